@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.20)
+project(stage VERSION 0.1.0 LANGUAGES CXX)
+
+option(STAGE_BUILD_TESTS "Build the tests and their rigs" OFF)
+option(STAGE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+include(cmake/layers.cmake)
+
+stage_add_layer(io
+  PUBLIC Boost::filesystem fmt::fmt
+  PRIVATE Boost::context OpenSSL::Crypto PkgConfig::liburing PkgConfig::xxhash Threads::Threads)
+if(STAGE_HAVE_XXH_DISPATCH)
+  target_compile_definitions(stage_io PRIVATE STAGE_HAVE_XXH_DISPATCH)
+endif()
+stage_add_layer(policies)
+stage_add_layer(core
+  PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
+  PRIVATE spdlog::spdlog ${STAGE_YAML_TARGET})
+stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11)
+target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")
+
+add_executable(stage cli/main.cc)
+target_link_libraries(stage PRIVATE stage_cli)
+install(TARGETS stage)
+
+if(STAGE_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,54 @@
+#include "io/error.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+namespace stage {
+namespace {
+
+std::pair<Failure, const char*> classify(int code) {
+  switch (code) {
+    case ENOENT:
+    case ENOTDIR:
+      return {Failure::kNotFound, "check the path, and that its file system is mounted"};
+    case ENOSPC:
+      return {Failure::kNoRoom, "free some space there, then run the command again"};
+    case EDQUOT:
+      return {Failure::kNoRoom, "free some of the quota there, then run the command again"};
+    case EFBIG:
+      return {Failure::kNoRoom, "raise the file size limit (ulimit -f), or choose another place"};
+    case EACCES:
+    case EPERM:
+      return {Failure::kDenied, "ask its owner for access, or choose another place"};
+    case EROFS:
+      return {Failure::kDenied, "choose a place that can be written"};
+    case ENAMETOOLONG:
+      return {Failure::kUsage, "use a shorter name"};
+    case EMFILE:
+      return {Failure::kIo, "raise the limit on open files (ulimit -n), or lower --jobs"};
+    default:
+      return {Failure::kIo, "run the command again; if it keeps failing, tell the site's support"};
+  }
+}
+
+}  // namespace
+
+Error::Error(Failure failure, const std::string& message, std::string remedy, int code)
+    : std::runtime_error(message), failure_(failure), remedy_(std::move(remedy)), code_(code) {}
+
+Error Error::from_errno(int code, std::string_view action, std::string_view path) {
+  const auto [failure, remedy] = classify(code);
+  std::string message = "cannot ";
+  message.append(action).append(" ").append(path).append(": ");
+  return {failure, message + std::generic_category().message(code), remedy, code};
+}
+
+void broken_invariant(const char* condition, const char* file, int line) {
+  (void)std::fprintf(stderr, "stage: internal error at %s:%d: %s\n", file, line, condition);
+  std::abort();
+}
+
+}  // namespace stage

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+namespace stage {
+
+// Why a command failed. Each kind has its own exit code.
+enum class Failure {
+  kIo,
+  kUsage,     // Wrong arguments or settings, or an ambiguous choice.
+  kNotFound,
+  kDamaged,   // The source or the copy is damaged, unfinished, or changed during the copy.
+  kNoRoom,
+  kDenied,
+  kStopped,   // Stopped early; the same command resumes.
+};
+
+// The one way in which operations fail. `what()` names the action, the path and the cause.
+class Error : public std::runtime_error {
+ public:
+  Error(Failure failure, const std::string& message, std::string remedy = {}, int code = 0);
+
+  // For a system call that failed with errno `code`, as in ("open", "/work/model", ENOENT).
+  static Error from_errno(int code, std::string_view action, std::string_view path);
+
+  Failure failure() const { return failure_; }
+  const std::string& remedy() const { return remedy_; }  // What to do next; may be empty.
+  int code() const { return code_; }                     // The errno, or 0.
+
+ private:
+  Failure failure_;
+  std::string remedy_;
+  int code_;
+};
+
+// Ends the process. For our own bugs only: bad input is an Error.
+[[noreturn]] void broken_invariant(const char* condition, const char* file, int line);
+
+#define STAGE_CHECK(condition) \
+  ((condition) ? void() : ::stage::broken_invariant(#condition, __FILE__, __LINE__))
+
+}  // namespace stage
