@@ -1,0 +1,149 @@
+// Requests that find, list, make, move and remove names.
+
+#include <dirent.h>
+
+#include <vector>
+
+#include "caller.h"
+#include "operations.h"
+
+namespace imitation {
+namespace {
+
+int folder_of(fuse_req_t request, fuse_ino_t id) { return node_of(request, id).handle.number(); }
+
+void look_up(fuse_req_t request, fuse_ino_t parent, const char* name) {
+  Mount& mount = mount_of(request);
+  Descriptor handle{openat(folder_of(request, parent), name, O_PATH | O_NOFOLLOW)};
+  const struct stat status = shown_status(handle);
+  const fuse_entry_param entry{.ino = mount.nodes.remember(std::move(handle), status.st_ino),
+                               .attr = status,
+                               .attr_timeout = mount.options.cache_term.count(),
+                               .entry_timeout = mount.options.cache_term.count()};
+  fuse_reply_entry(request, &entry);
+}
+
+void forget(fuse_req_t request, fuse_ino_t id, std::uint64_t lookups) {
+  Mount& mount = mount_of(request);
+  if (const auto removed = mount.nodes.forget(id, lookups)) mount.ledger.retire(*removed);
+  fuse_reply_none(request);
+}
+
+// Runs `make`, a system call that adds `name` to the folder whose descriptor it is given.
+void add_name(fuse_req_t request, fuse_ino_t parent, const char* name, const auto& make) {
+  const Mount& mount = mount_of(request);
+  mount.quota.admit_create(mount.tier_of(mount.nodes.at(parent)));
+  {
+    const ActingAsCaller acting{request};
+    checked(make(folder_of(request, parent)));
+  }
+  look_up(request, parent, name);
+}
+
+// Also serves O_CREAT: with no `create` operation, the kernel sends this and then an open.
+void make_file(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode, dev_t device) {
+  add_name(request, parent, name, [&](int folder) { return mknodat(folder, name, mode, device); });
+}
+
+void make_folder(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t mode) {
+  add_name(request, parent, name, [&](int folder) { return mkdirat(folder, name, mode); });
+}
+
+void make_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const char* name) {
+  add_name(request, parent, name, [&](int folder) { return symlinkat(target, folder, name); });
+}
+
+// Each top-level folder stands for a Lustre project, which no link or rename may leave.
+void require_same_tier(fuse_req_t request, fuse_ino_t from, fuse_ino_t to) {
+  const Mount& mount = mount_of(request);
+  if (mount.tier_of(mount.nodes.at(from)) != mount.tier_of(mount.nodes.at(to))) refuse(EXDEV);
+}
+
+void make_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char* name) {
+  require_same_tier(request, id, parent);
+  const int file = node_of(request, id).handle.number();
+  add_name(request, parent, name,
+           [&](int folder) { return linkat(file, "", folder, name, AT_EMPTY_PATH); });
+}
+
+void move_name(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
+               const char* new_name, unsigned flags) {
+  if (flags != 0) refuse(EINVAL);
+  require_same_tier(request, parent, new_parent);
+  checked(renameat(folder_of(request, parent), name, folder_of(request, new_parent), new_name));
+  fuse_reply_err(request, 0);
+}
+
+template <int kFlags>
+void remove_name(fuse_req_t request, fuse_ino_t parent, const char* name) {
+  checked(unlinkat(folder_of(request, parent), name, kFlags));
+  fuse_reply_err(request, 0);
+}
+
+void read_symlink(fuse_req_t request, fuse_ino_t id) {
+  std::string target(PATH_MAX, '\0');
+  checked(readlinkat(node_of(request, id).handle.number(), "", target.data(), target.size()));
+  fuse_reply_readlink(request, target.c_str());
+}
+
+void open_folder(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
+  const std::string path = node_of(request, id).handle.proc_path();
+  info->fh = checked(open(path.c_str(), O_RDONLY | O_DIRECTORY | (info->flags & O_NOATIME)));
+  fuse_reply_open(request, info);
+}
+
+void list_folder(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t offset,
+                 fuse_file_info* info) {
+  const int folder = static_cast<int>(info->fh);
+  checked(lseek(folder, offset, SEEK_SET));
+  std::vector<char> records(size);
+  const ssize_t records_size = checked(getdents64(folder, records.data(), size));
+
+  // Entries that do not fit come again: the next request starts at the last one's offset.
+  std::vector<char> reply(size);
+  std::size_t used = 0;
+  for (ssize_t at = 0; at < records_size;) {
+    const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
+    struct stat status{};
+    status.st_ino = record->d_ino;
+    status.st_mode = DTTOIF(record->d_type);
+    const std::size_t needed = fuse_add_direntry(request, reply.data() + used, size - used,
+                                                 record->d_name, &status, record->d_off);
+    if (needed > size - used) break;
+    used += needed;
+    at += record->d_reclen;
+  }
+  fuse_reply_buf(request, reply.data(), used);
+}
+
+void sync_folder(fuse_req_t request, fuse_ino_t id, int /*data_only*/, fuse_file_info* info) {
+  checked(fsync(static_cast<int>(info->fh)));
+  mount_of(request).ledger.add(node_of(request, id).inode, {.fsyncs = 1});
+  fuse_reply_err(request, 0);
+}
+
+void release_folder(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
+  close(static_cast<int>(info->fh));
+  fuse_reply_err(request, 0);
+}
+
+}  // namespace
+
+void add_name_operations(fuse_lowlevel_ops& operations) {
+  operations.lookup = delayed<look_up>;
+  operations.forget = forget;
+  operations.mknod = delayed<make_file>;
+  operations.mkdir = delayed<make_folder>;
+  operations.symlink = delayed<make_symlink>;
+  operations.link = delayed<make_link>;
+  operations.rename = delayed<move_name>;
+  operations.unlink = delayed<remove_name<0>>;
+  operations.rmdir = delayed<remove_name<AT_REMOVEDIR>>;
+  operations.readlink = delayed<read_symlink>;
+  operations.opendir = delayed<open_folder>;
+  operations.readdir = delayed<list_folder>;
+  operations.fsyncdir = delayed<sync_folder>;
+  operations.releasedir = release_folder;
+}
+
+}  // namespace imitation
