@@ -1,10 +1,12 @@
 #pragma once
 
 #include <chrono>
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -13,9 +15,12 @@ namespace stage {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
+// A larger settings file is refused, so a reader may stop one byte past this.
+inline constexpr std::size_t kSettingsFileMaxBytes = 256 << 10;
+
 // A named storage area.
 struct Tier {
-  std::string name;
+  std::string name;  // In lower case.
   std::string path;  // Absolute, as configured: links in it are not resolved.
 
   // Whether what is put here is made readable by a group: `group`, or else that of `path`.
@@ -24,7 +29,7 @@ struct Tier {
 
   std::optional<std::chrono::seconds> purge_after;  // Set on a tier that the site purges.
   std::optional<std::chrono::seconds> rescue_before;
-  std::vector<std::string> rescue_to;
+  std::vector<std::string> rescue_to;  // Tiers, of which some may be absent.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
   std::optional<std::chrono::seconds> lease;
@@ -33,16 +38,23 @@ struct Tier {
 // One setting in force, as `stage config` shows it.
 struct SettingInForce {
   std::string key;     // "tiers.fast.budget"
-  std::string value;   // "800GiB"
+  std::string value;   // "800 GiB": as it was understood, not as it was typed
   std::string origin;  // "/home/ann/.config/stage/config.yaml:3", "$FAST", "default", "--jobs"
 };
 
 struct Settings {
-  std::vector<Tier> tiers;  // Those that are present: home, work, scratch, fast, local, then others.
-  // Tiers that are absent, each with the variable that is unset: {"fast", "FAST"}.
+  // Those that are present: home, work, scratch, fast, local, then others by name.
+  std::vector<Tier> tiers;
+  // Tiers that are absent, each with the variable that is unset or unusable: {"fast", "FAST"}.
   std::map<std::string, std::string, std::less<>> absent_tiers;
-  // Each name with its location. Variables and `~` are expanded; a relative path does not occur.
+  // Each name, in lower case, with its location. Variables and `~` are expanded; a relative path
+  // does not occur.
   std::map<std::string, std::string, std::less<>> names;
+  // The names that the project's file set. As written they lie in a tier of the project, but a
+  // teammate's symbolic link may lead out of it: see is_project_name().
+  std::set<std::string, std::less<>> project_names;
+  // Why a tier is absent or a name is left out of `names`: {"tiers.fast", "$FAST is not set"}.
+  std::map<std::string, std::string, std::less<>> unusable;
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;
@@ -53,10 +65,16 @@ struct Settings {
   std::vector<SettingInForce> in_force;
   std::vector<std::string> warnings;  // For the caller to log.
 
+  // The lookups take any letter case.
+
   // Null unless the tier is present.
   const Tier* find_tier(std::string_view name) const;
   // Throws Failure::kUsage, naming the unset variable or the tiers that there are.
   const Tier& tier(std::string_view name) const;
+  // Nothing if there is no such name. Throws Failure::kUsage if it needs a variable that is unset.
+  std::optional<std::string> location_of(std::string_view name) const;
+  // If so, the caller must refuse a location that resolves to a place outside the shared tiers.
+  bool is_project_name(std::string_view name) const;
 };
 
 // A settings file's bytes, or nothing if there is no such file. Throws Error if it is unreadable.
@@ -72,7 +90,8 @@ struct SettingsSources {
 
 // Merges the layers, later ones winning: the defaults, the system's file, the project's
 // work:stage.yaml, the user's file, --config or else $STAGE_CONFIG, flags.
-// Throws Failure::kUsage with the file, the line and the cause.
+// Throws Failure::kUsage with the file, the line and the cause. A fault in the project's file is
+// only a warning, so that one member's slip does not end the jobs of all the others.
 Settings load_settings(const SettingsSources& sources);
 
 }  // namespace stage

@@ -1,0 +1,191 @@
+#include "core/settings/keys.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/settings/expansion.h"
+#include "core/settings/text.h"
+#include "core/settings/units.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+constexpr std::uint64_t kJobsMax = 1024;
+constexpr std::uint64_t kBareBytesMin = 1'000'000;
+
+void require(bool condition, const Assignment& value, std::string_view cause, std::string remedy) {
+  if (condition) return;
+  throw Error(Failure::kUsage, fmt::format("{} {}", quote(value.text), cause), std::move(remedy));
+}
+
+void choose(Assignment& value, const std::vector<std::string>& choices) {
+  value.text = lower_case(value.text);
+  require(std::ranges::count(choices, value.text) > 0, value, "is not known",
+          suggest(value.text, choices));
+}
+
+// Whether the value takes back what an earlier layer set. If so, it is respelt as `word`.
+bool switches_off(Assignment& value, const char* word) {
+  const std::string text = lower_case(value.text);
+  if (text != "none" && text != "never" && text != "off" && text != "unlimited") return false;
+  value.text = word;
+  return true;
+}
+
+// Whoever writes `budget: 800`, or rsync's `--bwlimit 5000`, does not mean bytes.
+void require_plausible_bytes(const Assignment& value) {
+  require(*value.number > 0, value, "would allow nothing", "for no limit, write none");
+  require(
+      *value.number >= kBareBytesMin || value.text.find_first_of("bBkKmMgGtTpP") != value.text.npos,
+      value, "has no unit, and is very little in bytes", "add a unit: B, K, M, G or T");
+}
+
+void read_site(Assignment& value) { choose(value, {"leonardo", "lumi", "polaris", "odin"}); }
+void read_engine(Assignment& value) { choose(value, {"auto", "uring", "threads"}); }
+
+void read_switch(Assignment& value) {
+  choose(value, {"true", "false", "yes", "no", "on", "off"});
+  const bool on = value.text == "true" || value.text == "yes" || value.text == "on";
+  value.number = on ? 1 : 0;
+  value.text = on ? "true" : "false";
+}
+
+void read_jobs(Assignment& value) {
+  if (lower_case(value.text) == "auto") {
+    value.text = "auto";
+    return;
+  }
+  value.number = parse_count(value.text);
+  require(*value.number >= 1 && *value.number <= kJobsMax, value, "is out of range",
+          fmt::format("choose from 1 to {}, or auto", kJobsMax));
+  value.text = std::to_string(*value.number);
+}
+
+void read_file_limit(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  value.number = parse_count(value.text);
+  require(*value.number > 0, value, "would allow nothing", "for no limit, write none");
+  value.text = std::to_string(*value.number);
+}
+
+void read_budget(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  value.number = parse_size(value.text);
+  require_plausible_bytes(value);
+  value.text = format_size(*value.number);
+}
+
+void read_rate(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  value.number = parse_rate(value.text);
+  require_plausible_bytes(value);
+  value.text = format_size(*value.number) + "/s";
+}
+
+void read_duration(Assignment& value) {
+  const std::chrono::seconds duration = parse_duration(value.text);
+  require(duration.count() > 0, value, "is too short", "choose at least 1s");
+  value.number = duration.count();
+  value.text = format_duration(duration);
+}
+
+// A time on the scale of a purge, where "m" may well stand for months.
+void read_long_duration(Assignment& value) {
+  require(split(lower_case(value.text), "0123456789._ ") != std::vector<std::string>{"m"}, value,
+          "could mean minutes or months", "write it in days, like 40d, or in minutes, like 40min");
+  read_duration(value);
+}
+
+void read_purge(Assignment& value) {
+  if (!switches_off(value, "never")) read_long_duration(value);
+}
+
+void read_tier_list(Assignment& value) {
+  if (!switches_off(value, "none")) value.text = join_list(split(lower_case(value.text), ", "));
+}
+
+void read_path(Assignment& value) { expand_path(value.text, {}); }
+void read_location(Assignment& value) { expand_location(value.text, {}); }
+
+void read_group(Assignment& value) {
+  require(is_word(value.text, "._-@+\\ ") && !value.text.starts_with('-'), value, "is not a group",
+          "give its name or number, as `id` prints them");
+}
+
+void read_ssh(Assignment& value) {
+  require(is_word(value.text, "._-@") && !value.text.starts_with('-'), value, "is not a host",
+          "write host or user@host; ports and options belong in ~/.ssh/config");
+}
+
+void read_rclone(Assignment& value) {
+  require(!location_prefix(value.text).empty() && !value.text.starts_with('-'), value,
+          "is not an rclone remote", "write it like remote:bucket");
+}
+
+struct Rule {
+  Section section;
+  std::string_view field;
+  void (*read)(Assignment&);
+};
+
+constexpr Rule kRules[] = {
+    {Section::kTop, "site", read_site},
+    {Section::kTop, "engine", read_engine},
+    {Section::kTop, "jobs", read_jobs},
+    {Section::kTop, "bwlimit", read_rate},
+    {Section::kTop, "stall_after", read_duration},
+    {Section::kTiers, "path", read_path},
+    {Section::kTiers, "shared", read_switch},
+    {Section::kTiers, "group", read_group},
+    {Section::kTiers, "budget", read_budget},
+    {Section::kTiers, "max_files", read_file_limit},
+    {Section::kTiers, "lease", read_duration},
+    {Section::kTiers, "purge_after", read_purge},
+    {Section::kTiers, "rescue_before", read_long_duration},
+    {Section::kTiers, "rescue_to", read_tier_list},
+    {Section::kNames, "", read_location},
+    {Section::kRemotes, "ssh", read_ssh},
+    {Section::kRemotes, "shell", read_switch},
+    {Section::kRemotes, "rclone", read_rclone},
+};
+
+}  // namespace
+
+std::string Assignment::key() const {
+  if (section == Section::kTop) return field;
+  if (section == Section::kNames) return "names." + subject;
+  const std::string owner = (section == Section::kTiers ? "tiers." : "remotes.") + subject;
+  return field.empty() ? owner : owner + "." + field;
+}
+
+void Assignment::refuse(std::string_view cause, std::string remedy) const {
+  const std::string where = origin.starts_with("--") ? origin : origin + ": " + key();
+  throw Error(Failure::kUsage, fmt::format("{}: {}", where, cause), std::move(remedy));
+}
+
+std::vector<std::string> fields_of(Section section) {
+  std::vector<std::string> fields;
+  for (const Rule& rule : kRules) {
+    if (rule.section == section) fields.emplace_back(rule.field);
+  }
+  return fields;
+}
+
+Assignment interpret(Assignment assignment) {
+  const Rule* rule = std::ranges::find_if(kRules, [&](const Rule& candidate) {
+    return candidate.section == assignment.section && candidate.field == assignment.field;
+  });
+  STAGE_CHECK(rule != std::end(kRules));
+  if (assignment.text.empty()) assignment.refuse("it has no value", "give it one, or leave it out");
+  try {
+    rule->read(assignment);
+  } catch (const Error& error) {
+    assignment.refuse(error.what(), error.remedy());
+  }
+  return assignment;
+}
+
+}  // namespace stage

@@ -1,0 +1,167 @@
+#include "core/settings/resolve.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/settings/expansion.h"
+#include "core/settings/text.h"
+
+namespace stage {
+namespace {
+
+// The winning assignments of one tier, name or remote, or of the top level, by field.
+using Fields = std::map<std::string, Assignment, std::less<>>;
+using Subjects = std::map<std::string, Fields, std::less<>>;
+
+const Assignment* find_field(const Fields& fields, std::string_view field) {
+  const auto found = fields.find(field);
+  return found == fields.end() ? nullptr : &found->second;
+}
+
+template <typename T>
+std::optional<T> number_of(const Fields& fields, std::string_view field) {
+  const Assignment* assignment = find_field(fields, field);
+  if (assignment == nullptr || !assignment->number) return std::nullopt;
+  return static_cast<T>(*assignment->number);
+}
+
+class Resolver {
+ public:
+  Resolver(const std::vector<Assignment>& assignments, const Environment& environment)
+      : environment_(environment) {
+    for (const Assignment& assignment : assignments) {
+      sections_[assignment.section][assignment.subject][assignment.field] = assignment;
+    }
+    for (const auto& [name, fields] : sections_[Section::kTiers]) {
+      if (fields.contains("path") && !is_tier(name)) tier_names_.push_back(name);
+    }
+  }
+
+  Settings resolve() {
+    add_top(sections_[Section::kTop][""]);
+    for (const auto& [name, fields] : sections_[Section::kTiers]) {
+      if (is_tier(name)) continue;
+      fields.begin()->second.refuse("there is no tier " + quote(name) + ", as it has no path",
+                                    "give it a path, or else " + suggest(name, tier_names_));
+    }
+    for (const std::string& name : tier_names_) add_tier(name, sections_[Section::kTiers][name]);
+    for (auto& [name, fields] : sections_[Section::kNames]) add_name(name, fields);
+    for (const auto& [name, fields] : sections_[Section::kRemotes]) add_remote(name, fields);
+    return std::move(settings_);
+  }
+
+ private:
+  bool is_tier(const std::string& name) const { return std::ranges::count(tier_names_, name) > 0; }
+
+  void show(Section section, const Fields& fields) {
+    for (const std::string& field : fields_of(section)) {
+      if (const Assignment* assignment = find_field(fields, field)) {
+        settings_.in_force.push_back({assignment->key(), assignment->text, assignment->origin});
+      }
+    }
+  }
+
+  void add_top(const Fields& fields) {
+    settings_.engine = fields.at("engine").text;
+    settings_.jobs = number_of<unsigned>(fields, "jobs");
+    settings_.bwlimit_bytes_per_second = number_of<std::uint64_t>(fields, "bwlimit");
+    settings_.stall_after = number_of<std::chrono::seconds>(fields, "stall_after").value();
+    show(Section::kTop, fields);
+  }
+
+  std::vector<std::string> rescue_tiers(const Fields& fields) const {
+    const Assignment* rescue_to = find_field(fields, "rescue_to");
+    if (rescue_to == nullptr || rescue_to->text == "none") return {};
+    std::vector<std::string> names = split(rescue_to->text, ", ");
+    for (const std::string& name : names) {
+      if (name == rescue_to->subject) {
+        rescue_to->refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
+      }
+      if (!is_tier(name)) {
+        rescue_to->refuse("there is no tier " + quote(name), suggest(name, tier_names_));
+      }
+    }
+    return names;
+  }
+
+  void add_tier(const std::string& name, Fields& fields) {
+    const Assignment* group = find_field(fields, "group");
+    const Assignment implied{Section::kTiers, name, "shared", group != nullptr ? "true" : "false",
+                             group != nullptr ? group->origin : "default"};
+    fields.emplace("shared", implied);
+
+    Assignment& path = fields.at("path");
+    const Expansion expansion = expand_path(path.text, environment_);
+    Tier tier{
+        .name = name,
+        .path = expansion.text,
+        .shared = fields.at("shared").text == "true",
+        .group = group != nullptr ? std::optional(group->text) : std::nullopt,
+        .purge_after = number_of<std::chrono::seconds>(fields, "purge_after"),
+        .rescue_before = number_of<std::chrono::seconds>(fields, "rescue_before"),
+        .rescue_to = rescue_tiers(fields),
+        .budget_bytes = number_of<std::uint64_t>(fields, "budget"),
+        .max_files = number_of<std::uint64_t>(fields, "max_files"),
+        .lease = number_of<std::chrono::seconds>(fields, "lease"),
+    };
+    if (expansion.fault.empty()) {
+      path.text = expansion.text;
+      settings_.tiers.push_back(std::move(tier));
+    } else {
+      path.text = "absent: " + expansion.fault;
+      settings_.absent_tiers[name] = expansion.variable;
+      settings_.unusable["tiers." + name] = expansion.fault;
+    }
+    show(Section::kTiers, fields);
+  }
+
+  // `location` with its tier or remote in lower case. Any other prefix must be that of a host.
+  std::string check_prefix(const Assignment& name, const std::string& location) {
+    const std::string prefix = lower_case(location_prefix(location));
+    const std::string rest = location.substr(prefix.size());
+    if (is_tier(prefix) || prefix == "hf" || sections_[Section::kRemotes].contains(prefix)) {
+      return prefix + rest;
+    }
+    if (prefix.empty() || rest.starts_with(":/")) return location;
+    name.refuse("there is no tier or remote " + quote(prefix), suggest(prefix, tier_names_));
+  }
+
+  void add_name(const std::string& name, Fields& fields) {
+    Assignment& location = fields.at("");
+    const Expansion expansion = expand_location(location.text, environment_);
+    if (expansion.fault.empty()) {
+      location.text = settings_.names[name] = check_prefix(location, expansion.text);
+    } else {
+      location.text = "unusable: " + expansion.fault;
+      settings_.unusable[location.key()] = expansion.fault;
+    }
+    show(Section::kNames, fields);
+  }
+
+  void add_remote(const std::string& name, const Fields& fields) {
+    const Assignment& first = fields.begin()->second;
+    if (is_tier(name)) first.refuse("a tier has the same name", "rename the remote");
+    if (fields.contains("ssh") == fields.contains("rclone")) {
+      first.refuse("a remote needs either ssh or rclone", "give it exactly one of the two");
+    }
+    if (fields.contains("shell") && !fields.contains("ssh")) {
+      fields.at("shell").refuse("only an ssh remote has a shell", "remove it");
+    }
+    show(Section::kRemotes, fields);
+  }
+
+  const Environment& environment_;
+  std::map<Section, Subjects> sections_;
+  std::vector<std::string> tier_names_{"home", "work", "scratch", "fast", "local"};
+  Settings settings_;
+};
+
+}  // namespace
+
+Settings resolve_settings(const std::vector<Assignment>& assignments,
+                          const Environment& environment) {
+  return Resolver(assignments, environment).resolve();
+}
+
+}  // namespace stage

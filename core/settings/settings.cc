@@ -1,0 +1,48 @@
+#include "core/settings/settings.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "core/settings/text.h"
+#include "io/error.h"
+
+namespace stage {
+
+const Tier* Settings::find_tier(std::string_view name) const {
+  const auto found = std::ranges::find(tiers, lower_case(name), &Tier::name);
+  return found == tiers.end() ? nullptr : &*found;
+}
+
+const Tier& Settings::tier(std::string_view name) const {
+  if (const Tier* present = find_tier(name)) return *present;
+  if (const auto absent = absent_tiers.find(lower_case(name)); absent != absent_tiers.end()) {
+    const auto& [tier_name, variable] = *absent;
+    const auto cause = unusable.find("tiers." + tier_name);
+    throw Error(
+        Failure::kUsage,
+        fmt::format("there is no tier {} here: {}", quote(tier_name),
+                    cause != unusable.end() ? cause->second : "$" + variable + " is unset"),
+        fmt::format("export {}, or set tiers.{}.path in a settings file", variable, tier_name));
+  }
+  std::vector<std::string> choices;
+  for (const Tier& present : tiers) choices.push_back(present.name);
+  throw Error(Failure::kUsage, "there is no tier " + quote(name), suggest(name, choices));
+}
+
+std::optional<std::string> Settings::location_of(std::string_view name) const {
+  const std::string key = lower_case(name);
+  if (const auto found = names.find(key); found != names.end()) return found->second;
+  if (const auto cause = unusable.find("names." + key); cause != unusable.end()) {
+    throw Error(Failure::kUsage,
+                fmt::format("cannot use the name {}: {}", quote(name), cause->second),
+                "export that variable, or change the name; `stage config` shows where it is set");
+  }
+  return std::nullopt;
+}
+
+bool Settings::is_project_name(std::string_view name) const {
+  return project_names.contains(lower_case(name));
+}
+
+}  // namespace stage

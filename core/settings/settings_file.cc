@@ -1,0 +1,138 @@
+#include "core/settings/settings_file.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/settings/document.h"
+#include "core/settings/text.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+using Kind = YamlNode::Kind;
+
+// What max_files, Max-Files and maxFiles have in common.
+std::string bare_key(std::string_view key) { return join_list(split(lower_case(key), "_- "), ""); }
+
+class FileReader {
+ public:
+  explicit FileReader(std::string_view path) : path_(path) {}
+
+  std::vector<Assignment> read(const YamlNode& root) {
+    std::vector<std::string> keys = fields_of(Section::kTop);
+    keys.insert(keys.end(), {"tiers", "names", "remotes"});
+    for (const YamlNode& member : members_of(root)) {
+      const std::string key = match_key(member, keys);
+      claim(key, member);
+      if (key == "tiers") {
+        read_section(Section::kTiers, member);
+      } else if (key == "names") {
+        read_section(Section::kNames, member);
+      } else if (key == "remotes") {
+        read_section(Section::kRemotes, member);
+      } else {
+        read_value({.field = key}, member);
+      }
+    }
+    return std::move(assignments_);
+  }
+
+ private:
+  std::string origin_of(const YamlNode& node) const {
+    return fmt::format("{}:{}", path_, node.line);
+  }
+
+  [[noreturn]] void refuse(const YamlNode& node, std::string_view cause, std::string remedy) const {
+    throw Error(Failure::kUsage, fmt::format("{}: {}", origin_of(node), cause), std::move(remedy));
+  }
+
+  const std::vector<YamlNode>& members_of(const YamlNode& node) const {
+    if (node.kind == Kind::kList || (node.kind == Kind::kText && node.text != "~")) {
+      refuse(node,
+             fmt::format("{} must hold `key: value` pairs, not {}",
+                         node.key.empty() ? "the file" : quote(node.key),
+                         node.kind == Kind::kList ? "a list" : quote(node.text)),
+             "put a space after each colon, as in `tiers: {fast: {path: /fast}}`");
+    }
+    return node.children;
+  }
+
+  std::string match_key(const YamlNode& member, const std::vector<std::string>& keys) const {
+    const auto found = std::ranges::find(keys, bare_key(member.key), bare_key);
+    if (found != keys.end()) return *found;
+    const bool run_together = member.key.find_first_of(":=") != member.key.npos;
+    refuse(
+        member, "unknown key " + quote(member.key),
+        run_together ? "write `key: value`, with a colon and a space" : suggest(member.key, keys));
+  }
+
+  void claim(const std::string& key, const YamlNode& member) {
+    const auto [first, is_new] = lines_.emplace(key, member.line);
+    if (is_new) return;
+    refuse(member, fmt::format("{} is set twice, first on line {}", key, first->second),
+           "merge the two, or remove one");
+  }
+
+  // A subject must be told from a path, and a tier or a remote from a host and from `hf:`.
+  void check_subject(const Assignment& owner, const YamlNode& member) const {
+    if (owner.section == Section::kNames) {
+      if (owner.subject.find_first_of("/:") == std::string::npos && owner.subject[0] != '.') return;
+      refuse(member, quote(member.key) + " cannot be a name: it reads as a location",
+             "leave out slashes, colons and a leading dot, and put a space after `name:`");
+    }
+    if (is_word(owner.subject, "_-") && owner.subject != "hf") return;
+    refuse(member, quote(member.key) + " cannot name a tier or a remote",
+           "use letters, digits, '-' and '_'; hf is taken");
+  }
+
+  void read_section(Section section, const YamlNode& node) {
+    for (const YamlNode& entry : members_of(node)) {
+      const Assignment owner{.section = section, .subject = lower_case(entry.key)};
+      check_subject(owner, entry);
+      claim(owner.key(), entry);
+      if (section == Section::kNames) {
+        read_value(owner, entry);
+        continue;
+      }
+      for (const YamlNode& member : members_of(entry)) {
+        Assignment assignment = owner;
+        assignment.field = match_key(member, fields_of(section));
+        claim(assignment.key(), member);
+        read_value(std::move(assignment), member);
+      }
+    }
+  }
+
+  void read_value(Assignment assignment, const YamlNode& node) {
+    assignment.origin = origin_of(node);
+    assignment.text = node.text;
+    if (node.kind == Kind::kList && assignment.field == "rescue_to") {
+      std::vector<std::string> tiers;
+      for (const YamlNode& item : node.children) {
+        if (item.kind != Kind::kText)
+          assignment.refuse("not a list of tiers", "write [work, fast]");
+        tiers.push_back(item.text);
+      }
+      assignment.text = tiers.empty() ? "none" : join_list(tiers);
+    } else if (node.kind == Kind::kList || node.kind == Kind::kMap) {
+      assignment.refuse("it takes a single value", "check the indentation and the brackets");
+    }
+    assignments_.push_back(std::move(assignment));
+  }
+
+  std::string_view path_;
+  std::map<std::string, int> lines_;  // Of the keys seen so far.
+  std::vector<Assignment> assignments_;
+};
+
+}  // namespace
+
+std::vector<Assignment> parse_settings_file(std::string_view bytes, const std::string& path) {
+  return FileReader(path).read(parse_document(bytes, path));
+}
+
+}  // namespace stage

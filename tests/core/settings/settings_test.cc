@@ -1,0 +1,436 @@
+#include "core/settings/settings.h"
+
+#include <gmock/gmock.h>
+
+#include <cerrno>
+#include <utility>
+
+#include "core/settings/text.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::StartsWith;
+
+using Cases = std::initializer_list<std::pair<std::string, std::string>>;
+
+constexpr std::uint64_t kGiB = 1 << 30;
+constexpr const char* kSystem = "/etc/stage/config.yaml";
+constexpr const char* kProject = "/work/stage.yaml";
+constexpr const char* kUser = "/home/ann/.config/stage/config.yaml";
+
+constexpr const char* kExample = R"(site: leonardo   # or lumi, polaris, odin
+tiers:
+  fast:    {path: $FAST, budget: 800GiB, max_files: 500000, group: proj_x, lease: 24h}
+  scratch: {path: $SCRATCH, purge_after: 40d, rescue_before: 7d, rescue_to: [work, fast]}
+  archive:
+    path: $HOME/archive
+    budget: 1500GB
+names:
+  model: work:models/Llama-3.3-70B-Instruct
+  ckpt:  scratch:runs/ft
+remotes:
+  mover: {ssh: ann@mover.example.org, shell: false}
+  lumio: {rclone: "lumi-o:my-bucket"}
+)";
+
+// The message and the remedy of the usage error that `action` must throw.
+std::string refusal(const std::function<void()>& action) {
+  try {
+    action();
+  } catch (const Error& error) {
+    EXPECT_EQ(error.failure(), Failure::kUsage);
+    return std::string(error.what()) + "; " + error.remedy();
+  }
+  ADD_FAILURE() << "nothing was refused";
+  return {};
+}
+
+std::string to_utf16(std::u16string_view text, bool big_endian) {
+  std::string bytes;
+  for (const char16_t unit : text) {
+    bytes += static_cast<char>(big_endian ? unit >> 8 : unit & 0xff);
+    bytes += static_cast<char>(big_endian ? unit & 0xff : unit >> 8);
+  }
+  return bytes;
+}
+
+class SettingsTest : public ::testing::Test {
+ protected:
+  SettingsTest() {
+    sources_.environment = {
+        {"HOME", "/home/ann"}, {"WORK", "/work"}, {"SCRATCH", "/scratch"}, {"FAST", "/fast"}};
+    sources_.read_file = [this](const std::string& path) -> std::optional<std::string> {
+      if (path == unreadable_) throw Error::from_errno(EACCES, "open", path);
+      return files_.contains(path) ? std::optional(files_[path]) : std::nullopt;
+    };
+  }
+
+  Settings load() { return load_settings(sources_); }
+  Settings load(const std::string& user_file) {
+    files_[kUser] = user_file;
+    return load();
+  }
+
+  // Every setting in force, without its origin.
+  static std::string values(const Settings& settings) {
+    std::string text;
+    for (const SettingInForce& one : settings.in_force) text += one.key + "=" + one.value + "\n";
+    return text;
+  }
+
+  std::string shown(std::string_view key) {
+    for (const SettingInForce& one : load().in_force) {
+      if (one.key == key) return one.value + " from " + one.origin;
+    }
+    return "not shown";
+  }
+
+  // Each case is a user's file, and a part of the message.
+  void expect_refusals(Cases cases) {
+    for (const auto& one : cases) {
+      SCOPED_TRACE(one.first.substr(0, 100));
+      EXPECT_THAT(refusal([&] { load(one.first); }),
+                  AllOf(StartsWith(kUser), HasSubstr(one.second)));
+    }
+  }
+
+  Environment& environment() { return sources_.environment; }
+
+  SettingsSources sources_;
+  std::map<std::string, std::string> files_;
+  std::string unreadable_;
+};
+
+TEST_F(SettingsTest, TiersComeFromTheEnvironment) {
+  const Settings settings = load();
+  std::vector<std::string> tiers;
+  for (const Tier& tier : settings.tiers) {
+    tiers.push_back(tier.name + " " + tier.path + (tier.shared ? " shared" : ""));
+  }
+  EXPECT_THAT(tiers, ElementsAre("home /home/ann", "work /work shared", "scratch /scratch",
+                                 "fast /fast shared", "local /tmp"));
+  EXPECT_EQ(settings.tier("scratch").purge_after, 40 * 24h);
+  EXPECT_EQ(settings.tier("scratch").rescue_before, 7 * 24h);
+  EXPECT_THAT(settings.tier("scratch").rescue_to, ElementsAre("work", "fast"));
+  EXPECT_EQ(settings.tier("FAST").budget_bytes, std::nullopt);
+  EXPECT_EQ(settings.jobs, std::nullopt);
+  EXPECT_EQ(settings.stall_after, 60s);
+  EXPECT_THAT(refusal([&] { settings.tier("fsat"); }), HasSubstr("did you mean 'fast'"));
+}
+
+TEST_F(SettingsTest, FallsBackOnOtherVariables) {
+  environment()["CINECA_SCRATCH"] = "/cineca//ann/";
+  environment()["TMPDIR"] = "/nvme";
+  EXPECT_EQ(shown("tiers.scratch.path"), "/scratch from $SCRATCH");
+  environment()["SCRATCH"] = "";
+  EXPECT_EQ(shown("tiers.scratch.path"), "/cineca/ann from $CINECA_SCRATCH");
+  EXPECT_EQ(shown("tiers.local.path"), "/nvme from $TMPDIR");
+}
+
+TEST_F(SettingsTest, AnUnusableVariableFailsOnlyWhenItsTierIsNeeded) {
+  for (const auto& [value, cause] : Cases{{"", "$FAST is empty"},
+                                          {"fast", "$FAST does not give an absolute path"},
+                                          {"/fast\r", "$FAST holds a control character"}}) {
+    environment()["FAST"] = value;
+    const Settings settings = load("tiers: {mine: {path: /data/$X/y}}");
+    EXPECT_EQ(settings.find_tier("fast"), nullptr);
+    EXPECT_EQ(settings.absent_tiers, (Environment{{"fast", "FAST"}, {"mine", "X"}}));
+    EXPECT_THAT(refusal([&] { settings.tier("fast"); }), HasSubstr(cause));
+    EXPECT_THAT(refusal([&] { settings.tier("mine"); }), HasSubstr("$X is not set"));
+  }
+}
+
+TEST_F(SettingsTest, LoadsWithNoEnvironment) {
+  environment().clear();
+  ASSERT_EQ(load().tiers.size(), 1U);
+  EXPECT_EQ(shown("tiers.work.path"), "absent: $WORK is not set from $WORK");
+}
+
+TEST_F(SettingsTest, LoadsTheExample) {
+  const Settings settings = load(kExample);
+  const Tier& fast = settings.tier("fast");
+  EXPECT_EQ(fast.budget_bytes, 800 * kGiB);
+  EXPECT_EQ(fast.max_files, 500000U);
+  EXPECT_EQ(fast.group, "proj_x");
+  EXPECT_EQ(fast.lease, 24h);
+  EXPECT_EQ(settings.tiers.back().path, "/home/ann/archive");
+  EXPECT_EQ(settings.location_of("model"), "work:models/Llama-3.3-70B-Instruct");
+  EXPECT_EQ(shown("remotes.lumio.rclone"), std::string("lumi-o:my-bucket from ") + kUser + ":13");
+}
+
+TEST_F(SettingsTest, LaterLayersWinKeyByKey) {
+  files_[kSystem] = "tiers: {fast: {budget: 1G, lease: 1h}}\njobs: 2";
+  EXPECT_EQ(shown("tiers.fast.budget"), "1 GiB from /etc/stage/config.yaml:1");
+  files_[kProject] = "tiers: {fast: {budget: 2G}}";
+  EXPECT_EQ(load().tier("fast").budget_bytes, 2 * kGiB);
+  files_[kUser] = "tiers: {fast: {budget: 3G}}";
+  EXPECT_EQ(load().tier("fast").budget_bytes, 3 * kGiB);
+  files_["/a.yaml"] = "tiers: {fast: {budget: none}}\nengine: uring";
+  environment()["STAGE_CONFIG"] = "/a.yaml";
+  EXPECT_EQ(load().tier("fast").budget_bytes, std::nullopt);
+  files_["/b.yaml"] = "tiers: {fast: {budget: 5G}}";
+  sources_.config_flag = "/b.yaml";
+  sources_.flags = {{"jobs", "8"}, {"bwlimit", "1G/s"}};
+
+  const Settings settings = load();
+  EXPECT_EQ(settings.tier("fast").budget_bytes, 5 * kGiB);
+  EXPECT_EQ(settings.tier("fast").lease, 1h);
+  EXPECT_EQ(settings.bwlimit_bytes_per_second, kGiB);
+  EXPECT_EQ(shown("engine"), "auto from default");
+  EXPECT_EQ(shown("jobs"), "8 from --jobs");
+}
+
+TEST_F(SettingsTest, OnlyAnAbsoluteXdgFolderCounts) {
+  files_["/xdg/stage/config.yaml"] = "jobs: 3";
+  environment()["XDG_CONFIG_HOME"] = "/xdg/";
+  EXPECT_EQ(load("jobs: 4").jobs, 3U);
+  environment()["XDG_CONFIG_HOME"] = "xdg";
+  EXPECT_EQ(load().jobs, 4U);
+}
+
+TEST_F(SettingsTest, RefusesAMissingFileOrABadFlag) {
+  environment()["STAGE_CONFIG"] = "/gone";
+  EXPECT_THAT(refusal([&] { load(); }), StartsWith("$STAGE_CONFIG: there is no file '/gone'"));
+  sources_.config_flag = "";
+  EXPECT_THAT(refusal([&] { load(); }), StartsWith("--config: there is no file ''"));
+  sources_.config_flag.reset();
+  environment()["STAGE_CONFIG"] = "";
+  sources_.flags = {{"jobs", "1025"}};
+  EXPECT_THAT(refusal([&] { load(); }), StartsWith("--jobs: '1025' is out of range"));
+  sources_.flags.clear();
+  unreadable_ = kUser;
+  EXPECT_THROW(load(), Error);
+}
+
+TEST_F(SettingsTest, AGroupImpliesSharing) {
+  EXPECT_TRUE(load("tiers: {scratch: {group: 1234}}").tier("scratch").shared);
+  files_[kSystem] = "tiers: {scratch: {shared: false}}";
+  EXPECT_FALSE(load().tier("scratch").shared);
+}
+
+TEST_F(SettingsTest, ThePurgeCanBeSwitchedOff) {
+  const Settings settings = load("tiers: {scratch: {purge_after: Never, rescue_to: []}}");
+  EXPECT_EQ(settings.tier("scratch").purge_after, std::nullopt);
+  EXPECT_THAT(settings.tier("scratch").rescue_to, IsEmpty());
+}
+
+TEST_F(SettingsTest, NamesAreExpandedAndFailOnlyWhenUsed) {
+  const Settings settings =
+      load("names: {A: ~/m/, b: 'WORK:M//x/', c: $X/m, d: ann@Host:/m, e: /a$$b, f: ~}");
+  EXPECT_EQ(settings.location_of("a"), "/home/ann/m");
+  EXPECT_EQ(settings.location_of("B"), "work:M/x");
+  EXPECT_THAT(refusal([&] { settings.location_of("c"); }), HasSubstr("$X is not set"));
+  EXPECT_EQ(settings.location_of("d"), "ann@Host:/m");
+  EXPECT_EQ(settings.location_of("e"), "/a$b");
+  EXPECT_EQ(settings.location_of("f"), "/home/ann");
+  EXPECT_EQ(settings.location_of("g"), std::nullopt);
+}
+
+TEST_F(SettingsTest, OtherSpellingsGiveTheSameSettings) {
+  const std::string clean = values(load(kExample));
+  for (const auto& [from, to] : Cases{{"\n", "\r\n"},
+                                      {"\n", "\r"},
+                                      {"\n", " \t\n"},
+                                      {"site", "\ufeff---\nsite"},
+                                      {"site", "```yaml\nsite"},
+                                      {"  ", "\t"},
+                                      {"    path", "\tpath"},
+                                      {"  ckpt", "\tckpt"},
+                                      {": ", ":\t"},
+                                      {": ", ":\u00a0"},
+                                      {"site: leonardo", "SITE: Leonardo"},
+                                      {"fast", "Fast"},
+                                      {"max_files", "Max-Files"},
+                                      {"false", "NO"},
+                                      {"$FAST", "${FAST}/"},
+                                      {"$HOME", "~"},
+                                      {"runs/ft", "runs/ft/"},
+                                      {"800GiB", "800g"},
+                                      {"1500GB", "1.5 tb"},
+                                      {"40d", "'40 days'"},
+                                      {"[work, fast]", "'work,fast'"}}) {
+    EXPECT_EQ(values(load(replace_all(kExample, from, to))), clean) << to;
+  }
+}
+
+TEST_F(SettingsTest, ReadsUtf16) {
+  for (const bool big_endian : {false, true}) {
+    for (const std::u16string mark : {u"", u"\ufeff"}) {
+      const std::string bytes = to_utf16(mark + u"names:\r\n  a: /città/模/🙂\r\n", big_endian);
+      EXPECT_EQ(load(bytes).location_of("a"), "/città/模/🙂");
+    }
+  }
+}
+
+TEST_F(SettingsTest, EmptyFilesAndSectionsSetNothing) {
+  const std::string defaults = values(load());
+  for (const char* text : {"", "\n", "\ufeff", "# later", "---\n", "{}", "tiers:\nnames: ~\n"}) {
+    EXPECT_EQ(values(load(text)), defaults) << text;
+  }
+}
+
+TEST_F(SettingsTest, FollowsAliasesAndMergeKeys) {
+  const Settings settings =
+      load("tiers:\n  work: &all {group: x, budget: 1G}\n  fast: {budget: 2G, <<: *all}");
+  EXPECT_EQ(settings.tier("fast").group, "x");
+  EXPECT_EQ(settings.tier("fast").budget_bytes, 2 * kGiB);
+}
+
+TEST_F(SettingsTest, RefusesWhatIsAmbiguous) {
+  expect_refusals({
+      {"tiers:\n  fast:\n    budget: 1,500G", ":3: tiers.fast.budget: '1,500G' is not a size"},
+      {"tiers: {fast: {budget: 1,500G}}", "'1,500G' is not a size: a comma"},
+      {"tiers: {fast: {budget: 800}}", "has no unit"},
+      {"tiers: {fast: {budget: 0G}}", "write none"},
+      {"tiers: {scratch: {purge_after: 40m}}", "minutes or months"},
+      {"stall_after: 40", "no unit"},
+      {"jobs: 1\n\nJobs: 2", ":3: jobs is set twice, first on line 1"},
+      {"tiers:\n  fast: {}\n  FAST: {}", ":3: tiers.fast is set twice"},
+      {"jobs: 1\n---\njobs: 2", ":3: a second YAML document"},
+      {"jobs:\nengine: auto", ":1: jobs: it has no value"},
+  });
+}
+
+TEST_F(SettingsTest, SuggestsTheNearestWord) {
+  expect_refusals({
+      {"\nteirs: {}", ":2: unknown key 'teirs'; did you mean 'tiers'?"},
+      {"tiers:\n  fast:\n    bugdet: 1G", ":3: unknown key 'bugdet'; did you mean 'budget'?"},
+      {"tiers: {scrach: {lease: 1h}}", "did you mean 'scratch'?"},
+      {"tiers: {scratch: {rescue_to: [wrok]}}", "did you mean 'work'?"},
+      {"names: {a: 'wrok:a'}", "did you mean 'work'?"},
+      {"engine: io_uring", "did you mean 'uring'?"},
+  });
+}
+
+TEST_F(SettingsTest, RefusesWrongValuesAndShapes) {
+  expect_refusals({
+      {"jobs: 0", "from 1 to 1024"},
+      {"jobs: [1]", "single value"},
+      {"jobs:8", "space after each colon"},
+      {"tiers: [fast]", "not a list"},
+      {"tiers: {fast: /fast}", "'fast' must hold"},
+      {"tiers: {hf: {path: /a}}", "cannot name a tier"},
+      {"tiers: {fast: {path: fast}}", "not an absolute path"},
+      {"tiers: {fast: {path: ${A:-/b}}}", "plain variable"},
+      {"tiers: {fast: {group: $G}}", "not a group"},
+      {"tiers: {scratch: {rescue_to: scratch}}", "to itself"},
+      {"names: {a: models/a}", "not an absolute path"},
+      {"names: {a/b: /a}", "cannot be a name"},
+      {"names: {a: \"/a\\e\"}", "control character"},
+      {"names:\n  a: '/a\n  b: /b\n", "quote is not closed"},
+      {"remotes: {a: {ssh: -oOption}}", "not a host"},
+      {"remotes: {a: {ssh: b, rclone: 'c:d'}}", "either ssh or rclone"},
+      {"remotes: {a: {shell: no, rclone: 'c:d'}}", "only an ssh remote"},
+      {"remotes: {work: {ssh: b}}", "same name"},
+      {"site: lumi\n jobs: 1", ":2: not valid YAML"},
+      {",", "not valid YAML"},
+      {"\n\177ELF", ":2: control character 0x7f"},
+      {"\xff\xfej", "broken UTF-16"},
+  });
+}
+
+TEST_F(SettingsTest, BoundsSizeNestingAndAliases) {
+  std::string doubling = "- &a x\n";
+  for (int i = 0; i < 64; ++i) {
+    doubling += i % 2 == 0 ? "- &b [*a, *a]\n" : "- &a [*b, *b]\n";
+  }
+  expect_refusals({
+      {std::string(kSettingsFileMaxBytes + 1, '#'), "larger than 256 KiB"},
+      {std::string(10000, '['), "8 levels deep"},
+      {"site: " + std::string(5000, 'a'), "longer than 4096"},
+      {"tiers: &a {b: *a}", "refers to what contains it"},
+      {doubling, "more than 4 MiB"},
+  });
+}
+
+using ProjectFileTest = SettingsTest;
+
+TEST_F(ProjectFileTest, SetsNamesAndBudgets) {
+  files_[kProject] =
+      "names: {a: work:m/a, b: /fast/b, c: FAST:c}\ntiers: {fast: {budget: 1G, max_files: 9}}";
+  const Settings settings = load("names: {c: ~/c}");
+  EXPECT_THAT(settings.warnings, IsEmpty());
+  EXPECT_EQ(settings.names,
+            (Environment{{"a", "work:m/a"}, {"b", "/fast/b"}, {"c", "/home/ann/c"}}));
+  EXPECT_TRUE(settings.is_project_name("A"));
+  EXPECT_FALSE(settings.is_project_name("c"));
+  EXPECT_EQ(settings.tier("fast").max_files, 9U);
+  environment().erase("FAST");
+  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("names.b is ignored")));
+}
+
+TEST_F(ProjectFileTest, LiesWhereTheLastLayerPutsTheWorkTier) {
+  files_[kProject] = "names: {a: work:old}";
+  files_["/other/stage.yaml"] = "names: {a: work:new}";
+  EXPECT_EQ(load("tiers: {work: {path: /other}}").location_of("a"), "work:new");
+}
+
+TEST_F(ProjectFileTest, CannotSetAnythingElse) {
+  const std::string trusted = values(load());
+  for (const char* text :
+       {"remotes: {a: {ssh: -oOption}}", "tiers: {fast: {path: /b}}", "tiers: {new: {budget: 1G}}",
+        "tiers: {home: {shared: true}}", "tiers: {work: {group: all}}",
+        "tiers: {fast: {lease: 1s}}", "tiers: {scratch: {purge_after: never}}",
+        "tiers: {scratch: {rescue_before: 1s}}", "tiers: {scratch: {rescue_to: []}}", "site: lumi",
+        "bwlimit: 1K", "stall_after: 1s"}) {
+    files_[kProject] = text;
+    EXPECT_EQ(values(load()), trusted) << text;
+    EXPECT_THAT(load().warnings, ElementsAre(StartsWith("/work/stage.yaml:1: "))) << text;
+  }
+}
+
+TEST_F(ProjectFileTest, CannotPointAtHostsOrPrivateFiles) {
+  files_[kUser] =
+      "tiers: {mine: {path: /work/ann}, other: {path: /other, group: y}, fast: {shared: no}}\n"
+      "remotes: {mover: {ssh: mover.example.org}}";
+  for (const std::string location : {"home:.ssh",
+                                     "scratch:a",
+                                     "fast:a",
+                                     "other:a",
+                                     "~",
+                                     "~/a",
+                                     "$HOME",
+                                     "work:$USER",
+                                     "/home/ann",
+                                     "/workshop",
+                                     "/work/../home",
+                                     "work:..",
+                                     "work:a/../../b",
+                                     "work:/etc",
+                                     "work:./ann/a",
+                                     "/work//ann",
+                                     "mover:a",
+                                     "host.example.org:/a",
+                                     "hf:org/name",
+                                     "a"}) {
+    files_[kProject] = "names:\n  good: work:a\n  bad: " + location;
+    const Settings settings = load();
+    EXPECT_EQ(settings.names, (Environment{{"good", "work:a"}})) << location;
+    EXPECT_THAT(settings.warnings, ElementsAre(HasSubstr(":3: names.bad is ignored"))) << location;
+  }
+}
+
+TEST_F(ProjectFileTest, IsReportedAndSkippedWhenBrokenOrUnreadable) {
+  files_[kProject] = "names: {a: work:a}\ntiers: {fast: {budget: lots}}";
+  EXPECT_THAT(load().names, IsEmpty());
+  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("ignored: /work/stage.yaml:2: tiers.fast")));
+  unreadable_ = kProject;
+  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("/work/stage.yaml: Permission denied")));
+}
+
+TEST_F(ProjectFileTest, IsTrustedWhenTheUserNamesIt) {
+  files_[kProject] = "jobs: 3";
+  sources_.config_flag = kProject;
+  EXPECT_EQ(load().jobs, 3U);
+  EXPECT_THAT(load().warnings, IsEmpty());
+}
+
+}  // namespace
+}  // namespace stage
