@@ -3,7 +3,7 @@
 The imitation refuses rename flags, locks on files, fallocate, O_TMPFILE, copy_file_range and
 unaligned direct I/O, and shows times in whole seconds. Each top-level folder of the mount is a
 tier that no rename or link can leave. `statfs` still says FUSE, and a lock on a folder never
-reaches the imitation.
+reaches the imitation. It holds a descriptor per file in use, so `ulimit -Hn` bounds a tree's size.
 """
 
 import os
