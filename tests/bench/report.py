@@ -1,0 +1,70 @@
+"""Turns the costs of several rounds into figures and a Markdown table."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from bench.measure import Cost
+
+LEGEND = (
+    "Medians ± half the range. A tie is a difference within the two spreads. "
+    "Peak memory is that of the largest process in any round."
+)
+
+
+@dataclass(frozen=True)
+class Figure:
+    median: float
+    spread: float  # Half the range.
+
+    def ties_with(self, other: "Figure") -> bool:
+        return abs(self.median - other.median) <= self.spread + other.spread
+
+    def against(self, baseline: "Figure") -> str:
+        return f"{self.median / baseline.median:.2f}x" + (" (tie)" * self.ties_with(baseline))
+
+    def __str__(self) -> str:
+        return f"{self.median:.2f} ± {self.spread:.2f}"
+
+
+@dataclass(frozen=True)
+class Summary:
+    wall: Figure
+    cpu: Figure
+    machine_cpu: Figure
+    peak_mib: float
+
+
+def summarise(costs: Sequence[Cost]) -> Summary:
+    return Summary(
+        wall=_figure([cost.wall_seconds for cost in costs]),
+        cpu=_figure([cost.cpu_seconds for cost in costs]),
+        machine_cpu=_figure([cost.machine_cpu_seconds for cost in costs]),
+        peak_mib=max(cost.peak_mib for cost in costs),
+    )
+
+
+def table(summaries: Mapping[str, Summary], baseline: str) -> str:
+    base = summaries[baseline]
+    versus = f"vs {baseline}"
+    rows = [["Tool", "Wall s", versus, "CPU s", versus, "Machine CPU s", "Peak MiB"]]
+    for name, summary in summaries.items():
+        is_rival = name != baseline
+        rows.append(
+            [
+                name,
+                str(summary.wall),
+                summary.wall.against(base.wall) if is_rival else "",
+                str(summary.cpu),
+                summary.cpu.against(base.cpu) if is_rival else "",
+                str(summary.machine_cpu),
+                f"{summary.peak_mib:.0f}",
+            ]
+        )
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    rows.insert(1, ["-" * width for width in widths])
+    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+
+
+def _figure(values: Sequence[float]) -> Figure:
+    return Figure(statistics.median(values), (max(values) - min(values)) / 2)

@@ -1,0 +1,87 @@
+"""The trees that benchmarks work on, and the file systems that they lie on."""
+
+import os
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from support.imitation import mount_imitation
+
+KIB = 1 << 10
+MIB = 1 << 20
+
+_FILES_PER_FOLDER = 100
+_REQUEST_MS = 1
+_MIB_MS = 20
+
+
+@dataclass(frozen=True)
+class Workload:
+    files: int
+    file_bytes: int
+    on_imitation: bool = False
+
+    def scaled(self, factor: float) -> "Workload":
+        """Large files change in size, small ones in number."""
+        if self.file_bytes >= MIB:
+            return replace(self, file_bytes=max(1, round(self.file_bytes * factor / MIB)) * MIB)
+        return replace(self, files=max(1, round(self.files * factor)))
+
+    def __str__(self) -> str:
+        unit, unit_name = (MIB, "MiB") if self.file_bytes >= MIB else (KIB, "KiB")
+        place = (
+            f"an imitation of Lustre (FUSE over tmpfs, {_REQUEST_MS} ms + {_MIB_MS} ms/MiB)"
+            if self.on_imitation
+            else "disk"
+        )
+        return f"{self.files:,} x {self.file_bytes // unit} {unit_name} on {place}"
+
+
+WORKLOADS = {
+    "large": Workload(4, 512 * MIB),
+    "small": Workload(20_000, 16 * KIB),
+    "imitation-large": Workload(4, 128 * MIB, on_imitation=True),
+    "imitation-small": Workload(1_000, 16 * KIB, on_imitation=True),
+}
+
+
+@dataclass(frozen=True)
+class Site:
+    """Where a workload lies. Tools work under `root`; `backing` is the same without any delay."""
+
+    root: Path
+    backing: Path
+
+
+@contextmanager
+def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
+    """Makes a temporary site under `parent`, with the workload's random files in `source`."""
+    with ExitStack() as stack:
+        root = backing = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
+        if workload.on_imitation:
+            backing = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
+            # A Lustre client, too, keeps names and attributes that it has fetched.
+            stack.enter_context(
+                mount_imitation(
+                    backing,
+                    root,
+                    request_seconds=_REQUEST_MS / 1000,
+                    mib_seconds=_MIB_MS / 1000,
+                    cache_seconds=1,
+                )
+            )
+        _write_files(workload, backing / "source")
+        time.sleep(2)  # stage waits out a fresh file's tick, which would burden the first trial.
+        yield Site(root, backing)
+
+
+def _write_files(workload: Workload, top: Path) -> None:
+    for number in range(workload.files):
+        folder = top / f"{number // _FILES_PER_FOLDER:03}"
+        folder.mkdir(parents=True, exist_ok=True)
+        with (folder / f"{number:05}.dat").open("wb") as file:
+            for offset in range(0, workload.file_bytes, MIB):
+                file.write(os.urandom(min(MIB, workload.file_bytes - offset)))
