@@ -26,8 +26,8 @@ endif()
 stage_add_layer(policies)
 stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
-  PRIVATE spdlog::spdlog ${STAGE_YAML_TARGET})
-stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11)
+  PRIVATE ${STAGE_YAML_TARGET})
+stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")
 
 add_executable(stage cli/main.cc)

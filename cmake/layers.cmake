@@ -1,5 +1,8 @@
 add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion
                     -Wno-missing-field-initializers)
+if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  add_compile_options(-Wno-restrict)  # GCC 12 finds overlaps in std::string that are not there.
+endif()
 if(STAGE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()

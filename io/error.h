@@ -9,12 +9,12 @@ namespace stage {
 // Why a command failed. Each kind has its own exit code.
 enum class Failure {
   kIo,
-  kUsage,     // Wrong arguments or settings, or an ambiguous choice.
+  kUsage,  // Wrong arguments or settings, or an ambiguous choice.
   kNotFound,
-  kDamaged,   // The source or the copy is damaged, unfinished, or changed during the copy.
+  kDamaged,  // The source or the copy is damaged, unfinished, or changed during the copy.
   kNoRoom,
   kDenied,
-  kStopped,   // Stopped early; the same command resumes.
+  kStopped,  // Stopped early; the same command resumes.
 };
 
 // The one way in which operations fail. `what()` names the action, the path and the cause.
@@ -33,6 +33,14 @@ class Error : public std::runtime_error {
   Failure failure_;
   std::string remedy_;
   int code_;
+};
+
+// Something changed while it was being read. Trying again may succeed.
+class ChangedError : public Error {
+ public:
+  explicit ChangedError(const std::string& path)
+      : Error(Failure::kDamaged, path + " changed while it was being read",
+              "wait until whatever writes it has finished, then run the command again") {}
 };
 
 // Ends the process. For our own bugs only: bad input is an Error.

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace stage {
+
+// Where text for people and scripts goes: standard output, standard error, a log file.
+class Output {
+ public:
+  virtual ~Output() = default;
+
+  // Writes all of `text` at once, or throws.
+  virtual void write(std::string_view text) = 0;
+
+  // Unset unless this is a terminal.
+  virtual std::optional<std::size_t> terminal_columns() const { return std::nullopt; }
+};
+
+std::unique_ptr<Output> standard_output();
+std::unique_ptr<Output> standard_error();
+std::unique_ptr<Output> append_to_file(const std::string& path, std::uint32_t mode);
+
+}  // namespace stage

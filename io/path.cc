@@ -1,0 +1,94 @@
+#include "io/path.h"
+
+#include <algorithm>
+#include <array>
+#include <boost/filesystem/path.hpp>
+#include <cerrno>
+
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxLinks = 40;  // As in the kernel.
+
+}  // namespace
+
+std::string join(std::string_view folder, std::string_view name) {
+  std::string path(folder);
+  if (!folder.empty() && !name.empty() && !folder.ends_with('/')) path += '/';
+  return path.append(name);
+}
+
+std::string parent_of(std::string_view path) {
+  const std::size_t slash = path.rfind('/');
+  if (slash == std::string_view::npos) return {};
+  return std::string(path.substr(0, std::max<std::size_t>(slash, 1)));
+}
+
+std::string name_of(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+
+std::vector<std::string> split_path(std::string_view path) {
+  std::vector<std::string> names;
+  // The leading "./" keeps Boost from reading "//host" as the name of a root.
+  for (const boost::filesystem::path& name : boost::filesystem::path("./" + std::string(path))) {
+    if (!name.empty() && name != ".") names.push_back(name.string());
+  }
+  return names;
+}
+
+bool is_tidy_relative(std::string_view path) {
+  const std::string framed = "/" + std::string(path) + "/";
+  return path.empty() ||
+         std::ranges::none_of(std::array{"//", "/./", "/../"}, [&](const char* bad) {
+           return framed.find(bad) != std::string::npos;
+         });
+}
+
+bool is_within(std::string_view path, std::string_view folder) {
+  return path.starts_with(folder) && (folder.empty() || folder == "/" ||
+                                      path.size() == folder.size() || path[folder.size()] == '/');
+}
+
+std::string relative_to(const std::string& path, const std::string& folder) {
+  if (path == folder) return {};
+  const boost::filesystem::path root = "/";
+  const auto absolute = [&](const std::string& tidy) {
+    return tidy.starts_with('/') ? boost::filesystem::path(tidy) : root / tidy;
+  };
+  return absolute(path).lexically_relative(absolute(folder)).string();
+}
+
+ResolvedPath resolve_path(const Folder& disk, const std::string& path) {
+  STAGE_CHECK(path.starts_with('/'));
+  return resolve_path(disk, "/", path);
+}
+
+ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path) {
+  ResolvedPath resolved{.path = start};
+  std::vector<std::string> ahead;  // The next name is last.
+  const auto go_through = [&](const std::string& way) {
+    if (way.starts_with('/')) resolved.path = "/";
+    const std::vector<std::string> names = split_path(way);
+    ahead.insert(ahead.end(), names.rbegin(), names.rend());
+  };
+  go_through(path);
+  while (!ahead.empty()) {
+    const std::string next =
+        ahead.back() == ".." ? parent_of(resolved.path) : join(resolved.path, ahead.back());
+    ahead.pop_back();
+    resolved.status = disk.status_of(next);
+    if (!resolved.status || resolved.status->type != FileType::kLink) {
+      resolved.path = next;
+      continue;
+    }
+    if (resolved.link_owners.size() == kMaxLinks) throw Error::from_errno(ELOOP, "follow", next);
+    resolved.link_owners.push_back(resolved.status->owner);
+    resolved.status.reset();
+    go_through(disk.read_link(next));
+  }
+  if (!resolved.status) resolved.status = disk.status_of(resolved.path);
+  return resolved;
+}
+
+}  // namespace stage

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/folder.h"
+
+namespace stage {
+
+// Paths are strings of bytes. Unless a function says otherwise they are tidy: no ".", "..", doubled
+// or trailing slash. The root of a tree is the empty relative path.
+
+std::string join(std::string_view folder, std::string_view name);
+std::string parent_of(std::string_view path);
+std::string name_of(std::string_view path);
+
+// The names in any path, leaving out empty ones and ".".
+std::vector<std::string> split_path(std::string_view path);
+
+// Whether any text is a tidy relative path, and so cannot lead out of a tree by itself.
+bool is_tidy_relative(std::string_view path);
+
+// Whether `path` is `folder` or lies below it.
+bool is_within(std::string_view path, std::string_view folder);
+
+// The way from `folder` to `path`, going up with ".." as needed. Empty if they are the same.
+std::string relative_to(const std::string& path, const std::string& folder);
+
+struct ResolvedPath {
+  std::string path;                        // Tidy, absolute, and free of links as far as it exists.
+  std::optional<FileStatus> status;        // Unset if it does not exist.
+  std::vector<std::uint32_t> link_owners;  // Of each link that was followed, in order.
+};
+
+// Follows every link in any absolute path. A loop of links fails with ELOOP.
+ResolvedPath resolve_path(const Folder& disk, const std::string& path);
+// The same for any path as seen from `start`, which is already resolved.
+ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path);
+
+}  // namespace stage

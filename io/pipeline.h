@@ -1,0 +1,70 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "io/buffer_pool.h"
+#include "io/bulk_file.h"
+#include "io/hash.h"
+#include "io/tasks.h"
+#include "io/tuning.h"
+
+namespace stage {
+
+struct Piece {
+  std::uint64_t index = 0;
+  std::span<const std::byte> bytes;  // Aligned, and valid until the consumer returns.
+  Digest digest;
+
+  std::uint64_t offset() const { return index * kPieceBytes; }
+};
+
+// One pass over a file's pieces.
+struct Pass {
+  std::uint64_t size = 0;
+  std::function<bool(std::uint64_t index)> skip;  // Optional.
+  // Writes the piece, compares it, or whatever the pass is for. Called from many tasks at once.
+  std::function<void(const Piece&)> consume;
+  bool in_order = false;  // Still reads ahead, but consumes one piece after another.
+};
+
+// Reads, hashes and hands on the pieces of many files at once, in fixed memory.
+class Pipeline {
+ public:
+  Pipeline(Scheduler& scheduler, const Tuning& tuning,
+           std::optional<std::uint64_t> bytes_per_second = {});
+
+  Scheduler& scheduler() const { return scheduler_; }
+  const Tuning& tuning() const { return tuning_; }
+
+  // Calls `body(0)` to `body(count - 1)`, as many at once as files of those sizes should be open.
+  // After a failure or a request to stop, passes that are under way end at their next piece.
+  void for_each_file(std::size_t count, const std::function<std::uint64_t(std::size_t)>& size_of,
+                     const std::function<void(std::size_t)>& body);
+
+  // Throws ChangedError if the file is shorter than the pass expects.
+  void run(BulkFile& source, const Pass& pass);
+
+  // Runs CPU work over `bytes` bytes: here if they are few, else on one of the job's CPUs.
+  void compute(std::size_t bytes, const std::function<void()>& work);
+
+ private:
+  void check_failure() const;
+  void wait_for_bandwidth(std::uint64_t bytes);
+  Piece read_piece(BulkFile& source, std::uint64_t index, std::span<std::byte> buffer);
+
+  Scheduler& scheduler_;
+  const Tuning tuning_;
+  const std::optional<std::uint64_t> bytes_per_second_;
+  BufferPool piece_buffers_;
+  BufferPool small_buffers_;
+  Semaphore large_files_;
+  Semaphore hashers_;
+  Instant bandwidth_spent_until_{};
+  std::exception_ptr failure_;  // The first within the current for_each_file().
+};
+
+}  // namespace stage

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "io/tuning.h"
+
+namespace stage {
+
+// Readies this process for its work: makes sure of descriptors 0 to 2, raises the limit on open
+// files, catches the signals that ask for a stop, and clears the umask, so that a file is created
+// with its final mode in one step. Returns the umask that the user had.
+std::uint32_t prepare_process();
+
+// Why the process should stop: SIGTERM, SIGINT, SIGHUP, SIGUSR1, or its CPU time running out.
+// Cheap enough to ask for every piece.
+std::optional<std::string> process_stop_reason();
+
+// By CPU affinity, the cgroup's CPU quota, and the limit on open files.
+Allowance process_allowance();
+
+// The CPUs that the quotas of a cgroup (v1 or v2) and its ancestors amount to, if there are any.
+// `membership` is the text of /proc/self/cgroup; `read` gives a file's text, or none.
+std::optional<std::size_t> cgroup_cpus(const std::string& membership,
+                                       const std::function<std::string(const std::string&)>& read);
+
+std::map<std::string, std::string, std::less<>> process_environment();
+
+// Empty if it has been removed.
+std::string working_folder();
+
+}  // namespace stage

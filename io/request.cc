@@ -1,0 +1,115 @@
+#include "io/request.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <sys/syscall.h>
+#include <sys/xattr.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <functional>
+#include <string>
+
+namespace stage {
+namespace {
+
+// Some calls take no O_PATH descriptor, or no folder descriptor. They do take this path.
+std::string path_of(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+
+std::int64_t list(const Request& r) {
+  if (r.offset == 0 && ::lseek(r.fd, 0, SEEK_SET) < 0) return -1;
+  return ::syscall(SYS_getdents64, r.fd, r.data, r.size);  // glibc 2.28 has no wrapper.
+}
+
+std::int64_t rename(const Request& r) {
+  if (r.flags == 0) return ::renameat(r.fd, r.name, r.other_fd, r.other_name);
+  return ::renameat2(r.fd, r.name, r.other_fd, r.other_name, r.flags);
+}
+
+std::int64_t set_mode(const Request& r) {
+  if (::fchmod(r.fd, r.mode) == 0) return 0;
+  return errno == EBADF ? ::chmod(path_of(r.fd).c_str(), r.mode) : -1;
+}
+
+std::int64_t get_attribute(const Request& r) {
+  if (r.fd == AT_FDCWD) return ::getxattr(r.name, r.other_name, r.data, r.size);
+  const std::string path = *r.name == '\0' ? path_of(r.fd) : path_of(r.fd) + "/" + r.name;
+  return ::getxattr(path.c_str(), r.other_name, r.data, r.size);
+}
+
+std::int64_t set_attribute(const Request& r) {
+  if (r.size == 0) return ::removexattr(path_of(r.fd).c_str(), r.other_name);
+  return ::setxattr(path_of(r.fd).c_str(), r.other_name, r.data, r.size, 0);
+}
+
+std::int64_t call(const Request& r) {
+  const auto offset = static_cast<off_t>(r.offset);
+  switch (r.op) {
+    case Op::kOpen:
+      return ::openat(r.fd, r.name, r.flags, r.mode);
+    case Op::kClose:
+      return ::close(r.fd);
+    case Op::kRead:
+      return ::pread(r.fd, r.data, r.size, offset);
+    case Op::kWrite:
+      return ::pwrite(r.fd, r.data, r.size, offset);
+    case Op::kSync:
+      return ::fsync(r.fd);
+    case Op::kSyncFileSystem:
+      return ::syncfs(r.fd);
+    case Op::kStat:
+      return ::statx(r.fd, r.name, r.flags, STATX_BASIC_STATS, static_cast<struct statx*>(r.data));
+    case Op::kStatFileSystem:
+      return ::fstatfs(r.fd, static_cast<struct statfs*>(r.data));
+    case Op::kCheckWritable:
+      return ::faccessat(r.fd, ".", W_OK | X_OK, 0);
+    case Op::kList:
+      return list(r);
+    case Op::kReadLink:
+      return ::readlinkat(r.fd, r.name, static_cast<char*>(r.data), r.size);
+    case Op::kMakeFolder:
+      return ::mkdirat(r.fd, r.name, r.mode);
+    case Op::kMakeSymlink:
+      return ::symlinkat(r.other_name, r.fd, r.name);
+    case Op::kLink:
+      return ::linkat(r.fd, r.name, r.other_fd, r.other_name, 0);
+    case Op::kRename:
+      return rename(r);
+    case Op::kRemove:
+      return ::unlinkat(r.fd, r.name, r.flags);
+    case Op::kAllocate:  // Not posix_fallocate, which falls back to writing every block.
+      return ::fallocate(r.fd, 0, 0, static_cast<off_t>(r.size));
+    case Op::kResize:
+      return ::ftruncate(r.fd, static_cast<off_t>(r.size));
+    case Op::kFindHole:
+      return ::lseek(r.fd, 0, SEEK_HOLE);
+    case Op::kDropCache:
+      errno = ::posix_fadvise(r.fd, 0, 0, POSIX_FADV_DONTNEED);
+      return errno == 0 ? 0 : -1;
+    case Op::kSetMode:
+      return set_mode(r);
+    case Op::kSetGroup:
+      return ::fchownat(r.fd, "", static_cast<uid_t>(-1), r.mode, AT_EMPTY_PATH);
+    case Op::kSetTimesToNow:
+      return ::futimens(r.fd, nullptr);
+    case Op::kGetAttribute:
+      return get_attribute(r);
+    case Op::kSetAttribute:
+      return set_attribute(r);
+    case Op::kCompute:
+      (*static_cast<std::function<void()>*>(r.data))();
+      return 0;
+  }
+  errno = ENOSYS;
+  return -1;
+}
+
+}  // namespace
+
+void execute(Request& request) noexcept {
+  const std::int64_t result = call(request);
+  request.result = result < 0 ? -errno : result;
+}
+
+}  // namespace stage

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace stage {
+
+// Every file operation there is. Each is one system call on `fd`, or on `name` in the folder `fd`.
+enum class Op : std::uint8_t {
+  kOpen,            // name, flags, mode -> a descriptor
+  kClose,           //
+  kRead,            // data, size, offset -> bytes; may be short
+  kWrite,           // data, size, offset -> bytes; may be short
+  kSync,            //
+  kSyncFileSystem,  //
+  kStat,            // name (empty for fd itself), flags; data is a struct statx
+  kStatFileSystem,  // data is a struct statfs
+  kCheckWritable,   //
+  kList,            // data, size -> bytes of dirent64 records; offset 0 starts over
+  kReadLink,        // name, data, size -> bytes
+  kMakeFolder,      // name, mode
+  kMakeSymlink,     // name, pointing at other_name
+  kLink,            // name, as other_name in other_fd
+  kRename,          // name, to other_name in other_fd; flags
+  kRemove,          // name, flags
+  kAllocate,        // size
+  kResize,          // size
+  kFindHole,        // -> the offset of the first hole
+  kDropCache,       //
+  kSetMode,         // mode
+  kSetGroup,        // mode holds the group
+  kSetTimesToNow,   //
+  kGetAttribute,    // name (may be empty), the attribute other_name, data, size -> bytes
+  kSetAttribute,    // the attribute other_name, data, size; size 0 removes it
+  kCompute,         // Not a system call: runs the std::function<void()> at data on another CPU.
+};
+
+// What its pointers refer to belongs to the engine from submission until completion.
+struct Request {
+  Op op{};
+  int fd = -1;
+  const char* name = "";
+  int other_fd = -1;
+  const char* other_name = "";
+  int flags = 0;
+  std::uint32_t mode = 0;
+  void* data = nullptr;
+  std::size_t size = 0;
+  std::uint64_t offset = 0;
+  bool must_block = false;  // Use the plain system call: an earlier try ended in EAGAIN or EINTR.
+
+  std::int64_t result = 0;  // Set by the engine: a count or a descriptor, or minus the errno.
+  void* waiter = nullptr;   // The submitter's own; engines leave it alone.
+};
+
+// Makes the request's system call on this thread, and sets its result.
+void execute(Request& request) noexcept;
+
+}  // namespace stage

@@ -1,0 +1,35 @@
+#include "io/engine.h"
+#include "io/worker_pool.h"
+
+namespace stage {
+namespace {
+
+class ThreadEngine final : public Engine {
+ public:
+  std::string_view name() const override { return "threads"; }
+
+  void exchange(std::span<Request* const> batch, std::vector<Request*>& done,
+                Timeout timeout) override {
+    // With nothing else to do meanwhile, a trip to another thread would only add latency.
+    if (batch.size() == 1 && pool_.in_flight() == 0 && !timeout) {
+      execute(*batch[0]);
+      done.push_back(batch[0]);
+      return;
+    }
+    const std::size_t before = done.size();
+    pool_.submit(batch);
+    pool_.collect(done);
+    if (done.size() > before) return;
+    pool_.wait(-1, timeout);
+    pool_.collect(done);
+  }
+
+ private:
+  WorkerPool pool_;
+};
+
+}  // namespace
+
+std::unique_ptr<Engine> open_thread_engine() { return std::make_unique<ThreadEngine>(); }
+
+}  // namespace stage

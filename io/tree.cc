@@ -1,0 +1,134 @@
+#include "io/tree.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+#include <vector>
+
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+using Visit = std::function<bool(const WalkEntry&)>;
+
+class Walk {
+ public:
+  Walk(const Folder& root, std::size_t depth, const Visit& visit)
+      : tree_(root, Links::kKeep), visit_(visit), group_(root.scheduler(), depth) {}
+
+  void run() {
+    do {
+      while (!unlisted_.empty()) {
+        std::string path = std::move(unlisted_.back());
+        unlisted_.pop_back();
+        group_.spawn([this, path = std::move(path)] { list(path); });
+      }
+    } while (group_.wait_for_one());
+  }
+
+ private:
+  void list(const std::string& path) {
+    std::shared_ptr<const Folder> folder;
+    try {
+      folder = tree_.folder(path);
+    } catch (const Error& error) {
+      if (error.code() != ENOENT) throw;
+      return;
+    }
+    folder->for_each_name([&](const std::string& name) {
+      auto task = [this, folder, name, entry = join(path, name)] { look(*folder, name, entry); };
+      // Listing tasks that waited for a free place could wait for each other forever.
+      if (group_.is_full()) {
+        task();
+      } else {
+        group_.spawn(std::move(task));
+      }
+    });
+  }
+
+  void look(const Folder& parent, const std::string& name, const std::string& path) {
+    const std::optional<FileStatus> status = parent.status_of(name);
+    if (status && visit_({parent, name, path, *status}) && status->type == FileType::kFolder) {
+      unlisted_.push_back(path);
+    }
+  }
+
+  Tree tree_;
+  const Visit& visit_;
+  std::vector<std::string> unlisted_{""};
+  TaskGroup group_;
+};
+
+}  // namespace
+
+Tree::Tree(const Folder& root, Links links)
+    : root_(root), links_(links), opened_(root.scheduler()) {}
+
+std::shared_ptr<const Folder> Tree::folder(const std::string& path) {
+  if (path.empty()) return {std::shared_ptr<void>(), &root_};  // Points without owning.
+  while (opening_.contains(path)) opened_.wait();
+  if (const auto found = open_.find(path); found != open_.end()) return found->second;
+  if (static_cast<std::size_t>(std::ranges::count(path, '/')) >= kMaxNesting) {
+    throw Error(
+        Failure::kUsage,
+        root_.path_of(path) + " is more than " + std::to_string(kMaxNesting) + " folders deep",
+        "flatten it, or leave it out with --exclude");
+  }
+
+  std::shared_ptr<const Folder> result;
+  opening_.insert(path);
+  const auto done_opening = [&] {
+    opening_.erase(path);
+    opened_.notify_all();
+  };
+  try {
+    result = std::make_shared<Folder>(folder_holding(path)->open_folder(name_of(path), links_));
+  } catch (...) {
+    done_opening();
+    throw;
+  }
+  done_opening();
+  open_.emplace(path, result);
+  oldest_first_.push_back(path);
+  if (open_.size() > kMaxOpenFolders) {
+    // Closing waits, so it must come after the books are in order.
+    const auto closing = open_.extract(oldest_first_.front());
+    oldest_first_.pop_front();
+  }
+  return result;
+}
+
+std::shared_ptr<const Folder> Tree::folder_holding(const std::string& path) {
+  return folder(parent_of(path));
+}
+
+void walk(const Folder& root, std::size_t depth, const Visit& visit) {
+  Walk(root, depth, [&](const WalkEntry& entry) {
+    root.scheduler().check_stop();
+    return visit(entry);
+  }).run();
+}
+
+void remove_tree(const Folder& parent, const std::string& name, std::size_t depth) {
+  if (const std::optional<Folder> root = parent.find_folder(name)) {
+    std::vector<std::string> folders;
+    Walk(*root, depth, [&](const WalkEntry& entry) {
+      if (entry.status.type == FileType::kFolder) {
+        folders.push_back(entry.path);
+      } else {
+        entry.parent.remove_file(entry.name);
+      }
+      return true;
+    }).run();
+    std::ranges::sort(folders, std::greater<>());
+    Tree tree(*root, Links::kKeep);
+    for (const std::string& path : folders) {
+      tree.folder_holding(path)->remove_empty_folder(name_of(path));
+    }
+  }
+  parent.remove_empty_folder(name);
+}
+
+}  // namespace stage

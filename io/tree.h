@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstddef>
+#include <deque>
+#include <functional>
+#include <map>
+#include <memory>
+#include <set>
+#include <string>
+
+#include "io/folder.h"
+#include "io/tasks.h"
+
+namespace stage {
+
+// Opens the folders below a root one name at a time, and keeps the last few open. With
+// Links::kKeep, no link can lead it out of the root. Tasks may share one.
+class Tree {
+ public:
+  static constexpr std::size_t kMaxOpenFolders = 16;
+  static constexpr std::size_t kMaxNesting = 128;
+
+  // `root` must outlive this.
+  Tree(const Folder& root, Links links);
+
+  const Folder& root() const { return root_; }
+  std::shared_ptr<const Folder> folder(const std::string& path);
+  std::shared_ptr<const Folder> folder_holding(const std::string& path);
+
+ private:
+  const Folder& root_;
+  const Links links_;
+  std::map<std::string, std::shared_ptr<const Folder>> open_;
+  std::deque<std::string> oldest_first_;
+  std::set<std::string> opening_;
+  Condition opened_;
+};
+
+struct WalkEntry {
+  const Folder& parent;
+  const std::string& name;
+  const std::string& path;  // From the root.
+  const FileStatus& status;
+};
+
+// Calls `visit` for everything below `root` as it is found, in no order, from up to `depth` tasks
+// at once. Enters a folder if `visit` returns true for it. Follows no link, opens only folders, and
+// passes over what vanishes meanwhile.
+void walk(const Folder& root, std::size_t depth,
+          const std::function<bool(const WalkEntry&)>& visit);
+
+// Removes the folder `name` and all in it, following no link. It runs to its end even if the
+// command has been asked to stop.
+void remove_tree(const Folder& parent, const std::string& name, std::size_t depth);
+
+}  // namespace stage
