@@ -9,6 +9,10 @@
 
 namespace stage {
 
+bool Settings::is_tier(std::string_view name) const {
+  return find_tier(name) != nullptr || absent_tiers.contains(lower_case(name));
+}
+
 const Tier* Settings::find_tier(std::string_view name) const {
   const auto found = std::ranges::find(tiers, lower_case(name), &Tier::name);
   return found == tiers.end() ? nullptr : &*found;

@@ -67,6 +67,8 @@ struct Settings {
 
   // The lookups take any letter case.
 
+  // Whether present or absent.
+  bool is_tier(std::string_view name) const;
   // Null unless the tier is present.
   const Tier* find_tier(std::string_view name) const;
   // Throws Failure::kUsage, naming the unset variable or the tiers that there are.

@@ -1,0 +1,99 @@
+#include "core/commands/list.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/places/lookup.h"
+#include "core/places/records.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+// Each look at an item is a walk with many requests of its own.
+constexpr std::size_t kItemsAtOnce = 4;
+
+ItemState state_of(const Differences& differences) {
+  if (!differences.missing.empty()) return ItemState::kDamaged;
+  if (!differences.agree()) return ItemState::kEdited;
+  return differences.identical() ? ItemState::kComplete : ItemState::kUnverified;
+}
+
+std::optional<ListedItem> look_at(Context& context, const std::string& path) {
+  ListedItem listed{.path = path};
+  try {
+    std::optional<Item> item = Item::find(context, path);
+    if (!item) return std::nullopt;
+    listed.header = item->header();
+    listed.owner = item->status().owner;
+    Listing listing(context, path);
+    listed.state = state_of(item->inspect(Reading::kNone, listing));
+    const Tier* tier = context.tier_of(path);
+    if (tier == nullptr || !tier->purge_after) return listed;
+    for (const Entry& entry : listing.contents().entries()) {
+      if (!entry.is_file()) continue;
+      const auto left =
+          time_until_purge(entry.purge_clock, *tier->purge_after, context.caller.now());
+      listed.time_left = std::min(left, listed.time_left.value_or(left));
+    }
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    if (error.failure() == Failure::kDenied) return std::nullopt;  // Someone's private item.
+    context.reporter.warn(error.what());
+    listed.owner = context.disk.status_of(path).value_or(FileStatus{}).owner;
+  }
+  return listed;
+}
+
+// Items that were copied in by other means have no record.
+void add_children(Context& context, const std::string& path, std::set<std::string>& paths) {
+  if (const std::optional<Folder> folder = context.disk.find_folder(path)) {
+    folder->for_each_name([&](const std::string& name) { paths.insert(join(path, name)); });
+  }
+}
+
+}  // namespace
+
+std::vector<ListedItem> list_items(Context& context, const std::optional<std::string>& location) {
+  std::string top = "/";
+  std::set<std::string> paths;
+  if (location) {
+    const bool is_tier = is_bare_name(*location) && context.settings.is_tier(*location);
+    top = look_up_existing(context, is_tier ? *location + ":" : *location, Prefer::kItem).path;
+    context.tune_for({top});
+    paths.insert(top);
+    if (!Item::find_usable(context, top)) add_children(context, top, paths);
+  }
+  const std::vector<ItemRecord> records = recorded_items(context);
+  for (const ItemRecord& record : records) {
+    if (is_within(record.path, top)) paths.insert(record.path);
+  }
+
+  std::vector<ListedItem> items;
+  TaskGroup group(context.scheduler, kItemsAtOnce);
+  for (const std::string& path : paths) {
+    group.spawn([&] {
+      if (std::optional<ListedItem> item = look_at(context, path))
+        items.push_back(std::move(*item));
+    });
+  }
+  group.join();
+  std::ranges::sort(items, {}, &ListedItem::path);
+
+  std::multimap<Digest, std::string> by_content;
+  for (const ItemRecord& record : records) by_content.emplace(record.id, record.path);
+  for (ListedItem& item : items) {
+    const auto [first, last] = by_content.equal_range(item.header.id);
+    for (auto other = first; other != last; ++other) {
+      if (other->second == item.path) continue;
+      const std::optional<Item> copy = Item::find_usable(context, other->second);
+      if (copy && copy->header().id == item.header.id) item.copies.push_back(copy->path());
+    }
+    std::ranges::sort(item.copies);
+  }
+  return items;
+}
+
+}  // namespace stage

@@ -1,0 +1,173 @@
+#include "core/commands/pull.h"
+
+#include <cerrno>
+
+#include "core/commands/verify.h"
+#include "core/items/version_name.h"
+#include "core/places/lookup.h"
+#include "core/text.h"
+#include "core/transfer/versions.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::string destination_folder(Context& context, const std::optional<std::string>& to) {
+  std::string where = to.value_or("fast");
+  if (!to && context.settings.find_tier("fast") == nullptr &&
+      context.settings.find_tier("scratch") != nullptr) {
+    context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
+    where = "scratch";
+  }
+  return locate_where(context, where, kPulledFolder).folder;
+}
+
+Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {
+  return {.reason = reason,
+          .source = source,
+          .item = item.path(),
+          .path = item.load_path(),
+          .files = item.header().files,
+          .bytes_total = item.header().bytes};
+}
+
+class Pull {
+ public:
+  Pull(Context& context, const PullRequest& request)
+      : context_(context),
+        request_(request),
+        match_(look_up(context, request.source, Prefer::kSource)),
+        folder_(destination_folder(context, request.to)),
+        name_(request.as.value_or(name_without_version(match_.place.name))) {
+    context.tune_for({match_.place.path, folder_});
+  }
+
+  // All pulls of one source within a job get the version that the first was given.
+  Outcome run() {
+    const std::optional<std::string> job = context_.caller.job();
+    if (!job) return stage_source();
+    const Records records(context_, folder_);
+    const std::string request = Xxh128()
+                                    .add_text(*job)
+                                    .add_text(match_.origin)
+                                    .add_text(join(folder_, name_))
+                                    .add_text(request_.filter.describe())
+                                    .finish_hex();
+    const std::optional<std::string> earlier = records.job_version(request);
+    if (const std::optional<Outcome> same = job_version(earlier)) return *same;
+
+    Outcome outcome = stage_source();
+    if (earlier && *earlier != outcome.item) {
+      context_.reporter.warn("this job was given " + *earlier + ", which is no longer intact");
+    }
+    if (outcome.item == outcome.source) return outcome;  // No version: it is used where it lies.
+    context_.keep_books("record the version for this job", [&] {
+      if (records.add_job_version(request, outcome.item, earlier.has_value())) return;
+      const std::optional<std::string> first = records.job_version(request);
+      if (first == outcome.item) return;
+      if (const std::optional<Outcome> same = job_version(first)) {
+        outcome = *same;
+      } else {
+        records.add_job_version(request, outcome.item, true);
+      }
+    });
+    return outcome;
+  }
+
+ private:
+  std::optional<Outcome> job_version(const std::optional<std::string>& path) const {
+    std::optional<Item> item = path ? Item::find_usable(context_, *path) : std::nullopt;
+    if (!item || !is_intact(*item)) return std::nullopt;
+    return outcome_of(*item, match_.origin, "this job was given this version before");
+  }
+
+  Reading reading() const {
+    return request_.options.verify ? Reading::kEverything : Reading::kAsNeeded;
+  }
+
+  bool is_intact(Item& item) const {
+    return item.is_readable() && item.inspect(reading()).identical();
+  }
+
+  Outcome stage_source() const {
+    const Place& source = match_.place;
+    if (!source.status) return last_whole_version(Error::from_errno(ENOENT, "find", source.path));
+    SourceSpec spec = SourceSpec::of(source);
+    spec.filter = request_.filter;
+    spec.force = request_.force;
+    if (spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
+        name_without_version(name_of(source.path)) == name_) {
+      return in_place(spec);
+    }
+    if (source.path != match_.origin) {
+      context_.reporter.warn("cannot use " + match_.origin + "; pulling its copy " + source.path);
+    }
+    try {
+      Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
+      return transfer(context_, spec, versions, request_.options);
+    } catch (const PurgedError& error) {
+      return last_whole_version(error);
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNoRoom || !request_.or_source) throw;
+      context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
+      return where_it_lies(spec, "there is no room for a copy");
+    }
+  }
+
+  // The source is where the pull would put it.
+  Outcome in_place(const SourceSpec& spec) const {
+    std::optional<Item> item = Item::find(context_, spec.path);
+    if (!item || spec.force) return where_it_lies(spec, "it is in place already");
+    if (spec.path != match_.origin) {
+      context_.reporter.warn("cannot use " + match_.origin + "; using its copy " + spec.path);
+    }
+    Differences state = item->inspect(reading());
+    if (!state.agree() && state.changed.empty() && state.extra.empty() && item->is_mine()) {
+      state = repair(context_, *item, state, {}).remaining;
+    }
+    if (!state.agree()) {
+      throw Error(Failure::kDamaged,
+                  spec.path + " is not as it was published (" + state.describe() + ")",
+                  "pull its source again, or run: stage verify --repair " + shell_quote(spec.path));
+    }
+    return outcome_of(*item, spec.path, "already there, and unchanged");
+  }
+
+  Outcome where_it_lies(const SourceSpec& spec, const std::string& reason) const {
+    Source source(context_, spec);
+    source.check_holds_files();
+    source.check_in_place();
+    return {.reason = reason,
+            .source = spec.path,
+            .item = spec.path,
+            .path = join(spec.root, source.load_path()),
+            .files = source.contents().files(),
+            .bytes_total = source.contents().bytes()};
+  }
+
+  // For a source that is gone, wholly or in part. Throws `problem` if there is no such version.
+  Outcome last_whole_version(const Error& problem) const {
+    for (Item& version : find_versions(context_, folder_, name_)) {
+      if (version.is_made_from(match_.place.path, request_.filter.describe()) &&
+          is_intact(version)) {
+        context_.reporter.warn(std::string(problem.what()) + "; using the whole copy " +
+                               version.path());
+        return outcome_of(version, match_.place.path, "the source is not whole, and this copy is");
+      }
+    }
+    throw Error(problem);
+  }
+
+  Context& context_;
+  const PullRequest& request_;
+  const Match match_;
+  const std::string folder_;
+  const std::string name_;
+};
+
+}  // namespace
+
+Outcome pull(Context& context, const PullRequest& request) { return Pull(context, request).run(); }
+
+}  // namespace stage

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/transfer/transfer.h"
+
+namespace stage {
+
+struct PullRequest {
+  std::string source;
+  std::optional<std::string> to;
+  std::optional<std::string> as;
+  Filter filter;
+  bool or_source = false;
+  bool force = false;
+  TransferOptions options;
+};
+
+// Stages a model or a data set as an item, by default at fast:pretrained_models/NAME.
+Outcome pull(Context& context, const PullRequest& request);
+
+}  // namespace stage

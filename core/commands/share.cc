@@ -1,0 +1,111 @@
+#include "core/commands/share.h"
+
+#include <algorithm>
+
+#include "core/items/item.h"
+#include "core/places/create.h"
+#include "core/places/lookup.h"
+#include "core/transfer/destination.h"
+#include "io/acl.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::uint32_t choose_group(Context& context, const std::string& path,
+                           const std::optional<std::string>& asked) {
+  if (asked) {
+    const std::optional<std::uint32_t> group = find_group(*asked);
+    if (!group) throw Error(Failure::kUsage, "there is no group " + *asked, "see yours with: id");
+    return *group;
+  }
+  // A user's scratch has no group of its own, so the project's is that of work or fast.
+  for (const Tier* tier : {context.tier_of(path), context.settings.find_tier("work"),
+                           context.settings.find_tier("fast")}) {
+    if (tier == nullptr || !tier->shared) continue;
+    if (const std::optional<std::uint32_t> group = sharing_group(context, *tier)) return *group;
+  }
+  throw Error(Failure::kUsage, "no tier says which group to share " + path + " with",
+              "name one with --group");
+}
+
+class Share {
+ public:
+  Share(Context& context, bool check, Sharing& result)
+      : context_(context), check_(check), result_(result) {}
+
+  // Returns whether the user can go on into it.
+  bool visit(const Folder& parent, const std::string& name, const FileStatus& status) {
+    if (status.type != FileType::kFile && status.type != FileType::kFolder) return false;
+    ++result_.entries;
+    const bool is_folder = status.type == FileType::kFolder;
+    const Permissions granted = granted_by(parent, name, status);
+    const bool is_readable = group_can_read(granted, is_folder, result_.group);
+    const bool may_change = !check_ && (context_.is_mine(status) || context_.caller.user.id == 0);
+    if (!may_change) {
+      if (!is_readable) result_.unreadable.push_back(parent.path_of(name));
+      return is_readable || context_.is_mine(status);
+    }
+    if (shared_in_place(granted, is_folder, result_.group) != granted) {
+      if (!context_.dry_run) change(parent, name, status);
+      result_.changed.push_back(parent.path_of(name));
+    }
+    return true;
+  }
+
+ private:
+  void change(const Folder& parent, const std::string& name, const FileStatus& seen) const {
+    const Handle entry = parent.open_entry(name);
+    const FileStatus status = entry.status();
+    if (status.type != seen.type || status.stamp.inode != seen.stamp.inode) {
+      throw ChangedError(entry.path());
+    }
+    const bool is_folder = status.type == FileType::kFolder;
+    Permissions wanted = shared_in_place({status.mode, status.group}, is_folder, result_.group);
+    // With an ACL the mode holds only the mask, and the group has an entry of its own.
+    if (const std::string acl = entry.attribute(kAccessAcl);
+        const auto bits = owning_group_bits(acl)) {
+      const Permissions own = shared_in_place({(status.mode & ~070U) | *bits << 3, status.group},
+                                              is_folder, result_.group);
+      entry.set_group(result_.group);
+      entry.set_attribute(kAccessAcl, with_owning_group_bits(acl, own.mode >> 3 & 7));
+      wanted.mode |= status.mode & 070;
+    }
+    give_access(entry, wanted);
+  }
+
+  Context& context_;
+  const bool check_;
+  Sharing& result_;
+};
+
+}  // namespace
+
+Sharing share(Context& context, const ShareRequest& request) {
+  const Place place = look_up_existing(context, request.location, Prefer::kItem);
+  const std::string path = resolve_path(context.disk, place.path).path;
+  context.tune_for({path});
+  Sharing result{.path = path, .group = choose_group(context, path, request.group)};
+  if (!request.check && !context.caller.user.may_use_group(result.group)) {
+    throw Error(Failure::kDenied, "you are not in the group " + group_name(result.group),
+                "see your groups with: id");
+  }
+
+  Share share(context, request.check, result);
+  if (share.visit(context.disk, path, *place.status) && place.is_folder()) {
+    walk(context.disk.open_folder(path), context.depth(), [&](const WalkEntry& found) {
+      // Drafts and each user's state stay private. An item's manifest goes along.
+      const bool is_private = found.name == kStateFolder
+                                  ? !found.parent.status_of(join(kStateFolder, kManifestFile))
+                                  : is_state(found.path, found.status.type);
+      return !is_private && share.visit(found.parent, found.name, found.status);
+    });
+  }
+  std::ranges::sort(result.changed);
+  std::ranges::sort(result.unreadable);
+  result.closed = closed_folders(context, parent_of(path), result.group);
+  return result;
+}
+
+}  // namespace stage

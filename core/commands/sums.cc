@@ -1,0 +1,40 @@
+#include "core/commands/sums.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "core/places/lookup.h"
+#include "core/transfer/source.h"
+
+namespace stage {
+
+Sums sums(Context& context, const SumsRequest& request) {
+  const Place place = look_up_existing(context, request.location, Prefer::kItem);
+  context.tune_for({place.path});
+  SourceSpec spec = SourceSpec::of(place);
+  spec.filter = request.filter;
+  Source source(context, spec);
+  std::vector<const Entry*> files;
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.is_file()) files.push_back(&entry);
+  }
+
+  Sums result{.folder = spec.root};
+  source.listing().wait_out_tick();
+  const Progress progress(context.reporter, "hashing", source.contents().bytes());
+  source.listing().for_each(files, [&](const Entry& file) {
+    const std::unique_ptr<StreamHash> whole =
+        request.sha256 ? make_sha256() : std::make_unique<Xxh128>();
+    const auto add = [&](const Piece& piece) {
+      context.pipeline().compute(piece.bytes.size(), [&] { whole->add(piece.bytes); });
+      progress.add(piece.bytes.size());
+    };
+    source.listing().read(file, {.consume = add, .in_order = true}, /*from_storage=*/true);
+    result.files.push_back({file.path, whole->finish_hex()});
+  });
+  source.check_unchanged();
+  std::ranges::sort(result.files, {}, &FileSum::path);
+  return result;
+}
+
+}  // namespace stage

@@ -1,0 +1,110 @@
+#include "core/context.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+
+std::optional<std::string> Caller::job() const {
+  const auto value = [&](std::string_view variable) {
+    const auto found = environment.find(variable);
+    return found == environment.end() ? std::string() : found->second;
+  };
+  if (const std::string id = value("SLURM_JOB_ID"); !id.empty()) {
+    return "slurm:" + value("SLURM_CLUSTER_NAME") + ":" + id;
+  }
+  if (const std::string id = value("PBS_JOBID"); !id.empty()) return "pbs:" + id;
+  return std::nullopt;
+}
+
+std::string Caller::absolute(const std::string& path) const {
+  if (path.empty()) {
+    throw Error(Failure::kUsage, "a path is empty", "check for an unset shell variable");
+  }
+  if (path.starts_with('/')) return path;
+  if (working_folder.empty()) {
+    throw Error(Failure::kNotFound, "cannot find " + path + ": the current folder was removed",
+                "change to another folder, or give an absolute path");
+  }
+  return join(working_folder, path);
+}
+
+Context::Context(const Caller& the_caller, Settings the_settings, Scheduler& the_scheduler,
+                 Reporter& the_reporter, bool is_dry_run)
+    : caller(the_caller),
+      settings(std::move(the_settings)),
+      scheduler(the_scheduler),
+      reporter(the_reporter),
+      disk(Folder::anywhere(the_scheduler)),
+      dry_run(is_dry_run) {
+  for (const Tier& tier : settings.tiers) {
+    try {
+      tier_roots_.push_back(resolve_path(disk, tier.path).path);
+    } catch (const Error& error) {  // One unreachable tier must not stop work on the others.
+      reporter.detail(error.what());
+      tier_roots_.push_back(tier.path);
+    }
+  }
+}
+
+const std::string& Context::root_of(const Tier& tier) {
+  return tier_roots_.at(&tier - settings.tiers.data());
+}
+
+const Tier* Context::tier_of(const std::string& path) {
+  const Tier* best = nullptr;
+  for (const Tier& tier : settings.tiers) {
+    if (!is_within(path, root_of(tier))) continue;
+    if (best == nullptr || root_of(tier).size() > root_of(*best).size()) best = &tier;
+  }
+  return best;
+}
+
+std::string Context::describe(const std::string& path) {
+  const Tier* tier = tier_of(path);
+  return tier == nullptr ? path : tier->name + ":" + relative_to(path, root_of(*tier));
+}
+
+void Context::tune_for(const std::vector<std::string>& paths) {
+  if (pipeline_) return;
+  std::chrono::microseconds latency{};
+  for (const std::string& path : paths) {
+    latency = std::max(latency, measure_latency(disk.enter_folder(nearest_folder(disk, path))));
+  }
+  const Tuning tuning = choose_tuning(caller.allowance, latency, settings.jobs);
+  reporter.detail(fmt::format("engine {}, {} CPUs, latency {} us: {} files and {} pieces at once",
+                              scheduler.engine().name(), tuning.hashers, latency.count(),
+                              tuning.files, tuning.pieces));
+  pipeline_ = std::make_unique<Pipeline>(scheduler, tuning, settings.bwlimit_bytes_per_second);
+}
+
+Pipeline& Context::pipeline() {
+  tune_for({});
+  return *pipeline_;
+}
+
+void Context::keep_books(const std::string& what, const std::function<void()>& write) const {
+  if (dry_run) return;
+  try {
+    write();
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    reporter.warn("could not " + what + ": " + error.what());
+  }
+}
+
+std::string nearest_folder(const Folder& disk, std::string path) {
+  while (path != "/") {
+    const std::optional<FileStatus> status = disk.status_of(path, Links::kFollow);
+    if (status && status->type == FileType::kFolder) break;
+    path = parent_of(path);
+  }
+  return path;
+}
+
+}  // namespace stage

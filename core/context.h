@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/reporter.h"
+#include "core/settings/settings.h"
+#include "io/accounts.h"
+#include "io/folder.h"
+#include "io/pipeline.h"
+#include "policies/purge.h"
+
+namespace stage {
+
+// Who runs the command, where and when. Passed in, so that tests can choose.
+struct Caller {
+  Environment environment;
+  User user;
+  std::uint32_t umask = 022;
+  std::string working_folder;
+  Allowance allowance;
+  std::function<Time()> now;
+
+  // "slurm:CLUSTER:ID" or "pbs:ID". Outside a job there is none.
+  std::optional<std::string> job() const;
+
+  // Throws Failure::kUsage for the empty path, which is usually an unset shell variable.
+  std::string absolute(const std::string& path) const;
+};
+
+// All that a command works with.
+class Context {
+ public:
+  Context(const Caller& the_caller, Settings the_settings, Scheduler& the_scheduler,
+          Reporter& the_reporter, bool is_dry_run);
+
+  const Caller& caller;
+  const Settings settings;
+  Scheduler& scheduler;
+  Reporter& reporter;
+  const Folder disk;   // Takes absolute paths.
+  const bool dry_run;  // If set, nothing is written: not even bookkeeping.
+
+  bool is_mine(const FileStatus& status) const { return status.owner == caller.user.id; }
+
+  // The tier's path with links resolved.
+  const std::string& root_of(const Tier& tier);
+  // The tier with the longest root that holds the resolved `path`; null if there is none.
+  const Tier* tier_of(const std::string& path);
+  // "work:models/gpt2" in a tier, else the path.
+  std::string describe(const std::string& path);
+
+  // Sizes the pipeline for the slowest file system among these resolved paths, which need not
+  // exist. Only the first call, or the first use of the pipeline, counts.
+  void tune_for(const std::vector<std::string>& paths);
+  Pipeline& pipeline();
+  std::size_t depth() { return pipeline().tuning().files; }
+
+  // Runs `write`, unless this is a dry run. Its failure is a warning: "could not `what`: ...".
+  void keep_books(const std::string& what, const std::function<void()>& write) const;
+
+ private:
+  std::vector<std::string> tier_roots_;  // In the order of settings.tiers.
+  std::unique_ptr<Pipeline> pipeline_;
+};
+
+// The resolved `path` if it is a folder, else the closest folder above it that exists.
+std::string nearest_folder(const Folder& disk, std::string path);
+
+}  // namespace stage

@@ -1,0 +1,116 @@
+#include "core/items/contents.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/text.h"
+#include "io/bulk_file.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+bool differ(const Contents& left, const Entry& a, const Contents& right, const Entry& b) {
+  if (a.type != b.type || a.size() != b.size() || a.target != b.target) return true;
+  return !std::ranges::equal(left.pieces_of(a), right.pieces_of(b), [](Digest x, Digest y) {
+    return x == y || x == kUnknown || y == kUnknown;
+  });
+}
+
+}  // namespace
+
+Entry Entry::from_status(std::string path, const FileStatus& status) {
+  Entry entry{
+      .path = std::move(path), .type = status.type, .permissions = {status.mode, status.group}};
+  if (entry.is_file()) {
+    entry.stamp = status.stamp;
+    entry.purge_clock =
+        purge_clock_start(time_from_ns(status.atime_ns), time_from_ns(status.stamp.mtime_ns));
+  }
+  return entry;
+}
+
+Contents::Contents(std::deque<Entry> entries) : entries_(std::move(entries)) {
+  std::ranges::sort(entries_, {}, &Entry::path);
+  for (Entry& entry : entries_) count(entry);
+}
+
+void Contents::append(Entry entry, std::span<const Digest> pieces) {
+  STAGE_CHECK(pieces.size() == piece_count(entry.size()));
+  count(entries_.emplace_back(std::move(entry)));
+  std::ranges::copy(pieces, pieces_of(entries_.back()).begin());
+}
+
+void Contents::count(Entry& entry) {
+  entry.first_piece = pieces_.size();
+  pieces_.resize(pieces_.size() + piece_count(entry.size()));
+  files_ += entry.is_file() ? 1 : 0;
+  bytes_ += entry.size();
+}
+
+const Entry* Contents::find(std::string_view path) const {
+  const auto found = std::ranges::lower_bound(entries_, path, {}, &Entry::path);
+  return found != entries_.end() && found->path == path ? &*found : nullptr;
+}
+
+std::size_t Contents::index_of(const Entry& entry) const {
+  return std::ranges::lower_bound(entries_, entry.path, {}, &Entry::path) - entries_.begin();
+}
+
+std::span<Digest> Contents::pieces_of(const Entry& entry) {
+  return std::span(pieces_).subspan(entry.first_piece, piece_count(entry.size()));
+}
+
+std::span<const Digest> Contents::pieces_of(const Entry& entry) const {
+  return std::span(pieces_).subspan(entry.first_piece, piece_count(entry.size()));
+}
+
+bool Contents::is_hashed(const Entry& entry) const {
+  return std::ranges::count(pieces_of(entry), kUnknown) == 0;
+}
+
+Digest Contents::id() const {
+  Xxh128 id;
+  for (const Entry& entry : entries_) {
+    STAGE_CHECK(is_hashed(entry));
+    id.add_number(static_cast<std::uint64_t>(entry.type)).add_text(entry.path);
+    id.add_number(entry.size()).add_text(entry.target);
+    for (const Digest& piece : pieces_of(entry)) id.add_digest(piece);
+  }
+  return id.digest();
+}
+
+void Differences::count_unread_as_changed() {
+  changed.insert(changed.end(), unread.begin(), unread.end());
+  unread.clear();
+  std::ranges::sort(changed);
+}
+
+std::string Differences::describe() const {
+  std::string text;
+  for (const auto& [label, paths] :
+       {std::pair{"missing: ", &missing}, {"changed: ", &changed}, {"extra: ", &extra}}) {
+    if (!paths->empty()) text += (text.empty() ? "" : "; ") + (label + some_of(*paths));
+  }
+  return text;
+}
+
+Differences compare(const Contents& expected, const Contents& found) {
+  Differences differences;
+  for (const Entry& wanted : expected.entries()) {
+    const Entry* present = found.find(wanted.path);
+    if (present == nullptr) {
+      differences.missing.push_back(wanted.path);
+    } else if (differ(expected, wanted, found, *present)) {
+      differences.changed.push_back(wanted.path);
+    } else if (!expected.is_hashed(wanted) || !found.is_hashed(*present)) {
+      differences.unread.push_back(wanted.path);
+    }
+  }
+  for (const Entry& present : found.entries()) {
+    if (expected.find(present.path) == nullptr) differences.extra.push_back(present.path);
+  }
+  return differences;
+}
+
+}  // namespace stage

@@ -1,0 +1,96 @@
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "io/file.h"
+#include "io/hash.h"
+#include "policies/access.h"
+#include "policies/purge.h"
+
+namespace stage {
+
+// Where an item keeps its manifest, and a tier its state. Never payload.
+inline constexpr const char* kStateFolder = ".stage";
+
+// The digest of a piece that has not been hashed yet.
+inline constexpr Digest kUnknown{};
+
+// A file, folder or link in a tree.
+struct Entry {
+  std::string path;
+  FileType type = FileType::kFile;
+  Permissions permissions;       // A manifest keeps only whether the owner may execute.
+  Stamp stamp;                   // Zero except for files. A manifest keeps only the size.
+  Time purge_clock;              // When the purge began to count for a file.
+  std::string target;            // Of a link.
+  std::uint64_t hole_bytes = 0;  // About how much of a sparse file takes no room.
+  std::uint64_t first_piece = 0;
+
+  bool is_file() const { return type == FileType::kFile; }
+  bool is_executable() const { return is_file() && (permissions.mode & 0100) != 0; }
+  std::uint64_t size() const { return stamp.size; }
+
+  static Entry from_status(std::string path, const FileStatus& status);
+};
+
+// What a tree holds: its entries in the order of their paths' bytes, so that a folder comes before
+// all in it, and the digests of their pieces as far as they are known.
+class Contents {
+ public:
+  static constexpr std::size_t kMaxEntries = 10'000'000;
+  static constexpr std::uint64_t kMaxFileBytes = std::uint64_t{4} << 40;
+
+  Contents() = default;
+  explicit Contents(std::deque<Entry> entries);
+
+  // Requires: `entry` comes after all others.
+  void append(Entry entry, std::span<const Digest> pieces);
+
+  const std::deque<Entry>& entries() const { return entries_; }
+  const Entry* find(std::string_view path) const;
+  std::size_t index_of(const Entry& entry) const;
+  std::uint64_t files() const { return files_; }
+  std::uint64_t bytes() const { return bytes_; }
+
+  std::span<Digest> pieces() { return pieces_; }  // Of all files, one after another.
+  std::span<Digest> pieces_of(const Entry& entry);
+  std::span<const Digest> pieces_of(const Entry& entry) const;
+  bool is_hashed(const Entry& entry) const;
+
+  // The identity of the content: names, link targets and bytes. Requires: all files are hashed.
+  Digest id() const;
+
+ private:
+  void count(Entry& entry);
+
+  std::deque<Entry> entries_;
+  std::vector<Digest> pieces_;
+  std::uint64_t files_ = 0;
+  std::uint64_t bytes_ = 0;
+};
+
+// Paths by how `found` departs from `expected`.
+struct Differences {
+  std::vector<std::string> missing;
+  std::vector<std::string> extra;
+  std::vector<std::string> changed;
+  std::vector<std::string> unread;  // Files that are the same as far as they have been hashed.
+
+  // Nothing is known to differ.
+  bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
+  bool identical() const { return agree() && unread.empty(); }
+
+  // For when all that could be read has been.
+  void count_unread_as_changed();
+
+  std::string describe() const;  // "missing: a, b; changed: c"
+};
+
+Differences compare(const Contents& expected, const Contents& found);
+
+}  // namespace stage

@@ -1,0 +1,157 @@
+#include "core/items/item.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "core/places/create.h"
+#include "core/places/state.h"
+#include "core/text.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::string state_path(const std::string& item, const char* name) {
+  return join(join(item, kStateFolder), name);
+}
+
+// A user who cannot write an item keeps their stamps for it in its tier, under this name.
+std::string own_stamps_name(const std::string& item) { return hash(item).hex(); }
+
+}  // namespace
+
+Item::Item(Context& context, std::string path, FileStatus status, ManifestHeader header)
+    : context_(&context), path_(std::move(path)), status_(status), header_(std::move(header)) {}
+
+std::optional<Item> Item::find(Context& context, const std::string& path) {
+  const std::optional<FileStatus> status = context.disk.status_of(path);
+  if (!status || status->type != FileType::kFolder) return std::nullopt;
+  const std::optional<File> manifest = context.disk.find_file(state_path(path, kManifestFile));
+  if (!manifest) return std::nullopt;
+  return Item(context, path, *status, ManifestReader(*manifest).header());
+}
+
+std::optional<Item> Item::find_usable(Context& context, const std::string& path) {
+  try {
+    return find(context, path);
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kIo) throw;
+    context.reporter.detail(error.what());
+    return std::nullopt;
+  }
+}
+
+Item Item::open(Context& context, const std::string& path) {
+  if (std::optional<Item> item = find(context, path)) return std::move(*item);
+  if (!context.disk.status_of(path)) throw Error::from_errno(ENOENT, "open", path);
+  throw Error(Failure::kNotFound, path + " is not an item: it has no manifest",
+              "to list its hashes, run: stage sums " + shell_quote(path));
+}
+
+Item Item::open_at(Context& context, const std::string& path) {
+  if (!find(context, path)) {
+    std::optional<Item> holder = find_usable(context, parent_of(path));
+    if (holder && holder->load_path() == path) return std::move(*holder);
+  }
+  return open(context, path);
+}
+
+bool Item::is_made_from(const std::string& source, const std::string& selection) const {
+  return header_.provenance.source == source && header_.provenance.selection == selection;
+}
+
+bool Item::is_readable() {
+  try {
+    contents();
+    return true;
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kIo) throw;
+    context_->reporter.warn(error.what());
+    return false;
+  }
+}
+
+void Item::sync_name() const {
+  context_->keep_books("sync " + parent_of(path_),
+                       [&] { context_->disk.open_folder(parent_of(path_)).sync(); });
+}
+
+std::string Item::load_path() const { return join(path_, header_.load_path); }
+
+const Contents& Item::contents() {
+  if (!contents_) {
+    const File file = context_->disk.open_to_read(state_path(path_, kManifestFile));
+    ManifestReader reader(file);
+    if (reader.header().id != header_.id) throw ChangedError(file.path());
+    contents_ = reader.read_contents();
+  }
+  return *contents_;
+}
+
+void Item::recall(Contents& found) { stamps().recall(contents(), found); }
+
+Differences Item::inspect(Reading reading) {
+  Listing listing(*context_, path_);
+  return inspect(reading, listing);
+}
+
+Differences Item::inspect(Reading reading, Listing& listing) {
+  if (reading != Reading::kEverything) recall(listing.contents());
+  Differences differences = compare(contents(), listing.contents());
+  if (reading == Reading::kNone || differences.unread.empty()) return differences;
+
+  listing.hash(differences.unread, {.from_storage = true});
+  differences = compare(contents(), listing.contents());
+  differences.count_unread_as_changed();
+  remember_stored(listing.contents());
+  return differences;
+}
+
+void Item::remember_source(const Contents& source) {
+  save({.source = sightings_of(source), .stored = stamps().stored});
+}
+
+void Item::remember_stored(const Contents& stored) {
+  save({.source = stamps().source, .stored = sightings_of(stored)});
+}
+
+const Stamps& Item::stamps() {
+  if (stamps_) return *stamps_;
+  try {
+    std::optional<File> newest = context_->disk.find_file(state_path(path_, kStampsFile));
+    if (!is_mine() && context_->tier_of(path_) != nullptr) {
+      const std::optional<Folder> mine = State(*context_, path_).find(Section::kStamps);
+      std::optional<File> own = mine ? mine->find_file(own_stamps_name(path_)) : std::nullopt;
+      if (own && (!newest || own->status().stamp.mtime_ns >= newest->status().stamp.mtime_ns)) {
+        newest = std::move(own);
+      }
+    }
+    return stamps_.emplace(newest ? Stamps::read(*newest) : Stamps());
+  } catch (const Error& error) {
+    context_->reporter.detail(error.what());
+    return stamps_.emplace();
+  }
+}
+
+void Item::save(Stamps stamps) {
+  if (stamps == stamps_) return;
+  const Stamps& saved = stamps_.emplace(std::move(stamps));
+  const auto write = [&](const File& file) { saved.write(file); };
+  context_->keep_books("remember the state of " + path_, [&] {
+    if (is_mine()) {
+      replace_file(context_->disk.open_folder(path_).open_folder(kStateFolder), kStampsFile,
+                   state_file_permissions({status_.mode, status_.group}), write);
+    } else if (context_->tier_of(path_) != nullptr) {
+      const State state(*context_, path_);
+      replace_file(state.make(Section::kStamps), own_stamps_name(path_), state.file_permissions(),
+                   write);
+    }
+  });
+}
+
+Permissions state_file_permissions(Permissions item_folder) {
+  return {item_folder.mode & 0444, item_folder.group};
+}
+
+}  // namespace stage

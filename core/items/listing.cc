@@ -1,0 +1,160 @@
+#include "core/items/listing.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "core/places/state.h"
+#include "core/settings/units.h"
+#include "io/error.h"
+#include "io/path.h"
+#include "io/tick.h"
+
+namespace stage {
+namespace {
+
+// Ends a comparison whose answer is known.
+struct FoundDifference {};
+
+}  // namespace
+
+bool is_state(const std::string& path, FileType type) {
+  if (path == kStateFolder) return type == FileType::kFolder;
+  const std::string name = name_of(path);
+  return std::ranges::any_of(std::array{kDraftPrefix, kClaimPrefix, kUserStatePrefix},
+                             [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+void check_limits(const std::string& root, std::size_t count, const Entry& entry) {
+  if (count >= Contents::kMaxEntries) {
+    throw Error(Failure::kUsage,
+                root + " holds more than " + std::to_string(Contents::kMaxEntries) + " entries",
+                "take its folders one by one");
+  }
+  if (entry.size() > Contents::kMaxFileBytes) {
+    throw Error(Failure::kUsage,
+                join(root, entry.path) + " is larger than " + format_size(Contents::kMaxFileBytes),
+                "split it, or leave it out with --exclude");
+  }
+}
+
+Contents list_folder(Context& context, const Folder& root) {
+  std::deque<Entry> entries;
+  walk(root, context.depth(), [&](const WalkEntry& found) {
+    if (is_state(found.path, found.status.type)) return false;
+    Entry entry = Entry::from_status(found.path, found.status);
+    if (entry.type == FileType::kLink) entry.target = found.parent.read_link(found.name);
+    check_limits(root.path(), entries.size(), entry);
+    entries.push_back(std::move(entry));
+    return true;
+  });
+  return Contents(std::move(entries));
+}
+
+Listing::Listing(Context& context, Folder root, Links links, Contents contents)
+    : context_(context),
+      root_(std::move(root)),
+      links_(links),
+      contents_(std::move(contents)),
+      tree_(root_, links) {}
+
+Listing::Listing(Context& context, const std::string& folder)
+    : Listing(context, context.disk.open_folder(folder), Links::kKeep, {}) {
+  contents_ = list_folder(context, root_);
+}
+
+void Listing::wait_out_tick() const {
+  TickWait tick;
+  for (const Entry& entry : contents_.entries()) {
+    if (entry.is_file()) tick.include(entry.stamp);
+  }
+  tick.wait(context_.scheduler);
+}
+
+void Listing::for_each(const std::vector<const Entry*>& files,
+                       const std::function<void(const Entry&)>& body) {
+  context_.pipeline().for_each_file(
+      files.size(), [&](std::size_t i) { return files[i]->size(); },
+      [&](std::size_t i) { body(*files[i]); });
+}
+
+void Listing::read(const Entry& file, Pass pass, bool from_storage) {
+  const std::string path = root_.path_of(file.path);
+  std::optional<BulkFile> opened;
+  try {
+    opened = BulkFile::to_read(*tree_.folder_holding(file.path), name_of(file.path), links_,
+                               file.size());
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNotFound && error.code() != ELOOP) throw;
+    throw ChangedError(path);
+  }
+  const auto check_stamp = [&] {
+    if (opened->file().status().stamp != file.stamp) throw ChangedError(path);
+  };
+  // The pieces of a large file are put to use before the check at its end.
+  if (is_large(file.size())) check_stamp();
+  if (from_storage) opened->file().drop_cache();
+
+  const std::span<Digest> known = contents_.pieces_of(file);
+  pass.size = file.size();
+  pass.consume = [&, consume = std::move(pass.consume)](const Piece& piece) {
+    if (known[piece.index] != kUnknown && known[piece.index] != piece.digest) {
+      check_stamp();
+      throw Error(Failure::kDamaged,
+                  path + " is damaged: piece " + std::to_string(piece.index) +
+                      " no longer has the hash that it had",
+                  "use another copy");
+    }
+    known[piece.index] = piece.digest;
+    consume(piece);
+  };
+  try {
+    context_.pipeline().run(*opened, pass);
+    check_stamp();
+  } catch (const ChangedError&) {
+    std::ranges::fill(known, kUnknown);
+    throw;
+  }
+}
+
+void Listing::hash(const std::vector<std::string>& paths, const HashOptions& options) {
+  std::vector<const Entry*> files;
+  std::uint64_t bytes = 0;
+  for (const std::string& path : paths) {
+    const Entry* entry = contents_.find(path);
+    if (entry == nullptr || contents_.is_hashed(*entry)) continue;
+    files.push_back(entry);
+    bytes += entry->size();
+  }
+  if (files.empty()) return;
+  wait_out_tick();
+  const Progress progress(context_.reporter, "checking", bytes);
+  try {
+    for_each(files, [&](const Entry& file) { hash_file(file, options, progress); });
+  } catch (const FoundDifference&) {
+    return;  // It is on record in the digests.
+  }
+}
+
+void Listing::hash_file(const Entry& file, const HashOptions& options, const Progress& progress) {
+  const std::span<const Digest> known = contents_.pieces_of(file);
+  const Contents* other = options.while_equal_to;
+  const std::span<const Digest> expected =
+      other != nullptr ? other->pieces_of(*other->find(file.path)) : known;
+  const Pass pass{.skip = [&](std::uint64_t index) { return known[index] != kUnknown; },
+                  .consume =
+                      [&](const Piece& piece) {
+                        progress.add(piece.bytes.size());
+                        if (piece.digest != expected[piece.index]) throw FoundDifference();
+                      }};
+  try {
+    read(file, pass, options.from_storage);
+  } catch (const Error& error) {
+    const bool is_the_files_fault = error.failure() == Failure::kDamaged || error.code() == EIO;
+    if (!options.from_storage || !is_the_files_fault) throw;
+    context_.reporter.warn(error.what());
+  }
+}
+
+}  // namespace stage

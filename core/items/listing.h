@@ -1,0 +1,65 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/context.h"
+#include "core/items/contents.h"
+#include "io/tree.h"
+
+namespace stage {
+
+// Whether `path`, from the root of a tree, is stage's own and no payload.
+bool is_state(const std::string& path, FileType type);
+
+// Throws Failure::kUsage if a tree that has `count` entries so far cannot take `entry`.
+void check_limits(const std::string& root, std::size_t count, const Entry& entry);
+
+// What lies in `root`, as it is: links are links, and special files are listed too.
+Contents list_folder(Context& context, const Folder& root);
+
+// A tree on storage as it was listed, and the means to read it. Reading fills in the digests, and
+// throws ChangedError for a file that is not as it was listed.
+class Listing {
+ public:
+  struct HashOptions {
+    // Past every cache. A file that cannot be read is then no error: it stays unhashed.
+    bool from_storage = false;
+    // Stops at the first piece that differs from its counterpart here.
+    const Contents* while_equal_to = nullptr;
+  };
+
+  Listing(Context& context, Folder root, Links links, Contents contents);
+  Listing(Context& context, const std::string& folder);  // By list_folder().
+
+  const Folder& root() const { return root_; }
+  Contents& contents() { return contents_; }
+  const Contents& contents() const { return contents_; }
+
+  // Must come before any reading, so that a later change shows in the stamps.
+  void wait_out_tick() const;
+
+  // Calls `body` for each of `files`, many at once.
+  void for_each(const std::vector<const Entry*>& files,
+                const std::function<void(const Entry&)>& body);
+
+  // Makes `pass` over one file; its size is set here. A digest that was known must come out the
+  // same, or the file is damaged.
+  void read(const Entry& file, Pass pass, bool from_storage = false);
+
+  // Hashes what is still unknown of those of `paths` that are files here.
+  void hash(const std::vector<std::string>& paths, const HashOptions& options);
+
+ private:
+  void hash_file(const Entry& file, const HashOptions& options, const Progress& progress);
+
+  Context& context_;
+  Folder root_;
+  Links links_;
+  Contents contents_;
+  Tree tree_;
+};
+
+}  // namespace stage

@@ -1,0 +1,152 @@
+#include "core/items/manifest.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/items/stored_json.h"
+#include "core/text.h"
+#include "io/bulk_file.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+using nlohmann::ordered_json;
+
+// The pieces of the largest file take 35 MiB.
+constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
+constexpr std::array<std::string_view, 3> kKinds{"pull", "promote", "copy"};
+constexpr std::array<std::string_view, 3> kTypes{"file", "folder", "link"};
+
+template <typename Enum, std::size_t kCount>
+Enum read_word(const StoredJson& json, const char* key,
+               const std::array<std::string_view, kCount>& words) {
+  const std::string word = json.text(key);
+  const auto found = std::ranges::find(words, word);
+  if (found == words.end()) throw json.damaged(std::string("unknown ") + key + " '" + word + "'");
+  return static_cast<Enum>(found - words.begin());
+}
+
+bool stays_inside_item(const std::string& path) {
+  return is_tidy_relative(path) && !is_within(path, kStateFolder);
+}
+
+ordered_json encode(const ManifestHeader& header, const Contents& contents) {
+  ordered_json json = new_stored_json("manifest");
+  json["id"] = contents.id().hex();
+  json["piece_bytes"] = kPieceBytes;
+  json["files"] = contents.files();
+  json["bytes"] = contents.bytes();
+  json["kind"] = to_string(header.kind);
+  const Provenance& from = header.provenance;
+  json["time_ns"] = from.time.time_since_epoch().count();
+  for (const auto& [key, text] : {std::pair{"load_path", &header.load_path},
+                                  {"source", &from.source},
+                                  {"selection", &from.selection},
+                                  {"user", &from.user},
+                                  {"host", &from.host},
+                                  {"job", &from.job}}) {
+    if (!text->empty()) json[key] = escape_name(*text);
+  }
+  return json;
+}
+
+ManifestHeader decode_header(const StoredJson& json) {
+  json.expect_format("manifest");
+  if (json.number("piece_bytes") != kPieceBytes)
+    throw json.from_later_release("another piece size");
+  ManifestHeader header{.kind = read_item_kind(json),
+                        .load_path = json.text_or_empty("load_path"),
+                        .provenance = {.source = json.text_or_empty("source"),
+                                       .selection = json.text_or_empty("selection"),
+                                       .time = time_from_ns(json.signed_number("time_ns")),
+                                       .user = json.text_or_empty("user"),
+                                       .host = json.text_or_empty("host"),
+                                       .job = json.text_or_empty("job")},
+                        .id = json.digest("id"),
+                        .files = json.number("files"),
+                        .bytes = json.number("bytes")};
+  if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
+  return header;
+}
+
+ordered_json encode(const Entry& entry, std::span<const Digest> pieces) {
+  ordered_json json{{"path", escape_name(entry.path)},
+                    {"type", kTypes.at(static_cast<std::size_t>(entry.type))}};
+  if (entry.type == FileType::kLink) json["target"] = escape_name(entry.target);
+  if (!entry.is_file()) return json;
+  json["size"] = entry.size();
+  if (entry.is_executable()) json["executable"] = true;
+  json["source_time_ns"] = entry.purge_clock.time_since_epoch().count();
+  json["stored"] = "plain";
+  ordered_json& digests = json["pieces"] = ordered_json::array();
+  for (const Digest& piece : pieces) digests.push_back(piece.hex());
+  return json;
+}
+
+void decode_entry(const StoredJson& json, Contents& contents) {
+  Entry entry{.path = json.text("path"), .type = read_word<FileType>(json, "type", kTypes)};
+  const Entry* parent = contents.find(parent_of(entry.path));
+  const bool has_parent =
+      parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
+  if (entry.path.empty() || !stays_inside_item(entry.path) || !has_parent) {
+    throw json.damaged("the path '" + entry.path + "' is not inside the item");
+  }
+  if (!contents.entries().empty() && contents.entries().back().path >= entry.path) {
+    throw json.damaged("its paths are out of order");
+  }
+  std::vector<Digest> pieces;
+  if (entry.type == FileType::kLink) entry.target = json.text("target");
+  if (entry.is_file()) {
+    if (json.text("stored") != "plain") throw json.from_later_release("files in another form");
+    entry.stamp.size = json.number("size");
+    entry.permissions.mode = json.flag("executable") ? 0500 : 0400;
+    entry.purge_clock = time_from_ns(json.signed_number("source_time_ns"));
+    pieces = json.digests("pieces");
+    if (pieces.size() != piece_count(entry.size())) {
+      throw json.damaged("the pieces of " + entry.path + " do not add up to its size");
+    }
+  }
+  contents.append(std::move(entry), pieces);
+}
+
+}  // namespace
+
+std::string_view to_string(ItemKind kind) { return kKinds.at(static_cast<std::size_t>(kind)); }
+
+ItemKind read_item_kind(const StoredJson& json) {
+  return read_word<ItemKind>(json, "kind", kKinds);
+}
+
+void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents) {
+  LineWriter lines(file);
+  lines.add(encode(header, contents).dump());
+  for (const Entry& entry : contents.entries()) {
+    lines.add(encode(entry, contents.pieces_of(entry)).dump());
+  }
+  lines.flush();
+}
+
+ManifestReader::ManifestReader(const File& file) : file_(file), lines_(file, kMaxLineBytes) {
+  const std::optional<std::string_view> line = lines_.next();
+  if (!line) throw damaged_file(file.path(), "it has no header");
+  header_ = decode_header(StoredJson(*line, file.path()));
+}
+
+Contents ManifestReader::read_contents() {
+  Contents contents;
+  while (const std::optional<std::string_view> line = lines_.next()) {
+    if (contents.entries().size() == Contents::kMaxEntries) {
+      throw damaged_file(file_.path(), "it lists too many files");
+    }
+    decode_entry(StoredJson(*line, file_.path()), contents);
+  }
+  if (contents.id() != header_.id || contents.files() != header_.files ||
+      contents.bytes() != header_.bytes) {
+    throw damaged_file(file_.path(), "its list of files does not match its header");
+  }
+  return contents;
+}
+
+}  // namespace stage

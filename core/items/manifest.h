@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/items/contents.h"
+#include "io/text_file.h"
+
+namespace stage {
+
+// The format is defined in docs/formats.md.
+inline constexpr const char* kManifestFile = "manifest.jsonl";
+
+// The command that published an item. What `pull` and `promote` publish never changes.
+enum class ItemKind : std::uint8_t { kPull, kPromote, kCopy };
+
+class StoredJson;
+
+std::string_view to_string(ItemKind kind);
+ItemKind read_item_kind(const StoredJson& json);
+
+struct Provenance {
+  std::string source;     // Its resolved path.
+  std::string selection;  // How the source was filtered; empty if it was taken whole.
+  Time time;
+  std::string user;
+  std::string host;
+  std::string job;  // Empty outside one.
+};
+
+struct ManifestHeader {
+  ItemKind kind = ItemKind::kCopy;
+  std::string load_path;  // What a loader takes, within the item; empty for the folder itself.
+  Provenance provenance;
+
+  // These follow from the contents.
+  Digest id;
+  std::uint64_t files = 0;
+  std::uint64_t bytes = 0;
+};
+
+// Requires: all files in `contents` are hashed. Does not sync.
+void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents);
+
+// Throws Failure::kDamaged for a manifest that is malformed, cut short, or names anything outside
+// its item, and Failure::kUsage for one that only a later release can read.
+class ManifestReader {
+ public:
+  explicit ManifestReader(const File& file);  // Reads only the header. `file` must outlive this.
+
+  const ManifestHeader& header() const { return header_; }
+  Contents read_contents();
+
+ private:
+  const File& file_;
+  LineReader lines_;
+  ManifestHeader header_;
+};
+
+}  // namespace stage

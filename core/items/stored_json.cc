@@ -1,0 +1,88 @@
+#include "core/items/stored_json.h"
+
+#include <utility>
+
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+using nlohmann::json;
+
+constexpr std::uint64_t kFormatVersion = 1;
+
+}  // namespace
+
+nlohmann::ordered_json new_stored_json(std::string_view format) {
+  return {{"format", "stage-" + std::string(format)}, {"version", kFormatVersion}};
+}
+
+StoredJson::StoredJson(std::string_view text, std::string file_path)
+    : file_path_(std::move(file_path)), object_(json::parse(text, nullptr, false)) {
+  if (!object_.is_object()) throw damaged("a line is not a JSON object");
+}
+
+void StoredJson::expect_format(std::string_view format) const {
+  if (text("format") != "stage-" + std::string(format)) throw damaged("it has another format");
+  if (number("version") != kFormatVersion) {
+    throw from_later_release("format version " + std::to_string(number("version")));
+  }
+}
+
+bool StoredJson::flag(const char* key) const {
+  return has(key) && field(key, &json::is_boolean).get<bool>();
+}
+
+std::uint64_t StoredJson::number(const char* key) const {
+  return field(key, &json::is_number_unsigned).get<std::uint64_t>();
+}
+
+std::int64_t StoredJson::signed_number(const char* key) const {
+  return field(key, &json::is_number_integer).get<std::int64_t>();
+}
+
+double StoredJson::real(const char* key) const {
+  return field(key, &json::is_number).get<double>();
+}
+
+std::string StoredJson::text(const char* key) const {
+  auto name = unescape_name(field(key, &json::is_string).get_ref<const std::string&>());
+  if (!name) throw damaged(std::string("'") + key + "' is wrongly escaped");
+  return std::move(*name);
+}
+
+Digest StoredJson::digest(const char* key) const { return to_digest(field(key, &json::is_string)); }
+
+std::vector<Digest> StoredJson::digests(const char* key) const {
+  std::vector<Digest> digests;
+  for (const json& value : field(key, &json::is_array)) digests.push_back(to_digest(value));
+  return digests;
+}
+
+Error StoredJson::damaged(const std::string& why) const { return damaged_file(file_path_, why); }
+
+Error StoredJson::from_later_release(const std::string& what) const {
+  return {Failure::kUsage, file_path_ + " has " + what + ", which this release cannot read",
+          "use a later release of stage"};
+}
+
+const json& StoredJson::field(const char* key, bool (json::*is_right)() const) const {
+  const auto found = object_.find(key);
+  if (found == object_.end() || !((*found).*is_right)()) {
+    throw damaged(std::string("'") + key + "' is absent or of the wrong type");
+  }
+  return *found;
+}
+
+Digest StoredJson::to_digest(const json& value) const {
+  const auto* hex = value.get_ptr<const std::string*>();
+  const std::optional<Digest> digest = hex != nullptr ? Digest::from_hex(*hex) : std::nullopt;
+  if (!digest || *digest == Digest{}) throw damaged("a hash is malformed");
+  return *digest;
+}
+
+Error damaged_file(const std::string& path, const std::string& why) {
+  return {Failure::kDamaged, path + " is damaged: " + why, "use another copy of the item"};
+}
+
+}  // namespace stage

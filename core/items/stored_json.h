@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstdint>
+#include <nlohmann/json.hpp>
+#include <string>
+#include <string_view>
+
+#include "io/error.h"
+#include "io/hash.h"
+
+namespace stage {
+
+// The start of a stored object: {"format": "stage-`format`", "version": 1}.
+nlohmann::ordered_json new_stored_json(std::string_view format);
+
+// One JSON object that was read from storage, and so is not trusted. Whatever is absent, or of the
+// wrong type, throws Failure::kDamaged, naming the file.
+class StoredJson {
+ public:
+  StoredJson(std::string_view text, std::string file_path);
+
+  // Throws Failure::kUsage for a later version of the format.
+  void expect_format(std::string_view format) const;
+
+  bool has(const char* key) const { return object_.contains(key); }
+  bool flag(const char* key) const;  // False if absent.
+  std::uint64_t number(const char* key) const;
+  std::int64_t signed_number(const char* key) const;
+  double real(const char* key) const;
+  std::string text(const char* key) const;  // Undoes escape_name().
+  std::string text_or_empty(const char* key) const { return has(key) ? text(key) : std::string(); }
+  Digest digest(const char* key) const;
+  std::vector<Digest> digests(const char* key) const;
+
+  Error damaged(const std::string& why) const;
+  Error from_later_release(const std::string& what) const;
+
+ private:
+  const nlohmann::json& field(const char* key, bool (nlohmann::json::*is_right)() const) const;
+  Digest to_digest(const nlohmann::json& value) const;
+
+  std::string file_path_;
+  nlohmann::json object_;
+};
+
+// The error for any stored file that cannot be understood.
+Error damaged_file(const std::string& path, const std::string& why);
+
+}  // namespace stage

@@ -1,0 +1,88 @@
+#include "core/places/location.h"
+
+#include "core/text.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::string tier_names(const Settings& settings) {
+  std::string names;
+  for (const Tier& tier : settings.tiers) names += (names.empty() ? "" : ", ") + tier.name;
+  return names;
+}
+
+}  // namespace
+
+Place place_at(const Context& context, const std::string& absolute_path) {
+  const ResolvedPath resolved = resolve_path(context.disk, absolute_path);
+  const std::vector<std::string> names = split_path(absolute_path);
+  const bool ends_in_name = !names.empty() && names.back() != "..";
+  Place place{resolved.path, ends_in_name ? names.back() : name_of(resolved.path), resolved.status};
+  if (place.status && !place.is_folder() && ends_in_name) {
+    const std::string folder = absolute_path.substr(0, absolute_path.rfind(place.name));
+    place.path = join(resolve_path(context.disk, folder).path, place.name);
+  }
+  return place;
+}
+
+bool is_bare_name(const std::string& location) {
+  return !location.empty() && location != "." && location != ".." &&
+         location.find_first_of("/:") == std::string::npos;
+}
+
+Place locate_path(Context& context, const std::string& location) {
+  const std::size_t mark = location.find_first_of("/:");
+  if (mark == std::string::npos || location[mark] == '/') {
+    return place_at(context, context.caller.absolute(location));
+  }
+  const std::string prefix = location.substr(0, mark);
+  if (context.settings.is_tier(prefix)) {
+    return place_at(context, context.settings.tier(prefix).path + "/" + location.substr(mark + 1));
+  }
+  Place local = place_at(context, context.caller.absolute(location));
+  if (local.status) return local;
+  throw Error(Failure::kUsage,
+              "'" + prefix + "' in " + location + " is not a tier (" +
+                  tier_names(context.settings) + "), and other hosts are not supported",
+              "for a path with a colon in it, write " + shell_quote("./" + location));
+}
+
+std::optional<Place> locate_name(Context& context, const std::string& name) {
+  const std::optional<std::string> location = context.settings.location_of(name);
+  if (!location) return std::nullopt;
+  Place place = locate_path(context, *location);
+  if (context.settings.is_project_name(name)) {
+    // Teammates write both the project's names and the links that they may pass through.
+    const std::string target = resolve_path(context.disk, place.path).path;
+    const Tier* tier = context.tier_of(target);
+    if (tier == nullptr || !tier->shared) {
+      throw Error(Failure::kDenied,
+                  "the project's name '" + name + "' leads out of the shared tiers, to " + target,
+                  "if that is what you want, give the path itself");
+    }
+  }
+  return place;
+}
+
+Where locate_where(Context& context, const std::string& where, const std::string& usual_folder) {
+  if (is_bare_name(where) && context.settings.is_tier(where)) {
+    const Tier& tier = context.settings.tier(where);
+    return {resolve_path(context.disk, context.root_of(tier), usual_folder).path, true};
+  }
+  const std::optional<Place> named =
+      is_bare_name(where) ? locate_name(context, where) : std::nullopt;
+  const Place place = named ? *named : locate_path(context, where);
+  if (!place.status && !named && is_bare_name(where)) {
+    throw Error(Failure::kUsage,
+                "'" + where + "' is not a tier (" + tier_names(context.settings) + ") or a folder",
+                "for a new folder here, write " + shell_quote("./" + where));
+  }
+  if (place.status && !place.is_folder()) {
+    throw Error(Failure::kUsage, place.path + " is not a folder", "give a tier or a folder");
+  }
+  return {.folder = place.path};
+}
+
+}  // namespace stage

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/context.h"
+
+namespace stage {
+
+// A place on this machine, which need not exist.
+struct Place {
+  // Resolved, except that a file keeps its own name: a link such as model.gguf -> blobs/9f3c stands
+  // for a file called model.gguf.
+  std::string path;
+  std::string name;                  // Its last name as it was written, before links are followed.
+  std::optional<FileStatus> status;  // Of what it leads to.
+
+  bool is_folder() const { return status && status->type == FileType::kFolder; }
+};
+
+Place place_at(const Context& context, const std::string& absolute_path);
+
+// Whether `location` is one word, which may be a name as well as a path.
+bool is_bare_name(const std::string& location);
+
+// The place of a path or of TIER:path. Throws Failure::kUsage for other forms of location.
+Place locate_path(Context& context, const std::string& location);
+
+// The place that `names:` has for `name`, if it has one.
+std::optional<Place> locate_name(Context& context, const std::string& name);
+
+// Where a command is told to put an item: in a tier's usual folder, or under a given one.
+struct Where {
+  std::string folder;  // Resolved.
+  bool is_tier = false;
+};
+
+Where locate_where(Context& context, const std::string& where, const std::string& usual_folder);
+
+}  // namespace stage

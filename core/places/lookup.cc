@@ -1,0 +1,186 @@
+#include "core/places/lookup.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "core/items/item.h"
+#include "core/items/version_name.h"
+#include "core/places/records.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxLineage = 8;
+
+struct Candidate {
+  Place place;
+  std::optional<ManifestHeader> header;  // If it is an item.
+  std::vector<Place> lineage;            // Itself, its source, the source's source...
+  std::string origin;                    // The last source that is named, trusted or not.
+};
+
+class Search {
+ public:
+  Search(Context& context, std::string name) : context_(context), name_(std::move(name)) {
+    const std::optional<Place> named = locate_name(context, name_);
+    if (named) add(*named);
+    if (!context.caller.working_folder.empty()) add_if_there(context.caller.absolute(name_));
+    for (const Tier& tier : context.settings.tiers) {
+      for (const char* folder : {kPulledFolder, kModelsFolder}) {
+        add_if_there(join(join(tier.path, folder), name_));
+      }
+    }
+    add_recorded(name_, [](const ItemRecord& record) { return record.kind != ItemKind::kCopy; });
+    // A copy's name is only its path, so it should not get in the way of a name that is in use.
+    if (candidates_.empty()) add_recorded(name_, [](const ItemRecord&) { return true; });
+    if (named) add_items_made_from(*named);
+  }
+
+  Match choose(Prefer prefer) const {
+    if (candidates_.empty()) throw not_found();
+    check_related();
+    // The source before its items; whole items before filtered ones; newer ones first.
+    const auto rank = [&](const Candidate& c) {
+      const bool is_preferred = c.header.has_value() == (prefer == Prefer::kItem);
+      return std::tuple(c.place.status.has_value(), is_preferred,
+                        c.header && c.header->provenance.selection.empty(),
+                        c.header ? c.header->provenance.time : Time());
+    };
+    const Candidate& best = *std::ranges::max_element(candidates_, {}, rank);
+    const bool is_exact = name_ != name_without_version(name_);
+    if (prefer == Prefer::kItem || is_exact) return {best.place, best.place.path};
+    Place source = best.lineage.back();
+    source.name = best.place.name;
+    return {source, best.origin};
+  }
+
+ private:
+  bool has(const std::string& path) const {
+    return std::ranges::any_of(candidates_, [&](const auto& c) { return c.place.path == path; });
+  }
+
+  void add(const Place& place) {
+    if (!has(place.path)) candidates_.push_back(trace(place));
+  }
+
+  void add_if_there(const std::string& path) {
+    try {
+      const Place place = place_at(context_, path);
+      if (place.status) add(place);
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kDenied) throw;
+      context_.reporter.detail(error.what());
+    }
+  }
+
+  template <typename Wanted>
+  void add_recorded(const std::string& name, Wanted wanted) {
+    const std::string base = name_without_version(name);
+    for (const ItemRecord& record : recorded_items(context_, base)) {
+      if (wanted(record) && (name == base || name == name_of(record.path)))
+        add_if_there(record.path);
+    }
+  }
+
+  // A name in `names:` seldom is the name of the items that were made from its place.
+  void add_items_made_from(const Place& source) {
+    add_recorded(source.name, [&](const ItemRecord& record) {
+      const std::optional<Item> item = Item::find_usable(context_, record.path);
+      return item && item->is_immutable() && item->header().provenance.source == source.path;
+    });
+  }
+
+  Candidate trace(const Place& place) const {
+    Candidate candidate{.place = place, .lineage = {place}, .origin = place.path};
+    std::optional<Item> item = Item::find_usable(context_, place.path);
+    // A copy may be edited, so it is a source in its own right.
+    while (item && candidate.lineage.size() < kMaxLineage) {
+      if (!candidate.header) candidate.header = item->header();
+      if (!item->is_immutable() || !item->header().provenance.source.starts_with('/')) break;
+      candidate.origin = item->header().provenance.source;
+      const std::optional<Place> source = trusted_source(*item);
+      if (!source) break;
+      candidate.lineage.push_back(*source);
+      item = Item::find_usable(context_, source->path);
+    }
+    return candidate;
+  }
+
+  // A teammate's manifest must not steer a pull to the caller's private files.
+  std::optional<Place> trusted_source(const Item& item) const {
+    try {
+      Place source = place_at(context_, item.header().provenance.source);
+      if (!source.status) return std::nullopt;
+      const Tier* tier = context_.tier_of(resolve_path(context_.disk, source.path).path);
+      const bool is_common = tier != nullptr && tier->shared && !context_.is_mine(*source.status);
+      if (!item.is_mine() && !is_common) return std::nullopt;
+      return source;
+    } catch (const Error& error) {
+      context_.reporter.detail(error.what());
+      return std::nullopt;
+    }
+  }
+
+  static bool are_related(const Candidate& a, const Candidate& b) {
+    const auto descends = [](const Candidate& child, const Candidate& parent) {
+      return child.origin == parent.place.path ||
+             std::ranges::count(child.lineage, parent.place.path, &Place::path) > 0;
+    };
+    return a.origin == b.origin || descends(a, b) || descends(b, a) ||
+           (a.header && b.header && a.header->id == b.header->id);
+  }
+
+  void check_related() const {
+    std::vector<const Candidate*> family{&candidates_.front()};
+    for (std::size_t i = 0; i < family.size(); ++i) {
+      for (const Candidate& other : candidates_) {
+        if (std::ranges::count(family, &other) == 0 && are_related(*family[i], other)) {
+          family.push_back(&other);
+        }
+      }
+    }
+    if (family.size() == candidates_.size()) return;
+    std::string list;
+    for (const Candidate& c : candidates_) {
+      list += (list.empty() ? "" : ", ") + c.place.path;
+      if (c.origin != c.place.path) list += " (from " + c.origin + ")";
+    }
+    throw Error(Failure::kUsage, "'" + name_ + "' matches things that are unrelated: " + list,
+                "give the path of the one that you mean");
+  }
+
+  Error not_found() const {
+    std::string places = "in names:, in " + context_.caller.working_folder + ", among items";
+    for (const Tier& tier : context_.settings.tiers) {
+      places += ", in " + join(tier.path, kPulledFolder) + ", in " + join(tier.path, kModelsFolder);
+    }
+    return {Failure::kNotFound, "cannot find '" + name_ + "': looked " + places,
+            "give its path, or see what there is with: stage ls"};
+  }
+
+  Context& context_;
+  const std::string name_;
+  std::vector<Candidate> candidates_;
+};
+
+}  // namespace
+
+Match look_up(Context& context, const std::string& location, Prefer prefer) {
+  if (is_bare_name(location)) return Search(context, location).choose(prefer);
+  const Place place = locate_path(context, location);
+  return {place, place.path};
+}
+
+Place look_up_existing(Context& context, const std::string& location, Prefer prefer) {
+  Place place = look_up(context, location, prefer).place;
+  if (!place.status) throw Error::from_errno(ENOENT, "find", place.path);
+  return place;
+}
+
+}  // namespace stage

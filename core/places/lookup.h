@@ -1,0 +1,34 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/places/location.h"
+
+namespace stage {
+
+// The folders in which a tier keeps models and checkpoints.
+inline constexpr const char* kPulledFolder = "pretrained_models";
+inline constexpr const char* kModelsFolder = "models";
+inline constexpr const char* kPromotedFolder = "checkpoints";
+
+// A name can match an item, its versions and its source. These are one match.
+enum class Prefer : std::uint8_t {
+  kSource,  // The source's present state; if it is gone, the newest item.
+  kItem,    // The newest item; if there is none, the source.
+};
+
+struct Match {
+  Place place;         // For a path, or a name in `names:`, it need not exist.
+  std::string origin;  // Where the match's items first came from; it may be gone.
+};
+
+// Finds what a user means by `location`. A bare name is looked up in `names:`, as a path, among
+// items, and in each tier's folders of models. Throws Failure::kNotFound, saying where it looked,
+// and Failure::kUsage, listing the matches, if they are unrelated.
+Match look_up(Context& context, const std::string& location, Prefer prefer);
+
+// The same, but the place exists.
+Place look_up_existing(Context& context, const std::string& location, Prefer prefer);
+
+}  // namespace stage

@@ -1,0 +1,176 @@
+#include "core/places/records.h"
+
+#include <set>
+
+#include "core/items/stored_json.h"
+#include "core/items/version_name.h"
+#include "core/places/create.h"
+#include "core/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 10;
+
+// Clusters reuse job numbers, though not within the life of a job.
+constexpr std::chrono::days kJobRecordLife{30};
+
+std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
+
+std::optional<StoredJson> read_record(const std::optional<Folder>& section, const std::string& name,
+                                      std::string_view format) {
+  const std::optional<File> file = section ? section->find_file(name) : std::nullopt;
+  if (!file) return std::nullopt;
+  StoredJson record(read_whole(*file, kMaxRecordBytes), file->path());
+  record.expect_format(format);
+  return record;
+}
+
+bool write_record(const State& state, Section section, const std::string& name,
+                  const nlohmann::ordered_json& record, bool replace) {
+  const WriteFile write = [&](const File& file) { file.write(0, record.dump() + "\n"); };
+  if (!replace) return add_file(state.make(section), name, state.file_permissions(), write);
+  replace_file(state.make(section), name, state.file_permissions(), write);
+  return true;
+}
+
+ItemRecord decode_item(const StoredJson& json, const std::string& root) {
+  const std::string path = json.text("path");
+  if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
+  return {join(root, path), json.digest("id"), read_item_kind(json)};
+}
+
+// Whether the fault lies in one record, and not in the storage.
+bool is_bad_record(const Error& error) {
+  return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
+}
+
+}  // namespace
+
+bool Records::unless_denied(const std::string& path, const std::function<bool()>& reserve) const {
+  try {
+    return reserve();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    context_.reporter.warn("could not record " + path + ": " + error.what());
+    return true;
+  }
+}
+
+std::string Records::key_of(const std::string& path) const {
+  return short_hash(relative_to(path, state_.root())) + ".json";
+}
+
+// The name comes first, so that a name's records are found without reading any other.
+std::string Records::item_file(const std::string& path) const {
+  return short_hash(name_without_version(name_of(path))) + "-" + key_of(path);
+}
+
+std::optional<ItemRecord> Records::item_at(const std::string& path) const {
+  try {
+    const auto json = read_record(state_.find(Section::kItems), item_file(path), "item");
+    if (!json) return std::nullopt;
+    return decode_item(*json, state_.root());
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve() will say so.
+    if (!is_bad_record(error)) throw;
+    return ItemRecord{path, kUnknown, ItemKind::kPull};
+  }
+}
+
+std::vector<ItemRecord> Records::items(const std::optional<std::string>& name) const {
+  std::vector<ItemRecord> records;
+  const std::optional<Folder> section = state_.find(Section::kItems);
+  if (!section) return records;
+  const std::string prefix = name ? short_hash(*name) : "";
+  for (const std::string& file : section->names()) {
+    if (!file.starts_with(prefix) || !file.ends_with(".json")) continue;
+    try {
+      const std::optional<StoredJson> json = read_record(section, file, "item");
+      if (json) records.push_back(decode_item(*json, state_.root()));
+    } catch (const Error& error) {
+      if (!is_bad_record(error)) throw;
+      context_.reporter.warn(error.what());
+    }
+  }
+  return records;
+}
+
+bool Records::reserve(const ItemRecord& record) const {
+  nlohmann::ordered_json json = new_stored_json("item");
+  json["path"] = escape_name(relative_to(record.path, state_.root()));
+  json["id"] = record.id.hex();
+  json["kind"] = to_string(record.kind);
+  json["owner"] = context_.caller.user.id;
+  const std::string file = item_file(record.path);
+  return unless_denied(record.path, [&] {
+    if (write_record(state_, Section::kItems, file, json, false)) return true;
+    const std::optional<ItemRecord> present = item_at(record.path);
+    if (present && present->kind != ItemKind::kCopy && present->id != record.id) return false;
+    return write_record(state_, Section::kItems, file, json, true);
+  });
+}
+
+std::optional<std::string> Records::run_in(const std::string& folder) const {
+  try {
+    const auto json = read_record(state_.find(Section::kRuns), key_of(folder), "run");
+    if (!json) return std::nullopt;
+    return json->text("run");
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve_run() will say so.
+    if (!is_bad_record(error)) throw;
+    return "";
+  }
+}
+
+bool Records::reserve_run(const std::string& folder, const std::string& run) const {
+  nlohmann::ordered_json json = new_stored_json("run");
+  json["path"] = escape_name(relative_to(folder, state_.root()));
+  json["run"] = escape_name(run);
+  return unless_denied(folder, [&] {
+    return write_record(state_, Section::kRuns, key_of(folder), json, false) ||
+           run_in(folder) == run;
+  });
+}
+
+std::optional<std::string> Records::job_version(const std::string& request) const {
+  try {
+    const auto json =
+        read_record(state_.find(Section::kJobs), short_hash(request) + ".json", "job");
+    if (!json ||
+        time_from_ns(json->signed_number("time_ns")) < context_.caller.now() - kJobRecordLife) {
+      return std::nullopt;
+    }
+    return json->text("item");
+  } catch (const Error& error) {
+    context_.reporter.detail(error.what());
+    return std::nullopt;
+  }
+}
+
+bool Records::add_job_version(const std::string& request, const std::string& path,
+                              bool replace) const {
+  nlohmann::ordered_json json = new_stored_json("job");
+  json["job"] = escape_name(context_.caller.job().value_or(""));
+  json["item"] = escape_name(path);
+  json["time_ns"] = context_.caller.now().time_since_epoch().count();
+  return write_record(state_, Section::kJobs, short_hash(request) + ".json", json, replace);
+}
+
+std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std::string>& name) {
+  std::vector<ItemRecord> all;
+  std::set<std::string> roots;
+  for (const Tier& tier : context.settings.tiers) {
+    if (!roots.insert(context.root_of(tier)).second) continue;
+    try {
+      const std::vector<ItemRecord> records = Records(context, context.root_of(tier)).items(name);
+      all.insert(all.end(), records.begin(), records.end());
+    } catch (const Error& error) {
+      context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
+    }
+  }
+  return all;
+}
+
+}  // namespace stage

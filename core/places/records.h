@@ -1,0 +1,57 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/manifest.h"
+#include "core/places/state.h"
+
+namespace stage {
+
+// What stage published at a path. The record outlives the item, so that the path is never given to
+// other content.
+struct ItemRecord {
+  std::string path;  // Resolved.
+  Digest id;
+  ItemKind kind = ItemKind::kCopy;
+};
+
+// A tier's records: of its items, of the run that each folder of checkpoints belongs to, and of the
+// version that each of the user's jobs was given. Each is one small file that appears whole.
+class Records {
+ public:
+  Records(Context& context, const std::string& path) : context_(context), state_(context, path) {}
+
+  // An unreadable record is returned with the id kUnknown.
+  std::optional<ItemRecord> item_at(const std::string& path) const;
+  // Those of `name` and its versions, or all.
+  std::vector<ItemRecord> items(const std::optional<std::string>& name = {}) const;
+  // Returns false if the path is reserved for other content. A copy's record reserves nothing.
+  // Where the user may not write records, this and reserve_run() warn and return true.
+  bool reserve(const ItemRecord& record) const;
+
+  // `run` is any text that tells one run from all others.
+  std::optional<std::string> run_in(const std::string& folder) const;
+  // Returns false if the folder is another run's.
+  bool reserve_run(const std::string& folder, const std::string& run) const;
+
+  // `request` is any text that tells one job's request from all others. Returns an item's path.
+  std::optional<std::string> job_version(const std::string& request) const;
+  // Returns false if there is one already, unless it is to be replaced.
+  bool add_job_version(const std::string& request, const std::string& path, bool replace) const;
+
+ private:
+  bool unless_denied(const std::string& path, const std::function<bool()>& reserve) const;
+  std::string key_of(const std::string& path) const;
+  std::string item_file(const std::string& path) const;
+
+  Context& context_;
+  State state_;
+};
+
+// The records of `name` and its versions, or all, from every tier that can be read.
+std::vector<ItemRecord> recorded_items(Context& context,
+                                       const std::optional<std::string>& name = {});
+
+}  // namespace stage

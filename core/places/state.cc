@@ -1,0 +1,108 @@
+#include "core/places/state.h"
+
+#include <array>
+#include <cerrno>
+#include <vector>
+
+#include "core/items/contents.h"
+#include "core/places/create.h"
+#include "io/acl.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+constexpr std::array kSectionNames{"items", "runs", "claims", "drafts", "stamps", "jobs"};
+
+FileStatus status_of_root(Context& context, const Tier& tier) {
+  const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
+  if (!status || status->type != FileType::kFolder) {
+    throw Error(Failure::kNotFound, "the tier " + tier.name + " is not there: " + tier.path,
+                "check that it is mounted, and its path in: stage config");
+  }
+  return *status;
+}
+
+}  // namespace
+
+std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
+  const FileStatus root = status_of_root(context, tier);
+  if (!tier.shared) return std::nullopt;
+  const User& user = context.caller.user;
+  if (!tier.group) {
+    if (user.may_use_group(root.group)) return root.group;
+    context.reporter.warn("nothing is shared on " + tier.name + ": you are not in its group " +
+                          group_name(root.group) + "; set tiers." + tier.name + ".group");
+    return std::nullopt;
+  }
+  const std::string remedy = "correct tiers." + tier.name + ".group in the settings";
+  const std::optional<std::uint32_t> group = find_group(*tier.group);
+  if (!group) throw Error(Failure::kUsage, "there is no group " + *tier.group, remedy);
+  if (!user.may_use_group(*group)) {
+    throw Error(Failure::kDenied, "you are not in the group " + *tier.group, remedy);
+  }
+  return group;
+}
+
+AccessRule access_rule_in(Context& context, const std::string& folder) {
+  const Tier* tier = context.tier_of(folder);
+  if (const auto group = tier != nullptr ? sharing_group(context, *tier) : std::nullopt) {
+    return {.shared = true, .group = *group, .setgid = true};
+  }
+  // What the kernel would do there.
+  const Folder nearest = context.disk.enter_folder(nearest_folder(context.disk, folder));
+  const FileStatus status = nearest.status();
+  const bool setgid = (status.mode & kSetgid) != 0;
+  return {.group = setgid ? status.group : context.caller.user.groups.front(),
+          .setgid = setgid,
+          .umask = umask_of_default(nearest.attribute(kDefaultAcl)).value_or(context.caller.umask)};
+}
+
+State::State(Context& context, const std::string& path) : context_(context) {
+  const Tier* tier = context.tier_of(path);
+  root_ = tier != nullptr ? context.root_of(*tier) : path;
+  rule_ = access_rule_in(context, root_);
+  rule_.umask = 077;
+  // In a root such as /tmp, the first user's folder would shut out the rest.
+  const std::optional<FileStatus> status = context.disk.status_of(root_);
+  const bool is_ours = rule_.shared || !status || context.is_mine(*status);
+  folder_name_ = is_ours ? kStateFolder
+                         : std::string(kUserStatePrefix) + std::to_string(context.caller.user.id);
+}
+
+Permissions State::file_permissions() const { return rule_.for_file({0600, rule_.group}); }
+
+std::optional<Folder> State::find(Section section) const { return open(section, false); }
+
+Folder State::make(Section section) const {
+  std::optional<Folder> folder = open(section, true);
+  if (!folder) throw Error::from_errno(ENOENT, "open", root_);
+  return std::move(*folder);
+}
+
+std::optional<Folder> State::open(Section section, bool make) const {
+  struct Step {
+    std::string name;
+    bool is_own;
+  };
+  std::vector<Step> steps{{folder_name_, !rule_.shared}};
+  const bool is_own = section >= Section::kDrafts;
+  if (is_own) steps.push_back({"user-" + std::to_string(context_.caller.user.id), true});
+  steps.push_back({kSectionNames.at(static_cast<std::size_t>(section)), is_own});
+
+  const Permissions common = rule_.for_common_folder();
+  std::optional<Folder> folder = context_.disk.find_folder(root_);
+  for (const Step& step : steps) {
+    if (!folder) break;
+    const Permissions permissions{step.is_own ? common.mode & ~077U : common.mode, common.group};
+    folder = make ? make_lasting_folder(context_, *folder, step.name, permissions)
+                  : folder->find_folder(step.name);
+    if (folder && step.is_own && !context_.is_mine(folder->status())) {
+      throw Error(Failure::kDenied, folder->path() + " belongs to another user",
+                  "ask its owner to remove it");
+    }
+  }
+  return folder;
+}
+
+}  // namespace stage

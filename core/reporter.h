@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace stage {
+
+// What a command tells its user while it runs. Results are returned, not reported.
+// No method throws.
+class Reporter {
+ public:
+  virtual ~Reporter() = default;
+
+  virtual void detail(const std::string& message) = 0;  // For --verbose and the log file.
+  virtual void note(const std::string& message) = 0;
+  virtual void warn(const std::string& message) = 0;  // Says each warning only once.
+
+  virtual void begin_progress(std::string_view verb, std::uint64_t total_bytes) = 0;
+  virtual void add_progress(std::uint64_t bytes) = 0;
+  virtual void end_progress() = 0;
+};
+
+// Shows progress for as long as it lives. One at a time.
+class Progress {
+ public:
+  Progress(Reporter& reporter, std::string_view verb, std::uint64_t total_bytes)
+      : reporter_(reporter) {
+    reporter_.begin_progress(verb, total_bytes);
+  }
+  ~Progress() { reporter_.end_progress(); }
+  Progress(const Progress&) = delete;
+  Progress& operator=(const Progress&) = delete;
+
+  void add(std::uint64_t bytes) const { reporter_.add_progress(bytes); }
+
+ private:
+  Reporter& reporter_;
+};
+
+}  // namespace stage

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "core/transfer/transfer.h"
+
+namespace stage {
+
+struct CopyRules {
+  bool update = false;  // Replace files that differ. Otherwise they are an error.
+  bool verify = false;  // Trust no stamp of the destination's.
+};
+
+inline constexpr const char* kCopyIsIdentical = "already there, and identical";
+
+inline Error copy_differs(const std::string& path, const std::string& how) {
+  return {Failure::kUsage, path + " exists and differs from the source (" + how + ")",
+          "choose another destination, or replace what differs with --update"};
+}
+
+// The targets of `copy`, each for one resolved `path`. Where that is absent, or an empty folder,
+// they publish; where it is identical to the source, they do nothing.
+std::unique_ptr<Target> make_tree_copy(Context& context, const std::string& path, CopyRules rules);
+std::unique_ptr<Target> make_file_copy(Context& context, const std::string& path, CopyRules rules);
+
+}  // namespace stage

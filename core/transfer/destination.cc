@@ -1,0 +1,137 @@
+#include "core/transfer/destination.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "core/items/item.h"
+#include "core/places/create.h"
+#include "core/places/lookup.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+
+Destination::Destination(Context& context, std::string folder)
+    : context_(context),
+      path_(std::move(folder)),
+      tier_(context.tier_of(path_)),
+      rule_(access_rule_in(context, path_)) {
+  const std::string top = tier_ != nullptr ? context.root_of(*tier_) : "/";
+  for (std::string path = path_; path != top; path = parent_of(path)) {
+    const std::optional<Item> item = Item::find_usable(context, path);
+    if (item && item->is_immutable()) {
+      throw Error(
+          Failure::kUsage,
+          fmt::format("cannot write into {}: it was published by stage {}, and never changes", path,
+                      to_string(item->header().kind)),
+          "choose another destination");
+    }
+  }
+}
+
+const Folder& Destination::make() {
+  if (folder_) return *folder_;
+  std::string start = nearest_folder(context_.disk, path_);
+  const auto is_common = [&](const std::string& parent, const std::string& name) {
+    return tier_ != nullptr && parent == context_.root_of(*tier_) &&
+           (name == kPulledFolder || name == kPromotedFolder);
+  };
+  // Another member may be making it at this moment, which make_lasting_folder() allows for.
+  if (is_common(parent_of(start), name_of(start))) start = parent_of(start);
+  Folder folder = context_.disk.open_folder(start);
+  for (const std::string& name : split_path(relative_to(path_, start))) {
+    if (const auto status = folder.status_of(name); status && status->type != FileType::kFolder) {
+      throw Error(Failure::kUsage, folder.path_of(name) + " is not a folder",
+                  "choose another destination");
+    }
+    folder = make_lasting_folder(
+        context_, folder, name,
+        is_common(folder.path(), name) ? rule_.for_common_folder() : rule_.for_folder(kOpenGate));
+  }
+  folder.check_writable();
+  return folder_.emplace(std::move(folder));
+}
+
+const Folder& Destination::drafts() {
+  if (drafts_) return *drafts_;
+  const std::uint64_t device = make().status().device;
+  // Only a folder's own children can inherit a group that the user is not in.
+  if (context_.caller.user.may_use_group(rule_.group)) drafts_ = tier_section(Section::kDrafts);
+  if (!drafts_ || drafts_->status().device != device) drafts_ = context_.disk.open_folder(path_);
+  return *drafts_;
+}
+
+bool Destination::move_drafts_beside() {
+  if (drafts().path() == path_) return false;
+  drafts_ = context_.disk.open_folder(path_);
+  return true;
+}
+
+Folder Destination::claims() {
+  make();
+  std::optional<Folder> claims = tier_section(Section::kClaims);
+  return claims ? std::move(*claims) : context_.disk.open_folder(path_);
+}
+
+std::optional<Folder> Destination::tier_section(Section section) const {
+  if (tier_ == nullptr) return std::nullopt;
+  try {
+    Folder folder = State(context_, path_).make(section);
+    folder.check_writable();
+    return folder;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    context_.reporter.detail(error.what());
+    return std::nullopt;
+  }
+}
+
+void Destination::check_room(std::uint64_t bytes, std::uint64_t files) const {
+  const FileSystemStatus room =
+      context_.disk.enter_folder(nearest_folder(context_.disk, path_)).file_system();
+  const auto refuse = [&](const std::string& needed, const std::string& free) {
+    return Error(Failure::kNoRoom,
+                 fmt::format("no room in {}: the copy needs {}, and there is room for {}", path_,
+                             needed, free),
+                 "free some space there, or choose another destination");
+  };
+  if (room.free_bytes && bytes > *room.free_bytes) {
+    throw refuse(format_size(bytes), format_size(*room.free_bytes));
+  }
+  if (room.free_files && files > *room.free_files) {
+    throw refuse(count_of(files, "file"), count_of(*room.free_files, "file"));
+  }
+}
+
+void Destination::warn_of_closed_folders() const {
+  if (!rule_.shared) return;
+  for (const std::string& folder : closed_folders(context_, path_, rule_.group)) {
+    context_.reporter.warn("the group " + group_name(rule_.group) + " cannot enter " + folder +
+                           "; to let it in: " + command_to_open(folder, rule_.group));
+  }
+}
+
+std::vector<std::string> closed_folders(Context& context, const std::string& path,
+                                        std::uint32_t group) {
+  const Tier* tier = context.tier_of(path);
+  const std::string top = tier != nullptr ? context.root_of(*tier) : "/";
+  std::vector<std::string> closed;
+  for (std::string folder = path;; folder = parent_of(folder)) {
+    const std::optional<FileStatus> status = context.disk.status_of(folder);
+    if (status && !group_can_enter(granted_by(context.disk, folder, *status), group)) {
+      closed.insert(closed.begin(), folder);
+    }
+    if (folder == top) return closed;
+  }
+}
+
+std::string command_to_open(const std::string& folder, std::uint32_t group) {
+  return fmt::format("chgrp {1} {0} && chmod g+x {0}", shell_quote(folder),
+                     shell_quote(group_name(group)));
+}
+
+}  // namespace stage

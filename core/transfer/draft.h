@@ -1,0 +1,115 @@
+#pragma once
+
+#include <cstdint>
+#include <exception>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/manifest.h"
+#include "core/items/stamps.h"
+#include "core/transfer/destination.h"
+#include "core/transfer/draft_folder.h"
+#include "core/transfer/journal.h"
+#include "core/transfer/source.h"
+#include "io/tick.h"
+
+namespace stage {
+
+// What a draft holds, and with what access.
+struct DraftSpec {
+  std::string name;                  // In the destination.
+  std::vector<const Entry*> wanted;  // Of the source, in its order, with the folders above each.
+  AccessRule rule;
+  // Set where files leave the draft one by one, so that no folder of the draft's will guard them.
+  bool is_taken_apart = false;
+};
+
+// The bytes that a copy of `entries` takes.
+std::uint64_t room_for(const std::vector<const Entry*>& entries);
+
+// An unfinished copy of one state of a source. It picks up what earlier drafts of the same had
+// synced. Its journal never lists a byte that a power cut could take back.
+//
+// Tasks may fill different files, and different pieces of one file, at once.
+class Draft {
+ public:
+  // `holds_claim` says that any other writer of this name has stalled, and may be taken over.
+  Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
+        bool holds_claim);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  // Checks for room, then makes the folders and links.
+  void prepare();
+
+  bool wants(const Entry& file) const;
+  bool has_piece(const Entry& file, std::uint64_t index) const;
+
+  // Filling a file: open it, write the pieces that it lacks, finish it.
+  void open_file(const Entry& file);
+  void write_piece(const Entry& file, const Piece& piece);
+  void finish_file(const Entry& file);
+
+  // Syncs what has been written, and adds it to the journal.
+  void save_progress();
+
+  // Makes all files and folders durable. Requires: every file is finished.
+  void sync();
+  // Reads the files back from storage. Throws Failure::kDamaged unless they match the source.
+  void verify();
+  // Makes it an item, ready to be renamed. Requires: sync().
+  void write_manifest(const ManifestHeader& header);
+
+  // Renames the whole tree to `name` in `parent`, durably. Returns false if the name is taken;
+  // with `over_empty_folder`, taken by anything else.
+  bool publish(const Folder& parent, const std::string& name, bool over_empty_folder = false);
+  // Renames one file or link, over whatever is there. The caller syncs `parent`.
+  void move_out(const Entry& entry, const Folder& parent, const std::string& name);
+
+  const DraftSpec& spec() const { return spec_; }
+  const Folder& item() const { return item_; }
+  Permissions permissions_of(const Entry& entry) const;
+  bool was_taken() const { return folder_.was_taken(); }
+  void keep();  // For a later run to resume, if there is anything in it.
+
+ private:
+  struct OpenFile;
+
+  Folder make_item_folder();
+  void make_folders();
+  void resume_from(const DraftFolder::Taken& earlier);
+  bool is_resumed(const Entry& file) const;
+  void sync_file(OpenFile& file, bool only_for_new_pieces);
+  template <typename Sync>
+  void sync_or_fail_for_good(const Sync& sync);
+
+  Context& context_;
+  Destination& destination_;
+  Source& source_;
+  const DraftSpec spec_;
+  const bool holds_claim_;
+  const FileSystemStatus file_system_;
+  // Whether one syncfs stands in for an fsync of each small file and folder.
+  const bool syncs_as_a_whole_;
+  DraftFolder folder_;
+  Journal journal_;
+  Folder item_;
+  Tree tree_;
+
+  std::vector<bool> has_piece_;  // By number.
+  std::map<const Entry*, std::shared_ptr<OpenFile>> open_files_;
+  std::vector<SyncedPiece> awaiting_whole_sync_;
+  std::vector<SyncedPiece> awaiting_journal_;
+  bool journal_has_pieces_ = false;
+  // After a failed sync the kernel forgets the error, and the next one would succeed falsely.
+  std::exception_ptr sync_failure_;
+  std::uint64_t resumed_room_ = 0;
+  std::vector<Sighting> sightings_;
+  TickWait tick_;
+};
+
+}  // namespace stage

@@ -1,0 +1,98 @@
+#include "core/transfer/draft_folder.h"
+
+#include <cerrno>
+#include <utility>
+
+#include "core/places/state.h"
+#include "io/error.h"
+#include "io/process_token.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+// Names are PREFIX SLOT.KEY.UNIQUE.WRITER.
+constexpr std::string_view kNoWriter = "idle";
+constexpr const char* kTakenFolder = "taken";
+constexpr const char* kTakenItem = "taken-item";
+
+Folder make_private_folder(const Folder& parent, const std::string& name) {
+  parent.make_folder(name, 0700);
+  return parent.open_folder(name);
+}
+
+bool rename_if_there(const Folder& from, const std::string& name, const Folder& to,
+                     const std::string& new_name) {
+  try {
+    from.rename(name, to, new_name);
+    return true;
+  } catch (const Error& error) {
+    if (error.code() != ENOENT) throw;
+    return false;
+  }
+}
+
+std::string without_writer(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
+
+}  // namespace
+
+DraftFolder::DraftFolder(Context& context, const Folder& drafts, const Digest& slot,
+                         const Digest& key)
+    : context_(context),
+      drafts_(drafts),
+      slot_prefix_(std::string(kDraftPrefix) + slot.hex() + "."),
+      key_prefix_(slot_prefix_ + key.hex() + "."),
+      name_(key_prefix_ + unique_suffix() + "." + process_token()),
+      folder_(make_private_folder(drafts, name_)) {}
+
+DraftFolder::~DraftFolder() {
+  try {
+    if (keep_) {
+      rename_if_there(drafts_, name_, drafts_, without_writer(name_).append(kNoWriter));
+    } else if (!was_taken()) {
+      remove_tree(drafts_, name_, context_.depth());
+    }
+  } catch (const std::exception& error) {
+    context_.reporter.warn(std::string("could not clear away a draft: ") + error.what());
+  }
+}
+
+std::vector<DraftFolder::Taken> DraftFolder::take_others(bool also_from_the_living) {
+  std::vector<Taken> taken;
+  for (const std::string& name : drafts_.names()) {
+    if (!name.starts_with(slot_prefix_) || name == name_) continue;
+    const std::string writer = name.substr(without_writer(name).size());
+    const bool has_ended = writer == kNoWriter || is_proved_dead(writer);
+    const std::optional<FileStatus> status = drafts_.status_of(name);
+    if (!status || status->type != FileType::kFolder || !context_.is_mine(*status)) continue;
+    if (!has_ended && !also_from_the_living) continue;
+
+    const Folder holding = make_private_folder(folder_, kTakenFolder);
+    if (!rename_if_there(drafts_, name, holding, name)) continue;
+    Folder draft = holding.open_folder(name);
+    if (!context_.is_mine(draft.status())) continue;  // Swapped since we looked.
+    if (!rename_if_there(draft, kItem, draft, kTakenItem) || !name.starts_with(key_prefix_))
+      continue;
+    Folder item = draft.open_folder(kTakenItem);
+    taken.push_back({std::move(draft), std::move(item), has_ended});
+  }
+  return taken;
+}
+
+void DraftFolder::clear_taken() const {
+  // A writer that is still alive may add to it meanwhile. It goes with this folder at the latest.
+  try {
+    remove_tree(folder_, kTakenFolder, context_.depth());
+  } catch (const Error& error) {
+    context_.reporter.detail(error.what());
+  }
+}
+
+bool DraftFolder::was_taken() const { return !drafts_.status_of(name_); }
+
+void DraftFolder::sync_name() const {
+  folder_.sync();
+  drafts_.sync();
+}
+
+}  // namespace stage

@@ -1,0 +1,60 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/context.h"
+#include "io/hash.h"
+
+namespace stage {
+
+// The private folder of one draft. It holds the journal, and `item`: the tree that will be
+// published. Its name says what it is for, from which source state, and who is writing it.
+//
+// A writer publishes by renaming `item`. Whoever takes a draft away renames that first, so a writer
+// that wakes up later can publish nothing.
+class DraftFolder {
+ public:
+  static constexpr const char* kItem = "item";
+
+  // An earlier draft, taken from its writer.
+  struct Taken {
+    Folder draft;
+    Folder item;
+    bool writer_has_ended = false;  // If not, it may still write to the files that it has open.
+  };
+
+  // `slot` stands for the name to be published, and `key` for all that decides the content.
+  DraftFolder(Context& context, const Folder& drafts, const Digest& slot, const Digest& key);
+  ~DraftFolder();  // Removes it, unless it is kept.
+  DraftFolder(const DraftFolder&) = delete;
+  DraftFolder& operator=(const DraftFolder&) = delete;
+
+  const Folder& folder() const { return folder_; }
+
+  // Takes away the user's other drafts for the slot: those whose writers have ended, and with
+  // `also_from_the_living` the rest. Returns the ones with our key, until clear_taken().
+  std::vector<Taken> take_others(bool also_from_the_living);
+  void clear_taken() const;
+
+  // Whether another process has taken this one.
+  bool was_taken() const;
+
+  void sync_name() const;
+
+  // Leaves it for a later run, marked as having no writer. Requires: nothing in it is still open
+  // for writing by the time that this is destroyed.
+  void keep() { keep_ = true; }
+
+ private:
+  Context& context_;
+  const Folder& drafts_;
+  const std::string slot_prefix_;
+  const std::string key_prefix_;
+  const std::string name_;
+  Folder folder_;
+  bool keep_ = false;
+};
+
+}  // namespace stage

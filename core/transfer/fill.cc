@@ -1,0 +1,73 @@
+#include "core/transfer/fill.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "io/tasks.h"
+
+namespace stage {
+namespace {
+
+// The most work that a kill or a power cut can lose, apart from the time that a sync takes.
+constexpr std::chrono::seconds kSaveInterval{1};
+
+std::vector<Draft*> wanting(std::span<Draft* const> drafts, const Entry& file) {
+  std::vector<Draft*> some;
+  for (Draft* draft : drafts) {
+    if (draft->wants(file)) some.push_back(draft);
+  }
+  return some;
+}
+
+bool all_have(std::span<Draft* const> drafts, const Entry& file, std::uint64_t index) {
+  return std::ranges::all_of(drafts, [&](Draft* draft) { return draft->has_piece(file, index); });
+}
+
+std::uint64_t bytes_lacking(std::span<Draft* const> drafts, const Entry& file) {
+  std::uint64_t bytes = 0;
+  for (std::uint64_t index = 0; index < piece_count(file.size()); ++index) {
+    if (all_have(drafts, file, index)) continue;
+    bytes += std::min(kPieceBytes, file.size() - index * kPieceBytes);
+  }
+  return bytes;
+}
+
+}  // namespace
+
+void fill(Context& context, Source& source, std::span<Draft* const> drafts,
+          std::uint64_t& bytes_copied) {
+  std::vector<const Entry*> files;
+  std::uint64_t total = 0;
+  for (const Entry& entry : source.contents().entries()) {
+    if (!entry.is_file()) continue;
+    const std::vector<Draft*> takers = wanting(drafts, entry);
+    if (takers.empty()) continue;
+    files.push_back(&entry);
+    total += bytes_lacking(takers, entry);
+  }
+  source.listing().wait_out_tick();
+
+  const Progress progress(context.reporter, "copying", total);
+  const Ticker saves(context.scheduler, kSaveInterval, [&] {
+    for (Draft* draft : drafts) draft->save_progress();
+  });
+  source.listing().for_each(files, [&](const Entry& file) {
+    const std::vector<Draft*> takers = wanting(drafts, file);
+    const auto write = [&](const Piece& piece) {
+      for (Draft* draft : takers) {
+        if (!draft->has_piece(file, piece.index)) draft->write_piece(file, piece);
+      }
+      bytes_copied += piece.bytes.size();
+      progress.add(piece.bytes.size());
+    };
+    for (Draft* draft : takers) draft->open_file(file);
+    if (bytes_lacking(takers, file) > 0) {
+      source.listing().read(
+          file, {.skip = [&](std::uint64_t index) { return all_have(takers, file, index); },
+                 .consume = write});
+    }
+    for (Draft* draft : takers) draft->finish_file(file);
+  });
+}
+
+}  // namespace stage

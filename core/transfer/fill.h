@@ -1,0 +1,15 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "core/transfer/draft.h"
+
+namespace stage {
+
+// Gives each draft the pieces that it lacks, reading each once, and saves their progress every few
+// seconds. Adds the bytes that it moves to `bytes_copied` as it goes.
+void fill(Context& context, Source& source, std::span<Draft* const> drafts,
+          std::uint64_t& bytes_copied);
+
+}  // namespace stage

@@ -1,0 +1,218 @@
+#include "core/transfer/source.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <set>
+#include <utility>
+
+#include "core/items/version_name.h"
+#include "core/places/create.h"
+#include "core/text.h"
+#include "core/transfer/source_walk.h"
+#include "io/path.h"
+#include "io/process_token.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kForceRemedy = "use another copy, or take it as it is with --force";
+
+// A folder that no --include matched is there only for the sake of what it holds.
+void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
+  if (filter.include.empty()) return;
+  std::set<std::string> needed;
+  for (const Entry& entry : entries) {
+    if (!filter.takes(entry.path)) continue;
+    for (std::string path = entry.path; !path.empty(); path = parent_of(path)) {
+      if (path != entry.path || entry.type == FileType::kFolder) needed.insert(path);
+    }
+  }
+  std::erase_if(entries, [&](const Entry& entry) {
+    return entry.type == FileType::kFolder && !needed.contains(entry.path);
+  });
+}
+
+Contents list_source(Context& context, const SourceSpec& spec, std::vector<std::string>& trees) {
+  std::deque<Entry> entries;
+  trees = walk_source(context, spec, [&](Entry entry) {
+    check_limits(spec.root, entries.size(), entry);
+    entries.push_back(std::move(entry));
+  });
+  drop_needless_folders(entries, spec.filter);
+  return Contents(std::move(entries));
+}
+
+// By device and inode, so that a bind mount does not hide it.
+bool lies_in(const Folder& disk, std::string path, const std::string& folder) {
+  if (is_within(path, folder)) return true;
+  const std::optional<FileStatus> outer = disk.status_of(folder);
+  for (; outer && path != "/"; path = parent_of(path)) {
+    const std::optional<FileStatus> status = disk.status_of(path);
+    if (status && status->device == outer->device && status->stamp.inode == outer->stamp.inode &&
+        status->type == FileType::kFolder) {
+      return true;
+    }
+  }
+  return false;
+}
+
+// An item's own folder is all that the purge leaves of its manifest.
+void check_manifest_is_not_lost(Context& context, const std::string& root) {
+  const std::optional<Folder> state = context.disk.find_folder(join(root, kStateFolder));
+  if (!state) return;
+  const std::vector<std::string> names = state->names();
+  if (names.empty() || names == std::vector<std::string>{kStampsFile}) {
+    throw Error(Failure::kDamaged, root + " has lost its manifest, and may have lost more",
+                kForceRemedy);
+  }
+}
+
+}  // namespace
+
+SourceSpec SourceSpec::of(const Place& place) {
+  if (!place.status) throw Error::from_errno(ENOENT, "find", place.path);
+  if (place.is_folder()) return {.path = place.path, .root = place.path};
+  if (place.status->type != FileType::kFile) {
+    throw Error(Failure::kUsage, place.path + " is a socket, FIFO or device",
+                "give a file or a folder");
+  }
+  const std::string name = name_of(place.path);
+  return {.path = place.path, .root = parent_of(place.path), .names = {name}, .load_path = name};
+}
+
+PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost)
+    : Error(Failure::kDamaged, path + " has lost files, probably to the purge: " + some_of(lost),
+            kForceRemedy) {}
+
+Source::Source(Context& context, const SourceSpec& spec)
+    : context_(context),
+      spec_(spec),
+      gate_(gate_of(context.disk, spec.root)),
+      listing_(context, context.disk.enter_folder(spec.root), Links::kFollow,
+               list_source(context, spec, trees_)) {
+  if (contents().files() == 0 && !spec.filter.include.empty()) {
+    throw Error(Failure::kNotFound,
+                "no file in " + spec.path + " matches " + spec.filter.describe(),
+                "check the pattern, and quote it so that the shell leaves it alone");
+  }
+  if (!spec.names.empty()) return;
+  item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
+  if (spec.force) return;
+  if (item_) {
+    item_->recall(contents());
+    check_against_manifest();
+  } else {
+    check_manifest_is_not_lost(context, spec.root);
+  }
+}
+
+Digest Source::state() const {
+  Xxh128 state;
+  state.add_text(spec_.root);
+  for (const Entry& entry : listing_.contents().entries()) {
+    state.add_text(entry.path).add_number(static_cast<std::uint64_t>(entry.type));
+    state.add_text(entry.target).add_number(sighting_of(entry.path, entry.stamp, {}));
+  }
+  return state.digest();
+}
+
+std::string Source::load_path() const {
+  const bool is_inherited = item_ && listing_.contents().find(item_->header().load_path) != nullptr;
+  return is_inherited ? item_->header().load_path : spec_.load_path;
+}
+
+bool Source::is_version_in(const std::string& folder, const std::string& name) const {
+  return item_ && item_->is_immutable() && parent_of(spec_.path) == folder &&
+         name_without_version(name_of(spec_.path)) == name;
+}
+
+void Source::check_holds_files() const {
+  if (listing_.contents().files() > 0 || spec_.force) return;
+  throw Error(Failure::kDamaged, spec_.path + " holds no files",
+              "check the path, or take it as it is with --force");
+}
+
+void Source::check_in_place() {
+  const std::deque<Entry>& entries = contents().entries();
+  for_each_index(context_.scheduler, entries.size(), context_.depth(), [&](std::size_t i) {
+    if (entries[i].is_file()) listing_.root().open_to_read(entries[i].path, Links::kFollow);
+  });
+  if (!item_ || spec_.force) return;
+  listing_.hash(compare(item_->contents(), contents()).unread, {});
+  check_against_manifest();
+}
+
+void Source::check_apart_from(const std::string& destination) const {
+  const bool overlaps = lies_in(context_.disk, spec_.path, destination) ||
+                        std::ranges::any_of(trees_, [&](const std::string& tree) {
+                          return lies_in(context_.disk, destination, tree);
+                        });
+  if (overlaps) {
+    throw Error(Failure::kUsage,
+                "the source " + spec_.path + " and the destination " + destination + " overlap",
+                "choose a destination outside the source");
+  }
+}
+
+void Source::check_unchanged() {
+  std::optional<std::string> changed;
+  std::size_t seen = 0;
+  std::vector<bool> is_there(contents().entries().size());
+  walk_source(context_, spec_, [&](const Entry& now) {
+    const Entry* before = contents().find(now.path);
+    if (before == nullptr) {
+      if (spec_.filter.takes(now.path)) changed = now.path;
+      return;
+    }
+    is_there[contents().index_of(*before)] = true;
+    ++seen;
+    if (before->type != now.type || before->stamp != now.stamp || before->target != now.target) {
+      changed = now.path;
+    }
+  });
+  if (seen < is_there.size()) {
+    const auto gone = std::ranges::find(is_there, false) - is_there.begin();
+    throw Error(Failure::kDamaged,
+                join(spec_.root, contents().entries()[gone].path) + " went away during the copy",
+                "wait until whatever changes the source has finished, then run the command again");
+  }
+  if (changed) throw ChangedError(join(spec_.root, *changed));
+  if (item_ && !spec_.force) check_against_manifest();
+}
+
+void Source::check_against_manifest() {
+  Differences differences = compare(item_->contents(), contents());
+  const auto is_payload = [&](const std::string& path) {
+    // The manifest's links are not compared: the walk may have rewritten, followed or dropped them.
+    for (std::string at = path; !at.empty(); at = parent_of(at)) {
+      const Entry* listed = item_->contents().find(at);
+      if (listed != nullptr && listed->type == FileType::kLink) return false;
+    }
+    return spec_.filter.takes(path);
+  };
+  for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
+    std::erase_if(*paths, [&](const std::string& path) { return !is_payload(path); });
+  }
+  if (differences.agree()) return;
+  const Tier* tier = context_.tier_of(spec_.root);
+  if (tier != nullptr && tier->purge_after && differences.changed.empty() &&
+      differences.extra.empty()) {
+    throw PurgedError(spec_.path, differences.missing);
+  }
+  throw Error(Failure::kDamaged,
+              spec_.path + " is not as its manifest says (" + differences.describe() + ")",
+              kForceRemedy);
+}
+
+ManifestHeader Source::header_for(ItemKind kind) const {
+  return {.kind = kind,
+          .load_path = load_path(),
+          .provenance = {.source = spec_.path,
+                         .selection = spec_.filter.describe(),
+                         .time = context_.caller.now(),
+                         .user = user_name(context_.caller.user.id),
+                         .host = host_name(),
+                         .job = context_.caller.job().value_or("")}};
+}
+
+}  // namespace stage

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/item.h"
+#include "core/items/listing.h"
+#include "core/places/location.h"
+#include "io/error.h"
+#include "policies/filter.h"
+
+namespace stage {
+
+// What to take from where.
+struct SourceSpec {
+  std::string path;                // What the user named, resolved: the root, or one of `names`.
+  std::string root;                // A resolved folder.
+  std::vector<std::string> names;  // In `root`. If there are none, all that it holds.
+  std::string load_path;           // What a loader takes, from the root.
+  Filter filter;
+  bool keeps_dangling_links = false;  // Where they point into the tree.
+  bool force = false;                 // Take it as it is, even if it is known to be damaged.
+
+  // A folder, or a lone file. Throws for what is neither.
+  static SourceSpec of(const Place& place);
+};
+
+// The source seems to have lost files to its tier's purge.
+class PurgedError : public Error {
+ public:
+  PurgedError(const std::string& path, const std::vector<std::string>& lost);
+};
+
+// One state of a source, as a self-contained tree: links that stay inside it are links, and one
+// that leads out is what it leads to.
+class Source {
+ public:
+  // Lists it. If it is an item, throws Failure::kDamaged unless it is as its manifest says.
+  Source(Context& context, const SourceSpec& spec);
+
+  const SourceSpec& spec() const { return spec_; }
+  Listing& listing() { return listing_; }
+  Contents& contents() { return listing_.contents(); }
+  const std::optional<Item>& item() const { return item_; }
+
+  // Who can get to the root's entries, with its ancestors counted.
+  Permissions gate() const { return gate_; }
+
+  // Differs once any name or stamp does.
+  Digest state() const;
+
+  std::string load_path() const;
+
+  // Whether it is itself a version of `name` in `folder`, which is never written to.
+  bool is_version_in(const std::string& folder, const std::string& name) const;
+
+  // Throws Failure::kDamaged if it has none, unless forced.
+  void check_holds_files() const;
+
+  // For a source that is used where it lies: throws unless each file can be opened and, in an item,
+  // has the hashes of the manifest.
+  void check_in_place();
+
+  // Throws Failure::kUsage if `destination` lies in what is being copied, or the reverse.
+  void check_apart_from(const std::string& destination) const;
+
+  // After reading: lists it again. Throws ChangedError if it has changed, and Failure::kDamaged if
+  // files have gone, since what is being deleted is not worth another try.
+  void check_unchanged();
+
+  // What an item made from it says about itself.
+  ManifestHeader header_for(ItemKind kind) const;
+
+ private:
+  void check_against_manifest();
+
+  Context& context_;
+  const SourceSpec& spec_;
+  std::vector<std::string> trees_;  // The resolved folders that it takes whole.
+  Permissions gate_;
+  Listing listing_;
+  std::optional<Item> item_;
+};
+
+}  // namespace stage

@@ -1,0 +1,206 @@
+#include "core/transfer/source_walk.h"
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <utility>
+
+#include "core/places/create.h"
+#include "core/text.h"
+#include "io/path.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+constexpr std::uint64_t kSmallestSparseBytes = std::uint64_t{1} << 20;
+
+bool looks_like_weights(const std::string& name) {
+  constexpr std::array kEndings{".safetensors", ".bin",  ".pt",     ".pth", ".ckpt",
+                                ".distcp",      ".gguf", ".onnx",   ".npz", ".h5",
+                                ".keras",       ".nemo", ".msgpack"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
+}
+
+// Whether the link `path`, with the text `target`, points into its tree wherever that is moved.
+bool is_portable(const std::string& path, const std::string& target) {
+  if (target.starts_with('/')) return false;
+  const std::vector<std::string> names = split_path(target);
+  const auto first_down =
+      std::ranges::find_if(names, [](const auto& name) { return name != ".."; });
+  return first_down - names.begin() <= std::ranges::count(path, '/') &&
+         std::find(first_down, names.end(), "..") == names.end();
+}
+
+// A real folder whose entries appear under `prefix`: the root, or where a link led.
+struct Branch {
+  std::string prefix;
+  std::string folder;
+  Permissions gate = kOpenGate;     // Beyond the source's own.
+  std::vector<std::string> passed;  // The folders that held the links on the way here.
+};
+
+class SourceWalk {
+ public:
+  SourceWalk(Context& context, const SourceSpec& spec, const std::function<void(Entry)>& take)
+      : context_(context), spec_(spec), take_(take) {}
+
+  std::vector<std::string> run() {
+    const Branch top{.folder = spec_.root};
+    if (spec_.names.empty()) unwalked_.push_back(top);
+    for (const std::string& name : spec_.names) {
+      const Folder root = context_.disk.enter_folder(spec_.root);
+      const std::optional<FileStatus> status = root.status_of(name);
+      if (!status) throw Error::from_errno(ENOENT, "find", root.path_of(name));
+      if (visit(top, {root, name, name, *status})) {
+        unwalked_.push_back({.prefix = name, .folder = root.path_of(name)});
+      }
+    }
+    std::vector<std::string> walked;
+    while (!unwalked_.empty()) {
+      const Branch branch = std::move(unwalked_.back());
+      unwalked_.pop_back();
+      walk(context_.disk.open_folder(branch.folder), context_.depth(),
+           [&](const WalkEntry& found) { return visit(branch, found); });
+      walked.push_back(branch.folder);
+    }
+    return walked;
+  }
+
+ private:
+  // Returns whether it is a folder to enter.
+  bool visit(const Branch& branch, const WalkEntry& found) {
+    const std::string path = join(branch.prefix, found.path);
+    if (is_state(path, found.status.type) || spec_.filter.excludes(path)) return false;
+    if (path == kStateFolder) {
+      throw Error(Failure::kUsage, real_path(found) + " has the name of an item's own folder",
+                  "rename it, or leave it out with --exclude /.stage");
+    }
+    if (found.status.type == FileType::kLink) {
+      visit_link(branch, found, path);
+      return false;
+    }
+    return add(path, found.parent, found.name, found.status, branch.gate);
+  }
+
+  bool add(const std::string& path, const Folder& parent, const std::string& name,
+           const FileStatus& status, Permissions gate) {
+    if (status.type != FileType::kFolder && !spec_.filter.takes(path)) return false;
+    if (status.type == FileType::kSpecial) {
+      context_.reporter.warn("skipping " + parent.path_of(name) + ": a socket, FIFO or device");
+      return false;
+    }
+    Entry entry = Entry::from_status(path, status);
+    entry.permissions = behind(gate, granted_by(parent, name, status));
+    if (entry.size() >= kSmallestSparseBytes && status.allocated_bytes < entry.size() &&
+        parent.open_to_read(name).has_hole_before(entry.size())) {
+      entry.hole_bytes = entry.size() - status.allocated_bytes;
+    }
+    take_(std::move(entry));
+    return status.type == FileType::kFolder;
+  }
+
+  void visit_link(const Branch& branch, const WalkEntry& link, const std::string& path) {
+    const std::string text = link.parent.read_link(link.name);
+    const std::string holder = parent_of(join(branch.folder, link.path));
+    ResolvedPath target;
+    try {
+      target = resolve_path(context_.disk, holder, text);
+    } catch (const Error& error) {
+      if (error.code() != ELOOP) throw;  // A loop leads nowhere, like a dangling link.
+    }
+    const bool is_in_place = holder == join(spec_.root, parent_of(path));
+    if (!target.status) {
+      visit_dangling(link, path, text, is_in_place && is_portable(path, text));
+    } else if (!is_taken(target)) {
+      follow(branch, link, path, target);
+    } else if (is_in_place && target.link_owners.empty() && is_portable(path, text)) {
+      add_link(path, text);
+    } else {
+      const std::string way = relative_to(relative_to(target.path, spec_.root), parent_of(path));
+      add_link(path, way.empty() ? "." : way);
+    }
+  }
+
+  void visit_dangling(const WalkEntry& link, const std::string& path, const std::string& text,
+                      bool points_inside) {
+    if (!spec_.filter.takes(path)) return;
+    const std::string what = real_path(link) + " is a link to " + text + ", which is not there";
+    if (points_inside && spec_.keeps_dangling_links) {
+      add_link(path, text);
+    } else if (looks_like_weights(link.name) && !spec_.force) {
+      throw Error(Failure::kDamaged, what, "restore the file, or go on without it with --force");
+    } else {
+      context_.reporter.warn("skipping a link: " + what);
+    }
+  }
+
+  // Whether the source holds `target` under its own path, so that a link to it can stay a link.
+  bool is_taken(const ResolvedPath& target) const {
+    if (!is_within(target.path, spec_.root) || target.status->type == FileType::kSpecial) {
+      return false;
+    }
+    const std::string path = relative_to(target.path, spec_.root);
+    const auto holds_it = [&](const std::string& name) { return is_within(path, name); };
+    return (spec_.names.empty() || std::ranges::any_of(spec_.names, holds_it)) &&
+           !is_within(path, kStateFolder) && (path.empty() || spec_.filter.takes(path));
+  }
+
+  void add_link(const std::string& path, const std::string& target) {
+    if (spec_.filter.takes(path)) take_({.path = path, .type = FileType::kLink, .target = target});
+  }
+
+  void follow(const Branch& branch, const WalkEntry& link, const std::string& path,
+              const ResolvedPath& target) {
+    const bool is_folder = target.status->type == FileType::kFolder;
+    if (!is_folder && !spec_.filter.takes(path)) return;
+    check_may_follow(link, target);
+    std::vector<std::string> passed = branch.passed;
+    passed.push_back(parent_of(join(branch.folder, link.path)));
+    if (std::ranges::any_of(passed, [&](const auto& at) { return is_within(at, target.path); })) {
+      context_.reporter.warn("skipping " + real_path(link) + ": a link to a folder that holds it");
+      return;
+    }
+    const Permissions gate = behind(branch.gate, gate_of(context_.disk, parent_of(target.path)));
+    if (!add(path, context_.disk, target.path, *target.status, gate)) return;
+    context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
+                           " leads");
+    unwalked_.push_back({path, target.path, gate, std::move(passed)});
+  }
+
+  // Otherwise a teammate's link could have the caller publish the caller's own private file.
+  void check_may_follow(const WalkEntry& link, const ResolvedPath& target) const {
+    const auto is_trusted = [&](std::uint32_t owner) {
+      return owner == context_.caller.user.id || owner == target.status->owner;
+    };
+    // Links that root made further along are how the site lays out its file systems.
+    const auto is_trusted_later = [&](std::uint32_t owner) {
+      return owner == 0 || is_trusted(owner);
+    };
+    if (is_trusted(link.status.owner) &&
+        std::ranges::all_of(target.link_owners, is_trusted_later)) {
+      return;
+    }
+    throw Error(Failure::kDenied,
+                "refusing to follow " + real_path(link) + " to " + target.path +
+                    ": the link is neither yours nor that of the target's owner",
+                "replace it with a link of your own, or leave it out with --exclude " +
+                    shell_quote(link.name));
+  }
+
+  static std::string real_path(const WalkEntry& found) { return found.parent.path_of(found.name); }
+
+  Context& context_;
+  const SourceSpec& spec_;
+  const std::function<void(Entry)>& take_;
+  std::vector<Branch> unwalked_;
+};
+
+}  // namespace
+
+std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
+                                     const std::function<void(Entry)>& take) {
+  return SourceWalk(context, spec, take).run();
+}
+
+}  // namespace stage

@@ -1,0 +1,237 @@
+#include "core/transfer/transfer.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <memory>
+#include <set>
+#include <utility>
+
+#include "core/places/create.h"
+#include "core/transfer/claim.h"
+#include "core/transfer/fill.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr int kMaxChanges = 2;
+constexpr std::chrono::seconds kPauseAfterChange{1};
+constexpr int kMaxTries = 1000;  // Each wait for another process's copy ends a try.
+
+// One target's part in a try.
+struct Delivery {
+  Target* target = nullptr;
+  std::optional<Plan> plan;
+  std::unique_ptr<Claim> claim;
+  std::unique_ptr<Draft> draft;  // Goes before its claim does.
+
+  std::string path() const { return join(target->destination().path(), target->name()); }
+};
+
+class Transfer {
+ public:
+  Transfer(Context& context, const SourceSpec& spec, std::span<Target* const> targets,
+           const TransferOptions& options)
+      : context_(context), spec_(spec), targets_(targets), options_(options) {}
+
+  std::vector<Outcome> run() {
+    for (int tries = 0, changes = 0; tries < kMaxTries; ++tries) {
+      try {
+        if (std::optional<std::vector<Outcome>> outcomes = try_once()) return *outcomes;
+      } catch (const ChangedError& error) {
+        if (++changes > kMaxChanges) throw;
+        context_.reporter.note(std::string(error.what()) + "; starting over");
+        context_.scheduler.sleep_for(kPauseAfterChange);
+      }
+    }
+    throw Error(Failure::kStopped, "other processes kept taking the destination of " + spec_.path,
+                "run the command again");
+  }
+
+ private:
+  // Returns nothing if things must be looked at afresh.
+  std::optional<std::vector<Outcome>> try_once() {
+    Source source(context_, spec_);
+    std::vector<Delivery> deliveries(targets_.size());
+    for (std::size_t i = 0; i < targets_.size(); ++i) {
+      Delivery& delivery = deliveries[i];
+      delivery.target = targets_[i];
+      delivery.plan = delivery.target->plan(source, Reading::kNone);
+    }
+    if (!context_.dry_run && !take_claims(deliveries)) return std::nullopt;
+    for (Delivery& delivery : deliveries) {
+      if (!delivery.plan) delivery.plan = delivery.target->plan(source, Reading::kAsNeeded);
+      context_.reporter.detail(delivery.plan->item + ": " + delivery.plan->reason);
+    }
+    if (!context_.dry_run && !carry_out(source, deliveries)) return std::nullopt;
+
+    std::vector<Outcome> outcomes;
+    outcomes.reserve(deliveries.size());
+    for (const Delivery& delivery : deliveries) outcomes.push_back(outcome_of(source, delivery));
+    return outcomes;
+  }
+
+  // In the order of their paths, so that two transfers never wait for each other.
+  bool take_claims(std::vector<Delivery>& deliveries) {
+    std::vector<Delivery*> undecided;
+    for (Delivery& delivery : deliveries) {
+      if (!delivery.plan) undecided.push_back(&delivery);
+    }
+    std::ranges::sort(undecided, {}, &Delivery::path);
+    return std::ranges::all_of(undecided, [&](Delivery* delivery) {
+      delivery->claim =
+          Claim::take(context_, delivery->target->destination(), delivery->target->name());
+      return delivery->claim != nullptr;
+    });
+  }
+
+  bool carry_out(Source& source, std::vector<Delivery>& deliveries) {
+    std::vector<Draft*> drafts;
+    bool has_room = false;
+    try {
+      for (Delivery& delivery : deliveries) {
+        if (delivery.plan->action == Action::kNone) continue;
+        delivery.draft = std::make_unique<Draft>(context_, delivery.target->destination(), source,
+                                                 delivery.plan->draft, delivery.claim->is_held());
+        drafts.push_back(delivery.draft.get());
+        delivery.draft->prepare();
+      }
+      if (drafts.empty()) return true;
+      has_room = true;
+      fill_and_check(source, drafts);
+      for (Delivery& delivery : deliveries) {
+        if (delivery.draft)
+          delivery.plan->item = delivery.target->publish(source, *delivery.plan, *delivery.draft);
+      }
+      return true;
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kStopped && can_try_again(error, deliveries)) return false;
+      // A draft that has filled the quota would stop the whole team's work, so that one goes.
+      const bool has_filled_up = error.failure() == Failure::kNoRoom && has_room;
+      if (error.failure() != Failure::kDamaged && !has_filled_up) keep(drafts);
+      throw;
+    }
+  }
+
+  void fill_and_check(Source& source, const std::vector<Draft*>& drafts) {
+    try {
+      fill(context_, source, drafts, bytes_copied_);
+    } catch (const ChangedError&) {
+      source.check_unchanged();  // Refuses for good if the source is being deleted.
+      throw;
+    }
+    for (Draft* draft : drafts) draft->sync();
+    source.check_unchanged();
+    if (!options_.verify) return;
+    for (Draft* draft : drafts) draft->verify();
+  }
+
+  bool can_try_again(const Error& error, std::vector<Delivery>& deliveries) {
+    bool can = false;
+    for (Delivery& delivery : deliveries) {
+      if (!delivery.draft) continue;
+      if (delivery.draft->was_taken()) {
+        context_.reporter.note("another process has taken over the copy to " + delivery.path());
+        can = true;
+      }
+      // Lustre refuses to rename a folder into another project's part of the same mount.
+      if (error.code() == EXDEV) {
+        delivery.draft.reset();
+        can = delivery.target->destination().move_drafts_beside() || can;
+      }
+    }
+    return can;
+  }
+
+  void keep(const std::vector<Draft*>& drafts) const {
+    for (Draft* draft : drafts) {
+      try {
+        draft->save_progress();
+      } catch (const Error& error) {
+        context_.reporter.detail(error.what());  // What was saved before still counts.
+      }
+      draft->keep();
+    }
+  }
+
+  Outcome outcome_of(Source& source, const Delivery& delivery) const {
+    const Plan& plan = *delivery.plan;
+    Outcome outcome{.action = plan.action,
+                    .reason = plan.reason,
+                    .source = spec_.path,
+                    .item = plan.item,
+                    .path = join(plan.item, source.load_path()),
+                    .files = source.contents().files(),
+                    .bytes_total = source.contents().bytes(),
+                    .bytes_copied = bytes_copied_};
+    if (context_.dry_run && plan.action != Action::kNone) {
+      for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
+      delivery.target->destination().check_room(room_for(plan.draft.wanted),
+                                                plan.draft.wanted.size());
+    }
+    delivery.target->destination().warn_of_closed_folders();
+    return outcome;
+  }
+
+  Context& context_;
+  const SourceSpec& spec_;
+  const std::span<Target* const> targets_;
+  const TransferOptions& options_;
+  std::uint64_t bytes_copied_ = 0;
+};
+
+}  // namespace
+
+std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
+                              std::span<Target* const> targets, const TransferOptions& options) {
+  return Transfer(context, spec, targets, options).run();
+}
+
+Outcome transfer(Context& context, const SourceSpec& spec, Target& target,
+                 const TransferOptions& options) {
+  return transfer(context, spec, std::array{&target}, options).front();
+}
+
+std::vector<const Entry*> all_entries(const Contents& contents) {
+  std::vector<const Entry*> entries;
+  entries.reserve(contents.entries().size());
+  for (const Entry& entry : contents.entries()) entries.push_back(&entry);
+  return entries;
+}
+
+std::vector<const Entry*> entries_at(const Contents& contents,
+                                     const std::vector<std::string>& paths) {
+  std::set<std::string> with_folders;
+  for (std::string path : paths) {
+    while (!path.empty() && with_folders.insert(path).second) path = parent_of(path);
+  }
+  std::vector<const Entry*> entries;
+  entries.reserve(with_folders.size());
+  for (const std::string& path : with_folders) entries.push_back(contents.find(path));
+  return entries;
+}
+
+void patch(Context& context, Draft& draft, const std::string& root,
+           const std::function<bool(const Entry&)>& only) {
+  const Folder top = context.disk.open_folder(root);
+  Tree tree(top, Links::kKeep);
+  std::vector<std::string> folders{""};
+  std::vector<const Entry*> others;
+  for (const Entry* entry : draft.spec().wanted) {
+    if (entry->type == FileType::kFolder) {
+      make_folder(*tree.folder_holding(entry->path), name_of(entry->path),
+                  draft.permissions_of(*entry));
+      folders.push_back(entry->path);
+    } else if (!only || only(*entry)) {
+      others.push_back(entry);
+    }
+  }
+  for_each_index(context.scheduler, others.size(), context.depth(), [&](std::size_t i) {
+    draft.move_out(*others[i], *tree.folder_holding(others[i]->path), name_of(others[i]->path));
+  });
+  for_each_index(context.scheduler, folders.size(), context.depth(),
+                 [&](std::size_t i) { tree.folder(folders[i])->sync(); });
+}
+
+}  // namespace stage

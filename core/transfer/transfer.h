@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "core/transfer/destination.h"
+#include "core/transfer/draft.h"
+#include "core/transfer/source.h"
+
+namespace stage {
+
+enum class Action : std::uint8_t {
+  kNone,     // The destination has it already.
+  kPublish,  // Copy it whole, and rename it into place.
+  kPatch,    // Copy some files, and rename each into place.
+};
+
+// What a transfer will do at one destination, and why.
+struct Plan {
+  Action action = Action::kNone;
+  std::string item;  // Its path. Until a new version is hashed, that ends in "@ID".
+  std::string reason;
+  DraftSpec draft;  // Unless there is nothing to do.
+};
+
+// One destination of a transfer, and the rules by which it takes a source.
+class Target {
+ public:
+  virtual ~Target() = default;
+
+  virtual Destination& destination() = 0;
+  virtual const std::string& name() const = 0;
+
+  // With Reading::kNone, reads no payload, and returns only a plan to do nothing, if stamps show
+  // that to be right. Otherwise always returns a plan.
+  virtual std::optional<Plan> plan(Source& source, Reading reading) = 0;
+
+  // Puts a filled and synced draft in place. Returns the item's path.
+  virtual std::string publish(Source& source, const Plan& plan, Draft& draft) = 0;
+};
+
+struct TransferOptions {
+  bool verify = false;  // Read the copy back from storage.
+};
+
+// How things stand at one destination afterwards, or in a dry run how they would.
+struct Outcome {
+  Action action = Action::kNone;
+  std::string reason;
+  std::string source;
+  std::string item;
+  std::string path;  // What a loader takes.
+  std::uint64_t files = 0;
+  std::uint64_t bytes_total = 0;
+  std::uint64_t bytes_copied =
+      0;  // Source bytes that this call moved; in a dry run, at most would.
+};
+
+// Plans, fills, checks and publishes, reading the source once for all targets. Starts over a few
+// times if the source changes meanwhile.
+std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
+                              std::span<Target* const> targets, const TransferOptions& options);
+Outcome transfer(Context& context, const SourceSpec& spec, Target& target,
+                 const TransferOptions& options);
+
+// For plans: all the entries of `contents`; or those at `paths`, with the folders above them.
+std::vector<const Entry*> all_entries(const Contents& contents);
+std::vector<const Entry*> entries_at(const Contents& contents,
+                                     const std::vector<std::string>& paths);
+
+// Moves a draft's entries into the folder `root` one by one, durably, making the folders that are
+// absent. With `only`, passes over the files and links for which that is false.
+void patch(Context& context, Draft& draft, const std::string& root,
+           const std::function<bool(const Entry&)>& only = {});
+
+}  // namespace stage

@@ -1,0 +1,243 @@
+#include <algorithm>
+#include <utility>
+
+#include "core/places/create.h"
+#include "core/places/records.h"
+#include "core/transfer/copy_targets.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+bool is_tier_root(Context& context, const std::string& path) {
+  const Tier* tier = context.tier_of(path);
+  return tier != nullptr && context.root_of(*tier) == path;
+}
+
+// A tier's root gets its state folder, and a folder outside the tiers our draft, before it is
+// filled.
+bool is_empty(Context& context, const std::string& folder) {
+  const bool may_hold_state = is_tier_root(context, folder);
+  return std::ranges::all_of(
+      context.disk.open_folder(folder).names(), [&](const std::string& name) {
+        return name == kStateFolder ? may_hold_state : is_state(name, FileType::kFolder);
+      });
+}
+
+// Whether the folder `path` is given its files one by one, instead of being replaced by a rename.
+bool is_filled_in_place(Context& context, const std::string& path, CopyRules rules) {
+  const std::optional<FileStatus> status = context.disk.status_of(path);
+  if (!status || status->type != FileType::kFolder) return false;
+  if (is_tier_root(context, path)) return true;
+  if (!is_empty(context, path)) return rules.update;
+  const bool is_mount_point =
+      context.disk.status_of(parent_of(path)).value_or(*status).device != status->device;
+  return is_mount_point || path == context.caller.working_folder ||
+         !context.disk.open_folder(path).names().empty();
+}
+
+// What others wrote may still be only in the page cache, and exit 0 promises more.
+void sync_files(Context& context, Listing& listing) {
+  if (context.dry_run) return;
+  Tree tree(listing.root(), Links::kKeep);
+  const std::deque<Entry>& entries = listing.contents().entries();
+  for_each_index(context.scheduler, entries.size(), context.depth(), [&](std::size_t i) {
+    const Entry& entry = entries[i];
+    if (entry.type == FileType::kFolder) tree.folder(entry.path)->sync();
+    if (entry.is_file()) tree.folder_holding(entry.path)->open_to_read(name_of(entry.path)).sync();
+  });
+  listing.root().sync();
+}
+
+class TreeCopy final : public Target {
+ public:
+  TreeCopy(Context& context, const std::string& path, CopyRules rules)
+      : context_(context),
+        path_(path),
+        name_(name_of(path)),
+        rules_(rules),
+        destination_(context, is_filled_in_place(context, path, rules) ? path : parent_of(path)) {}
+
+  Destination& destination() override { return destination_; }
+  const std::string& name() const override { return name_; }
+
+  std::optional<Plan> plan(Source& source, Reading reading) override {
+    source.check_apart_from(path_);
+    const std::optional<FileStatus> present = context_.disk.status_of(path_);
+    if (present && present->type != FileType::kFolder) {
+      throw Error(Failure::kUsage, path_ + " exists and is not a folder",
+                  "choose another destination");
+    }
+    if (present && !is_empty(context_, path_)) {
+      return plan_for_existing(source, reading);
+    }
+    const std::optional<ItemRecord> record = records().item_at(path_);
+    if (record && record->kind != ItemKind::kCopy) {
+      throw Error(Failure::kUsage,
+                  path_ + " held an item that jobs may still name, and must hold nothing else",
+                  "choose another destination");
+    }
+    if (reading == Reading::kNone) return std::nullopt;
+    if (destination_.path() == path_)
+      return plan_patch(all_entries(source.contents()), "it is empty");
+    return Plan{.action = Action::kPublish,
+                .item = path_,
+                .reason = "a new copy",
+                .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+  }
+
+  std::string publish(Source& source, const Plan& plan, Draft& draft) override {
+    if (plan.action == Action::kPatch) {
+      publish_in_place(source, draft);
+      return path_;
+    }
+    draft.write_manifest(source.header_for(ItemKind::kCopy));
+    const std::optional<FileStatus> empty = context_.disk.status_of(path_);
+    if (empty && !destination_.rule().shared) {  // Its owner may have closed it on purpose.
+      draft.item().set_mode(draft.item().status().mode & (empty->mode | ~077U));
+    }
+    if (!draft.publish(destination_.make(), name_, empty.has_value())) throw ChangedError(path_);
+    record(source.contents().id());
+    return path_;
+  }
+
+ private:
+  void publish_in_place(Source& source, Draft& draft) {
+    const bool gets_manifest = is_empty(context_, path_) && !is_tier_root(context_, path_);
+    if (gets_manifest) draft.write_manifest(source.header_for(ItemKind::kCopy));
+    patch(context_, draft, path_);
+    if (gets_manifest) {
+      draft.item().rename(kStateFolder, destination_.make(), kStateFolder);
+      destination_.make().sync();
+      record(source.contents().id());
+    } else if (std::optional<Item> item = Item::find(context_, path_)) {
+      update_manifest(source, *item);
+    }
+  }
+
+  Records records() const { return {context_, parent_of(path_)}; }
+
+  void record(const Digest& id) const {
+    // Nothing looks after a node's temporary folder, so records there would only pile up.
+    const Tier* tier = context_.tier_of(parent_of(path_));
+    if (tier == nullptr || tier->name == "local") return;
+    context_.keep_books("record " + path_,
+                        [&] { records().reserve({path_, id, ItemKind::kCopy}); });
+  }
+
+  Plan plan_patch(std::vector<const Entry*> wanted, const std::string& reason) {
+    return {.action = Action::kPatch,
+            .item = path_,
+            .reason = reason,
+            .draft = {name_, std::move(wanted), destination_.rule(), true}};
+  }
+
+  std::optional<Plan> plan_for_existing(Source& source, Reading reading) {
+    std::optional<Item> item = Item::find(context_, path_);
+    if (item && item->is_immutable() && rules_.update) {
+      throw Error(Failure::kUsage,
+                  "cannot update " + path_ + ": what pull and promote publish never changes",
+                  "pull or promote the source again, which makes a new version");
+    }
+    if (reading == Reading::kNone && (!item || rules_.verify)) return std::nullopt;
+    Listing copy(context_, path_);
+    if (item) item->recall(source.contents());
+    if (item && !rules_.verify) item->recall(copy.contents());
+    Differences differences = compare(source.contents(), copy.contents());
+    if (reading != Reading::kNone && (rules_.update || differences.agree())) {
+      differences = compare_by_reading(source, copy, differences.unread);
+    }
+    if (rules_.update) differences.extra.clear();
+    if (!differences.identical()) {
+      if (reading == Reading::kNone) return std::nullopt;
+      if (!rules_.update) throw copy_differs(path_, differences.describe());
+      return plan_update(source, copy.contents(), differences);
+    }
+    if (item && rules_.update && !lists_all_of(*item, source.contents())) {
+      if (reading == Reading::kNone) return std::nullopt;
+      return plan_patch({}, "its manifest is out of date");
+    }
+    if (item) {
+      item->remember_source(source.contents());
+      item->remember_stored(copy.contents());
+      item->sync_name();
+    }
+    if (reading != Reading::kNone) sync_files(context_, copy);
+    return Plan{.item = path_, .reason = kCopyIsIdentical};
+  }
+
+  Differences compare_by_reading(Source& source, Listing& copy,
+                                 const std::vector<std::string>& unread) const {
+    source.listing().hash(unread, {});
+    copy.hash(unread, {.from_storage = true});
+    source.check_unchanged();
+    Differences differences = compare(source.contents(), copy.contents());
+    differences.count_unread_as_changed();
+    // Content apart, an update carries over whether a file can be run.
+    for (const Entry& file : source.contents().entries()) {
+      const Entry* copied = copy.contents().find(file.path);
+      if (rules_.update && copied != nullptr && copied->is_executable() != file.is_executable()) {
+        differences.changed.push_back(file.path);
+      }
+    }
+    return differences;
+  }
+
+  static bool lists_all_of(Item& item, const Contents& source) {
+    const Differences differences = compare(source, item.contents());
+    return differences.missing.empty() && differences.changed.empty();
+  }
+
+  Plan plan_update(Source& source, const Contents& present, const Differences& differences) {
+    for (const std::string& path : differences.changed) {
+      const auto is_folder = [&](const Contents& in) {
+        return in.find(path)->type == FileType::kFolder;
+      };
+      if (is_folder(source.contents()) != is_folder(present)) {
+        throw Error(
+            Failure::kUsage,
+            join(path_, path) + " is a folder on one side only, and --update deletes nothing",
+            "move it out of the way");
+      }
+    }
+    std::vector<std::string> paths = differences.missing;
+    paths.insert(paths.end(), differences.changed.begin(), differences.changed.end());
+    return plan_patch(entries_at(source.contents(), paths), differences.describe());
+  }
+
+  // It now lists the source, and whatever else it listed that is still there.
+  void update_manifest(Source& source, Item& item) {
+    const Contents present = list_folder(context_, context_.disk.open_folder(path_));
+    Contents merged;
+    for (const Entry& entry : present.entries()) {
+      const Contents* from =
+          source.contents().find(entry.path) != nullptr ? &source.contents() : &item.contents();
+      const Entry* listed = from->find(entry.path);
+      const Entry* parent = merged.find(parent_of(entry.path));
+      const bool has_parent =
+          parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
+      if (listed != nullptr && has_parent) merged.append(*listed, from->pieces_of(*listed));
+    }
+    replace_file(context_.disk.open_folder(path_).open_folder(kStateFolder), kManifestFile,
+                 state_file_permissions({item.status().mode, item.status().group}),
+                 [&](const File& file) {
+                   write_manifest(file, source.header_for(ItemKind::kCopy), merged);
+                 });
+    Item::open(context_, path_).remember_source(source.contents());
+    record(merged.id());
+  }
+
+  Context& context_;
+  const std::string path_;
+  const std::string name_;
+  const CopyRules rules_;
+  Destination destination_;
+};
+
+}  // namespace
+
+std::unique_ptr<Target> make_tree_copy(Context& context, const std::string& path, CopyRules rules) {
+  return std::make_unique<TreeCopy>(context, path, rules);
+}
+
+}  // namespace stage

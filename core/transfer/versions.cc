@@ -1,0 +1,217 @@
+#include "core/transfer/versions.h"
+
+#include <algorithm>
+#include <tuple>
+#include <utility>
+
+#include "core/items/version_name.h"
+#include "core/text.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr int kMaxEditedTwins = 99;
+
+void sort_newest_first(std::vector<Item>& items) {
+  std::ranges::sort(items, [](const Item& a, const Item& b) {
+    return std::tie(b.header().provenance.time, a.path()) <
+           std::tie(a.header().provenance.time, b.path());
+  });
+}
+
+}  // namespace
+
+std::vector<Item> find_versions(Context& context, const std::string& folder,
+                                const std::string& name) {
+  std::vector<std::string> paths;
+  if (const std::optional<Folder> parent = context.disk.find_folder(folder)) {
+    parent->for_each_name([&](const std::string& found) {
+      if (name_without_version(found) == name) paths.push_back(join(folder, found));
+    });
+  }
+  std::vector<Item> versions;
+  for_each_index(context.scheduler, paths.size(), context.depth(), [&](std::size_t i) {
+    std::optional<Item> item = Item::find_usable(context, paths[i]);
+    if (item && item->is_immutable()) versions.push_back(std::move(*item));
+  });
+  sort_newest_first(versions);
+  return versions;
+}
+
+Versions::Versions(Context& context, const std::string& folder, std::string name, ItemKind kind,
+                   const TransferOptions& options)
+    : context_(context),
+      destination_(context, folder),
+      name_(std::move(name)),
+      kind_(kind),
+      options_(options),
+      records_(context, folder) {
+  check_item_name(name_);
+}
+
+AccessRule Versions::rule() const {
+  AccessRule rule = destination_.rule();
+  rule.read_only = true;
+  return rule;
+}
+
+std::optional<Plan> Versions::plan(Source& source, Reading reading) {
+  if (!source.is_version_in(destination_.path(), name_)) {
+    source.check_apart_from(join(destination_.path(), name_));
+  }
+  std::vector<Item> versions = find_versions(context_, destination_.path(), name_);
+  // An intact version is better than one that must be mended first.
+  std::optional<Plan> mending;
+  for (Item& version : versions) {
+    std::optional<Plan> plan = plan_for(version, source, reading);
+    if (plan && plan->action == Action::kNone) return plan;
+    if (!mending) mending = std::move(plan);
+  }
+  if (reading == Reading::kNone) return std::nullopt;
+  if (mending) return mending;
+  check_source_is_whole(source, versions);
+  return plan_new_version(source, !versions.empty());
+}
+
+bool Versions::holds_source(Item& version, Source& source, Reading reading) {
+  Contents& contents = source.contents();
+  if (version.header().files != contents.files() || version.header().bytes != contents.bytes()) {
+    return false;
+  }
+  version.recall(contents);
+  const Differences differences = compare(version.contents(), contents);
+  if (!differences.agree() || differences.identical()) return differences.identical();
+  if (reading == Reading::kNone) return false;
+
+  source.listing().hash(differences.unread, {.while_equal_to = &version.contents()});
+  if (!compare(version.contents(), contents).identical()) return false;
+  source.check_unchanged();
+  return true;
+}
+
+std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading reading) {
+  if (!version.is_readable() || !holds_source(version, source, reading)) return std::nullopt;
+  if (options_.verify && reading == Reading::kNone) return std::nullopt;
+  const Differences state = version.inspect(options_.verify ? Reading::kEverything : reading);
+  if (state.identical()) {
+    version.remember_source(source.contents());
+    version.sync_name();
+    return Plan{.item = version.path(), .reason = "already there, and unchanged"};
+  }
+  if (reading == Reading::kNone) return std::nullopt;
+
+  if (!state.changed.empty() || !state.extra.empty()) {
+    context_.reporter.warn(version.path() + " was edited or damaged after it was published (" +
+                           state.describe() + "); leaving it as it is");
+    return std::nullopt;
+  }
+  if (!version.is_mine()) {
+    context_.reporter.warn(version.path() + " is damaged (" + state.describe() +
+                           "), and only its owner " + user_name(version.status().owner) +
+                           " can repair it");
+    return std::nullopt;
+  }
+  return Plan{.action = Action::kPatch,
+              .item = version.path(),
+              .reason = "it has lost " + some_of(state.missing),
+              .draft = {name_, entries_at(source.contents(), state.missing), rule()}};
+}
+
+Plan Versions::plan_new_version(Source& source, bool has_versions) {
+  const bool is_taken = context_.disk.status_of(join(destination_.path(), name_)).has_value();
+  Plan plan{.action = Action::kPublish,
+            .item = join(destination_.path(), name_),
+            .reason = "a new item",
+            .draft = {name_, all_entries(source.contents()), rule()}};
+  if (has_versions) {
+    plan.reason = "no intact version there has this content";
+  } else if (is_taken) {
+    plan.reason = plan.item + " is not an item that stage can use, and stays as it is";
+    context_.reporter.warn(plan.reason);
+  } else if (is_reserved(name_, std::nullopt)) {
+    plan.reason = "it is gone; it returns at its old path if the content is the same";
+  }
+  if (is_taken || is_reserved(name_, std::nullopt)) plan.item += "@ID";
+  return plan;
+}
+
+// On a purged tier, a source that lacks old files which an item made from it has was not edited.
+void Versions::check_source_is_whole(Source& source, std::vector<Item>& versions) {
+  const SourceSpec& spec = source.spec();
+  if (spec.force) return;
+  const Tier* tier = context_.tier_of(spec.root);
+  if (tier != nullptr && tier->purge_after) {
+    for (const ItemRecord& record : recorded_items(context_, name_of(spec.path))) {
+      if (auto item = Item::find_usable(context_, record.path))
+        versions.push_back(std::move(*item));
+    }
+    sort_newest_first(versions);
+    const auto last = std::ranges::find_if(versions, [&](Item& item) {
+      return item.is_made_from(spec.path, spec.filter.describe()) && item.is_readable();
+    });
+    if (last != versions.end()) {
+      std::vector<std::string> lost = compare(last->contents(), source.contents()).missing;
+      std::erase_if(lost, [&](const std::string& path) {
+        const Entry& entry = *last->contents().find(path);
+        return !entry.is_file() ||
+               time_until_purge(entry.purge_clock, *tier->purge_after, context_.caller.now())
+                       .count() > 0;
+      });
+      if (!lost.empty()) throw PurgedError(spec.path, lost);
+    }
+  }
+  source.check_holds_files();
+}
+
+std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
+  if (plan.action == Action::kPublish) return publish_new_version(source, draft);
+  patch(context_, draft, plan.item);
+  Item item = Item::open(context_, plan.item);
+  item.remember_source(source.contents());
+  // The files that were moved have new stamps, so this reads them back.
+  const Differences state = item.inspect(Reading::kAsNeeded);
+  if (!state.identical()) throw ChangedError(plan.item);
+  return plan.item;
+}
+
+std::string Versions::publish_new_version(Source& source, Draft& draft) {
+  draft.write_manifest(source.header_for(kind_));
+  const Digest id = source.contents().id();
+  const Folder& parent = destination_.make();
+  for (const std::string& name : names_for(id)) {
+    const std::string path = join(destination_.path(), name);
+    if (!parent.status_of(name) && records_.reserve({path, id, kind_}) &&
+        draft.publish(parent, name)) {
+      return path;
+    }
+    // Losing the race to publish the same content is success.
+    std::optional<Item> winner = Item::find_usable(context_, path);
+    if (winner && winner->is_immutable() && winner->header().id == id && winner->is_readable() &&
+        winner->inspect(Reading::kAsNeeded).identical()) {
+      winner->sync_name();
+      return path;
+    }
+  }
+  throw Error(Failure::kUsage,
+              "too many edited versions of " + name_ + " in " + destination_.path(),
+              "remove some of them, or choose a name with --as");
+}
+
+// Content that was here before returns at its old path.
+std::vector<std::string> Versions::names_for(const Digest& id) const {
+  std::vector<std::string> names{name_};
+  for (int attempt = 1; attempt <= kMaxEditedTwins; ++attempt) {
+    names.push_back(version_name(name_, id, attempt));
+  }
+  if (is_reserved(names[1], id) && !is_reserved(names[0], id)) std::swap(names[0], names[1]);
+  return names;
+}
+
+bool Versions::is_reserved(const std::string& name, const std::optional<Digest>& id) const {
+  const std::optional<ItemRecord> record = records_.item_at(join(destination_.path(), name));
+  return record && record->kind != ItemKind::kCopy && (!id || record->id == *id);
+}
+
+}  // namespace stage

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/item.h"
+#include "core/places/records.h"
+#include "core/transfer/transfer.h"
+
+namespace stage {
+
+// The items published under `name` in the resolved `folder`, the newest first.
+std::vector<Item> find_versions(Context& context, const std::string& folder,
+                                const std::string& name);
+
+// The target of `pull` and `promote`: a name under which each content gets a path of its own, which
+// never holds other content.
+class Versions final : public Target {
+ public:
+  Versions(Context& context, const std::string& folder, std::string name, ItemKind kind,
+           const TransferOptions& options);
+
+  Destination& destination() override { return destination_; }
+  const std::string& name() const override { return name_; }
+  std::optional<Plan> plan(Source& source, Reading reading) override;
+  std::string publish(Source& source, const Plan& plan, Draft& draft) override;
+
+ private:
+  bool holds_source(Item& version, Source& source, Reading reading);
+  std::optional<Plan> plan_for(Item& version, Source& source, Reading reading);
+  Plan plan_new_version(Source& source, bool has_versions);
+  void check_source_is_whole(Source& source, std::vector<Item>& versions);
+  std::string publish_new_version(Source& source, Draft& draft);
+  std::vector<std::string> names_for(const Digest& id) const;
+  bool is_reserved(const std::string& name, const std::optional<Digest>& id) const;
+  AccessRule rule() const;
+
+  Context& context_;
+  Destination destination_;
+  const std::string name_;
+  const ItemKind kind_;
+  const TransferOptions& options_;
+  const Records records_;
+};
+
+}  // namespace stage

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdint>
+
+namespace stage {
+
+using Time = std::chrono::sys_time<std::chrono::nanoseconds>;
+
+inline Time time_from_ns(std::int64_t since_epoch) {
+  return Time(std::chrono::nanoseconds(since_epoch));
+}
+
+// Sites do not say which timestamp their purge goes by, so assume the worse.
+inline Time purge_clock_start(Time accessed, Time modified) { return std::min(accessed, modified); }
+
+// Until the purge may take a file; negative once it may have.
+inline std::chrono::seconds time_until_purge(Time clock_start, std::chrono::seconds purge_after,
+                                             Time now) {
+  using std::chrono::floor;
+  using std::chrono::seconds;
+  return floor<seconds>(clock_start) + purge_after - floor<seconds>(now);
+}
+
+}  // namespace stage
