@@ -1,0 +1,30 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "core/context.h"
+#include "io/engine.h"
+#include "io/output.h"
+
+namespace stage {
+
+// Everything outside the program, so that tests can run whole commands in-process.
+struct World {
+  Caller caller;
+  Output& out;
+  Output& err;
+  std::function<std::unique_ptr<Engine>(std::string_view name)> open_engine;
+  StopReason stop_reason;
+};
+
+// Runs the command in `arguments`, which do not include the program's name. Returns the exit code.
+int run(std::span<const std::string> arguments, World& world);
+
+// The same, in the real process.
+int run_in_this_process(std::span<const std::string> arguments);
+
+}  // namespace stage

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/context.h"
+#include "io/output.h"
+#include "policies/filter.h"
+
+namespace stage {
+
+// A flag ("--to") or a positional argument ("SOURCE").
+struct Option {
+  enum Kind : std::uint8_t { kSwitch, kValue, kValues, kRequired };
+
+  std::string name;
+  Kind kind = kSwitch;
+  std::string value_name;  // "WHERE"
+  std::string help;
+};
+
+// What was typed, by the option's name. No value is empty.
+class Arguments {
+ public:
+  void add(const std::string& name, std::vector<std::string> values);
+
+  bool has(const std::string& name) const { return values_.contains(name); }
+  std::optional<std::string> value(const std::string& name) const;
+  std::vector<std::string> values(const std::string& name) const;
+  const std::string& required(const std::string& name) const { return values_.at(name).back(); }
+
+  Filter filter() const { return {values("--include"), values("--exclude")}; }
+
+ private:
+  std::map<std::string, std::vector<std::string>> values_;
+};
+
+struct Invocation {
+  Context& context;
+  const Arguments& arguments;
+  Output& out;
+
+  bool wants_json() const { return arguments.has("--json"); }
+};
+
+// Each command parses its arguments, calls core, and prints the result. It fails by throwing.
+struct Command {
+  std::string name;
+  std::string summary;
+  std::string example;
+  std::vector<Option> options;
+  void (*run)(const Invocation&) = nullptr;
+};
+
+// Options that several commands share, added to `own`.
+std::vector<Option> with_reading_options(std::vector<Option> own);
+std::vector<Option> with_filter_options(std::vector<Option> own);
+std::vector<Option> with_transfer_options(std::vector<Option> own);  // Both, and more.
+Option dry_run_option();
+
+// In the order of the help.
+std::vector<Command> all_commands();
+
+Command pull_command();
+Command promote_command();
+Command copy_command();
+Command verify_command();
+Command sums_command();
+Command share_command();
+Command ls_command();
+Command config_command();
+
+// For "[model|ckpt] SOURCE": the label only makes a job script read better.
+Option source_option(std::string help);
+std::string labelled_source(const Arguments& arguments);
+
+}  // namespace stage

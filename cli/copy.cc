@@ -1,0 +1,32 @@
+#include "core/commands/copy.h"
+
+#include "cli/print.h"
+
+namespace stage {
+namespace {
+
+void run_copy(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const CopyRequest request{.source = arguments.required("SOURCE"),
+                            .destination = arguments.required("DEST"),
+                            .filter = arguments.filter(),
+                            .update = arguments.has("--update"),
+                            .force = arguments.has("--force"),
+                            .options = {.verify = arguments.has("--verify")}};
+  print_outcomes(invocation, {copy(invocation.context, request)});
+}
+
+}  // namespace
+
+Command copy_command() {
+  return {"copy", "Copy any file or tree, hashed and resumable",
+          "stage copy work:datasets/c4 scratch:c4",
+          with_transfer_options({
+              {"SOURCE", Option::kRequired, "", "A path, TIER:path or name"},
+              {"DEST", Option::kRequired, "", "The copy's own name"},
+              {"--update", Option::kSwitch, "", "Replace files that differ; delete nothing"},
+          }),
+          run_copy};
+}
+
+}  // namespace stage

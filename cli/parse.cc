@@ -1,0 +1,81 @@
+#include "cli/parse.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <vector>
+
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+// They may stand before the command or after it.
+std::vector<Option> common_options() {
+  return {{"--json", Option::kSwitch, "", "Print the result as one JSON document"},
+          {"--quiet", Option::kSwitch, "", "Report only warnings and errors"},
+          {"--verbose", Option::kSwitch, "", "Report each step"},
+          {"--config", Option::kValue, "FILE", "Read these settings last"},
+          {"--log-file", Option::kValue, "FILE", "Append every message to this file"}};
+}
+
+void declare(CLI::App& app, const std::vector<Option>& options) {
+  for (const Option& option : options) {
+    if (option.kind == Option::kSwitch) {
+      app.add_flag(option.name)->description(option.help)->disable_flag_override();
+      continue;
+    }
+    CLI::Option* declared = app.add_option(option.name)->description(option.help);
+    declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
+    if (option.kind != Option::kValues) continue;
+    declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (!option.name.starts_with("--")) declared->allow_extra_args()->required();
+  }
+}
+
+void collect(const CLI::App& app, const std::vector<Option>& options, Arguments& arguments) {
+  for (const Option& option : options) {
+    const CLI::Option* given = app.get_option(option.name);
+    if (given->count() > 0) arguments.add(option.name, given->results());
+  }
+}
+
+}  // namespace
+
+CommandLine parse_command_line(std::span<const std::string> words) {
+  const std::vector<Command> commands = all_commands();
+  CLI::App app("Moves models and checkpoints between the storage tiers of a cluster.", "stage");
+  app.set_version_flag("--version", "stage " STAGE_VERSION);
+  app.require_subcommand(0, 1);
+  declare(app, common_options());
+  for (const Command& command : commands) {
+    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    subcommand->footer("Example:\n  " + command.example);
+    declare(*subcommand, command.options);
+    declare(*subcommand, common_options());
+  }
+
+  CommandLine line;
+  try {
+    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+  } catch (const CLI::CallForHelp&) {
+    line.help = app.help();
+  } catch (const CLI::CallForVersion& version) {
+    line.help = std::string(version.what()) + "\n";
+  } catch (const CLI::ParseError& error) {
+    const std::vector<CLI::App*> chosen = app.get_subcommands();
+    throw Error(Failure::kUsage, error.what(),
+                "see: stage " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help");
+  }
+  if (!line.help.empty()) return line;
+  if (app.get_subcommands().empty())
+    throw Error(Failure::kUsage, "no command", "see: stage --help");
+
+  const CLI::App& chosen = *app.get_subcommands().front();
+  line.command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
+  collect(app, common_options(), line.arguments);
+  collect(chosen, common_options(), line.arguments);
+  collect(chosen, line.command->options, line.arguments);
+  return line;
+}
+
+}  // namespace stage

@@ -1,0 +1,102 @@
+#include "cli/print.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+
+#include "core/settings/units.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+constexpr std::array kActions{"none", "publish", "patch"};
+
+// No name holds a NUL, so one can carry the byte through the JSON library as \u0000XX.
+void mark_invalid_bytes(Json& value) {
+  if (value.is_string()) {
+    value = replace_invalid_utf8(value.get<std::string>(), [](unsigned char byte) {
+      return std::string(1, '\0') + fmt::format("{:02x}", byte);
+    });
+  } else if (value.is_structured()) {
+    for (Json& element : value) mark_invalid_bytes(element);
+  }
+}
+
+std::size_t columns_of(const std::string& text) {
+  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+Json to_json(const Outcome& outcome, const Context& context) {
+  return {{"path", outcome.path},
+          {"item", outcome.item},
+          {"source", outcome.source},
+          {"action", kActions.at(static_cast<std::size_t>(outcome.action))},
+          {"reason", outcome.reason},
+          {"dry_run", context.dry_run},
+          {"engine", context.scheduler.engine().name()},
+          {"files", outcome.files},
+          {"bytes_total", outcome.bytes_total},
+          {"bytes_copied", outcome.bytes_copied}};
+}
+
+std::string describe(const Outcome& outcome, bool is_done) {
+  if (outcome.action == Action::kNone) {
+    return fmt::format("{} {}: {}", is_done ? "using" : "use", outcome.item, outcome.reason);
+  }
+  return fmt::format("{} {} from {} to {}: {}", is_done ? "copied" : "copy",
+                     format_size(outcome.bytes_copied), outcome.source, outcome.item,
+                     outcome.reason);
+}
+
+}  // namespace
+
+void print_json(Output& out, Json document) {
+  mark_invalid_bytes(document);
+  const std::string marked = document.dump(2);
+  constexpr std::string_view kMark = "\\u0000";
+  std::string text;
+  for (std::size_t at = 0; at < marked.size();) {
+    const bool is_mark = marked.compare(at, kMark.size(), kMark) == 0;
+    const std::size_t length = marked[at] == '\\' ? 2 : 1;
+    text += is_mark ? "\\udc" : marked.substr(at, length);
+    at += is_mark ? kMark.size() : length;
+  }
+  out.write(text + "\n");
+}
+
+void print_table(Output& out, const std::vector<std::vector<std::string>>& rows) {
+  std::vector<std::size_t> widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      widths[i] = std::max(widths[i], columns_of(printable(row[i])));
+    }
+  }
+  std::string text;
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
+      const std::string cell = printable(row[i]);
+      text +=
+          cell + (i + 1 < row.size() ? std::string(widths[i] - columns_of(cell) + 2, ' ') : "\n");
+    }
+  }
+  out.write(text);
+}
+
+void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& outcomes) {
+  const Context& context = invocation.context;
+  std::string text;
+  Json all = Json::array();
+  for (const Outcome& outcome : outcomes) {
+    if (!context.dry_run) context.reporter.note(describe(outcome, true));
+    text += (context.dry_run ? printable(describe(outcome, false)) : outcome.path) + "\n";
+    all.push_back(to_json(outcome, context));
+  }
+  if (!invocation.wants_json()) return invocation.out.write(text);
+  Json document = all.at(0);
+  if (all.size() > 1) document["transfers"] = all;
+  print_json(invocation.out, document);
+}
+
+}  // namespace stage

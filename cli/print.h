@@ -1,0 +1,25 @@
+#pragma once
+
+#include <nlohmann/json.hpp>
+#include <string>
+#include <vector>
+
+#include "cli/command.h"
+#include "core/transfer/transfer.h"
+
+namespace stage {
+
+using Json = nlohmann::ordered_json;
+
+// A byte that is not valid UTF-8 becomes a lone surrogate, \udc80 to \udcff, which is how Python
+// reads such a path back.
+void print_json(Output& out, Json document);
+
+// Aligned columns, the first row being the heading. Control characters are escaped.
+void print_table(Output& out, const std::vector<std::vector<std::string>>& rows);
+
+// Each path on a line of its own, or in a dry run the plan. As JSON, one outcome is an object; for
+// several, the first's fields come with a list of all under "transfers".
+void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& outcomes);
+
+}  // namespace stage

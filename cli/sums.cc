@@ -1,0 +1,52 @@
+#include "core/commands/sums.h"
+
+#include "cli/print.h"
+
+namespace stage {
+namespace {
+
+// A name with a line break is escaped, and its line starts with a backslash. Other names are left
+// alone, since older versions of xxh128sum know no escapes.
+std::string checksum_line(const FileSum& file) {
+  const std::string path = file.path == "-" ? "./-" : file.path;
+  if (path.find_first_of("\n\r") == std::string::npos) return file.hex + "  " + path + "\n";
+  std::string line = "\\" + file.hex + "  ";
+  for (const char c : path) {
+    const std::size_t special = std::string_view("\\\n\r").find(c);
+    line += special == std::string_view::npos ? std::string{c} : std::string{'\\', "\\nr"[special]};
+  }
+  return line + "\n";
+}
+
+void run_sums(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const SumsRequest request{.location = arguments.required("LOCATION"),
+                            .filter = arguments.filter(),
+                            .sha256 = arguments.has("--sha256")};
+  const Sums result = sums(invocation.context, request);
+  if (invocation.wants_json()) {
+    Json files = Json::array();
+    for (const FileSum& file : result.files)
+      files.push_back({{"path", file.path}, {"hash", file.hex}});
+    return print_json(invocation.out, {{"folder", result.folder},
+                                       {"algorithm", request.sha256 ? "sha256" : "xxh128"},
+                                       {"files", files}});
+  }
+  std::string text;
+  for (const FileSum& file : result.files) text += checksum_line(file);
+  invocation.out.write(text);
+}
+
+}  // namespace
+
+Command sums_command() {
+  return {"sums", "Print a list of hashes that xxh128sum -c or sha256sum -c accepts",
+          "stage sums \"$MODEL\" --sha256 > model.sha256",
+          with_reading_options(with_filter_options({
+              {"LOCATION", Option::kRequired, "", "Any file or tree"},
+              {"--sha256", Option::kSwitch, "", "SHA-256 instead of XXH3-128"},
+          })),
+          run_sums};
+}
+
+}  // namespace stage

@@ -1,0 +1,72 @@
+#include "core/commands/verify.h"
+
+#include "cli/print.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+std::string to_text(const Verification& result, bool dry_run) {
+  const Differences& left = result.state.remaining;
+  std::string text;
+  for (const auto& [label, paths] :
+       {std::pair{dry_run ? "repair   " : "repaired ", &result.state.repaired},
+        {"missing  ", &left.missing},
+        {"changed  ", &left.changed},
+        {"extra    ", &left.extra}}) {
+    for (const std::string& path : *paths) text += label + printable(path) + "\n";
+  }
+  if (!left.agree()) return text;
+  return text + printable(result.item) + ": ok, " + count_of(result.files, "file") + ", " +
+         format_size(result.bytes) + "\n";
+}
+
+void run_verify(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const VerifyRequest request{.location = arguments.required("LOCATION"),
+                              .repair = arguments.has("--repair"),
+                              .from = arguments.value("--from")};
+  if (request.from && !request.repair) throw Error(Failure::kUsage, "--from needs --repair");
+  const Verification result = verify(invocation.context, request);
+  const Differences& left = result.state.remaining;
+  if (invocation.wants_json()) {
+    print_json(invocation.out, {{"item", result.item},
+                                {"ok", left.agree()},
+                                {"engine", invocation.context.scheduler.engine().name()},
+                                {"files", result.files},
+                                {"bytes_total", result.bytes},
+                                {"missing", left.missing},
+                                {"changed", left.changed},
+                                {"extra", left.extra},
+                                {"repaired", result.state.repaired}});
+  } else {
+    invocation.out.write(to_text(result, invocation.context.dry_run));
+  }
+  if (left.agree()) return;
+
+  std::string remedy = "stage verify --repair " + shell_quote(result.item);
+  if (request.repair && !invocation.context.dry_run) remedy += " --from ANOTHER_COPY";
+  if (left.missing.empty() && left.changed.empty()) {
+    remedy = "move the extra files out of it: stage deletes nothing that it did not create";
+  }
+  throw Error(Failure::kDamaged,
+              result.item + " is not as its manifest says (" + left.describe() + ")", remedy);
+}
+
+}  // namespace
+
+Command verify_command() {
+  return {"verify", "Read an item from storage, and compare it with its manifest",
+          "stage verify fast:pretrained_models/gpt2 --repair",
+          with_reading_options({
+              {"LOCATION", Option::kRequired, "", "An item's path, TIER:path or name"},
+              {"--repair", Option::kSwitch, "", "Fetch missing and changed files again"},
+              {"--from", Option::kValue, "LOCATION", "Another copy to repair from"},
+              dry_run_option(),
+          }),
+          run_verify};
+}
+
+}  // namespace stage
