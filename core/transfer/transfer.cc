@@ -109,7 +109,7 @@ class Transfer {
       if (error.failure() != Failure::kStopped && can_try_again(error, deliveries)) return false;
       // A draft that has filled the quota would stop the whole team's work, so that one goes.
       const bool has_filled_up = error.failure() == Failure::kNoRoom && has_room;
-      if (error.failure() != Failure::kDamaged && !has_filled_up) keep(drafts);
+      if (error.failure() != Failure::kDamaged && !has_filled_up) keep(deliveries);
       throw;
     }
   }
@@ -144,8 +144,10 @@ class Transfer {
     return can;
   }
 
-  void keep(const std::vector<Draft*>& drafts) const {
-    for (Draft* draft : drafts) {
+  void keep(const std::vector<Delivery>& deliveries) const {
+    for (const Delivery& delivery : deliveries) {
+      const std::unique_ptr<Draft>& draft = delivery.draft;
+      if (!draft) continue;
       try {
         draft->save_progress();
       } catch (const Error& error) {
