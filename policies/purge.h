@@ -23,4 +23,8 @@ inline std::chrono::seconds time_until_purge(Time clock_start, std::chrono::seco
   return floor<seconds>(clock_start) + purge_after - floor<seconds>(now);
 }
 
+inline bool may_be_purged(Time clock_start, std::chrono::seconds purge_after, Time now) {
+  return time_until_purge(clock_start, purge_after, now).count() <= 0;
+}
+
 }  // namespace stage
