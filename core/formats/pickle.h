@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "core/formats/bytes.h"
+#include "core/formats/container.h"
+
+namespace stage {
+
+inline constexpr std::size_t kMaxPickleBytes = 256 << 20;
+
+enum class PickleKind : std::uint8_t {
+  kAbsent,  // What a failed lookup gives.
+  kNone,
+  kBool,
+  kInt,
+  kFloat,  // Also an integer that needs more than 64 bits.
+  kString,
+  kBytes,
+  kList,  // Also a set.
+  kTuple,
+  kDict,
+  kGlobal,  // A class or function, by name.
+  kObject,  // A call of one, which is recorded and never made. Also a tensor's storage.
+};
+
+class PickleTree;
+
+// A value in a pickle, which it keeps alive. Any question may be asked of any kind, so lookups can
+// be chained: `root["loops"]["epoch"].integer()`. Values may be shared and may contain themselves;
+// whoever walks them must set a bound.
+class PickleValue {
+ public:
+  PickleValue() = default;
+  PickleValue(std::shared_ptr<const PickleTree> tree, std::uint32_t id);
+
+  PickleKind kind() const;
+  bool exists() const { return kind() != PickleKind::kAbsent; }
+
+  std::optional<bool> boolean() const;
+  std::optional<std::int64_t> integer() const;
+  std::optional<double> number() const;     // Of an int or a float.
+  std::optional<std::string> text() const;  // Of a string or bytes.
+  // The same, or the text that identifies a member of an Enum: its value, or, from Python 3.11.0 to
+  // 3.12.2, its name.
+  std::optional<std::string> text_or_enum() const;
+
+  // A dict's value for a string key; for an object, an item set on it, or else an attribute.
+  PickleValue operator[](std::string_view key) const;
+  // Of a dict, or of an object that is used as one, such as an OrderedDict. In the pickle's order.
+  std::vector<std::pair<PickleValue, PickleValue>> entries() const;
+  std::vector<PickleValue> items() const;  // Of a list or tuple.
+  PickleValue item(std::size_t index) const;
+
+  std::string class_name() const;  // Of a global or an object, as in "collections.OrderedDict".
+  PickleValue args() const;        // Of an object: a tuple.
+  PickleValue state() const;       // Of an object: most often the dict of its attributes.
+
+ private:
+  std::shared_ptr<const PickleTree> tree_;
+  std::uint32_t id_ = 0;
+};
+
+struct Pickle {
+  ContainerCheck check;
+  PickleValue root;  // Absent unless it is sound.
+};
+
+// Reads a pickle of protocol 2 to 5. It imports nothing and calls nothing.
+Pickle parse_pickle(std::string text);
+
+// The pickle of a zip that torch.save wrote. One of more than `limit` bytes is unknown.
+Pickle read_torch_pickle(const Bytes& bytes, std::size_t limit = 64 << 20);
+
+}  // namespace stage

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cstddef>
+#include <nlohmann/json_fwd.hpp>
+#include <optional>
+#include <string_view>
+
+namespace stage {
+
+inline constexpr std::size_t kMaxJsonBytes = 128 << 20;
+inline constexpr std::size_t kMaxJsonDepth = 64;
+inline constexpr std::size_t kMaxJsonValues = 4 << 20;
+
+// Parses JSON as Python writes it: bare NaN, Infinity and -Infinity are numbers, half a surrogate
+// pair becomes U+FFFD, and a byte order mark may lead. Of two equal keys the later one counts.
+//
+// Nothing if it is cut, malformed or past a bound; `is_past_bounds` tells the last from the others.
+std::optional<nlohmann::json> parse_python_json(std::string_view text,
+                                                bool* is_past_bounds = nullptr);
+
+}  // namespace stage

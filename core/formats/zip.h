@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/formats/bytes.h"
+#include "core/formats/container.h"
+
+namespace stage {
+
+struct ZipMember {
+  std::string name;
+  std::uint64_t header_offset = 0;
+  std::uint64_t stored_size = 0;
+  std::uint64_t size = 0;
+  bool is_plain = false;  // Neither compressed nor encrypted.
+};
+
+struct ZipDirectory {
+  ContainerCheck check;
+  std::vector<ZipMember> members;  // If it is sound, in the order in which they lie.
+
+  const ZipMember* find(std::string_view name) const;  // Null if there is none.
+};
+
+// Reads the directory at the end of a zip or ZIP64 file, and checks that the members lie before it
+// and apart from each other.
+ZipDirectory read_zip(const Bytes& bytes);
+
+// Nothing if the member is not plain, is longer than `limit`, or is not where the directory says.
+std::optional<std::string> read_zip_member(const Bytes& bytes, const ZipMember& member,
+                                           std::size_t limit);
+
+}  // namespace stage
