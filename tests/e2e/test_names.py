@@ -1,0 +1,115 @@
+"""How a location is looked up."""
+
+import os
+import shutil
+
+import pytest
+
+from support.matrix import once
+from support.samples import write_checkpoint, write_model
+from support.trees import contents, names
+
+pytestmark = once
+
+
+def source_of(site, location, **options):
+    return site.json("pull", location, "--dry-run", **options)["source"]
+
+
+def test_a_bare_name_is_found_as_a_path_and_in_each_tiers_model_folders(site):
+    folders = [site.outside]
+    for tier in (site.home, site.work, site.scratch, site.local):
+        folders += [tier / "models", tier / "pretrained_models"]
+
+    for number, folder in enumerate(folders):
+        source = write_model(folder / f"m{number}")
+        assert source_of(site, source.name) == str(source)
+
+
+def test_paths_may_be_spelled_in_many_ways(site, model):
+    spellings = [f"{model}/", f"{model}/.", "work:models/tiny", "../work/models//tiny"]
+    for spelling in spellings:
+        assert source_of(site, spelling) == str(model)
+    assert site.pull(".", cwd=model) == site.pulled / "tiny"
+
+
+def test_pull_model_and_promote_ckpt_work_as_typed(site, model):
+    checkpoint = write_checkpoint(site.scratch / "runs/ft", 500)
+    site.configure(names={"model": "work:models/tiny", "ckpt": checkpoint})
+
+    item = site.pull("model")
+
+    assert contents(item) == contents(model)
+    assert contents(site.promote("ckpt")) == contents(checkpoint)
+    assert site.pull("model", "tiny") == site.pull("model") == item
+    assert site.json("verify", "model")["item"] == str(item)
+
+
+def test_a_source_may_be_named_like_a_command_a_flag_or_a_list(site):
+    for name in ("copy", "model", "a b", "[x]", "[a,b]", "{}", "%%", "++", "v1@2", "a:b"):
+        source = write_model(site.outside / name)
+        assert source_of(site, name) == str(source), name
+    source = write_model(site.outside / "-x")
+    assert site.pull("--", "-x") == site.pulled / "-x"
+
+
+def test_an_items_name_may_hold_any_byte(site):
+    source = write_model(site.work / "models" / os.fsdecode(b"a \xff\t%41\n\\z"))
+
+    item = site.pull(source.name)
+
+    assert item == site.pulled / source.name
+    assert site.json("pull", source.name)["path"] == str(item)
+    assert [entry["path"] for entry in site.json("ls")["items"]] == [str(item)]
+
+
+def test_a_miss_says_where_it_looked(site):
+    result = site.run("pull", "nothing", code=3)
+
+    assert result.out == ""
+    for place in ("nothing", "names:", site.outside, site.work / "models", site.pulled):
+        assert str(place) in result.err
+
+
+def test_unrelated_matches_are_all_listed(site, model):
+    other = write_model(site.outside / "tiny", seed=1)
+
+    result = site.run("pull", "tiny", code=2)
+
+    assert str(model) in result.err
+    assert str(other) in result.err
+    assert names(site.pulled) == []
+    assert source_of(site, "./tiny") == str(other)
+
+
+def test_an_item_its_versions_and_its_source_are_one_match(site):
+    source = write_model(site.scratch / "anywhere/tiny")
+    first = site.pull(source)
+    write_model(source, seed=1)
+
+    second = site.pull("tiny")
+
+    assert contents(second) == contents(source) != contents(first)
+    assert site.json("verify", "tiny")["item"] == str(second)
+    write_model(source, seed=2)
+    assert site.pull(second.name) == second
+    site.run("pull", "tiny@" + "0" * len(second.name.partition("@")[2]), code=3)
+    shutil.rmtree(source)
+    assert contents(site.copy("tiny", site.home / "copy")) == contents(second)
+
+
+def test_two_sources_with_one_name_never_share_a_path(site, model):
+    other = write_model(site.scratch / "tiny", seed=1)
+
+    items = [site.pull(model), site.pull(other)]
+
+    assert [contents(item) for item in items] == [contents(model), contents(other)]
+    site.run("pull", "tiny", code=2)
+
+
+@pytest.mark.parametrize("flag", [[], ["--to"]], ids=["source", "destination"])
+def test_a_misspelt_tier_is_wrong_usage(site, model, flag):
+    words = [model, *flag, "scrach"] if flag else ["scrach:tiny"]
+
+    assert "scrach" in site.run("pull", *words, code=2).err
+    assert names(site.outside) == []
