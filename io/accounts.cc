@@ -19,7 +19,8 @@ User current_user() {
   std::vector<gid_t> groups(std::max(::getgroups(0, nullptr), 0));
   groups.resize(std::max(::getgroups(static_cast<int>(groups.size()), groups.data()), 0));
   groups.insert(groups.begin(), ::getegid());
-  return {::geteuid(), groups};
+  const passwd* entry = ::getpwuid(::geteuid());
+  return {::geteuid(), groups, entry != nullptr && entry->pw_dir != nullptr ? entry->pw_dir : ""};
 }
 
 std::string user_name(std::uint32_t id) {

@@ -10,6 +10,7 @@ namespace stage {
 struct User {
   std::uint32_t id = 0;
   std::vector<std::uint32_t> groups;  // The primary one first.
+  std::string home;                   // From the passwd entry; empty if there is none.
 
   // Whether the user can give a file to `group`.
   bool may_use_group(std::uint32_t group) const;

@@ -64,8 +64,15 @@ FileSystemStatus Folder::file_system() const {
   perform({.op = Op::kStatFileSystem, .data = &raw}, "look at the file system of");
   const auto type = static_cast<std::uint32_t>(raw.f_type);
   FileSystemStatus status;
-  if (raw.f_blocks > 0) status.free_bytes = raw.f_bavail * static_cast<std::uint64_t>(raw.f_frsize);
-  if (raw.f_files > 0) status.free_files = raw.f_ffree;
+  if (raw.f_blocks > 0) {
+    status.free_bytes = raw.f_bavail * static_cast<std::uint64_t>(raw.f_frsize);
+    status.total_bytes = raw.f_blocks * static_cast<std::uint64_t>(raw.f_frsize);
+  }
+  if (raw.f_files > 0) {
+    status.free_files = raw.f_ffree;
+    status.total_files = raw.f_files;
+  }
+  status.is_lustre = type == kLustre;
   status.is_local = std::ranges::count(kLocalTypes, type) > 0;
   status.is_network = std::ranges::count(kNetworkTypes, type) > 0;
   status.syncs_as_a_whole = status.is_local && syncfs_reports_errors();

@@ -18,6 +18,9 @@ enum class Caching : std::uint8_t { kBuffered, kDirect };
 struct FileSystemStatus {
   std::optional<std::uint64_t> free_bytes;  // For this user; unset where nothing is reported.
   std::optional<std::uint64_t> free_files;
+  std::optional<std::uint64_t> total_bytes;  // Each is set together with what is free of it.
+  std::optional<std::uint64_t> total_files;
+  bool is_lustre = false;
   bool is_local = false;    // Known to be on this machine.
   bool is_network = false;  // Known to be elsewhere.
   // Whether Folder::sync_file_system() makes everything durable and reports write errors. On

@@ -103,8 +103,9 @@ class Resolver {
         .rescue_to = rescue_tiers(fields),
         .budget_bytes = number_of<std::uint64_t>(fields, "budget"),
         .max_files = number_of<std::uint64_t>(fields, "max_files"),
-        .lease = number_of<std::chrono::seconds>(fields, "lease"),
     };
+    tier.lease = number_of<std::chrono::seconds>(fields, "lease").value_or(tier.lease);
+    tier.lasting = !tier.purge_after && (name == "home" || name == "work" || name == "fast");
     if (expansion.fault.empty()) {
       path.text = expansion.text;
       settings_.tiers.push_back(std::move(tier));

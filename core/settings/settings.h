@@ -32,7 +32,23 @@ struct Tier {
   std::vector<std::string> rescue_to;  // Tiers, of which some may be absent.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
-  std::optional<std::chrono::seconds> lease;
+  std::chrono::seconds lease = std::chrono::hours(24);  // How long a use protects an item.
+
+  bool lasting = false;     // Whether a copy here counts as safe. Never with `purge_after`.
+  bool auto_remove = true;  // Whether eviction and retention may remove anything here.
+  std::chrono::seconds keep_trash = std::chrono::days(3);
+
+  // Who is asked for quotas: "auto" alone, nobody, or any of "lfs" and "cindata".
+  std::vector<std::string> quota{"auto"};
+  std::string quota_command;  // For /bin/sh; empty if there is none.
+};
+
+// What a later run needs to find the same tiers without this environment.
+struct RememberedSettings {
+  // "tiers.fast.path" and other tier keys, "site", "project", and "config" for the named file.
+  std::map<std::string, std::string> values;
+
+  bool operator==(const RememberedSettings&) const = default;
 };
 
 // One setting in force, as `stage config` shows it.
@@ -55,6 +71,10 @@ struct Settings {
   std::set<std::string, std::less<>> project_names;
   // Why a tier is absent or a name is left out of `names`: {"tiers.fast", "$FAST is not set"}.
   std::map<std::string, std::string, std::less<>> unusable;
+
+  // The tiers that `pull` and `promote` copy to unless told otherwise. They may be absent.
+  std::string pull_to = "fast";
+  std::string promote_to = "work";
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "io/scheduler.h"
+
+namespace stage {
+
+struct ChildResult {
+  // Why it did not run to its end, to follow its name: "is not installed", "gave no answer within
+  // 10s", "was killed by signal 9". Empty if it did.
+  std::string failure;
+  int exit_code = -1;
+  std::string out;
+  std::string err;
+  bool timed_out = false;
+
+  bool succeeded() const { return failure.empty() && exit_code == 0; }
+  // `failure`, or else "exited with 1: " and the first line of `err`.
+  std::string describe_failure() const;
+};
+
+// Runs the program `words[0]`, with no shell, while the scheduler's other tasks go on. It is looked
+// for in the absolute entries of the environment's PATH, or else in /usr/bin and /bin. It gets no
+// input and no terminal, a umask of 077 and default signals.
+//
+// Its process group is killed, and not waited for, at the timeout, past 1 MiB on either output, and
+// on a request to stop. The last throws Failure::kStopped; all else is in the result.
+ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& words,
+                      const std::map<std::string, std::string, std::less<>>& environment,
+                      std::chrono::milliseconds timeout);
+
+}  // namespace stage
