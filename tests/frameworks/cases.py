@@ -1,0 +1,53 @@
+"""What each real framework is made to write."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from frameworks.worker import Worker
+
+
+@dataclass(frozen=True)
+class Case:
+    """For a whole copy of the newest save, load() gives what save() gave."""
+
+    program: str  # As in programs/with_PROGRAM.py.
+    newest: str  # From the run's folder; "." if the folder is saved over in place.
+    step: int | None
+    options: Mapping[str, object] = field(default_factory=dict)
+    save_options: Mapping[str, object] = field(default_factory=dict)
+    functions: tuple[str, str] = ("save", "load")
+    resumable: bool = True
+
+    def save(self, worker: Worker, run: Path) -> object:
+        function = f"{self.program}.{self.functions[0]}"
+        return worker.call(function, run, **self.options, **self.save_options)
+
+    def load(self, worker: Worker, path: Path) -> object:
+        return worker.call(f"{self.program}.{self.functions[1]}", path, **self.options)
+
+
+CASES = {
+    "trainer": Case("trainer", "checkpoint-6", 6),
+    "trainer-best": Case("trainer", "checkpoint-6", 6, {"scored": True}),
+    "trainer-sharded": Case("trainer", "checkpoint-6", 6, {"sharded": True}),
+    "trainer-peft": Case("trainer", "checkpoint-6", 6, {"adapter": True}),
+    "trainer-only-model": Case(
+        "trainer", "checkpoint-6", 6, functions=("save_weights", "infer"), resumable=False
+    ),
+    "peft": Case("peft", ".", None, resumable=False),
+    "accelerate": Case("accelerate", "checkpoints/checkpoint_1", 1),
+    "torch": Case("torch", "model-10.pt", 10),
+    "dcp": Case("dcp", "step-4", 4),
+    "lightning": Case("lightning", "last.ckpt", 6),
+    "lightning-restarted": Case("lightning", "last-v1.ckpt", 6, save_options={"restarted": True}),
+    "deepspeed-zero2": Case("deepspeed", "global_step4", 4, {"zero": 2}),
+    "deepspeed-zero3": Case("deepspeed", "global_step4", 4, {"zero": 3}),
+    "orbax": Case("orbax", "6", 6),
+    "keras": Case("keras", "model-02.keras", 2, save_options={"suffix": ".keras"}),
+    "keras-weights": Case(
+        "keras", "model-02.weights.h5", 2, save_options={"suffix": ".weights.h5"}
+    ),
+    "tensorflow": Case("tensorflow", "ckpt-10", 10),
+    "gguf": Case("gguf", "tiny.gguf", None, resumable=False),
+}
