@@ -15,6 +15,7 @@
 namespace stage {
 
 inline constexpr std::size_t kMaxPickleBytes = 256 << 20;
+inline constexpr std::size_t kMaxPickleMemory = 512 << 20;  // For its values, beside its bytes.
 
 enum class PickleKind : std::uint8_t {
   kAbsent,  // What a failed lookup gives.
@@ -44,12 +45,14 @@ class PickleValue {
   PickleKind kind() const;
   bool exists() const { return kind() != PickleKind::kAbsent; }
 
+  // The bytes of a string, the items of a list or tuple, or the entries of a dict. Otherwise 0.
+  std::size_t size() const;
+
   std::optional<bool> boolean() const;
   std::optional<std::int64_t> integer() const;
   std::optional<double> number() const;     // Of an int or a float.
   std::optional<std::string> text() const;  // Of a string or bytes.
-  // The same, or the text that identifies a member of an Enum: its value, or, from Python 3.11.0 to
-  // 3.12.2, its name.
+  // The same, or the value of a member of an Enum. Some releases of Python store its name instead.
   std::optional<std::string> text_or_enum() const;
 
   // A dict's value for a string key; for an object, an item set on it, or else an attribute.
@@ -64,6 +67,10 @@ class PickleValue {
   PickleValue state() const;       // Of an object: most often the dict of its attributes.
 
  private:
+  PickleValue child(std::size_t index) const;
+  PickleValue part(std::size_t index) const;  // Absent unless this is an object.
+  PickleValue find(std::string_view key) const;
+
   std::shared_ptr<const PickleTree> tree_;
   std::uint32_t id_ = 0;
 };
@@ -71,10 +78,12 @@ class PickleValue {
 struct Pickle {
   ContainerCheck check;
   PickleValue root;  // Absent unless it is sound.
+  // What it refers to outside itself. For torch.save these describe the tensors' storages.
+  std::vector<PickleValue> persistent_ids;
 };
 
 // Reads a pickle of protocol 2 to 5. It imports nothing and calls nothing.
-Pickle parse_pickle(std::string text);
+Pickle parse_pickle(std::string text, std::size_t max_memory = kMaxPickleMemory);
 
 // The pickle of a zip that torch.save wrote. One of more than `limit` bytes is unknown.
 Pickle read_torch_pickle(const Bytes& bytes, std::size_t limit = 64 << 20);

@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <nlohmann/json_fwd.hpp>
 #include <optional>
+#include <string>
 #include <string_view>
 
 namespace stage {
@@ -15,7 +16,9 @@ inline constexpr std::size_t kMaxJsonValues = 4 << 20;
 // pair becomes U+FFFD, and a byte order mark may lead. Of two equal keys the later one counts.
 //
 // Nothing if it is cut, malformed or past a bound; `is_past_bounds` tells the last from the others.
+// `repeated_key` is set to a key that an object holds twice, if there is one.
 std::optional<nlohmann::json> parse_python_json(std::string_view text,
-                                                bool* is_past_bounds = nullptr);
+                                                bool* is_past_bounds = nullptr,
+                                                std::optional<std::string>* repeated_key = nullptr);
 
 }  // namespace stage

@@ -31,6 +31,9 @@ struct ZipDirectory {
 // and apart from each other.
 ZipDirectory read_zip(const Bytes& bytes);
 
+// Whether a file that begins with `head` is a zip, or the beginning of one.
+bool begins_like_zip(std::string_view head);
+
 // Nothing if the member is not plain, is longer than `limit`, or is not where the directory says.
 std::optional<std::string> read_zip_member(const Bytes& bytes, const ZipMember& member,
                                            std::size_t limit);

@@ -1,0 +1,204 @@
+#include "core/formats/gguf.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <tuple>
+#include <vector>
+
+#include "core/formats/reading.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxHeaderBytes = 256 << 20;
+constexpr std::size_t kMaxReadBytes = 8 << 20;
+constexpr std::size_t kMaxTensors = 1 << 20;
+constexpr std::size_t kMaxDimensions = 8;
+constexpr std::size_t kMaxNesting = 8;
+
+constexpr std::string_view kAlignmentKey = "general.alignment";
+constexpr std::uint64_t kDefaultAlignment = 32;
+
+// The types of the header's values, and the width of those that have a fixed one.
+constexpr std::uint64_t kUint32 = 4;
+constexpr std::uint64_t kString = 8;
+constexpr std::uint64_t kArray = 9;
+constexpr std::array<std::uint64_t, 13> kValueBytes = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
+
+// A ggml type stores its elements in blocks.
+struct TensorType {
+  std::uint64_t id;
+  std::uint64_t block_elements;
+  std::uint64_t block_bytes;
+};
+
+// Q8_1 (9) is left out: it is not meant for files, and ggml and its Python writer differ on it.
+constexpr auto kTensorTypes = std::to_array<TensorType>({
+    {0, 1, 4},      {1, 1, 2},     {2, 32, 18},    {3, 32, 20},    {6, 32, 22},    {7, 32, 24},
+    {8, 32, 34},    {10, 256, 84}, {11, 256, 110}, {12, 256, 144}, {13, 256, 176}, {14, 256, 210},
+    {15, 256, 292}, {16, 256, 66}, {17, 256, 74},  {18, 256, 98},  {19, 256, 50},  {20, 32, 18},
+    {21, 256, 110}, {22, 256, 82}, {23, 256, 136}, {24, 1, 1},     {25, 1, 2},     {26, 1, 4},
+    {27, 1, 8},     {28, 1, 8},    {29, 256, 56},  {30, 1, 2},     {34, 256, 54},  {35, 256, 66},
+    {39, 32, 17},   {40, 64, 36},  {41, 128, 18},
+});
+
+// The header does not give its own length, and a vocabulary makes it megabytes long. So it is read
+// in parts that grow.
+class Header {
+ public:
+  explicit Header(const Bytes& bytes) : bytes_(bytes) {}
+
+  std::uint64_t position() const { return position_; }
+
+  void skip(std::uint64_t count) {
+    if (count > bytes_.size() - position_)
+      throw damaged_container("is cut short inside its header");
+    position_ += count;
+    if (position_ > kMaxHeaderBytes) throw past_bound("bytes of header", kMaxHeaderBytes);
+  }
+
+  // Valid until the next call. `count` is at most kHeadBytes.
+  std::string_view take(std::size_t count) {
+    const std::uint64_t begin = position_;
+    skip(count);
+    if (position_ > part_offset_ + part_.size()) {
+      const std::uint64_t wanted = std::clamp(8 * part_.size(), kHeadBytes, kMaxReadBytes);
+      part_ = read_exactly(bytes_, begin, std::min(wanted, bytes_.size() - begin));
+      part_offset_ = begin;
+    }
+    return std::string_view(part_).substr(begin - part_offset_, count);
+  }
+
+  std::uint64_t number(std::size_t width) { return little_endian(take(width)); }
+
+ private:
+  const Bytes& bytes_;
+  std::uint64_t position_ = 0;
+  std::uint64_t part_offset_ = 0;
+  std::string part_;
+};
+
+struct Tensor {
+  std::uint64_t offset = 0;
+  std::uint64_t type = 0;
+  std::optional<std::uint64_t> bytes;  // If its type is known.
+};
+
+void skip_values(Header& header, std::uint64_t type, std::uint64_t count, std::size_t nesting) {
+  if (type >= kValueBytes.size()) {
+    throw unknown_container("has a value of the unknown type " + std::to_string(type));
+  }
+  if (nesting > kMaxNesting) throw past_bound("levels of arrays", kMaxNesting);
+  if (type == kString) {
+    for (; count > 0; --count) header.skip(header.number(8));
+  } else if (type == kArray) {
+    for (; count > 0; --count) {
+      const std::uint64_t item_type = header.number(4);
+      skip_values(header, item_type, header.number(8), nesting + 1);
+    }
+  } else {
+    header.skip(multiply_sizes(count, kValueBytes[type]));
+  }
+}
+
+// Passes over `count` keys and values, and returns the alignment that they set.
+std::uint64_t take_values(Header& header, std::uint64_t count) {
+  std::uint64_t alignment = kDefaultAlignment;
+  for (; count > 0; --count) {
+    bool is_alignment = false;
+    if (const std::uint64_t key_bytes = header.number(8); key_bytes == kAlignmentKey.size()) {
+      is_alignment = header.take(key_bytes) == kAlignmentKey;
+    } else {
+      header.skip(key_bytes);
+    }
+    const std::uint64_t type = header.number(4);
+    if (is_alignment) {
+      alignment = type == kUint32 ? header.number(4) : 0;
+      if (!std::has_single_bit(alignment)) throw damaged_container("has an invalid alignment");
+    } else {
+      skip_values(header, type, 1, 0);
+    }
+  }
+  return alignment;
+}
+
+Tensor take_tensor(Header& header) {
+  header.skip(header.number(8));  // Its name.
+  const std::uint64_t dimensions = header.number(4);
+  if (dimensions > kMaxDimensions) throw past_bound("dimensions in a tensor", kMaxDimensions);
+  const std::uint64_t row = dimensions > 0 ? header.number(8) : 1;
+  std::uint64_t rows = 1;
+  for (std::uint64_t i = 1; i < dimensions; ++i) rows = multiply_sizes(rows, header.number(8));
+
+  Tensor tensor;
+  tensor.type = header.number(4);
+  tensor.offset = header.number(8);
+  const auto type = std::ranges::find(kTensorTypes, tensor.type, &TensorType::id);
+  if (type == kTensorTypes.end()) return tensor;
+  if (row % type->block_elements != 0) {
+    throw damaged_container("has a tensor whose shape does not fit its type");
+  }
+  tensor.bytes =
+      multiply_sizes(multiply_sizes(row / type->block_elements, type->block_bytes), rows);
+  return tensor;
+}
+
+std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
+  return add_sizes(offset, alignment - 1) / alignment * alignment;
+}
+
+// Returns how many bytes the tensors hold.
+std::uint64_t check_data(std::vector<Tensor> tensors, std::uint64_t header_end,
+                         std::uint64_t alignment, std::uint64_t file_size) {
+  if (tensors.empty() && file_size == header_end) return 0;  // A vocabulary is not padded.
+  std::ranges::sort(tensors, {}, [](const Tensor& one) { return std::tie(one.offset, one.bytes); });
+  std::uint64_t end = 0;
+  std::uint64_t total = 0;
+  for (const Tensor& tensor : tensors) {
+    if (tensor.offset < end) throw damaged_container("has tensors that overlap");
+    if (tensor.offset % alignment != 0) throw damaged_container("has a misaligned tensor");
+    end = add_sizes(tensor.offset, tensor.bytes.value_or(1));
+    total += tensor.bytes.value_or(0);
+  }
+  end = add_sizes(aligned(header_end, alignment), end);
+  if (file_size < end) {
+    throw tensors.empty() || tensors.back().bytes
+        ? wrong_length(file_size, aligned(end, alignment))
+        : damaged_container("ends before its last tensor");
+  }
+  for (const Tensor& tensor : tensors) {
+    if (tensor.bytes) continue;
+    throw unknown_container("has a tensor of the unknown type " + std::to_string(tensor.type));
+  }
+  // Loaders do not mind either, though llama.cpp's writers always end with the padding.
+  if (file_size != aligned(end, alignment)) {
+    throw unknown_container("holds all its tensors, but does not end where their padding does");
+  }
+  return total;
+}
+
+}  // namespace
+
+ContainerCheck check_gguf(const Bytes& bytes) {
+  std::optional<std::uint64_t> tensor_bytes;
+  ContainerCheck check = check_with([&] {
+    Header header(bytes);
+    if (header.take(4) != kGgufMagic) throw damaged_container("does not begin as a GGUF file does");
+    if (const std::uint64_t version = header.number(4); version != 2 && version != 3) {
+      throw unknown_container("has a GGUF version or byte order that cannot be checked");
+    }
+    const std::uint64_t count = header.number(8);
+    const std::uint64_t alignment = take_values(header, header.number(8));
+    std::vector<Tensor> tensors;
+    while (tensors.size() < count) {
+      if (tensors.size() == kMaxTensors) throw past_bound("tensors", kMaxTensors);
+      tensors.push_back(take_tensor(header));
+    }
+    tensor_bytes = check_data(std::move(tensors), header.position(), alignment, bytes.size());
+  });
+  check.tensor_bytes = tensor_bytes;
+  return check;
+}
+
+}  // namespace stage

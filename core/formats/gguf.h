@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+#include "core/formats/bytes.h"
+#include "core/formats/container.h"
+
+namespace stage {
+
+inline constexpr std::string_view kGgufMagic = "GGUF";
+
+// Checks that the tensors of a little-endian file of version 2 or 3 lie apart, and that the file
+// ends with the last. A tensor of an unknown type is checked by its offset alone.
+ContainerCheck check_gguf(const Bytes& bytes);
+
+}  // namespace stage

@@ -1,0 +1,124 @@
+#include "core/formats/torch_file.h"
+
+#include <algorithm>
+#include <array>
+#include <set>
+#include <utility>
+
+#include "core/formats/pickle.h"
+#include "core/formats/reading.h"
+#include "core/formats/zip.h"
+
+namespace stage {
+namespace {
+
+// A larger pickle holds payload of its own, such as NumPy arrays, and a check does not read it.
+constexpr std::size_t kMaxCheckedPickleBytes = 16 << 20;
+constexpr std::size_t kMaxStorageKeyBytes = 255;
+
+constexpr std::string_view kPickle = "data.pkl";
+constexpr std::string_view kStorages = "data/";
+constexpr auto kBookkeeping = std::to_array<std::string_view>(
+    {"version", "byteorder", ".format_version", ".storage_alignment", ".data/version",
+     ".data/serialization_id"});
+
+// The members lie in one folder, which has the name that the file was saved under.
+std::string_view inner_name(const ZipMember& member) {
+  const std::size_t slash = member.name.find('/');
+  return slash == std::string::npos ? "" : std::string_view(member.name).substr(slash + 1);
+}
+
+ZipDirectory read_directory(const Prefetched& file) {
+  const std::string_view head = file.part();
+  require_content(head);
+  if (begins_like_zip(head)) {
+    ZipDirectory zip = read_zip(file);
+    require_sound(zip.check);
+    return zip;
+  }
+  if (head.starts_with(std::string(4, '\0'))) {
+    const ZipDirectory zip = read_zip(file);
+    if (!zip.members.empty() && zip.members.front().header_offset == 0) {
+      throw damaged_container("is a zip whose beginning has been lost");
+    }
+  }
+  throw unknown_container(
+      head.starts_with('\x80')
+          ? "is a plain pickle or in the old format of torch.save, which cannot be checked"
+          : "is not in a format that can be checked");
+}
+
+const ZipMember& find_pickle(const ZipDirectory& zip) {
+  const auto found = std::ranges::find(zip.members, kPickle, inner_name);
+  if (found != zip.members.end()) return *found;
+  const auto is_from_torch = [](const ZipMember& member) {
+    return inner_name(member).starts_with(kStorages) ||
+           std::ranges::count(kBookkeeping, inner_name(member)) > 0;
+  };
+  if (zip.members.empty() || !std::ranges::all_of(zip.members, is_from_torch)) {
+    throw unknown_container("is a zip, but not one from torch.save");
+  }
+  throw damaged_container("lacks data.pkl: its save was interrupted");
+}
+
+Pickle read_pickle(const Bytes& file, const ZipMember& member, std::size_t limit) {
+  if (!member.is_plain) return {unknown_container("has a compressed data.pkl").check};
+  if (member.size > limit) return {past_bound("bytes of pickle", limit).check};
+  std::optional<std::string> text = read_zip_member(file, member, limit);
+  if (!text) throw damaged_container("does not have data.pkl where its directory says");
+  if (text->empty()) throw damaged_container("has an empty data.pkl");
+  return parse_pickle(std::move(*text));
+}
+
+// An exception inside torch.save, as from a signal handler, closes the zip properly with only some
+// of the storages in it.
+void require_storages(const ZipDirectory& zip, const Pickle& pickle) {
+  std::set<std::string_view> names;
+  for (const ZipMember& member : zip.members) names.insert(inner_name(member));
+  for (const PickleValue& id : pickle.persistent_ids) {
+    // ("storage", its type, its key, its device, its length)
+    const PickleValue key = id.item(2);
+    if (key.kind() != PickleKind::kString || key.size() > kMaxStorageKeyBytes) continue;
+    const std::string name = std::string(kStorages) + key.text().value_or("");
+    if (!names.contains(name)) {
+      throw damaged_container("lacks the tensor data " + quoted_name(name) +
+                              ": its save was interrupted");
+    }
+  }
+}
+
+std::uint64_t storage_bytes(const ZipDirectory& zip) {
+  std::uint64_t total = 0;
+  for (const ZipMember& member : zip.members) {
+    if (inner_name(member).starts_with(kStorages)) total = add_sizes(total, member.size);
+  }
+  return total;
+}
+
+}  // namespace
+
+ContainerCheck check_torch_file(const Bytes& bytes) {
+  std::optional<std::uint64_t> tensor_bytes;
+  ContainerCheck check = check_with([&] {
+    const Prefetched file(bytes, 0, kHeadBytes);
+    const ZipDirectory zip = read_directory(file);
+    const Pickle pickle = read_pickle(file, find_pickle(zip), kMaxCheckedPickleBytes);
+    if (pickle.check.soundness == Soundness::kDamaged) throw Unsound{pickle.check};
+    require_storages(zip, pickle);
+    tensor_bytes = storage_bytes(zip);
+  });
+  check.tensor_bytes = tensor_bytes;
+  return check;
+}
+
+Pickle read_torch_pickle(const Bytes& bytes, std::size_t limit) {
+  Pickle pickle;
+  const ContainerCheck check = check_with([&] {
+    const Prefetched file(bytes, 0, kHeadBytes);
+    const ZipDirectory zip = read_directory(file);
+    pickle = read_pickle(file, find_pickle(zip), std::min(limit, kMaxPickleBytes));
+  });
+  return check.soundness == Soundness::kSound ? pickle : Pickle{check};
+}
+
+}  // namespace stage

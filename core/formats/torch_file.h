@@ -1,0 +1,12 @@
+#pragma once
+
+#include "core/formats/bytes.h"
+#include "core/formats/container.h"
+
+namespace stage {
+
+// Checks a file that torch.save may have written: the zip, and that it holds every storage that its
+// pickle names. The old format, a plain pickle and any other format are unknown.
+ContainerCheck check_torch_file(const Bytes& bytes);
+
+}  // namespace stage
