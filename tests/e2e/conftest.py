@@ -132,3 +132,9 @@ def model(site):
 def large_model(site):
     """`work:models/large`, with one file that is large enough for `start_midway`."""
     return write_model(site.work / "models/large", LONG_COPY_BYTES)
+
+
+@pytest.fixture
+def run(site):
+    """Where a trainer would write, `scratch:runs/ft`. The folder is not there yet."""
+    return site.scratch / "runs/ft"

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import MIB, PAGE, PIECE, write, write_checkpoint, write_files, write_random
 from support.trees import DAY_SECONDS, age, contents, files, names, payload, stamp, stamps, walk
 
@@ -48,6 +49,7 @@ def test_empty_files_empty_folders_and_executable_bits_are_kept(site):
     assert contents(site.pull(source)) == contents(source)
 
 
+@twice
 def test_read_only_folders_and_files_are_copied(site):
     source = site.scratch / "frozen"
     write_random(source / "sub/large.dat", PIECE + 1).chmod(0o444)
@@ -73,6 +75,7 @@ def test_holes_are_kept(site):
         assert path.stat().st_blocks * 512 < MIB, name
 
 
+@once
 def test_paths_may_be_longer_than_the_kernel_takes_at_once(site):
     make = 'for level in $(seq 30); do mkdir "$1" && cd -P "$1"; done; echo deep > file'
     source = write_files(site.work / "deep", "top.dat")
@@ -87,6 +90,7 @@ def test_paths_may_be_longer_than_the_kernel_takes_at_once(site):
     site.run("verify", item)
 
 
+@once
 def test_nesting_past_the_limit_is_refused(site):
     source = site.work / "deep"
     write(source / ("d/" * 129) / "file")
@@ -109,6 +113,7 @@ def test_sockets_and_fifos_are_skipped_with_a_warning(site):
     assert str(source / "socket") in result.err
 
 
+@once
 def test_a_fifo_is_no_source(site):
     os.mkfifo(site.work / "pipe")
 
@@ -117,6 +122,7 @@ def test_a_fifo_is_no_source(site):
     assert not (site.scratch / "copy").exists()
 
 
+@twice
 def test_hard_links_become_separate_files(site):
     source = write_files(site.work / "data", "a.dat")
     os.link(source / "a.dat", source / "b.dat")
@@ -139,6 +145,7 @@ def test_a_copy_of_old_files_has_todays_times(site):
 
 
 @pytest.mark.parametrize("command", ["pull", "promote", "sums"])
+@twice
 def test_the_source_keeps_its_atimes_and_folder_mtimes(site, command):
     run = site.scratch / "runs/ft"
     checkpoint = write_checkpoint(run, 100, PIECE + PAGE)
@@ -151,6 +158,7 @@ def test_the_source_keeps_its_atimes_and_folder_mtimes(site, command):
     assert [(path.stat().st_atime_ns, stamp(path)) for path in paths] == before
 
 
+@once
 def test_the_manifest_lists_the_hash_of_each_piece(site):
     data = write_random(site.work / "data/a.dat", PIECE + 5).read_bytes()
 

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import PAGE, PIECE, write, write_files, write_random
 from support.trees import contents, describe, files, flip_byte, mode, names, stamp, stamps
 from support.volumes import mount_tmpfs
@@ -32,6 +33,7 @@ def test_dest_is_the_copys_own_name_with_or_without_a_slash(site, source):
     site.run("verify", dest)
 
 
+@twice
 def test_an_empty_folder_is_published_over(site, source, dest):
     dest.mkdir()
 
@@ -39,6 +41,7 @@ def test_an_empty_folder_is_published_over(site, source, dest):
     site.run("verify", dest)
 
 
+@twice
 def test_an_empty_source_gives_an_empty_copy(site, dest):
     (site.scratch / "empty").mkdir()
 
@@ -46,6 +49,7 @@ def test_an_empty_source_gives_an_empty_copy(site, dest):
 
 
 @pytest.mark.parametrize(("location", "folder"), [(".", "outside"), ("local:", "local")])
+@twice
 def test_the_current_folder_and_a_tiers_root_are_filled_in_place(site, source, location, folder):
     dest = site.root / folder
     inode = dest.stat().st_ino
@@ -58,6 +62,7 @@ def test_the_current_folder_and_a_tiers_root_are_filled_in_place(site, source, l
 
 
 @pytest.mark.system
+@twice
 def test_a_mount_point_is_filled_in_place(site, source, spare, cleanup):
     dest = cleanup.enter_context(mount_tmpfs(spare / "mount", "size=1m"))
 
@@ -65,6 +70,7 @@ def test_a_mount_point_is_filled_in_place(site, source, spare, cleanup):
     site.run("verify", dest)
 
 
+@twice
 def test_an_identical_folder_made_by_other_means_is_success(site, source, dest):
     shutil.copytree(source, dest)
     before = stamps(dest)
@@ -82,6 +88,7 @@ def test_an_identical_folder_made_by_other_means_is_success(site, source, dest):
     ],
     ids=["changed", "extra", "missing"],
 )
+@once
 def test_a_folder_that_differs_is_refused(site, source, dest, change):
     change(shutil.copytree(source, dest))
     before = stamps(dest)
@@ -109,6 +116,7 @@ def test_update_replaces_changed_files_and_deletes_nothing(site, source, dest):
     assert (state["missing"], state["changed"], state["extra"]) == ([], [], ["mine.txt"])
 
 
+@twice
 def test_an_edited_copy_can_be_copied_on_when_forced(site, source, dest):
     site.copy(source, dest)
     flip_byte(dest / "a.dat")
@@ -118,6 +126,7 @@ def test_an_edited_copy_can_be_copied_on_when_forced(site, source, dest):
     assert contents(site.copy(dest, site.home / "next", "--force")) == contents(dest)
 
 
+@twice
 def test_update_never_writes_through_a_link(site, source, dest):
     victim = write(site.home / "victims/b.dat")
     dest.mkdir()
@@ -133,6 +142,7 @@ def test_update_never_writes_through_a_link(site, source, dest):
     assert stamps(victim.parent) == before
 
 
+@once
 def test_nothing_is_written_into_a_pulled_item(site, source, model):
     item = site.pull(model)
     before = stamps(item)
@@ -145,6 +155,7 @@ def test_nothing_is_written_into_a_pulled_item(site, source, model):
     assert stamps(item) == before
 
 
+@once
 def test_updating_a_folder_does_not_change_a_pulled_item_inside_it(site, model):
     item = site.pull(model)
     before = contents(item)
@@ -166,6 +177,7 @@ def test_a_lone_file_gets_no_manifest(site):
     assert site.json("copy", source, dest)["bytes_copied"] == 0
 
 
+@twice
 def test_a_lone_file_is_replaced_only_by_update(site):
     source, dest = write(site.scratch / "a.dat", "new"), write(site.home / "a.dat", "old")
 
@@ -175,6 +187,7 @@ def test_a_lone_file_is_replaced_only_by_update(site):
     assert dest.read_text() == "new"
 
 
+@once
 def test_a_file_and_a_folder_do_not_replace_each_other(site, source):
     other = write_files(site.home / "other", "c.dat")
     before = stamps(other)
@@ -185,6 +198,7 @@ def test_a_file_and_a_folder_do_not_replace_each_other(site, source):
     assert stamps(other) == before
 
 
+@once
 def test_a_source_and_a_destination_that_overlap_are_refused(site, source):
     (site.home / "alias").symlink_to(source)
     before = stamps(source)
@@ -203,5 +217,6 @@ def test_a_source_and_a_destination_that_overlap_are_refused(site, source):
     assert stamps(source) == before
 
 
+@once
 def test_a_destination_whose_name_only_starts_like_the_sources_is_no_overlap(site, source):
     assert contents(site.copy(source, f"{source}2")) == contents(source)

@@ -39,7 +39,7 @@ def test_the_default_is_io_uring_where_the_kernel_allows_it(site, model):
 def test_auto_falls_back_to_threads_when_io_uring_is_refused(site, model, call, error):
     refusal = failing(site, call, error)
 
-    assert "io_uring" in site.run("pull", model, engine="uring", wrapper=refusal, code=1).err
+    assert "io_uring" in site.run("pull", model, engine="uring", wrapper=refusal, code=2).err
     result = site.run("pull", model, "--json", wrapper=refusal)
 
     assert result.json["engine"] == "threads"

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.matrix import twice
 from support.samples import write_files, write_random
 from support.trees import contents, describe, names, payload
 
@@ -15,6 +16,7 @@ def source(site):
 
 
 @pytest.mark.parametrize("command", ["pull", "copy"])
+@twice
 def test_links_inside_the_tree_become_relative_links(site, source, command):
     (source / "sub/up").symlink_to("../a.dat")
     (source / "folder").symlink_to("sub")
@@ -48,6 +50,7 @@ def test_links_that_lead_out_become_what_they_lead_to(site, source):
     site.run("verify", item)
 
 
+@twice
 def test_a_change_behind_a_link_is_a_new_version(site, source):
     (source / "file").symlink_to(write_random(site.home / "first"))
     first = site.pull(source)
@@ -60,6 +63,7 @@ def test_a_change_behind_a_link_is_a_new_version(site, source):
     assert describe(second / "file") == describe(site.home / "second")
 
 
+@twice
 def test_a_link_to_a_filtered_out_file_does_not_dangle(site, source):
     (source / "link").symlink_to("sub/b.dat")
 
@@ -68,6 +72,7 @@ def test_a_link_to_a_filtered_out_file_does_not_dangle(site, source):
     assert describe(item / "link") == describe(source / "sub/b.dat")
 
 
+@twice
 def test_dangling_and_looping_links_are_skipped_with_a_warning(site, source):
     expected = contents(source)
     links = {"debug.log": "/nowhere/debug.log", "inside": "gone", "loop": "loop", "parent": ".."}
@@ -81,6 +86,7 @@ def test_dangling_and_looping_links_are_skipped_with_a_warning(site, source):
         assert str(source / name) in result.err
 
 
+@twice
 def test_a_dangling_link_named_like_weights_is_damage(site, source):
     (source / "model.safetensors").symlink_to("../blobs/0123")
 
@@ -88,6 +94,7 @@ def test_a_dangling_link_named_like_weights_is_damage(site, source):
     assert names(site.pulled) == []
 
 
+@twice
 def test_copy_keeps_a_dangling_link_that_points_into_the_tree(site, source):
     (source / "latest").symlink_to("sub/next")
     expected = contents(source)
@@ -96,6 +103,7 @@ def test_copy_keeps_a_dangling_link_that_points_into_the_tree(site, source):
     assert contents(site.copy(source, site.scratch / "copy")) == expected
 
 
+@twice
 def test_a_source_and_a_tier_may_be_reached_through_links(site, source):
     (site.home / "data").symlink_to(source)
     (site.home / "fast").symlink_to(site.fast)

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import PIECE, write_checkpoint, write_model, write_torch_zip
 from support.trees import contents, describe, files, mode, names, stamps, total_bytes
 
@@ -25,6 +26,7 @@ def test_a_checkpoint_is_saved_read_only_under_its_run(site, checkpoint):
     assert site.json("promote", checkpoint)["bytes_copied"] == 0
 
 
+@once
 def test_a_model_folder_is_a_run_of_one_checkpoint(site):
     source = write_model(site.scratch / "out/final")
 
@@ -32,6 +34,7 @@ def test_a_model_folder_is_a_run_of_one_checkpoint(site):
     assert contents(site.promoted / "final/final") == contents(source)
 
 
+@twice
 def test_a_lone_file_goes_inside_an_item(site):
     source = write_torch_zip(site.scratch / "runs/ft/last.pt")
 
@@ -42,6 +45,7 @@ def test_a_lone_file_goes_inside_an_item(site):
     site.run("verify", path.parent)
 
 
+@twice
 def test_a_checkpoint_that_was_saved_again_is_a_new_version(site, checkpoint):
     first = site.promote(checkpoint)
     before = stamps(first)
@@ -55,6 +59,7 @@ def test_a_checkpoint_that_was_saved_again_is_a_new_version(site, checkpoint):
     assert stamps(first) == before
 
 
+@once
 def test_a_run_is_its_resolved_path_not_its_name(site, checkpoint):
     first = site.promote(checkpoint)
     (site.home / "alias").symlink_to(checkpoint.parent)
@@ -68,6 +73,7 @@ def test_a_run_is_its_resolved_path_not_its_name(site, checkpoint):
     assert names(other_run.parent) == ["checkpoint-700"]
 
 
+@twice
 def test_several_destinations_print_a_line_each(site, checkpoint):
     words = ["promote", checkpoint, "--to", "work", "--to", "home:keep", "--as", "best"]
     expected = [site.promoted / "ft/best", site.home / "keep/best"]
@@ -90,6 +96,7 @@ def test_several_destinations_read_the_source_once(lustre):
     assert 3 * PIECE < lustre.imitation.total(checkpoint).bytes_read < 4 * PIECE
 
 
+@twice
 def test_a_promoted_checkpoint_can_be_pulled_back_when_its_run_is_gone(site, checkpoint):
     item = site.promote(checkpoint)
     shutil.rmtree(checkpoint.parent)

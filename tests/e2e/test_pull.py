@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import PIECE, shard_name, write, write_model, write_torch_zip
 from support.trees import contents, describe, files, flip_byte, mode, names, stamp, stamps
 
@@ -34,11 +35,13 @@ def test_a_model_is_published_read_only_under_its_name(site, model):
     ],
     ids=["tier", "tier-path", "path"],
 )
+@once
 def test_to_and_as_choose_the_place(site, model, flags, expected):
     assert site.pull(model, *flags) == site.root / expected
     assert contents(site.root / expected) == contents(model)
 
 
+@twice
 def test_a_lone_file_goes_inside_an_item(site):
     source = write_torch_zip(site.work / "weights.pt")
     write(site.work / "neighbour")
@@ -52,6 +55,7 @@ def test_a_lone_file_goes_inside_an_item(site):
     site.run("verify", report["path"])
 
 
+@twice
 def test_a_second_pull_writes_nothing(site, model):
     item = site.pull(model)
     before = stamps(site.root)
@@ -112,6 +116,7 @@ def test_new_weights_with_the_same_size_and_mtime_are_a_new_version(site, model)
     assert contents(second) == contents(model) != contents(first)
 
 
+@twice
 def test_new_stamps_on_equal_content_are_the_same_version(site, model):
     item = site.pull(model)
     shutil.rmtree(model)
@@ -128,6 +133,7 @@ def test_new_stamps_on_equal_content_are_the_same_version(site, model):
     [("model.safetensors", flip_byte), ("notes.txt", write)],
     ids=["changed", "added"],
 )
+@twice
 def test_an_edited_item_is_neither_served_nor_repaired(site, model, name, edit):
     edited = site.pull(model)
     edit(edited / name)
@@ -143,6 +149,7 @@ def test_an_edited_item_is_neither_served_nor_repaired(site, model, name, edit):
     site.run("pull", edited, code=4)
 
 
+@twice
 def test_an_item_with_a_broken_manifest_is_not_served(site, model):
     broken = site.pull(model)
     manifest = broken / ".stage/manifest.jsonl"
@@ -156,6 +163,7 @@ def test_an_item_with_a_broken_manifest_is_not_served(site, model):
     site.run("verify", item)
 
 
+@twice
 def test_a_removed_version_returns_at_its_old_path_and_nothing_else_does(site, model):
     first = site.pull(model)
     shutil.rmtree(first)
@@ -170,6 +178,7 @@ def test_a_removed_version_returns_at_its_old_path_and_nothing_else_does(site, m
     assert contents(first) == contents(model)
 
 
+@once
 def test_copy_does_not_take_the_path_of_a_removed_version(site, model):
     item = site.pull(model)
     shutil.rmtree(item)
@@ -180,6 +189,7 @@ def test_copy_does_not_take_the_path_of_a_removed_version(site, model):
 
 
 @pytest.mark.parametrize("held", [[], ["mine.dat"]], ids=["empty", "filled"])
+@twice
 def test_a_folder_that_is_no_item_is_never_overwritten(site, model, held):
     folder = site.pulled / "tiny"
     folder.mkdir(parents=True)
@@ -194,6 +204,7 @@ def test_a_folder_that_is_no_item_is_never_overwritten(site, model, held):
     assert stamps(folder) == before
 
 
+@twice
 def test_a_source_that_lies_at_the_destination_is_printed_as_it_is(site):
     folder = write_model(site.pulled / "tiny")
     before = stamps(site.pulled)
@@ -202,6 +213,7 @@ def test_a_source_that_lies_at_the_destination_is_printed_as_it_is(site):
     assert stamps(site.pulled) == before
 
 
+@twice
 def test_with_the_source_gone_the_last_whole_version_is_served(site, model):
     first = site.pull(model)
     second = site.pull(write_model(model, seed=1))
@@ -219,6 +231,7 @@ def test_with_the_source_gone_the_last_whole_version_is_served(site, model):
 
 
 @pytest.mark.parametrize("variable", ["SLURM_JOB_ID", "PBS_JOBID"])
+@once
 def test_all_pulls_within_a_job_get_the_same_version(site, model, variable):
     first = site.pull(model, env={variable: "100"})
     write_model(model, seed=1)
@@ -229,6 +242,7 @@ def test_all_pulls_within_a_job_get_the_same_version(site, model, variable):
     assert site.pull("tiny", env={variable: "100"}) == first
 
 
+@twice
 def test_a_job_keeps_its_version_when_the_item_has_lost_a_file(site, model):
     job = {"SLURM_JOB_ID": "100"}
     item = site.pull(model, env=job)
@@ -238,6 +252,7 @@ def test_a_job_keeps_its_version_when_the_item_has_lost_a_file(site, model):
     assert contents(item) == contents(model)
 
 
+@once
 def test_a_folder_with_no_files_is_refused(site):
     (site.work / "empty/sub").mkdir(parents=True)
 
@@ -246,6 +261,7 @@ def test_a_folder_with_no_files_is_refused(site):
     assert names(site.pulled) == []
 
 
+@once
 def test_the_longest_name_leaves_room_for_its_versions(site, model):
     name = "n" * 238
     site.run("pull", model, "--as", name + "n", code=2)

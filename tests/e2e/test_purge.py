@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import write_files
 from support.trees import age, contents, names
 
@@ -16,6 +17,7 @@ def pull_then_lose_a_file(site, tier, days):
     return source, whole
 
 
+@twice
 def test_pull_serves_the_whole_version_of_a_thinned_source_until_forced(site):
     source, whole = pull_then_lose_a_file(site, site.scratch, days=41)
 
@@ -28,6 +30,7 @@ def test_pull_serves_the_whole_version_of_a_thinned_source_until_forced(site):
     assert "b.dat" in names(whole)
 
 
+@once
 def test_a_thinned_source_is_not_published_elsewhere(site):
     source, whole = pull_then_lose_a_file(site, site.scratch, days=41)
 
@@ -37,6 +40,7 @@ def test_a_thinned_source_is_not_published_elsewhere(site):
     assert elsewhere.code == 4 or contents(elsewhere.path) == contents(whole)
 
 
+@once
 def test_a_thinned_source_is_damaged_when_no_whole_version_is_left(site):
     source, whole = pull_then_lose_a_file(site, site.scratch, days=41)
     (whole / "b.dat").unlink()
@@ -45,12 +49,14 @@ def test_a_thinned_source_is_damaged_when_no_whole_version_is_left(site):
 
 
 @pytest.mark.parametrize(("tier", "days"), [("scratch", 5), ("work", 200)])
+@once
 def test_a_loss_that_the_purge_cannot_explain_is_an_edit(site, tier, days):
     source, _ = pull_then_lose_a_file(site, site.root / tier, days)
 
     assert contents(site.pull(source)) == contents(source)
 
 
+@once
 def test_an_item_that_has_lost_files_is_no_source_until_forced(site):
     source = write_files(site.work / "data", "a.dat", "b.dat")
     item = site.copy(source, site.scratch / "data")

@@ -184,6 +184,7 @@ def image(spare):
 
 
 def test_a_pull_resumes_inside_the_file_after_a_power_cut(site, source, image, as_storage):
+    site.configure(stall_after="2s")  # The cut may leave a claim that no longer names its holder.
     with as_storage(image.mounted()) as root:
         site.fast = root / "fast"
         site.fast.mkdir()

@@ -4,6 +4,7 @@ import os
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import PIECE, write, write_files, write_random
 from support.trees import files, flip_byte
 
@@ -31,12 +32,14 @@ def test_the_tool_accepts_the_list_until_a_file_changes(site, tool, flags):
 
 
 @TOOLS
+@once
 def test_a_lone_file_is_listed_by_its_name(site, tool, flags):
     file = write_random(site.work / "a.dat")
 
     assert site.run("sums", file, *flags).out == site.spawn(tool, "a.dat", cwd=site.work).wait().out
 
 
+@once
 def test_line_breaks_in_names_are_escaped(site):
     tree = write_files(site.work / "data", "two\nlines\\", "return\r")
 
@@ -46,6 +49,7 @@ def test_line_breaks_in_names_are_escaped(site):
     assert check(site, "sha256sum", listing, tree) == 0
 
 
+@twice
 def test_an_item_is_listed_without_its_manifest_and_only_while_it_matches(site, model):
     item = site.pull(model)
 

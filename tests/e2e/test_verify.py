@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.matrix import once, twice
 from support.samples import PIECE, write, write_files, write_random
 from support.trees import age, contents, flip_byte, mode, names, stamp, stamps
 
@@ -48,6 +49,7 @@ def test_a_change_in_any_piece_is_found(site):
     assert site.json("verify", item, code=4)["changed"] == list(offsets)
 
 
+@twice
 def test_an_item_travels_with_its_manifest(site, item):
     moved = shutil.copytree(item, site.home / "moved")
 
@@ -56,6 +58,7 @@ def test_an_item_travels_with_its_manifest(site, item):
     assert site.json("verify", moved, code=4)["changed"] == ["a.dat"]
 
 
+@twice
 def test_verify_and_ls_leave_atimes_alone(site, item):
     age(item / "a.dat", days=30)
     before = (item / "a.dat").stat()
@@ -67,10 +70,12 @@ def test_verify_and_ls_leave_atimes_alone(site, item):
     assert (after.st_atime, after.st_mtime) == (before.st_atime, before.st_mtime)
 
 
+@once
 def test_a_folder_that_is_no_item_cannot_be_verified(site, source):
     assert str(source) in site.run("verify", source, code=3).err
 
 
+@twice
 def test_a_damaged_manifest_is_never_success(site, item):
     manifest = item / ".stage/manifest.jsonl"
     whole = manifest.read_bytes()
@@ -101,6 +106,7 @@ def test_repair_replaces_only_what_is_wrong(site, source, item):
     assert site.pull(source) == item
 
 
+@once
 def test_repair_deletes_no_extra_file(site, item):
     write(item / "mine.txt")
 
@@ -109,6 +115,7 @@ def test_repair_deletes_no_extra_file(site, item):
     assert (item / "mine.txt").exists()
 
 
+@twice
 def test_repair_takes_only_files_with_the_manifests_hashes(site, source, item):
     backup = shutil.copytree(source, site.home / "backup")
     write_random(source / "a.dat", seed=1)
@@ -121,6 +128,7 @@ def test_repair_takes_only_files_with_the_manifests_hashes(site, source, item):
     assert contents(item) == contents(backup)
 
 
+@twice
 def test_repair_finds_another_item_when_the_source_is_gone(site, source, item):
     twin = site.pull(source, "--to", "scratch", "--as", "twin")
     shutil.rmtree(source)
@@ -131,6 +139,7 @@ def test_repair_finds_another_item_when_the_source_is_gone(site, source, item):
     assert contents(item) == contents(twin)
 
 
+@twice
 def test_repair_never_writes_through_a_link(site, item):
     victims = write_files(site.home / "victims", "a.dat", "c.dat", seed=1)
     shutil.rmtree(item / "sub")
@@ -145,6 +154,7 @@ def test_repair_never_writes_through_a_link(site, item):
     assert not (item / "a.dat").is_symlink()
 
 
+@twice
 def test_a_file_replaced_by_a_fifo_is_changed_and_is_not_opened(site, item):
     (item / "a.dat").unlink()
     os.mkfifo(item / "a.dat")

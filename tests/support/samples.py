@@ -47,10 +47,12 @@ def write_safetensors(
     return write(path, struct.pack("<Q", len(header)) + header + _payload(path, tensor_bytes, seed))
 
 
-def write_torch_zip(path: Path, tensor_bytes: int = PAGE, *, seed: int = 0) -> Path:
-    """The zip layout of `torch.save`, with one storage."""
+def write_torch_zip(
+    path: Path, tensor_bytes: int = PAGE, *, seed: int = 0, state: object = None
+) -> Path:
+    """The zip layout of `torch.save(state)`, with one storage."""
     members = {
-        "data.pkl": pickle.dumps({}, protocol=2),
+        "data.pkl": pickle.dumps(state or {}, protocol=2),
         "byteorder": b"little",
         "data/0": _payload(path, tensor_bytes, seed),
         "version": b"3\n",

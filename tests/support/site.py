@@ -114,6 +114,9 @@ class Site:
     def copy(self, *words: Word, **options: Any) -> Path:
         return self.run("copy", *words, **options).path
 
+    def latest(self, *words: Word, **options: Any) -> Path:
+        return self.run("latest", *words, **options).path
+
     def start_midway(self, *words: Word, **options: Any) -> Process:
         """Starts a slow transfer, and returns once it has made a further piece durable."""
         before = self.synced_pieces()

@@ -86,3 +86,8 @@ def age(top: Path, days: float) -> None:
     then = time.time() - days * DAY_SECONDS
     for path in list(walk(top)):
         os.utime(path, (then, then), follow_symlinks=False)
+
+
+def cut_tail(path: Path, size: int = 1) -> None:
+    """What a kill in the middle of a write leaves."""
+    os.truncate(path, path.stat().st_size - size)
