@@ -114,7 +114,7 @@ TEST(Containers, AreNotSoundWithAByteTooMany) {
 }
 
 TEST(Containers, GiveAVerdictWhateverIsChanged) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (const auto& [name, content] : samples()) {
     std::size_t refusals = 0;
     for (std::size_t offset = 0; offset < content.size(); ++offset) {

@@ -173,7 +173,7 @@ TEST(Pickle, IsUnknownInOtherProtocolsAndPastItsBounds) {
 }
 
 TEST(Pickle, HasARootOrAReasonWhateverIsChanged) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
   for (const std::string& whole : pickles_from_python()) {
     for (int round = 0; round < 5000; ++round) {
       std::string text = whole;
