@@ -6,6 +6,7 @@
 #include "core/formats/dcp.h"
 #include "core/formats/gguf.h"
 #include "core/formats/hdf5.h"
+#include "core/formats/ocdbt.h"
 #include "core/formats/reading.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
@@ -66,6 +67,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {".keras", check_keras},
     {".npz", [](const Prefetched& file) { return read_promised_zip(file).check; }},
     {".index", [](const Prefetched& file) { return read_bundle_index(file).check; }},
+    {".ocdbt", [](const Prefetched& file) { return check_ocdbt_manifest(file); }},
     {".pt", check_by_content},
     {".pth", check_by_content},
     {".pt.tar", check_by_content},

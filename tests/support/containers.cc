@@ -249,6 +249,8 @@ std::string sample_bundle_index(std::vector<BundleTensor> tensors, std::size_t s
   return file + footer + u64(0xdb4775248b80fb57);
 }
 
+std::string sample_ocdbt_manifest() { return "\x0c\xdb\x3a\x2a" + u64(32) + std::string(20, 0); }
+
 std::string sample_lfs_pointer() {
   return "version https://git-lfs.github.com/spec/v1\noid sha256:" + std::string(64, 'a') +
          "\nsize 4976698672\n";

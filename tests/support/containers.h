@@ -92,6 +92,8 @@ struct BundleTensor {
 };
 std::string sample_bundle_index(std::vector<BundleTensor> tensors, std::size_t shards = 1);
 
+std::string sample_ocdbt_manifest();
+
 std::string sample_lfs_pointer();
 
 }  // namespace stage

@@ -77,6 +77,7 @@ TextPairs samples() {
       {"2.hdf5", sample_hdf5(2, 1024)},
       {"3.weights.h5", sample_hdf5(3)},
       {"old.keras", sample_hdf5()},
+      {"manifest.ocdbt", sample_ocdbt_manifest()},
       {"ckpt-1.index", sample_bundle_index({{"a", 0, 0, 8}, {"ab", 1, 0, 4}}, 2)},
       {".metadata", sample_dcp_metadata({{"model.w", "__0_0.distcp", 0, 10}})},
   };
