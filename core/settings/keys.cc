@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/settings/expansion.h"
+#include "core/settings/own_layout.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "io/error.h"
@@ -150,6 +151,11 @@ constexpr Rule kRules[] = {
     {Section::kRemotes, "ssh", read_ssh},
     {Section::kRemotes, "shell", read_switch},
     {Section::kRemotes, "rclone", read_rclone},
+    {Section::kLayouts, "pattern", read_layout_pattern},
+    {Section::kLayouts, "step", read_layout_step},
+    {Section::kLayouts, "marker", read_layout_marker},
+    {Section::kLayouts, "required", read_layout_files},
+    {Section::kLayouts, "optimizer", read_layout_files},
 };
 
 }  // namespace
@@ -157,7 +163,8 @@ constexpr Rule kRules[] = {
 std::string Assignment::key() const {
   if (section == Section::kTop) return field;
   if (section == Section::kNames) return "names." + subject;
-  const std::string owner = (section == Section::kTiers ? "tiers." : "remotes.") + subject;
+  std::string owner = (section == Section::kTiers ? "tiers." : "remotes.") + subject;
+  if (section == Section::kLayouts) owner = "layouts." + subject;
   return field.empty() ? owner : owner + "." + field;
 }
 

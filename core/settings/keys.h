@@ -8,12 +8,12 @@
 
 namespace stage {
 
-enum class Section { kTop, kTiers, kNames, kRemotes };
+enum class Section { kTop, kTiers, kNames, kRemotes, kLayouts };
 
 // A value that one layer gives to one key.
 struct Assignment {
   Section section = Section::kTop;
-  std::string subject;  // The tier, name or remote, in lower case; empty at the top.
+  std::string subject;  // The tier, name, remote or layout, in lower case; empty at the top.
   std::string field;    // "budget", "jobs"; empty for a name.
   std::string text;     // A list is joined by commas.
   std::string origin;   // As in SettingInForce.

@@ -5,12 +5,13 @@
 #include <utility>
 
 #include "core/settings/expansion.h"
+#include "core/settings/own_layout.h"
 #include "core/settings/text.h"
 
 namespace stage {
 namespace {
 
-// The winning assignments of one tier, name or remote, or of the top level, by field.
+// The winning assignments of one tier, name, remote or layout, or of the top level, by field.
 using Fields = std::map<std::string, Assignment, std::less<>>;
 using Subjects = std::map<std::string, Fields, std::less<>>;
 
@@ -48,6 +49,10 @@ class Resolver {
     for (const std::string& name : tier_names_) add_tier(name, sections_[Section::kTiers][name]);
     for (auto& [name, fields] : sections_[Section::kNames]) add_name(name, fields);
     for (const auto& [name, fields] : sections_[Section::kRemotes]) add_remote(name, fields);
+    for (const auto& [name, fields] : sections_[Section::kLayouts]) {
+      settings_.layouts.push_back(resolve_own_layout(fields));
+      show(Section::kLayouts, fields);
+    }
     return std::move(settings_);
   }
 

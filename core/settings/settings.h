@@ -51,6 +51,20 @@ struct RememberedSettings {
   bool operator==(const RememberedSettings&) const = default;
 };
 
+// A checkpoint layout that the user describes. Its paths start at a save, and may have {name} and
+// {step} in them. One that begins with "../" names an entry beside the save.
+struct OwnLayout {
+  std::string name;
+  std::string pattern;  // A glob for the name of a save, with {step} at most once.
+  // Where the step is if it is not in the name: in all of a file, or under a key in it.
+  std::string step_file;
+  std::string step_key;
+  std::string marker;  // Written last. May be empty.
+  // Inside a save, the last name of each of these may be a glob.
+  std::vector<std::string> required;
+  std::vector<std::string> optimizer;  // Required too, but no part of the weights.
+};
+
 // One setting in force, as `stage config` shows it.
 struct SettingInForce {
   std::string key;     // "tiers.fast.budget"
@@ -75,6 +89,8 @@ struct Settings {
   // The tiers that `pull` and `promote` copy to unless told otherwise. They may be absent.
   std::string pull_to = "fast";
   std::string promote_to = "work";
+
+  std::vector<OwnLayout> layouts;  // By name.
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;

@@ -18,13 +18,31 @@ using Kind = YamlNode::Kind;
 // What max_files, Max-Files and maxFiles have in common.
 std::string bare_key(std::string_view key) { return join_list(split(lower_case(key), "_- "), ""); }
 
+std::string layout_text(const Assignment& assignment, const YamlNode& node) {
+  const auto text_of = [&](const YamlNode& value) {
+    if (value.kind == Kind::kMap) {
+      assignment.refuse(
+          "it takes text, not `key: value` pairs",
+          "put quotes around what starts with a brace, and no space after a colon in it");
+    }
+    if (value.kind == Kind::kList)
+      assignment.refuse("it takes a single value", "leave out the brackets");
+    return value.text;
+  };
+  const bool takes_list = assignment.field == "required" || assignment.field == "optimizer";
+  if (node.kind != Kind::kList || !takes_list) return text_of(node);
+  std::vector<std::string> files;
+  for (const YamlNode& item : node.children) files.push_back(text_of(item));
+  return files.empty() ? "none" : join_list(files);
+}
+
 class FileReader {
  public:
   explicit FileReader(std::string_view path) : path_(path) {}
 
   std::vector<Assignment> read(const YamlNode& root) {
     std::vector<std::string> keys = fields_of(Section::kTop);
-    keys.insert(keys.end(), {"tiers", "names", "remotes"});
+    keys.insert(keys.end(), {"tiers", "names", "remotes", "layouts"});
     for (const YamlNode& member : members_of(root)) {
       const std::string key = match_key(member, keys);
       claim(key, member);
@@ -34,6 +52,8 @@ class FileReader {
         read_section(Section::kNames, member);
       } else if (key == "remotes") {
         read_section(Section::kRemotes, member);
+      } else if (key == "layouts") {
+        read_section(Section::kLayouts, member);
       } else {
         read_value({.field = key}, member);
       }
@@ -84,6 +104,12 @@ class FileReader {
       refuse(member, quote(member.key) + " cannot be a name: it reads as a location",
              "leave out slashes, colons and a leading dot, and put a space after `name:`");
     }
+    if (owner.section == Section::kLayouts) {
+      const std::vector<std::string> fields = fields_of(Section::kLayouts);
+      if (is_word(owner.subject, "_-") && std::ranges::count(fields, owner.subject) == 0) return;
+      refuse(member, quote(member.key) + " cannot name a layout",
+             "give it a name of letters, digits, '-' and '_', and indent its keys under that");
+    }
     if (is_word(owner.subject, "_-") && owner.subject != "hf") return;
     refuse(member, quote(member.key) + " cannot name a tier or a remote",
            "use letters, digits, '-' and '_'; hf is taken");
@@ -98,6 +124,10 @@ class FileReader {
         read_value(owner, entry);
         continue;
       }
+      if (section == Section::kLayouts && members_of(entry).empty()) {
+        refuse(entry, "the layout " + quote(entry.key) + " is empty",
+               "indent its pattern under it");
+      }
       for (const YamlNode& member : members_of(entry)) {
         Assignment assignment = owner;
         assignment.field = match_key(member, fields_of(section));
@@ -110,7 +140,9 @@ class FileReader {
   void read_value(Assignment assignment, const YamlNode& node) {
     assignment.origin = origin_of(node);
     assignment.text = node.text;
-    if (node.kind == Kind::kList && assignment.field == "rescue_to") {
+    if (assignment.section == Section::kLayouts) {
+      assignment.text = layout_text(assignment, node);
+    } else if (node.kind == Kind::kList && assignment.field == "rescue_to") {
       std::vector<std::string> tiers;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)
