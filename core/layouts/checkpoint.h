@@ -23,6 +23,10 @@ struct Save {
   std::optional<std::int64_t> step;  // If the name gives it.
   // A folder that is saved over again and again, and so is a run of its own.
   bool is_overwritten_in_place = false;
+  // The save before it, or else after it. It shows which files to expect where no marker lists
+  // them.
+  std::string neighbor;
+  std::vector<std::string> absent_members;  // Files of other saves, whose like it lacks.
 };
 
 // What a save holds, from its markers and the headers of its files.
@@ -37,7 +41,7 @@ struct Inspection {
   std::optional<std::int64_t> step;
   Time saved;  // As save_time() gives it.
 
-  // The rest is set only if it is complete.
+  // The rest is set only if it is complete, except for what a loader needs beside it.
   bool loadable = false;
   bool resumable = false;
   bool is_never_resumable = false;  // The trainer does not save, or was told not to save, more.

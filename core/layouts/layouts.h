@@ -11,6 +11,8 @@
 
 namespace stage {
 
+class Entries;
+
 // The built-in layouts and the user's own. It must outlive the saves that it finds.
 class Layouts {
  public:
@@ -20,11 +22,12 @@ class Layouts {
   Layouts& operator=(const Layouts&) = delete;
 
   // The saves of the run at `folder`, by names alone: it lists a few folders and reads pointer
-  // files, and makes no request for each save. If the folder is itself a save, that is the only one.
+  // files, and makes no request for each save. If the folder is itself a save, that is the only
+  // one.
   Run find_run(const std::string& folder) const;
 
-  // The save that `path` is, is a member of, or is the prefix of. Nothing for a run of several
-  // saves, or for what no layout knows.
+  // The save that `path` is, is a member of, or is the prefix of. Nothing for what no layout knows,
+  // nor for a run, unless its folder also holds the final model.
   std::optional<Save> find_save(const std::string& path) const;
 
   // When the save was last written, at the price of a request or two: by its marker where that is
@@ -35,7 +38,12 @@ class Layouts {
   Inspection inspect(const Save& save) const;
 
  private:
+  std::optional<Save> find_among_siblings(const std::string& path) const;
+  Run find_in(const Entries& folder) const;
+  Run find_below(const Entries& folder) const;
+
   const View& view_;
+  std::vector<std::unique_ptr<Layout>> own_layouts_;
   std::vector<std::unique_ptr<Layout>> layouts_;
 };
 

@@ -1,0 +1,59 @@
+#include "core/layouts/entries.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "io/path.h"
+
+namespace stage {
+
+Entries::Entries(const View& view, std::string path, std::string shown)
+    : view_(&view), path_(std::move(path)), shown_(std::move(shown)) {}
+
+std::string Entries::path_of(std::string_view name) const { return join(path_, name); }
+
+std::string Entries::shown(std::string_view name) const { return join(shown_, name); }
+
+Entries Entries::inner(std::string_view name) const { return {*view_, path_of(name), shown(name)}; }
+
+const std::vector<std::string>& Entries::names() const {
+  if (!names_) {
+    std::vector<std::string> names = view_->names(path_);
+    std::erase(names, ".stage");
+    if (!names_) names_ = std::move(names);  // Another task may have listed it meanwhile.
+  }
+  return *names_;
+}
+
+bool Entries::has(std::string_view name) const {
+  return std::binary_search(names().begin(), names().end(), name);
+}
+
+std::vector<std::string> Entries::matching(std::string_view prefix, std::string_view suffix) const {
+  std::vector<std::string> found;
+  for (auto name = std::lower_bound(names().begin(), names().end(), prefix);
+       name != names().end() && name->starts_with(prefix); ++name) {
+    if (std::string_view(*name).substr(prefix.size()).ends_with(suffix)) found.push_back(*name);
+  }
+  return found;
+}
+
+bool Entries::has_matching(std::string_view prefix, std::string_view suffix) const {
+  return !matching(prefix, suffix).empty();
+}
+
+std::vector<std::string> Entries::matching_any(const std::vector<std::string_view>& prefixes,
+                                               std::string_view suffix) const {
+  std::vector<std::string> found;
+  for (const std::string_view prefix : prefixes) {
+    for (std::string& name : matching(prefix, suffix)) found.push_back(std::move(name));
+  }
+  return found;
+}
+
+bool Entries::has_folder(std::string_view name) const {
+  const std::optional<FileFacts> facts = view_->facts(path_of(name));
+  return facts && facts->is_folder;
+}
+
+}  // namespace stage

@@ -1,0 +1,101 @@
+#include "core/layouts/names.h"
+
+#include <algorithm>
+#include <charconv>
+
+#include "core/settings/text.h"
+
+namespace stage {
+namespace {
+
+constexpr std::string_view kDigits = "0123456789";
+constexpr std::size_t kDigitsMax = 18;
+
+std::vector<std::string> words_in(std::string_view name) {
+  std::string letters = lower_case(name);
+  std::ranges::replace_if(letters, [](char c) { return c < 'a' || c > 'z'; }, ' ');
+  return split(letters, " ");
+}
+
+}  // namespace
+
+std::optional<std::int64_t> whole_number(std::string_view text) {
+  if (text.empty() || text.size() > kDigitsMax || !std::ranges::all_of(text, is_digit)) {
+    return std::nullopt;
+  }
+  std::int64_t number = 0;
+  std::from_chars(text.data(), text.data() + text.size(), number);
+  return number;
+}
+
+std::optional<std::int64_t> number_between(std::string_view name, std::string_view prefix,
+                                           std::string_view suffix) {
+  if (!name.starts_with(prefix)) return std::nullopt;
+  name.remove_prefix(prefix.size());
+  if (!name.ends_with(suffix)) return std::nullopt;
+  return whole_number(name.substr(0, name.size() - suffix.size()));
+}
+
+std::optional<NumberedName> split_number(std::string_view name) {
+  const std::size_t start = name.find_last_not_of(kDigits) + 1;
+  const std::optional<std::int64_t> number = whole_number(name.substr(start));
+  if (!number) return std::nullopt;
+  return NumberedName{std::string(name.substr(0, start)), *number};
+}
+
+bool has_word(std::string_view name, const std::vector<std::string_view>& words) {
+  return std::ranges::any_of(words_in(name), [&](const std::string& word) {
+    return std::find(words.begin(), words.end(), word) != words.end();
+  });
+}
+
+bool is_step_prefix(std::string_view prefix) {
+  if (prefix.ends_with('-') || prefix.ends_with('_') || prefix.ends_with('.')) {
+    prefix.remove_suffix(1);
+  }
+  const std::string_view last_word = prefix.substr(prefix.find_last_not_of(kLetters) + 1);
+  return has_word(last_word, {"checkpoint", "ckpt", "chkpt", "step", "steps", "epoch", "iter",
+                              "iteration", "snapshot"});
+}
+
+std::map<std::string, double> fields_in(std::string_view name) {
+  std::map<std::string, double> fields;
+  for (std::size_t sign = name.find('='); sign != name.npos; sign = name.find('=')) {
+    std::string_view key = name.substr(0, sign);
+    key.remove_prefix(key.find_last_of("-,") + 1);
+    key.remove_prefix(std::min(key.find_first_not_of("_."), key.size()));
+    name.remove_prefix(sign + 1);
+    double value = 0;
+    const auto [end, error] = std::from_chars(name.data(), name.data() + name.size(), value);
+    if (error != std::errc()) continue;
+    if (!key.empty()) fields.emplace(key, value);
+    name.remove_prefix(end - name.data());
+  }
+  return fields;
+}
+
+std::optional<std::int64_t> step_field_in(std::string_view name) {
+  const std::map<std::string, double> fields = fields_in(name);
+  const auto step = std::ranges::find_if(fields, [](const auto& field) {
+    return field.first == "step" || field.first.ends_with("global_step");
+  });
+  if (step == fields.end() || !(step->second >= 0 && step->second < 1e18)) return std::nullopt;
+  return static_cast<std::int64_t>(step->second);
+}
+
+std::map<std::string, double> metrics_in(std::string_view name) {
+  std::map<std::string, double> fields = fields_in(name);
+  std::erase_if(fields, [](const auto& field) {
+    return field.first.ends_with("step") || field.first.ends_with("epoch") ||
+           field.first == "consumed_samples";
+  });
+  return fields;
+}
+
+std::string base_name(std::string_view path) {
+  std::vector<std::string> names = split(path, "/\\");
+  std::erase(names, ".");
+  return names.empty() || names.back() == ".." ? "" : names.back();
+}
+
+}  // namespace stage

@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+// What the names of saves tell.
+namespace stage {
+
+// Nothing unless `text` is 1 to 18 digits.
+std::optional<std::int64_t> whole_number(std::string_view text);
+
+// N, for a name that is `prefix`, N and `suffix`.
+std::optional<std::int64_t> number_between(std::string_view name, std::string_view prefix,
+                                           std::string_view suffix = "");
+
+struct NumberedName {
+  std::string prefix;
+  std::int64_t number = 0;
+};
+
+// Splits a name that ends in a number.
+std::optional<NumberedName> split_number(std::string_view name);
+
+// Whether one of the runs of letters in `name` is, in any letter case, one of `words`.
+bool has_word(std::string_view name, const std::vector<std::string_view>& words);
+
+// Whether a number after this counts steps, epochs or saves, as after "checkpoint-" or "my_step".
+bool is_step_prefix(std::string_view prefix);
+
+// The numbers in a name such as "epoch=3-step=400-val_loss=0.25".
+std::map<std::string, double> fields_in(std::string_view name);
+// The step among them, and those that measure the model.
+std::optional<std::int64_t> step_field_in(std::string_view name);
+std::map<std::string, double> metrics_in(std::string_view name);
+
+// The last name of a path as a trainer or a person wrote it. Empty if it has none.
+std::string base_name(std::string_view path);
+
+}  // namespace stage

@@ -1,0 +1,119 @@
+// NeMo: Lightning's names, and an empty NAME-unfinished beside a save while it is written or
+// deleted.
+
+#include <algorithm>
+#include <map>
+
+#include "core/layouts/built_in.h"
+#include "core/layouts/names.h"
+#include "core/settings/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::string_view kUnfinished = "-unfinished";
+constexpr const char* kWeights = "weights";
+constexpr const char* kContext = "context";
+
+// What a save, its EMA twin and its marker have in common.
+std::string stem_of(std::string_view name) {
+  for (const std::string_view suffix :
+       {kUnfinished, std::string_view(".ckpt"), std::string_view("-EMA")}) {
+    if (name.ends_with(suffix)) name.remove_suffix(suffix.size());
+  }
+  return std::string(name);
+}
+
+bool may_be_part_of_save(const Entries& folder, const std::string& name) {
+  const std::string stem = stem_of(name);
+  const bool has_other_suffix = stem.ends_with(".nemo") || stem.ends_with(".yaml") ||
+                                stem.ends_with(".json") || stem.ends_with(".log") ||
+                                stem.ends_with(".txt");
+  if (has_other_suffix || name.starts_with('.')) return false;
+  const std::map<std::string, double> fields = fields_in(stem);
+  return fields.contains("step") || fields.contains("epoch") || folder.has(stem + ".ckpt");
+}
+
+bool is_distributed(const Entries& save) {
+  return (save.has(kWeights) && (save.has(kContext) || has_dcp_files(save.inner(kWeights)))) ||
+         (has_dcp_files(save) && (save.has("metadata.json") || save.has("common.pt")));
+}
+
+// Otherwise its .ckpt files are Lightning's.
+bool is_nemo(const Entries& folder, const std::vector<std::string>& names) {
+  std::vector<std::string> folders;
+  for (const std::string& name : names) {
+    if (name.ends_with(kUnfinished)) return true;
+    if (!name.ends_with(".ckpt")) {
+      folders.push_back(name);
+    } else if (name.ends_with("-last.ckpt") || name.find("consumed_samples=") != name.npos) {
+      return true;
+    }
+  }
+  return !folders.empty() && (is_distributed(folder.inner(folders.front())) ||
+                              is_distributed(folder.inner(folders.back())));
+}
+
+class NemoLayout final : public Layout {
+ public:
+  std::string name() const override { return "nemo"; }
+
+  void find(const Entries& folder, Run& run) const override {
+    std::vector<std::string> names = folder.names();
+    std::erase_if(names,
+                  [&](const std::string& name) { return !may_be_part_of_save(folder, name); });
+    if (!is_nemo(folder, names)) return;
+    std::map<std::string, std::vector<std::string>> members;
+    for (const std::string& name : names) members[stem_of(name)].push_back(name);
+    std::vector<std::string> lasts;
+    for (auto& [stem, entries] : members) {
+      Save save = save_at(folder.path(), folder.has(stem + ".ckpt") ? stem + ".ckpt" : stem,
+                          step_field_in(stem));
+      save.members = std::move(entries);
+      if (stem.ends_with("-last") && !folder.has(stem + std::string(kUnfinished)))
+        lasts.push_back(save.name);
+      run.saves.push_back(std::move(save));
+    }
+    run.pointed_at.insert(run.pointed_at.end(), lasts.begin(), lasts.end());
+    if (lasts.size() > 1) {
+      run.warnings.push_back(folder.path() + " holds " + join_list(lasts, " and ") +
+                             "; NeMo does not resume by itself with more than one -last");
+    }
+  }
+
+  std::vector<std::string> markers(const Save& save) const override {
+    return {join(save.name, "weights/metadata.json"), join(save.name, "metadata.json")};
+  }
+
+  void inspect(const Entries& folder, Inspector& inspector) const override {
+    const Entries& beside = inspector.beside();
+    const Save& save = inspector.save();
+    const std::string marker = stem_of(save.name) + std::string(kUnfinished);
+    if (beside.view().facts(beside.path_of(marker)))
+      return inspector.fault(beside, marker, "is still there");
+    inspector.mark_finished();
+    if (save.name.ends_with(".ckpt") && !is_distributed(folder)) {
+      inspect_lightning(folder, inspector);
+      std::vector<std::string> twins = save.members;
+      std::erase(twins, save.name);
+      std::erase(twins, marker);
+      return inspector.check_files(beside, twins);
+    }
+    Inspection& result = inspector.result();
+    const bool is_version_2 = folder.has(kWeights) || folder.has(kContext);
+    result.resumable =
+        inspect_megatron_shards(is_version_2 ? folder.inner(kWeights) : folder, inspector);
+    if (folder.has(kContext)) inspector.check_files(folder.inner(kContext), {"io.json"});
+    result.metrics = metrics_in(save.name);
+    result.loadable = true;
+    if (result.resumable)
+      result.why_inseparable = "its shards hold the model and the optimizer together";
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Layout> nemo_layout() { return std::make_unique<NemoLayout>(); }
+
+}  // namespace stage

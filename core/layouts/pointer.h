@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/layouts/view.h"
+
+// Small files in which a trainer, a script or a person names a save.
+namespace stage {
+
+// The start of a text file, as UTF-8 with "\n" line ends. Nothing if it is no file, and empty if it
+// is no text.
+std::optional<std::string> read_small_text(const View& view, const std::string& path);
+
+// The name that `line` gives, without spaces, quotes, the folders before it or a slash after it.
+std::string name_in_pointer(std::string_view line);
+
+// That of the file's first line that is neither blank nor a comment. Nothing if it is no file, and
+// empty if it names nothing, as for a moment while it is rewritten.
+std::optional<std::string> read_pointer(const View& view, const std::string& path);
+
+}  // namespace stage

@@ -1,0 +1,124 @@
+// TensorFlow: PREFIX.index and its data shards, many in one folder, and a state file `checkpoint`.
+
+#include <algorithm>
+#include <map>
+
+#include "core/formats/tensor_bundle.h"
+#include "core/layouts/built_in.h"
+#include "core/layouts/names.h"
+#include "core/layouts/pointer.h"
+#include "core/layouts/series.h"
+#include "core/settings/text.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kState = "checkpoint";
+constexpr const char* kIndex = ".index";
+constexpr std::string_view kLatestField = "model_checkpoint_path";
+
+// The prefix of a data shard's name, or nothing.
+std::string shard_prefix(const std::string& name) {
+  const std::size_t data = name.rfind(".data-");
+  return data != name.npos && name.find("-of-", data) != name.npos ? name.substr(0, data) : "";
+}
+
+std::string read_latest(const Entries& folder) {
+  if (!folder.has(kState)) return {};
+  for (const std::string& line :
+       split(read_small_text(folder.view(), folder.path_of(kState)).value_or(""), "\n")) {
+    const std::size_t colon = line.find(':');
+    if (colon != line.npos && trim(line.substr(0, colon)) == kLatestField)
+      return name_in_pointer(line.substr(colon + 1));
+  }
+  return {};
+}
+
+// Other programs have .index files and _temp folders too, so these count only under a name like
+// that of a prefix with shards.
+std::map<std::string, std::vector<std::string>> files_by_prefix(const Entries& folder,
+                                                                const std::string& latest) {
+  std::map<std::string, std::vector<std::string>> files;
+  const auto series_of = [](const std::string& prefix) {
+    return split_number(prefix).value_or(NumberedName{prefix}).prefix;
+  };
+  std::map<std::string, bool> series;
+  if (!latest.empty()) series[series_of(latest)] = true;
+  for (const std::string& name : folder.names()) {
+    const std::string prefix = shard_prefix(name);
+    if (prefix.empty()) continue;
+    files[prefix].push_back(name);
+    series[series_of(prefix)] = true;
+  }
+  if (series.empty()) return files;
+  for (const std::string_view suffix : {kIndex, ".meta", "_temp"}) {
+    for (const std::string& name : folder.matching("", suffix)) {
+      const std::string prefix = name.substr(0, name.size() - suffix.size());
+      if (series.contains(series_of(prefix))) files[prefix].push_back(name);
+    }
+  }
+  return files;
+}
+
+bool is_optimizer_key(const std::string& key) {
+  return has_word(key, {"optimizer", "opt", "adam", "momentum", "rmsprop", "adagrad"}) ||
+         key == "global_step";
+}
+
+class TensorFlowLayout final : public Layout {
+ public:
+  std::string name() const override { return "tensorflow"; }
+
+  void find(const Entries& folder, Run& run) const override {
+    const std::string latest = read_latest(folder);
+    if (!latest.empty()) run.pointed_at.push_back(latest);
+    std::map<std::string, std::vector<Save>> series;
+    for (auto& [prefix, members] : files_by_prefix(folder, latest)) {
+      const std::string_view suffix = prefix.ends_with(".ckpt") ? ".ckpt" : "";
+      const std::optional<NumberedName> numbered =
+          split_number(prefix.substr(0, prefix.size() - suffix.size()));
+      // With neither a step nor a state file it is part of a published model.
+      if (!numbered && latest.empty()) continue;
+      Save save =
+          save_at(folder.path(), prefix, numbered ? std::optional(numbered->number) : std::nullopt);
+      save.members = std::move(members);
+      save.is_overwritten_in_place = !numbered;
+      series[numbered ? numbered->prefix : prefix].push_back(std::move(save));
+    }
+    for (auto& one : series) add_series(std::move(one.second), run);
+  }
+
+  std::vector<std::string> markers(const Save& save) const override { return {save.name + kIndex}; }
+
+  void inspect(const Entries& /*folder*/, Inspector& inspector) const override {
+    const Entries& beside = inspector.beside();
+    const std::string& prefix = inspector.save().name;
+    Inspection& result = inspector.result();
+    const std::string quoted =
+        ": \"" + replace_all(replace_all(prefix, "\\", "\\\\"), "\"", "\\\"") + "\"\n";
+    result.side_files[kState] =
+        std::string(kLatestField) + quoted + "all_model_checkpoint_paths" + quoted;
+
+    const std::unique_ptr<Bytes> bytes = inspector.open(beside, prefix + kIndex);
+    if (!bytes) return;
+    const BundleIndex index = read_bundle_index(*bytes);
+    if (!inspector.accept(beside, prefix + kIndex, index.check)) return;
+    inspector.mark_finished();
+    std::map<std::string, std::uint64_t> lengths;
+    for (std::size_t shard = 0; shard < index.shard_sizes.size(); ++shard) {
+      lengths[prefix + bundle_shard_suffix(shard, index.shard_sizes.size())] =
+          index.shard_sizes[shard];
+    }
+    inspector.check_lengths(beside, lengths);
+    result.loadable = true;
+    result.resumable = true;  // It holds all that the program tracks, under the program's names.
+    if (std::ranges::any_of(index.keys, is_optimizer_key))
+      result.why_inseparable = "its shards hold the model and the optimizer together";
+  }
+};
+
+}  // namespace
+
+std::unique_ptr<Layout> tensorflow_layout() { return std::make_unique<TensorFlowLayout>(); }
+
+}  // namespace stage
