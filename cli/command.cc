@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/settings/text.h"
 #include "io/error.h"
 
 namespace stage {
@@ -9,7 +10,8 @@ namespace stage {
 void Arguments::add(const std::string& name, std::vector<std::string> values) {
   for (const std::string& value : values) {
     if (value.empty()) {
-      throw Error(Failure::kUsage, name + " is empty", "check for an unset shell variable");
+      throw Error(Failure::kUsage, replace_all(name, "LABELLED_", "") + " is empty",
+                  "check for an unset shell variable");
     }
   }
   values_[name] = std::move(values);
@@ -22,6 +24,21 @@ std::optional<std::string> Arguments::value(const std::string& name) const {
 
 std::vector<std::string> Arguments::values(const std::string& name) const {
   return has(name) ? values_.at(name) : std::vector<std::string>();
+}
+
+std::optional<bool> Arguments::is_first_of(const std::string& name, const std::string& first,
+                                           const std::string& second) const {
+  if (!has(name)) return std::nullopt;
+  const std::string word = lower_case(required(name));
+  if (word == first || word == second) return word == first;
+  throw Error(Failure::kUsage, name + " cannot be " + quote(word),
+              "give " + first + " or " + second);
+}
+
+std::optional<Order> Arguments::order() const {
+  const std::optional<bool> by_step = is_first_of("--order", "step", "time");
+  if (!by_step) return std::nullopt;
+  return *by_step ? Order::kStep : Order::kTime;
 }
 
 std::vector<Option> with_reading_options(std::vector<Option> own) {
@@ -51,24 +68,33 @@ Option dry_run_option() {
   return {"--dry-run", Option::kSwitch, "", "Print the plan, and change nothing"};
 }
 
-std::vector<Command> all_commands() {
-  return {pull_command(), promote_command(), copy_command(), verify_command(),
-          sums_command(), share_command(),   ls_command(),   config_command()};
+Option order_option() {
+  return {"--order", Option::kValue, "step|time",
+          "Which is newest where they disagree; the run remembers it"};
 }
 
-Option source_option(std::string help) {
-  return {"SOURCE", Option::kValues, "",
-          std::move(help) + "; 'model' or 'ckpt' may come before it"};
+std::vector<Command> all_commands() {
+  return {pull_command(), promote_command(), latest_command(), forget_command(),
+          copy_command(), verify_command(),  sums_command(),   share_command(),
+          ls_command(),   config_command()};
+}
+
+// CLI11 would take "[a,b]" for a list if one positional took both words.
+std::vector<Option> with_source(std::string help, std::vector<Option> own) {
+  own.insert(own.begin(), {{"SOURCE", Option::kRequired, "",
+                            std::move(help) + "; 'model' or 'ckpt' may come before it"},
+                           {"LABELLED_SOURCE", Option::kValue}});
+  return own;
 }
 
 std::string labelled_source(const Arguments& arguments) {
-  const std::vector<std::string> words = arguments.values("SOURCE");
-  const bool is_labelled = words.size() == 2 && (words[0] == "model" || words[0] == "ckpt");
-  if (words.size() != 1 && !is_labelled) {
-    throw Error(Failure::kUsage, "expected one SOURCE, and got " + std::to_string(words.size()),
+  const std::string& first = arguments.required("SOURCE");
+  const std::optional<std::string> second = arguments.value("LABELLED_SOURCE");
+  if (second && first != "model" && first != "ckpt") {
+    throw Error(Failure::kUsage, "expected one SOURCE, and got 2",
                 "name a destination with --to, and quote a path that has spaces");
   }
-  return words.back();
+  return second.value_or(first);
 }
 
 }  // namespace stage

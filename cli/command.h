@@ -8,6 +8,7 @@
 
 #include "core/context.h"
 #include "io/output.h"
+#include "policies/checkpoints.h"
 #include "policies/filter.h"
 
 namespace stage {
@@ -19,7 +20,7 @@ struct Option {
   std::string name;
   Kind kind = kSwitch;
   std::string value_name;  // "WHERE"
-  std::string help;
+  std::string help;        // Without one, it is not shown.
 };
 
 // What was typed, by the option's name. No value is empty.
@@ -32,6 +33,11 @@ class Arguments {
   std::vector<std::string> values(const std::string& name) const;
   const std::string& required(const std::string& name) const { return values_.at(name).back(); }
 
+  // Throws Failure::kUsage unless the value is `first` or `second`. Returns whether it is the
+  // first.
+  std::optional<bool> is_first_of(const std::string& name, const std::string& first,
+                                  const std::string& second) const;
+  std::optional<Order> order() const;
   Filter filter() const { return {values("--include"), values("--exclude")}; }
 
  private:
@@ -60,6 +66,7 @@ std::vector<Option> with_reading_options(std::vector<Option> own);
 std::vector<Option> with_filter_options(std::vector<Option> own);
 std::vector<Option> with_transfer_options(std::vector<Option> own);  // Both, and more.
 Option dry_run_option();
+Option order_option();
 
 // In the order of the help.
 std::vector<Command> all_commands();
@@ -70,11 +77,13 @@ Command copy_command();
 Command verify_command();
 Command sums_command();
 Command share_command();
+Command latest_command();
+Command forget_command();
 Command ls_command();
 Command config_command();
 
 // For "[model|ckpt] SOURCE": the label only makes a job script read better.
-Option source_option(std::string help);
+std::vector<Option> with_source(std::string help, std::vector<Option> own);
 std::string labelled_source(const Arguments& arguments);
 
 }  // namespace stage

@@ -26,9 +26,9 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
     }
     CLI::Option* declared = app.add_option(option.name)->description(option.help);
     declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
-    if (option.kind != Option::kValues) continue;
-    declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (!option.name.starts_with("--")) declared->allow_extra_args()->required();
+    if (option.kind == Option::kValues)
+      declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.help.empty()) declared->group("");
   }
 }
 

@@ -34,6 +34,7 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"source", outcome.source},
           {"action", kActions.at(static_cast<std::size_t>(outcome.action))},
           {"reason", outcome.reason},
+          {"moved", outcome.is_moved},
           {"dry_run", context.dry_run},
           {"engine", context.scheduler.engine().name()},
           {"files", outcome.files},
@@ -42,12 +43,14 @@ Json to_json(const Outcome& outcome, const Context& context) {
 }
 
 std::string describe(const Outcome& outcome, bool is_done) {
-  if (outcome.action == Action::kNone) {
-    return fmt::format("{} {}: {}", is_done ? "using" : "use", outcome.item, outcome.reason);
-  }
-  return fmt::format("{} {} from {} to {}: {}", is_done ? "copied" : "copy",
-                     format_size(outcome.bytes_copied), outcome.source, outcome.item,
-                     outcome.reason);
+  std::string text =
+      outcome.action == Action::kNone
+          ? fmt::format("{} {}: {}", is_done ? "using" : "use", outcome.item, outcome.reason)
+          : fmt::format("{} {} from {} to {}: {}", is_done ? "copied" : "copy",
+                        format_size(outcome.bytes_copied), outcome.source, outcome.item,
+                        outcome.reason);
+  if (outcome.is_moved) text += (is_done ? "; removed " : "; then remove ") + outcome.source;
+  return text;
 }
 
 }  // namespace
@@ -88,13 +91,16 @@ void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& ou
   const Context& context = invocation.context;
   std::string text;
   Json all = Json::array();
+  std::uint64_t bytes_read = 0;
   for (const Outcome& outcome : outcomes) {
+    bytes_read += outcome.bytes_read;
     if (!context.dry_run) context.reporter.note(describe(outcome, true));
     text += (context.dry_run ? printable(describe(outcome, false)) : outcome.path) + "\n";
     all.push_back(to_json(outcome, context));
   }
   if (!invocation.wants_json()) return invocation.out.write(text);
   Json document = all.at(0);
+  document["bytes_copied"] = bytes_read;
   if (all.size() > 1) document["transfers"] = all;
   print_json(invocation.out, document);
 }

@@ -11,6 +11,11 @@ namespace stage {
 
 using Json = nlohmann::ordered_json;
 
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
 // A byte that is not valid UTF-8 becomes a lone surrogate, \udc80 to \udcff, which is how Python
 // reads such a path back.
 void print_json(Output& out, Json document);

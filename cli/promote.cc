@@ -1,18 +1,36 @@
 #include "core/commands/promote.h"
 
 #include "cli/print.h"
+#include "core/settings/units.h"
 
 namespace stage {
 namespace {
 
+std::optional<BestRule> best_rule(const Arguments& arguments) {
+  BestRule rule{.metric = arguments.value("--metric")};
+  if (const std::optional<bool> is_min = arguments.is_first_of("--mode", "min", "max")) {
+    rule.mode = *is_min ? MetricMode::kMin : MetricMode::kMax;
+  }
+  if (arguments.has("--best")) return rule;
+  if (rule.metric || rule.mode) throw Error(Failure::kUsage, "--metric and --mode need --best");
+  return std::nullopt;
+}
+
 void run_promote(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const PromoteRequest request{.source = labelled_source(arguments),
-                               .to = arguments.values("--to"),
-                               .as = arguments.value("--as"),
-                               .filter = arguments.filter(),
-                               .force = arguments.has("--force"),
-                               .options = {.verify = arguments.has("--verify")}};
+  PromoteRequest request{.source = labelled_source(arguments),
+                         .to = arguments.values("--to"),
+                         .as = arguments.value("--as"),
+                         .best = best_rule(arguments),
+                         .all = arguments.has("--all"),
+                         .order = arguments.order(),
+                         .filter = arguments.filter(),
+                         .weights_only = arguments.has("--weights-only"),
+                         .move = arguments.has("--move"),
+                         .force = arguments.has("--force"),
+                         .options = {.verify = arguments.has("--verify")}};
+  if (const std::optional<std::string> step = arguments.value("--step"))
+    request.step = parse_count(*step);
   print_outcomes(invocation, promote(invocation.context, request));
 }
 
@@ -21,12 +39,23 @@ void run_promote(const Invocation& invocation) {
 Command promote_command() {
   return {
       "promote", "Save a checkpoint on lasting storage, and print its path",
-      "stage promote scratch:runs/ft/checkpoint-500",
-      with_transfer_options({
-          source_option("A path, TIER:path or name"),
-          {"--to", Option::kValues, "WHERE", "A tier, or a folder to put it under (default: work)"},
-          {"--as", Option::kValue, "NAME", "The item's name"},
-      }),
+      "stage promote scratch:runs/ft --best",
+      with_transfer_options(with_source(
+          "A run, a checkpoint, or any folder or file",
+          {
+              {"--to", Option::kValues, "WHERE",
+               "A tier, or a folder to put it under (default: work)"},
+              {"--as", Option::kValue, "NAME", "The item's name"},
+              {"--best", Option::kSwitch, "", "Take the run's best checkpoint, not its newest"},
+              {"--metric", Option::kValue, "NAME",
+               "What --best goes by (default: the trainer's own)"},
+              {"--mode", Option::kValue, "min|max", "Whether a lower or a higher metric is better"},
+              {"--step", Option::kValue, "N", "Take the checkpoint of this step"},
+              {"--all", Option::kSwitch, "", "Take every complete checkpoint"},
+              order_option(),
+              {"--weights-only", Option::kSwitch, "", "Leave out optimizer and RNG state"},
+              {"--move", Option::kSwitch, "", "Verify the copy, then remove the source"},
+          })),
       run_promote};
 }
 

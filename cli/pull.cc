@@ -23,12 +23,14 @@ Command pull_command() {
   return {
       "pull", "Stage a model or data set on fast storage, and print its path",
       "MODEL=$(stage pull Llama-3.3-70B-Instruct)",
-      with_transfer_options({
-          source_option("A path, TIER:path or name"),
-          {"--to", Option::kValue, "WHERE", "A tier, or a folder to put it under (default: fast)"},
-          {"--as", Option::kValue, "NAME", "The item's name"},
-          {"--or-source", Option::kSwitch, "", "If there is no room, print the source's path"},
-      }),
+      with_transfer_options(with_source(
+          "A path, TIER:path, name or hf:ORG/NAME",
+          {
+              {"--to", Option::kValue, "WHERE",
+               "A tier, or a folder to put it under (default: fast)"},
+              {"--as", Option::kValue, "NAME", "The item's name"},
+              {"--or-source", Option::kSwitch, "", "If there is no room, print the source's path"},
+          })),
       run_pull};
 }
 

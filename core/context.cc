@@ -10,15 +10,16 @@
 
 namespace stage {
 
+std::string Caller::variable(std::string_view name) const {
+  const auto found = environment.find(name);
+  return found == environment.end() ? std::string() : found->second;
+}
+
 std::optional<std::string> Caller::job() const {
-  const auto value = [&](std::string_view variable) {
-    const auto found = environment.find(variable);
-    return found == environment.end() ? std::string() : found->second;
-  };
-  if (const std::string id = value("SLURM_JOB_ID"); !id.empty()) {
-    return "slurm:" + value("SLURM_CLUSTER_NAME") + ":" + id;
+  if (const std::string id = variable("SLURM_JOB_ID"); !id.empty()) {
+    return "slurm:" + variable("SLURM_CLUSTER_NAME") + ":" + id;
   }
-  if (const std::string id = value("PBS_JOBID"); !id.empty()) return "pbs:" + id;
+  if (const std::string id = variable("PBS_JOBID"); !id.empty()) return "pbs:" + id;
   return std::nullopt;
 }
 

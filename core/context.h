@@ -25,6 +25,9 @@ struct Caller {
   Allowance allowance;
   std::function<Time()> now;
 
+  // Empty if it is not set.
+  std::string variable(std::string_view name) const;
+
   // "slurm:CLUSTER:ID" or "pbs:ID". Outside a job there is none.
   std::optional<std::string> job() const;
 

@@ -32,11 +32,11 @@ bool parse_half(std::string_view hex, std::uint64_t& half) {
 
 XXH3_state_t* as_state(void* state) { return static_cast<XXH3_state_t*>(state); }
 
-class Sha256 final : public StreamHash {
+class OpenSslHash final : public StreamHash {
  public:
-  Sha256() {
-    if (!context_ || ::EVP_DigestInit_ex(context_.get(), ::EVP_sha256(), nullptr) != 1) {
-      throw Error(Failure::kIo, "OpenSSL offers no SHA-256 here", "leave out --sha256");
+  OpenSslHash(const EVP_MD* algorithm, const std::string& name) {
+    if (!context_ || ::EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
+      throw Error(Failure::kIo, "OpenSSL offers no " + name + " here", "check its configuration");
     }
   }
 
@@ -45,10 +45,11 @@ class Sha256 final : public StreamHash {
   }
 
   std::string finish_hex() override {
-    std::array<unsigned char, 32> sum{};
-    STAGE_CHECK(::EVP_DigestFinal_ex(context_.get(), sum.data(), nullptr) == 1);
+    std::array<unsigned char, EVP_MAX_MD_SIZE> sum{};
+    unsigned size = 0;
+    STAGE_CHECK(::EVP_DigestFinal_ex(context_.get(), sum.data(), &size) == 1);
     std::string hex;
-    for (const unsigned char byte : sum) hex += fmt::format("{:02x}", byte);
+    for (const unsigned char byte : std::span(sum).first(size)) hex += fmt::format("{:02x}", byte);
     return hex;
   }
 
@@ -108,6 +109,12 @@ Digest Xxh128::digest() const {
   return {value.high64, value.low64};
 }
 
-std::unique_ptr<StreamHash> make_sha256() { return std::make_unique<Sha256>(); }
+std::unique_ptr<StreamHash> make_sha256() {
+  return std::make_unique<OpenSslHash>(::EVP_sha256(), "SHA-256");
+}
+
+std::unique_ptr<StreamHash> make_sha1() {
+  return std::make_unique<OpenSslHash>(::EVP_sha1(), "SHA-1");
+}
 
 }  // namespace stage

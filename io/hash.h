@@ -52,5 +52,6 @@ class Xxh128 final : public StreamHash {
 };
 
 std::unique_ptr<StreamHash> make_sha256();
+std::unique_ptr<StreamHash> make_sha1();
 
 }  // namespace stage

@@ -86,8 +86,12 @@ void Pipeline::run(BulkFile& source, const Pass& pass) {
     pieces.spawn([&, index, bytes, buffer, ticket = tickets++] {
       try {
         const Piece piece = read_piece(source, index, buffer->bytes().first(bytes));
-        if (!pass.in_order || turnstile.wait_for(ticket)) pass.consume(piece);
-        turnstile.turn();
+        if (pass.observe_in_order) {
+          if (!turnstile.wait_for(ticket)) return;
+          pass.observe_in_order(piece);
+          turnstile.turn();
+        }
+        pass.consume(piece);
       } catch (...) {
         turnstile.give_up();
         throw;

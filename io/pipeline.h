@@ -26,9 +26,10 @@ struct Piece {
 struct Pass {
   std::uint64_t size = 0;
   std::function<bool(std::uint64_t index)> skip;  // Optional.
+  // Optional. Sees one piece after another, each before it is consumed.
+  std::function<void(const Piece&)> observe_in_order;
   // Writes the piece, compares it, or whatever the pass is for. Called from many tasks at once.
   std::function<void(const Piece&)> consume;
-  bool in_order = false;  // Still reads ahead, but consumes one piece after another.
 };
 
 // Reads, hashes and hands on the pieces of many files at once, in fixed memory.

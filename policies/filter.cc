@@ -28,7 +28,13 @@ bool any_matches(const std::vector<std::string>& globs, const std::string& path)
 
 }  // namespace
 
-bool Filter::excludes(const std::string& path) const { return any_matches(exclude, path); }
+bool Filter::excludes(const std::string& path) const {
+  for (std::size_t end = 0; !beyond_weights.empty() && end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    if (beyond_weights.contains(path.substr(0, end))) return true;
+  }
+  return any_matches(exclude, path);
+}
 
 bool Filter::takes(const std::string& path) const {
   return !excludes(path) && (include.empty() || any_matches(include, path));
@@ -38,6 +44,7 @@ std::string Filter::describe() const {
   std::set<std::string> parts;
   for (const std::string& glob : include) parts.insert("--include " + glob);
   for (const std::string& glob : exclude) parts.insert("--exclude " + glob);
+  if (!beyond_weights.empty()) parts.insert("--weights-only");
   std::string text;
   for (const std::string& part : parts) text += (text.empty() ? "" : " ") + part;
   return text;

@@ -9,13 +9,11 @@ namespace stage {
 
 Outcome copy(Context& context, const CopyRequest& request) {
   const Place source = look_up_existing(context, request.source, Prefer::kSource);
-  std::optional<Place> destination;
-  if (is_bare_name(request.destination)) destination = locate_name(context, request.destination);
-  if (!destination) destination = locate_path(context, request.destination);
-  if (destination->path == "/") {
+  const Place destination = locate_name_or_path(context, request.destination);
+  if (destination.path == "/") {
     throw Error(Failure::kUsage, "cannot copy to /", "give the copy's own name");
   }
-  context.tune_for({source.path, destination->path});
+  context.tune_for({source.path, destination.path});
 
   SourceSpec spec = SourceSpec::of(source);
   spec.filter = request.filter;
@@ -23,8 +21,8 @@ Outcome copy(Context& context, const CopyRequest& request) {
   spec.keeps_dangling_links = true;
   const CopyRules rules{.update = request.update, .verify = request.options.verify};
   const std::unique_ptr<Target> target = source.is_folder()
-                                             ? make_tree_copy(context, destination->path, rules)
-                                             : make_file_copy(context, destination->path, rules);
+                                             ? make_tree_copy(context, destination.path, rules)
+                                             : make_file_copy(context, destination.path, rules);
   Outcome outcome = transfer(context, spec, *target, request.options);
   outcome.path = outcome.item;
   return outcome;

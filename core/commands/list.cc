@@ -29,7 +29,8 @@ std::optional<ListedItem> look_at(Context& context, const std::string& path) {
     listed.header = item->header();
     listed.owner = item->status().owner;
     Listing listing(context, path);
-    listed.state = state_of(item->inspect(Reading::kNone, listing));
+    if (listed.header.damage.empty())
+      listed.state = state_of(item->inspect(Reading::kNone, listing));
     const Tier* tier = context.tier_of(path);
     if (tier == nullptr || !tier->purge_after) return listed;
     for (const Entry& entry : listing.contents().entries()) {
@@ -54,18 +55,9 @@ void add_children(Context& context, const std::string& path, std::set<std::strin
   }
 }
 
-}  // namespace
-
-std::vector<ListedItem> list_items(Context& context, const std::optional<std::string>& location) {
-  std::string top = "/";
-  std::set<std::string> paths;
-  if (location) {
-    const bool is_tier = is_bare_name(*location) && context.settings.is_tier(*location);
-    top = look_up_existing(context, is_tier ? *location + ":" : *location, Prefer::kItem).path;
-    context.tune_for({top});
-    paths.insert(top);
-    if (!Item::find_usable(context, top)) add_children(context, top, paths);
-  }
+// Those at or under `top` that have records, and those at `paths`.
+std::vector<ListedItem> list_items(Context& context, const std::string& top,
+                                   std::set<std::string> paths) {
   const std::vector<ItemRecord> records = recorded_items(context);
   for (const ItemRecord& record : records) {
     if (is_within(record.path, top)) paths.insert(record.path);
@@ -94,6 +86,23 @@ std::vector<ListedItem> list_items(Context& context, const std::optional<std::st
     std::ranges::sort(item.copies);
   }
   return items;
+}
+
+}  // namespace
+
+Inventory list(Context& context, const std::optional<std::string>& location) {
+  if (!location) return {list_items(context, "/", {})};
+  const bool is_tier = is_bare_name(*location) && context.settings.is_tier(*location);
+  const Place place = look_up(context, is_tier ? *location + ":" : *location, Prefer::kItem).place;
+  context.tune_for({place.path});
+  Inventory inventory;
+  const std::optional<Item> item = Item::find_usable(context, place.path);
+  if (!is_tier && !(item && item->is_immutable())) inventory.run = list_run(context, place.path);
+  if (!place.status && !inventory.run) throw place.absence();
+  std::set<std::string> paths{place.path};
+  if (!item && !inventory.run) add_children(context, place.path, paths);
+  inventory.items = list_items(context, place.path, std::move(paths));
+  return inventory;
 }
 
 }  // namespace stage

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/commands/list_run.h"
 #include "core/items/item.h"
 
 namespace stage {
@@ -15,7 +16,7 @@ enum class ItemState : std::uint8_t {
   kComplete,
   kUnverified,  // Files were touched or moved since they were hashed.
   kEdited,      // Files were changed or added.
-  kDamaged,     // Files are missing, or it cannot be read.
+  kDamaged,     // Files are missing, it cannot be read, or its source was not whole.
 };
 
 struct ListedItem {
@@ -27,7 +28,13 @@ struct ListedItem {
   std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
 };
 
-// The items at or under `location`, or in all tiers, by path. Reads no payload.
-std::vector<ListedItem> list_items(Context& context, const std::optional<std::string>& location);
+struct Inventory {
+  std::vector<ListedItem> items;  // By path.
+  std::optional<ListedRun> run;
+};
+
+// The items at or under `location`, or in all tiers; and its checkpoints, if it is a run. Reads no
+// payload.
+Inventory list(Context& context, const std::optional<std::string>& location);
 
 }  // namespace stage

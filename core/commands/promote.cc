@@ -5,61 +5,264 @@
 
 #include "core/items/version_name.h"
 #include "core/places/lookup.h"
+#include "core/runs/examine.h"
+#include "core/runs/move.h"
+#include "core/text.h"
 #include "core/transfer/versions.h"
-#include "io/error.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
 
-// A run is its owner and its resolved path. The first with a name gets the plain name.
-std::string folder_for_run(Context& context, const std::string& checkpoints,
-                           const std::string& run) {
-  const std::string identity = std::to_string(context.caller.user.id) + ":" + run;
-  const std::string name = run == "/" ? "root" : name_of(run);
-  std::string plain = join(checkpoints, name);
-  const Records records(context, checkpoints);
-  if (const std::optional<std::string> holder = records.run_in(plain)) {
-    if (*holder == identity) return plain;
-  } else {
-    const std::optional<FileStatus> status = context.disk.status_of(plain);
-    const bool is_usable =
-        !status || (status->type == FileType::kFolder && context.is_mine(*status) && plain != run);
-    if (is_usable && (context.dry_run || records.reserve_run(plain, identity))) return plain;
+// One thing to promote.
+struct Parcel {
+  SourceSpec spec;
+  RunId run;
+  std::string name;
+  // What --move takes away.
+  std::string folder;
+  std::vector<std::string> members;
+};
+
+class Promotion {
+ public:
+  Promotion(Context& context, const PromoteRequest& request)
+      : context_(context),
+        request_(request),
+        options_{.verify = request.options.verify || request.move} {
+    for (const std::string& to :
+         request.to.empty() ? std::vector<std::string>{"work"} : request.to) {
+      wheres_.push_back(locate_where(context, to, kPromotedFolder));
+    }
   }
-  return join(checkpoints, version_name(name, hash(identity)));
+
+  std::vector<Outcome> run() {
+    Place source = look_up(context_, request_.source, Prefer::kSource).place;
+    std::vector<std::string> paths{source.path};
+    for (const Where& where : wheres_) paths.push_back(where.folder);
+    context_.tune_for(paths);
+    if (request_.move && !source.why_absent) {
+      Mover(context_, source.path).recover();
+      Mover(context_, run_holding(context_, parent_of(source.path))).recover();
+      source = place_at(context_, source.path);
+    }
+    if (source.why_absent) throw source.absence();
+
+    Catalog catalog(context_, source.path, request_.order);
+    // What --move took away still counts, so that running the command again takes no other.
+    const Checkpoints candidates =
+        catalog.own_and_copies([&](const Checkpoint& copy) { return catalog.was_moved(copy); });
+    if (candidates.empty()) return promote_whole(source);
+    for (Checkpoint* checkpoint : choose(catalog, candidates)) promote(catalog, *checkpoint);
+    return outcomes_;
+  }
+
+ private:
+  Checkpoints choose(Catalog& catalog, const Checkpoints& candidates) const {
+    if (request_.step) return {with_step(catalog, candidates)};
+    if (catalog.is_one_save() && !request_.all) return {candidates.front()};
+    if (request_.all) return all_complete(catalog, candidates);
+    Checkpoint* newest = catalog.newest(candidates, [](const Inspection&) { return ""; });
+    if (newest == nullptr) return {candidates.front()};  // Its examination will say what is wrong.
+    return {request_.best ? &choose_best(context_, catalog, candidates, *newest, *request_.best)
+                          : newest};
+  }
+
+  Checkpoint* with_step(Catalog& catalog, Checkpoints candidates) const {
+    std::erase_if(candidates,
+                  [&](const Checkpoint* c) { return c->position.step != request_.step; });
+    if (candidates.empty()) {
+      throw Error(Failure::kNotFound,
+                  catalog.path() + " has no checkpoint of step " + std::to_string(*request_.step),
+                  "see its checkpoints with: stage ls " + shell_quote(catalog.path()));
+    }
+    const auto complete = std::ranges::find_if(candidates, [&](Checkpoint* candidate) {
+      return catalog.inspect(*candidate).state == CheckpointState::kComplete;
+    });
+    return complete != candidates.end() ? *complete : candidates.front();
+  }
+
+  // The oldest first, so that the last path printed is the newest.
+  Checkpoints all_complete(Catalog& catalog, const Checkpoints& candidates) const {
+    catalog.inspect_all(candidates);
+    Checkpoints chosen;
+    for (Checkpoint* candidate : candidates) {
+      const Inspection& inspection = *candidate->inspection;
+      if (inspection.state == CheckpointState::kComplete || request_.force) {
+        chosen.push_back(candidate);
+      } else {
+        warn_of_passing_over(context_, *candidate, fault_of(inspection));
+      }
+    }
+    if (chosen.empty()) chosen.push_back(candidates.front());
+    std::ranges::reverse(chosen);
+    return chosen;
+  }
+
+  void promote(Catalog& catalog, Checkpoint& checkpoint) {
+    if (checkpoint.item) return promote_item(catalog, checkpoint);
+    const Save& save = *checkpoint.save;
+    deliver({.spec = source_for(context_, save, catalog.inspect(checkpoint), catalog.run(),
+                                request_.weights_only),
+             .run = catalog.run(),
+             .name = save.name,
+             .folder = save.folder,
+             .members = save.members});
+  }
+
+  // It stays a copy of the run that it came from.
+  void promote_item(Catalog& catalog, Checkpoint& checkpoint) {
+    const Item& item = *checkpoint.item;
+    const CheckpointFacts& facts = *item.header().checkpoint;
+    Parcel parcel = whole(place_at(context_, item.path()), {facts.run, facts.run_generation});
+    if (checkpoint.is_copy) parcel.members.clear();
+    if (request_.weights_only) {
+      const std::optional<Save> save = catalog.layouts().find_save(checkpoint.path);
+      if (!save) throw no_checkpoint(checkpoint.path, "--weights-only");
+      parcel.spec.filter.beyond_weights =
+          beyond_weights(*save, catalog.layouts().inspect(*save), item.path());
+    }
+    deliver(std::move(parcel));
+  }
+
+  std::vector<Outcome> promote_whole(const Place& source) {
+    if (!source.status) return moved_already(source);
+    if (request_.best || request_.step || request_.all)
+      throw no_checkpoint(source.path, "--best, --step and --all");
+    if (request_.weights_only) throw no_checkpoint(source.path, "--weights-only");
+    if (source.is_folder()) {
+      if (context_.disk.open_folder(source.path).names().empty() && !request_.force) {
+        throw Error(Failure::kNotFound, source.path + " is empty: there is no checkpoint yet",
+                    "check the path");
+      }
+      context_.reporter.note("found no checkpoint of a known layout in " + source.path +
+                             "; promoting all of it");
+    }
+    deliver(whole(source, run_above(source.path)));
+    return outcomes_;
+  }
+
+  std::vector<Outcome> moved_already(const Place& source) const {
+    std::vector<Outcome> outcomes;
+    for (const std::string& path :
+         read_run_record(context_, run_above(source.path).path).moved_to) {
+      std::optional<Item> item = Item::find_usable(context_, path);
+      if (request_.move && item && item->is_made_from(source.path, ""))
+        outcomes = {outcome_of(*item, source.path, "it was moved there already")};
+    }
+    if (outcomes.empty() ||
+        !Item::open(context_, outcomes[0].item).inspect(Reading::kAsNeeded).identical())
+      throw source.absence();
+    return outcomes;
+  }
+
+  RunId run_above(const std::string& path) const {
+    const std::string run = run_holding(context_, parent_of(path));
+    return {run, read_run_record(context_, run).generation};
+  }
+
+  static Error no_checkpoint(const std::string& path, const std::string& flags) {
+    return {Failure::kNotFound, "found no checkpoint of a known layout in " + path,
+            "leave out " + flags + " to promote all of it, or describe its layout in the settings"};
+  }
+
+  Parcel whole(const Place& source, RunId run) const {
+    const std::string name = name_of(source.path);
+    Parcel parcel{SourceSpec::of(source),
+                  std::move(run),
+                  source.alias.empty() ? name_without_version(name) : source.name,
+                  parent_of(source.path),
+                  {name}};
+    parcel.spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
+    return parcel;
+  }
+
+  void deliver(Parcel parcel) {
+    parcel.spec.filter.include = request_.filter.include;
+    parcel.spec.filter.exclude = request_.filter.exclude;
+    parcel.spec.force = request_.force;
+    const std::string name = request_.as.value_or(parcel.name);
+    check_item_name(name);
+    const bool moves = request_.move && !parcel.members.empty();
+    if (moves) check_movable(parcel);
+
+    std::vector<std::unique_ptr<Versions>> versions;
+    std::vector<Target*> targets;
+    const std::vector<std::string> folders = folders_for(parcel.run);
+    for (const std::string& folder : folders) {
+      versions.push_back(
+          std::make_unique<Versions>(context_, folder, name, ItemKind::kPromote, options_));
+      targets.push_back(versions.back().get());
+    }
+    std::vector<Outcome> copies = transfer(context_, parcel.spec, targets, options_);
+    context_.keep_books("remember the copies of " + parcel.run.path, [&] {
+      change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
+        for (const std::string& folder : folders) add_recent(record.copy_folders, folder);
+      });
+    });
+    if (moves) move(parcel, copies);
+    outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
+  }
+
+  std::vector<std::string> folders_for(const RunId& run) const {
+    std::vector<std::string> folders;
+    for (const Where& where : wheres_) {
+      std::string folder =
+          where.is_tier ? folder_for_run(context_, where.folder, run, Reserve::kYes) : where.folder;
+      if (std::ranges::count(folders, folder) == 0) folders.push_back(std::move(folder));
+    }
+    return folders;
+  }
+
+  void check_movable(const Parcel& parcel) const {
+    std::vector<std::string> folders;
+    for (const Where& where : wheres_) folders.push_back(where.folder);
+    Mover(context_, parcel.run.path).check_destinations(folders);
+    for (const std::string& member : parcel.members)
+      Mover(context_, parcel.run.path).check_may_take(join(parcel.folder, member));
+  }
+
+  void move(const Parcel& parcel, std::vector<Outcome>& copies) const {
+    for (Outcome& copy : copies) copy.is_moved = true;
+    if (context_.dry_run) return;
+    // First, since it is how `latest` knows that the user did not empty the run.
+    change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
+      for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
+    });
+    const std::string source = join(parcel.folder, parcel.members.front());
+    Mover(context_, is_within(source, parcel.run.path) ? parcel.run.path : source)
+        .take_away(parcel.spec, parcel.folder, parcel.members, copies);
+  }
+
+  Context& context_;
+  const PromoteRequest& request_;
+  const TransferOptions options_;
+  std::vector<Where> wheres_;
+  std::vector<Outcome> outcomes_;
+};
+
+void check(const PromoteRequest& request) {
+  if (static_cast<int>(request.best.has_value()) + static_cast<int>(request.step.has_value()) +
+          static_cast<int>(request.all) >
+      1) {
+    throw Error(Failure::kUsage, "--best, --step and --all exclude each other", "give one of them");
+  }
+  if (request.all && request.as) {
+    throw Error(Failure::kUsage, "--as names one checkpoint, and --all takes many",
+                "leave out one of them");
+  }
+  if (request.move && (request.weights_only || !request.filter.describe().empty())) {
+    throw Error(Failure::kUsage,
+                "--move would delete what --weights-only, --include or --exclude leave out",
+                "leave out --move");
+  }
 }
 
 }  // namespace
 
 std::vector<Outcome> promote(Context& context, const PromoteRequest& request) {
-  const Place source = look_up_existing(context, request.source, Prefer::kSource);
-  SourceSpec spec = SourceSpec::of(source);
-  spec.filter = request.filter;
-  spec.force = request.force;
-  const std::string name = request.as.value_or(name_without_version(name_of(source.path)));
-  check_item_name(name);
-
-  std::vector<std::string> folders;
-  for (const std::string& to : request.to.empty() ? std::vector<std::string>{"work"} : request.to) {
-    const Where where = locate_where(context, to, kPromotedFolder);
-    const std::string folder = where.is_tier
-                                   ? folder_for_run(context, where.folder, parent_of(source.path))
-                                   : where.folder;
-    if (std::ranges::count(folders, folder) == 0) folders.push_back(folder);
-  }
-  std::vector<std::string> paths = folders;
-  paths.push_back(source.path);
-  context.tune_for(paths);
-
-  std::vector<std::unique_ptr<Versions>> versions;
-  std::vector<Target*> targets;
-  for (const std::string& folder : folders) {
-    versions.push_back(
-        std::make_unique<Versions>(context, folder, name, ItemKind::kPromote, request.options));
-    targets.push_back(versions.back().get());
-  }
-  return transfer(context, spec, targets, request.options);
+  check(request);
+  return Promotion(context, request).run();
 }
 
 }  // namespace stage

@@ -1,9 +1,11 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/runs/best.h"
 #include "core/transfer/transfer.h"
 
 namespace stage {
@@ -12,13 +14,22 @@ struct PromoteRequest {
   std::string source;
   std::vector<std::string> to;  // By default, work.
   std::optional<std::string> as;
+
+  // Of a run, at most one of these; by default its newest complete checkpoint.
+  std::optional<BestRule> best;
+  std::optional<std::int64_t> step;
+  bool all = false;
+  std::optional<Order> order;
+
   Filter filter;
+  bool weights_only = false;
+  bool move = false;
   bool force = false;
   TransferOptions options;
 };
 
-// Saves a checkpoint as an item, by default at work:checkpoints/RUN/CHECKPOINT. Returns an outcome
-// for each destination.
+// Saves checkpoints as items, by default at work:checkpoints/RUN/CHECKPOINT. A source in which no
+// layout finds a checkpoint is saved whole. Returns an outcome for each checkpoint and destination.
 std::vector<Outcome> promote(Context& context, const PromoteRequest& request);
 
 }  // namespace stage

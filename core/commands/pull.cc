@@ -1,10 +1,10 @@
 #include "core/commands/pull.h"
 
-#include <cerrno>
-
 #include "core/commands/verify.h"
 #include "core/items/version_name.h"
+#include "core/places/hub_cache.h"
 #include "core/places/lookup.h"
+#include "core/runs/examine.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
@@ -23,13 +23,13 @@ std::string destination_folder(Context& context, const std::optional<std::string
   return locate_where(context, where, kPulledFolder).folder;
 }
 
-Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {
-  return {.reason = reason,
-          .source = source,
-          .item = item.path(),
-          .path = item.load_path(),
-          .files = item.header().files,
-          .bytes_total = item.header().bytes};
+// A cache's folder for a repository holds links and blobs; what loads is its snapshot.
+Match find_source(Context& context, const std::string& location) {
+  Match match = look_up(context, location, Prefer::kSource);
+  if (std::optional<Place> snapshot = hub_snapshot_of(context, match.place)) {
+    match = {*snapshot, snapshot->path};
+  }
+  return match;
 }
 
 class Pull {
@@ -37,7 +37,7 @@ class Pull {
   Pull(Context& context, const PullRequest& request)
       : context_(context),
         request_(request),
-        match_(look_up(context, request.source, Prefer::kSource)),
+        match_(find_source(context, request.source)),
         folder_(destination_folder(context, request.to)),
         name_(request.as.value_or(name_without_version(match_.place.name))) {
     context.tune_for({match_.place.path, folder_});
@@ -48,12 +48,13 @@ class Pull {
     const std::optional<std::string> job = context_.caller.job();
     if (!job) return stage_source();
     const Records records(context_, folder_);
-    const std::string request = Xxh128()
-                                    .add_text(*job)
-                                    .add_text(match_.origin)
-                                    .add_text(join(folder_, name_))
-                                    .add_text(request_.filter.describe())
-                                    .finish_hex();
+    const std::string request =
+        Xxh128()
+            .add_text(*job)
+            .add_text(match_.place.alias.empty() ? match_.origin : match_.place.alias)
+            .add_text(join(folder_, name_))
+            .add_text(request_.filter.describe())
+            .finish_hex();
     const std::optional<std::string> earlier = records.job_version(request);
     if (const std::optional<Outcome> same = job_version(earlier)) return *same;
 
@@ -87,15 +88,17 @@ class Pull {
   }
 
   bool is_intact(Item& item) const {
-    return item.is_readable() && item.inspect(reading()).identical();
+    return (item.header().damage.empty() || request_.force) && item.is_readable() &&
+           item.inspect(reading()).identical();
   }
 
   Outcome stage_source() const {
     const Place& source = match_.place;
-    if (!source.status) return last_whole_version(Error::from_errno(ENOENT, "find", source.path));
+    if (!source.status) return last_whole_version(source.absence());
     SourceSpec spec = SourceSpec::of(source);
     spec.filter = request_.filter;
     spec.force = request_.force;
+    spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
     if (spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
         name_without_version(name_of(source.path)) == name_) {
       return in_place(spec);
@@ -122,6 +125,12 @@ class Pull {
     if (spec.path != match_.origin) {
       context_.reporter.warn("cannot use " + match_.origin + "; using its copy " + spec.path);
     }
+    if (!item->header().damage.empty()) {
+      throw Error(
+          Failure::kDamaged,
+          spec.path + " was made from a source that was not whole: " + item->header().damage,
+          "use another copy, or take it as it is with --force");
+    }
     Differences state = item->inspect(reading());
     if (!state.agree() && state.changed.empty() && state.extra.empty() && item->is_mine()) {
       state = repair(context_, *item, state, {}).remaining;
@@ -136,7 +145,7 @@ class Pull {
 
   Outcome where_it_lies(const SourceSpec& spec, const std::string& reason) const {
     Source source(context_, spec);
-    source.check_holds_files();
+    source.examine();
     source.check_in_place();
     return {.reason = reason,
             .source = spec.path,
@@ -149,7 +158,9 @@ class Pull {
   // For a source that is gone, wholly or in part. Throws `problem` if there is no such version.
   Outcome last_whole_version(const Error& problem) const {
     for (Item& version : find_versions(context_, folder_, name_)) {
-      if (version.is_made_from(match_.place.path, request_.filter.describe()) &&
+      const std::string selection = request_.filter.describe();
+      if ((version.is_made_from(match_.place.path, selection) ||
+           version.is_made_from(match_.place.alias, selection)) &&
           is_intact(version)) {
         context_.reporter.warn(std::string(problem.what()) + "; using the whole copy " +
                                version.path());

@@ -27,9 +27,9 @@ Sums sums(Context& context, const SumsRequest& request) {
         request.sha256 ? make_sha256() : std::make_unique<Xxh128>();
     const auto add = [&](const Piece& piece) {
       context.pipeline().compute(piece.bytes.size(), [&] { whole->add(piece.bytes); });
-      progress.add(piece.bytes.size());
     };
-    source.listing().read(file, {.consume = add, .in_order = true}, /*from_storage=*/true);
+    const auto count = [&](const Piece& piece) { progress.add(piece.bytes.size()); };
+    source.listing().read(file, {.observe_in_order = add, .consume = count}, /*from_storage=*/true);
     result.files.push_back({file.path, whole->finish_hex()});
   });
   source.check_unchanged();

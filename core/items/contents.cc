@@ -13,7 +13,7 @@ namespace {
 bool differ(const Contents& left, const Entry& a, const Contents& right, const Entry& b) {
   if (a.type != b.type || a.size() != b.size() || a.target != b.target) return true;
   return !std::ranges::equal(left.pieces_of(a), right.pieces_of(b), [](Digest x, Digest y) {
-    return x == y || x == kUnknown || y == kUnknown;
+    return x == y || x == kUnhashed || y == kUnhashed;
   });
 }
 
@@ -66,7 +66,7 @@ std::span<const Digest> Contents::pieces_of(const Entry& entry) const {
 }
 
 bool Contents::is_hashed(const Entry& entry) const {
-  return std::ranges::count(pieces_of(entry), kUnknown) == 0;
+  return std::ranges::count(pieces_of(entry), kUnhashed) == 0;
 }
 
 Digest Contents::id() const {

@@ -18,7 +18,7 @@ namespace stage {
 inline constexpr const char* kStateFolder = ".stage";
 
 // The digest of a piece that has not been hashed yet.
-inline constexpr Digest kUnknown{};
+inline constexpr Digest kUnhashed{};
 
 // A file, folder or link in a tree.
 struct Entry {

@@ -58,7 +58,9 @@ Item Item::open_at(Context& context, const std::string& path) {
 }
 
 bool Item::is_made_from(const std::string& source, const std::string& selection) const {
-  return header_.provenance.source == source && header_.provenance.selection == selection;
+  const Provenance& from = header_.provenance;
+  return !source.empty() && (from.source == source || from.alias == source) &&
+         from.selection == selection;
 }
 
 bool Item::is_readable() {
@@ -99,6 +101,13 @@ Differences Item::inspect(Reading reading) {
 Differences Item::inspect(Reading reading, Listing& listing) {
   if (reading != Reading::kEverything) recall(listing.contents());
   Differences differences = compare(contents(), listing.contents());
+  std::erase_if(differences.unread, [&](const std::string& path) {
+    const Sighting differs = sighting_of(path, listing.contents().find(path)->stamp, {});
+    if (reading != Reading::kNone || !std::ranges::binary_search(stamps().stored, differs))
+      return false;
+    differences.changed.push_back(path);
+    return true;
+  });
   if (reading == Reading::kNone || differences.unread.empty()) return differences;
 
   listing.hash(differences.unread, {.from_storage = true});
@@ -113,7 +122,12 @@ void Item::remember_source(const Contents& source) {
 }
 
 void Item::remember_stored(const Contents& stored) {
-  save({.source = stamps().source, .stored = sightings_of(stored)});
+  std::vector<Sighting> sightings = sightings_of(stored);
+  for (const std::string& path : compare(contents(), stored).changed) {
+    sightings.push_back(sighting_of(path, stored.find(path)->stamp, {}));
+  }
+  std::ranges::sort(sightings);
+  save({.source = stamps().source, .stored = std::move(sightings)});
 }
 
 const Stamps& Item::stamps() {

@@ -38,6 +38,7 @@ class Item {
   bool is_mine() const { return context_->is_mine(status_); }
   bool is_immutable() const { return header_.kind != ItemKind::kCopy; }
 
+  // `source` is a path or an alias.
   bool is_made_from(const std::string& source, const std::string& selection) const;
 
   const Contents& contents();

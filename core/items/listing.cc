@@ -80,6 +80,30 @@ void Listing::for_each(const std::vector<const Entry*>& files,
 }
 
 void Listing::read(const Entry& file, Pass pass, bool from_storage) {
+  if (const auto supplied = supplied_.find(file.path); supplied != supplied_.end()) {
+    const Piece piece{0, std::as_bytes(std::span(supplied->second)), stage::hash(supplied->second)};
+    contents_.pieces_of(file)[0] = piece.digest;
+    return pass.consume(piece);
+  }
+  if (const auto sum = expected_.find(file.path); sum != expected_.end())
+    check_sum_in(pass, file, sum->second);
+  read_stored(file, std::move(pass), from_storage);
+}
+
+void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& sum) {
+  const std::shared_ptr<StreamHash> whole = sum.start(file.size());
+  pass.skip = nullptr;
+  pass.observe_in_order = [this, whole, &file, &sum](const Piece& piece) {
+    context_.pipeline().compute(piece.bytes.size(), [&] { whole->add(piece.bytes); });
+    if (piece.index + 1 < piece_count(file.size()) || whole->finish_hex() == sum.hex) return;
+    throw Error(Failure::kDamaged,
+                root_.path_of(file.path) + " is damaged: it does not have the hash " + sum.hex +
+                    " that it was published with",
+                "delete its blob, and download it again");
+  };
+}
+
+void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
   const std::string path = root_.path_of(file.path);
   std::optional<BulkFile> opened;
   try {
@@ -99,7 +123,7 @@ void Listing::read(const Entry& file, Pass pass, bool from_storage) {
   const std::span<Digest> known = contents_.pieces_of(file);
   pass.size = file.size();
   pass.consume = [&, consume = std::move(pass.consume)](const Piece& piece) {
-    if (known[piece.index] != kUnknown && known[piece.index] != piece.digest) {
+    if (known[piece.index] != kUnhashed && known[piece.index] != piece.digest) {
       check_stamp();
       throw Error(Failure::kDamaged,
                   path + " is damaged: piece " + std::to_string(piece.index) +
@@ -113,7 +137,7 @@ void Listing::read(const Entry& file, Pass pass, bool from_storage) {
     context_.pipeline().run(*opened, pass);
     check_stamp();
   } catch (const ChangedError&) {
-    std::ranges::fill(known, kUnknown);
+    std::ranges::fill(known, kUnhashed);
     throw;
   }
 }
@@ -142,7 +166,7 @@ void Listing::hash_file(const Entry& file, const HashOptions& options, const Pro
   const Contents* other = options.while_equal_to;
   const std::span<const Digest> expected =
       other != nullptr ? other->pieces_of(*other->find(file.path)) : known;
-  const Pass pass{.skip = [&](std::uint64_t index) { return known[index] != kUnknown; },
+  const Pass pass{.skip = [&](std::uint64_t index) { return known[index] != kUnhashed; },
                   .consume =
                       [&](const Piece& piece) {
                         progress.add(piece.bytes.size());

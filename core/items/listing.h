@@ -2,7 +2,10 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
+#include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/context.h"
@@ -19,6 +22,12 @@ void check_limits(const std::string& root, std::size_t count, const Entry& entry
 
 // What lies in `root`, as it is: links are links, and special files are listed too.
 Contents list_folder(Context& context, const Folder& root);
+
+// A hash of a whole file that came with it, as from a download.
+struct PublishedSum {
+  std::unique_ptr<StreamHash> (*start)(std::uint64_t size) = nullptr;
+  std::string hex;
+};
 
 // A tree on storage as it was listed, and the means to read it. Reading fills in the digests, and
 // throws ChangedError for a file that is not as it was listed.
@@ -38,6 +47,12 @@ class Listing {
   Contents& contents() { return contents_; }
   const Contents& contents() const { return contents_; }
 
+  // Makes the entry `path` read as `text`, which is at most a piece long, and not from storage.
+  void supply(const std::string& path, std::string text) { supplied_[path] = std::move(text); }
+  // From now on, a pass over that file skips nothing, and its last piece is consumed only if the
+  // whole has this sum.
+  void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
+
   // Must come before any reading, so that a later change shows in the stamps.
   void wait_out_tick() const;
 
@@ -53,6 +68,8 @@ class Listing {
   void hash(const std::vector<std::string>& paths, const HashOptions& options);
 
  private:
+  void read_stored(const Entry& file, Pass pass, bool from_storage);
+  void check_sum_in(Pass& pass, const Entry& file, const PublishedSum& sum);
   void hash_file(const Entry& file, const HashOptions& options, const Progress& progress);
 
   Context& context_;
@@ -60,6 +77,8 @@ class Listing {
   Links links_;
   Contents contents_;
   Tree tree_;
+  std::map<std::string, std::string> supplied_;
+  std::map<std::string, PublishedSum> expected_;
 };
 
 }  // namespace stage

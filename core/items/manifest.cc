@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <utility>
 
 #include "core/items/stored_json.h"
@@ -17,6 +18,7 @@ using nlohmann::ordered_json;
 // The pieces of the largest file take 35 MiB.
 constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
 constexpr std::array<std::string_view, 3> kKinds{"pull", "promote", "copy"};
+constexpr std::string_view kMetricPrefix = "metric.";
 constexpr std::array<std::string_view, 3> kTypes{"file", "folder", "link"};
 
 template <typename Enum, std::size_t kCount>
@@ -32,6 +34,56 @@ bool stays_inside_item(const std::string& path) {
   return is_tidy_relative(path) && !is_within(path, kStateFolder);
 }
 
+void add_text(ordered_json& json, const char* key, const std::string& text) {
+  if (!text.empty()) json[key] = escape_name(text);
+}
+
+ordered_json encode(const CheckpointFacts& facts) {
+  ordered_json json{{"run_generation", facts.run_generation},
+                    {"saved_ns", facts.position.saved.time_since_epoch().count()},
+                    {"loadable", facts.loadable},
+                    {"resumable", facts.resumable},
+                    {"never_resumable", facts.is_never_resumable}};
+  add_text(json, "run", facts.run);
+  add_text(json, "name", facts.name);
+  add_text(json, "path", facts.path);
+  add_text(json, "layout", facts.layout);
+  add_text(json, "metric", facts.metric);
+  add_text(json, "base_model", facts.base_model);
+  if (facts.position.step) json["step"] = *facts.position.step;
+  add_text(json, "best", facts.best);
+  if (facts.mode) json["mode"] = to_string(*facts.mode);
+  for (const auto& [name, value] : facts.metrics) {
+    if (std::isfinite(value)) json[std::string(kMetricPrefix) + escape_name(name)] = value;
+  }
+  return json;
+}
+
+CheckpointFacts decode_checkpoint(const StoredJson& json) {
+  CheckpointFacts facts{.run = json.text_or_empty("run"),
+                        .run_generation = json.number("run_generation"),
+                        .name = json.text_or_empty("name"),
+                        .path = json.text_or_empty("path"),
+                        .layout = json.text_or_empty("layout"),
+                        .position = {.saved = time_from_ns(json.signed_number("saved_ns"))},
+                        .loadable = json.flag("loadable"),
+                        .resumable = json.flag("resumable"),
+                        .is_never_resumable = json.flag("never_resumable"),
+                        .metric = json.text_or_empty("metric"),
+                        .best = json.text_or_empty("best"),
+                        .base_model = json.text_or_empty("base_model")};
+  if (json.has("step")) facts.position.step = json.signed_number("step");
+  if (json.has("mode"))
+    facts.mode = json.text("mode") == "min" ? MetricMode::kMin : MetricMode::kMax;
+  for (const std::string& key : json.keys()) {
+    if (!key.starts_with(kMetricPrefix)) continue;
+    facts.metrics[unescape_name(key.substr(kMetricPrefix.size())).value_or(key)] =
+        json.real(key.c_str());
+  }
+  if (!stays_inside_item(facts.path)) throw json.damaged("its checkpoint lies outside the item");
+  return facts;
+}
+
 ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   ordered_json json = new_stored_json("manifest");
   json["id"] = contents.id().hex();
@@ -41,14 +93,15 @@ ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   json["kind"] = to_string(header.kind);
   const Provenance& from = header.provenance;
   json["time_ns"] = from.time.time_since_epoch().count();
-  for (const auto& [key, text] : {std::pair{"load_path", &header.load_path},
-                                  {"source", &from.source},
-                                  {"selection", &from.selection},
-                                  {"user", &from.user},
-                                  {"host", &from.host},
-                                  {"job", &from.job}}) {
-    if (!text->empty()) json[key] = escape_name(*text);
-  }
+  add_text(json, "load_path", header.load_path);
+  add_text(json, "source", from.source);
+  add_text(json, "alias", from.alias);
+  add_text(json, "selection", from.selection);
+  add_text(json, "user", from.user);
+  add_text(json, "host", from.host);
+  add_text(json, "job", from.job);
+  add_text(json, "damage", header.damage);
+  if (header.checkpoint) json["checkpoint"] = encode(*header.checkpoint);
   return json;
 }
 
@@ -59,14 +112,17 @@ ManifestHeader decode_header(const StoredJson& json) {
   ManifestHeader header{.kind = read_item_kind(json),
                         .load_path = json.text_or_empty("load_path"),
                         .provenance = {.source = json.text_or_empty("source"),
+                                       .alias = json.text_or_empty("alias"),
                                        .selection = json.text_or_empty("selection"),
                                        .time = time_from_ns(json.signed_number("time_ns")),
                                        .user = json.text_or_empty("user"),
                                        .host = json.text_or_empty("host"),
                                        .job = json.text_or_empty("job")},
+                        .damage = json.text_or_empty("damage"),
                         .id = json.digest("id"),
                         .files = json.number("files"),
                         .bytes = json.number("bytes")};
+  if (json.has("checkpoint")) header.checkpoint = decode_checkpoint(json.object("checkpoint"));
   if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
   return header;
 }

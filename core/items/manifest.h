@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 
 #include "core/items/contents.h"
 #include "io/text_file.h"
+#include "policies/checkpoints.h"
 
 namespace stage {
 
@@ -23,6 +25,7 @@ ItemKind read_item_kind(const StoredJson& json);
 
 struct Provenance {
   std::string source;     // Its resolved path.
+  std::string alias;      // What a source from a download cache is called: "hf:org/name@main".
   std::string selection;  // How the source was filtered; empty if it was taken whole.
   Time time;
   std::string user;
@@ -30,10 +33,31 @@ struct Provenance {
   std::string job;  // Empty outside one.
 };
 
+// What was known of a checkpoint when it was copied. The copy's own times say nothing.
+struct CheckpointFacts {
+  std::string run;                   // The run's resolved path.
+  std::uint64_t run_generation = 0;  // How often that path had been forgotten.
+  std::string name;                  // In the run.
+  std::string path;                  // Of the save within the item; empty for the item itself.
+  std::string layout;
+  Position position;
+  bool loadable = false;
+  bool resumable = false;
+  bool is_never_resumable = false;
+  // As in Inspection, but only finite values are kept.
+  std::map<std::string, double> metrics;
+  std::string metric;
+  std::optional<MetricMode> mode;
+  std::string best;
+  std::string base_model;
+};
+
 struct ManifestHeader {
   ItemKind kind = ItemKind::kCopy;
   std::string load_path;  // What a loader takes, within the item; empty for the folder itself.
   Provenance provenance;
+  std::optional<CheckpointFacts> checkpoint;
+  std::string damage;  // What was wrong with a source that was taken by force.
 
   // These follow from the contents.
   Digest id;

@@ -22,6 +22,7 @@ std::vector<Sighting> sightings_of(const Contents& contents);
 // cache: where it is lost or stale, files are hashed again.
 struct Stamps {
   std::vector<Sighting> source;  // Both are sorted.
+  // One with no pieces says that the file was seen to differ from the manifest.
   std::vector<Sighting> stored;
 
   bool operator==(const Stamps&) const = default;

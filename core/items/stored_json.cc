@@ -29,6 +29,12 @@ void StoredJson::expect_format(std::string_view format) const {
   }
 }
 
+std::vector<std::string> StoredJson::keys() const {
+  std::vector<std::string> keys;
+  for (const auto& member : object_.items()) keys.push_back(member.key());
+  return keys;
+}
+
 bool StoredJson::flag(const char* key) const {
   return has(key) && field(key, &json::is_boolean).get<bool>();
 }
@@ -46,9 +52,23 @@ double StoredJson::real(const char* key) const {
 }
 
 std::string StoredJson::text(const char* key) const {
-  auto name = unescape_name(field(key, &json::is_string).get_ref<const std::string&>());
-  if (!name) throw damaged(std::string("'") + key + "' is wrongly escaped");
-  return std::move(*name);
+  return to_text(field(key, &json::is_string));
+}
+
+std::vector<std::string> StoredJson::texts(const char* key) const {
+  std::vector<std::string> texts;
+  for (const json& value : field(key, &json::is_array)) texts.push_back(to_text(value));
+  return texts;
+}
+
+StoredJson StoredJson::object(const char* key) const {
+  StoredJson inner;
+  inner.file_path_ = file_path_;
+  // Copying recurses, so whatever is nested further, which we never write, stays behind.
+  for (const auto& field_of_it : field(key, &json::is_object).items()) {
+    if (field_of_it.value().is_primitive()) inner.object_[field_of_it.key()] = field_of_it.value();
+  }
+  return inner;
 }
 
 Digest StoredJson::digest(const char* key) const { return to_digest(field(key, &json::is_string)); }
@@ -72,6 +92,13 @@ const json& StoredJson::field(const char* key, bool (json::*is_right)() const) c
     throw damaged(std::string("'") + key + "' is absent or of the wrong type");
   }
   return *found;
+}
+
+std::string StoredJson::to_text(const json& value) const {
+  const auto* escaped = value.get_ptr<const std::string*>();
+  std::optional<std::string> text = escaped != nullptr ? unescape_name(*escaped) : std::nullopt;
+  if (!text) throw damaged("a text is wrongly escaped");
+  return std::move(*text);
 }
 
 Digest StoredJson::to_digest(const json& value) const {

@@ -23,12 +23,15 @@ class StoredJson {
   void expect_format(std::string_view format) const;
 
   bool has(const char* key) const { return object_.contains(key); }
+  std::vector<std::string> keys() const;
   bool flag(const char* key) const;  // False if absent.
   std::uint64_t number(const char* key) const;
   std::int64_t signed_number(const char* key) const;
   double real(const char* key) const;
   std::string text(const char* key) const;  // Undoes escape_name().
   std::string text_or_empty(const char* key) const { return has(key) ? text(key) : std::string(); }
+  std::vector<std::string> texts(const char* key) const;
+  StoredJson object(const char* key) const;
   Digest digest(const char* key) const;
   std::vector<Digest> digests(const char* key) const;
 
@@ -36,7 +39,10 @@ class StoredJson {
   Error from_later_release(const std::string& what) const;
 
  private:
+  StoredJson() = default;
+
   const nlohmann::json& field(const char* key, bool (nlohmann::json::*is_right)() const) const;
+  std::string to_text(const nlohmann::json& value) const;
   Digest to_digest(const nlohmann::json& value) const;
 
   std::string file_path_;

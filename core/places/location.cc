@@ -1,5 +1,8 @@
 #include "core/places/location.h"
 
+#include <cerrno>
+
+#include "core/places/hub_cache.h"
 #include "core/text.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -14,6 +17,10 @@ std::string tier_names(const Settings& settings) {
 }
 
 }  // namespace
+
+Error Place::absence() const {
+  return why_absent.value_or(Error::from_errno(ENOENT, "find", path));
+}
 
 Place place_at(const Context& context, const std::string& absolute_path) {
   const ResolvedPath resolved = resolve_path(context.disk, absolute_path);
@@ -49,10 +56,35 @@ Place locate_path(Context& context, const std::string& location) {
               "for a path with a colon in it, write " + shell_quote("./" + location));
 }
 
+Place locate_source(Context& context, const std::string& location) {
+  if (location.starts_with(kHubPrefix))
+    return locate_in_hub(context, location.substr(kHubPrefix.size()));
+  Place local = locate_path(context, location);
+  if (local.status || !is_hub_repository(location)) return local;
+  Place cached = locate_in_hub(context, location);
+  if (!cached.status) {
+    const Error miss = cached.absence();
+    cached.path = local.path;
+    cached.why_absent.emplace(miss.failure(), "there is no " + local.path + ", and " + miss.what(),
+                              miss.remedy());
+  }
+  return cached;
+}
+
+Place locate_name_or_path(Context& context, const std::string& location) {
+  const std::optional<Place> named =
+      is_bare_name(location) ? locate_name(context, location) : std::nullopt;
+  if (named && !named->alias.empty()) {
+    throw Error(Failure::kUsage,
+                "'" + location + "' names " + named->alias + ", which can only be a source");
+  }
+  return named ? *named : locate_path(context, location);
+}
+
 std::optional<Place> locate_name(Context& context, const std::string& name) {
   const std::optional<std::string> location = context.settings.location_of(name);
   if (!location) return std::nullopt;
-  Place place = locate_path(context, *location);
+  Place place = locate_source(context, *location);
   if (context.settings.is_project_name(name)) {
     // Teammates write both the project's names and the links that they may pass through.
     const std::string target = resolve_path(context.disk, place.path).path;
@@ -71,10 +103,8 @@ Where locate_where(Context& context, const std::string& where, const std::string
     const Tier& tier = context.settings.tier(where);
     return {resolve_path(context.disk, context.root_of(tier), usual_folder).path, true};
   }
-  const std::optional<Place> named =
-      is_bare_name(where) ? locate_name(context, where) : std::nullopt;
-  const Place place = named ? *named : locate_path(context, where);
-  if (!place.status && !named && is_bare_name(where)) {
+  const Place place = locate_name_or_path(context, where);
+  if (!place.status && is_bare_name(where) && !context.settings.location_of(where)) {
     throw Error(Failure::kUsage,
                 "'" + where + "' is not a tier (" + tier_names(context.settings) + ") or a folder",
                 "for a new folder here, write " + shell_quote("./" + where));

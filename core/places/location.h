@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/context.h"
+#include "io/error.h"
 
 namespace stage {
 
@@ -14,7 +15,10 @@ struct Place {
   std::string path;
   std::string name;                  // Its last name as it was written, before links are followed.
   std::optional<FileStatus> status;  // Of what it leads to.
+  std::string alias;                 // As in Provenance.
+  std::optional<Error> why_absent;   // If there is more to say than that it is not there.
 
+  Error absence() const;
   bool is_folder() const { return status && status->type == FileType::kFolder; }
 };
 
@@ -25,6 +29,12 @@ bool is_bare_name(const std::string& location);
 
 // The place of a path or of TIER:path. Throws Failure::kUsage for other forms of location.
 Place locate_path(Context& context, const std::string& location);
+
+// The same, but also of a snapshot in a Hugging Face cache.
+Place locate_source(Context& context, const std::string& location);
+
+// The place of a run or a destination, which may not exist yet: by `names:`, or else as a path.
+Place locate_name_or_path(Context& context, const std::string& location);
 
 // The place that `names:` has for `name`, if it has one.
 std::optional<Place> locate_name(Context& context, const std::string& name);

@@ -1,8 +1,6 @@
 #include "core/places/lookup.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <set>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -173,13 +171,13 @@ class Search {
 
 Match look_up(Context& context, const std::string& location, Prefer prefer) {
   if (is_bare_name(location)) return Search(context, location).choose(prefer);
-  const Place place = locate_path(context, location);
+  const Place place = locate_source(context, location);
   return {place, place.path};
 }
 
 Place look_up_existing(Context& context, const std::string& location, Prefer prefer) {
   Place place = look_up(context, location, prefer).place;
-  if (!place.status) throw Error::from_errno(ENOENT, "find", place.path);
+  if (!place.status) throw place.absence();
   return place;
 }
 

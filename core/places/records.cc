@@ -75,7 +75,7 @@ std::optional<ItemRecord> Records::item_at(const std::string& path) const {
   } catch (const Error& error) {
     if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve() will say so.
     if (!is_bad_record(error)) throw;
-    return ItemRecord{path, kUnknown, ItemKind::kPull};
+    return ItemRecord{path, kUnhashed, ItemKind::kPull};
   }
 }
 

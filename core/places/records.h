@@ -23,7 +23,7 @@ class Records {
  public:
   Records(Context& context, const std::string& path) : context_(context), state_(context, path) {}
 
-  // An unreadable record is returned with the id kUnknown.
+  // An unreadable record is returned with the id kUnhashed.
   std::optional<ItemRecord> item_at(const std::string& path) const;
   // Those of `name` and its versions, or all.
   std::vector<ItemRecord> items(const std::optional<std::string>& name = {}) const;

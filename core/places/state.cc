@@ -12,7 +12,7 @@
 namespace stage {
 namespace {
 
-constexpr std::array kSectionNames{"items", "runs", "claims", "drafts", "stamps", "jobs"};
+constexpr std::array kSectionNames{"items", "runs", "claims", "drafts", "stamps", "jobs", "trash"};
 
 FileStatus status_of_root(Context& context, const Tier& tier) {
   const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));

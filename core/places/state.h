@@ -31,6 +31,7 @@ enum class Section : std::uint8_t {
   kDrafts,
   kStamps,
   kJobs,
+  kTrash,
 };
 
 // The folder of plain files in which a tier keeps its state.

@@ -21,6 +21,7 @@ using std::chrono::milliseconds;
 constexpr milliseconds kHeartbeatInterval{250};
 constexpr milliseconds kFirstPoll{10};
 constexpr milliseconds kLongestPoll{1000};
+constexpr std::chrono::seconds kLongestBlank{5};
 constexpr std::chrono::minutes kMaxClockSkew{10};
 constexpr unsigned kMaxGenerations = 1000;
 constexpr std::size_t kMaxClaimBytes = 4096;
@@ -116,6 +117,9 @@ Claim::Holder Claim::wait_for_holder(const std::string& path) const {
     if (beat != last_beat) last_change = Scheduler::now();
     last_beat = beat;
     if (is_proved_dead(holder_of(beat))) return Holder::kLost;
+    // A holder writes at once. A power cut can take that back.
+    if (status->stamp.size == 0 && Scheduler::now() - last_change > kLongestBlank)
+      return Holder::kLost;
     const auto age = context_.caller.now() - time_from_ns(status->stamp.mtime_ns);
     if (Scheduler::now() - last_change > stall_after || age > stall_after + kMaxClockSkew) {
       context_.reporter.warn("another copy of " + path + " has made no progress for " +

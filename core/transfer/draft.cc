@@ -46,12 +46,13 @@ struct Draft::OpenFile {
 };
 
 Draft::Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
-             bool holds_claim)
+             bool holds_claim, std::uint64_t& bytes_written)
     : context_(context),
       destination_(destination),
       source_(source),
       spec_(std::move(spec)),
       holds_claim_(holds_claim),
+      bytes_written_(bytes_written),
       file_system_(destination.drafts().file_system()),
       syncs_as_a_whole_(file_system_.syncs_as_a_whole &&
                         spec_.wanted.size() > kEntriesWorthAWholeSync),
@@ -140,7 +141,7 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
     resumed_room_ += status->allocated_bytes;
     for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
       const std::uint64_t number = file.first_piece + i;
-      if (synced[number] == kUnknown) continue;
+      if (synced[number] == kUnhashed) continue;
       has_piece_[number] = true;
       known[number] = synced[number];
       awaiting_journal_.push_back({number, synced[number]});
@@ -149,7 +150,7 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
   TaskGroup group(context_.scheduler, context_.depth());
   for (const Entry* file : spec_.wanted) {
     const auto pieces = std::span(synced).subspan(file->first_piece, piece_count(file->size()));
-    const auto lacking = static_cast<std::size_t>(std::ranges::count(pieces, kUnknown));
+    const auto lacking = static_cast<std::size_t>(std::ranges::count(pieces, kUnhashed));
     if (lacking == pieces.size() || is_resumed(*file)) continue;
     if (lacking > 0 && !earlier.writer_has_ended) continue;
     group.spawn([&resume, file] {
@@ -209,6 +210,7 @@ void Draft::write_piece(const Entry& file, const Piece& piece) {
   } else {
     open.bulk.write(piece.offset(), piece.bytes);
   }
+  bytes_written_ += piece.bytes.size();
   // The one piece of a small file counts only once its source has proved unchanged.
   if (is_large(file.size()))
     open.unsynced.push_back({file.first_piece + piece.index, piece.digest});

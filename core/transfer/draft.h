@@ -37,8 +37,9 @@ std::uint64_t room_for(const std::vector<const Entry*>& entries);
 class Draft {
  public:
   // `holds_claim` says that any other writer of this name has stalled, and may be taken over.
+  // Adds what it is given to `bytes_written`.
   Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
-        bool holds_claim);
+        bool holds_claim, std::uint64_t& bytes_written);
   ~Draft();
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
@@ -92,6 +93,7 @@ class Draft {
   Source& source_;
   const DraftSpec spec_;
   const bool holds_claim_;
+  std::uint64_t& bytes_written_;
   const FileSystemStatus file_system_;
   // Whether one syncfs stands in for an fsync of each small file and folder.
   const bool syncs_as_a_whole_;

@@ -35,7 +35,7 @@ std::uint64_t bytes_lacking(std::span<Draft* const> drafts, const Entry& file) {
 }  // namespace
 
 void fill(Context& context, Source& source, std::span<Draft* const> drafts,
-          std::uint64_t& bytes_copied) {
+          std::uint64_t& bytes_read) {
   std::vector<const Entry*> files;
   std::uint64_t total = 0;
   for (const Entry& entry : source.contents().entries()) {
@@ -54,10 +54,11 @@ void fill(Context& context, Source& source, std::span<Draft* const> drafts,
   source.listing().for_each(files, [&](const Entry& file) {
     const std::vector<Draft*> takers = wanting(drafts, file);
     const auto write = [&](const Piece& piece) {
+      if (all_have(takers, file, piece.index)) return;  // It was read only for a sum of the file.
       for (Draft* draft : takers) {
         if (!draft->has_piece(file, piece.index)) draft->write_piece(file, piece);
       }
-      bytes_copied += piece.bytes.size();
+      bytes_read += piece.bytes.size();
       progress.add(piece.bytes.size());
     };
     for (Draft* draft : takers) draft->open_file(file);

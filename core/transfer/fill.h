@@ -8,8 +8,8 @@
 namespace stage {
 
 // Gives each draft the pieces that it lacks, reading each once, and saves their progress every few
-// seconds. Adds the bytes that it moves to `bytes_copied` as it goes.
+// seconds. Adds the bytes that it moves to `bytes_read` as it goes.
 void fill(Context& context, Source& source, std::span<Draft* const> drafts,
-          std::uint64_t& bytes_copied);
+          std::uint64_t& bytes_read);
 
 }  // namespace stage

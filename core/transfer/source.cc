@@ -70,8 +70,8 @@ void check_manifest_is_not_lost(Context& context, const std::string& root) {
 }  // namespace
 
 SourceSpec SourceSpec::of(const Place& place) {
-  if (!place.status) throw Error::from_errno(ENOENT, "find", place.path);
-  if (place.is_folder()) return {.path = place.path, .root = place.path};
+  if (!place.status) throw place.absence();
+  if (place.is_folder()) return {.path = place.path, .root = place.path, .alias = place.alias};
   if (place.status->type != FileType::kFile) {
     throw Error(Failure::kUsage, place.path + " is a socket, FIFO or device",
                 "give a file or a folder");
@@ -95,6 +95,7 @@ Source::Source(Context& context, const SourceSpec& spec)
                 "no file in " + spec.path + " matches " + spec.filter.describe(),
                 "check the pattern, and quote it so that the shell leaves it alone");
   }
+  for (const auto& [name, text] : spec.added_files) listing_.supply(name, text);
   if (!spec.names.empty()) return;
   item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
   if (spec.force) return;
@@ -117,8 +118,7 @@ Digest Source::state() const {
 }
 
 std::string Source::load_path() const {
-  const bool is_inherited = item_ && listing_.contents().find(item_->header().load_path) != nullptr;
-  return is_inherited ? item_->header().load_path : spec_.load_path;
+  return item_ && spec_.filter.describe().empty() ? item_->header().load_path : spec_.load_path;
 }
 
 bool Source::is_version_in(const std::string& folder, const std::string& name) const {
@@ -126,16 +126,24 @@ bool Source::is_version_in(const std::string& folder, const std::string& name) c
          name_without_version(name_of(spec_.path)) == name;
 }
 
-void Source::check_holds_files() const {
-  if (listing_.contents().files() > 0 || spec_.force) return;
-  throw Error(Failure::kDamaged, spec_.path + " holds no files",
-              "check the path, or take it as it is with --force");
+void Source::examine() {
+  listing_.wait_out_tick();  // So that what is examined is what will be copied.
+  if (spec_.examine) examination_ = spec_.examine(*this);
+  if (contents().files() == 0) examination_.damage = "it holds no files";
+  if (examination_.damage.empty()) return;
+  const std::string message = spec_.path + " is not whole: " + examination_.damage;
+  if (!spec_.force) {
+    throw Error(Failure::kDamaged, message,
+                "wait if it is still being written; else " + std::string(kForceRemedy));
+  }
+  context_.reporter.warn(message + "; taking it as it is");
 }
 
 void Source::check_in_place() {
   const std::deque<Entry>& entries = contents().entries();
   for_each_index(context_.scheduler, entries.size(), context_.depth(), [&](std::size_t i) {
-    if (entries[i].is_file()) listing_.root().open_to_read(entries[i].path, Links::kFollow);
+    if (entries[i].is_file() && !spec_.added_files.contains(entries[i].path))
+      listing_.root().open_to_read(entries[i].path, Links::kFollow);
   });
   if (!item_ || spec_.force) return;
   listing_.hash(compare(item_->contents(), contents()).unread, {});
@@ -158,7 +166,7 @@ void Source::check_unchanged() {
   std::optional<std::string> changed;
   std::size_t seen = 0;
   std::vector<bool> is_there(contents().entries().size());
-  walk_source(context_, spec_, [&](const Entry& now) {
+  const auto see = [&](const Entry& now) {
     const Entry* before = contents().find(now.path);
     if (before == nullptr) {
       if (spec_.filter.takes(now.path)) changed = now.path;
@@ -169,7 +177,12 @@ void Source::check_unchanged() {
     if (before->type != now.type || before->stamp != now.stamp || before->target != now.target) {
       changed = now.path;
     }
-  });
+  };
+  try {
+    walk_source(context_, spec_, see);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNotFound || seen == is_there.size()) throw;
+  }
   if (seen < is_there.size()) {
     const auto gone = std::ranges::find(is_there, false) - is_there.begin();
     throw Error(Failure::kDamaged,
@@ -208,11 +221,14 @@ ManifestHeader Source::header_for(ItemKind kind) const {
   return {.kind = kind,
           .load_path = load_path(),
           .provenance = {.source = spec_.path,
+                         .alias = spec_.alias,
                          .selection = spec_.filter.describe(),
                          .time = context_.caller.now(),
                          .user = user_name(context_.caller.user.id),
                          .host = host_name(),
-                         .job = context_.caller.job().value_or("")}};
+                         .job = context_.caller.job().value_or("")},
+          .checkpoint = examination_.checkpoint,
+          .damage = examination_.damage};
 }
 
 }  // namespace stage

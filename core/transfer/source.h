@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -12,15 +14,27 @@
 
 namespace stage {
 
+class Source;
+
+// What a look at a source's structure found.
+struct Examination {
+  std::optional<CheckpointFacts> checkpoint;
+  std::string damage;
+};
+
 // What to take from where.
 struct SourceSpec {
   std::string path;                // What the user named, resolved: the root, or one of `names`.
   std::string root;                // A resolved folder.
   std::vector<std::string> names;  // In `root`. If there are none, all that it holds.
   std::string load_path;           // What a loader takes, from the root.
+  std::string alias;               // As in Provenance.
+  std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
   bool keeps_dangling_links = false;  // Where they point into the tree.
   bool force = false;                 // Take it as it is, even if it is known to be damaged.
+  // Optional. Called before a copy is made or the source is used in place.
+  std::function<Examination(Source&)> examine;
 
   // A folder, or a lone file. Throws for what is neither.
   static SourceSpec of(const Place& place);
@@ -55,8 +69,8 @@ class Source {
   // Whether it is itself a version of `name` in `folder`, which is never written to.
   bool is_version_in(const std::string& folder, const std::string& name) const;
 
-  // Throws Failure::kDamaged if it has none, unless forced.
-  void check_holds_files() const;
+  // Throws Failure::kDamaged if it has no files or a broken structure, unless forced.
+  void examine();
 
   // For a source that is used where it lies: throws unless each file can be opened and, in an item,
   // has the hashes of the manifest.
@@ -81,6 +95,7 @@ class Source {
   Permissions gate_;
   Listing listing_;
   std::optional<Item> item_;
+  Examination examination_;
 };
 
 }  // namespace stage

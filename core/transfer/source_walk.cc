@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/places/create.h"
+#include "core/places/hub_cache.h"
 #include "core/text.h"
 #include "io/path.h"
 #include "io/tree.h"
@@ -55,6 +56,12 @@ class SourceWalk {
       if (visit(top, {root, name, name, *status})) {
         unwalked_.push_back({.prefix = name, .folder = root.path_of(name)});
       }
+    }
+    for (const auto& [name, text] : spec_.added_files) {
+      take_({.path = name,
+             .permissions = {0644, 0},
+             .stamp = {.size = text.size(), .inode = hash(text).low},
+             .purge_clock = context_.caller.now()});
     }
     std::vector<std::string> walked;
     while (!unwalked_.empty()) {
@@ -128,7 +135,7 @@ class SourceWalk {
     const std::string what = real_path(link) + " is a link to " + text + ", which is not there";
     if (points_inside && spec_.keeps_dangling_links) {
       add_link(path, text);
-    } else if (looks_like_weights(link.name) && !spec_.force) {
+    } else if ((looks_like_weights(link.name) || hub_blob_sum(text)) && !spec_.force) {
       throw Error(Failure::kDamaged, what, "restore the file, or go on without it with --force");
     } else {
       context_.reporter.warn("skipping a link: " + what);

@@ -23,6 +23,7 @@ constexpr int kMaxTries = 1000;  // Each wait for another process's copy ends a 
 struct Delivery {
   Target* target = nullptr;
   std::optional<Plan> plan;
+  std::uint64_t* bytes_copied = nullptr;  // Over all tries.
   std::unique_ptr<Claim> claim;
   std::unique_ptr<Draft> draft;  // Goes before its claim does.
 
@@ -33,7 +34,11 @@ class Transfer {
  public:
   Transfer(Context& context, const SourceSpec& spec, std::span<Target* const> targets,
            const TransferOptions& options)
-      : context_(context), spec_(spec), targets_(targets), options_(options) {}
+      : context_(context),
+        spec_(spec),
+        targets_(targets),
+        options_(options),
+        bytes_copied_(targets.size()) {}
 
   std::vector<Outcome> run() {
     for (int tries = 0, changes = 0; tries < kMaxTries; ++tries) {
@@ -57,6 +62,7 @@ class Transfer {
     for (std::size_t i = 0; i < targets_.size(); ++i) {
       Delivery& delivery = deliveries[i];
       delivery.target = targets_[i];
+      delivery.bytes_copied = &bytes_copied_[i];
       delivery.plan = delivery.target->plan(source, Reading::kNone);
     }
     if (!context_.dry_run && !take_claims(deliveries)) return std::nullopt;
@@ -69,6 +75,8 @@ class Transfer {
     std::vector<Outcome> outcomes;
     outcomes.reserve(deliveries.size());
     for (const Delivery& delivery : deliveries) outcomes.push_back(outcome_of(source, delivery));
+    outcomes.front().bytes_read =
+        std::max(bytes_read_, std::ranges::max(outcomes, {}, &Outcome::bytes_copied).bytes_copied);
     return outcomes;
   }
 
@@ -93,7 +101,8 @@ class Transfer {
       for (Delivery& delivery : deliveries) {
         if (delivery.plan->action == Action::kNone) continue;
         delivery.draft = std::make_unique<Draft>(context_, delivery.target->destination(), source,
-                                                 delivery.plan->draft, delivery.claim->is_held());
+                                                 delivery.plan->draft, delivery.claim->is_held(),
+                                                 *delivery.bytes_copied);
         drafts.push_back(delivery.draft.get());
         delivery.draft->prepare();
       }
@@ -116,7 +125,7 @@ class Transfer {
 
   void fill_and_check(Source& source, const std::vector<Draft*>& drafts) {
     try {
-      fill(context_, source, drafts, bytes_copied_);
+      fill(context_, source, drafts, bytes_read_);
     } catch (const ChangedError&) {
       source.check_unchanged();  // Refuses for good if the source is being deleted.
       throw;
@@ -166,7 +175,7 @@ class Transfer {
                     .path = join(plan.item, source.load_path()),
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
-                    .bytes_copied = bytes_copied_};
+                    .bytes_copied = *delivery.bytes_copied};
     if (context_.dry_run && plan.action != Action::kNone) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
       delivery.target->destination().check_room(room_for(plan.draft.wanted),
@@ -180,10 +189,20 @@ class Transfer {
   const SourceSpec& spec_;
   const std::span<Target* const> targets_;
   const TransferOptions& options_;
-  std::uint64_t bytes_copied_ = 0;
+  std::vector<std::uint64_t> bytes_copied_;  // By target.
+  std::uint64_t bytes_read_ = 0;
 };
 
 }  // namespace
+
+Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {
+  return {.reason = reason,
+          .source = source,
+          .item = item.path(),
+          .path = item.load_path(),
+          .files = item.header().files,
+          .bytes_total = item.header().bytes};
+}
 
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
                               std::span<Target* const> targets, const TransferOptions& options) {

@@ -55,9 +55,15 @@ struct Outcome {
   std::string path;  // What a loader takes.
   std::uint64_t files = 0;
   std::uint64_t bytes_total = 0;
-  std::uint64_t bytes_copied =
-      0;  // Source bytes that this call moved; in a dry run, at most would.
+  // Source bytes that this call moved here; in a dry run, at most would.
+  std::uint64_t bytes_copied = 0;
+  // Those of a whole transfer, in its first outcome: what went to several places counts once.
+  std::uint64_t bytes_read = 0;
+  bool is_moved = false;  // The source was removed.
 };
+
+// For an item that is there already.
+Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason);
 
 // Plans, fills, checks and publishes, reading the source once for all targets. Starts over a few
 // times if the source changes meanwhile.

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/places/create.h"
@@ -47,6 +48,12 @@ void sync_files(Context& context, Listing& listing) {
     if (entry.is_file()) tree.folder_holding(entry.path)->open_to_read(name_of(entry.path)).sync();
   });
   listing.root().sync();
+}
+
+Error never_changes(const std::string& item) {
+  return {Failure::kUsage,
+          "cannot update " + item + ": what pull and promote publish never changes",
+          "pull or promote the source again, which makes a new version"};
 }
 
 class TreeCopy final : public Target {
@@ -134,11 +141,7 @@ class TreeCopy final : public Target {
 
   std::optional<Plan> plan_for_existing(Source& source, Reading reading) {
     std::optional<Item> item = Item::find(context_, path_);
-    if (item && item->is_immutable() && rules_.update) {
-      throw Error(Failure::kUsage,
-                  "cannot update " + path_ + ": what pull and promote publish never changes",
-                  "pull or promote the source again, which makes a new version");
-    }
+    if (item && item->is_immutable() && rules_.update) throw never_changes(path_);
     if (reading == Reading::kNone && (!item || rules_.verify)) return std::nullopt;
     Listing copy(context_, path_);
     if (item) item->recall(source.contents());
@@ -202,7 +205,23 @@ class TreeCopy final : public Target {
     }
     std::vector<std::string> paths = differences.missing;
     paths.insert(paths.end(), differences.changed.begin(), differences.changed.end());
-    return plan_patch(entries_at(source.contents(), paths), differences.describe());
+    std::vector<const Entry*> wanted = entries_at(source.contents(), paths);
+    check_spares_items(wanted);
+    return plan_patch(std::move(wanted), differences.describe());
+  }
+
+  // Neither an item below, nor the path that one will return to.
+  void check_spares_items(const std::vector<const Entry*>& wanted) const {
+    std::set<std::string> reserved;
+    for (const ItemRecord& record : Records(context_, path_).items()) {
+      if (record.kind != ItemKind::kCopy) reserved.insert(record.path);
+    }
+    for_each_index(context_.scheduler, wanted.size(), context_.depth(), [&](std::size_t i) {
+      if (wanted[i]->type != FileType::kFolder) return;
+      const std::string path = join(path_, wanted[i]->path);
+      const std::optional<Item> item = Item::find_usable(context_, path);
+      if (reserved.contains(path) || (item && item->is_immutable())) throw never_changes(path);
+    });
   }
 
   // It now lists the source, and whatever else it listed that is still there.

@@ -14,6 +14,11 @@ namespace {
 
 constexpr int kMaxEditedTwins = 99;
 
+// What was taken by force is never an answer to a command that did not say so.
+bool may_serve(const Item& version, const Source& source) {
+  return version.header().damage.empty() || source.spec().force;
+}
+
 void sort_newest_first(std::vector<Item>& items) {
   std::ranges::sort(items, [](const Item& a, const Item& b) {
     return std::tie(b.header().provenance.time, a.path()) <
@@ -71,13 +76,16 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
   }
   if (reading == Reading::kNone) return std::nullopt;
   if (mending) return mending;
-  check_source_is_whole(source, versions);
-  return plan_new_version(source, !versions.empty());
+  const bool has_versions = !versions.empty();
+  check_not_purged(source, std::move(versions));
+  source.examine();
+  return plan_new_version(source, has_versions);
 }
 
 bool Versions::holds_source(Item& version, Source& source, Reading reading) {
   Contents& contents = source.contents();
-  if (version.header().files != contents.files() || version.header().bytes != contents.bytes()) {
+  if (!may_serve(version, source) || version.header().files != contents.files() ||
+      version.header().bytes != contents.bytes()) {
     return false;
   }
   version.recall(contents);
@@ -138,31 +146,25 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
 }
 
 // On a purged tier, a source that lacks old files which an item made from it has was not edited.
-void Versions::check_source_is_whole(Source& source, std::vector<Item>& versions) {
+void Versions::check_not_purged(Source& source, std::vector<Item> versions) {
   const SourceSpec& spec = source.spec();
-  if (spec.force) return;
   const Tier* tier = context_.tier_of(spec.root);
-  if (tier != nullptr && tier->purge_after) {
-    for (const ItemRecord& record : recorded_items(context_, name_of(spec.path))) {
-      if (auto item = Item::find_usable(context_, record.path))
-        versions.push_back(std::move(*item));
-    }
-    sort_newest_first(versions);
-    const auto last = std::ranges::find_if(versions, [&](Item& item) {
-      return item.is_made_from(spec.path, spec.filter.describe()) && item.is_readable();
-    });
-    if (last != versions.end()) {
-      std::vector<std::string> lost = compare(last->contents(), source.contents()).missing;
-      std::erase_if(lost, [&](const std::string& path) {
-        const Entry& entry = *last->contents().find(path);
-        return !entry.is_file() ||
-               time_until_purge(entry.purge_clock, *tier->purge_after, context_.caller.now())
-                       .count() > 0;
-      });
-      if (!lost.empty()) throw PurgedError(spec.path, lost);
-    }
+  if (spec.force || tier == nullptr || !tier->purge_after) return;
+  for (const ItemRecord& record : recorded_items(context_, name_of(spec.path))) {
+    if (auto item = Item::find_usable(context_, record.path)) versions.push_back(std::move(*item));
   }
-  source.check_holds_files();
+  sort_newest_first(versions);
+  const auto last = std::ranges::find_if(versions, [&](Item& item) {
+    return item.is_made_from(spec.path, spec.filter.describe()) && item.is_readable();
+  });
+  if (last == versions.end()) return;
+  std::vector<std::string> lost = compare(last->contents(), source.contents()).missing;
+  std::erase_if(lost, [&](const std::string& path) {
+    const Entry& entry = *last->contents().find(path);
+    return !entry.is_file() ||
+           !may_be_purged(entry.purge_clock, *tier->purge_after, context_.caller.now());
+  });
+  if (!lost.empty()) throw PurgedError(spec.path, lost);
 }
 
 std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
@@ -188,7 +190,8 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
     }
     // Losing the race to publish the same content is success.
     std::optional<Item> winner = Item::find_usable(context_, path);
-    if (winner && winner->is_immutable() && winner->header().id == id && winner->is_readable() &&
+    if (winner && winner->is_immutable() && may_serve(*winner, source) &&
+        winner->header().id == id && winner->is_readable() &&
         winner->inspect(Reading::kAsNeeded).identical()) {
       winner->sync_name();
       return path;

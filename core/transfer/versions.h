@@ -30,7 +30,7 @@ class Versions final : public Target {
   bool holds_source(Item& version, Source& source, Reading reading);
   std::optional<Plan> plan_for(Item& version, Source& source, Reading reading);
   Plan plan_new_version(Source& source, bool has_versions);
-  void check_source_is_whole(Source& source, std::vector<Item>& versions);
+  void check_not_purged(Source& source, std::vector<Item> versions);
   std::string publish_new_version(Source& source, Draft& draft);
   std::vector<std::string> names_for(const Digest& id) const;
   bool is_reserved(const std::string& name, const std::optional<Digest>& id) const;

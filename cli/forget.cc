@@ -1,0 +1,29 @@
+#include "core/commands/forget.h"
+
+#include "cli/print.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+void run_forget(const Invocation& invocation) {
+  const Forgotten result = forget(invocation.context, invocation.arguments.required("RUN"));
+  if (invocation.wants_json())
+    return print_json(invocation.out, {{"run", result.run}, {"copies", result.copies}});
+  std::string text =
+      (invocation.context.dry_run ? "forget " : "forgot ") + printable(result.run) + "\n";
+  for (const std::string& copy : result.copies) text += "stays  " + printable(copy) + "\n";
+  invocation.out.write(text);
+}
+
+}  // namespace
+
+Command forget_command() {
+  return {"forget", "Cut a reused run path loose from its earlier copies, which stay",
+          "stage forget \"$SCRATCH/runs/ft\"",
+          with_reading_options(
+              {{"RUN", Option::kRequired, "", "The trainer's output folder"}, dry_run_option()}),
+          run_forget};
+}
+
+}  // namespace stage

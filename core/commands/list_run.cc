@@ -1,0 +1,76 @@
+#include "core/commands/list_run.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "core/runs/catalog.h"
+#include "core/runs/save_usage.h"
+
+namespace stage {
+namespace {
+
+// Each is a walk with many requests of its own.
+constexpr std::size_t kSavesAtOnce = 8;
+
+// One row for each save. A copy joins the row of the save that it was made from, if that is there.
+Checkpoints rows_of(const Checkpoints& all,
+                    std::map<const Checkpoint*, std::vector<std::string>>& copies) {
+  Checkpoints rows;
+  std::map<std::pair<std::string, Time>, const Checkpoint*> by_save;
+  for (Checkpoint* checkpoint : all) {
+    const auto [row, is_first] =
+        by_save.emplace(std::pair(checkpoint->name, checkpoint->position.saved), checkpoint);
+    if (is_first || !checkpoint->is_copy) rows.push_back(checkpoint);
+    if (checkpoint->is_copy) copies[row->second].push_back(checkpoint->item->path());
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::optional<ListedRun> list_run(Context& context, const std::string& path) {
+  Catalog catalog(context, path);
+  const Checkpoints all = catalog.own_and_copies();
+  if (std::ranges::none_of(all, [](const Checkpoint* c) { return c->save || c->is_copy; }))
+    return std::nullopt;
+  if (catalog.found().ambiguity) context.reporter.warn(*catalog.found().ambiguity);
+  std::map<const Checkpoint*, std::vector<std::string>> copies;
+  const Checkpoints rows = rows_of(all, copies);
+  catalog.inspect_all(rows, Reading::kNone);
+  std::vector<SaveUsage> usages(rows.size());
+  for_each_index(context.scheduler, rows.size(), kSavesAtOnce, [&](std::size_t i) {
+    if (rows[i]->save) usages[i] = usage_of(context, *rows[i]->save);
+  });
+
+  ListedRun run{.path = catalog.run().path};
+  const Tier* tier = context.tier_of(path);
+  const Time now = context.caller.now();
+  bool is_followed_by_complete = false;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    Checkpoint& row = *rows[i];
+    ListedCheckpoint listed{.name = row.name,
+                            .path = row.path,
+                            .step = row.position.step,
+                            .inspection = *row.inspection,
+                            .metric = headline_metric(*row.inspection),
+                            .bytes = row.item ? row.item->header().bytes : usages[i].bytes,
+                            .copies = std::move(copies[&row]),
+                            .is_copy = row.is_copy};
+    CheckpointState& state = listed.inspection.state;
+    if (state == CheckpointState::kWriting &&
+        is_abandoned(usages[i].last_change, is_followed_by_complete, now)) {
+      state = CheckpointState::kDamaged;
+    }
+    is_followed_by_complete = is_followed_by_complete || state == CheckpointState::kComplete;
+    if (row.save && tier != nullptr && tier->purge_after) {
+      listed.time_left =
+          time_until_purge(std::min(usages[i].purge_clock, now), *tier->purge_after, now);
+    }
+    run.checkpoints.push_back(std::move(listed));
+  }
+  std::ranges::reverse(run.checkpoints);
+  return run;
+}
+
+}  // namespace stage

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/context.h"
+#include "core/layouts/checkpoint.h"
+
+namespace stage {
+
+struct ListedCheckpoint {
+  std::string name;
+  std::string path;
+  std::optional<std::int64_t> step;
+  Inspection inspection;
+  std::optional<std::pair<std::string, double>> metric;
+  std::uint64_t bytes = 0;
+  std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
+  std::vector<std::string> copies;                // The items that were promoted from this save.
+  bool is_copy = false;                           // The save itself is gone, or was saved over.
+};
+
+struct ListedRun {
+  std::string path;
+  std::vector<ListedCheckpoint> checkpoints;  // The oldest first.
+};
+
+// Nothing unless the resolved `path` has saves of a trainer's, or had some that were promoted.
+std::optional<ListedRun> list_run(Context& context, const std::string& path);
+
+}  // namespace stage

@@ -1,0 +1,90 @@
+#include "core/runs/best.h"
+
+#include <algorithm>
+#include <limits>
+#include <set>
+#include <vector>
+
+#include "core/settings/text.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+// Trainer takes "loss" for its "eval_loss", and so do we.
+std::optional<std::string> recorded_name(const std::set<std::string>& recorded,
+                                         const std::string& metric) {
+  for (const std::string& name : {"eval_" + metric, metric}) {
+    if (recorded.contains(name)) return name;
+  }
+  return std::nullopt;
+}
+
+bool is_trainers_own(const BestRule& rule, const Inspection& newest) {
+  return (!rule.metric || recorded_name({newest.metric}, *rule.metric)) &&
+         (!rule.mode || rule.mode == newest.mode);
+}
+
+Checkpoint& named_best(const Checkpoints& candidates, const Checkpoint& newest,
+                       const std::string& name) {
+  const auto found = std::ranges::find(candidates, name, &Checkpoint::name);
+  if (found != candidates.end()) return **found;
+  throw Error(Failure::kNotFound,
+              newest.path + " names " + name + " as the best checkpoint, and that is gone",
+              "choose one with --step");
+}
+
+std::string default_metric(const Checkpoints& complete) {
+  for (const Checkpoint* checkpoint : complete) {
+    if (const auto headline = headline_metric(*checkpoint->inspection)) return headline->first;
+  }
+  return {};
+}
+
+}  // namespace
+
+Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+                        Checkpoint& newest, const BestRule& rule) {
+  const Inspection& last = catalog.inspect(newest);
+  if (last.best && is_trainers_own(rule, last)) return named_best(candidates, newest, *last.best);
+
+  catalog.inspect_all(candidates);
+  Checkpoints complete;
+  std::set<std::string> recorded;
+  for (Checkpoint* candidate : candidates) {
+    if (candidate->inspection->state != CheckpointState::kComplete) continue;
+    complete.push_back(candidate);
+    for (const auto& metric : candidate->inspection->metrics) recorded.insert(metric.first);
+  }
+  const auto the_newest = [&](const std::string& why) -> Checkpoint& {
+    context.reporter.warn(catalog.path() + " " + why + "; taking the newest checkpoint");
+    return newest;
+  };
+  if (recorded.empty()) return the_newest("records no metric");
+  const std::vector<std::string> choices(recorded.begin(), recorded.end());
+  const std::optional<std::string> metric =
+      recorded_name(recorded, rule.metric.value_or(default_metric(complete)));
+  if (!metric && !rule.metric)
+    return the_newest("records no metric to go by (--metric takes " + join_list(choices) + ")");
+  if (!metric)
+    throw Error(Failure::kUsage, catalog.path() + " records no " + *rule.metric,
+                suggest(*rule.metric, choices));
+
+  std::optional<MetricMode> mode = rule.mode;
+  if (!mode) mode = *metric == last.metric && last.mode ? last.mode : mode_by_name(*metric);
+  if (!mode) {
+    throw Error(Failure::kUsage,
+                "cannot tell whether a lower or a higher " + *metric + " is better",
+                "add --mode min or --mode max");
+  }
+  std::vector<double> values;
+  for (const Checkpoint* checkpoint : complete) {
+    const auto& metrics = checkpoint->inspection->metrics;
+    values.push_back(metrics.contains(*metric) ? metrics.at(*metric)
+                                               : std::numeric_limits<double>::quiet_NaN());
+  }
+  const std::optional<std::size_t> best = best_of(values, *mode);
+  return best ? *complete[*best] : the_newest("records no finite " + *metric);
+}
+
+}  // namespace stage

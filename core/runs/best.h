@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/runs/catalog.h"
+
+namespace stage {
+
+struct BestRule {
+  std::optional<std::string> metric;  // By default, the trainer's own.
+  std::optional<MetricMode> mode;
+};
+
+// The best of `candidates`, of which `newest` is the newest complete one. Where the trainer has
+// named its best, that is the answer, or Failure::kNotFound if it is gone. Where the run records no
+// metric it is `newest`, with a warning. A metric whose direction is unknown is Failure::kUsage.
+Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+                        Checkpoint& newest, const BestRule& rule);
+
+}  // namespace stage

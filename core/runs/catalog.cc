@@ -1,0 +1,288 @@
+#include "core/runs/catalog.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/places/lookup.h"
+#include "core/places/state.h"
+#include "core/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+Inspection inspect_item(Item& item, Reading reading) {
+  const CheckpointFacts& facts = *item.header().checkpoint;
+  Inspection inspection{.layout = facts.layout,
+                        .state = CheckpointState::kDamaged,
+                        .was_finished = item.header().damage.empty(),
+                        .step = facts.position.step,
+                        .saved = facts.position.saved};
+  if (!item.header().damage.empty()) {
+    inspection.why = "it was copied by force: " + item.header().damage;
+  } else if (!item.is_readable()) {
+    inspection.why = "its manifest cannot be read";
+  } else if (const Differences differences = item.inspect(reading); !differences.agree()) {
+    inspection.why = differences.describe();
+  } else {
+    inspection.state = CheckpointState::kComplete;
+    inspection.loadable = facts.loadable;
+    inspection.resumable = facts.resumable;
+    inspection.is_never_resumable = facts.is_never_resumable;
+    inspection.metric = facts.metric;
+    inspection.metrics = facts.metrics;
+    inspection.mode = facts.mode;
+    if (!facts.best.empty()) inspection.best = facts.best;
+    if (!facts.base_model.empty()) inspection.base_model = facts.base_model;
+  }
+  return inspection;
+}
+
+}  // namespace
+
+Catalog::Catalog(Context& context, const std::string& path, std::optional<Order> order)
+    : context_(context), path_(path), view_(context), layouts_(view_, context.settings) {
+  find_saves();
+  try {
+    record_ = read_run_record(context, run_.path);
+  } catch (const Error& error) {
+    context.reporter.warn(error.what());
+    unread_places_.emplace_back(error.what());
+  }
+  run_.generation = record_.generation;
+  if (!order) return;
+  record_.order = order;
+  context.keep_books("remember the order of " + run_.path, [&] {
+    change_run_record(context, run_.path, [&](RunRecord& record) { record.order = order; });
+  });
+}
+
+void Catalog::find_saves() {
+  run_.path = run_holding(context_, path_);
+  if (std::optional<Item> item = Item::find_usable(context_, path_)) {
+    if (item->header().checkpoint) {
+      is_one_save_ = true;
+      return add(std::move(*item), false);
+    }
+  }
+  const std::optional<FileFacts> facts = view_.facts(path_);
+  if (facts && facts->is_folder) {
+    found_ = layouts_.find_run(path_);
+  } else if (std::optional<Save> save = layouts_.find_save(path_)) {
+    found_.saves.push_back(std::move(*save));
+  }
+  for (const std::string& warning : found_.warnings) context_.reporter.warn(warning);
+  if (found_.saves.size() == 1) {
+    const Save& only = found_.saves.front();
+    is_overwritten_in_place_ = only.is_overwritten_in_place;
+    is_one_save_ = !is_within(only.folder, path_);
+    if (is_one_save_)
+      run_.path = is_overwritten_in_place_ ? path_ : run_holding(context_, only.folder);
+  }
+  if (!is_one_save_) find_items_in_run();
+
+  std::set<std::string> items;
+  for (const Checkpoint& checkpoint : checkpoints_) items.insert(checkpoint.item->path());
+  Checkpoints saves;
+  for (const Save& save : found_.saves) {
+    std::string path = join(save.folder, save.name);
+    if (items.contains(path) || items.contains(save.folder)) continue;
+    saves.push_back(&checkpoints_.emplace_back(
+        Checkpoint{.name = save.name, .path = std::move(path), .save = save}));
+  }
+  view_.for_each(saves.size(), [&](std::size_t i) {
+    const Save& save = *saves[i]->save;
+    saves[i]->position = {save.step, layouts_.save_time(save)};
+    if (!save.step) saves[i]->position.step = inspect(*saves[i]).step;
+  });
+}
+
+// A trainer's own folder seldom holds items, so its entries are not each asked.
+void Catalog::find_items_in_run() {
+  const std::vector<std::string> names = view_.names(path_);
+  const auto is_item = [&](const std::string& name) {
+    return Item::find_usable(context_, join(path_, name)).has_value();
+  };
+  const bool may_hold_items = !names.empty() && (name_of(parent_of(path_)) == kPromotedFolder ||
+                                                 is_item(names.front()) || is_item(names.back()));
+  if (!may_hold_items) return;
+  for (Item& item : checkpoint_items_in(path_)) add(std::move(item), false);
+}
+
+std::vector<Item> Catalog::checkpoint_items_in(const std::string& folder) {
+  const std::vector<std::string> names = view_.names(folder);
+  std::vector<Item> items;
+  view_.for_each(names.size(), [&](std::size_t i) {
+    const std::string path = join(folder, names[i]);
+    try {
+      std::optional<Item> item = Item::find(context_, path);
+      if (item && item->header().checkpoint) items.push_back(std::move(*item));
+      if (!item && context_.disk.status_of(join(path, kStateFolder))) {
+        unread_places_.push_back(path + " has lost its manifest");
+      }
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
+      context_.reporter.warn(error.what());
+      unread_places_.emplace_back(error.what());
+    }
+  });
+  return items;
+}
+
+void Catalog::add(Item item, bool is_copy) {
+  const CheckpointFacts facts = *item.header().checkpoint;
+  checkpoints_.push_back({.name = facts.name,
+                          .path = join(item.path(), facts.path),
+                          .position = facts.position,
+                          .item = std::move(item),
+                          .is_copy = is_copy});
+}
+
+void Catalog::find_copies() {
+  if (std::exchange(has_looked_for_copies_, true)) return;
+  const auto unless_unreadable = [&](const std::function<void()>& look) {
+    try {
+      look();
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
+      context_.reporter.warn(std::string("cannot look for promoted copies: ") + error.what());
+      unread_places_.emplace_back(error.what());
+    }
+  };
+  std::set<std::string> folders(record_.copy_folders.begin(), record_.copy_folders.end());
+  for (const Tier& tier : context_.settings.tiers) {
+    if (tier.name == "local") continue;  // Other nodes cannot see it.
+    unless_unreadable([&] {
+      const std::string checkpoints =
+          resolve_path(context_.disk, context_.root_of(tier), kPromotedFolder).path;
+      folders.insert(folder_for_run(context_, checkpoints, run_, Reserve::kNo));
+    });
+  }
+  folders.erase(path_);
+  const std::string only_name =
+      is_one_save_ && !is_overwritten_in_place_ ? checkpoints_.front().name : "";
+  for (const std::string& folder : folders) {
+    unless_unreadable([&] {
+      for (Item& item : checkpoint_items_in(folder)) {
+        const CheckpointFacts& facts = *item.header().checkpoint;
+        if (item.is_mine() && facts.run == run_.path && facts.run_generation == run_.generation &&
+            (only_name.empty() || facts.name == only_name)) {
+          add(std::move(item), true);
+        }
+      }
+    });
+  }
+}
+
+Order Catalog::order() const {
+  return is_overwritten_in_place_ ? Order::kTime : record_.order.value_or(Order::kStep);
+}
+
+Checkpoints Catalog::own() {
+  return own_and_copies([](const Checkpoint&) { return false; });
+}
+
+Checkpoints Catalog::copies() {
+  Checkpoints all = own_and_copies();
+  std::erase_if(all, [](const Checkpoint* checkpoint) { return !checkpoint->is_copy; });
+  return all;
+}
+
+Checkpoints Catalog::own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts) {
+  find_copies();
+  Checkpoints all;
+  for (Checkpoint& checkpoint : checkpoints_) {
+    if (!checkpoint.is_copy || !copy_counts || copy_counts(checkpoint)) all.push_back(&checkpoint);
+  }
+  // A save that was restored by cp has lost its own time, but not its step.
+  const auto rank = [this](const Checkpoint* c) {
+    const auto& [step, saved] = c->position;
+    const bool by_step = order() == Order::kStep && step;
+    return std::tuple(is_overwritten_in_place_ && !c->is_copy, by_step ? step : std::nullopt,
+                      by_step && !c->is_copy, saved, !c->is_copy, step, std::string_view(c->path));
+  };
+  std::ranges::sort(all, std::greater(), rank);
+  return all;
+}
+
+const Inspection& Catalog::inspect(Checkpoint& checkpoint, Reading reading) {
+  if (!checkpoint.inspection) {
+    checkpoint.inspection = checkpoint.item ? inspect_item(*checkpoint.item, reading)
+                                            : layouts_.inspect(*checkpoint.save);
+  }
+  return *checkpoint.inspection;
+}
+
+void Catalog::inspect_all(const Checkpoints& checkpoints, Reading reading) {
+  Checkpoints saves;
+  for (Checkpoint* checkpoint : checkpoints) {
+    if (checkpoint->item) {
+      inspect(*checkpoint, reading);  // One at a time: each may use the whole pipeline.
+    } else {
+      saves.push_back(checkpoint);
+    }
+  }
+  view_.for_each(saves.size(), [&](std::size_t i) { inspect(*saves[i]); });
+}
+
+Checkpoint* Catalog::newest(const Checkpoints& candidates,
+                            const std::function<std::string(const Inspection&)>& flaw) {
+  if (found_.ambiguity && !record_.order) {
+    throw Error(Failure::kUsage,
+                "cannot tell which checkpoint in " + path_ + " is newest: " + *found_.ambiguity,
+                "say which counts with --order step or --order time, or name the checkpoint");
+  }
+  for (Checkpoint* candidate : candidates) {
+    const Inspection& inspection = inspect(*candidate);
+    const std::string why =
+        inspection.state == CheckpointState::kComplete ? flaw(inspection) : fault_of(inspection);
+    if (why.empty()) {
+      check_order(*candidate, candidates);
+      for (const std::string& warning : inspection.warnings) context_.reporter.warn(warning);
+      return candidate;
+    }
+    warn_of_passing_over(context_, *candidate, why);
+  }
+  return nullptr;
+}
+
+void Catalog::check_order(const Checkpoint& newest, const Checkpoints& candidates) {
+  if (record_.order || is_overwritten_in_place_) return;
+  for (Checkpoint* other : candidates) {
+    if (!contradicts(other->position, newest.position) ||
+        inspect(*other).state != CheckpointState::kComplete)
+      continue;
+    std::string remedy = "say which counts with --order step or --order time; the run remembers it";
+    if (newest.is_copy) remedy += ". If this is a new run: stage forget " + shell_quote(run_.path);
+    throw Error(Failure::kUsage,
+                newest.path + " has the highest step, but " + other->path + " was written later",
+                remedy);
+  }
+}
+
+bool Catalog::was_moved(const Checkpoint& copy) const {
+  return copy.item && std::ranges::count(record_.moved_to, copy.item->path()) > 0;
+}
+
+std::string fault_of(const Inspection& inspection) {
+  if (inspection.state == CheckpointState::kComplete) return {};
+  return std::string(to_string(inspection.state)) + ": " + inspection.why;
+}
+
+void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why) {
+  context.reporter.warn("passing over " + checkpoint.path + " (" + why + ")");
+}
+
+std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection) {
+  for (const std::string& name :
+       {inspection.metric, std::string("eval_loss"), std::string("val_loss")}) {
+    if (const auto found = inspection.metrics.find(name); found != inspection.metrics.end())
+      return *found;
+    if (!inspection.metric.empty()) return std::nullopt;
+  }
+  if (inspection.metrics.size() == 1) return *inspection.metrics.begin();
+  return std::nullopt;
+}
+
+}  // namespace stage

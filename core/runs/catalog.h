@@ -1,0 +1,94 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/item.h"
+#include "core/layouts/layouts.h"
+#include "core/runs/run_folder.h"
+#include "core/runs/run_record.h"
+#include "core/runs/storage_view.h"
+
+namespace stage {
+
+// A trainer's save, or an item that was made from one.
+struct Checkpoint {
+  std::string name;  // In the run.
+  std::string path;  // What one passes to the trainer.
+  Position position;
+  std::optional<Save> save;
+  std::optional<Item> item;
+  bool is_copy = false;  // It lies elsewhere than in the folder that was asked about.
+  std::optional<Inspection> inspection;  // Once Catalog::inspect() has made it.
+};
+
+using Checkpoints = std::vector<Checkpoint*>;
+
+// The checkpoints of one run, and its promoted copies. Finding them costs a request or two each;
+// one is inspected only when that is asked for.
+class Catalog {
+ public:
+  // The resolved `path` is a run, a folder of promoted checkpoints, or one save. It need not exist.
+  // `order` is remembered for the run.
+  Catalog(Context& context, const std::string& path, std::optional<Order> order = {});
+
+  const std::string& path() const { return path_; }
+  const RunId& run() const { return run_; }
+  const RunRecord& record() const { return record_; }
+  const Run& found() const { return found_; }
+  const Layouts& layouts() const { return layouts_; }
+  bool is_one_save() const { return is_one_save_; }
+
+  // All are newest first; where a save and its copy tie, the save.
+  Checkpoints own();
+  Checkpoints copies();
+  Checkpoints own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts = {});
+  // Why some place that may hold copies, or the run's record, could not be read.
+  const std::vector<std::string>& unread_places() const { return unread_places_; }
+
+  // With Reading::kNone, an item counts as complete unless its names or sizes are wrong.
+  const Inspection& inspect(Checkpoint& checkpoint, Reading reading = Reading::kAsNeeded);
+  void inspect_all(const Checkpoints& checkpoints, Reading reading = Reading::kAsNeeded);
+
+  // The first of `candidates` that is complete and in which `flaw` finds nothing, or null. Says
+  // which it passed over. Throws Failure::kUsage if only the user can say which is newest.
+  Checkpoint* newest(const Checkpoints& candidates,
+                     const std::function<std::string(const Inspection&)>& flaw);
+
+  bool was_moved(const Checkpoint& copy) const;
+
+ private:
+  void find_saves();
+  void find_items_in_run();
+  void find_copies();
+  std::vector<Item> checkpoint_items_in(const std::string& folder);
+  void add(Item item, bool is_copy);
+  void check_order(const Checkpoint& newest, const Checkpoints& candidates);
+  Order order() const;
+
+  Context& context_;
+  const std::string path_;
+  StorageView view_;
+  Layouts layouts_;
+  Run found_;
+  RunId run_;
+  RunRecord record_;
+  bool is_one_save_ = false;
+  bool is_overwritten_in_place_ = false;
+  bool has_looked_for_copies_ = false;
+  std::deque<Checkpoint> checkpoints_;
+  std::vector<std::string> unread_places_;
+};
+
+// "writing: trainer_state.json is missing". Empty if it is complete.
+std::string fault_of(const Inspection& inspection);
+
+void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why);
+
+// "eval_loss" and its value, if the checkpoint records a metric that it can be judged by.
+std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection);
+
+}  // namespace stage

@@ -1,0 +1,194 @@
+#include "core/runs/examine.h"
+
+#include <algorithm>
+#include <set>
+#include <vector>
+
+#include "core/formats/container.h"
+#include "core/places/hub_cache.h"
+#include "core/runs/storage_view.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+// Returns what is wrong with the first damaged container, by path.
+std::string check_containers(Context& context, const View& view, Source& source) {
+  std::vector<const Entry*> files;
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.is_file() && may_be_container(name_of(entry.path))) files.push_back(&entry);
+  }
+  std::set<std::string> faults;
+  view.for_each(files.size(), [&](std::size_t i) {
+    const std::string path = join(source.spec().root, files[i]->path);
+    const std::unique_ptr<Bytes> bytes = view.open(path);
+    if (!bytes || bytes->size() != files[i]->size()) throw ChangedError(path);
+    const ContainerCheck check = check_container(name_of(path), *bytes);
+    if (check.soundness == Soundness::kDamaged) faults.insert(files[i]->path + " " + check.why);
+    if (check.soundness == Soundness::kUnknown) context.reporter.detail(path + " " + check.why);
+  });
+  return faults.empty() ? "" : *faults.begin();
+}
+
+// Returns what is wrong with it, and warns of what is in doubt.
+std::string judge(Context& context, const Save& save, const Inspection& inspection) {
+  for (const std::string& warning : inspection.warnings) context.reporter.warn(warning);
+  if (inspection.state == CheckpointState::kUnknown) {
+    context.reporter.warn("cannot tell whether " + join(save.folder, save.name) +
+                          " is whole: " + inspection.why);
+  }
+  const bool is_broken = inspection.state == CheckpointState::kWriting ||
+                         inspection.state == CheckpointState::kDamaged;
+  return is_broken ? inspection.why : "";
+}
+
+// The source itself, and the folders in it that hold a sharded model, as in a diffusion pipeline.
+std::string check_layouts(Context& context, const View& view, Source& source) {
+  std::set<std::string> paths{source.spec().path};
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.path.ends_with(".index.json"))
+      paths.insert(join(source.spec().root, parent_of(entry.path)));
+  }
+  const Layouts layouts(view, context.settings);
+  for (const std::string& path : paths) {
+    if (!is_within(path, source.spec().path)) continue;
+    const std::optional<Save> save = layouts.find_save(path);
+    if (!save || save->members.size() != 1 || join(save->folder, save->members.front()) != path)
+      continue;
+    const std::string fault = judge(context, *save, layouts.inspect(*save));
+    if (!fault.empty()) return path == source.spec().path ? fault : "in " + path + ", " + fault;
+  }
+  return {};
+}
+
+// Returns what is wrong with a snapshot whose download was cut short before its large files.
+std::string check_download(Context& context, const View& view, Source& source) {
+  const std::optional<std::string> repository = hub_repository_holding(source.spec().path);
+  if (!repository) return {};
+  const std::deque<Entry>& entries = source.contents().entries();
+  bool has_large_files = false;
+  view.for_each(entries.size(), [&](std::size_t i) {
+    const std::optional<std::string> target =
+        view.link_target(join(source.spec().root, entries[i].path));
+    const std::optional<PublishedSum> sum =
+        target && entries[i].is_file() ? hub_blob_sum(*target) : std::nullopt;
+    if (sum && !source.spec().force) source.listing().expect(entries[i].path, *sum);
+    has_large_files = has_large_files || may_be_container(name_of(entries[i].path));
+  });
+  for (const std::string& blob : view.names(join(*repository, "blobs"))) {
+    if (!blob.ends_with(".incomplete")) continue;
+    const std::string unfinished =
+        "a download into " + *repository + " has not finished (blobs/" + blob + ")";
+    if (!has_large_files) return unfinished;
+    context.reporter.warn(unfinished);
+  }
+  return {};
+}
+
+bool is_bare_folder(const View& view, const Save& save, const Inspection& inspection) {
+  if (save.members != std::vector{save.name} || !inspection.side_members.empty() ||
+      !inspection.side_files.empty() || inspection.loads_from_folder) {
+    return false;
+  }
+  const std::optional<FileFacts> facts = view.facts(join(save.folder, save.name));
+  return facts && facts->is_folder;
+}
+
+// Unless only --weights-only filters it, nobody can say what a copy is good for.
+CheckpointFacts filtered(CheckpointFacts facts, const Filter& filter) {
+  const bool is_chosen_by_user = !filter.include.empty() || !filter.exclude.empty();
+  if (is_chosen_by_user || !filter.beyond_weights.empty()) facts.resumable = false;
+  if (is_chosen_by_user) facts.loadable = false;
+  return facts;
+}
+
+Examination examine_save(Context& context, Source& source, const Save& seen,
+                         CheckpointFacts facts) {
+  const StorageView view(context);
+  const Layouts layouts(view, context.settings);
+  const std::optional<Save> save = layouts.find_save(join(seen.folder, seen.name));
+  if (!save || save->members != seen.members) {
+    throw Error(Failure::kDamaged, join(seen.folder, seen.name) + " is being written or removed",
+                "wait until the trainer has finished with it, then run the command again");
+  }
+  const Inspection inspection = layouts.inspect(*save);
+  facts.layout = inspection.layout;
+  facts.position = {inspection.step, inspection.saved};
+  facts.loadable = inspection.loadable;
+  facts.resumable = inspection.resumable;
+  facts.is_never_resumable = inspection.is_never_resumable;
+  facts.base_model = inspection.base_model.value_or("");
+  facts.metrics = inspection.metrics;
+  facts.metric = inspection.metric;
+  facts.mode = inspection.mode;
+  facts.best = inspection.best.value_or("");
+  Examination result{filtered(facts, source.spec().filter), judge(context, *save, inspection)};
+  if (result.damage.empty()) result.damage = check_containers(context, view, source);
+  return result;
+}
+
+}  // namespace
+
+Examination examine_tree(Context& context, Source& source) {
+  const std::optional<Item>& item = source.item();
+  const Filter& filter = source.spec().filter;
+  // Its structure was checked when it was published, and its bytes are checked as they are read.
+  if (item && item->is_immutable() && !source.spec().force) {
+    const ManifestHeader& header = item->header();
+    return {header.checkpoint ? std::optional(filtered(*header.checkpoint, filter)) : std::nullopt,
+            header.damage};
+  }
+  StorageView view(context);
+  if (item) view.give_all_files_the_time(item->header().provenance.time);
+  std::string damage = check_download(context, view, source);
+  if (damage.empty()) damage = check_containers(context, view, source);
+  // A filter may be there to leave out the very part that is missing.
+  if (damage.empty() && filter.describe().empty()) damage = check_layouts(context, view, source);
+  return {.damage = damage};
+}
+
+std::set<std::string> beyond_weights(const Save& save, const Inspection& inspection,
+                                     const std::string& root) {
+  const std::string path = join(save.folder, save.name);
+  if (inspection.state != CheckpointState::kComplete) {
+    throw Error(Failure::kDamaged,
+                "cannot tell the weights of " + path + " from the rest: " + inspection.why,
+                "promote it whole");
+  }
+  if (inspection.why_inseparable) {
+    throw Error(Failure::kUsage,
+                "cannot take only the weights of " + path + ": " + *inspection.why_inseparable,
+                "promote it whole, without --weights-only");
+  }
+  std::set<std::string> paths;
+  for (const std::string& dropped : inspection.beyond_weights)
+    paths.insert(relative_to(join(save.folder, dropped), root));
+  return paths;
+}
+
+SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
+                      const RunId& run, bool weights_only) {
+  const std::string path = join(save.folder, save.name);
+  SourceSpec spec{.path = path, .root = save.folder};
+  CheckpointFacts facts{.run = run.path, .run_generation = run.generation, .name = save.name};
+  if (is_bare_folder(StorageView(context), save, inspection)) {
+    spec.root = resolve_path(context.disk, path).path;
+  } else {
+    spec.names = save.members;
+    spec.names.insert(spec.names.end(), inspection.side_members.begin(),
+                      inspection.side_members.end());
+    spec.added_files = inspection.side_files;
+    spec.load_path = inspection.loads_from_folder ? "" : save.name;
+    facts.path = save.name;
+  }
+  if (weights_only) {
+    spec.filter.beyond_weights =
+        beyond_weights(save, inspection, join(save.folder, spec.names.empty() ? save.name : ""));
+  }
+  spec.examine = [&context, save, facts](Source& source) {
+    return examine_save(context, source, save, facts);
+  };
+  return spec;
+}
+
+}  // namespace stage

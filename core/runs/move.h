@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/transfer/transfer.h"
+
+namespace stage {
+
+// Takes a source away once it has been promoted. The source first goes to its tier's trash by a
+// rename, where the trainer can no longer reach it by name, and is checked there. Only then is it
+// deleted; on any doubt it is renamed back.
+class Mover {
+ public:
+  // `run` is the resolved path of the run, or of the plain folder or file, that sources come from.
+  Mover(Context& context, std::string run) : context_(context), run_(std::move(run)) {}
+
+  // Throws Failure::kUsage unless one of the resolved `folders` is on a tier that is known to last.
+  void check_destinations(const std::vector<std::string>& folders) const;
+
+  // Throws unless the resolved `path` is the user's, and neither is nor holds a tier.
+  void check_may_take(const std::string& path) const;
+
+  // Puts back what a move from the run had in the trash when it was killed.
+  void recover() const;
+
+  // Removes `names` from `folder`, where `spec` found them, if each of `copies` holds that source.
+  void take_away(const SourceSpec& spec, const std::string& folder,
+                 const std::vector<std::string>& names, const std::vector<Outcome>& copies) const;
+
+ private:
+  State state() const;
+  void check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies) const;
+  void put_back(const Folder& trash, const std::string& slot) const;
+  void empty(const Folder& trash, const std::string& slot) const;
+
+  Context& context_;
+  const std::string run_;
+};
+
+}  // namespace stage

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/context.h"
+
+namespace stage {
+
+// With its owner, this is what tells one run from another.
+struct RunId {
+  std::string path;  // Resolved.
+  std::uint64_t generation = 0;
+};
+
+// The run whose saves lie in the resolved `folder`: that folder, or the one above a folder that a
+// trainer made for them.
+std::string run_holding(Context& context, const std::string& folder);
+
+enum class Reserve : std::uint8_t { kNo, kYes };
+
+// The folder for a run's copies under a tier's resolved `checkpoints`. The first run with a name
+// gets that name, and later ones NAME@ID.
+std::string folder_for_run(Context& context, const std::string& checkpoints, const RunId& run,
+                           Reserve reserve);
+
+}  // namespace stage

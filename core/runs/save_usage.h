@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/context.h"
+#include "core/layouts/checkpoint.h"
+
+namespace stage {
+
+struct SaveUsage {
+  std::uint64_t bytes = 0;
+  // The oldest among its files and folders. The purge leaves a folder's atime as it was.
+  Time purge_clock = Time::max();
+  Time last_change = Time::min();
+};
+
+// Looks at every file of the save, and opens none.
+SaveUsage usage_of(Context& context, const Save& save);
+
+}  // namespace stage

@@ -1,0 +1,92 @@
+#include "core/runs/storage_view.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+class FileBytes final : public Bytes {
+ public:
+  FileBytes(File file, std::uint64_t size) : file_(std::move(file)), size_(size) {}
+
+  std::uint64_t size() const override { return size_; }
+
+  std::string read(std::uint64_t offset, std::size_t count) const override {
+    std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
+    // A trainer that saves over the file may have cut it since. The rest then reads as zeros, as it
+    // would if the trainer had made it full length first.
+    file_.read(offset, std::as_writable_bytes(std::span(bytes)));
+    return bytes;
+  }
+
+ private:
+  File file_;
+  std::uint64_t size_;
+};
+
+}  // namespace
+
+std::optional<FileStatus> StorageView::status_of(const std::string& path) const {
+  try {
+    return context_.disk.status_of(path, Links::kFollow);
+  } catch (const Error& error) {
+    if (error.code() != ELOOP && error.code() != ENAMETOOLONG) throw;
+    return std::nullopt;
+  }
+}
+
+std::optional<FileFacts> StorageView::facts(const std::string& path) const {
+  const std::optional<FileStatus> status = status_of(path);
+  if (!status || status->type == FileType::kSpecial) return std::nullopt;
+  return FileFacts{status->type == FileType::kFolder, status->stamp.size,
+                   only_time_.value_or(time_from_ns(status->stamp.mtime_ns))};
+}
+
+std::vector<std::string> StorageView::names(const std::string& folder) const {
+  try {
+    const std::optional<Folder> opened = context_.disk.find_folder(folder, Links::kFollow);
+    return opened ? opened->names() : std::vector<std::string>();
+  } catch (const Error& error) {
+    if (error.code() != ENOENT) throw;  // The trainer has just rotated it away.
+    return {};
+  }
+}
+
+std::optional<std::string> StorageView::link_target(const std::string& path) const {
+  try {
+    return context_.disk.read_link(path);
+  } catch (const Error& error) {
+    if (error.code() != EINVAL && error.failure() != Failure::kNotFound) throw;
+    return std::nullopt;
+  }
+}
+
+std::unique_ptr<Bytes> StorageView::open(const std::string& path) const {
+  const std::optional<FileStatus> status = status_of(path);
+  if (!status || status->type != FileType::kFile) return nullptr;
+  std::optional<File> file = context_.disk.find_file(path, Links::kFollow);
+  if (!file) return nullptr;
+  return std::make_unique<FileBytes>(std::move(*file), status->stamp.size);
+}
+
+// Nested calls share one bound: past it, a call does its work itself.
+void StorageView::for_each(std::size_t count, const std::function<void(std::size_t)>& body) const {
+  TaskGroup group(context_.scheduler, context_.depth());
+  for (std::size_t index = 0; index < count; ++index) {
+    context_.scheduler.check_stop();
+    if (count == 1 || (tasks_ >= context_.depth() && !group.wait_for_one())) {
+      body(index);
+      continue;
+    }
+    const std::shared_ptr<void> counted(nullptr, [this](void*) { --tasks_; });
+    ++tasks_;
+    group.spawn([&body, index, counted] { body(index); });
+  }
+  group.join();
+}
+
+}  // namespace stage
