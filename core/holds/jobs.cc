@@ -168,7 +168,7 @@ const ChildResult& Jobs::run(std::vector<std::string> words, const std::vector<s
   const Instant start = Scheduler::now();
   ChildResult result = run_child(context_.scheduler, words,
                                  without_preferences(context_.caller.environment), patience_);
-  // With its controller down, squeue tries for about nine seconds and then fails by itself.
+  // With its controller down, squeue retries for a long while and may then fail by itself.
   has_hung_ = result.timed_out || (has(result.err, "Unable to contact slurm controller") &&
                                    Scheduler::now() - start > patience_ / 2);
   if (has_hung_) {
