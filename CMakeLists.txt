@@ -16,6 +16,7 @@ endif()
 include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
+include(cmake/profiles.cmake)
 
 stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
@@ -27,6 +28,7 @@ stage_add_layer(policies)
 stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
   PRIVATE ${STAGE_YAML_TARGET})
+stage_embed_profiles(stage_core)
 stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")
 

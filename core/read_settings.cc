@@ -6,7 +6,8 @@
 namespace stage {
 
 Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
-                       const std::map<std::string, std::string>& flags) {
+                       const std::map<std::string, std::string>& flags,
+                       const std::optional<RememberedSettings>& remembered) {
   // The settings choose the engine, so they are read with the one that works everywhere.
   const std::unique_ptr<Engine> engine = open_thread_engine();
   Scheduler scheduler(*engine);
@@ -21,11 +22,33 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
     }
     return read_whole(disk.open_to_read(absolute, Links::kFollow), kSettingsFileMaxBytes);
   };
+  const auto is_folder = [&](const std::string& path) {
+    try {
+      const std::optional<FileStatus> status = disk.status_of(path, Links::kFollow);
+      return status && status->type == FileType::kFolder;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  const auto group_names = [&] {
+    std::vector<std::string> names;
+    for (const std::uint32_t group : caller.user.groups) names.push_back(group_name(group));
+    return names;
+  };
+  Environment environment = caller.environment;
+  // Its path may be remembered, for a run that starts in another folder.
+  if (const auto named = environment.find("STAGE_CONFIG");
+      !config_flag && named != environment.end() && !named->second.empty()) {
+    named->second = caller.absolute(named->second);
+  }
   return load_settings(
-      {.environment = caller.environment,
+      {.environment = environment,
        .read_file = read_file,
        .config_flag = config_flag ? std::optional(caller.absolute(*config_flag)) : std::nullopt,
-       .flags = flags});
+       .flags = flags,
+       .is_folder = is_folder,
+       .group_names = group_names,
+       .remembered = remembered});
 }
 
 }  // namespace stage

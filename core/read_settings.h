@@ -10,6 +10,7 @@ namespace stage {
 
 // load_settings(), from the real files.
 Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
-                       const std::map<std::string, std::string>& flags);
+                       const std::map<std::string, std::string>& flags,
+                       const std::optional<RememberedSettings>& remembered = std::nullopt);
 
 }  // namespace stage

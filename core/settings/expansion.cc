@@ -83,6 +83,9 @@ Expansion expand(std::string_view text, const Environment& environment, bool may
   for (const Part& part : parts) {
     const auto value =
         part.is_variable ? find_variable(environment, part.text) : std::string(part.text);
+    if (!value && part.text == kProjectVariable) {
+      return {.variable = kProjectVariable, .fault = "the project is not known, so set `project:`"};
+    }
     if (!value)
       return fault(part.text, environment.contains(part.text) ? "is empty" : "is not set");
     if (part.is_variable && std::ranges::any_of(*value, is_control)) {
@@ -107,6 +110,11 @@ Expansion expand_path(std::string_view text, const Environment& environment) {
 
 Expansion expand_location(std::string_view text, const Environment& environment) {
   return expand(text, environment, true);
+}
+
+bool uses_variable(std::string_view text, std::string_view name) {
+  return std::ranges::any_of(
+      parts_of(text), [&](const Part& part) { return part.is_variable && part.text == name; });
 }
 
 std::string_view location_prefix(std::string_view location) {

@@ -8,6 +8,9 @@
 
 namespace stage {
 
+// Holds the project in force, for the paths of a profile or of the user.
+inline constexpr const char* kProjectVariable = "STAGE_PROJECT";
+
 // A path or a location with its variables filled in, or the reason why they cannot be.
 struct Expansion {
   std::string text;      // Empty if, and only if, there is a `fault`.
@@ -21,6 +24,9 @@ struct Expansion {
 // environment throws Failure::kUsage.
 Expansion expand_path(std::string_view text, const Environment& environment);
 Expansion expand_location(std::string_view text, const Environment& environment);
+
+// Requires: `text` can be expanded.
+bool uses_variable(std::string_view text, std::string_view name);
 
 // "work" for "work:models/a"; empty for a plain path.
 std::string_view location_prefix(std::string_view location);

@@ -7,6 +7,7 @@
 
 #include "core/settings/expansion.h"
 #include "core/settings/own_layout.h"
+#include "core/settings/profile.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "io/error.h"
@@ -44,7 +45,23 @@ void require_plausible_bytes(const Assignment& value) {
       value, "has no unit, and is very little in bytes", "add a unit: B, K, M, G or T");
 }
 
-void read_site(Assignment& value) { choose(value, {"leonardo", "lumi", "polaris", "odin"}); }
+void read_site(Assignment& value) {
+  std::vector<std::string> choices = profile_names();
+  choices.insert(choices.end(), {"none", "auto"});
+  choose(value, choices);
+}
+
+void read_project(Assignment& value) {
+  if (lower_case(value.text) == "auto") value.text = "auto";
+  require(is_project(value.text), value, "is not a project",
+          "give the name of its folder, without the path");
+}
+
+void read_tier_name(Assignment& value) {
+  value.text = lower_case(value.text);
+  if (value.text.ends_with(':')) value.text.pop_back();
+}
+
 void read_engine(Assignment& value) { choose(value, {"auto", "uring", "threads"}); }
 
 void read_switch(Assignment& value) {
@@ -108,6 +125,22 @@ void read_tier_list(Assignment& value) {
   if (!switches_off(value, "none")) value.text = join_list(split(lower_case(value.text), ", "));
 }
 
+void read_quota_sources(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  require(!is_digit(value.text[0]), value, "is not a source of quotas",
+          "for a limit of your own, set budget");
+  const std::vector<std::string> sources = split(lower_case(value.text), ", ");
+  require(!sources.empty(), value, "names no source", "write auto, none or [lfs, cindata]");
+  for (const std::string& source : sources) {
+    Assignment one{.text = source};
+    choose(one, {"auto", "none", "lfs", "cindata"});
+    require(sources.size() == 1 || source == "lfs" || source == "cindata", one,
+            "cannot be part of a list", "write it alone, or list lfs and cindata");
+  }
+  value.text = join_list(sources);
+}
+
+void read_command(Assignment& value) { switches_off(value, "none"); }
 void read_path(Assignment& value) { expand_path(value.text, {}); }
 void read_location(Assignment& value) { expand_location(value.text, {}); }
 
@@ -134,6 +167,9 @@ struct Rule {
 
 constexpr Rule kRules[] = {
     {Section::kTop, "site", read_site},
+    {Section::kTop, "project", read_project},
+    {Section::kTop, "pull_to", read_tier_name},
+    {Section::kTop, "promote_to", read_tier_name},
     {Section::kTop, "engine", read_engine},
     {Section::kTop, "jobs", read_jobs},
     {Section::kTop, "bwlimit", read_rate},
@@ -143,7 +179,12 @@ constexpr Rule kRules[] = {
     {Section::kTiers, "group", read_group},
     {Section::kTiers, "budget", read_budget},
     {Section::kTiers, "max_files", read_file_limit},
+    {Section::kTiers, "quota", read_quota_sources},
+    {Section::kTiers, "quota_command", read_command},
     {Section::kTiers, "lease", read_duration},
+    {Section::kTiers, "auto_remove", read_switch},
+    {Section::kTiers, "keep_trash", read_long_duration},
+    {Section::kTiers, "lasting", read_switch},
     {Section::kTiers, "purge_after", read_purge},
     {Section::kTiers, "rescue_before", read_long_duration},
     {Section::kTiers, "rescue_to", read_tier_list},
@@ -173,6 +214,21 @@ void Assignment::refuse(std::string_view cause, std::string remedy) const {
   throw Error(Failure::kUsage, fmt::format("{}: {}", where, cause), std::move(remedy));
 }
 
+Layer stack(std::initializer_list<Layer> layers) {
+  Layer all;
+  for (const Layer& layer : layers) all.insert(all.end(), layer.begin(), layer.end());
+  return all;
+}
+
+const Assignment* find_field(const Fields& fields, std::string_view field) {
+  const auto found = fields.find(field);
+  return found == fields.end() ? nullptr : &found->second;
+}
+
+bool is_project(std::string_view name) {
+  return is_word(name, "._-+") && name[0] != '.' && name[0] != '-';
+}
+
 std::vector<std::string> fields_of(Section section) {
   std::vector<std::string> fields;
   for (const Rule& rule : kRules) {
@@ -193,6 +249,11 @@ Assignment interpret(Assignment assignment) {
     assignment.refuse(error.what(), error.remedy());
   }
   return assignment;
+}
+
+Layer interpreted(Layer layer) {
+  for (Assignment& assignment : layer) assignment = interpret(assignment);
+  return layer;
 }
 
 }  // namespace stage

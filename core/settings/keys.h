@@ -1,6 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
+#include <initializer_list>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -19,6 +22,8 @@ struct Assignment {
   std::string origin;   // As in SettingInForce.
   // Set by interpret(): bytes, seconds, a count, or 0 and 1. Nothing for `none` and `never`.
   std::optional<std::uint64_t> number;
+  bool is_implied = false;  // Set by no layer.
+  bool is_literal = false;  // A tier's path with nothing to fill in; empty if the tier is absent.
 
   std::string key() const;  // "tiers.fast.budget"
 
@@ -26,11 +31,33 @@ struct Assignment {
   [[noreturn]] void refuse(std::string_view cause, std::string remedy) const;
 };
 
+// Assignments in their order, of which the last for each key wins.
+using Layer = std::vector<Assignment>;
+
+Layer stack(std::initializer_list<Layer> layers);
+
+// The winning assignments of one tier, name, remote or layout, or of the top level, by field.
+using Fields = std::map<std::string, Assignment, std::less<>>;
+using Subjects = std::map<std::string, Fields, std::less<>>;
+
+const Assignment* find_field(const Fields& fields, std::string_view field);
+
+template <typename T>
+std::optional<T> number_of(const Fields& fields, std::string_view field) {
+  const Assignment* assignment = find_field(fields, field);
+  if (assignment == nullptr || !assignment->number) return std::nullopt;
+  return static_cast<T>(*assignment->number);
+}
+
+// Whether `name` can stand for a project in a path.
+bool is_project(std::string_view name);
+
 // The fields of a section, in the order in which they are shown.
 std::vector<std::string> fields_of(Section section);
 
 // Checks the value as far as that needs no other setting, sets `number`, and rewrites `text` in its
 // usual spelling. Paths stay as typed. Requires: the field is one of fields_of(section).
 Assignment interpret(Assignment assignment);
+Layer interpreted(Layer layer);
 
 }  // namespace stage

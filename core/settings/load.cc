@@ -1,31 +1,18 @@
-#include <initializer_list>
-
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
 #include "core/settings/project_file.h"
+#include "core/settings/remembered.h"
 #include "core/settings/resolve.h"
 #include "core/settings/settings.h"
 #include "core/settings/settings_file.h"
+#include "core/settings/site.h"
 #include "core/settings/text.h"
 #include "io/error.h"
 
 namespace stage {
 namespace {
 
-using Layer = std::vector<Assignment>;
-
 constexpr const char* kSystemFile = "/etc/stage/config.yaml";
-
-Layer stack(std::initializer_list<Layer> layers) {
-  Layer all;
-  for (const Layer& layer : layers) all.insert(all.end(), layer.begin(), layer.end());
-  return all;
-}
-
-Layer interpreted(Layer layer) {
-  for (Assignment& assignment : layer) assignment = interpret(assignment);
-  return layer;
-}
 
 Layer default_layer(const Environment& environment) {
   const auto top = [](const char* field, const char* text) {
@@ -36,7 +23,9 @@ Layer default_layer(const Environment& environment) {
   };
   const bool cineca =
       !find_variable(environment, "SCRATCH") && find_variable(environment, "CINECA_SCRATCH");
-  return interpreted({
+  Layer layer{
+      top("pull_to", "fast"),
+      top("promote_to", "work"),
       top("engine", "auto"),
       top("jobs", "auto"),
       top("bwlimit", "none"),
@@ -46,23 +35,34 @@ Layer default_layer(const Environment& environment) {
       tier("work", "shared", "true"),
       tier("scratch", "path", cineca ? "$CINECA_SCRATCH" : "$SCRATCH"),
       tier("scratch", "purge_after", "40d"),
-      tier("scratch", "rescue_before", "7d"),
-      tier("scratch", "rescue_to", "work, fast"),
       tier("fast", "path", "$FAST"),
       tier("fast", "shared", "true"),
       tier("local", "path", find_variable(environment, "TMPDIR") ? "$TMPDIR" : "/tmp"),
-  });
+  };
+  if (const std::optional<std::string> project = find_variable(environment, kProjectVariable)) {
+    layer.push_back({Section::kTop, "", "project", *project, std::string("$") + kProjectVariable});
+  }
+  return interpreted(layer);
 }
 
 Layer optional_file_layer(const std::string& path, const SettingsSources& sources) {
+  if (path.empty()) return {};
   return interpreted(parse_settings_file(sources.read_file(path).value_or(""), path));
 }
 
+// Empty if there is none.
+std::string remembered_file(const char* key, const SettingsSources& sources) {
+  if (!sources.remembered || !sources.remembered->values.contains(key)) return {};
+  return sources.remembered->values.at(key);
+}
+
 // As the XDG specification asks, a relative $XDG_CONFIG_HOME counts as unset.
-Layer user_layer(const SettingsSources& sources) {
+std::string user_file_of(const SettingsSources& sources) {
+  std::string remembered = remembered_file(kUserFileKey, sources);
+  if (!remembered.empty() && sources.read_file(remembered)) return remembered;
   for (const char* place : {"$XDG_CONFIG_HOME/stage/config.yaml", "~/.config/stage/config.yaml"}) {
     const Expansion path = expand_path(place, sources.environment);
-    if (path.fault.empty()) return optional_file_layer(path.text, sources);
+    if (path.fault.empty()) return path.text;
   }
   return {};
 }
@@ -86,34 +86,56 @@ Layer flag_layer(const SettingsSources& sources) {
   return interpreted(layer);
 }
 
-}  // namespace
-
-Settings load_settings(const SettingsSources& sources) {
-  const Environment& environment = sources.environment;
-  const std::optional<std::string> named_file =
-      sources.config_flag ? sources.config_flag : find_variable(environment, "STAGE_CONFIG");
-  const Layer below =
-      stack({default_layer(environment), optional_file_layer(kSystemFile, sources)});
-  const Layer above =
-      stack({user_layer(sources), named_file ? named_file_layer(*named_file, sources) : Layer{},
-             flag_layer(sources)});
-
-  // The project's file lies between the two, yet where it is and what it may say depend on both.
-  Settings trusted = resolve_settings(stack({below, above}), environment);
-  const Tier* work = trusted.find_tier("work");
-  if (work == nullptr) return trusted;
-  const std::string project_file = work->path + "/stage.yaml";
-  if (project_file == named_file) return trusted;
-  const ProjectLayer project = read_project_file(project_file, sources.read_file, trusted);
-
-  Settings settings = resolve_settings(stack({below, project.assignments, above}), environment);
-  settings.warnings = project.warnings;
-  for (const Assignment& assignment : project.assignments) {
+// A name of the project's file stays the project's unless a later layer sets it too.
+void note_project_names(const Layer& project, const Layer& above, Settings& settings) {
+  for (const Assignment& assignment : project) {
     if (assignment.section == Section::kNames) settings.project_names.insert(assignment.subject);
   }
   for (const Assignment& assignment : above) {
     if (assignment.section == Section::kNames) settings.project_names.erase(assignment.subject);
   }
+}
+
+}  // namespace
+
+Settings load_settings(const SettingsSources& sources) {
+  const std::string user_file = user_file_of(sources);
+  const std::string earlier_file = remembered_file(kNamedFileKey, sources);
+  const std::optional<std::string> named_file =
+      sources.config_flag ? sources.config_flag
+                          : find_variable(sources.environment, "STAGE_CONFIG");
+  const RememberedLayers remembered =
+      remembered_layers(sources.remembered.value_or(RememberedSettings{}));
+
+  const Layer defaults = default_layer(sources.environment);
+  const Layer system = optional_file_layer(kSystemFile, sources);
+  const Layer above =
+      stack({optional_file_layer(user_file, sources), optional_file_layer(earlier_file, sources),
+             named_file ? named_file_layer(*named_file, sources) : Layer{}, flag_layer(sources)});
+  const SiteChoice site = choose_site(defaults, stack({system, above, remembered.fixed}), sources);
+
+  const auto resolve_with = [&](const Layer& project) {
+    Layer all =
+        stack({defaults, site.profile, remembered.soft, system, project, above, site.choices});
+    if (sources.remembered) all = with_fixed_tiers(all, remembered.fixed);
+    Settings settings = resolve_settings(all, site.environment);
+    settings.user_file = user_file;
+    settings.named_file = named_file.value_or(earlier_file);
+    return settings;
+  };
+
+  // The project's file lies in the middle, yet where it is and what it may say depend on the rest.
+  Settings trusted = resolve_with({});
+  const Tier* work = trusted.find_tier("work");
+  if (work == nullptr) return trusted;
+  const std::string project_file = work->path + "/stage.yaml";
+  if (project_file == named_file || project_file == earlier_file) return trusted;
+  const ProjectLayer project = read_project_file(project_file, sources.read_file, trusted);
+  if (project.assignments.empty() && project.warnings.empty()) return trusted;
+
+  Settings settings = resolve_with(project.assignments);
+  settings.warnings = project.warnings;
+  note_project_names(project.assignments, above, settings);
   return settings;
 }
 

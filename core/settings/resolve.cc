@@ -7,25 +7,10 @@
 #include "core/settings/expansion.h"
 #include "core/settings/own_layout.h"
 #include "core/settings/text.h"
+#include "core/settings/tier_keys.h"
 
 namespace stage {
 namespace {
-
-// The winning assignments of one tier, name, remote or layout, or of the top level, by field.
-using Fields = std::map<std::string, Assignment, std::less<>>;
-using Subjects = std::map<std::string, Fields, std::less<>>;
-
-const Assignment* find_field(const Fields& fields, std::string_view field) {
-  const auto found = fields.find(field);
-  return found == fields.end() ? nullptr : &found->second;
-}
-
-template <typename T>
-std::optional<T> number_of(const Fields& fields, std::string_view field) {
-  const Assignment* assignment = find_field(fields, field);
-  if (assignment == nullptr || !assignment->number) return std::nullopt;
-  return static_cast<T>(*assignment->number);
-}
 
 class Resolver {
  public:
@@ -40,12 +25,13 @@ class Resolver {
   }
 
   Settings resolve() {
-    add_top(sections_[Section::kTop][""]);
     for (const auto& [name, fields] : sections_[Section::kTiers]) {
       if (is_tier(name)) continue;
       fields.begin()->second.refuse("there is no tier " + quote(name) + ", as it has no path",
                                     "give it a path, or else " + suggest(name, tier_names_));
     }
+    add_top(sections_[Section::kTop][""]);
+    imply_tier_keys(sections_[Section::kTiers], environment_);
     for (const std::string& name : tier_names_) add_tier(name, sections_[Section::kTiers][name]);
     for (auto& [name, fields] : sections_[Section::kNames]) add_name(name, fields);
     for (const auto& [name, fields] : sections_[Section::kRemotes]) add_remote(name, fields);
@@ -67,7 +53,17 @@ class Resolver {
     }
   }
 
+  std::string checked_tier(const Assignment& assignment, const std::string& name) const {
+    if (!is_tier(name))
+      assignment.refuse("there is no tier " + quote(name), suggest(name, tier_names_));
+    return name;
+  }
+
   void add_top(const Fields& fields) {
+    settings_.site = fields.at("site").text;
+    settings_.project = find_variable(environment_, kProjectVariable).value_or("");
+    settings_.pull_to = checked_tier(fields.at("pull_to"), fields.at("pull_to").text);
+    settings_.promote_to = checked_tier(fields.at("promote_to"), fields.at("promote_to").text);
     settings_.engine = fields.at("engine").text;
     settings_.jobs = number_of<unsigned>(fields, "jobs");
     settings_.bwlimit_bytes_per_second = number_of<std::uint64_t>(fields, "bwlimit");
@@ -75,42 +71,21 @@ class Resolver {
     show(Section::kTop, fields);
   }
 
-  std::vector<std::string> rescue_tiers(const Fields& fields) const {
-    const Assignment* rescue_to = find_field(fields, "rescue_to");
-    if (rescue_to == nullptr || rescue_to->text == "none") return {};
-    std::vector<std::string> names = split(rescue_to->text, ", ");
-    for (const std::string& name : names) {
-      if (name == rescue_to->subject) {
-        rescue_to->refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
-      }
-      if (!is_tier(name)) {
-        rescue_to->refuse("there is no tier " + quote(name), suggest(name, tier_names_));
+  void add_tier(const std::string& name, Fields& fields) {
+    const Expansion expansion = tier_path(fields, environment_);
+    Tier tier = tier_from(name, expansion.text, fields);
+    for (const std::string& target : tier.rescue_to) {
+      const Assignment& rescue_to = fields.at("rescue_to");
+      if (checked_tier(rescue_to, target) == name) {
+        rescue_to.refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
       }
     }
-    return names;
-  }
-
-  void add_tier(const std::string& name, Fields& fields) {
-    const Assignment* group = find_field(fields, "group");
-    const Assignment implied{Section::kTiers, name, "shared", group != nullptr ? "true" : "false",
-                             group != nullptr ? group->origin : "default"};
-    fields.emplace("shared", implied);
+    for (const auto& [field, assignment] : fields) {
+      if (assignment.is_implied) settings_.implied.insert(assignment.key());
+    }
+    if (!fields.contains("rescue_to")) settings_.implied.insert("tiers." + name + ".rescue_to");
 
     Assignment& path = fields.at("path");
-    const Expansion expansion = expand_path(path.text, environment_);
-    Tier tier{
-        .name = name,
-        .path = expansion.text,
-        .shared = fields.at("shared").text == "true",
-        .group = group != nullptr ? std::optional(group->text) : std::nullopt,
-        .purge_after = number_of<std::chrono::seconds>(fields, "purge_after"),
-        .rescue_before = number_of<std::chrono::seconds>(fields, "rescue_before"),
-        .rescue_to = rescue_tiers(fields),
-        .budget_bytes = number_of<std::uint64_t>(fields, "budget"),
-        .max_files = number_of<std::uint64_t>(fields, "max_files"),
-    };
-    tier.lease = number_of<std::chrono::seconds>(fields, "lease").value_or(tier.lease);
-    tier.lasting = !tier.purge_after && (name == "home" || name == "work" || name == "fast");
     if (expansion.fault.empty()) {
       path.text = expansion.text;
       settings_.tiers.push_back(std::move(tier));

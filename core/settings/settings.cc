@@ -4,10 +4,20 @@
 
 #include <algorithm>
 
+#include "core/settings/expansion.h"
 #include "core/settings/text.h"
 #include "io/error.h"
 
 namespace stage {
+namespace {
+
+std::string remedy_for_absence(const std::string& tier, const std::string& variable) {
+  if (variable.empty()) return "run `stage track` again, now that there is such a tier";
+  if (variable == kProjectVariable) return "add `project: NAME` to ~/.config/stage/config.yaml";
+  return fmt::format("export {}, or set tiers.{}.path in a settings file", variable, tier);
+}
+
+}  // namespace
 
 bool Settings::is_tier(std::string_view name) const {
   return find_tier(name) != nullptr || absent_tiers.contains(lower_case(name));
@@ -23,11 +33,10 @@ const Tier& Settings::tier(std::string_view name) const {
   if (const auto absent = absent_tiers.find(lower_case(name)); absent != absent_tiers.end()) {
     const auto& [tier_name, variable] = *absent;
     const auto cause = unusable.find("tiers." + tier_name);
-    throw Error(
-        Failure::kUsage,
-        fmt::format("there is no tier {} here: {}", quote(tier_name),
-                    cause != unusable.end() ? cause->second : "$" + variable + " is unset"),
-        fmt::format("export {}, or set tiers.{}.path in a settings file", variable, tier_name));
+    throw Error(Failure::kUsage,
+                fmt::format("there is no tier {} here: {}", quote(tier_name),
+                            cause != unusable.end() ? cause->second : "$" + variable + " is unset"),
+                remedy_for_absence(tier_name, variable));
   }
   std::vector<std::string> choices;
   for (const Tier& present : tiers) choices.push_back(present.name);

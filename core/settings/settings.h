@@ -45,7 +45,8 @@ struct Tier {
 
 // What a later run needs to find the same tiers without this environment.
 struct RememberedSettings {
-  // "tiers.fast.path" and other tier keys, "site", "project", and "config" for the named file.
+  // "tiers.fast.path" and other tier keys, "site", "project", "config" for the named settings
+  // file, and "user_config" for the user's own.
   std::map<std::string, std::string> values;
 
   bool operator==(const RememberedSettings&) const = default;
@@ -76,6 +77,7 @@ struct Settings {
   // Those that are present: home, work, scratch, fast, local, then others by name.
   std::vector<Tier> tiers;
   // Tiers that are absent, each with the variable that is unset or unusable: {"fast", "FAST"}.
+  // There is no variable for one that is absent because it was not remembered.
   std::map<std::string, std::string, std::less<>> absent_tiers;
   // Each name, in lower case, with its location. Variables and `~` are expanded; a relative path
   // does not occur.
@@ -98,8 +100,15 @@ struct Settings {
   // How long another process's copy may make no progress before this one stops waiting for it.
   std::chrono::seconds stall_after{60};
 
+  std::string site = "none";
+  // Each is empty if there is none.
+  std::string project;
+  std::string user_file;   // Where it is looked for: it need not exist.
+  std::string named_file;  // By --config or $STAGE_CONFIG.
+
   std::vector<SettingInForce> in_force;
-  std::vector<std::string> warnings;  // For the caller to log.
+  std::set<std::string, std::less<>> implied;  // The keys of tiers that no layer set.
+  std::vector<std::string> warnings;           // For the caller to log.
 
   // The lookups take any letter case.
 
@@ -113,6 +122,9 @@ struct Settings {
   std::optional<std::string> location_of(std::string_view name) const;
   // If so, the caller must refuse a location that resolves to a place outside the shared tiers.
   bool is_project_name(std::string_view name) const;
+
+  // For SettingsSources::remembered. Budgets are left out, so that today's always count.
+  RememberedSettings remembered() const;
 };
 
 // A settings file's bytes, or nothing if there is no such file. Throws Error if it is unreadable.
@@ -124,10 +136,19 @@ struct SettingsSources {
   std::optional<std::string> config_flag;  // --config, as an absolute path.
   // Flags that override a setting, as typed: {"jobs", "8"}, {"bwlimit", "1.5G"}, {"engine", ...}.
   std::map<std::string, std::string> flags;
+
+  // To tell the site and the project. Either may be left out, and neither may throw.
+  std::function<bool(const std::string& path)> is_folder;
+  std::function<std::vector<std::string>()> group_names;  // Of the user.
+
+  // If set, exactly its tiers are present, each with its path, `shared` and `group`, whatever the
+  // files and the environment say. Its other keys are a layer just above the site's profile. The
+  // settings files that it names are read if they still exist.
+  std::optional<RememberedSettings> remembered;
 };
 
-// Merges the layers, later ones winning: the defaults, the system's file, the project's
-// work:stage.yaml, the user's file, --config or else $STAGE_CONFIG, flags.
+// Merges the layers, later ones winning: the defaults, the site's profile, the system's file, the
+// project's work:stage.yaml, the user's file, --config or else $STAGE_CONFIG, flags.
 // Throws Failure::kUsage with the file, the line and the cause. A fault in the project's file is
 // only a warning, so that one member's slip does not end the jobs of all the others.
 Settings load_settings(const SettingsSources& sources);

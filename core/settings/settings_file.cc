@@ -142,14 +142,15 @@ class FileReader {
     assignment.text = node.text;
     if (assignment.section == Section::kLayouts) {
       assignment.text = layout_text(assignment, node);
-    } else if (node.kind == Kind::kList && assignment.field == "rescue_to") {
-      std::vector<std::string> tiers;
+    } else if (node.kind == Kind::kList &&
+               (assignment.field == "rescue_to" || assignment.field == "quota")) {
+      std::vector<std::string> words;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)
-          assignment.refuse("not a list of tiers", "write [work, fast]");
-        tiers.push_back(item.text);
+          assignment.refuse("not a list of words", "write it like [a, b]");
+        words.push_back(item.text);
       }
-      assignment.text = tiers.empty() ? "none" : join_list(tiers);
+      assignment.text = words.empty() ? "none" : join_list(words);
     } else if (node.kind == Kind::kList || node.kind == Kind::kMap) {
       assignment.refuse("it takes a single value", "check the indentation and the brackets");
     }
@@ -164,7 +165,11 @@ class FileReader {
 }  // namespace
 
 std::vector<Assignment> parse_settings_file(std::string_view bytes, const std::string& path) {
-  return FileReader(path).read(parse_document(bytes, path));
+  return assignments_in(parse_document(bytes, path), path);
+}
+
+std::vector<Assignment> assignments_in(const YamlNode& root, const std::string& path) {
+  return FileReader(path).read(root);
 }
 
 }  // namespace stage

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/settings/profile.h"
 #include "core/settings/text.h"
 #include "io/error.h"
 
@@ -350,6 +351,217 @@ TEST_F(SettingsTest, BoundsSizeNestingAndAliases) {
   });
 }
 
+TEST_F(SettingsTest, ReadsTheKeysOfTheLifecycle) {
+  const Settings settings = load(R"(pull_to: 'Scratch:'
+promote_to: big
+tiers:
+  fast: {quota: []}
+  big:
+    path: /big
+    lasting: yes
+    auto_remove: off
+    keep_trash: 2w
+    quota: [LFS, cindata]
+    quota_command: myquota "$1" | awk '{print $2, $3}'
+)");
+  const Tier& big = settings.tier("big");
+  EXPECT_EQ(settings.pull_to + " " + settings.promote_to, "scratch big");
+  EXPECT_TRUE(big.lasting);
+  EXPECT_FALSE(big.auto_remove);
+  EXPECT_EQ(big.keep_trash, 14 * 24h);
+  EXPECT_THAT(big.quota, ElementsAre("lfs", "cindata"));
+  EXPECT_EQ(big.quota_command, R"(myquota "$1" | awk '{print $2, $3}')");
+  EXPECT_THAT(settings.tier("fast").quota, IsEmpty());
+  EXPECT_EQ(shown("tiers.work.quota"), "auto from default");
+  EXPECT_EQ(shown("tiers.work.keep_trash"), "3d from default");
+  EXPECT_EQ(shown("tiers.work.lease"), "1d from default");
+  expect_refusals({
+      {"pull_to: fsat", "did you mean 'fast'?"},
+      {"project: ../x", "not a project"},
+      {"site: lumo", "did you mean 'lumi'?"},
+      {"tiers: {fast: {quota: 1T}}", "for a limit of your own, set budget"},
+      {"tiers: {fast: {quota: [auto, lfs]}}", "part of a list"},
+      {"tiers: {fast: {keep_trash: 3m}}", "minutes or months"},
+      {"tiers: {fast: {lasting: true, purge_after: 9d}}", "cannot be lasting"},
+  });
+}
+
+TEST_F(SettingsTest, APurgedTierIsNotLastingAndIsRescuedToThoseThatAre) {
+  std::vector<std::string> lasting;
+  for (const Tier& tier : load().tiers) {
+    if (tier.lasting) lasting.push_back(tier.name);
+  }
+  EXPECT_THAT(lasting, ElementsAre("home", "work", "fast"));
+  files_[kSystem] = "tiers: {fast: {lasting: true}}";
+  const Settings settings = load("tiers: {fast: {purge_after: 10d}}");
+  EXPECT_FALSE(settings.tier("fast").lasting);
+  EXPECT_EQ(settings.tier("fast").rescue_before, 5 * 24h);
+  EXPECT_THAT(settings.tier("fast").rescue_to, ElementsAre("work"));
+  EXPECT_THAT(settings.tier("scratch").rescue_to, ElementsAre("work"));
+}
+
+class SiteTest : public SettingsTest {
+ protected:
+  SiteTest() {
+    environment() = {{"HOME", "/home/ann"}, {"USER", "ann"}};
+    sources_.is_folder = [this](const std::string& path) { return folders_.contains(path); };
+    sources_.group_names = [this] { return groups_; };
+  }
+
+  // Each present tier but home and local.
+  static std::vector<std::string> areas(const Settings& settings) {
+    std::vector<std::string> lines;
+    for (const Tier& tier : settings.tiers) {
+      if (tier.name == "home" || tier.name == "local") continue;
+      lines.push_back(tier.name + " " + tier.path + (tier.shared ? " shared" : "") +
+                      (tier.lasting ? " lasting" : "") + (tier.purge_after ? " purged" : "") +
+                      (tier.auto_remove ? "" : " kept"));
+    }
+    return lines;
+  }
+
+  std::set<std::string> folders_;
+  std::vector<std::string> groups_{"users", "Prj_A", "Prj_B", "Prj_A"};
+};
+
+TEST_F(SiteTest, EachProfileIsDetectedUnlessASiteIsNamed) {
+  EXPECT_THAT(profile_names(), ElementsAre("leonardo", "lumi", "odin", "polaris"));
+  EXPECT_EQ(shown("site"), "none from default");
+  for (const std::string& name : profile_names()) {
+    folders_ = {built_in_profile(name).folder};
+    EXPECT_EQ(load("site: none").site, "none");
+    EXPECT_EQ(load("site: lumi").site, "lumi");
+    EXPECT_EQ(load("site: auto").site, name);
+    EXPECT_EQ(shown("site"), name + " from the folder " + *folders_.begin());
+  }
+}
+
+TEST_F(SiteTest, OnLeonardoTheVariablesWinUnlessAProjectIsSet) {
+  folders_ = {"/leonardo_work", "/leonardo_work/Prj_A"};
+  EXPECT_THAT(areas(load()), ElementsAre("work /leonardo_work/Prj_A shared lasting",
+                                         "scratch /leonardo_scratch/large/userexternal/ann purged",
+                                         "fast /leonardo_scratch/fast/Prj_A shared lasting"));
+  EXPECT_EQ(shown("tiers.work.quota"), "lfs, cindata from site leonardo");
+  environment().insert({{"WORK", "/w"}, {"FAST", "/f"}, {"CINECA_SCRATCH", "/s"}});
+  environment()["SLURM_JOB_ACCOUNT"] = "prj_a";
+  EXPECT_THAT(areas(load()),
+              ElementsAre("work /w shared lasting", "scratch /s purged", "fast /f shared lasting"));
+  EXPECT_THAT(areas(load("project: Prj_B")),
+              ElementsAre("work /leonardo_work/Prj_B shared lasting", "scratch /s purged",
+                          "fast /leonardo_scratch/fast/Prj_B shared lasting"));
+}
+
+TEST_F(SiteTest, TheProjectIsTheJobsAccountOrTheOnlyGroupWithAFolder) {
+  files_[kUser] = "site: polaris";
+  folders_ = {"/eagle/Prj_A"};
+  EXPECT_EQ(shown("project"), "Prj_A from your only project group");
+  folders_.insert({"/eagle/Prj_B", "/eagle/guest"});
+  EXPECT_THAT(refusal([&] { load().tier("work"); }), HasSubstr("set `project:`"));
+  environment()["PBS_ACCOUNT"] = "guest";
+  EXPECT_EQ(shown("project"), "guest from $PBS_ACCOUNT");
+  environment()["SLURM_JOB_ACCOUNT"] = "../eagle/guest";
+  EXPECT_EQ(shown("project"), "guest from $PBS_ACCOUNT");
+  environment()["SLURM_JOB_ACCOUNT"] = "prj_b";
+  EXPECT_EQ(shown("project"), "Prj_B from $SLURM_JOB_ACCOUNT");
+  EXPECT_THAT(areas(load()), ElementsAre("work /eagle/Prj_B shared lasting"));
+  environment()["STAGE_PROJECT"] = "x";
+  EXPECT_EQ(shown("project"), "x from $STAGE_PROJECT");
+  EXPECT_EQ(load("project: y\ntiers: {work: {path: /p/$STAGE_PROJECT}}").tier("work").path, "/p/y");
+}
+
+TEST_F(SiteTest, OnLumiThePurgeIsOptIn) {
+  files_[kSystem] = "site: lumi\nproject: project_7";
+  environment()["SCRATCH"] = "/ignored";
+  EXPECT_THAT(areas(load()),
+              ElementsAre("work /project/project_7 shared lasting",
+                          "scratch /scratch/project_7 shared", "fast /flash/project_7 shared"));
+  EXPECT_THAT(load("tiers: {scratch: {purge_after: 90d}}").tier("scratch").rescue_to,
+              ElementsAre("work"));
+}
+
+TEST_F(SiteTest, OnOdinNothingInTheMirroredMountsIsRemovedUnasked) {
+  folders_ = {"/mnt/odin"};
+  environment().insert({{"WORK", "/mnt/odin/team"}, {"FAST", "/mnt/odin2"}});
+  EXPECT_THAT(
+      areas(load()),
+      ElementsAre("work /mnt/odin/team shared lasting kept", "fast /mnt/odin2 shared lasting",
+                  "odin /mnt/odin lasting kept", "qcs /mnt/qcs lasting kept"));
+  EXPECT_EQ(load().pull_to, "odin");
+  EXPECT_TRUE(load("tiers: {odin: {auto_remove: true}}").tier("work").auto_remove);
+}
+
+class RememberedTest : public SiteTest {
+ protected:
+  // What `stage track` and then cron would do.
+  void remember() {
+    sources_.remembered = load().remembered();
+    sources_.config_flag.reset();
+    environment().clear();
+  }
+};
+
+TEST_F(RememberedTest, TheTiersStayWhateverFilesAndEnvironmentSay) {
+  environment().insert({{"WORK", "/w$HOME/\xff #: {a"}, {"SCRATCH", "/s"}});
+  files_[kUser] = "tiers: {scratch: {group: g}}";
+  const std::vector<std::string> before = areas(load());
+  remember();
+  EXPECT_EQ(load().remembered(), sources_.remembered);
+
+  environment() = {{"WORK", "/other"}, {"FAST", "/fast"}, {"HOME", "/home/bob"}};
+  folders_ = {"/mnt/odin"};
+  const Settings settings = load(
+      "site: lumi\ntiers: {work: {path: /x, group: y, shared: no}, scratch: {group: h}, new: "
+      "{path: /n}}");
+  EXPECT_EQ(areas(settings), before);
+  EXPECT_EQ(settings.tier("home").path, "/home/ann");
+  EXPECT_EQ(settings.tier("work").group, std::nullopt);
+  EXPECT_EQ(settings.tier("scratch").group, "g");
+  EXPECT_THAT(refusal([&] { settings.tier("new"); }), HasSubstr("run `stage track` again"));
+}
+
+TEST_F(RememberedTest, OtherKeysOutliveTheirFileButYieldToLaterEdits) {
+  environment().insert({{"WORK", "/work"}, {"SCRATCH", "/s"}});
+  sources_.config_flag = "/named.yaml";
+  files_["/named.yaml"] =
+      "tiers: {scratch: {purge_after: 40min, lease: 1d 2h 3s, budget: 1G, quota_command: q}, "
+      "gone: {path: $GONE}, old: {path: /old, purge_after: 9d, rescue_to: [gone, work]}}";
+  remember();
+  EXPECT_EQ(load().tier("scratch").budget_bytes, kGiB);
+
+  files_.erase("/named.yaml");
+  const Tier scratch = load().tier("scratch");
+  EXPECT_EQ(scratch.budget_bytes, std::nullopt);
+  EXPECT_EQ(scratch.purge_after, 40min);
+  EXPECT_EQ(scratch.lease, 26h + 3s);
+  EXPECT_EQ(scratch.quota_command, "q");
+  EXPECT_THAT(load().tier("old").rescue_to, ElementsAre("work"));
+
+  files_[kProject] = "tiers: {scratch: {max_files: 5}}";
+  const Settings edited = load("tiers: {scratch: {purge_after: 30d}, home: {purge_after: 4d}}");
+  EXPECT_EQ(edited.tier("scratch").max_files, 5U);
+  EXPECT_EQ(edited.tier("scratch").rescue_before, 7 * 24h);
+  EXPECT_THAT(edited.tier("home").rescue_to, ElementsAre("work", "fast"));
+  EXPECT_FALSE(edited.tier("home").lasting);
+}
+
+TEST_F(RememberedTest, KeepsTheSiteAndTheProject) {
+  folders_ = {"/appl/lumi"};
+  environment()["SLURM_JOB_ACCOUNT"] = "prj_b";
+  remember();
+  folders_ = {"/project/Prj_A"};
+  EXPECT_EQ(shown("site"), "lumi from stage track");
+  EXPECT_EQ(shown("project"), "Prj_B from stage track");
+  EXPECT_EQ(shown("tiers.fast.path"), "/flash/Prj_B from stage track");
+}
+
+TEST_F(RememberedTest, IgnoresUnknownKeysAndRefusesBadValues) {
+  remember();
+  sources_.remembered->values.insert({{"later", "x"}, {"tiers.home.later", "x"}, {"", ""}});
+  EXPECT_EQ(load().tiers.size(), 2U);
+  sources_.remembered->values["tiers.home.path"] = "relative";
+  EXPECT_THAT(refusal([&] { load(); }), StartsWith("stage track: tiers.home.path: 'relative'"));
+}
+
 using ProjectFileTest = SettingsTest;
 
 TEST_F(ProjectFileTest, SetsNamesAndBudgets) {
@@ -374,12 +586,26 @@ TEST_F(ProjectFileTest, LiesWhereTheLastLayerPutsTheWorkTier) {
 
 TEST_F(ProjectFileTest, CannotSetAnythingElse) {
   const std::string trusted = values(load());
-  for (const char* text :
-       {"remotes: {a: {ssh: -oOption}}", "tiers: {fast: {path: /b}}", "tiers: {new: {budget: 1G}}",
-        "tiers: {home: {shared: true}}", "tiers: {work: {group: all}}",
-        "tiers: {fast: {lease: 1s}}", "tiers: {scratch: {purge_after: never}}",
-        "tiers: {scratch: {rescue_before: 1s}}", "tiers: {scratch: {rescue_to: []}}", "site: lumi",
-        "bwlimit: 1K", "stall_after: 1s"}) {
+  for (const char* text : {"remotes: {a: {ssh: -oOption}}",
+                           "tiers: {fast: {path: /b}}",
+                           "tiers: {new: {budget: 1G}}",
+                           "tiers: {home: {shared: true}}",
+                           "tiers: {work: {group: all}}",
+                           "tiers: {fast: {lease: 1s}}",
+                           "tiers: {scratch: {purge_after: never}}",
+                           "tiers: {scratch: {rescue_before: 1s}}",
+                           "tiers: {scratch: {rescue_to: []}}",
+                           "site: lumi",
+                           "bwlimit: 1K",
+                           "stall_after: 1s",
+                           "project: other",
+                           "pull_to: home",
+                           "promote_to: scratch",
+                           "tiers: {scratch: {lasting: true}}",
+                           "tiers: {fast: {auto_remove: false}}",
+                           "tiers: {fast: {keep_trash: 1s}}",
+                           "tiers: {fast: {quota: none}}",
+                           "tiers: {fast: {quota_command: id}}"}) {
     files_[kProject] = text;
     EXPECT_EQ(values(load()), trusted) << text;
     EXPECT_THAT(load().warnings, ElementsAre(StartsWith("/work/stage.yaml:1: "))) << text;

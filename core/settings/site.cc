@@ -1,0 +1,128 @@
+#include "core/settings/site.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include "core/settings/expansion.h"
+#include "core/settings/profile.h"
+#include "core/settings/text.h"
+
+namespace stage {
+namespace {
+
+// The last assignment of a top-level key, unless it leaves the choice open.
+std::optional<Assignment> chosen(const Layer& layer, std::string_view field) {
+  std::optional<Assignment> last;
+  for (const Assignment& assignment : layer) {
+    if (assignment.section == Section::kTop && assignment.field == field) last = assignment;
+  }
+  return last && last->text != "auto" ? last : std::nullopt;
+}
+
+Assignment choice(const char* field, std::string text, std::string origin) {
+  return {.field = field, .text = std::move(text), .origin = std::move(origin)};
+}
+
+bool is_folder(const std::string& path, const SettingsSources& sources) {
+  return sources.is_folder && sources.is_folder(path);
+}
+
+bool is_tier_path(const Assignment& assignment) {
+  return assignment.section == Section::kTiers && assignment.field == "path";
+}
+
+bool needs_project(const Assignment& path) {
+  return !path.is_literal && uses_variable(path.text, kProjectVariable);
+}
+
+Assignment detect_site(const SettingsSources& sources) {
+  for (const std::string& name : profile_names()) {
+    const std::string folder = built_in_profile(name).folder;
+    if (is_folder(folder, sources)) return choice("site", name, "the folder " + folder);
+  }
+  return choice("site", "none", "default");
+}
+
+Layer profile_layer(const std::string& site, bool is_project_named, const Layer& defaults,
+                    const Environment& environment) {
+  if (site == "none") return {};
+  Profile profile = built_in_profile(site);
+  std::erase_if(profile.layer, [&](const Assignment& path) {
+    if (!profile.variables_win || !is_tier_path(path)) return false;
+    if (is_project_named && needs_project(path)) return false;
+    const auto variable = std::ranges::find(defaults, path.key(), &Assignment::key);
+    return variable != defaults.end() && expand_path(variable->text, environment).fault.empty();
+  });
+  return interpreted(profile.layer);
+}
+
+// The paths in force that have the project in them.
+std::vector<std::string> project_paths(const Layer& layer) {
+  std::map<std::string, Assignment> last;
+  for (const Assignment& assignment : layer) {
+    if (is_tier_path(assignment)) last[assignment.subject] = assignment;
+  }
+  std::vector<std::string> paths;
+  for (const auto& [tier, path] : last) {
+    if (needs_project(path)) paths.push_back(path.text);
+  }
+  return paths;
+}
+
+std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
+                                        const SettingsSources& sources) {
+  if (paths.empty()) return std::nullopt;  // Spares the look-ups, which go over the network.
+  Environment environment = sources.environment;
+  const auto has_folder = [&](const std::string& project) {
+    environment[kProjectVariable] = project;
+    return std::ranges::any_of(paths, [&](const std::string& path) {
+      const Expansion folder = expand_path(path, environment);
+      return folder.fault.empty() && is_folder(folder.text, sources);
+    });
+  };
+  std::set<std::string> groups;
+  if (sources.group_names) {
+    for (const std::string& group : sources.group_names()) {
+      if (is_project(group)) groups.insert(group);
+    }
+  }
+
+  for (const std::string variable : {"SLURM_JOB_ACCOUNT", "PBS_ACCOUNT"}) {
+    const std::string account = find_variable(environment, variable).value_or("");
+    // Slurm turns accounts into lower case, while folders are spelt like groups.
+    const auto group = groups.contains(account)
+                           ? groups.find(account)
+                           : std::ranges::find(groups, lower_case(account), lower_case);
+    if (group != groups.end()) return choice("project", *group, "$" + variable);
+    if (is_project(account) && has_folder(account))
+      return choice("project", account, "$" + variable);
+  }
+  std::erase_if(groups, [&](const std::string& group) { return !has_folder(group); });
+  if (groups.size() != 1) return std::nullopt;
+  return choice("project", *groups.begin(), "your only project group");
+}
+
+}  // namespace
+
+SiteChoice choose_site(const Layer& defaults, const Layer& given, const SettingsSources& sources) {
+  std::optional<Assignment> site = chosen(given, "site");
+  if (!site) site = detect_site(sources);
+  std::optional<Assignment> project = chosen(stack({defaults, given}), "project");
+
+  SiteChoice result{
+      .profile = profile_layer(site->text, project.has_value(), defaults, sources.environment),
+      .choices = {*site},
+      .environment = sources.environment};
+  if (!project && !sources.remembered) {
+    project = guess_project(project_paths(stack({result.profile, given})), sources);
+  }
+  result.environment.erase(kProjectVariable);
+  if (project) {
+    result.choices.push_back(*project);
+    result.environment[kProjectVariable] = project->text;
+  }
+  return result;
+}
+
+}  // namespace stage
