@@ -16,7 +16,18 @@ from support.trees import contents, names, stamps, total_bytes
 
 pytestmark = once
 
-COMMANDS = ["pull", "promote", "copy", "verify", "sums", "share", "ls", "config"]
+COMMANDS = [
+    "pull",
+    "promote",
+    "copy",
+    "verify",
+    "sums",
+    "share",
+    "ls",
+    "config",
+    "latest",
+    "forget",
+]
 
 
 def transfer_words(site, command, source):

@@ -27,11 +27,11 @@ def test_a_checkpoint_is_saved_read_only_under_its_run(site, checkpoint):
 
 
 @once
-def test_a_model_folder_is_a_run_of_one_checkpoint(site):
+def test_a_final_model_is_saved_under_the_folder_that_holds_it(site):
     source = write_model(site.scratch / "out/final")
 
-    assert site.promote(source) == site.promoted / "final/final"
-    assert contents(site.promoted / "final/final") == contents(source)
+    assert site.promote(source) == site.promoted / "out/final"
+    assert contents(site.promoted / "out/final") == contents(source)
 
 
 @twice
@@ -42,6 +42,7 @@ def test_a_lone_file_goes_inside_an_item(site):
 
     assert (path.parent.parent, path.name) == (site.promoted / "ft", "last.pt")
     assert describe(path) == describe(source)
+    assert site.promote(source.parent) == path
     site.run("verify", path.parent)
 
 

@@ -1,0 +1,215 @@
+"""`promote --move`, which must never take the only good copy."""
+
+import itertools
+import signal
+
+import pytest
+
+from support.matrix import once, twice
+from support.runs import write_deepspeed, write_evaluated, write_lightning
+from support.samples import PIECE, write_checkpoint
+from support.site import LONG_COPY_BYTES
+from support.trees import contents, cut_tail, flip_byte, names, stamps, walk
+
+
+def weights_below(folder):
+    return [path for path in walk(folder) if path.name == "model.safetensors"]
+
+
+def test_the_source_goes_once_it_is_copied_and_the_rest_of_the_run_stays(site, run):
+    older, newest = write_checkpoint(run, 100), write_checkpoint(run, 200)
+    expected, before = contents(newest), stamps(older)
+
+    item = site.promote(run, "--move")
+
+    assert contents(item) == expected
+    assert names(run) == ["checkpoint-100"]
+    assert stamps(older) == before
+    assert weights_below(site.scratch) == weights_below(older)
+
+
+@once
+@pytest.mark.parametrize("source", ["", "checkpoint-200"], ids=["run", "checkpoint"])
+def test_moving_again_prints_the_same_path_and_takes_nothing_more(site, run, source):
+    for step in (100, 200):
+        write_checkpoint(run, step)
+    item = site.promote(run / source, "--move")
+
+    assert site.promote(run / source, "--move") == item
+    assert names(run) == ["checkpoint-100"]
+
+
+@once
+def test_latest_follows_a_moved_checkpoint_and_says_so(site, run):
+    for step in (100, 200):
+        write_checkpoint(run, step)
+    *_, newest = site.run("promote", run, "--all", "--move").lines
+
+    result = site.run("latest", run, "--allow-none")
+
+    assert names(run) == []
+    assert str(result.path) == newest
+    assert "moved" in result.err
+
+
+@once
+def test_the_best_is_still_found_after_it_was_moved(site, run):
+    write_evaluated(run, 100, eval_loss=0.1)
+    write_evaluated(run, 200, best=str(run / "checkpoint-100"), eval_loss=0.2)
+
+    item = site.promote(run, "--best", "--move")
+
+    assert site.promote(run, "--best") == item == site.promoted / "ft/checkpoint-100"
+
+
+@once
+def test_side_files_and_neighbours_stay(site, run):
+    for step in (100, 200):
+        write_deepspeed(run, step)
+    files = site.scratch / "lightning"
+    for step in (1, 2):
+        write_lightning(files / f"epoch=0-step={step}.ckpt", step)
+
+    site.promote(run, "--step", "100", "--move")
+    site.promote(files, "--step", "1", "--move")
+
+    assert names(run) == ["global_step200", "latest", "zero_to_fp32.py"]
+    assert names(files) == ["epoch=0-step=2.ckpt"]
+
+
+@once
+def test_what_a_link_in_the_source_leads_to_stays(site, run):
+    checkpoint = write_checkpoint(run, 100)
+    target = (checkpoint / "model.safetensors").rename(site.scratch / "model.safetensors")
+    (checkpoint / "model.safetensors").symlink_to(target)
+
+    item = site.promote(run, "--move")
+
+    assert names(run) == []
+    assert (item / "model.safetensors").read_bytes() == target.read_bytes()
+
+
+@once
+@pytest.mark.parametrize(
+    ("flags", "code"),
+    [
+        ("--dry-run", 0),
+        ("--to scratch", 2),
+        ("--to local", 2),
+        ("--weights-only", 2),
+        ("--exclude *.pt", 2),
+    ],
+)
+def test_the_source_stays_unless_a_whole_copy_lasts(site, run, flags, code):
+    write_checkpoint(run, 100)
+    before = stamps(site.root)
+
+    site.run("promote", run, "--move", *flags.split(), code=code)
+
+    assert stamps(site.root) == before
+
+
+@once
+def test_a_damaged_source_stays(site, run):
+    cut_tail(write_checkpoint(run, 100) / "model.safetensors")
+    before = stamps(run)
+
+    site.run("promote", run, "--move", code=4)
+
+    assert stamps(run) == before
+
+
+@twice
+def test_an_earlier_copy_that_has_gone_bad_does_not_count(site, run):
+    expected = contents(write_checkpoint(run, 100))
+    flip_byte(site.promote(run) / "model.safetensors")
+
+    assert contents(site.promote(run, "--move")) == expected
+
+
+@once
+def test_a_promoted_item_is_not_moved_onto_itself(site, run):
+    expected = contents(write_checkpoint(run, 100))
+    item = site.promote(run)
+
+    site.run("promote", item, "--move", code=None)
+
+    assert contents(item) == expected
+
+
+def test_the_copy_is_read_back_before_the_source_goes(lustre):
+    write_checkpoint(lustre.scratch / "ft", 100, 2 * PIECE)
+
+    item = lustre.promote(lustre.scratch / "ft", "--move")
+
+    assert lustre.imitation.counts(item / "model.safetensors").bytes_read >= 2 * PIECE
+
+
+def test_the_source_stays_if_one_of_several_copies_fails(lustre):
+    checkpoint = write_checkpoint(lustre.scratch / "ft", 100)
+    before = stamps(checkpoint.parent)
+    lustre.imitation.exceed_quota("close", tier="fast")
+
+    lustre.run("promote", checkpoint, "--move", "--to", "work", "--to", "fast", code=5)
+
+    assert stamps(checkpoint.parent) == before
+
+
+@twice
+def test_a_killed_move_leaves_the_source_and_a_rerun_completes(site, run):
+    expected = contents(write_checkpoint(run, 100, LONG_COPY_BYTES))
+    before = stamps(run)
+
+    site.start_midway("promote", run, "--move").kill()
+
+    assert stamps(run) == before
+    assert contents(site.promote(run, "--move")) == expected
+    assert names(run) == []
+
+
+@once
+def test_a_kill_between_the_last_steps_loses_nothing_and_a_rerun_completes(site):
+    was_killed_with_the_source_gone = False
+    for count in itertools.count(1):
+        run = site.scratch / f"run{count}"
+        expected = contents(write_checkpoint(run, 100))
+        renames = "renameat,renameat2"
+        kill = ["strace", "-f", "-o", "/dev/null", "-e", f"trace={renames}", "-e"]
+        kill.append(f"inject={renames}:signal=KILL:when={count}")
+        words = ["promote", run, "--move", "--jobs", "1"]
+
+        code = site.run(*words, engine="threads", wrapper=kill, code=None).code
+
+        assert code in (0, -signal.SIGKILL)
+        was_killed_with_the_source_gone |= code != 0 and names(run) == []
+        assert contents(site.promote(run, "--move")) == expected
+        assert weights_below(site.scratch) == []
+        if code == 0:
+            break
+    assert was_killed_with_the_source_gone
+
+
+@twice
+def test_a_save_that_the_trainer_rewrites_during_the_move_is_not_lost(site, run):
+    checkpoint = write_checkpoint(run, 100, LONG_COPY_BYTES)
+    process = site.start_midway("promote", run, "--move")
+    process.pause()
+    expected = contents(write_checkpoint(run, 100, seed=1))
+    process.resume()
+
+    result = process.wait(None)
+
+    assert result.code in (0, 4)
+    assert contents(result.path if result.code == 0 else checkpoint) == expected
+
+
+@once
+def test_a_teammates_checkpoint_is_not_moved(site, team):
+    run = site.work / "ft"
+    write_checkpoint(run, 100)
+    team.ann.own(run).chmod(0o777)
+    before = stamps(run)
+
+    team.bob.run("promote", run, "--move", code=6)
+
+    assert stamps(run) == before
