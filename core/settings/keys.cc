@@ -220,7 +220,7 @@ Layer stack(std::initializer_list<Layer> layers) {
   return all;
 }
 
-const Assignment* find_field(const Fields& fields, std::string_view field) {
+const Assignment* find_field(const FieldMap& fields, std::string_view field) {
   const auto found = fields.find(field);
   return found == fields.end() ? nullptr : &found->second;
 }

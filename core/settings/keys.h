@@ -37,13 +37,13 @@ using Layer = std::vector<Assignment>;
 Layer stack(std::initializer_list<Layer> layers);
 
 // The winning assignments of one tier, name, remote or layout, or of the top level, by field.
-using Fields = std::map<std::string, Assignment, std::less<>>;
-using Subjects = std::map<std::string, Fields, std::less<>>;
+using FieldMap = std::map<std::string, Assignment, std::less<>>;
+using Subjects = std::map<std::string, FieldMap, std::less<>>;
 
-const Assignment* find_field(const Fields& fields, std::string_view field);
+const Assignment* find_field(const FieldMap& fields, std::string_view field);
 
 template <typename T>
-std::optional<T> number_of(const Fields& fields, std::string_view field) {
+std::optional<T> number_of(const FieldMap& fields, std::string_view field) {
   const Assignment* assignment = find_field(fields, field);
   if (assignment == nullptr || !assignment->number) return std::nullopt;
   return static_cast<T>(*assignment->number);

@@ -45,7 +45,7 @@ class Resolver {
  private:
   bool is_tier(const std::string& name) const { return std::ranges::count(tier_names_, name) > 0; }
 
-  void show(Section section, const Fields& fields) {
+  void show(Section section, const FieldMap& fields) {
     for (const std::string& field : fields_of(section)) {
       if (const Assignment* assignment = find_field(fields, field)) {
         settings_.in_force.push_back({assignment->key(), assignment->text, assignment->origin});
@@ -59,7 +59,7 @@ class Resolver {
     return name;
   }
 
-  void add_top(const Fields& fields) {
+  void add_top(const FieldMap& fields) {
     settings_.site = fields.at("site").text;
     settings_.project = find_variable(environment_, kProjectVariable).value_or("");
     settings_.pull_to = checked_tier(fields.at("pull_to"), fields.at("pull_to").text);
@@ -71,7 +71,7 @@ class Resolver {
     show(Section::kTop, fields);
   }
 
-  void add_tier(const std::string& name, Fields& fields) {
+  void add_tier(const std::string& name, FieldMap& fields) {
     const Expansion expansion = tier_path(fields, environment_);
     Tier tier = tier_from(name, expansion.text, fields);
     for (const std::string& target : tier.rescue_to) {
@@ -108,7 +108,7 @@ class Resolver {
     name.refuse("there is no tier or remote " + quote(prefix), suggest(prefix, tier_names_));
   }
 
-  void add_name(const std::string& name, Fields& fields) {
+  void add_name(const std::string& name, FieldMap& fields) {
     Assignment& location = fields.at("");
     const Expansion expansion = expand_location(location.text, environment_);
     if (expansion.fault.empty()) {
@@ -120,7 +120,7 @@ class Resolver {
     show(Section::kNames, fields);
   }
 
-  void add_remote(const std::string& name, const Fields& fields) {
+  void add_remote(const std::string& name, const FieldMap& fields) {
     const Assignment& first = fields.begin()->second;
     if (is_tier(name)) first.refuse("a tier has the same name", "rename the remote");
     if (fields.contains("ssh") == fields.contains("rclone")) {

@@ -12,15 +12,15 @@ using std::chrono::seconds;
 
 constexpr seconds kRescueBefore = std::chrono::days(7);
 
-bool is_on(const Fields& fields, const char* field) { return fields.at(field).text == "true"; }
+bool is_on(const FieldMap& fields, const char* field) { return fields.at(field).text == "true"; }
 
-std::vector<std::string> list_of(const Fields& fields, std::string_view field) {
+std::vector<std::string> list_of(const FieldMap& fields, std::string_view field) {
   const Assignment* list = find_field(fields, field);
   if (list == nullptr || list->text == "none") return {};
   return split(list->text, ", ");
 }
 
-void imply(Fields& fields, const char* field, const std::string& text,
+void imply(FieldMap& fields, const char* field, const std::string& text,
            const std::string& origin = "default") {
   if (fields.contains(field)) return;
   Assignment assignment =
@@ -29,7 +29,7 @@ void imply(Fields& fields, const char* field, const std::string& text,
   fields.emplace(field, assignment);
 }
 
-void imply(Fields& fields, const char* field, seconds duration) {
+void imply(FieldMap& fields, const char* field, seconds duration) {
   imply(fields, field, std::to_string(duration.count()) + "s");
 }
 
@@ -38,7 +38,7 @@ bool are_in_one_file(const Assignment& one, const Assignment& other) {
   return colon != std::string::npos && other.origin.starts_with(one.origin.substr(0, colon + 1));
 }
 
-void imply_lasting(const std::string& name, Fields& fields) {
+void imply_lasting(const std::string& name, FieldMap& fields) {
   if (!number_of<seconds>(fields, "purge_after")) {
     return imply(fields, "lasting",
                  name == "home" || name == "work" || name == "fast" ? "true" : "false");
@@ -54,7 +54,7 @@ void imply_lasting(const std::string& name, Fields& fields) {
   imply(fields, "lasting", "false", purge.origin);
 }
 
-void imply_rescue(Fields& fields, const Subjects& tiers) {
+void imply_rescue(FieldMap& fields, const Subjects& tiers) {
   const std::optional<seconds> purge_after = number_of<seconds>(fields, "purge_after");
   if (!purge_after) return;
   imply(fields, "rescue_before", std::clamp(*purge_after / 2, seconds(1), kRescueBefore));
@@ -66,7 +66,7 @@ void imply_rescue(Fields& fields, const Subjects& tiers) {
 }
 
 // A ban on removal is about the storage, so it holds for a tier inside another one too.
-void imply_auto_remove(Fields& fields, const Subjects& tiers, const Environment& environment) {
+void imply_auto_remove(FieldMap& fields, const Subjects& tiers, const Environment& environment) {
   const std::string path = tier_path(fields, environment).text;
   const Assignment* innermost = nullptr;
   std::size_t innermost_size = 0;
@@ -100,13 +100,13 @@ void imply_tier_keys(Subjects& tiers, const Environment& environment) {
   for (auto& [name, fields] : tiers) imply_rescue(fields, tiers);
 }
 
-Expansion tier_path(const Fields& fields, const Environment& environment) {
+Expansion tier_path(const FieldMap& fields, const Environment& environment) {
   const Assignment& path = fields.at("path");
   if (!path.is_literal) return expand_path(path.text, environment);
   return {.text = path.text, .fault = path.text.empty() ? "`stage track` did not find it" : ""};
 }
 
-Tier tier_from(const std::string& name, const std::string& path, const Fields& fields) {
+Tier tier_from(const std::string& name, const std::string& path, const FieldMap& fields) {
   const Assignment* group = find_field(fields, "group");
   const Assignment* command = find_field(fields, "quota_command");
   return {

@@ -14,9 +14,9 @@ namespace stage {
 // Throws Failure::kUsage if one file calls a tier both lasting and purged.
 void imply_tier_keys(Subjects& tiers, const Environment& environment);
 
-Expansion tier_path(const Fields& fields, const Environment& environment);
+Expansion tier_path(const FieldMap& fields, const Environment& environment);
 
 // Requires: imply_tier_keys() has been at `fields`.
-Tier tier_from(const std::string& name, const std::string& path, const Fields& fields);
+Tier tier_from(const std::string& name, const std::string& path, const FieldMap& fields);
 
 }  // namespace stage
