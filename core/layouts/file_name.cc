@@ -10,23 +10,25 @@ namespace {
 
 constexpr std::string_view kDigits = "0123456789";
 
-// How surely the number stem[start, end) is the step. 0 if it is not.
-int weight_as_step(std::string_view stem, std::size_t start, std::size_t end) {
+// What a run of digits in a name is. From kAlone on it may be the step, the later the more surely.
+enum class Role { kInName, kInMetric, kAlone, kEpoch, kStep };
+
+bool is_letter(char c) { return kLetters.find(c) != kLetters.npos; }
+
+Role role_of(std::string_view stem, std::size_t start, std::size_t end) {
   const bool is_whole_part = end + 1 < stem.size() && stem[end] == '.' && is_digit(stem[end + 1]);
   const bool is_fraction = start >= 2 && stem[start - 1] == '.' && is_digit(stem[start - 2]);
-  const bool has_unit = end < stem.size() && kLetters.find(stem[end]) != kLetters.npos;
-  if (is_whole_part || is_fraction || has_unit) return 0;
-  if (start == 0) return 1;
-  std::string_view before = stem.substr(0, start);
-  const char separator = before.back();
-  const bool is_joined = kLetters.find(separator) != kLetters.npos;
-  if (!is_joined) before.remove_suffix(1);
-  const std::string_view word = before.substr(before.find_last_not_of(kLetters) + 1);
-  if (has_word(word, {"step", "steps", "iter", "iteration"})) return 3;
-  if (is_step_prefix(word)) return 2;
-  if (is_joined || separator == '=' || has_word(word, {"rank", "seed", "fold", "loss", "acc"}))
-    return 0;
-  return 1;
+  if (is_whole_part || is_fraction) return Role::kInMetric;
+  if (end < stem.size() && is_letter(stem[end])) return Role::kInName;
+  if (start == 0) return Role::kAlone;
+  const char before = stem[start - 1];
+  const std::string_view head = stem.substr(0, is_letter(before) ? start : start - 1);
+  const std::string_view word = head.substr(head.find_last_not_of(kLetters) + 1);
+  if (has_word(word, {"step", "steps", "iter", "iteration"})) return Role::kStep;
+  if (is_step_prefix(word)) return Role::kEpoch;
+  if (has_word(word, {"loss", "acc"}) || before == '=') return Role::kInMetric;
+  return is_letter(before) || has_word(word, {"rank", "seed", "fold"}) ? Role::kInName
+                                                                       : Role::kAlone;
 }
 
 }  // namespace
@@ -35,23 +37,25 @@ std::optional<FileName> parse_file_name(std::string_view name,
                                         const std::vector<std::string_view>& extensions) {
   const auto extension =
       std::ranges::find_if(extensions, [&](std::string_view one) { return name.ends_with(one); });
-  if (extension == extensions.end() || name.starts_with('.')) return std::nullopt;
+  const bool is_shard = name.find("-of-") != name.npos;
+  if (extension == extensions.end() || name.starts_with('.') || is_shard) return std::nullopt;
   const std::string_view stem = name.substr(0, name.size() - extension->size());
   FileName parsed{.series = std::string(stem)};
-  if (stem.find("-of-") != stem.npos) return std::nullopt;  // A shard.
-  int best = 1;
-  for (std::size_t start = stem.find_first_of(kDigits); start != stem.npos;) {
-    const std::size_t end = std::min(stem.find_first_not_of(kDigits, start), stem.size());
-    const std::optional<std::int64_t> number = whole_number(stem.substr(start, end - start));
-    const int weight = weight_as_step(stem, start, end);
-    if (number && weight >= best) {
-      best = weight;
-      parsed = {std::string(stem.substr(0, start)), number};
+  std::string common;  // The name so far, without the numbers that change from save to save.
+  Role best = Role::kAlone;
+  std::size_t end = 0;
+  for (std::size_t start = stem.find_first_of(kDigits); start != stem.npos;
+       start = stem.find_first_of(kDigits, end)) {
+    common += stem.substr(end, start - end);
+    end = std::min(stem.find_first_not_of(kDigits, start), stem.size());
+    const std::string_view digits = stem.substr(start, end - start);
+    const Role role = role_of(stem, start, end);
+    if (role >= best && whole_number(digits)) {
+      best = role;
+      parsed = {common, whole_number(digits)};
     }
-    start = stem.find_first_of(kDigits, end);
+    if (role == Role::kInName || role == Role::kAlone) common += digits;
   }
-  // In "epoch3_step400" the epoch is no part of what the series has in common.
-  if (parsed.step && best == 3) std::erase_if(parsed.series, is_digit);
   return parsed;
 }
 

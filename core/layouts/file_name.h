@@ -10,7 +10,7 @@ namespace stage {
 
 // The name of a save that is one file, as in "model-0100.pt" or "weights.02-0.35.keras".
 struct FileName {
-  std::string series;  // What comes before the step; without a step, all but the extension.
+  std::string series;  // What the saves of one series have in common, up to the step.
   std::optional<std::int64_t> step;
 };
 

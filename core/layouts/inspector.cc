@@ -160,7 +160,7 @@ void Inspector::check_weights(const Entries& folder, const std::string& name) {
   if (!bytes) return;
   const ContainerCheck check = check_container(name, *bytes);
   if (accept(folder, name, check) && check.tensor_bytes == 0U) {
-    fault(folder, name, "holds no tensors");
+    fault(folder, name, kHoldsNoTensors);
   }
 }
 

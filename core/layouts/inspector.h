@@ -16,6 +16,8 @@
 
 namespace stage {
 
+inline constexpr std::string_view kHoldsNoTensors = "holds no tensors";
+
 // Gathers the verdict on one save, across the layouts that nest in it.
 //
 // A layout checks its marker, calls mark_finished(), and checks the rest. A fault before that call

@@ -32,11 +32,12 @@ std::string index_of_shard(const Entries& folder, const std::string& name) {
 
 // HDF5 also holds datasets and simulations.
 bool may_be_model(const std::string& name, const FileName& parsed) {
-  if (!parsed.step)
-    return names_lone_checkpoint(parsed.series) && !has_word(parsed.series, {"snapshot"});
-  return name.ends_with(".keras") || name.ends_with(kWeightsSuffix) ||
-         name.ends_with(kIndexSuffix) ||
-         has_word(parsed.series, {"weights", "model", "checkpoint", "ckpt"});
+  const bool is_keras_3 =
+      name.ends_with(".keras") || name.ends_with(kWeightsSuffix) || name.ends_with(kIndexSuffix);
+  if (parsed.step)
+    return is_keras_3 || has_word(parsed.series, {"weights", "epoch", "checkpoint", "ckpt"});
+  return names_lone_checkpoint(parsed.series) &&
+         (is_keras_3 || has_word(parsed.series, {"weights", "model"}));
 }
 
 void inspect_shards(const Entries& folder, const std::string& index_name, Inspector& inspector) {
@@ -58,7 +59,8 @@ class KerasLayout final : public Layout {
   std::string name() const override { return "keras"; }
 
   bool holds_save(const Entries& folder) const override {
-    return folder.has(kBackupWeights) || folder.has(std::string(kBackupWeights) + ".bkp");
+    // Without the state file it may be ModelCheckpoint's, and is whole by itself.
+    return folder.has_matching(kBackupState) && folder.has_matching(kBackupWeights);
   }
 
   bool saves_in_place() const override { return true; }

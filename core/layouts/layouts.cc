@@ -82,9 +82,14 @@ Run Layouts::find_below(const Entries& folder) const {
     }
     const Entries& here = folders[next];
     Run found = find_in(here);
+    if (next > 0 && !has_steps(found)) {
+      std::optional<Save> itself = find_by_contents(here);
+      if (itself && itself->is_overwritten_in_place) found = {.saves = {std::move(*itself)}};
+    }
     const bool has_saves = !found.saves.empty();
     merge(std::move(found), run);
-    if (has_saves) continue;
+    // No trainer nests these, but a folder of promoted runs may hold one that is named so.
+    if (has_saves || name_of(here.path()) == "checkpoints") continue;
     for (const std::unique_ptr<Layout>& layout : layouts_) {
       for (const std::string& name : layout->run_folders(here)) {
         // A link could lead back up.
@@ -118,10 +123,13 @@ Run Layouts::find_in(const Entries& folder) const {
 std::optional<Save> Layouts::find_save(const std::string& path) const {
   if (name_of(path).empty()) return std::nullopt;
   if (std::optional<Save> save = find_among_siblings(path)) return save;
-  const Entries folder(view_, path);
+  return find_by_contents(Entries(view_, path));
+}
+
+std::optional<Save> Layouts::find_by_contents(const Entries& folder) const {
   for (const std::unique_ptr<Layout>& layout : layouts_) {
     if (!layout->holds_save(folder)) continue;
-    Save save = layout->save_at(parent_of(path), name_of(path), std::nullopt);
+    Save save = layout->save_at(parent_of(folder.path()), name_of(folder.path()), std::nullopt);
     save.is_overwritten_in_place = layout->saves_in_place();
     return save;
   }

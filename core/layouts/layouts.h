@@ -39,6 +39,7 @@ class Layouts {
 
  private:
   std::optional<Save> find_among_siblings(const std::string& path) const;
+  std::optional<Save> find_by_contents(const Entries& folder) const;
   Run find_in(const Entries& folder) const;
   Run find_below(const Entries& folder) const;
 

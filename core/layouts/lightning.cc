@@ -140,6 +140,8 @@ void inspect_lightning(const Entries& path, Inspector& inspector) {
     read_state(facts.state, "", inspector);
     result.loadable = !facts.is_zero3;
     result.resumable = true;
+  } else if (!path.names().empty() && !path.has(kMeta) && !has_dcp_files(path)) {
+    inspector.doubt(inspector.beside(), name, "is a folder, and not one that Lightning writes");
   } else {
     read_state(inspector.read_torch(path, kMeta), path.path_of(kMeta), inspector);
     inspector.mark_finished();

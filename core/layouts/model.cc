@@ -70,7 +70,7 @@ void inspect_shards(const Entries& folder, const std::string& index_name, Inspec
     inspector.accept(folder, shards[i].first, checks[i]);
   if (std::ranges::all_of(checks,
                           [](const ContainerCheck& check) { return check.tensor_bytes == 0U; })) {
-    inspector.fault(folder, shards.front().first, "holds no tensors");
+    inspector.fault(folder, shards.front().first, kHoldsNoTensors);
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
+#include "core/layouts/series.h"
 #include "core/settings/text.h"
 #include "io/path.h"
 
@@ -49,6 +50,7 @@ class DescribedLayout final : public Layout {
   std::string name() const override { return described_.name; }
 
   void find(const Entries& folder, Run& run) const override {
+    std::vector<Save> saves;
     std::vector<std::string> companions;
     for (const std::string& name : folder.names()) {
       const std::optional<std::string> digits = match(described_.pattern, name);
@@ -61,13 +63,13 @@ class DescribedLayout final : public Layout {
         companions.push_back(beside);
       }
       save.is_overwritten_in_place = described_.pattern.find_first_of("{*?[") == std::string::npos;
-      run.saves.push_back(std::move(save));
+      saves.push_back(std::move(save));
     }
     // A pattern that ends in * also matches the files beside a save.
     std::ranges::sort(companions);
-    std::erase_if(run.saves, [&](const Save& save) {
-      return std::ranges::binary_search(companions, save.name);
-    });
+    std::erase_if(
+        saves, [&](const Save& save) { return std::ranges::binary_search(companions, save.name); });
+    add_series(std::move(saves), run);
   }
 
   std::vector<std::string> markers(const Save& save) const override {
@@ -152,8 +154,13 @@ class DescribedLayout final : public Layout {
         if (matches(name_of(wanted), name)) files.push_back(join(parent_of(wanted), name));
       }
       if (files.empty()) inspector.missing(holder, wanted);
+      const std::string head = name_of(wanted.substr(0, wanted.find_first_of("*?[")));
+      if (wanted == path && !head.empty()) inspector.compare_with_neighbor(parent, {head});
     }
     inspector.check_files(holder, files);
+    if (!described_.marker.empty() && &holder == &holder_of(folder, described_.marker, inspector)) {
+      inspector.check_marker_is_last(holder, filled(described_.marker, inspector.save()), files);
+    }
     return files;
   }
 

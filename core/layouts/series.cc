@@ -35,13 +35,15 @@ std::vector<Entries> sample_of(const Entries& folder, const std::vector<Save>& s
 
 const Layout* layout_of(const std::vector<Entries>& sample, bool is_bare,
                         const std::vector<std::unique_ptr<Layout>>& layouts) {
+  if (sample.empty()) return nullptr;
   const auto first = [&](bool takes_begun) -> const Layout* {
     for (const std::unique_ptr<Layout>& layout : layouts) {
       if (is_bare && !layout->takes_bare_numbers()) continue;
-      for (const Entries& save : sample) {
-        if (layout->holds_save(save) || (takes_begun && layout->may_have_begun(save))) {
-          return layout.get();
-        }
+      const auto is_save = [&](const Entries& save) { return layout->holds_save(save); };
+      const auto has_begun = [&](const Entries& save) { return layout->may_have_begun(save); };
+      if (std::ranges::any_of(sample, is_save) ||
+          (takes_begun && std::ranges::all_of(sample, has_begun))) {
+        return layout.get();
       }
     }
     return nullptr;

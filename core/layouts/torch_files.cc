@@ -34,14 +34,16 @@ bool is_bare_state_dict(const PickleValue& state) {
   });
 }
 
+bool names_data(std::string_view series) {
+  return has_word(series, {"data", "sample", "samples", "batch", "features", "embeddings",
+                           "activations", "logits", "predictions", "preds", "outputs", "results"});
+}
+
 // A dataset's files are numbered too, and so are the parts of one model.
 bool names_checkpoints(const Entries& folder, const std::string& prefix, const Series& series) {
   if (has_word(prefix, {"part", "shard", "chunk", "layer", "rank", "consolidated", "mp"}))
     return false;
-  const bool says_data =
-      has_word(prefix, {"data", "sample", "samples", "batch", "features", "embeddings",
-                        "activations", "logits", "predictions", "preds", "outputs", "results"});
-  if (!says_data &&
+  if (!names_data(prefix) &&
       (is_step_prefix(prefix) || has_word(prefix, {"checkpoint", "ckpt", "model", "weights"})))
     return true;
   if (folder.has("train_params.yaml")) return true;  // Of llama-cookbook.
@@ -54,7 +56,7 @@ bool names_checkpoints(const Entries& folder, const std::string& prefix, const S
   return false;
 }
 
-// A save that lacks a file which the saves before it have is unfinished, or has lost it.
+// A save that lacks a file which the others have may be unfinished, or may have lost it.
 void add_training_state(const Series& files, std::vector<Save>& saves) {
   for (Save& save : saves) {
     if (const auto own = files.find(*save.step); own != files.end()) {
@@ -82,7 +84,8 @@ class TorchFilesLayout final : public Layout {
                             !has_word(parsed->series, {"model", "checkpoint", "ckpt"});
       if (parsed->step) {
         (is_state ? training_state : weights)[parsed->series].emplace(*parsed->step, name);
-      } else if (!is_state && names_lone_checkpoint(parsed->series)) {
+      } else if (!is_state && !names_data(parsed->series) &&
+                 names_lone_checkpoint(parsed->series)) {
         lone.push_back(name);
       }
     }
@@ -115,7 +118,7 @@ class TorchFilesLayout final : public Layout {
     std::vector<std::string> others(save.members.begin() + 1, save.members.end());
     inspector.check_files(beside, others);
     for (const std::string& name : save.absent_members) {
-      inspector.fault(beside, save.name, "has no file like " + name + " beside it");
+      inspector.doubt(beside, save.name, "has no file like " + name + " beside it");
     }
     Inspection& result = inspector.result();
     result.metrics = metrics_in(save.name);

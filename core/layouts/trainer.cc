@@ -65,23 +65,29 @@ void inspect_weights(const Entries& folder, Inspector& inspector) {
   const std::vector<std::string> adapters = adapters_in(folder);
   for (const std::string& adapter : adapters) inspect_adapter(folder.inner(adapter), inspector);
   if (adapters.empty() || has_model_weights(folder)) inspect_model_weights(folder, inspector);
-  // A plain torch.nn.Module has no config.json, but then it has no generation settings either.
-  if (adapters.empty() && !folder.has("config.json") && folder.has("generation_config.json")) {
-    inspector.missing(folder, "config.json");
+  // A plain torch.nn.Module has no config.json, but then it has none of these either.
+  if (adapters.empty() && !folder.has("config.json")) {
+    if (folder.has("generation_config.json") || folder.has_matching("", ".index.json"))
+      inspector.missing(folder, "config.json");
+    inspector.compare_with_neighbor(folder, {"config.json"});
   }
   inspect_model_settings(folder, inspector);
   inspector.result().loadable = true;
 }
 
-// Unless it gathers them, ZeRO-3 leaves no weights, or an adapter without tensors.
-void inspect_ungathered_weights(const Entries& folder, Inspector& inspector) {
+bool has_weights(const Entries& folder) {
+  return has_model_weights(folder) || !adapters_in(folder).empty();
+}
+
+// ZeRO-3 may leave no weights, or an adapter without tensors, and still resume from its own files.
+void inspect_zero3_weights(const Entries& folder, bool gathers_weights, Inspector& inspector) {
   Inspector trial(folder.view(), inspector.save());
   inspect_weights(folder, trial);
   const Inspection weights = trial.conclude();
-  if (weights.state == CheckpointState::kComplete) return inspect_weights(folder, inspector);
-  const bool is_as_expected = weights.why.ends_with("holds no tensors") ||
-                              (!has_model_weights(folder) && adapters_in(folder).empty());
-  if (!is_as_expected) return inspect_weights(folder, inspector);
+  if (!weights.why.ends_with(kHoldsNoTensors) && (gathers_weights || has_weights(folder))) {
+    return inspect_weights(folder, inspector);
+  }
+  if (!weights.layout.empty()) inspector.add_layer(weights.layout);
   inspector.result().why_inseparable = weights.why + "; the files of ZeRO-3 hold the only weights";
 }
 
@@ -92,10 +98,11 @@ void inspect_with_deepspeed(const Entries& folder, std::int64_t& ranks, Inspecto
   if (!folder.has(tag) && !tags.empty()) tag = tags.front();
   const DeepSpeedFacts facts = inspect_deepspeed(folder, tag, inspector);
   ranks = std::max(ranks, facts.ranks);
-  if (facts.lacks_scheduler && !folder.has("scheduler.pt"))
+  if (facts.lacks_scheduler && !folder.has("scheduler.pt")) {
     inspector.missing(folder, "scheduler.pt");
-  if (facts.is_zero3 && !facts.gathers_weights) {
-    inspect_ungathered_weights(folder, inspector);
+  }
+  if (facts.is_zero3) {
+    inspect_zero3_weights(folder, facts.gathers_weights, inspector);
   } else {
     inspect_weights(folder, inspector);
   }
@@ -121,7 +128,7 @@ void inspect_weights_and_state(const Entries& folder, std::int64_t ranks, Inspec
     // People publish a model with some of its training state, under any name.
     if (!inspector.save().step) inspector.excuse_missing_files();
     if (!folder.has("optimizer.pt")) inspector.missing(folder, "optimizer.pt");
-  } else if (inspect_fsdp(folder, inspector) && !folder.has(kArguments)) {
+  } else if (inspect_fsdp(folder, inspector) && !has_weights(folder)) {
     inspector.result().why_inseparable =
         "its only weights are the shards of FSDP, which load only into a training job";
   } else {

@@ -658,5 +658,54 @@ TEST_F(ProjectFileTest, IsTrustedWhenTheUserNamesIt) {
   EXPECT_THAT(load().warnings, IsEmpty());
 }
 
+TEST_F(ProjectFileTest, MayNotDescribeALayout) {
+  files_[kProject] = "layouts:\n  mine:\n    pattern: checkpoint-{step}\n";
+  EXPECT_THAT(load().layouts, IsEmpty());
+  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr(":3: layouts.mine.pattern is ignored")));
+}
+
+TEST_F(SettingsTest, ALayoutIsMergedKeyByKey) {
+  files_[kSystem] = "layouts: {mine: {pattern: a*, marker: DONE, optimizer: [adam.pt]}}";
+  const Settings settings = load(
+      "layouts:\n  Mine:\n    pattern: ./save-*/\n    step: meta.json:it\n    marker: none\n"
+      "    required:\n      - ./net//my w.pt\n      - ../{name}.sum\n");
+  ASSERT_EQ(settings.layouts.size(), 1U);
+  const OwnLayout& layout = settings.layouts[0];
+  EXPECT_EQ(layout.name, "mine");
+  EXPECT_EQ(layout.pattern, "save-*");
+  EXPECT_EQ(layout.step_file, "meta.json");
+  EXPECT_EQ(layout.step_key, "it");
+  EXPECT_EQ(layout.marker, "");
+  EXPECT_THAT(layout.required, ElementsAre("net/my w.pt", "../{name}.sum"));
+  EXPECT_THAT(layout.optimizer, ElementsAre("adam.pt"));
+  EXPECT_EQ(shown("layouts.mine.pattern"), std::string("save-* from ") + kUser + ":3");
+}
+
+TEST_F(SettingsTest, AWrongLayoutIsRefusedWithItsLine) {
+  const std::string start = "layouts:\n  mine:\n    ";
+  const std::string named = start + "pattern: s{step}\n    ";
+  expect_refusals({
+      {start, ":2: the layout 'mine' is empty"},
+      {"layouts:\n  pattern: s{step}", ":2: 'pattern' cannot name a layout"},
+      {start + "marker: DONE", ":3: layouts.mine.marker: the layout has no pattern"},
+      {start + "patern: s", ":3: unknown key 'patern'"},
+      {start + "pattern: {step}", ":3: layouts.mine.pattern: it takes text"},
+      {start + "pattern: [a, b]", "it takes a single value"},
+      {start + "pattern: runs/s{step}", "is not one name"},
+      {start + "pattern: s{epoch}", "has an unknown field"},
+      {start + "pattern: s{step}-{step}", "has {step} twice"},
+      {start + "pattern: '*{step}*'", "would take almost anything"},
+      {start + "pattern: s*\n    marker: done{step}", ":4: layouts.mine.marker: it has {step}"},
+      {start + "pattern: s*\n    step: 'meta.json:'", "has no key after the colon"},
+      {named + "step: STEP", ":4: layouts.mine.step: the pattern gives the step already"},
+      {named + "marker: '*.done'", "has a wildcard"},
+      {named + "marker: ../DONE", "would be shared by all saves"},
+      {named + "required: [/etc/a]", ":4: layouts.mine.required: '/etc/a' is neither in a save"},
+      {named + "required: a/../../b", "is neither in a save nor beside it"},
+      {named + "required: rank*/w.pt", "has a wildcard where none can be"},
+      {named + "optimizer: ','", "names no file"},
+  });
+}
+
 }  // namespace
 }  // namespace stage
