@@ -192,7 +192,8 @@ bool Folder::rename_if_free(const std::string& name, const Folder& to,
   if (result == -EINVAL || result == -ENOSYS) {  // Lustre, NFS and BeeGFS take no flags.
     result = attempt_move(Op::kLink, name, to, new_name);
     if (result == 0) {
-      remove_file(name);
+      // It has its new name, so this is no failure: the caller must go on to sync that.
+      attempt({.op = Op::kRemove, .name = name.c_str()});
     } else if (result == -EPERM || result == -EOPNOTSUPP || result == -ENOSYS || result == -EXDEV) {
       // A folder, or no hard links here.
       result = to.status_of(new_name) ? -EEXIST : attempt_move(Op::kRename, name, to, new_name);

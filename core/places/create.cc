@@ -63,11 +63,16 @@ Folder make_folder(const Folder& parent, const std::string& name, Permissions pe
 Folder make_lasting_folder(const Context& context, const Folder& parent, const std::string& name,
                            Permissions permissions, Links links) {
   if (!parent.status_of(name) && parent.make_folder(name, permissions.mode)) {
-    Folder folder = parent.open_folder(name);
-    give_access(folder, permissions);
-    folder.sync();
-    parent.sync();
-    return folder;
+    try {
+      Folder folder = parent.open_folder(name);
+      give_access(folder, permissions);
+      folder.sync();
+      parent.sync();
+      return folder;
+    } catch (const Error&) {
+      parent.remove_empty_folder(name);  // The next to come would take it for durable.
+      throw;
+    }
   }
   const bool is_common = (permissions.mode & (kSetgid | 070)) == (kSetgid | 070);
   if (!is_common) return parent.open_folder(name, links);
@@ -100,9 +105,15 @@ void replace_file(const Folder& parent, const std::string& name, Permissions per
 
 bool add_file(const Folder& parent, const std::string& name, Permissions permissions,
               const WriteFile& write) {
-  return place_file(parent, permissions, write, [&](const std::string& temporary) {
-    return parent.rename_if_free(temporary, parent, name);
-  });
+  bool is_placed = false;
+  try {
+    return place_file(parent, permissions, write, [&](const std::string& temporary) {
+      return is_placed = parent.rename_if_free(temporary, parent, name);
+    });
+  } catch (const Error&) {
+    if (is_placed) parent.remove_file(name);  // The next to come would take it for durable.
+    throw;
+  }
 }
 
 Permissions granted_by(const Folder& parent, const std::string& name, const FileStatus& status) {

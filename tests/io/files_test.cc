@@ -128,15 +128,25 @@ TEST_F(Files, RenameIfFreeReplacesNothingWhateverTheFileSystemLacks) {
       return {};
     };
     const std::string name = std::to_string(lacks);
-    put_tree(scratch / name, {{"a", "a"}, {"b", "b"}, {"d/x", "x"}, {"empty", kFolder}});
+    put_tree(scratch / name, {{"a", "a"}, {"b", "b"}, {"d/x", "x"}, {"empty", kAFolder}});
     const Folder folder = root.open_folder(name);
     EXPECT_FALSE(folder.rename_if_free("a", folder, "b"));
     EXPECT_FALSE(folder.rename_if_free("d", folder, "empty"));
     EXPECT_TRUE(folder.rename_if_free("a", folder, "c"));
     EXPECT_TRUE(folder.rename_if_free("d", folder, "e"));
     EXPECT_EQ(get_tree(scratch / name),
-              (Sample{{"b", "b"}, {"c", "a"}, {"e", kFolder}, {"e/x", "x"}, {"empty", kFolder}}));
+              (Sample{{"b", "b"}, {"c", "a"}, {"e", kAFolder}, {"e/x", "x"}, {"empty", kAFolder}}));
   }
+}
+
+TEST_F(Files, ARenameByLinkingSucceedsOnceTheNewNameIsThere) {
+  put_file(scratch / "a", "a");
+  spy.before = [](const Request& request) -> Spy::Answer {
+    if (request.op == Op::kRename) return -EINVAL;
+    return request.op == Op::kRemove ? Spy::Answer(-EIO) : std::nullopt;
+  };
+  EXPECT_TRUE(root.rename_if_free("a", root, "b"));
+  EXPECT_EQ(get_file(scratch / "b"), "a");
 }
 
 TEST_F(Files, LinesSurviveBlockBoundariesAndATornEndIsDropped) {
@@ -335,9 +345,9 @@ TEST_F(Trees, AWalkPassesOverWhatVanishes) {
 TEST_F(Trees, AWalkEndsAtAnErrorAStopOrTooDeepAFolder) {
   std::string deepest = "d";
   for (std::size_t i = 1; i < Tree::kMaxNesting; ++i) deepest += "/d";
-  put_tree(scratch.path(), {{deepest, kFolder}});
+  put_tree(scratch.path(), {{deepest, kAFolder}});
   EXPECT_EQ(walked(4).size(), Tree::kMaxNesting);
-  put_tree(scratch.path(), {{deepest + "/d", kFolder}});
+  put_tree(scratch.path(), {{deepest + "/d", kAFolder}});
   EXPECT_THAT([&] { walked(4); }, fails_with(Failure::kUsage, "128 folders deep"));
   stop_reason = "told to";
   EXPECT_THAT([&] { walked(4); }, fails_with(Failure::kStopped, "told to"));
@@ -357,7 +367,7 @@ TEST_F(Trees, RemovalFollowsNoLinkAndIgnoresAStop) {
   stop_reason = "told to";
   remove_tree(root, "gone", 4);
   remove_tree(root, "absent", 4);
-  EXPECT_EQ(get_tree(scratch.path()), (Sample{{"kept", kFolder}, {"kept/f", "f"}}));
+  EXPECT_EQ(get_tree(scratch.path()), (Sample{{"kept", kAFolder}, {"kept/f", "f"}}));
 }
 
 TEST_F(Trees, APathIsResolvedAsTheKernelWould) {

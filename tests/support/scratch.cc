@@ -12,8 +12,19 @@ namespace stage {
 
 namespace fs = std::filesystem;
 
-ScratchFolder::ScratchFolder()
-    : path_(fs::canonical(fs::temp_directory_path()) / "stage-test-XXXXXX") {
+namespace {
+
+fs::path parent_for(ScratchFolder::Where where) {
+  constexpr std::uintmax_t kEnoughBytes = 256 << 20;
+  std::error_code error;
+  const bool has_room = fs::space("/dev/shm", error).available >= kEnoughBytes && !error;
+  return where == ScratchFolder::kInMemory && has_room ? "/dev/shm" : fs::temp_directory_path();
+}
+
+}  // namespace
+
+ScratchFolder::ScratchFolder(Where where)
+    : path_(fs::canonical(parent_for(where)) / "stage-test-XXXXXX") {
   if (::mkdtemp(path_.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), path_);
   }
@@ -58,7 +69,7 @@ void put_tree(const std::string& root, const Sample& sample) {
   fs::create_directories(root);
   for (const auto& [name, value] : sample) {
     const fs::path path = fs::path(root) / name;
-    if (value == kFolder) {
+    if (value == kAFolder) {
       fs::create_directories(path);
     } else if (value.starts_with(link)) {
       fs::create_symlink(value.substr(link.size()), path);
@@ -79,7 +90,7 @@ Sample get_tree(const std::string& root) {
     } else if (entry->is_symlink()) {
       sample[name] = link_to(fs::read_symlink(entry->path()));
     } else {
-      sample[name] = entry->is_directory() ? kFolder : get_file(entry->path());
+      sample[name] = entry->is_directory() ? kAFolder : get_file(entry->path());
     }
   }
   return sample;

@@ -9,16 +9,19 @@ namespace stage {
 
 // Sets up and inspects files for tests, without the code under test.
 
-// A tree by relative path. A value is a file's bytes, kFolder, or link_to(TARGET).
+// A tree by relative path. A value is a file's bytes, kAFolder, or link_to(TARGET).
 using Sample = std::map<std::string, std::string>;
 
-inline constexpr const char* kFolder = "<folder>";
+inline constexpr const char* kAFolder = "<folder>";
 inline std::string link_to(const std::string& target) { return "<link>" + target; }
 
-// A new folder under $TMPDIR, which goes with this object.
+// A new folder, which goes with this object.
 class ScratchFolder {
  public:
-  ScratchFolder();
+  // kInMemory is /dev/shm if that has room. Otherwise the folder is under $TMPDIR.
+  enum Where : std::uint8_t { kOnDisk, kInMemory };
+
+  explicit ScratchFolder(Where where = kOnDisk);
   ~ScratchFolder();
   ScratchFolder(const ScratchFolder&) = delete;
   ScratchFolder& operator=(const ScratchFolder&) = delete;

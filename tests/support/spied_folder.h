@@ -9,7 +9,7 @@ namespace stage {
 
 // An empty folder, opened through a SpyEngine. A base for fixtures.
 struct SpiedFolder {
-  ScratchFolder scratch;
+  ScratchFolder scratch{ScratchFolder::kOnDisk};
   Spy spy;
   SpyEngine engine{open_engine("auto"), spy};
   std::optional<std::string> stop_reason;
