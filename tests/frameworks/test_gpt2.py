@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from support.trees import flip_byte, names, walk
+
 pytestmark = pytest.mark.system
 
 
@@ -32,3 +34,28 @@ def test_a_folder_on_work_loads_from_fast(site, worker, download, expected):
     assert (pulled["path"], pulled["engine"]) == (str(site.pulled / "gpt2"), site.engine)
     assert worker.call("gpt2.load", site.pulled / "gpt2") == expected
     site.run("verify", pulled["path"])
+
+
+@pytest.fixture
+def cache(site, download):
+    return shutil.copytree(download, site.scratch / "hf/hub", symlinks=True)
+
+
+def test_a_copy_from_the_hub_cache_loads_with_the_cache_gone(site, worker, cache, expected):
+    copy = site.pull("hf:openai-community/gpt2", env={"HF_HOME": cache.parent})
+    shutil.rmtree(cache)
+
+    assert copy == site.pulled / "gpt2"
+    assert not [path for path in walk(copy) if path.is_symlink()]
+    assert worker.call("gpt2.load", copy) == expected
+
+
+@pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"], ids=["lfs", "git"])
+def test_a_blob_that_does_not_match_its_name_is_refused(site, cache, name):
+    (link,) = cache.glob(f"models--*/snapshots/*/{name}")
+    flip_byte(link.resolve(), link.stat().st_size // 2)
+
+    result = site.run("pull", "hf:openai-community/gpt2", env={"HF_HUB_CACHE": cache}, code=4)
+
+    assert name in result.err
+    assert "gpt2" not in names(site.pulled)

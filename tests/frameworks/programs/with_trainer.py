@@ -55,7 +55,7 @@ def new_trainer(
         model,
         TrainingArguments(str(run), per_device_train_batch_size=4, **(usual | quiet | arguments)),
         train_dataset=rows,
-        eval_dataset=rows[:4],
+        eval_dataset=rows,
     )
     trainer.compute_metrics = lambda _: {"score": SCORES.get(trainer.state.global_step, 0.0)}
     return trainer
