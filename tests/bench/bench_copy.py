@@ -14,7 +14,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.measure import Command, Cost, measure
-from bench.report import LEGEND, Summary, summarise, table
+from bench.report import LEGEND, Summary, print_verdicts, summarise, table
 from bench.rounds import interleave
 from bench.workloads import WORKLOADS, Site, Workload, laid_out
 
@@ -84,13 +84,13 @@ def verdicts(stage: Summary, cp: Summary) -> dict[str, bool]:
 
 
 def report_targets(summaries: dict[str, Summary]) -> bool:
-    all_met = True
-    print()
-    for name in ENGINES:
-        for target, is_met in verdicts(summaries[name], summaries[BASELINE]).items():
-            print(f"- {'met' if is_met else 'MISSED'}: {name}, {target}")
-            all_met &= is_met
-    return all_met
+    return print_verdicts(
+        {
+            f"{name}, {target}": is_met
+            for name in ENGINES
+            for target, is_met in verdicts(summaries[name], summaries[BASELINE]).items()
+        }
+    )
 
 
 def parse_options() -> argparse.Namespace:
@@ -121,7 +121,8 @@ def parse_options() -> argparse.Namespace:
 
 def main() -> int:
     options = parse_options()
-    print(f"{machine.describe(options.dir)}.\nRounds: {options.rounds}. {LEGEND}", flush=True)
+    print(f"{machine.describe(options.dir)}; caches emptied by {machine.cooling()}.")
+    print(f"Rounds: {options.rounds}, after one that is discarded. {LEGEND}", flush=True)
     all_met = True
     for name in options.workloads:
         workload = WORKLOADS[name].scaled(options.scale)

@@ -14,9 +14,13 @@ def describe(folder: Path) -> str:
     file_system = subprocess.check_output(["df", "--output=fstype", folder], text=True).split()[-1]
     return (
         f"{len(os.sched_getaffinity(0))} CPUs ({model[1] if model else platform.machine()}), "
-        f"Linux {platform.release()}, {file_system}; caches emptied by "
-        + ("drop_caches" if _may_drop_caches() else "fadvise (metadata stays warm)")
+        f"Linux {platform.release()}, {file_system}"
     )
+
+
+def cooling() -> str:
+    """How make_cold() works here."""
+    return "drop_caches" if _may_drop_caches() else "fadvise (metadata stays warm)"
 
 
 def busy_seconds() -> float:

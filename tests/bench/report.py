@@ -24,7 +24,8 @@ class Figure:
         return f"{self.median / baseline.median:.2f}x" + (" (tie)" * self.ties_with(baseline))
 
     def __str__(self) -> str:
-        return f"{self.median:.2f} ± {self.spread:.2f}"
+        digits = 2 if self.median >= 0.1 else 3
+        return f"{self.median:.{digits}f} ± {self.spread:.{digits}f}"
 
 
 @dataclass(frozen=True)
@@ -61,9 +62,22 @@ def table(summaries: Mapping[str, Summary], baseline: str) -> str:
                 f"{summary.peak_mib:.0f}",
             ]
         )
+    return markdown(rows)
+
+
+def markdown(rows: Sequence[Sequence[str]]) -> str:
+    """A table whose first row is its head."""
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    rows.insert(1, ["-" * width for width in widths])
-    return "\n".join(f"| {' | '.join(map(str.ljust, row, widths))} |" for row in rows)
+    lines = [rows[0], ["-" * width for width in widths], *rows[1:]]
+    return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
+
+
+def print_verdicts(verdicts: Mapping[str, bool]) -> bool:
+    """Prints whether each target is met, and returns whether all are."""
+    print()
+    for target, is_met in verdicts.items():
+        print(f"- {'met' if is_met else 'MISSED'}: {target}")
+    return all(verdicts.values())
 
 
 def _figure(values: Sequence[float]) -> Figure:

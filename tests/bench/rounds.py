@@ -7,17 +7,22 @@ from bench.measure import Cost
 
 
 def interleave(trials: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[str, list[Cost]]:
-    """Runs each trial once a round. Each round starts one trial further on."""
+    """Runs each trial once a round. Each round starts one trial further on.
+
+    A further round comes first and is discarded: a virtual machine is slow in its first use of
+    memory and of disk blocks, which would burden whoever goes first.
+    """
     names = list(trials)
     costs: dict[str, list[Cost]] = {name: [] for name in names}
-    for number in range(rounds):
+    for number in range(rounds + 1):
         first = number % len(names)
+        title = f"round {number} of {rounds}" if number else "warm-up"
         for name in names[first:] + names[:first]:
             cost = trials[name]()
-            costs[name].append(cost)
+            if number:
+                costs[name].append(cost)
             print(
-                f"round {number + 1} of {rounds}, {name}: "
-                f"{cost.wall_seconds:.2f} s, {cost.cpu_seconds:.2f} CPU s",
+                f"{title}, {name}: {cost.wall_seconds:.2f} s, {cost.cpu_seconds:.2f} CPU s",
                 file=sys.stderr,
             )
     return costs

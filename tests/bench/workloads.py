@@ -73,6 +73,8 @@ def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
                     cache_seconds=1,
                 )
             )
+            # Each top-level folder of the imitation is a tier, which no rename can leave.
+            root, backing = root / "work", backing / "work"
         _write_files(workload, backing / "source")
         time.sleep(2)  # stage waits out a fresh file's tick, which would burden the first trial.
         yield Site(root, backing)
