@@ -44,7 +44,8 @@ std::optional<std::size_t> best_of(std::span<const double> values, MetricMode mo
   std::optional<std::size_t> best;
   for (std::size_t i = 0; i < values.size(); ++i) {
     if (!std::isfinite(values[i])) continue;
-    if (!best || (mode == MetricMode::kMin ? values[i] < values[*best] : values[i] > values[*best])) best = i;
+    if (!best || (mode == MetricMode::kMin ? values[i] < values[*best] : values[i] > values[*best]))
+      best = i;
   }
   return best;
 }

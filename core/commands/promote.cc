@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/items/version_name.h"
+#include "core/places/create.h"
 #include "core/places/lookup.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
@@ -31,7 +32,7 @@ class Promotion {
         request_(request),
         options_{.verify = request.options.verify || request.move} {
     for (const std::string& to :
-         request.to.empty() ? std::vector<std::string>{"work"} : request.to) {
+         request.to.empty() ? std::vector{context.settings.promote_to} : request.to) {
       wheres_.push_back(locate_where(context, to, kPromotedFolder));
     }
   }
@@ -102,12 +103,35 @@ class Promotion {
   void promote(Catalog& catalog, Checkpoint& checkpoint) {
     if (checkpoint.item) return promote_item(catalog, checkpoint);
     const Save& save = *checkpoint.save;
+    const std::size_t first = outcomes_.size();
     deliver({.spec = source_for(context_, save, catalog.inspect(checkpoint), catalog.run(),
                                 request_.weights_only),
              .run = catalog.run(),
              .name = save.name,
              .folder = save.folder,
              .members = save.members});
+    if (!save.is_overwritten_in_place) return;
+    for (std::size_t i = first; i < outcomes_.size(); ++i) {
+      if (outcomes_[i].action == Action::kPublish) continue;
+      context_.keep_books("record the save time of " + outcomes_[i].item, [&] {
+        record_later_save(outcomes_[i].item, catalog.run(), checkpoint.position.saved);
+      });
+    }
+  }
+
+  // A folder that has returned to an earlier state makes that version its newest again.
+  void record_later_save(const std::string& path, const RunId& run, Time saved) const {
+    Item item = Item::open(context_, path);
+    ManifestHeader header = item.header();
+    if (!item.is_mine() || !header.checkpoint || header.checkpoint->run != run.path ||
+        header.checkpoint->position.saved >= saved) {
+      return;
+    }
+    header.checkpoint->position.saved = saved;
+    const Contents& contents = item.contents();
+    replace_file(context_.disk.open_folder(path).open_folder(kStateFolder), kManifestFile,
+                 state_file_permissions({item.status().mode, item.status().group}),
+                 [&](const File& file) { write_manifest(file, header, contents); });
   }
 
   // It stays a copy of the run that it came from.

@@ -14,8 +14,8 @@ namespace stage {
 namespace {
 
 std::string destination_folder(Context& context, const std::optional<std::string>& to) {
-  std::string where = to.value_or("fast");
-  if (!to && context.settings.find_tier("fast") == nullptr &&
+  std::string where = to.value_or(context.settings.pull_to);
+  if (!to && where == "fast" && context.settings.find_tier("fast") == nullptr &&
       context.settings.find_tier("scratch") != nullptr) {
     context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
     where = "scratch";

@@ -12,6 +12,8 @@
 namespace stage {
 namespace {
 
+constexpr std::uint64_t kMaxHeldSideBytes = 1 << 20;
+
 // Returns what is wrong with the first damaged container, by path.
 std::string check_containers(Context& context, const View& view, Source& source) {
   std::vector<const Entry*> files;
@@ -92,6 +94,24 @@ bool is_bare_folder(const View& view, const Save& save, const Inspection& inspec
   }
   const std::optional<FileFacts> facts = view.facts(join(save.folder, save.name));
   return facts && facts->is_folder;
+}
+
+// The trainer rewrites these at every save, which must not make the copy of an earlier one start
+// over. So one that is small and at rest is taken as it is now.
+void add_side_members(const View& view, const Inspection& inspection, SourceSpec& spec) {
+  for (const std::string& name : inspection.side_members) {
+    const std::string path = join(spec.root, name);
+    const std::unique_ptr<Bytes> bytes = view.link_target(path) ? nullptr : view.open(path);
+    const bool is_small = bytes && bytes->size() > 0 && bytes->size() <= kMaxHeldSideBytes;
+    std::string text = is_small ? bytes->read(0, bytes->size()) : "";
+    // What was cut away during the read shows as zeros.
+    if (is_small && !text.ends_with('\0') &&
+        view.facts(path).value_or(FileFacts()).size == text.size()) {
+      spec.added_files[name] = std::move(text);
+    } else {
+      spec.names.push_back(name);
+    }
+  }
 }
 
 // Unless only --weights-only filters it, nobody can say what a copy is good for.
@@ -175,9 +195,8 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
     spec.root = resolve_path(context.disk, path).path;
   } else {
     spec.names = save.members;
-    spec.names.insert(spec.names.end(), inspection.side_members.begin(),
-                      inspection.side_members.end());
     spec.added_files = inspection.side_files;
+    add_side_members(StorageView(context), inspection, spec);
     spec.load_path = inspection.loads_from_folder ? "" : save.name;
     facts.path = save.name;
   }

@@ -50,7 +50,7 @@ std::string origin_of(const Folder& slot) {
 
 bool is_lasting(Context& context, const std::string& folder) {
   const Tier* tier = context.tier_of(folder);
-  return tier != nullptr && !tier->purge_after && tier->name != "local";
+  return tier != nullptr && tier->lasting;
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void Mover::check_destinations(const std::vector<std::string>& folders) const {
   throw Error(Failure::kUsage,
               "--move needs a copy that lasts, and " + folders.front() +
                   " is not on a tier that is known to",
-              "add --to work, or leave out --move");
+              "add --to with a lasting tier (see: stage config), or leave out --move");
 }
 
 void Mover::check_may_take(const std::string& path) const {

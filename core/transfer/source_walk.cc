@@ -59,7 +59,7 @@ class SourceWalk {
     }
     for (const auto& [name, text] : spec_.added_files) {
       take_({.path = name,
-             .permissions = {0644, 0},
+             .permissions = {text.starts_with("#!") ? 0755U : 0644U, 0},
              .stamp = {.size = text.size(), .inode = hash(text).low},
              .purge_clock = context_.caller.now()});
     }

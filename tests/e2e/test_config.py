@@ -39,6 +39,20 @@ def test_without_fast_pull_uses_scratch_and_says_so(site, model):
     assert "fast" in result.err.lower()
 
 
+def test_the_settings_choose_where_pull_and_promote_go(site, model):
+    site.configure(pull_to="work", promote_to="fast")
+
+    assert site.pull(model) == site.work / "pretrained_models/tiny"
+    assert site.promote(model).is_relative_to(site.fast / "checkpoints")
+
+
+def test_a_sites_profile_chooses_where_pull_and_promote_go(site, model):
+    site.configure(site="odin", tiers={"odin": {"path": site.outside}})
+
+    assert site.pull(model) == site.outside / "pretrained_models/tiny"
+    assert site.promote(model).is_relative_to(site.outside / "checkpoints")
+
+
 @pytest.mark.parametrize("value", [None, "", "relative"])
 def test_an_absent_tier_is_an_error_that_names_its_variable_only_when_needed(site, model, value):
     for words in (["promote", model], ["pull", "work:models/tiny"]):

@@ -110,6 +110,18 @@ def test_the_source_stays_unless_a_whole_copy_lasts(site, run, flags, code):
 
 
 @once
+def test_a_tier_of_the_users_own_lasts_only_if_the_settings_say_so(site, run):
+    source = write_checkpoint(run, 100)
+    site.configure(tiers={"vault": {"path": site.outside}})
+    site.run("promote", run, "--move", "--to", "vault", code=2)
+    assert source.exists()
+
+    site.configure(tiers={"vault": {"path": site.outside, "lasting": True}})
+    site.run("promote", run, "--move", "--to", "vault")
+    assert not source.exists()
+
+
+@once
 def test_a_damaged_source_stays(site, run):
     cut_tail(write_checkpoint(run, 100) / "model.safetensors")
     before = stamps(run)

@@ -235,6 +235,8 @@ def test_deepspeeds_pointer_goes_along_and_names_the_promoted_tag(site, run):
     folder = site.promote(run, "--step", "100")
 
     assert names(folder) == [".stage", "global_step100", "latest", "zero_to_fp32.py"]
+    assert (folder / "zero_to_fp32.py").read_text() == (run / "zero_to_fp32.py").read_text()
+    assert (folder / "zero_to_fp32.py").stat().st_mode & 0o100
     assert (folder / "latest").read_text() == "global_step100"
     assert contents(folder / tag.name) == contents(tag)
     assert (run / "latest").read_text() == "global_step200"

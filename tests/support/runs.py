@@ -44,7 +44,7 @@ def write_deepspeed(run: Path, step: int, *, zero: int = 2, ranks: int = 2) -> P
         write_torch_zip(tag / f"{prefix}mp_rank_00_model_states.pt", seed=step, state=state)
     for rank in range(ranks):
         write_torch_zip(tag / f"zero_pp_rank_{rank}_mp_rank_00_optim_states.pt", seed=step)
-    write(run / "zero_to_fp32.py", "# Joins the shards.\n")
+    write(run / "zero_to_fp32.py", "#!/usr/bin/env python\n").chmod(0o755)
     write(run / "latest", tag.name)
     return tag
 

@@ -179,7 +179,7 @@ TEST_P(EveryLayoutTest, FindsAWholeSave) {
   EXPECT_TRUE(one.use != Use::kBoth || inspection.why_inseparable ||
               !inspection.beyond_weights.empty());
 
-  const Run found = run(one.save == "best" ? one.save : "");
+  const stage::Run found = run(one.save == "best" ? one.save : "");
   EXPECT_EQ(found.ambiguity, std::nullopt);
   const auto same = std::ranges::find(
       found.saves, at(one.save), [](const Save& save) { return join(save.folder, save.name); });
