@@ -50,7 +50,7 @@ bool has_word(std::string_view name, const std::vector<std::string_view>& words)
 }
 
 bool is_step_prefix(std::string_view prefix) {
-  if (prefix.ends_with('-') || prefix.ends_with('_') || prefix.ends_with('.')) {
+  if (!prefix.empty() && std::string_view("-_.=").find(prefix.back()) != prefix.npos) {
     prefix.remove_suffix(1);
   }
   const std::string_view last_word = prefix.substr(prefix.find_last_not_of(kLetters) + 1);

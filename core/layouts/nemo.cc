@@ -51,8 +51,13 @@ bool is_nemo(const Entries& folder, const std::vector<std::string>& names) {
       return true;
     }
   }
-  return !folders.empty() && (is_distributed(folder.inner(folders.front())) ||
-                              is_distributed(folder.inner(folders.back())));
+  // The name alone tells, if the save has lost the marker that sets it apart from plain DCP.
+  const auto is_save = [&](const std::string& name) {
+    const Entries save = folder.inner(name);
+    return is_distributed(save) ||
+           (name.find("consumed_samples=") != name.npos && has_dcp_files(save));
+  };
+  return !folders.empty() && (is_save(folders.front()) || is_save(folders.back()));
 }
 
 class NemoLayout final : public Layout {

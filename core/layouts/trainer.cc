@@ -194,7 +194,11 @@ class TrainerLayout final : public Layout {
     read_metric(arguments, inspector.result());
     // Sharded FSDP skips the step that saves the model and the arguments.
     const bool is_sharded = folder.has("pytorch_model_fsdp_0") && !has_model_weights(folder);
-    if (!folder.has(kArguments) && !is_sharded && save.step) inspector.missing(folder, kArguments);
+    if (!folder.has(kArguments) && !is_sharded) {
+      // Under another name it may be a published model, which need not have them.
+      if (save.step) inspector.missing(folder, kArguments);
+      inspector.doubt(folder, kArguments, "is missing");
+    }
     if (arguments["save_only_model"].boolean().value_or(false)) {
       inspect_weights(folder, inspector);
       inspector.result().is_never_resumable = true;
