@@ -9,6 +9,17 @@
 namespace stage {
 namespace {
 
+// CLI11 takes this word for the end of a subcommand, so it is hidden behind one that no argument
+// can be.
+const std::string kTerminator = "++";
+const std::string kHiddenTerminator = kTerminator + '\0';
+
+std::vector<std::string> replaced(std::vector<std::string> words, const std::string& from,
+                                  const std::string& to) {
+  std::ranges::replace(words, from, to);
+  return words;
+}
+
 // They may stand before the command or after it.
 std::vector<Option> common_options() {
   return {{"--json", Option::kSwitch, "", "Print the result as one JSON document"},
@@ -35,7 +46,8 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
 void collect(const CLI::App& app, const std::vector<Option>& options, Arguments& arguments) {
   for (const Option& option : options) {
     const CLI::Option* given = app.get_option(option.name);
-    if (given->count() > 0) arguments.add(option.name, given->results());
+    if (given->count() > 0)
+      arguments.add(option.name, replaced(given->results(), kHiddenTerminator, kTerminator));
   }
 }
 
@@ -56,7 +68,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
 
   CommandLine line;
   try {
-    app.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    app.parse(replaced({words.rbegin(), words.rend()}, kTerminator, kHiddenTerminator));
   } catch (const CLI::CallForHelp&) {
     line.help = app.help();
   } catch (const CLI::CallForVersion& version) {

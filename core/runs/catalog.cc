@@ -77,8 +77,9 @@ void Catalog::find_saves() {
     const Save& only = found_.saves.front();
     is_overwritten_in_place_ = only.is_overwritten_in_place;
     is_one_save_ = !is_within(only.folder, path_);
-    if (is_one_save_)
-      run_.path = is_overwritten_in_place_ ? path_ : run_holding(context_, only.folder);
+    // A folder that is saved over is a run of its own. A file belongs to the run that holds it.
+    const bool is_run = is_overwritten_in_place_ && facts && facts->is_folder;
+    if (is_one_save_) run_.path = is_run ? path_ : run_holding(context_, only.folder);
   }
   if (!is_one_save_) find_items_in_run();
 
@@ -160,8 +161,8 @@ void Catalog::find_copies() {
     });
   }
   folders.erase(path_);
-  const std::string only_name =
-      is_one_save_ && !is_overwritten_in_place_ ? checkpoints_.front().name : "";
+  const bool is_run = !is_one_save_ || (is_overwritten_in_place_ && run_.path == path_);
+  const std::string only_name = is_run ? "" : checkpoints_.front().name;
   for (const std::string& folder : folders) {
     unless_unreadable([&] {
       for (Item& item : checkpoint_items_in(folder)) {

@@ -46,6 +46,17 @@ def test_a_lone_file_goes_inside_an_item(site):
     site.run("verify", path.parent)
 
 
+@once
+def test_each_file_that_is_saved_over_has_copies_of_its_own(site, run):
+    last, best = (write_torch_zip(run / name) for name in ("last.pt", "best.pt"))
+    copy = site.promote(last)
+    site.promote(best)
+
+    [row] = site.json("ls", last)["checkpoints"]
+
+    assert row["copies"] == [str(copy.parent)]
+
+
 @twice
 def test_a_checkpoint_that_was_saved_again_is_a_new_version(site, checkpoint):
     first = site.promote(checkpoint)
