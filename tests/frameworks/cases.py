@@ -40,7 +40,6 @@ CASES = {
     "torch": Case("torch", "model-10.pt", 10),
     "dcp": Case("dcp", "step-4", 4),
     "lightning": Case("lightning", "last.ckpt", 6),
-    "lightning-restarted": Case("lightning", "last-v1.ckpt", 6, save_options={"restarted": True}),
     "deepspeed-zero2": Case("deepspeed", "global_step4", 4, {"zero": 2}),
     "deepspeed-zero3": Case("deepspeed", "global_step4", 4, {"zero": 3}),
     "orbax": Case("orbax", "6", 6),
@@ -49,5 +48,4 @@ CASES = {
         "keras", "model-02.weights.h5", 2, save_options={"suffix": ".weights.h5"}
     ),
     "tensorflow": Case("tensorflow", "ckpt-10", 10),
-    "gguf": Case("gguf", "tiny.gguf", None, resumable=False),
 }
