@@ -27,7 +27,7 @@ endif()
 stage_add_layer(policies)
 stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
-  PRIVATE ${STAGE_YAML_TARGET})
+  PRIVATE ${STAGE_YAML_TARGET} PkgConfig::zstd)
 stage_embed_profiles(stage_core)
 stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")

@@ -92,14 +92,21 @@ class Pull {
            item.inspect(reading()).identical();
   }
 
+  std::optional<SourceSpec> spec_of(const Place& source) const {
+    if (!source.status) return source_for_prefix(context_, source.path);
+    SourceSpec spec = SourceSpec::of(source);
+    spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
+    return spec;
+  }
+
   Outcome stage_source() const {
     const Place& source = match_.place;
-    if (!source.status) return last_whole_version(source.absence());
-    SourceSpec spec = SourceSpec::of(source);
+    std::optional<SourceSpec> found = spec_of(source);
+    if (!found) return last_whole_version(source.absence());
+    SourceSpec& spec = *found;
     spec.filter = request_.filter;
     spec.force = request_.force;
-    spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
-    if (spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
+    if (source.status && spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
         name_without_version(name_of(source.path)) == name_) {
       return in_place(spec);
     }

@@ -1,12 +1,34 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
 
+// The database of TensorStore, in which Orbax keeps arrays: a manifest, and a B+ tree whose nodes
+// and values lie in data files.
 namespace stage {
 
-// Checks that the manifest of a TensorStore database, in which Orbax keeps arrays, has the length
-// that it records. The data files that it leads to are not checked.
+inline constexpr const char* kOcdbtManifest = "manifest.ocdbt";
+
+// Checks that the manifest has the length that it records.
 ContainerCheck check_ocdbt_manifest(const Bytes& bytes);
+
+struct OcdbtTree {
+  ContainerCheck check;
+  std::string file;  // The one that `check` is about.
+  // If it is sound: the least length of each file with values of the newest version.
+  std::map<std::string, std::uint64_t> lengths;
+};
+
+// Takes a tidy path from the database's folder, and gives null if there is no such file.
+using OpenOcdbtFile = std::function<std::unique_ptr<Bytes>(const std::string& path)>;
+
+// Reads the manifest and the nodes of the newest version, and none of the values outside them.
+OcdbtTree read_ocdbt_tree(const OpenOcdbtFile& open);
 
 }  // namespace stage

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "core/formats/ocdbt.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
 #include "io/path.h"
@@ -15,7 +16,7 @@ using Json = nlohmann::json;
 constexpr const char* kMetadata = "_CHECKPOINT_METADATA";
 constexpr const char* kCommit = "commit_success.txt";
 constexpr const char* kTreeMetadata = "_METADATA";
-constexpr const char* kManifest = "manifest.ocdbt";
+constexpr const char* kArrayMetadata = "array_metadatas";
 constexpr const char* kMetrics = "metrics";
 constexpr std::string_view kStaging = ".orbax-checkpoint-tmp";
 constexpr std::size_t kItemsMax = 256;
@@ -23,23 +24,37 @@ constexpr std::size_t kItemsMax = 256;
 bool is_staging(const std::string& name) { return name.find(kStaging) != name.npos; }
 
 bool is_tree(const Entries& item) {
-  return item.has(kTreeMetadata) || item.has(kManifest) || item.has_matching("ocdbt.process_");
+  return item.has(kTreeMetadata) || item.has(kOcdbtManifest) || item.has_matching("ocdbt.process_");
 }
 
-// Only the database's own tree says which data files there are and how long, and it is not read.
 void inspect_database(const Entries& folder, Inspector& inspector) {
-  inspector.check_files(folder, {kManifest});
+  inspector.check_files(folder, {kOcdbtManifest});
   const Entries data = folder.inner("d");
   if (folder.has("d") && data.names().empty()) inspector.fault(folder, "d", "has no files in it");
   inspector.check_files(data, data.names());
 }
 
+// The item's database leads to the data files of all processes.
+void inspect_data_files(const Entries& item, Inspector& inspector) {
+  if (inspector.is_broken()) return;
+  const OcdbtTree tree = read_ocdbt_tree(
+      [&](const std::string& path) { return item.view().open(item.path_of(path)); });
+  if (inspector.accept(item, tree.file, tree.check)) inspector.check_lengths(item, tree.lengths);
+}
+
 void inspect_tree(const Entries& item, Inspector& inspector) {
   const Json metadata = inspector.read_json(item, kTreeMetadata).value_or(Json::object());
   if (item.has("_sharding")) inspector.read_json(item, "_sharding");
+  if (item.has(kArrayMetadata)) {
+    const Entries arrays = item.inner(kArrayMetadata);
+    const std::vector<std::string> files = arrays.matching("process_");
+    item.view().for_each(files.size(),
+                         [&](std::size_t i) { inspector.check_json(arrays, files[i]); });
+  }
   const auto uses_database = metadata.find("use_ocdbt");
   const bool must_have_database = uses_database != metadata.end() && *uses_database == true;
-  if (!must_have_database && !item.has(kManifest) && !item.has_matching("ocdbt.process_")) return;
+  if (!must_have_database && !item.has(kOcdbtManifest) && !item.has_matching("ocdbt.process_"))
+    return;
   inspect_database(item, inspector);
   // A process with nothing to write leaves no folder, so a gap is no fault.
   const std::vector<std::string> processes = item.matching("ocdbt.process_");
@@ -49,6 +64,7 @@ void inspect_tree(const Entries& item, Inspector& inspector) {
     if (!process.has("d")) inspector.missing(process, "d");
     inspect_database(process, inspector);
   });
+  inspect_data_files(item, inspector);
 }
 
 void read_metrics(const Json& metrics, Inspection& result) {

@@ -171,7 +171,12 @@ class Search {
 
 Match look_up(Context& context, const std::string& location, Prefer prefer) {
   if (is_bare_name(location)) return Search(context, location).choose(prefer);
-  const Place place = locate_source(context, location);
+  Place place = locate_source(context, location);
+  // What a loader takes may be a prefix of an item's files, and no file itself.
+  if (!place.status) {
+    const std::optional<Item> holder = Item::find_usable(context, parent_of(place.path));
+    if (holder && holder->load_path() == place.path) place = place_at(context, holder->path());
+  }
   return {place, place.path};
 }
 

@@ -210,4 +210,14 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
   return spec;
 }
 
+std::optional<SourceSpec> source_for_prefix(Context& context, const std::string& path) {
+  const StorageView view(context);
+  if (!path.starts_with('/') || !view.facts(path + ".index")) return std::nullopt;
+  const Layouts layouts(view, context.settings);
+  const std::optional<Save> save = layouts.find_save(path);
+  if (!save) return std::nullopt;
+  return source_for(context, *save, layouts.inspect(*save), {run_holding(context, save->folder)},
+                    false);
+}
+
 }  // namespace stage

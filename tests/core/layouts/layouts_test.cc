@@ -125,7 +125,7 @@ std::vector<Case> other_cases() {
        ckpt / (dcp() + torch_files({"meta.pt"}))},
       {"LightningDeepSpeed", "lightning+deepspeed", ckpt, 100, Use::kBoth,
        ckpt / tagged("checkpoint", deepspeed(2))},
-      {"Orbax", "orbax", "100", 100, Use::kBoth, "100" / orbax(), "100" / orbax_data()},
+      {"Orbax", "orbax", "100", 100, Use::kBoth, "100" / orbax()},
       {"TensorFlow", "tensorflow", "ckpt-100", 100, Use::kBoth, tensorflow("ckpt-100")},
       {"Keras", "keras", "model-03.keras", 3, Use::kBoth, {{"model-03.keras", sample_keras_zip()}}},
       {"KerasWeights",

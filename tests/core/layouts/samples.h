@@ -1,5 +1,6 @@
 #pragma once
 
+#include <boost/crc.hpp>
 #include <map>
 #include <string>
 
@@ -152,10 +153,42 @@ inline std::string lightning(int step, TextPairs more = {}) {
   return torch(more);
 }
 
+// An uncompressed manifest or node.
+inline std::string ocdbt_block(const std::string& magic, const std::string& body) {
+  const std::string block =
+      magic + little_endian_bytes(body.size() + 18, 8) + std::string(2, '\0') + body;
+  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc32c;
+  crc32c.process_bytes(block.data(), block.size());
+  return block + little_endian_bytes(crc32c.checksum(), 4);
+}
+
+// A root above a leaf of process 0, whose second value is the four bytes of `data_file`.
+inline Files ocdbt(const std::string& data_file = "d/3f") {
+  const auto small = [](std::initializer_list<std::size_t> numbers) {
+    std::string varints;
+    for (const std::size_t number : numbers) varints += static_cast<char>(number);
+    return varints;
+  };
+  const auto one_file = [&](const std::string& base, const std::string& rest) {
+    return small({1, base.size() + rest.size(), base.size()}) + base + rest;
+  };
+  const std::string node_magic = "\x0c\xdb\x20\xde";
+  const std::string leaf =
+      ocdbt_block(node_magic, small({0}) + one_file("", data_file) + small({2, 0, 1, 1}) + "ab" +
+                                  small({1, 4, 0, 1, 0, 0}) + "v");
+  const std::string root =
+      ocdbt_block(node_magic, small({1}) + one_file("ocdbt.process_0/", "d/leaf") +
+                                  small({1, 1, 0}) + "a" + small({0, 0, leaf.size()}));
+  const std::string manifest = ocdbt_block(
+      "\x0c\xdb\x3a\x2a", std::string(16, 'u') + small({0, 1, 100, 4, 0}) + one_file("", "d/root") +
+                              small({1, 1, 1, 0, 0, root.size()}));
+  return {{"manifest.ocdbt", manifest}, {"d/root", root}, {"ocdbt.process_0/d/leaf", leaf}};
+}
+
 inline Files orbax_tree() {
-  return {{"_METADATA", R"({"use_ocdbt": true})"},
-          {"manifest.ocdbt", sample_ocdbt_manifest()},
-          {"ocdbt.process_0/manifest.ocdbt", sample_ocdbt_manifest()}};
+  return ocdbt() + Files{{"_METADATA", R"({"use_ocdbt": true})"},
+                         {"ocdbt.process_0/manifest.ocdbt", sample_ocdbt_manifest()},
+                         {"ocdbt.process_0/d/3f", "data"}};
 }
 
 inline Files orbax() {
@@ -165,8 +198,6 @@ inline Files orbax() {
                 R"( "metrics": "x.JsonCheckpointHandler"}, "commit_timestamp_nsecs": 1})"},
                {"metrics/metrics", R"({"loss": 0.25})"}};
 }
-
-inline Files orbax_data() { return {{"state/ocdbt.process_0/d/3f", "data"}}; }
 
 inline Files tensorflow(const std::string& prefix) {
   return {{prefix + ".index",

@@ -430,7 +430,7 @@ TEST_F(LightningTest, FindsItsLogsAndTellsTheirVersionsApart) {
 using OrbaxTest = LayoutsTest;
 
 TEST_F(OrbaxTest, ACommitFileInAStagingFolderDoesNotCount) {
-  const Files whole = orbax() + orbax_data() + Files{{"commit_success.txt", "x"}};
+  const Files whole = orbax() + Files{{"commit_success.txt", "x"}};
   write("100" / whole + "200.orbax-checkpoint-tmp" / whole + "300.orbax-checkpoint-tmp-17" / whole);
   EXPECT_THAT(saves(), ElementsAre("100@100", "200.orbax-checkpoint-tmp@200",
                                    "300.orbax-checkpoint-tmp-17@300"));
@@ -439,17 +439,34 @@ TEST_F(OrbaxTest, ACommitFileInAStagingFolderDoesNotCount) {
 }
 
 TEST_F(OrbaxTest, UnderItsFinalNameItNeedsACommit) {
-  write("100" / (orbax() + orbax_data() +
-                 Files{{"_CHECKPOINT_METADATA", R"({"commit_timestamp_nsecs": null})"}}));
+  write("100" / (orbax() + Files{{"_CHECKPOINT_METADATA", R"({"commit_timestamp_nsecs": null})"}}));
   EXPECT_EQ(verdict("100"), "writing: commit_success.txt is missing");
   write({{"100/commit_success.txt", ""}});
   EXPECT_EQ(verdict("100"), "complete");
   view_.remove(at("100/state/ocdbt.process_0/d/3f"));
-  EXPECT_EQ(verdict("100"), "damaged: state/ocdbt.process_0/d has no files in it");
+  EXPECT_EQ(verdict("100"), "damaged: state/ocdbt.process_0/d/3f is missing");
+}
+
+TEST_F(OrbaxTest, ItsTreeIsCheckedAndLeadsNowhereElse) {
+  write("100" / orbax());
+  std::string leaf = ocdbt().at("ocdbt.process_0/d/leaf");
+  leaf[leaf.size() - 5] ^= 1;
+  write({{"100/state/ocdbt.process_0/d/leaf", leaf}});
+  EXPECT_EQ(verdict("100"), "damaged: state/ocdbt.process_0/d/leaf fails its checksum");
+  write("100/state" / ocdbt("../../../other"));
+  EXPECT_THAT(verdict("100"),
+              ::testing::AllOf(StartsWith("unknown"), HasSubstr("outside its folder")));
+}
+
+TEST_F(OrbaxTest, TheMetadataOfItsArraysMayBeAbsentButNotCut) {
+  write("100" / (orbax() + Files{{"state/array_metadatas/process_0", "{}"}}));
+  EXPECT_EQ(verdict("100"), "complete");
+  write({{"100/state/array_metadatas/process_0", "{"}});
+  EXPECT_THAT(verdict("100"), StartsWith("damaged: state/array_metadatas/process_0"));
 }
 
 TEST_F(OrbaxTest, AnOptimizerOfItsOwnCanBeLeftOut) {
-  const Files tree = orbax_tree() + Files{{"ocdbt.process_0/d/3f", "data"}};
+  const Files tree = orbax_tree();
   write("100" / ("params" / tree + "opt_state" / tree +
                  Files{{"_CHECKPOINT_METADATA", R"({"commit_timestamp_nsecs": 1})"}}));
   EXPECT_THAT(inspect("100").beyond_weights, ElementsAre("100/opt_state"));
