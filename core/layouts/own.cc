@@ -127,6 +127,7 @@ class DescribedLayout final : public Layout {
 
   static const Entries& holder_of(const Entries& folder, const std::string& path,
                                   const Inspector& inspector) {
+    // NOLINTNEXTLINE(bugprone-return-const-ref-from-parameter): `folder` is never a temporary.
     return path.starts_with(kBeside) ? inspector.beside() : folder;
   }
 

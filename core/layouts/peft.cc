@@ -70,7 +70,8 @@ void inspect_adapter(const Entries& folder, Inspector& inspector) {
   if (!config) return;
   inspector.mark_finished();
   const auto base = config->find("base_model_name_or_path");
-  if (base != config->end() && base->is_string() && *base != "" && !inspector.result().base_model) {
+  if (base != config->end() && base->is_string() && !base->get<std::string>().empty() &&
+      !inspector.result().base_model) {
     inspector.result().base_model = base->get<std::string>();
   }
   const std::string weights =

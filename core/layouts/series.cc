@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <tuple>
 #include <utility>
 
 #include "core/layouts/names.h"
@@ -12,6 +13,10 @@ namespace {
 
 // A folder with more is a collection of runs or of results.
 constexpr std::size_t kSeriesMax = 16;
+
+void sort_by_step(std::vector<Save>& series) {
+  std::ranges::sort(series, {}, [](const Save& save) { return std::tie(save.step, save.name); });
+}
 
 bool may_name_series(const std::string& prefix) {
   if (prefix.starts_with('.') || prefix.starts_with("tmp-")) return false;
@@ -67,7 +72,7 @@ Run find_series(const Entries& folder, const std::vector<std::unique_ptr<Layout>
   Run run;
   if (by_prefix.size() > kSeriesMax) return run;
   for (auto& [prefix, series] : by_prefix) {
-    std::ranges::stable_sort(series, {}, &Save::step);
+    sort_by_step(series);
     const Layout* layout = layout_of(sample_of(folder, series), prefix.empty(), layouts);
     if (layout == nullptr) continue;
     for (Save& save : series) save.layout = layout;
@@ -78,7 +83,7 @@ Run find_series(const Entries& folder, const std::vector<std::unique_ptr<Layout>
 
 void add_series(std::vector<Save> series, Run& run) {
   if (series.empty()) return;
-  std::ranges::stable_sort(series, {}, &Save::step);
+  sort_by_step(series);
   if (!run.saves.empty() && !run.ambiguity) {
     run.ambiguity = run.saves.back().name + " and " + series.back().name +
                     " are named differently, so their numbers may not compare";
