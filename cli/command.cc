@@ -18,7 +18,7 @@ void Arguments::add(const std::string& name, std::vector<std::string> values) {
 }
 
 std::optional<std::string> Arguments::value(const std::string& name) const {
-  if (!has(name)) return std::nullopt;
+  if (!has(name) || values_.at(name).empty()) return std::nullopt;
   return required(name);
 }
 
@@ -74,9 +74,10 @@ Option order_option() {
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(), promote_command(), latest_command(), forget_command(),
-          copy_command(), verify_command(),  sums_command(),   share_command(),
-          ls_command(),   config_command()};
+  return {pull_command(),   promote_command(), latest_command(), forget_command(), copy_command(),
+          verify_command(), sums_command(),    share_command(),  ls_command(),     status_command(),
+          track_command(),  untrack_command(), pin_command(),    unpin_command(),  sweep_command(),
+          rm_command(),     restore_command(), config_command()};
 }
 
 // CLI11 would take "[a,b]" for a list if one positional took both words.

@@ -15,7 +15,7 @@ namespace stage {
 
 // A flag ("--to") or a positional argument ("SOURCE").
 struct Option {
-  enum Kind : std::uint8_t { kSwitch, kValue, kValues, kRequired };
+  enum Kind : std::uint8_t { kSwitch, kValue, kOptionalValue, kValues, kRequired };
 
   std::string name;
   Kind kind = kSwitch;
@@ -80,6 +80,14 @@ Command share_command();
 Command latest_command();
 Command forget_command();
 Command ls_command();
+Command status_command();
+Command track_command();
+Command untrack_command();
+Command pin_command();
+Command unpin_command();
+Command sweep_command();
+Command rm_command();
+Command restore_command();
 Command config_command();
 
 // For "[model|ckpt] SOURCE": the label only makes a job script read better.

@@ -39,6 +39,7 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
     declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
     if (option.kind == Option::kValues)
       declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.kind == Option::kOptionalValue) declared->expected(0, 1);
     if (option.help.empty()) declared->group("");
   }
 }
@@ -46,8 +47,10 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
 void collect(const CLI::App& app, const std::vector<Option>& options, Arguments& arguments) {
   for (const Option& option : options) {
     const CLI::Option* given = app.get_option(option.name);
-    if (given->count() > 0)
-      arguments.add(option.name, replaced(given->results(), kHiddenTerminator, kTerminator));
+    if (given->count() == 0) continue;
+    std::vector<std::string> values = replaced(given->results(), kHiddenTerminator, kTerminator);
+    if (option.kind == Option::kOptionalValue) std::erase(values, "");
+    arguments.add(option.name, std::move(values));
   }
 }
 

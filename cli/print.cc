@@ -39,7 +39,8 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"engine", context.scheduler.engine().name()},
           {"files", outcome.files},
           {"bytes_total", outcome.bytes_total},
-          {"bytes_copied", outcome.bytes_copied}};
+          {"bytes_copied", outcome.bytes_copied},
+          {"deleted", stage::to_json(outcome.deleted)}};
 }
 
 std::string describe(const Outcome& outcome, bool is_done) {
@@ -87,6 +88,40 @@ void print_table(Output& out, const std::vector<std::vector<std::string>>& rows)
   out.write(text);
 }
 
+std::string time_text(Time time) {
+  const std::chrono::hh_mm_ss clock(time - std::chrono::floor<std::chrono::days>(time));
+  return fmt::format("{}T{:02}:{:02}:{:02}Z", date_of(time), clock.hours().count(),
+                     clock.minutes().count(), clock.seconds().count());
+}
+
+std::int64_t days_until(Time deadline, const Context& context) {
+  return std::max<std::int64_t>(
+      std::chrono::floor<std::chrono::days>(deadline - context.caller.now()).count(), 0);
+}
+
+Json to_json(const Steps& steps) {
+  Json list = Json::array();
+  for (const Step& step : steps) {
+    list.push_back({{"action", step.verb},
+                    {"path", step.path},
+                    {"bytes", step.bytes},
+                    {"reason", step.reason},
+                    {"to", step.to.empty() ? Json() : Json(step.to)}});
+  }
+  return list;
+}
+
+std::string to_text(Context& context, const Steps& steps) {
+  std::string text;
+  for (const Step& step : steps) text += printable(describe(context, step)) + "\n";
+  return text;
+}
+
+void print_steps(const Invocation& invocation, const Steps& steps) {
+  if (!invocation.wants_json()) return invocation.out.write(to_text(invocation.context, steps));
+  print_json(invocation.out, {{"dry_run", invocation.context.dry_run}, {"steps", to_json(steps)}});
+}
+
 void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& outcomes) {
   const Context& context = invocation.context;
   std::string text;
@@ -94,6 +129,7 @@ void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& ou
   std::uint64_t bytes_read = 0;
   for (const Outcome& outcome : outcomes) {
     bytes_read += outcome.bytes_read;
+    if (context.dry_run) text += to_text(invocation.context, outcome.deleted);
     if (!context.dry_run) context.reporter.note(describe(outcome, true));
     text += (context.dry_run ? printable(describe(outcome, false)) : outcome.path) + "\n";
     all.push_back(to_json(outcome, context));

@@ -23,6 +23,14 @@ void print_json(Output& out, Json document);
 // Aligned columns, the first row being the heading. Control characters are escaped.
 void print_table(Output& out, const std::vector<std::vector<std::string>>& rows);
 
+std::string time_text(Time time);  // "2026-03-01T02:00:00Z"
+// Whole days, and never below zero.
+std::int64_t days_until(Time deadline, const Context& context);
+
+Json to_json(const Steps& steps);
+std::string to_text(Context& context, const Steps& steps);  // A line each.
+void print_steps(const Invocation& invocation, const Steps& steps);
+
 // Each path on a line of its own, or in a dry run the plan. As JSON, one outcome is an object; for
 // several, the first's fields come with a list of all under "transfers".
 void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& outcomes);

@@ -1,16 +1,14 @@
 #include "core/commands/promote.h"
 
 #include "cli/print.h"
+#include "cli/rules.h"
 #include "core/settings/units.h"
 
 namespace stage {
 namespace {
 
 std::optional<BestRule> best_rule(const Arguments& arguments) {
-  BestRule rule{.metric = arguments.value("--metric")};
-  if (const std::optional<bool> is_min = arguments.is_first_of("--mode", "min", "max")) {
-    rule.mode = *is_min ? MetricMode::kMin : MetricMode::kMax;
-  }
+  BestRule rule = best_rule_from(arguments);
   if (arguments.has("--best")) return rule;
   if (rule.metric || rule.mode) throw Error(Failure::kUsage, "--metric and --mode need --best");
   return std::nullopt;

@@ -15,8 +15,11 @@ using Visit = std::function<bool(const WalkEntry&)>;
 
 class Walk {
  public:
-  Walk(const Folder& root, std::size_t depth, const Visit& visit)
-      : tree_(root, Links::kKeep), visit_(visit), group_(root.scheduler(), depth) {}
+  Walk(const Folder& root, std::size_t depth, const Visit& visit, PassOver pass_over = {})
+      : tree_(root, Links::kKeep),
+        visit_(visit),
+        pass_over_(std::move(pass_over)),
+        group_(root.scheduler(), depth) {}
 
   void run() {
     do {
@@ -29,13 +32,18 @@ class Walk {
   }
 
  private:
+  void fail(const std::string& folder, const Error& error) const {
+    if (error.code() == ENOENT) return;
+    if (!pass_over_ || error.failure() == Failure::kStopped) throw Error(error);
+    pass_over_(folder, error);
+  }
+
   void list(const std::string& path) {
     std::shared_ptr<const Folder> folder;
     try {
       folder = tree_.folder(path);
     } catch (const Error& error) {
-      if (error.code() != ENOENT) throw;
-      return;
+      return fail(path, error);
     }
     folder->for_each_name([&](const std::string& name) {
       auto task = [this, folder, name, entry = join(path, name)] { look(*folder, name, entry); };
@@ -49,7 +57,12 @@ class Walk {
   }
 
   void look(const Folder& parent, const std::string& name, const std::string& path) {
-    const std::optional<FileStatus> status = parent.status_of(name);
+    std::optional<FileStatus> status;
+    try {
+      status = parent.status_of(name);
+    } catch (const Error& error) {
+      return fail(parent_of(path), error);
+    }
     if (status && visit_({parent, name, path, *status}) && status->type == FileType::kFolder) {
       unlisted_.push_back(path);
     }
@@ -57,6 +70,7 @@ class Walk {
 
   Tree tree_;
   const Visit& visit_;
+  const PassOver pass_over_;
   std::vector<std::string> unlisted_{""};
   TaskGroup group_;
 };
@@ -104,11 +118,15 @@ std::shared_ptr<const Folder> Tree::folder_holding(const std::string& path) {
   return folder(parent_of(path));
 }
 
-void walk(const Folder& root, std::size_t depth, const Visit& visit) {
-  Walk(root, depth, [&](const WalkEntry& entry) {
-    root.scheduler().check_stop();
-    return visit(entry);
-  }).run();
+void walk(const Folder& root, std::size_t depth, const Visit& visit, const PassOver& pass_over) {
+  Walk(
+      root, depth,
+      [&](const WalkEntry& entry) {
+        root.scheduler().check_stop();
+        return visit(entry);
+      },
+      pass_over)
+      .run();
 }
 
 void remove_tree(const Folder& parent, const std::string& name, std::size_t depth) {
@@ -116,6 +134,7 @@ void remove_tree(const Folder& parent, const std::string& name, std::size_t dept
     std::vector<std::string> folders;
     Walk(*root, depth, [&](const WalkEntry& entry) {
       if (entry.status.type == FileType::kFolder) {
+        if ((entry.status.mode & 0700) != 0700) entry.parent.open_entry(entry.name).set_mode(0700);
         folders.push_back(entry.path);
       } else {
         entry.parent.remove_file(entry.name);
@@ -129,6 +148,13 @@ void remove_tree(const Folder& parent, const std::string& name, std::size_t dept
     }
   }
   parent.remove_empty_folder(name);
+}
+
+void remove_entry(const Folder& parent, const std::string& name, std::size_t depth) {
+  const std::optional<FileStatus> status = parent.status_of(name);
+  if (!status || status->type != FileType::kFolder) return parent.remove_file(name);
+  if ((status->mode & 0700) != 0700) parent.open_entry(name).set_mode(0700);
+  remove_tree(parent, name, depth);
 }
 
 }  // namespace stage

@@ -8,6 +8,7 @@
 #include <set>
 #include <string>
 
+#include "io/error.h"
 #include "io/folder.h"
 #include "io/tasks.h"
 
@@ -46,11 +47,16 @@ struct WalkEntry {
 // Calls `visit` for everything below `root` as it is found, in no order, from up to `depth` tasks
 // at once. Enters a folder if `visit` returns true for it. Follows no link, opens only folders, and
 // passes over what vanishes meanwhile.
-void walk(const Folder& root, std::size_t depth,
-          const std::function<bool(const WalkEntry&)>& visit);
+// With `pass_over`, a folder that cannot be listed or looked into goes there, and ends nothing.
+using PassOver = std::function<void(const std::string& folder, const Error& error)>;
+void walk(const Folder& root, std::size_t depth, const std::function<bool(const WalkEntry&)>& visit,
+          const PassOver& pass_over = {});
 
 // Removes the folder `name` and all in it, following no link. It runs to its end even if the
 // command has been asked to stop.
 void remove_tree(const Folder& parent, const std::string& name, std::size_t depth);
+
+// The same for an entry of any type.
+void remove_entry(const Folder& parent, const std::string& name, std::size_t depth);
 
 }  // namespace stage

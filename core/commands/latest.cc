@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <set>
 
+#include "core/holds/hold.h"
 #include "core/places/location.h"
 #include "core/places/state.h"
 #include "core/runs/catalog.h"
 #include "core/runs/save_usage.h"
 #include "core/text.h"
+#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {
@@ -34,6 +36,10 @@ class Resumption {
       return std::nullopt;
     }
     if (newest->is_copy) check_loss_is_explained(*newest);
+    const std::string held = newest->item
+                                 ? newest->item->path()
+                                 : join(newest->save->folder, newest->save->members.front());
+    if (!lease(context_, held)) throw ChangedError(held);
     const Inspection& inspection = *newest->inspection;
     if (inspection.resumable && catalog_.record().finished_save.empty()) {
       context_.keep_books("remember the run " + catalog_.run().path, [&] {
@@ -58,8 +64,19 @@ class Resumption {
     return checkpoint.save && may_be_purged(usage_of(context_, *checkpoint.save).purge_clock);
   }
 
+  // Rules never empty a run.
+  bool was_dropped(const Checkpoint& copy) {
+    if (catalog_.own().empty() || context_.tier_of(catalog_.path()) == nullptr) return false;
+    return std::ranges::any_of(Trash(context_, catalog_.path()).entries(),
+                               [&](const Trashed& entry) {
+                                 return entry.fate == Fate::kDropped &&
+                                        entry.origin == copy.item->header().provenance.source;
+                               });
+  }
+
   std::optional<std::string> explain_loss(Checkpoint& copy) {
     if (catalog_.was_moved(copy)) return "it was moved";
+    if (was_dropped(copy)) return "a rule dropped it";
     const auto is_old = [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
     };
@@ -160,7 +177,12 @@ class Resumption {
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
   const Place run = locate_name_or_path(context, request.run);
   context.tune_for({run.path});
-  return Resumption(context, request, run).choose();
+  try {
+    return Resumption(context, request, run).choose();
+  } catch (const ChangedError& error) {
+    context.reporter.detail(error.what());  // A sweep or the trainer has just taken it away.
+    return Resumption(context, request, run).choose();
+  }
 }
 
 }  // namespace stage

@@ -3,11 +3,15 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/commands/share.h"
+#include "core/holds/hold.h"
 #include "core/items/version_name.h"
+#include "core/lifecycle/last_sweep.h"
 #include "core/places/create.h"
 #include "core/places/lookup.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
+#include "core/space/copies.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
@@ -42,6 +46,7 @@ class Promotion {
     std::vector<std::string> paths{source.path};
     for (const Where& where : wheres_) paths.push_back(where.folder);
     context_.tune_for(paths);
+    warn_of_last_sweep(context_);
     if (request_.move && !source.why_absent) {
       Mover(context_, source.path).recover();
       Mover(context_, run_holding(context_, parent_of(source.path))).recover();
@@ -50,9 +55,11 @@ class Promotion {
     if (source.why_absent) throw source.absence();
 
     Catalog catalog(context_, source.path, request_.order);
-    // What --move took away still counts, so that running the command again takes no other.
-    const Checkpoints candidates =
-        catalog.own_and_copies([&](const Checkpoint& copy) { return catalog.was_moved(copy); });
+    // What --move took away still counts, so that running the command again takes no other. So
+    // does what was rescued from the purge.
+    const Checkpoints candidates = catalog.own_and_copies([&](const Checkpoint& copy) {
+      return catalog.was_moved(copy) || copy.item->header().kind == ItemKind::kRescue;
+    });
     if (candidates.empty()) return promote_whole(source);
     for (Checkpoint* checkpoint : choose(catalog, candidates)) promote(catalog, *checkpoint);
     return outcomes_;
@@ -219,6 +226,10 @@ class Promotion {
       targets.push_back(versions.back().get());
     }
     std::vector<Outcome> copies = transfer(context_, parcel.spec, targets, options_);
+    for (const Outcome& copy : copies) {
+      adopt(copy.item);
+      pin_base_model_of(context_, copy.item);
+    }
     context_.keep_books("remember the copies of " + parcel.run.path, [&] {
       change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
         for (const std::string& folder : folders) add_recent(record.copy_folders, folder);
@@ -226,6 +237,20 @@ class Promotion {
     });
     if (moves) move(parcel, copies);
     outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
+  }
+
+  // What a person promoted stays, and is shared, even if a rescue or a pull had put it there.
+  void adopt(const std::string& path) const {
+    const Records records(context_, parent_of(path));
+    std::optional<ItemRecord> record = records.item_at(path);
+    if (context_.dry_run || !record || record->kind == ItemKind::kPromote ||
+        !find_own_item(context_, *record))
+      return;
+    if (access_rule_in(context_, path).shared) share(context_, {.location = path});
+    record->kind = ItemKind::kPromote;
+    records.reserve(*record);
+    // Whoever removes it reads the record after renaming it.
+    if (!context_.disk.status_of(path)) throw ChangedError(path);
   }
 
   std::vector<std::string> folders_for(const RunId& run) const {

@@ -1,7 +1,9 @@
 #include "core/commands/pull.h"
 
 #include "core/commands/verify.h"
+#include "core/holds/hold.h"
 #include "core/items/version_name.h"
+#include "core/lifecycle/last_sweep.h"
 #include "core/places/hub_cache.h"
 #include "core/places/lookup.h"
 #include "core/runs/examine.h"
@@ -12,6 +14,8 @@
 
 namespace stage {
 namespace {
+
+constexpr int kMaxTries = 3;
 
 std::string destination_folder(Context& context, const std::optional<std::string>& to) {
   std::string where = to.value_or(context.settings.pull_to);
@@ -186,6 +190,20 @@ class Pull {
 
 }  // namespace
 
-Outcome pull(Context& context, const PullRequest& request) { return Pull(context, request).run(); }
+Outcome pull(Context& context, const PullRequest& request) {
+  Pull pulling(context, request);
+  warn_of_last_sweep(context);
+  for (int tries = 1;; ++tries) {
+    try {
+      Outcome outcome = pulling.run();
+      if (lease(context, outcome.item)) return outcome;
+      throw Error(Failure::kNotFound, outcome.item + " was removed meanwhile",
+                  "run the command again");
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNotFound || tries == kMaxTries) throw;
+      context.reporter.detail(error.what());  // It may have been evicted while we looked at it.
+    }
+  }
+}
 
 }  // namespace stage

@@ -44,10 +44,11 @@ class RepairTarget final : public Target {
     }
     AccessRule rule = destination_.rule();
     rule.read_only = item_.is_immutable();
-    return Plan{.action = Action::kPatch,
-                .item = item_.path(),
-                .reason = "fetching " + some_of(offered),
-                .draft = {name_, entries_at(source.contents(), offered), rule}};
+    return Plan{
+        .action = Action::kPatch,
+        .item = item_.path(),
+        .reason = "fetching " + some_of(offered),
+        .draft = {name_, entries_at(source.contents(), offered), rule, false, item_.path()}};
   }
 
   std::string publish(Source& source, const Plan& plan, Draft& draft) override {

@@ -9,16 +9,11 @@
 
 #include "io/child.h"
 #include "io/tasks.h"
+#include "policies/lease.h"
 
 namespace stage {
 
 class Context;
-
-enum class JobState : std::uint8_t {
-  kAlive,    // Queued, running, suspended or requeued.
-  kOver,     // Ended, or no longer known to its scheduler.
-  kUnknown,  // The scheduler could not be asked, or would not say.
-};
 
 // Asks Slurm or PBS about jobs, one at a time. Answers are remembered, so make a new one for each
 // decision. After a question that hung, none is asked any more.

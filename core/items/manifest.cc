@@ -17,7 +17,7 @@ using nlohmann::ordered_json;
 
 // The pieces of the largest file take 35 MiB.
 constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
-constexpr std::array<std::string_view, 3> kKinds{"pull", "promote", "copy"};
+constexpr std::array<std::string_view, 4> kKinds{"pull", "promote", "copy", "rescue"};
 constexpr std::string_view kMetricPrefix = "metric.";
 constexpr std::array<std::string_view, 3> kTypes{"file", "folder", "link"};
 
@@ -41,6 +41,7 @@ void add_text(ordered_json& json, const char* key, const std::string& text) {
 ordered_json encode(const CheckpointFacts& facts) {
   ordered_json json{{"run_generation", facts.run_generation},
                     {"saved_ns", facts.position.saved.time_since_epoch().count()},
+                    {"numbered", facts.is_numbered},
                     {"loadable", facts.loadable},
                     {"resumable", facts.resumable},
                     {"never_resumable", facts.is_never_resumable}};
@@ -65,6 +66,7 @@ CheckpointFacts decode_checkpoint(const StoredJson& json) {
                         .name = json.text_or_empty("name"),
                         .path = json.text_or_empty("path"),
                         .layout = json.text_or_empty("layout"),
+                        .is_numbered = json.flag("numbered"),
                         .position = {.saved = time_from_ns(json.signed_number("saved_ns"))},
                         .loadable = json.flag("loadable"),
                         .resumable = json.flag("resumable"),

@@ -15,8 +15,8 @@ namespace stage {
 // The format is defined in docs/formats.md.
 inline constexpr const char* kManifestFile = "manifest.jsonl";
 
-// The command that published an item. What `pull` and `promote` publish never changes.
-enum class ItemKind : std::uint8_t { kPull, kPromote, kCopy };
+// What published an item. Only a copy may change.
+enum class ItemKind : std::uint8_t { kPull, kPromote, kCopy, kRescue };
 
 class StoredJson;
 
@@ -40,6 +40,7 @@ struct CheckpointFacts {
   std::string name;                  // In the run.
   std::string path;                  // Of the save within the item; empty for the item itself.
   std::string layout;
+  bool is_numbered = false;  // Its name gives its step, so it is one of a series.
   Position position;
   bool loadable = false;
   bool resumable = false;

@@ -29,6 +29,7 @@ class StoredJson {
   std::int64_t signed_number(const char* key) const;
   double real(const char* key) const;
   std::string text(const char* key) const;  // Undoes escape_name().
+  std::uint64_t number_or_zero(const char* key) const { return has(key) ? number(key) : 0; }
   std::string text_or_empty(const char* key) const { return has(key) ? text(key) : std::string(); }
   std::vector<std::string> texts(const char* key) const;
   StoredJson object(const char* key) const;

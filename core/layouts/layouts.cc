@@ -64,9 +64,17 @@ Layouts::Layouts(const View& view, const Settings& settings) : view_(view) {
 Layouts::~Layouts() = default;
 
 Run Layouts::find_run(const std::string& folder) const {
-  std::optional<Save> itself = find_save(folder);
+  return find_run(Entries(view_, folder), find_save(folder));
+}
+
+Run Layouts::find_run_alone(const std::string& folder) const {
+  const Entries entries(view_, folder);
+  return find_run(entries, find_by_contents(entries));
+}
+
+Run Layouts::find_run(const Entries& folder, std::optional<Save> itself) const {
   if (itself && !itself->layout->may_hold_run()) return {.saves = {std::move(*itself)}};
-  Run run = find_below(Entries(view_, folder));
+  Run run = find_below(folder);
   if (itself && !has_steps(run)) return {.saves = {std::move(*itself)}};
   return run;
 }

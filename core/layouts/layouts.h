@@ -26,6 +26,9 @@ class Layouts {
   // one.
   Run find_run(const std::string& folder) const;
 
+  // The same for a folder that is known not to be one of a series: its siblings are not looked at.
+  Run find_run_alone(const std::string& folder) const;
+
   // The save that `path` is, is a member of, or is the prefix of. Nothing for what no layout knows,
   // nor for a run, unless its folder also holds the final model.
   std::optional<Save> find_save(const std::string& path) const;
@@ -40,6 +43,7 @@ class Layouts {
  private:
   std::optional<Save> find_among_siblings(const std::string& path) const;
   std::optional<Save> find_by_contents(const Entries& folder) const;
+  Run find_run(const Entries& folder, std::optional<Save> itself) const;
   Run find_in(const Entries& folder) const;
   Run find_below(const Entries& folder) const;
 

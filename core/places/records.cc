@@ -1,35 +1,24 @@
 #include "core/places/records.h"
 
+#include <algorithm>
 #include <set>
 
 #include "core/items/stored_json.h"
 #include "core/items/version_name.h"
-#include "core/places/create.h"
+#include "core/places/record_file.h"
 #include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxRecordBytes = std::size_t{64} << 10;
-
+constexpr std::size_t kRecordsAtOnce = 16;
 // Clusters reuse job numbers, though not within the life of a job.
 constexpr std::chrono::days kJobRecordLife{30};
 
-std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
-
-std::optional<StoredJson> read_record(const std::optional<Folder>& section, const std::string& name,
-                                      std::string_view format) {
-  const std::optional<File> file = section ? section->find_file(name) : std::nullopt;
-  if (!file) return std::nullopt;
-  StoredJson record(read_whole(*file, kMaxRecordBytes), file->path());
-  record.expect_format(format);
-  return record;
-}
-
 bool write_record(const State& state, Section section, const std::string& name,
                   const nlohmann::ordered_json& record, bool replace) {
-  const WriteFile write = [&](const File& file) { file.write(0, record.dump() + "\n"); };
+  const WriteFile write = record_writer(record);
   if (!replace) return add_file(state.make(section), name, state.file_permissions(), write);
   replace_file(state.make(section), name, state.file_permissions(), write);
   return true;
@@ -38,12 +27,13 @@ bool write_record(const State& state, Section section, const std::string& name,
 ItemRecord decode_item(const StoredJson& json, const std::string& root) {
   const std::string path = json.text("path");
   if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
-  return {join(root, path), json.digest("id"), read_item_kind(json)};
-}
-
-// Whether the fault lies in one record, and not in the storage.
-bool is_bad_record(const Error& error) {
-  return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
+  return {.path = join(root, path),
+          .id = json.digest("id"),
+          .kind = read_item_kind(json),
+          .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
+          .draft = json.text_or_empty("draft"),
+          .owner = static_cast<std::uint32_t>(json.number("owner")),
+          .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)};
 }
 
 }  // namespace
@@ -84,16 +74,20 @@ std::vector<ItemRecord> Records::items(const std::optional<std::string>& name) c
   const std::optional<Folder> section = state_.find(Section::kItems);
   if (!section) return records;
   const std::string prefix = name ? short_hash(*name) : "";
-  for (const std::string& file : section->names()) {
-    if (!file.starts_with(prefix) || !file.ends_with(".json")) continue;
+  std::vector<std::string> files = section->names();
+  std::erase_if(files, [&](const std::string& file) {
+    return !file.starts_with(prefix) || !file.ends_with(".json");
+  });
+  for_each_index(context_.scheduler, files.size(), kRecordsAtOnce, [&](std::size_t i) {
     try {
-      const std::optional<StoredJson> json = read_record(section, file, "item");
+      const std::optional<StoredJson> json = read_record(section, files[i], "item");
       if (json) records.push_back(decode_item(*json, state_.root()));
     } catch (const Error& error) {
       if (!is_bad_record(error)) throw;
       context_.reporter.warn(error.what());
     }
-  }
+  });
+  std::ranges::sort(records, {}, &ItemRecord::path);
   return records;
 }
 
@@ -102,7 +96,11 @@ bool Records::reserve(const ItemRecord& record) const {
   json["path"] = escape_name(relative_to(record.path, state_.root()));
   json["id"] = record.id.hex();
   json["kind"] = to_string(record.kind);
+  json["bytes"] = record.size.bytes;
+  json["files"] = record.size.files;
+  json["draft"] = record.draft;
   json["owner"] = context_.caller.user.id;
+  json["time_ns"] = context_.caller.now().time_since_epoch().count();
   const std::string file = item_file(record.path);
   return unless_denied(record.path, [&] {
     if (write_record(state_, Section::kItems, file, json, false)) return true;
@@ -110,6 +108,11 @@ bool Records::reserve(const ItemRecord& record) const {
     if (present && present->kind != ItemKind::kCopy && present->id != record.id) return false;
     return write_record(state_, Section::kItems, file, json, true);
   });
+}
+
+void Records::release(const std::string& path) const {
+  if (const std::optional<Folder> section = state_.find(Section::kItems))
+    section->remove_file(item_file(path));
 }
 
 std::optional<std::string> Records::run_in(const std::string& folder) const {
@@ -156,6 +159,16 @@ bool Records::add_job_version(const std::string& request, const std::string& pat
   json["item"] = escape_name(path);
   json["time_ns"] = context_.caller.now().time_since_epoch().count();
   return write_record(state_, Section::kJobs, short_hash(request) + ".json", json, replace);
+}
+
+void Records::forget_old_jobs() const {
+  const std::optional<Folder> section = state_.find(Section::kJobs);
+  if (!section) return;
+  for (const std::string& name : section->names()) {
+    const std::optional<FileStatus> status = section->status_of(name);
+    if (status && time_from_ns(status->stamp.mtime_ns) < context_.caller.now() - kJobRecordLife)
+      section->remove_file(name);
+  }
 }
 
 std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std::string>& name) {

@@ -6,6 +6,7 @@
 
 #include "core/items/manifest.h"
 #include "core/places/state.h"
+#include "policies/room.h"
 
 namespace stage {
 
@@ -14,7 +15,13 @@ namespace stage {
 struct ItemRecord {
   std::string path;  // Resolved.
   Digest id;
+  // A rescue becomes kPromote here, though not in its manifest, once a person promotes the same.
   ItemKind kind = ItemKind::kCopy;
+  Amount size;
+  std::string draft;  // The id of the one that it was made from.
+  // These are set when it is written.
+  std::uint32_t owner = 0;
+  Time time;
 };
 
 // A tier's records: of its items, of the run that each folder of checkpoints belongs to, and of the
@@ -31,6 +38,9 @@ class Records {
   // Where the user may not write records, this and reserve_run() warn and return true.
   bool reserve(const ItemRecord& record) const;
 
+  // Frees the path for other content.
+  void release(const std::string& path) const;
+
   // `run` is any text that tells one run from all others.
   std::optional<std::string> run_in(const std::string& folder) const;
   // Returns false if the folder is another run's.
@@ -40,6 +50,8 @@ class Records {
   std::optional<std::string> job_version(const std::string& request) const;
   // Returns false if there is one already, unless it is to be replaced.
   bool add_job_version(const std::string& request, const std::string& path, bool replace) const;
+
+  void forget_old_jobs() const;
 
  private:
   bool unless_denied(const std::string& path, const std::function<bool()>& reserve) const;

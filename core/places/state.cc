@@ -1,5 +1,6 @@
 #include "core/places/state.h"
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <vector>
@@ -8,11 +9,13 @@
 #include "core/places/create.h"
 #include "io/acl.h"
 #include "io/error.h"
+#include "io/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::array kSectionNames{"items", "runs", "claims", "drafts", "stamps", "jobs", "trash"};
+constexpr std::array kSectionNames{"items",  "runs",   "claims", "holds", "space",
+                                   "drafts", "stamps", "jobs",   "trash"};
 
 FileStatus status_of_root(Context& context, const Tier& tier) {
   const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
@@ -24,6 +27,17 @@ FileStatus status_of_root(Context& context, const Tier& tier) {
 }
 
 }  // namespace
+
+bool is_own_name(std::string_view name) {
+  return name == kStateFolder || name.starts_with(kDraftPrefix) || name.starts_with(kClaimPrefix) ||
+         name.starts_with(kUserStatePrefix);
+}
+
+bool is_lasting(Context& context, const std::string& path) {
+  const Tier* tier = context.tier_of(path);
+  return tier != nullptr && tier->lasting &&
+         std::ranges::none_of(split_path(relative_to(path, context.root_of(*tier))), is_own_name);
+}
 
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
   const FileStatus root = status_of_root(context, tier);

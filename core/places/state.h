@@ -15,6 +15,12 @@ inline constexpr std::string_view kDraftPrefix = ".stage-draft-";
 inline constexpr std::string_view kClaimPrefix = ".stage-claim-";
 inline constexpr std::string_view kUserStatePrefix = ".stage-user-";
 
+// Whether a name is one of those above, or that of the state folder.
+bool is_own_name(std::string_view name);
+
+// Whether the resolved `path` is on a tier that is known to last, and not in its trash or drafts.
+bool is_lasting(Context& context, const std::string& path);
+
 // The group that `tier` is shared with. Nothing if it is not shared, or if it would be shared with
 // the group of its root and the user is not in that.
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier);
@@ -27,6 +33,8 @@ enum class Section : std::uint8_t {
   kItems,
   kRuns,
   kClaims,
+  kHolds,
+  kSpace,
   // These are each user's own.
   kDrafts,
   kStamps,
@@ -41,6 +49,7 @@ class State {
   State(Context& context, const std::string& path);
 
   const std::string& root() const { return root_; }  // Of the tier.
+  bool is_shared() const { return rule_.shared; }
   Permissions file_permissions() const;
 
   // Both throw Failure::kDenied if a user's own section belongs to someone else.

@@ -43,35 +43,45 @@ std::string default_metric(const Checkpoints& complete) {
 
 }  // namespace
 
+Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule) {
+  std::set<std::string> recorded;
+  for (const Checkpoint* checkpoint : complete) {
+    for (const auto& metric : checkpoint->inspection->metrics) recorded.insert(metric.first);
+  }
+  Yardstick result{{recorded.begin(), recorded.end()},
+                   recorded_name(recorded, rule.metric.value_or(default_metric(complete)))};
+  if (!result.metric) return result;
+  result.mode = rule.mode;
+  for (const Checkpoint* checkpoint : complete) {
+    if (!result.mode && checkpoint->inspection->metric == result.metric)
+      result.mode = checkpoint->inspection->mode;
+  }
+  if (!result.mode) result.mode = mode_by_name(*result.metric);
+  return result;
+}
+
 Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
                         Checkpoint& newest, const BestRule& rule) {
   const Inspection& last = catalog.inspect(newest);
   if (last.best && is_trainers_own(rule, last)) return named_best(candidates, newest, *last.best);
 
   catalog.inspect_all(candidates);
-  Checkpoints complete;
-  std::set<std::string> recorded;
-  for (Checkpoint* candidate : candidates) {
-    if (candidate->inspection->state != CheckpointState::kComplete) continue;
-    complete.push_back(candidate);
-    for (const auto& metric : candidate->inspection->metrics) recorded.insert(metric.first);
-  }
+  Checkpoints complete = candidates;
+  std::erase_if(complete, [](const Checkpoint* c) {
+    return c->inspection->state != CheckpointState::kComplete;
+  });
   const auto the_newest = [&](const std::string& why) -> Checkpoint& {
     context.reporter.warn(catalog.path() + " " + why + "; taking the newest checkpoint");
     return newest;
   };
-  if (recorded.empty()) return the_newest("records no metric");
-  const std::vector<std::string> choices(recorded.begin(), recorded.end());
-  const std::optional<std::string> metric =
-      recorded_name(recorded, rule.metric.value_or(default_metric(complete)));
+  const auto [choices, metric, mode] = yardstick_for(complete, rule);
+  if (choices.empty()) return the_newest("records no metric");
   if (!metric && !rule.metric)
     return the_newest("records no metric to go by (--metric takes " + join_list(choices) + ")");
   if (!metric)
     throw Error(Failure::kUsage, catalog.path() + " records no " + *rule.metric,
                 suggest(*rule.metric, choices));
 
-  std::optional<MetricMode> mode = rule.mode;
-  if (!mode) mode = *metric == last.metric && last.mode ? last.mode : mode_by_name(*metric);
   if (!mode) {
     throw Error(Failure::kUsage,
                 "cannot tell whether a lower or a higher " + *metric + " is better",

@@ -10,7 +10,6 @@
 #include "io/path.h"
 
 namespace stage {
-namespace {
 
 Inspection inspect_item(Item& item, Reading reading) {
   const CheckpointFacts& facts = *item.header().checkpoint;
@@ -39,7 +38,14 @@ Inspection inspect_item(Item& item, Reading reading) {
   return inspection;
 }
 
-}  // namespace
+Checkpoint checkpoint_of(Item item, bool is_copy) {
+  const CheckpointFacts facts = *item.header().checkpoint;
+  return {.name = facts.name,
+          .path = join(item.path(), facts.path),
+          .position = facts.position,
+          .item = std::move(item),
+          .is_copy = is_copy};
+}
 
 Catalog::Catalog(Context& context, const std::string& path, std::optional<Order> order)
     : context_(context), path_(path), view_(context), layouts_(view_, context.settings) {
@@ -132,12 +138,7 @@ std::vector<Item> Catalog::checkpoint_items_in(const std::string& folder) {
 }
 
 void Catalog::add(Item item, bool is_copy) {
-  const CheckpointFacts facts = *item.header().checkpoint;
-  checkpoints_.push_back({.name = facts.name,
-                          .path = join(item.path(), facts.path),
-                          .position = facts.position,
-                          .item = std::move(item),
-                          .is_copy = is_copy});
+  checkpoints_.push_back(checkpoint_of(std::move(item), is_copy));
 }
 
 void Catalog::find_copies() {

@@ -83,6 +83,10 @@ class Catalog {
   std::vector<std::string> unread_places_;
 };
 
+// Both require that the item has the facts of a checkpoint.
+Checkpoint checkpoint_of(Item item, bool is_copy);
+Inspection inspect_item(Item& item, Reading reading);
+
 // "writing: trainer_state.json is missing". Empty if it is complete.
 std::string fault_of(const Inspection& inspection);
 

@@ -190,7 +190,10 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
                       const RunId& run, bool weights_only) {
   const std::string path = join(save.folder, save.name);
   SourceSpec spec{.path = path, .root = save.folder};
-  CheckpointFacts facts{.run = run.path, .run_generation = run.generation, .name = save.name};
+  CheckpointFacts facts{.run = run.path,
+                        .run_generation = run.generation,
+                        .name = save.name,
+                        .is_numbered = save.step.has_value()};
   if (is_bare_folder(StorageView(context), save, inspection)) {
     spec.root = resolve_path(context.disk, path).path;
   } else {

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/transfer/transfer.h"
+#include "core/trash/trash.h"
 
 namespace stage {
 
@@ -18,7 +20,8 @@ class Mover {
   // Throws Failure::kUsage unless one of the resolved `folders` is on a tier that is known to last.
   void check_destinations(const std::vector<std::string>& folders) const;
 
-  // Throws unless the resolved `path` is the user's, and neither is nor holds a tier.
+  // Throws unless the resolved `path` is the user's and not in use, and neither is nor holds a
+  // tier.
   void check_may_take(const std::string& path) const;
 
   // Puts back what a move from the run had in the trash when it was killed.
@@ -29,10 +32,9 @@ class Mover {
                  const std::vector<std::string>& names, const std::vector<Outcome>& copies) const;
 
  private:
-  State state() const;
+  Trash trash() const;
+  void check_not_held(const std::string& path) const;
   void check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies) const;
-  void put_back(const Folder& trash, const std::string& slot) const;
-  void empty(const Folder& trash, const std::string& slot) const;
 
   Context& context_;
   const std::string run_;

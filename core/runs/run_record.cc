@@ -2,26 +2,14 @@
 
 #include <algorithm>
 
-#include "core/items/stored_json.h"
-#include "core/places/create.h"
-#include "core/places/state.h"
+#include "core/places/record_file.h"
 #include "core/text.h"
-#include "io/path.h"
-#include "io/text_file.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kMaxListed = 256;
-constexpr std::size_t kMaxRecordBytes = std::size_t{8} << 20;
-
-// Empty for a user with no home.
-std::string records_folder(const Caller& caller) {
-  const std::string state = caller.variable("XDG_STATE_HOME");
-  if (state.starts_with('/')) return join(state, "stage/runs");
-  const std::string home = caller.variable("HOME");
-  return home.starts_with('/') ? join(home, ".local/state/stage/runs") : "";
-}
+constexpr const char* kSection = "runs";
 
 std::string file_name(const std::string& run) { return hash(run).hex() + ".json"; }
 
@@ -34,12 +22,9 @@ nlohmann::ordered_json escaped(const std::vector<std::string>& paths) {
 }  // namespace
 
 RunRecord read_run_record(Context& context, const std::string& run) {
-  const std::string folder = records_folder(context.caller);
-  const std::optional<File> file =
-      folder.empty() ? std::nullopt : context.disk.find_file(join(folder, file_name(run)));
-  if (!file) return {};
-  const StoredJson json(read_whole(*file, kMaxRecordBytes), file->path());
-  json.expect_format("run-state");
+  const auto stored = read_record(UserState(context, kSection).find(), file_name(run), "run-state");
+  if (!stored) return {};
+  const StoredJson& json = *stored;
   RunRecord record{.generation = json.number("generation"),
                    .finished_save = json.text("finished_save"),
                    .copy_folders = json.texts("copy_folders"),
@@ -57,10 +42,6 @@ void change_run_record(Context& context, const std::string& run,
 }
 
 void write_run_record(Context& context, const std::string& run, const RunRecord& record) {
-  if (records_folder(context.caller).empty()) {
-    throw Error(Failure::kUsage, "there is no place to remember runs",
-                "set $HOME or $XDG_STATE_HOME");
-  }
   nlohmann::ordered_json json = new_stored_json("run-state");
   json["run"] = escape_name(run);
   json["generation"] = record.generation;
@@ -69,15 +50,7 @@ void write_run_record(Context& context, const std::string& run, const RunRecord&
   json["copy_folders"] = escaped(record.copy_folders);
   json["moved_to"] = escaped(record.moved_to);
 
-  const std::string path = resolve_path(context.disk, records_folder(context.caller)).path;
-  const std::string start = nearest_folder(context.disk, path);
-  Folder folder = context.disk.open_folder(start);
-  const std::uint32_t group = access_rule_in(context, start).group;
-  for (const std::string& name : split_path(relative_to(path, start))) {
-    folder = make_lasting_folder(context, folder, name, {0700, group});
-  }
-  replace_file(folder, file_name(run), {0600, group},
-               [&](const File& file) { file.write(0, json.dump() + "\n"); });
+  UserState(context, kSection).write(file_name(run), json);
 }
 
 void add_recent(std::vector<std::string>& list, const std::string& path) {

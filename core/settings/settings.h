@@ -41,6 +41,8 @@ struct Tier {
   // Who is asked for quotas: "auto" alone, nobody, or any of "lfs" and "cindata".
   std::vector<std::string> quota{"auto"};
   std::string quota_command;  // For /bin/sh; empty if there is none.
+
+  bool has_budget() const { return budget_bytes || max_files; }
 };
 
 // What a later run needs to find the same tiers without this environment.

@@ -6,24 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "policies/room.h"
+
 namespace stage {
 
 class Context;
-
-struct Amount {
-  std::uint64_t bytes = 0;
-  std::uint64_t files = 0;
-};
-
-// A limit that someone else enforces. `used` may exceed it.
-struct Quota {
-  // "disk", "lfs project", "lfs user", "lfs group", "cindata" or "quota_command".
-  std::string source;
-  Amount used;
-  std::optional<std::uint64_t> max_bytes;  // Unset where there is no limit.
-  std::optional<std::uint64_t> max_files;
-  bool is_hint = false;  // The figures may be stale or incomplete.
-};
 
 // The limits on what is written to the resolved `folder`, which need not exist, for `group`.
 // The first is always "disk", where the limit less the use is what this user may still write. Then

@@ -40,6 +40,16 @@ std::string holder_of(const std::string& claim) {
 std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
                                    const std::string& name) {
   const std::string path = join(destination.path(), name);
+  return take(context, destination, path, "copy of " + path);
+}
+
+std::unique_ptr<Claim> Claim::take_turn_at_room(Context& context, Destination& destination) {
+  const std::string root = State(context, destination.path()).root();
+  return take(context, destination, root, "search for room in " + root);
+}
+
+std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
+                                   const std::string& path, const std::string& work) {
   auto claim = std::make_unique<Claim>(context);
   try {
     claim->folder_ = destination.claims();
@@ -47,7 +57,7 @@ std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
     const Permissions permissions = destination.rule().for_file({0644, destination.rule().group});
     for (; claim->generation_ < kMaxGenerations; ++claim->generation_) {
       if (claim->try_to_create(permissions)) break;
-      if (claim->wait_for_holder(path) == Holder::kLetGo) return nullptr;
+      if (claim->wait_for_holder(work) == Holder::kLetGo) return nullptr;
     }
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
@@ -100,7 +110,7 @@ void Claim::write_heartbeat() {
 }
 
 // Stalls are timed by our own clock, since the holder's may be anywhere.
-Claim::Holder Claim::wait_for_holder(const std::string& path) const {
+Claim::Holder Claim::wait_for_holder(const std::string& work) const {
   const std::chrono::seconds stall_after = context_.settings.stall_after;
   std::string last_beat;
   Instant last_change = Scheduler::now();
@@ -122,11 +132,11 @@ Claim::Holder Claim::wait_for_holder(const std::string& path) const {
       return Holder::kLost;
     const auto age = context_.caller.now() - time_from_ns(status->stamp.mtime_ns);
     if (Scheduler::now() - last_change > stall_after || age > stall_after + kMaxClockSkew) {
-      context_.reporter.warn("another copy of " + path + " has made no progress for " +
+      context_.reporter.warn("another " + work + " has made no progress for " +
                              format_duration(stall_after) + "; going on without it");
       return Holder::kLost;
     }
-    if (poll == kFirstPoll) context_.reporter.note("waiting for another process's copy of " + path);
+    if (poll == kFirstPoll) context_.reporter.note("waiting for another process's " + work);
     context_.scheduler.sleep_for(poll);
   }
 }

@@ -23,6 +23,9 @@ class Claim {
   static std::unique_ptr<Claim> take(Context& context, Destination& destination,
                                      const std::string& name);
 
+  // The same for the right to make room in the destination's tier.
+  static std::unique_ptr<Claim> take_turn_at_room(Context& context, Destination& destination);
+
   explicit Claim(Context& context) : context_(context) {}
   ~Claim();
   Claim(const Claim&) = delete;
@@ -33,9 +36,12 @@ class Claim {
  private:
   enum class Holder : std::uint8_t { kLetGo, kLost };
 
+  // `work` is what the holder does, as in "copy of PATH".
+  static std::unique_ptr<Claim> take(Context& context, Destination& destination,
+                                     const std::string& path, const std::string& work);
   std::string file_name(unsigned generation) const;
   bool try_to_create(Permissions permissions);
-  Holder wait_for_holder(const std::string& path) const;
+  Holder wait_for_holder(const std::string& work) const;
   void write_heartbeat();
 
   Context& context_;

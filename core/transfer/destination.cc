@@ -8,7 +8,6 @@
 #include "core/items/item.h"
 #include "core/places/create.h"
 #include "core/places/lookup.h"
-#include "core/settings/units.h"
 #include "core/text.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -87,23 +86,6 @@ std::optional<Folder> Destination::tier_section(Section section) const {
     if (error.failure() != Failure::kDenied) throw;
     context_.reporter.detail(error.what());
     return std::nullopt;
-  }
-}
-
-void Destination::check_room(std::uint64_t bytes, std::uint64_t files) const {
-  const FileSystemStatus room =
-      context_.disk.enter_folder(nearest_folder(context_.disk, path_)).file_system();
-  const auto refuse = [&](const std::string& needed, const std::string& free) {
-    return Error(Failure::kNoRoom,
-                 fmt::format("no room in {}: the copy needs {}, and there is room for {}", path_,
-                             needed, free),
-                 "free some space there, or choose another destination");
-  };
-  if (room.free_bytes && bytes > *room.free_bytes) {
-    throw refuse(format_size(bytes), format_size(*room.free_bytes));
-  }
-  if (room.free_files && files > *room.free_files) {
-    throw refuse(count_of(files, "file"), count_of(*room.free_files, "file"));
   }
 }
 

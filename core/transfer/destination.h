@@ -31,9 +31,6 @@ class Destination {
   // Where processes find each other's claims.
   Folder claims();
 
-  // Throws Failure::kNoRoom unless the file system reports room for this much.
-  void check_room(std::uint64_t bytes, std::uint64_t files) const;
-
   // Warns of each folder on the way here that keeps the tier's group out.
   void warn_of_closed_folders() const;
 

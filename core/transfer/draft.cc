@@ -14,8 +14,11 @@ namespace {
 
 // Below this, an fsync each costs less than waiting for whatever else is dirty on the disk.
 constexpr std::size_t kEntriesWorthAWholeSync = 256;
-constexpr std::uint64_t kManifestBytesPerEntry = 256;
 constexpr std::uint32_t kOwnerWrite = 0200;
+
+Digest slot_of(Context& context, const Destination& destination, const DraftSpec& spec) {
+  return hash(context.describe(join(destination.path(), spec.name)));
+}
 
 Digest key_of(const Source& source, const DraftSpec& spec) {
   Xxh128 key;
@@ -32,11 +35,15 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
 
 }  // namespace
 
-std::uint64_t room_for(const std::vector<const Entry*>& entries) {
-  std::uint64_t bytes = 0;
-  for (const Entry* entry : entries)
-    bytes += entry->size() - entry->hole_bytes + kManifestBytesPerEntry;
-  return bytes;
+RoomRequest room_for(Context& context, const Destination& destination, const Source& source,
+                     const DraftSpec& spec) {
+  RoomRequest request{.slot = slot_of(context, destination, spec).hex(),
+                      .source = source.spec().path,
+                      .mends = spec.mends};
+  for (const Entry* entry : spec.wanted) {
+    request.size += {entry->size() - entry->hole_bytes, entry->is_file() ? 1U : 0U};
+  }
+  return request;
 }
 
 struct Draft::OpenFile {
@@ -56,8 +63,8 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
       file_system_(destination.drafts().file_system()),
       syncs_as_a_whole_(file_system_.syncs_as_a_whole &&
                         spec_.wanted.size() > kEntriesWorthAWholeSync),
-      folder_(context, destination.drafts(),
-              hash(context.describe(join(destination.path(), spec_.name))), key_of(source, spec_)),
+      folder_(context, destination.drafts(), slot_of(context, destination, spec_),
+              key_of(source, spec_)),
       journal_(folder_.folder()),
       item_(make_item_folder()),
       tree_(item_, Links::kKeep),
@@ -85,17 +92,20 @@ Permissions Draft::permissions_of(const Entry& entry) const {
   return spec_.rule.for_file(source);
 }
 
-void Draft::prepare() {
+void Draft::prepare(Steps& deleted) {
   const std::vector<DraftFolder::Taken> earlier = folder_.take_others(holds_claim_);
   if (!earlier.empty()) make_folders();
   for (const DraftFolder::Taken& draft : earlier) resume_from(draft);
   save_progress();
   folder_.clear_taken();
 
-  const std::uint64_t bytes = room_for(spec_.wanted);
-  destination_.check_room(bytes - std::min(bytes, resumed_room_),
-                          earlier.empty() ? spec_.wanted.size() : 0);
-
+  RoomRequest room = room_for(context_, destination_, source_, spec_);
+  room.draft = id();
+  room.bytes_resumed = resumed_room_;
+  const auto bytes_so_far = [this, before = bytes_written_] {
+    return resumed_room_ + bytes_written_ - before;
+  };
+  reservation_.emplace(context_, destination_, room, bytes_so_far, deleted);
   if (earlier.empty()) make_folders();
   for_each_index(context_.scheduler, spec_.wanted.size(), context_.depth(), [&](std::size_t i) {
     const Entry& entry = *spec_.wanted[i];
@@ -351,7 +361,9 @@ void Draft::move_out(const Entry& entry, const Folder& parent, const std::string
 }
 
 void Draft::keep() {
-  if (journal_has_pieces_) folder_.keep();
+  if (!journal_has_pieces_) return;
+  folder_.keep();
+  if (reservation_) reservation_->keep();
 }
 
 }  // namespace stage

@@ -10,6 +10,7 @@
 
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
+#include "core/space/reservation.h"
 #include "core/transfer/destination.h"
 #include "core/transfer/draft_folder.h"
 #include "core/transfer/journal.h"
@@ -25,10 +26,12 @@ struct DraftSpec {
   AccessRule rule;
   // Set where files leave the draft one by one, so that no folder of the draft's will guard them.
   bool is_taken_apart = false;
+  std::string mends;  // The item whose lost or damaged files it replaces, if it does.
 };
 
-// The bytes that a copy of `entries` takes.
-std::uint64_t room_for(const std::vector<const Entry*>& entries);
+// The room that a draft of `source` needs in `destination`.
+RoomRequest room_for(Context& context, const Destination& destination, const Source& source,
+                     const DraftSpec& spec);
 
 // An unfinished copy of one state of a source. It picks up what earlier drafts of the same had
 // synced. Its journal never lists a byte that a power cut could take back.
@@ -44,8 +47,8 @@ class Draft {
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
-  // Checks for room, then makes the folders and links.
-  void prepare();
+  // Reserves room, then makes the folders and links. Adds to `deleted` what had to make way.
+  void prepare(Steps& deleted);
 
   bool wants(const Entry& file) const;
   bool has_piece(const Entry& file, std::uint64_t index) const;
@@ -72,6 +75,7 @@ class Draft {
   void move_out(const Entry& entry, const Folder& parent, const std::string& name);
 
   const DraftSpec& spec() const { return spec_; }
+  const std::string& id() const { return folder_.id(); }
   const Folder& item() const { return item_; }
   Permissions permissions_of(const Entry& entry) const;
   bool was_taken() const { return folder_.was_taken(); }
@@ -97,6 +101,7 @@ class Draft {
   const FileSystemStatus file_system_;
   // Whether one syncfs stands in for an fsync of each small file and folder.
   const bool syncs_as_a_whole_;
+  std::optional<Reservation> reservation_;  // Outlasts the folder.
   DraftFolder folder_;
   Journal journal_;
   Folder item_;

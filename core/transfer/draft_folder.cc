@@ -12,7 +12,6 @@ namespace stage {
 namespace {
 
 // Names are PREFIX SLOT.KEY.UNIQUE.WRITER.
-constexpr std::string_view kNoWriter = "idle";
 constexpr const char* kTakenFolder = "taken";
 constexpr const char* kTakenItem = "taken-item";
 
@@ -42,7 +41,8 @@ DraftFolder::DraftFolder(Context& context, const Folder& drafts, const Digest& s
       drafts_(drafts),
       slot_prefix_(std::string(kDraftPrefix) + slot.hex() + "."),
       key_prefix_(slot_prefix_ + key.hex() + "."),
-      name_(key_prefix_ + unique_suffix() + "." + process_token()),
+      id_(unique_suffix()),
+      name_(key_prefix_ + id_ + "." + process_token()),
       folder_(make_private_folder(drafts, name_)) {}
 
 DraftFolder::~DraftFolder() {
@@ -71,12 +71,15 @@ std::vector<DraftFolder::Taken> DraftFolder::take_others(bool also_from_the_livi
     if (!rename_if_there(drafts_, name, holding, name)) continue;
     Folder draft = holding.open_folder(name);
     if (!context_.is_mine(draft.status())) continue;  // Swapped since we looked.
-    if (!rename_if_there(draft, kItem, draft, kTakenItem) || !name.starts_with(key_prefix_))
-      continue;
+    if (!disarm(draft) || !name.starts_with(key_prefix_)) continue;
     Folder item = draft.open_folder(kTakenItem);
     taken.push_back({std::move(draft), std::move(item), has_ended});
   }
   return taken;
+}
+
+bool DraftFolder::disarm(const Folder& draft) {
+  return rename_if_there(draft, kItem, draft, kTakenItem);
 }
 
 void DraftFolder::clear_taken() const {

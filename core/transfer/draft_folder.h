@@ -9,6 +9,9 @@
 
 namespace stage {
 
+// In place of a process token, for a draft that was left for a later run.
+inline constexpr std::string_view kNoWriter = "idle";
+
 // The private folder of one draft. It holds the journal, and `item`: the tree that will be
 // published. Its name says what it is for, from which source state, and who is writing it.
 //
@@ -31,7 +34,11 @@ class DraftFolder {
   DraftFolder(const DraftFolder&) = delete;
   DraftFolder& operator=(const DraftFolder&) = delete;
 
+  // For one that has been renamed: keeps its writer from publishing. Returns false if it has.
+  static bool disarm(const Folder& draft);
+
   const Folder& folder() const { return folder_; }
+  const std::string& id() const { return id_; }  // Part of its name, and of no other's.
 
   // Takes away the user's other drafts for the slot: those whose writers have ended, and with
   // `also_from_the_living` the rest. Returns the ones with our key, until clear_taken().
@@ -52,6 +59,7 @@ class DraftFolder {
   const Folder& drafts_;
   const std::string slot_prefix_;
   const std::string key_prefix_;
+  const std::string id_;
   const std::string name_;
   Folder folder_;
   bool keep_ = false;

@@ -80,6 +80,11 @@ SourceSpec SourceSpec::of(const Place& place) {
   return {.path = place.path, .root = parent_of(place.path), .names = {name}, .load_path = name};
 }
 
+std::string SourceSpec::selection() const {
+  if (path == root && !names.empty()) return "loose files";
+  return settled_before ? "settled files" : filter.describe();
+}
+
 PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost)
     : Error(Failure::kDamaged, path + " has lost files, probably to the purge: " + some_of(lost),
             kForceRemedy) {}
@@ -222,7 +227,7 @@ ManifestHeader Source::header_for(ItemKind kind) const {
           .load_path = load_path(),
           .provenance = {.source = spec_.path,
                          .alias = spec_.alias,
-                         .selection = spec_.filter.describe(),
+                         .selection = spec_.selection(),
                          .time = context_.caller.now(),
                          .user = user_name(context_.caller.user.id),
                          .host = host_name(),

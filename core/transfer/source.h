@@ -31,10 +31,14 @@ struct SourceSpec {
   std::string alias;               // As in Provenance.
   std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
-  bool keeps_dangling_links = false;  // Where they point into the tree.
-  bool force = false;                 // Take it as it is, even if it is known to be damaged.
+  std::optional<Time> settled_before;  // Leaves out the files that have changed since.
+  bool keeps_dangling_links = false;   // Where they point into the tree.
+  bool force = false;                  // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
   std::function<Examination(Source&)> examine;
+
+  // As in Provenance.
+  std::string selection() const;
 
   // A folder, or a lone file. Throws for what is neither.
   static SourceSpec of(const Place& place);

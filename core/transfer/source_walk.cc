@@ -207,7 +207,11 @@ class SourceWalk {
 
 std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
                                      const std::function<void(Entry)>& take) {
-  return SourceWalk(context, spec, take).run();
+  const std::function<void(Entry)> take_settled = [&](Entry entry) {
+    if (!entry.is_file() || time_from_ns(entry.stamp.mtime_ns) < spec.settled_before)
+      take(std::move(entry));
+  };
+  return SourceWalk(context, spec, spec.settled_before ? take_settled : take).run();
 }
 
 }  // namespace stage

@@ -24,6 +24,7 @@ struct Delivery {
   Target* target = nullptr;
   std::optional<Plan> plan;
   std::uint64_t* bytes_copied = nullptr;  // Over all tries.
+  Steps* deleted = nullptr;               // The same.
   std::unique_ptr<Claim> claim;
   std::unique_ptr<Draft> draft;  // Goes before its claim does.
 
@@ -38,7 +39,8 @@ class Transfer {
         spec_(spec),
         targets_(targets),
         options_(options),
-        bytes_copied_(targets.size()) {}
+        bytes_copied_(targets.size()),
+        deleted_(targets.size()) {}
 
   std::vector<Outcome> run() {
     for (int tries = 0, changes = 0; tries < kMaxTries; ++tries) {
@@ -63,6 +65,7 @@ class Transfer {
       Delivery& delivery = deliveries[i];
       delivery.target = targets_[i];
       delivery.bytes_copied = &bytes_copied_[i];
+      delivery.deleted = &deleted_[i];
       delivery.plan = delivery.target->plan(source, Reading::kNone);
     }
     if (!context_.dry_run && !take_claims(deliveries)) return std::nullopt;
@@ -104,7 +107,7 @@ class Transfer {
                                                  delivery.plan->draft, delivery.claim->is_held(),
                                                  *delivery.bytes_copied);
         drafts.push_back(delivery.draft.get());
-        delivery.draft->prepare();
+        delivery.draft->prepare(*delivery.deleted);
       }
       if (drafts.empty()) return true;
       has_room = true;
@@ -175,11 +178,13 @@ class Transfer {
                     .path = join(plan.item, source.load_path()),
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
-                    .bytes_copied = *delivery.bytes_copied};
+                    .bytes_copied = *delivery.bytes_copied,
+                    .deleted = *delivery.deleted};
     if (context_.dry_run && plan.action != Action::kNone) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
-      delivery.target->destination().check_room(room_for(plan.draft.wanted),
-                                                plan.draft.wanted.size());
+      const Destination& destination = delivery.target->destination();
+      outcome.deleted = plan_room_for(context_, destination.path(),
+                                      room_for(context_, destination, source, plan.draft));
     }
     delivery.target->destination().warn_of_closed_folders();
     return outcome;
@@ -190,6 +195,7 @@ class Transfer {
   const std::span<Target* const> targets_;
   const TransferOptions& options_;
   std::vector<std::uint64_t> bytes_copied_;  // By target.
+  std::vector<Steps> deleted_;               // The same.
   std::uint64_t bytes_read_ = 0;
 };
 

@@ -43,7 +43,8 @@ class Target {
 };
 
 struct TransferOptions {
-  bool verify = false;  // Read the copy back from storage.
+  bool verify = false;        // Read the copy back from storage.
+  bool keeps_access = false;  // Add no readers, even in a shared tier.
 };
 
 // How things stand at one destination afterwards, or in a dry run how they would.
@@ -60,6 +61,7 @@ struct Outcome {
   // Those of a whole transfer, in its first outcome: what went to several places counts once.
   std::uint64_t bytes_read = 0;
   bool is_moved = false;  // The source was removed.
+  Steps deleted;          // To make room.
 };
 
 // For an item that is there already.

@@ -105,7 +105,7 @@ class TreeCopy final : public Target {
       draft.item().sync();
     }
     if (!draft.publish(destination_.make(), name_, empty.has_value())) throw ChangedError(path_);
-    record(source.contents().id());
+    record(source.contents(), draft);
     return path_;
   }
 
@@ -117,20 +117,25 @@ class TreeCopy final : public Target {
     if (gets_manifest) {
       draft.item().rename(kStateFolder, destination_.make(), kStateFolder);
       destination_.make().sync();
-      record(source.contents().id());
+      record(source.contents(), draft);
     } else if (std::optional<Item> item = Item::find(context_, path_)) {
-      update_manifest(source, *item);
+      update_manifest(source, *item, draft);
     }
   }
 
   Records records() const { return {context_, parent_of(path_)}; }
 
-  void record(const Digest& id) const {
+  void record(const Contents& contents, const Draft& draft) const {
     // Nothing looks after a node's temporary folder, so records there would only pile up.
     const Tier* tier = context_.tier_of(parent_of(path_));
     if (tier == nullptr || tier->name == "local") return;
-    context_.keep_books("record " + path_,
-                        [&] { records().reserve({path_, id, ItemKind::kCopy}); });
+    context_.keep_books("record " + path_, [&] {
+      records().reserve({path_,
+                         contents.id(),
+                         ItemKind::kCopy,
+                         {contents.bytes(), contents.files()},
+                         draft.id()});
+    });
   }
 
   Plan plan_patch(std::vector<const Entry*> wanted, const std::string& reason) {
@@ -226,7 +231,7 @@ class TreeCopy final : public Target {
   }
 
   // It now lists the source, and whatever else it listed that is still there.
-  void update_manifest(Source& source, Item& item) {
+  void update_manifest(Source& source, Item& item, const Draft& draft) {
     const Contents present = list_folder(context_, context_.disk.open_folder(path_));
     Contents merged;
     for (const Entry& entry : present.entries()) {
@@ -244,7 +249,7 @@ class TreeCopy final : public Target {
                    write_manifest(file, source.header_for(ItemKind::kCopy), merged);
                  });
     Item::open(context_, path_).remember_source(source.contents());
-    record(merged.id());
+    record(merged, draft);
   }
 
   Context& context_;

@@ -4,6 +4,7 @@
 #include <tuple>
 #include <utility>
 
+#include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/text.h"
 #include "io/error.h"
@@ -59,6 +60,10 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
 AccessRule Versions::rule() const {
   AccessRule rule = destination_.rule();
   rule.read_only = true;
+  if (rule.shared && options_.keeps_access) {
+    rule.shared = false;
+    rule.umask = 027;
+  }
   return rule;
 }
 
@@ -124,7 +129,8 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   return Plan{.action = Action::kPatch,
               .item = version.path(),
               .reason = "it has lost " + some_of(state.missing),
-              .draft = {name_, entries_at(source.contents(), state.missing), rule()}};
+              .draft = {name_, entries_at(source.contents(), state.missing), rule(), false,
+                        version.path()}};
 }
 
 Plan Versions::plan_new_version(Source& source, bool has_versions) {
@@ -154,17 +160,18 @@ void Versions::check_not_purged(Source& source, std::vector<Item> versions) {
     if (auto item = Item::find_usable(context_, record.path)) versions.push_back(std::move(*item));
   }
   sort_newest_first(versions);
-  const auto last = std::ranges::find_if(versions, [&](Item& item) {
-    return item.is_made_from(spec.path, spec.filter.describe()) && item.is_readable();
-  });
-  if (last == versions.end()) return;
-  std::vector<std::string> lost = compare(last->contents(), source.contents()).missing;
-  std::erase_if(lost, [&](const std::string& path) {
-    const Entry& entry = *last->contents().find(path);
-    return !entry.is_file() ||
-           !may_be_purged(entry.purge_clock, *tier->purge_after, context_.caller.now());
-  });
-  if (!lost.empty()) throw PurgedError(spec.path, lost);
+  for (Item& item : versions) {
+    if (!item.is_made_from(spec.path, spec.selection()) || !item.is_readable()) continue;
+    std::vector<std::string> lost = compare(item.contents(), source.contents()).missing;
+    std::erase_if(lost, [&](const std::string& path) {
+      const Entry& entry = *item.contents().find(path);
+      return !entry.is_file() ||
+             !may_be_purged(entry.purge_clock, *tier->purge_after, context_.caller.now());
+    });
+    if (!lost.empty()) throw PurgedError(spec.path, lost);
+    // A rescue takes what is left, so it does not show that anyone has accepted a loss.
+    if (item.header().kind != ItemKind::kRescue) return;
+  }
 }
 
 std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
@@ -181,12 +188,14 @@ std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
 std::string Versions::publish_new_version(Source& source, Draft& draft) {
   draft.write_manifest(source.header_for(kind_));
   const Digest id = source.contents().id();
+  const Amount size{source.contents().bytes(), source.contents().files()};
   const Folder& parent = destination_.make();
   for (const std::string& name : names_for(id)) {
     const std::string path = join(destination_.path(), name);
-    if (!parent.status_of(name) && records_.reserve({path, id, kind_}) &&
-        draft.publish(parent, name)) {
-      return path;
+    if (!parent.status_of(name) && records_.reserve({path, id, kind_, size, draft.id()})) {
+      if (kind_ == ItemKind::kPull)
+        lease(context_, path);  // Or another pull could evict it at once.
+      if (draft.publish(parent, name)) return path;
     }
     // Losing the race to publish the same content is success.
     std::optional<Item> winner = Item::find_usable(context_, path);

@@ -64,6 +64,7 @@ CommandResult Sandbox::run(const std::vector<std::string>& arguments) {
                 std::make_unique<SpyEngine>(open_inner_engine(), file_system), spy);
           },
       .stop_reason = [this] { return stop_reason; }};
+  if (adjust_caller) adjust_caller(world.caller);
   const mode_t umask = ::umask(0);  // As prepare_process() does.
   result.exit_code = stage::run(arguments, world);
   ::umask(umask);

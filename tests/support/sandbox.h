@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "core/context.h"
 #include "support/scratch.h"
 #include "support/spy_engine.h"
 
@@ -33,6 +34,7 @@ class Sandbox {
   CommandResult run(const std::vector<std::string>& arguments);
 
   Spy spy;
+  std::function<void(Caller&)> adjust_caller;  // Optional.
   std::function<std::unique_ptr<Engine>()> open_inner_engine = open_serial_engine;
   // Whether the file system calls itself Lustre and takes no rename flags. If not, it is ext4.
   bool is_lustre = false;

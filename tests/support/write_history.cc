@@ -19,8 +19,13 @@ namespace fs = std::filesystem;
 
 bool has(const std::string& path, const char* part) { return path.find(part) != std::string::npos; }
 
+// These speak only to processes that are running.
+bool is_advisory(const std::string& path) {
+  return has(path, ".stage-claim-") || has(path, "/.stage/space");
+}
+
 bool lasts(const std::string& path) {
-  return !has(path, ".stage-draft-") && !has(path, ".stage-claim-") && !has(path, ".new-");
+  return !has(path, ".stage-draft-") && !is_advisory(path) && !has(path, ".new-");
 }
 
 bool is_journal(const std::string& path) {
@@ -207,7 +212,7 @@ std::map<std::size_t, std::string> WriteHistory::syncs() const {
     const bool has_work = std::ranges::any_of(changes_, [&](const Change& change) {
       return covers(syncs_[i], change) && !is_durable(change, syncs_[i].began, {});
     });
-    if (has_work && !has(syncs_[i].path, ".stage-claim-")) paths[i] = syncs_[i].path;
+    if (has_work && !is_advisory(syncs_[i].path)) paths[i] = syncs_[i].path;
   }
   return paths;
 }

@@ -1,0 +1,45 @@
+#include "core/commands/pin.h"
+
+#include "cli/print.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+void print(const Invocation& invocation, const Pinning& result, const std::string& verb,
+           const std::string& unchanged) {
+  if (invocation.wants_json())
+    return print_json(invocation.out, {{"path", result.path}, {"changed", result.has_changed}});
+  const std::string done = invocation.context.dry_run ? verb : verb + "ned";
+  invocation.out.write((result.has_changed ? done : unchanged) + " " + printable(result.path) +
+                       "\n");
+}
+
+void run_pin(const Invocation& invocation) {
+  print(invocation, pin_location(invocation.context, invocation.arguments.required("LOCATION")),
+        "pin", "already pinned");
+}
+
+void run_unpin(const Invocation& invocation) {
+  print(invocation, unpin_location(invocation.context, invocation.arguments.required("LOCATION")),
+        "unpin", "you have no pin on");
+}
+
+std::vector<Option> options() {
+  return with_reading_options(
+      {{"LOCATION", Option::kRequired, "", "An item, a checkpoint or a run"}, dry_run_option()});
+}
+
+}  // namespace
+
+Command pin_command() {
+  return {"pin", "Keep something, and its copies, from retention and eviction",
+          "stage pin \"$SCRATCH/runs/ft/checkpoint-500\"", options(), run_pin};
+}
+
+Command unpin_command() {
+  return {"unpin", "Take back your pin", "stage unpin \"$SCRATCH/runs/ft/checkpoint-500\"",
+          options(), run_unpin};
+}
+
+}  // namespace stage

@@ -1,0 +1,117 @@
+#include "cli/rules.h"
+
+#include <array>
+
+#include "core/settings/text.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+struct Flag {
+  const char* name;
+  std::string_view value_name;
+  const char* help;
+  std::uint64_t RetentionRules::* rule;
+};
+
+constexpr std::array kFlags{
+    Flag{"--keep-last", "N", "Keep the N newest checkpoints", &RetentionRules::last},
+    Flag{"--keep-best", "N", "Keep the N best", &RetentionRules::best},
+    Flag{"--keep-every", "STEPS", "Keep those whose step is a multiple of this",
+         &RetentionRules::every_steps},
+    Flag{"--keep-daily", "N", "Keep the newest of each of the last N days that have one",
+         &RetentionRules::daily},
+    Flag{"--keep-weekly", "N", "The same for weeks", &RetentionRules::weekly},
+    Flag{"--keep-monthly", "N", "The same for months", &RetentionRules::monthly},
+    Flag{"--keep-within", "DURATION", "Keep those saved this long before the newest, as in 7d",
+         &RetentionRules::within_seconds},
+    Flag{"--max-size", "SIZE", "Drop the oldest while a run is larger, as in 2T",
+         &RetentionRules::max_bytes}};
+
+std::uint64_t parse(const Flag& flag, const std::string& text) {
+  if (flag.value_name == "SIZE") {
+    // A slip of the unit would drop nearly everything.
+    if (is_digit(text.back()) && parse_size(text) < 1'000'000)
+      throw Error(Failure::kUsage, quote(text) + " has no unit",
+                  "write " + text + "G, or " + text + "B");
+    return parse_size(text);
+  }
+  if (flag.value_name != "DURATION") return parse_count(text);
+  // To restic, m is months.
+  const std::string lower = lower_case(text);
+  if (lower.ends_with('m') && lower.find_first_of("hd") == std::string::npos)
+    throw Error(Failure::kUsage, quote(text) + " could be minutes or months",
+                "write days, as in 30d, or min");
+  return static_cast<std::uint64_t>(parse_duration(text).count());
+}
+
+}  // namespace
+
+std::vector<Option> rule_options() {
+  std::vector<Option> options;
+  options.reserve(kFlags.size());
+  for (const Flag& flag : kFlags)
+    options.push_back({flag.name, Option::kValue, std::string(flag.value_name), flag.help});
+  return options;
+}
+
+RetentionRules rules_from(const Arguments& arguments) {
+  RetentionRules rules;
+  for (const Flag& flag : kFlags) {
+    const std::optional<std::string> text = arguments.value(flag.name);
+    if (!text) continue;
+    try {
+      rules.*flag.rule = parse(flag, *text);
+    } catch (const Error& error) {
+      throw Error(Failure::kUsage, flag.name + (": " + std::string(error.what())), error.remedy());
+    }
+    if (rules.*flag.rule == 0)
+      throw Error(Failure::kUsage, std::string(flag.name) + " must be above zero",
+                  "to switch a rule off, leave it out");
+  }
+  return rules;
+}
+
+BestRule best_rule_from(const Arguments& arguments) {
+  BestRule rule{.metric = arguments.value("--metric")};
+  if (const std::optional<bool> is_min = arguments.is_first_of("--mode", "min", "max")) {
+    rule.mode = *is_min ? MetricMode::kMin : MetricMode::kMax;
+  }
+  return rule;
+}
+
+std::string describe_rules(const Tracked& tracked) {
+  std::vector<std::string> words;
+  for (const Flag& flag : kFlags) {
+    const std::uint64_t value = tracked.rules.*flag.rule;
+    if (value == 0) continue;
+    words.emplace_back(flag.name);
+    if (flag.value_name == "DURATION") {
+      words.push_back(format_duration(std::chrono::seconds(value)));
+    } else {
+      words.push_back(flag.value_name == "SIZE" ? format_size(value) : std::to_string(value));
+    }
+  }
+  if (words.empty()) words.emplace_back("keep everything");
+  if (tracked.best.metric) words.push_back("--metric " + shell_quote(*tracked.best.metric));
+  if (tracked.best.mode) words.push_back("--mode " + std::string(to_string(*tracked.best.mode)));
+  if (tracked.share) words.emplace_back("--share");
+  return join_list(words, " ");
+}
+
+Json to_json(const Tracked& tracked) {
+  Json json{{"path", tracked.path}};
+  for (const Flag& flag : kFlags) {
+    const std::uint64_t value = tracked.rules.*flag.rule;
+    json[replace_all(std::string_view(flag.name).substr(2), "-", "_")] =
+        value > 0 ? Json(value) : Json();
+  }
+  json["metric"] = or_null(tracked.best.metric);
+  json["mode"] = tracked.best.mode ? Json(to_string(*tracked.best.mode)) : Json();
+  json["share"] = tracked.share;
+  return json;
+}
+
+}  // namespace stage

@@ -1,0 +1,163 @@
+#include "core/commands/status.h"
+
+#include <fmt/format.h>
+#include <algorithm>
+
+#include <cmath>
+#include "cli/rules.h"
+#include "core/plan.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr int kBarWidth = 20;
+constexpr std::size_t kRowsOnAScreen = 10;
+
+double share_of(std::uint64_t used, std::optional<std::uint64_t> limit) {
+  if (!limit) return 0;
+  return *limit == 0 ? 1 : static_cast<double>(used) / static_cast<double>(*limit);
+}
+
+// The limit with the least room. A hint will do where only the disk says more.
+const Quota& tightest(const std::vector<Quota>& quotas) {
+  return *std::ranges::min_element(quotas, {}, [](const Quota& quota) {
+    const bool counts = quota.max_bytes && quota.source != kBudget;
+    return counts ? *quota.max_bytes - std::min(*quota.max_bytes, quota.used.bytes) : UINT64_MAX;
+  });
+}
+
+std::string of_limit(const std::string& used, const std::optional<std::string>& limit) {
+  return limit ? used + " of " + *limit : used;
+}
+
+std::string sizes(std::uint64_t used, std::optional<std::uint64_t> limit) {
+  return of_limit(format_size(used), limit ? std::optional(format_size(*limit)) : std::nullopt);
+}
+
+std::string counts(std::uint64_t used, std::optional<std::uint64_t> limit) {
+  return of_limit(std::to_string(used),
+                  limit ? std::optional(std::to_string(*limit)) : std::nullopt);
+}
+
+std::vector<std::string> to_row(const TierStatus& status) {
+  const Tier& tier = status.tier;
+  if (!status.trouble.empty()) return {tier.name, "cannot be reached", "-", "-", "-", "-"};
+  const Quota& quota = tightest(status.quotas);
+  const double share = std::max(share_of(quota.used.bytes, quota.max_bytes),
+                                share_of(status.staged.bytes, tier.budget_bytes));
+  const auto filled = static_cast<std::size_t>(std::lround(std::min(share, 1.0) * kBarWidth));
+  const bool shows_quota_files = !tier.max_files && quota.max_files && quota.source != kDisk;
+  return {tier.name,
+          fmt::format("[{:.<{}}] {:3.0f}%", std::string(filled, '#'), kBarWidth, share * 100),
+          sizes(quota.used.bytes, quota.max_bytes) + " (" + quota.source + ")",
+          sizes(status.staged.bytes, tier.budget_bytes),
+          shows_quota_files ? counts(quota.used.files, quota.max_files)
+                            : counts(status.staged.files, tier.max_files),
+          tier.purge_after ? format_duration(*tier.purge_after) : "-"};
+}
+
+// With --verbose, all the rows.
+void print_list(const Invocation& invocation, Rows rows) {
+  const std::size_t count = rows.size() - 1;
+  if (!invocation.arguments.has("--verbose"))
+    rows.resize(std::min(rows.size(), kRowsOnAScreen + 1));
+  invocation.out.write("\n");
+  print_table(invocation.out, rows);
+  if (count >= rows.size())
+    invocation.out.write(
+        fmt::format("and {} more; see them with --verbose\n", count + 1 - rows.size()));
+}
+
+void print(const Invocation& invocation, const Status& status) {
+  Context& context = invocation.context;
+  Rows tiers{{"TIER", "USE", "QUOTA", "STAGED/BUDGET", "FILES", "PURGE"}};
+  for (const TierStatus& tier : status.tiers) tiers.push_back(to_row(tier));
+  print_table(invocation.out, tiers);
+
+  Rows risks{{"AT RISK", "LEFT", "SIZE", "TO SAVE IT"}};
+  for (const AtRisk& risk : status.at_risk) {
+    risks.push_back({context.describe(risk.path),
+                     fmt::format("{}d", days_until(risk.deadline, context)),
+                     format_size(risk.bytes), risk.command});
+  }
+  if (status.at_risk.empty()) {
+    invocation.out.write("\nNothing is at risk.\n");
+  } else {
+    print_list(invocation, risks);
+  }
+
+  Rows tracked{{"TRACKED", "RULES"}};
+  for (const Tracked& one : status.tracked)
+    tracked.push_back({context.describe(one.path), describe_rules(one)});
+  if (!status.tracked.empty()) print_list(invocation, tracked);
+  if (const std::optional<LastSweep>& last = status.last_sweep) {
+    invocation.out.write("\nLast sweep: " + time_text(last->time) +
+                         (last->failure.empty() ? ", all well\n" : ", failed\n"));
+  }
+}
+
+Json to_json(const TierStatus& status) {
+  const Tier& tier = status.tier;
+  Json quotas = Json::array();
+  for (const Quota& quota : status.quotas) {
+    quotas.push_back({{"source", quota.source},
+                      {"bytes", quota.used.bytes},
+                      {"max_bytes", or_null(quota.max_bytes)},
+                      {"files", quota.used.files},
+                      {"max_files", or_null(quota.max_files)},
+                      {"is_hint", quota.is_hint}});
+  }
+  return {{"name", tier.name},
+          {"path", tier.path},
+          {"reachable", status.trouble.empty()},
+          {"staged_bytes", status.staged.bytes},
+          {"staged_files", status.staged.files},
+          {"budget", or_null(tier.budget_bytes)},
+          {"max_files", or_null(tier.max_files)},
+          {"quotas", quotas}};
+}
+
+Json to_json(const Status& status, const Context& context) {
+  Json json{{"tiers", Json::array()},
+            {"at_risk", Json::array()},
+            {"tracked", Json::array()},
+            {"last_sweep", nullptr}};
+  for (const TierStatus& tier : status.tiers) json["tiers"].push_back(to_json(tier));
+  for (const AtRisk& risk : status.at_risk) {
+    json["at_risk"].push_back({{"path", risk.path},
+                               {"bytes", risk.bytes},
+                               {"deadline", time_text(risk.deadline)},
+                               {"days_left", days_until(risk.deadline, context)},
+                               {"tracked", risk.is_tracked},
+                               {"command", risk.command}});
+  }
+  for (const Tracked& tracked : status.tracked) json["tracked"].push_back(stage::to_json(tracked));
+  if (const std::optional<LastSweep>& last = status.last_sweep) {
+    json["last_sweep"] = {
+        {"time", time_text(last->time)}, {"ok", last->failure.empty()}, {"failure", last->failure}};
+  }
+  return json;
+}
+
+void run_status(const Invocation& invocation) {
+  const Status result = status(invocation.context);
+  for (const TierStatus& tier : result.tiers) {
+    if (!tier.trouble.empty()) invocation.context.reporter.warn(tier.trouble);
+  }
+  if (invocation.wants_json())
+    return print_json(invocation.out, to_json(result, invocation.context));
+  print(invocation, result);
+}
+
+}  // namespace
+
+Command status_command() {
+  return {"status", "Show each tier's room, and what the purge may soon take", "stage status",
+          with_reading_options({}), run_status};
+}
+
+}  // namespace stage

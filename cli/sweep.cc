@@ -1,0 +1,71 @@
+#include "core/commands/sweep.h"
+
+#include <charconv>
+
+#include "cli/print.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+std::optional<double> scrub_share(const Arguments& arguments) {
+  if (!arguments.has("--scrub")) return std::nullopt;
+  const std::string text = lower_case(arguments.value("--scrub").value_or("all"));
+  if (text == "all" || text == "none" || text == "0") return text == "all" ? 1 : 0;
+  double percent = -1;
+  const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
+  // A bare 1 could be a hundredth or the whole.
+  const std::string_view unit = trim(rest);
+  if (error == std::errc() && percent >= 0 && percent <= 100 &&
+      (unit == "%" || (unit.empty() && percent > 1)))
+    return percent / 100;
+  throw Error(Failure::kUsage, "--scrub cannot be " + quote(text),
+              "give a share such as 10%, all or none");
+}
+
+Json to_json(const SweepReport& report, const Context& context) {
+  Json json{{"ok", !report.failure()},
+            {"dry_run", context.dry_run},
+            {"steps", stage::to_json(report.steps)},
+            {"at_risk", Json::array()},
+            {"problems", Json::array()}};
+  for (const Unrescued& one : report.unrescued) {
+    json["at_risk"].push_back({{"path", one.path},
+                               {"bytes", one.bytes},
+                               {"deadline", time_text(one.deadline)},
+                               {"days_left", days_until(one.deadline, context)},
+                               {"reason", one.why.what()}});
+  }
+  for (const Error& problem : report.problems) json["problems"].push_back(problem.what());
+  return json;
+}
+
+void run_sweep(const Invocation& invocation) {
+  Context& context = invocation.context;
+  const SweepReport report = sweep(context, {.scrub = scrub_share(invocation.arguments)});
+  const std::optional<Error> failure = report.failure();
+  if (invocation.wants_json()) {
+    print_json(invocation.out, to_json(report, context));
+  } else if (failure || context.dry_run || !invocation.arguments.has("--quiet")) {
+    for (const std::string& line : report.lines) invocation.out.write(printable(line) + "\n");
+  }
+  if (failure) throw Error(*failure);
+  context.reporter.note(report.steps.empty() ? "nothing to do"
+                                             : count_of(report.steps.size(), "step") +
+                                                   (context.dry_run ? " planned" : " done"));
+}
+
+}  // namespace
+
+Command sweep_command() {
+  return {
+      "sweep", "Apply the policies: prune, rescue, evict, empty the trash and verify",
+      "stage sweep --quiet",
+      with_reading_options({{"--scrub", Option::kOptionalValue, "[SHARE]",
+                             "Verify this share of your items now: 10%, none, or by default all"},
+                            dry_run_option()}),
+      run_sweep};
+}
+
+}  // namespace stage

@@ -1,0 +1,55 @@
+#include "core/commands/track.h"
+
+#include "cli/rules.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+void run_track(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const Tracked tracked = track(invocation.context, {.path = arguments.required("PATH"),
+                                                     .rules = rules_from(arguments),
+                                                     .best = best_rule_from(arguments),
+                                                     .share = arguments.has("--share")});
+  if (invocation.wants_json()) return print_json(invocation.out, to_json(tracked));
+  invocation.out.write(printable((invocation.context.dry_run ? "track " : "tracking ") +
+                                 tracked.path + ": " + describe_rules(tracked)) +
+                       "\n");
+  if (tracked.rules.may_drop() && !invocation.context.dry_run)
+    invocation.context.reporter.note("to see what the next sweep will drop: stage sweep --dry-run");
+}
+
+void run_untrack(const Invocation& invocation) {
+  const std::string path = untrack(invocation.context, invocation.arguments.required("PATH"));
+  if (invocation.wants_json()) return print_json(invocation.out, {{"path", path}});
+  invocation.out.write((invocation.context.dry_run ? "untrack " : "untracked ") + printable(path) +
+                       "\n");
+}
+
+}  // namespace
+
+Command track_command() {
+  std::vector<Option> options = rule_options();
+  options.insert(options.begin(),
+                 {"PATH", Option::kRequired, "", "A run, a folder of runs, or other data"});
+  options.insert(
+      options.end(),
+      {{"--metric", Option::kValue, "NAME", "What best goes by (default: the trainer's own)"},
+       {"--mode", Option::kValue, "min|max", "Which end of the metric is best"},
+       {"--share", Option::kSwitch, "", "Let the project's group read what is rescued"},
+       dry_run_option()});
+  return {"track", "Have the sweep prune a path by rules, and rescue it from the purge",
+          "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1",
+          with_reading_options(options), run_track};
+}
+
+Command untrack_command() {
+  return {"untrack", "Stop looking after a path; its data and its rescues stay",
+          "stage untrack \"$SCRATCH/runs\"",
+          with_reading_options(
+              {{"PATH", Option::kRequired, "", "As it was tracked"}, dry_run_option()}),
+          run_untrack};
+}
+
+}  // namespace stage

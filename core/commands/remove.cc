@@ -1,0 +1,215 @@
+#include "core/commands/remove.h"
+
+#include <algorithm>
+
+#include <cerrno>
+#include "core/commands/restore.h"
+#include "core/holds/holds.h"
+#include "core/items/version_name.h"
+#include "core/layouts/layouts.h"
+#include "core/lifecycle/tracked.h"
+#include "core/places/lookup.h"
+#include "core/runs/snapshot.h"
+#include "core/settings/text.h"
+#include "core/settings/units.h"
+#include "core/space/copies.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+// Other commands take the newest version for a name. To delete, that is too much of a guess.
+std::string path_to_remove(Context& context, const std::string& location) {
+  if (!is_bare_name(location)) return locate_path(context, location).path;
+  std::vector<std::string> present;
+  std::vector<std::string> absent;
+  for (const ItemRecord& record : recorded_items(context, name_without_version(location))) {
+    const bool is_exact = name_of(record.path) == location;
+    if (!is_exact && location != name_without_version(location)) continue;
+    (context.disk.status_of(record.path) ? present : absent).push_back(record.path);
+  }
+  if (present.size() > 1)
+    throw Error(Failure::kUsage, "'" + location + "' matches " + join_list(present),
+                "give the path of the one to remove");
+  if (present.empty() && absent.size() == 1) return absent.front();
+  try {
+    const std::string path = look_up(context, location, Prefer::kItem).place.path;
+    return present.empty() ? path : present.front();
+  } catch (const Error& error) {
+    const std::vector<Trashed> trashed = error.failure() == Failure::kNotFound
+                                             ? find_trashed(context, location)
+                                             : std::vector<Trashed>();
+    if (trashed.empty()) throw;
+    return trashed.front().origin;
+  }
+}
+
+class Removal {
+ public:
+  Removal(Context& context, const RemoveRequest& request)
+      : context_(context),
+        request_(request),
+        path_(path_to_remove(context, request.location)),
+        holds_(context) {
+    context.tune_for({path_});
+    // What `pull` printed for a lone file stands for its item.
+    const std::optional<Item> holder = Item::find_usable(context, parent_of(path_));
+    if (holder && holder->load_path() == path_) path_ = holder->path();
+  }
+
+  Steps run() {
+    const Tier* tier = context_.tier_of(path_);
+    if (tier == nullptr || context_.root_of(*tier) == path_)
+      throw context_.disk.status_of(path_) ? not_ours() : Error::from_errno(ENOENT, "find", path_);
+    History history(context_);
+    history.perform(Trash(context_, path_).plan_recovery(path_));
+    const std::vector<std::string> paths = members();
+    Steps steps = paths.empty() ? plan_for_absent() : Steps{plan(paths, *tier)};
+    history.perform(steps);
+    for (Step& step : steps) step.carry_out = nullptr;
+    return steps;
+  }
+
+ private:
+  Error not_ours() const {
+    return {Failure::kUsage,
+            "stage did not publish " + path_ + ", and it is not under a tracked path",
+            "stage deletes nothing else; use rm"};
+  }
+
+  // A checkpoint may be several files, named by a prefix.
+  std::vector<std::string> members() const {
+    const StorageView view(context_);
+    const std::optional<Save> save = Item::find_usable(context_, path_)
+                                         ? std::nullopt
+                                         : Layouts(view, context_.settings).find_save(path_);
+    std::vector<std::string> paths;
+    if (save && join(save->folder, save->name) == path_) {
+      for (const std::string& member : save->members) paths.push_back(join(save->folder, member));
+    } else if (context_.disk.status_of(path_)) {
+      paths.push_back(path_);
+    }
+    return paths;
+  }
+
+  Steps plan_for_absent() const {
+    Steps steps;
+    const Records records(context_, path_);
+    if (const auto record = records.item_at(path_);
+        record && record->owner == context_.caller.user.id) {
+      steps.push_back({.verb = "free",
+                       .path = path_,
+                       .reason = "the item is gone, and its name may now be given to other content",
+                       .carry_out = [records, path = path_] { records.release(path); }});
+    }
+    const Trash trash(context_, path_);
+    bool is_in_trash = false;
+    for (const Trashed& entry : trash.entries()) {
+      if (!entry.can_be_restored() || !is_within(entry.origin, path_)) continue;
+      is_in_trash = true;
+      if (!request_.now) continue;
+      steps.push_back({.verb = "empty",
+                       .path = entry.origin,
+                       .bytes = trash.size_of(entry).bytes,
+                       .reason = "it was in the trash",
+                       .carry_out = [trash, entry] { trash.empty(entry); }});
+    }
+    if (!steps.empty()) return steps;
+    if (is_in_trash)
+      throw Error(Failure::kNotFound, path_ + " is in the trash already",
+                  "to delete it for good, add --now");
+    throw Error::from_errno(ENOENT, "find", path_);
+  }
+
+  // An item whose manifest is lost can be removed too: its record and its state folder show it.
+  bool is_published() const {
+    const std::optional<ItemRecord> record = Records(context_, path_).item_at(path_);
+    if (!record || !context_.disk.status_of(join(path_, kStateFolder))) return false;
+    const std::optional<Item> item = Item::find_usable(context_, path_);
+    return !item || item->header().id == record->id;
+  }
+
+  void check_may_remove(const std::vector<std::string>& paths, bool is_item) const {
+    const std::uint32_t owner = context_.disk.status_of(paths.front()).value_or(FileStatus{}).owner;
+    if (owner != context_.caller.user.id)
+      throw Error(Failure::kDenied, "only its owner " + user_name(owner) + " can remove " + path_,
+                  "ask them");
+    for (const Tier& tier : context_.settings.tiers) {
+      if (is_within(context_.root_of(tier), path_))
+        throw Error(Failure::kUsage, "the tier " + tier.name + " lies in " + path_, "remove less");
+    }
+    if (is_item) return;
+    for (std::string above = parent_of(path_); context_.tier_of(above) != nullptr && above != "/";
+         above = parent_of(above)) {
+      const std::optional<Item> item = Item::find_usable(context_, above);
+      if (item && item->is_immutable())
+        throw Error(Failure::kUsage,
+                    path_ + " is part of the item " + above + ", which never changes",
+                    "remove the whole item");
+    }
+    if (tracked_holding(read_tracked(context_, [](const Error&) {}), path_) == nullptr)
+      throw not_ours();
+  }
+
+  void check_not_held(const std::vector<std::string>& paths, const std::string& source) {
+    holds_.look_again();
+    for (const std::string& path : paths) {
+      const std::string hold = request_.force ? "" : holds_.on(path, source, Remover::kPerson);
+      if (!hold.empty())
+        throw Error(Failure::kUsage, "cannot remove " + path_ + ": " + hold,
+                    "unpin it, wait for the lease to end, or add --force");
+    }
+  }
+
+  Step plan(const std::vector<std::string>& paths, const Tier& tier) {
+    const bool is_item = is_published();
+    check_may_remove(paths, is_item);
+    const std::optional<Item> item = Item::find_usable(context_, path_);
+    const std::string source = item ? item->header().provenance.source : "";
+    check_not_held(paths, source);
+    const bool now = request_.now || tier.keep_trash.count() == 0;
+    const auto carry_out = [=, this] {
+      take(paths, now ? Fate::kDeleted : is_item ? Fate::kRemoved : Fate::kDiscarded, source);
+      if (is_item)
+        context_.keep_books("free the name " + path_,
+                            [&] { Records(context_, path_).release(path_); });
+      context_.keep_books("unpin " + path_, [&] { unpin(context_, path_); });
+    };
+    return {.verb = now ? "delete" : "trash",
+            .path = path_,
+            .bytes = usage_now(context_, paths).size.bytes,
+            .reason = now ? "for good"
+                          : "stage restore brings it back for " + format_duration(tier.keep_trash),
+            .carry_out = carry_out};
+  }
+
+  void take(const std::vector<std::string>& paths, Fate fate, const std::string& source) {
+    try {
+      Trash(context_, path_).take(paths, fate, [&](const std::vector<std::string>&) {
+        check_not_held(paths, source);
+      });
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNoRoom && error.code() != EXDEV) throw;
+      if (fate != Fate::kDeleted)
+        throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
+      for (const std::string& path : paths)
+        remove_entry(context_.disk.open_folder(parent_of(path)), name_of(path), context_.depth());
+    }
+  }
+
+  Context& context_;
+  const RemoveRequest& request_;
+  std::string path_;
+  Holds holds_;
+};
+
+}  // namespace
+
+Steps remove(Context& context, const RemoveRequest& request) {
+  return Removal(context, request).run();
+}
+
+}  // namespace stage

@@ -1,0 +1,132 @@
+#include "core/commands/restore.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/items/item.h"
+#include "core/places/location.h"
+#include "core/places/records.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::vector<Trashed> all_trashed(Context& context) {
+  std::vector<Trashed> all;
+  std::set<std::string> roots;
+  for (const Tier& tier : context.settings.tiers) {
+    if (!roots.insert(context.root_of(tier)).second) continue;
+    go_on_after(
+        [&] {
+          std::ranges::copy_if(Trash(context, context.root_of(tier)).entries(),
+                               std::back_inserter(all), &Trashed::can_be_restored);
+        },
+        [&](const Error& error) {
+          context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
+        });
+  }
+  std::ranges::stable_sort(all, {}, &Trashed::time);
+  return all;
+}
+
+// An item gets its record back. What a person has brought back is no longer a rescue.
+void put_back(Context& context, const Trashed& entry) {
+  const std::optional<Item> item = Item::find_usable(context, entry.path);
+  if (item && (entry.fate == Fate::kRemoved || item->header().kind == ItemKind::kRescue) &&
+      !context.disk.status_of(entry.origin)) {
+    const ManifestHeader& header = item->header();
+    const ItemKind kind = header.kind == ItemKind::kRescue ? ItemKind::kPromote : header.kind;
+    bool is_free = true;
+    context.keep_books("record " + entry.origin, [&] {
+      is_free = Records(context, entry.origin)
+                    .reserve({entry.origin, header.id, kind, {header.bytes, header.files}});
+    });
+    if (!is_free) {
+      throw Error(Failure::kUsage,
+                  "cannot put " + entry.origin + " back: its name has been given to other content",
+                  "free the name first: stage rm " + shell_quote(entry.origin));
+    }
+  } else if (entry.fate == Fate::kDropped) {
+    context.reporter.warn("the next sweep will drop " + entry.origin +
+                          " again, unless you change its rules or run: stage pin " +
+                          shell_quote(entry.origin));
+  }
+  Trash(context, entry.origin).put_back(entry);
+}
+
+}  // namespace
+
+std::vector<InTrash> list_trash(Context& context) {
+  std::vector<InTrash> list;
+  for (const Trashed& entry : all_trashed(context)) {
+    list.push_back({entry, Trash(context, entry.origin).size_of(entry).bytes,
+                    entry.time + context.tier_of(entry.path)->keep_trash});
+  }
+  return list;
+}
+
+std::vector<Trashed> find_trashed(Context& context, const std::string& location) {
+  const std::vector<Trashed> all = all_trashed(context);
+  const std::string path = locate_name_or_path(context, location).path;
+  // The files of one checkpoint go to the trash together, and may be named by a prefix.
+  const auto with_companions = [&](const std::function<bool(const Trashed&)>& matches) {
+    std::set<std::string> writers;
+    for (const Trashed& entry : all) {
+      if (matches(entry)) writers.insert(entry.writer);
+    }
+    std::vector<Trashed> found;
+    std::copy_if(all.rbegin(), all.rend(), std::back_inserter(found),
+                 [&](const Trashed& entry) { return writers.contains(entry.writer); });
+    return found;
+  };
+  std::vector<Trashed> found = with_companions(
+      [&](const Trashed& entry) { return entry.origin == path || entry.path == path; });
+  if (found.empty())
+    found = with_companions([&](const Trashed& entry) {
+      return is_within(entry.origin, path) || entry.origin == path + ".index";
+    });
+  if (!found.empty() || !is_bare_name(location)) return found;
+
+  std::set<std::string> origins;
+  for (const Trashed& entry : all) {
+    if (name_of(entry.origin) == location) origins.insert(entry.origin);
+  }
+  if (origins.size() > 1) {
+    throw Error(Failure::kUsage,
+                "'" + location + "' matches " + join_list({origins.begin(), origins.end()}),
+                "give the path of the one that you mean");
+  }
+  return with_companions([&](const Trashed& entry) { return origins.contains(entry.origin); });
+}
+
+Steps restore(Context& context, const std::string& location) {
+  Steps steps;
+  std::set<std::string> origins;
+  std::vector<std::string> taken;
+  for (const Trashed& entry : find_trashed(context, location)) {
+    if (!origins.insert(entry.origin).second) continue;
+    if (context.disk.status_of(entry.origin)) {
+      taken.push_back(entry.origin);
+      continue;
+    }
+    steps.push_back({.verb = "restore",
+                     .path = entry.origin,
+                     .bytes = Trash(context, entry.origin).size_of(entry).bytes,
+                     .reason = "it went to the trash on " + date_of(entry.time),
+                     .carry_out = [&context, entry] { put_back(context, entry); }});
+  }
+  if (origins.empty())
+    throw Error(Failure::kNotFound, "the trash has nothing from " + location,
+                "see what it has with: stage restore");
+  if (!taken.empty())
+    throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
+                "move that away first");
+  std::ranges::sort(steps, {}, &Step::path);  // A folder before what was taken from it.
+  History(context).perform(steps);
+  return steps;
+}
+
+}  // namespace stage

@@ -1,0 +1,287 @@
+#include "core/commands/sweep.h"
+
+#include <algorithm>
+#include <list>
+#include <set>
+
+#include "core/lifecycle/base_models.h"
+#include "core/lifecycle/clearing.h"
+#include "core/lifecycle/last_sweep.h"
+#include "core/lifecycle/pruning.h"
+#include "core/lifecycle/scrubbing.h"
+#include "core/lifecycle/settled.h"
+#include "core/lifecycle/verdicts.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+// An adapter's base model may be a checkpoint, which may be an adapter.
+constexpr int kMaxJudgements = 8;
+
+void add_problem(Context& context, const Error& error, SweepReport& report) {
+  const auto is_same = [&](const Error& known) {
+    return std::string_view(known.what()) == error.what();
+  };
+  if (std::ranges::any_of(report.problems, is_same)) return;
+  context.reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
+  report.problems.push_back(error);
+}
+
+// The sweep of one scope. All of its plan is made before any of it is carried out.
+class Sweep {
+ public:
+  Sweep(const Scope& scope, const SweepRequest& request, std::set<std::string>& swept_roots,
+        History& history, SweepReport& report)
+      : scope_(scope),
+        context_(scope.context),
+        request_(request),
+        history_(history),
+        report_(report),
+        problem_([this](const Error& error) { add_problem(context_, error, report_); }),
+        holds_(context_),
+        copies_(context_),
+        spaces_(context_, holds_, copies_) {
+    for (const Tier& tier : context_.settings.tiers) {
+      const std::optional<Error> trouble = scope.trouble_with(tier);
+      if (trouble && !scope.tracked.empty()) problem_(*trouble);
+      const bool is_its_own = context_.tier_of(context_.root_of(tier)) == &tier;
+      if (is_its_own && swept_roots.insert(context_.root_of(tier)).second && !trouble)
+        tiers_.push_back(&tier);
+    }
+  }
+
+  void run() {
+    carry_out(for_each_tier([&](const Tier& tier) {
+      return Trash(context_, context_.root_of(tier)).plan_recovery("/");
+    }));
+    survey();
+    Steps steps = judge_all();
+    // Deleting comes first, since all else may need the room.
+    Steps deletions = for_each_tier([&](const Tier& tier) {
+      return plan_to_empty_trash(context_, holds_, spaces_, tier,
+                                 [&](const std::string& origin) { return is_missed(origin); });
+    });
+    append(for_each_tier([&](const Tier& tier) {
+             return plan_to_clear_drafts(context_, copies_, spaces_, tier);
+           }),
+           deletions);
+    steps.insert(steps.begin(), deletions.begin(), deletions.end());
+    std::vector<Risk> risks;
+    for (Survey& survey : surveys_) {
+      for (const Series& series : survey.series()) {
+        if (series.is_judged) append(plan_drops(context_, holds_, copies_, spaces_, series), steps);
+      }
+    }
+    for (Survey& survey : surveys_)
+      std::ranges::move(find_risks(scope_, copies_, survey, problem_), std::back_inserter(risks));
+    append(for_each_tier([&](const Tier& tier) { return plan_for_budget(tier); }), steps);
+    append(plan_rescues(scope_, holds_, copies_, spaces_, std::move(risks), report_.unrescued),
+           steps);
+    append(for_each_tier([&](const Tier& tier) {
+             return plan_scrub(context_, copies_, tier, request_.scrub);
+           }),
+           steps);
+    carry_out(std::move(steps));
+    tidy_up();
+  }
+
+ private:
+  Steps for_each_tier(const std::function<Steps(const Tier&)>& plan) {
+    Steps steps;
+    for (const Tier* tier : tiers_) go_on_after([&] { append(plan(*tier), steps); }, problem_);
+    return steps;
+  }
+
+  void survey() {
+    for (const Tracked* tracked : scope_.tracked) {
+      go_on_after(
+          [&] {
+            if (context_.tier_of(tracked->path) == nullptr ||
+                resolve_path(context_.disk, tracked->path).path != tracked->path) {
+              throw Error(Failure::kIo,
+                          "cannot reach " + tracked->path + ": a link leads elsewhere now",
+                          "untrack it, and track its new place");
+            }
+            if (!scope_.can_reach(tracked->path)) return;
+            const Survey& survey = surveys_.emplace_back(scope_, *tracked, copies_, problem_);
+            if (survey.snapshot().node(tracked->path) == nullptr)
+              context_.reporter.note(tracked->path + " is not there, and stays tracked");
+          },
+          problem_);
+    }
+  }
+
+  // Returns the changes to implied pins.
+  Steps judge_all() {
+    BaseModels base_models(scope_, holds_, surveys_);
+    for (Survey& survey : surveys_) {
+      Settled settled(context_, survey.tracked());
+      for (Series& series : survey.series()) {
+        if (settled.has(series) && !is_near_purge(context_, survey, series)) continue;
+        judge_safely(survey, series, [&](bool is_lasting) {
+          if (!base_models.add(series) && is_lasting) settled.add(series);
+        });
+      }
+      settled.save();
+    }
+    if (!in_doubt_.empty()) base_models.keep_all();
+    // A base model may have been judged before its adapter was.
+    std::size_t pins = 0;
+    for (int round = 1;
+         round < kMaxJudgements && std::exchange(pins, base_models.count()) != base_models.count();
+         ++round) {
+      for (Survey& survey : surveys_) {
+        for (Series& series : survey.series()) {
+          if (series.is_judged)
+            judge_safely(survey, series, [&](bool) { base_models.add(series); });
+        }
+      }
+    }
+    return base_models.plan();
+  }
+
+  void judge_safely(const Survey& survey, Series& series, const std::function<void(bool)>& then) {
+    go_on_after([&] { then(judge(context_, holds_, survey, series)); },
+                [&](const Error& error) {
+                  series.is_judged = false;
+                  in_doubt_.insert(series.run.path);
+                  problem_(error);
+                });
+  }
+
+  bool is_missed(const std::string& origin) {
+    const Tracked* tracked = tracked_holding(scope_.all_tracked, origin);
+    if (std::ranges::count(scope_.tracked, tracked) == 0) return false;
+    const auto survey = std::ranges::find(surveys_, tracked->path,
+                                          [](const Survey& one) { return one.tracked().path; });
+    if (survey == surveys_.end()) return true;
+    return std::ranges::any_of(survey->series(), [&](const Series& series) {
+      const auto is_beside = [&](const Holding& holding) {
+        return parent_of(holding.paths.front()) == parent_of(origin);
+      };
+      const auto is_whole = [](const Holding& holding) {
+        return holding.checkpoint.inspection->state == CheckpointState::kComplete;
+      };
+      if (std::ranges::none_of(series.holdings, is_beside)) return false;
+      return series.is_judged ? std::ranges::none_of(series.holdings, is_whole)
+                              : in_doubt_.contains(series.run.path);
+    });
+  }
+
+  Steps plan_for_budget(const Tier& tier) {
+    if (!tier.has_budget()) return {};
+    Space& space = spaces_.of(tier);
+    std::optional<Steps> steps = space.plan_room({});
+    if (!steps) throw space.no_room({});
+    return std::move(*steps);
+  }
+
+  void carry_out(Steps steps) {
+    for (Step& step : steps) {
+      try {
+        history_.perform(step);
+        step.carry_out = nullptr;
+        report_.lines.push_back(describe(context_, step));
+        report_.steps.push_back(std::move(step));
+      } catch (const Doubt& doubt) {
+        context_.reporter.note(doubt.what());
+      } catch (const Error& error) {
+        if (error.failure() == Failure::kStopped) throw;
+        if (step.deadline) {
+          report_.unrescued.push_back({step.path, step.bytes, *step.deadline, error});
+        } else {
+          problem_(Error(error.failure(),
+                         "could not " + step.verb + " " + step.path + ": " + error.what(),
+                         error.remedy()));
+        }
+      }
+    }
+  }
+
+  void tidy_up() {
+    for (const Tier* tier : tiers_) {
+      const std::string& root = context_.root_of(*tier);
+      context_.keep_books("tidy the state of " + tier->name, [&] {
+        holds_.look_again();
+        holds_.clear_ended_leases(root);
+        Records(context_, root).forget_old_jobs();
+        Trash(context_, root).publish_size();
+      });
+    }
+    // The purge may have taken the empty folder.
+    for (const Survey& survey : surveys_) {
+      context_.keep_books("prepare the trash",
+                          [&] { Trash(context_, survey.tracked().path).prepare(); });
+    }
+  }
+
+  const Scope& scope_;
+  Context& context_;
+  const SweepRequest& request_;
+  History& history_;
+  SweepReport& report_;
+  const Problem problem_;
+  std::vector<const Tier*>
+      tiers_;  // Those that are looked after here, and not in an earlier scope.
+  Holds holds_;
+  Copies copies_;
+  Spaces spaces_;
+  std::list<Survey> surveys_;
+  std::set<std::string> in_doubt_;  // Runs that could not be judged.
+};
+
+}  // namespace
+
+std::optional<Error> SweepReport::failure() const {
+  if (!unrescued.empty()) {
+    const Unrescued& first = unrescued.front();
+    const std::string more =
+        unrescued.size() > 1 ? " and " + std::to_string(unrescued.size() - 1) + " more" : "";
+    return Error(first.why.failure(),
+                 "could not rescue " + first.path + more + "; the purge may begin on " +
+                     date_of(first.deadline),
+                 first.why.remedy());
+  }
+  if (problems.empty()) return std::nullopt;
+  const Error& first = problems.front();
+  const std::string more =
+      problems.size() > 1 ? " (and " + count_of(problems.size() - 1, "more problem") + ")" : "";
+  return Error(first.failure(), first.what() + more, first.remedy());
+}
+
+SweepReport sweep(Context& context, const SweepRequest& request) {
+  SweepReport report;
+  History history(context);
+  std::set<std::string> swept_roots;
+  try {
+    for_each_scope(
+        context,
+        [&](const Scope& scope) {
+          if (scope.all_tracked.empty())
+            context.reporter.note("nothing is tracked; see: stage track --help");
+          Sweep(scope, request, swept_roots, history, report).run();
+        },
+        [&](const Error& error) { add_problem(context, error, report); });
+  } catch (const Error& error) {
+    record_sweep(context, error.what());
+    throw;
+  }
+  std::ranges::stable_sort(report.unrescued, {}, &Unrescued::deadline);
+  for (const Unrescued& one : report.unrescued) {
+    const auto left = std::chrono::floor<std::chrono::hours>(one.deadline - context.caller.now());
+    context.reporter.warn("AT RISK: the purge may take " + one.path + " (" +
+                          format_size(one.bytes) + ") from " + date_of(one.deadline) +
+                          (left.count() > 0 ? ", in " + format_duration(left) : ", at any moment") +
+                          ", and it was not rescued: " + one.why.what());
+  }
+  const std::optional<Error> failure = report.failure();
+  record_sweep(context, failure ? failure->what() : "");
+  context.keep_books("clear old records", [&] { History::clear_old(context); });
+  return report;
+}
+
+}  // namespace stage

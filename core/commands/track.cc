@@ -1,0 +1,110 @@
+#include "core/commands/track.h"
+
+#include <list>
+
+#include "core/lifecycle/base_models.h"
+#include "core/lifecycle/settled.h"
+#include "core/lifecycle/verdicts.h"
+#include "core/places/location.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+const Tier& tier_to_track_in(Context& context, const Place& place) {
+  const Tier* tier = context.tier_of(place.path);
+  if (tier == nullptr) {
+    throw Error(Failure::kUsage,
+                place.path + " is in no tier, so it has no trash and no rules for a purge",
+                "add a tier that holds it to the settings");
+  }
+  access_rule_in(context, place.path);  // Throws unless the tier is there.
+  for (const std::string& name : split_path(relative_to(place.path, context.root_of(*tier)))) {
+    if (is_own_name(name))
+      throw Error(Failure::kUsage, place.path + " is part of stage's own state",
+                  "track a run, or a folder of runs");
+  }
+  if (place.status && !place.is_folder()) {
+    throw Error(Failure::kUsage, place.path + " is not a folder", "track the folder that holds it");
+  }
+  return *tier;
+}
+
+void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& tier) {
+  Context& context = scope.context;
+  if (!context.disk.status_of(tracked.path))
+    context.reporter.warn(tracked.path + " is not there yet");
+  if (tracked.rules.may_drop() && !tier.auto_remove) {
+    context.reporter.warn("the rules will drop nothing until tiers." + tier.name +
+                          ".auto_remove is true");
+  }
+  if (tier.purge_after && scope.rescue_tiers(tracked.path).empty()) {
+    context.reporter.warn("there is no tier to rescue it to: set $WORK, or tiers." + tier.name +
+                          ".rescue_to, and track it again");
+  }
+  const std::string state = context.caller.variable("XDG_STATE_HOME");
+  if (state.starts_with('/') && state != context.caller.variable("HOME") + "/.local/state") {
+    context.reporter.note("a sweep from cron needs XDG_STATE_HOME=" + shell_quote(state) +
+                          " to find this");
+  }
+}
+
+// Teammates' pulls may evict a base model long before the first sweep.
+void pin_base_models(const Scope& scope, const Tracked& tracked) {
+  Context& context = scope.context;
+  const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
+  Holds holds(context);
+  Copies copies(context);
+  Survey survey(scope, tracked, copies, warn);
+  BaseModels base_models(scope, holds, {});
+  for (Series& series : survey.series()) {
+    go_on_after(
+        [&] {
+          judge(context, holds, survey, series);
+          base_models.add(series);
+        },
+        warn);
+  }
+  base_models.keep_all();
+  History(context).perform(base_models.plan());
+}
+
+}  // namespace
+
+Tracked track(Context& context, const TrackRequest& request) {
+  const Place place = locate_name_or_path(context, request.path);
+  const Tier& tier = tier_to_track_in(context, place);
+  Tracked tracked{place.path,    request.rules,        request.best,
+                  request.share, context.caller.now(), surroundings_of(context, place.path)};
+  if (!context.dry_run) write_tracked(context, tracked);
+  context.keep_books("prepare the trash", [&] { Trash(context, place.path).prepare(); });
+
+  const std::vector<Tracked> all =
+      read_tracked(context, [&](const Error& error) { context.reporter.warn(error.what()); });
+  const Scope scope(context, {}, all);
+  warn_of_surprises(scope, tracked, tier);
+  context.keep_books("pin the base models of its adapters",
+                     [&] { pin_base_models(scope, tracked); });
+  return tracked;
+}
+
+std::string untrack(Context& context, const std::string& path) {
+  // As typed too, since a link on the way may have appeared since.
+  const Place place = locate_name_or_path(context, path);
+  for (const std::string& candidate : {place.path, context.caller.absolute(path)}) {
+    if (!remove_tracked(context, candidate)) continue;
+    Settled::forget(context, candidate);
+    return candidate;
+  }
+  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  if (const Tracked* above = tracked_holding(all, place.path)) {
+    throw Error(
+        Failure::kUsage, place.path + " is tracked only as part of " + above->path,
+        "to keep all of it, track it with no rules: stage track " + shell_quote(place.path));
+  }
+  throw Error(Failure::kNotFound, place.path + " is not tracked", "see what is with: stage status");
+}
+
+}  // namespace stage

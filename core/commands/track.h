@@ -1,0 +1,25 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/lifecycle/tracked.h"
+
+namespace stage {
+
+struct TrackRequest {
+  std::string path;
+  RetentionRules rules;
+  BestRule best;
+  bool share = false;
+};
+
+// Puts a run, a folder of runs or any other data under a policy, in place of the one that it had.
+// It need not exist yet. The next sweep applies the rules.
+Tracked track(Context& context, const TrackRequest& request);
+
+// Returns the resolved path. Its data and its rescues stay.
+std::string untrack(Context& context, const std::string& path);
+
+}  // namespace stage

@@ -1,0 +1,179 @@
+#include "core/holds/holds.h"
+
+#include <algorithm>
+
+#include "core/places/record_file.h"
+#include "core/places/state.h"
+#include "io/accounts.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::string describe(const Hold& hold) {
+  if (!hold.needed_by.empty()) return "it is the base model of " + hold.needed_by;
+  const std::string job =
+      hold.job.empty() ? "" : " for job " + hold.job.substr(hold.job.rfind(':') + 1);
+  return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job;
+}
+
+}  // namespace
+
+Holds::Shelf& Holds::shelf_at(const std::string& root) {
+  Shelf& shelf = shelves_[root];
+  if (shelf.is_current) return shelf;
+  shelf.root = root.empty() ? "/" : root;
+  shelf.folder = root.empty() ? UserState(context_, kOwnHolds).find()
+                              : State(context_, root).find(Section::kHolds);
+  std::vector<std::string> names =
+      shelf.folder ? shelf.folder->names() : std::vector<std::string>();
+  std::erase_if(names, [](const std::string& name) { return !name.ends_with(".json"); });
+  std::erase_if(shelf.by_name,
+                [&](const auto& known) { return !std::ranges::binary_search(names, known.first); });
+  std::erase_if(names, [&](const std::string& name) { return shelf.by_name.contains(name); });
+  for_each_index(context_.scheduler, names.size(), context_.depth(), [&](std::size_t i) {
+    try {
+      if (std::optional<Hold> hold = read_hold(shelf.folder, names[i], shelf.root))
+        shelf.by_name[names[i]] = std::move(hold);
+    } catch (const Error& error) {
+      if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
+      context_.reporter.warn(error.what());
+      shelf.by_name[names[i]] = std::nullopt;
+    }
+  });
+  shelf.names_by_path.clear();
+  for (const auto& [name, hold] : shelf.by_name) {
+    if (hold) shelf.names_by_path.emplace(hold->path, name);
+  }
+  shelf.is_current = true;
+  return shelf;
+}
+
+std::vector<Holds::Shelf*> Holds::shelves_for(const std::string& path) {
+  std::vector<Shelf*> shelves{&shelf_at("")};
+  if (const Tier* tier = context_.tier_of(path))
+    shelves.push_back(&shelf_at(context_.root_of(*tier)));
+  return shelves;
+}
+
+void Holds::look_again() {
+  for (auto& shelf : shelves_) shelf.second.is_current = false;
+}
+
+std::string Holds::on(const std::string& path, const std::string& copy_of, Remover remover) {
+  for (const auto& [held, pin] : assumed_) {
+    if (is_within(path, held) || is_within(held, path)) return describe(pin);
+  }
+  for (const Shelf* shelf : shelves_for(path)) {
+    if (std::string why = first_hold(*shelf, path, false, remover); !why.empty()) return why;
+  }
+  if (!copy_of.starts_with('/')) return {};
+  std::vector<Shelf*> shelves{&shelf_at("")};
+  // The source's tier may be gone for good, or not be ours to read.
+  if (const Tier* tier = context_.tier_of(copy_of);
+      tier != nullptr && context_.disk.status_of(context_.root_of(*tier))) {
+    shelves = shelves_for(copy_of);
+  }
+  for (const Shelf* shelf : shelves) {
+    if (std::string why = first_hold(*shelf, copy_of, true, remover); !why.empty())
+      return "its source is " + why;
+  }
+  return {};
+}
+
+std::string Holds::first_hold(const Shelf& shelf, const std::string& path, bool only_pins,
+                              Remover remover) {
+  std::vector<std::string> names;
+  for (std::string above = path;; above = parent_of(above)) {
+    const std::string prefix = hold_prefix(above, shelf.root);
+    for (auto at = shelf.by_name.lower_bound(prefix);
+         at != shelf.by_name.end() && at->first.starts_with(prefix); ++at) {
+      names.push_back(at->first);
+    }
+    if (above == shelf.root || above == "/") break;
+  }
+  for (auto at = shelf.names_by_path.lower_bound(path + "/");
+       at != shelf.names_by_path.end() && is_within(at->first, path); ++at) {
+    names.push_back(at->second);
+  }
+  for (const std::string& name : names) {
+    const std::optional<Hold>& hold = shelf.by_name.at(name);
+    if (!hold) return "held by " + shelf.folder->path_of(name) + ", which cannot be read";
+    if (hold->owner == context_.caller.user.id &&
+        disregarded_.contains({hold->path, hold->needed_by}))
+      continue;
+    if (only_pins ? !hold->term && hold->needed_by.empty() : lasts(shelf, name, remover))
+      return describe(*hold);
+  }
+  return {};
+}
+
+std::optional<Time> Holds::start_of(const Shelf& shelf, const std::string& name) const {
+  const std::optional<FileStatus> status = shelf.folder->status_of(name);
+  if (!status) return std::nullopt;
+  return time_from_ns(status->stamp.mtime_ns);
+}
+
+bool Holds::lasts(const Shelf& shelf, const std::string& name, Remover remover) {
+  const Hold& hold = *shelf.by_name.at(name);
+  if (!hold.term) return true;
+  const std::optional<Time> start = start_of(shelf, name);
+  if (!start) return false;
+  const auto job = [&] {
+    return hold.job.empty() ? JobState::kOver : jobs_.state_of(hold.job, hold.owner);
+  };
+  if (remover == Remover::kPerson && hold.owner == context_.caller.user.id) {
+    return hold.job != context_.caller.job() && job() == JobState::kAlive;
+  }
+  const Time now = storage_time(shelf);
+  return lease_lasts(*start + *hold.term, JobState::kOver, now) ||
+         lease_lasts(*start + *hold.term, job(), now);
+}
+
+// A node's clock may be anywhere. That of the file system shows when it touches a folder of ours,
+// which takes no room.
+Time Holds::storage_time(const Shelf& shelf) {
+  const auto [offset, is_new] = clock_offsets_.try_emplace(shelf.root);
+  if (is_new) {
+    context_.keep_books("read the clock of " + shelf.folder->path(), [&, &found = offset->second] {
+      shelf.folder->set_times_to_now();
+      found = time_from_ns(shelf.folder->status().stamp.mtime_ns) - context_.caller.now();
+    });
+  }
+  return context_.caller.now() + offset->second;
+}
+
+std::optional<Time> Holds::last_use(const std::string& path) {
+  const Shelf& shelf = *shelves_for(path).back();
+  std::optional<Time> last;
+  for (auto [at, end] = shelf.names_by_path.equal_range(path); at != end; ++at) {
+    if (shelf.by_name.at(at->second)->term) last = std::max(last, start_of(shelf, at->second));
+  }
+  return last;
+}
+
+std::vector<Hold> Holds::own_implied_pins(const std::string& path) {
+  std::vector<Hold> pins;
+  for (const auto& [name, hold] : shelves_for(path).back()->by_name) {
+    if (hold && hold->owner == context_.caller.user.id && !hold->needed_by.empty())
+      pins.push_back(*hold);
+  }
+  return pins;
+}
+
+void Holds::clear_ended_leases(const std::string& path) {
+  for (const Shelf* shelf : shelves_for(path)) {
+    std::map<std::string, std::optional<Time>> last_uses;
+    for (const auto& [name, hold] : shelf->by_name) {
+      if (!hold || !hold->term || hold->owner != context_.caller.user.id) continue;
+      const auto [last, is_new] = last_uses.try_emplace(hold->path);
+      if (is_new && context_.disk.status_of(hold->path)) last->second = last_use(hold->path);
+      const std::optional<Time> start = start_of(*shelf, name);
+      if (start == last->second || lasts(*shelf, name, Remover::kPolicy)) continue;
+      if (start == start_of(*shelf, name)) shelf->folder->remove_file(name);
+    }
+  }
+  look_again();
+}
+
+}  // namespace stage

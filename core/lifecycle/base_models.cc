@@ -1,0 +1,89 @@
+#include "core/lifecycle/base_models.h"
+
+#include <algorithm>
+
+#include "io/path.h"
+
+namespace stage {
+
+BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& surveys)
+    : scope_(scope), holds_(holds) {
+  Context& context = scope.context;
+  for (const Tier& tier : context.settings.tiers) {
+    if (scope.trouble_with(tier)) continue;
+    // If a tier's holds cannot be read, nothing in it is removed, and that says so.
+    go_on_after(
+        [&] {
+          for (const Hold& pin : holds.own_implied_pins(context.root_of(tier))) {
+            present_.emplace(pin.path, pin.needed_by);
+            if (!is_undecided(pin, surveys)) continue;
+            undecided_.emplace(pin.path, pin.needed_by);
+            holds.disregard(pin);
+          }
+        },
+        [&](const Error& error) { context.reporter.detail(error.what()); });
+  }
+}
+
+// A pin is for a tracked run's saves, or for one item.
+bool BaseModels::is_undecided(const Hold& pin, const std::list<Survey>& surveys) const {
+  if (!pin.needed_by.starts_with('/') || !scope_.can_reach(pin.needed_by)) return false;
+  if (Item::find(scope_.context, pin.needed_by)) return false;
+  const Tracked* tracked = tracked_holding(scope_.all_tracked, pin.needed_by);
+  return tracked == nullptr || std::ranges::any_of(surveys, [&](const Survey& survey) {
+           return survey.tracked().path == tracked->path && survey.saw_everything();
+         });
+}
+
+bool BaseModels::add(const Series& series) {
+  bool has_any = false;
+  for (const Holding& holding : series.holdings) {
+    const Checkpoint& checkpoint = holding.checkpoint;
+    const std::string named = checkpoint.item ? checkpoint.item->header().checkpoint->base_model
+                                              : checkpoint.inspection->base_model.value_or("");
+    const std::optional<std::string> base = base_model_path(scope_.context, named);
+    if (!base || !scope_.can_reach(*base)) continue;
+    has_any = true;
+    const std::string& path = holding.paths.front();
+    // One pin serves all the saves in a folder.
+    const bool is_alone = checkpoint.item || !checkpoint.save->step;
+    const Hold pin{.path = *base, .needed_by = is_alone ? path : parent_of(path)};
+    if (holding.verdict.keep) {
+      if (wanted_.emplace(pin.path, pin.needed_by).second) holds_.assume(pin);
+    } else if (checkpoint.item && present_.contains({pin.path, pin.needed_by})) {
+      undecided_.emplace(pin.path, pin.needed_by);
+      holds_.disregard(pin);
+    }
+  }
+  return has_any;
+}
+
+void BaseModels::keep_all() {
+  for (const Pin& one : undecided_) {
+    wanted_.insert(one);
+    holds_.assume({.path = one.first, .needed_by = one.second});
+  }
+}
+
+Steps BaseModels::plan() const {
+  Context& context = scope_.context;
+  Steps steps;
+  for (const Pin& one : wanted_) {
+    if (present_.contains(one)) continue;
+    steps.push_back({.verb = "pin",
+                     .path = one.first,
+                     .reason = "it is the base model of " + context.describe(one.second),
+                     .carry_out = [&context, one] { pin(context, one.first, one.second); }});
+  }
+  for (const Pin& one : undecided_) {
+    if (wanted_.contains(one)) continue;
+    steps.push_back(
+        {.verb = "unpin",
+         .path = one.first,
+         .reason = "no adapter that is kept in " + context.describe(one.second) + " needs it",
+         .carry_out = [&context, one] { unpin(context, one.first, one.second); }});
+  }
+  return steps;
+}
+
+}  // namespace stage

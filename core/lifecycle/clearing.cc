@@ -1,0 +1,106 @@
+#include "core/lifecycle/clearing.h"
+
+#include <algorithm>
+#include <set>
+
+#include <cerrno>
+#include "core/places/lookup.h"
+#include "core/runs/snapshot.h"
+#include "core/settings/units.h"
+#include "core/transfer/draft_folder.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+// Long enough for a job that was stopped on Friday to resume on Monday.
+constexpr std::chrono::days kDraftLife{3};
+
+// A draft lies among the user's own, or beside its destination.
+std::set<std::string> folders_with_drafts(Context& context, Copies& copies, const Tier& tier) {
+  const std::string& root = context.root_of(tier);
+  std::set<std::string> folders{join(root, kPulledFolder)};
+  if (const std::optional<Folder> own = State(context, root).find(Section::kDrafts))
+    folders.insert(own->path());
+  for (const ItemRecord& record : copies.records()) {
+    if (record.owner == context.caller.user.id && context.tier_of(record.path) == &tier)
+      folders.insert(parent_of(record.path));
+  }
+  return folders;
+}
+
+void clear_draft(Context& context, const std::string& path) {
+  const Trash trash(context, path);
+  try {
+    trash.take({path}, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
+      DraftFolder::disarm(context.disk.open_folder(now_at.front()));
+    });
+  } catch (const Error& error) {
+    // It lies beside its destination for the very reason that no rename leads there.
+    if (error.code() != EXDEV && error.failure() != Failure::kNoRoom) throw;
+    DraftFolder::disarm(context.disk.open_folder(path));
+    remove_tree(context.disk.open_folder(parent_of(path)), name_of(path), context.depth());
+  }
+}
+
+}  // namespace
+
+Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const Tier& tier,
+                          const std::function<bool(const std::string& origin)>& is_missed) {
+  const Trash trash(context, context.root_of(tier));
+  Steps steps;
+  for (const Trashed& entry : trash.entries()) {
+    if (!entry.can_be_restored() || entry.time + tier.keep_trash > context.caller.now()) continue;
+    const auto why_it_stays = [&holds, entry] {
+      return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";
+    };
+    std::string why = why_it_stays();
+    if (entry.fate == Fate::kDropped && is_missed(entry.origin))
+      why = "nothing shows that its run still has a whole checkpoint";
+    if (!why.empty()) {
+      context.reporter.warn("leaving " + entry.origin + " in the trash: " + why +
+                            "; stage restore brings it back, and stage rm --now deletes it");
+      continue;
+    }
+    const Amount size = trash.size_of(entry);
+    spaces.count_as_freed(entry.path, size);
+    const auto carry_out = [&holds, trash, entry, why_it_stays] {
+      holds.look_again();
+      if (const std::string hold = why_it_stays(); !hold.empty()) throw Doubt(entry.path, hold);
+      trash.empty(entry);
+    };
+    steps.push_back({.verb = "empty",
+                     .path = entry.origin,
+                     .bytes = size.bytes,
+                     .reason = "it has been in the trash for " + format_duration(tier.keep_trash),
+                     .carry_out = carry_out});
+  }
+  return steps;
+}
+
+Steps plan_to_clear_drafts(Context& context, Copies& copies, Spaces& spaces, const Tier& tier) {
+  Steps steps;
+  for (const std::string& path : folders_with_drafts(context, copies, tier)) {
+    const std::optional<Folder> folder = context.disk.find_folder(path);
+    for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+      const std::optional<FileStatus> status =
+          name.starts_with(kDraftPrefix) ? folder->status_of(name) : std::nullopt;
+      if (!status || status->type != FileType::kFolder || !context.is_mine(*status)) continue;
+      const std::string draft = folder->path_of(name);
+      const Usage usage = usage_now(context, {draft});
+      if (usage.last_change > context.caller.now() - kDraftLife) continue;
+      spaces.count_draft_as_cleared(draft);
+      steps.push_back({.verb = "clear",
+                       .path = draft,
+                       .bytes = usage.size.bytes,
+                       .reason = "an unfinished copy that nobody has resumed for " +
+                                 format_duration(kDraftLife),
+                       .carry_out = [&context, draft] { clear_draft(context, draft); }});
+    }
+  }
+  return steps;
+}
+
+}  // namespace stage

@@ -1,0 +1,59 @@
+#include "core/lifecycle/last_sweep.h"
+
+#include <algorithm>
+
+#include "core/lifecycle/tracked.h"
+#include "core/places/record_file.h"
+#include "core/plan.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kSection = "sweeps";
+constexpr const char* kFile = "last.json";
+constexpr std::chrono::days kOverdueAfter{2};  // One missed night is no news.
+
+std::string concern(Context& context) {
+  const std::optional<LastSweep> last = read_last_sweep(context);
+  const std::vector<Tracked> tracked =
+      read_tracked(context, [](const Error& error) { throw Error(error); });
+  const Time now = context.caller.now();
+  if (last && !last->failure.empty() && (!tracked.empty() || last->time > now - kOverdueAfter)) {
+    return "the last sweep, on " + date_of(last->time) + ", failed: " + last->failure;
+  }
+  if (tracked.empty()) return {};
+  const Time since =
+      std::max(last ? last->time : Time(), std::ranges::min(tracked, {}, &Tracked::since).since);
+  if (since > now - kOverdueAfter) return {};
+  return "a sweep is overdue: there has been none for " +
+         format_duration(std::chrono::floor<std::chrono::days>(now - since)) +
+         ", so nothing is being rescued from the purge";
+}
+
+}  // namespace
+
+std::optional<LastSweep> read_last_sweep(Context& context) {
+  const auto json = read_record(UserState(context, kSection).find(), kFile, "sweep");
+  if (!json) return std::nullopt;
+  return LastSweep{time_from_ns(json->signed_number("time_ns")), json->text("failure")};
+}
+
+void record_sweep(Context& context, const std::string& failure) {
+  nlohmann::ordered_json json = new_stored_json("sweep");
+  json["time_ns"] = context.caller.now().time_since_epoch().count();
+  json["failure"] = escape_name(failure);
+  context.keep_books("record this sweep", [&] { UserState(context, kSection).write(kFile, json); });
+}
+
+void warn_of_last_sweep(Context& context) {
+  go_on_after(
+      [&] {
+        if (const std::string text = concern(context); !text.empty())
+          context.reporter.warn(text + "; run: stage sweep");
+      },
+      [&](const Error& error) { context.reporter.detail(error.what()); });
+}
+
+}  // namespace stage

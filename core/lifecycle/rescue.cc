@@ -1,0 +1,222 @@
+#include "core/lifecycle/rescue.h"
+
+#include <algorithm>
+
+#include "core/holds/hold.h"
+#include "core/items/version_name.h"
+#include "core/lifecycle/pruning.h"
+#include "core/places/lookup.h"
+#include "core/runs/examine.h"
+#include "core/settings/text.h"
+#include "core/transfer/versions.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kLooseFilesName = "files";
+constexpr std::chrono::minutes kSettlingTime{10};
+
+Margin margin_for(const Risk& risk) { return risk.is_essential() ? Margin::kNone : Margin::kTenth; }
+
+// What a rescue copies, and under which run and name.
+struct Parcel {
+  SourceSpec spec;
+  RunId run;
+  std::string name;
+};
+
+Parcel parcel_of(Context& context, const Series& series, const Checkpoint& checkpoint) {
+  Parcel parcel{.run = series.run, .name = checkpoint.name};
+  if (checkpoint.save) {
+    parcel.spec = source_for(context, *checkpoint.save, *checkpoint.inspection, series.run, false);
+  } else {
+    parcel.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
+    parcel.spec.examine = [header = checkpoint.item->header(),
+                           why = fault_of(*checkpoint.inspection)](Source&) {
+      return Examination{header.checkpoint, why};
+    };
+  }
+  const CheckpointState state = checkpoint.inspection->state;
+  parcel.spec.force = state == CheckpointState::kWriting || state == CheckpointState::kDamaged;
+  return parcel;
+}
+
+// Whatever is left of it is worth having, so nothing is held against it.
+Parcel parcel_of(Context& context, const Bundle& bundle) {
+  Parcel parcel{.spec = SourceSpec::of(place_at(context, bundle.path))};
+  parcel.spec.force = true;
+  parcel.spec.keeps_dangling_links = true;
+  if (!bundle.names.empty()) parcel.spec.names = bundle.names;
+  parcel.name = bundle.names.empty() ? name_without_version(name_of(bundle.path)) : kLooseFilesName;
+  const std::string run =
+      run_holding(context, bundle.names.empty() ? parent_of(bundle.path) : bundle.path);
+  parcel.run = {run, read_run_record(context, run).generation};
+  return parcel;
+}
+
+// A name that no item may have must not cost the data.
+std::string usable_name(const std::string& name) {
+  try {
+    check_item_name(name);
+    return name;
+  } catch (const Error&) {
+    return "rescued-" + hash(name).hex().substr(0, 16);
+  }
+}
+
+void copy_to(Context& context, const Risk& risk, const Tier& tier) {
+  Parcel parcel = risk.bundle != nullptr
+                      ? parcel_of(context, *risk.bundle)
+                      : parcel_of(context, *risk.series, risk.holding->checkpoint);
+  const std::string checkpoints =
+      resolve_path(context.disk, context.root_of(tier), kPromotedFolder).path;
+  const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
+  const TransferOptions options{.keeps_access = !risk.survey->tracked().share};
+  Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
+  Outcome outcome;
+  try {
+    outcome = transfer(context, parcel.spec, versions, options);
+  } catch (const Error& error) {
+    if (risk.bundle == nullptr || error.failure() != Failure::kDamaged) throw;
+    // A log that never rests must not keep the old files beside it from being saved.
+    context.reporter.note(std::string(error.what()) +
+                          "; leaving out the files that are being written");
+    parcel.spec.settled_before = context.caller.now() - kSettlingTime;
+    outcome = transfer(context, parcel.spec, versions, options);
+  }
+  context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
+  if (risk.holding == nullptr) return;
+  pin_base_model_of(context, outcome.item);
+  context.keep_books("remember the copies of " + parcel.run.path, [&] {
+    change_run_record(context, parcel.run.path, [&](RunRecord& record) {
+      add_recent(record.copy_folders, folder);
+      if (record.finished_save.empty() && risk.holding->checkpoint.inspection->resumable)
+        record.finished_save = parcel.name;
+    });
+  });
+}
+
+// A quota that nobody could read shows only when the copy fails.
+void rescue(Context& context, Spaces& spaces, const Risk& risk,
+            std::span<const Tier* const> tiers) {
+  for (auto tier = tiers.begin();;) {
+    try {
+      return copy_to(context, risk, **tier);
+    } catch (const Error& error) {
+      const std::string& first = risk.holding != nullptr ? risk.holding->paths.front() : risk.path;
+      if (error.failure() == Failure::kStopped) throw;
+      if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
+        throw Doubt(risk.path, "something else has just taken it away");
+      tier = std::find_if(tier + 1, tiers.end(), [&](const Tier* next) {
+        return spaces.of(*next).plan_room(risk.size, margin_for(risk)).has_value();
+      });
+      if (tier == tiers.end() || error.failure() == Failure::kDamaged) throw;
+      context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*tier)->name +
+                            " instead");
+    }
+  }
+}
+
+bool has_every_file_of(Item& newer, Item& older) {
+  return compare(older.contents(), newer.contents()).missing.empty() &&
+         newer.inspect(Reading::kAsNeeded).identical();
+}
+
+// Under keep rules, an earlier rescue of a bundle gives way to one that has all its files.
+Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Risk& risk) {
+  Steps steps;
+  if (risk.bundle == nullptr || !risk.survey->tracked().rules.may_drop()) return steps;
+  const auto is_still_there = [&](const Entry& entry) {
+    return risk.survey->snapshot().node(join(risk.path, entry.path)) != nullptr;
+  };
+  for (Copies::Made& made : copies.made_from(risk.path)) {
+    Item& older = made.item;
+    if (made.record.kind != ItemKind::kRescue || older.header().checkpoint ||
+        older.header().provenance.source != risk.path ||
+        !context.tier_of(older.path())->auto_remove || !older.is_readable() ||
+        !std::ranges::all_of(older.contents().entries(), is_still_there) ||
+        !holds.on(older.path(), risk.path).empty())
+      continue;
+    const auto carry_out = [&context, &holds, older]() mutable {
+      drop_rescue(context, holds, older, [&] {
+        for (Copies::Made& other : Copies(context).made_from(older.header().provenance.source)) {
+          const bool is_later =
+              other.item.header().provenance.time > older.header().provenance.time;
+          if (is_later && is_lasting(context, other.item.path()) &&
+              other.item.header().provenance.source == older.header().provenance.source &&
+              has_every_file_of(other.item, older))
+            return;
+        }
+        throw Doubt(older.path(), "no later copy has all its files");
+      });
+    };
+    steps.push_back({.verb = "trash",
+                     .path = older.path(),
+                     .bytes = older.header().bytes,
+                     .reason = "a later rescue has all its files",
+                     .carry_out = carry_out});
+  }
+  return steps;
+}
+
+Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
+  Context& context = scope.context;
+  std::vector<const Tier*> tiers = scope.rescue_tiers(risk.path);
+  const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
+  if (tiers.empty())
+    throw Error(Failure::kIo, "no tier of " + key + " can be reached",
+                "check that they are mounted, and see: stage config");
+  std::vector<std::string> reasons;
+  for (; !tiers.empty(); tiers.erase(tiers.begin())) {
+    const Tier& tier = *tiers.front();
+    std::optional<Steps> steps;
+    go_on_after(
+        [&] {
+          steps = spaces.of(tier).plan_room(risk.size, margin_for(risk));
+          if (!steps)
+            reasons.push_back(tier.name + (risk.is_essential()
+                                               ? " has no room"
+                                               : " has no room that leaves a tenth free"));
+        },
+        [&](const Error& error) { reasons.emplace_back(error.what()); });
+    if (!steps) continue;
+    steps->push_back(
+        {.verb = "rescue",
+         .path = risk.path,
+         .bytes = risk.size.bytes,
+         .reason =
+             std::string("the purge may take ") +
+             (risk.bundle != nullptr && !risk.bundle->names.empty() ? "its loose files" : "it") +
+             " from " + date_of(risk.deadline),
+         .to = tier.name,
+         .deadline = risk.deadline,
+         .carry_out = [&context, &spaces, risk, tiers] { rescue(context, spaces, risk, tiers); }});
+    return std::move(*steps);
+  }
+  throw Error(Failure::kNoRoom, join_list(reasons, "; "),
+              "see stage status and free some space, or add a tier to " + key);
+}
+
+}  // namespace
+
+Steps plan_rescues(const Scope& scope, Holds& holds, Copies& copies, Spaces& spaces,
+                   std::vector<Risk> risks, std::vector<Unrescued>& unrescued) {
+  std::ranges::sort(risks, {}, [](const Risk& risk) {
+    return std::tuple(!risk.is_essential(), risk.deadline, std::string_view(risk.path));
+  });
+  Steps steps;
+  for (const Risk& risk : risks) {
+    go_on_after(
+        [&] {
+          append(plan_rescue(scope, spaces, risk), steps);
+          append(plan_to_supersede(scope.context, holds, copies, risk), steps);
+        },
+        [&](const Error& error) {
+          unrescued.push_back({risk.path, risk.size.bytes, risk.deadline, error});
+        });
+  }
+  return steps;
+}
+
+}  // namespace stage

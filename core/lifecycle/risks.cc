@@ -1,0 +1,194 @@
+#include "core/lifecycle/risks.h"
+
+#include <algorithm>
+#include <map>
+
+#include "core/places/state.h"
+#include "core/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+using Files = std::map<std::string, const Snapshot::Node*>;
+
+// Takes out of `files` those that the item holds, if its own root stands for the folder `root`.
+// Only hashes count, so a wrong guess of the root does no harm.
+void strike_out(Context& context, Item& item, const std::string& root, Files& files) {
+  std::deque<Entry> entries;
+  for (auto at = files.lower_bound(root + "/"); at != files.end() && is_within(at->first, root);
+       ++at) {
+    const std::string path = at->first.substr(root.size() + 1);
+    const Entry* held = item.contents().find(path);
+    if (held != nullptr && held->is_file() && held->size() == at->second->stamp.size)
+      entries.push_back({.path = path, .stamp = at->second->stamp});
+  }
+  if (entries.empty()) return;
+  Listing listing(context, context.disk.enter_folder(root), Links::kKeep,
+                  Contents(std::move(entries)));
+  Contents& ours = listing.contents();
+  item.recall(ours);
+  const std::vector<std::string> unread = compare(item.contents(), ours).unread;
+  listing.hash(unread, {});
+  if (!unread.empty() && compare(item.contents(), ours).identical()) item.remember_source(ours);
+  for (const Entry& entry : ours.entries()) {
+    if (std::ranges::equal(ours.pieces_of(entry),
+                           item.contents().pieces_of(*item.contents().find(entry.path))))
+      files.erase(join(root, entry.path));
+  }
+}
+
+class Assessor {
+ public:
+  Assessor(const Scope& scope, Copies& copies, const Survey& survey)
+      : context_(scope.context),
+        copies_(copies),
+        survey_(survey),
+        line_(rescue_line(context_, survey.tracked().path)),
+        rescue_tiers_(scope.rescue_tiers(survey.tracked().path)) {}
+
+  // A checkpoint is safe only if one copy has all of it, and `latest` would find that copy.
+  bool is_at_risk(const Series& series, const Holding& holding) {
+    if (holding.usage.purge_clock > line_ || !holding.verdict.keep || holding.verdict.is_abandoned)
+      return false;
+    const Checkpoint& checkpoint = holding.checkpoint;
+    const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
+    if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
+    const bool is_complete = checkpoint.inspection->state == CheckpointState::kComplete;
+    const Files all = files_at(holding.paths, Time::max());
+    for (Copies::Made& made : copies_.made_from(path)) {
+      const ManifestHeader& header = made.item.header();
+      if (!header.checkpoint || header.checkpoint->run_generation != series.run.generation ||
+          (is_complete && !header.damage.empty()))
+        continue;
+      Files left = all;
+      cover(made.item, left);
+      if (left.empty()) return false;
+    }
+    return true;
+  }
+
+  // Other data is safe if each file that is due has a copy. Returns the age of the oldest without.
+  std::optional<Time> oldest_at_risk(const Bundle& bundle) {
+    if (bundle.usage.purge_clock > line_) return std::nullopt;
+    std::vector<std::string> paths;
+    for (const std::string& name : bundle.names) paths.push_back(join(bundle.path, name));
+    if (paths.empty() && Item::find_usable(context_, bundle.path) &&
+        copies_.lasting_copy_of(bundle.path, bundle.path))
+      return std::nullopt;
+    Files left = files_at(paths.empty() ? std::vector{bundle.path} : paths, line_);
+    for (Copies::Made& made : copies_.made_from(bundle.path)) cover(made.item, left);
+    std::optional<Time> oldest;
+    for (const auto& file : left)
+      oldest = std::min(oldest.value_or(Time::max()), file.second->purge_clock());
+    return oldest;
+  }
+
+ private:
+  Files files_at(const std::vector<std::string>& paths, Time only_older_than) const {
+    Files files;
+    for (const std::string& path : paths) {
+      survey_.snapshot().for_each_leaf(
+          path, [&](const std::string& file, const Snapshot::Node& node) {
+            if (node.type == FileType::kFile && node.purge_clock() <= only_older_than)
+              files.emplace(file, &node);
+          });
+    }
+    return files;
+  }
+
+  void cover(Item& item, Files& files) const {
+    const bool lasts = is_lasting(context_, item.path()) ||
+                       std::ranges::count(rescue_tiers_, context_.tier_of(item.path())) > 0;
+    if (files.empty() || !lasts || copies_.is_leaving(item.path())) return;
+    go_on_after(
+        [&] {
+          Files left = files;
+          const std::string& source = item.header().provenance.source;
+          strike_out(context_, item, source, left);
+          strike_out(context_, item, parent_of(source), left);
+          if (left.size() == files.size()) return;
+          const Differences state = item.inspect(Reading::kAsNeeded);
+          if (state.missing.empty() && state.changed.empty()) files = std::move(left);
+        },
+        [&](const Error& error) {
+          context_.reporter.detail(error.what());
+        });  // Then it is no copy.
+  }
+
+  Context& context_;
+  Copies& copies_;
+  const Survey& survey_;
+  const Time line_;
+  const std::vector<const Tier*> rescue_tiers_;
+};
+
+// The last save of a run that crashed is of no use while the run has a whole one.
+bool is_worth_rescuing(Context& context, const Series& series, const Holding& holding,
+                       Time deadline) {
+  const auto is_whole = [](const Holding& one) {
+    return one.checkpoint.inspection->state == CheckpointState::kComplete;
+  };
+  const Inspection& inspection = *holding.checkpoint.inspection;
+  if (is_whole(holding) || inspection.state == CheckpointState::kUnknown ||
+      holding.verdict.reason.starts_with("pinned") ||
+      std::ranges::none_of(series.holdings, is_whole))
+    return true;
+  context.reporter.warn("the purge may take " + holding.checkpoint.path + " from " +
+                        date_of(deadline) + ". It is not whole (" + inspection.why +
+                        "), so it is not rescued unless it is pinned");
+  return false;
+}
+
+}  // namespace
+
+Time rescue_line(Context& context, const std::string& path) {
+  const Tier* tier = context.tier_of(path);
+  if (tier == nullptr || !tier->purge_after) return Time::min();
+  return context.caller.now() - *tier->purge_after +
+         tier->rescue_before.value_or(std::chrono::seconds(0));
+}
+
+bool is_near_purge(Context& context, const Survey& survey, const Series& series) {
+  const Time line = rescue_line(context, survey.tracked().path);
+  return std::ranges::any_of(
+      series.holdings, [&](const Holding& holding) { return holding.usage.purge_clock <= line; });
+}
+
+std::vector<Risk> find_risks(const Scope& scope, Copies& copies, Survey& survey,
+                             const Problem& problem) {
+  std::vector<Risk> risks;
+  const std::optional<std::chrono::seconds> purge_after =
+      scope.context.tier_of(survey.tracked().path)->purge_after;
+  if (!purge_after) return risks;
+  Assessor assessor(scope, copies, survey);
+  for (const Series& series : survey.series()) {
+    if (!series.is_judged) continue;
+    for (const Holding& holding : series.holdings) {
+      go_on_after(
+          [&] {
+            if (!assessor.is_at_risk(series, holding)) return;
+            const Time deadline = holding.usage.purge_clock + *purge_after;
+            if (!is_worth_rescuing(scope.context, series, holding, deadline)) return;
+            risks.push_back(
+                {&survey, &series, &holding, nullptr,
+                 holding.checkpoint.item ? holding.paths.front() : holding.checkpoint.path,
+                 holding.usage.size, deadline});
+          },
+          problem);
+    }
+  }
+  for (const Bundle& bundle : survey.bundles()) {
+    go_on_after(
+        [&] {
+          if (const std::optional<Time> oldest = assessor.oldest_at_risk(bundle)) {
+            risks.push_back({&survey, nullptr, nullptr, &bundle, bundle.path, bundle.usage.size,
+                             *oldest + *purge_after});
+          }
+        },
+        problem);
+  }
+  return risks;
+}
+
+}  // namespace stage

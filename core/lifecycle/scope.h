@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/lifecycle/tracked.h"
+#include "core/plan.h"
+
+namespace stage {
+
+// The caller's present surroundings, to be remembered with the resolved `path`.
+Surroundings surroundings_of(Context& context, const std::string& path);
+
+// One set of tiers, with the paths that were tracked in it. A user has one for each project.
+class Scope {
+ public:
+  Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
+        const std::vector<Tracked>& every_tracked);
+
+  Context& context;
+  const std::vector<const Tracked*> tracked;
+  const std::vector<Tracked>& all_tracked;  // Of every scope.
+
+  // Why the tier cannot be worked on; nothing if it can. A mount point that has lost its file
+  // system looks like an empty folder, and must not be taken for one.
+  std::optional<Error> trouble_with(const Tier& tier) const;
+  bool can_reach(const std::string& path) const;
+
+  // Where data from the resolved `path` is rescued to, in order of preference.
+  std::vector<const Tier*> rescue_tiers(const std::string& path) const;
+
+ private:
+  std::map<const Tier*, Error> troubles_;
+};
+
+// Calls `work` with each scope that has tracked paths, and last with the caller's own settings.
+// What cannot be read, and what `work` throws, goes to `problem` and does not end the others.
+void for_each_scope(Context& context, const std::function<void(const Scope&)>& work,
+                    const Problem& problem);
+
+}  // namespace stage

@@ -1,0 +1,194 @@
+#include "core/lifecycle/survey.h"
+
+#include <algorithm>
+
+#include "core/layouts/layout.h"
+#include "core/layouts/names.h"
+#include "core/places/state.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+bool has_state_folder(const Snapshot& snapshot, const std::string& folder) {
+  return snapshot.node(join(folder, kStateFolder)) != nullptr;
+}
+
+}  // namespace
+
+Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const Problem& problem)
+    : scope_(scope),
+      context_(scope.context),
+      tracked_(std::move(tracked)),
+      problem_(problem),
+      snapshot_(context_, tracked_.path),
+      layouts_(snapshot_, context_.settings) {
+  if (snapshot_.node(tracked_.path) != nullptr && !visit_safely(tracked_.path))
+    add_bundle(tracked_.path);
+  add_rescues(copies);
+}
+
+bool Survey::visit_safely(const std::string& path) {
+  bool is_dealt_with = true;
+  go_on_after([&] { is_dealt_with = visit(path); },
+              [&](const Error& error) {
+                saw_everything_ = false;
+                problem_(error);
+              });
+  return is_dealt_with;
+}
+
+bool Survey::follows_other_rules(const std::string& path) const {
+  const Tracked* holder = tracked_holding(scope_.all_tracked, path);
+  return (holder != nullptr && holder->path.size() > tracked_.path.size()) ||
+         context_.tier_of(path) != context_.tier_of(tracked_.path);
+}
+
+bool Survey::visit(const std::string& path) {
+  if (in_saves_.contains(path) || follows_other_rules(path)) return true;
+  if (snapshot_.node(path)->type != FileType::kFolder) return false;
+  if (add_item(path)) return true;
+  if (!searched_.contains(path)) add_run(path);
+  if (in_saves_.contains(path)) return true;
+
+  // A tier's root is never one bundle, and its files have nothing to do with each other.
+  const bool is_root = path == context_.root_of(*context_.tier_of(path));
+  bool is_mixed = is_root;
+  std::vector<std::string> wholes;
+  std::vector<std::string> files;
+  for (const Snapshot::Node& child : snapshot_.children(path)) {
+    if (is_own_name(child.name)) continue;
+    const bool is_folder = child.type == FileType::kFolder;
+    // Only a folder with saves has files that are not loose.
+    if ((is_folder || searched_.contains(path)) && visit_safely(join(path, child.name))) {
+      is_mixed = true;
+    } else if (is_folder || child.type == FileType::kFile) {
+      (is_folder || is_root ? wholes : files).push_back(child.name);
+    }
+  }
+  if (!is_mixed) return false;
+  for (const std::string& name : wholes) add_bundle(join(path, name));
+  if (!files.empty()) add_bundle(path, std::move(files));
+  return true;
+}
+
+void Survey::add_bundle(const std::string& path, std::vector<std::string> names) {
+  Usage usage = names.empty() ? snapshot_.usage(path) : Usage();
+  for (const std::string& name : names) usage += snapshot_.usage(join(path, name));
+  bundles_.push_back({path, std::move(names), usage});
+}
+
+bool Survey::add_item(const std::string& path) {
+  std::optional<Item> item =
+      has_state_folder(snapshot_, path) ? Item::find_usable(context_, path) : std::nullopt;
+  if (!item || !item->is_immutable()) return false;
+  const ManifestHeader header = item->header();
+  // A rescue follows the rules of its run, wherever it lies.
+  const Tracked* source = tracked_holding(scope_.all_tracked, header.provenance.source);
+  const std::optional<ItemRecord> record = Records(context_, path).item_at(path);
+  if (record && record->kind == ItemKind::kRescue && source != nullptr) return true;
+  if (!header.checkpoint) {
+    add_bundle(path);
+    return true;
+  }
+  const CheckpointFacts& facts = *header.checkpoint;
+  series_for({facts.run, facts.run_generation}, parent_of(path), facts.is_numbered, facts.name)
+      .holdings.push_back({checkpoint_of(std::move(*item), false), {path}, snapshot_.usage(path)});
+  return true;
+}
+
+void Survey::add_run(const std::string& folder) {
+  const Run found =
+      folder == tracked_.path ? layouts_.find_run(folder) : layouts_.find_run_alone(folder);
+  if (found.saves.empty()) return;
+  const Save& first = found.saves.front();
+  if (found.saves.size() == 1 && !is_within(first.folder, folder)) {
+    return add_saves(first.is_overwritten_in_place ? folder : run_holding(context_, first.folder),
+                     found, first.folder);
+  }
+  std::set<std::string> folders;
+  for (const Save& save : found.saves) folders.insert(save.folder);
+  // Lightning starts a new folder each time. Their numbers do not compare.
+  for (const std::string& inner : folders) {
+    add_saves(run_holding(context_, folder),
+              folders.size() == 1 ? found : layouts_.find_run_alone(inner), inner);
+    searched_.insert(inner);
+  }
+}
+
+// Runs may be named like saves, as lora-steps-100 and lora-steps-500 are.
+bool Survey::is_a_run_itself(const Save& save) const {
+  return save.layout->may_hold_run() &&
+         std::ranges::any_of(
+             snapshot_.children(join(save.folder, save.name)), [](const Snapshot::Node& child) {
+               const std::optional<NumberedName> numbered =
+                   child.type == FileType::kFolder ? split_number(child.name) : std::nullopt;
+               return numbered && numbered->prefix.starts_with("checkpoint");
+             });
+}
+
+void Survey::add_saves(const std::string& run, const Run& found, const std::string& folder) {
+  const RunId id{run, record_of(run).generation};
+  for (const Save& save : found.saves) {
+    const std::string path = join(save.folder, save.name);
+    if (save.folder != folder || in_saves_.contains(path) || follows_other_rules(path) ||
+        is_a_run_itself(save))
+      continue;
+    if (has_state_folder(snapshot_, path) && add_item(path)) {
+      in_saves_.insert(path);
+      continue;
+    }
+    Holding holding{{.name = save.name, .path = path, .save = save}};
+    for (const std::string& member : save.members) {
+      holding.paths.push_back(join(save.folder, member));
+      in_saves_.insert(holding.paths.back());
+    }
+    const auto count = [&] {
+      for (const std::string& member : holding.paths) holding.usage += snapshot_.usage(member);
+      Series& series = series_for(id, save.folder, save.step.has_value(), save.name);
+      if (series.holdings.empty()) series.pointed_at = found.pointed_at;
+      if (found.ambiguity) series.doubt = *found.ambiguity;
+      series.holdings.push_back(std::move(holding));
+    };
+    go_on_after(count, [&](const Error& error) {
+      saw_everything_ = false;
+      problem_(error);
+    });
+  }
+}
+
+void Survey::add_rescues(Copies& copies) {
+  for (Copies::Made& made : copies.made_from(tracked_.path)) {
+    const ManifestHeader header = made.item.header();
+    const std::string& source = header.provenance.source;
+    if (made.record.kind != ItemKind::kRescue || header.kind != ItemKind::kRescue ||
+        !header.checkpoint || follows_other_rules(source))
+      continue;
+    const CheckpointFacts& facts = *header.checkpoint;
+    if (facts.run_generation != record_of(facts.run).generation)
+      continue;  // `forget` cut it loose.
+    series_for({facts.run, facts.run_generation}, parent_of(source), facts.is_numbered, facts.name)
+        .holdings.push_back(
+            {checkpoint_of(made.item, true),
+             {made.item.path()},
+             {.size = {header.bytes, header.files}, .last_change = header.provenance.time}});
+  }
+}
+
+Series& Survey::series_for(const RunId& run, const std::string& folder, bool is_numbered,
+                           const std::string& name) {
+  const std::optional<Order> order = is_numbered ? record_of(run.path).order : Order::kTime;
+  const auto [at, is_new] = series_by_key_.try_emplace(
+      {run.path, run.generation, folder, is_numbered ? "" : name}, series_.size());
+  if (is_new) series_.push_back({.run = run, .order = order});
+  return series_[at->second];
+}
+
+const RunRecord& Survey::record_of(const std::string& run) {
+  const auto found = records_.find(run);
+  return found != records_.end()
+             ? found->second
+             : records_.emplace(run, read_run_record(context_, run)).first->second;
+}
+
+}  // namespace stage

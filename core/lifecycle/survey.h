@@ -1,0 +1,88 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include <set>
+#include "core/lifecycle/scope.h"
+#include "core/runs/catalog.h"
+#include "core/runs/snapshot.h"
+#include "core/space/copies.h"
+
+namespace stage {
+
+// A checkpoint as it lies in one place: a save, an item in the surveyed folder, or a rescued copy.
+struct Holding {
+  Checkpoint checkpoint;
+  std::vector<std::string> paths;  // What would go to the trash.
+  Usage usage;                     // Of a rescued copy, only the size and the time.
+  Verdict verdict;
+};
+
+// Checkpoints that the rules count together: those that a run numbers in one folder, or the states
+// of one save that has no number.
+struct Series {
+  RunId run;
+  std::optional<Order> order;
+  std::vector<std::string> pointed_at;  // As in Run.
+  std::string doubt;                    // As in RunFacts.
+  std::vector<Holding> holdings;
+  bool is_judged = false;  // If not, the holdings have no inspections and no verdicts.
+};
+
+// What is no checkpoint: a folder, a file, or the loose files of a folder that also holds runs.
+struct Bundle {
+  std::string path;
+  std::vector<std::string> names;  // Of the loose files in `path`.
+  Usage usage;
+};
+
+// What lies under a path, by one walk. It opens pointer files and manifests, but no save.
+class Survey {
+ public:
+  // Leaves out what follows another tracked path's rules. A folder that cannot be read goes to
+  // `problem`.
+  Survey(const Scope& scope, Tracked tracked, Copies& copies, const Problem& problem);
+
+  const Tracked& tracked() const { return tracked_; }
+  const Snapshot& snapshot() const { return snapshot_; }
+  const Layouts& layouts() const { return layouts_; }
+  std::vector<Series>& series() { return series_; }
+  const std::vector<Bundle>& bundles() const { return bundles_; }
+  bool saw_everything() const { return saw_everything_; }
+
+ private:
+  // Returns false, and adds nothing, if it is all one bundle.
+  bool visit(const std::string& path);
+  bool visit_safely(const std::string& path);
+  bool add_item(const std::string& path);
+  void add_run(const std::string& folder);
+  void add_saves(const std::string& run, const Run& found, const std::string& folder);
+  void add_rescues(Copies& copies);
+  void add_bundle(const std::string& path, std::vector<std::string> names = {});
+  bool is_a_run_itself(const Save& save) const;
+  bool follows_other_rules(const std::string& path) const;
+  Series& series_for(const RunId& run, const std::string& folder, bool is_numbered,
+                     const std::string& name);
+  const RunRecord& record_of(const std::string& run);
+
+  const Scope& scope_;
+  Context& context_;
+  const Tracked tracked_;
+  const Problem problem_;
+  Snapshot snapshot_;
+  Layouts layouts_;
+  std::vector<Series> series_;
+  std::vector<Bundle> bundles_;
+  bool saw_everything_ = true;
+  std::map<std::tuple<std::string, std::uint64_t, std::string, std::string>, std::size_t>
+      series_by_key_;
+  std::map<std::string, RunRecord> records_;
+  std::set<std::string> in_saves_;  // Their members.
+  std::set<std::string> searched_;  // Folders that hold saves which have been added.
+};
+
+}  // namespace stage

@@ -1,0 +1,104 @@
+#include "core/lifecycle/tracked.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/places/record_file.h"
+#include "core/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kSection = "tracked";
+
+constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
+                            std::pair{"keep_best", &RetentionRules::best},
+                            std::pair{"keep_every", &RetentionRules::every_steps},
+                            std::pair{"keep_daily", &RetentionRules::daily},
+                            std::pair{"keep_weekly", &RetentionRules::weekly},
+                            std::pair{"keep_monthly", &RetentionRules::monthly},
+                            std::pair{"keep_within_seconds", &RetentionRules::within_seconds},
+                            std::pair{"max_bytes", &RetentionRules::max_bytes}};
+
+std::string file_name(const std::string& path) { return hash(path).hex() + ".json"; }
+
+nlohmann::ordered_json encode(const std::map<std::string, std::string>& texts) {
+  auto json = nlohmann::ordered_json::object();
+  for (const auto& [key, text] : texts) json[key] = escape_name(text);
+  return json;
+}
+
+std::map<std::string, std::string> decode_texts(const StoredJson& json) {
+  std::map<std::string, std::string> texts;
+  for (const std::string& key : json.keys()) texts[key] = json.text(key.c_str());
+  return texts;
+}
+
+Tracked decode(const StoredJson& json) {
+  Tracked tracked{.path = json.text("path"),
+                  .share = json.flag("share"),
+                  .since = time_from_ns(json.signed_number("since_ns")),
+                  .surroundings = {{decode_texts(json.object("settings"))},
+                                   decode_texts(json.object("variables")),
+                                   decode_texts(json.object("mounts"))}};
+  if (!tracked.path.starts_with('/') || !is_tidy_relative(tracked.path.substr(1)))
+    throw json.damaged("its path is not resolved");
+  for (const auto& [key, rule] : kRules) tracked.rules.*rule = json.number(key);
+  if (json.has("metric")) tracked.best.metric = json.text("metric");
+  if (json.has("mode"))
+    tracked.best.mode = json.text("mode") == "min" ? MetricMode::kMin : MetricMode::kMax;
+  return tracked;
+}
+
+}  // namespace
+
+std::vector<Tracked> read_tracked(Context& context,
+                                  const std::function<void(const Error&)>& unreadable) {
+  std::vector<Tracked> all;
+  const std::optional<Folder> folder = UserState(context, kSection).find();
+  for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+    if (!name.ends_with(".json")) continue;
+    try {
+      if (const auto json = read_record(folder, name, "tracked")) all.push_back(decode(*json));
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
+      unreadable(error);
+    }
+  }
+  std::ranges::sort(all, {}, &Tracked::path);
+  return all;
+}
+
+void write_tracked(Context& context, const Tracked& tracked) {
+  nlohmann::ordered_json json = new_stored_json("tracked");
+  json["path"] = escape_name(tracked.path);
+  for (const auto& [key, rule] : kRules) json[key] = tracked.rules.*rule;
+  if (tracked.best.metric) json["metric"] = escape_name(*tracked.best.metric);
+  if (tracked.best.mode) json["mode"] = to_string(*tracked.best.mode);
+  json["share"] = tracked.share;
+  json["since_ns"] = tracked.since.time_since_epoch().count();
+  json["settings"] = encode(tracked.surroundings.settings.values);
+  json["variables"] = encode(tracked.surroundings.variables);
+  json["mounts"] = encode(tracked.surroundings.mounts);
+  UserState(context, kSection).write(file_name(tracked.path), json);
+}
+
+bool remove_tracked(Context& context, const std::string& path) {
+  const std::optional<Folder> folder = UserState(context, kSection).find();
+  if (!folder || !folder->status_of(file_name(path))) return false;
+  if (context.dry_run) return true;
+  folder->remove_file(file_name(path));
+  folder->sync();
+  return true;
+}
+
+const Tracked* tracked_holding(const std::vector<Tracked>& all, const std::string& path) {
+  const Tracked* innermost = nullptr;
+  for (const Tracked& tracked : all) {
+    if (is_within(path, tracked.path)) innermost = &tracked;
+  }
+  return innermost;
+}
+
+}  // namespace stage

@@ -1,0 +1,205 @@
+#include "core/lifecycle/verdicts.h"
+
+#include <algorithm>
+#include <map>
+#include <set>
+
+#include <cerrno>
+#include "core/runs/best.h"
+#include "core/text.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+bool is_complete(const Holding& holding) {
+  return holding.checkpoint.inspection->state == CheckpointState::kComplete;
+}
+
+// What comes before the first digit: the same for all the saves of one trainer.
+std::string stem_of(const std::string& name) {
+  return name.substr(0, name.find_first_of("0123456789"));
+}
+
+class Trial {
+ public:
+  Trial(Context& context, Holds& holds, const Survey& survey, Series& series)
+      : context_(context),
+        holds_(holds),
+        survey_(survey),
+        series_(series),
+        all_(series.holdings),
+        rules_(survey.tracked().rules) {}
+
+  bool run() {
+    inspect();
+    gather_facts();
+    std::vector<Verdict> verdicts = judge(facts_, rules_, context_.caller.now());
+    if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return !verdict.keep; })) {
+      hold_what_links_name();
+      verdicts = judge(facts_, rules_, context_.caller.now());
+      is_lasting_ = false;
+    }
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      all_[i].verdict = verdicts[row_of_[i]];
+      all_[i].verdict.is_essential |= named_best_.contains(all_[i].checkpoint.name);
+    }
+    if (const std::string doubt = doubt_about(facts_, rules_);
+        !doubt.empty() && rules_.may_drop()) {
+      context_.reporter.warn("keeping all of " + series_.run.path + ": " + doubt + advice_);
+      is_lasting_ = false;
+    }
+    series_.is_judged = true;
+    return is_lasting_ && std::ranges::any_of(all_, is_complete);
+  }
+
+ private:
+  void inspect() {
+    survey_.snapshot().for_each(all_.size(), [&](std::size_t i) {
+      Checkpoint& checkpoint = all_[i].checkpoint;
+      if (checkpoint.inspection || !checkpoint.save) return;
+      checkpoint.inspection = survey_.layouts().inspect(*checkpoint.save);
+      checkpoint.position = {
+          checkpoint.inspection->step ? checkpoint.inspection->step : checkpoint.save->step,
+          checkpoint.inspection->saved};
+    });
+    for (Holding& holding : all_) {
+      Checkpoint& checkpoint = holding.checkpoint;
+      if (!checkpoint.inspection)
+        checkpoint.inspection = inspect_item(*checkpoint.item, Reading::kAsNeeded);
+    }
+  }
+
+  Checkpoints complete_newest_first(Order order) const {
+    Checkpoints complete;
+    for (Holding& holding : all_) {
+      if (is_complete(holding)) complete.push_back(&holding.checkpoint);
+    }
+    std::ranges::stable_sort(complete, [&](const Checkpoint* a, const Checkpoint* b) {
+      return is_newer(a->position, b->position, order);
+    });
+    return complete;
+  }
+
+  // A save and its whole copies are one checkpoint to the rules, and share its fate.
+  void gather_facts() {
+    for (const Order order : {Order::kStep, Order::kTime}) {
+      const Checkpoints complete = complete_newest_first(order);
+      if (!complete.empty() && complete.front()->inspection->best)
+        named_best_.insert(*complete.front()->inspection->best);
+    }
+    const Yardstick yardstick = yardstick_for(
+        complete_newest_first(series_.order.value_or(Order::kStep)), survey_.tracked().best);
+    facts_ = {.order = series_.order, .mode = yardstick.mode, .doubt = doubt(yardstick)};
+    std::map<std::pair<std::string, Time>, std::size_t> rows;
+    for (const Holding& holding : all_) {
+      const Checkpoint& checkpoint = holding.checkpoint;
+      const Inspection& inspection = *checkpoint.inspection;
+      std::size_t row = facts_.saves.size();
+      if (is_complete(holding))
+        row = rows.try_emplace({checkpoint.name, checkpoint.position.saved}, row).first->second;
+      if (row == facts_.saves.size())
+        facts_.saves.push_back({checkpoint.position, inspection.state});
+      row_of_.push_back(row);
+      SaveFacts& save = facts_.saves[row];
+      save.resumable = save.resumable || inspection.resumable;
+      save.last_change = std::max(save.last_change, holding.usage.last_change);
+      save.bytes = std::max(save.bytes, holding.usage.size.bytes);
+      if (yardstick.metric && inspection.metrics.contains(*yardstick.metric))
+        save.metric = inspection.metrics.at(*yardstick.metric);
+      if (save.hold.empty()) save.hold = why_untouchable(holding);
+      const Time now = context_.caller.now();
+      if (checkpoint.position.saved > now ||
+          (!is_complete(holding) && !is_abandoned(save.last_change, true, now)))
+        is_lasting_ = false;
+    }
+  }
+
+  std::string doubt(const Yardstick& yardstick) {
+    if (!series_.doubt.empty()) return series_.doubt;
+    const auto differs = [&](const Holding& holding) {
+      return stem_of(holding.checkpoint.name) != stem_of(all_.front().checkpoint.name);
+    };
+    if (const auto other = std::ranges::find_if(all_, differs); other != all_.end()) {
+      return all_.front().checkpoint.name + " and " + other->checkpoint.name +
+             " are named differently, so their numbers may not compare";
+    }
+    advice_ = "; say which is best with: stage track --metric NAME --mode min|max";
+    if (yardstick.metric || yardstick.recorded.empty() || rules_.best == 0) return {};
+    const std::optional<std::string>& wanted = survey_.tracked().best.metric;
+    return (wanted ? "it records no " + *wanted + ", only " : "it records several metrics: ") +
+           some_of(yardstick.recorded);
+  }
+
+  std::string why_untouchable(const Holding& holding) {
+    const Checkpoint& checkpoint = holding.checkpoint;
+    if (std::ranges::count(series_.pointed_at, checkpoint.name) > 0)
+      return "its trainer's pointer names it";
+    if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
+    if (checkpoint.save && !checkpoint.save->step) return "it has no number, and may be saved over";
+    if (!holding.usage.is_mine) return "some of it is another user's";
+    if (checkpoint.item && !is_complete(holding) && checkpoint.item->header().damage.empty()) {
+      is_lasting_ = false;
+      return "it was edited or damaged after it was published";
+    }
+    std::string hold = context_.tier_of(holding.paths.front())->auto_remove
+                           ? hold_on(holds_, holding)
+                           : "auto_remove is off";
+    if (!hold.empty()) is_lasting_ = false;
+    return hold;
+  }
+
+  // Only when something would go, since each link takes some requests.
+  void hold_what_links_name() {
+    std::map<std::string, std::size_t> by_path;
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      for (const std::string& path : all_[i].paths) by_path[path] = i;
+    }
+    const auto holding_of = [&](std::string path) {
+      while (path != "/" && !by_path.contains(path)) path = parent_of(path);
+      return by_path.contains(path) ? std::optional(by_path[path]) : std::nullopt;
+    };
+    for (const std::string& link : survey_.snapshot().links()) {
+      // Links beside the runs count as well as those in this one.
+      if (!is_within(link, series_.run.path) && !is_within(series_.run.path, parent_of(link)))
+        continue;
+      try {
+        const std::optional<std::size_t> named = holding_of(resolve_path(context_.disk, link).path);
+        if (named && named != holding_of(link))
+          facts_.saves[row_of_[*named]].hold = "the link " + link + " names it";
+      } catch (const Error& error) {
+        if (error.code() != ELOOP && error.failure() != Failure::kDenied) throw;
+      }
+    }
+  }
+
+  Context& context_;
+  Holds& holds_;
+  const Survey& survey_;
+  Series& series_;
+  std::vector<Holding>& all_;
+  const RetentionRules& rules_;
+  RunFacts facts_;
+  std::vector<std::size_t> row_of_;  // For each holding, its place in facts_.
+  std::set<std::string> named_best_;
+  std::string advice_;
+  bool is_lasting_ = true;
+};
+
+}  // namespace
+
+bool judge(Context& context, Holds& holds, const Survey& survey, Series& series) {
+  return Trial(context, holds, survey, series).run();
+}
+
+std::string hold_on(Holds& holds, const Holding& holding) {
+  const std::optional<Item>& item = holding.checkpoint.item;
+  for (const std::string& path : holding.paths) {
+    if (std::string hold = holds.on(path, item ? item->header().provenance.source : "");
+        !hold.empty())
+      return hold;
+  }
+  return {};
+}
+
+}  // namespace stage

@@ -1,0 +1,71 @@
+#include "core/places/record_file.h"
+
+#include "core/places/state.h"
+#include "io/path.h"
+#include "io/text_file.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxRecordBytes = std::size_t{8} << 20;
+
+}  // namespace
+
+std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
+                                      std::string_view format) {
+  const std::optional<File> file = folder ? folder->find_file(name) : std::nullopt;
+  if (!file) return std::nullopt;
+  StoredJson record(read_whole(*file, kMaxRecordBytes), file->path());
+  record.expect_format(format);
+  return record;
+}
+
+WriteFile record_writer(const nlohmann::ordered_json& record) {
+  return [text = record.dump() + "\n"](const File& file) { file.write(0, text); };
+}
+
+bool is_bad_record(const Error& error) {
+  return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
+}
+
+std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
+
+UserState::UserState(Context& context, std::string_view section) : context_(context) {
+  const Caller& caller = context.caller;
+  std::string state = caller.variable("XDG_STATE_HOME");
+  if (!state.starts_with('/')) {
+    const std::string home =
+        caller.variable("HOME").starts_with('/') ? caller.variable("HOME") : caller.user.home;
+    if (!home.starts_with('/')) return;
+    state = join(home, ".local/state");
+  }
+  path_ = join(join(state, "stage"), section);
+}
+
+std::optional<Folder> UserState::find() const {
+  if (path_.empty()) return std::nullopt;
+  return context_.disk.find_folder(path_, Links::kFollow);
+}
+
+Folder UserState::make() const {
+  if (std::optional<Folder> folder = find()) return std::move(*folder);
+  if (path_.empty()) {
+    throw Error(Failure::kUsage, "there is no place for your records",
+                "set $HOME or $XDG_STATE_HOME");
+  }
+  const std::string path = resolve_path(context_.disk, path_).path;
+  const std::string start = nearest_folder(context_.disk, path);
+  Folder folder = context_.disk.open_folder(start);
+  const std::uint32_t group = access_rule_in(context_, start).group;
+  for (const std::string& name : split_path(relative_to(path, start))) {
+    folder = make_lasting_folder(context_, folder, name, {0700, group});
+  }
+  return folder;
+}
+
+void UserState::write(const std::string& name, const nlohmann::ordered_json& record) const {
+  const Folder folder = make();
+  replace_file(folder, name, file_permissions(folder), record_writer(record));
+}
+
+}  // namespace stage

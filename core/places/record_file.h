@@ -1,0 +1,44 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "core/context.h"
+#include "core/items/stored_json.h"
+#include "core/places/create.h"
+
+namespace stage {
+
+// A record is a small file that holds one JSON object, and appears whole.
+
+// Nothing if the folder or the file is absent.
+std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
+                                      std::string_view format);
+
+// For add_file() and replace_file().
+WriteFile record_writer(const nlohmann::ordered_json& record);
+
+// Whether the fault lies in one record, and not in the storage.
+bool is_bad_record(const Error& error);
+
+// Sixteen hex digits, for the name of a record.
+std::string short_hash(std::string_view text);
+
+// A folder of the user's own records under $XDG_STATE_HOME/stage, which no purge reaches.
+class UserState {
+ public:
+  UserState(Context& context, std::string_view section);
+
+  std::optional<Folder> find() const;
+  Folder make() const;
+  Permissions file_permissions(const Folder& folder) const { return {0600, folder.status().group}; }
+
+  void write(const std::string& name, const nlohmann::ordered_json& record) const;
+
+ private:
+  Context& context_;
+  std::string path_;  // Empty for a user with no home.
+};
+
+}  // namespace stage

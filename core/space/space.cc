@@ -1,0 +1,290 @@
+#include "core/space/space.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/settings/units.h"
+#include "core/space/quota.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/accounts.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kHoldersListed = 8;
+
+// Teammates' items may be private.
+bool may_be_there(const Context& context, const std::string& path) {
+  try {
+    return context.disk.status_of(path).has_value();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    return true;
+  }
+}
+
+// The entries that still stand for something, with the size that they have or are about to have.
+std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder,
+                                     const std::string& own_slot) {
+  const Ledger ledger(context, folder);
+  std::vector<LedgerEntry> entries = ledger.entries();
+  const std::optional<Folder> drafts =
+      entries.empty() ? std::nullopt : State(context, folder).find(Section::kDrafts);
+  const std::vector<std::string> own_drafts = drafts ? drafts->names() : std::vector<std::string>();
+  std::erase_if(entries, [&](LedgerEntry& entry) {
+    if (ledger.is_being_filled(entry)) return entry.slot == own_slot;
+    entry.size.bytes = entry.bytes_written;
+    if (entry.owner != context.caller.user.id) return false;
+    if (entry.draft.empty()) return true;  // The user's own trash is looked at instead.
+    const auto is_its_draft = [&](const std::string& name) {
+      return name.find(entry.draft) != std::string::npos;
+    };
+    if (std::ranges::any_of(own_drafts, is_its_draft)) return entry.slot == own_slot;
+    context.keep_books("clear " + entry.name, [&] { ledger.remove(entry); });
+    return true;
+  });
+  return entries;
+}
+
+}  // namespace
+
+Space::Space(Context& context, Holds& holds, Copies& copies, const std::string& folder,
+             const std::string& own_slot)
+    : context_(context),
+      holds_(holds),
+      copies_(copies),
+      folder_(folder),
+      tier_(context.tier_of(folder)) {
+  // The ledger comes first: a copy leaves it only once the others count it.
+  try {
+    if (tier_ != nullptr) ledger_ = read_ledger(context, folder, own_slot);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    context.reporter.detail(error.what());
+  }
+  quotas_ = read_quotas(context, folder, access_rule_in(context, folder).group);
+  for (const LedgerEntry& entry : ledger_) {
+    const std::uint64_t to_come =
+        entry.size.bytes - std::min(entry.size.bytes, entry.bytes_written);
+    for (Quota& quota : quotas_) quota.used += {to_come, 0};
+  }
+  if (tier_ != nullptr && tier_->has_budget()) {
+    quotas_.push_back({kBudget, staged(), tier_->budget_bytes, tier_->max_files});
+  }
+}
+
+std::vector<Space::Holder>& Space::holders() {
+  if (holders_) return *holders_;
+  std::vector<Holder> holders;
+  if (tier_ == nullptr) return holders_.emplace();
+  const std::vector<ItemRecord> records = Records(context_, folder_).items();
+  std::vector<char> is_there(records.size());
+  for_each_index(context_.scheduler, records.size(), context_.depth(), [&](std::size_t i) {
+    is_there[i] = static_cast<char>(may_be_there(context_, records[i].path));
+  });
+  std::set<std::string> published_drafts;
+  for (std::size_t i = 0; i < records.size(); ++i) {
+    if (is_there[i] == 0) continue;
+    const ItemRecord& record = records[i];
+    published_drafts.insert(record.draft);
+    holders.push_back({.path = record.path,
+                       .what = context_.describe(record.path),
+                       .occupant = {record.size, record.time},
+                       .record = record});
+  }
+  for (const LedgerEntry& entry : ledger_) {
+    if (!entry.draft.empty() && published_drafts.contains(entry.draft)) continue;
+    holders.push_back(
+        {.what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
+         .occupant = {entry.size}});
+  }
+  const Trash trash(context_, folder_);
+  for (const Trashed& entry : trash.entries()) {
+    holders.push_back({.path = entry.path,
+                       .what = context_.describe(entry.origin) + " in the trash",
+                       .occupant = {trash.size_of(entry), entry.time, true},
+                       .trashed = entry});
+  }
+  return holders_.emplace(std::move(holders));
+}
+
+Amount Space::staged() {
+  Amount total;
+  for (const Holder& holder : holders()) total += holder.occupant.size;
+  return total;
+}
+
+void Space::count_as_written(Amount amount) {
+  for (Quota& quota : quotas_) {
+    if (quota.source != kBudget) quota.used -= amount;
+  }
+}
+
+void Space::leave_out_budget() {
+  std::erase_if(quotas_, [](const Quota& quota) { return quota.source == kBudget; });
+}
+
+void Space::count_as_trashed(Amount amount) {
+  for (Quota& quota : quotas_) {
+    if (quota.source == kBudget) quota.used += amount;
+  }
+}
+
+void Space::count_as_freed(const std::string& path, Amount amount) {
+  freed_.insert(path);
+  for (Quota& quota : quotas_) quota.used -= amount;
+}
+
+void Space::count_draft_as_cleared(const std::string& path) {
+  for (const LedgerEntry& entry : ledger_) {
+    if (!entry.draft.empty() && name_of(path).find(entry.draft) != std::string::npos)
+      count_as_freed(path, entry.size);
+  }
+}
+
+std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
+  Steps steps;
+  if (const Amount lacking = shortfall(quotas_, need, margin); lacking != Amount()) {
+    std::vector<Holder>& all = holders();
+    std::vector<Occupant> occupants;
+    for (Holder& holder : all) {
+      Time& last_use = holder.occupant.last_use;
+      if (holder.record)
+        last_use = std::max(last_use, holds_.last_use(holder.path).value_or(last_use));
+      occupants.push_back(holder.occupant);
+    }
+    const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
+      if (all[i].path.empty() || freed_.contains(all[i].path) || copies_.is_leaving(all[i].path))
+        return false;
+      std::optional<Step> step = all[i].trashed ? plan_to_empty(all[i]) : plan_to_evict(all[i]);
+      if (!step) return false;
+      if (all[i].record) copies_.rule_out(step->path);
+      steps.push_back(std::move(*step));
+      return true;
+    });
+    if (!chosen) {
+      for (const Step& step : steps) {
+        if (step.verb == "evict") copies_.rule_in(step.path);
+      }
+      return std::nullopt;
+    }
+    for (const std::size_t i : *chosen) count_as_freed(all[i].path, all[i].occupant.size);
+  }
+  for (Quota& quota : quotas_) quota.used += need;
+  return steps;
+}
+
+std::optional<Step> Space::plan_to_empty(Holder& holder) {
+  const Trashed entry = *holder.trashed;
+  if (!entry.can_be_restored()) return std::nullopt;
+  const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
+  holder.why_it_stays = proof ? "" : "a last copy";
+  if (proof && entry.fate == Fate::kDropped) holder.why_it_stays = holds_.on(entry.origin);
+  if (!holder.why_it_stays.empty()) return std::nullopt;
+  const auto carry_out = [this, entry, proof] {
+    if (!is_lasting_copy(context_, join(entry.path, proof->original), proof->copy))
+      throw Doubt(entry.path, proof->copy + " is no longer a copy of it");
+    Trash(context_, folder_).empty(entry);
+  };
+  return Step{.verb = "empty",
+              .path = entry.origin,
+              .bytes = holder.occupant.size.bytes,
+              .reason = "room is short, and " + context_.describe(proof->copy) + " is a copy",
+              .carry_out = carry_out};
+}
+
+std::optional<Step> Space::plan_to_evict(Holder& holder) {
+  const ItemRecord& record = *holder.record;
+  const auto stays = [&](std::string why) {
+    holder.why_it_stays = std::move(why);
+    return std::nullopt;
+  };
+  if (record.owner != context_.caller.user.id) return stays(user_name(record.owner) + "'s");
+  if (record.kind != ItemKind::kPull) return stays("not pulled");
+  if (!tier_->has_budget()) return stays("no budget is set");
+  if (!tier_->auto_remove) return stays("auto_remove is off");
+  std::optional<Item> item = find_own_item(context_, record);
+  if (!item || !item->is_readable()) return stays("not as it was published");
+  const std::string source = item->header().provenance.source;
+  if (std::string hold = holds_.on(record.path, source); !hold.empty())
+    return stays(std::move(hold));
+  if (const Differences state = item->inspect(Reading::kAsNeeded);
+      !state.changed.empty() || !state.extra.empty())
+    return stays("edited");
+  const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(record.path, record.path);
+  if (!proof) return stays("no lasting copy elsewhere");
+
+  const auto carry_out = [this, record, source, proof] {
+    Trash(context_, folder_)
+        .take({record.path}, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
+          const std::optional<Item> taken = Item::find_usable(context_, now_at[0]);
+          if (!taken || taken->header().id != record.id)
+            throw Doubt(record.path, "it has been replaced");
+          if (!is_lasting_copy(context_, join(now_at[0], proof->original), proof->copy))
+            throw Doubt(record.path, proof->copy + " is no longer a copy of it");
+          holds_.look_again();
+          if (const std::string hold = holds_.on(record.path, source); !hold.empty())
+            throw Doubt(record.path, hold);
+          const std::optional<ItemRecord> now = Records(context_, folder_).item_at(record.path);
+          if (!now || now->kind != ItemKind::kPull)
+            throw Doubt(record.path, "it has been promoted");
+        });
+  };
+  return Step{.verb = "evict",
+              .path = record.path,
+              .bytes = record.size.bytes,
+              .reason = "room is short, it was used least recently, and " +
+                        context_.describe(proof->copy) + " is a copy",
+              .carry_out = carry_out};
+}
+
+Error Space::no_room(Amount need) {
+  const Quota& worst = *std::ranges::max_element(quotas_, {}, [&](const Quota& quota) {
+    const Amount lacking = quota.is_hint ? Amount() : shortfall(quota, need);
+    return std::pair(lacking.bytes, lacking.files);
+  });
+  const bool by_files = shortfall(worst, need).bytes == 0 && shortfall(worst, need).files > 0;
+  const auto text = [&](Amount amount) {
+    return by_files ? count_of(amount.files, "file") : format_size(amount.bytes);
+  };
+  const Amount limit{worst.max_bytes.value_or(0), worst.max_files.value_or(0)};
+  Amount free = limit;
+  free -= worst.used;
+  std::string message =
+      need == Amount()
+          ? fmt::format("{} is over its {}: {} of {}", folder_, worst.source, text(worst.used),
+                        text(limit))
+          : fmt::format(
+                "no room in {}: the copy needs {}, and there is room for {} ({}: {} of {} used)",
+                folder_, text(need), text(free), worst.source, text(worst.used), text(limit));
+  std::vector<Holder> largest = holders();
+  std::erase_if(largest, [&](const Holder& holder) { return freed_.contains(holder.path); });
+  std::ranges::sort(largest, std::greater(), [&](const Holder& holder) {
+    return std::pair(by_files ? holder.occupant.size.files : holder.occupant.size.bytes,
+                     holder.what);
+  });
+  for (std::size_t i = 0; i < largest.size() && i < kHoldersListed; ++i) {
+    const Holder& holder = largest[i];
+    message += fmt::format("{}{} ({}{}{})", i == 0 ? "; it holds " : ", ", holder.what,
+                           text(holder.occupant.size), holder.why_it_stays.empty() ? "" : ", ",
+                           holder.why_it_stays);
+  }
+  if (largest.size() > kHoldersListed)
+    message += fmt::format(" and {} more", largest.size() - kHoldersListed);
+  return {
+      Failure::kNoRoom, message,
+      "see stage status, and free some space with stage rm --now; or choose another destination"};
+}
+
+void Space::warn_of_hints(Amount need) const {
+  for (const Quota& quota : quotas_) {
+    if (!quota.is_hint || shortfall(quota, need) == Amount()) continue;
+    context_.reporter.warn(quota.source + ", whose figures may be stale, shows no room in " +
+                           folder_ + "; trying all the same");
+  }
+}
+
+}  // namespace stage

@@ -1,0 +1,200 @@
+#include "core/trash/trash.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/places/create.h"
+#include "core/runs/snapshot.h"
+#include "core/space/ledger.h"
+#include "io/path.h"
+#include "io/process_token.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+// After this, a command on another node has been killed. Taking an entry from one that lives is
+// safe all the same: it then finds the entry gone, and deletes nothing.
+constexpr std::chrono::hours kLongestCheck{1};
+
+}  // namespace
+
+std::vector<Trashed> Trash::entries() const {
+  std::vector<Trashed> entries;
+  const std::optional<Folder> trash = state_.find(Section::kTrash);
+  if (!trash) return entries;
+  for (const std::string& name : trash->names()) {
+    if (std::optional<Trashed> entry = read_trashed(*trash, name, root()))
+      entries.push_back(std::move(*entry));
+  }
+  std::ranges::sort(entries, {}, [](const Trashed& entry) {
+    return std::tie(entry.time, entry.origin, entry.path);
+  });
+  return entries;
+}
+
+Amount Trash::size_of(const Trashed& entry) const {
+  try {
+    return Snapshot(context_, entry.path).usage(entry.path).size;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    return {};  // Emptying opens up the folders that their owner closed.
+  }
+}
+
+std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name, Trashed entry,
+                                     Fate fate) const {
+  const Folder trash = state_.make(Section::kTrash);
+  entry.fate = fate;
+  entry.time = context_.caller.now();
+  if (!entry.can_be_restored()) entry.writer = process_token();
+  // Nothing needs the origin any more, and no two names may be the same.
+  if (fate == Fate::kDeleted) entry.origin = join(root(), unique_suffix());
+  const std::string new_name = name_for(trash, entry, root());
+  entry.path = trash.path_of(new_name);
+  try {
+    from.rename(name, trash, new_name);
+  } catch (const Error& error) {
+    if (trash.status_of(new_name) && !from.status_of(name))
+      return entry;  // NFS can fail a rename that happened.
+    if (error.code() == ENOENT) return std::nullopt;
+    throw;
+  }
+  return entry;
+}
+
+void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& check) const {
+  const Folder trash = state_.make(Section::kTrash);
+  std::vector<Trashed> taken;
+  std::size_t settled = 0;
+  try {
+    std::vector<std::string> now_at;
+    for (const std::string& path : paths) {
+      const std::optional<Folder> parent = context_.disk.find_folder(parent_of(path));
+      // A folder on the way may have been swapped for a link since the path was resolved.
+      if (resolve_path(context_.disk, parent_of(path)).path != parent_of(path))
+        throw Doubt(path, "it has moved");
+      const auto entry = parent ? rename(*parent, name_of(path), {.origin = path}, Fate::kUnchecked)
+                                : std::nullopt;
+      if (!entry) throw Doubt(path, "something else has just taken it away");
+      taken.push_back(*entry);
+      now_at.push_back(entry->path);
+      trash.sync();
+      parent->sync();
+    }
+    check(now_at);
+    const std::string together = unique_suffix();
+    for (; settled < taken.size(); ++settled) {
+      const auto entry = rename(trash, name_of(taken[settled].path),
+                                {.origin = paths[settled], .writer = together}, fate);
+      if (!entry) throw Doubt(paths[settled], "another command has put it back");
+      taken[settled] = *entry;
+    }
+  } catch (const Error&) {
+    for (const Trashed& entry : taken) {
+      try {
+        put_back(entry.fate == Fate::kDeleted ? Trashed{entry.path, paths[&entry - taken.data()]}
+                                              : entry);
+      } catch (const Error& error) {
+        if (error.code() != ENOENT)
+          context_.reporter.warn(std::string(error.what()) + "; it is in " + entry.path);
+      }
+    }
+    throw;
+  }
+  trash.sync();
+  if (fate == Fate::kDeleted) {
+    for (const Trashed& entry : taken) remove_entry(trash, name_of(entry.path), context_.depth());
+    for (const std::string& path : paths) forget_origin(trash, path, root());
+  }
+  publish_size();
+}
+
+void Trash::put_back(const Trashed& entry) const {
+  const Folder trash = context_.disk.open_folder(parent_of(entry.path));
+  const std::string folder = parent_of(entry.origin);
+  if (resolve_path(context_.disk, folder).path != folder) {
+    throw Error(Failure::kUsage,
+                "cannot put " + entry.origin + " back: its folder has become a link",
+                "move it yourself from " + entry.path);
+  }
+  const std::string start = nearest_folder(context_.disk, folder);
+  Folder parent = context_.disk.open_folder(start);
+  for (const std::string& name : split_path(relative_to(folder, start))) {
+    // Nobody knows any more whom the folders that are gone let in.
+    parent = make_lasting_folder(
+        context_, parent, name,
+        {(parent.status().mode & kSetgid) | 0700, access_rule_in(context_, start).group});
+  }
+  if (!trash.rename_if_free(name_of(entry.path), parent, name_of(entry.origin))) {
+    throw Error(Failure::kUsage, "cannot put " + entry.origin + " back: something else is there",
+                "move that away first");
+  }
+  parent.sync();
+  trash.sync();
+  forget_origin(trash, entry.origin, root());
+  publish_size();
+}
+
+void Trash::empty(const Trashed& entry) const {
+  const Folder trash = context_.disk.open_folder(parent_of(entry.path));
+  std::optional<Trashed> doomed = entry;
+  try {
+    doomed = rename(trash, name_of(entry.path), entry, Fate::kDeleted);
+    trash.sync();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNoRoom) throw;  // Not even for a name: delete it as it lies.
+  }
+  if (!doomed) throw Doubt(entry.origin, "another command has taken it from the trash");
+  remove_entry(trash, name_of(doomed->path), context_.depth());
+  forget_origin(trash, entry.origin, root());
+  publish_size();
+}
+
+Steps Trash::plan_recovery(const std::string& folder) const {
+  Steps steps;
+  for (const Trashed& entry : entries()) {
+    const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
+                           entry.time < context_.caller.now() - kLongestCheck;
+    if (entry.can_be_restored() || !has_ended) continue;
+    const std::string reason = "a command was killed while removing it";
+    if (entry.fate == Fate::kDeleted) {
+      steps.push_back({.verb = "empty",
+                       .path = entry.path,
+                       .bytes = size_of(entry).bytes,
+                       .reason = reason,
+                       .carry_out = [*this, entry] { empty(entry); }});
+    } else if (!is_within(entry.origin, folder)) {
+      continue;
+    } else if (context_.disk.status_of(entry.origin)) {
+      steps.push_back({.verb = "trash",
+                       .path = entry.origin,
+                       .reason = reason + ", and its name has been used again",
+                       .carry_out = [*this, entry] {
+                         rename(state_.make(Section::kTrash), name_of(entry.path),
+                                {.origin = entry.origin, .writer = unique_suffix()},
+                                Fate::kDiscarded);
+                       }});
+    } else {
+      steps.push_back(
+          {.verb = "restore", .path = entry.origin, .reason = reason, .carry_out = [*this, entry] {
+             put_back(entry);
+           }});
+    }
+  }
+  return steps;
+}
+
+void Trash::publish_size() const {
+  const Tier* tier = context_.tier_of(root());
+  if (context_.dry_run || !state_.is_shared() || tier == nullptr || !tier->has_budget()) return;
+  try {
+    Amount size;
+    for (const Trashed& entry : entries()) size += size_of(entry);
+    Ledger(context_, root()).set_own_trash(size);
+  } catch (const Error& error) {
+    context_.reporter.detail(error.what());
+  }
+}
+
+}  // namespace stage

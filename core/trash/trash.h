@@ -1,0 +1,57 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/places/state.h"
+#include "core/plan.h"
+#include "core/trash/trashed.h"
+#include "policies/room.h"
+
+namespace stage {
+
+// The user's trash in one tier. Everything that stage deletes goes through it: it is renamed here
+// first, where nobody can reach it by name, and only then checked. An entry's name is all the
+// record that there is, so none of this needs room.
+class Trash {
+ public:
+  // That of the tier of the resolved `path`; outside the tiers, one in that folder.
+  Trash(Context& context, const std::string& path) : context_(context), state_(context, path) {}
+
+  const std::string& root() const { return state_.root(); }
+
+  // So that it is there when the tier is full.
+  void prepare() const { state_.make(Section::kTrash); }
+
+  // The oldest first.
+  std::vector<Trashed> entries() const;
+  Amount size_of(const Trashed& entry) const;
+
+  // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
+  // renamed back. Throws Doubt if one has gone.
+  using Check = std::function<void(const std::vector<std::string>&)>;
+  void take(const std::vector<std::string>& paths, Fate fate, const Check& check) const;
+
+  // Throws Failure::kUsage if something else is at its origin.
+  void put_back(const Trashed& entry) const;
+  void empty(const Trashed& entry) const;
+
+  // Undoes or finishes what killed commands left halfway, of things from under `folder`.
+  Steps plan_recovery(const std::string& folder) const;
+
+  // Lets teammates count this trash against the tier's budget. Failure is silent.
+  void publish_size() const;
+
+ private:
+  // Returns the entry under its new name; nothing if another process was faster.
+  std::optional<Trashed> rename(const Folder& from, const std::string& name, Trashed entry,
+                                Fate fate) const;
+
+  Context& context_;
+  State state_;
+};
+
+}  // namespace stage

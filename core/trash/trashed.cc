@@ -1,0 +1,78 @@
+#include "core/trash/trashed.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "io/hash.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::array<std::string_view, 5> kFates{"unchecked", "removed", "discarded", "dropped",
+                                                 "deleted"};
+constexpr std::size_t kMaxOriginBytes = 160;  // With the longest other fields, a name has 255.
+constexpr std::string_view kLinkPrefix = "%origin-";  // No escaped text starts so.
+constexpr std::int64_t kMaxSeconds = std::int64_t{1} << 33;
+
+std::string origin_field(const std::string& origin, const std::string& root) {
+  if (origin.empty()) return {};
+  std::string escaped = replace_all(escape_name(relative_to(origin, root)), "/", "%2F");
+  if (escaped.size() <= kMaxOriginBytes) return escaped;
+  return std::string(kLinkPrefix) + hash(escaped).hex();
+}
+
+}  // namespace
+
+std::optional<Trashed> read_trashed(const Folder& trash, const std::string& name,
+                                    const std::string& root) {
+  std::array<std::string_view, 4> fields;
+  std::string_view rest = name;
+  for (std::string_view& field : fields) {
+    const std::size_t dot = rest.find('.');
+    if (dot == std::string_view::npos) return std::nullopt;
+    field = rest.substr(0, dot);
+    rest.remove_prefix(dot + 1);
+  }
+  const auto* fate = std::ranges::find(kFates, fields[1]);
+  std::int64_t seconds = -1;
+  std::from_chars(fields[2].begin(), fields[2].end(), seconds);
+  const std::string field(rest);
+  const std::optional<std::string> origin = field.starts_with(kLinkPrefix) && trash.status_of(field)
+                                                ? trash.read_link(field)
+                                                : unescape_name(field);
+  if (fields[0] != "1" || fate == kFates.end() || seconds < 0 || seconds > kMaxSeconds || !origin ||
+      !is_tidy_relative(*origin))
+    return std::nullopt;
+  return Trashed{.path = trash.path_of(name),
+                 .origin = origin->empty() ? "" : join(root, *origin),
+                 .fate = static_cast<Fate>(fate - kFates.begin()),
+                 .time = Time(std::chrono::seconds(seconds)),
+                 .writer = std::string(fields[3])};
+}
+
+std::string name_for(const Folder& trash, const Trashed& entry, const std::string& root) {
+  const std::string origin = origin_field(entry.origin, root);
+  if (origin.starts_with(kLinkPrefix) && !trash.status_of(origin)) {
+    trash.make_link(origin, relative_to(entry.origin, root));
+    trash.sync();
+  }
+  return fmt::format(
+      "1.{}.{}.{}.{}", kFates.at(static_cast<std::size_t>(entry.fate)),
+      std::chrono::floor<std::chrono::seconds>(entry.time).time_since_epoch().count(), entry.writer,
+      origin);
+}
+
+void forget_origin(const Folder& trash, const std::string& origin, const std::string& root) {
+  const std::string link = origin_field(origin, root);
+  if (!link.starts_with(kLinkPrefix)) return;
+  const auto needs_it = [&](const std::string& name) { return name.ends_with("." + link); };
+  if (std::ranges::none_of(trash.names(), needs_it)) trash.remove_file(link);
+}
+
+}  // namespace stage

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "policies/purge.h"
+
+namespace stage {
+
+struct ScrubCandidate {
+  std::uint64_t bytes = 0;
+  Time last_read;  // When it was last verified, or else published.
+};
+
+// Those to verify tonight: the longest unread, until they make up `share` (0 to 1) of the bytes.
+std::vector<std::size_t> choose_to_scrub(std::span<const ScrubCandidate> candidates, double share);
+
+}  // namespace stage

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "support/sandbox.h"
+
+namespace stage {
+
+// A sandbox with several users, a clock that the test moves, and a quota on `work`.
+//
+// The folders and files are real. The engine gives what a command writes the time of that clock,
+// and shows it as its user's, which needs no root; the kernel keeps nobody out.
+class Cluster {
+ public:
+  explicit Cluster(int users);
+
+  std::string work() const { return sandbox_ / "work"; }
+  std::string fast() const { return sandbox_ / "fast"; }
+  std::string scratch(int user) const { return sandbox_ / ("scratch/" + std::to_string(user)); }
+
+  CommandResult run(int user, const std::vector<std::string>& arguments);
+  // With nothing in the environment but $HOME.
+  CommandResult run_from_cron(int user, const std::vector<std::string>& arguments);
+
+  // Writes the files as `user`, now.
+  void write(int user, const std::string& folder, const Sample& files);
+
+  Time now = std::chrono::sys_days(std::chrono::year(2040) / 1 / 1);
+  std::optional<std::uint64_t> work_quota;
+  // Optional. Sees each request after the cluster has, and may falsify its result.
+  std::function<void(Request&)> tamper;
+
+ private:
+  void after(Request& request);
+  void adopt(const std::string& path);
+
+  Sandbox sandbox_;
+  int user_ = 0;
+  bool is_cron_ = false;
+  std::map<std::uint64_t, int> owners_;  // By inode.
+};
+
+// Every regular file under `folder`, with its size and the older of its atime and mtime.
+struct SeenFile {
+  std::string path;
+  std::uint64_t bytes = 0;
+  Time purge_clock;
+};
+std::vector<SeenFile> files_under(const std::string& folder);
+
+}  // namespace stage
