@@ -82,7 +82,8 @@ FileSystemStatus Folder::file_system() const {
 void Folder::check_writable() const { perform({.op = Op::kCheckWritable}, "write to"); }
 
 void Folder::for_each_name(const std::function<void(const std::string&)>& visit) const {
-  std::vector<char> records(kListBytes);
+  const auto memory = std::make_unique_for_overwrite<std::array<char, kListBytes>>();
+  const std::span<char> records = *memory;
   for (std::uint64_t batch = 0;; ++batch) {
     const std::int64_t size = perform(
         {.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch}, "list");

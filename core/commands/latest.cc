@@ -8,6 +8,7 @@
 #include "core/places/state.h"
 #include "core/runs/catalog.h"
 #include "core/runs/save_usage.h"
+#include "core/runs/traces.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -22,7 +23,14 @@ class Resumption {
       : context_(context),
         request_(request),
         exists_(run.status.has_value()),
-        catalog_(context, run.path, request.order) {}
+        opened_(Catalog::of_run(context, run.path, request.order,
+                                [&](Catalog& as_run) {
+                                  const std::string& finished = as_run.record().finished_save;
+                                  return !request.loadable &&
+                                         (as_run.has_numbered_copy() ||
+                                          (!finished.empty() && finished != name_of(run.path)));
+                                })),
+        catalog_(*opened_) {}
 
   std::optional<Latest> choose() {
     const Checkpoints candidates = catalog_.own_and_copies();
@@ -75,7 +83,9 @@ class Resumption {
   }
 
   std::optional<std::string> explain_loss(Checkpoint& copy) {
-    if (catalog_.was_moved(copy)) return "it was moved";
+    // A move leaves the run's folder in place, unless that was the save itself.
+    const bool took_folder = copy.item->header().provenance.source == catalog_.path();
+    if (catalog_.was_moved(copy) && (exists_ || took_folder)) return "it was moved";
     if (was_dropped(copy)) return "a rule dropped it";
     const auto is_old = [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
@@ -84,6 +94,8 @@ class Resumption {
       return "the purge may have taken it";
     for (const Checkpoint* own : catalog_.own()) {
       if (own->name != copy.name) continue;
+      if (own->position.saved == copy.position.saved)
+        return "it has been damaged since it was copied";
       if (may_be_thinned(*own)) return "the purge may have taken some of it";
       // Nothing is resumed from it, and the folder was not emptied.
       if (own->save && own->save->is_overwritten_in_place && !catalog_.inspect(copy).resumable)
@@ -102,7 +114,8 @@ class Resumption {
           "to go on from that copy, pass it to the trainer; to leave it behind, run: " +
               forget_command());
     }
-    context_.reporter.warn(loss + " (" + *explanation + "); using its promoted copy " + copy.path);
+    context_.reporter.warn(loss + " (" + *explanation + "); using its promoted copy " + copy.path +
+                           ". To start afresh instead, run: " + forget_command());
   }
 
   void check_may_start_afresh(const Checkpoints& candidates) {
@@ -150,7 +163,9 @@ class Resumption {
     }
     if (!catalog_.record().finished_save.empty())
       return "it once had " + catalog_.record().finished_save;
-    return std::nullopt;
+    return request_.allow_none && catalog_.unread_places().empty()
+               ? trace_of_a_save(context_, catalog_)
+               : std::nullopt;
   }
 
   // An unreachable place is not an empty one.
@@ -169,7 +184,8 @@ class Resumption {
   Context& context_;
   const LatestRequest& request_;
   const bool exists_;
-  Catalog catalog_;
+  const std::unique_ptr<Catalog> opened_;
+  Catalog& catalog_;
 };
 
 }  // namespace

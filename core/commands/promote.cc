@@ -54,12 +54,18 @@ class Promotion {
     }
     if (source.why_absent) throw source.absence();
 
-    Catalog catalog(context_, source.path, request_.order);
     // What --move took away still counts, so that running the command again takes no other. So
     // does what was rescued from the purge.
-    const Checkpoints candidates = catalog.own_and_copies([&](const Checkpoint& copy) {
-      return catalog.was_moved(copy) || copy.item->header().kind == ItemKind::kRescue;
+    const auto counting_in = [](const Catalog& run) {
+      return [&run](const Checkpoint& copy) {
+        return run.was_moved(copy) || copy.item->header().kind == ItemKind::kRescue;
+      };
+    };
+    const auto opened = Catalog::of_run(context_, source.path, request_.order, [&](Catalog& run) {
+      return run.has_numbered_copy(counting_in(run));
     });
+    Catalog& catalog = *opened;
+    const Checkpoints candidates = catalog.own_and_copies(counting_in(catalog));
     if (candidates.empty()) return promote_whole(source);
     for (Checkpoint* checkpoint : choose(catalog, candidates)) promote(catalog, *checkpoint);
     return outcomes_;
@@ -80,8 +86,12 @@ class Promotion {
     std::erase_if(candidates,
                   [&](const Checkpoint* c) { return c->position.step != request_.step; });
     if (candidates.empty()) {
-      throw Error(Failure::kNotFound,
-                  catalog.path() + " has no checkpoint of step " + std::to_string(*request_.step),
+      std::string message =
+          catalog.path() + " has no checkpoint of step " + std::to_string(*request_.step);
+      for (const Checkpoint* copy : catalog.copies()) {
+        if (copy->position.step == request_.step) message += "; there is a copy at " + copy->path;
+      }
+      throw Error(Failure::kNotFound, message,
                   "see its checkpoints with: stage ls " + shell_quote(catalog.path()));
     }
     const auto complete = std::ranges::find_if(candidates, [&](Checkpoint* candidate) {
@@ -278,6 +288,9 @@ class Promotion {
     change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
       for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
     });
+    const std::optional<CheckpointFacts> facts =
+        Item::open(context_, copies.front().item).header().checkpoint;
+    if (facts && facts->resumable) remember_finished_save(context_, parcel.folder, facts->name);
     const std::string source = join(parcel.folder, parcel.members.front());
     Mover(context_, is_within(source, parcel.run.path) ? parcel.run.path : source)
         .take_away(parcel.spec, parcel.folder, parcel.members, copies);

@@ -97,7 +97,8 @@ class Pull {
   }
 
   std::optional<SourceSpec> spec_of(const Place& source) const {
-    if (!source.status) return source_for_prefix(context_, source.path);
+    if (std::optional<SourceSpec> save = source_with_side_files(context_, source.path)) return save;
+    if (!source.status) return std::nullopt;
     SourceSpec spec = SourceSpec::of(source);
     spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
     return spec;

@@ -21,8 +21,22 @@
 namespace stage {
 namespace {
 
+// A link stands for itself, as it does to rm(1), and never for what it leads to.
+std::optional<std::string> link_at(Context& context, std::string location) {
+  while (location.size() > 1 && location.ends_with('/')) location.pop_back();
+  const std::size_t mark =
+      location.find('/') != std::string::npos ? location.rfind('/') : location.find(':');
+  const std::size_t start = mark == std::string::npos ? 0 : mark + 1;
+  const std::string name = location.substr(start);
+  if (name.empty() || !is_tidy_relative(name)) return std::nullopt;
+  const std::string path = join(locate_path(context, location.substr(0, start) + ".").path, name);
+  const std::optional<FileStatus> status = context.disk.status_of(path);
+  return status && status->type == FileType::kLink ? std::optional(path) : std::nullopt;
+}
+
 // Other commands take the newest version for a name. To delete, that is too much of a guess.
 std::string path_to_remove(Context& context, const std::string& location) {
+  if (std::optional<std::string> link = link_at(context, location)) return *link;
   if (!is_bare_name(location)) return locate_path(context, location).path;
   std::vector<std::string> present;
   std::vector<std::string> absent;
@@ -103,7 +117,7 @@ class Removal {
       steps.push_back({.verb = "free",
                        .path = path_,
                        .reason = "the item is gone, and its name may now be given to other content",
-                       .carry_out = [records, path = path_] { records.release(path); }});
+                       .carry_out = [records, path = path_] { records.release(path, false); }});
     }
     const Trash trash(context_, path_);
     bool is_in_trash = false;
@@ -141,6 +155,9 @@ class Removal {
       if (is_within(context_.root_of(tier), path_))
         throw Error(Failure::kUsage, "the tier " + tier.name + " lies in " + path_, "remove less");
     }
+    if (!usage_now(context_, paths).is_mine)
+      throw Error(Failure::kDenied, "some of " + path_ + " is another user's",
+                  "remove only your own part of it");
     if (is_item) return;
     for (std::string above = parent_of(path_); context_.tier_of(above) != nullptr && above != "/";
          above = parent_of(above)) {
@@ -175,7 +192,7 @@ class Removal {
       take(paths, now ? Fate::kDeleted : is_item ? Fate::kRemoved : Fate::kDiscarded, source);
       if (is_item)
         context_.keep_books("free the name " + path_,
-                            [&] { Records(context_, path_).release(path_); });
+                            [&] { Records(context_, path_).release(path_, !now); });
       context_.keep_books("unpin " + path_, [&] { unpin(context_, path_); });
     };
     return {.verb = now ? "delete" : "trash",

@@ -41,8 +41,9 @@ void put_back(Context& context, const Trashed& entry) {
     const ItemKind kind = header.kind == ItemKind::kRescue ? ItemKind::kPromote : header.kind;
     bool is_free = true;
     context.keep_books("record " + entry.origin, [&] {
-      is_free = Records(context, entry.origin)
-                    .reserve({entry.origin, header.id, kind, {header.bytes, header.files}});
+      const Records records(context, entry.origin);
+      if (records.revive(entry.origin, header.id) && header.kind != ItemKind::kRescue) return;
+      is_free = records.reserve({entry.origin, header.id, kind, {header.bytes, header.files}});
     });
     if (!is_free) {
       throw Error(Failure::kUsage,

@@ -4,6 +4,7 @@
 #include <list>
 #include <set>
 
+#include <ranges>
 #include "core/lifecycle/base_models.h"
 #include "core/lifecycle/clearing.h"
 #include "core/lifecycle/last_sweep.h"
@@ -22,13 +23,11 @@ namespace {
 // An adapter's base model may be a checkpoint, which may be an adapter.
 constexpr int kMaxJudgements = 8;
 
-void add_problem(Context& context, const Error& error, SweepReport& report) {
+void add_problem(const Error& error, SweepReport& report) {
   const auto is_same = [&](const Error& known) {
     return std::string_view(known.what()) == error.what();
   };
-  if (std::ranges::any_of(report.problems, is_same)) return;
-  context.reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
-  report.problems.push_back(error);
+  if (std::ranges::none_of(report.problems, is_same)) report.problems.push_back(error);
 }
 
 // The sweep of one scope. All of its plan is made before any of it is carried out.
@@ -41,7 +40,7 @@ class Sweep {
         request_(request),
         history_(history),
         report_(report),
-        problem_([this](const Error& error) { add_problem(context_, error, report_); }),
+        problem_([this](const Error& error) { add_problem(error, report_); }),
         holds_(context_),
         copies_(context_),
         spaces_(context_, holds_, copies_) {
@@ -59,26 +58,28 @@ class Sweep {
       return Trash(context_, context_.root_of(tier)).plan_recovery("/");
     }));
     survey();
-    Steps steps = judge_all();
+    Steps pins = judge_all();
     // Deleting comes first, since all else may need the room.
-    Steps deletions = for_each_tier([&](const Tier& tier) {
+    Steps steps = for_each_tier([&](const Tier& tier) {
       return plan_to_empty_trash(context_, holds_, spaces_, tier,
                                  [&](const std::string& origin) { return is_missed(origin); });
     });
     append(for_each_tier([&](const Tier& tier) {
              return plan_to_clear_drafts(context_, copies_, spaces_, tier);
            }),
-           deletions);
-    steps.insert(steps.begin(), deletions.begin(), deletions.end());
-    std::vector<Risk> risks;
+           steps);
+    append(std::move(pins), steps);
+    Steps drops;
     for (Survey& survey : surveys_) {
       for (const Series& series : survey.series()) {
-        if (series.is_judged) append(plan_drops(context_, holds_, copies_, spaces_, series), steps);
+        if (series.is_judged) append(plan_drops(context_, holds_, copies_, spaces_, series), drops);
       }
     }
+    append(for_each_tier([&](const Tier& tier) { return plan_for_budget(tier); }), steps);
+    append(std::move(drops), steps);
+    std::vector<Risk> risks;
     for (Survey& survey : surveys_)
       std::ranges::move(find_risks(scope_, copies_, survey, problem_), std::back_inserter(risks));
-    append(for_each_tier([&](const Tier& tier) { return plan_for_budget(tier); }), steps);
     append(plan_rescues(scope_, holds_, copies_, spaces_, std::move(risks), report_.unrescued),
            steps);
     append(for_each_tier([&](const Tier& tier) {
@@ -86,6 +87,7 @@ class Sweep {
            }),
            steps);
     carry_out(std::move(steps));
+    for (const Tier* tier : short_of_room_) go_on_after([&] { check_budget(*tier); }, problem_);
     tidy_up();
   }
 
@@ -128,7 +130,7 @@ class Sweep {
       }
       settled.save();
     }
-    if (!in_doubt_.empty()) base_models.keep_all();
+    if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
     // A base model may have been judged before its adapter was.
     std::size_t pins = 0;
     for (int round = 1;
@@ -159,28 +161,39 @@ class Sweep {
     const auto survey = std::ranges::find(surveys_, tracked->path,
                                           [](const Survey& one) { return one.tracked().path; });
     if (survey == surveys_.end()) return true;
-    return std::ranges::any_of(survey->series(), [&](const Series& series) {
-      const auto is_beside = [&](const Holding& holding) {
-        return parent_of(holding.paths.front()) == parent_of(origin);
-      };
-      const auto is_whole = [](const Holding& holding) {
-        return holding.checkpoint.inspection->state == CheckpointState::kComplete;
-      };
-      if (std::ranges::none_of(series.holdings, is_beside)) return false;
-      return series.is_judged ? std::ranges::none_of(series.holdings, is_whole)
-                              : in_doubt_.contains(series.run.path);
-    });
+    // A run whose very folder has gone was deleted on purpose.
+    const std::string folder = parent_of(origin);
+    return context_.disk.status_of(folder) &&
+           std::ranges::none_of(survey->series(), [&](const Series& series) {
+             const auto is_whole = [](const Holding& holding) {
+               return holding.checkpoint.inspection->state == CheckpointState::kComplete;
+             };
+             if (series.folder != folder) return false;
+             return series.is_judged ? std::ranges::any_of(series.holdings, is_whole)
+                                     : !in_doubt_.contains(series.run.path);
+           });
   }
 
   Steps plan_for_budget(const Tier& tier) {
     if (!tier.has_budget()) return {};
     Space& space = spaces_.of(tier);
     std::optional<Steps> steps = space.plan_room({});
-    if (!steps) throw space.no_room({});
-    return std::move(*steps);
+    if (!steps && context_.dry_run) throw space.no_room({});
+    if (!context_.dry_run && (!steps || !steps->empty())) short_of_room_.push_back(&tier);
+    return std::move(steps).value_or(Steps());
   }
 
-  void carry_out(Steps steps) {
+  // Afresh, since an eviction may have been skipped, or made by another process.
+  void check_budget(const Tier& tier) {
+    Copies copies(context_);
+    Space space(context_, holds_, copies, context_.root_of(tier));
+    std::optional<Steps> steps = space.plan_room({});
+    if (!steps || !carry_out(std::move(*steps))) throw space.no_room({});
+  }
+
+  // Returns false if a step was skipped.
+  bool carry_out(Steps steps) {
+    bool has_done_all = true;
     for (Step& step : steps) {
       try {
         history_.perform(step);
@@ -189,6 +202,7 @@ class Sweep {
         report_.steps.push_back(std::move(step));
       } catch (const Doubt& doubt) {
         context_.reporter.note(doubt.what());
+        has_done_all = false;
       } catch (const Error& error) {
         if (error.failure() == Failure::kStopped) throw;
         if (step.deadline) {
@@ -200,6 +214,7 @@ class Sweep {
         }
       }
     }
+    return has_done_all;
   }
 
   void tidy_up() {
@@ -227,6 +242,7 @@ class Sweep {
   const Problem problem_;
   std::vector<const Tier*>
       tiers_;  // Those that are looked after here, and not in an earlier scope.
+  std::vector<const Tier*> short_of_room_;
   Holds holds_;
   Copies copies_;
   Spaces spaces_;
@@ -265,10 +281,14 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
             context.reporter.note("nothing is tracked; see: stage track --help");
           Sweep(scope, request, swept_roots, history, report).run();
         },
-        [&](const Error& error) { add_problem(context, error, report); });
+        [&](const Error& error) { add_problem(error, report); });
   } catch (const Error& error) {
     record_sweep(context, error.what());
     throw;
+  }
+  // The command ends with the first, unless data is at risk.
+  for (const Error& error : report.problems | std::views::drop(report.unrescued.empty() ? 1 : 0)) {
+    context.reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
   }
   std::ranges::stable_sort(report.unrescued, {}, &Unrescued::deadline);
   for (const Unrescued& one : report.unrescued) {

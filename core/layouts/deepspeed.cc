@@ -84,6 +84,7 @@ std::optional<bool> is_reached(const std::string& tag, const std::string& pointe
 class DeepSpeedLayout final : public Layout {
  public:
   std::string name() const override { return "deepspeed"; }
+  bool has_side_files() const override { return true; }
 
   bool holds_save(const Entries& folder) const override {
     return !folder.matching_any({"mp_rank_", "zero_pp_rank_", "bf16_zero_pp_rank_"}, "_states.pt")

@@ -25,6 +25,9 @@ class Layout {
   virtual bool holds_save(const Entries& /*folder*/) const { return false; }
   // Whether the folder has the layout's usual name, and holds what a save does at its very start.
   virtual bool may_have_begun(const Entries& /*folder*/) const { return false; }
+  // Whether a save loads only with a pointer beside it.
+  virtual bool has_side_files() const { return false; }
+
   // Whether a series may be named by bare numbers, which also name years and versions.
   virtual bool takes_bare_numbers() const { return false; }
   // Whether a folder without a step in its name is saved over again and again.

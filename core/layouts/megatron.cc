@@ -65,6 +65,7 @@ bool inspect_rank_folders(const Entries& folder, Inspector& inspector) {
 class MegatronLayout final : public Layout {
  public:
   std::string name() const override { return "megatron"; }
+  bool has_side_files() const override { return true; }
 
   bool holds_save(const Entries& folder) const override {
     const std::string name = name_of(folder.path());

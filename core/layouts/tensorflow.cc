@@ -68,6 +68,7 @@ bool is_optimizer_key(const std::string& key) {
 class TensorFlowLayout final : public Layout {
  public:
   std::string name() const override { return "tensorflow"; }
+  bool has_side_files() const override { return true; }
 
   void find(const Entries& folder, Run& run) const override {
     const std::string latest = read_latest(folder);

@@ -27,6 +27,16 @@ void check_essentials(Context& context, const Series& series, const std::string&
   }
 }
 
+// A pointer or a link may have come to name it since.
+void check_not_named(Context& context, const Series& series, const Checkpoint& checkpoint) {
+  if (!checkpoint.save) return;
+  const StorageView view(context);
+  if (std::ranges::count(Layouts(view, context.settings).find_run_alone(series.folder).pointed_at,
+                         checkpoint.name) > 0) {
+    throw Doubt(checkpoint.path, "its trainer's pointer names it");
+  }
+}
+
 void drop(Context& context, Holds& holds, const Series& series, const Holding& holding) {
   const std::string& path = holding.paths.front();
   const auto check_rest = [&] { check_essentials(context, series, path); };
@@ -38,11 +48,13 @@ void drop(Context& context, Holds& holds, const Series& series, const Holding& h
     holds.look_again();
     if (const std::string hold = hold_on(holds, holding); !hold.empty()) throw Doubt(path, hold);
   };
+  check_not_named(context, series, holding.checkpoint);
   check(
       holding.paths);  // Beforehand too, so that what is in use does not vanish even for a moment.
   Trash(context, path)
       .take(holding.paths, fate_in(context, path), [&](const std::vector<std::string>& now_at) {
         check(now_at);
+        check_not_named(context, series, holding.checkpoint);
         check_rest();
       });
 }
@@ -96,7 +108,8 @@ void drop_rescue(Context& context, Holds& holds, const Item& item,
   };
   check_at({path});
   Trash(context, path).take({path}, fate_in(context, path), check_at);
-  context.keep_books("clear the record of " + path, [&] { records.release(path); });
+  context.keep_books("clear the record of " + path,
+                     [&] { records.release(path, fate_in(context, path) != Fate::kDeleted); });
 }
 
 }  // namespace stage

@@ -59,7 +59,7 @@ Caller caller_in(Caller caller, const Surroundings& surroundings) {
 }
 
 void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
-             const std::vector<Tracked>& all, const std::function<void(const Scope&)>& work) {
+             const std::function<void(Context&)>& work) {
   const Surroundings& surroundings = std::ranges::max(tracked, {}, &Tracked::since)->surroundings;
   const Caller caller = caller_in(outer.caller, surroundings);
   const std::string& named = outer.settings.named_file;
@@ -70,7 +70,7 @@ void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
   if (outer.settings.bwlimit_bytes_per_second)
     settings.bwlimit_bytes_per_second = outer.settings.bwlimit_bytes_per_second;
   Context context(caller, std::move(settings), outer.scheduler, outer.reporter, outer.dry_run);
-  work(Scope(context, tracked, all));
+  work(context);
 }
 
 }  // namespace
@@ -98,8 +98,11 @@ Surroundings surroundings_of(Context& context, const std::string& path) {
 }
 
 Scope::Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
-             const std::vector<Tracked>& every_tracked)
-    : context(the_context), tracked(std::move(its_tracked)), all_tracked(every_tracked) {
+             const std::vector<Tracked>& every_tracked, bool could_read_all)
+    : context(the_context),
+      tracked(std::move(its_tracked)),
+      all_tracked(every_tracked),
+      knows_all_tracked(could_read_all) {
   std::vector<std::string> roots;
   for (const Tier& tier : context.settings.tiers) {
     try {
@@ -134,14 +137,26 @@ std::vector<const Tier*> Scope::rescue_tiers(const std::string& path) const {
 
 void for_each_scope(Context& context, const std::function<void(const Scope&)>& work,
                     const Problem& problem) {
-  const std::vector<Tracked> all = read_tracked(context, problem);
+  bool could_read_all = true;
+  const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
+    could_read_all = false;
+    problem(
+        Error(error.failure(), error.what(),
+              "no rule drops anything until that file is removed, or its path is tracked again"));
+  });
   std::map<std::map<std::string, std::string>, std::vector<const Tracked*>> by_settings;
   for (const Tracked& tracked : all)
     by_settings[tracked.surroundings.settings.values].push_back(&tracked);
   for (const auto& scope : by_settings) {
-    go_on_after([&] { work_in(context, scope.second, all, work); }, problem);
+    go_on_after(
+        [&] {
+          work_in(context, scope.second, [&](Context& its_own) {
+            work(Scope(its_own, scope.second, all, could_read_all));
+          });
+        },
+        problem);
   }
-  go_on_after([&] { work(Scope(context, {}, all)); }, problem);
+  go_on_after([&] { work(Scope(context, {}, all, could_read_all)); }, problem);
 }
 
 }  // namespace stage

@@ -18,11 +18,13 @@ Surroundings surroundings_of(Context& context, const std::string& path);
 class Scope {
  public:
   Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
-        const std::vector<Tracked>& every_tracked);
+        const std::vector<Tracked>& every_tracked, bool could_read_all = true);
 
   Context& context;
   const std::vector<const Tracked*> tracked;
   const std::vector<Tracked>& all_tracked;  // Of every scope.
+  // If not, a record that could not be read may exempt anything from the rules around it.
+  const bool knows_all_tracked;
 
   // Why the tier cannot be worked on; nothing if it can. A mount point that has lost its file
   // system looks like an empty folder, and must not be taken for one.

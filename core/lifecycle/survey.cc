@@ -180,7 +180,12 @@ Series& Survey::series_for(const RunId& run, const std::string& folder, bool is_
   const std::optional<Order> order = is_numbered ? record_of(run.path).order : Order::kTime;
   const auto [at, is_new] = series_by_key_.try_emplace(
       {run.path, run.generation, folder, is_numbered ? "" : name}, series_.size());
-  if (is_new) series_.push_back({.run = run, .order = order});
+  if (is_new)
+    series_.push_back(
+        {.run = run,
+         .folder = folder,
+         .order = order,
+         .doubt = scope_.knows_all_tracked ? "" : "the record of a tracked path cannot be read"});
   return series_[at->second];
 }
 

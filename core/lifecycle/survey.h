@@ -26,6 +26,7 @@ struct Holding {
 // of one save that has no number.
 struct Series {
   RunId run;
+  std::string folder;  // That holds, or held, the originals.
   std::optional<Order> order;
   std::vector<std::string> pointed_at;  // As in Run.
   std::string doubt;                    // As in RunFacts.

@@ -24,6 +24,10 @@ bool write_record(const State& state, Section section, const std::string& name,
   return true;
 }
 
+std::string released_name(const std::string& file) {
+  return file.substr(0, file.rfind('.')) + ".old";
+}
+
 ItemRecord decode_item(const StoredJson& json, const std::string& root) {
   const std::string path = json.text("path");
   if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
@@ -110,9 +114,25 @@ bool Records::reserve(const ItemRecord& record) const {
   });
 }
 
-void Records::release(const std::string& path) const {
+void Records::release(const std::string& path, bool is_in_trash) const {
+  const std::optional<Folder> section = state_.find(Section::kItems);
+  const std::string file = item_file(path);
+  if (!section || !section->status_of(file)) return;
+  if (!is_in_trash) return section->remove_file(file);
+  section->rename(file, *section, released_name(file));
+}
+
+bool Records::revive(const std::string& path, const Digest& id) const {
+  const std::optional<Folder> section = state_.find(Section::kItems);
+  const std::string file = item_file(path);
+  const auto json = read_record(section, released_name(file), "item");
+  return section && json && json->digest("id") == id &&
+         section->rename_if_free(released_name(file), *section, file);
+}
+
+void Records::forget_released(const std::string& path) const {
   if (const std::optional<Folder> section = state_.find(Section::kItems))
-    section->remove_file(item_file(path));
+    section->remove_file(released_name(item_file(path)));
 }
 
 std::optional<std::string> Records::run_in(const std::string& folder) const {

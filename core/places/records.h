@@ -38,8 +38,12 @@ class Records {
   // Where the user may not write records, this and reserve_run() warn and return true.
   bool reserve(const ItemRecord& record) const;
 
-  // Frees the path for other content.
-  void release(const std::string& path) const;
+  // Frees the path for other content. If the item `is_in_trash`, its record is only set aside, by a
+  // rename: then revive() needs no room.
+  void release(const std::string& path, bool is_in_trash) const;
+  // Returns whether the record of this content was set aside, and is now in force again.
+  bool revive(const std::string& path, const Digest& id) const;
+  void forget_released(const std::string& path) const;
 
   // `run` is any text that tells one run from all others.
   std::optional<std::string> run_in(const std::string& folder) const;

@@ -25,10 +25,16 @@ bool is_trainers_own(const BestRule& rule, const Inspection& newest) {
          (!rule.mode || rule.mode == newest.mode);
 }
 
-Checkpoint& named_best(const Checkpoints& candidates, const Checkpoint& newest,
-                       const std::string& name) {
+Checkpoint& named_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+                       const Checkpoint& newest, const std::string& name) {
   const auto found = std::ranges::find(candidates, name, &Checkpoint::name);
   if (found != candidates.end()) return **found;
+  for (Checkpoint* copy : catalog.copies()) {
+    if (copy->name != name || !catalog.inspect(*copy).resumable) continue;
+    context.reporter.warn("the best checkpoint, " + name + ", is gone from " + catalog.path() +
+                          "; taking its copy " + copy->path);
+    return *copy;
+  }
   throw Error(Failure::kNotFound,
               newest.path + " names " + name + " as the best checkpoint, and that is gone",
               "choose one with --step");
@@ -63,7 +69,8 @@ Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule) {
 Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
                         Checkpoint& newest, const BestRule& rule) {
   const Inspection& last = catalog.inspect(newest);
-  if (last.best && is_trainers_own(rule, last)) return named_best(candidates, newest, *last.best);
+  if (last.best && is_trainers_own(rule, last))
+    return named_best(context, catalog, candidates, newest, *last.best);
 
   catalog.inspect_all(candidates);
   Checkpoints complete = candidates;

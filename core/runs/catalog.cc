@@ -4,12 +4,19 @@
 #include <set>
 #include <utility>
 
+#include "core/layouts/layout.h"
+#include "core/layouts/names.h"
 #include "core/places/lookup.h"
 #include "core/places/state.h"
 #include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
+namespace {
+
+constexpr std::size_t kMaxStraySaves = 8;
+
+}  // namespace
 
 Inspection inspect_item(Item& item, Reading reading) {
   const CheckpointFacts& facts = *item.header().checkpoint;
@@ -47,9 +54,10 @@ Checkpoint checkpoint_of(Item item, bool is_copy) {
           .is_copy = is_copy};
 }
 
-Catalog::Catalog(Context& context, const std::string& path, std::optional<Order> order)
+Catalog::Catalog(Context& context, const std::string& path, std::optional<Order> order,
+                 bool leaves_out_final_model)
     : context_(context), path_(path), view_(context), layouts_(view_, context.settings) {
-  find_saves();
+  find_saves(leaves_out_final_model);
   try {
     record_ = read_run_record(context, run_.path);
   } catch (const Error& error) {
@@ -64,7 +72,28 @@ Catalog::Catalog(Context& context, const std::string& path, std::optional<Order>
   });
 }
 
-void Catalog::find_saves() {
+std::unique_ptr<Catalog> Catalog::of_run(Context& context, const std::string& path,
+                                         std::optional<Order> order,
+                                         const std::function<bool(Catalog&)>& has_past) {
+  auto catalog = std::make_unique<Catalog>(context, path, order);
+  if (!catalog->may_be_final_model()) return catalog;
+  auto run = std::make_unique<Catalog>(context, path, order, true);
+  return has_past(*run) ? std::move(run) : std::move(catalog);
+}
+
+bool Catalog::may_be_final_model() const {
+  if (found_.saves.size() != 1) return false;
+  const Save& only = found_.saves.front();
+  return join(only.folder, only.name) == path_ && !only.step && only.layout->may_hold_run();
+}
+
+bool Catalog::has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts) {
+  return std::ranges::any_of(copies(), [&](const Checkpoint* copy) {
+    return copy->item->header().checkpoint->is_numbered && (!counts || counts(*copy));
+  });
+}
+
+void Catalog::find_saves(bool leaves_out_final_model) {
   run_.path = run_holding(context_, path_);
   if (std::optional<Item> item = Item::find_usable(context_, path_)) {
     if (item->header().checkpoint) {
@@ -78,6 +107,7 @@ void Catalog::find_saves() {
   } else if (std::optional<Save> save = layouts_.find_save(path_)) {
     found_.saves.push_back(std::move(*save));
   }
+  if (leaves_out_final_model && may_be_final_model()) found_.saves.clear();
   for (const std::string& warning : found_.warnings) context_.reporter.warn(warning);
   if (found_.saves.size() == 1) {
     const Save& only = found_.saves.front();
@@ -241,12 +271,36 @@ Checkpoint* Catalog::newest(const Checkpoints& candidates,
         inspection.state == CheckpointState::kComplete ? flaw(inspection) : fault_of(inspection);
     if (why.empty()) {
       check_order(*candidate, candidates);
+      warn_of_stray_saves(*candidate);
       for (const std::string& warning : inspection.warnings) context_.reporter.warn(warning);
       return candidate;
     }
     warn_of_passing_over(context_, *candidate, why);
   }
   return nullptr;
+}
+
+// Such as checkpoint-final beside checkpoint-100.
+void Catalog::warn_of_stray_saves(const Checkpoint& newest) {
+  if (is_one_save_ || !newest.save || !newest.position.step) return;
+  const std::string& folder = newest.save->folder;
+  std::size_t asked = 0;
+  for (const std::string& name : view_.names(folder)) {
+    if (name.find_first_of("0123456789") != std::string::npos ||
+        !has_word(name, {"last", "latest", "final", "checkpoint", "ckpt"}))
+      continue;
+    if (++asked > kMaxStraySaves) return;
+    const std::string path = join(folder, name);
+    if (std::ranges::count(found_.saves, name, &Save::name) > 0 || view_.link_target(path))
+      continue;
+    for (const Save& save : layouts_.find_run_alone(path).saves) {
+      const Inspection inspection = save.name == name ? layouts_.inspect(save) : Inspection();
+      if (!inspection.resumable || inspection.step <= newest.position.step) continue;
+      context_.reporter.warn("passing over " + path +
+                             " (it is of a later step, but is not named like the run's "
+                             "checkpoints; to use it, give its path)");
+    }
+  }
 }
 
 void Catalog::check_order(const Checkpoint& newest, const Checkpoints& candidates) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "core/items/item.h"
 #include "core/layouts/layouts.h"
 #include "core/runs/run_folder.h"
@@ -33,7 +34,14 @@ class Catalog {
  public:
   // The resolved `path` is a run, a folder of promoted checkpoints, or one save. It need not exist.
   // `order` is remembered for the run.
-  Catalog(Context& context, const std::string& path, std::optional<Order> order = {});
+  Catalog(Context& context, const std::string& path, std::optional<Order> order = {},
+          bool leaves_out_final_model = false);
+
+  // A trainer leaves its final model in the run's own folder, which looks like one save once the
+  // checkpoints have gone. It is still taken for a run if that `has_past`.
+  static std::unique_ptr<Catalog> of_run(Context& context, const std::string& path,
+                                         std::optional<Order> order,
+                                         const std::function<bool(Catalog&)>& has_past);
 
   const std::string& path() const { return path_; }
   const RunId& run() const { return run_; }
@@ -58,10 +66,13 @@ class Catalog {
   Checkpoint* newest(const Checkpoints& candidates,
                      const std::function<std::string(const Inspection&)>& flaw);
 
+  bool has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts = {});
   bool was_moved(const Checkpoint& copy) const;
 
  private:
-  void find_saves();
+  void find_saves(bool leaves_out_final_model);
+  bool may_be_final_model() const;
+  void warn_of_stray_saves(const Checkpoint& newest);
   void find_items_in_run();
   void find_copies();
   std::vector<Item> checkpoint_items_in(const std::string& folder);

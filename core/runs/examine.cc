@@ -5,12 +5,17 @@
 #include <vector>
 
 #include "core/formats/container.h"
+#include "core/layouts/layout.h"
+#include "core/layouts/names.h"
 #include "core/places/hub_cache.h"
 #include "core/runs/storage_view.h"
+#include "core/transfer/source_walk.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
+
+constexpr std::uint64_t kLargestSettingsBytes = std::uint64_t{64} << 20;  // A tokenizer's.
 
 constexpr std::uint64_t kMaxHeldSideBytes = 1 << 20;
 
@@ -58,6 +63,10 @@ std::string check_layouts(Context& context, const View& view, Source& source) {
     if (!save || save->members.size() != 1 || join(save->folder, save->members.front()) != path)
       continue;
     const std::string fault = judge(context, *save, layouts.inspect(*save));
+    // A filter may be there to leave out the very file that the fault begins with.
+    const std::string file =
+        join(relative_to(path, source.spec().root), fault.substr(0, fault.find(' ')));
+    if (!source.spec().filter.takes(file)) continue;
     if (!fault.empty()) return path == source.spec().path ? fault : "in " + path + ", " + fault;
   }
   return {};
@@ -85,6 +94,27 @@ std::string check_download(Context& context, const View& view, Source& source) {
     context.reporter.warn(unfinished);
   }
   return {};
+}
+
+// These can be meant: a run is copied as it is, and a tokenizer comes with a config.json.
+void warn_of_gaps(Context& context, const View& view, Source& source) {
+  const std::string& root = source.spec().root;
+  const auto is_weights = [](const Entry& entry) {
+    return looks_like_weights(entry.path) || entry.size() > kLargestSettingsBytes;
+  };
+  if (source.contents().find("config.json") != nullptr &&
+      std::ranges::none_of(source.contents().entries(), is_weights)) {
+    context.reporter.warn(root + " has a config.json, but no weights");
+  }
+  const Layouts layouts(view, context.settings);
+  const std::vector<Save> saves = layouts.find_run_alone(root).saves;
+  view.for_each(saves.size(), [&](std::size_t i) {
+    if (!is_within(saves[i].folder, root)) return;
+    const Inspection inspection = layouts.inspect(saves[i]);
+    if (inspection.state != CheckpointState::kComplete)
+      context.reporter.warn(join(saves[i].folder, saves[i].name) +
+                            " is not whole: " + inspection.why);
+  });
 }
 
 bool is_bare_folder(const View& view, const Save& save, const Inspection& inspection) {
@@ -162,8 +192,9 @@ Examination examine_tree(Context& context, Source& source) {
   if (item) view.give_all_files_the_time(item->header().provenance.time);
   std::string damage = check_download(context, view, source);
   if (damage.empty()) damage = check_containers(context, view, source);
-  // A filter may be there to leave out the very part that is missing.
-  if (damage.empty() && filter.describe().empty()) damage = check_layouts(context, view, source);
+  if (damage.empty()) damage = check_layouts(context, view, source);
+  if (damage.empty() && filter.describe().empty() && source.spec().names.empty())
+    warn_of_gaps(context, view, source);
   return {.damage = damage};
 }
 
@@ -213,12 +244,16 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
   return spec;
 }
 
-std::optional<SourceSpec> source_for_prefix(Context& context, const std::string& path) {
+std::optional<SourceSpec> source_with_side_files(Context& context, const std::string& path) {
   const StorageView view(context);
-  if (!path.starts_with('/') || !view.facts(path + ".index")) return std::nullopt;
+  if (!path.starts_with('/')) return std::nullopt;
+  const std::optional<FileFacts> facts = view.facts(path);
+  if (facts ? !facts->is_folder || !split_number(name_of(path)) : !view.facts(path + ".index"))
+    return std::nullopt;
   const Layouts layouts(view, context.settings);
   const std::optional<Save> save = layouts.find_save(path);
-  if (!save) return std::nullopt;
+  if (!save || !save->layout->has_side_files() || (facts && Item::find_usable(context, path)))
+    return std::nullopt;
   return source_for(context, *save, layouts.inspect(*save), {run_holding(context, save->folder)},
                     false);
 }

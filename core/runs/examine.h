@@ -23,7 +23,7 @@ std::set<std::string> beyond_weights(const Save& save, const Inspection& inspect
 SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
                       const RunId& run, bool weights_only);
 
-// The TensorFlow save whose files have the prefix `path`, if there is one.
-std::optional<SourceSpec> source_for_prefix(Context& context, const std::string& path);
+// The save at `path`, or with that prefix, if it is one that loads only with files beside it.
+std::optional<SourceSpec> source_with_side_files(Context& context, const std::string& path);
 
 }  // namespace stage

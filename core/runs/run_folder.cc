@@ -2,11 +2,30 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include "core/items/contents.h"
 #include "core/items/version_name.h"
+#include "core/layouts/layouts.h"
 #include "core/places/records.h"
+#include "core/runs/run_record.h"
+#include "core/runs/storage_view.h"
 #include "io/path.h"
 
 namespace stage {
+namespace {
+
+bool holds_a_trainers_saves(Context& context, const std::string& folder) {
+  const StorageView view(context);
+  const auto is_item = [&](const std::string& path) {
+    return view.facts(join(path, kStateFolder)).has_value();
+  };
+  return std::ranges::any_of(
+      Layouts(view, context.settings).find_run_alone(folder).saves, [&](const Save& save) {
+        return !is_item(join(save.folder, save.name)) && !is_item(save.folder);
+      });
+}
+
+}  // namespace
 
 std::string run_holding(Context& context, const std::string& folder) {
   const std::string above = parent_of(folder);
@@ -15,6 +34,17 @@ std::string run_holding(Context& context, const std::string& folder) {
   return is_trainers && above != "/" && (tier == nullptr || context.root_of(*tier) != above)
              ? above
              : folder;
+}
+
+void remember_finished_save(Context& context, const std::string& folder, const std::string& name) {
+  std::vector<std::string> runs{run_holding(context, folder)};
+  if (const std::string logs = parent_of(runs.front()); name_of(logs) == "lightning_logs")
+    runs.insert(runs.end(), {logs, parent_of(logs)});
+  for (const std::string& run : runs) {
+    change_run_record(context, run, [&](RunRecord& record) {
+      if (record.finished_save.empty()) record.finished_save = name;
+    });
+  }
 }
 
 std::string folder_for_run(Context& context, const std::string& checkpoints, const RunId& run,
@@ -30,8 +60,9 @@ std::string folder_for_run(Context& context, const std::string& checkpoints, con
 
   const std::optional<FileStatus> status = context.disk.status_of(plain);
   // A run that is trained right there must not have copies put among its saves.
-  const bool is_usable = !status || (status->type == FileType::kFolder &&
-                                     context.is_mine(*status) && plain != run.path);
+  const bool is_usable =
+      !status || (status->type == FileType::kFolder && context.is_mine(*status) &&
+                  plain != run.path && !holds_a_trainers_saves(context, plain));
   if (!is_usable || context.disk.status_of(own)) return own;
   return reserve == Reserve::kNo || context.dry_run || records.reserve_run(plain, identity) ? plain
                                                                                             : own;

@@ -17,6 +17,10 @@ struct RunId {
 // trainer made for them.
 std::string run_holding(Context& context, const std::string& folder);
 
+// For a save that is about to leave `folder`: keeps each run that it may count for from being taken
+// for a new one, whatever becomes of its copies.
+void remember_finished_save(Context& context, const std::string& folder, const std::string& name);
+
 enum class Reserve : std::uint8_t { kNo, kYes };
 
 // The folder for a run's copies under a tier's resolved `checkpoints`. The first run with a name

@@ -117,6 +117,12 @@ void read_long_duration(Assignment& value) {
   read_duration(value);
 }
 
+void read_trash_term(Assignment& value) {
+  if (value.text != "0" && parse_duration(value.text).count() > 0) return read_long_duration(value);
+  value.number = 0;
+  value.text = "0s";
+}
+
 void read_purge(Assignment& value) {
   if (!switches_off(value, "never")) read_long_duration(value);
 }
@@ -183,7 +189,7 @@ constexpr Rule kRules[] = {
     {Section::kTiers, "quota_command", read_command},
     {Section::kTiers, "lease", read_duration},
     {Section::kTiers, "auto_remove", read_switch},
-    {Section::kTiers, "keep_trash", read_long_duration},
+    {Section::kTiers, "keep_trash", read_trash_term},
     {Section::kTiers, "lasting", read_switch},
     {Section::kTiers, "purge_after", read_purge},
     {Section::kTiers, "rescue_before", read_long_duration},

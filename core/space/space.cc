@@ -19,7 +19,7 @@ constexpr std::size_t kHoldersListed = 8;
 // Teammates' items may be private.
 bool may_be_there(const Context& context, const std::string& path) {
   try {
-    return context.disk.status_of(path).has_value();
+    return context.disk.status_of(join(path, kStateFolder)).has_value();
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
     return true;
@@ -103,6 +103,7 @@ std::vector<Space::Holder>& Space::holders() {
   }
   const Trash trash(context_, folder_);
   for (const Trashed& entry : trash.entries()) {
+    if (!entry.can_be_restored()) continue;  // It is on its way out.
     holders.push_back({.path = entry.path,
                        .what = context_.describe(entry.origin) + " in the trash",
                        .occupant = {trash.size_of(entry), entry.time, true},
@@ -179,7 +180,6 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
 
 std::optional<Step> Space::plan_to_empty(Holder& holder) {
   const Trashed entry = *holder.trashed;
-  if (!entry.can_be_restored()) return std::nullopt;
   const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
   holder.why_it_stays = proof ? "" : "a last copy";
   if (proof && entry.fate == Fate::kDropped) holder.why_it_stays = holds_.on(entry.origin);

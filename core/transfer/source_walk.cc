@@ -16,13 +16,6 @@ namespace {
 
 constexpr std::uint64_t kSmallestSparseBytes = std::uint64_t{1} << 20;
 
-bool looks_like_weights(const std::string& name) {
-  constexpr std::array kEndings{".safetensors", ".bin",  ".pt",     ".pth", ".ckpt",
-                                ".distcp",      ".gguf", ".onnx",   ".npz", ".h5",
-                                ".keras",       ".nemo", ".msgpack"};
-  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
-}
-
 // Whether the link `path`, with the text `target`, points into its tree wherever that is moved.
 bool is_portable(const std::string& path, const std::string& target) {
   if (target.starts_with('/')) return false;
@@ -204,6 +197,13 @@ class SourceWalk {
 };
 
 }  // namespace
+
+bool looks_like_weights(const std::string& name) {
+  constexpr std::array kEndings{".safetensors", ".bin",  ".pt",     ".pth", ".ckpt",
+                                ".distcp",      ".gguf", ".onnx",   ".npz", ".h5",
+                                ".keras",       ".nemo", ".msgpack"};
+  return std::ranges::any_of(kEndings, [&](const char* ending) { return name.ends_with(ending); });
+}
 
 std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
                                      const std::function<void(Entry)>& take) {

@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <cerrno>
 
+#include <fmt/format.h>
+#include <set>
 #include "core/places/create.h"
+#include "core/places/records.h"
 #include "core/runs/snapshot.h"
 #include "core/space/ledger.h"
 #include "io/path.h"
@@ -17,6 +20,14 @@ namespace {
 // safe all the same: it then finds the entry gone, and deletes nothing.
 constexpr std::chrono::hours kLongestCheck{1};
 
+// Ends the WRITER of what a process has settled, so that it can be matched with what it had not.
+std::string mark_of(const std::string& token) { return hash(token).hex().substr(0, 8); }
+
+// It begins with the time, since SECONDS cannot tell two quick removals apart.
+std::string settled_writer(Time now) {
+  return fmt::format("{:016x}{}", now.time_since_epoch().count(), mark_of(process_token()));
+}
+
 }  // namespace
 
 std::vector<Trashed> Trash::entries() const {
@@ -28,7 +39,7 @@ std::vector<Trashed> Trash::entries() const {
       entries.push_back(std::move(*entry));
   }
   std::ranges::sort(entries, {}, [](const Trashed& entry) {
-    return std::tie(entry.time, entry.origin, entry.path);
+    return std::tie(entry.time, entry.writer, entry.origin);
   });
   return entries;
 }
@@ -66,7 +77,6 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
 void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
   std::vector<Trashed> taken;
-  std::size_t settled = 0;
   try {
     std::vector<std::string> now_at;
     for (const std::string& path : paths) {
@@ -83,18 +93,21 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
       parent->sync();
     }
     check(now_at);
-    const std::string together = unique_suffix();
-    for (; settled < taken.size(); ++settled) {
-      const auto entry = rename(trash, name_of(taken[settled].path),
-                                {.origin = paths[settled], .writer = together}, fate);
-      if (!entry) throw Doubt(paths[settled], "another command has put it back");
-      taken[settled] = *entry;
+    // Several go on together or not at all, so none may be past restoring before the last is
+    // settled.
+    const Fate settled = fate == Fate::kDeleted ? Fate::kDiscarded : fate;
+    const std::string together = settled_writer(context_.caller.now());
+    for (Trashed& entry : taken) {
+      if (fate == Fate::kDeleted && taken.size() == 1) break;
+      const auto renamed =
+          rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, settled);
+      if (!renamed) throw Doubt(entry.origin, "another command has put it back");
+      entry = *renamed;
     }
   } catch (const Error&) {
     for (const Trashed& entry : taken) {
       try {
-        put_back(entry.fate == Fate::kDeleted ? Trashed{entry.path, paths[&entry - taken.data()]}
-                                              : entry);
+        put_back(entry);
       } catch (const Error& error) {
         if (error.code() != ENOENT)
           context_.reporter.warn(std::string(error.what()) + "; it is in " + entry.path);
@@ -103,11 +116,8 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
     throw;
   }
   trash.sync();
-  if (fate == Fate::kDeleted) {
-    for (const Trashed& entry : taken) remove_entry(trash, name_of(entry.path), context_.depth());
-    for (const std::string& path : paths) forget_origin(trash, path, root());
-  }
-  publish_size();
+  if (fate != Fate::kDeleted) return publish_size();
+  for (const Trashed& entry : taken) empty(entry);
 }
 
 void Trash::put_back(const Trashed& entry) const {
@@ -143,17 +153,25 @@ void Trash::empty(const Trashed& entry) const {
     doomed = rename(trash, name_of(entry.path), entry, Fate::kDeleted);
     trash.sync();
   } catch (const Error& error) {
-    if (error.failure() != Failure::kNoRoom) throw;  // Not even for a name: delete it as it lies.
+    if (error.failure() != Failure::kNoRoom) throw;
+    const Handle as_it_lies = trash.open_entry(name_of(entry.path));
+    if (as_it_lies.status().type == FileType::kFolder) as_it_lies.set_mode(kModeOfTheDeleted);
   }
   if (!doomed) throw Doubt(entry.origin, "another command has taken it from the trash");
   remove_entry(trash, name_of(doomed->path), context_.depth());
+  if (entry.can_be_restored()) {
+    context_.keep_books("clear the record of " + entry.origin,
+                        [&] { Records(context_, root()).forget_released(entry.origin); });
+  }
   forget_origin(trash, entry.origin, root());
   publish_size();
 }
 
 Steps Trash::plan_recovery(const std::string& folder) const {
   Steps steps;
-  for (const Trashed& entry : entries()) {
+  const std::vector<Trashed> all = entries();
+  std::set<std::string> planned;
+  for (const Trashed& entry : all) {
     const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
                            entry.time < context_.caller.now() - kLongestCheck;
     if (entry.can_be_restored() || !has_ended) continue;
@@ -167,19 +185,27 @@ Steps Trash::plan_recovery(const std::string& folder) const {
     } else if (!is_within(entry.origin, folder)) {
       continue;
     } else if (context_.disk.status_of(entry.origin)) {
-      steps.push_back({.verb = "trash",
-                       .path = entry.origin,
-                       .reason = reason + ", and its name has been used again",
-                       .carry_out = [*this, entry] {
-                         rename(state_.make(Section::kTrash), name_of(entry.path),
-                                {.origin = entry.origin, .writer = unique_suffix()},
-                                Fate::kDiscarded);
-                       }});
-    } else {
       steps.push_back(
-          {.verb = "restore", .path = entry.origin, .reason = reason, .carry_out = [*this, entry] {
-             put_back(entry);
+          {.verb = "trash",
+           .path = entry.origin,
+           .reason = reason + ", and its name has been used again",
+           .carry_out = [*this, entry] {
+             rename(state_.make(Section::kTrash), name_of(entry.path),
+                    {.origin = entry.origin, .writer = settled_writer(context_.caller.now())},
+                    Fate::kDiscarded);
            }});
+    } else {
+      for (const Trashed& part : all) {
+        const bool went_with_it =
+            part.can_be_restored() && part.writer.ends_with(mark_of(entry.writer)) &&
+            part.time >= entry.time && parent_of(part.origin) == parent_of(entry.origin) &&
+            !context_.disk.status_of(part.origin);
+        if ((&part != &entry && !went_with_it) || !planned.insert(part.origin).second) continue;
+        steps.push_back(
+            {.verb = "restore", .path = part.origin, .reason = reason, .carry_out = [*this, part] {
+               put_back(part);
+             }});
+      }
     }
   }
   return steps;

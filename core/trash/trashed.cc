@@ -49,9 +49,12 @@ std::optional<Trashed> read_trashed(const Folder& trash, const std::string& name
   if (fields[0] != "1" || fate == kFates.end() || seconds < 0 || seconds > kMaxSeconds || !origin ||
       !is_tidy_relative(*origin))
     return std::nullopt;
+  const std::optional<FileStatus> status = trash.status_of(name);
+  if (!status) return std::nullopt;
+  const bool is_marked = status->type == FileType::kFolder && status->mode == kModeOfTheDeleted;
   return Trashed{.path = trash.path_of(name),
                  .origin = origin->empty() ? "" : join(root, *origin),
-                 .fate = static_cast<Fate>(fate - kFates.begin()),
+                 .fate = is_marked ? Fate::kDeleted : static_cast<Fate>(fate - kFates.begin()),
                  .time = Time(std::chrono::seconds(seconds)),
                  .writer = std::string(fields[3])};
 }

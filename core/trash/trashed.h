@@ -17,6 +17,9 @@ enum class Fate : std::uint8_t {
   kDeleted,    // It may be partly gone.
 };
 
+// Where there is no room even for a new name, this mode marks a folder as Fate::kDeleted.
+inline constexpr std::uint32_t kModeOfTheDeleted = 05700;
+
 // An entry of the trash, as its name tells it: VERSION.FATE.SECONDS.WRITER.ORIGIN.
 struct Trashed {
   std::string path;

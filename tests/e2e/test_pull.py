@@ -56,14 +56,15 @@ def test_a_lone_file_goes_inside_an_item(site):
 
 
 @twice
-def test_a_second_pull_writes_nothing(site, model):
+def test_a_second_pull_writes_nothing_but_its_lease(site, model):
     item = site.pull(model)
     before = stamps(site.root)
 
     report = site.json("pull", model)
 
     assert (report["path"], report["action"], report["bytes_copied"]) == (str(item), "none", 0)
-    assert stamps(site.root) == before
+    changed = {path for path, _ in stamps(site.root).items() ^ before.items()}
+    assert {path.parent for path in changed} <= {site.fast / ".stage/holds"}
 
 
 def test_a_second_pull_reads_no_payload(lustre):

@@ -8,8 +8,8 @@ import shutil
 import pytest
 
 from support.matrix import once, twice
-from support.runs import write_deepspeed, write_unfinished
-from support.samples import write, write_checkpoint
+from support.runs import write_adapter, write_deepspeed, write_lightning, write_unfinished
+from support.samples import write, write_checkpoint, write_model, write_torch_zip
 from support.trees import age, contents, cut_tail, flip_byte, names, stamps
 
 JOB_SCRIPT = """
@@ -314,3 +314,129 @@ def test_a_run_that_went_on_from_a_copy_resumes_its_own_newer_saves(site, run):
 
     assert site.latest(run) == newer
     assert site.promote(run).parent == copy.parent
+
+
+@once
+@pytest.mark.parametrize("write_final", [write_model, write_adapter])
+def test_a_final_model_does_not_hide_the_moved_checkpoints_of_its_run(site, run, write_final):
+    write_checkpoint(run, 100)
+    write_final(run)
+    item = site.promote(run, "--move")
+    before = stamps(run)
+
+    assert site.latest(run, "--allow-none") == item
+    assert site.promote(run, "--move") == item
+    assert [row["name"] for row in site.json("ls", run)["checkpoints"]] == ["checkpoint-100"]
+    assert site.latest(run, "--loadable") == run
+    assert stamps(run) == before
+
+
+@once
+def test_a_final_model_does_not_make_a_resumed_run_new(site, run):
+    checkpoint = write_checkpoint(run, 100)
+    site.latest(run)
+    write_model(run)
+    shutil.rmtree(checkpoint)
+
+    assert "checkpoint-100" in site.run("latest", run, "--allow-none", code=4).err
+
+
+@once
+@pytest.mark.parametrize(
+    "path", ["out/checkpoint-100/optimizer.pt", "x/y/checkpoints/last.ckpt", "epoch_3/state.pt"]
+)
+def test_a_save_that_no_layout_finds_there_is_no_new_run(site, run, path):
+    write_torch_zip(run / path)
+
+    assert path in site.run("latest", run, "--allow-none", code=4).err
+
+
+@once
+@pytest.mark.parametrize("name", ["checkpoint-100", "checkpoints"])
+def test_a_link_to_saves_that_are_out_of_reach_is_no_new_run(site, run, name):
+    run.mkdir(parents=True)
+    (run / name).symlink_to(site.outside / "unmounted")
+
+    assert name in site.run("latest", run, "--allow-none", code=4).err
+
+
+@once
+def test_other_weights_in_a_new_run_get_a_warning(site, run):
+    write_torch_zip(run / "inputs/embeddings.pt")
+
+    result = site.run("latest", run, "--allow-none")
+
+    assert result.out == ""
+    assert "embeddings.pt" in result.err
+
+
+@once
+@pytest.mark.parametrize("moved", ["run", "lightning file", "restored copy", "folder above"])
+def test_a_run_whose_save_was_moved_is_not_new_even_if_the_copy_is_not_found(site, run, moved):
+    source = {"folder above": run.parent}.get(moved, run)
+    if moved == "lightning file":
+        source = write_lightning(run / "lightning_logs/version_0/checkpoints/step=1.ckpt", 1)
+    elif moved == "restored copy":
+        item = site.promote(write_checkpoint(site.scratch / "other", 100))
+        shutil.copytree(item, run / item.name)
+    else:
+        write_checkpoint(run, 100)
+    item = site.promote(source, "--move")
+    if moved == "run":
+        item.parent.rename(site.promoted / "renamed")
+
+    site.run("latest", run, "--allow-none", code=4)
+    site.run("forget", run)
+    assert_starts_from_zero(site, run)
+
+
+@once
+def test_a_move_does_not_explain_that_the_runs_folder_is_gone(site, run):
+    write_checkpoint(run, 100)
+    site.promote(run, "--move")
+    run.rmdir()
+
+    assert "stage forget" in site.run("latest", run, "--allow-none", code=2).err
+
+
+@once
+def test_a_copy_stands_in_for_the_very_save_that_was_damaged(site, run):
+    write_checkpoint(run, 100)
+    newest = write_checkpoint(run, 200)
+    item = site.promote(run)
+    cut_tail(newest / "optimizer.pt")
+
+    assert site.latest(run) == item
+
+
+@once
+def test_copies_do_not_go_among_the_saves_of_another_run(site, run):
+    other = write_checkpoint(site.promoted / "ft", 100)
+    write_checkpoint(run, 900)
+
+    item = site.promote(run)
+
+    assert item.parent.name.startswith("ft@")
+    assert site.latest(other.parent) == other
+
+
+@once
+def test_a_later_save_under_another_name_is_named(site, run):
+    checkpoint = write_checkpoint(run, 100)
+    write_checkpoint(run, 190).rename(run / "checkpoint-final")
+
+    result = site.run("latest", run)
+
+    assert result.path == checkpoint
+    assert "checkpoint-final" in result.err
+
+
+@once
+def test_the_copy_of_a_best_that_is_gone_is_found(site, run):
+    best = write_checkpoint(run, 100)
+    write_checkpoint(run, 200, best_model_checkpoint=str(best))
+    item = site.promote(run, "--best")
+    shutil.rmtree(best)
+
+    assert site.promote(run, "--best") == item
+    assert str(item) in site.run("promote", run, "--step", "100", code=3).err

@@ -8,7 +8,7 @@ import struct
 import pytest
 
 from support.matrix import once, twice
-from support.runs import write_unfinished
+from support.runs import MEGATRON_TRACKER, write_megatron, write_unfinished
 from support.samples import (
     shard_name,
     write,
@@ -123,3 +123,41 @@ def test_a_pickle_is_read_without_being_executed(site, run):
         site.run(command, checkpoint)
 
     assert names(site.outside) == []
+
+
+@once
+def test_a_filter_excuses_only_the_file_that_it_leaves_out(site):
+    source = write_model(site.work / "m", shards=3)
+    (source / shard_name(2, 3)).unlink()
+
+    assert shard_name(2, 3) in site.run("pull", source, "--exclude", "*.md", code=4).err
+    site.run("pull", source, "--include", "*.json")
+
+
+@once
+def test_a_run_is_pulled_with_a_warning_of_its_unfinished_save(site, run):
+    write_checkpoint(run, 100)
+    write_unfinished(run, 200)
+
+    warnings = site.run("pull", run).err
+
+    assert "checkpoint-200 is not whole" in warnings
+    assert "checkpoint-100" not in warnings
+
+
+@once
+def test_a_config_without_weights_gets_a_warning(site):
+    write(site.work / "bert/config.json", '{"model_type": "bert"}')
+
+    assert "no weights" in site.run("pull", "work:bert").err
+
+
+@once
+def test_a_pulled_save_has_the_pointer_that_its_loader_needs(site, run):
+    older = write_megatron(run, 10)
+    write_megatron(run, 20)
+
+    path = site.pull(older)
+
+    assert (path / MEGATRON_TRACKER).read_text() == "10"
+    assert (path / older.name).is_dir()

@@ -151,7 +151,7 @@ void WriteHistory::promise_tree(const std::string& path, const std::string& when
   promise(path, when);
   if (!fs::is_directory(fs::symlink_status(path))) return;
   for (const fs::path& entry : fs::directory_iterator(path)) {
-    if (lasts(entry.filename())) promise_tree(entry, when);
+    if (lasts(entry.filename()) && !is_advisory(entry)) promise_tree(entry, when);
   }
 }
 

@@ -72,9 +72,10 @@ class Year {
  public:
   explicit Year(unsigned seed) : random_(seed) {}
 
-  void live() {
+  // Ends early at a fault that has `awaited` in it.
+  void live(const std::string& awaited = "") {
     set_up();
-    for (day_ = 0; day_ < 365 && faults.empty(); ++day_) {
+    for (day_ = 0; day_ < 365 && !::testing::Value(faults, Contains(HasSubstr(awaited))); ++day_) {
       if (one_in(25)) change_limits();
       for (Member& member : members_) work(member);
       cluster.now += hours(14);
@@ -348,11 +349,11 @@ TEST_P(AYear, LosesNothingWithoutAWarning) {
 INSTANTIATE_TEST_SUITE_P(Seeds, AYear, ::testing::Range(0U, seed_count()));
 
 // Each of these blinds one guard, to show that the year would notice.
-std::vector<std::string> faults_with(const std::function<void(Cluster&, Request&)>& tamper) {
+void expect_fault(const std::string& fault, const std::function<void(Cluster&, Request&)>& tamper) {
   Year year(0);
   year.cluster.tamper = [&](Request& request) { tamper(year.cluster, request); };
-  year.live();
-  return year.faults;
+  year.live(fault);
+  EXPECT_THAT(year.faults, Contains(HasSubstr(fault)));
 }
 
 TEST(ABrokenYear, WhereFilesLookYoungLosesData) {
@@ -365,16 +366,14 @@ TEST(ABrokenYear, WhereFilesLookYoungLosesData) {
     status.stx_atime.tv_sec += 10L * 86400;
     status.stx_mtime.tv_sec += 10L * 86400;
   };
-  EXPECT_THAT(faults_with(look_young), Contains(HasSubstr("lost without a warning")));
+  expect_fault("lost without a warning", look_young);
 }
 
 TEST(ABrokenYear, WhereHoldsAreNotSeenDeletesWhatIsHeld) {
   const auto hide_holds = [](Cluster&, Request& request) {
     if (request.op == Op::kList && name_of(path_behind(request.fd)) == "holds") request.result = 0;
   };
-  EXPECT_THAT(faults_with(hide_holds),
-              Contains(::testing::AnyOf(HasSubstr("under its lease"),
-                                        HasSubstr("lost without a warning"))));
+  expect_fault("under its lease", hide_holds);
 }
 
 TEST(ABrokenYear, WhereItemsAreNotCountedGoesOverTheBudget) {
@@ -382,7 +381,7 @@ TEST(ABrokenYear, WhereItemsAreNotCountedGoesOverTheBudget) {
     if (request.op == Op::kList && path_behind(request.fd) == cluster.fast() + "/.stage/items")
       request.result = 0;
   };
-  EXPECT_THAT(faults_with(hide_records), Contains(HasSubstr("budget")));
+  expect_fault("budget", hide_records);
 }
 
 }  // namespace

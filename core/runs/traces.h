@@ -1,0 +1,15 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "core/runs/catalog.h"
+
+namespace stage {
+
+// For a run in which no checkpoint was found: what shows that it had one all the same. That is a
+// file or a dangling link that is named like a save, or a move of a folder above it. Warns of other
+// files that look like weights. It looks at a bounded number of entries.
+std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog);
+
+}  // namespace stage
