@@ -126,8 +126,9 @@ bool Records::revive(const std::string& path, const Digest& id) const {
   const std::optional<Folder> section = state_.find(Section::kItems);
   const std::string file = item_file(path);
   const auto json = read_record(section, released_name(file), "item");
-  return section && json && json->digest("id") == id &&
-         section->rename_if_free(released_name(file), *section, file);
+  if (!section || !json || json->digest("id") != id || section->status_of(file)) return false;
+  section->rename(released_name(file), *section, file);  // Lustre's stand-in for a flag takes room.
+  return true;
 }
 
 void Records::forget_released(const std::string& path) const {

@@ -75,7 +75,25 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
 }
 
 void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& check) const {
+  // Several go on together or not at all, so none may be past restoring before the last is settled.
+  Fate settled = fate;
+  if (fate == Fate::kDeleted) settled = paths.size() > 1 ? Fate::kDiscarded : Fate::kUnchecked;
+  std::vector<Trashed> taken;
+  try {
+    taken = take_and_check(paths, Fate::kUnchecked, settled, check);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNoRoom || settled == Fate::kUnchecked) throw;
+    // XFS may have room for one name but not for a second. A crash then leaves it to `restore`.
+    taken = take_and_check(paths, settled, settled, check);
+  }
+  if (fate != Fate::kDeleted) return publish_size();
+  for (const Trashed& entry : taken) empty(entry);
+}
+
+std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
+                                           Fate settled, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
+  const std::string together = settled_writer(context_.caller.now());
   std::vector<Trashed> taken;
   try {
     std::vector<std::string> now_at;
@@ -84,8 +102,9 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
       // A folder on the way may have been swapped for a link since the path was resolved.
       if (resolve_path(context_.disk, parent_of(path)).path != parent_of(path))
         throw Doubt(path, "it has moved");
-      const auto entry = parent ? rename(*parent, name_of(path), {.origin = path}, Fate::kUnchecked)
-                                : std::nullopt;
+      const auto entry =
+          parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, meanwhile)
+                 : std::nullopt;
       if (!entry) throw Doubt(path, "something else has just taken it away");
       taken.push_back(*entry);
       now_at.push_back(entry->path);
@@ -93,12 +112,8 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
       parent->sync();
     }
     check(now_at);
-    // Several go on together or not at all, so none may be past restoring before the last is
-    // settled.
-    const Fate settled = fate == Fate::kDeleted ? Fate::kDiscarded : fate;
-    const std::string together = settled_writer(context_.caller.now());
     for (Trashed& entry : taken) {
-      if (fate == Fate::kDeleted && taken.size() == 1) break;
+      if (settled == meanwhile) break;
       const auto renamed =
           rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, settled);
       if (!renamed) throw Doubt(entry.origin, "another command has put it back");
@@ -116,8 +131,7 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
     throw;
   }
   trash.sync();
-  if (fate != Fate::kDeleted) return publish_size();
-  for (const Trashed& entry : taken) empty(entry);
+  return taken;
 }
 
 void Trash::put_back(const Trashed& entry) const {

@@ -46,6 +46,8 @@ class Trash {
   void publish_size() const;
 
  private:
+  std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
+                                      Fate settled, const Check& check) const;
   // Returns the entry under its new name; nothing if another process was faster.
   std::optional<Trashed> rename(const Folder& from, const std::string& name, Trashed entry,
                                 Fate fate) const;

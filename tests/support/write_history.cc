@@ -19,9 +19,10 @@ namespace fs = std::filesystem;
 
 bool has(const std::string& path, const char* part) { return path.find(part) != std::string::npos; }
 
-// These speak only to processes that are running.
+// Claims and the ledger speak only to running processes, and an empty trash says nothing.
 bool is_advisory(const std::string& path) {
-  return has(path, ".stage-claim-") || has(path, "/.stage/space");
+  return has(path, ".stage-claim-") || has(path, "/.stage/space") || name_of(path) == "space" ||
+         name_of(path) == "trash";
 }
 
 bool lasts(const std::string& path) {
@@ -210,7 +211,8 @@ std::map<std::size_t, std::string> WriteHistory::syncs() const {
   std::map<std::size_t, std::string> paths;
   for (std::size_t i = 0; i < syncs_.size(); ++i) {
     const bool has_work = std::ranges::any_of(changes_, [&](const Change& change) {
-      return covers(syncs_[i], change) && !is_durable(change, syncs_[i].began, {});
+      return covers(syncs_[i], change) && !is_advisory(change.name) &&
+             !is_durable(change, syncs_[i].began, {});
     });
     if (has_work && !is_advisory(syncs_[i].path)) paths[i] = syncs_[i].path;
   }

@@ -369,11 +369,11 @@ TEST(ABrokenYear, WhereFilesLookYoungLosesData) {
   expect_fault("lost without a warning", look_young);
 }
 
-TEST(ABrokenYear, WhereHoldsAreNotSeenDeletesWhatIsHeld) {
+TEST(ABrokenYear, WherePinsAreNotSeenLosesData) {
   const auto hide_holds = [](Cluster&, Request& request) {
     if (request.op == Op::kList && name_of(path_behind(request.fd)) == "holds") request.result = 0;
   };
-  expect_fault("under its lease", hide_holds);
+  expect_fault("lost without a warning", hide_holds);
 }
 
 TEST(ABrokenYear, WhereItemsAreNotCountedGoesOverTheBudget) {
