@@ -63,7 +63,10 @@ const Tier* Context::tier_of(const std::string& path) {
     if (!is_within(path, root_of(tier))) continue;
     if (best == nullptr || root_of(tier).size() > root_of(*best).size()) best = &tier;
   }
-  return best;
+  // A temporary folder inside a purged tier is purged with it.
+  if (best == nullptr || best->name != "local" || root_of(*best) == "/") return best;
+  const Tier* around = tier_of(parent_of(root_of(*best)));
+  return around != nullptr && around->purge_after ? around : best;
 }
 
 std::string Context::describe(const std::string& path) {

@@ -28,7 +28,9 @@ std::vector<Trashed> all_trashed(Context& context) {
           context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
         });
   }
-  std::ranges::stable_sort(all, {}, &Trashed::time);
+  std::ranges::sort(all, {}, [](const Trashed& entry) {
+    return std::tie(entry.time, entry.writer, entry.origin);
+  });
   return all;
 }
 

@@ -107,7 +107,8 @@ Status status(Context& context) {
         Inquiry(scope, result).run(seen_roots);
       },
       warn);
-  std::ranges::stable_sort(result.at_risk, {}, &AtRisk::deadline);
+  std::ranges::sort(result.at_risk, {},
+                    [](const AtRisk& risk) { return std::tie(risk.deadline, risk.path); });
   go_on_after([&] { result.last_sweep = read_last_sweep(context); }, warn);
   warn_of_last_sweep(context);
   return result;

@@ -53,12 +53,20 @@ class Sweep {
     }
   }
 
-  void run() {
+  // Changes nothing. Adds the implied pins that this scope needs to `pins`.
+  void find_base_models(std::vector<Hold>& pins) {
+    survey();
+    std::ranges::move(judge_all().wanted(), std::back_inserter(pins));
+  }
+
+  // Counts `pins` too.
+  void run(const std::vector<Hold>& pins) {
+    for (const Hold& pin : pins) holds_.assume(pin);
     carry_out(for_each_tier([&](const Tier& tier) {
       return Trash(context_, context_.root_of(tier)).plan_recovery("/");
     }));
     survey();
-    Steps pins = judge_all();
+    Steps pinning = judge_all().plan();
     // Deleting comes first, since all else may need the room.
     Steps steps = for_each_tier([&](const Tier& tier) {
       return plan_to_empty_trash(context_, holds_, spaces_, tier,
@@ -68,7 +76,7 @@ class Sweep {
              return plan_to_clear_drafts(context_, copies_, spaces_, tier);
            }),
            steps);
-    append(std::move(pins), steps);
+    append(std::move(pinning), steps);
     Steps drops;
     for (Survey& survey : surveys_) {
       for (const Series& series : survey.series()) {
@@ -117,8 +125,7 @@ class Sweep {
     }
   }
 
-  // Returns the changes to implied pins.
-  Steps judge_all() {
+  BaseModels judge_all() {
     BaseModels base_models(scope_, holds_, surveys_);
     for (Survey& survey : surveys_) {
       Settled settled(context_, survey.tracked());
@@ -128,13 +135,24 @@ class Sweep {
           if (!base_models.add(series) && is_lasting) settled.add(series);
         });
       }
+      go_on_after(
+          [&] {
+            base_models.add_final_adapters(survey);
+            survey.warn_of_linked_runs();
+          },
+          problem_);
+      const std::string& path = survey.tracked().path;
+      if (settled.has_vanished(survey.snapshot().node(path) != nullptr)) {
+        context_.reporter.warn(path + " has vanished; if it was moved, track its new place");
+      }
       settled.save();
     }
     if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
     // A base model may have been judged before its adapter was.
     std::size_t pins = 0;
     for (int round = 1;
-         round < kMaxJudgements && std::exchange(pins, base_models.count()) != base_models.count();
+         round < kMaxJudgements &&
+         std::exchange(pins, base_models.wanted().size()) != base_models.wanted().size();
          ++round) {
       for (Survey& survey : surveys_) {
         for (Series& series : survey.series()) {
@@ -143,7 +161,7 @@ class Sweep {
         }
       }
     }
-    return base_models.plan();
+    return base_models;
   }
 
   void judge_safely(const Survey& survey, Series& series, const std::function<void(bool)>& then) {
@@ -250,6 +268,27 @@ class Sweep {
   std::set<std::string> in_doubt_;  // Runs that could not be judged.
 };
 
+// An adapter of one project may need a checkpoint that another project's rules would drop. The
+// sweep proper meets the same problems again, and reports them.
+std::vector<Hold> base_models_across_scopes(Context& context, const SweepRequest& request) {
+  std::vector<Hold> pins;
+  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  const auto has_first_settings = [&](const Tracked& one) {
+    return one.surroundings.settings == all.front().surroundings.settings;
+  };
+  if (std::ranges::all_of(all, has_first_settings)) return pins;
+  SweepReport unheard;
+  History history(context);
+  std::set<std::string> roots;
+  for_each_scope(
+      context,
+      [&](const Scope& scope) {
+        Sweep(scope, request, roots, history, unheard).find_base_models(pins);
+      },
+      [](const Error&) {});
+  return pins;
+}
+
 }  // namespace
 
 std::optional<Error> SweepReport::failure() const {
@@ -274,12 +313,13 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   History history(context);
   std::set<std::string> swept_roots;
   try {
+    const std::vector<Hold> pins = base_models_across_scopes(context, request);
     for_each_scope(
         context,
         [&](const Scope& scope) {
           if (scope.all_tracked.empty())
             context.reporter.note("nothing is tracked; see: stage track --help");
-          Sweep(scope, request, swept_roots, history, report).run();
+          Sweep(scope, request, swept_roots, history, report).run(pins);
         },
         [&](const Error& error) { add_problem(error, report); });
   } catch (const Error& error) {
@@ -290,7 +330,8 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   for (const Error& error : report.problems | std::views::drop(report.unrescued.empty() ? 1 : 0)) {
     context.reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
   }
-  std::ranges::stable_sort(report.unrescued, {}, &Unrescued::deadline);
+  std::ranges::sort(report.unrescued, {},
+                    [](const Unrescued& one) { return std::tie(one.deadline, one.path); });
   for (const Unrescued& one : report.unrescued) {
     const auto left = std::chrono::floor<std::chrono::hours>(one.deadline - context.caller.now());
     context.reporter.warn("AT RISK: the purge may take " + one.path + " (" +

@@ -67,7 +67,9 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
         },
         warn);
   }
+  base_models.add_final_adapters(survey);
   base_models.keep_all();
+  survey.warn_of_linked_runs();
   History(context).perform(base_models.plan());
 }
 
@@ -85,6 +87,9 @@ Tracked track(Context& context, const TrackRequest& request) {
       read_tracked(context, [&](const Error& error) { context.reporter.warn(error.what()); });
   const Scope scope(context, {}, all);
   warn_of_surprises(scope, tracked, tier);
+  Settled settled(context, tracked);
+  settled.has_vanished(place.status.has_value());
+  settled.save();
   context.keep_books("pin the base models of its adapters",
                      [&] { pin_base_models(scope, tracked); });
   return tracked;

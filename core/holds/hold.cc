@@ -35,6 +35,10 @@ class Shelf {
     if (hold.term) json["term_seconds"] = hold.term->count();
     if (!hold.job.empty()) json["job"] = escape_name(hold.job);
     if (!hold.needed_by.empty()) json["needed_by"] = escape_name(hold.needed_by);
+    if (hold.stamp.inode != 0) {
+      json["inode"] = hold.stamp.inode;
+      json["mtime_ns"] = hold.stamp.mtime_ns;
+    }
     const Folder folder = tier_ ? tier_->make(Section::kHolds) : own_.make();
     replace_file(folder, hold.file_name(root()),
                  tier_ ? tier_->file_permissions() : own_.file_permissions(folder),
@@ -100,6 +104,8 @@ std::optional<Hold> read_hold(const std::optional<Folder>& folder, const std::st
             .owner = static_cast<std::uint32_t>(json->number("owner")),
             .job = json->text_or_empty("job"),
             .needed_by = json->text_or_empty("needed_by")};
+  if (json->has("inode"))
+    hold.stamp = {.inode = json->number("inode"), .mtime_ns = json->signed_number("mtime_ns")};
   if (json->has("term_seconds")) {
     hold.term = std::chrono::seconds(
         std::min<std::uint64_t>(json->number("term_seconds"), kLongestTerm.count()));
@@ -124,7 +130,8 @@ bool lease(Context& context, const std::string& path) {
 }
 
 bool pin(Context& context, const std::string& path, const std::string& needed_by) {
-  const Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
+  Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
+  if (needed_by.empty()) hold.stamp = context.disk.status_of(path).value_or(FileStatus{}).stamp;
   bool is_new = false;
   for (const Shelf& shelf : shelves_for(context, hold)) {
     if (shelf.has(hold)) continue;
@@ -152,18 +159,27 @@ void pin_base_model_of(Context& context, const std::string& item) {
   context.keep_books("pin the base model of " + item, [&] {
     const std::optional<Item> found = Item::find_usable(context, item);
     if (!found || !found->header().checkpoint) return;
-    if (const auto base = base_model_path(context, found->header().checkpoint->base_model))
+    if (const auto base = base_model_path(context, found->header().checkpoint->base_model,
+                                          found->header().provenance.source))
       pin(context, *base, item);
   });
 }
 
-std::optional<std::string> base_model_path(Context& context, const std::string& base_model) {
-  if (!base_model.starts_with('/') || base_model.find('\0') != std::string::npos)
-    return std::nullopt;
+std::optional<std::string> base_model_path(Context& context, const std::string& base_model,
+                                           const std::string& adapter) {
+  if (base_model.empty() || base_model.find('\0') != std::string::npos) return std::nullopt;
   try {
-    std::string path = resolve_path(context.disk, base_model).path;
+    std::string named = base_model;
+    for (std::string above = adapter; !named.starts_with('/'); above = parent_of(above)) {
+      if (!above.starts_with('/') || above == "/") return std::nullopt;
+      if (context.disk.status_of(join(parent_of(above), base_model)))
+        named = join(parent_of(above), base_model);
+    }
+    std::string path = resolve_path(context.disk, named).path;
     const Tier* tier = context.tier_of(path);
-    if (tier != nullptr && tier->name != "local" && path != context.root_of(*tier)) return path;
+    if (tier != nullptr && tier->name != "local" && path != context.root_of(*tier) &&
+        !is_within(adapter, path))
+      return path;
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
     context.reporter.detail(error.what());

@@ -18,6 +18,7 @@ struct Hold {
   std::optional<std::chrono::seconds> term;  // Of a lease, from its file's mtime.
   std::string job;                           // Of a lease that was taken in one.
   std::string needed_by;  // Of an implied pin: the run or item with an adapter for this model.
+  Stamp stamp;            // Of what a person pinned, by which it is known after a rename.
 
   // It starts with hold_prefix(), so that even a record that cannot be read says what it covers.
   std::string file_name(const std::string& root) const;
@@ -43,7 +44,9 @@ bool unpin(Context& context, const std::string& path, const std::string& needed_
 // Pins the base model of a checkpoint's copy, if that is an adapter's. A failure is only a warning.
 void pin_base_model_of(Context& context, const std::string& item);
 
-// What to pin for an adapter that names `base_model`: nothing unless that is a path in a tier.
-std::optional<std::string> base_model_path(Context& context, const std::string& base_model);
+// What to pin for the adapter at the resolved path `adapter`: nothing unless it names a path in a
+// tier. Nobody knows where a relative one started, so the nearest folder above that has it counts.
+std::optional<std::string> base_model_path(Context& context, const std::string& base_model,
+                                           const std::string& adapter);
 
 }  // namespace stage

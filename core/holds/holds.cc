@@ -4,6 +4,7 @@
 
 #include "core/places/record_file.h"
 #include "core/places/state.h"
+#include "core/plan.h"
 #include "io/accounts.h"
 #include "io/path.h"
 
@@ -15,6 +16,13 @@ std::string describe(const Hold& hold) {
   const std::string job =
       hold.job.empty() ? "" : " for job " + hold.job.substr(hold.job.rfind(':') + 1);
   return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job;
+}
+
+bool may_be_there(const Context& context, const std::string& path) {
+  bool is_there = true;
+  go_on_after([&] { is_there = context.disk.status_of(path).has_value(); },
+              [&](const Error& error) { context.reporter.detail(error.what()); });
+  return is_there;
 }
 
 }  // namespace
@@ -42,8 +50,13 @@ Holds::Shelf& Holds::shelf_at(const std::string& root) {
     }
   });
   shelf.names_by_path.clear();
+  shelf.strays.clear();
   for (const auto& [name, hold] : shelf.by_name) {
-    if (hold) shelf.names_by_path.emplace(hold->path, name);
+    if (!hold) continue;
+    shelf.names_by_path.emplace(hold->path, name);
+    if (hold->stamp.inode != 0 && hold->owner == context_.caller.user.id &&
+        !may_be_there(context_, hold->path))
+      shelf.strays.push_back(*hold);
   }
   shelf.is_current = true;
   return shelf;
@@ -66,6 +79,9 @@ std::string Holds::on(const std::string& path, const std::string& copy_of, Remov
   }
   for (const Shelf* shelf : shelves_for(path)) {
     if (std::string why = first_hold(*shelf, path, false, remover); !why.empty()) return why;
+  }
+  for (const Shelf* shelf : shelves_for(path)) {
+    if (std::string why = renamed_pin(*shelf, path); !why.empty()) return why;
   }
   if (!copy_of.starts_with('/')) return {};
   std::vector<Shelf*> shelves{&shelf_at("")};
@@ -104,6 +120,20 @@ std::string Holds::first_hold(const Shelf& shelf, const std::string& path, bool 
       continue;
     if (only_pins ? !hold->term && hold->needed_by.empty() : lasts(shelf, name, remover))
       return describe(*hold);
+  }
+  return {};
+}
+
+// Inode numbers are used again, so the name or the time must be the same too.
+std::string Holds::renamed_pin(const Shelf& shelf, const std::string& path) const {
+  for (std::string at = path; !shelf.strays.empty() && at != shelf.root && at != "/";
+       at = parent_of(at)) {
+    const Stamp stamp = context_.disk.status_of(at).value_or(FileStatus{}).stamp;
+    for (const Hold& pin : shelf.strays) {
+      if (pin.stamp.inode == stamp.inode &&
+          (pin.stamp.mtime_ns == stamp.mtime_ns || name_of(pin.path) == name_of(at)))
+        return describe(pin) + " as " + pin.path;
+    }
   }
   return {};
 }

@@ -52,12 +52,14 @@ class Holds {
     bool is_current = false;
     std::map<std::string, std::optional<Hold>> by_name;  // Nothing for one that cannot be read.
     std::multimap<std::string, std::string> names_by_path;
+    std::vector<Hold> strays;  // Pins with nothing at their path.
   };
 
   Shelf& shelf_at(const std::string& root);
   std::vector<Shelf*> shelves_for(const std::string& path);
   std::string first_hold(const Shelf& shelf, const std::string& path, bool only_pins,
                          Remover remover);
+  std::string renamed_pin(const Shelf& shelf, const std::string& path) const;
   std::optional<Time> start_of(const Shelf& shelf, const std::string& name) const;
   bool lasts(const Shelf& shelf, const std::string& name, Remover remover);
   Time storage_time(const Shelf& shelf);

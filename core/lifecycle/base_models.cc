@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/lifecycle/risks.h"
+#include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
@@ -41,7 +43,9 @@ bool BaseModels::add(const Series& series) {
     const Checkpoint& checkpoint = holding.checkpoint;
     const std::string named = checkpoint.item ? checkpoint.item->header().checkpoint->base_model
                                               : checkpoint.inspection->base_model.value_or("");
-    const std::optional<std::string> base = base_model_path(scope_.context, named);
+    const std::optional<std::string> base = base_model_path(
+        scope_.context, named,
+        checkpoint.item ? checkpoint.item->header().provenance.source : checkpoint.path);
     if (!base || !scope_.can_reach(*base)) continue;
     has_any = true;
     const std::string& path = holding.paths.front();
@@ -49,13 +53,50 @@ bool BaseModels::add(const Series& series) {
     const bool is_alone = checkpoint.item || !checkpoint.save->step;
     const Hold pin{.path = *base, .needed_by = is_alone ? path : parent_of(path)};
     if (holding.verdict.keep) {
-      if (wanted_.emplace(pin.path, pin.needed_by).second) holds_.assume(pin);
+      want(pin);
     } else if (checkpoint.item && present_.contains({pin.path, pin.needed_by})) {
       undecided_.emplace(pin.path, pin.needed_by);
       holds_.disregard(pin);
     }
   }
   return has_any;
+}
+
+void BaseModels::add_final_adapters(const Survey& survey) {
+  for (const Bundle& bundle : survey.bundles()) {
+    if (std::ranges::count(bundle.names, "adapter_config.json") == 0) continue;
+    const std::optional<Save> save = survey.layouts().find_save(bundle.path);
+    const std::string named = save ? survey.layouts().inspect(*save).base_model.value_or("") : "";
+    const std::optional<std::string> base = base_model_path(scope_.context, named, bundle.path);
+    if (base && scope_.can_reach(*base)) want({.path = *base, .needed_by = bundle.path});
+  }
+}
+
+void BaseModels::want(const Hold& pin) {
+  if (!wanted_.emplace(pin.path, pin.needed_by).second) return;
+  holds_.assume(pin);
+  Context& context = scope_.context;
+  const Time line = rescue_line(context, pin.path);
+  // What was pulled there can be pulled again.
+  if (line == Time::min() || tracked_holding(scope_.all_tracked, pin.path) != nullptr ||
+      Item::find_usable(context, pin.path))
+    return;
+  go_on_after(
+      [&] {
+        if (usage_now(context, {pin.path}).purge_clock > line) return;
+        context.reporter.warn(
+            "the purge may soon take " + pin.path +
+            ", which is a base model of tracked adapters; to have it rescued: stage track " +
+            shell_quote(pin.path));
+      },
+      [&](const Error& error) { context.reporter.detail(error.what()); });
+}
+
+std::vector<Hold> BaseModels::wanted() const {
+  std::vector<Hold> pins;
+  pins.reserve(wanted_.size());
+  for (const Pin& one : wanted_) pins.push_back({.path = one.first, .needed_by = one.second});
+  return pins;
 }
 
 void BaseModels::keep_all() {

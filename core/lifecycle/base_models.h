@@ -20,7 +20,9 @@ class BaseModels {
   // Makes `holds` count the pins for the adapters that are kept in a judged series. Returns whether
   // it has any adapter with a base model to pin.
   bool add(const Series& series);
-  std::size_t count() const { return wanted_.size(); }
+  // The same for adapters that lie as loose files in the folders of their runs.
+  void add_final_adapters(const Survey& survey);
+  std::vector<Hold> wanted() const;
 
   // For when some series could not be judged: no pin is retired.
   void keep_all();
@@ -31,6 +33,7 @@ class BaseModels {
  private:
   using Pin = std::pair<std::string, std::string>;  // The model, and what needs it.
 
+  void want(const Hold& pin);
   bool is_undecided(const Hold& pin, const std::list<Survey>& surveys) const;
 
   const Scope& scope_;

@@ -39,6 +39,9 @@ Parcel parcel_of(Context& context, const Series& series, const Checkpoint& check
   }
   const CheckpointState state = checkpoint.inspection->state;
   parcel.spec.force = state == CheckpointState::kWriting || state == CheckpointState::kDamaged;
+  // What `copy` made may have been edited since, so its manifest has no say.
+  if (checkpoint.save && context.disk.status_of(join(checkpoint.path, kStateFolder)))
+    parcel.spec.force = true;
   return parcel;
 }
 
@@ -47,6 +50,7 @@ Parcel parcel_of(Context& context, const Bundle& bundle) {
   Parcel parcel{.spec = SourceSpec::of(place_at(context, bundle.path))};
   parcel.spec.force = true;
   parcel.spec.keeps_dangling_links = true;
+  parcel.spec.keeps_links_out = true;
   if (!bundle.names.empty()) parcel.spec.names = bundle.names;
   parcel.name = bundle.names.empty() ? name_without_version(name_of(bundle.path)) : kLooseFilesName;
   const std::string run =
@@ -69,6 +73,12 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   Parcel parcel = risk.bundle != nullptr
                       ? parcel_of(context, *risk.bundle)
                       : parcel_of(context, *risk.series, risk.holding->checkpoint);
+  if (!risk.only_files.empty()) {
+    parcel.spec.takes_file = [&, root = parcel.spec.root](const Entry& file) {
+      return risk.only_files.contains(join(root, file.path));
+    };
+    parcel.spec.how_chosen = "grown files";
+  }
   const std::string checkpoints =
       resolve_path(context.disk, context.root_of(tier), kPromotedFolder).path;
   const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
@@ -78,11 +88,16 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   try {
     outcome = transfer(context, parcel.spec, versions, options);
   } catch (const Error& error) {
-    if (risk.bundle == nullptr || error.failure() != Failure::kDamaged) throw;
+    if (risk.bundle == nullptr || parcel.spec.takes_file || error.failure() != Failure::kDamaged)
+      throw;
     // A log that never rests must not keep the old files beside it from being saved.
     context.reporter.note(std::string(error.what()) +
                           "; leaving out the files that are being written");
-    parcel.spec.settled_before = context.caller.now() - kSettlingTime;
+    const Time settled = context.caller.now() - kSettlingTime;
+    parcel.spec.takes_file = [settled](const Entry& file) {
+      return time_from_ns(file.stamp.mtime_ns) < settled;
+    };
+    parcel.spec.how_chosen = "settled files";
     outcome = transfer(context, parcel.spec, versions, options);
   }
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
@@ -128,7 +143,9 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
   Steps steps;
   if (risk.bundle == nullptr || !risk.survey->tracked().rules.may_drop()) return steps;
   const auto is_still_there = [&](const Entry& entry) {
-    return risk.survey->snapshot().node(join(risk.path, entry.path)) != nullptr;
+    const std::string path = join(risk.path, entry.path);
+    return risk.survey->snapshot().node(path) != nullptr &&
+           (risk.only_files.empty() || !entry.is_file() || risk.only_files.contains(path));
   };
   for (Copies::Made& made : copies.made_from(risk.path)) {
     Item& older = made.item;

@@ -68,20 +68,29 @@ class Assessor {
     return true;
   }
 
-  // Other data is safe if each file that is due has a copy. Returns the age of the oldest without.
-  std::optional<Time> oldest_at_risk(const Bundle& bundle) {
-    if (bundle.usage.purge_clock > line_) return std::nullopt;
+  // Other data is safe if each file that is due has a copy. Returns those without.
+  Files files_at_risk(const Bundle& bundle) {
+    if (bundle.usage.purge_clock > line_) return {};
     std::vector<std::string> paths;
     for (const std::string& name : bundle.names) paths.push_back(join(bundle.path, name));
     if (paths.empty() && Item::find_usable(context_, bundle.path) &&
         copies_.lasting_copy_of(bundle.path, bundle.path))
-      return std::nullopt;
+      return {};
     Files left = files_at(paths.empty() ? std::vector{bundle.path} : paths, line_);
     for (Copies::Made& made : copies_.made_from(bundle.path)) cover(made.item, left);
-    std::optional<Time> oldest;
-    for (const auto& file : left)
-      oldest = std::min(oldest.value_or(Time::max()), file.second->purge_clock());
-    return oldest;
+    return left;
+  }
+
+  // A log that grows keeps its old atime, and would have its whole folder copied every night.
+  bool have_only_grown(const Bundle& bundle, const Files& files) const {
+    const auto is_young = [&](const auto& file) {
+      return time_from_ns(file.second->stamp.mtime_ns) > line_;
+    };
+    return std::ranges::all_of(files, is_young) &&
+           std::ranges::any_of(copies_.made_from(bundle.path), [&](const Copies::Made& made) {
+             return made.item.header().provenance.source == bundle.path &&
+                    made.record.kind == ItemKind::kRescue;
+           });
   }
 
  private:
@@ -130,7 +139,7 @@ bool is_worth_rescuing(Context& context, const Series& series, const Holding& ho
     return one.checkpoint.inspection->state == CheckpointState::kComplete;
   };
   const Inspection& inspection = *holding.checkpoint.inspection;
-  if (is_whole(holding) || inspection.state == CheckpointState::kUnknown ||
+  if (is_whole(holding) || inspection.state == CheckpointState::kUnknown || holding.is_stripped ||
       holding.verdict.reason.starts_with("pinned") ||
       std::ranges::none_of(series.holdings, is_whole))
     return true;
@@ -181,9 +190,17 @@ std::vector<Risk> find_risks(const Scope& scope, Copies& copies, Survey& survey,
   for (const Bundle& bundle : survey.bundles()) {
     go_on_after(
         [&] {
-          if (const std::optional<Time> oldest = assessor.oldest_at_risk(bundle)) {
-            risks.push_back({&survey, nullptr, nullptr, &bundle, bundle.path, bundle.usage.size,
-                             *oldest + *purge_after});
+          const Files files = assessor.files_at_risk(bundle);
+          if (files.empty()) return;
+          const bool is_partial = assessor.have_only_grown(bundle, files);
+          Risk& risk =
+              risks.emplace_back(Risk{&survey, nullptr, nullptr, &bundle, bundle.path,
+                                      is_partial ? Amount() : bundle.usage.size, Time::max()});
+          for (const auto& [path, node] : files) {
+            risk.deadline = std::min(risk.deadline, node->purge_clock() + *purge_after);
+            if (!is_partial) continue;
+            risk.only_files.insert(path);
+            risk.size += {node->stamp.size, 1};
           }
         },
         problem);

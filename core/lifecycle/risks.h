@@ -3,6 +3,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "core/lifecycle/survey.h"
 
 namespace stage {
@@ -16,6 +17,7 @@ struct Risk {
   std::string path;
   Amount size;
   Time deadline;
+  std::set<std::string> only_files;  // Of a bundle whose other files have their copy.
 
   bool is_essential() const { return holding != nullptr && holding->verdict.is_essential; }
 };

@@ -6,6 +6,7 @@ namespace stage {
 namespace {
 
 constexpr const char* kSection = "settled";
+constexpr const char* kPathIsThere = "there";  // Among the digests.
 
 std::string file_name(const std::string& path) { return hash(path).hex() + ".json"; }
 
@@ -43,6 +44,11 @@ bool Settled::has(const Series& series) {
   if (!before_.contains(digest)) return false;
   now_.insert(std::move(digest));
   return true;
+}
+
+bool Settled::has_vanished(bool is_there) {
+  if (is_there) now_.insert(kPathIsThere);
+  return !is_there && before_.contains(kPathIsThere);
 }
 
 void Settled::save() const {

@@ -2,16 +2,32 @@
 
 #include <algorithm>
 
+#include <cerrno>
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
 #include "core/places/state.h"
+#include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
 
+// A data set may be made of links.
+constexpr std::size_t kMaxLinksToRuns = 1000;
+constexpr std::size_t kMaxDepthOfLinksToRuns = 3;
+
 bool has_state_folder(const Snapshot& snapshot, const std::string& folder) {
   return snapshot.node(join(folder, kStateFolder)) != nullptr;
+}
+
+// Empty for a loop, and for what is closed to us.
+std::string target_of(const Context& context, const std::string& link) {
+  try {
+    return resolve_path(context.disk, link).path;
+  } catch (const Error& error) {
+    if (error.code() != ELOOP && error.failure() != Failure::kDenied) throw;
+    return {};
+  }
 }
 
 }  // namespace
@@ -172,6 +188,52 @@ void Survey::add_rescues(Copies& copies) {
             {checkpoint_of(made.item, true),
              {made.item.path()},
              {.size = {header.bytes, header.files}, .last_change = header.provenance.time}});
+  }
+}
+
+bool Survey::holds_tracked_path(const Holding& holding) const {
+  return std::ranges::any_of(scope_.all_tracked, [&](const Tracked& other) {
+    return other.path != tracked_.path && is_within(other.path, holding.paths.front());
+  });
+}
+
+const Survey::LinksByTarget& Survey::links_by_target() const {
+  if (links_by_target_) return *links_by_target_;
+  std::vector<std::string> links = snapshot_.links();
+  const StorageView storage(context_);
+  const std::string above = parent_of(tracked_.path);
+  // One may be let into a folder without being shown what lies around it.
+  go_on_after(
+      [&] {
+        for (const std::string& name : storage.names(above)) {
+          if (storage.link_target(join(above, name))) links.push_back(join(above, name));
+        }
+      },
+      [&](const Error& error) { context_.reporter.detail(error.what()); });
+  std::vector<std::string> targets(links.size());
+  storage.for_each(links.size(),
+                   [&](std::size_t i) { targets[i] = target_of(context_, links[i]); });
+  LinksByTarget& by_target = links_by_target_.emplace();
+  for (std::size_t i = 0; i < links.size(); ++i) by_target.emplace(targets[i], links[i]);
+  return by_target;
+}
+
+void Survey::warn_of_linked_runs() const {
+  std::size_t asked = 0;
+  for (const std::string& link : snapshot_.links()) {
+    if (split_path(relative_to(link, tracked_.path)).size() > kMaxDepthOfLinksToRuns) continue;
+    if (++asked > kMaxLinksToRuns) return;
+    const std::string target = target_of(context_, link);
+    const Tier* tier = target.empty() ? nullptr : context_.tier_of(target);
+    if (tier == nullptr || !tier->purge_after ||
+        tracked_holding(scope_.all_tracked, target) != nullptr)
+      continue;
+    const bool is_save = in_saves_.contains(link);
+    if (!is_save && layouts_.find_run_alone(target).saves.empty()) continue;
+    context_.reporter.warn(
+        "the link " + link + " leads to " + target +
+        ", which is not tracked and will not be rescued; to change that: stage track " +
+        shell_quote(is_save ? parent_of(target) : target));
   }
 }
 

@@ -20,6 +20,7 @@ struct Holding {
   std::vector<std::string> paths;  // What would go to the trash.
   Usage usage;                     // Of a rescued copy, only the size and the time.
   Verdict verdict;
+  bool is_stripped = false;  // Not whole only because its optimizer state or the like is gone.
 };
 
 // Checkpoints that the rules count together: those that a run numbers in one folder, or the states
@@ -55,6 +56,13 @@ class Survey {
   const std::vector<Bundle>& bundles() const { return bundles_; }
   bool saw_everything() const { return saw_everything_; }
 
+  bool holds_tracked_path(const Holding& holding) const;
+  // The links under the path and beside it, by where they lead. They are read when first needed.
+  using LinksByTarget = std::multimap<std::string, std::string>;
+  const LinksByTarget& links_by_target() const;
+  // Warns of links near the top that lead to checkpoints on a purged tier which nothing rescues.
+  void warn_of_linked_runs() const;
+
  private:
   // Returns false, and adds nothing, if it is all one bundle.
   bool visit(const std::string& path);
@@ -79,6 +87,7 @@ class Survey {
   std::vector<Series> series_;
   std::vector<Bundle> bundles_;
   bool saw_everything_ = true;
+  mutable std::optional<LinksByTarget> links_by_target_;
   std::map<std::tuple<std::string, std::uint64_t, std::string, std::string>, std::size_t>
       series_by_key_;
   std::map<std::string, RunRecord> records_;

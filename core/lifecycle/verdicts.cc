@@ -4,7 +4,7 @@
 #include <map>
 #include <set>
 
-#include <cerrno>
+#include "core/layouts/names.h"
 #include "core/runs/best.h"
 #include "core/text.h"
 #include "io/path.h"
@@ -21,6 +21,14 @@ std::string stem_of(const std::string& name) {
   return name.substr(0, name.find_first_of("0123456789"));
 }
 
+// People delete the optimizer's state from old checkpoints to save room, and want the weights kept.
+bool lacks_training_state(const Checkpoint& checkpoint) {
+  const std::string& why =
+      checkpoint.item ? checkpoint.item->header().damage : checkpoint.inspection->why;
+  return (checkpoint.item || checkpoint.inspection->was_finished) && why.ends_with(" is missing") &&
+         has_word(why, {"optimizer", "optim", "scheduler", "scaler", "rng", "random", "global"});
+}
+
 class Trial {
  public:
   Trial(Context& context, Holds& holds, const Survey& survey, Series& series)
@@ -33,6 +41,7 @@ class Trial {
 
   bool run() {
     inspect();
+    find_stripped();
     gather_facts();
     std::vector<Verdict> verdicts = judge(facts_, rules_, context_.caller.now());
     if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return !verdict.keep; })) {
@@ -70,13 +79,26 @@ class Trial {
     }
   }
 
+  // One that has a whole copy was more likely thinned by the purge, and the copy stands for it.
+  void find_stripped() {
+    std::set<std::string> whole;
+    for (const Holding& holding : all_) {
+      if (is_complete(holding)) whole.insert(holding.checkpoint.name);
+    }
+    for (Holding& holding : all_) {
+      holding.is_stripped =
+          lacks_training_state(holding.checkpoint) && !whole.contains(holding.checkpoint.name);
+    }
+  }
+
   Checkpoints complete_newest_first(Order order) const {
     Checkpoints complete;
     for (Holding& holding : all_) {
       if (is_complete(holding)) complete.push_back(&holding.checkpoint);
     }
-    std::ranges::stable_sort(complete, [&](const Checkpoint* a, const Checkpoint* b) {
-      return is_newer(a->position, b->position, order);
+    std::ranges::sort(complete, [&](const Checkpoint* a, const Checkpoint* b) {
+      return is_newer(a->position, b->position, order) ||
+             (!is_newer(b->position, a->position, order) && a < b);
     });
     return complete;
   }
@@ -115,6 +137,19 @@ class Trial {
     }
   }
 
+  // The copy may be of an earlier run at the same path, whose steps and metrics do not compare.
+  bool has_overtaken_a_copy() const {
+    std::optional<Position> highest;
+    Checkpoints oldest_first = complete_newest_first(Order::kTime);
+    std::ranges::reverse(oldest_first);
+    for (const Checkpoint* checkpoint : oldest_first) {
+      if (highest && contradicts(checkpoint->position, *highest)) return true;
+      if (checkpoint->is_copy && (!highest || checkpoint->position.step > highest->step))
+        highest = checkpoint->position;
+    }
+    return false;
+  }
+
   std::string doubt(const Yardstick& yardstick) {
     if (!series_.doubt.empty()) return series_.doubt;
     const auto differs = [&](const Holding& holding) {
@@ -124,8 +159,15 @@ class Trial {
       return all_.front().checkpoint.name + " and " + other->checkpoint.name +
              " are named differently, so their numbers may not compare";
     }
+    if (!series_.order && has_overtaken_a_copy()) {
+      advice_ = "; if it is a new run, say: stage forget " + shell_quote(series_.run.path) +
+                "; if it was rolled back: stage latest --order time";
+      return "it has saved a lower step after a higher one that was rescued";
+    }
     advice_ = "; say which is best with: stage track --metric NAME --mode min|max";
-    if (yardstick.metric || yardstick.recorded.empty() || rules_.best == 0) return {};
+    if (yardstick.metric || yardstick.recorded.empty() ||
+        (rules_.best == 0 && rules_.max_bytes == 0))
+      return {};
     const std::optional<std::string>& wanted = survey_.tracked().best.metric;
     return (wanted ? "it records no " + *wanted + ", only " : "it records several metrics: ") +
            some_of(yardstick.recorded);
@@ -137,6 +179,8 @@ class Trial {
       return "its trainer's pointer names it";
     if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
     if (checkpoint.save && !checkpoint.save->step) return "it has no number, and may be saved over";
+    if (holding.is_stripped) return "it was finished, and lacks only training state";
+    if (survey_.holds_tracked_path(holding)) return "it holds a path that is tracked by itself";
     if (!holding.usage.is_mine) return "some of it is another user's";
     if (checkpoint.item && !is_complete(holding) && checkpoint.item->header().damage.empty()) {
       is_lasting_ = false;
@@ -151,24 +195,19 @@ class Trial {
 
   // Only when something would go, since each link takes some requests.
   void hold_what_links_name() {
-    std::map<std::string, std::size_t> by_path;
+    const Survey::LinksByTarget& links = survey_.links_by_target();
     for (std::size_t i = 0; i < all_.size(); ++i) {
-      for (const std::string& path : all_[i].paths) by_path[path] = i;
-    }
-    const auto holding_of = [&](std::string path) {
-      while (path != "/" && !by_path.contains(path)) path = parent_of(path);
-      return by_path.contains(path) ? std::optional(by_path[path]) : std::nullopt;
-    };
-    for (const std::string& link : survey_.snapshot().links()) {
-      // Links beside the runs count as well as those in this one.
-      if (!is_within(link, series_.run.path) && !is_within(series_.run.path, parent_of(link)))
-        continue;
-      try {
-        const std::optional<std::size_t> named = holding_of(resolve_path(context_.disk, link).path);
-        if (named && named != holding_of(link))
-          facts_.saves[row_of_[*named]].hold = "the link " + link + " names it";
-      } catch (const Error& error) {
-        if (error.code() != ELOOP && error.failure() != Failure::kDenied) throw;
+      const std::vector<std::string>& paths = all_[i].paths;
+      const auto is_own = [&](const std::string& link) {
+        return std::ranges::any_of(paths,
+                                   [&](const std::string& path) { return is_within(link, path); });
+      };
+      for (const std::string& path : paths) {
+        for (auto at = links.lower_bound(path); at != links.end() && at->first.starts_with(path);
+             ++at) {
+          if (is_within(at->first, path) && !is_own(at->second))
+            facts_.saves[row_of_[i]].hold = "the link " + at->second + " names it";
+        }
       }
     }
   }

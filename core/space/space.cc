@@ -7,6 +7,7 @@
 #include "core/settings/units.h"
 #include "core/space/quota.h"
 #include "core/text.h"
+#include "core/trash/drafts.h"
 #include "core/trash/trash.h"
 #include "io/accounts.h"
 #include "io/path.h"
@@ -98,8 +99,9 @@ std::vector<Space::Holder>& Space::holders() {
   for (const LedgerEntry& entry : ledger_) {
     if (!entry.draft.empty() && published_drafts.contains(entry.draft)) continue;
     holders.push_back(
-        {.what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
-         .occupant = {entry.size}});
+        {.path = idle_draft(entry),
+         .what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
+         .occupant = {entry.size, entry.time, true}});
   }
   const Trash trash(context_, folder_);
   for (const Trashed& entry : trash.entries()) {
@@ -160,7 +162,7 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
     const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
       if (all[i].path.empty() || freed_.contains(all[i].path) || copies_.is_leaving(all[i].path))
         return false;
-      std::optional<Step> step = all[i].trashed ? plan_to_empty(all[i]) : plan_to_evict(all[i]);
+      std::optional<Step> step = plan_to_free(all[i]);
       if (!step) return false;
       if (all[i].record) copies_.rule_out(step->path);
       steps.push_back(std::move(*step));
@@ -176,6 +178,27 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
   }
   for (Quota& quota : quotas_) quota.used += need;
   return steps;
+}
+
+std::string Space::idle_draft(const LedgerEntry& entry) const {
+  if (entry.draft.empty() || entry.owner != context_.caller.user.id ||
+      Ledger(context_, folder_).is_being_filled(entry))
+    return {};
+  const std::optional<Folder> drafts = State(context_, folder_).find(Section::kDrafts);
+  for (const std::string& name : drafts ? drafts->names() : std::vector<std::string>()) {
+    if (name.find(entry.draft) != std::string::npos) return drafts->path_of(name);
+  }
+  return {};
+}
+
+std::optional<Step> Space::plan_to_free(Holder& holder) {
+  if (holder.trashed) return plan_to_empty(holder);
+  if (holder.record) return plan_to_evict(holder);
+  return Step{.verb = "clear",
+              .path = holder.path,
+              .bytes = holder.occupant.size.bytes,
+              .reason = "room is short, and it is an unfinished copy that nobody is writing",
+              .carry_out = [this, path = holder.path] { clear_draft(context_, path); }};
 }
 
 std::optional<Step> Space::plan_to_empty(Holder& holder) {

@@ -39,8 +39,8 @@ class Space {
   void count_draft_as_cleared(const std::string& path);
 
   // The deletions after which `need` fits, which then counts as used. Nothing, and no deletion, if
-  // there are not enough. Only spare copies go: from the trash, and under a budget the user's least
-  // recently used pulled items.
+  // there are not enough. Only spare copies go: from the trash, idle drafts, and under a budget the
+  // user's least recently used pulled items.
   std::optional<Steps> plan_room(Amount need, Margin margin = Margin::kNone);
 
   // Names the limit that `need` breaks, and what holds the space.
@@ -50,7 +50,7 @@ class Space {
 
  private:
   struct Holder {
-    std::string path;  // Empty for drafts, and for other users' trash.
+    std::string path;  // Empty for drafts that are being written, and for what is other users' own.
     std::string what;
     Occupant occupant;
     std::optional<ItemRecord> record;
@@ -59,6 +59,8 @@ class Space {
   };
 
   std::vector<Holder>& holders();
+  std::string idle_draft(const LedgerEntry& entry) const;
+  std::optional<Step> plan_to_free(Holder& holder);
   std::optional<Step> plan_to_empty(Holder& holder);
   std::optional<Step> plan_to_evict(Holder& holder);
 

@@ -81,8 +81,8 @@ SourceSpec SourceSpec::of(const Place& place) {
 }
 
 std::string SourceSpec::selection() const {
-  if (path == root && !names.empty()) return "loose files";
-  return settled_before ? "settled files" : filter.describe();
+  if (takes_file) return how_chosen;
+  return path == root && !names.empty() ? "loose files" : filter.describe();
 }
 
 PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost)

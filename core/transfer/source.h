@@ -31,9 +31,12 @@ struct SourceSpec {
   std::string alias;               // As in Provenance.
   std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
-  std::optional<Time> settled_before;  // Leaves out the files that have changed since.
-  bool keeps_dangling_links = false;   // Where they point into the tree.
-  bool force = false;                  // Take it as it is, even if it is known to be damaged.
+  // Optional. Chooses among the files, and says how for the manifest.
+  std::function<bool(const Entry&)> takes_file;
+  std::string how_chosen;
+  bool keeps_links_out = false;       // As links, in place of what they lead to.
+  bool keeps_dangling_links = false;  // Where they point into the tree.
+  bool force = false;                 // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
   std::function<Examination(Source&)> examine;
 

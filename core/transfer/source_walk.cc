@@ -112,6 +112,8 @@ class SourceWalk {
     const bool is_in_place = holder == join(spec_.root, parent_of(path));
     if (!target.status) {
       visit_dangling(link, path, text, is_in_place && is_portable(path, text));
+    } else if (!is_taken(target) && spec_.keeps_links_out) {
+      add_link(path, target.path);
     } else if (!is_taken(target)) {
       follow(branch, link, path, target);
     } else if (is_in_place && target.link_owners.empty() && is_portable(path, text)) {
@@ -207,11 +209,10 @@ bool looks_like_weights(const std::string& name) {
 
 std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
                                      const std::function<void(Entry)>& take) {
-  const std::function<void(Entry)> take_settled = [&](Entry entry) {
-    if (!entry.is_file() || time_from_ns(entry.stamp.mtime_ns) < spec.settled_before)
-      take(std::move(entry));
+  const std::function<void(Entry)> take_chosen = [&](Entry entry) {
+    if (!entry.is_file() || spec.takes_file(entry)) take(std::move(entry));
   };
-  return SourceWalk(context, spec, spec.settled_before ? take_settled : take).run();
+  return SourceWalk(context, spec, spec.takes_file ? take_chosen : take).run();
 }
 
 }  // namespace stage

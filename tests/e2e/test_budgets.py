@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -387,3 +388,16 @@ def test_a_full_quota_evicts_nothing_where_no_budget_was_set(site):
     site.run("sweep", code=None)
 
     assert item.exists()
+
+
+@once
+def test_a_stopped_pull_of_ones_own_makes_way(site):
+    site.configure(tiers={"fast": {"budget": f"{LONG_COPY_BYTES}B"}})
+    stopped = site.start_midway("pull", write_data(site.work / "first", LONG_COPY_BYTES))
+    stopped.send(signal.SIGTERM)
+    stopped.wait(75)
+
+    report = site.json("pull", write_data(site.work / "second", LONG_COPY_BYTES))
+
+    assert [step["action"] for step in report["deleted"]] == ["clear"]
+    assert site.drafts() == []

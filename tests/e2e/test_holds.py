@@ -4,12 +4,20 @@ import shutil
 
 import pytest
 
-from support.lifecycle import age_leases, steps_in, sweep, write_data, write_program, write_saves
+from support.lifecycle import (
+    DUE_DAYS,
+    age_leases,
+    steps_in,
+    sweep,
+    write_data,
+    write_program,
+    write_saves,
+)
 from support.matrix import once, twice
 from support.runs import write_adapter
 from support.samples import write_json
 from support.slurm import CLUSTER, slurm
-from support.trees import names
+from support.trees import age, names
 from support.waiting import wait_until
 
 
@@ -234,3 +242,43 @@ def test_d7_an_implied_pin_stays_while_the_adapter_cannot_be_read(team, model):
         assert team.ann.run("sweep", code=None).code != 0
 
     assert base.exists()
+
+
+@once
+def test_a_pin_follows_a_run_that_is_renamed(site, run):
+    first, *_ = write_saves(run, 1, 2, 3)
+    site.run("track", run.parent, "--keep-last", "1")
+    site.run("pin", first)
+    renamed = run.rename(run.with_name("good"))
+
+    site.run("sweep")
+
+    assert steps_in(renamed) == [1, 3]
+
+
+@once
+@pytest.mark.parametrize("how", ["relative", "beside other saves", "in another project"])
+def test_a_checkpoint_that_an_adapter_builds_on_stays(site, run, how):
+    base, *_ = write_saves(run, 1, 2, 3)
+    site.run("track", run, "--keep-last", "1")
+    adapter = site.scratch / "adapters/lora"
+    if how == "in another project":
+        site.work = site.root / "work2"
+        site.work.mkdir()
+    site.run("track", adapter.parent)
+    write_adapter_of(adapter, base.relative_to(site.scratch) if how == "relative" else base)
+    if how == "beside other saves":
+        write_saves(adapter, 1)
+
+    site.run("sweep")
+
+    assert steps_in(run) == [1, 3]
+
+
+@once
+def test_an_untracked_base_model_near_the_purge_gets_a_warning(site, run):
+    base = write_data(site.scratch / "models/base")
+    age(base, DUE_DAYS)
+    site.run("track", write_adapter_of(run, base))
+
+    assert f"stage track {base}" in site.run("sweep", "--quiet").err

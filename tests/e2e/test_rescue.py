@@ -551,3 +551,76 @@ def test_a1_one_private_file_stays_private_in_a_rescue_and_in_its_repair(team):
     token.unlink()
     team.ann.run("sweep", "--scrub")
     assert mode(token) & 0o077 == 0 or not team.bob.can_read(token)
+
+
+@once
+@pytest.mark.parametrize("linked", ["", "checkpoint-1"], ids=["run", "checkpoint"])
+def test_a_link_to_untracked_checkpoints_gets_a_warning(site, run, linked):
+    real = site.scratch / "elsewhere/ft"
+    write_saves(real, 1)
+    (run / linked).parent.mkdir(parents=True)
+    (run / linked).symlink_to(real / linked)
+    site.run("track", run.parent)
+
+    assert f"stage track {real}" in site.run("sweep", "--quiet").err
+    site.run("track", real)
+    assert site.run("sweep", "--quiet").err == ""
+
+
+@once
+def test_a_rescue_of_results_takes_nothing_that_a_link_leads_out_to(site, run):
+    secret = write(site.home / ".env")
+    age(write_data(run), DUE_DAYS)
+    (run / ".env").symlink_to(secret)
+    site.run("track", run, "--share")
+
+    site.run("sweep")
+
+    assert (site.promoted / "runs/ft/.env").readlink() == secret
+
+
+@once
+def test_a_temporary_folder_in_scratch_is_purged_with_it(site):
+    site.local = site.scratch / "tmp"
+    (save,) = write_saves(site.local / "ft", 1, days=DUE_DAYS)
+    site.run("track", save.parent)
+
+    assert sweep(site) == [("rescue", save)]
+
+
+@once
+def test_a_copied_model_that_was_edited_is_rescued(site, run):
+    site.copy(write_checkpoint(site.outside, 1), run / "model")
+    write(run / "model/notes.txt")
+    age(run, DUE_DAYS)
+    site.run("track", run)
+
+    site.run("sweep")
+
+    assert contents(site.promoted / "ft/model") == contents(run / "model")
+
+
+@once
+def test_a_log_that_grows_is_rescued_without_its_folder(site, run):
+    log = write(write_data(run) / "out.log")
+    age(run, DUE_DAYS)
+    site.run("track", run)
+    site.run("sweep")
+    with log.open("a") as file:
+        file.write("more\n")
+
+    site.run("sweep")
+
+    (later,) = (site.promoted / "runs").glob("ft@*")
+    assert list(files(later)) == ["out.log"]
+    assert sweep(site) == []
+
+
+@once
+def test_a_tracked_path_that_vanishes_is_reported(site, run):
+    write_saves(run, 1)
+    site.run("track", run)
+    run.rename(run.with_name("renamed"))
+
+    assert "vanished" in site.run("sweep", "--quiet").err
+    assert site.run("sweep", "--quiet").err == ""

@@ -7,6 +7,7 @@ from datetime import datetime
 import pytest
 
 from support.lifecycle import (
+    DUE_DAYS,
     age_trash,
     pull_unleased,
     steps_in,
@@ -437,3 +438,59 @@ def test_only_a_folder_of_a_tiers_data_can_be_tracked(site):
         site.run("track", path, "--keep-last", "1", code=2)
 
     assert site.json("status")["tracked"] == []
+
+
+@once
+def test_a_finished_save_without_its_optimizer_stays_and_is_rescued(site, run):
+    stripped, _ = write_saves(run, 1, 2)
+    (stripped / "optimizer.pt").unlink()
+    age(stripped, DUE_DAYS)
+
+    assert kept(site, run, "--keep-last", "1") == [1, 2]
+    assert contents(site.promoted / "ft/checkpoint-1") == contents(stripped)
+    assert sweep(site) == []
+
+
+@once
+def test_the_rescues_of_an_earlier_run_take_no_slots_of_a_new_one(site, run):
+    write_saves(run, 100, 200, days=DUE_DAYS)
+    kept(site, run, "--keep-last", "2")
+    shutil.rmtree(run)
+    write_saves(run, 50, 125, 250)
+
+    assert "stage forget" in site.run("sweep").err
+    assert steps_in(run) == [50, 125, 250]
+
+    site.run("forget", run)
+    site.run("sweep")
+    assert (steps_in(run), steps_in(site.promoted / "ft")) == ([125, 250], [100, 200])
+
+
+@once
+def test_a_save_that_holds_another_tracked_path_stays(site, run):
+    first, *_ = write_saves(run, 1, 2, 3)
+    site.run("track", write_data(first / "dpo"))
+
+    assert kept(site, run, "--keep-last", "1") == [1, 3]
+
+
+@once
+@pytest.mark.parametrize(("link", "tracked"), [("best", "ft"), ("dpo/init", "")])
+def test_a_link_from_outside_the_run_keeps_its_save(site, run, link, tracked):
+    first, *_ = write_saves(run, 1, 2, 3)
+    (run.parent / link).parent.mkdir(exist_ok=True)
+    (run.parent / link).symlink_to(first)
+    site.run("track", run.parent / tracked, "--keep-last", "1")
+
+    site.run("sweep")
+
+    assert steps_in(run) == [1, 3]
+
+
+@once
+@pytest.mark.parametrize("flags", ["", "--metric eval_acuracy --mode max"])
+def test_a_size_cap_drops_nothing_if_it_cannot_tell_the_best(site, run, flags):
+    for step in (1, 2, 3):
+        write_evaluated(run, step, eval_accuracy=1 / step, eval_f1=0.5)
+
+    assert kept(site, run, "--max-size", "1B", *flags.split()) == [1, 2, 3]
