@@ -161,7 +161,8 @@ class Trial {
     }
     if (!series_.order && has_overtaken_a_copy()) {
       advice_ = "; if it is a new run, say: stage forget " + shell_quote(series_.run.path) +
-                "; if it was rolled back: stage latest --order time";
+                "; if it was rolled back: stage latest --order time " +
+                shell_quote(series_.run.path);
       return "it has saved a lower step after a higher one that was rescued";
     }
     advice_ = "; say which is best with: stage track --metric NAME --mode min|max";

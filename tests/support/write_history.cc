@@ -19,10 +19,13 @@ namespace fs = std::filesystem;
 
 bool has(const std::string& path, const char* part) { return path.find(part) != std::string::npos; }
 
-// Claims and the ledger speak only to running processes, and an empty trash says nothing.
+// Claims, leases and the ledger speak only to running jobs, and an empty trash says nothing.
+// `path` may be a name alone.
 bool is_advisory(const std::string& path) {
-  return has(path, ".stage-claim-") || has(path, "/.stage/space") || name_of(path) == "space" ||
-         name_of(path) == "trash";
+  const auto is_in = [&](const std::string& section) {
+    return path == section || has(path, ("/.stage/" + section).c_str());
+  };
+  return has(path, ".stage-claim-") || is_in("space") || is_in("holds") || name_of(path) == "trash";
 }
 
 bool lasts(const std::string& path) {
