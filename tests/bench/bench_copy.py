@@ -14,6 +14,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.measure import Command, Cost, measure
+from bench.options import option_parser
 from bench.report import LEGEND, Summary, print_verdicts, summarise, table
 from bench.rounds import interleave
 from bench.workloads import WORKLOADS, Site, Workload, laid_out
@@ -94,11 +95,7 @@ def report_targets(summaries: dict[str, Summary]) -> bool:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each tool (default: 5)")
-    parser.add_argument(
-        "--dir", type=Path, default="/var/tmp", help="where to work (default: /var/tmp)"
-    )
+    parser = option_parser("copy", __doc__)
     parser.add_argument(
         "--workloads",
         nargs="+",
@@ -110,10 +107,8 @@ def parse_options() -> argparse.Namespace:
     options = parser.parse_args()
     if "all" in options.workloads:
         options.workloads = list(WORKLOADS)
-    if options.rounds < 1 or options.scale <= 0:
-        parser.error("--rounds and --scale must be above zero")
-    if not options.dir.is_dir():
-        parser.error(f"{options.dir} is not a folder")
+    if options.scale <= 0:
+        parser.error("--scale must be above zero")
     if os.geteuid() != 0 and any(WORKLOADS[name].on_imitation for name in options.workloads):
         parser.error("the imitation needs root")
     return options

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from bench import machine
 from bench.measure import Command, measure
+from bench.options import option_parser
 from bench.report import LEGEND, Summary, markdown, print_verdicts, summarise
 from bench.rounds import interleave
 from support.runs import write_unfinished
@@ -159,19 +160,13 @@ def verdicts(results: dict[str, list[Result]]) -> dict[str, bool]:
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench runs", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each command (default: 5)")
-    parser.add_argument(
-        "--dir", type=Path, default="/var/tmp", help="where to work (default: /var/tmp)"
-    )
+    parser = option_parser("runs", __doc__)
     parser.add_argument(
         "--checkpoints", type=int, default=1000, help="in the shorter run (default: 1000)"
     )
     options = parser.parse_args()
-    if options.rounds < 1 or options.checkpoints < 2:
-        parser.error("--rounds must be at least 1, and --checkpoints at least 2")
-    if not options.dir.is_dir():
-        parser.error(f"{options.dir} is not a folder")
+    if options.checkpoints < 2:
+        parser.error("--checkpoints must be at least 2")
     return options
 
 

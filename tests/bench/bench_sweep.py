@@ -1,7 +1,7 @@
 """Times a `stage sweep` that has nothing to do beside a `find` that stats the same files.
 
 Caches are warm. Each tree is measured at one size and at ten times that. Exits 1 if a nightly sweep
-takes more than twice the `find`, or grows faster than the tree.
+takes more than twice the `find`, or grows faster than that does.
 """
 
 import argparse
@@ -18,13 +18,14 @@ from pathlib import Path
 
 from bench import machine
 from bench.measure import Cost, measure
+from bench.options import option_parser, positive
 from bench.report import LEGEND, Summary, markdown, print_verdicts, summarise
 from bench.rounds import interleave
 from support.runs import write_evaluated
 
 BASELINE, NIGHTLY, FIRST = "find", "stage sweep", "stage sweep, first"
 GROWTH = 10
-TIME_GROWTH_MAX = 1.5 * GROWTH  # Room for noise; quadratic work would give 100.
+GROWTH_MAX = 1.5  # Room for noise; quadratic work would give 10.
 TIMES_FIND_MAX = 2
 SAVES_IN_A_RUN = 10
 FILES_IN_A_FOLDER = 100
@@ -93,20 +94,11 @@ def run_tree(folder: Path, tree: str, files: int, rounds: int) -> dict[str, Summ
 
 
 def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="scripts/bench sweep", description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5, help="runs of each command (default: 5)")
+    parser = option_parser("sweep", __doc__)
     parser.add_argument(
-        "--dir", type=Path, default="/var/tmp", help="where to work (default: /var/tmp)"
+        "--files", type=positive, default=100_000, help="in the smaller tree (default: 100000)"
     )
-    parser.add_argument(
-        "--files", type=int, default=100_000, help="in the smaller tree (default: 100000)"
-    )
-    options = parser.parse_args()
-    if options.rounds < 1 or options.files < 1:
-        parser.error("--rounds and --files must be at least 1")
-    if not options.dir.is_dir():
-        parser.error(f"{options.dir} is not a folder")
-    return options
+    return parser.parse_args()
 
 
 def main() -> int:
@@ -126,13 +118,13 @@ def main() -> int:
                 rows.append(
                     [tree, f"{files:,}", tool, str(result.wall), against, f"{result.peak_mib:.0f}"]
                 )
-        # By the ratios, since the two sizes are not measured in turn.
-        growth = GROWTH * ratios[1] / ratios[0]
+        # Against the growth of `find`: the sizes are not measured in turn, nor cached alike.
+        growth = ratios[1] / ratios[0]
         verdicts[f"{tree}: at most {TIMES_FIND_MAX}x {BASELINE}: {ratios[0]:.2f}x"] = (
             ratios[0] <= TIMES_FIND_MAX
         )
-        verdicts[f"{tree}: grows at most {TIME_GROWTH_MAX:.0f}x: {growth:.1f}x"] = (
-            growth <= TIME_GROWTH_MAX
+        verdicts[f"{tree}: grows at most {GROWTH_MAX}x as fast as {BASELINE}: {growth:.2f}x"] = (
+            growth <= GROWTH_MAX
         )
     print(f"\n{markdown(rows)}")
     return 0 if print_verdicts(verdicts) else 1
