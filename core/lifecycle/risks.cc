@@ -3,7 +3,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/lifecycle/verdicts.h"
 #include "core/places/state.h"
+#include "core/settings/text.h"
 #include "core/text.h"
 #include "io/path.h"
 
@@ -77,7 +79,14 @@ class Assessor {
         copies_.lasting_copy_of(bundle.path, bundle.path))
       return {};
     Files left = files_at(paths.empty() ? std::vector{bundle.path} : paths, line_);
-    for (Copies::Made& made : copies_.made_from(bundle.path)) cover(made.item, left);
+    std::set<std::string> stems;
+    for (Copies::Made& made : copies_.made_from(bundle.path)) {
+      cover(made.item, left);
+      const ManifestHeader& header = made.item.header();
+      if (header.checkpoint && header.checkpoint->is_numbered)
+        stems.insert(join(parent_of(header.provenance.source), stem_of(header.checkpoint->name)));
+    }
+    for (const std::string& stem : stems) leave_out_debris(stem, left);
     return left;
   }
 
@@ -94,6 +103,19 @@ class Assessor {
   }
 
  private:
+  // What the purge has left of a known run's saves, once no layout can tell what they were.
+  void leave_out_debris(const std::string& stem, Files& files) const {
+    const std::chrono::seconds purge_after =
+        context_.tier_of(survey_.tracked().path)->purge_after.value_or(std::chrono::seconds(0));
+    const auto is_debris = [&](const auto& file) {
+      return file.first.starts_with(stem) && is_digit(file.first[stem.size()]) &&
+             may_be_purged(file.second->purge_clock(), purge_after, context_.caller.now());
+    };
+    if (std::erase_if(files, is_debris) == 0) return;
+    context_.reporter.warn("the purge has left no whole save among " + stem +
+                           "*; their remains are not rescued");
+  }
+
   Files files_at(const std::vector<std::string>& paths, Time only_older_than) const {
     Files files;
     for (const std::string& path : paths) {

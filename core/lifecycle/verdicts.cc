@@ -16,11 +16,6 @@ bool is_complete(const Holding& holding) {
   return holding.checkpoint.inspection->state == CheckpointState::kComplete;
 }
 
-// What comes before the first digit: the same for all the saves of one trainer.
-std::string stem_of(const std::string& name) {
-  return name.substr(0, name.find_first_of("0123456789"));
-}
-
 // People delete the optimizer's state from old checkpoints to save room, and want the weights kept.
 bool lacks_training_state(const Checkpoint& checkpoint) {
   const std::string& why =
@@ -230,6 +225,10 @@ class Trial {
 
 bool judge(Context& context, Holds& holds, const Survey& survey, Series& series) {
   return Trial(context, holds, survey, series).run();
+}
+
+std::string stem_of(const std::string& name) {
+  return name.substr(0, name.find_first_of("0123456789"));
 }
 
 std::string hold_on(Holds& holds, const Holding& holding) {

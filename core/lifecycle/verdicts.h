@@ -12,6 +12,9 @@ namespace stage {
 // pinned or leased by then.
 bool judge(Context& context, Holds& holds, const Survey& survey, Series& series);
 
+// What comes before the first digit: the same for all the saves of one trainer.
+std::string stem_of(const std::string& name);
+
 // Why a holding must stay for a pin or a lease; or empty.
 std::string hold_on(Holds& holds, const Holding& holding);
 
