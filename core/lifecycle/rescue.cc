@@ -39,6 +39,15 @@ Parcel parcel_of(Context& context, const Series& series, const Checkpoint& check
   }
   const CheckpointState state = checkpoint.inspection->state;
   parcel.spec.force = state == CheckpointState::kWriting || state == CheckpointState::kDamaged;
+  // Its copy must not look any better than it does.
+  if (checkpoint.save && state == CheckpointState::kDamaged) {
+    parcel.spec.examine = [examine = parcel.spec.examine,
+                           why = checkpoint.inspection->why](Source& source) {
+      Examination found = examine(source);
+      if (found.damage.empty()) found.damage = why;
+      return found;
+    };
+  }
   // What `copy` made may have been edited since, so its manifest has no say.
   if (checkpoint.save && context.disk.status_of(join(checkpoint.path, kStateFolder)))
     parcel.spec.force = true;

@@ -36,6 +36,7 @@ class Trial {
 
   bool run() {
     inspect();
+    doubt_the_thinned();
     find_stripped();
     gather_facts();
     std::vector<Verdict> verdicts = judge(facts_, rules_, context_.caller.now());
@@ -71,6 +72,25 @@ class Trial {
       Checkpoint& checkpoint = holding.checkpoint;
       if (!checkpoint.inspection)
         checkpoint.inspection = inspect_item(*checkpoint.item, Reading::kAsNeeded);
+    }
+  }
+
+  // The purge can leave just the weights of any save, even an unfinished one. That looks like a
+  // whole model, and must not take the slot of a checkpoint that resumes.
+  void doubt_the_thinned() {
+    const Tier* tier = context_.tier_of(survey_.tracked().path);
+    const auto resumes = [](const Holding& holding) {
+      return holding.checkpoint.inspection->resumable;
+    };
+    if (!tier->purge_after || std::ranges::none_of(all_, resumes)) return;
+    for (Holding& holding : all_) {
+      if (!holding.checkpoint.save || !is_complete(holding) || resumes(holding) ||
+          !may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now()))
+        continue;
+      Inspection& inspection = *holding.checkpoint.inspection;
+      inspection.state = CheckpointState::kDamaged;
+      inspection.was_finished = true;  // So that it counts as stripped, and stays.
+      inspection.why = "it is old enough to be purged, and its optimizer state is missing";
     }
   }
 

@@ -15,7 +15,7 @@ from support.runs import (
     write_megatron,
     write_unfinished,
 )
-from support.samples import MIB, write, write_checkpoint, write_files, write_torch_zip
+from support.samples import MIB, write, write_checkpoint, write_files, write_model, write_torch_zip
 from support.site import LONG_COPY_BYTES, PROJECT
 from support.trees import (
     DAY_SECONDS,
@@ -638,3 +638,18 @@ def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site,
 
     assert actions(result.json) == []
     assert "remains are not rescued" in result.err
+
+
+@once
+def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(site, run):
+    write_saves(run, 1, 2, days=DUE_DAYS)
+    site.run("track", run, "--keep-last", "2")
+    site.run("sweep")
+    shutil.rmtree(run)
+    for step in (3, 4):
+        age(write_model(run / f"checkpoint-{step}"), 41)
+
+    site.run("sweep")
+
+    assert sweep(site) == []
+    assert steps_in(site.promoted / "ft") == [1, 2, 3, 4]

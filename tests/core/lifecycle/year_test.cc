@@ -239,6 +239,9 @@ class Year {
     bool has_done_more_than_verify = false;
     for (const json& step : report["steps"]) {
       ++events[step["action"]];
+      if (step["action"] == "trash")
+        drops_[name_of(parent_of(step["path"].get<std::string>()))] +=
+            fmt::format("; day {}: {}", day_, step.dump());
       has_done_more_than_verify |= step["action"] != "verify";
     }
     for (const json& risk : report["at_risk"]) first_warning_.emplace(risk["path"], cluster.now);
@@ -309,7 +312,8 @@ class Year {
       ++events["loss with a warning"];
       const auto warning = first_warning_.find(warned_as);
       if (warning == first_warning_.end() || warning->second > cluster.now - kLeastNotice)
-        fault(datum.path() + " was lost without a warning days before");
+        fault(datum.path() + " was lost without a warning days before" +
+              drops_[name_of(datum.folder)]);
     };
     for (TrainingRun& run : member.runs) {
       const std::set<const Datum*> kept = kept_by_rules(member, run);
@@ -327,6 +331,7 @@ class Year {
   std::map<std::string, Time> pulled_;
   std::map<std::string, Time> first_warning_;
   std::map<const Datum*, std::string> copies_;
+  std::map<std::string, std::string> drops_;  // By the name of the run, to explain a loss.
 };
 
 unsigned seed_count() {
