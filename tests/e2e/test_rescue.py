@@ -642,7 +642,7 @@ def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site,
 
 @once
 def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(site, run):
-    write_saves(run, 1, 2, days=DUE_DAYS)
+    write_saves(run, 1, 2, days=42)
     site.run("track", run, "--keep-last", "2")
     site.run("sweep")
     shutil.rmtree(run)
