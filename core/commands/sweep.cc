@@ -183,11 +183,8 @@ class Sweep {
     const std::string folder = parent_of(origin);
     return context_.disk.status_of(folder) &&
            std::ranges::none_of(survey->series(), [&](const Series& series) {
-             const auto is_whole = [](const Holding& holding) {
-               return holding.checkpoint.inspection->state == CheckpointState::kComplete;
-             };
              if (series.folder != folder) return false;
-             return series.is_judged ? std::ranges::any_of(series.holdings, is_whole)
+             return series.is_judged ? std::ranges::any_of(series.holdings, is_complete)
                                      : !in_doubt_.contains(series.run.path);
            });
   }

@@ -6,6 +6,7 @@
 #include "core/items/version_name.h"
 #include "core/lifecycle/pruning.h"
 #include "core/places/lookup.h"
+#include "core/places/record_file.h"
 #include "core/runs/examine.h"
 #include "core/settings/text.h"
 #include "core/transfer/versions.h"
@@ -74,7 +75,7 @@ std::string usable_name(const std::string& name) {
     check_item_name(name);
     return name;
   } catch (const Error&) {
-    return "rescued-" + hash(name).hex().substr(0, 16);
+    return "rescued-" + short_hash(name);
   }
 }
 

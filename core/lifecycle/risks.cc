@@ -56,12 +56,11 @@ class Assessor {
     const Checkpoint& checkpoint = holding.checkpoint;
     const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
     if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
-    const bool is_complete = checkpoint.inspection->state == CheckpointState::kComplete;
     const Files all = files_at(holding.paths, Time::max());
     for (Copies::Made& made : copies_.made_from(path)) {
       const ManifestHeader& header = made.item.header();
       if (!header.checkpoint || header.checkpoint->run_generation != series.run.generation ||
-          (is_complete && !header.damage.empty()))
+          (is_complete(holding) && !header.damage.empty()))
         continue;
       Files left = all;
       cover(made.item, left);
@@ -157,13 +156,10 @@ class Assessor {
 // The last save of a run that crashed is of no use while the run has a whole one.
 bool is_worth_rescuing(Context& context, const Series& series, const Holding& holding,
                        Time deadline) {
-  const auto is_whole = [](const Holding& one) {
-    return one.checkpoint.inspection->state == CheckpointState::kComplete;
-  };
   const Inspection& inspection = *holding.checkpoint.inspection;
-  if (is_whole(holding) || inspection.state == CheckpointState::kUnknown || holding.is_stripped ||
-      holding.verdict.reason.starts_with("pinned") ||
-      std::ranges::none_of(series.holdings, is_whole))
+  if (is_complete(holding) || inspection.state == CheckpointState::kUnknown ||
+      holding.is_stripped || holding.verdict.reason.starts_with("pinned") ||
+      std::ranges::none_of(series.holdings, is_complete))
     return true;
   context.reporter.warn("the purge may take " + holding.checkpoint.path + " from " +
                         date_of(deadline) + ". It is not whole (" + inspection.why +

@@ -12,10 +12,6 @@
 namespace stage {
 namespace {
 
-bool is_complete(const Holding& holding) {
-  return holding.checkpoint.inspection->state == CheckpointState::kComplete;
-}
-
 // People delete the optimizer's state from old checkpoints to save room, and want the weights kept.
 bool lacks_training_state(const Checkpoint& checkpoint) {
   const std::string& why =
@@ -245,6 +241,10 @@ class Trial {
 
 bool judge(Context& context, Holds& holds, const Survey& survey, Series& series) {
   return Trial(context, holds, survey, series).run();
+}
+
+bool is_complete(const Holding& holding) {
+  return holding.checkpoint.inspection->state == CheckpointState::kComplete;
 }
 
 std::string stem_of(const std::string& name) {

@@ -12,6 +12,9 @@ namespace stage {
 // pinned or leased by then.
 bool judge(Context& context, Holds& holds, const Survey& survey, Series& series);
 
+// Requires: it has been inspected.
+bool is_complete(const Holding& holding);
+
 // What comes before the first digit: the same for all the saves of one trainer.
 std::string stem_of(const std::string& name);
 
