@@ -85,6 +85,7 @@ int run_in_this_process(std::span<const std::string> arguments) {
                          .user = current_user(),
                          .umask = umask,
                          .working_folder = working_folder(),
+                         .program = program_path(),
                          .allowance = process_allowance(),
                          .now = [] { return Time(std::chrono::system_clock::now()); }},
               .out = *out,

@@ -22,6 +22,7 @@ struct Caller {
   User user;
   std::uint32_t umask = 022;
   std::string working_folder;
+  std::string program;  // The absolute path of `stage` itself.
   Allowance allowance;
   std::function<Time()> now;
 

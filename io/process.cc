@@ -148,4 +148,9 @@ std::string working_folder() {
   return ::getcwd(path.data(), path.size()) != nullptr ? path.data() : "";
 }
 
+std::string program_path() {
+  std::array<char, PATH_MAX> path{};
+  return ::readlink("/proc/self/exe", path.data(), path.size() - 1) > 0 ? path.data() : "";
+}
+
 }  // namespace stage

@@ -32,4 +32,7 @@ std::map<std::string, std::string, std::less<>> process_environment();
 // Empty if it has been removed.
 std::string working_folder();
 
+// Of the running program, resolved. Empty where /proc is not mounted.
+std::string program_path();
+
 }  // namespace stage

@@ -11,6 +11,8 @@
 #include <string_view>
 #include <vector>
 
+#include "io/codec/packing.h"
+
 namespace stage {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
@@ -38,11 +40,31 @@ struct Tier {
   bool auto_remove = true;  // Whether eviction and retention may remove anything here.
   std::chrono::seconds keep_trash = std::chrono::days(3);
 
+  Packing compress = Packing::kPlain;  // The form of what is promoted or rescued to here.
+
   // Who is asked for quotas: "auto" alone, nobody, or any of "lfs" and "cindata".
   std::vector<std::string> quota{"auto"};
   std::string quota_command;  // For /bin/sh; empty if there is none.
 
   bool has_budget() const { return budget_bytes || max_files; }
+};
+
+// Storage that another program reaches. Exactly one of `ssh` and `rclone` is set.
+struct Remote {
+  std::string name;  // In lower case.
+  std::string ssh;   // "[user@]host"
+  bool shell = true;
+  std::string program;  // What `stage` is called on a host with a shell; empty if not said.
+  std::string rclone;   // "remote:path"
+  std::map<std::string, std::string, std::less<>> tiers;  // Each name with its path there.
+  std::optional<std::string> group;                       // That reads what is put there.
+};
+
+// How jobs are submitted. What is empty is left to Slurm.
+struct SlurmSettings {
+  std::string partition;
+  std::string account;
+  std::optional<std::chrono::seconds> time_limit;
 };
 
 // What a later run needs to find the same tiers without this environment.
@@ -95,6 +117,10 @@ struct Settings {
   std::string promote_to = "work";
 
   std::vector<OwnLayout> layouts;  // By name.
+  std::vector<Remote> remotes;     // By name.
+
+  SlurmSettings slurm;
+  std::vector<std::string> schedule_with;  // The ways to run the nightly sweep, the best first.
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;
