@@ -29,7 +29,8 @@ stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
   PRIVATE ${STAGE_YAML_TARGET} PkgConfig::zstd)
 stage_embed_profiles(stage_core)
-stage_add_layer(cli PUBLIC stage_core PRIVATE CLI11::CLI11 spdlog::spdlog)
+stage_add_layer(daemon PUBLIC stage_core)
+stage_add_layer(cli PUBLIC stage_daemon PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")
 
 add_executable(stage cli/main.cc)
