@@ -239,4 +239,12 @@ ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& word
   return follow(scheduler, *child, timeout);
 }
 
+bool has_terminal() {
+  const int terminal = ::open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (terminal < 0) return false;
+  const bool is_in_front = ::tcgetpgrp(terminal) == ::getpgrp();
+  ::close(terminal);
+  return is_in_front;
+}
+
 }  // namespace stage

@@ -34,4 +34,7 @@ ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& word
                       const std::map<std::string, std::string, std::less<>>& environment,
                       std::chrono::milliseconds timeout);
 
+// Whether this process runs in the foreground of a terminal, on which a child could ask something.
+bool has_terminal();
+
 }  // namespace stage

@@ -165,6 +165,18 @@ void read_rclone(Assignment& value) {
           "is not an rclone remote", "write it like remote:bucket");
 }
 
+// Only the host could fill in a variable, and a data mover has none.
+void read_remote_path(Assignment& value) {
+  require(value.text.find('$') == value.text.npos && !value.text.starts_with('~'), value,
+          "is a path on a remote, where nothing is filled in", "write the path out");
+}
+
+void read_lasting_places(Assignment& value) {
+  value.text = join_list(split(lower_case(value.text), ", "));
+  if (value.text == "yes" || value.text == "on") value.text = "true";
+  if (value.text == "no" || value.text == "off" || value.text == "none") value.text = "false";
+}
+
 struct Rule {
   Section section;
   std::string_view field;
@@ -197,7 +209,11 @@ constexpr Rule kRules[] = {
     {Section::kNames, "", read_location},
     {Section::kRemotes, "ssh", read_ssh},
     {Section::kRemotes, "shell", read_switch},
+    {Section::kRemotes, "program", read_remote_path},
     {Section::kRemotes, "rclone", read_rclone},
+    {Section::kRemotes, "group", read_group},
+    {Section::kRemotes, "lasting", read_lasting_places},
+    {Section::kRemotes, "tiers", read_remote_path},
     {Section::kLayouts, "pattern", read_layout_pattern},
     {Section::kLayouts, "step", read_layout_step},
     {Section::kLayouts, "marker", read_layout_marker},
@@ -244,8 +260,9 @@ std::vector<std::string> fields_of(Section section) {
 }
 
 Assignment interpret(Assignment assignment) {
+  const std::string field = assignment.field.substr(0, assignment.field.find('.'));
   const Rule* rule = std::ranges::find_if(kRules, [&](const Rule& candidate) {
-    return candidate.section == assignment.section && candidate.field == assignment.field;
+    return candidate.section == assignment.section && candidate.field == field;
   });
   STAGE_CHECK(rule != std::end(kRules));
   if (assignment.text.empty()) assignment.refuse("it has no value", "give it one, or leave it out");

@@ -17,7 +17,7 @@ enum class Section { kTop, kTiers, kNames, kRemotes, kLayouts };
 struct Assignment {
   Section section = Section::kTop;
   std::string subject;  // The tier, name, remote or layout, in lower case; empty at the top.
-  std::string field;    // "budget", "jobs"; empty for a name.
+  std::string field;    // "budget", "jobs", a remote's "tiers.fast"; empty for a name.
   std::string text;     // A list is joined by commas.
   std::string origin;   // As in SettingInForce.
   // Set by interpret(): bytes, seconds, a count, or 0 and 1. Nothing for `none` and `never`.

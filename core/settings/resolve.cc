@@ -6,6 +6,7 @@
 
 #include "core/settings/expansion.h"
 #include "core/settings/own_layout.h"
+#include "core/settings/remote_keys.h"
 #include "core/settings/text.h"
 #include "core/settings/tier_keys.h"
 
@@ -121,15 +122,15 @@ class Resolver {
   }
 
   void add_remote(const std::string& name, const FieldMap& fields) {
-    const Assignment& first = fields.begin()->second;
-    if (is_tier(name)) first.refuse("a tier has the same name", "rename the remote");
-    if (fields.contains("ssh") == fields.contains("rclone")) {
-      first.refuse("a remote needs either ssh or rclone", "give it exactly one of the two");
+    if (is_tier(name)) {
+      fields.begin()->second.refuse("a tier has the same name", "rename the remote");
     }
-    if (fields.contains("shell") && !fields.contains("ssh")) {
-      fields.at("shell").refuse("only an ssh remote has a shell", "remove it");
-    }
+    settings_.remotes.push_back(resolve_remote(name, fields));
     show(Section::kRemotes, fields);
+    for (const auto& [tier, path] : settings_.remotes.back().tiers) {
+      const Assignment& assignment = fields.at("tiers." + tier);
+      settings_.in_force.push_back({assignment.key(), path, assignment.origin});
+    }
   }
 
   const Environment& environment_;

@@ -132,7 +132,30 @@ class FileReader {
         Assignment assignment = owner;
         assignment.field = match_key(member, fields_of(section));
         claim(assignment.key(), member);
-        read_value(std::move(assignment), member);
+        if (assignment.field == "tiers") {
+          read_remote_tiers(owner, member);
+        } else {
+          read_value(std::move(assignment), member);
+        }
+      }
+    }
+  }
+
+  // Each is written `fast: /path`, or `fast: {path: /path}` as a tier of this machine is.
+  void read_remote_tiers(const Assignment& remote, const YamlNode& node) {
+    for (const YamlNode& tier : members_of(node)) {
+      check_subject({.section = Section::kTiers, .subject = lower_case(tier.key)}, tier);
+      Assignment assignment = remote;
+      assignment.field = "tiers." + lower_case(tier.key);
+      if (tier.kind != Kind::kMap) {
+        claim(assignment.key(), tier);
+        read_value(assignment, tier);
+        continue;
+      }
+      for (const YamlNode& member : tier.children) {
+        match_key(member, {"path"});
+        claim(assignment.key(), member);
+        read_value(assignment, member);
       }
     }
   }
@@ -143,7 +166,8 @@ class FileReader {
     if (assignment.section == Section::kLayouts) {
       assignment.text = layout_text(assignment, node);
     } else if (node.kind == Kind::kList &&
-               (assignment.field == "rescue_to" || assignment.field == "quota")) {
+               (assignment.field == "rescue_to" || assignment.field == "quota" ||
+                (assignment.field == "lasting" && assignment.section == Section::kRemotes))) {
       std::vector<std::string> words;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)

@@ -1,0 +1,176 @@
+#include "core/remotes/ssh.h"
+
+#include <algorithm>
+#include <ctime>
+#include <fmt/core.h>
+#include <optional>
+
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "io/child.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::seconds kQueryTimeout{10};
+
+bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
+  return std::ranges::any_of(phrases,
+                             [&](std::string_view one) { return text.find(one) != text.npos; });
+}
+
+bool is_refused(std::string_view output) {
+  return mentions(output, {": Permission denied (publickey", ": Permission denied (password",
+                           ": Permission denied (keyboard", ": Permission denied (gssapi",
+                           ": Permission denied (hostbased", "Too many authentication failures"});
+}
+
+bool is_untrusted(std::string_view output) {
+  return mentions(output, {"Host key verification failed"});
+}
+
+bool is_unreachable(std::string_view output) {
+  return mentions(output, {"ssh: Could not resolve hostname", "ssh: connect to host"});
+}
+
+// A banner may come first, and the complaints of rsync or sftp last.
+std::string telling_line(std::string_view output) {
+  const std::vector<std::string> lines = split(output, "\r\n");
+  for (const std::string& line : lines) {
+    if (is_failed_login(line) || is_dropped_connection(line)) return printable(line);
+  }
+  return lines.empty() ? "it gave no reason" : printable(lines.back());
+}
+
+// What `ssh-keygen -L` says of each certificate that ssh would offer to `host`, with times in UTC.
+std::string describe_certificates(Context& context, const std::string& host) {
+  Environment environment = context.caller.environment;
+  environment["TZ"] = "UTC";
+  const auto ask = [&](const std::vector<std::string>& words) {
+    return run_child(context.scheduler, words, environment, kQueryTimeout).out;
+  };
+  std::string described = ask({"/bin/sh", "-c", "ssh-add -L | ssh-keygen -L -f -"});
+  for (const std::string& line : split(ask({"ssh", "-G", "--", host}), "\n")) {
+    const bool is_key = line.starts_with("identityfile ");
+    if (!is_key && !line.starts_with("certificatefile ")) continue;
+    std::string path = line.substr(line.find(' ') + 1) + (is_key ? "-cert.pub" : "");
+    if (path.starts_with("~/")) path.replace(0, 1, context.caller.variable("HOME"));
+    described += ask({"ssh-keygen", "-L", "-f", path});
+  }
+  return described;
+}
+
+// When the last of the certificates ran out, if there are some and all have.
+std::optional<std::string> expiry_of_certificates(Context& context, const std::string& host) {
+  std::string last;
+  for (const std::string& line : split(describe_certificates(context, host), "\n")) {
+    const std::vector<std::string> words = split(line, " ");
+    if (words.size() < 2 || words[0] != "Valid:") continue;
+    if (words[1] != "from" && words[1] != "before") return std::nullopt;
+    last = std::max(last, words.back());
+  }
+  std::tm parts{};
+  if (::strptime(last.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return std::nullopt;
+  if (std::chrono::system_clock::from_time_t(::timegm(&parts)) > context.caller.now()) {
+    return std::nullopt;
+  }
+  return replace_all(last, "T", " ") + " UTC";
+}
+
+Error refusal(Context& context, const std::string& host, const std::string& line) {
+  if (const std::optional<std::string> expiry = expiry_of_certificates(context, host)) {
+    return {Failure::kDenied,
+            fmt::format("cannot log in to {}: your SSH certificate expired at {}", host, *expiry),
+            "renew it as your site describes (at CINECA: `step ssh login`), then run the command "
+            "again; a job needs one that is still valid when it runs"};
+  }
+  if (mentions(line, {"password", "keyboard-interactive"}) && !can_prompt(context.caller)) {
+    return {Failure::kDenied,
+            fmt::format("cannot log in to {}: it asks for a password, and nobody is here to type "
+                        "one ({})",
+                        host, line),
+            fmt::format("set up a key or a certificate, so that `ssh -o BatchMode=yes {}` gets in",
+                        host)};
+  }
+  return {Failure::kDenied, fmt::format("cannot log in to {}: {}", host, line),
+          fmt::format("load your key with ssh-add, or get a new certificate; `ssh -v -o "
+                      "BatchMode=yes {}` shows what is tried",
+                      host)};
+}
+
+}  // namespace
+
+bool is_ssh_host(std::string_view text) {
+  const std::string_view host = text.substr(text.rfind('@') + 1);
+  return is_word(text, "._-@") && !host.empty() && !text.starts_with('-') &&
+         !text.starts_with('@') && !host.starts_with('-');
+}
+
+bool can_prompt(const Caller& caller) { return !caller.job() && has_terminal(); }
+
+std::vector<std::string> ssh_options(bool may_prompt) {
+  std::vector<std::string> options{"-oConnectTimeout=30",     "-oServerAliveInterval=15",
+                                   "-oServerAliveCountMax=4", "-oClearAllForwardings=yes",
+                                   "-oForwardX11=no",         "-oRemoteCommand=none"};
+  if (!may_prompt) options.emplace_back("-oBatchMode=yes");
+  return options;
+}
+
+std::vector<std::string> ssh_words(const std::string& host, bool may_prompt,
+                                   const std::vector<std::string>& more_options) {
+  std::vector<std::string> words = ssh_options(may_prompt);
+  words.insert(words.begin(), {"ssh", "-T"});
+  words.insert(words.end(), more_options.begin(), more_options.end());
+  words.insert(words.end(), {"--", host});
+  return words;
+}
+
+Environment ssh_environment(const Caller& caller, bool may_prompt) {
+  Environment environment = caller.environment;
+  if (!may_prompt) {
+    environment["SSH_ASKPASS_REQUIRE"] = "never";
+    environment.erase("DISPLAY");  // For OpenSSH before 8.4.
+  }
+  return environment;
+}
+
+std::string remote_command(const std::vector<std::string>& words) {
+  std::vector<std::string> quoted;
+  for (const std::string& word : words) quoted.push_back(shell_quote(word));
+  return join_list(quoted, " ");
+}
+
+bool is_dropped_connection(std::string_view ssh_output) {
+  return !is_failed_login(ssh_output) &&
+         mentions(ssh_output, {"closed by remote host", "Connection closed by", "Connection reset",
+                               "client_loop: send disconnect", "not responding", "Corrupted MAC",
+                               "Connection timed out", "kex_exchange_identification"});
+}
+
+bool is_failed_login(std::string_view ssh_output) {
+  return is_refused(ssh_output) || is_untrusted(ssh_output) || is_unreachable(ssh_output);
+}
+
+Error ssh_error(Context& context, const std::string& host, std::string_view ssh_output) {
+  const std::string line = telling_line(ssh_output);
+  if (mentions(ssh_output, {"REMOTE HOST IDENTIFICATION HAS CHANGED"}) &&
+      is_untrusted(ssh_output)) {
+    return {Failure::kDenied, fmt::format("the host key of {} is not the one that ssh knows", host),
+            "ask the site whether it has changed; if so, drop the old one with `ssh-keygen -R`"};
+  }
+  if (is_untrusted(ssh_output)) {
+    return {Failure::kDenied, fmt::format("ssh does not know the host key of {}", host),
+            fmt::format("run `ssh {}` once at a terminal, and check the key that it shows", host)};
+  }
+  if (is_refused(ssh_output)) return refusal(context, host, line);
+  if (is_dropped_connection(ssh_output)) {
+    return {Failure::kStopped, fmt::format("the connection to {} broke: {}", host, line),
+            "run the command again to resume"};
+  }
+  return {Failure::kIo, fmt::format("cannot reach {}: {}", host, line),
+          fmt::format("check the name, and that `ssh {}` works from this node: compute nodes often "
+                      "reach no outside host",
+                      host)};
+}
+
+}  // namespace stage
