@@ -11,26 +11,6 @@
 namespace stage {
 namespace {
 
-int exit_code(Failure failure) {
-  switch (failure) {
-    case Failure::kIo:
-      return 1;
-    case Failure::kUsage:
-      return 2;
-    case Failure::kNotFound:
-      return 3;
-    case Failure::kDamaged:
-      return 4;
-    case Failure::kNoRoom:
-      return 5;
-    case Failure::kDenied:
-      return 6;
-    case Failure::kStopped:
-      return 75;  // EX_TEMPFAIL
-  }
-  return 1;
-}
-
 void set_up(Console& console, const Arguments& arguments, const Caller& caller) {
   if (arguments.has("--quiet")) console.set_verbosity(Verbosity::kQuiet);
   if (arguments.has("--verbose")) console.set_verbosity(Verbosity::kVerbose);
@@ -39,8 +19,8 @@ void set_up(Console& console, const Arguments& arguments, const Caller& caller) 
   }
 }
 
-void run_command(const Command& command, const Arguments& arguments, World& world,
-                 Console& console) {
+int run_command(const Command& command, const Arguments& arguments, World& world,
+                Console& console) {
   set_up(console, arguments, world.caller);
   std::map<std::string, std::string> flags;
   for (const std::string key : {"engine", "jobs", "bwlimit"}) {
@@ -53,7 +33,9 @@ void run_command(const Command& command, const Arguments& arguments, World& worl
   Scheduler scheduler(*engine, world.stop_reason);
   Context context(world.caller, std::move(settings), scheduler, console,
                   arguments.has("--dry-run"));
-  command.run({context, arguments, world.out});
+  int exit_code = 0;
+  command.run({context, arguments, world.out, console, exit_code});
+  return exit_code;
 }
 
 }  // namespace
@@ -62,18 +44,15 @@ int run(std::span<const std::string> arguments, World& world) {
   Console console(world.err);
   try {
     const CommandLine line = parse_command_line(arguments);
-    if (line.command) {
-      run_command(*line.command, line.arguments, world, console);
-    } else {
-      world.out.write(line.help);
-    }
+    if (line.command) return run_command(*line.command, line.arguments, world, console);
+    world.out.write(line.help);
     return 0;
   } catch (const Error& error) {
     console.fail(error);
-    return exit_code(error.failure());
+    return exit_code_of(error.failure());
   } catch (const std::exception& error) {
     console.fail(Error(Failure::kIo, error.what()));
-    return exit_code(Failure::kIo);
+    return exit_code_of(Failure::kIo);
   }
 }
 

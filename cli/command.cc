@@ -73,6 +73,26 @@ Option order_option() {
           "Which is newest where they disagree; the run remembers it"};
 }
 
+int exit_code_of(Failure failure) {
+  switch (failure) {
+    case Failure::kIo:
+      return 1;
+    case Failure::kUsage:
+      return 2;
+    case Failure::kNotFound:
+      return 3;
+    case Failure::kDamaged:
+      return 4;
+    case Failure::kNoRoom:
+      return 5;
+    case Failure::kDenied:
+      return 6;
+    case Failure::kStopped:
+      return 75;  // EX_TEMPFAIL
+  }
+  return 1;
+}
+
 std::vector<Command> all_commands() {
   return {pull_command(),   promote_command(), latest_command(), forget_command(), copy_command(),
           verify_command(), sums_command(),    share_command(),  ls_command(),     status_command(),

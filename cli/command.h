@@ -4,18 +4,22 @@
 #include <map>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/context.h"
+#include "io/error.h"
 #include "io/output.h"
 #include "policies/checkpoints.h"
 #include "policies/filter.h"
 
 namespace stage {
 
-// A flag ("--to") or a positional argument ("SOURCE").
+class Console;
+
+// A flag ("--to") or a positional argument ("SOURCE"). A kRest takes every word after "--".
 struct Option {
-  enum Kind : std::uint8_t { kSwitch, kValue, kOptionalValue, kValues, kRequired };
+  enum Kind : std::uint8_t { kSwitch, kValue, kOptionalValue, kValues, kRequired, kRest };
 
   std::string name;
   Kind kind = kSwitch;
@@ -40,14 +44,21 @@ class Arguments {
   std::optional<Order> order() const;
   Filter filter() const { return {values("--include"), values("--exclude")}; }
 
+  // The words of the kRest option, which may be empty ones.
+  const std::vector<std::string>& rest() const { return rest_; }
+  void set_rest(std::vector<std::string> words) { rest_ = std::move(words); }
+
  private:
   std::map<std::string, std::vector<std::string>> values_;
+  std::vector<std::string> rest_;
 };
 
 struct Invocation {
   Context& context;
   const Arguments& arguments;
   Output& out;
+  Console& console;
+  int& exit_code;  // For a command that ends with the code of a child. 0 unless it is set.
 
   bool wants_json() const { return arguments.has("--json"); }
 };
@@ -67,6 +78,8 @@ std::vector<Option> with_filter_options(std::vector<Option> own);
 std::vector<Option> with_transfer_options(std::vector<Option> own);  // Both, and more.
 Option dry_run_option();
 Option order_option();
+
+int exit_code_of(Failure failure);
 
 // In the order of the help.
 std::vector<Command> all_commands();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "core/settings/text.h"
 #include "io/error.h"
 
 namespace stage {
@@ -39,6 +40,7 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
     declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
     if (option.kind == Option::kValues)
       declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
+    if (option.kind == Option::kRest) declared->expected(0, -1)->allow_extra_args();
     if (option.kind == Option::kOptionalValue) declared->expected(0, 1);
     if (option.help.empty()) declared->group("");
   }
@@ -48,10 +50,28 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
   for (const Option& option : options) {
     const CLI::Option* given = app.get_option(option.name);
     if (given->count() == 0) continue;
+    if (option.kind == Option::kRest) {
+      throw Error(Failure::kUsage, "did not expect " + quote(given->results().front()),
+                  "put -- before the " + option.name);
+    }
     std::vector<std::string> values = replaced(given->results(), kHiddenTerminator, kTerminator);
     if (option.kind == Option::kOptionalValue) std::erase(values, "");
     arguments.add(option.name, std::move(values));
   }
+}
+
+// Whether the command that `words` name has a kRest option.
+bool takes_rest(const std::vector<Command>& commands, std::span<const std::string> words) {
+  const std::vector<Option> common = common_options();
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const auto command = std::ranges::find(commands, words[index], &Command::name);
+    if (command != commands.end()) {
+      return std::ranges::count(command->options, Option::kRest, &Option::kind) > 0;
+    }
+    const auto option = std::ranges::find(common, words[index], &Option::name);
+    if (option != common.end() && option->kind == Option::kValue) ++index;
+  }
+  return false;
 }
 
 }  // namespace
@@ -70,6 +90,15 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   }
 
   CommandLine line;
+  // CLI11 would look for lists and flags in the words of another program.
+  const auto dashes = std::ranges::find(words, "--");
+  if (dashes != words.end() && takes_rest(commands, {words.begin(), dashes})) {
+    if (dashes + 1 == words.end()) {
+      throw Error(Failure::kUsage, "no command follows --", "check for an unset shell variable");
+    }
+    line.arguments.set_rest({dashes + 1, words.end()});
+    words = {words.begin(), dashes};
+  }
   try {
     app.parse(replaced({words.rbegin(), words.rend()}, kTerminator, kHiddenTerminator));
   } catch (const CLI::CallForHelp&) {

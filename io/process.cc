@@ -4,11 +4,13 @@
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <boost/filesystem/directory.hpp>
 #include <chrono>
 #include <climits>
 #include <csignal>
@@ -22,10 +24,28 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxCpus = 8192;
+constexpr int kNiceness = 10;  // About a tenth of a CPU that a trainer keeps busy.
+// The last level of the best-effort class. In the idle class, a copy might never end.
+constexpr int kIoPriority = (2 << 13) | 7;
+constexpr int kIoPriorityOfThread = 1;
 
 std::atomic<int> stop_signal{0};
+std::atomic<bool> has_hangup{false};
 
-void note_signal(int signal) { stop_signal = signal; }
+// What prepare_process() found.
+struct {
+  std::optional<mode_t> umask;
+  std::optional<rlimit> files;
+  sigset_t ignored{};
+} users_own;
+
+void note_ignored_signals() {
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    ::sigaction(signal, nullptr, &action);
+    if (action.sa_handler == SIG_IGN) ::sigaddset(&users_own.ignored, signal);
+  }
+}
 
 void catch_stop_signals() {
   struct sigaction action{};
@@ -75,12 +95,55 @@ std::uint32_t prepare_process() {
   }
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
+    users_own.files = files;
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
+  note_ignored_signals();
   catch_stop_signals();
-  return ::umask(0);
+  users_own.umask = ::umask(0);
+  return *users_own.umask;
 }
+
+void undo_prepare_process() {
+  if (users_own.umask) ::umask(*users_own.umask);
+  if (users_own.files) ::setrlimit(RLIMIT_NOFILE, &*users_own.files);
+  for (int signal = 1; signal < NSIG; ++signal) {
+    struct sigaction action{};
+    action.sa_handler = ::sigismember(&users_own.ignored, signal) == 1 ? SIG_IGN : SIG_DFL;
+    ::sigaction(signal, &action, nullptr);
+  }
+}
+
+// Both priorities belong to a thread, and pass to the threads that it starts.
+void lower_priority() {
+  const int niceness = std::max(::getpriority(PRIO_PROCESS, 0), kNiceness);
+  const auto lower = [niceness](int thread) {
+    ::setpriority(PRIO_PROCESS, thread, niceness);
+    if (::syscall(SYS_ioprio_get, kIoPriorityOfThread, thread) < kIoPriority) {
+      ::syscall(SYS_ioprio_set, kIoPriorityOfThread, thread, kIoPriority);
+    }
+  };
+  lower(0);
+  boost::system::error_code error;
+  for (boost::filesystem::directory_iterator thread("/proc/self/task", error), end;
+       !error && thread != end; thread.increment(error)) {
+    lower(std::stoi(thread->path().filename().string()));
+  }
+}
+
+void note_signal(int signal) {
+  if (signal != SIGUSR2 && signal != SIGALRM && signal != SIGURG) stop_signal = signal;
+}
+
+void catch_hangups() {
+  struct sigaction action{};
+  action.sa_handler = [](int /*signal*/) { has_hangup = true; };
+  action.sa_flags = SA_RESTART;
+  ::sigaction(SIGHUP, &action, nullptr);
+}
+
+bool take_hangup() { return has_hangup.exchange(false); }
 
 std::optional<std::string> process_stop_reason() {
   switch (stop_signal) {
@@ -90,6 +153,8 @@ std::optional<std::string> process_stop_reason() {
       return "got SIGINT";
     case SIGHUP:
       return "got SIGHUP";
+    case SIGQUIT:
+      return "got SIGQUIT";
     case SIGUSR1:
       return "got SIGUSR1";
     default:

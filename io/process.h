@@ -15,6 +15,20 @@ namespace stage {
 // with its final mode in one step. Returns the umask that the user had.
 std::uint32_t prepare_process();
 
+// For a child that is about to become the user's program: puts back the umask, the limit and the
+// ignored signals that prepare_process() found. Makes system calls only.
+void undo_prepare_process();
+
+// Gives way to the user's other work, for the CPU and the disks. There is no way back.
+void lower_priority();
+
+// Takes `signal` as a request to stop, if it is one. Safe in a signal handler.
+void note_signal(int signal);
+
+// From now on SIGHUP asks for no stop. take_hangup() tells whether one came since its last call.
+void catch_hangups();
+bool take_hangup();
+
 // Why the process should stop: SIGTERM, SIGINT, SIGHUP, SIGUSR1, or its CPU time running out.
 // Cheap enough to ask for every piece.
 std::optional<std::string> process_stop_reason();
