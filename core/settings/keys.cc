@@ -177,6 +177,32 @@ void read_lasting_places(Assignment& value) {
   if (value.text == "no" || value.text == "off" || value.text == "none") value.text = "false";
 }
 
+void read_slurm_name(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  require(is_word(value.text, "._-+@,") && !value.text.starts_with('-'), value,
+          "is not a name that Slurm gives", "write it as sinfo or sacctmgr prints it");
+}
+
+// Also as Slurm writes it: "4:00:00" or "1-12:00:00".
+void read_time_limit(Assignment& value) {
+  if (switches_off(value, "none")) return;
+  if (std::ranges::count(value.text, ':') == 2 && is_word(value.text, ":-")) {
+    std::vector<std::string> parts = split(value.text, ":-");
+    if (parts.size() == 3 && value.text.find('-') == value.text.npos)
+      parts.insert(parts.begin(), "0");
+    if (parts.size() == 4) {
+      value.text = fmt::format("{}d {}h {}min {}s", parts[0], parts[1], parts[2], parts[3]);
+    }
+  }
+  read_duration(value);
+}
+
+void read_ways(Assignment& value) {
+  value.text = join_list(split(lower_case(value.text), ", "));
+  require(value.text != "none" && !value.text.empty(), value, "names no way to schedule",
+          "write auto, or a list such as [scrontab, job]");
+}
+
 struct Rule {
   Section section;
   std::string_view field;
@@ -192,6 +218,10 @@ constexpr Rule kRules[] = {
     {Section::kTop, "jobs", read_jobs},
     {Section::kTop, "bwlimit", read_rate},
     {Section::kTop, "stall_after", read_duration},
+    {Section::kTop, "schedule_with", read_ways},
+    {Section::kTop, "slurm.partition", read_slurm_name},
+    {Section::kTop, "slurm.account", read_slurm_name},
+    {Section::kTop, "slurm.time_limit", read_time_limit},
     {Section::kTiers, "path", read_path},
     {Section::kTiers, "shared", read_switch},
     {Section::kTiers, "group", read_group},
@@ -260,7 +290,7 @@ std::vector<std::string> fields_of(Section section) {
 }
 
 Assignment interpret(Assignment assignment) {
-  const std::string field = assignment.field.substr(0, assignment.field.find('.'));
+  const std::string field = assignment.field.starts_with("tiers.") ? "tiers" : assignment.field;
   const Rule* rule = std::ranges::find_if(kRules, [&](const Rule& candidate) {
     return candidate.section == assignment.section && candidate.field == field;
   });

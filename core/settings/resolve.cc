@@ -69,6 +69,13 @@ class Resolver {
     settings_.jobs = number_of<unsigned>(fields, "jobs");
     settings_.bwlimit_bytes_per_second = number_of<std::uint64_t>(fields, "bwlimit");
     settings_.stall_after = number_of<std::chrono::seconds>(fields, "stall_after").value();
+    const auto unless = [&](const char* field, const char* unset) {
+      const Assignment* assignment = find_field(fields, field);
+      return assignment != nullptr && assignment->text != unset ? assignment->text : "";
+    };
+    settings_.schedule_with = split(unless("schedule_with", "auto"), ", ");
+    settings_.slurm = {unless("slurm.partition", "none"), unless("slurm.account", "none"),
+                       number_of<std::chrono::seconds>(fields, "slurm.time_limit")};
     show(Section::kTop, fields);
   }
 

@@ -15,6 +15,8 @@ namespace {
 
 using Kind = YamlNode::Kind;
 
+constexpr std::string_view kSlurmPrefix = "slurm.";
+
 // What max_files, Max-Files and maxFiles have in common.
 std::string bare_key(std::string_view key) { return join_list(split(lower_case(key), "_- "), ""); }
 
@@ -42,7 +44,8 @@ class FileReader {
 
   std::vector<Assignment> read(const YamlNode& root) {
     std::vector<std::string> keys = fields_of(Section::kTop);
-    keys.insert(keys.end(), {"tiers", "names", "remotes", "layouts"});
+    std::erase_if(keys, [](const std::string& key) { return key.starts_with(kSlurmPrefix); });
+    keys.insert(keys.end(), {"slurm", "tiers", "names", "remotes", "layouts"});
     for (const YamlNode& member : members_of(root)) {
       const std::string key = match_key(member, keys);
       claim(key, member);
@@ -54,6 +57,8 @@ class FileReader {
         read_section(Section::kRemotes, member);
       } else if (key == "layouts") {
         read_section(Section::kLayouts, member);
+      } else if (key == "slurm") {
+        read_slurm(member);
       } else {
         read_value({.field = key}, member);
       }
@@ -115,6 +120,18 @@ class FileReader {
            "use letters, digits, '-' and '_'; hf is taken");
   }
 
+  void read_slurm(const YamlNode& node) {
+    std::vector<std::string> keys;
+    for (const std::string& field : fields_of(Section::kTop)) {
+      if (field.starts_with(kSlurmPrefix)) keys.push_back(field.substr(kSlurmPrefix.size()));
+    }
+    for (const YamlNode& member : members_of(node)) {
+      const std::string field = std::string(kSlurmPrefix) + match_key(member, keys);
+      claim(field, member);
+      read_value({.field = field}, member);
+    }
+  }
+
   void read_section(Section section, const YamlNode& node) {
     for (const YamlNode& entry : members_of(node)) {
       const Assignment owner{.section = section, .subject = lower_case(entry.key)};
@@ -167,6 +184,7 @@ class FileReader {
       assignment.text = layout_text(assignment, node);
     } else if (node.kind == Kind::kList &&
                (assignment.field == "rescue_to" || assignment.field == "quota" ||
+                assignment.field == "schedule_with" ||
                 (assignment.field == "lasting" && assignment.section == Section::kRemotes))) {
       std::vector<std::string> words;
       for (const YamlNode& item : node.children) {

@@ -4,6 +4,10 @@ profile:
   variables_win: true  # `chprj` points $WORK and $FAST at the project that the user chose.
 pull_to: fast
 promote_to: work
+schedule_with: [scrontab, job]
+slurm:
+  partition: lrd_all_serial
+  time_limit: 4h  # The most that it allows.
 tiers:
   home:
     quota: [lfs, cindata]
