@@ -5,7 +5,10 @@
 
 #include "cli/console.h"
 #include "cli/parse.h"
+#include "cli/via.h"
 #include "core/read_settings.h"
+#include "daemon/via/errand.h"
+#include "io/lifeline.h"
 #include "io/process.h"
 
 namespace stage {
@@ -19,8 +22,12 @@ void set_up(Console& console, const Arguments& arguments, const Caller& caller) 
   }
 }
 
-int run_command(const Command& command, const Arguments& arguments, World& world,
-                Console& console) {
+int run_command(std::span<const std::string> words, World& world, Console& console) {
+  const auto [command, arguments, help] = parse_command_line(words);
+  if (!command) {
+    world.out.write(help);
+    return 0;
+  }
   set_up(console, arguments, world.caller);
   std::map<std::string, std::string> flags;
   for (const std::string key : {"engine", "jobs", "bwlimit"}) {
@@ -34,19 +41,14 @@ int run_command(const Command& command, const Arguments& arguments, World& world
   Context context(world.caller, std::move(settings), scheduler, console,
                   arguments.has("--dry-run"));
   int exit_code = 0;
-  command.run({context, arguments, world.out, console, exit_code});
+  const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
+  world.is_errand ? command->run(invocation) : run_where_asked(*command, invocation);
   return exit_code;
 }
 
-}  // namespace
-
-int run(std::span<const std::string> arguments, World& world) {
-  Console console(world.err);
+int reporting_failure(Console& console, const std::function<int()>& work) {
   try {
-    const CommandLine line = parse_command_line(arguments);
-    if (line.command) return run_command(*line.command, line.arguments, world, console);
-    world.out.write(line.help);
-    return 0;
+    return work();
   } catch (const Error& error) {
     console.fail(error);
     return exit_code_of(error.failure());
@@ -54,6 +56,41 @@ int run(std::span<const std::string> arguments, World& world) {
     console.fail(Error(Failure::kIo, error.what()));
     return exit_code_of(Failure::kIo);
   }
+}
+
+// An output that is passed on to a terminal on another node.
+class FarTerminal final : public Output {
+ public:
+  FarTerminal(Output& output, std::size_t columns) : output_(output), columns_(columns) {}
+
+  void write(std::string_view text) override { output_.write(text); }
+  std::optional<std::size_t> terminal_columns() const override { return columns_; }
+
+ private:
+  Output& output_;
+  const std::size_t columns_;
+};
+
+// `rest` is what follows kErrandFlag.
+int run_errand(std::span<const std::string> rest, const World& here) {
+  if (rest.empty()) here.out.write(kGreeting);
+  const Errand errand = Errand::decode(rest.empty() ? take_lifeline(kErrandMaxBytes) : rest[0]);
+  FarTerminal terminal(here.err, errand.terminal_columns.value_or(0));
+  World world{.caller = here.caller,
+              .out = here.out,
+              .err = errand.terminal_columns ? terminal : here.err,
+              .open_engine = here.open_engine,
+              .stop_reason = here.stop_reason,
+              .is_errand = true};
+  errand.settle(world.caller);
+  return run(errand.words, world);
+}
+
+}  // namespace
+
+int run(std::span<const std::string> arguments, World& world) {
+  Console console(world.err);
+  return reporting_failure(console, [&] { return run_command(arguments, world, console); });
 }
 
 int run_in_this_process(std::span<const std::string> arguments) {
@@ -71,7 +108,9 @@ int run_in_this_process(std::span<const std::string> arguments) {
               .err = *err,
               .open_engine = open_engine,
               .stop_reason = process_stop_reason};
-  return run(arguments, world);
+  if (arguments.empty() || arguments[0] != kErrandFlag) return run(arguments, world);
+  Console console(*err);
+  return reporting_failure(console, [&] { return run_errand(arguments.subspan(1), world); });
 }
 
 }  // namespace stage

@@ -19,6 +19,7 @@ struct World {
   Output& err;
   std::function<std::unique_ptr<Engine>(std::string_view name)> open_engine;
   StopReason stop_reason;
+  bool is_errand = false;  // --via has brought the command here already.
 };
 
 // Runs the command in `arguments`, which do not include the program's name. Returns the exit code.

@@ -94,10 +94,11 @@ int exit_code_of(Failure failure) {
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(),   promote_command(), latest_command(), forget_command(), copy_command(),
-          verify_command(), sums_command(),    share_command(),  ls_command(),     status_command(),
-          track_command(),  untrack_command(), pin_command(),    unpin_command(),  sweep_command(),
-          rm_command(),     restore_command(), config_command()};
+  return {pull_command(), promote_command(), latest_command(), forget_command(),
+          copy_command(), verify_command(),  sums_command(),   share_command(),
+          ls_command(),   status_command(),  track_command(),  untrack_command(),
+          pin_command(),  unpin_command(),   sweep_command(),  schedule_command(),
+          rm_command(),   restore_command(), config_command()};
 }
 
 // CLI11 would take "[a,b]" for a list if one positional took both words.

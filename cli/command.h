@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -56,7 +57,9 @@ class Arguments {
 struct Invocation {
   Context& context;
   const Arguments& arguments;
+  std::span<const std::string> words;  // The whole command line, for another process to run.
   Output& out;
+  Output& err;  // For what another process said. Our own messages go to the reporter.
   Console& console;
   int& exit_code;  // For a command that ends with the code of a child. 0 unless it is set.
 
@@ -65,11 +68,15 @@ struct Invocation {
 
 // Each command parses its arguments, calls core, and prints the result. It fails by throwing.
 struct Command {
+  // What --via does: sends the command there, is left to the command, or is not taken.
+  enum class Via : std::uint8_t { kSends, kItsOwn, kNone };
+
   std::string name;
   std::string summary;
   std::string example;
   std::vector<Option> options;
   void (*run)(const Invocation&) = nullptr;
+  Via via = Via::kSends;
 };
 
 // Options that several commands share, added to `own`.
@@ -99,6 +106,7 @@ Command untrack_command();
 Command pin_command();
 Command unpin_command();
 Command sweep_command();
+Command schedule_command();
 Command rm_command();
 Command restore_command();
 Command config_command();

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "cli/via.h"
 #include "core/settings/text.h"
 #include "io/error.h"
 
@@ -86,6 +87,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     subcommand->footer("Example:\n  " + command.example);
     declare(*subcommand, command.options);
+    declare(*subcommand, via_options(command));
     declare(*subcommand, common_options());
   }
 
@@ -118,6 +120,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   line.command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
   collect(app, common_options(), line.arguments);
   collect(chosen, common_options(), line.arguments);
+  collect(chosen, via_options(*line.command), line.arguments);
   collect(chosen, line.command->options, line.arguments);
   return line;
 }

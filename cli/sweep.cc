@@ -5,6 +5,7 @@
 #include "cli/print.h"
 #include "core/settings/text.h"
 #include "core/text.h"
+#include "daemon/schedule/night.h"
 
 namespace stage {
 namespace {
@@ -41,8 +42,25 @@ Json to_json(const SweepReport& report, const Context& context) {
   return json;
 }
 
+std::vector<std::string> without_scheduled(std::span<const std::string> words) {
+  std::vector<std::string> rest;
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    if (words[index] == "--scheduled") {
+      ++index;
+    } else if (!words[index].starts_with("--scheduled=")) {
+      rest.push_back(words[index]);
+    }
+  }
+  return rest;
+}
+
 void run_sweep(const Invocation& invocation) {
   Context& context = invocation.context;
+  if (const auto place = invocation.arguments.value("--scheduled"); place && !context.dry_run) {
+    invocation.exit_code = run_night(context, *place, without_scheduled(invocation.words),
+                                     invocation.out, invocation.err);
+    return;
+  }
   const SweepReport report = sweep(context, {.scrub = scrub_share(invocation.arguments)});
   const std::optional<Error> failure = report.failure();
   if (invocation.wants_json()) {
@@ -62,9 +80,11 @@ Command sweep_command() {
   return {
       "sweep", "Apply the policies: prune, rescue, evict, empty the trash and verify",
       "stage sweep --quiet",
-      with_reading_options({{"--scrub", Option::kOptionalValue, "[SHARE]",
-                             "Verify this share of your items now: 10%, none, or by default all"},
-                            dry_run_option()}),
+      with_reading_options(
+          {{"--scrub", Option::kOptionalValue, "[SHARE]",
+            "Verify this share of your items now: 10%, none, or by default all"},
+           {"--scheduled", Option::kValue, "PLACE", "For the line that `stage schedule` installs"},
+           dry_run_option()}),
       run_sweep};
 }
 

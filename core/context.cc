@@ -29,7 +29,8 @@ std::string Caller::absolute(const std::string& path) const {
   }
   if (path.starts_with('/')) return path;
   if (working_folder.empty()) {
-    throw Error(Failure::kNotFound, "cannot find " + path + ": the current folder was removed",
+    throw Error(Failure::kNotFound,
+                "cannot find " + path + ": the current folder was removed, or is not on this node",
                 "change to another folder, or give an absolute path");
   }
   return join(working_folder, path);

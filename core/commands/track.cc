@@ -47,7 +47,7 @@ void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& t
   const std::string state = context.caller.variable("XDG_STATE_HOME");
   if (state.starts_with('/') && state != context.caller.variable("HOME") + "/.local/state") {
     context.reporter.note("a sweep from cron needs XDG_STATE_HOME=" + shell_quote(state) +
-                          " to find this");
+                          " to find this; `stage schedule install` sees to that");
   }
 }
 

@@ -30,6 +30,7 @@ class UserState {
  public:
   UserState(Context& context, std::string_view section);
 
+  const std::string& path() const { return path_; }
   std::optional<Folder> find() const;
   Folder make() const;
   Permissions file_permissions(const Folder& folder) const { return {0600, folder.status().group}; }

@@ -15,8 +15,10 @@ import pytest
 from support.imitation import mount_imitation
 from support.samples import write_model
 from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, Site, Team
+from support.slurm import slurm
+from support.slurm_user import SlurmUser
 
-FIXTURES_THAT_NEED_ROOT = {"team", "make_lustre", "as_storage"}
+FIXTURES_THAT_NEED_ROOT = {"team", "make_lustre", "as_storage", "queue"}
 
 
 def pytest_itemcollected(item):
@@ -120,6 +122,20 @@ def team(site):
         os.chown(tier, 0, PROJECT)
         tier.chmod(0o2775)
     return Team(*(site.as_user(user) for user in (ANN, BOB, EVE)))
+
+
+@pytest.fixture(scope="module")
+def slurm_of_module():
+    with slurm("PartitionName=lrd_all_serial Nodes=node MaxTime=4:00:00") as variables:
+        yield variables | {"PATH": "/usr/bin:/bin"}
+
+
+@pytest.fixture
+def queue(site, slurm_of_module):
+    """A Slurm that the tests of a file share. They should be one `xdist_group`."""
+    user = SlurmUser(site, dict(slurm_of_module))
+    yield user
+    user.ask("scancel", f"--user={os.getuid()}", "--state=PENDING")
 
 
 @pytest.fixture

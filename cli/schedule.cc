@@ -1,0 +1,138 @@
+#include "cli/print.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "daemon/schedule/install.h"
+#include "daemon/schedule/installed.h"
+
+namespace stage {
+namespace {
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json to_json(const Schedule& schedule) {
+  return {{"installed", true},
+          {"with", schedule.way},
+          {"node", text_or_null(schedule.node)},
+          {"via", text_or_null(schedule.via)},
+          {"at", schedule.at.text()},
+          {"mail", text_or_null(schedule.mail)},
+          {"command", schedule.command}};
+}
+
+std::string state_of(const ScheduleStatus& status) {
+  if (!status.presence) return "unknown";
+  if (status.presence == Presence::kActive) return "active";
+  return status.presence == Presence::kDisabled ? "disabled" : "missing";
+}
+
+std::string via_of(const Invocation& invocation) {
+  return invocation.arguments.value("--via").value_or("");
+}
+
+void install(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const std::optional<std::string> at = arguments.value("--at");
+  const Schedule schedule = install_schedule(
+      invocation.context, {.way = arguments.value("--with").value_or(""),
+                           .via = via_of(invocation),
+                           .at = at ? std::optional(TimeOfDay::parse(*at)) : std::nullopt,
+                           .mail = arguments.value("--mail").value_or("")});
+  const bool dry_run = invocation.context.dry_run;
+  if (invocation.wants_json()) {
+    Json json = to_json(schedule);
+    json["installed"] = !dry_run;
+    json["dry_run"] = dry_run;
+    return print_json(invocation.out, json);
+  }
+  invocation.out.write(printable(std::string(dry_run ? "would sweep" : "will sweep") +
+                                 " every day at " + schedule.at.text() + ", from " +
+                                 describe_place(schedule)) +
+                       "\n");
+  if (dry_run) invocation.out.write(printable(schedule.command) + "\n");
+}
+
+void show_as_json(Output& out, const std::optional<ScheduleStatus>& status,
+                  const std::optional<Night>& night) {
+  Json json = status ? to_json(status->schedule) : Json{{"installed", false}};
+  if (status) json["state"] = state_of(*status);
+  json["next_run"] = status && status->next_run ? Json(time_text(*status->next_run)) : Json();
+  json["last_run"] = !night ? Json()
+                            : Json{{"time", time_text(night->start)},
+                                   {"ok", night->exit_code == 0},
+                                   {"exit_code", night->exit_code},
+                                   {"rounds", night->rounds},
+                                   {"messages", night->messages}};
+  print_json(out, json);
+}
+
+std::string describe(const Night& night) {
+  return time_text(night.start) +
+         (night.exit_code == 0 ? ", ok" : ", failed with exit " + std::to_string(night.exit_code)) +
+         (night.rounds > 1 ? ", in " + count_of(night.rounds, "round") : "");
+}
+
+void show(const Invocation& invocation) {
+  const auto status = look_at_schedule(invocation.context, via_of(invocation));
+  const std::optional<Night> night = read_last_night(invocation.context);
+  if (invocation.wants_json()) return show_as_json(invocation.out, status, night);
+  if (!status) return invocation.out.write("no schedule is installed\n");
+  const Schedule& schedule = status->schedule;
+  std::vector<std::vector<std::string>> rows{
+      {"where", describe_place(schedule) + (schedule.via.empty() ? "" : ", via " + schedule.via)},
+      {"state", state_of(*status)},
+      {"at", schedule.at.text()}};
+  if (!schedule.mail.empty()) rows.push_back({"mail", schedule.mail});
+  rows.push_back({"command", schedule.command});
+  if (status->next_run) rows.push_back({"next run", time_text(*status->next_run)});
+  rows.push_back({"last run", night ? describe(*night) : "none yet"});
+  for (const std::string& line : split(night ? night->messages : "", "\n")) {
+    rows.push_back({"", line});
+  }
+  print_table(invocation.out, rows);
+}
+
+void remove(const Invocation& invocation) {
+  const std::optional<Schedule> schedule = remove_schedule(invocation.context, via_of(invocation));
+  const bool dry_run = invocation.context.dry_run;
+  if (invocation.wants_json()) {
+    print_json(invocation.out,
+               {{"removed", schedule ? Json(schedule->place()) : Json()}, {"dry_run", dry_run}});
+  } else if (schedule) {
+    invocation.out.write((dry_run ? "would remove" : "removed") +
+                         (" the nightly sweep from " + printable(describe_place(*schedule))) +
+                         "\n");
+  } else {
+    invocation.out.write("no schedule is installed\n");
+  }
+}
+
+void run_schedule(const Invocation& invocation) {
+  const std::string action = lower_case(invocation.arguments.value("ACTION").value_or("show"));
+  if (action == "install") return install(invocation);
+  if (action != "show" && action != "remove") {
+    throw Error(Failure::kUsage, "a schedule has no action " + quote(action),
+                suggest(action, {"install", "show", "remove"}));
+  }
+  for (const std::string flag : {"--at", "--mail", "--with"}) {
+    if (!invocation.arguments.has(flag)) continue;
+    throw Error(Failure::kUsage, flag + " is for installing", "run: stage schedule install");
+  }
+  action == "show" ? show(invocation) : remove(invocation);
+}
+
+}  // namespace
+
+Command schedule_command() {
+  return {.name = "schedule",
+          .summary = "Install, show or remove the nightly sweep",
+          .example = "stage schedule install --at 02:30 --mail ann@example.org",
+          .options = {{"ACTION", Option::kValue, "", "install, show or remove"},
+                      {"--at", Option::kValue, "HH:MM", "The time of day; by default soon after 4"},
+                      {"--mail", Option::kValue, "ADDRESS", "Who is told when a sweep fails"},
+                      {"--with", Option::kValue, "WAY", "One of " + join_list(names_of_ways())},
+                      dry_run_option()},
+          .run = run_schedule,
+          .via = Command::Via::kItsOwn};
+}
+
+}  // namespace stage

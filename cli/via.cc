@@ -1,0 +1,65 @@
+#include "cli/via.h"
+
+#include "cli/print.h"
+#include "core/settings/text.h"
+#include "daemon/via/host.h"
+#include "daemon/via/job.h"
+
+namespace stage {
+namespace {
+
+void run_through_slurm(const Command& command, const Invocation& invocation) {
+  Context& context = invocation.context;
+  const JobRequest request{command.name, invocation.words, invocation.arguments.values("--after")};
+  const std::vector<std::string> options = sbatch_options(context, request);
+  if (context.dry_run) {
+    context.reporter.note("would submit a job with " + join_list(options, " "));
+    return command.run(invocation);
+  }
+  if (invocation.arguments.has("--wait")) {
+    invocation.exit_code = run_as_job(context, request, invocation.out, invocation.err);
+    return;
+  }
+  const SubmittedJob job = submit_job(context, request);
+  context.reporter.note("submitted job " + job.id + "; its output goes to " + job.log);
+  if (invocation.wants_json()) {
+    print_json(invocation.out, {{"job", job.id}, {"log", job.log}});
+  } else {
+    invocation.out.write(job.id + "\n");
+  }
+}
+
+// `stage` cannot run there, so whatever such a host does is driven from here.
+void run_through_mover(const Command& command, const Remote& mover) {
+  throw Error(Failure::kUsage,
+              "cannot run " + command.name + " on " + mover.name + ": it has no shell",
+              "use --via slurm");
+}
+
+}  // namespace
+
+std::vector<Option> via_options(const Command& command) {
+  if (command.via == Command::Via::kNone) return {};
+  const Option via{"--via", Option::kValue, "HOST|slurm", "Run on that host, or as a Slurm job"};
+  if (command.via == Command::Via::kItsOwn) return {via};
+  return {via,
+          {"--after", Option::kValues, "JOBID", "With --via slurm: once that job has ended"},
+          {"--wait", Option::kSwitch, "", "With --via slurm: give the job's output and exit code"}};
+}
+
+void run_where_asked(const Command& command, const Invocation& invocation) {
+  const std::optional<std::string> via = invocation.arguments.value("--via");
+  const bool is_job = via && lower_case(*via) == "slurm";
+  for (const std::string flag : {"--after", "--wait"}) {
+    if (is_job || !invocation.arguments.has(flag)) continue;
+    throw Error(Failure::kUsage, flag + " is for a command that runs as a job", "add --via slurm");
+  }
+  if (!via || command.via != Command::Via::kSends) return command.run(invocation);
+  if (is_job) return run_through_slurm(command, invocation);
+  const Remote host = find_host(invocation.context.settings, *via);
+  if (!host.shell) return run_through_mover(command, host);
+  invocation.exit_code =
+      run_on_host(invocation.context, host, invocation.words, invocation.out, invocation.err);
+}
+
+}  // namespace stage

@@ -1,0 +1,74 @@
+#include "daemon/schedule/line.h"
+
+#include <algorithm>
+
+#include "core/places/record_file.h"
+#include "core/settings/expansion.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "daemon/schedule/record.h"
+#include "daemon/via/variables.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kSweep = " sweep --quiet --scheduled=";
+
+std::string checked_quote(const std::string& what, const std::string& text) {
+  if (std::ranges::none_of(text, is_control)) return table_quote(text);
+  throw Error(Failure::kUsage,
+              "cannot schedule with " + what + " " + text +
+                  ": a line of a crontab cannot hold a newline or another control character",
+              "rename it, or reach it through a link");
+}
+
+}  // namespace
+
+std::string table_quote(std::string_view word) {
+  if (is_word(word, "_-+.,:/@")) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) {
+    if (c == '\'' || c == '%') {
+      quoted += {'\'', '\\', c, '\''};
+    } else if (c == '\\' || c == '$') {
+      quoted += {c, '\'', '\''};  // So that nothing special follows it.
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "'";
+}
+
+std::string state_home(Context& context) {
+  const std::string section = UserState(context, kScheduleSection).path();
+  return resolve_path(context.disk, parent_of(parent_of(section))).path;
+}
+
+std::string sweep_line(Context& context, const std::string& program, const std::string& place) {
+  const Settings& settings = context.settings;
+  Environment variables = variables_of_tiers(context);
+  for (const char* name : {"HOME", "SLURM_CONF"}) {
+    if (const auto value = find_variable(context.caller.environment, name))
+      variables[name] = *value;
+  }
+  variables["XDG_STATE_HOME"] = state_home(context);
+  if (!settings.user_file.empty()) {
+    variables["XDG_CONFIG_HOME"] = parent_of(parent_of(settings.user_file));
+  }
+  std::string line;
+  for (const auto& [name, value] : variables) {
+    line += name + "=" + checked_quote("$" + name, value) + " ";
+  }
+  line += checked_quote("the program", program) + kSweep + checked_quote("the node", place);
+  if (!settings.named_file.empty()) {
+    line += " --config " + checked_quote("the settings file", settings.named_file);
+  }
+  return line;
+}
+
+std::vector<std::string> marks_of_sweep_line(Context& context) {
+  return {" XDG_STATE_HOME=" + table_quote(state_home(context)) + " ", kSweep};
+}
+
+}  // namespace stage
