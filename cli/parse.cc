@@ -82,6 +82,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   CLI::App app("Moves models and checkpoints between the storage tiers of a cluster.", "stage");
   app.set_version_flag("--version", "stage " STAGE_VERSION);
   app.require_subcommand(0, 1);
+  declare(app, via_options({}));
   declare(app, common_options());
   for (const Command& command : commands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
@@ -118,9 +119,16 @@ CommandLine parse_command_line(std::span<const std::string> words) {
 
   const CLI::App& chosen = *app.get_subcommands().front();
   line.command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
+  const std::vector<Option> via = via_options(*line.command);
+  for (const Option& option : via_options({})) {
+    if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0) {
+      throw Error(Failure::kUsage, chosen.get_name() + " takes no " + option.name, "leave it out");
+    }
+  }
+  collect(app, via, line.arguments);
   collect(app, common_options(), line.arguments);
   collect(chosen, common_options(), line.arguments);
-  collect(chosen, via_options(*line.command), line.arguments);
+  collect(chosen, via, line.arguments);
   collect(chosen, line.command->options, line.arguments);
   return line;
 }

@@ -1,7 +1,7 @@
 #include "daemon/schedule/time_of_day.h"
 
-#include <algorithm>
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "core/settings/text.h"
 #include "io/error.h"

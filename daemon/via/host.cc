@@ -18,6 +18,7 @@ namespace {
 
 constexpr std::size_t kTailBytes = 16 << 10;
 constexpr int kNoSuchCommand = 127;
+constexpr int kLastExitCode = 128;  // Above it, ssh has failed, or a signal has killed either end.
 constexpr std::chrono::minutes kLoginPatience{2};
 constexpr std::chrono::minutes kPatienceWithPrompts{15};
 
@@ -66,7 +67,7 @@ class Visit {
                   "check that `ssh " + host_.ssh + " true` ends by itself");
     }
     if (!has_arrived_) throw login_error(context_, host_, *code, noise_ + messages_);
-    if (*code == kSshFailed || (was_signalled_ && *code > 128)) {
+    if (*code > kLastExitCode) {
       throw Error(Failure::kStopped,
                   "stopped early: the connection to " + host_.name + " or the command there ended",
                   "run the same command again to resume");
@@ -104,7 +105,6 @@ class Visit {
       throw Error(Failure::kStopped, "stopped early, while logging in to " + host_.name,
                   "run the same command again");
     }
-    was_signalled_ = true;
     ssh_.send(std::string(1, static_cast<char>(signal)));
   }
 
@@ -118,7 +118,6 @@ class Visit {
   std::string noise_;
   std::string messages_;
   bool has_arrived_ = false;
-  bool was_signalled_ = false;
 };
 
 }  // namespace

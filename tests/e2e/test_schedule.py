@@ -9,10 +9,11 @@ from datetime import datetime, timedelta, timezone
 
 import pytest
 
-from support.cron import Cron, children_of
+from support.cron import Cron
 from support.lifecycle import DUE_DAYS, age_records, steps_in, write_program, write_saves
 from support.login import AWKWARD, Login
 from support.matrix import once
+from support.process import children_of
 from support.samples import write, write_random
 from support.site import LONG_COPY_BYTES, SLOWLY
 from support.sshd import sshd

@@ -10,6 +10,7 @@ import pytest
 from support.lifecycle import write_data, write_program
 from support.login import AWKWARD, Login
 from support.matrix import once
+from support.process import children_of
 from support.samples import write, write_model
 from support.site import LONG_COPY_BYTES, SLOWLY
 from support.sshd import sshd
@@ -66,7 +67,7 @@ def test_the_program_is_the_remotes_and_runs_under_sshd(ann):
     program = write_program(ann.site.root / "their stage", script)
     ann.site.configure(remotes={"dtn": {"ssh": "ann@login", "program": program}})
 
-    ann.run("status", "--via", "DTN")
+    ann.run("--via", "DTN", "status")
 
     assert log.read_text().endswith(f" 127.0.0.1 {ann.server.port}\n")
 
@@ -147,6 +148,15 @@ def test_the_command_there_stops_when_its_caller_is_killed(ann):
 
     wait_until(lambda: "stopped early" in log.read_text(), "it has stopped")
     assert not (ann.site.pulled / "large").exists()
+
+
+def test_a_broken_connection_stops_both_ends(ann):
+    process, _, log = start_midway(ann)
+
+    os.kill(*children_of(process.pid), signal.SIGKILL)
+
+    assert "the connection to login" in process.wait(75).err
+    wait_until(lambda: "got SIGTERM" in log.read_text(), "it has stopped there")
 
 
 def test_a_terminal_here_gets_the_progress_bar(ann, cleanup):

@@ -5,7 +5,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
-from support.process import Process
+from support.process import Process, children_of
 from support.sshd import Server
 from support.waiting import wait_until
 
@@ -78,12 +78,3 @@ class Cron:
                 (cron,) = children_of(daemon.pid)
                 wait_until(lambda: not children_of(cron), "cron's jobs have ended")
         return fired.exists()
-
-
-def children_of(pid: int) -> list[int]:
-    """Those that have not ended."""
-    listed = subprocess.run(
-        ["ps", "-o", "pid=,stat=", "--ppid", str(pid)], capture_output=True, text=True
-    )
-    rows = (line.split() for line in listed.stdout.splitlines())
-    return [int(child) for child, state in rows if not state.startswith("Z")]

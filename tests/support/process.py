@@ -110,6 +110,15 @@ class Process:
         os.close(self._err)
 
 
+def children_of(pid: int) -> list[int]:
+    """Those that have not ended."""
+    listed = subprocess.run(
+        ["ps", "-o", "pid=,stat=", "--ppid", str(pid)], capture_output=True, text=True
+    )
+    rows = (line.split() for line in listed.stdout.splitlines())
+    return [int(child) for child, state in rows if not state.startswith("Z")]
+
+
 def _nameless_file() -> int:
     descriptor, name = tempfile.mkstemp()
     os.unlink(name)
