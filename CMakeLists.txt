@@ -20,7 +20,8 @@ include(cmake/profiles.cmake)
 
 stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
-  PRIVATE Boost::context OpenSSL::Crypto PkgConfig::liburing PkgConfig::xxhash Threads::Threads)
+  PRIVATE Boost::context OpenSSL::Crypto PkgConfig::hwy PkgConfig::liburing PkgConfig::xxhash
+          PkgConfig::zstd Threads::Threads)
 if(STAGE_HAVE_XXH_DISPATCH)
   target_compile_definitions(stage_io PRIVATE STAGE_HAVE_XXH_DISPATCH)
 endif()

@@ -41,6 +41,16 @@ std::optional<Order> Arguments::order() const {
   return *by_step ? Order::kStep : Order::kTime;
 }
 
+std::optional<Packing> Arguments::packing() const {
+  if (!has("--compress")) return std::nullopt;
+  const std::string word = lower_case(required("--compress"));
+  if (word == "true" || word == "tensor") return Packing::kTensor;
+  if (word == "zstd") return Packing::kZstd;
+  if (word == "false" || word == "none") return Packing::kPlain;
+  throw Error(Failure::kUsage, "--compress cannot be " + quote(word),
+              "give it alone, or as --compress=zstd or --compress=none");
+}
+
 std::vector<Option> with_reading_options(std::vector<Option> own) {
   own.insert(
       own.end(),
@@ -66,6 +76,11 @@ std::vector<Option> with_transfer_options(std::vector<Option> own) {
 
 Option dry_run_option() {
   return {"--dry-run", Option::kSwitch, "", "Print the plan, and change nothing"};
+}
+
+Option compress_option(const std::string& what) {
+  return {"--compress", Option::kSwitchOrValue, "",
+          "Pack " + what + "; =zstd for .zst files, =none for plain ones"};
 }
 
 Option order_option() {

@@ -20,7 +20,15 @@ class Console;
 
 // A flag ("--to") or a positional argument ("SOURCE"). A kRest takes every word after "--".
 struct Option {
-  enum Kind : std::uint8_t { kSwitch, kValue, kOptionalValue, kValues, kRequired, kRest };
+  enum Kind : std::uint8_t {
+    kSwitch,
+    kSwitchOrValue,
+    kValue,
+    kOptionalValue,
+    kValues,
+    kRequired,
+    kRest
+  };
 
   std::string name;
   Kind kind = kSwitch;
@@ -43,6 +51,7 @@ class Arguments {
   std::optional<bool> is_first_of(const std::string& name, const std::string& first,
                                   const std::string& second) const;
   std::optional<Order> order() const;
+  std::optional<Packing> packing() const;  // By --compress.
   Filter filter() const { return {values("--include"), values("--exclude")}; }
 
   // The words of the kRest option, which may be empty ones.
@@ -85,6 +94,7 @@ std::vector<Option> with_filter_options(std::vector<Option> own);
 std::vector<Option> with_transfer_options(std::vector<Option> own);  // Both, and more.
 Option dry_run_option();
 Option order_option();
+Option compress_option(const std::string& what);
 
 int exit_code_of(Failure failure);
 

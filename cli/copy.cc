@@ -7,12 +7,13 @@ namespace {
 
 void run_copy(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const CopyRequest request{.source = arguments.required("SOURCE"),
-                            .destination = arguments.required("DEST"),
-                            .filter = arguments.filter(),
-                            .update = arguments.has("--update"),
-                            .force = arguments.has("--force"),
-                            .options = {.verify = arguments.has("--verify")}};
+  const CopyRequest request{
+      .source = arguments.required("SOURCE"),
+      .destination = arguments.required("DEST"),
+      .filter = arguments.filter(),
+      .update = arguments.has("--update"),
+      .force = arguments.has("--force"),
+      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing()}};
   print_outcomes(invocation, {copy(invocation.context, request)});
 }
 
@@ -25,6 +26,7 @@ Command copy_command() {
               {"SOURCE", Option::kRequired, "", "A path, TIER:path or name"},
               {"DEST", Option::kRequired, "", "The copy's own name"},
               {"--update", Option::kSwitch, "", "Replace files that differ; delete nothing"},
+              compress_option("the copy"),
           }),
           run_copy};
 }

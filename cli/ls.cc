@@ -17,6 +17,8 @@ const char* state_of(const ListedItem& item) {
   return kStates.at(static_cast<std::size_t>(item.state));
 }
 
+bool is_packed(const ListedItem& item) { return item.header.packing != Packing::kPlain; }
+
 std::optional<std::int64_t> whole_days(std::optional<std::chrono::seconds> time_left) {
   if (!time_left) return std::nullopt;
   return std::max<std::int64_t>(std::chrono::floor<std::chrono::days>(*time_left).count(), 0);
@@ -36,6 +38,8 @@ Json to_json(const ListedItem& item, Context& context) {
           {"id", item.header.id.hex()},
           {"files", item.header.files},
           {"bytes_total", item.header.bytes},
+          {"packing", to_string(item.header.packing)},
+          {"bytes_packed", is_packed(item) ? Json(item.header.stored_bytes) : Json()},
           {"owner", user_name(item.owner)},
           {"source", item.header.provenance.source},
           {"step", checkpoint ? or_null(checkpoint->position.step) : Json()},
@@ -75,7 +79,8 @@ Json to_json(const Inventory& inventory, Context& context) {
 Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   Rows rows{{"STATE", "SIZE", "OWNER", "COPIES", "LEFT", "ITEM"}};
   for (const ListedItem& item : items) {
-    rows.push_back({state_of(item), format_size(item.header.bytes), user_name(item.owner),
+    rows.push_back({state_of(item) + std::string(is_packed(item) ? ", packed" : ""),
+                    format_size(item.header.stored_bytes), user_name(item.owner),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),
                     context.describe(item.path)});
   }

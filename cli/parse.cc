@@ -33,8 +33,10 @@ std::vector<Option> common_options() {
 
 void declare(CLI::App& app, const std::vector<Option>& options) {
   for (const Option& option : options) {
-    if (option.kind == Option::kSwitch) {
-      app.add_flag(option.name)->description(option.help)->disable_flag_override();
+    if (option.kind == Option::kSwitch || option.kind == Option::kSwitchOrValue) {
+      // A value must follow "=", or the next argument would be taken for it.
+      CLI::Option* flag = app.add_flag(option.name)->description(option.help);
+      flag->disable_flag_override(option.kind == Option::kSwitch);
       continue;
     }
     CLI::Option* declared = app.add_option(option.name)->description(option.help);

@@ -39,6 +39,8 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"engine", context.scheduler.engine().name()},
           {"files", outcome.files},
           {"bytes_total", outcome.bytes_total},
+          {"packing", to_string(outcome.packing)},
+          {"bytes_packed", or_null(outcome.bytes_packed)},
           {"bytes_copied", outcome.bytes_copied},
           {"deleted", stage::to_json(outcome.deleted)}};
 }
@@ -50,6 +52,10 @@ std::string describe(const Outcome& outcome, bool is_done) {
           : fmt::format("{} {} from {} to {}: {}", is_done ? "copied" : "copy",
                         format_size(outcome.bytes_copied), outcome.source, outcome.item,
                         outcome.reason);
+  if (outcome.bytes_packed) {
+    text += fmt::format("; {} packed into {}", format_size(outcome.bytes_total),
+                        format_size(*outcome.bytes_packed));
+  }
   if (outcome.is_moved) text += (is_done ? "; removed " : "; then remove ") + outcome.source;
   return text;
 }

@@ -16,17 +16,18 @@ std::optional<BestRule> best_rule(const Arguments& arguments) {
 
 void run_promote(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  PromoteRequest request{.source = labelled_source(arguments),
-                         .to = arguments.values("--to"),
-                         .as = arguments.value("--as"),
-                         .best = best_rule(arguments),
-                         .all = arguments.has("--all"),
-                         .order = arguments.order(),
-                         .filter = arguments.filter(),
-                         .weights_only = arguments.has("--weights-only"),
-                         .move = arguments.has("--move"),
-                         .force = arguments.has("--force"),
-                         .options = {.verify = arguments.has("--verify")}};
+  PromoteRequest request{
+      .source = labelled_source(arguments),
+      .to = arguments.values("--to"),
+      .as = arguments.value("--as"),
+      .best = best_rule(arguments),
+      .all = arguments.has("--all"),
+      .order = arguments.order(),
+      .filter = arguments.filter(),
+      .weights_only = arguments.has("--weights-only"),
+      .move = arguments.has("--move"),
+      .force = arguments.has("--force"),
+      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing()}};
   if (const std::optional<std::string> step = arguments.value("--step"))
     request.step = parse_count(*step);
   print_outcomes(invocation, promote(invocation.context, request));
@@ -52,6 +53,7 @@ Command promote_command() {
               {"--all", Option::kSwitch, "", "Take every complete checkpoint"},
               order_option(),
               {"--weights-only", Option::kSwitch, "", "Leave out optimizer and RNG state"},
+              compress_option("the copy"),
               {"--move", Option::kSwitch, "", "Verify the copy, then remove the source"},
           })),
       run_promote};

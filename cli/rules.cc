@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "core/items/form.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "core/text.h"
@@ -98,6 +99,10 @@ std::string describe_rules(const Tracked& tracked) {
   if (tracked.best.metric) words.push_back("--metric " + shell_quote(*tracked.best.metric));
   if (tracked.best.mode) words.push_back("--mode " + std::string(to_string(*tracked.best.mode)));
   if (tracked.share) words.emplace_back("--share");
+  if (tracked.packing) {
+    const bool is_plain = tracked.packing == Packing::kPlain;
+    words.push_back("--compress=" + std::string(is_plain ? "none" : to_string(*tracked.packing)));
+  }
   return join_list(words, " ");
 }
 
@@ -111,6 +116,7 @@ Json to_json(const Tracked& tracked) {
   json["metric"] = or_null(tracked.best.metric);
   json["mode"] = tracked.best.mode ? Json(to_string(*tracked.best.mode)) : Json();
   json["share"] = tracked.share;
+  json["packing"] = tracked.packing ? Json(to_string(*tracked.packing)) : Json();
   return json;
 }
 

@@ -11,7 +11,8 @@ void run_track(const Invocation& invocation) {
   const Tracked tracked = track(invocation.context, {.path = arguments.required("PATH"),
                                                      .rules = rules_from(arguments),
                                                      .best = best_rule_from(arguments),
-                                                     .share = arguments.has("--share")});
+                                                     .share = arguments.has("--share"),
+                                                     .packing = arguments.packing()});
   if (invocation.wants_json()) return print_json(invocation.out, to_json(tracked));
   invocation.out.write(printable((invocation.context.dry_run ? "track " : "tracking ") +
                                  tracked.path + ": " + describe_rules(tracked)) +
@@ -38,6 +39,7 @@ Command track_command() {
       {{"--metric", Option::kValue, "NAME", "What best goes by (default: the trainer's own)"},
        {"--mode", Option::kValue, "min|max", "Which end of the metric is best"},
        {"--share", Option::kSwitch, "", "Let the project's group read what is rescued"},
+       compress_option("what is rescued"),
        dry_run_option()});
   return {"track", "Have the sweep prune a path by rules, and rescue it from the purge",
           "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1",

@@ -9,15 +9,32 @@
 
 namespace stage {
 
-BufferPool::Buffer::Buffer(BufferPool& pool)
-    : pool_(pool), permit_(pool.available_), start_(pool.free_.back()) {
-  pool_.free_.pop_back();
+BufferPool::Buffer::Buffer(BufferPool& pool, bool with_spare) : pool_(pool) {
+  std::optional<Semaphore::Permit> turn;
+  if (with_spare) turn.emplace(pool.taking_two_);
+  permits_[0].emplace(pool.available_);
+  bytes_ = pool.take();
+  if (!with_spare) return;
+  permits_[1].emplace(pool.available_);
+  spare_ = pool.take();
 }
 
-BufferPool::Buffer::~Buffer() { pool_.free_.push_back(start_); }
+BufferPool::Buffer::~Buffer() {
+  pool_.free_.push_back(bytes_.data());
+  if (!spare_.empty()) pool_.free_.push_back(spare_.data());
+}
+
+std::span<std::byte> BufferPool::take() {
+  const std::span<std::byte> buffer(free_.back(), buffer_bytes_);
+  free_.pop_back();
+  return buffer;
+}
 
 BufferPool::BufferPool(Scheduler& scheduler, std::size_t count, std::size_t buffer_bytes)
-    : engine_(scheduler.engine()), buffer_bytes_(buffer_bytes), available_(scheduler, count) {
+    : engine_(scheduler.engine()),
+      buffer_bytes_(buffer_bytes),
+      available_(scheduler, count),
+      taking_two_(scheduler, 1) {
   free_.reserve(count);
   const std::size_t bytes = count * buffer_bytes;
   void* start = ::mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

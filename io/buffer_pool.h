@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -13,17 +15,19 @@ class BufferPool {
  public:
   class Buffer {
    public:
-    explicit Buffer(BufferPool& pool);  // Waits until one is free.
+    explicit Buffer(BufferPool& pool, bool with_spare = false);  // Waits until enough are free.
     ~Buffer();
     Buffer(const Buffer&) = delete;
     Buffer& operator=(const Buffer&) = delete;
 
-    std::span<std::byte> bytes() const { return {start_, pool_.buffer_bytes_}; }
+    std::span<std::byte> bytes() const { return bytes_; }
+    std::span<std::byte> spare() const { return spare_; }  // A second one, or empty.
 
    private:
     BufferPool& pool_;
-    Semaphore::Permit permit_;
-    std::byte* start_;
+    std::array<std::optional<Semaphore::Permit>, 2> permits_;
+    std::span<std::byte> bytes_;
+    std::span<std::byte> spare_;
   };
 
   BufferPool(Scheduler& scheduler, std::size_t count, std::size_t buffer_bytes);
@@ -36,11 +40,14 @@ class BufferPool {
   void expect_heavy_use();
 
  private:
+  std::span<std::byte> take();
+
   Engine& engine_;
   const std::size_t buffer_bytes_;
   std::span<std::byte> memory_;
   std::vector<std::byte*> free_;
   Semaphore available_;
+  Semaphore taking_two_;  // Tasks that each held one and waited for another would wait for ever.
   bool prepared_ = false;
   bool registered_ = false;
 };

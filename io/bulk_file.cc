@@ -33,6 +33,8 @@ bool is_all_zeros(std::span<const std::byte> bytes) {
 
 }  // namespace
 
+std::size_t page_bytes() { return static_cast<std::size_t>(::getpagesize()); }
+
 BulkFile BulkFile::to_read(const Folder& parent, const std::string& name, Links links,
                            std::uint64_t size) {
   BulkFile bulk(parent.open_to_read(name, links));
@@ -58,7 +60,7 @@ template <typename Transfer>
 std::size_t BulkFile::directly(std::size_t size, const Transfer& transfer) {
   if (!direct_ || direct_refused_) return 0;
   try {
-    return transfer(*direct_, size - size % static_cast<std::size_t>(::getpagesize()));
+    return transfer(*direct_, size - size % page_bytes());
   } catch (const Error& error) {
     if (!is_refusal(error)) throw;
     direct_refused_ = true;  // The descriptor stays open: other pieces are using it.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <optional>
@@ -12,12 +13,20 @@ namespace stage {
 
 // The unit of hashing, resuming and parallel work.
 inline constexpr std::uint64_t kPieceBytes = std::uint64_t{4} << 20;
+inline constexpr std::uint64_t kMaxFileBytes = std::uint64_t{4} << 40;
 
 constexpr std::uint64_t piece_count(std::uint64_t file_bytes) {
   return file_bytes / kPieceBytes + (file_bytes % kPieceBytes == 0 ? 0 : 1);
 }
 
 constexpr bool is_large(std::uint64_t file_bytes) { return file_bytes > kPieceBytes; }
+
+// Of the piece `index`: only a file's last is shorter than the others.
+constexpr std::size_t piece_size(std::uint64_t file_bytes, std::uint64_t index) {
+  return std::min(kPieceBytes, file_bytes - index * kPieceBytes);
+}
+
+std::size_t page_bytes();
 
 // A file whose pieces are read or written. A large one bypasses the page cache, which saves most of
 // the CPU, except for its unaligned tail and where the file system refuses.

@@ -4,7 +4,9 @@
 #include <memory>
 #include <utility>
 
+#include "io/codec/coder.h"
 #include "io/error.h"
+#include "io/turnstile.h"
 
 namespace stage {
 namespace {
@@ -13,30 +15,14 @@ constexpr std::size_t kSmallBytes = std::size_t{128} << 10;
 constexpr std::uint64_t kHeavyUseBytes = 4 * kPieceBytes;
 constexpr std::chrono::milliseconds kBandwidthSlice{50};
 
-// Lets the holders of tickets 0, 1, 2... through in that order.
-class Turnstile {
- public:
-  explicit Turnstile(Scheduler& scheduler) : turned_(scheduler) {}
+// Coding is some ten times the work of hashing.
+constexpr std::size_t kFewBytesToCode = kSmallBytes / 8;
+constexpr std::size_t kFewestBuffers = 2;
 
-  // Returns false if an earlier ticket's holder has given up.
-  bool wait_for(std::uint64_t ticket) {
-    while (!jammed_ && next_ != ticket) turned_.wait();
-    return !jammed_;
-  }
-  void turn() {
-    ++next_;
-    turned_.notify_all();
-  }
-  void give_up() {
-    jammed_ = true;
-    turned_.notify_all();
-  }
-
- private:
-  std::uint64_t next_ = 0;
-  bool jammed_ = false;
-  Condition turned_;
-};
+// A frame begins anywhere in a page, and is read and written in whole pages.
+std::size_t buffer_bytes(std::size_t piece_bytes) {
+  return (Coder::frame_limit(piece_bytes) / page_bytes() + 3) * page_bytes();
+}
 
 }  // namespace
 
@@ -45,10 +31,12 @@ Pipeline::Pipeline(Scheduler& scheduler, const Tuning& tuning,
     : scheduler_(scheduler),
       tuning_(tuning),
       bytes_per_second_(bytes_per_second),
-      piece_buffers_(scheduler, tuning.pieces, kPieceBytes),
-      small_buffers_(scheduler, tuning.files, kSmallBytes),
+      piece_buffers_(scheduler, std::max(tuning.pieces, kFewestBuffers), buffer_bytes(kPieceBytes)),
+      small_buffers_(scheduler, std::max(tuning.files, kFewestBuffers), buffer_bytes(kSmallBytes)),
       large_files_(scheduler, tuning.large_files),
       hashers_(scheduler, tuning.hashers) {}
+
+Pipeline::~Pipeline() = default;
 
 void Pipeline::for_each_file(std::size_t count,
                              const std::function<std::uint64_t(std::size_t)>& size_of,
@@ -71,7 +59,7 @@ void Pipeline::for_each_file(std::size_t count,
   }
 }
 
-void Pipeline::run(BulkFile& source, const Pass& pass) {
+void Pipeline::run(PieceSource& source, const Pass& pass) {
   if (pass.size >= kHeavyUseBytes) piece_buffers_.expect_heavy_use();
   BufferPool& pool = pass.size <= kSmallBytes ? small_buffers_ : piece_buffers_;
   Turnstile turnstile(scheduler_);
@@ -79,13 +67,15 @@ void Pipeline::run(BulkFile& source, const Pass& pass) {
   TaskGroup pieces(scheduler_, tuning_.pieces);
   for (std::uint64_t index = 0; index < piece_count(pass.size); ++index) {
     if (pass.skip && pass.skip(index)) continue;
-    const std::uint64_t bytes = std::min(kPieceBytes, pass.size - index * kPieceBytes);
+    const std::uint64_t bytes = piece_size(pass.size, index);
     wait_for_bandwidth(bytes);
-    const auto buffer = std::make_shared<BufferPool::Buffer>(pool);
+    const auto buffer =
+        std::make_shared<BufferPool::Buffer>(pool, pass.needs_spare || source.needs_spare());
     check_failure();
     pieces.spawn([&, index, bytes, buffer, ticket = tickets++] {
       try {
-        const Piece piece = read_piece(source, index, buffer->bytes().first(bytes));
+        const std::span<std::byte> room = buffer->bytes().first(bytes);
+        const Piece piece{index, room, source.read(index, room, buffer->spare()), buffer->spare()};
         if (pass.observe_in_order) {
           if (!turnstile.wait_for(ticket)) return;
           pass.observe_in_order(piece);
@@ -94,6 +84,7 @@ void Pipeline::run(BulkFile& source, const Pass& pass) {
         pass.consume(piece);
       } catch (...) {
         turnstile.give_up();
+        if (pass.on_failure) pass.on_failure();
         throw;
       }
     });
@@ -105,6 +96,25 @@ void Pipeline::compute(std::size_t bytes, const std::function<void()>& work) {
   if (bytes <= kSmallBytes) return work();
   const Semaphore::Permit permit(hashers_);
   scheduler_.compute(work);
+}
+
+void Pipeline::code(std::size_t bytes, const std::function<void(Coder&)>& work) {
+  std::optional<Semaphore::Permit> permit;
+  if (bytes > kFewBytesToCode) permit.emplace(hashers_);
+  if (idle_coders_.empty()) idle_coders_.push_back(std::make_unique<Coder>());
+  std::unique_ptr<Coder> coder = std::move(idle_coders_.back());
+  idle_coders_.pop_back();
+  std::exception_ptr failure;
+  const auto attempt = [&] {
+    try {
+      work(*coder);
+    } catch (...) {
+      failure = std::current_exception();
+    }
+  };
+  permit ? scheduler_.compute(attempt) : attempt();
+  idle_coders_.push_back(std::move(coder));
+  if (failure) std::rethrow_exception(failure);
 }
 
 void Pipeline::check_failure() const {
@@ -124,15 +134,6 @@ void Pipeline::wait_for_bandwidth(std::uint64_t bytes) {
     scheduler_.sleep_until(std::min(turn, Scheduler::now() + kBandwidthSlice));
     scheduler_.note_progress();  // Holding back on purpose is no stall.
   }
-}
-
-Piece Pipeline::read_piece(BulkFile& source, std::uint64_t index, std::span<std::byte> buffer) {
-  Piece piece{.index = index, .bytes = buffer};
-  if (source.read(piece.offset(), buffer) != buffer.size()) {
-    throw ChangedError(source.file().path());
-  }
-  compute(buffer.size(), [&] { piece.digest = hash(piece.bytes); });
-  return piece;
 }
 
 }  // namespace stage

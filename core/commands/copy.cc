@@ -19,7 +19,9 @@ Outcome copy(Context& context, const CopyRequest& request) {
   spec.filter = request.filter;
   spec.force = request.force;
   spec.keeps_dangling_links = true;
-  const CopyRules rules{.update = request.update, .verify = request.options.verify};
+  const CopyRules rules{.update = request.update,
+                        .verify = request.options.verify,
+                        .packing = request.options.packing.value_or(Packing::kPlain)};
   const std::unique_ptr<Target> target = source.is_folder()
                                              ? make_tree_copy(context, destination.path, rules)
                                              : make_file_copy(context, destination.path, rules);

@@ -9,6 +9,7 @@
 #include "core/runs/catalog.h"
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
+#include "core/runs/unpack.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -39,6 +40,7 @@ class Resumption {
         return inspection.loadable ? "" : "it holds no weights that load by themselves";
       return inspection.resumable ? "" : "it is complete, but cannot be resumed";
     });
+    check_is_no_packed_copy(newest);
     if (newest == nullptr) {
       check_may_start_afresh(candidates);
       return std::nullopt;
@@ -48,6 +50,7 @@ class Resumption {
                                  ? newest->item->path()
                                  : join(newest->save->folder, newest->save->members.front());
     if (!lease(context_, held)) throw ChangedError(held);
+    const std::string path = loadable_path(*newest);
     const Inspection& inspection = *newest->inspection;
     if (inspection.resumable && catalog_.record().finished_save.empty()) {
       context_.keep_books("remember the run " + catalog_.run().path, [&] {
@@ -55,11 +58,30 @@ class Resumption {
                           [&](RunRecord& record) { record.finished_save = newest->name; });
       });
     }
-    return Latest{newest->path, inspection.layout, newest->position.step, inspection.resumable,
+    return Latest{path, inspection.layout, newest->position.step, inspection.resumable,
                   newest->is_copy};
   }
 
  private:
+  std::string loadable_path(const Checkpoint& checkpoint) const {
+    if (!checkpoint.item || !checkpoint.item->is_packed()) return checkpoint.path;
+    const std::string plain =
+        unpack_for_resuming(context_, checkpoint.item->path(), catalog_.run());
+    if (!lease(context_, plain)) throw ChangedError(plain);
+    return join(plain, checkpoint.item->header().checkpoint->path);
+  }
+
+  // What `copy --compress` made of a run or a save has no facts to choose by, and no layout knows
+  // its files.
+  void check_is_no_packed_copy(const Checkpoint* newest) const {
+    if (newest != nullptr && newest->item) return;
+    const std::string folder = newest != nullptr ? newest->path : catalog_.path();
+    const std::optional<Item> item = Item::holding(context_, folder);
+    if (!item || !item->is_packed() || item->header().checkpoint) return;
+    throw Error(Failure::kDamaged, folder + " is packed, so no trainer can load it",
+                "unpack it first: stage copy " + shell_quote(item->path()) + " NEW_FOLDER");
+  }
+
   std::string forget_command() const { return "stage forget " + shell_quote(catalog_.run().path); }
 
   bool may_be_purged(Time clock_start) const {

@@ -56,7 +56,7 @@ std::optional<ListedRun> list_run(Context& context, const std::string& path) {
                             .step = row.position.step,
                             .inspection = *row.inspection,
                             .metric = headline_metric(*row.inspection),
-                            .bytes = row.item ? row.item->header().bytes : usages[i].bytes,
+                            .bytes = row.item ? row.item->header().stored_bytes : usages[i].bytes,
                             .copies = std::move(copies[&row]),
                             .is_copy = row.is_copy};
     CheckpointState& state = listed.inspection.state;

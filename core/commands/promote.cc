@@ -11,6 +11,7 @@
 #include "core/places/lookup.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
+#include "core/runs/unpacked_view.h"
 #include "core/space/copies.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
@@ -34,7 +35,8 @@ class Promotion {
   Promotion(Context& context, const PromoteRequest& request)
       : context_(context),
         request_(request),
-        options_{.verify = request.options.verify || request.move} {
+        options_{.verify = request.options.verify || request.move,
+                 .packing = request.options.packing} {
     for (const std::string& to :
          request.to.empty() ? std::vector{context.settings.promote_to} : request.to) {
       wheres_.push_back(locate_where(context, to, kPromotedFolder));
@@ -118,7 +120,7 @@ class Promotion {
   }
 
   void promote(Catalog& catalog, Checkpoint& checkpoint) {
-    if (checkpoint.item) return promote_item(catalog, checkpoint);
+    if (checkpoint.item) return promote_item(checkpoint);
     const Save& save = *checkpoint.save;
     const std::size_t first = outcomes_.size();
     deliver({.spec = source_for(context_, save, catalog.inspect(checkpoint), catalog.run(),
@@ -152,16 +154,21 @@ class Promotion {
   }
 
   // It stays a copy of the run that it came from.
-  void promote_item(Catalog& catalog, Checkpoint& checkpoint) {
+  void promote_item(const Checkpoint& checkpoint) {
     const Item& item = *checkpoint.item;
     const CheckpointFacts& facts = *item.header().checkpoint;
     Parcel parcel = whole(place_at(context_, item.path()), {facts.run, facts.run_generation});
+    parcel.spec.force = request_.force;
     if (checkpoint.is_copy) parcel.members.clear();
     if (request_.weights_only) {
-      const std::optional<Save> save = catalog.layouts().find_save(checkpoint.path);
+      Source all(context_, parcel.spec);
+      const StorageView stored(context_);
+      const UnpackedView view(context_, stored, all);
+      const Layouts layouts(view, context_.settings);
+      const std::optional<Save> save = layouts.find_save(checkpoint.path);
       if (!save) throw no_checkpoint(checkpoint.path, "--weights-only");
       parcel.spec.filter.beyond_weights =
-          beyond_weights(*save, catalog.layouts().inspect(*save), item.path());
+          beyond_weights(*save, layouts.inspect(*save), item.path());
     }
     deliver(std::move(parcel));
   }

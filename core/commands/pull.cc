@@ -2,6 +2,7 @@
 
 #include "core/commands/verify.h"
 #include "core/holds/hold.h"
+#include "core/items/originals.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/hub_cache.h"
@@ -36,6 +37,13 @@ Match find_source(Context& context, const std::string& location) {
   return match;
 }
 
+std::string usual_name(const Place& source) {
+  const std::string_view suffix = suffix_of(Packing::kTensor);
+  const bool is_packed_file = !source.is_folder() && source.name.ends_with(suffix);
+  return name_without_version(
+      source.name.substr(0, source.name.size() - (is_packed_file ? suffix.size() : 0)));
+}
+
 class Pull {
  public:
   Pull(Context& context, const PullRequest& request)
@@ -43,7 +51,7 @@ class Pull {
         request_(request),
         match_(find_source(context, request.source)),
         folder_(destination_folder(context, request.to)),
-        name_(request.as.value_or(name_without_version(match_.place.name))) {
+        name_(request.as.value_or(usual_name(match_.place))) {
     context.tune_for({match_.place.path, folder_});
   }
 
@@ -92,8 +100,8 @@ class Pull {
   }
 
   bool is_intact(Item& item) const {
-    return (item.header().damage.empty() || request_.force) && item.is_readable() &&
-           item.inspect(reading()).identical();
+    return (item.header().damage.empty() || request_.force) && !item.is_packed() &&
+           item.is_readable() && item.inspect(reading()).identical();
   }
 
   std::optional<SourceSpec> spec_of(const Place& source) const {
@@ -112,7 +120,7 @@ class Pull {
     spec.filter = request_.filter;
     spec.force = request_.force;
     if (source.status && spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
-        name_without_version(name_of(source.path)) == name_) {
+        name_without_version(name_of(source.path)) == name_ && !is_packed(spec)) {
       return in_place(spec);
     }
     if (source.path != match_.origin) {
@@ -124,10 +132,16 @@ class Pull {
     } catch (const PurgedError& error) {
       return last_whole_version(error);
     } catch (const Error& error) {
-      if (error.failure() != Failure::kNoRoom || !request_.or_source) throw;
+      if (error.failure() != Failure::kNoRoom || !request_.or_source || is_packed(spec)) throw;
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return where_it_lies(spec, "there is no room for a copy");
     }
+  }
+
+  // Then no loader can use it where it lies.
+  bool is_packed(const SourceSpec& spec) const {
+    if (!spec.is_lone_file()) return Originals(context_, spec.root).is_in_packed_item();
+    return Source(context_, spec).is_packed();
   }
 
   // The source is where the pull would put it.

@@ -45,7 +45,8 @@ void put_back(Context& context, const Trashed& entry) {
     context.keep_books("record " + entry.origin, [&] {
       const Records records(context, entry.origin);
       if (records.revive(entry.origin, header.id) && header.kind != ItemKind::kRescue) return;
-      is_free = records.reserve({entry.origin, header.id, kind, {header.bytes, header.files}});
+      is_free = records.reserve(
+          {entry.origin, header.id, kind, {header.stored_bytes, header.files}, "", header.packing});
     });
     if (!is_free) {
       throw Error(Failure::kUsage,

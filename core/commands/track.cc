@@ -78,8 +78,9 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
 Tracked track(Context& context, const TrackRequest& request) {
   const Place place = locate_name_or_path(context, request.path);
   const Tier& tier = tier_to_track_in(context, place);
-  Tracked tracked{place.path,    request.rules,        request.best,
-                  request.share, context.caller.now(), surroundings_of(context, place.path)};
+  Tracked tracked{place.path,     request.rules,        request.best,
+                  request.share,  context.caller.now(), surroundings_of(context, place.path),
+                  request.packing};
   if (!context.dry_run) write_tracked(context, tracked);
   context.keep_books("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 

@@ -13,6 +13,7 @@ struct TrackRequest {
   RetentionRules rules;
   BestRule best;
   bool share = false;
+  std::optional<Packing> packing;
 };
 
 // Puts a run, a folder of runs or any other data under a policy, in place of the one that it had.

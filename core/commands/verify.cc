@@ -44,11 +44,15 @@ class RepairTarget final : public Target {
     }
     AccessRule rule = destination_.rule();
     rule.read_only = item_.is_immutable();
-    return Plan{
-        .action = Action::kPatch,
-        .item = item_.path(),
-        .reason = "fetching " + some_of(offered),
-        .draft = {name_, entries_at(source.contents(), offered), rule, false, item_.path()}};
+    remains_.emplace(context_, item_.path());
+    item_.reveal(remains_->contents());
+    source.listing().salvage_from(*remains_, item_.contents());
+    Plan plan{.action = Action::kPatch,
+              .item = item_.path(),
+              .reason = "fetching " + some_of(offered),
+              .draft = {name_, entries_at(source.contents(), offered), rule, false, item_.path()}};
+    plan.draft.choose_forms(source.contents(), item_.header().packing, item_.contents());
+    return plan;
   }
 
   std::string publish(Source& source, const Plan& plan, Draft& draft) override {
@@ -69,6 +73,7 @@ class RepairTarget final : public Target {
   std::set<std::string>& needed_;
   const std::string name_;
   Destination destination_;
+  std::optional<Listing> remains_;  // Of the item: its good pieces are not fetched again.
 };
 
 // Any of these may hold anything: only files with the right hashes are used.

@@ -33,6 +33,9 @@ struct TensorType {
   std::uint64_t block_bytes;
 };
 
+constexpr std::uint64_t kInt8 = 24;
+constexpr std::uint64_t kInt64 = 27;
+
 // Q8_1 (9) is left out: it is not meant for files, and ggml and its Python writer differ on it.
 constexpr auto kTensorTypes = std::to_array<TensorType>({
     {0, 1, 4},      {1, 1, 2},     {2, 32, 18},    {3, 32, 20},    {6, 32, 22},    {7, 32, 24},
@@ -83,6 +86,7 @@ struct Tensor {
   std::uint64_t offset = 0;
   std::uint64_t type = 0;
   std::optional<std::uint64_t> bytes;  // If its type is known.
+  Element element;
 };
 
 void skip_values(Header& header, std::uint64_t type, std::uint64_t count, std::size_t nesting) {
@@ -139,6 +143,10 @@ Tensor take_tensor(Header& header) {
   if (row % type->block_elements != 0) {
     throw damaged_container("has a tensor whose shape does not fit its type");
   }
+  const bool is_quantized = type->block_elements > 1;
+  const bool is_integer = type->id >= kInt8 && type->id <= kInt64;
+  tensor.element = {static_cast<std::uint8_t>(is_quantized ? 1 : type->block_bytes),
+                    !is_quantized && !is_integer};
   tensor.bytes =
       multiply_sizes(multiply_sizes(row / type->block_elements, type->block_bytes), rows);
   return tensor;
@@ -148,8 +156,8 @@ std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
   return add_sizes(offset, alignment - 1) / alignment * alignment;
 }
 
-// Returns how many bytes the tensors hold.
-std::uint64_t check_data(std::vector<Tensor> tensors, std::uint64_t header_end,
+// Sorts the tensors, and returns how many bytes they hold.
+std::uint64_t check_data(std::vector<Tensor>& tensors, std::uint64_t header_end,
                          std::uint64_t alignment, std::uint64_t file_size) {
   if (tensors.empty() && file_size == header_end) return 0;  // A vocabulary is not padded.
   std::ranges::sort(tensors, {}, [](const Tensor& one) { return std::tie(one.offset, one.bytes); });
@@ -180,7 +188,7 @@ std::uint64_t check_data(std::vector<Tensor> tensors, std::uint64_t header_end,
 
 }  // namespace
 
-ContainerCheck check_gguf(const Bytes& bytes) {
+ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
   std::optional<std::uint64_t> tensor_bytes;
   ContainerCheck check = check_with([&] {
     Header header(bytes);
@@ -195,7 +203,11 @@ ContainerCheck check_gguf(const Bytes& bytes) {
       if (tensors.size() == kMaxTensors) throw past_bound("tensors", kMaxTensors);
       tensors.push_back(take_tensor(header));
     }
-    tensor_bytes = check_data(std::move(tensors), header.position(), alignment, bytes.size());
+    tensor_bytes = check_data(tensors, header.position(), alignment, bytes.size());
+    if (map == nullptr) return;
+    const std::uint64_t data = aligned(header.position(), alignment);
+    for (const Tensor& tensor : tensors)
+      map->push_back({data + tensor.offset, tensor.bytes.value_or(0), tensor.element});
   });
   check.tensor_bytes = tensor_bytes;
   return check;

@@ -29,6 +29,7 @@ struct Tensor {
   std::uint64_t begin = 0;
   std::uint64_t end = 0;
   std::optional<std::string> unknown_dtype;
+  Element element;
 };
 
 json parse_object(std::string_view text, const char* why_malformed) {
@@ -68,6 +69,9 @@ Tensor read_tensor(const std::string& name, const json& entry) {
     tensor.unknown_dtype = dtype_name;
     return tensor;
   }
+  // A complex number is two floats.
+  const std::uint64_t width = dtype_name == "C64" ? 4 : (known->second + 7) / 8;
+  tensor.element = {static_cast<std::uint8_t>(width), dtype_name.find_first_of("FC") <= 1};
   std::uint64_t elements = 1;
   for (const json& extent : shape) elements = multiply_sizes(elements, extent.get<std::uint64_t>());
   const std::uint64_t bits = multiply_sizes(elements, known->second);
@@ -123,7 +127,11 @@ SafetensorsHeader read_safetensors(const Bytes& bytes) {
     if (bytes.size() != promised) throw wrong_length(bytes.size(), promised);
 
     tensor_bytes = end;
-    for (const Tensor& tensor : tensors) result.tensors.push_back(tensor.name);
+    for (const Tensor& tensor : tensors) {
+      result.tensors.push_back(tensor.name);
+      result.map.push_back(
+          {kLengthBytes + header.size() + tensor.begin, tensor.end - tensor.begin, tensor.element});
+    }
     std::ranges::sort(result.tensors);
     for (const Tensor& tensor : tensors) {
       if (!tensor.unknown_dtype) continue;

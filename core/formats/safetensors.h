@@ -6,6 +6,7 @@
 
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
+#include "io/codec/tensor_map.h"
 
 namespace stage {
 
@@ -13,6 +14,7 @@ struct SafetensorsHeader {
   ContainerCheck check;
   // Sorted. These and `check.tensor_bytes` are also set if only a dtype is unknown.
   std::vector<std::string> tensors;
+  TensorMap map;
 };
 
 // Checks that the tensors tile the file exactly, each with the length that its dtype and shape

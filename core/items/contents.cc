@@ -46,6 +46,8 @@ void Contents::count(Entry& entry) {
   pieces_.resize(pieces_.size() + piece_count(entry.size()));
   files_ += entry.is_file() ? 1 : 0;
   bytes_ += entry.size();
+  stored_bytes_ += entry.stamp.size;
+  if (entry.form.is_packed()) packing_ = entry.form.packing;
 }
 
 const Entry* Contents::find(std::string_view path) const {

@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/items/form.h"
 #include "io/file.h"
 #include "io/hash.h"
 #include "policies/access.h"
@@ -20,20 +21,23 @@ inline constexpr const char* kStateFolder = ".stage";
 // The digest of a piece that has not been hashed yet.
 inline constexpr Digest kUnhashed{};
 
-// A file, folder or link in a tree.
+// A file, folder or link in a tree. A packed file is listed by its original path and size.
 struct Entry {
   std::string path;
   FileType type = FileType::kFile;
+  Form form;
   Permissions permissions;       // A manifest keeps only whether the owner may execute.
-  Stamp stamp;                   // Zero except for files. A manifest keeps only the size.
+  Stamp stamp;                   // Of a file as it is stored. A manifest keeps only the size.
   Time purge_clock;              // When the purge began to count for a file.
   std::string target;            // Of a link.
   std::uint64_t hole_bytes = 0;  // About how much of a sparse file takes no room.
   std::uint64_t first_piece = 0;
+  std::uint64_t original_size = 0;  // Of a packed file.
 
   bool is_file() const { return type == FileType::kFile; }
   bool is_executable() const { return is_file() && (permissions.mode & 0100) != 0; }
-  std::uint64_t size() const { return stamp.size; }
+  std::uint64_t size() const { return form.is_packed() ? original_size : stamp.size; }
+  std::string stored_path() const { return stage::stored_path(path, form); }
 
   static Entry from_status(std::string path, const FileStatus& status);
 };
@@ -43,7 +47,6 @@ struct Entry {
 class Contents {
  public:
   static constexpr std::size_t kMaxEntries = 10'000'000;
-  static constexpr std::uint64_t kMaxFileBytes = std::uint64_t{4} << 40;
 
   Contents() = default;
   explicit Contents(std::deque<Entry> entries);
@@ -56,6 +59,9 @@ class Contents {
   std::size_t index_of(const Entry& entry) const;
   std::uint64_t files() const { return files_; }
   std::uint64_t bytes() const { return bytes_; }
+  std::uint64_t stored_bytes() const { return stored_bytes_; }
+  // That of its packed files, which all have the same.
+  Packing packing() const { return packing_; }
 
   std::span<Digest> pieces() { return pieces_; }  // Of all files, one after another.
   std::span<Digest> pieces_of(const Entry& entry);
@@ -72,6 +78,8 @@ class Contents {
   std::vector<Digest> pieces_;
   std::uint64_t files_ = 0;
   std::uint64_t bytes_ = 0;
+  std::uint64_t stored_bytes_ = 0;
+  Packing packing_ = Packing::kPlain;
 };
 
 // Paths by how `found` departs from `expected`.

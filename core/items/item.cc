@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/places/state.h"
 #include "core/text.h"
@@ -11,6 +12,8 @@
 
 namespace stage {
 namespace {
+
+constexpr Digest kUnreadable{0, 1};
 
 std::string state_path(const std::string& item, const char* name) {
   return join(join(item, kStateFolder), name);
@@ -40,6 +43,19 @@ std::optional<Item> Item::find_usable(Context& context, const std::string& path)
     context.reporter.detail(error.what());
     return std::nullopt;
   }
+}
+
+std::optional<Item> Item::holding(Context& context, std::string path) {
+  for (; path != "/"; path = parent_of(path)) {
+    try {
+      if (!context.disk.status_of(state_path(path, kManifestFile))) continue;
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kDenied) throw;
+      continue;
+    }
+    if (std::optional<Item> item = find_usable(context, path)) return item;
+  }
+  return std::nullopt;
 }
 
 Item Item::open(Context& context, const std::string& path) {
@@ -91,6 +107,10 @@ const Contents& Item::contents() {
   return *contents_;
 }
 
+void Item::reveal(Contents& found) {
+  if (is_packed()) Originals(contents()).reveal(found);
+}
+
 void Item::recall(Contents& found) { stamps().recall(contents(), found); }
 
 Differences Item::inspect(Reading reading) {
@@ -99,11 +119,16 @@ Differences Item::inspect(Reading reading) {
 }
 
 Differences Item::inspect(Reading reading, Listing& listing) {
+  reveal(listing.contents());
   if (reading != Reading::kEverything) recall(listing.contents());
   Differences differences = compare(contents(), listing.contents());
   std::erase_if(differences.unread, [&](const std::string& path) {
-    const Sighting differs = sighting_of(path, listing.contents().find(path)->stamp, {});
-    if (reading != Reading::kNone || !std::ranges::binary_search(stamps().stored, differs))
+    if (reading != Reading::kNone) return false;
+    const Entry& found = *listing.contents().find(path);
+    const Entry& listed = *contents().find(path);
+    const bool is_resized = found.form == listed.form && found.stamp.size != listed.stamp.size;
+    if (!is_resized &&
+        !std::ranges::binary_search(stamps().stored, sighting_of(path, found.stamp, {})))
       return false;
     differences.changed.push_back(path);
     return true;
@@ -112,6 +137,12 @@ Differences Item::inspect(Reading reading, Listing& listing) {
 
   listing.hash(differences.unread, {.from_storage = true});
   differences = compare(contents(), listing.contents());
+  // A packed file that does not open is known to differ, though not how.
+  for (const std::string& path : differences.unread) {
+    const Entry& file = *listing.contents().find(path);
+    if (file.form.is_packed())
+      std::ranges::replace(listing.contents().pieces_of(file), kUnhashed, kUnreadable);
+  }
   differences.count_unread_as_changed();
   remember_stored(listing.contents());
   return differences;

@@ -26,7 +26,9 @@ class Item {
   static std::optional<Item> find(Context& context, const std::string& path);
   // The same, but also nothing for an item that is unreadable or has a damaged manifest.
   static std::optional<Item> find_usable(Context& context, const std::string& path);
-  // Throws Failure::kNotFound instead.
+  // The nearest usable one that is the resolved `path`, or lies above it.
+  static std::optional<Item> holding(Context& context, std::string path);
+  // Throws Failure::kNotFound instead of finding none.
   static Item open(Context& context, const std::string& path);
   // The same, but also takes an item's load path, which is what `pull` prints.
   static Item open_at(Context& context, const std::string& path);
@@ -37,6 +39,7 @@ class Item {
   const ManifestHeader& header() const { return header_; }
   bool is_mine() const { return context_->is_mine(status_); }
   bool is_immutable() const { return header_.kind != ItemKind::kCopy; }
+  bool is_packed() const { return header_.packing != Packing::kPlain; }
 
   // `source` is a path or an alias.
   bool is_made_from(const std::string& source, const std::string& selection) const;
@@ -47,6 +50,9 @@ class Item {
 
   // Its publisher may have been killed between the rename and the sync that follows it.
   void sync_name() const;
+
+  // Lists the packed files in `found`, which is of this item, as their originals.
+  void reveal(Contents& found);
 
   // Gives the files in `found`, of this item or of its source, the digests that stamps vouch for.
   void recall(Contents& found);

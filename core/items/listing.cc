@@ -5,6 +5,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/items/file_bytes.h"
+#include "core/items/salvage.h"
 #include "core/places/state.h"
 #include "core/settings/units.h"
 #include "io/error.h"
@@ -32,9 +34,9 @@ void check_limits(const std::string& root, std::size_t count, const Entry& entry
                 root + " holds more than " + std::to_string(Contents::kMaxEntries) + " entries",
                 "take its folders one by one");
   }
-  if (entry.size() > Contents::kMaxFileBytes) {
+  if (entry.size() > kMaxFileBytes) {
     throw Error(Failure::kUsage,
-                join(root, entry.path) + " is larger than " + format_size(Contents::kMaxFileBytes),
+                join(root, entry.path) + " is larger than " + format_size(kMaxFileBytes),
                 "split it, or leave it out with --exclude");
   }
 }
@@ -81,9 +83,9 @@ void Listing::for_each(const std::vector<const Entry*>& files,
 
 void Listing::read(const Entry& file, Pass pass, bool from_storage) {
   if (const auto supplied = supplied_.find(file.path); supplied != supplied_.end()) {
-    const Piece piece{0, std::as_bytes(std::span(supplied->second)), stage::hash(supplied->second)};
-    contents_.pieces_of(file)[0] = piece.digest;
-    return pass.consume(piece);
+    contents_.pieces_of(file)[0] = stage::hash(supplied->second);
+    pass.size = file.size();
+    return context_.pipeline().run(*pieces_of(supplied->second), pass);
   }
   if (const auto sum = expected_.find(file.path); sum != expected_.end())
     check_sum_in(pass, file, sum->second);
@@ -103,28 +105,59 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
   };
 }
 
-void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
-  const std::string path = root_.path_of(file.path);
-  std::optional<BulkFile> opened;
+std::unique_ptr<Bytes> Listing::open(const Entry& file) {
+  if (file.form.is_packed() || supplied_.contains(file.path))
+    return bytes_of([this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());
+  std::optional<File> stored =
+      tree_.folder_holding(file.path)->find_file(name_of(file.path), links_);
+  if (!stored) throw ChangedError(root_.path_of(file.path));
+  return bytes_of(std::move(*stored), file.size());
+}
+
+BulkFile Listing::open_stored(const Entry& file) {
   try {
-    opened = BulkFile::to_read(*tree_.folder_holding(file.path), name_of(file.path), links_,
-                               file.size());
+    return BulkFile::to_read(*tree_.folder_holding(file.path), name_of(file.stored_path()), links_,
+                             file.size());
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound && error.code() != ELOOP) throw;
-    throw ChangedError(path);
+    throw ChangedError(root_.path_of(file.stored_path()));
   }
-  const auto check_stamp = [&] {
-    if (opened->file().status().stamp != file.stamp) throw ChangedError(path);
-  };
+}
+
+void Listing::run_pass(const Entry& file, BulkFile& stored, const Pass& pass) {
+  Pipeline& pipeline = context_.pipeline();
+  const std::unique_ptr<PieceSource> own =
+      pieces_of(pipeline, stored, file.form.packing, file.size());
+  const Entry* remains =
+      salvage_.damaged != nullptr ? salvage_.damaged->contents().find(file.path) : nullptr;
+  if (remains == nullptr || !remains->is_file() || !is_large(file.size()))
+    return pipeline.run(*own, pass);
+
+  std::optional<BulkFile> damaged_file;
+  std::unique_ptr<PieceSource> damaged;
+  try {
+    damaged_file = salvage_.damaged->open_stored(*remains);
+    damaged = pieces_of(pipeline, *damaged_file, remains->form.packing, file.size());
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    return pipeline.run(*own, pass);
+  }
+  const Contents& manifest = *salvage_.manifest;
+  pipeline.run(*salvage(*damaged, manifest.pieces_of(*manifest.find(file.path)), *own), pass);
+}
+
+void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
+  const std::string path = root_.path_of(file.stored_path());
+  BulkFile opened = open_stored(file);
+  const auto is_unchanged = [&] { return opened.file().status().stamp == file.stamp; };
   // The pieces of a large file are put to use before the check at its end.
-  if (is_large(file.size())) check_stamp();
-  if (from_storage) opened->file().drop_cache();
+  if (is_large(file.size()) && !is_unchanged()) throw ChangedError(path);
+  if (from_storage) opened.file().drop_cache();
 
   const std::span<Digest> known = contents_.pieces_of(file);
   pass.size = file.size();
   pass.consume = [&, consume = std::move(pass.consume)](const Piece& piece) {
     if (known[piece.index] != kUnhashed && known[piece.index] != piece.digest) {
-      check_stamp();
       throw Error(Failure::kDamaged,
                   path + " is damaged: piece " + std::to_string(piece.index) +
                       " no longer has the hash that it had",
@@ -134,11 +167,15 @@ void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
     consume(piece);
   };
   try {
-    context_.pipeline().run(*opened, pass);
-    check_stamp();
+    run_pass(file, opened, pass);
+    if (!is_unchanged()) throw ChangedError(path);
   } catch (const ChangedError&) {
     std::ranges::fill(known, kUnhashed);
     throw;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDamaged || is_unchanged()) throw;
+    std::ranges::fill(known, kUnhashed);
+    throw ChangedError(path);
   }
 }
 
@@ -175,8 +212,7 @@ void Listing::hash_file(const Entry& file, const HashOptions& options, const Pro
   try {
     read(file, pass, options.from_storage);
   } catch (const Error& error) {
-    const bool is_the_files_fault = error.failure() == Failure::kDamaged || error.code() == EIO;
-    if (!options.from_storage || !is_the_files_fault) throw;
+    if (!options.from_storage || !is_the_files_fault(error)) throw;
     context_.reporter.warn(error.what());
   }
 }

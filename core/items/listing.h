@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/context.h"
+#include "core/formats/bytes.h"
 #include "core/items/contents.h"
 #include "io/tree.h"
 
@@ -20,7 +21,8 @@ bool is_state(const std::string& path, FileType type);
 // Throws Failure::kUsage if a tree that has `count` entries so far cannot take `entry`.
 void check_limits(const std::string& root, std::size_t count, const Entry& entry);
 
-// What lies in `root`, as it is: links are links, and special files are listed too.
+// What lies in `root`, as it is: links are links, special files are listed too, and packed
+// files by their stored names.
 Contents list_folder(Context& context, const Folder& root);
 
 // A hash of a whole file that came with it, as from a download.
@@ -53,6 +55,12 @@ class Listing {
   // whole has this sum.
   void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
 
+  // From now on, a piece is read here only if the file of that path in `damaged` does not have it
+  // as `manifest` lists it. Both must outlive this.
+  void salvage_from(Listing& damaged, const Contents& manifest) {
+    salvage_ = {&damaged, &manifest};
+  }
+
   // Must come before any reading, so that a later change shows in the stamps.
   void wait_out_tick() const;
 
@@ -64,10 +72,20 @@ class Listing {
   // same, or the file is damaged.
   void read(const Entry& file, Pass pass, bool from_storage = false);
 
+  // The original bytes of `file`, for a few small reads.
+  std::unique_ptr<Bytes> open(const Entry& file);
+
   // Hashes what is still unknown of those of `paths` that are files here.
   void hash(const std::vector<std::string>& paths, const HashOptions& options);
 
  private:
+  struct Salvage {
+    Listing* damaged = nullptr;
+    const Contents* manifest = nullptr;
+  };
+
+  BulkFile open_stored(const Entry& file);
+  void run_pass(const Entry& file, BulkFile& stored, const Pass& pass);
   void read_stored(const Entry& file, Pass pass, bool from_storage);
   void check_sum_in(Pass& pass, const Entry& file, const PublishedSum& sum);
   void hash_file(const Entry& file, const HashOptions& options, const Progress& progress);
@@ -79,6 +97,7 @@ class Listing {
   Tree tree_;
   std::map<std::string, std::string> supplied_;
   std::map<std::string, PublishedSum> expected_;
+  Salvage salvage_;
 };
 
 }  // namespace stage

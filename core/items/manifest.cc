@@ -92,6 +92,10 @@ ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   json["piece_bytes"] = kPieceBytes;
   json["files"] = contents.files();
   json["bytes"] = contents.bytes();
+  if (header.packing != Packing::kPlain) {
+    json["packing"] = to_string(header.packing);
+    json["stored_bytes"] = contents.stored_bytes();
+  }
   json["kind"] = to_string(header.kind);
   const Provenance& from = header.provenance;
   json["time_ns"] = from.time.time_since_epoch().count();
@@ -111,19 +115,22 @@ ManifestHeader decode_header(const StoredJson& json) {
   json.expect_format("manifest");
   if (json.number("piece_bytes") != kPieceBytes)
     throw json.from_later_release("another piece size");
-  ManifestHeader header{.kind = read_item_kind(json),
-                        .load_path = json.text_or_empty("load_path"),
-                        .provenance = {.source = json.text_or_empty("source"),
-                                       .alias = json.text_or_empty("alias"),
-                                       .selection = json.text_or_empty("selection"),
-                                       .time = time_from_ns(json.signed_number("time_ns")),
-                                       .user = json.text_or_empty("user"),
-                                       .host = json.text_or_empty("host"),
-                                       .job = json.text_or_empty("job")},
-                        .damage = json.text_or_empty("damage"),
-                        .id = json.digest("id"),
-                        .files = json.number("files"),
-                        .bytes = json.number("bytes")};
+  ManifestHeader header{
+      .kind = read_item_kind(json),
+      .load_path = json.text_or_empty("load_path"),
+      .provenance = {.source = json.text_or_empty("source"),
+                     .alias = json.text_or_empty("alias"),
+                     .selection = json.text_or_empty("selection"),
+                     .time = time_from_ns(json.signed_number("time_ns")),
+                     .user = json.text_or_empty("user"),
+                     .host = json.text_or_empty("host"),
+                     .job = json.text_or_empty("job")},
+      .damage = json.text_or_empty("damage"),
+      .packing = read_packing(json, "packing"),
+      .id = json.digest("id"),
+      .files = json.number("files"),
+      .bytes = json.number("bytes"),
+      .stored_bytes = json.number(json.has("packing") ? "stored_bytes" : "bytes")};
   if (json.has("checkpoint")) header.checkpoint = decode_checkpoint(json.object("checkpoint"));
   if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
   return header;
@@ -137,13 +144,15 @@ ordered_json encode(const Entry& entry, std::span<const Digest> pieces) {
   json["size"] = entry.size();
   if (entry.is_executable()) json["executable"] = true;
   json["source_time_ns"] = entry.purge_clock.time_since_epoch().count();
-  json["stored"] = "plain";
+  json["stored"] = to_string(entry.form.packing);
+  if (entry.form.is_packed()) json["stored_size"] = entry.stamp.size;
+  if (entry.form.is_packed() && entry.hole_bytes > 0) json["hole_bytes"] = entry.hole_bytes;
   ordered_json& digests = json["pieces"] = ordered_json::array();
   for (const Digest& piece : pieces) digests.push_back(piece.hex());
   return json;
 }
 
-void decode_entry(const StoredJson& json, Contents& contents) {
+void decode_entry(const StoredJson& json, Packing packing, Contents& contents) {
   Entry entry{.path = json.text("path"), .type = read_word<FileType>(json, "type", kTypes)};
   const Entry* parent = contents.find(parent_of(entry.path));
   const bool has_parent =
@@ -157,8 +166,13 @@ void decode_entry(const StoredJson& json, Contents& contents) {
   std::vector<Digest> pieces;
   if (entry.type == FileType::kLink) entry.target = json.text("target");
   if (entry.is_file()) {
-    if (json.text("stored") != "plain") throw json.from_later_release("files in another form");
-    entry.stamp.size = json.number("size");
+    entry.form = Form::in_item(read_packing(json, "stored"));
+    entry.stamp.size = json.number(entry.form.is_packed() ? "stored_size" : "size");
+    if (entry.form.is_packed()) {
+      if (entry.form.packing != packing) throw json.damaged("it is not packed as its header says");
+      entry.original_size = json.number("size");
+      entry.hole_bytes = std::min(json.number_or_zero("hole_bytes"), entry.original_size);
+    }
     entry.permissions.mode = json.flag("executable") ? 0500 : 0400;
     entry.purge_clock = time_from_ns(json.signed_number("source_time_ns"));
     pieces = json.digests("pieces");
@@ -175,6 +189,12 @@ std::string_view to_string(ItemKind kind) { return kKinds.at(static_cast<std::si
 
 ItemKind read_item_kind(const StoredJson& json) {
   return read_word<ItemKind>(json, "kind", kKinds);
+}
+
+Packing read_packing(const StoredJson& json, const char* key) {
+  const std::optional<Packing> packing = json.has(key) ? packing_named(json.text(key)) : Packing();
+  if (!packing) throw json.from_later_release("files in another form");
+  return *packing;
 }
 
 void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents) {
@@ -198,7 +218,7 @@ Contents ManifestReader::read_contents() {
     if (contents.entries().size() == Contents::kMaxEntries) {
       throw damaged_file(file_.path(), "it lists too many files");
     }
-    decode_entry(StoredJson(*line, file_.path()), contents);
+    decode_entry(StoredJson(*line, file_.path()), header_.packing, contents);
   }
   if (contents.id() != header_.id || contents.files() != header_.files ||
       contents.bytes() != header_.bytes) {

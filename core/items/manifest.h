@@ -22,6 +22,8 @@ class StoredJson;
 
 std::string_view to_string(ItemKind kind);
 ItemKind read_item_kind(const StoredJson& json);
+// kPlain if there is no such key. Throws Failure::kUsage for one that a later release wrote.
+Packing read_packing(const StoredJson& json, const char* key);
 
 struct Provenance {
   std::string source;     // Its resolved path.
@@ -58,12 +60,14 @@ struct ManifestHeader {
   std::string load_path;  // What a loader takes, within the item; empty for the folder itself.
   Provenance provenance;
   std::optional<CheckpointFacts> checkpoint;
-  std::string damage;  // What was wrong with a source that was taken by force.
+  std::string damage;                 // What was wrong with a source that was taken by force.
+  Packing packing = Packing::kPlain;  // Some of its files may be plain all the same.
 
   // These follow from the contents.
   Digest id;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
+  std::uint64_t stored_bytes = 0;
 };
 
 // Requires: all files in `contents` are hashed. Does not sync.

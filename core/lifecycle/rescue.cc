@@ -25,14 +25,17 @@ struct Parcel {
   SourceSpec spec;
   RunId run;
   std::string name;
+  Packing packing = Packing::kPlain;  // Of the source.
 };
 
 Parcel parcel_of(Context& context, const Series& series, const Checkpoint& checkpoint) {
   Parcel parcel{.run = series.run, .name = checkpoint.name};
   if (checkpoint.save) {
     parcel.spec = source_for(context, *checkpoint.save, *checkpoint.inspection, series.run, false);
+    parcel.spec.keeps_packed_files = true;
   } else {
     parcel.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
+    parcel.packing = checkpoint.item->header().packing;
     parcel.spec.examine = [header = checkpoint.item->header(),
                            why = fault_of(*checkpoint.inspection)](Source&) {
       return Examination{header.checkpoint, why};
@@ -62,6 +65,10 @@ Parcel parcel_of(Context& context, const Bundle& bundle) {
   parcel.spec.keeps_dangling_links = true;
   parcel.spec.keeps_links_out = true;
   if (!bundle.names.empty()) parcel.spec.names = bundle.names;
+  const std::optional<Item> item =
+      bundle.names.empty() ? Item::find_usable(context, bundle.path) : std::nullopt;
+  if (item) parcel.packing = item->header().packing;
+  parcel.spec.keeps_packed_files = parcel.packing == Packing::kPlain;
   parcel.name = bundle.names.empty() ? name_without_version(name_of(bundle.path)) : kLooseFilesName;
   const std::string run =
       run_holding(context, bundle.names.empty() ? parent_of(bundle.path) : bundle.path);
@@ -79,37 +86,75 @@ std::string usable_name(const std::string& name) {
   }
 }
 
-void copy_to(Context& context, const Risk& risk, const Tier& tier) {
+Parcel parcel_of(Context& context, const Risk& risk) {
   Parcel parcel = risk.bundle != nullptr
                       ? parcel_of(context, *risk.bundle)
                       : parcel_of(context, *risk.series, risk.holding->checkpoint);
   if (!risk.only_files.empty()) {
     parcel.spec.takes_file = [&, root = parcel.spec.root](const Entry& file) {
-      return risk.only_files.contains(join(root, file.path));
+      return risk.only_files.contains(join(root, file.stored_path()));
     };
     parcel.spec.how_chosen = "grown files";
   }
+  return parcel;
+}
+
+Packing packing_in(const Tier& tier, const Risk& risk) {
+  return risk.survey->tracked().packing.value_or(tier.compress);
+}
+
+// What the rescue would take in `tier`.
+Amount size_in(Context& context, const Tier& tier, const Risk& risk) {
+  if (packing_in(tier, risk) == Packing::kPlain) return risk.size;
+  const Parcel parcel = parcel_of(context, risk);
+  Source source(context, parcel.spec);
+  DraftSpec spec{.wanted = all_entries(source.contents())};
+  spec.choose_forms(source.contents(), packing_in(tier, risk));
+  return stored_size(context, source, spec);
+}
+
+// Takes less of a source, or takes it otherwise, after `error`. Returns false if there is no way.
+bool settle_for_less(Context& context, const Risk& risk, const Error& error, Parcel& parcel) {
+  if (error.failure() != Failure::kDamaged || !parcel.spec.force) return false;
+  if (parcel.packing != Packing::kPlain && !parcel.spec.keeps_packed_files) {
+    context.reporter.warn(std::string(error.what()) + "; rescuing the packed files as they are");
+    parcel.spec.keeps_packed_files = true;
+    parcel.packing = Packing::kPlain;
+    return true;
+  }
+  if (risk.bundle == nullptr || parcel.spec.takes_file) return false;
+  // A log that never rests must not keep the old files beside it from being saved.
+  context.reporter.note(std::string(error.what()) +
+                        "; leaving out the files that are being written");
+  const Time settled = context.caller.now() - kSettlingTime;
+  parcel.spec.takes_file = [settled](const Entry& file) {
+    return time_from_ns(file.stamp.mtime_ns) < settled;
+  };
+  parcel.spec.how_chosen = "settled files";
+  return true;
+}
+
+Outcome deliver(Context& context, const Risk& risk, Parcel& parcel, const std::string& folder,
+                Packing packing) {
+  while (true) {
+    // What is packed stays so, or it would outgrow the room that was planned for it.
+    const TransferOptions options{.keeps_access = !risk.survey->tracked().share,
+                                  .packing = packing != Packing::kPlain ? packing : parcel.packing};
+    Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
+    try {
+      return transfer(context, parcel.spec, versions, options);
+    } catch (const Error& error) {
+      if (!settle_for_less(context, risk, error, parcel)) throw;
+    }
+  }
+}
+
+void copy_to(Context& context, const Risk& risk, const Tier& tier) {
+  Parcel parcel = parcel_of(context, risk);
   const std::string checkpoints =
       resolve_path(context.disk, context.root_of(tier), kPromotedFolder).path;
   const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
-  const TransferOptions options{.keeps_access = !risk.survey->tracked().share};
-  Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
-  Outcome outcome;
-  try {
-    outcome = transfer(context, parcel.spec, versions, options);
-  } catch (const Error& error) {
-    if (risk.bundle == nullptr || parcel.spec.takes_file || error.failure() != Failure::kDamaged)
-      throw;
-    // A log that never rests must not keep the old files beside it from being saved.
-    context.reporter.note(std::string(error.what()) +
-                          "; leaving out the files that are being written");
-    const Time settled = context.caller.now() - kSettlingTime;
-    parcel.spec.takes_file = [settled](const Entry& file) {
-      return time_from_ns(file.stamp.mtime_ns) < settled;
-    };
-    parcel.spec.how_chosen = "settled files";
-    outcome = transfer(context, parcel.spec, versions, options);
-  }
+  const Outcome outcome = deliver(context, risk, parcel, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
   if (risk.holding == nullptr) return;
   pin_base_model_of(context, outcome.item);
@@ -134,7 +179,9 @@ void rescue(Context& context, Spaces& spaces, const Risk& risk,
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
         throw Doubt(risk.path, "something else has just taken it away");
       tier = std::find_if(tier + 1, tiers.end(), [&](const Tier* next) {
-        return spaces.of(*next).plan_room(risk.size, margin_for(risk)).has_value();
+        return spaces.of(*next)
+            .plan_room(size_in(context, *next, risk), margin_for(risk))
+            .has_value();
       });
       if (tier == tiers.end() || error.failure() == Failure::kDamaged) throw;
       context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*tier)->name +
@@ -180,7 +227,7 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
     };
     steps.push_back({.verb = "trash",
                      .path = older.path(),
-                     .bytes = older.header().bytes,
+                     .bytes = older.header().stored_bytes,
                      .reason = "a later rescue has all its files",
                      .carry_out = carry_out});
   }
@@ -200,7 +247,7 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
     std::optional<Steps> steps;
     go_on_after(
         [&] {
-          steps = spaces.of(tier).plan_room(risk.size, margin_for(risk));
+          steps = spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk));
           if (!steps)
             reasons.push_back(tier.name + (risk.is_essential()
                                                ? " has no room"

@@ -68,11 +68,12 @@ bool has_rotted(Context& context, Item& item, const std::string& path,
                 const Differences& by_stamps) {
   if (std::ranges::count(by_stamps.changed, path) + std::ranges::count(by_stamps.unread, path) == 0)
     return true;
-  const std::optional<FileStatus> file = context.disk.status_of(join(item.path(), path));
+  const Entry& listed = *item.contents().find(path);
+  const std::optional<FileStatus> file =
+      context.disk.status_of(join(item.path(), listed.stored_path()));
   const std::optional<FileStatus> manifest =
       context.disk.status_of(join(join(item.path(), kStateFolder), kManifestFile));
-  if (!file || !manifest || file->type != FileType::kFile ||
-      file->stamp.size != item.contents().find(path)->size())
+  if (!file || !manifest || file->type != FileType::kFile || file->stamp.size != listed.stamp.size)
     return false;
   const auto before_manifest =
       time_from_ns(manifest->stamp.mtime_ns) - time_from_ns(file->stamp.mtime_ns);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/items/manifest.h"
 #include "core/places/record_file.h"
 #include "core/text.h"
 #include "io/path.h"
@@ -48,6 +49,7 @@ Tracked decode(const StoredJson& json) {
   if (json.has("metric")) tracked.best.metric = json.text("metric");
   if (json.has("mode"))
     tracked.best.mode = json.text("mode") == "min" ? MetricMode::kMin : MetricMode::kMax;
+  if (json.has("compress")) tracked.packing = read_packing(json, "compress");
   return tracked;
 }
 
@@ -77,6 +79,7 @@ void write_tracked(Context& context, const Tracked& tracked) {
   if (tracked.best.metric) json["metric"] = escape_name(*tracked.best.metric);
   if (tracked.best.mode) json["mode"] = to_string(*tracked.best.mode);
   json["share"] = tracked.share;
+  if (tracked.packing) json["compress"] = to_string(*tracked.packing);
   json["since_ns"] = tracked.since.time_since_epoch().count();
   json["settings"] = encode(tracked.surroundings.settings.values);
   json["variables"] = encode(tracked.surroundings.variables);

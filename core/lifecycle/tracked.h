@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -27,6 +28,7 @@ struct Tracked {
   bool share = false;  // Whether its rescues are readable by the group of a shared tier.
   Time since;
   Surroundings surroundings;
+  std::optional<Packing> packing;  // Of its rescues. Unless it is set, their tier decides.
 };
 
 // The user's, by path. A record that cannot be read goes to `unreadable`.

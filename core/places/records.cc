@@ -36,6 +36,7 @@ ItemRecord decode_item(const StoredJson& json, const std::string& root) {
           .kind = read_item_kind(json),
           .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
           .draft = json.text_or_empty("draft"),
+          .packing = read_packing(json, "packing"),
           .owner = static_cast<std::uint32_t>(json.number("owner")),
           .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)};
 }
@@ -103,13 +104,16 @@ bool Records::reserve(const ItemRecord& record) const {
   json["bytes"] = record.size.bytes;
   json["files"] = record.size.files;
   json["draft"] = record.draft;
+  if (record.packing != Packing::kPlain) json["packing"] = to_string(record.packing);
   json["owner"] = context_.caller.user.id;
   json["time_ns"] = context_.caller.now().time_since_epoch().count();
   const std::string file = item_file(record.path);
   return unless_denied(record.path, [&] {
     if (write_record(state_, Section::kItems, file, json, false)) return true;
     const std::optional<ItemRecord> present = item_at(record.path);
-    if (present && present->kind != ItemKind::kCopy && present->id != record.id) return false;
+    if (present && present->kind != ItemKind::kCopy &&
+        (present->id != record.id || present->packing != record.packing))
+      return false;
     return write_record(state_, Section::kItems, file, json, true);
   });
 }

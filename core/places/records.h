@@ -17,8 +17,9 @@ struct ItemRecord {
   Digest id;
   // A rescue becomes kPromote here, though not in its manifest, once a person promotes the same.
   ItemKind kind = ItemKind::kCopy;
-  Amount size;
+  Amount size;        // As it is stored.
   std::string draft;  // The id of the one that it was made from.
+  Packing packing = Packing::kPlain;
   // These are set when it is written.
   std::uint32_t owner = 0;
   Time time;
@@ -34,8 +35,9 @@ class Records {
   std::optional<ItemRecord> item_at(const std::string& path) const;
   // Those of `name` and its versions, or all.
   std::vector<ItemRecord> items(const std::optional<std::string>& name = {}) const;
-  // Returns false if the path is reserved for other content. A copy's record reserves nothing.
-  // Where the user may not write records, this and reserve_run() warn and return true.
+  // Returns false if the path is reserved for other content, or another form. A copy's record
+  // reserves nothing. Where the user may not write records, this and reserve_run() warn and return
+  // true.
   bool reserve(const ItemRecord& record) const;
 
   // Frees the path for other content. If the item `is_in_trash`, its record is only set aside, by a

@@ -232,7 +232,8 @@ Checkpoints Catalog::own_and_copies(const std::function<bool(const Checkpoint&)>
     const auto& [step, saved] = c->position;
     const bool by_step = order() == Order::kStep && step;
     return std::tuple(is_overwritten_in_place_ && !c->is_copy, by_step ? step : std::nullopt,
-                      by_step && !c->is_copy, saved, !c->is_copy, step, std::string_view(c->path));
+                      by_step && !c->is_copy, saved, !c->is_copy, step,
+                      !(c->item && c->item->is_packed()), std::string_view(c->path));
   };
   std::ranges::sort(all, std::greater(), rank);
   return all;

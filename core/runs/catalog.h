@@ -50,7 +50,8 @@ class Catalog {
   const Layouts& layouts() const { return layouts_; }
   bool is_one_save() const { return is_one_save_; }
 
-  // All are newest first; where a save and its copy tie, the save.
+  // All are newest first; where a save and its copy tie, the save, and a plain copy before a
+  // packed one.
   Checkpoints own();
   Checkpoints copies();
   Checkpoints own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts = {});

@@ -9,6 +9,7 @@
 #include "core/layouts/names.h"
 #include "core/places/hub_cache.h"
 #include "core/runs/storage_view.h"
+#include "core/runs/unpacked_view.h"
 #include "core/transfer/source_walk.h"
 #include "io/path.h"
 
@@ -188,8 +189,9 @@ Examination examine_tree(Context& context, Source& source) {
     return {header.checkpoint ? std::optional(filtered(*header.checkpoint, filter)) : std::nullopt,
             header.damage};
   }
-  StorageView view(context);
-  if (item) view.give_all_files_the_time(item->header().provenance.time);
+  StorageView stored(context);
+  if (item) stored.give_all_files_the_time(item->header().provenance.time);
+  const UnpackedView view(context, stored, source);
   std::string damage = check_download(context, view, source);
   if (damage.empty()) damage = check_containers(context, view, source);
   if (damage.empty()) damage = check_layouts(context, view, source);

@@ -4,31 +4,10 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/items/file_bytes.h"
 #include "io/error.h"
 
 namespace stage {
-namespace {
-
-class FileBytes final : public Bytes {
- public:
-  FileBytes(File file, std::uint64_t size) : file_(std::move(file)), size_(size) {}
-
-  std::uint64_t size() const override { return size_; }
-
-  std::string read(std::uint64_t offset, std::size_t count) const override {
-    std::string bytes(std::min<std::uint64_t>(count, size_ - std::min(offset, size_)), '\0');
-    // A trainer that saves over the file may have cut it since. The rest then reads as zeros, as it
-    // would if the trainer had made it full length first.
-    file_.read(offset, std::as_writable_bytes(std::span(bytes)));
-    return bytes;
-  }
-
- private:
-  File file_;
-  std::uint64_t size_;
-};
-
-}  // namespace
 
 std::optional<FileStatus> StorageView::status_of(const std::string& path) const {
   try {
@@ -70,7 +49,7 @@ std::unique_ptr<Bytes> StorageView::open(const std::string& path) const {
   if (!status || status->type != FileType::kFile) return nullptr;
   std::optional<File> file = context_.disk.find_file(path, Links::kFollow);
   if (!file) return nullptr;
-  return std::make_unique<FileBytes>(std::move(*file), status->stamp.size);
+  return bytes_of(std::move(*file), status->stamp.size);
 }
 
 // Nested calls share one bound: past it, a call does its work itself.

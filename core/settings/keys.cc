@@ -71,6 +71,13 @@ void read_switch(Assignment& value) {
   value.text = on ? "true" : "false";
 }
 
+void read_packing(Assignment& value) {
+  choose(value, {"true", "false", "tensor", "zstd", "yes", "no", "on", "off", "none"});
+  if (value.text == "none") value.text = "false";
+  if (value.text == "tensor") value.text = "true";
+  if (value.text != "zstd") read_switch(value);
+}
+
 void read_jobs(Assignment& value) {
   if (lower_case(value.text) == "auto") {
     value.text = "auto";
@@ -232,6 +239,7 @@ constexpr Rule kRules[] = {
     {Section::kTiers, "lease", read_duration},
     {Section::kTiers, "auto_remove", read_switch},
     {Section::kTiers, "keep_trash", read_trash_term},
+    {Section::kTiers, "compress", read_packing},
     {Section::kTiers, "lasting", read_switch},
     {Section::kTiers, "purge_after", read_purge},
     {Section::kTiers, "rescue_before", read_long_duration},

@@ -40,6 +40,8 @@ std::map<std::string, std::string> fields_to_remember(const Tier& tier, const Se
       {"quota", text_of(tier.quota)},
   };
   if (tier.group) fields["group"] = *tier.group;
+  if (tier.compress != Packing::kPlain)
+    fields["compress"] = tier.compress == Packing::kZstd ? "zstd" : "true";
   if (tier.rescue_before) fields["rescue_before"] = text_of(*tier.rescue_before);
   if (!tier.quota_command.empty()) fields["quota_command"] = tier.quota_command;
   return fields;

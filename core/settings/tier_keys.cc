@@ -14,6 +14,12 @@ constexpr seconds kRescueBefore = std::chrono::days(7);
 
 bool is_on(const FieldMap& fields, const char* field) { return fields.at(field).text == "true"; }
 
+Packing packing_of(const FieldMap& fields) {
+  const Assignment* compress = find_field(fields, "compress");
+  if (compress == nullptr || compress->text == "false") return Packing::kPlain;
+  return compress->text == "zstd" ? Packing::kZstd : Packing::kTensor;
+}
+
 std::vector<std::string> list_of(const FieldMap& fields, std::string_view field) {
   const Assignment* list = find_field(fields, field);
   if (list == nullptr || list->text == "none") return {};
@@ -123,6 +129,7 @@ Tier tier_from(const std::string& name, const std::string& path, const FieldMap&
       .lasting = is_on(fields, "lasting"),
       .auto_remove = is_on(fields, "auto_remove"),
       .keep_trash = number_of<seconds>(fields, "keep_trash").value(),
+      .compress = packing_of(fields),
       .quota = list_of(fields, "quota"),
       .quota_command = command != nullptr && command->text != "none" ? command->text : "",
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/items/originals.h"
 #include "core/places/hub_cache.h"
 #include "core/plan.h"
 #include "io/path.h"
@@ -17,7 +18,18 @@ bool is_in_a_cache(Context& context, const std::string& path) {
   return hub_repository_holding(path).has_value();
 }
 
-// A folder, or a lone file, as it is: a link is not what it leads to.
+// Where `path` lies: a file of a packed item has a suffix.
+ResolvedPath stored_place(Context& context, const std::string& path) {
+  if (const std::optional<FileStatus> status = context.disk.status_of(path)) return {path, status};
+  Originals originals(context, parent_of(path));
+  const Entry* packed = originals.packed_as(name_of(path));
+  if (packed == nullptr) return {path};
+  const std::string stored = stored_path(path, packed->form);
+  return {stored, context.disk.status_of(stored)};
+}
+
+// A folder, or a lone file, as it is: a link is not what it leads to. Packed files stand for their
+// originals.
 struct Side {
   Side(Context& context, const std::string& path, const FileStatus& its_status)
       : status(its_status),
@@ -26,7 +38,9 @@ struct Side {
                     ? Listing(context, path)
                     : Listing(context, context.disk.enter_folder(parent_of(path)), Links::kKeep,
                               Contents({Entry::from_status(name_of(path), status)}))),
-        item(Item::find_usable(context, is_folder ? path : parent_of(path))) {}
+        item(Item::find_usable(context, is_folder ? path : parent_of(path))) {
+    Originals(context, is_folder ? path : parent_of(path)).reveal(listing.contents());
+  }
 
   const Entry* counterpart_of(const Entry& entry) const {
     return is_folder ? listing.contents().find(entry.path) : &listing.contents().entries().front();
@@ -69,14 +83,14 @@ bool has_all_of(Side& original, Side& copy) {
 
 bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy) {
   try {
-    const ResolvedPath resolved = resolve_path(context.disk, copy);
-    const std::optional<FileStatus> status = context.disk.status_of(original);
+    const ResolvedPath resolved = stored_place(context, resolve_path(context.disk, copy).path);
+    const auto [stored, status, link_owners] = stored_place(context, original);
     if (!status || !resolved.status || status->type != resolved.status->type ||
-        status->type == FileType::kSpecial || is_within(resolved.path, original) ||
+        status->type == FileType::kSpecial || is_within(resolved.path, stored) ||
         !is_lasting(context, resolved.path) || is_in_a_cache(context, resolved.path)) {
       return false;
     }
-    Side ours(context, original, *status);
+    Side ours(context, stored, *status);
     Side theirs(context, resolved.path, *resolved.status);
     return has_all_of(ours, theirs);
   } catch (const Error& error) {

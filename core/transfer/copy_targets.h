@@ -10,6 +10,7 @@ namespace stage {
 struct CopyRules {
   bool update = false;  // Replace files that differ. Otherwise they are an error.
   bool verify = false;  // Trust no stamp of the destination's.
+  Packing packing = Packing::kPlain;
 };
 
 inline constexpr const char* kCopyIsIdentical = "already there, and identical";

@@ -4,8 +4,13 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/formats/container.h"
+#include "core/formats/tensors.h"
+#include "core/items/originals.h"
 #include "core/places/create.h"
+#include "core/transfer/synced_work.h"
 #include "io/acl.h"
+#include "io/codec/packed_writer.h"
 #include "io/error.h"
 #include "io/path.h"
 
@@ -15,15 +20,14 @@ namespace {
 // Below this, an fsync each costs less than waiting for whatever else is dirty on the disk.
 constexpr std::size_t kEntriesWorthAWholeSync = 256;
 constexpr std::uint32_t kOwnerWrite = 0200;
-
-Digest slot_of(Context& context, const Destination& destination, const DraftSpec& spec) {
-  return hash(context.describe(join(destination.path(), spec.name)));
-}
+constexpr std::uint64_t kSmallestMappedBytes = 64 << 10;
 
 Digest key_of(const Source& source, const DraftSpec& spec) {
   Xxh128 key;
   key.add_digest(source.state());
   for (const Entry* entry : spec.wanted) key.add_text(entry->path);
+  for (const Form form : spec.forms) key.add_text(to_string(form.packing));
+  if (!spec.mends.empty()) key.add_text(spec.mends);  // Some pieces may be that item's own.
   return key.digest();
 }
 
@@ -35,21 +39,14 @@ void move_to_end(std::vector<T>& from, std::vector<T>& to) {
 
 }  // namespace
 
-RoomRequest room_for(Context& context, const Destination& destination, const Source& source,
-                     const DraftSpec& spec) {
-  RoomRequest request{.slot = slot_of(context, destination, spec).hex(),
-                      .source = source.spec().path,
-                      .mends = spec.mends};
-  for (const Entry* entry : spec.wanted) {
-    request.size += {entry->size() - entry->hole_bytes, entry->is_file() ? 1U : 0U};
-  }
-  return request;
-}
-
 struct Draft::OpenFile {
   BulkFile bulk;
   Semaphore one_sync_at_a_time;
   std::vector<SyncedPiece> unsynced;
+  // Counts only once the file is finished: the one piece of a small file, whose source must first
+  // prove unchanged, or the last of a packed one, which needs its index.
+  std::optional<SyncedPiece> last;
+  std::unique_ptr<PackedWriter> packer;
 };
 
 Draft::Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
@@ -101,11 +98,8 @@ void Draft::prepare(Steps& deleted) {
 
   RoomRequest room = room_for(context_, destination_, source_, spec_);
   room.draft = id();
-  room.bytes_resumed = resumed_room_;
-  const auto bytes_so_far = [this, before = bytes_written_] {
-    return resumed_room_ + bytes_written_ - before;
-  };
-  reservation_.emplace(context_, destination_, room, bytes_so_far, deleted);
+  room.bytes_resumed = room_taken_;
+  reservation_.emplace(context_, destination_, room, [this] { return room_taken_; }, deleted);
   if (earlier.empty()) make_folders();
   for_each_index(context_.scheduler, spec_.wanted.size(), context_.depth(), [&](std::size_t i) {
     const Entry& entry = *spec_.wanted[i];
@@ -133,39 +127,35 @@ void Draft::make_folders() {
 }
 
 // Files move into our own new folders, so no descriptor of the earlier writer's leads into them.
-// If it may be alive, only finished files move: it could still write to the others.
 // This does not stop for a signal, which would lose the earlier draft.
 void Draft::resume_from(const DraftFolder::Taken& earlier) {
-  const std::span<Digest> known = source_.contents().pieces();
-  std::vector<Digest> synced(known.size());
-  for (const SyncedPiece& piece : Journal::read(earlier.draft)) {
-    if (piece.number < synced.size()) synced[piece.number] = piece.digest;
-  }
+  const SyncedWork work(earlier);
   Tree from(earlier.item, Links::kKeep);
-  const auto resume = [&](const Entry& file) {
-    const std::string name = name_of(file.path);
+  const auto resume = [&](const Entry& file, const std::vector<SyncedPiece>& pieces) {
+    const Packing packing = spec_.form_of(file).packing;
+    const std::string name = name_of(stored_path(file));
     const std::shared_ptr<const Folder> parent = from.folder_holding(file.path);
     const std::optional<FileStatus> status = parent->status_of(name);
-    if (!status || status->type != FileType::kFile || status->stamp.size != file.size()) return;
+    if (!status || status->type != FileType::kFile ||
+        !can_hold(status->stamp.size, file, packing, pieces))
+      return;
     parent->rename(name, *tree_.folder_holding(file.path), name);
-    resumed_room_ += status->allocated_bytes;
-    for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
-      const std::uint64_t number = file.first_piece + i;
-      if (synced[number] == kUnhashed) continue;
-      has_piece_[number] = true;
-      known[number] = synced[number];
-      awaiting_journal_.push_back({number, synced[number]});
+    room_taken_ += status->allocated_bytes;
+    if (packing != Packing::kPlain)
+      resumed_indexes_.emplace(&file, index_of(file, packing, pieces));
+    for (const SyncedPiece& piece : pieces) {
+      has_piece_[piece.number] = true;
+      source_.contents().pieces()[piece.number] = piece.digest;
+      awaiting_journal_.push_back(piece);
     }
   };
   TaskGroup group(context_.scheduler, context_.depth());
   for (const Entry* file : spec_.wanted) {
-    const auto pieces = std::span(synced).subspan(file->first_piece, piece_count(file->size()));
-    const auto lacking = static_cast<std::size_t>(std::ranges::count(pieces, kUnhashed));
-    if (lacking == pieces.size() || is_resumed(*file)) continue;
-    if (lacking > 0 && !earlier.writer_has_ended) continue;
-    group.spawn([&resume, file] {
+    std::vector<SyncedPiece> pieces = work.pieces_of(*file, spec_.form_of(*file).packing);
+    if (pieces.empty() || is_resumed(*file)) continue;
+    group.spawn([&resume, file, pieces = std::move(pieces)] {
       try {
-        resume(*file);
+        resume(*file, pieces);
       } catch (const Error& error) {  // A power cut or the purge took its folder.
         if (error.failure() != Failure::kNotFound) throw;
       }
@@ -181,8 +171,8 @@ bool Draft::is_resumed(const Entry& file) const {
   return false;
 }
 
-bool Draft::wants(const Entry& file) const {
-  return std::ranges::binary_search(spec_.wanted, file.path, {}, &Entry::path);
+std::string Draft::stored_path(const Entry& entry) const {
+  return stage::stored_path(entry.path, spec_.form_of(entry));
 }
 
 bool Draft::has_piece(const Entry& file, std::uint64_t index) const {
@@ -191,7 +181,8 @@ bool Draft::has_piece(const Entry& file, std::uint64_t index) const {
 
 void Draft::open_file(const Entry& file) {
   const std::shared_ptr<const Folder> parent = tree_.folder_holding(file.path);
-  const std::string name = name_of(file.path);
+  const std::string name = name_of(stored_path(file));
+  const bool is_packed = spec_.form_of(file).is_packed();
   const std::uint32_t mode = permissions_of(file).mode;
   std::optional<File> opened;
   if (is_resumed(file)) {
@@ -201,37 +192,68 @@ void Draft::open_file(const Entry& file) {
   } else {
     // A large file is opened once more, for direct I/O.
     opened = parent->create_file(name, is_large(file.size()) ? mode | kOwnerWrite : mode);
-    if (file.hole_bytes > 0) {
+    if (!is_packed && file.hole_bytes > 0) {
       opened->resize(file.size());
-    } else if (is_large(file.size())) {
+    } else if (!is_packed && is_large(file.size())) {
       opened->allocate(file.size());
     }
   }
   BulkFile bulk = BulkFile::to_write(*parent, name, std::move(*opened), file.size());
-  open_files_[&file] =
-      std::make_shared<OpenFile>(OpenFile{std::move(bulk), {context_.scheduler, 1}, {}});
+  const auto open = std::make_shared<OpenFile>(OpenFile{std::move(bulk), {context_.scheduler, 1}});
+  if (is_packed) start_packing(file, *parent, *open);
+  open_files_[&file] = open;
+}
+
+void Draft::start_packing(const Entry& file, const Folder& parent, OpenFile& open) {
+  const Packing packing = spec_.form_of(file).packing;
+  PackedIndex index({packing, file.size()});
+  std::optional<File> earlier;
+  if (auto resumed = resumed_indexes_.extract(&file)) {
+    index = std::move(resumed.mapped());
+    if (index.rows().size() == piece_count(file.size())) return;
+    earlier = parent.open_to_read(name_of(stored_path(file)));
+  }
+  TensorMap tensors;
+  if (packing == Packing::kTensor && file.size() >= kSmallestMappedBytes &&
+      may_be_container(name_of(file.path)))
+    tensors = map_tensors(file.path, *source_.listing().open(file));
+  open.packer = std::make_unique<PackedWriter>(context_.pipeline(), open.bulk, std::move(index),
+                                               std::move(tensors), earlier ? &*earlier : nullptr);
 }
 
 void Draft::write_piece(const Entry& file, const Piece& piece) {
   if (sync_failure_) std::rethrow_exception(sync_failure_);
   OpenFile& open = *open_files_.at(&file);
-  if (file.hole_bytes > 0) {
+  SyncedPiece written{file.first_piece + piece.index, piece.digest};
+  if (open.packer) {
+    const std::optional<Frame> frame = open.packer->write(piece);
+    if (!frame) return;
+    written.frame = *frame;
+  } else if (file.hole_bytes > 0) {
     open.bulk.write_keeping_holes(piece.offset(), piece.bytes);
   } else {
     open.bulk.write(piece.offset(), piece.bytes);
   }
   bytes_written_ += piece.bytes.size();
-  // The one piece of a small file counts only once its source has proved unchanged.
-  if (is_large(file.size()))
-    open.unsynced.push_back({file.first_piece + piece.index, piece.digest});
+  room_taken_ += open.packer ? written.frame.size : piece.bytes.size();
+  if (!is_large(file.size()) || (open.packer && piece.index + 1 == piece_count(file.size()))) {
+    open.last = written;
+  } else {
+    open.unsynced.push_back(written);
+  }
+}
+
+void Draft::give_up_on(const Entry& file) {
+  if (const auto& packer = open_files_.at(&file)->packer) packer->give_up();
 }
 
 void Draft::finish_file(const Entry& file) {
   const std::shared_ptr<OpenFile> open = open_files_.at(&file);
   const std::span<const Digest> pieces = source_.contents().pieces_of(file);
-  const bool is_small = !is_large(file.size());
+  const bool awaits_whole_sync = !is_large(file.size()) && syncs_as_a_whole_;
+  if (open->packer) open->packer->finish();
   FileStatus status = give_access(open->bulk.file(), permissions_of(file));
-  if (!is_small || !syncs_as_a_whole_) {
+  if (!awaits_whole_sync) {
     sync_file(*open, false);
     // A network file system may settle the times only now.
     if (!file_system_.is_local) status = open->bulk.file().status();
@@ -241,11 +263,10 @@ void Draft::finish_file(const Entry& file) {
     const Semaphore::Permit no_sync_is_under_way(open->one_sync_at_a_time);
     sync_or_fail_for_good([&] { open->bulk.close(); });
   }
+  if (spec_.form_of(file).is_packed()) packed_sizes_[&file] = status.stamp.size;
   if (pieces.empty()) return;
-  if (is_small) {
-    (syncs_as_a_whole_ ? awaiting_whole_sync_ : awaiting_journal_)
-        .push_back({file.first_piece, pieces[0]});
-  }
+  if (open->last)
+    (awaits_whole_sync ? awaiting_whole_sync_ : awaiting_journal_).push_back(*open->last);
   sightings_.push_back(sighting_of(file.path, status.stamp, pieces));
   tick_.include(status.stamp);
 }
@@ -304,8 +325,26 @@ void Draft::sync() {
   });
 }
 
+const Contents& Draft::contents() {
+  const Contents& source = source_.contents();
+  if (spec_.forms.empty() && source.packing() == Packing::kPlain &&
+      spec_.wanted.size() == source.entries().size())
+    return source;
+  if (contents_) return *contents_;
+  Contents contents;
+  for (const Entry* wanted : spec_.wanted) {
+    Entry entry = *wanted;
+    entry.form = spec_.form_of(entry);
+    entry.original_size = wanted->size();
+    entry.stamp.size = entry.form.is_packed() ? packed_sizes_.at(wanted) : wanted->size();
+    contents.append(std::move(entry), source.pieces_of(*wanted));
+  }
+  return contents_.emplace(std::move(contents));
+}
+
 void Draft::verify() {
   Listing copy(context_, item_.open_folder("."), Links::kKeep, list_folder(context_, item_));
+  Originals(contents()).reveal(copy.contents());
   copy.hash(compare(source_.contents(), copy.contents()).unread, {.from_storage = true});
   for (const Entry* entry : spec_.wanted) {
     const Entry* copied = copy.contents().find(entry->path);
@@ -328,9 +367,8 @@ void Draft::write_manifest(const ManifestHeader& header) {
 
   TaskGroup writes(context_.scheduler, 2);
   writes.spawn([&] {
-    write_new_file(state, kManifestFile, of_files, [&](const File& file) {
-      stage::write_manifest(file, header, source_.contents());
-    });
+    write_new_file(state, kManifestFile, of_files,
+                   [&](const File& file) { stage::write_manifest(file, header, contents()); });
   });
   writes.spawn([&] {
     write_new_file(state, kStampsFile, of_files, [&](const File& file) { stamps.write(file); });
@@ -357,7 +395,7 @@ bool Draft::publish(const Folder& parent, const std::string& name, bool over_emp
 }
 
 void Draft::move_out(const Entry& entry, const Folder& parent, const std::string& name) {
-  tree_.folder_holding(entry.path)->rename(name_of(entry.path), parent, name);
+  tree_.folder_holding(entry.path)->rename(name_of(stored_path(entry)), parent, name);
 }
 
 void Draft::keep() {

@@ -13,25 +13,13 @@
 #include "core/space/reservation.h"
 #include "core/transfer/destination.h"
 #include "core/transfer/draft_folder.h"
+#include "core/transfer/draft_spec.h"
 #include "core/transfer/journal.h"
 #include "core/transfer/source.h"
+#include "io/codec/packed_index.h"
 #include "io/tick.h"
 
 namespace stage {
-
-// What a draft holds, and with what access.
-struct DraftSpec {
-  std::string name;                  // In the destination.
-  std::vector<const Entry*> wanted;  // Of the source, in its order, with the folders above each.
-  AccessRule rule;
-  // Set where files leave the draft one by one, so that no folder of the draft's will guard them.
-  bool is_taken_apart = false;
-  std::string mends;  // The item whose lost or damaged files it replaces, if it does.
-};
-
-// The room that a draft of `source` needs in `destination`.
-RoomRequest room_for(Context& context, const Destination& destination, const Source& source,
-                     const DraftSpec& spec);
 
 // An unfinished copy of one state of a source. It picks up what earlier drafts of the same had
 // synced. Its journal never lists a byte that a power cut could take back.
@@ -50,13 +38,13 @@ class Draft {
   // Reserves room, then makes the folders and links. Adds to `deleted` what had to make way.
   void prepare(Steps& deleted);
 
-  bool wants(const Entry& file) const;
   bool has_piece(const Entry& file, std::uint64_t index) const;
 
   // Filling a file: open it, write the pieces that it lacks, finish it.
   void open_file(const Entry& file);
   void write_piece(const Entry& file, const Piece& piece);
   void finish_file(const Entry& file);
+  void give_up_on(const Entry& file);  // Some piece will not come, so none may wait for it.
 
   // Syncs what has been written, and adds it to the journal.
   void save_progress();
@@ -75,6 +63,9 @@ class Draft {
   void move_out(const Entry& entry, const Folder& parent, const std::string& name);
 
   const DraftSpec& spec() const { return spec_; }
+  // The wanted entries, as they lie here. Requires: every file is finished.
+  const Contents& contents();
+  std::string stored_path(const Entry& entry) const;
   const std::string& id() const { return folder_.id(); }
   const Folder& item() const { return item_; }
   Permissions permissions_of(const Entry& entry) const;
@@ -87,6 +78,7 @@ class Draft {
   Folder make_item_folder();
   void make_folders();
   void resume_from(const DraftFolder::Taken& earlier);
+  void start_packing(const Entry& file, const Folder& parent, OpenFile& open);
   bool is_resumed(const Entry& file) const;
   void sync_file(OpenFile& file, bool only_for_new_pieces);
   template <typename Sync>
@@ -109,12 +101,15 @@ class Draft {
 
   std::vector<bool> has_piece_;  // By number.
   std::map<const Entry*, std::shared_ptr<OpenFile>> open_files_;
+  std::map<const Entry*, PackedIndex> resumed_indexes_;
+  std::map<const Entry*, std::uint64_t> packed_sizes_;
+  std::optional<Contents> contents_;  // Where they differ from the source's in form.
   std::vector<SyncedPiece> awaiting_whole_sync_;
   std::vector<SyncedPiece> awaiting_journal_;
   bool journal_has_pieces_ = false;
   // After a failed sync the kernel forgets the error, and the next one would succeed falsely.
   std::exception_ptr sync_failure_;
-  std::uint64_t resumed_room_ = 0;
+  std::uint64_t room_taken_ = 0;
   std::vector<Sighting> sightings_;
   TickWait tick_;
 };

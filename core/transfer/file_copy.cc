@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "core/items/originals.h"
 #include "core/text.h"
 #include "core/transfer/copy_targets.h"
 #include "io/path.h"
@@ -18,6 +19,7 @@ class FileCopy final : public Target {
 
   Destination& destination() override { return destination_; }
   const std::string& name() const override { return name_; }
+  Packing packing() const override { return rules_.packing; }
 
   std::optional<Plan> plan(Source& source, Reading reading) override {
     source.check_apart_from(path_);
@@ -37,7 +39,12 @@ class FileCopy final : public Target {
     return Plan{.action = present ? Action::kPatch : Action::kPublish,
                 .item = path_,
                 .reason = present ? "it differs" : "a new copy",
-                .draft = {name_, all_entries(source.contents()), destination_.rule(), true}};
+                .draft = {name_,
+                          all_entries(source.contents()),
+                          destination_.rule(),
+                          true,
+                          "",
+                          {Form{rules_.packing}}}};
   }
 
   std::string publish(Source& source, const Plan& plan, Draft& draft) override {
@@ -55,11 +62,19 @@ class FileCopy final : public Target {
  private:
   bool is_identical(Source& source, const FileStatus& present) {
     const Entry& file = source.contents().entries().front();
-    if (present.stamp.size != file.size()) return false;
+    Entry copied = Entry::from_status(name_, present);
+    if (rules_.packing != Packing::kPlain) {
+      try {
+        copied = reveal_lone_file(context_.disk.open_to_read(path_, Links::kFollow), copied);
+      } catch (const Error& error) {
+        if (error.failure() != Failure::kDamaged) throw;
+      }
+    }
+    if (copied.form.packing != rules_.packing || copied.size() != file.size()) return false;
     Listing copy(context_, context_.disk.open_folder(destination_.path()), Links::kFollow,
-                 Contents({Entry::from_status(name_, present)}));
+                 Contents({copied}));
     source.listing().hash({file.path}, {});
-    copy.hash({name_}, {.from_storage = rules_.verify});
+    copy.hash({copied.path}, {.from_storage = rules_.verify || copied.form.is_packed()});
     if (!std::ranges::equal(copy.contents().pieces(), source.contents().pieces())) return false;
     if (!context_.dry_run) {
       copy.root().open_to_read(name_, Links::kFollow).sync();

@@ -14,7 +14,7 @@ constexpr std::chrono::seconds kSaveInterval{1};
 std::vector<Draft*> wanting(std::span<Draft* const> drafts, const Entry& file) {
   std::vector<Draft*> some;
   for (Draft* draft : drafts) {
-    if (draft->wants(file)) some.push_back(draft);
+    if (draft->spec().wants(file)) some.push_back(draft);
   }
   return some;
 }
@@ -27,7 +27,7 @@ std::uint64_t bytes_lacking(std::span<Draft* const> drafts, const Entry& file) {
   std::uint64_t bytes = 0;
   for (std::uint64_t index = 0; index < piece_count(file.size()); ++index) {
     if (all_have(drafts, file, index)) continue;
-    bytes += std::min(kPieceBytes, file.size() - index * kPieceBytes);
+    bytes += piece_size(file.size(), index);
   }
   return bytes;
 }
@@ -63,9 +63,15 @@ void fill(Context& context, Source& source, std::span<Draft* const> drafts,
     };
     for (Draft* draft : takers) draft->open_file(file);
     if (bytes_lacking(takers, file) > 0) {
+      const auto packs = [&](Draft* draft) { return draft->spec().form_of(file).is_packed(); };
+      const auto give_up = [&] {
+        for (Draft* draft : takers) draft->give_up_on(file);
+      };
       source.listing().read(
           file, {.skip = [&](std::uint64_t index) { return all_have(takers, file, index); },
-                 .consume = write});
+                 .consume = write,
+                 .needs_spare = std::ranges::any_of(takers, packs),
+                 .on_failure = give_up});
     }
     for (Draft* draft : takers) draft->finish_file(file);
   });

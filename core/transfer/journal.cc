@@ -14,14 +14,23 @@ constexpr std::string_view kHeader = "stage-journal 1";
 constexpr std::size_t kMaxLineBytes = 4096;
 
 std::string encode(const SyncedPiece& piece) {
-  const std::string fields = fmt::format("{} {}", piece.number, piece.digest.hex());
+  std::string fields = fmt::format("{} {}", piece.number, piece.digest.hex());
+  if (piece.frame.size > 0)
+    fields += fmt::format(" {} {}", piece.frame.size, piece.frame.digest.hex());
   return fmt::format("{} {:016x}", fields, hash(fields).low);
 }
 
 std::optional<SyncedPiece> decode(std::string_view line) {
+  std::string_view rest = line;
+  const auto take = [&](auto& number, Digest& digest) {
+    std::from_chars(rest.data(), rest.data() + rest.size(), number);
+    rest.remove_prefix(rest.find(' ') + 1);
+    digest = Digest::from_hex(rest.substr(0, rest.find(' '))).value_or(Digest{});
+    rest.remove_prefix(rest.find(' ') + 1);
+  };
   SyncedPiece piece;
-  std::from_chars(line.data(), line.data() + line.size(), piece.number);
-  piece.digest = Digest::from_hex(line.substr(line.find(' ') + 1, 32)).value_or(Digest{});
+  take(piece.number, piece.digest);
+  if (rest.find(' ') != std::string_view::npos) take(piece.frame.size, piece.frame.digest);
   if (encode(piece) != line) return std::nullopt;
   return piece;
 }

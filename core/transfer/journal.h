@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "io/codec/frame.h"
 #include "io/folder.h"
 #include "io/hash.h"
 #include "io/text_file.h"
@@ -14,6 +15,7 @@ namespace stage {
 struct SyncedPiece {
   std::uint64_t number = 0;  // Among all the pieces of the source, in order.
   Digest digest;
+  Frame frame;  // In a packed file.
 
   bool operator==(const SyncedPiece&) const = default;
 };

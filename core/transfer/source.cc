@@ -5,6 +5,7 @@
 #include <set>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/items/version_name.h"
 #include "core/places/create.h"
 #include "core/text.h"
@@ -39,7 +40,7 @@ Contents list_source(Context& context, const SourceSpec& spec, std::vector<std::
     entries.push_back(std::move(entry));
   });
   drop_needless_folders(entries, spec.filter);
-  return Contents(std::move(entries));
+  return without_clashes(std::move(entries));
 }
 
 // By device and inode, so that a bind mount does not hide it.
@@ -123,12 +124,13 @@ Digest Source::state() const {
 }
 
 std::string Source::load_path() const {
+  if (is_packed() && spec_.is_lone_file()) return listing_.contents().entries().front().path;
   return item_ && spec_.filter.describe().empty() ? item_->header().load_path : spec_.load_path;
 }
 
 bool Source::is_version_in(const std::string& folder, const std::string& name) const {
-  return item_ && item_->is_immutable() && parent_of(spec_.path) == folder &&
-         name_without_version(name_of(spec_.path)) == name;
+  return item_ && (item_->is_immutable() || item_->is_packed()) &&
+         parent_of(spec_.path) == folder && name_without_version(name_of(spec_.path)) == name;
 }
 
 void Source::examine() {
@@ -222,10 +224,10 @@ void Source::check_against_manifest() {
               kForceRemedy);
 }
 
-ManifestHeader Source::header_for(ItemKind kind) const {
+ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
   return {.kind = kind,
           .load_path = load_path(),
-          .provenance = {.source = spec_.path,
+          .provenance = {.source = spec_.origin.empty() ? spec_.path : spec_.origin,
                          .alias = spec_.alias,
                          .selection = spec_.selection(),
                          .time = context_.caller.now(),
@@ -233,7 +235,8 @@ ManifestHeader Source::header_for(ItemKind kind) const {
                          .host = host_name(),
                          .job = context_.caller.job().value_or("")},
           .checkpoint = examination_.checkpoint,
-          .damage = examination_.damage};
+          .damage = examination_.damage,
+          .packing = packing};
 }
 
 }  // namespace stage

@@ -29,6 +29,7 @@ struct SourceSpec {
   std::vector<std::string> names;  // In `root`. If there are none, all that it holds.
   std::string load_path;           // What a loader takes, from the root.
   std::string alias;               // As in Provenance.
+  std::string origin;  // For Provenance, if `path` is only where it lies for the moment.
   std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
   // Optional. Chooses among the files, and says how for the manifest.
@@ -36,12 +37,15 @@ struct SourceSpec {
   std::string how_chosen;
   bool keeps_links_out = false;       // As links, in place of what they lead to.
   bool keeps_dangling_links = false;  // Where they point into the tree.
+  bool keeps_packed_files = false;    // As files like any other, in place of their originals.
   bool force = false;                 // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
   std::function<Examination(Source&)> examine;
 
   // As in Provenance.
   std::string selection() const;
+
+  bool is_lone_file() const { return path != root && names.size() == 1 && added_files.empty(); }
 
   // A folder, or a lone file. Throws for what is neither.
   static SourceSpec of(const Place& place);
@@ -54,7 +58,8 @@ class PurgedError : public Error {
 };
 
 // One state of a source, as a self-contained tree: links that stay inside it are links, and one
-// that leads out is what it leads to.
+// that leads out is what it leads to. The files of a packed item, and a lone packed file, are their
+// originals.
 class Source {
  public:
   // Lists it. If it is an item, throws Failure::kDamaged unless it is as its manifest says.
@@ -64,6 +69,7 @@ class Source {
   Listing& listing() { return listing_; }
   Contents& contents() { return listing_.contents(); }
   const std::optional<Item>& item() const { return item_; }
+  bool is_packed() const { return listing_.contents().packing() != Packing::kPlain; }
 
   // Who can get to the root's entries, with its ancestors counted.
   Permissions gate() const { return gate_; }
@@ -91,7 +97,7 @@ class Source {
   void check_unchanged();
 
   // What an item made from it says about itself.
-  ManifestHeader header_for(ItemKind kind) const;
+  ManifestHeader header_for(ItemKind kind, Packing packing = Packing::kPlain) const;
 
  private:
   void check_against_manifest();

@@ -5,6 +5,7 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/places/hub_cache.h"
 #include "core/text.h"
@@ -37,7 +38,7 @@ struct Branch {
 class SourceWalk {
  public:
   SourceWalk(Context& context, const SourceSpec& spec, const std::function<void(Entry)>& take)
-      : context_(context), spec_(spec), take_(take) {}
+      : context_(context), spec_(spec), take_(take), originals_(context, spec.root) {}
 
   std::vector<std::string> run() {
     const Branch top{.folder = spec_.root};
@@ -71,6 +72,11 @@ class SourceWalk {
   // Returns whether it is a folder to enter.
   bool visit(const Branch& branch, const WalkEntry& found) {
     const std::string path = join(branch.prefix, found.path);
+    if (found.status.type == FileType::kFile && sees_originals() &&
+        originals_.packed_at(path) != nullptr) {
+      add_packed(path, found);
+      return false;
+    }
     if (is_state(path, found.status.type) || spec_.filter.excludes(path)) return false;
     if (path == kStateFolder) {
       throw Error(Failure::kUsage, real_path(found) + " has the name of an item's own folder",
@@ -81,6 +87,16 @@ class SourceWalk {
       return false;
     }
     return add(path, found.parent, found.name, found.status, branch.gate);
+  }
+
+  bool sees_originals() const { return spec_.names.empty() && !spec_.keeps_packed_files; }
+
+  void add_packed(const std::string& path, const WalkEntry& found) {
+    Entry entry = Entry::from_status(path, found.status);
+    originals_.reveal(entry);
+    if (!spec_.filter.takes(entry.path)) return;
+    entry.permissions = granted_by(found.parent, found.name, found.status);
+    take_(std::move(entry));
   }
 
   bool add(const std::string& path, const Folder& parent, const std::string& name,
@@ -96,6 +112,9 @@ class SourceWalk {
         parent.open_to_read(name).has_hole_before(entry.size())) {
       entry.hole_bytes = entry.size() - status.allocated_bytes;
     }
+    if (entry.is_file() && spec_.is_lone_file() && path == spec_.names.front() &&
+        !spec_.keeps_packed_files)
+      entry = reveal_lone_file(parent.open_to_read(name), std::move(entry));
     take_(std::move(entry));
     return status.type == FileType::kFolder;
   }
@@ -110,7 +129,9 @@ class SourceWalk {
       if (error.code() != ELOOP) throw;  // A loop leads nowhere, like a dangling link.
     }
     const bool is_in_place = holder == join(spec_.root, parent_of(path));
-    if (!target.status) {
+    if (!target.status && leads_to_packed_file(link, path, target)) {
+      add_link(path, relative_to(relative_to(target.path, spec_.root), parent_of(path)));
+    } else if (!target.status) {
       visit_dangling(link, path, text, is_in_place && is_portable(path, text));
     } else if (!is_taken(target) && spec_.keeps_links_out) {
       add_link(path, target.path);
@@ -122,6 +143,19 @@ class SourceWalk {
       const std::string way = relative_to(relative_to(target.path, spec_.root), parent_of(path));
       add_link(path, way.empty() ? "." : way);
     }
+  }
+
+  // In a packed item such a link dangles.
+  bool leads_to_packed_file(const WalkEntry& link, const std::string& path,
+                            const ResolvedPath& target) {
+    if (!sees_originals() || !is_within(target.path, spec_.root)) return false;
+    const std::string original = relative_to(target.path, spec_.root);
+    if (originals_.packed_as(original) == nullptr) return false;
+    if (spec_.filter.takes(original) || !spec_.filter.takes(path)) return true;
+    throw Error(
+        Failure::kUsage,
+        real_path(link) + " is a link to the packed file " + original + ", which is left out",
+        "take both, or neither");
   }
 
   void visit_dangling(const WalkEntry& link, const std::string& path, const std::string& text,
@@ -195,6 +229,7 @@ class SourceWalk {
   Context& context_;
   const SourceSpec& spec_;
   const std::function<void(Entry)>& take_;
+  Originals originals_;
   std::vector<Branch> unwalked_;
 };
 

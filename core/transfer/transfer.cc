@@ -31,6 +31,13 @@ struct Delivery {
   std::string path() const { return join(target->destination().path(), target->name()); }
 };
 
+// Of an item or a lone file.
+std::uint64_t bytes_packed(Context& context, const std::string& path) {
+  if (const std::optional<Item> item = Item::find(context, path))
+    return item->header().stored_bytes;
+  return context.disk.status_of(path).value_or(FileStatus()).stamp.size;
+}
+
 class Transfer {
  public:
   Transfer(Context& context, const SourceSpec& spec, std::span<Target* const> targets,
@@ -180,6 +187,12 @@ class Transfer {
                     .bytes_total = source.contents().bytes(),
                     .bytes_copied = *delivery.bytes_copied,
                     .deleted = *delivery.deleted};
+    outcome.packing = delivery.target->packing();
+    if (outcome.packing != Packing::kPlain) {
+      outcome.path = plan.item;
+      if (!context_.dry_run || plan.action == Action::kNone)
+        outcome.bytes_packed = bytes_packed(context_, plan.item);
+    }
     if (context_.dry_run && plan.action != Action::kNone) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
       const Destination& destination = delivery.target->destination();
@@ -202,12 +215,15 @@ class Transfer {
 }  // namespace
 
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {
-  return {.reason = reason,
-          .source = source,
-          .item = item.path(),
-          .path = item.load_path(),
-          .files = item.header().files,
-          .bytes_total = item.header().bytes};
+  return {
+      .reason = reason,
+      .source = source,
+      .item = item.path(),
+      .path = item.is_packed() ? item.path() : item.load_path(),
+      .packing = item.header().packing,
+      .files = item.header().files,
+      .bytes_total = item.header().bytes,
+      .bytes_packed = item.is_packed() ? std::optional(item.header().stored_bytes) : std::nullopt};
 }
 
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
@@ -255,7 +271,8 @@ void patch(Context& context, Draft& draft, const std::string& root,
     }
   }
   for_each_index(context.scheduler, others.size(), context.depth(), [&](std::size_t i) {
-    draft.move_out(*others[i], *tree.folder_holding(others[i]->path), name_of(others[i]->path));
+    draft.move_out(*others[i], *tree.folder_holding(others[i]->path),
+                   name_of(draft.stored_path(*others[i])));
   });
   for_each_index(context.scheduler, folders.size(), context.depth(),
                  [&](std::size_t i) { tree.folder(folders[i])->sync(); });

@@ -33,6 +33,7 @@ class Target {
 
   virtual Destination& destination() = 0;
   virtual const std::string& name() const = 0;
+  virtual Packing packing() const { return Packing::kPlain; }
 
   // With Reading::kNone, reads no payload, and returns only a plan to do nothing, if stamps show
   // that to be right. Otherwise always returns a plan.
@@ -43,8 +44,9 @@ class Target {
 };
 
 struct TransferOptions {
-  bool verify = false;        // Read the copy back from storage.
-  bool keeps_access = false;  // Add no readers, even in a shared tier.
+  bool verify = false;             // Read the copy back from storage.
+  bool keeps_access = false;       // Add no readers, even in a shared tier.
+  std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
 };
 
 // How things stand at one destination afterwards, or in a dry run how they would.
@@ -53,13 +55,16 @@ struct Outcome {
   std::string reason;
   std::string source;
   std::string item;
-  std::string path;  // What a loader takes.
+  std::string path;  // What a loader takes; if it is packed, the item.
+  Packing packing = Packing::kPlain;
   std::uint64_t files = 0;
   std::uint64_t bytes_total = 0;
+  std::optional<std::uint64_t> bytes_packed;  // What a packed copy takes, once it is there.
   // Source bytes that this call moved here; in a dry run, at most would.
   std::uint64_t bytes_copied = 0;
   // Those of a whole transfer, in its first outcome: what went to several places counts once.
   std::uint64_t bytes_read = 0;
+  std::string checked;    // Of a copy that another program made: "hash" or "size".
   bool is_moved = false;  // The source was removed.
   Steps deleted;          // To make room.
 };

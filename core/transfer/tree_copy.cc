@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/places/records.h"
 #include "core/transfer/copy_targets.h"
@@ -45,9 +46,21 @@ void sync_files(Context& context, Listing& listing) {
   for_each_index(context.scheduler, entries.size(), context.depth(), [&](std::size_t i) {
     const Entry& entry = entries[i];
     if (entry.type == FileType::kFolder) tree.folder(entry.path)->sync();
-    if (entry.is_file()) tree.folder_holding(entry.path)->open_to_read(name_of(entry.path)).sync();
+    if (entry.is_file())
+      tree.folder_holding(entry.path)->open_to_read(name_of(entry.stored_path())).sync();
   });
   listing.root().sync();
+}
+
+// Those of `newer`, and the others of `older`.
+Contents packed_files(const Contents& older, const Contents& newer) {
+  std::deque<Entry> entries;
+  for (const Contents* from : {&older, &newer}) {
+    std::ranges::copy_if(from->entries(), std::back_inserter(entries), [&](const Entry& entry) {
+      return entry.form.is_packed() && (from == &newer || newer.find(entry.path) == nullptr);
+    });
+  }
+  return Contents(std::move(entries));
 }
 
 Error never_changes(const std::string& item) {
@@ -67,6 +80,7 @@ class TreeCopy final : public Target {
 
   Destination& destination() override { return destination_; }
   const std::string& name() const override { return name_; }
+  Packing packing() const override { return rules_.packing; }
 
   std::optional<Plan> plan(Source& source, Reading reading) override {
     source.check_apart_from(path_);
@@ -84,13 +98,16 @@ class TreeCopy final : public Target {
                   path_ + " held an item that jobs may still name, and must hold nothing else",
                   "choose another destination");
     }
+    if (is_tier_root(context_, path_)) check_form(std::nullopt);
     if (reading == Reading::kNone) return std::nullopt;
-    if (destination_.path() == path_)
-      return plan_patch(all_entries(source.contents()), "it is empty");
-    return Plan{.action = Action::kPublish,
-                .item = path_,
-                .reason = "a new copy",
-                .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+    Plan plan = destination_.path() == path_
+                    ? plan_patch(all_entries(source.contents()), "it is empty")
+                    : Plan{.action = Action::kPublish,
+                           .item = path_,
+                           .reason = "a new copy",
+                           .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+    plan.draft.choose_forms(source.contents(), rules_.packing);
+    return plan;
   }
 
   std::string publish(Source& source, const Plan& plan, Draft& draft) override {
@@ -98,26 +115,26 @@ class TreeCopy final : public Target {
       publish_in_place(source, draft);
       return path_;
     }
-    draft.write_manifest(source.header_for(ItemKind::kCopy));
+    draft.write_manifest(source.header_for(ItemKind::kCopy, rules_.packing));
     const std::optional<FileStatus> empty = context_.disk.status_of(path_);
     if (empty && !destination_.rule().shared) {  // Its owner may have closed it on purpose.
       draft.item().set_mode(draft.item().status().mode & (empty->mode | ~077U));
       draft.item().sync();
     }
     if (!draft.publish(destination_.make(), name_, empty.has_value())) throw ChangedError(path_);
-    record(source.contents(), draft);
+    record(draft.contents(), draft);
     return path_;
   }
 
  private:
   void publish_in_place(Source& source, Draft& draft) {
     const bool gets_manifest = is_empty(context_, path_) && !is_tier_root(context_, path_);
-    if (gets_manifest) draft.write_manifest(source.header_for(ItemKind::kCopy));
+    if (gets_manifest) draft.write_manifest(source.header_for(ItemKind::kCopy, rules_.packing));
     patch(context_, draft, path_);
     if (gets_manifest) {
       draft.item().rename(kStateFolder, destination_.make(), kStateFolder);
       destination_.make().sync();
-      record(source.contents(), draft);
+      record(draft.contents(), draft);
     } else if (std::optional<Item> item = Item::find(context_, path_)) {
       update_manifest(source, *item, draft);
     }
@@ -133,9 +150,22 @@ class TreeCopy final : public Target {
       records().reserve({path_,
                          contents.id(),
                          ItemKind::kCopy,
-                         {contents.bytes(), contents.files()},
-                         draft.id()});
+                         {contents.stored_bytes(), contents.files()},
+                         draft.id(),
+                         rules_.packing});
     });
+  }
+
+  // Only a manifest can say that files are packed, and all of an item's are packed alike.
+  void check_form(const std::optional<Item>& item) const {
+    const Packing present = item ? item->header().packing : Packing::kPlain;
+    if (present == rules_.packing) return;
+    if (present == Packing::kPlain) {
+      throw Error(Failure::kUsage, path_ + " exists and is not packed",
+                  "choose a new folder, or leave out --compress");
+    }
+    throw Error(Failure::kUsage, path_ + " exists and is packed",
+                "choose another destination, or add --compress=" + std::string(to_string(present)));
   }
 
   Plan plan_patch(std::vector<const Entry*> wanted, const std::string& reason) {
@@ -148,8 +178,10 @@ class TreeCopy final : public Target {
   std::optional<Plan> plan_for_existing(Source& source, Reading reading) {
     std::optional<Item> item = Item::find(context_, path_);
     if (item && item->is_immutable() && rules_.update) throw never_changes(path_);
+    check_form(item);
     if (reading == Reading::kNone && (!item || rules_.verify)) return std::nullopt;
     Listing copy(context_, path_);
+    if (item) item->reveal(copy.contents());
     if (item) item->recall(source.contents());
     if (item && !rules_.verify) item->recall(copy.contents());
     Differences differences = compare(source.contents(), copy.contents());
@@ -213,7 +245,25 @@ class TreeCopy final : public Target {
     paths.insert(paths.end(), differences.changed.begin(), differences.changed.end());
     std::vector<const Entry*> wanted = entries_at(source.contents(), paths);
     check_spares_items(wanted);
-    return plan_patch(std::move(wanted), differences.describe());
+    Plan plan = plan_patch(std::move(wanted), differences.describe());
+    plan.draft.choose_forms(source.contents(), rules_.packing, present);
+    check_spares_packed_files(plan.draft, present);
+    return plan;
+  }
+
+  void check_spares_packed_files(const DraftSpec& spec, const Contents& present) const {
+    for (const Entry& entry : present.entries()) {
+      if (!entry.form.is_packed()) continue;
+      const Entry namesake{.path = entry.stored_path()};
+      const auto wanted = std::ranges::lower_bound(spec.wanted, entry.path, {}, &Entry::path);
+      const bool loses_type =
+          wanted != spec.wanted.end() && (*wanted)->path == entry.path && !(*wanted)->is_file();
+      if (loses_type || (spec.wants(namesake) && !spec.form_of(namesake).is_packed())) {
+        throw Error(Failure::kUsage,
+                    join(path_, namesake.path) + " is in the way, and --update deletes nothing",
+                    "copy to a new folder");
+      }
+    }
   }
 
   // Neither an item below, nor the path that one will return to.
@@ -231,8 +281,10 @@ class TreeCopy final : public Target {
   }
 
   // It now lists the source, and whatever else it listed that is still there.
-  void update_manifest(Source& source, Item& item, const Draft& draft) {
-    const Contents present = list_folder(context_, context_.disk.open_folder(path_));
+  void update_manifest(Source& source, Item& item, Draft& draft) {
+    Contents present = list_folder(context_, context_.disk.open_folder(path_));
+    const Contents forms = packed_files(item.contents(), draft.contents());
+    Originals(forms).reveal(present);
     Contents merged;
     for (const Entry& entry : present.entries()) {
       const Contents* from =
@@ -241,12 +293,17 @@ class TreeCopy final : public Target {
       const Entry* parent = merged.find(parent_of(entry.path));
       const bool has_parent =
           parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
-      if (listed != nullptr && has_parent) merged.append(*listed, from->pieces_of(*listed));
+      if (listed == nullptr || !has_parent) continue;
+      Entry stored = *listed;
+      stored.form = entry.form;
+      stored.original_size = listed->size();
+      stored.stamp.size = entry.form.is_packed() ? entry.stamp.size : listed->size();
+      merged.append(std::move(stored), from->pieces_of(*listed));
     }
     replace_file(context_.disk.open_folder(path_).open_folder(kStateFolder), kManifestFile,
                  state_file_permissions({item.status().mode, item.status().group}),
                  [&](const File& file) {
-                   write_manifest(file, source.header_for(ItemKind::kCopy), merged);
+                   write_manifest(file, source.header_for(ItemKind::kCopy, rules_.packing), merged);
                  });
     Item::open(context_, path_).remember_source(source.contents());
     record(merged, draft);

@@ -20,6 +20,13 @@ bool may_serve(const Item& version, const Source& source) {
   return version.header().damage.empty() || source.spec().force;
 }
 
+Packing packing_in(Context& context, const std::string& folder, ItemKind kind,
+                   const TransferOptions& options) {
+  if (kind == ItemKind::kPull) return Packing::kPlain;
+  const Tier* tier = context.tier_of(folder);
+  return options.packing.value_or(tier != nullptr ? tier->compress : Packing::kPlain);
+}
+
 void sort_newest_first(std::vector<Item>& items) {
   std::ranges::sort(items, [](const Item& a, const Item& b) {
     return std::tie(b.header().provenance.time, a.path()) <
@@ -53,6 +60,7 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
       name_(std::move(name)),
       kind_(kind),
       options_(options),
+      packing_(packing_in(context, folder, kind, options)),
       records_(context, folder) {
   check_item_name(name_);
 }
@@ -89,8 +97,8 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
 
 bool Versions::holds_source(Item& version, Source& source, Reading reading) {
   Contents& contents = source.contents();
-  if (!may_serve(version, source) || version.header().files != contents.files() ||
-      version.header().bytes != contents.bytes()) {
+  if (!may_serve(version, source) || version.header().packing != packing_ ||
+      version.header().files != contents.files() || version.header().bytes != contents.bytes()) {
     return false;
   }
   version.recall(contents);
@@ -126,11 +134,13 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
                            " can repair it");
     return std::nullopt;
   }
-  return Plan{.action = Action::kPatch,
-              .item = version.path(),
-              .reason = "it has lost " + some_of(state.missing),
-              .draft = {name_, entries_at(source.contents(), state.missing), rule(), false,
-                        version.path()}};
+  Plan plan{.action = Action::kPatch,
+            .item = version.path(),
+            .reason = "it has lost " + some_of(state.missing),
+            .draft = {name_, entries_at(source.contents(), state.missing), rule(), false,
+                      version.path()}};
+  plan.draft.choose_forms(source.contents(), packing_, version.contents());
+  return plan;
 }
 
 Plan Versions::plan_new_version(Source& source, bool has_versions) {
@@ -139,8 +149,10 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
             .item = join(destination_.path(), name_),
             .reason = "a new item",
             .draft = {name_, all_entries(source.contents()), rule()}};
+  plan.draft.choose_forms(source.contents(), packing_);
   if (has_versions) {
     plan.reason = "no intact version there has this content";
+    if (packing_ != Packing::kPlain) plan.reason += " in this form";
   } else if (is_taken) {
     plan.reason = plan.item + " is not an item that stage can use, and stays as it is";
     context_.reporter.warn(plan.reason);
@@ -186,13 +198,14 @@ std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
 }
 
 std::string Versions::publish_new_version(Source& source, Draft& draft) {
-  draft.write_manifest(source.header_for(kind_));
+  draft.write_manifest(source.header_for(kind_, packing_));
   const Digest id = source.contents().id();
-  const Amount size{source.contents().bytes(), source.contents().files()};
+  const Amount size{draft.contents().stored_bytes(), source.contents().files()};
   const Folder& parent = destination_.make();
   for (const std::string& name : names_for(id)) {
     const std::string path = join(destination_.path(), name);
-    if (!parent.status_of(name) && records_.reserve({path, id, kind_, size, draft.id()})) {
+    if (!parent.status_of(name) &&
+        records_.reserve({path, id, kind_, size, draft.id(), packing_})) {
       if (kind_ == ItemKind::kPull)
         lease(context_, path);  // Or another pull could evict it at once.
       if (draft.publish(parent, name)) return path;
@@ -200,8 +213,8 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
     // Losing the race to publish the same content is success.
     std::optional<Item> winner = Item::find_usable(context_, path);
     if (winner && winner->is_immutable() && may_serve(*winner, source) &&
-        winner->header().id == id && winner->is_readable() &&
-        winner->inspect(Reading::kAsNeeded).identical()) {
+        winner->header().id == id && winner->header().packing == packing_ &&
+        winner->is_readable() && winner->inspect(Reading::kAsNeeded).identical()) {
       winner->sync_name();
       return path;
     }
@@ -213,9 +226,12 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
 
 // Content that was here before returns at its old path.
 std::vector<std::string> Versions::names_for(const Digest& id) const {
+  const Digest of_form = packing_ == Packing::kPlain
+                             ? id
+                             : Xxh128().add_digest(id).add_text(to_string(packing_)).digest();
   std::vector<std::string> names{name_};
   for (int attempt = 1; attempt <= kMaxEditedTwins; ++attempt) {
-    names.push_back(version_name(name_, id, attempt));
+    names.push_back(version_name(name_, of_form, attempt));
   }
   if (is_reserved(names[1], id) && !is_reserved(names[0], id)) std::swap(names[0], names[1]);
   return names;
@@ -223,7 +239,8 @@ std::vector<std::string> Versions::names_for(const Digest& id) const {
 
 bool Versions::is_reserved(const std::string& name, const std::optional<Digest>& id) const {
   const std::optional<ItemRecord> record = records_.item_at(join(destination_.path(), name));
-  return record && record->kind != ItemKind::kCopy && (!id || record->id == *id);
+  return record && record->kind != ItemKind::kCopy &&
+         (!id || (record->id == *id && record->packing == packing_));
 }
 
 }  // namespace stage

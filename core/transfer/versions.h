@@ -14,8 +14,8 @@ namespace stage {
 std::vector<Item> find_versions(Context& context, const std::string& folder,
                                 const std::string& name);
 
-// The target of `pull` and `promote`: a name under which each content gets a path of its own, which
-// never holds other content.
+// The target of `pull` and `promote`: a name under which each content, in each form, gets a path of
+// its own, which never holds anything else.
 class Versions final : public Target {
  public:
   Versions(Context& context, const std::string& folder, std::string name, ItemKind kind,
@@ -23,6 +23,7 @@ class Versions final : public Target {
 
   Destination& destination() override { return destination_; }
   const std::string& name() const override { return name_; }
+  Packing packing() const override { return packing_; }
   std::optional<Plan> plan(Source& source, Reading reading) override;
   std::string publish(Source& source, const Plan& plan, Draft& draft) override;
 
@@ -41,6 +42,7 @@ class Versions final : public Target {
   const std::string name_;
   const ItemKind kind_;
   const TransferOptions& options_;
+  const Packing packing_;
   const Records records_;
 };
 

@@ -20,6 +20,9 @@ class Cost:
     machine_cpu_seconds: float  # Of everything on the machine meanwhile, kernel workers included.
     peak_mib: float  # The resident memory of the largest single process.
 
+    def __str__(self) -> str:
+        return f"{self.wall_seconds:.2f} s, {self.cpu_seconds:.2f} CPU s"
+
 
 def measure(commands: Sequence[Command], environment: Mapping[str, str]) -> Cost:
     """Runs `commands` one after another; raises if one fails."""

@@ -38,9 +38,9 @@ class Summary:
 
 def summarise(costs: Sequence[Cost]) -> Summary:
     return Summary(
-        wall=_figure([cost.wall_seconds for cost in costs]),
-        cpu=_figure([cost.cpu_seconds for cost in costs]),
-        machine_cpu=_figure([cost.machine_cpu_seconds for cost in costs]),
+        wall=figure([cost.wall_seconds for cost in costs]),
+        cpu=figure([cost.cpu_seconds for cost in costs]),
+        machine_cpu=figure([cost.machine_cpu_seconds for cost in costs]),
         peak_mib=max(cost.peak_mib for cost in costs),
     )
 
@@ -80,5 +80,5 @@ def print_verdicts(verdicts: Mapping[str, bool]) -> bool:
     return all(verdicts.values())
 
 
-def _figure(values: Sequence[float]) -> Figure:
+def figure(values: Sequence[float]) -> Figure:
     return Figure(statistics.median(values), (max(values) - min(values)) / 2)

@@ -2,8 +2,9 @@
 
 import sys
 from collections.abc import Callable, Mapping
+from typing import TypeVar
 
-from bench.measure import Cost
+Cost = TypeVar("Cost")
 
 
 def interleave(trials: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[str, list[Cost]]:
@@ -21,8 +22,5 @@ def interleave(trials: Mapping[str, Callable[[], Cost]], rounds: int) -> dict[st
             cost = trials[name]()
             if number:
                 costs[name].append(cost)
-            print(
-                f"{title}, {name}: {cost.wall_seconds:.2f} s, {cost.cpu_seconds:.2f} CPU s",
-                file=sys.stderr,
-            )
+            print(f"{title}, {name}: {cost}", file=sys.stderr)
     return costs

@@ -1,5 +1,6 @@
 """A published model is pulled, and transformers computes the same from the copy."""
 
+import filecmp
 import os
 import shutil
 from pathlib import Path
@@ -34,6 +35,18 @@ def test_a_folder_on_work_loads_from_fast(site, worker, download, expected):
     assert (pulled["path"], pulled["engine"]) == (str(site.pulled / "gpt2"), site.engine)
     assert worker.call("gpt2.load", site.pulled / "gpt2") == expected
     site.run("verify", pulled["path"])
+
+
+@pytest.mark.parametrize(("engine", "form"), [("uring", "tensor"), ("threads", "zstd")])
+def test_it_loads_after_a_round_trip_through_a_packed_copy(site, worker, download, expected, form):
+    (snapshot,) = download.glob("models--openai-community--gpt2/snapshots/*")
+
+    packed = site.json("promote", snapshot, f"--compress={form}", "--as", "gpt2")
+    pulled = site.pull(packed["item"])
+
+    assert packed["bytes_packed"] < (0.76 if form == "tensor" else 0.86) * packed["bytes_total"]
+    assert filecmp.cmp(pulled / "model.safetensors", snapshot / "model.safetensors", shallow=False)
+    assert worker.call("gpt2.load", pulled) == expected
 
 
 @pytest.fixture

@@ -107,6 +107,17 @@ def test_it_is_promoted_pulled_back_and_loaded(site, run, output):
 
 
 @once
+def test_it_is_resumed_from_a_packed_copy(site, run, output):
+    output.copy_to(run)
+
+    packed = site.promote(run, "--compress")
+    shutil.rmtree(run)
+
+    assert output.load(site.pull(packed)) == output.values
+    assert output.load(site.latest(packed, "--loadable")) == output.values
+
+
+@once
 def test_a_save_that_lacks_something_is_never_complete(site, run, output):
     """Whatever `stage` still calls complete, the framework must restore with the same values."""
     save = run / output.case.newest
@@ -164,6 +175,8 @@ def test_a_gguf_file_is_promoted_pulled_back_and_read_but_not_if_it_is_cut(site,
     with new_worker() as worker:
         tensors = worker.call("gguf.save", run)
         assert worker.call("gguf.load", site.pull(site.promote(file))) == tensors
+        packed = site.promote(file, "--compress")
+        assert worker.call("gguf.load", site.pull(packed, "--to", "scratch")) == tensors
 
         damage(file, "a byte short")  # Only padding is lost.
         assert worker.call("gguf.load", site.pull(file)) == tensors

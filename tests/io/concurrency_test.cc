@@ -132,7 +132,7 @@ class Pipelines : public ::testing::Test, public SpiedFolder {
  protected:
   void run(const Pass& pass) {
     BulkFile file = BulkFile::to_read(root, "f", Links::kKeep, pass.size);
-    pipeline.run(file, pass);
+    pipeline.run(*pieces_of(pipeline, file, Packing::kPlain, pass.size), pass);
   }
 
   std::uint64_t put_empty_pieces(std::uint64_t count) {
@@ -205,7 +205,10 @@ TEST_F(Pipelines, ManySmallFilesAreReadAtOnce) {
   BulkFile file = BulkFile::to_read(root, "f", Links::kKeep, 3);
   pipeline.for_each_file(
       50, [](std::size_t) { return 3; },
-      [&](std::size_t) { pipeline.run(file, {.size = 3, .consume = ignore}); });
+      [&](std::size_t) {
+        pipeline.run(*pieces_of(pipeline, file, Packing::kPlain, 3),
+                     {.size = 3, .consume = ignore});
+      });
   EXPECT_EQ(engine.most_in_flight(Op::kRead), 8U);
   EXPECT_EQ(engine.count(Op::kCompute), 0U) << "a few bytes are not worth another thread";
 }

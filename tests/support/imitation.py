@@ -6,6 +6,7 @@ tier that no rename or link can leave. `statfs` still says FUSE, and a lock on a
 reaches the imitation. It holds a descriptor per file in use, so `ulimit -Hn` bounds a tree's size.
 """
 
+import math
 import os
 import subprocess
 from collections.abc import Iterable, Iterator
@@ -98,15 +99,17 @@ def mount_imitation(
     *,
     request_seconds: float = 0,
     mib_seconds: float = 0,
+    mib_per_second: float = math.inf,
     cache_seconds: float = 0,
     localflock: bool = False,
     refuse_direct: bool = False,
 ) -> Iterator[Imitation]:
     """Mounts $STAGE_IMITATION at `root`, over `backing`; makes either folder if it is missing.
 
-    Each request waits `request_seconds`, and `mib_seconds` per MiB that it moves. The kernel may
-    keep names and attributes for `cache_seconds`. With `localflock`, every lock succeeds for
-    everyone; with `refuse_direct`, opening with O_DIRECT is EINVAL.
+    Each request waits `request_seconds`, and `mib_seconds` per MiB that it moves. All of them
+    together move at most `mib_per_second`. The kernel may keep names and attributes for
+    `cache_seconds`. With `localflock`, every lock succeeds for everyone; with `refuse_direct`,
+    opening with O_DIRECT is EINVAL.
 
     The mount ends with the block, even with files open, and also if this process is killed.
     """
@@ -118,6 +121,7 @@ def mount_imitation(
         str(root),
         f"--request-seconds={request_seconds}",
         f"--mib-seconds={mib_seconds}",
+        f"--link-seconds={1 / mib_per_second}",
         f"--cache-seconds={cache_seconds}",
         *(["--localflock"] if localflock else []),
         *(["--refuse-direct"] if refuse_direct else []),

@@ -56,9 +56,17 @@ void require_alignment(const fuse_file_info* info, std::size_t size, off_t offse
   if ((info->flags & O_DIRECT) != 0 && !is_aligned) refuse(EINVAL);
 }
 
-void wait_for_transfer(const Mount& mount, std::size_t bytes) {
+void wait_for_transfer(Mount& mount, std::size_t bytes) {
   const double mib = static_cast<double>(bytes) / kBytesPerMib;
   std::this_thread::sleep_for(mount.options.delay_per_mib * mib);
+  using Clock = std::chrono::steady_clock;
+  std::unique_lock lock(mount.link_mutex);
+  const Clock::time_point end =
+      std::max(mount.link_free_at, Clock::now()) +
+      std::chrono::duration_cast<Clock::duration>(mount.options.link_per_mib * mib);
+  mount.link_free_at = end;
+  lock.unlock();
+  std::this_thread::sleep_until(end);
 }
 
 void read_file(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t offset,

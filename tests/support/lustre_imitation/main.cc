@@ -21,7 +21,7 @@ namespace {
 constexpr unsigned kRequestsAtOnce = 256;
 constexpr const char* kUsage =
     "usage: lustre_imitation BACKING MOUNT_POINT [--request-seconds=S] [--mib-seconds=S] "
-    "[--cache-seconds=S] [--localflock] [--refuse-direct]";
+    "[--link-seconds=S] [--cache-seconds=S] [--localflock] [--refuse-direct]";
 
 Options parse_options(std::span<char*> arguments) {
   if (arguments.size() < 3) throw std::invalid_argument{kUsage};
@@ -35,6 +35,8 @@ Options parse_options(std::span<char*> arguments) {
       options.delay_per_request = seconds();
     } else if (argument.starts_with("--mib-seconds=")) {
       options.delay_per_mib = seconds();
+    } else if (argument.starts_with("--link-seconds=")) {
+      options.link_per_mib = seconds();
     } else if (argument.starts_with("--cache-seconds=")) {
       options.cache_term = seconds();
     } else if (argument == "--localflock") {

@@ -4,6 +4,7 @@
 
 #include <chrono>
 #include <filesystem>
+#include <mutex>
 #include <string>
 
 #include "ledger.h"
@@ -19,7 +20,8 @@ struct Options {
   std::filesystem::path mount_point;
   Seconds delay_per_request{};
   Seconds delay_per_mib{};
-  Seconds cache_term{};  // How long the kernel may keep names and attributes.
+  Seconds link_per_mib{};  // The same, but one request after another: a limit on bandwidth.
+  Seconds cache_term{};    // How long the kernel may keep names and attributes.
   bool local_flock = false;
   bool refuse_direct = false;
 };
@@ -39,6 +41,8 @@ struct Mount {
   NodeTable nodes;
   Quota quota;
   Ledger ledger;
+  std::mutex link_mutex;
+  std::chrono::steady_clock::time_point link_free_at;
 };
 
 }  // namespace imitation

@@ -1,0 +1,38 @@
+#include "core/formats/tensors.h"
+
+#include "core/formats/gguf.h"
+#include "core/formats/reading.h"
+#include "core/formats/safetensors.h"
+#include "core/formats/zip.h"
+
+namespace stage {
+namespace {
+
+// A member's own header is taken for a part of it, and a sample tells its numbers' type.
+TensorMap members_of(const Bytes& bytes) {
+  TensorMap map;
+  for (const ZipMember& member : read_zip(bytes).members) {
+    if (!map.empty()) map.back().size = member.header_offset - map.back().offset;
+    map.push_back({member.header_offset, member.stored_size, {}});
+  }
+  return map;
+}
+
+}  // namespace
+
+TensorMap map_tensors(const std::string& name, const Bytes& bytes) {
+  TensorMap map;
+  check_with([&] {
+    const Prefetched file(bytes, 0, kHeadBytes);
+    if (name.ends_with(".safetensors")) {
+      map = read_safetensors(file).map;
+    } else if (file.part().starts_with(kGgufMagic)) {
+      check_gguf(file, &map);
+    } else if (begins_like_zip(file.part())) {
+      map = members_of(file);
+    }
+  });
+  return map;
+}
+
+}  // namespace stage

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+
+#include "core/formats/bytes.h"
+#include "io/file.h"
+#include "io/pipeline.h"
+
+namespace stage {
+
+// A plain file that was `size` bytes long.
+std::unique_ptr<Bytes> bytes_of(File file, std::uint64_t size);
+
+// A file that can be read only in whole pieces, by `read`.
+std::unique_ptr<Bytes> bytes_of(std::function<void(Pass)> read, std::uint64_t size);
+
+}  // namespace stage

@@ -1,0 +1,312 @@
+// Highway compiles this file once for each kind of CPU, by including it again.
+#include "io/codec/kernels.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstring>
+
+// Where no target fits, 16-byte vectors are emulated: the shuffles cannot do with fewer. Arm's
+// scalable vectors cannot be kept in arrays, and NEON does this work as well.
+#define HWY_BROKEN_EMU128 0
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_SSSE3)
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "io/codec/kernels.cc"
+#include <hwy/foreach_target.h>  // Must come before highway.h.
+#include <hwy/highway.h>
+
+#include "io/codec/shuffles.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace stage::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+using std::size_t;
+using std::uint8_t;
+
+constexpr hn::ScalableTag<uint8_t> kWide;
+constexpr hn::Full128<uint8_t> kSixteen;
+constexpr hn::Full64<uint8_t> kEight;
+constexpr size_t kLanes = hn::MaxLanes(kWide);
+using Wide = hn::Vec<decltype(kWide)>;
+
+// Of the 16-bit numbers whose halves these are.
+HWY_INLINE void rotate_left(Wide& low, Wide& high) {
+  const Wide sign = hn::ShiftRight<7>(high);
+  high = hn::Or(hn::Add(high, high), hn::ShiftRight<7>(low));
+  low = hn::Or(hn::Add(low, low), sign);
+}
+
+HWY_INLINE void rotate_right(Wide& low, Wide& high) {
+  const Wide sign = hn::ShiftLeft<7>(low);
+  low = hn::Or(hn::ShiftRight<1>(low), hn::ShiftLeft<7>(high));
+  high = hn::Or(hn::ShiftRight<1>(high), sign);
+}
+
+HWY_INLINE void load_pairs(const uint8_t* from, Wide& even, Wide& odd) {
+  const Wide first = hn::LoadU(kWide, from);
+  const Wide second = hn::LoadU(kWide, from + kLanes);
+  even = hn::ConcatEven(kWide, second, first);
+  odd = hn::ConcatOdd(kWide, second, first);
+}
+
+HWY_INLINE void rotate_top(uint8_t* element, size_t width, int places) {
+  const auto top = static_cast<std::uint16_t>(element[width - 1] << 8 | element[width - 2]);
+  element[width - 1] = static_cast<uint8_t>(std::rotl(top, places) >> 8);
+  element[width - 2] = static_cast<uint8_t>(std::rotl(top, places));
+}
+
+void split_planes(const uint8_t* elements, size_t count, Element element,
+                  std::array<uint8_t*, kMaxPlanes> planes) {
+  const size_t width = element.width;
+  size_t i = 0;
+  for (; width == 2 && i + kLanes <= count; i += kLanes) {
+    Wide low;
+    Wide high;
+    load_pairs(elements + 2 * i, low, high);
+    if (element.is_float) rotate_left(low, high);
+    hn::StoreU(low, kWide, planes[0] + i);
+    hn::StoreU(high, kWide, planes[1] + i);
+  }
+  for (; width == 4 && i + kLanes <= count; i += kLanes) {
+    std::array<Wide, 2> even;
+    std::array<Wide, 2> odd;
+    load_pairs(elements + 4 * i, even[0], odd[0]);
+    load_pairs(elements + 4 * i + 2 * kLanes, even[1], odd[1]);
+    Wide low = hn::ConcatOdd(kWide, even[1], even[0]);
+    Wide high = hn::ConcatOdd(kWide, odd[1], odd[0]);
+    if (element.is_float) rotate_left(low, high);
+    hn::StoreU(hn::ConcatEven(kWide, even[1], even[0]), kWide, planes[0] + i);
+    hn::StoreU(hn::ConcatEven(kWide, odd[1], odd[0]), kWide, planes[1] + i);
+    hn::StoreU(low, kWide, planes[2] + i);
+    hn::StoreU(high, kWide, planes[3] + i);
+  }
+  for (std::array<uint8_t, kMaxPlanes> one{}; i < count; ++i) {
+    std::copy_n(elements + width * i, width, one.begin());
+    if (element.is_float) rotate_top(one.data(), width, 1);
+    for (size_t plane = 0; plane < width; ++plane) planes[plane][i] = one[plane];
+  }
+}
+
+void join_planes(std::array<const uint8_t*, kMaxPlanes> planes, size_t count, Element element,
+                 uint8_t* elements) {
+  const size_t width = element.width;
+  size_t i = 0;
+  for (; (width == 2 || width == 4) && i + kLanes <= count; i += kLanes) {
+    Wide low = hn::LoadU(kWide, planes[width - 2] + i);
+    Wide high = hn::LoadU(kWide, planes[width - 1] + i);
+    if (element.is_float) rotate_right(low, high);
+    if (width == 2) {
+      hn::StoreInterleaved2(low, high, kWide, elements + 2 * i);
+    } else {
+      hn::StoreInterleaved4(hn::LoadU(kWide, planes[0] + i), hn::LoadU(kWide, planes[1] + i), low,
+                            high, kWide, elements + 4 * i);
+    }
+  }
+  for (; i < count; ++i) {
+    for (size_t plane = 0; plane < width; ++plane) elements[width * i + plane] = planes[plane][i];
+    if (element.is_float) rotate_top(elements + width * i, width, -1);
+  }
+}
+
+void translate(const uint8_t* in, size_t count, const std::array<uint8_t, 256>& table,
+               uint8_t usual, uint8_t* out) {
+  std::array<Wide, 16> rows;
+  std::array<Wide, 16> row_starts;
+  size_t used = 0;
+  for (size_t start = 0; start < table.size(); start += 16) {
+    if (std::count(&table[start], &table[start] + 16, usual) == 16) continue;
+    rows[used] = hn::LoadDup128(kWide, &table[start]);
+    row_starts[used++] = hn::Set(kWide, static_cast<uint8_t>(start));
+  }
+  constexpr size_t kAtOnce = 4;
+  size_t i = 0;
+  for (; i + kAtOnce * kLanes <= count; i += kAtOnce * kLanes) {
+    std::array<Wide, kAtOnce> column;
+    std::array<Wide, kAtOnce> row_start;
+    std::array<Wide, kAtOnce> result;
+    for (size_t k = 0; k < kAtOnce; ++k) {
+      const Wide values = hn::LoadU(kWide, in + i + k * kLanes);
+      column[k] = hn::And(values, hn::Set(kWide, 15));
+      row_start[k] = hn::Xor(values, column[k]);
+      result[k] = hn::Set(kWide, usual);
+    }
+    for (size_t row = 0; row < used; ++row) {
+      for (size_t k = 0; k < kAtOnce; ++k) {
+        result[k] = hn::IfThenElse(hn::Eq(row_start[k], row_starts[row]),
+                                   hn::TableLookupBytes(rows[row], column[k]), result[k]);
+      }
+    }
+    for (size_t k = 0; k < kAtOnce; ++k) hn::StoreU(result[k], kWide, out + i + k * kLanes);
+  }
+  for (; i < count; ++i) out[i] = table[in[i]];
+}
+
+void mark_at_least(const uint8_t* values, size_t count, uint8_t least, uint8_t* bits) {
+  const Wide below = hn::Set(kWide, static_cast<uint8_t>(least - 1));
+  for (size_t i = 0; i < count; i += kLanes) {
+    hn::StoreMaskBits(kWide, hn::Gt(hn::LoadU(kWide, values + i), below), bits + i / 8);
+  }
+  if (count % 8 != 0) bits[count / 8] &= static_cast<uint8_t>((1U << (count % 8)) - 1);
+}
+
+size_t count_ones(const uint8_t* bits, size_t count) {
+  size_t ones = 0;
+  size_t i = 0;
+  for (std::uint64_t word = 0; i + 64 <= count; i += 64) {
+    std::memcpy(&word, bits + i / 8, sizeof(word));
+    ones += hwy::PopCount(word);
+  }
+  for (; i < count; ++i) ones += (bits[i / 8] >> (i % 8)) & 1;
+  return ones;
+}
+
+void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones) {
+  uint8_t* zeros = values;
+  for (const uint8_t* end = values + count; values < end; values += 16) {
+    const auto sixteen = hn::LoadU(kSixteen, values);
+    for (const Shuffles& shuffles : kPartitionShuffles) {
+      const size_t mask = *bits++;
+      const auto sorted = hn::TableLookupBytes(sixteen, hn::Load(kSixteen, shuffles[mask].data()));
+      hn::StoreU(hn::LowerHalf(kEight, sorted), kEight, zeros);
+      hn::StoreU(hn::UpperHalf(kEight, sorted), kEight, ones);
+      ones += hwy::PopCount(mask);
+      zeros += 8 - hwy::PopCount(mask);
+    }
+  }
+}
+
+void merge(const uint8_t* zeros, const uint8_t* ones, const uint8_t* bits, size_t count,
+           uint8_t* out) {
+  for (const uint8_t* end = out + count; out < end; out += 16, bits += 2) {
+    const auto places = hn::Add(hn::Load(kSixteen, kMergeShuffles[0][bits[0]].data()),
+                                hn::Load(kSixteen, kMergeShuffles[1][bits[1]].data()));
+    std::uint16_t mask = 0;
+    std::memcpy(&mask, bits, sizeof(mask));
+    hn::StoreU(hn::Or(hn::TableLookupBytesOr0(hn::LoadU(kSixteen, ones), places),
+                      hn::TableLookupBytesOr0(hn::LoadU(kSixteen, zeros), hn::Not(places))),
+               kSixteen, out);
+    ones += hwy::PopCount(mask);
+    zeros += 16 - hwy::PopCount(mask);
+  }
+}
+
+// Each of these two goes through its columns from the last, so that what a vector writes past the
+// end of a row is overwritten later.
+template <size_t kWidth>
+void pack_rows_of(const uint8_t* values, size_t columns, uint8_t base, uint8_t* rows) {
+  for (size_t at = (columns + kLanes - 1) / kLanes * kLanes; at > 0;) {
+    at -= kLanes;
+    std::array<Wide, kWidth> packed;
+    packed.fill(hn::Zero(kWide));
+#pragma GCC unroll 8
+    for (size_t field = 0; field < 8; ++field) {
+      const Wide value =
+          hn::Sub(hn::LoadU(kWide, values + field * columns + at), hn::Set(kWide, base));
+      const size_t row = field * kWidth / 8;
+      const auto shift = static_cast<int>(field * kWidth % 8);
+      packed[row] = hn::Or(packed[row], hn::ShiftLeftSame(value, shift));
+      if (shift + kWidth > 8)
+        packed[row + 1] = hn::Or(packed[row + 1], hn::ShiftRightSame(value, 8 - shift));
+    }
+    for (size_t row = 0; row < kWidth; ++row)
+      hn::StoreU(packed[row], kWide, rows + row * columns + at);
+  }
+}
+
+template <size_t kWidth>
+void unpack_rows_of(const uint8_t* rows, size_t columns, const uint8_t* symbols, uint8_t* out) {
+  const Wide table = hn::LoadDup128(kWide, symbols);
+  for (size_t at = (columns + kLanes - 1) / kLanes * kLanes; at > 0;) {
+    at -= kLanes;
+    std::array<Wide, kWidth> packed;
+    for (size_t row = 0; row < kWidth; ++row)
+      packed[row] = hn::LoadU(kWide, rows + row * columns + at);
+#pragma GCC unroll 8
+    for (size_t field = 0; field < 8; ++field) {
+      const size_t row = field * kWidth / 8;
+      const auto shift = static_cast<int>(field * kWidth % 8);
+      Wide value = hn::ShiftRightSame(packed[row], shift);
+      if (shift + kWidth > 8) value = hn::Or(value, hn::ShiftLeftSame(packed[row + 1], 8 - shift));
+      value = hn::And(value, hn::Set(kWide, (1U << kWidth) - 1));
+      hn::StoreU(hn::TableLookupBytes(table, value), kWide, out + field * columns + at);
+    }
+  }
+}
+
+void pack_rows(const uint8_t* values, size_t columns, uint8_t base, unsigned width, uint8_t* rows) {
+  constexpr std::array kByWidth{pack_rows_of<1>, pack_rows_of<2>, pack_rows_of<3>, pack_rows_of<4>};
+  kByWidth[width - 1](values, columns, base, rows);
+}
+
+void unpack_rows(const uint8_t* rows, size_t columns, unsigned width, const uint8_t* symbols,
+                 uint8_t* out) {
+  constexpr std::array kByWidth{unpack_rows_of<1>, unpack_rows_of<2>, unpack_rows_of<3>,
+                                unpack_rows_of<4>};
+  kByWidth[width - 1](rows, columns, symbols, out);
+}
+
+}  // namespace
+}  // namespace stage::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace stage {
+
+std::int64_t kernel_targets() { return HWY_TARGETS; }
+
+void split_planes(const std::uint8_t* elements, std::size_t count, Element element,
+                  const std::array<std::uint8_t*, kMaxPlanes>& planes) {
+  HWY_EXPORT(split_planes);
+  HWY_DYNAMIC_DISPATCH(split_planes)(elements, count, element, planes);
+}
+
+void join_planes(const std::array<const std::uint8_t*, kMaxPlanes>& planes, std::size_t count,
+                 Element element, std::uint8_t* elements) {
+  HWY_EXPORT(join_planes);
+  HWY_DYNAMIC_DISPATCH(join_planes)(planes, count, element, elements);
+}
+
+void translate(const std::uint8_t* in, std::size_t count,
+               const std::array<std::uint8_t, 256>& table, std::uint8_t usual, std::uint8_t* out) {
+  HWY_EXPORT(translate);
+  HWY_DYNAMIC_DISPATCH(translate)(in, count, table, usual, out);
+}
+
+void mark_at_least(const std::uint8_t* values, std::size_t count, std::uint8_t least,
+                   std::uint8_t* bits) {
+  HWY_EXPORT(mark_at_least);
+  HWY_DYNAMIC_DISPATCH(mark_at_least)(values, count, least, bits);
+}
+
+std::size_t count_ones(const std::uint8_t* bits, std::size_t count) {
+  HWY_EXPORT(count_ones);
+  return HWY_DYNAMIC_DISPATCH(count_ones)(bits, count);
+}
+
+void partition(std::uint8_t* values, std::size_t count, const std::uint8_t* bits,
+               std::uint8_t* ones) {
+  HWY_EXPORT(partition);
+  HWY_DYNAMIC_DISPATCH(partition)(values, count, bits, ones);
+}
+
+void merge(const std::uint8_t* zeros, const std::uint8_t* ones, const std::uint8_t* bits,
+           std::size_t count, std::uint8_t* out) {
+  HWY_EXPORT(merge);
+  HWY_DYNAMIC_DISPATCH(merge)(zeros, ones, bits, count, out);
+}
+
+void pack_rows(const std::uint8_t* values, std::size_t columns, std::uint8_t base, unsigned width,
+               std::uint8_t* rows) {
+  HWY_EXPORT(pack_rows);
+  HWY_DYNAMIC_DISPATCH(pack_rows)(values, columns, base, width, rows);
+}
+
+void unpack_rows(const std::uint8_t* rows, std::size_t columns, unsigned width,
+                 const std::array<std::uint8_t, 16>& symbols, std::uint8_t* out) {
+  HWY_EXPORT(unpack_rows);
+  HWY_DYNAMIC_DISPATCH(unpack_rows)(rows, columns, width, symbols.data(), out);
+}
+
+}  // namespace stage
+#endif
