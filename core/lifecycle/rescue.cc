@@ -1,6 +1,7 @@
 #include "core/lifecycle/rescue.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
@@ -143,6 +144,9 @@ Outcome deliver(Context& context, const Risk& risk, Parcel& parcel, const std::s
     Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
     try {
       return transfer(context, parcel.spec, versions, options);
+    } catch (const PurgedError& error) {
+      if (std::exchange(parcel.spec.force, true)) throw;
+      context.reporter.warn(std::string(error.what()) + "; rescuing what is left");
     } catch (const Error& error) {
       if (!settle_for_less(context, risk, error, parcel)) throw;
     }

@@ -59,8 +59,11 @@ class Assessor {
     const Files all = files_at(holding.paths, Time::max());
     for (Copies::Made& made : copies_.made_from(path)) {
       const ManifestHeader& header = made.item.header();
+      // A damaged save that the purge thins further may come to look like a whole model.
+      const bool is_worse =
+          is_complete(holding) && !header.damage.empty() && header.files <= all.size();
       if (!header.checkpoint || header.checkpoint->run_generation != series.run.generation ||
-          (is_complete(holding) && !header.damage.empty()))
+          is_worse)
         continue;
       Files left = all;
       cover(made.item, left);

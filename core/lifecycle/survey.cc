@@ -187,7 +187,7 @@ void Survey::add_rescues(Copies& copies) {
         .holdings.push_back(
             {checkpoint_of(made.item, true),
              {made.item.path()},
-             {.size = {header.bytes, header.files}, .last_change = header.provenance.time}});
+             {.size = {header.stored_bytes, header.files}, .last_change = header.provenance.time}});
   }
 }
 

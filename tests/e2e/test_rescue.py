@@ -653,3 +653,36 @@ def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(si
 
     assert sweep(site) == []
     assert steps_in(site.promoted / "ft") == [1, 2, 3, 4]
+
+
+def thin_to_its_weights(save):
+    for name, path in files(save).items():
+        if name not in ("config.json", "model.safetensors"):
+            path.unlink()
+    age(save, 45)  # While its folder is fresh, it counts as being written.
+
+
+@once
+def test_rescued_remains_that_come_to_look_like_a_model_are_not_rescued_again(site, run, rescued):
+    (save,) = write_saves(run, 1, days=45)
+    (save / "optimizer.pt").unlink()
+    site.run("track", run)
+    assert sweep(site) == [("rescue", save)]
+
+    thin_to_its_weights(save)
+
+    assert sweep(site) == []
+    assert names(rescued) == [save.name]
+
+
+@once
+def test_thinned_weights_are_rescued_though_a_passing_copy_shows_the_loss(site, run, rescued):
+    (save,) = write_saves(run, 1, days=45)
+    site.promote(run, "--to", "scratch:elsewhere")
+    thin_to_its_weights(save)
+    site.run("track", run)
+
+    assert sweep(site) == [("rescue", save)]
+
+    assert contents(rescued / save.name) == contents(save)
+    assert sweep(site) == []
