@@ -1,6 +1,7 @@
 #include "core/commands/copy.h"
 
 #include "cli/print.h"
+#include "cli/via.h"
 
 namespace stage {
 namespace {
@@ -13,7 +14,7 @@ void run_copy(const Invocation& invocation) {
       .filter = arguments.filter(),
       .update = arguments.has("--update"),
       .force = arguments.has("--force"),
-      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing()}};
+      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing(), .carrier = carrier_for(invocation)}};
   print_outcomes(invocation, {copy(invocation.context, request)});
 }
 

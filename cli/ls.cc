@@ -19,6 +19,11 @@ const char* state_of(const ListedItem& item) {
 
 bool is_packed(const ListedItem& item) { return item.header.packing != Packing::kPlain; }
 
+// Of an item on a remote, who sent it.
+std::string owner_of(const ListedItem& item) {
+  return item.path.starts_with('/') ? user_name(item.owner) : item.header.provenance.user;
+}
+
 std::optional<std::int64_t> whole_days(std::optional<std::chrono::seconds> time_left) {
   if (!time_left) return std::nullopt;
   return std::max<std::int64_t>(std::chrono::floor<std::chrono::days>(*time_left).count(), 0);
@@ -40,7 +45,7 @@ Json to_json(const ListedItem& item, Context& context) {
           {"bytes_total", item.header.bytes},
           {"packing", to_string(item.header.packing)},
           {"bytes_packed", is_packed(item) ? Json(item.header.stored_bytes) : Json()},
-          {"owner", user_name(item.owner)},
+          {"owner", owner_of(item)},
           {"source", item.header.provenance.source},
           {"step", checkpoint ? or_null(checkpoint->position.step) : Json()},
           {"resumable", checkpoint ? Json(checkpoint->resumable) : Json()},
@@ -80,7 +85,7 @@ Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   Rows rows{{"STATE", "SIZE", "OWNER", "COPIES", "LEFT", "ITEM"}};
   for (const ListedItem& item : items) {
     rows.push_back({state_of(item) + std::string(is_packed(item) ? ", packed" : ""),
-                    format_size(item.header.stored_bytes), user_name(item.owner),
+                    format_size(item.header.stored_bytes), owner_of(item),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),
                     context.describe(item.path)});
   }

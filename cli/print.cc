@@ -42,6 +42,7 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"packing", to_string(outcome.packing)},
           {"bytes_packed", or_null(outcome.bytes_packed)},
           {"bytes_copied", outcome.bytes_copied},
+          {"checked", outcome.checked.empty() ? Json() : Json(outcome.checked)},
           {"deleted", stage::to_json(outcome.deleted)}};
 }
 

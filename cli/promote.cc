@@ -3,6 +3,7 @@
 #include "cli/print.h"
 #include "cli/rules.h"
 #include "core/settings/units.h"
+#include "cli/via.h"
 
 namespace stage {
 namespace {
@@ -27,7 +28,7 @@ void run_promote(const Invocation& invocation) {
       .weights_only = arguments.has("--weights-only"),
       .move = arguments.has("--move"),
       .force = arguments.has("--force"),
-      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing()}};
+      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing(), .carrier = carrier_for(invocation)}};
   if (const std::optional<std::string> step = arguments.value("--step"))
     request.step = parse_count(*step);
   print_outcomes(invocation, promote(invocation.context, request));

@@ -1,6 +1,7 @@
 #include "core/commands/pull.h"
 
 #include "cli/print.h"
+#include "cli/via.h"
 
 namespace stage {
 namespace {
@@ -13,7 +14,7 @@ void run_pull(const Invocation& invocation) {
                             .filter = arguments.filter(),
                             .or_source = arguments.has("--or-source"),
                             .force = arguments.has("--force"),
-                            .options = {.verify = arguments.has("--verify")}};
+                            .options = {.verify = arguments.has("--verify"), .carrier = carrier_for(invocation)}};
   print_outcomes(invocation, {pull(invocation.context, request)});
 }
 

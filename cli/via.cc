@@ -4,6 +4,8 @@
 #include "core/settings/text.h"
 #include "daemon/via/host.h"
 #include "daemon/via/job.h"
+#include "core/remotes/mover_copy.h"
+#include "core/remotes/place.h"
 
 namespace stage {
 namespace {
@@ -30,10 +32,23 @@ void run_through_slurm(const Command& command, const Invocation& invocation) {
 }
 
 // `stage` cannot run there, so whatever such a host does is driven from here.
-void run_through_mover(const Command& command, const Remote& mover) {
-  throw Error(Failure::kUsage,
-              "cannot run " + command.name + " on " + mover.name + ": it has no shell",
-              "use --via slurm");
+void run_through_mover(const Command& command, const Invocation& invocation, const Remote& mover) {
+  if (command.name != "pull" && command.name != "promote" && command.name != "copy") {
+    throw Error(Failure::kUsage,
+                "cannot run " + command.name + " on " + mover.name + ": it has no shell",
+                "use --via slurm");
+  }
+  std::vector<std::string> locations = invocation.arguments.values("--to");
+  locations.push_back(command.name == "copy" ? invocation.arguments.required("SOURCE")
+                                             : labelled_source(invocation.arguments));
+  locations.push_back(invocation.arguments.value("DEST").value_or(""));
+  for (const std::string& location : locations) {
+    if (!locate_remote_where(invocation.context, location, "", "")) continue;
+    throw Error(Failure::kUsage,
+                mover.name + " has no shell, and copies only between tiers of this cluster",
+                "leave out --via to reach " + location + " from here");
+  }
+  command.run(invocation);
 }
 
 }  // namespace
@@ -47,6 +62,13 @@ std::vector<Option> via_options(const Command& command) {
           {"--wait", Option::kSwitch, "", "With --via slurm: give the job's output and exit code"}};
 }
 
+Carrier carrier_for(const Invocation& invocation) {
+  const std::optional<std::string> via = invocation.arguments.value("--via");
+  if (!via || lower_case(*via) == "slurm") return {};
+  const Remote host = find_host(invocation.context.settings, *via);
+  return host.shell ? Carrier() : carry_by_mover(invocation.context, host);
+}
+
 void run_where_asked(const Command& command, const Invocation& invocation) {
   const std::optional<std::string> via = invocation.arguments.value("--via");
   const bool is_job = via && lower_case(*via) == "slurm";
@@ -57,7 +79,7 @@ void run_where_asked(const Command& command, const Invocation& invocation) {
   if (!via || command.via != Command::Via::kSends) return command.run(invocation);
   if (is_job) return run_through_slurm(command, invocation);
   const Remote host = find_host(invocation.context.settings, *via);
-  if (!host.shell) return run_through_mover(command, host);
+  if (!host.shell) return run_through_mover(command, invocation, host);
   invocation.exit_code =
       run_on_host(invocation.context, host, invocation.words, invocation.out, invocation.err);
 }

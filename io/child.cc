@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #include <thread>
 
 #include "io/error.h"
+#include "io/tasks.h"
 
 namespace stage {
 namespace {
@@ -27,6 +29,7 @@ using Variables = std::map<std::string, std::string, std::less<>>;
 constexpr std::size_t kOutputMaxBytes = std::size_t{1} << 20;
 constexpr std::size_t kQuotedMaxBytes = 200;
 constexpr milliseconds kPauseMax{20};
+constexpr milliseconds kPauseWhileTalking{5};
 
 [[noreturn]] void throw_errno() { throw std::system_error(errno, std::generic_category()); }
 
@@ -44,15 +47,14 @@ class Pipe {
 
   int write_end() const { return ends_[1]; }
 
-  // Appends what has arrived, without waiting. Returns false once `text` is too long.
-  bool drain_into(std::string& text) const {
+  // Appends what has arrived, without waiting. Stops once `text` is too long.
+  void drain_into(std::string& text) const {
     std::array<char, 4096> block{};
     while (text.size() <= kOutputMaxBytes) {
       const ssize_t size = ::read(ends_[0], block.data(), block.size());
-      if (size <= 0) return true;
+      if (size <= 0) return;
       text.append(block.data(), size);
     }
-    return false;
   }
 
  private:
@@ -70,7 +72,8 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 // that happens on a thread of its own, which shares this object with a task that may give up on it.
 class Child {
  public:
-  Child(std::vector<std::string> words, const Variables& environment) : words_(std::move(words)) {
+  Child(std::vector<std::string> words, const Variables& environment, bool keeps_terminal)
+      : words_(std::move(words)), keeps_terminal_(keeps_terminal) {
     for (const auto& [name, value] : environment) {
       variables_.push_back(name + "=" + value);
       if (name == "PATH" && !value.empty()) search_path_ = value;
@@ -99,8 +102,9 @@ class Child {
 
   bool has_ended() const { return has_ended_; }
 
-  bool collect_output(ChildResult& result) const {
-    return out_.drain_into(result.out) && err_.drain_into(result.err);
+  void collect_output(ChildResult& result) const {
+    out_.drain_into(result.out);
+    err_.drain_into(result.err);
   }
 
   // Requires: has_ended().
@@ -116,9 +120,10 @@ class Child {
     }
   }
 
+  // One that has the terminal gets the chance to set it right.
   void abandon() {
     is_abandoned_ = true;
-    if (id_ > 0 && !has_ended_) ::kill(-id_, SIGKILL);
+    if (id_ > 0 && !has_ended_) ::kill(keeps_terminal_ ? id_.load() : -id_, keeps_terminal_ ? SIGTERM : SIGKILL);
   }
 
  private:
@@ -147,7 +152,8 @@ class Child {
 
   // Runs in the child, in our memory: system calls only.
   [[noreturn]] void become_program() {
-    ::setsid();
+    if (!keeps_terminal_) ::setsid();
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
     id_ = ::getpid();
     if (is_abandoned_) ::_exit(1);
     ::umask(077);
@@ -167,6 +173,7 @@ class Child {
   }
 
   std::vector<std::string> words_;
+  const bool keeps_terminal_;
   std::vector<std::string> variables_;
   std::vector<char*> word_pointers_;
   std::vector<char*> variable_pointers_;
@@ -191,16 +198,38 @@ void keep_exit_codes() {
   ::sigaction(SIGCHLD, &action, nullptr);
 }
 
-ChildResult follow(Scheduler& scheduler, const Child& child, milliseconds timeout) {
-  const Instant deadline = Scheduler::now() + timeout;
+// Hands on the whole lines in `text`, and with `to_the_end` the rest. Returns whether there were any.
+bool hand_on_lines(std::string& text, const ChildOptions::TakeLine& take, bool to_the_end) {
+  if (!take) return false;
+  const std::size_t whole = to_the_end ? text.size() : text.find_last_of("\r\n") + 1;
+  for (std::size_t start = 0; start < whole;) {
+    const std::size_t end = std::min(text.find_first_of("\r\n", start), whole);
+    if (end > start) take(std::string_view(text).substr(start, end - start));
+    start = end + 1;
+  }
+  text.erase(0, whole);
+  return whole > 0;
+}
+
+ChildResult follow(Scheduler& scheduler, const Child& child, milliseconds timeout,
+                   const ChildOptions& options) {
+  Instant deadline = Scheduler::now() + timeout;
   ChildResult result;
   for (milliseconds pause{1};; pause = std::min(pause + milliseconds(1), kPauseMax)) {
     const bool has_ended = child.has_ended();  // Asked first, so that no output is missed.
-    if (!child.collect_output(result)) {
+    child.collect_output(result);
+    const bool may_have_more = std::max(result.out.size(), result.err.size()) > kOutputMaxBytes;
+    const bool is_the_end = has_ended && !may_have_more;
+    const bool took_out = hand_on_lines(result.out, options.take_out, is_the_end);
+    if (hand_on_lines(result.err, options.take_err, is_the_end) || took_out) {
+      deadline = Scheduler::now() + timeout;
+      pause = std::min(pause, kPauseWhileTalking);
+    }
+    if (std::max(result.out.size(), result.err.size()) > kOutputMaxBytes) {
       result.failure = "printed more than 1 MiB";
       return result;
     }
-    if (has_ended) {
+    if (is_the_end) {
       child.collect_end(result);
       return result;
     }
@@ -210,7 +239,12 @@ ChildResult follow(Scheduler& scheduler, const Child& child, milliseconds timeou
       result.timed_out = true;
       return result;
     }
-    scheduler.sleep_for(pause);
+    if (options.take_out) scheduler.note_progress();  // The timeout is what bounds its silence.
+    if (options.outlasts_stop) {
+      Condition(scheduler).wait(Scheduler::now() + pause);
+    } else {
+      scheduler.sleep_for(pause);
+    }
   }
 }
 
@@ -223,20 +257,21 @@ std::string ChildResult::describe_failure() const {
 }
 
 ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& words,
-                      const Variables& environment, milliseconds timeout) {
+                      const Variables& environment, milliseconds timeout,
+                      const ChildOptions& options) {
   STAGE_CHECK(!words.empty());
-  scheduler.check_stop();
+  if (!options.outlasts_stop) scheduler.check_stop();
   keep_exit_codes();
   std::shared_ptr<Child> child;
   try {
-    child = std::make_shared<Child>(words, environment);
+    child = std::make_shared<Child>(words, environment, options.keeps_terminal);
     std::thread([child] { child->run(); }).detach();
   } catch (const std::system_error& error) {
     return {.failure = "could not be run: " + error.code().message()};
   }
   const auto abandon = [](Child* running) { running->abandon(); };
   const std::unique_ptr<Child, decltype(abandon)> on_leaving(child.get(), abandon);
-  return follow(scheduler, *child, timeout);
+  return follow(scheduler, *child, timeout, options);
 }
 
 bool has_terminal() {

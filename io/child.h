@@ -4,6 +4,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "io/scheduler.h"
@@ -24,15 +25,28 @@ struct ChildResult {
   std::string describe_failure() const;
 };
 
+// For a program that runs long, or says much.
+struct ChildOptions {
+  using TakeLine = std::function<void(std::string_view)>;
+
+  // Each takes the lines of one output as they come, in place of the result. A carriage return ends
+  // a line too, and empty ones are left out. If one throws, the program is killed.
+  TakeLine take_out;
+  TakeLine take_err;
+  bool keeps_terminal = false;  // So that it can ask the user something.
+  bool outlasts_stop = false;   // For tidying up after a request to stop.
+};
+
 // Runs the program `words[0]`, with no shell, while the scheduler's other tasks go on. It is looked
 // for in the absolute entries of the environment's PATH, or else in /usr/bin and /bin. It gets no
 // input and no terminal, a umask of 077 and default signals.
 //
 // Its process group is killed, and not waited for, at the timeout, past 1 MiB on either output, and
-// on a request to stop. The last throws Failure::kStopped; all else is in the result.
+// on a request to stop. The last throws Failure::kStopped; all else is in the result. Where lines are
+// taken, the timeout counts from the last of them. The program does not outlive this process.
 ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& words,
                       const std::map<std::string, std::string, std::less<>>& environment,
-                      std::chrono::milliseconds timeout);
+                      std::chrono::milliseconds timeout, const ChildOptions& options = {});
 
 // Whether this process runs in the foreground of a terminal, on which a child could ask something.
 bool has_terminal();

@@ -4,27 +4,57 @@
 #include "core/transfer/copy_targets.h"
 #include "io/error.h"
 #include "io/path.h"
+#include "core/remotes/push.h"
+#include "core/remotes/remote_source.h"
 
 namespace stage {
+namespace {
+
+CopyRules rules_of(const CopyRequest& request) {
+  return {.update = request.update,
+          .verify = request.options.verify,
+          .packing = request.options.packing.value_or(Packing::kPlain)};
+}
+
+std::string local_destination(Context& context, const CopyRequest& request) {
+  std::string path = locate_name_or_path(context, request.destination).path;
+  if (path == "/") throw Error(Failure::kUsage, "cannot copy to /", "give the copy's own name");
+  return path;
+}
+
+Outcome copy_from_remote(Context& context, const CopyRequest& request, const RemotePlace& place) {
+  const std::optional<RemotePlace> remote = locate_remote(context, request.destination);
+  const std::string path = remote ? remote->location() : local_destination(context, request);
+  const auto relay = [&](const SourceSpec& spec) {
+    return push_copy(context, spec, *remote, rules_of(request));
+  };
+  Outcome outcome;
+  RemoteSource::run(context, {place, request.filter, request.force, true}, [&](RemoteSource& source) {
+    outcome = remote ? source.to(path, relay) : source.to_copy(path, rules_of(request));
+  });
+  return outcome;
+}
+
+}  // namespace
 
 Outcome copy(Context& context, const CopyRequest& request) {
-  const Place source = look_up_existing(context, request.source, Prefer::kSource);
-  const Place destination = locate_name_or_path(context, request.destination);
-  if (destination.path == "/") {
-    throw Error(Failure::kUsage, "cannot copy to /", "give the copy's own name");
+  if (const std::optional<RemotePlace> place = locate_remote(context, request.source)) {
+    return copy_from_remote(context, request, *place);
   }
-  context.tune_for({source.path, destination.path});
-
+  const Place source = look_up_existing(context, request.source, Prefer::kSource);
   SourceSpec spec = SourceSpec::of(source);
   spec.filter = request.filter;
   spec.force = request.force;
   spec.keeps_dangling_links = true;
-  const CopyRules rules{.update = request.update,
-                        .verify = request.options.verify,
-                        .packing = request.options.packing.value_or(Packing::kPlain)};
-  const std::unique_ptr<Target> target = source.is_folder()
-                                             ? make_tree_copy(context, destination.path, rules)
-                                             : make_file_copy(context, destination.path, rules);
+  const CopyRules rules = rules_of(request);
+  if (const std::optional<RemotePlace> place = locate_remote(context, request.destination)) {
+    context.tune_for({source.path});
+    return push_copy(context, spec, *place, rules);
+  }
+  const std::string path = local_destination(context, request);
+  context.tune_for({source.path, path});
+  const std::unique_ptr<Target> target = source.is_folder() ? make_tree_copy(context, path, rules)
+                                                            : make_file_copy(context, path, rules);
   Outcome outcome = transfer(context, spec, *target, request.options);
   outcome.path = outcome.item;
   return outcome;

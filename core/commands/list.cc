@@ -8,6 +8,7 @@
 #include "core/places/records.h"
 #include "io/error.h"
 #include "io/path.h"
+#include "core/remotes/inspect.h"
 
 namespace stage {
 namespace {
@@ -92,6 +93,9 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
 
 Inventory list(Context& context, const std::optional<std::string>& location) {
   if (!location) return {list_items(context, "/", {})};
+  if (const std::optional<RemotePlace> remote = locate_remote(context, *location)) {
+    return {list_remote(context, *remote)};
+  }
   const bool is_tier = is_bare_name(*location) && context.settings.is_tier(*location);
   const Place place = look_up(context, is_tier ? *location + ":" : *location, Prefer::kItem).place;
   context.tune_for({place.path});

@@ -16,6 +16,7 @@
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
+#include "core/commands/promote_remote.h"
 
 namespace stage {
 namespace {
@@ -28,6 +29,7 @@ struct Parcel {
   // What --move takes away.
   std::string folder;
   std::vector<std::string> members;
+  RemoteSource* remote = nullptr;  // In place of `spec`.
 };
 
 class Promotion {
@@ -35,15 +37,23 @@ class Promotion {
   Promotion(Context& context, const PromoteRequest& request)
       : context_(context),
         request_(request),
-        options_{.verify = request.options.verify || request.move,
-                 .packing = request.options.packing} {
+        options_(request.options),
+        remotes_(context) {
+    options_.verify = options_.verify || request.move;
+    std::size_t position = 0;
     for (const std::string& to :
          request.to.empty() ? std::vector{context.settings.promote_to} : request.to) {
-      wheres_.push_back(locate_where(context, to, kPromotedFolder));
+      if (!remotes_.add(to, position++)) wheres_.push_back(locate_where(context, to, kPromotedFolder));
     }
   }
 
   std::vector<Outcome> run() {
+    if (const std::optional<RemotePlace> place = locate_remote(context_, request_.source)) {
+      for_each_remote_source(context_, request_, *place, [&](RemoteSource& remote, RunId run) {
+        deliver({.run = std::move(run), .name = remote.name(), .remote = &remote});
+      });
+      return outcomes_;
+    }
     Place source = look_up(context_, request_.source, Prefer::kSource).place;
     std::vector<std::string> paths{source.path};
     for (const Where& where : wheres_) paths.push_back(where.folder);
@@ -131,7 +141,7 @@ class Promotion {
              .members = save.members});
     if (!save.is_overwritten_in_place) return;
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
-      if (outcomes_[i].action == Action::kPublish) continue;
+      if (outcomes_[i].action == Action::kPublish || !outcomes_[i].item.starts_with('/')) continue;
       context_.keep_books("record the save time of " + outcomes_[i].item, [&] {
         record_later_save(outcomes_[i].item, catalog.run(), checkpoint.position.saved);
       });
@@ -234,15 +244,8 @@ class Promotion {
     const bool moves = request_.move && !parcel.members.empty();
     if (moves) check_movable(parcel);
 
-    std::vector<std::unique_ptr<Versions>> versions;
-    std::vector<Target*> targets;
     const std::vector<std::string> folders = folders_for(parcel.run);
-    for (const std::string& folder : folders) {
-      versions.push_back(
-          std::make_unique<Versions>(context_, folder, name, ItemKind::kPromote, options_));
-      targets.push_back(versions.back().get());
-    }
-    std::vector<Outcome> copies = transfer(context_, parcel.spec, targets, options_);
+    std::vector<Outcome> copies = copy_into(folders, parcel, name);
     for (const Outcome& copy : copies) {
       adopt(copy.item);
       pin_base_model_of(context_, copy.item);
@@ -252,8 +255,30 @@ class Promotion {
         for (const std::string& folder : folders) add_recent(record.copy_folders, folder);
       });
     });
-    if (moves) move(parcel, copies);
+    const std::vector<Pushed> pushed = parcel.remote != nullptr
+                                           ? remotes_.relay(*parcel.remote, parcel.run, name, options_)
+                                           : remotes_.push(parcel.spec, parcel.run, name, options_);
+    if (moves && !context_.dry_run) move(parcel, copies, pushed);
+    remotes_.insert(pushed, copies);
+    for (Outcome& copy : copies) copy.is_moved = moves;
     outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
+  }
+
+  std::vector<Outcome> copy_into(const std::vector<std::string>& folders, const Parcel& parcel,
+                                 const std::string& name) {
+    std::vector<Outcome> copies;
+    std::vector<std::unique_ptr<Versions>> versions;
+    std::vector<Target*> targets;
+    for (const std::string& folder : folders) {
+      if (parcel.remote != nullptr) {
+        copies.push_back(parcel.remote->to_version(folder, name, ItemKind::kPromote, options_));
+        continue;
+      }
+      versions.push_back(
+          std::make_unique<Versions>(context_, folder, name, ItemKind::kPromote, options_));
+      targets.push_back(versions.back().get());
+    }
+    return targets.empty() ? copies : transfer(context_, parcel.spec, targets, options_);
   }
 
   // What a person promoted stays, and is shared, even if a rescue or a pull had put it there.
@@ -283,29 +308,40 @@ class Promotion {
   void check_movable(const Parcel& parcel) const {
     std::vector<std::string> folders;
     for (const Where& where : wheres_) folders.push_back(where.folder);
-    Mover(context_, parcel.run.path).check_destinations(folders);
+    if (!remotes_.has_lasting()) {
+      if (folders.empty()) throw remotes_.none_lasts();
+      Mover(context_, parcel.run.path).check_destinations(folders);
+    }
     for (const std::string& member : parcel.members)
       Mover(context_, parcel.run.path).check_may_take(join(parcel.folder, member));
   }
 
-  void move(const Parcel& parcel, std::vector<Outcome>& copies) const {
-    for (Outcome& copy : copies) copy.is_moved = true;
-    if (context_.dry_run) return;
+  void move(const Parcel& parcel, const std::vector<Outcome>& copies,
+            const std::vector<Pushed>& pushed) const {
     // First, since it is how `latest` knows that the user did not empty the run.
     change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
       for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
     });
     const std::optional<CheckpointFacts> facts =
-        Item::open(context_, copies.front().item).header().checkpoint;
+        copies.empty() ? pushed.front().checkpoint
+                       : Item::open(context_, copies.front().item).header().checkpoint;
     if (facts && facts->resumable) remember_finished_save(context_, parcel.folder, facts->name);
     const std::string source = join(parcel.folder, parcel.members.front());
+    if (copies.empty() && !facts) {  // It may hold runs.
+      change_run_record(context_, source, [&](RunRecord& record) {
+        add_recent(record.moved_to, pushed.front().outcome.item);
+      });
+    }
+    std::vector<FarCopy> far_copies;
+    for (const Pushed& one : pushed) far_copies.push_back(one.copy);
     Mover(context_, is_within(source, parcel.run.path) ? parcel.run.path : source)
-        .take_away(parcel.spec, parcel.folder, parcel.members, copies);
+        .take_away(parcel.spec, parcel.folder, parcel.members, copies, far_copies);
   }
 
   Context& context_;
   const PromoteRequest& request_;
-  const TransferOptions options_;
+  TransferOptions options_;
+  RemoteDestinations remotes_;
   std::vector<Where> wheres_;
   std::vector<Outcome> outcomes_;
 };

@@ -12,6 +12,8 @@
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"
+#include "core/remotes/push.h"
+#include "core/remotes/remote_source.h"
 
 namespace stage {
 namespace {
@@ -44,15 +46,49 @@ std::string usual_name(const Place& source) {
       source.name.substr(0, source.name.size() - (is_packed_file ? suffix.size() : 0)));
 }
 
+Match match_of(const RemotePlace& place) {
+  return {{.path = place.location(), .name = name_of(place.path)}, place.location()};
+}
+
+std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
+  if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
+  if (!source.status) return std::nullopt;
+  SourceSpec spec = SourceSpec::of(source);
+  spec.examine = [&context](Source& listed) { return examine_tree(context, listed); };
+  return spec;
+}
+
+// Nothing on a remote is leased or evicted.
+Outcome pull_to_remote(Context& context, const PullRequest& request, const RemotePlace& folder) {
+  Outcome outcome;
+  if (const std::optional<RemotePlace> place = locate_remote(context, request.source)) {
+    RemoteSource::run(context, {*place, request.filter, request.force}, [&](RemoteSource& source) {
+      outcome = source.to_remote_version(folder, request.as.value_or(source.name()),
+                                         ItemKind::kPull, request.options);
+    });
+    return outcome;
+  }
+  const Place source = find_source(context, request.source).place;
+  context.tune_for({source.path});
+  std::optional<SourceSpec> spec = spec_of(context, source);
+  if (!spec) throw source.absence();
+  spec->filter = request.filter;
+  spec->force = request.force;
+  return push_version(context, *spec, folder, request.as.value_or(usual_name(source)),
+                      ItemKind::kPull, request.options)
+      .outcome;
+}
+
 class Pull {
  public:
   Pull(Context& context, const PullRequest& request)
       : context_(context),
         request_(request),
-        match_(find_source(context, request.source)),
+        remote_(locate_remote(context, request.source)),
+        match_(remote_ ? match_of(*remote_) : find_source(context, request.source)),
         folder_(destination_folder(context, request.to)),
         name_(request.as.value_or(usual_name(match_.place))) {
-    context.tune_for({match_.place.path, folder_});
+    context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
   }
 
   // All pulls of one source within a job get the version that the first was given.
@@ -104,17 +140,24 @@ class Pull {
            item.is_readable() && item.inspect(reading()).identical();
   }
 
-  std::optional<SourceSpec> spec_of(const Place& source) const {
-    if (std::optional<SourceSpec> save = source_with_side_files(context_, source.path)) return save;
-    if (!source.status) return std::nullopt;
-    SourceSpec spec = SourceSpec::of(source);
-    spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
-    return spec;
+  Outcome fetch(const RemotePlace& place) const {
+    Outcome outcome;
+    try {
+      RemoteSource::run(context_, {place, request_.filter, request_.force}, [&](RemoteSource& source) {
+        outcome = source.to_version(folder_, request_.as.value_or(source.name()), ItemKind::kPull,
+                                    request_.options);
+      });
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNotFound) throw;
+      return last_whole_version(error);
+    }
+    return outcome;
   }
 
   Outcome stage_source() const {
+    if (remote_) return fetch(*remote_);
     const Place& source = match_.place;
-    std::optional<SourceSpec> found = spec_of(source);
+    std::optional<SourceSpec> found = spec_of(context_, source);
     if (!found) return last_whole_version(source.absence());
     SourceSpec& spec = *found;
     spec.filter = request_.filter;
@@ -198,6 +241,7 @@ class Pull {
 
   Context& context_;
   const PullRequest& request_;
+  const std::optional<RemotePlace> remote_;
   const Match match_;
   const std::string folder_;
   const std::string name_;
@@ -206,6 +250,10 @@ class Pull {
 }  // namespace
 
 Outcome pull(Context& context, const PullRequest& request) {
+  if (const auto where = locate_remote_where(context, request.to.value_or(""),
+                                             context.settings.pull_to, kPulledFolder)) {
+    return pull_to_remote(context, request, where->folder);
+  }
   Pull pulling(context, request);
   warn_of_last_sweep(context);
   for (int tries = 1;; ++tries) {

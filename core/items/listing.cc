@@ -116,8 +116,9 @@ std::unique_ptr<Bytes> Listing::open(const Entry& file) {
 
 BulkFile Listing::open_stored(const Entry& file) {
   try {
+    // Only what is expected to be large bypasses the cache.
     return BulkFile::to_read(*tree_.folder_holding(file.path), name_of(file.stored_path()), links_,
-                             file.size());
+                             reads_through_cache_ ? 0 : file.size());
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound && error.code() != ELOOP) throw;
     throw ChangedError(root_.path_of(file.stored_path()));

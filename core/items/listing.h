@@ -61,6 +61,9 @@ class Listing {
     salvage_ = {&damaged, &manifest};
   }
 
+  // For when another program reads the same files at about the same time.
+  void read_through_cache() { reads_through_cache_ = true; }
+
   // Must come before any reading, so that a later change shows in the stamps.
   void wait_out_tick() const;
 
@@ -98,6 +101,7 @@ class Listing {
   std::map<std::string, std::string> supplied_;
   std::map<std::string, PublishedSum> expected_;
   Salvage salvage_;
+  bool reads_through_cache_ = false;
 };
 
 }  // namespace stage

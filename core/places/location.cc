@@ -6,6 +6,7 @@
 #include "core/text.h"
 #include "io/error.h"
 #include "io/path.h"
+#include "core/settings/remote_keys.h"
 
 namespace stage {
 namespace {
@@ -50,9 +51,14 @@ Place locate_path(Context& context, const std::string& location) {
   }
   Place local = place_at(context, context.caller.absolute(location));
   if (local.status) return local;
+  if (find_remote(context.settings, prefix) != nullptr) {
+    throw Error(Failure::kUsage, "cannot use " + location + " here: it is on a remote",
+                "only pull, promote, copy, verify and ls take one; on a host with a shell, run the "
+                "command there with --via");
+  }
   throw Error(Failure::kUsage,
               "'" + prefix + "' in " + location + " is not a tier (" +
-                  tier_names(context.settings) + "), and other hosts are not supported",
+                  tier_names(context.settings) + ") or a remote",
               "for a path with a colon in it, write " + shell_quote("./" + location));
 }
 

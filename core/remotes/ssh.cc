@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 #include <optional>
 
+#include "core/remotes/wording.h"
 #include "core/settings/text.h"
 #include "core/text.h"
 #include "io/child.h"
@@ -13,11 +14,6 @@ namespace stage {
 namespace {
 
 constexpr std::chrono::seconds kQueryTimeout{10};
-
-bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
-  return std::ranges::any_of(phrases,
-                             [&](std::string_view one) { return text.find(one) != text.npos; });
-}
 
 bool is_refused(std::string_view output) {
   return mentions(output, {": Permission denied (publickey", ": Permission denied (password",
@@ -149,6 +145,10 @@ bool is_dropped_connection(std::string_view ssh_output) {
 
 bool is_failed_login(std::string_view ssh_output) {
   return is_refused(ssh_output) || is_untrusted(ssh_output) || is_unreachable(ssh_output);
+}
+
+bool could_prompt_help(std::string_view ssh_output) {
+  return is_refused(ssh_output) || is_untrusted(ssh_output);
 }
 
 Error ssh_error(Context& context, const std::string& host, std::string_view ssh_output) {

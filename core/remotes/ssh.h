@@ -38,6 +38,9 @@ bool is_dropped_connection(std::string_view ssh_output);
 // Whether it tells that ssh did not get in: no host, no trust in its key, or no accepted login.
 bool is_failed_login(std::string_view ssh_output);
 
+// Whether it tells of a login that failed for want of an answer from the user, or may have.
+bool could_prompt_help(std::string_view ssh_output);
+
 // What ssh's standard error means, with the remedy. After a refused login it looks at the user's
 // certificates, since ssh does not say that one has expired.
 Error ssh_error(Context& context, const std::string& host, std::string_view ssh_output);

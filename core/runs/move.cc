@@ -55,11 +55,11 @@ void Mover::recover() const { History(context_).perform(trash().plan_recovery(ru
 
 void Mover::take_away(const SourceSpec& spec, const std::string& folder,
                       const std::vector<std::string>& names,
-                      const std::vector<Outcome>& copies) const {
+                      const std::vector<Outcome>& copies, const std::vector<FarCopy>& far_copies) const {
   std::vector<std::string> paths;
   for (const std::string& name : names) paths.push_back(join(folder, name));
   const std::uint64_t before = usage_now(context_, paths).fingerprint;
-  check_copies_hold(spec, copies);
+  check_copies_hold(spec, copies, far_copies);
   try {
     trash().take(paths, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
       if (usage_now(context_, now_at).fingerprint != before) throw ChangedError(spec.path);
@@ -68,29 +68,37 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
         if (!Item::open(context_, copy.item).inspect(Reading::kAsNeeded).identical())
           throw ChangedError(copy.item);
       }
+      for (const FarCopy& copy : far_copies) {
+        if (!copy.is_as_read()) throw ChangedError(copy.location);
+      }
     });
   } catch (const Error& error) {
     if (!context_.disk.status_of(paths.front())) throw;
+    const std::string& copy = copies.empty() ? far_copies.front().location : copies.front().item;
     throw Error(error.failure(),
-                "promoted " + spec.path + " to " + copies.front().item +
+                "promoted " + spec.path + " to " + copy +
                     ", but left it in place: " + error.what(),
                 error.remedy());
   }
 }
 
 // Links are followed here, from the source's own place.
-void Mover::check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies) const {
+void Mover::check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies, const std::vector<FarCopy>& far_copies) const {
+  const auto changed_since = [&](const std::string& copy) {
+    return Error(Failure::kDamaged,
+                 spec.path + " has changed since it was copied to " + copy + ", so it stays",
+                 "run the command again");
+  };
   Source source(context_, spec);
   for (const Outcome& copy : copies) {
     source.check_apart_from(copy.item);
     Item item = Item::open(context_, copy.item);
     item.recall(source.contents());
     source.listing().hash(compare(item.contents(), source.contents()).unread, {});
-    if (!compare(item.contents(), source.contents()).identical()) {
-      throw Error(Failure::kDamaged,
-                  spec.path + " has changed since it was copied to " + copy.item + ", so it stays",
-                  "run the command again");
-    }
+    if (!compare(item.contents(), source.contents()).identical()) throw changed_since(copy.item);
+  }
+  for (const FarCopy& copy : far_copies) {
+    if (!copy.holds(source)) throw changed_since(copy.location);
   }
 }
 

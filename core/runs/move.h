@@ -3,11 +3,19 @@
 #include <string>
 #include <utility>
 #include <vector>
+#include <functional>
 
 #include "core/transfer/transfer.h"
 #include "core/trash/trash.h"
 
 namespace stage {
+
+// A copy on a remote that has been read back.
+struct FarCopy {
+  std::string location;
+  std::function<bool(Source&)> holds;
+  std::function<bool()> is_as_read;
+};
 
 // Takes a source away once it has been promoted. The source first goes to its tier's trash by a
 // rename, where the trainer can no longer reach it by name, and is checked there. Only then is it
@@ -27,14 +35,17 @@ class Mover {
   // Puts back what a move from the run had in the trash when it was killed.
   void recover() const;
 
-  // Removes `names` from `folder`, where `spec` found them, if each of `copies` holds that source.
+  // Removes `names` from `folder`, where `spec` found them, if each of `copies` and of
+  // `far_copies` holds that source.
   void take_away(const SourceSpec& spec, const std::string& folder,
-                 const std::vector<std::string>& names, const std::vector<Outcome>& copies) const;
+                 const std::vector<std::string>& names, const std::vector<Outcome>& copies,
+                 const std::vector<FarCopy>& far_copies) const;
 
  private:
   Trash trash() const;
   void check_not_held(const std::string& path) const;
-  void check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies) const;
+  void check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies,
+                         const std::vector<FarCopy>& far_copies) const;
 
   Context& context_;
   const std::string run_;

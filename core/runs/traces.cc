@@ -65,9 +65,14 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog) 
 // `forget` gives a run a generation, and so cuts it loose from this too.
 std::optional<std::string> move_from_above(Context& context, const RunId& run) {
   if (run.generation != 0) return std::nullopt;
+  for (const std::string& path : read_run_record(context, run.path).moved_to) {
+    if (!path.starts_with('/')) return "it was moved to " + path;
+  }
   for (std::string above = run.path; above != "/";) {
     above = parent_of(above);
     for (const std::string& path : read_run_record(context, above).moved_to) {
+      // What a remote copy holds is not known here, so this run may have been part of it.
+      if (!path.starts_with('/')) return above + " was moved to " + path;
       const std::optional<Item> item = Item::find_usable(context, path);
       const std::string source = item ? item->header().provenance.source : "";
       if (!source.starts_with('/') || !is_within(run.path, source)) continue;

@@ -71,4 +71,11 @@ const Remote* find_remote(const Settings& settings, std::string_view name) {
   return found == settings.remotes.end() ? nullptr : &*found;
 }
 
+bool is_lasting(const Settings& settings, const Remote& remote, const std::string& tier) {
+  const auto lasting = std::ranges::find(settings.in_force, "remotes." + remote.name + ".lasting",
+                                         &SettingInForce::key);
+  if (lasting == settings.in_force.end()) return false;
+  return lasting->value == "true" || std::ranges::count(split(lasting->value, ", "), tier) > 0;
+}
+
 }  // namespace stage

@@ -43,6 +43,12 @@ std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
   return take(context, destination, path, "copy of " + path);
 }
 
+std::unique_ptr<Claim> Claim::take_elsewhere(Context& context, Destination& destination,
+                                             const std::string& location) {
+  return take(context, destination, fmt::format("{} {}", context.caller.user.id, location),
+              "copy of " + location);
+}
+
 std::unique_ptr<Claim> Claim::take_turn_at_room(Context& context, Destination& destination) {
   const std::string root = State(context, destination.path()).root();
   return take(context, destination, root, "search for room in " + root);

@@ -26,6 +26,10 @@ class Claim {
   // The same for the right to make room in the destination's tier.
   static std::unique_ptr<Claim> take_turn_at_room(Context& context, Destination& destination);
 
+  // The same for a `location` on a remote, among the user's processes that share `destination`.
+  static std::unique_ptr<Claim> take_elsewhere(Context& context, Destination& destination,
+                                               const std::string& location);
+
   explicit Claim(Context& context) : context_(context) {}
   ~Claim();
   Claim(const Claim&) = delete;

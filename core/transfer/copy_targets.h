@@ -20,6 +20,12 @@ inline Error copy_differs(const std::string& path, const std::string& how) {
           "choose another destination, or replace what differs with --update"};
 }
 
+inline Error never_changes(const std::string& item) {
+  return {Failure::kUsage,
+          "cannot update " + item + ": what pull and promote publish never changes",
+          "pull or promote the source again, which makes a new version"};
+}
+
 // The targets of `copy`, each for one resolved `path`. Where that is absent, or an empty folder,
 // they publish; where it is identical to the source, they do nothing.
 std::unique_ptr<Target> make_tree_copy(Context& context, const std::string& path, CopyRules rules);

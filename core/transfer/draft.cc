@@ -164,6 +164,16 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
   group.join();
 }
 
+void Draft::adopt(const Entry& file, const Folder& holder) {
+  holder.rename(name_of(file.path), *tree_.folder_holding(file.path), name_of(file.path));
+  for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
+    has_piece_[file.first_piece + i] = true;
+    awaiting_journal_.push_back({file.first_piece + i, source_.contents().pieces_of(file)[i]});
+  }
+  bytes_written_ += file.size();
+  room_taken_ += file.size();
+}
+
 bool Draft::is_resumed(const Entry& file) const {
   for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
     if (has_piece(file, i)) return true;

@@ -39,6 +39,11 @@ class Draft {
   void prepare(Steps& deleted);
 
   bool has_piece(const Entry& file, std::uint64_t index) const;
+  bool is_resumed(const Entry& file) const;  // Whether it has any piece.
+
+  // Takes the synced, plain file of that name from `holder`, and so has all its pieces. Requires:
+  // the source's digests are known, and that file has them.
+  void adopt(const Entry& file, const Folder& holder);
 
   // Filling a file: open it, write the pieces that it lacks, finish it.
   void open_file(const Entry& file);
@@ -79,7 +84,6 @@ class Draft {
   void make_folders();
   void resume_from(const DraftFolder::Taken& earlier);
   void start_packing(const Entry& file, const Folder& parent, OpenFile& open);
-  bool is_resumed(const Entry& file) const;
   void sync_file(OpenFile& file, bool only_for_new_pieces);
   template <typename Sync>
   void sync_or_fail_for_good(const Sync& sync);

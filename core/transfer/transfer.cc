@@ -118,6 +118,10 @@ class Transfer {
       }
       if (drafts.empty()) return true;
       has_room = true;
+      for (Delivery& delivery : deliveries) {
+        if (delivery.draft && options_.carrier)
+          options_.carrier(source, *delivery.draft, delivery.target->destination());
+      }
       fill_and_check(source, drafts);
       for (Delivery& delivery : deliveries) {
         if (delivery.draft)
@@ -187,6 +191,7 @@ class Transfer {
                     .bytes_total = source.contents().bytes(),
                     .bytes_copied = *delivery.bytes_copied,
                     .deleted = *delivery.deleted};
+    if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
     outcome.packing = delivery.target->packing();
     if (outcome.packing != Packing::kPlain) {
       outcome.path = plan.item;

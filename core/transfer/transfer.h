@@ -43,11 +43,19 @@ class Target {
   virtual std::string publish(Source& source, const Plan& plan, Draft& draft) = 0;
 };
 
+// Has another program copy files, and gives those that prove right to Draft::adopt().
+using Carrier = std::function<void(Source&, Draft&, Destination&)>;
+
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.
   bool keeps_access = false;       // Add no readers, even in a shared tier.
   std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
+  Carrier carrier;                 // Optional. What it leaves is copied as usual.
 };
+
+// For Outcome::checked.
+inline constexpr const char* kByHash = "hash";
+inline constexpr const char* kBySize = "size";
 
 // How things stand at one destination afterwards, or in a dry run how they would.
 struct Outcome {

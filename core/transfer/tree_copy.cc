@@ -63,12 +63,6 @@ Contents packed_files(const Contents& older, const Contents& newer) {
   return Contents(std::move(entries));
 }
 
-Error never_changes(const std::string& item) {
-  return {Failure::kUsage,
-          "cannot update " + item + ": what pull and promote publish never changes",
-          "pull or promote the source again, which makes a new version"};
-}
-
 class TreeCopy final : public Target {
  public:
   TreeCopy(Context& context, const std::string& path, CopyRules rules)

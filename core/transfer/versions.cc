@@ -36,6 +36,11 @@ void sort_newest_first(std::vector<Item>& items) {
 
 }  // namespace
 
+Digest id_of_form(const Digest& id, Packing packing) {
+  if (packing == Packing::kPlain) return id;
+  return Xxh128().add_digest(id).add_text(to_string(packing)).digest();
+}
+
 std::vector<Item> find_versions(Context& context, const std::string& folder,
                                 const std::string& name) {
   std::vector<std::string> paths;
@@ -226,9 +231,7 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
 
 // Content that was here before returns at its old path.
 std::vector<std::string> Versions::names_for(const Digest& id) const {
-  const Digest of_form = packing_ == Packing::kPlain
-                             ? id
-                             : Xxh128().add_digest(id).add_text(to_string(packing_)).digest();
+  const Digest of_form = id_of_form(id, packing_);
   std::vector<std::string> names{name_};
   for (int attempt = 1; attempt <= kMaxEditedTwins; ++attempt) {
     names.push_back(version_name(name_, of_form, attempt));

@@ -10,6 +10,9 @@
 
 namespace stage {
 
+// What a version's name is made from.
+Digest id_of_form(const Digest& id, Packing packing);
+
 // The items published under `name` in the resolved `folder`, the newest first.
 std::vector<Item> find_versions(Context& context, const std::string& folder,
                                 const std::string& name);

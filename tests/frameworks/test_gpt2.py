@@ -7,6 +7,9 @@ from pathlib import Path
 
 import pytest
 
+from support.remote import KINDS, Far
+from support.s3 import s3
+from support.sshd import sshd
 from support.trees import flip_byte, names, walk
 
 pytestmark = pytest.mark.system
@@ -61,6 +64,19 @@ def test_a_copy_from_the_hub_cache_loads_with_the_cache_gone(site, worker, cache
     assert copy == site.pulled / "gpt2"
     assert not [path for path in walk(copy) if path.is_symlink()]
     assert worker.call("gpt2.load", copy) == expected
+
+
+@pytest.mark.parametrize("engine", ["uring"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_it_goes_to_a_remote_and_back_and_loads(site, worker, download, expected, kind):
+    far = Far(site, kind, site.cleanup.enter_context(s3() if kind == "s3" else sshd()))
+    cache = {"HF_HUB_CACHE": download}
+
+    there = far.json("pull", "hf:openai-community/gpt2", "--to", "far:fast", env=cache)
+    back = far.run("pull", there["path"]).path
+
+    assert (there["checked"], back) == ("hash", site.pulled / "gpt2")
+    assert worker.call("gpt2.load", back) == expected
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"], ids=["lfs", "git"])

@@ -28,6 +28,7 @@ from support.site import ANN, PROJECT
 
 PACKAGES = ("openssh-client", "openssh-server", "rsync")
 GROUP = "project"
+AS_ANN = ("/usr/bin/setpriv", f"--reuid={ANN.uid}", f"--regid={ANN.uid}", f"--groups={PROJECT}")
 
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 _KEY_OWNER = 61999  # ssh minds who else can read a key only if it is the caller's own.
@@ -107,8 +108,16 @@ class Server:
     def inside(self, as_ann: bool = False) -> list[str]:
         """Words for root to put before a command, which then sees the server's accounts."""
         words = ["/usr/bin/nsenter", f"--mount=/proc/{self.process.pid}/ns/mnt", "--wd=."]
-        ann = ["/usr/bin/setpriv", f"--reuid={ANN.uid}", f"--regid={ANN.uid}", f"--groups={PROJECT}"]
-        return words + ann if as_ann else words
+        return [*words, *AS_ANN] if as_ann else words
+
+    @contextmanager
+    def mounted(self, *words: str | Path) -> Iterator[None]:
+        """Runs `mount WORDS` for the server alone. The last word is the mount point."""
+        subprocess.run([*self.inside(), "mount", *words], check=True)
+        try:
+            yield
+        finally:
+            subprocess.run([*self.inside(), "umount", "--lazy", words[-1]], check=True)
 
     def add_host(self, name: str, *settings: str) -> None:
         """Another name for `login`, but for `settings`, which are lines of ssh_config."""

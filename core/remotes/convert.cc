@@ -1,0 +1,58 @@
+#include "core/remotes/convert.h"
+
+#include "core/transfer/transfer.h"
+#include "io/path.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+class DepotTarget final : public Target {
+ public:
+  DepotTarget(Context& context, const Depot& depot, Packing packing)
+      : tree_(depot.tree()),
+        name_(name_of(tree_)),
+        packing_(packing),
+        destination_(context, parent_of(tree_)) {}
+
+  Destination& destination() override { return destination_; }
+  const std::string& name() const override { return name_; }
+  Packing packing() const override { return packing_; }
+
+  std::optional<Plan> plan(Source& source, Reading reading) override {
+    if (reading == Reading::kNone) return std::nullopt;
+    if (source.spec().examine) source.examine();
+    Plan plan{.action = Action::kPublish,
+              .item = tree_,
+              .reason = "it is sent in another form",
+              .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+    plan.draft.choose_forms(source.contents(), packing_);
+    return plan;
+  }
+
+  std::string publish(Source& source, const Plan&, Draft& draft) override {
+    draft.write_manifest(source.header_for(ItemKind::kCopy, packing_));
+    if (!draft.publish(destination_.make(), name_)) throw ChangedError(tree_);
+    return tree_;
+  }
+
+ private:
+  const std::string tree_;
+  const std::string name_;
+  const Packing packing_;
+  Destination destination_;
+};
+
+}  // namespace
+
+void convert_into(Context& context, const SourceSpec& spec, Packing packing, const Depot& depot) {
+  std::optional<Item> earlier = Item::find_usable(context, depot.tree());
+  if (earlier && earlier->is_readable() && earlier->inspect(Reading::kAsNeeded).identical()) return;
+  if (context.disk.status_of(depot.tree())) {
+    remove_tree(depot.folder(), name_of(depot.tree()), context.depth());
+  }
+  DepotTarget target(context, depot, packing);
+  transfer(context, spec, target, {});
+}
+
+}  // namespace stage

@@ -1,0 +1,148 @@
+#include "core/remotes/mover_copy.h"
+
+#include <algorithm>
+#include <fmt/core.h>
+
+#include "core/remotes/carry.h"
+#include "core/remotes/connection.h"
+#include "core/remotes/depot.h"
+#include "core/remotes/rsync.h"
+#include "core/remotes/ssh.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "io/path.h"
+#include "io/process_token.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kViaSlurm = "run the copy as a job instead, with --via slurm";
+constexpr std::chrono::hours kPatience{1};
+
+class MoverCopy {
+ public:
+  MoverCopy(Context& context, Connection& connection, Source& source, Draft& draft)
+      : context_(context), connection_(connection), source_(source), draft_(draft) {}
+
+  void run(Destination& destination) {
+    std::vector<const Entry*> files = files_lacking();
+    if (files.empty()) return;
+    std::optional<Depot> depot;
+    // The draft has reserved the room.
+    depot.emplace(context_, destination.path(),
+                  "mover " + join(destination.path(), draft_.spec().name), source_.state(), 0);
+    with_depot(depot, [&] {
+      source_.listing().wait_out_tick();
+      // What an earlier run left may be wrong, so each file gets a second chance.
+      for (int round = 0; round < 2 && !files.empty(); ++round) {
+        copy(files, *depot);
+        files = adopt_those_right(files, depot->tree());
+      }
+      if (files.empty()) return;
+      source_.check_unchanged();
+      throw bad_copy(connection_.host(), "changed: " + files.front()->path);
+    });
+  }
+
+ private:
+  // Whatever is empty, made up, or partly there already is left to the usual filling.
+  std::vector<const Entry*> files_lacking() const {
+    std::vector<const Entry*> files;
+    for (const Entry* entry : draft_.spec().wanted) {
+      if (entry->form.is_packed() || draft_.spec().form_of(*entry).is_packed()) {
+        throw Error(Failure::kUsage, connection_.host() + " has only rsync, which cannot pack or unpack",
+                    kViaSlurm);
+      }
+      if (entry->size() > 0 && !draft_.is_resumed(*entry) &&
+          !source_.spec().added_files.contains(entry->path)) {
+        files.push_back(entry);
+      }
+    }
+    return files;
+  }
+
+  void copy(const std::vector<const Entry*>& files, const Depot& depot) {
+    depot.folder().make_folder(name_of(depot.tree()), 0700);
+    const auto shares = share_out(files, stream_limit(context_.settings));
+    std::uint64_t total = 0;
+    for (const Entry* file : files) total += file->size();
+    const Progress progress(context_.reporter, "copying", total);
+    const Meter meter = [&](std::uint64_t bytes) { progress.add(bytes); };
+    for_each_index(context_.scheduler, shares.size(), shares.size(), [&](std::size_t i) {
+      // How the host splits a command is not known, so the source is named only in the list.
+      const std::string name = "list-" + unique_suffix();
+      File list = depot.folder().create_file(name, 0600);
+      list.write(0, rsync_file_list(shares[i], source_.spec().root.substr(1)));
+      list.close();
+      std::vector<std::string> command{
+          "rsync",   "--copy-links",     "--append",
+          "--size-only", "--chmod=u+rwX", "--info=progress2",
+          "--from0", "--files-from=" + depot.folder().path_of(name)};
+      add_bwlimit(context_.settings, shares.size(), command);
+      command.insert(command.end(), {"/", depot.tree() + "/"});
+      std::uint64_t reported = 0;
+      connection_.persist([&] {
+        const ChildResult result =
+            connection_.run_there(command, kPatience, rsync_meter(meter, reported));
+        if (!result.succeeded()) fail(result);
+      });
+    });
+  }
+
+  [[noreturn]] void fail(const ChildResult& result) const {
+    source_.check_unchanged();
+    const std::string& host = connection_.host();
+    try {
+      throw_rsync_failure(result, "copy on " + host);
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped || error.failure() == Failure::kNoRoom) throw;
+      const char* why = error.code() != 0 || result.err.find("files-from") != std::string::npos
+                            ? "does not see these folders as you do here"
+                            : "refuses to run rsync between two of its own folders";
+      throw Error(Failure::kDenied, fmt::format("{} {}: it {}", host, why, result.describe_failure()),
+                  kViaSlurm);
+    }
+  }
+
+  // Returns the others, whose copies it removes.
+  std::vector<const Entry*> adopt_those_right(const std::vector<const Entry*>& files,
+                                              const std::string& tree) {
+    Listing copies(context_, tree);
+    Tree folders(copies.root(), Links::kKeep);
+    std::uint64_t total = 0;
+    for (const Entry* file : files) total += 2 * file->size();
+    const Progress progress(context_.reporter, "checking", total);
+    const Pass pass{.consume = [&](const Piece& piece) { progress.add(piece.bytes.size()); }};
+    std::vector<const Entry*> wrong;
+    source_.listing().for_each(files, [&](const Entry& file) {
+      const Entry* copy = copies.contents().find(file.path);
+      if (copy == nullptr || !copy->is_file()) return wrong.push_back(&file);
+      const std::shared_ptr<const Folder> folder = folders.folder_holding(file.path);
+      folder->open_to_read(name_of(file.path)).sync();
+      source_.listing().read(file, pass);
+      copies.read(*copy, pass, true);
+      if (std::ranges::equal(source_.contents().pieces_of(file), copies.contents().pieces_of(*copy))) {
+        return draft_.adopt(file, *folder);
+      }
+      folder->remove_file(name_of(file.path));
+      wrong.push_back(&file);
+    });
+    return wrong;
+  }
+
+  Context& context_;
+  Connection& connection_;
+  Source& source_;
+  Draft& draft_;
+};
+
+}  // namespace
+
+Carrier carry_by_mover(Context& context, const Remote& mover) {
+  return [&context, connection = std::make_shared<Connection>(context, mover.ssh)](
+             Source& source, Draft& draft, Destination& destination) {
+    MoverCopy(context, *connection, source, draft).run(destination);
+  };
+}
+
+}  // namespace stage

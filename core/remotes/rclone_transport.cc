@@ -1,0 +1,232 @@
+#include <algorithm>
+#include <deque>
+#include <fmt/core.h>
+#include <nlohmann/json.hpp>
+
+#include "core/items/listing.h"
+#include "core/remotes/ssh.h"
+#include "core/remotes/transport.h"
+#include "core/remotes/wording.h"
+#include "core/remotes/workbench.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "io/child.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+using Words = std::vector<std::string>;
+using nlohmann::json;
+
+// For a run that prints nothing meanwhile. rclone itself gives up a connection that is idle.
+constexpr std::chrono::hours kPatience{24};
+constexpr int kNoSuchFolder = 3;
+constexpr int kNoSuchFile = 4;
+constexpr std::size_t kMd5Digits = 32;
+
+json object_in(std::string_view line) {
+  if (line.ends_with(',')) line.remove_suffix(1);
+  json parsed = json::parse(line, nullptr, false);
+  return parsed.is_object() ? parsed : json::object();
+}
+
+// One object that `lsjson` printed.
+std::optional<Entry> entry_of(const json& object) {
+  if (!object.contains("Path")) return std::nullopt;
+  Entry entry{.path = object.value("Path", ""), .permissions = {0600, 0}};
+  if (object.value("IsDir", false)) {
+    entry.type = FileType::kFolder;
+  } else {
+    // The time only ever serves to tell one state from another.
+    entry.stamp = {.size = object.value("Size", std::uint64_t{0}),
+                   .mtime_ns = static_cast<std::int64_t>(hash(object.value("ModTime", "")).low)};
+  }
+  return entry;
+}
+
+Error failure_of(const std::string& action, const std::string& cause) {
+  const std::string message = "cannot " + action + ": " + printable(cause);
+  if (mentions(cause, {"didn't find section in config", "unable to decrypt configuration"})) {
+    return {Failure::kUsage, message,
+            "see `rclone listremotes`; an encrypted configuration needs $RCLONE_CONFIG_PASS"};
+  }
+  if (mentions(cause, {"QuotaExceeded", "no space left", "quota exceeded"})) {
+    return {Failure::kNoRoom, message, "free some of the quota there, then run the command again"};
+  }
+  if (mentions(cause, {"AccessDenied", "Forbidden", "InvalidAccessKeyId", "SignatureDoesNotMatch",
+                       "ExpiredToken", "permission denied"})) {
+    return {Failure::kDenied, message,
+            "check the remote's keys with `rclone config`: they may have run out"};
+  }
+  if (mentions(cause, {"connection reset", "broken pipe", "EOF", "i/o timeout", "closed network"})) {
+    return {Failure::kStopped, message, "run the command again to resume"};
+  }
+  return {Failure::kIo, message, "check that rclone reaches the remote from this node"};
+}
+
+// Object storage, and whatever else rclone reaches. rclone does the retrying.
+class RcloneTransport final : public Transport {
+ public:
+  RcloneTransport(Context& context, Remote remote)
+      : Transport(std::move(remote)), context_(context) {}
+
+  std::string describe(const std::string& path) const override {
+    const std::string first = lower_case(path.substr(1, path.find_first_of("/:", 1) - 1));
+    return remote().name + ":" + (remote().tiers.contains(first) ? path : path.substr(1));
+  }
+
+  bool is_file_system() const override { return false; }
+
+  std::string objection_to(const std::string& path, bool) const override {
+    return printable(path) == path ? "" : "rclone would change a name that is not printable UTF-8";
+  }
+
+  std::optional<Contents> list(const std::string& folder, const ListOptions& options) override {
+    Words words{"lsjson", "--recursive", "--no-mimetype", "--use-server-modtime"};
+    if (options.depth > 0) words.push_back(fmt::format("--max-depth={}", options.depth));
+    if (!options.file_name.empty()) words.push_back("--include=" + options.file_name);
+    std::deque<Entry> entries;
+    const bool is_there = run("list", folder, words, {there(folder)}, [&](std::string_view line) {
+      std::optional<Entry> entry = entry_of(object_in(line));
+      if (!entry) return;
+      check_limits(describe(folder), entries.size(), *entry);
+      entries.push_back(std::move(*entry));
+    });
+    if (!is_there || entries.empty()) return std::nullopt;
+    return Contents(std::move(entries));
+  }
+
+  std::optional<Entry> find_file(const std::string& path) override {
+    if (path == "/") return std::nullopt;
+    std::string text;
+    run("find", path, {"lsjson", "--stat", "--no-mimetype", "--use-server-modtime"}, {there(path)},
+        [&](std::string_view line) { text += line; });
+    const std::optional<Entry> entry = entry_of(object_in(text));
+    return entry && entry->is_file() ? entry : std::nullopt;
+  }
+
+  void lay_out(const std::string&, const std::vector<Entry>&, RemoteAccess) override {}
+
+  bool send(const Load& load, Existing existing, RemoteAccess, const Meter& meter) override {
+    copy("write to", load, {load.here, there(load.there)}, existing, meter);
+    return true;
+  }
+
+  bool fetch(const Load& load, Existing existing, const Meter& meter) override {
+    copy("read", load, {there(load.there), load.here}, existing, meter);
+    return true;
+  }
+
+  bool checks_hashes(const std::string& path) override {
+    bool has_all = true;
+    run("list", path, {"lsf", "--recursive", "--files-only", "--format=hs", "--hash=MD5"},
+        {there(path)},
+        [&](std::string_view line) { has_all = has_all && line.find(';') == kMd5Digits; });
+    return has_all;
+  }
+
+  std::vector<std::string> differing(const Load& load, bool reads_back) override {
+    if (load.files.empty()) return {};
+    const Workbench bench(context_);
+    Words words{"check", "--combined=-", "--one-way", "--copy-links", list_option(bench, load)};
+    if (reads_back || !checks_hashes(load.there)) words.emplace_back("--download");
+    std::vector<std::string> same;
+    std::size_t verdicts = 0;
+    try {
+      run("check", load.there, words, {load.here, there(load.there)}, [&](std::string_view line) {
+        if (line.starts_with("= ")) same.emplace_back(line.substr(2));
+        if (!line.starts_with("! ")) ++verdicts;
+      });
+    } catch (const Error& error) {  // A difference is a failure to rclone.
+      if (error.failure() == Failure::kStopped || verdicts < load.files.size()) throw;
+    }
+    std::ranges::sort(same);
+    std::vector<std::string> paths;
+    for (const Entry* file : load.files) {
+      if (!std::ranges::binary_search(same, file->path)) paths.push_back(file->path);
+    }
+    return paths;
+  }
+
+  void sync(const std::string&) override {}
+
+  bool rename(const std::string&, const std::string&, bool) override {
+    broken_invariant("is_file_system()", __FILE__, __LINE__);
+  }
+
+  void remove(const std::string& path, FileType type) override {
+    run("remove", path, {type == FileType::kFolder ? "purge" : "deletefile"}, {there(path)});
+  }
+
+ private:
+  std::string there(const std::string& path) const {
+    const std::string& top = remote().rclone;
+    return top.ends_with(':') ? top + path.substr(1) : join(top, path.substr(1));
+  }
+
+  static std::string list_option(const Workbench& bench, const Load& load) {
+    std::string list;
+    for (const Entry* file : load.files) list.append(file->path).push_back('\n');
+    return "--files-from-raw=" + bench.write("list", list);
+  }
+
+  void copy(const std::string& verb, const Load& load, const Words& ends, Existing existing,
+            const Meter& meter) {
+    if (load.files.empty()) return;
+    const Workbench bench(context_);
+    Words words{"copy",
+                "--copy-links",
+                "--local-no-set-modtime",
+                "--no-traverse",
+                "--stats=1s",
+                "--stats-log-level=NOTICE",
+                existing == Existing::kContinued ? "--checksum" : "--ignore-times",
+                list_option(bench, load)};
+    const Settings& settings = context_.settings;
+    if (settings.jobs) words.push_back(fmt::format("--transfers={}", *settings.jobs));
+    if (const std::optional<std::uint64_t> rate = settings.bwlimit_bytes_per_second) {
+      words.push_back(fmt::format("--bwlimit={}B", *rate));
+    }
+    if (!run(verb, load.there, words, ends, [](std::string_view) {}, meter)) {
+      throw Error::from_errno(ENOENT, verb, describe(load.there));
+    }
+  }
+
+  // Returns false if what it names is not there.
+  bool run(const std::string& verb, const std::string& path, Words words, const Words& operands,
+           const ChildOptions::TakeLine& take_line = {}, const Meter& meter = {}) {
+    words.insert(words.begin(), "rclone");
+    words.insert(words.end(), {"--use-json-log", "--ask-password=false", "--"});
+    words.insert(words.end(), operands.begin(), operands.end());
+    context_.reporter.detail("running " + remote_command(words));
+    std::string cause;
+    std::uint64_t reported = 0;
+    const auto take_log = [&](std::string_view line) {
+      const json entry = object_in(line);
+      if (!entry.contains("stats")) {
+        cause = trim(entry.value("msg", std::string(line)));
+        return context_.reporter.detail("rclone: " + printable(cause));
+      }
+      const std::uint64_t bytes = std::max(entry["stats"].value("bytes", reported), reported);
+      if (meter) meter(bytes - reported);
+      reported = bytes;
+    };
+    const ChildResult result = run_child(context_.scheduler, words, context_.caller.environment,
+                                         kPatience, {.take_out = take_line, .take_err = take_log});
+    if (!result.failure.empty()) throw program_failure("rclone", result.failure);
+    if (result.exit_code == kNoSuchFolder || result.exit_code == kNoSuchFile) return false;
+    if (result.exit_code != 0) throw failure_of(verb + " " + describe(path), cause);
+    return true;
+  }
+
+  Context& context_;
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_rclone_transport(Context& context, Remote remote) {
+  return std::make_unique<RcloneTransport>(context, std::move(remote));
+}
+
+}  // namespace stage

@@ -1,0 +1,250 @@
+#include "core/remotes/remote_folder.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/items/listing.h"
+#include "core/items/originals.h"
+#include "core/remotes/depot.h"
+#include "core/remotes/wording.h"
+#include "core/remotes/workbench.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+#include "io/path.h"
+#include "io/tree.h"
+#include "io/process_token.h"
+
+namespace stage {
+namespace {
+
+constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
+// What is fetched at a time to be hashed, unless one file is larger.
+constexpr std::uint64_t kReadBackBytes = std::uint64_t{2} << 30;
+
+bool is_own(std::string path) {
+  for (; !path.empty(); path = parent_of(path)) {
+    if (is_state(path, FileType::kFolder)) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
+std::string manifest_path() { return join(kStateFolder, kManifestFile); }
+
+Contents as_stored(const Contents& contents) {
+  std::deque<Entry> entries = contents.entries();
+  for (Entry& entry : entries) {
+    entry.path = entry.stored_path();
+    entry.form = {};
+  }
+  return Contents(std::move(entries));
+}
+
+std::vector<const Entry*> files_in(const Contents& contents) {
+  std::vector<const Entry*> files;
+  for (const Entry& entry : contents.entries()) {
+    if (entry.is_file()) files.push_back(&entry);
+  }
+  return files;
+}
+
+RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& listed)
+    : context_(&context), place_(std::move(place)) {
+  Xxh128 state;
+  std::deque<Entry> payload;
+  for (const Entry& entry : listed.entries()) {
+    if (entry.path.empty() || !is_tidy_relative(entry.path) ||
+        entry.path.find('\0') != std::string::npos) {
+      throw Error(Failure::kDamaged,
+                  place_.location() + " lists '" + printable(entry.path) +
+                      "', which is no path inside it",
+                  "remove or rename that");
+    }
+    if (entry.path == manifest_path() && entry.is_file()) manifest_bytes_ = entry.size();
+    if (is_own(entry.path)) {
+      if (entry.is_file()) own_files_.push_back(entry.path);
+    } else if (entry.is_file() || place_.transport->is_file_system()) {
+      payload.push_back(entry);
+      state.add_text(entry.path).add_text(entry.target).add_number(entry.size());
+      state.add_number(entry.stamp.mtime_ns);
+    }
+  }
+  payload_ = Contents(std::move(payload));
+  state_ = state.digest();
+}
+
+std::optional<RemoteFolder> RemoteFolder::find(Context& context, const RemotePlace& place) {
+  const std::optional<Contents> listed = place.transport->list(place.path, {});
+  if (!listed) return std::nullopt;
+  RemoteFolder folder(context, place, *listed);
+  if (folder.is_empty() && !place.transport->is_file_system()) return std::nullopt;
+  return folder;
+}
+
+std::optional<RemoteFolder> RemoteFolder::find_usable_item(Context& context,
+                                                           const RemotePlace& place) {
+  try {
+    std::optional<RemoteFolder> folder = find(context, place);
+    if (!folder || !folder->is_item()) return std::nullopt;
+    folder->read_manifest();
+    return folder;
+  } catch (const Error& error) {
+    // A refused login has no errno, unlike a folder that is closed to us.
+    const bool is_closed = error.failure() == Failure::kDenied && error.code() != 0;
+    if (!is_closed && error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage) {
+      throw;
+    }
+    context.reporter.warn(error.what());
+    return std::nullopt;
+  }
+}
+
+std::optional<RemoteFolder> RemoteFolder::find_item_loaded_at(Context& context,
+                                                              const RemotePlace& place) {
+  const RemotePlace parent = place.parent();
+  if (!place.transport->find_file(join(parent.path, manifest_path()))) return std::nullopt;
+  std::optional<RemoteFolder> item = find_usable_item(context, parent);
+  if (!item || item->header().load_path != name_of(place.path)) return std::nullopt;
+  return item;
+}
+
+RemoteFolder RemoteFolder::open_item(Context& context, const RemotePlace& place) {
+  std::optional<RemoteFolder> folder = find(context, place);
+  if (folder && folder->is_item()) return std::move(*folder);
+  if (auto item = find_item_loaded_at(context, place)) return std::move(*item);
+  if (!folder) throw place.absence();
+  throw Error(Failure::kNotFound, place.location() + " is not an item: it has no manifest",
+              "if a copy to there was cut short, run that command again");
+}
+
+const ManifestHeader& RemoteFolder::header() {
+  read_manifest();
+  return header_;
+}
+
+const Contents& RemoteFolder::manifest() {
+  read_manifest();
+  STAGE_CHECK(manifest_.has_value());
+  return *manifest_;
+}
+
+void RemoteFolder::read_manifest() {
+  if (manifest_) return;
+  const Entry entry{.path = manifest_path(), .stamp = {.size = manifest_bytes_.value_or(0)}};
+  if (entry.size() > kMaxManifestBytes) {
+    throw Error(Failure::kDamaged, "the manifest of " + place_.location() + " is larger than " +
+                                       format_size(kMaxManifestBytes));
+  }
+  const Workbench bench(*context_);
+  place_.transport->fetch({bench.path(), place_.path, {&entry}}, Existing::kReplaced, {});
+  try {
+    const File file = bench.folder().open_to_read(entry.path);
+    ManifestReader reader(file);
+    header_ = reader.header();
+    manifest_ = reader.read_contents();
+  } catch (const Error& error) {
+    throw reworded(error, bench.path(), place_.location());
+  }
+}
+
+Differences RemoteFolder::compare_sizes(const Contents& expected) const {
+  const Contents stored = as_stored(expected);
+  Differences differences = compare(stored, payload_);
+  differences.unread.clear();
+  if (!place_.transport->is_file_system()) {
+    std::erase_if(differences.missing,
+                  [&](const std::string& path) { return !stored.find(path)->is_file(); });
+  }
+  Originals originals(expected);
+  for (auto* paths : {&differences.missing, &differences.changed}) {
+    for (std::string& path : *paths) {
+      if (const Entry* packed = originals.packed_at(path)) path = packed->path;
+    }
+    std::ranges::sort(*paths);
+  }
+  return differences;
+}
+
+Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
+  Differences differences = compare_sizes(manifest());
+  std::vector<std::vector<const Entry*>> batches(1);
+  std::uint64_t total = 0;
+  std::uint64_t in_batch = 0;
+  std::uint64_t largest = 0;
+  for (const Entry* file : files_in(manifest())) {
+    const auto is_among = [&](const auto& paths) {
+      return std::ranges::binary_search(paths, file->path);
+    };
+    if (is_among(differences.missing) || is_among(differences.changed)) continue;
+    if (!only.empty() && !is_among(only)) continue;
+    if (in_batch > 0 && in_batch + file->stamp.size > kReadBackBytes) {
+      batches.emplace_back();
+      in_batch = 0;
+    }
+    batches.back().push_back(file);
+    total += file->stamp.size;
+    largest = std::max(largest, in_batch += file->stamp.size);
+  }
+  // It is never resumed: what it holds must come from this reading.
+  std::optional<Depot> depot;
+  depot.emplace(*context_, depot_area(*context_, largest), "read " + place_.location(),
+                hash(unique_suffix()), largest);
+  const Progress progress(context_->reporter, "checking", total);
+  with_depot(depot, [&] {
+    for (const std::vector<const Entry*>& batch : batches) {
+      depot->folder().make_folder(name_of(depot->tree()), 0700);
+      std::ranges::copy(changed_among(batch, context_->disk.open_folder(depot->tree()),
+                                      [&](std::uint64_t bytes) { progress.add(bytes); }),
+                        std::back_inserter(differences.changed));
+      remove_tree(depot->folder(), name_of(depot->tree()), context_->depth());
+    }
+  });
+  std::ranges::sort(differences.changed);
+  return differences;
+}
+
+std::vector<std::string> RemoteFolder::changed_among(const std::vector<const Entry*>& files,
+                                                     const Folder& here, const Meter& meter) {
+  Load load{here.path(), place_.path};
+  for (const Entry* file : files) load.files.push_back(payload_.find(file->stored_path()));
+  place_.transport->fetch(load, Existing::kContinued, meter);
+
+  Listing copy(*context_, here.path());
+  Originals(manifest()).reveal(copy.contents());
+  std::vector<std::string> changed;
+  copy.for_each(files, [&](const Entry& listed) {
+    const Entry* found = copy.contents().find(listed.path);
+    try {
+      if (found != nullptr) copy.read(*found, {.consume = [](const Piece&) {}});
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kDamaged) throw;
+      context_->reporter.warn(reworded(error, here.path(), place_.location()).what());
+      found = nullptr;
+    }
+    if (found == nullptr ||
+        !std::ranges::equal(copy.contents().pieces_of(*found), manifest().pieces_of(listed))) {
+      changed.push_back(listed.path);
+    }
+  });
+  return changed;
+}
+
+std::optional<std::vector<RemotePlace>> find_remote_items(const RemotePlace& top,
+                                                          std::size_t depth) {
+  const std::optional<Contents> listed =
+      top.transport->list(top.path, {.depth = depth + 2, .file_name = kManifestFile});
+  if (!listed) return std::nullopt;
+  std::vector<RemotePlace> items;
+  for (const Entry* file : files_in(*listed)) {
+    if (file->path == manifest_path()) return std::vector{top};
+    const std::string item = parent_of(parent_of(file->path));
+    if (file->path == join(item, manifest_path()) && is_tidy_relative(item) && !is_own(item) &&
+        top.transport->objection_to(item, true).empty()) {
+      items.push_back(top.below(item));
+    }
+  }
+  return items;
+}
+
+}  // namespace stage

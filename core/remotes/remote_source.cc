@@ -1,0 +1,298 @@
+#include "core/remotes/remote_source.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/places/create.h"
+#include "core/places/hub_cache.h"
+#include "core/remotes/carry.h"
+#include "core/remotes/landing.h"
+#include "core/remotes/wording.h"
+#include "core/remotes/workbench.h"
+#include "core/runs/examine.h"
+#include "core/text.h"
+#include "core/transfer/versions.h"
+#include "io/path.h"
+#include "core/items/originals.h"
+#include "core/remotes/push.h"
+
+namespace stage {
+namespace {
+
+// On object storage, the mark of an upload that has no manifest beside it.
+std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
+  for (const std::string& path : folder.own_files()) {
+    if (!name_of(path).starts_with(kDraftPrefix) || name_of(parent_of(path)) != kStateFolder)
+      continue;
+    const std::string item = parent_of(parent_of(path));
+    const bool has_manifest =
+        item.empty() ? folder.is_item() : folder.payload().find(join(item, manifest_path())) != nullptr;
+    if (!has_manifest) return join(folder.place().location(), item);
+  }
+  return std::nullopt;
+}
+
+// The only links out of a folder that are followed are those of a download cache's snapshot.
+Contents with_blobs(const RemoteFolder& folder) {
+  const auto is_to_blob = [](const Entry& entry) { return hub_blob_sum(entry.target).has_value(); };
+  std::deque<Entry> entries = folder.payload().entries();
+  if (std::ranges::none_of(entries, is_to_blob)) return folder.payload();
+  const RemotePlace& place = folder.place();
+  const Contents followed =
+      place.transport->list(place.path, {.follows_links_out = true}).value_or(Contents());
+  for (Entry& entry : entries) {
+    const Entry* blob = is_to_blob(entry) ? followed.find(entry.path) : nullptr;
+    if (blob != nullptr && blob->is_file()) entry = *blob;
+  }
+  return Contents(std::move(entries));
+}
+
+}  // namespace
+
+void RemoteSource::run(Context& context, const Request& request,
+                       const std::function<void(RemoteSource&)>& work) {
+  RemoteSource source(context, request);
+  with_depot(source.depot_, [&] { work(source); });
+}
+
+RemoteSource::RemoteSource(Context& context, const Request& request)
+    : context_(context), request_(request), place_(request.place) {
+  const std::optional<Entry> file = place_.transport->find_file(place_.path);
+  if (!file) folder_ = RemoteFolder::find(context, place_);
+  if (!folder_ && (!file || !request.is_for_copy)) {
+    folder_ = RemoteFolder::find_item_loaded_at(context, place_);
+  }
+  if (folder_) {
+    place_ = folder_->place();
+    list_folder(*folder_);
+  } else if (file) {
+    Entry named = *file;
+    named.path = name_of(place_.path);
+    take(Contents({named}));
+  } else {
+    throw place_.absence();
+  }
+}
+
+void RemoteSource::list_folder(RemoteFolder& folder) {
+  if (const auto unfinished = unfinished_upload_in(folder); unfinished && !request_.force) {
+    throw Error(Failure::kNotFound, *unfinished + " is not there yet: its upload has not finished",
+                "run the command that sends it again, or wait for it");
+  }
+  try {
+    if (folder.is_item()) manifest_ = &folder.manifest();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDamaged || !request_.force) throw;
+  }
+  if (!is_item()) return take(with_blobs(folder));
+  Differences differences = folder.compare_sizes(*manifest_);
+  for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
+    std::erase_if(*paths, [&](const std::string& path) { return !request_.filter.takes(path); });
+  }
+  damage_ = differences.describe();
+  if (damage_.empty() || !request_.force) return take(*manifest_);
+  Contents as_it_is = folder.payload();
+  Originals(*manifest_).reveal(as_it_is);
+  take(as_it_is);
+}
+
+void RemoteSource::take(const Contents& listed) {
+  const Filter& filter = request_.filter;
+  for (const Entry& entry : listed.entries()) {
+    const bool is_folder = entry.type == FileType::kFolder;
+    if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
+    const std::string location = printable(join(place_.location(), entry.path));
+    const std::string why = entry.is_file() ? place_.transport->objection_to(entry.path, false) : "";
+    if (!why.empty()) {
+      throw Error(Failure::kUsage, "cannot fetch " + location + ": " + why,
+                  "leave it out with --exclude");
+    }
+    if (entry.type == FileType::kSpecial) {
+      context_.reporter.warn("skipping " + location + ": a socket, FIFO or device");
+    } else {
+      taken_.append(entry, listed.pieces_of(entry));
+    }
+  }
+}
+
+std::optional<CheckpointFacts> RemoteSource::checkpoint() {
+  return folder_ && is_item() ? folder_->header().checkpoint : std::nullopt;
+}
+
+Load RemoteSource::load_for(const std::string& here, const Contents& stored) const {
+  return {here, is_folder() ? place_.path : parent_of(place_.path), files_in(stored)};
+}
+
+bool RemoteSource::is_held_by(Item& item) {
+  Differences differences = compare(taken_, item.contents());
+  // A filter leaves out folders that have become empty, and object storage has none.
+  const auto is_folder_in = [](const Contents& contents) {
+    return [&](const std::string& path) { return contents.find(path)->type == FileType::kFolder; };
+  };
+  if (!request_.filter.include.empty()) std::erase_if(differences.missing, is_folder_in(taken_));
+  if (!is_item() && !place_.transport->is_file_system()) {
+    std::erase_if(differences.extra, is_folder_in(item.contents()));
+  }
+  if (!differences.agree() || differences.identical()) return differences.identical();
+  // Names and sizes prove nothing, so the remote is asked for hashes.
+  return !is_item() && !item.is_packed() &&
+         place_.transport->differing(load_for(item.path(), taken_), false).empty();
+}
+
+std::optional<Outcome> RemoteSource::find_among(std::vector<Item> items, Packing packing,
+                                                bool verify) {
+  for (Item& item : items) {
+    if (item.header().packing != packing || (!item.header().damage.empty() && !request_.force) ||
+        item.header().files != taken_.files() || !item.is_readable() ||
+        !item.inspect(verify ? Reading::kEverything : Reading::kAsNeeded).identical() ||
+        !is_held_by(item)) {
+      continue;
+    }
+    item.sync_name();
+    Outcome outcome = outcome_of(item, place_.location(), "already there, and unchanged");
+    outcome.checked = kByHash;
+    return outcome;
+  }
+  return std::nullopt;
+}
+
+Outcome RemoteSource::to_version(const std::string& folder, const std::string& name, ItemKind kind,
+                                 const TransferOptions& options) {
+  Versions versions(context_, folder, name, kind, options);
+  // Whoever held the claim may have been fetching the same.
+  if (!claim_) claim_ = claim_remote(context_, place_.location());
+  if (std::optional<Outcome> same =
+          find_among(find_versions(context_, folder, name), versions.packing(), options.verify)) {
+    return *same;
+  }
+  if (versions.packing() == Packing::kPlain) {  // Before hours go into fetching it.
+    plan_room_for(context_, folder, {.size = {taken_.bytes(), taken_.files()}});
+  }
+  const std::string path = join(folder, name);
+  return to(
+      path + (context_.disk.status_of(path) ? "@ID" : ""),
+      [&](const SourceSpec& spec) { return transfer(context_, spec, versions, options); }, folder);
+}
+
+Outcome RemoteSource::to_remote_version(const RemotePlace& folder, const std::string& name,
+                                        ItemKind kind, const TransferOptions& options) {
+  return to(folder.below(name).location(), [&](const SourceSpec& spec) {
+    return push_version(context_, spec, folder, name, kind, options).outcome;
+  });
+}
+
+Outcome RemoteSource::to_copy(const std::string& path, CopyRules rules) {
+  const auto make_target = is_folder() ? make_tree_copy : make_file_copy;
+  const std::unique_ptr<Target> target = make_target(context_, path, rules);
+  if (!claim_) claim_ = claim_remote(context_, place_.location());
+  if (std::optional<Item> item = is_folder() ? Item::find_usable(context_, path) : std::nullopt) {
+    if (std::optional<Outcome> same = find_among({*item}, rules.packing, rules.verify)) {
+      same->path = same->item;
+      return *same;
+    }
+    Differences differences = compare(taken_, item->contents());
+    if (!rules.update && item->header().files != taken_.files()) {
+      throw copy_differs(path, differences.describe());
+    }
+  }
+  const auto copy = [&](const SourceSpec& spec) {
+    Outcome outcome = transfer(context_, spec, *target, {.verify = rules.verify});
+    outcome.path = outcome.item;
+    return outcome;
+  };
+  return to(path, copy, parent_of(path));
+}
+
+Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
+                         const std::string& near) {
+  if (!damage_.empty() && !request_.force) {
+    throw Error(Failure::kDamaged,
+                place_.location() + " is not as its manifest says (" + damage_ + ")",
+                "use another copy, or take it as it is with --force");
+  }
+  if (context_.dry_run) {
+    return {.action = Action::kPublish,
+            .reason = "it must be fetched",
+            .source = place_.location(),
+            .item = item,
+            .path = item,
+            .files = taken_.files(),
+            .bytes_total = taken_.bytes(),
+            .bytes_copied = taken_.stored_bytes(),
+            .bytes_read = taken_.stored_bytes()};
+  }
+  const std::string there = place_.transport->describe(load_for("", {}).there);
+  try {
+    const std::string tree = depot_ ? depot_->tree() : fetch(near);
+    SourceSpec spec = SourceSpec::of(
+        place_at(context_, is_folder() ? tree : join(tree, name_of(place_.path))));
+    spec.origin = place_.location();
+    spec.filter = request_.filter;
+    spec.force = request_.force;
+    spec.keeps_dangling_links = request_.is_for_copy;
+    if (!request_.is_for_copy) {
+      spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
+    }
+    Outcome outcome = transfer(spec);
+    outcome.source = place_.location();
+    outcome.bytes_copied = bytes_fetched_;
+    outcome.bytes_read = std::exchange(bytes_fetched_, 0);
+    const bool is_hashed = (is_item() && !request_.force) || place_.transport->checks_hashes(place_.path);
+    outcome.checked = is_hashed && outcome.checked != kBySize ? kByHash : kBySize;
+    return outcome;
+  } catch (const Error& error) {
+    // Only what is wrong with the content is the remote's fault.
+    if (!depot_ || (error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage &&
+                    error.failure() != Failure::kNotFound)) {
+      throw;
+    }
+    throw reworded(error, depot_->tree(), there);
+  }
+}
+
+std::string RemoteSource::fetch(const std::string& near) {
+  const Contents stored = as_stored(taken_);
+  Xxh128 key;
+  if (folder_) key.add_digest(folder_->state());
+  for (const Entry& entry : stored.entries()) {
+    key.add_text(entry.path).add_number(entry.size()).add_number(entry.stamp.mtime_ns);
+  }
+  if (!claim_) claim_ = claim_remote(context_, place_.location());
+  const std::string tree =
+      depot_.emplace(context_, depot_area(context_, stored.bytes(), near),
+                     "fetch " + place_.location(), key.digest(), stored.bytes())
+          .tree();
+
+  Transport& transport = *place_.transport;
+  const Contents present = prepare_landing(context_, tree, stored);
+  const Load load = load_for(tree, stored);
+  {
+    const Progress progress(context_.reporter, "fetching", bytes_lacking(transport, load, present));
+    bytes_fetched_ = carry(transport, load, present, std::bind_front(&Transport::fetch, &transport),
+                           [&](std::uint64_t bytes) { progress.add(bytes); });
+  }
+  finish_landing(context_, tree, stored);
+  if (folder_ && is_item()) {
+    const Folder root = context_.disk.open_folder(tree);
+    make_private_folders(root, kStateFolder);
+    const Folder state = root.open_folder(kStateFolder);
+    replace_file(state, kManifestFile, {0600, state.status().group},
+                 [&](const File& file) { write_manifest(file, folder_->header(), *manifest_); });
+  } else {
+    check_unchanged();  // There are no hashes that would show it.
+  }
+  return tree;
+}
+
+void RemoteSource::check_unchanged() const {
+  if (folder_) {
+    const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place_);
+    if (now && now->state() == folder_->state()) return;
+  } else {
+    const std::optional<Entry> now = place_.transport->find_file(place_.path);
+    if (taken_.entries().empty() || (now && now->stamp == taken_.entries().front().stamp)) return;
+  }
+  throw ChangedError(place_.location());
+}
+
+}  // namespace stage

@@ -1,0 +1,326 @@
+#include <algorithm>
+#include <cerrno>
+#include <deque>
+#include <fmt/core.h>
+
+#include "core/items/listing.h"
+#include "core/places/state.h"
+#include "core/remotes/connection.h"
+#include "core/remotes/rsync.h"
+#include "core/remotes/sftp.h"
+#include "core/remotes/transport.h"
+#include "core/remotes/wording.h"
+#include "core/settings/text.h"
+#include "io/path.h"
+#include "io/process_token.h"
+
+namespace stage {
+namespace {
+
+using Words = std::vector<std::string>;
+
+// For a program that prints nothing meanwhile. A host that has gone is noticed within a minute.
+constexpr std::chrono::hours kPatience{1};
+constexpr std::chrono::hours kPatienceToRead{24};
+constexpr int kPartialTransfer = 23;
+
+// One syncfs commits a local file system, but not Lustre.
+constexpr const char* kSyncScript =
+    R"(sync -f "$1" && case $(stat -f -c %T "$1") in ext*|xfs|btrfs|tmpfs) ;; )"
+    R"(*) find "$1" \( -type f -o -type d \) -print0 | xargs -0 -P 8 -n 64 sync ;; esac)";
+
+enum class Way : std::uint8_t { kOut, kIn };
+
+// One run of rsync between the folder `here` and the path `there`.
+struct Rsync {
+  std::string verb;  // For a message.
+  Way way = Way::kIn;
+  std::string here;
+  std::string there;
+  Words options;
+  Words newer_options;  // Are left out if either side does not know them.
+  std::vector<const Entry*> entries;  // If there are none, all.
+  ChildOptions::TakeLine take_line = [](std::string_view) {};
+  std::function<void()> on_start = [] {};
+  bool is_apart = false;
+  bool may_be_partial = false;
+  std::chrono::seconds patience = kPatience;
+};
+
+void add(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
+
+std::string bits(std::uint32_t mode, const char* execute) {
+  return std::string((mode & 4) != 0 ? "r" : "") + ((mode & 2) != 0 ? "w" : "") +
+         ((mode & 1) != 0 ? execute : "");
+}
+
+// A host that has rsync and sftp. A shell, if it has one, serves only to make files durable.
+class SshTransport final : public Transport {
+ public:
+  SshTransport(Context& context, Remote remote)
+      : Transport(std::move(remote)), context_(context), connection_(context, this->remote().ssh) {}
+
+  std::string describe(const std::string& path) const override {
+    return remote().name + ":" + path;
+  }
+
+  bool is_file_system() const override { return true; }
+
+  // Files are named in lists, which can hold anything. Locations are arguments.
+  std::string objection_to(const std::string& path, bool is_location) const override {
+    if (!is_location) return "";
+    if (std::ranges::any_of(path, is_control)) return "sftp cannot take a control character";
+    if (path.find_first_of("*?[\\") == path.npos) return "";
+    return "rsync and sftp would take * ? [ and \\ for a pattern";
+  }
+
+  std::optional<Contents> list(const std::string& folder, const ListOptions& options) override {
+    Words words{"--recursive", "--links", "-D"};
+    if (options.follows_links_out) words.emplace_back("--copy-unsafe-links");
+    if (options.depth == 1) {
+      words.front() = "--dirs";
+    } else if (options.depth > 1) {
+      std::string too_deep = "--exclude=/*";
+      for (std::size_t i = 0; i < options.depth; ++i) too_deep += "/*";
+      words.push_back(too_deep);
+    }
+    const bool is_search = !options.file_name.empty();
+    if (is_search) add(words, {"--include=*/", "--include=" + options.file_name, "--exclude=*"});
+    std::optional<std::deque<Entry>> entries = look(as_folder(folder), words, is_search);
+    return entries ? std::optional(Contents(std::move(*entries))) : std::nullopt;
+  }
+
+  std::optional<Entry> find_file(const std::string& path) override {
+    const auto entries = path == "/" ? std::nullopt : look(path, {"--dirs", "--copy-links"}, false);
+    if (!entries || entries->size() != 1 || !entries->front().is_file()) return std::nullopt;
+    return entries->front();
+  }
+
+  void lay_out(const std::string& folder, const std::vector<Entry>& entries,
+               RemoteAccess access) override {
+    if (entries.empty()) return;
+    const Workbench skeleton(context_);
+    Rsync rsync{"make folders in", Way::kOut, skeleton.path(), as_folder(folder), {"--links"}};
+    for (const Entry& entry : entries) {
+      const bool is_link = entry.type == FileType::kLink;
+      make_private_folders(skeleton.folder(), is_link ? parent_of(entry.path) : entry.path);
+      if (is_link) skeleton.folder().make_link(entry.path, entry.target);
+      rsync.entries.push_back(&entry);
+    }
+    // Without --perms, a folder inherits the setgid bit, and its files the project's group.
+    if (remote().group) add(rsync.options, {"--perms", "--chown=:" + *remote().group});
+    rsync.options.push_back(
+        fmt::format("--chmod=D{:o}", 0700 | access.others | (remote().group ? kSetgid : 0)));
+    run(rsync);
+    if (entries.front().type == FileType::kFolder) check_group(join(folder, entries.front().path));
+  }
+
+  bool send(const Load& load, Existing existing, RemoteAccess access, const Meter& meter) override {
+    if (remote().group && !is_group_checked_) {
+      const std::string probe = std::string(kDraftPrefix) + unique_suffix();
+      lay_out(load.there, {{.path = probe, .type = FileType::kFolder}}, {});
+      remove(join(load.there, probe), FileType::kFolder);
+    }
+    Rsync rsync{.verb = "write to", .way = Way::kOut, .newer_options = {"--open-noatime"}};
+    if (!has_shell()) rsync.newer_options.emplace_back("--fsync");
+    rsync.options = {"--perms", fmt::format("--chmod=Fu={},Fg={},Fo={}",
+                                            bits(access.read_only ? 05 : 07, "X"),
+                                            bits(access.others >> 3, "X"), bits(access.others, "X"))};
+    if (remote().group) rsync.options.push_back("--chown=:" + *remote().group);
+    return carry(rsync, load, existing, meter);
+  }
+
+  bool fetch(const Load& load, Existing existing, const Meter& meter) override {
+    return carry({.verb = "read", .options = {"--chmod=u+rw"}, .newer_options = {"--open-noatime"}},
+                 load, existing, meter);
+  }
+
+  bool checks_hashes(const std::string&) override { return true; }
+
+  std::vector<std::string> differing(const Load& load, bool) override {
+    std::vector<std::string> paths;
+    const auto note = [&](std::string_view line) {
+      const std::optional<Entry> entry = parse_rsync_entry(line);
+      if (entry && entry->is_file()) paths.push_back(entry->path);
+    };
+    in_streams({.verb = "check",
+                .way = Way::kOut,
+                .options = {"--dry-run", "--checksum", kRsyncEntryFormat},
+                .newer_options = {"--open-noatime"},
+                .take_line = note,
+                .patience = kPatienceToRead},
+               load, [&](const Rsync& stream, std::size_t) { run(stream); });
+    std::ranges::sort(paths);
+    paths.erase(std::unique(paths.begin(), paths.end()), paths.end());
+    return paths;
+  }
+
+  void sync(const std::string& path) override {
+    if (has_shell()) run_in_shell({"sh", "-c", kSyncScript, "sh", path}, path);
+  }
+
+  bool rename(const std::string& from, const std::string& to, bool replaces) override {
+    const ChildResult result =
+        run_sftp(context_, connection_, replaces ? "rename" : "rename -l", {from, to});
+    if (!result.succeeded()) {
+      context_.reporter.detail("sftp " + result.describe_failure());
+      return false;
+    }
+    if (has_shell()) run_in_shell({"sync", parent_of(to)}, parent_of(to));
+    return true;
+  }
+
+  void remove(const std::string& path, FileType type) override {
+    const bool is_folder = type == FileType::kFolder;
+    if (is_folder) {
+      const Workbench empty(context_);
+      run({"remove", Way::kOut, empty.path(), as_folder(path), {"--recursive", "--delete"}});
+    }
+    const ChildResult result = run_sftp(context_, connection_, is_folder ? "rmdir" : "rm", {path});
+    if (result.succeeded()) return;
+    throw Error(Failure::kIo, "cannot remove " + describe(path) + ": " + result.describe_failure());
+  }
+
+ private:
+  static std::string as_folder(const std::string& path) { return path == "/" ? path : path + "/"; }
+
+  Words command_for(const Rsync& rsync, const std::string& list, bool is_newer) const {
+    Words words{"rsync", "--rsh=ssh -T " + join_list(connection_.options(rsync.is_apart), " ")};
+    add(words, rsync.options);
+    if (is_newer) add(words, rsync.newer_options);
+    if (!list.empty()) add(words, {"--files-from=" + list, "--from0", "--no-implied-dirs"});
+    // It then travels in rsync's own protocol, where no shell or wrapper can split it.
+    if (!is_word(rsync.there, "/._-+@=,:")) words.emplace_back("-s");
+    add(words, {connection_.host() + ":" + rsync.there, as_folder(rsync.here)});
+    if (rsync.way == Way::kOut) std::swap(words.back(), words[words.size() - 2]);
+    return words;
+  }
+
+  // Returns false if it had to be run again.
+  bool run(const Rsync& rsync) {
+    std::optional<Workbench> bench;
+    const std::string list =
+        rsync.entries.empty() ? ""
+                              : bench.emplace(context_).write("list", rsync_file_list(rsync.entries));
+    return connection_.persist([&] {
+      const auto attempt = [&](bool is_newer) {
+        rsync.on_start();
+        return connection_.run(command_for(rsync, list, is_newer), rsync.patience, rsync.take_line);
+      };
+      const bool is_newer = !is_old_ && !rsync.newer_options.empty();
+      ChildResult result = attempt(is_newer);
+      if (is_newer && !result.succeeded() && mentions(result.err, {"unknown option", "or options"})) {
+        is_old_ = true;
+        result = attempt(false);
+      }
+      const bool is_partial = result.exit_code == kPartialTransfer && rsync.may_be_partial &&
+                              !mentions(result.err, {"change_dir"});
+      if (result.succeeded() || is_partial) return;
+      throw_rsync_failure(result, rsync.verb + " " + describe(rsync.there));
+    });
+  }
+
+  // A dry run of a fetch into an empty folder names all that there is.
+  std::optional<std::deque<Entry>> look(const std::string& there, Words options,
+                                        bool may_be_partial) {
+    add(options, {"--dry-run", kRsyncEntryFormat});
+    const Workbench empty(context_);
+    std::deque<Entry> entries;
+    const auto take = [&](std::string_view line) {
+      std::optional<Entry> entry = parse_rsync_entry(line);
+      if (!entry) return;
+      check_limits(describe(there), entries.size(), *entry);
+      entries.push_back(std::move(*entry));
+    };
+    try {
+      run({.verb = "list",
+           .here = empty.path(),
+           .there = there,
+           .options = options,
+           .take_line = take,
+           .on_start = [&] { entries.clear(); },
+           .may_be_partial = may_be_partial});
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNotFound || !entries.empty()) throw;
+      return std::nullopt;
+    }
+    return entries;
+  }
+
+  // Calls `body` for each share of the files at once, with the number of shares.
+  void in_streams(Rsync rsync, const Load& load,
+                  const std::function<void(Rsync&, std::size_t)>& body) {
+    rsync.here = load.here;
+    rsync.there = as_folder(load.there);
+    rsync.options.emplace_back("--copy-links");
+    const auto shares = share_out(load.files, stream_limit(context_.settings));
+    for_each_index(context_.scheduler, shares.size(), stream_limit(context_.settings), [&](std::size_t i) {
+      Rsync stream = rsync;
+      stream.entries = shares[i];
+      stream.is_apart = i > 0;
+      body(stream, shares.size());
+    });
+  }
+
+  bool carry(Rsync rsync, const Load& load, Existing existing, const Meter& meter) {
+    add(rsync.options, existing == Existing::kContinued ? Words{"--append", "--size-only"}
+                                                        : Words{"--ignore-times", "--whole-file"});
+    rsync.options.emplace_back("--info=progress2");
+    bool is_unbroken = true;
+    in_streams(rsync, load, [&](Rsync& stream, std::size_t streams) {
+      add_bwlimit(context_.settings, streams, stream.options);
+      std::uint64_t reported = 0;
+      stream.take_line = rsync_meter(meter, reported);
+      if (!run(stream)) is_unbroken = false;
+    });
+    return is_unbroken;
+  }
+
+  // rsync passes over a group that it may not give, and another one would get to read the files.
+  void check_group(const std::string& folder) {
+    if (!remote().group || is_group_checked_) return;
+    if (!has_group(context_, connection_, folder, *remote().group)) {
+      run_sftp(context_, connection_, "rmdir", {folder});
+      throw Error(Failure::kDenied,
+                  "cannot give " + describe(folder) + " to the group " + *remote().group +
+                      ": there is none of that name, or you are not in it",
+                  "correct remotes." + remote().name + ".group in the settings");
+    }
+    is_group_checked_ = true;
+  }
+
+  bool has_shell() {
+    if (!remote().shell) return false;
+    if (!has_shell_) {
+      connection_.persist([&] {
+        has_shell_ = connection_.run_there({"echo", "a shell"}, kPatience).out.ends_with("a shell\n");
+      });
+    }
+    return has_shell_.value_or(false);
+  }
+
+  void run_in_shell(const Words& sync_command, const std::string& path) {
+    connection_.persist([&] {
+      const ChildResult result = connection_.run_there(sync_command, kPatience, [](auto) {});
+      if (result.succeeded()) return;
+      const bool is_full = mentions(result.err, {"No space left", "quota exceeded"});
+      throw Error(is_full ? Failure::kNoRoom : Failure::kIo,
+                  "cannot sync " + describe(path) + ": the host's shell " + result.describe_failure(),
+                  "run the command again; for a host with no usual shell, set `shell: false`");
+    });
+  }
+
+  Context& context_;
+  Connection connection_;
+  std::optional<bool> has_shell_;
+  bool is_group_checked_ = false;
+  bool is_old_ = false;  // An rsync, here or there.
+};
+
+}  // namespace
+
+std::unique_ptr<Transport> make_ssh_transport(Context& context, Remote remote) {
+  return std::make_unique<SshTransport>(context, std::move(remote));
+}
+
+}  // namespace stage

@@ -1,0 +1,205 @@
+"""Broken connections, kills, refused logins and full disks."""
+
+import os
+import pty
+import select
+import signal
+import subprocess
+
+import pytest
+
+from support.samples import MIB, write_model
+from support.trees import contents, files, flip_byte, names, walk
+
+SIZE = 40 * MIB
+SLOWLY = ("--bwlimit", "8M")
+
+two_kinds = pytest.mark.parametrize("kind", ["mover", "s3"])
+one_kind = pytest.mark.parametrize("kind", ["mover"])
+
+
+@pytest.fixture
+def large(site):
+    return write_model(site.work / "models/large", SIZE)
+
+
+def partial_file(top):
+    """The weights of a draft, once they are well under way."""
+    found = [path for path in walk(top) if path.name == "model.safetensors"]
+    return next((path for path in found if 4 * MIB < path.stat().st_size < SIZE), None)
+
+
+def test_a_connection_cut_in_mid_file_goes_on_from_there(far, large):
+    wire = far.wire()
+
+    wire.cuts = [SIZE * 3 // 4]
+    item = far.send("pull", large, "--to", "far:fast")
+    assert not wire.cuts
+    assert wire.bytes < 1.4 * SIZE
+
+    wire.bytes, wire.cuts = 0, [SIZE * 3 // 4]
+    back = far.run("pull", far.at(item)).path
+    assert not wire.cuts
+    assert wire.bytes < 1.4 * SIZE
+    assert contents(item) == contents(back) == contents(large)
+
+
+@one_kind
+def test_retries_have_a_bound_and_a_later_run_resumes(far, large):
+    wire = far.wire()
+    wire.cuts, wire.stays_down = [SIZE // 2], True
+
+    stopped = far.run("pull", large, "--to", "far:fast", code=75)
+
+    assert stopped.err.count("trying again") == 4
+    assert "large" not in names(far.pulled)
+    wire.mend()
+    assert far.json("pull", large, "--to", "far:fast")["bytes_copied"] < 0.7 * SIZE
+    assert contents(far.pulled / "large") == contents(large)
+    assert not far.leftovers()
+
+
+@one_kind
+def test_a_draft_that_was_damaged_meanwhile_is_not_trusted(far, large):
+    process = far.start("pull", large, "--to", "far:fast", *SLOWLY)
+    process.wait_until(lambda: partial_file(far.root), "the draft has begun")
+    process.send(signal.SIGTERM)
+    process.wait(75)
+    flip_byte(partial_file(far.root), MIB)
+
+    assert contents(far.send("pull", large, "--to", "far:fast")) == contents(large)
+
+
+@one_kind
+def test_a_fetch_that_is_stopped_resumes_inside_the_file(site, far):
+    source = write_model(far.root / "work/large", SIZE)
+    process = far.start("pull", far.at(source), *SLOWLY)
+    process.wait_until(lambda: partial_file(site.root), "the fetch has begun")
+    process.send(signal.SIGTERM)
+    process.wait(75)
+
+    assert far.json("pull", far.at(source))["bytes_copied"] < SIZE - 4 * MIB
+    assert contents(site.pulled / "large") == contents(source)
+    assert not far.leftovers()
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_an_upload_without_its_manifest_does_not_exist(far, large):
+    item = far.pulled / "large"
+    process = far.start("pull", large, "--to", "far:fast", *SLOWLY)
+    process.wait_until((item / "config.json").exists, "a file has arrived")
+    process.kill()
+
+    assert far.json("ls", "far:fast")["items"] == []
+    assert "not finished" in far.run("pull", far.at(item), code=3).err
+    far.run("verify", far.at(item), code=3)
+    write_model(large, seed=1)
+    assert far.send("pull", large, "--to", "far:fast") == item
+    assert contents(item) == contents(large)
+    assert not far.leftovers()
+
+
+@one_kind
+def test_a_source_that_changes_on_the_way_is_sent_afresh(far, large):
+    process = far.start("pull", large, "--to", "far:fast", "--bwlimit", "16M")
+    process.wait_until(lambda: partial_file(far.root), "the draft has begun")
+    flip_byte(large / "model.safetensors", MIB)
+
+    assert "starting over" in process.wait().err
+    assert contents(far.pulled / "large") == contents(large)
+    assert not far.leftovers()
+
+
+@two_kinds
+def test_two_sources_that_race_for_a_name_never_mix(site, far):
+    sources = [write_model(site.work / f"{n}/tiny", seed=n) for n in range(2)]
+
+    # With a scratch each, they are as on two machines: neither waits for the other.
+    racers = [
+        far.start("pull", source, "--to", "far:fast", env={"SCRATCH": source.parent})
+        for source in sources
+    ]
+
+    items = [far.path_of(racer.wait().lines[0]) for racer in racers]
+    assert [contents(item) for item in items] == [contents(source) for source in sources]
+
+
+@one_kind
+def test_a_full_remote_is_exit_5_and_keeps_no_draft(site, far, large):
+    (far.root / "small").mkdir()
+    site.cleanup.enter_context(far.server.mounted("-ttmpfs", "-osize=8m", "x", far.root / "small"))
+
+    result = far.run("pull", large, "--to", far.at(far.root / "small"), code=5)
+
+    assert "No space left" in result.err
+    assert subprocess.check_output([*far.server.inside(), "ls", "-A", far.root / "small"]) == b""
+
+
+@one_kind
+@pytest.mark.parametrize(
+    ("host", "code", "cause", "remedy"),
+    [
+        ("expired", 6, "certificate expired at", "renew it"),
+        ("password", 6, "asks for a password", "BatchMode=yes"),
+        ("stranger", 6, "does not know the host key", "once at a terminal"),
+        ("closed", 1, "Connection refused", "compute nodes"),
+    ],
+)
+def test_a_login_that_fails_does_so_at_once_even_at_a_terminal_in_a_job(
+    site, far, model, host, code, cause, remedy
+):
+    far.configure(ssh=host)
+    _, terminal = open_terminal(site)
+
+    result = far.run(
+        *("pull", model, "--to", "far"),
+        code=code,
+        env={"SLURM_JOB_ID": "7"},
+        wrapper=("setsid", "--ctty"),
+        stdin=terminal,
+    )
+
+    assert cause in result.err
+    assert remedy in result.err
+    assert "trying again" not in result.err
+
+
+def open_terminal(site):
+    ends = pty.openpty()
+    for end in ends:
+        site.cleanup.callback(os.close, end)
+    return ends
+
+
+@one_kind
+def test_at_a_terminal_ssh_asks_once_for_all_that_follows(site, far, model):
+    key = site.outside / "key"
+    key.write_bytes((far.server.folder / "old").read_bytes())
+    key.chmod(0o600)
+    keygen = ["ssh-keygen", "-q"]
+    subprocess.run([*keygen, "-p", "-N", "open sesame", "-f", key], check=True)
+    key.with_suffix(".pub").write_bytes((far.server.folder / "old.pub").read_bytes())
+    authority = far.server.folder / "authority"
+    subprocess.run([*keygen, "-s", authority, "-I", "ann", "-n", "ann", f"{key}.pub"], check=True)
+    far.server.add_host(
+        "locked", f"IdentityFile {key}", "PubkeyAcceptedAlgorithms ssh-ed25519-cert-v01@openssh.com"
+    )
+    far.configure(ssh="locked")
+    keyboard, terminal = open_terminal(site)
+
+    process = far.start("pull", model, "--to", "far", wrapper=("setsid", "--ctty"), stdin=terminal)
+    process.wait_until(lambda: select.select([keyboard], [], [], 0)[0], "ssh asks")
+    assert b"passphrase" in os.read(keyboard, 1000)
+    os.write(keyboard, b"open sesame\n")
+
+    process.wait()
+    assert contents(far.pulled / "tiny") == contents(model)
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_wrong_keys_and_a_missing_rclone_are_named(far, model):
+    words = ("pull", model, "--to", "far")
+
+    assert "rclone config" in far.run(*words, env=far.server.environment(secret="x"), code=6).err
+    assert "rclone is not installed" in far.run(*words, env={"PATH": "/nowhere"}, code=1).err
+    assert not files(far.root)
