@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/settings/text.h"
+#include "core/settings/units.h"
 #include "io/error.h"
 
 namespace stage {
@@ -49,6 +50,16 @@ std::optional<Packing> Arguments::packing() const {
   if (word == "false" || word == "none") return Packing::kPlain;
   throw Error(Failure::kUsage, "--compress cannot be " + quote(word),
               "give it alone, or as --compress=zstd or --compress=none");
+}
+
+std::optional<Duration> Arguments::duration(const std::string& name) const {
+  if (!has(name)) return std::nullopt;
+  const std::string text = lower_case(required(name));
+  const bool is_short = text.ends_with("ms");
+  const Duration parsed = parse_duration(is_short ? text.substr(0, text.size() - 2) + "s" : text);
+  if (parsed == Duration::zero())
+    throw Error(Failure::kUsage, name + " must be above zero", "write it like 500ms or 30s");
+  return is_short ? parsed / std::milli::den : parsed;
 }
 
 std::vector<Option> with_reading_options(std::vector<Option> own) {
@@ -109,11 +120,12 @@ int exit_code_of(Failure failure) {
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(), promote_command(), latest_command(), forget_command(),
-          copy_command(), verify_command(),  sums_command(),   share_command(),
-          ls_command(),   status_command(),  track_command(),  untrack_command(),
-          pin_command(),  unpin_command(),   sweep_command(),  schedule_command(),
-          rm_command(),   restore_command(), config_command()};
+  return {pull_command(),  promote_command(), latest_command(), forget_command(),
+          copy_command(),  verify_command(),  sums_command(),   share_command(),
+          ls_command(),    status_command(),  track_command(),  untrack_command(),
+          pin_command(),   unpin_command(),   sweep_command(),  schedule_command(),
+          watch_command(), daemon_command(),  rm_command(),     restore_command(),
+          config_command()};
 }
 
 // CLI11 would take "[a,b]" for a list if one positional took both words.

@@ -52,6 +52,8 @@ class Arguments {
                                   const std::string& second) const;
   std::optional<Order> order() const;
   std::optional<Packing> packing() const;  // By --compress.
+  // As in the settings, or in "ms". Never zero.
+  std::optional<Duration> duration(const std::string& name) const;
   Filter filter() const { return {values("--include"), values("--exclude")}; }
 
   // The words of the kRest option, which may be empty ones.
@@ -117,6 +119,8 @@ Command pin_command();
 Command unpin_command();
 Command sweep_command();
 Command schedule_command();
+Command watch_command();
+Command daemon_command();
 Command rm_command();
 Command restore_command();
 Command config_command();

@@ -57,6 +57,7 @@ void Console::set_verbosity(Verbosity verbosity) {
 }
 
 void Console::also_log_to(std::unique_ptr<Output> file) {
+  logger_->sinks().resize(1);
   log_file_ = std::move(file);
   logger_->sinks().push_back(make_sink(*log_file_, "%Y-%m-%dT%H:%M:%S.%e%z [%P] %v"));
 }
@@ -85,6 +86,7 @@ void Console::warn(const std::string& message) {
 }
 
 void Console::begin_progress(std::string_view verb, std::uint64_t total_bytes) {
+  if (!shows_progress_) return;
   meter_.emplace(verb, total_bytes, Scheduler::now());
   columns_ = err_.terminal_columns();
   next_report_ = Scheduler::now() + (columns_ ? Duration(kBarInterval) : kFirstLineAfter);

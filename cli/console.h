@@ -30,7 +30,9 @@ class Console final : public Reporter {
   Console& operator=(const Console&) = delete;
 
   void set_verbosity(Verbosity verbosity);
-  void also_log_to(std::unique_ptr<Output> file);
+  void also_log_to(std::unique_ptr<Output> file);  // In place of any earlier one.
+  void hide_progress() { shows_progress_ = false; }
+  void forget_warnings() { warned_.clear(); }
   void fail(const Error& error);
 
   void detail(const std::string& message) override;
@@ -52,6 +54,7 @@ class Console final : public Reporter {
   std::optional<ProgressMeter> meter_;
   std::optional<std::size_t> columns_;
   Instant next_report_;
+  bool shows_progress_ = true;
   bool bar_is_showing_ = false;
 };
 

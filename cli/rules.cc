@@ -55,6 +55,10 @@ std::vector<Option> rule_options() {
   options.reserve(kFlags.size());
   for (const Flag& flag : kFlags)
     options.push_back({flag.name, Option::kValue, std::string(flag.value_name), flag.help});
+  options.insert(
+      options.end(),
+      {{"--metric", Option::kValue, "NAME", "What best goes by (default: the trainer's own)"},
+       {"--mode", Option::kValue, "min|max", "Which end of the metric is best"}});
   return options;
 }
 

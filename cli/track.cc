@@ -34,13 +34,10 @@ Command track_command() {
   std::vector<Option> options = rule_options();
   options.insert(options.begin(),
                  {"PATH", Option::kRequired, "", "A run, a folder of runs, or other data"});
-  options.insert(
-      options.end(),
-      {{"--metric", Option::kValue, "NAME", "What best goes by (default: the trainer's own)"},
-       {"--mode", Option::kValue, "min|max", "Which end of the metric is best"},
-       {"--share", Option::kSwitch, "", "Let the project's group read what is rescued"},
-       compress_option("what is rescued"),
-       dry_run_option()});
+  options.insert(options.end(),
+                 {{"--share", Option::kSwitch, "", "Let the project's group read what is rescued"},
+                  compress_option("what is rescued"),
+                  dry_run_option()});
   return {"track", "Have the sweep prune a path by rules, and rescue it from the purge",
           "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1",
           with_reading_options(options), run_track};

@@ -3,9 +3,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <utility>
 
 #include "io/error.h"
@@ -15,6 +17,7 @@ namespace {
 
 constexpr std::size_t kDefaultColumns = 80;
 constexpr int kFullPipeWaitMs = 60'000;
+constexpr int kOldLogs = 3;
 
 class DescriptorOutput final : public Output {
  public:
@@ -49,6 +52,35 @@ class DescriptorOutput final : public Output {
   const std::string name_;
 };
 
+// Not spdlog's sink, which cannot give a file its mode. It goes by the file that has the name now,
+// so that another process may rotate or remove that.
+class RotatingOutput final : public Output {
+ public:
+  RotatingOutput(std::string path, std::uint32_t mode, std::uint64_t max_bytes)
+      : path_(std::move(path)), mode_(mode), max_bytes_(max_bytes) {
+    append_to_file(path_, mode_);
+  }
+
+  void write(std::string_view text) override {
+    struct stat status{};
+    if (::lstat(path_.c_str(), &status) == 0 && S_ISREG(status.st_mode) && status.st_size > 0 &&
+        status.st_size + text.size() > max_bytes_) {
+      for (int age = kOldLogs; age > 0; --age)
+        (void)std::rename(name_at(age - 1).c_str(), name_at(age).c_str());
+    }
+    append_to_file(path_, mode_)->write(text);
+  }
+
+ private:
+  std::string name_at(int age) const {
+    return age == 0 ? path_ : path_ + "." + std::to_string(age);
+  }
+
+  const std::string path_;
+  const std::uint32_t mode_;
+  const std::uint64_t max_bytes_;
+};
+
 }  // namespace
 
 std::unique_ptr<Output> standard_output() {
@@ -63,6 +95,11 @@ std::unique_ptr<Output> append_to_file(const std::string& path, std::uint32_t mo
   const int fd = ::open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, mode);
   if (fd < 0) throw Error::from_errno(errno, "open", path);
   return std::make_unique<DescriptorOutput>(fd, path);
+}
+
+std::unique_ptr<Output> rotating_file(const std::string& path, std::uint32_t mode,
+                                      std::uint64_t max_bytes) {
+  return std::make_unique<RotatingOutput>(path, mode, max_bytes);
 }
 
 }  // namespace stage

@@ -24,5 +24,8 @@ class Output {
 std::unique_ptr<Output> standard_output();
 std::unique_ptr<Output> standard_error();
 std::unique_ptr<Output> append_to_file(const std::string& path, std::uint32_t mode);
+// The same, but a regular file that would outgrow `max_bytes` becomes PATH.1, and three are kept.
+std::unique_ptr<Output> rotating_file(const std::string& path, std::uint32_t mode,
+                                      std::uint64_t max_bytes);
 
 }  // namespace stage

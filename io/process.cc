@@ -31,6 +31,8 @@ constexpr int kIoPriorityOfThread = 1;
 
 std::atomic<int> stop_signal{0};
 std::atomic<bool> has_hangup{false};
+std::atomic<bool> catches_first_stop{false};
+std::atomic<bool> has_had_first_stop{false};
 
 // What prepare_process() found.
 struct {
@@ -133,8 +135,14 @@ void lower_priority() {
 }
 
 void note_signal(int signal) {
-  if (signal != SIGUSR2 && signal != SIGALRM && signal != SIGURG) stop_signal = signal;
+  if (signal == SIGUSR2 || signal == SIGALRM || signal == SIGURG) return;
+  if (signal == SIGXCPU || !catches_first_stop || has_had_first_stop.exchange(true))
+    stop_signal = signal;
 }
+
+void catch_first_stop() { catches_first_stop = true; }
+bool has_first_stop() { return has_had_first_stop; }
+bool was_signalled_to_stop() { return stop_signal != 0 && stop_signal != SIGXCPU; }
 
 void catch_hangups() {
   struct sigaction action{};

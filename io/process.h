@@ -29,6 +29,13 @@ void note_signal(int signal);
 void catch_hangups();
 bool take_hangup();
 
+// From now on the first signal that would ask for a stop only sets has_first_stop().
+void catch_first_stop();
+bool has_first_stop();
+
+// Whether a stop was asked for, and is not just forced by the limit on CPU time.
+bool was_signalled_to_stop();
+
 // Why the process should stop: SIGTERM, SIGINT, SIGHUP, SIGUSR1, or its CPU time running out.
 // Cheap enough to ask for every piece.
 std::optional<std::string> process_stop_reason();

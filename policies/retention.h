@@ -24,6 +24,8 @@ struct RetentionRules {
   // Of what the rules above keep, the oldest go until the run is no larger.
   std::uint64_t max_bytes = 0;
 
+  bool operator==(const RetentionRules&) const = default;
+
   bool has_keep_rule() const;
   bool may_drop() const { return has_keep_rule() || max_bytes > 0; }
 };

@@ -30,10 +30,15 @@ class FileBytes final : public Bytes {
 
 // A trainer that saves over the file may have cut it since. The rest then reads as zeros, as it
 // would if the trainer had made it full length first.
-std::unique_ptr<Bytes> bytes_of(File file, std::uint64_t size) {
+std::unique_ptr<Bytes> bytes_of(std::shared_ptr<const File> file, std::uint64_t size) {
   return std::make_unique<FileBytes>(
-      size, [shared = std::make_shared<File>(std::move(file))](
-                std::uint64_t offset, std::span<std::byte> part) { shared->read(offset, part); });
+      size, [shared = std::move(file)](std::uint64_t offset, std::span<std::byte> part) {
+        shared->read(offset, part);
+      });
+}
+
+std::unique_ptr<Bytes> bytes_of(File file, std::uint64_t size) {
+  return bytes_of(std::make_shared<const File>(std::move(file)), size);
 }
 
 std::unique_ptr<Bytes> bytes_of(std::function<void(Pass)> read, std::uint64_t size) {

@@ -59,11 +59,20 @@ Listing::Listing(Context& context, Folder root, Links links, Contents contents)
       root_(std::move(root)),
       links_(links),
       contents_(std::move(contents)),
-      tree_(root_, links) {}
+      tree_(root_, links),
+      held_(context, root_.path()) {}
 
 Listing::Listing(Context& context, const std::string& folder)
     : Listing(context, context.disk.open_folder(folder), Links::kKeep, {}) {
   contents_ = list_folder(context, root_);
+}
+
+void Listing::hold_open() {
+  std::vector<const Entry*> files;
+  for (const Entry& entry : contents_.entries()) {
+    if (entry.is_file() && !supplied_.contains(entry.path)) files.push_back(&entry);
+  }
+  held_.hold(files, [this](const Entry& file) { return open_stored(file); });
 }
 
 void Listing::wait_out_tick() const {
@@ -108,6 +117,8 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
 std::unique_ptr<Bytes> Listing::open(const Entry& file) {
   if (file.form.is_packed() || supplied_.contains(file.path))
     return bytes_of([this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());
+  if (const std::shared_ptr<BulkFile> held = held_.find(file))
+    return bytes_of(std::shared_ptr<const File>(held, &held->file()), file.size());
   std::optional<File> stored =
       tree_.folder_holding(file.path)->find_file(name_of(file.path), links_);
   if (!stored) throw ChangedError(root_.path_of(file.path));
@@ -149,8 +160,12 @@ void Listing::run_pass(const Entry& file, BulkFile& stored, const Pass& pass) {
 
 void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
   const std::string path = root_.path_of(file.stored_path());
-  BulkFile opened = open_stored(file);
-  const auto is_unchanged = [&] { return opened.file().status().stamp == file.stamp; };
+  const std::shared_ptr<BulkFile> held = held_.find(file);
+  std::optional<BulkFile> own;
+  BulkFile& opened = held ? *held : own.emplace(open_stored(file));
+  const auto is_unchanged = [&] {
+    return held ? held_.is_unchanged(file) : opened.file().status().stamp == file.stamp;
+  };
   // The pieces of a large file are put to use before the check at its end.
   if (is_large(file.size()) && !is_unchanged()) throw ChangedError(path);
   if (from_storage) opened.file().drop_cache();

@@ -11,6 +11,7 @@
 #include "core/context.h"
 #include "core/formats/bytes.h"
 #include "core/items/contents.h"
+#include "core/items/held_files.h"
 #include "io/tree.h"
 
 namespace stage {
@@ -64,6 +65,10 @@ class Listing {
   // For when another program reads the same files at about the same time.
   void read_through_cache() { reads_through_cache_ = true; }
 
+  // From now on the files can be read though they are deleted, as far as HeldFiles allows.
+  void hold_open();
+  const HeldFiles& held() const { return held_; }
+
   // Must come before any reading, so that a later change shows in the stamps.
   void wait_out_tick() const;
 
@@ -102,6 +107,7 @@ class Listing {
   std::map<std::string, PublishedSum> expected_;
   Salvage salvage_;
   bool reads_through_cache_ = false;
+  HeldFiles held_;
 };
 
 }  // namespace stage

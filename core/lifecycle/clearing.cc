@@ -32,11 +32,13 @@ std::set<std::string> folders_with_drafts(Context& context, Copies& copies, cons
 }  // namespace
 
 Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const Tier& tier,
-                          const std::function<bool(const std::string& origin)>& is_missed) {
+                          const std::function<bool(const std::string& origin)>& is_missed,
+                          const std::function<bool(const Trashed&)>& only) {
   const Trash trash(context, context.root_of(tier));
   Steps steps;
   for (const Trashed& entry : trash.entries()) {
     if (!entry.can_be_restored() || entry.time + tier.keep_trash > context.caller.now()) continue;
+    if (only && !only(entry)) continue;
     const auto why_it_stays = [&holds, entry] {
       return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";
     };

@@ -16,7 +16,7 @@ Fate fate_in(Context& context, const std::string& path) {
 // What was kept in its place may have gone since the plan was made.
 void check_essentials(Context& context, const Series& series, const std::string& path) {
   for (const Holding& holding : series.holdings) {
-    if (!holding.verdict.is_essential) continue;
+    if (!holding.verdict.is_essential || !holding.verdict.keep) continue;
     const Checkpoint& checkpoint = holding.checkpoint;
     std::optional<Item> copy =
         checkpoint.is_copy ? Item::find_usable(context, holding.paths.front()) : std::nullopt;

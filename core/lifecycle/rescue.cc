@@ -87,6 +87,18 @@ std::string usable_name(const std::string& name) {
   }
 }
 
+void remember_copy(Context& context, const Parcel& parcel, const Checkpoint& checkpoint,
+                   const std::string& item) {
+  pin_base_model_of(context, item);
+  context.keep_books("remember the copies of " + parcel.run.path, [&] {
+    change_run_record(context, parcel.run.path, [&](RunRecord& record) {
+      add_recent(record.copy_folders, parent_of(item));
+      if (record.finished_save.empty() && checkpoint.inspection->resumable)
+        record.finished_save = parcel.name;
+    });
+  });
+}
+
 Parcel parcel_of(Context& context, const Risk& risk) {
   Parcel parcel = risk.bundle != nullptr
                       ? parcel_of(context, *risk.bundle)
@@ -160,15 +172,8 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
   const Outcome outcome = deliver(context, risk, parcel, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
-  if (risk.holding == nullptr) return;
-  pin_base_model_of(context, outcome.item);
-  context.keep_books("remember the copies of " + parcel.run.path, [&] {
-    change_run_record(context, parcel.run.path, [&](RunRecord& record) {
-      add_recent(record.copy_folders, folder);
-      if (record.finished_save.empty() && risk.holding->checkpoint.inspection->resumable)
-        record.finished_save = parcel.name;
-    });
-  });
+  if (risk.holding != nullptr)
+    remember_copy(context, parcel, risk.holding->checkpoint, outcome.item);
 }
 
 // A quota that nobody could read shows only when the copy fails.
@@ -277,6 +282,18 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
 }
 
 }  // namespace
+
+Outcome copy_live_save(Context& context, const Series& series, const Checkpoint& checkpoint,
+                       const std::string& folder, const TransferOptions& options) {
+  Parcel parcel = parcel_of(context, series, checkpoint);
+  parcel.spec.force = false;
+  // Files that leave a folder which is saved over are part of the next save's doing.
+  parcel.spec.holds_files_open = checkpoint.save->step || parcel.spec.is_lone_file();
+  Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
+  Outcome outcome = transfer(context, parcel.spec, versions, options);
+  remember_copy(context, parcel, checkpoint, outcome.item);
+  return outcome;
+}
 
 Steps plan_rescues(const Scope& scope, Holds& holds, Copies& copies, Spaces& spaces,
                    std::vector<Risk> risks, std::vector<Unrescued>& unrescued) {

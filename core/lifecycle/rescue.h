@@ -5,6 +5,7 @@
 
 #include "core/lifecycle/risks.h"
 #include "core/space/spaces.h"
+#include "core/transfer/transfer.h"
 
 namespace stage {
 
@@ -15,6 +16,10 @@ struct Unrescued {
   Time deadline;
   Error why;
 };
+
+// Copies a complete save into `folder` as a rescue would, while its trainer may still delete it.
+Outcome copy_live_save(Context& context, const Series& series, const Checkpoint& checkpoint,
+                       const std::string& folder, const TransferOptions& options);
 
 // Copies each risk to the first rescue tier with room, where `promote` would put it: the essential
 // ones first, and the others while a tenth of the quota stays free. Adds those that fit nowhere to

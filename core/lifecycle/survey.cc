@@ -68,7 +68,8 @@ bool Survey::visit(const std::string& path) {
   if (in_saves_.contains(path)) return true;
 
   // A tier's root is never one bundle, and its files have nothing to do with each other.
-  const bool is_root = path == context_.root_of(*context_.tier_of(path));
+  const Tier* tier = context_.tier_of(path);
+  const bool is_root = tier != nullptr && path == context_.root_of(*tier);
   bool is_mixed = is_root;
   std::vector<std::string> wholes;
   std::vector<std::string> files;

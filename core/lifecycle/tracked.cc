@@ -96,6 +96,11 @@ bool remove_tracked(Context& context, const std::string& path) {
   return true;
 }
 
+std::optional<Stamp> stamp_of_tracked(Context& context) {
+  const std::optional<Folder> folder = UserState(context, kSection).find();
+  return folder ? std::optional(folder->status().stamp) : std::nullopt;
+}
+
 const Tracked* tracked_holding(const std::vector<Tracked>& all, const std::string& path) {
   const Tracked* innermost = nullptr;
   for (const Tracked& tracked : all) {

@@ -38,6 +38,9 @@ void write_tracked(Context& context, const Tracked& tracked);
 // Returns whether it was tracked.
 bool remove_tracked(Context& context, const std::string& path);
 
+// Changes when a path is tracked, tracked again or untracked. Nothing if none ever was.
+std::optional<Stamp> stamp_of_tracked(Context& context);
+
 // The innermost of `all` that holds the resolved `path`, whose rules it follows; or null.
 const Tracked* tracked_holding(const std::vector<Tracked>& all, const std::string& path);
 

@@ -78,7 +78,7 @@ class Trial {
     const auto resumes = [](const Holding& holding) {
       return holding.checkpoint.inspection->resumable;
     };
-    if (!tier->purge_after || std::ranges::none_of(all_, resumes)) return;
+    if (tier == nullptr || !tier->purge_after || std::ranges::none_of(all_, resumes)) return;
     for (Holding& holding : all_) {
       if (!holding.checkpoint.save || !is_complete(holding) || resumes(holding) ||
           !may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now()))
@@ -198,9 +198,9 @@ class Trial {
       is_lasting_ = false;
       return "it was edited or damaged after it was published";
     }
-    std::string hold = context_.tier_of(holding.paths.front())->auto_remove
-                           ? hold_on(holds_, holding)
-                           : "auto_remove is off";
+    const Tier* tier = context_.tier_of(holding.paths.front());
+    std::string hold =
+        tier == nullptr || tier->auto_remove ? hold_on(holds_, holding) : "auto_remove is off";
     if (!hold.empty()) is_lasting_ = false;
     return hold;
   }

@@ -102,6 +102,7 @@ Source::Source(Context& context, const SourceSpec& spec)
                 "check the pattern, and quote it so that the shell leaves it alone");
   }
   for (const auto& [name, text] : spec.added_files) listing_.supply(name, text);
+  if (spec.holds_files_open) listing_.hold_open();
   if (!spec.names.empty()) return;
   item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
   if (spec.force) return;
@@ -190,6 +191,9 @@ void Source::check_unchanged() {
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound || seen == is_there.size()) throw;
   }
+  // If one of several files was replaced, the listing may have mixed two saves.
+  const bool has_left = seen < is_there.size() || (changed && contents().files() == 1);
+  if (has_left && listing_.held().are_all_unchanged()) return;
   if (seen < is_there.size()) {
     const auto gone = std::ranges::find(is_there, false) - is_there.begin();
     throw Error(Failure::kDamaged,

@@ -38,6 +38,7 @@ struct SourceSpec {
   bool keeps_links_out = false;       // As links, in place of what they lead to.
   bool keeps_dangling_links = false;  // Where they point into the tree.
   bool keeps_packed_files = false;    // As files like any other, in place of their originals.
+  bool holds_files_open = false;      // So that the copy finishes though they are deleted.
   bool force = false;                 // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
   std::function<Examination(Source&)> examine;
@@ -93,7 +94,8 @@ class Source {
   void check_apart_from(const std::string& destination) const;
 
   // After reading: lists it again. Throws ChangedError if it has changed, and Failure::kDamaged if
-  // files have gone, since what is being deleted is not worth another try.
+  // files have gone, since what is being deleted is not worth another try. What was held open
+  // may have gone.
   void check_unchanged();
 
   // What an item made from it says about itself.

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from support.lifecycle import limit_work
 from support.lifecycle import DUE_DAYS, actions, steps_in, sweep, trash, write_data, write_saves
 from support.matrix import once, twice
 from support.runs import (
@@ -39,11 +40,6 @@ def rescued(site):
 
 def descriptions(top):
     return sorted(describe(path) for path in files(top).values())
-
-
-def limit_work(site, used, limit):
-    tiers = {"work": {"quota_command": f"echo {used} {limit}"}, "scratch": {"rescue_to": ["work"]}}
-    site.configure(tiers=tiers)
 
 
 def test_what_is_kept_and_due_is_copied_once_and_the_run_is_left_alone(site, run, rescued):

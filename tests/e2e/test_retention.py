@@ -494,3 +494,12 @@ def test_a_size_cap_drops_nothing_if_it_cannot_tell_the_best(site, run, flags):
         write_evaluated(run, step, eval_accuracy=1 / step, eval_f1=0.5)
 
     assert kept(site, run, "--max-size", "1B", *flags.split()) == [1, 2, 3]
+
+
+@once
+def test_the_best_goes_like_any_other_if_no_rule_keeps_it(site, run):
+    for step, loss in (1, 0.9), (2, 0.1), (3, 0.5), (4, 0.6):
+        write_evaluated(run, step, eval_loss=loss)
+    site.run("track", run, "--keep-last", "1")
+
+    assert sweep(site) == [("trash", run / f"checkpoint-{step}") for step in (1, 2, 3)]

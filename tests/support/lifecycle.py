@@ -36,6 +36,12 @@ def write_data(folder: Path, size: int = DATA_BYTES, *, seed: int = 0) -> Path:
     return write_files(folder, f"{folder.name}.dat", size=size, seed=seed)
 
 
+def limit_work(site: Site, used: str, limit: str) -> None:
+    """Gives `work` a quota, and makes it the only tier to rescue to."""
+    tiers = {"work": {"quota_command": f"echo {used} {limit}"}, "scratch": {"rescue_to": ["work"]}}
+    site.configure(tiers=tiers)
+
+
 def steps_in(run: Path) -> list[int]:
     """The steps of the Trainer's checkpoints that lie in `run`."""
     saves = (name for name in names(run) if name.startswith("checkpoint-"))

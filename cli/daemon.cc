@@ -1,0 +1,77 @@
+#include "cli/command.h"
+#include "cli/console.h"
+#include "core/places/record_file.h"
+#include "core/read_settings.h"
+#include "core/settings/units.h"
+#include "daemon/service.h"
+#include "io/process.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::seconds kUsualInterval{15};
+constexpr std::chrono::days kUsualSweepInterval{1};
+constexpr std::uint64_t kUsualLogBytes = 8 << 20;
+constexpr std::uint64_t kLeastLogBytes = 4 << 10;
+
+void open_log(const Invocation& invocation) {
+  Context& context = invocation.context;
+  const std::optional<std::string> size = invocation.arguments.value("--log-size");
+  const std::uint64_t max_bytes = size ? parse_size(*size) : kUsualLogBytes;
+  if (max_bytes < kLeastLogBytes)
+    throw Error(Failure::kUsage, "--log-size must be at least 4K", "give a unit, as in 8M");
+  const std::optional<std::string> named = invocation.arguments.value("--log-file");
+  context.keep_books("open the log", [&] {
+    invocation.console.also_log_to(
+        named ? rotating_file(context.caller.absolute(*named), 0666 & ~context.caller.umask,
+                              max_bytes)
+              : rotating_file(UserState(context, "log").make().path_of("daemon.log"), 0600,
+                              max_bytes));
+  });
+}
+
+void run_daemon(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  Context& context = invocation.context;
+  const ServiceRequest request{
+      .interval = arguments.duration("--interval").value_or(kUsualInterval),
+      .sweep_every = arguments.duration("--sweep-every").value_or(kUsualSweepInterval),
+      .deletes_at_once = arguments.has("--now"),
+      .read_settings =
+          [&] {
+            std::map<std::string, std::string> flags;
+            for (const SettingInForce& setting : context.settings.in_force) {
+              if (const auto typed = arguments.value(setting.origin)) flags[setting.key] = *typed;
+            }
+            return read_settings(context.caller, arguments.value("--config"), flags);
+          },
+      .start_afresh = [&] { invocation.console.forget_warnings(); }};
+  open_log(invocation);
+  catch_hangups();
+  context.reporter.note("started");
+  try {
+    serve(context, request);
+  } catch (const Error& error) {
+    // At the limit on CPU time it fails, so that whatever started it does so again.
+    if (error.failure() != Failure::kStopped || !was_signalled_to_stop()) throw;
+  }
+  context.reporter.note("stopped");
+}
+
+}  // namespace
+
+Command daemon_command() {
+  return {
+      "daemon",
+      "Watch all tracked paths and sweep, as a service in the foreground",
+      "stage daemon --sweep-every 12h",
+      with_reading_options(
+          {{"--interval", Option::kValue, "DURATION", "How often to look (default: 15s)"},
+           {"--sweep-every", Option::kValue, "DURATION", "How often to sweep (default: 1d)"},
+           {"--now", Option::kSwitch, "", "Delete the copies that watching drops, with no trash"},
+           {"--log-size", Option::kValue, "SIZE", "Rotate the log at this size (default: 8M)"}}),
+      run_daemon,
+      Command::Via::kNone};
+}
+
+}  // namespace stage

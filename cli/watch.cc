@@ -1,0 +1,82 @@
+#include "daemon/watch.h"
+#include "cli/console.h"
+#include "cli/rules.h"
+#include "core/text.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::seconds kUsualInterval{5};
+
+WatchRequest request_from(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const Duration interval = arguments.duration("--interval").value_or(kUsualInterval);
+  WatchRequest request{
+      .run = arguments.required("RUN"),
+      .command = arguments.rest(),
+      .rules = rules_from(arguments),
+      .best = best_rule_from(arguments),
+      .deletes_at_once = arguments.has("--now"),
+      .options = {
+          .copy = {.to = arguments.value("--to").value_or(invocation.context.settings.promote_to),
+                   .is_typed = true,
+                   .verify = arguments.has("--verify"),
+                   .packing = arguments.packing()},
+          .pace = {interval, Duration::zero()}}};
+  if ((request.best.metric || request.best.mode) && !request.rules.may_drop())
+    throw Error(Failure::kUsage, "--metric and --mode need a rule",
+                "add one such as --keep-best 1");
+  return request;
+}
+
+void run_watch(const Invocation& invocation) {
+  WatchRequest request = request_from(invocation);
+  // The command has standard output and the terminal's last line to itself.
+  if (!request.command.empty()) invocation.console.hide_progress();
+  std::uint64_t promoted = 0;
+  request.options.on_promoted = [&](const Outcome& outcome) {
+    ++promoted;
+    if (request.command.empty() && !invocation.wants_json())
+      invocation.out.write(outcome.path + "\n");
+  };
+  const WatchReport report = watch(invocation.context, request);
+  invocation.console.note(
+      "promoted " + count_of(promoted, "checkpoint") + " of " + report.run +
+      (report.missed > 0 ? ", and missed " + std::to_string(report.missed) : ""));
+  invocation.exit_code = report.command_exit_code;
+  if (report.failure) {
+    invocation.console.fail(Error(report.failure->failure(),
+                                  std::string("the last promote failed: ") + report.failure->what(),
+                                  report.failure->remedy()));
+    if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(report.failure->failure());
+  }
+  if (!invocation.wants_json()) return;
+  print_json(invocation.out, {{"run", report.run},
+                              {"path", report.failure ? Json() : Json(report.path)},
+                              {"promoted", promoted},
+                              {"missed", report.missed},
+                              {"command_exit_code",
+                               request.command.empty() ? Json() : Json(report.command_exit_code)}});
+}
+
+}  // namespace
+
+Command watch_command() {
+  std::vector<Option> options{
+      {"RUN", Option::kRequired, "", "The folder that the trainer saves into"},
+      {"COMMAND", Option::kRest, "", "After --: the trainer, with its arguments"},
+      {"--to", Option::kValue, "WHERE", "A tier, or a folder in one (default: work)"},
+      {"--interval", Option::kValue, "DURATION", "How often to look (default: 5s)"},
+      {"--now", Option::kSwitch, "", "Delete the copies that the rules drop, with no trash"},
+      {"--verify", Option::kSwitch, "", "Read each copy back from storage"},
+      compress_option("the copies")};
+  for (Option& option : rule_options()) options.push_back(std::move(option));
+  return {"watch",
+          "Promote a run's checkpoints while it trains",
+          "stage watch \"$SCRATCH/runs/ft\" --keep-last 2 -- srun python train.py",
+          with_reading_options(options),
+          run_watch,
+          Command::Via::kNone};
+}
+
+}  // namespace stage

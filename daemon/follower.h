@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "daemon/lookout.h"
+#include "daemon/misses.h"
+#include "daemon/round.h"
+
+namespace stage {
+
+struct WatchOptions {
+  CopyOptions copy;
+  Pace pace;
+  // Optional. Called for each checkpoint that is copied.
+  std::function<void(const Outcome&)> on_promoted;
+};
+
+// Chooses what to promote of one run, round by round. It remembers only the saves that are there.
+class Follower {
+ public:
+  // Of what was saved before `since`, only the newest and the best are promoted.
+  Follower(const std::string& run, const WatchOptions& options, Time since);
+
+  // Promotes the newest and the best; or if those are done, one other that the rules keep. Warns
+  // of what fails. Returns whether it tried any, so that another round is due.
+  bool follow(Context& context, Round& round);
+
+  // Promotes the newest and the best, or throws. Returns the path of the newest's copy. With
+  // `trainer_has_ended`, a last save that is not whole is a failure too.
+  std::string finish(Context& context, Round& round, bool trainer_has_ended);
+
+  // What failed is tried again, after a pause that doubles.
+  void note_failure();
+  bool is_retry_due() const { return retry_at_ && *retry_at_ <= Scheduler::now(); }
+  void begin_retry();
+
+  std::uint64_t missed() const { return misses_.count(); }
+
+ private:
+  struct Choice {
+    const Series* series;
+    const Holding* holding;
+  };
+
+  std::vector<Choice> choose(Survey& survey);
+  Outcome promote(Context& context, Round& round, Choice choice, bool is_last);
+
+  const WatchOptions& options_;
+  const Time since_;
+  Misses misses_;
+  std::set<std::uint64_t> promoted_;  // Both hold states of saves.
+  std::set<std::uint64_t> failed_;
+  std::optional<Instant> retry_at_;
+  Duration retry_pause_{};
+  Instant next_emptying_;
+};
+
+}  // namespace stage

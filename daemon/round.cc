@@ -1,0 +1,161 @@
+#include "daemon/round.h"
+
+#include <algorithm>
+
+#include "core/lifecycle/clearing.h"
+#include "core/lifecycle/pruning.h"
+#include "core/lifecycle/rescue.h"
+#include "core/lifecycle/verdicts.h"
+#include "core/places/lookup.h"
+#include "core/settings/units.h"
+#include "core/text.h"
+#include "core/trash/trash.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+Tracked rules_of(const Scope& scope, const std::string& run) {
+  const Tracked* holder = tracked_holding(scope.all_tracked, run);
+  Tracked tracked = holder != nullptr ? *holder : Tracked();
+  tracked.path = run;
+  return tracked;
+}
+
+bool has_whole_copy(const Series& series) {
+  return std::ranges::any_of(series.holdings, [](const Holding& holding) {
+    return holding.checkpoint.is_copy && is_complete(holding);
+  });
+}
+
+}  // namespace
+
+std::string checkpoints_folder(Context& context, const CopyOptions& options,
+                               const std::string& run) {
+  std::string folder = locate_where(context, options.to, kPromotedFolder).folder;
+  if (context.tier_of(folder) == nullptr) {
+    throw Error(Failure::kUsage, folder + " is in no tier, so no rule could look after the copies",
+                "choose a tier, or add one that holds it to the settings");
+  }
+  if (is_within(folder, run)) {
+    throw Error(Failure::kUsage, "the destination " + folder + " lies in " + run,
+                "name the run's own folder, or choose another place with --to");
+  }
+  return folder;
+}
+
+Round::Round(const Scope& scope, History& history, const std::string& run,
+             const CopyOptions& options, Time horizon)
+    : context_(scope.context),
+      history_(history),
+      options_(options),
+      checkpoints_(checkpoints_folder(context_, options, run)),
+      holds_(context_),
+      copies_(context_),
+      spaces_(context_, holds_, copies_),
+      survey_(scope, rules_of(scope, run), copies_, [this](const Error& error) {
+        context_.reporter.warn(error.what());
+        if (!first_problem_) first_problem_ = error;
+      }) {
+  for (const std::string& path : {run, checkpoints_}) {
+    const Tier* tier = context_.tier_of(path);
+    if (const auto trouble = tier != nullptr ? scope.trouble_with(*tier) : std::nullopt)
+      throw Error(*trouble);
+  }
+  for (Series& series : survey_.series()) {
+    const auto is_recent = [&](const Holding& one) { return one.usage.last_change > horizon; };
+    if (std::ranges::any_of(series.holdings, is_recent)) judge(context_, holds_, survey_, series);
+  }
+}
+
+void Round::drop_copies() {
+  const auto is_dropped_copy = [](const Holding& holding) {
+    return holding.checkpoint.is_copy && !holding.verdict.keep;
+  };
+  for (const Series& series : survey_.series()) {
+    if (std::ranges::none_of(series.holdings, is_dropped_copy)) continue;
+    Series copies = series;
+    std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint.is_copy; });
+    const std::vector<Holding> among_saves = copies.holdings;
+    judge(context_, holds_, survey_, copies);
+    for (std::size_t i = 0; i < among_saves.size(); ++i)
+      copies.holdings[i].verdict.keep |= among_saves[i].verdict.keep;
+    perform(plan_drops(context_, holds_, copies_, spaces_, copies));
+  }
+}
+
+void Round::empty_trash() {
+  for (const Series& series : survey_.series()) {
+    if (!series.is_judged || !has_whole_copy(series)) continue;
+    const std::string folder = folder_for(series, Reserve::kNo);
+    perform(Trash(context_, folder).plan_recovery(folder));
+    perform(plan_to_empty_trash(
+        context_, holds_, spaces_, *context_.tier_of(folder),
+        [](const std::string&) { return false; },
+        [&](const Trashed& entry) {
+          return entry.fate == Fate::kDropped && parent_of(entry.origin) == folder;
+        }));
+  }
+}
+
+void Round::perform(const Steps& steps) {
+  for (const Step& step : steps) {
+    try {
+      history_.perform(step);
+      context_.reporter.note(describe(context_, step));
+    } catch (const Doubt& doubt) {
+      context_.reporter.note(doubt.what());
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
+      context_.reporter.warn("could not " + step.verb + " " + step.path + ": " + error.what());
+    }
+  }
+}
+
+std::string Round::folder_for(const Series& series, Reserve reserve) {
+  return folder_for_run(context_, checkpoints_, series.run, reserve);
+}
+
+Outcome Round::promote(const Series& series, const Holding& holding, bool may_fill) {
+  const std::string folder = folder_for(series, Reserve::kYes);
+  const Checkpoint& checkpoint = holding.checkpoint;
+  const auto is_its_copy = [&](const Copies::Made& made) {
+    const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
+    return facts && facts->position.saved == checkpoint.position.saved &&
+           parent_of(made.item.path()) == folder;
+  };
+  if (!may_fill && std::ranges::none_of(copies_.made_from(checkpoint.path), is_its_copy))
+    keep_a_tenth_free(series, holding, folder);
+  return copy_live_save(
+      context_, series, checkpoint, folder,
+      {.verify = options_.verify,
+       .keeps_access = !options_.is_typed && !survey_.tracked().share,
+       .packing = options_.packing ? options_.packing : survey_.tracked().packing});
+}
+
+// Where copies only take each other's place, the newest and the best may use all the room.
+void Round::keep_a_tenth_free(const Series& series, const Holding& holding,
+                              const std::string& folder) {
+  Space space(context_, holds_, copies_, folder);
+  if (const std::optional<Steps> steps = space.plan_room(holding.usage.size, Margin::kTenth))
+    return perform(*steps);
+  const Trash trash(context_, folder);
+  std::uint64_t trashed_bytes = 0;
+  for (const Trashed& entry : trash.entries()) {
+    if (parent_of(entry.origin) == folder) trashed_bytes += trash.size_of(entry).bytes;
+  }
+  const bool has_rules = survey_.tracked().rules.may_drop();
+  if (holding.verdict.is_essential && trashed_bytes == 0 && (has_rules || !has_whole_copy(series)))
+    return;
+  std::string remedy = "see stage status, and free some space";
+  if (!has_rules) {
+    remedy = "give it rules, as in: stage track " + shell_quote(series.run.path) + " --keep-last 3";
+  } else if (trashed_bytes > 0) {
+    remedy = "its dropped copies hold " + format_size(trashed_bytes) +
+             " in the trash, which watching with --now would delete";
+  }
+  throw Error(Failure::kNoRoom,
+              context_.tier_of(folder)->name + " has no room that leaves a tenth free", remedy);
+}
+
+}  // namespace stage

@@ -1,0 +1,131 @@
+#include "daemon/watch.h"
+
+#include <algorithm>
+
+#include "core/commands/track.h"
+#include "core/lifecycle/last_sweep.h"
+#include "core/places/location.h"
+#include "core/text.h"
+#include "daemon/watcher.h"
+#include "io/foreground.h"
+#include "io/process.h"
+#include "io/tasks.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::milliseconds kSignalCheckInterval{250};
+
+void settle_rules(Context& context, const WatchRequest& request, const std::string& run) {
+  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  const Tracked* holder = tracked_holding(all, run);
+  if (!request.rules.may_drop()) {
+    if (holder != nullptr && holder->rules.may_drop()) return;
+    return context.reporter.warn(
+        run + " has no rules, so every copy stays, until only a tenth of the room is left; " +
+        "add one such as --keep-last 3");
+  }
+  if (holder != nullptr && holder->rules == request.rules &&
+      holder->best.metric == request.best.metric && holder->best.mode == request.best.mode)
+    return;
+  track(context, {.path = run,
+                  .rules = request.rules,
+                  .best = request.best,
+                  .share = holder != nullptr && holder->share,
+                  .packing = holder != nullptr ? holder->packing : std::nullopt});
+  context.reporter.note("tracking " + run + " with these rules, which a sweep applies to its " +
+                        "own checkpoints too");
+}
+
+// All that can be known to be wrong, while the job has cost nothing yet.
+std::string prepare(Context& context, const WatchRequest& request) {
+  const Place run = locate_name_or_path(context, request.run);
+  if (run.status && !run.is_folder()) {
+    throw Error(Failure::kUsage, run.path + " is not a folder",
+                "give the folder that the trainer saves into");
+  }
+  const std::string folder = checkpoints_folder(context, request.options.copy, run.path);
+  Destination(context, folder).make();
+  settle_rules(context, request, run.path);
+  warn_of_last_sweep(context);
+  return run.path;
+}
+
+class Watch {
+ public:
+  Watch(Context& context, const WatchRequest& request, const std::string& run)
+      : context_(context),
+        request_(request),
+        history_(context),
+        watcher_(run, request.options, context.caller.now()),
+        command_ended_(context.scheduler),
+        report_{.run = run} {}
+
+  WatchReport run() {
+    std::optional<ForegroundChild> child;
+    TaskGroup waiting(context_.scheduler, 1);
+    if (request_.command.empty()) {
+      catch_first_stop();
+      context_.reporter.note("watching " + report_.run + " until a signal comes");
+    } else {
+      child.emplace(context_.scheduler, request_.command, context_.caller.environment);
+      waiting.spawn([&] {
+        report_.command_exit_code = child->wait();
+        has_command_ended_ = true;
+        command_ended_.notify_all();
+      });
+    }
+    lower_priority();
+    try {
+      follow();
+      if (!child)
+        context_.reporter.note("promoting the last checkpoint; a second signal stops that");
+      report_.path = watcher_.finish(context_, history_, child.has_value());
+    } catch (const Error& error) {
+      if (child && !has_command_ended_) context_.reporter.warn(error.what());
+      report_.failure = error;
+    }
+    waiting.join();
+    report_.missed = watcher_.missed();
+    return report_;
+  }
+
+ private:
+  void follow() {
+    Instant next_poll;
+    while (!has_command_ended_ && !has_first_stop()) {
+      context_.scheduler.check_stop();
+      if (Scheduler::now() >= next_poll) {
+        next_poll = Scheduler::now() + request_.options.pace.interval;
+        watcher_.poll(context_, context_.settings);
+      }
+      if (has_command_ended_) return;
+      if (watcher_.has_work()) {
+        watcher_.work(context_, history_);
+      } else {
+        command_ended_.wait(std::min(next_poll, Scheduler::now() + kSignalCheckInterval));
+      }
+    }
+  }
+
+  Context& context_;
+  const WatchRequest& request_;
+  History history_;
+  Watcher watcher_;
+  bool has_command_ended_ = false;
+  Condition command_ended_;
+  WatchReport report_;
+};
+
+}  // namespace
+
+WatchReport watch(Context& context, const WatchRequest& request) {
+  const std::string run = prepare(context, request);
+  Context own(context.caller,
+              request.deletes_at_once ? without_trash(context.settings) : context.settings,
+              context.scheduler, context.reporter, false);
+  own.tune_for({run, checkpoints_folder(own, request.options.copy, run)});
+  return Watch(own, request, run).run();
+}
+
+}  // namespace stage

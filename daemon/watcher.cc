@@ -1,0 +1,96 @@
+#include "daemon/watcher.h"
+
+#include <algorithm>
+
+namespace stage {
+namespace {
+
+// A file's time may lie this far behind our clock.
+constexpr std::chrono::seconds kClockSlack{2};
+// Unasked, only live runs are copied. The others are rescued when they are due.
+constexpr std::chrono::days kLiveFor{1};
+
+}  // namespace
+
+Watcher::Watcher(const std::string& top, const WatchOptions& options, Time since)
+    : top_(top), options_(options), since_(since - kClockSlack), lookout_(top, options.pace) {}
+
+void Watcher::poll(Context& context, const Settings& settings) {
+  for (const std::string& run : lookout_.poll(context, settings)) make_due(run);
+  std::erase_if(followers_, [&](const auto& entry) { return !lookout_.knows(entry.first); });
+  for (auto& [run, follower] : followers_) {
+    if (!follower.is_retry_due()) continue;
+    follower.begin_retry();
+    make_due(run);
+  }
+}
+
+void Watcher::make_due(const std::string& run) {
+  if (std::ranges::count(due_, run) == 0) due_.push_back(run);
+}
+
+Follower& Watcher::follower_of(const std::string& run) {
+  return followers_.try_emplace(run, run, options_, since_).first->second;
+}
+
+// The rules are read afresh, since nothing may be dropped by one that the user has changed.
+void Watcher::in_round(Context& context, History& history, const std::string& run,
+                       const std::function<void(Round&)>& body) const {
+  bool could_read_all = true;
+  const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
+    could_read_all = false;
+    context.reporter.warn(error.what());
+  });
+  std::vector<const Tracked*> own;
+  Time horizon = Time::min();
+  if (!options_.copy.is_typed) {
+    own.push_back(tracked_holding(all, run));
+    if (own.front() == nullptr || own.front()->path != top_) return;
+    horizon = context.caller.now() - kLiveFor;
+  }
+  const Scope scope(context, own, all, could_read_all);
+  Round round(scope, history, run, options_.copy, horizon);
+  body(round);
+}
+
+void Watcher::work(Context& context, History& history) {
+  const std::string run = due_.front();
+  due_.pop_front();
+  Follower& follower = follower_of(run);
+  const auto follow = [&](Round& round) {
+    lookout_.learn_from(round.survey(), context.caller.now());
+    if (follower.follow(context, round)) make_due(run);
+  };
+  go_on_after([&] { in_round(context, history, run, follow); },
+              [&](const Error& error) {
+                context.reporter.warn("could not look after " + run + ": " + error.what());
+                follower.note_failure();
+              });
+}
+
+std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
+  std::string path;
+  in_round(context, history, top_, [&](Round& round) {
+    path = follower_of(top_).finish(context, round, trainer_has_ended);
+  });
+  context.keep_books("drop the copies that no rule keeps", [&] {
+    in_round(context, history, top_, [](Round& round) {
+      round.drop_copies();
+      round.empty_trash();
+    });
+  });
+  return path;
+}
+
+std::uint64_t Watcher::missed() const {
+  std::uint64_t count = 0;
+  for (const auto& entry : followers_) count += entry.second.missed();
+  return count;
+}
+
+Settings without_trash(Settings settings) {
+  for (Tier& tier : settings.tiers) tier.keep_trash = {};
+  return settings;
+}
+
+}  // namespace stage
