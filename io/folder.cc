@@ -75,6 +75,7 @@ FileSystemStatus Folder::file_system() const {
   status.is_lustre = type == kLustre;
   status.is_local = std::ranges::count(kLocalTypes, type) > 0;
   status.is_network = std::ranges::count(kNetworkTypes, type) > 0;
+  status.is_in_memory = type == TMPFS_MAGIC;
   status.syncs_as_a_whole = status.is_local && syncfs_reports_errors();
   return status;
 }

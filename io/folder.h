@@ -21,8 +21,9 @@ struct FileSystemStatus {
   std::optional<std::uint64_t> total_bytes;  // Each is set together with what is free of it.
   std::optional<std::uint64_t> total_files;
   bool is_lustre = false;
-  bool is_local = false;    // Known to be on this machine.
-  bool is_network = false;  // Known to be elsewhere.
+  bool is_local = false;      // Known to be on this machine.
+  bool is_network = false;    // Known to be elsewhere.
+  bool is_in_memory = false;  // What it holds counts against the writer's memory limit.
   // Whether Folder::sync_file_system() makes everything durable and reports write errors. On
   // Lustre, and before Linux 5.8, it does not.
   bool syncs_as_a_whole = false;
