@@ -211,61 +211,61 @@ void read_ways(Assignment& value) {
 }
 
 struct Rule {
-  Section section;
+  KeySection section;
   std::string_view field;
   void (*read)(Assignment&);
 };
 
 constexpr Rule kRules[] = {
-    {Section::kTop, "site", read_site},
-    {Section::kTop, "project", read_project},
-    {Section::kTop, "pull_to", read_tier_name},
-    {Section::kTop, "promote_to", read_tier_name},
-    {Section::kTop, "engine", read_engine},
-    {Section::kTop, "jobs", read_jobs},
-    {Section::kTop, "bwlimit", read_rate},
-    {Section::kTop, "stall_after", read_duration},
-    {Section::kTop, "schedule_with", read_ways},
-    {Section::kTop, "slurm.partition", read_slurm_name},
-    {Section::kTop, "slurm.account", read_slurm_name},
-    {Section::kTop, "slurm.time_limit", read_time_limit},
-    {Section::kTiers, "path", read_path},
-    {Section::kTiers, "shared", read_switch},
-    {Section::kTiers, "group", read_group},
-    {Section::kTiers, "budget", read_budget},
-    {Section::kTiers, "max_files", read_file_limit},
-    {Section::kTiers, "quota", read_quota_sources},
-    {Section::kTiers, "quota_command", read_command},
-    {Section::kTiers, "lease", read_duration},
-    {Section::kTiers, "auto_remove", read_switch},
-    {Section::kTiers, "keep_trash", read_trash_term},
-    {Section::kTiers, "compress", read_packing},
-    {Section::kTiers, "lasting", read_switch},
-    {Section::kTiers, "purge_after", read_purge},
-    {Section::kTiers, "rescue_before", read_long_duration},
-    {Section::kTiers, "rescue_to", read_tier_list},
-    {Section::kNames, "", read_location},
-    {Section::kRemotes, "ssh", read_ssh},
-    {Section::kRemotes, "shell", read_switch},
-    {Section::kRemotes, "program", read_remote_path},
-    {Section::kRemotes, "rclone", read_rclone},
-    {Section::kRemotes, "group", read_group},
-    {Section::kRemotes, "lasting", read_lasting_places},
-    {Section::kRemotes, "tiers", read_remote_path},
-    {Section::kLayouts, "pattern", read_layout_pattern},
-    {Section::kLayouts, "step", read_layout_step},
-    {Section::kLayouts, "marker", read_layout_marker},
-    {Section::kLayouts, "required", read_layout_files},
-    {Section::kLayouts, "optimizer", read_layout_files},
+    {KeySection::kTop, "site", read_site},
+    {KeySection::kTop, "project", read_project},
+    {KeySection::kTop, "pull_to", read_tier_name},
+    {KeySection::kTop, "promote_to", read_tier_name},
+    {KeySection::kTop, "engine", read_engine},
+    {KeySection::kTop, "jobs", read_jobs},
+    {KeySection::kTop, "bwlimit", read_rate},
+    {KeySection::kTop, "stall_after", read_duration},
+    {KeySection::kTop, "schedule_with", read_ways},
+    {KeySection::kTop, "slurm.partition", read_slurm_name},
+    {KeySection::kTop, "slurm.account", read_slurm_name},
+    {KeySection::kTop, "slurm.time_limit", read_time_limit},
+    {KeySection::kTiers, "path", read_path},
+    {KeySection::kTiers, "shared", read_switch},
+    {KeySection::kTiers, "group", read_group},
+    {KeySection::kTiers, "budget", read_budget},
+    {KeySection::kTiers, "max_files", read_file_limit},
+    {KeySection::kTiers, "quota", read_quota_sources},
+    {KeySection::kTiers, "quota_command", read_command},
+    {KeySection::kTiers, "lease", read_duration},
+    {KeySection::kTiers, "auto_remove", read_switch},
+    {KeySection::kTiers, "keep_trash", read_trash_term},
+    {KeySection::kTiers, "compress", read_packing},
+    {KeySection::kTiers, "lasting", read_switch},
+    {KeySection::kTiers, "purge_after", read_purge},
+    {KeySection::kTiers, "rescue_before", read_long_duration},
+    {KeySection::kTiers, "rescue_to", read_tier_list},
+    {KeySection::kNames, "", read_location},
+    {KeySection::kRemotes, "ssh", read_ssh},
+    {KeySection::kRemotes, "shell", read_switch},
+    {KeySection::kRemotes, "program", read_remote_path},
+    {KeySection::kRemotes, "rclone", read_rclone},
+    {KeySection::kRemotes, "group", read_group},
+    {KeySection::kRemotes, "lasting", read_lasting_places},
+    {KeySection::kRemotes, "tiers", read_remote_path},
+    {KeySection::kLayouts, "pattern", read_layout_pattern},
+    {KeySection::kLayouts, "step", read_layout_step},
+    {KeySection::kLayouts, "marker", read_layout_marker},
+    {KeySection::kLayouts, "required", read_layout_files},
+    {KeySection::kLayouts, "optimizer", read_layout_files},
 };
 
 }  // namespace
 
 std::string Assignment::key() const {
-  if (section == Section::kTop) return field;
-  if (section == Section::kNames) return "names." + subject;
-  std::string owner = (section == Section::kTiers ? "tiers." : "remotes.") + subject;
-  if (section == Section::kLayouts) owner = "layouts." + subject;
+  if (section == KeySection::kTop) return field;
+  if (section == KeySection::kNames) return "names." + subject;
+  std::string owner = (section == KeySection::kTiers ? "tiers." : "remotes.") + subject;
+  if (section == KeySection::kLayouts) owner = "layouts." + subject;
   return field.empty() ? owner : owner + "." + field;
 }
 
@@ -289,7 +289,7 @@ bool is_project(std::string_view name) {
   return is_word(name, "._-+") && name[0] != '.' && name[0] != '-';
 }
 
-std::vector<std::string> fields_of(Section section) {
+std::vector<std::string> fields_of(KeySection section) {
   std::vector<std::string> fields;
   for (const Rule& rule : kRules) {
     if (rule.section == section) fields.emplace_back(rule.field);

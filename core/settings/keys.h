@@ -11,11 +11,11 @@
 
 namespace stage {
 
-enum class Section { kTop, kTiers, kNames, kRemotes, kLayouts };
+enum class KeySection { kTop, kTiers, kNames, kRemotes, kLayouts };
 
 // A value that one layer gives to one key.
 struct Assignment {
-  Section section = Section::kTop;
+  KeySection section = KeySection::kTop;
   std::string subject;  // The tier, name, remote or layout, in lower case; empty at the top.
   std::string field;    // "budget", "jobs", a remote's "tiers.fast"; empty for a name.
   std::string text;     // A list is joined by commas.
@@ -53,7 +53,7 @@ std::optional<T> number_of(const FieldMap& fields, std::string_view field) {
 bool is_project(std::string_view name);
 
 // The fields of a section, in the order in which they are shown.
-std::vector<std::string> fields_of(Section section);
+std::vector<std::string> fields_of(KeySection section);
 
 // Checks the value as far as that needs no other setting, sets `number`, and rewrites `text` in its
 // usual spelling. Paths stay as typed. Requires: the field is one of fields_of(section).

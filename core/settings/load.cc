@@ -16,10 +16,10 @@ constexpr const char* kSystemFile = "/etc/stage/config.yaml";
 
 Layer default_layer(const Environment& environment) {
   const auto top = [](const char* field, const char* text) {
-    return Assignment{Section::kTop, "", field, text, "default"};
+    return Assignment{KeySection::kTop, "", field, text, "default"};
   };
   const auto tier = [](const char* name, const char* field, const char* text) {
-    return Assignment{Section::kTiers, name, field, text, text[0] == '$' ? text : "default"};
+    return Assignment{KeySection::kTiers, name, field, text, text[0] == '$' ? text : "default"};
   };
   const bool cineca =
       !find_variable(environment, "SCRATCH") && find_variable(environment, "CINECA_SCRATCH");
@@ -40,7 +40,8 @@ Layer default_layer(const Environment& environment) {
       tier("local", "path", find_variable(environment, "TMPDIR") ? "$TMPDIR" : "/tmp"),
   };
   if (const std::optional<std::string> project = find_variable(environment, kProjectVariable)) {
-    layer.push_back({Section::kTop, "", "project", *project, std::string("$") + kProjectVariable});
+    layer.push_back(
+        {KeySection::kTop, "", "project", *project, std::string("$") + kProjectVariable});
   }
   return interpreted(layer);
 }
@@ -80,8 +81,8 @@ Layer named_file_layer(const std::string& path, const SettingsSources& sources) 
 Layer flag_layer(const SettingsSources& sources) {
   Layer layer;
   for (const auto& [field, text] : sources.flags) {
-    layer.push_back(
-        {Section::kTop, "", field, std::string(trim(text)), "--" + replace_all(field, "_", "-")});
+    layer.push_back({KeySection::kTop, "", field, std::string(trim(text)),
+                     "--" + replace_all(field, "_", "-")});
   }
   return interpreted(layer);
 }
@@ -89,10 +90,10 @@ Layer flag_layer(const SettingsSources& sources) {
 // A name of the project's file stays the project's unless a later layer sets it too.
 void note_project_names(const Layer& project, const Layer& above, Settings& settings) {
   for (const Assignment& assignment : project) {
-    if (assignment.section == Section::kNames) settings.project_names.insert(assignment.subject);
+    if (assignment.section == KeySection::kNames) settings.project_names.insert(assignment.subject);
   }
   for (const Assignment& assignment : above) {
-    if (assignment.section == Section::kNames) settings.project_names.erase(assignment.subject);
+    if (assignment.section == KeySection::kNames) settings.project_names.erase(assignment.subject);
   }
 }
 

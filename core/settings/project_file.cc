@@ -45,7 +45,7 @@ bool points_into_project(const std::string& location, const Settings& trusted) {
 
 // Why the project's file may not make this assignment; empty if it may.
 std::string_view objection(const Assignment& assignment, const Settings& trusted) {
-  if (assignment.section == Section::kNames) {
+  if (assignment.section == KeySection::kNames) {
     if (points_into_project(assignment.text, trusted)) return {};
     return "a name in the project's file must lie in the shared work or fast tier, as in "
            "work:models/a, with no variable or '..'";

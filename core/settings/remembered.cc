@@ -11,7 +11,7 @@ namespace {
 constexpr const char* kOrigin = "stage track";
 
 bool is_fixed(const Assignment& assignment) {
-  return assignment.section == Section::kTiers &&
+  return assignment.section == KeySection::kTiers &&
          (assignment.field == "path" || assignment.field == "shared" ||
           assignment.field == "group");
 }
@@ -56,7 +56,7 @@ RememberedSettings Settings::remembered() const {
   if (!user_file.empty()) result.values[kUserFileKey] = user_file;
   for (const Tier& tier : tiers) {
     for (const auto& [field, text] : fields_to_remember(tier, *this)) {
-      const Assignment assignment{Section::kTiers, tier.name, field};
+      const Assignment assignment{KeySection::kTiers, tier.name, field};
       // What follows from other keys is worked out again, in case those are edited.
       if (is_fixed(assignment) || !implied.contains(assignment.key())) {
         result.values[assignment.key()] = text;
@@ -67,19 +67,19 @@ RememberedSettings Settings::remembered() const {
 }
 
 RememberedLayers remembered_layers(const RememberedSettings& remembered) {
-  std::vector<std::string> fields = fields_of(Section::kTiers);
+  std::vector<std::string> fields = fields_of(KeySection::kTiers);
   std::erase(fields, "budget");
   std::erase(fields, "max_files");
   RememberedLayers layers;
   for (const auto& [key, text] : remembered.values) {
     if (key == "site" || key == "project") {
-      layers.fixed.push_back(interpret({Section::kTop, "", key, text, kOrigin}));
+      layers.fixed.push_back(interpret({KeySection::kTop, "", key, text, kOrigin}));
     }
     const std::vector<std::string> parts = split(key, ".");
     if (parts.size() != 3 || parts[0] != "tiers" || std::ranges::count(fields, parts[2]) == 0) {
       continue;
     }
-    Assignment assignment{Section::kTiers, lower_case(parts[1]), parts[2], text, kOrigin};
+    Assignment assignment{KeySection::kTiers, lower_case(parts[1]), parts[2], text, kOrigin};
     if (assignment.field != "path") {
       assignment = interpret(assignment);
     } else if (text.starts_with('/')) {

@@ -20,25 +20,25 @@ class Resolver {
     for (const Assignment& assignment : assignments) {
       sections_[assignment.section][assignment.subject][assignment.field] = assignment;
     }
-    for (const auto& [name, fields] : sections_[Section::kTiers]) {
+    for (const auto& [name, fields] : sections_[KeySection::kTiers]) {
       if (fields.contains("path") && !is_tier(name)) tier_names_.push_back(name);
     }
   }
 
   Settings resolve() {
-    for (const auto& [name, fields] : sections_[Section::kTiers]) {
+    for (const auto& [name, fields] : sections_[KeySection::kTiers]) {
       if (is_tier(name)) continue;
       fields.begin()->second.refuse("there is no tier " + quote(name) + ", as it has no path",
                                     "give it a path, or else " + suggest(name, tier_names_));
     }
-    add_top(sections_[Section::kTop][""]);
-    imply_tier_keys(sections_[Section::kTiers], environment_);
-    for (const std::string& name : tier_names_) add_tier(name, sections_[Section::kTiers][name]);
-    for (auto& [name, fields] : sections_[Section::kNames]) add_name(name, fields);
-    for (const auto& [name, fields] : sections_[Section::kRemotes]) add_remote(name, fields);
-    for (const auto& [name, fields] : sections_[Section::kLayouts]) {
+    add_top(sections_[KeySection::kTop][""]);
+    imply_tier_keys(sections_[KeySection::kTiers], environment_);
+    for (const std::string& name : tier_names_) add_tier(name, sections_[KeySection::kTiers][name]);
+    for (auto& [name, fields] : sections_[KeySection::kNames]) add_name(name, fields);
+    for (const auto& [name, fields] : sections_[KeySection::kRemotes]) add_remote(name, fields);
+    for (const auto& [name, fields] : sections_[KeySection::kLayouts]) {
       settings_.layouts.push_back(resolve_own_layout(fields));
-      show(Section::kLayouts, fields);
+      show(KeySection::kLayouts, fields);
     }
     return std::move(settings_);
   }
@@ -46,7 +46,7 @@ class Resolver {
  private:
   bool is_tier(const std::string& name) const { return std::ranges::count(tier_names_, name) > 0; }
 
-  void show(Section section, const FieldMap& fields) {
+  void show(KeySection section, const FieldMap& fields) {
     for (const std::string& field : fields_of(section)) {
       if (const Assignment* assignment = find_field(fields, field)) {
         settings_.in_force.push_back({assignment->key(), assignment->text, assignment->origin});
@@ -76,7 +76,7 @@ class Resolver {
     settings_.schedule_with = split(unless("schedule_with", "auto"), ", ");
     settings_.slurm = {unless("slurm.partition", "none"), unless("slurm.account", "none"),
                        number_of<std::chrono::seconds>(fields, "slurm.time_limit")};
-    show(Section::kTop, fields);
+    show(KeySection::kTop, fields);
   }
 
   void add_tier(const std::string& name, FieldMap& fields) {
@@ -102,14 +102,14 @@ class Resolver {
       settings_.absent_tiers[name] = expansion.variable;
       settings_.unusable["tiers." + name] = expansion.fault;
     }
-    show(Section::kTiers, fields);
+    show(KeySection::kTiers, fields);
   }
 
   // `location` with its tier or remote in lower case. Any other prefix must be that of a host.
   std::string check_prefix(const Assignment& name, const std::string& location) {
     const std::string prefix = lower_case(location_prefix(location));
     const std::string rest = location.substr(prefix.size());
-    if (is_tier(prefix) || prefix == "hf" || sections_[Section::kRemotes].contains(prefix)) {
+    if (is_tier(prefix) || prefix == "hf" || sections_[KeySection::kRemotes].contains(prefix)) {
       return prefix + rest;
     }
     if (prefix.empty() || rest.starts_with(":/")) return location;
@@ -125,7 +125,7 @@ class Resolver {
       location.text = "unusable: " + expansion.fault;
       settings_.unusable[location.key()] = expansion.fault;
     }
-    show(Section::kNames, fields);
+    show(KeySection::kNames, fields);
   }
 
   void add_remote(const std::string& name, const FieldMap& fields) {
@@ -133,7 +133,7 @@ class Resolver {
       fields.begin()->second.refuse("a tier has the same name", "rename the remote");
     }
     settings_.remotes.push_back(resolve_remote(name, fields));
-    show(Section::kRemotes, fields);
+    show(KeySection::kRemotes, fields);
     for (const auto& [tier, path] : settings_.remotes.back().tiers) {
       const Assignment& assignment = fields.at("tiers." + tier);
       settings_.in_force.push_back({assignment.key(), path, assignment.origin});
@@ -141,7 +141,7 @@ class Resolver {
   }
 
   const Environment& environment_;
-  std::map<Section, Subjects> sections_;
+  std::map<KeySection, Subjects> sections_;
   std::vector<std::string> tier_names_{"home", "work", "scratch", "fast", "local"};
   Settings settings_;
 };

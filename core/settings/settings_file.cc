@@ -43,20 +43,20 @@ class FileReader {
   explicit FileReader(std::string_view path) : path_(path) {}
 
   std::vector<Assignment> read(const YamlNode& root) {
-    std::vector<std::string> keys = fields_of(Section::kTop);
+    std::vector<std::string> keys = fields_of(KeySection::kTop);
     std::erase_if(keys, [](const std::string& key) { return key.starts_with(kSlurmPrefix); });
     keys.insert(keys.end(), {"slurm", "tiers", "names", "remotes", "layouts"});
     for (const YamlNode& member : members_of(root)) {
       const std::string key = match_key(member, keys);
       claim(key, member);
       if (key == "tiers") {
-        read_section(Section::kTiers, member);
+        read_section(KeySection::kTiers, member);
       } else if (key == "names") {
-        read_section(Section::kNames, member);
+        read_section(KeySection::kNames, member);
       } else if (key == "remotes") {
-        read_section(Section::kRemotes, member);
+        read_section(KeySection::kRemotes, member);
       } else if (key == "layouts") {
-        read_section(Section::kLayouts, member);
+        read_section(KeySection::kLayouts, member);
       } else if (key == "slurm") {
         read_slurm(member);
       } else {
@@ -104,13 +104,13 @@ class FileReader {
 
   // A subject must be told from a path, and a tier or a remote from a host and from `hf:`.
   void check_subject(const Assignment& owner, const YamlNode& member) const {
-    if (owner.section == Section::kNames) {
+    if (owner.section == KeySection::kNames) {
       if (owner.subject.find_first_of("/:") == std::string::npos && owner.subject[0] != '.') return;
       refuse(member, quote(member.key) + " cannot be a name: it reads as a location",
              "leave out slashes, colons and a leading dot, and put a space after `name:`");
     }
-    if (owner.section == Section::kLayouts) {
-      const std::vector<std::string> fields = fields_of(Section::kLayouts);
+    if (owner.section == KeySection::kLayouts) {
+      const std::vector<std::string> fields = fields_of(KeySection::kLayouts);
       if (is_word(owner.subject, "_-") && std::ranges::count(fields, owner.subject) == 0) return;
       refuse(member, quote(member.key) + " cannot name a layout",
              "give it a name of letters, digits, '-' and '_', and indent its keys under that");
@@ -122,7 +122,7 @@ class FileReader {
 
   void read_slurm(const YamlNode& node) {
     std::vector<std::string> keys;
-    for (const std::string& field : fields_of(Section::kTop)) {
+    for (const std::string& field : fields_of(KeySection::kTop)) {
       if (field.starts_with(kSlurmPrefix)) keys.push_back(field.substr(kSlurmPrefix.size()));
     }
     for (const YamlNode& member : members_of(node)) {
@@ -132,16 +132,16 @@ class FileReader {
     }
   }
 
-  void read_section(Section section, const YamlNode& node) {
+  void read_section(KeySection section, const YamlNode& node) {
     for (const YamlNode& entry : members_of(node)) {
       const Assignment owner{.section = section, .subject = lower_case(entry.key)};
       check_subject(owner, entry);
       claim(owner.key(), entry);
-      if (section == Section::kNames) {
+      if (section == KeySection::kNames) {
         read_value(owner, entry);
         continue;
       }
-      if (section == Section::kLayouts && members_of(entry).empty()) {
+      if (section == KeySection::kLayouts && members_of(entry).empty()) {
         refuse(entry, "the layout " + quote(entry.key) + " is empty",
                "indent its pattern under it");
       }
@@ -161,7 +161,7 @@ class FileReader {
   // Each is written `fast: /path`, or `fast: {path: /path}` as a tier of this machine is.
   void read_remote_tiers(const Assignment& remote, const YamlNode& node) {
     for (const YamlNode& tier : members_of(node)) {
-      check_subject({.section = Section::kTiers, .subject = lower_case(tier.key)}, tier);
+      check_subject({.section = KeySection::kTiers, .subject = lower_case(tier.key)}, tier);
       Assignment assignment = remote;
       assignment.field = "tiers." + lower_case(tier.key);
       if (tier.kind != Kind::kMap) {
@@ -180,12 +180,12 @@ class FileReader {
   void read_value(Assignment assignment, const YamlNode& node) {
     assignment.origin = origin_of(node);
     assignment.text = node.text;
-    if (assignment.section == Section::kLayouts) {
+    if (assignment.section == KeySection::kLayouts) {
       assignment.text = layout_text(assignment, node);
     } else if (node.kind == Kind::kList &&
                (assignment.field == "rescue_to" || assignment.field == "quota" ||
                 assignment.field == "schedule_with" ||
-                (assignment.field == "lasting" && assignment.section == Section::kRemotes))) {
+                (assignment.field == "lasting" && assignment.section == KeySection::kRemotes))) {
       std::vector<std::string> words;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)

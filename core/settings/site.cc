@@ -15,7 +15,7 @@ namespace {
 std::optional<Assignment> chosen(const Layer& layer, std::string_view field) {
   std::optional<Assignment> last;
   for (const Assignment& assignment : layer) {
-    if (assignment.section == Section::kTop && assignment.field == field) last = assignment;
+    if (assignment.section == KeySection::kTop && assignment.field == field) last = assignment;
   }
   return last && last->text != "auto" ? last : std::nullopt;
 }
@@ -29,7 +29,7 @@ bool is_folder(const std::string& path, const SettingsSources& sources) {
 }
 
 bool is_tier_path(const Assignment& assignment) {
-  return assignment.section == Section::kTiers && assignment.field == "path";
+  return assignment.section == KeySection::kTiers && assignment.field == "path";
 }
 
 bool needs_project(const Assignment& path) {

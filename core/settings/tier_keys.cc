@@ -30,7 +30,7 @@ void imply(FieldMap& fields, const char* field, const std::string& text,
            const std::string& origin = "default") {
   if (fields.contains(field)) return;
   Assignment assignment =
-      interpret({Section::kTiers, fields.at("path").subject, field, text, origin});
+      interpret({KeySection::kTiers, fields.at("path").subject, field, text, origin});
   assignment.is_implied = true;
   fields.emplace(field, assignment);
 }
