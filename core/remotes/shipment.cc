@@ -43,7 +43,7 @@ void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& 
 RemoteAccess Shipment::access() const {
   RemoteAccess access{.others = 050, .read_only = kind_ != ItemKind::kCopy};
   if (to_.transport->remote().group) return access;
-  const bool is_open = std::ranges::all_of(source_.contents().entries(), [&](const Entry& entry) {
+  const bool is_open = std::ranges::all_of(const_cast<Source&>(source_).contents().entries(), [&](const Entry& entry) {
     return can_anyone_read(source_.gate(), entry);
   });
   access.others = is_open ? 055 & ~context_.caller.umask : 0;
@@ -56,7 +56,7 @@ Digest Shipment::key() const {
 
 void Shipment::examine() {
   if (is_examined_) return;
-  for (const Entry* file : files_in(source_.contents())) {
+  for (const Entry* file : files_in(const_cast<Source&>(source_).contents())) {
     const std::string why = to_.transport->objection_to(file->path, false);
     if (why.empty()) continue;
     throw Error(Failure::kUsage,
@@ -78,12 +78,12 @@ Digest Shipment::id() {
 
 bool Shipment::is_described_by(const ManifestHeader& header) {
   return (header.damage.empty() || source_.spec().force) && header.packing == packing_ &&
-         header.files == source_.contents().files() && header.bytes == source_.contents().bytes() &&
+         header.files == const_cast<Source&>(source_).contents().files() && header.bytes == const_cast<Source&>(source_).contents().bytes() &&
          header.id == id();
 }
 
 bool Shipment::needs_depot() const {
-  return source_.contents().packing() != packing_ ||
+  return const_cast<Source&>(source_).contents().packing() != packing_ ||
          (source_.is_packed() && source_.spec().is_lone_file());
 }
 
@@ -91,7 +91,7 @@ Source& Shipment::stored() {
   if (!needs_depot()) return source_;
   if (in_depot_) return *in_depot_;
   // Its copy reserves its own room.
-  const Depot& depot = depot_.emplace(context_, depot_area(context_, source_.contents().bytes()),
+  const Depot& depot = depot_.emplace(context_, depot_area(context_, const_cast<Source&>(source_).contents().bytes()),
                                       "send " + source_.spec().path + " " + to_.location(), key(), 0);
   convert_into(context_, source_.spec(), packing_, depot);
   depot_spec_ = {.path = depot.tree(), .root = depot.tree(), .keeps_dangling_links = true};
@@ -204,8 +204,8 @@ Outcome Shipment::outcome_at(const std::string& item) const {
                   .path = is_packed || kind_ == ItemKind::kCopy ? item
                                                                 : join(item, source_.load_path()),
                   .packing = packing_,
-                  .files = source_.contents().files(),
-                  .bytes_total = source_.contents().bytes()};
+                  .files = const_cast<Source&>(source_).contents().files(),
+                  .bytes_total = const_cast<Source&>(source_).contents().bytes()};
   if (is_packed && files_) outcome.bytes_packed = files_->bytes();
   return outcome;
 }

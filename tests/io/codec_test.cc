@@ -291,8 +291,9 @@ TEST(Codec, NoMapMakesAFrameOutgrowItsLimit) {
 }
 
 TEST(Codec, ADeepTreeIsRefusedBeforeItCostsMemory) {
-  Data frame{1, 0, 0, 1, 3, 0, 0, 1};
-  frame.resize(frame.size() + 65536, 255);
+  const Data headers{1, 0, 0, 1, 3, 0, 0, 1};
+  Data frame(headers.size() + 65536, 255);
+  std::ranges::copy(headers, frame.begin());
   EXPECT_EQ(unpack(frame, 65536), std::nullopt);
 }
 
