@@ -81,6 +81,7 @@ std::vector<Option> with_transfer_options(std::vector<Option> own) {
   own.insert(own.end(),
              {{"--verify", Option::kSwitch, "", "Read the copy back from storage"},
               {"--force", Option::kSwitch, "", "Take a source that is known to be damaged"},
+              {"--nodes", Option::kValue, "N", "Spread the copy over N nodes of a Slurm job"},
               dry_run_option()});
   return with_reading_options(with_filter_options(std::move(own)));
 }
@@ -97,26 +98,6 @@ Option compress_option(const std::string& what) {
 Option order_option() {
   return {"--order", Option::kValue, "step|time",
           "Which is newest where they disagree; the run remembers it"};
-}
-
-int exit_code_of(Failure failure) {
-  switch (failure) {
-    case Failure::kIo:
-      return 1;
-    case Failure::kUsage:
-      return 2;
-    case Failure::kNotFound:
-      return 3;
-    case Failure::kDamaged:
-      return 4;
-    case Failure::kNoRoom:
-      return 5;
-    case Failure::kDenied:
-      return 6;
-    case Failure::kStopped:
-      return 75;  // EX_TEMPFAIL
-  }
-  return 1;
 }
 
 std::vector<Command> all_commands() {

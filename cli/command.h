@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "core/context.h"
+#include "core/exit_code.h"
 #include "io/error.h"
 #include "io/output.h"
 #include "policies/checkpoints.h"
@@ -98,10 +99,9 @@ Option dry_run_option();
 Option order_option();
 Option compress_option(const std::string& what);
 
-int exit_code_of(Failure failure);
-
 // In the order of the help.
 std::vector<Command> all_commands();
+std::vector<Command> task_commands();  // The help leaves these out.
 
 Command pull_command();
 Command promote_command();

@@ -8,13 +8,12 @@ namespace {
 
 void run_copy(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const CopyRequest request{
-      .source = arguments.required("SOURCE"),
-      .destination = arguments.required("DEST"),
-      .filter = arguments.filter(),
-      .update = arguments.has("--update"),
-      .force = arguments.has("--force"),
-      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing(), .carrier = carrier_for(invocation)}};
+  const CopyRequest request{.source = arguments.required("SOURCE"),
+                            .destination = arguments.required("DEST"),
+                            .filter = arguments.filter(),
+                            .update = arguments.has("--update"),
+                            .force = arguments.has("--force"),
+                            .options = transfer_options(invocation)};
   print_outcomes(invocation, {copy(invocation.context, request)});
 }
 

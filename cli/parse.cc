@@ -2,6 +2,7 @@
 
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <iterator>
 #include <vector>
 
 #include "cli/via.h"
@@ -37,6 +38,7 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
       // A value must follow "=", or the next argument would be taken for it.
       CLI::Option* flag = app.add_flag(option.name)->description(option.help);
       flag->disable_flag_override(option.kind == Option::kSwitch);
+      if (option.help.empty()) flag->group("");
       continue;
     }
     CLI::Option* declared = app.add_option(option.name)->description(option.help);
@@ -80,7 +82,8 @@ bool takes_rest(const std::vector<Command>& commands, std::span<const std::strin
 }  // namespace
 
 CommandLine parse_command_line(std::span<const std::string> words) {
-  const std::vector<Command> commands = all_commands();
+  std::vector<Command> commands = all_commands();
+  std::ranges::move(task_commands(), std::back_inserter(commands));
   CLI::App app("Moves models and checkpoints between the storage tiers of a cluster.", "stage");
   app.set_version_flag("--version", "stage " STAGE_VERSION);
   app.require_subcommand(0, 1);
@@ -89,6 +92,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   for (const Command& command : commands) {
     CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
     subcommand->footer("Example:\n  " + command.example);
+    if (command.summary.empty()) subcommand->group("");
     declare(*subcommand, command.options);
     declare(*subcommand, via_options(command));
     declare(*subcommand, common_options());

@@ -42,6 +42,8 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"packing", to_string(outcome.packing)},
           {"bytes_packed", or_null(outcome.bytes_packed)},
           {"bytes_copied", outcome.bytes_copied},
+          {"nodes", outcome.nodes},
+          {"bytes_warmed", outcome.bytes_warmed},
           {"checked", outcome.checked.empty() ? Json() : Json(outcome.checked)},
           {"deleted", stage::to_json(outcome.deleted)}};
 }
@@ -57,6 +59,8 @@ std::string describe(const Outcome& outcome, bool is_done) {
     text += fmt::format("; {} packed into {}", format_size(outcome.bytes_total),
                         format_size(*outcome.bytes_packed));
   }
+  if (outcome.nodes > 1) text += fmt::format("; on {} nodes", outcome.nodes);
+  if (outcome.bytes_warmed > 0) text += "; warmed " + format_size(outcome.bytes_warmed);
   if (outcome.is_moved) text += (is_done ? "; removed " : "; then remove ") + outcome.source;
   return text;
 }

@@ -2,8 +2,8 @@
 
 #include "cli/print.h"
 #include "cli/rules.h"
-#include "core/settings/units.h"
 #include "cli/via.h"
+#include "core/settings/units.h"
 
 namespace stage {
 namespace {
@@ -17,18 +17,17 @@ std::optional<BestRule> best_rule(const Arguments& arguments) {
 
 void run_promote(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  PromoteRequest request{
-      .source = labelled_source(arguments),
-      .to = arguments.values("--to"),
-      .as = arguments.value("--as"),
-      .best = best_rule(arguments),
-      .all = arguments.has("--all"),
-      .order = arguments.order(),
-      .filter = arguments.filter(),
-      .weights_only = arguments.has("--weights-only"),
-      .move = arguments.has("--move"),
-      .force = arguments.has("--force"),
-      .options = {.verify = arguments.has("--verify"), .packing = arguments.packing(), .carrier = carrier_for(invocation)}};
+  PromoteRequest request{.source = labelled_source(arguments),
+                         .to = arguments.values("--to"),
+                         .as = arguments.value("--as"),
+                         .best = best_rule(arguments),
+                         .all = arguments.has("--all"),
+                         .order = arguments.order(),
+                         .filter = arguments.filter(),
+                         .weights_only = arguments.has("--weights-only"),
+                         .move = arguments.has("--move"),
+                         .force = arguments.has("--force"),
+                         .options = transfer_options(invocation)};
   if (const std::optional<std::string> step = arguments.value("--step"))
     request.step = parse_count(*step);
   print_outcomes(invocation, promote(invocation.context, request));

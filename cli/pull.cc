@@ -2,20 +2,26 @@
 
 #include "cli/print.h"
 #include "cli/via.h"
+#include "daemon/via/every_node.h"
 
 namespace stage {
 namespace {
 
 void run_pull(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const PullRequest request{.source = labelled_source(arguments),
-                            .to = arguments.value("--to"),
-                            .as = arguments.value("--as"),
-                            .filter = arguments.filter(),
-                            .or_source = arguments.has("--or-source"),
-                            .force = arguments.has("--force"),
-                            .options = {.verify = arguments.has("--verify"), .carrier = carrier_for(invocation)}};
-  print_outcomes(invocation, {pull(invocation.context, request)});
+  Context& context = invocation.context;
+  PullRequest request{.source = labelled_source(arguments),
+                      .to = arguments.value("--to"),
+                      .as = arguments.value("--as"),
+                      .filter = arguments.filter(),
+                      .or_source = arguments.has("--or-source"),
+                      .force = arguments.has("--force"),
+                      .options = transfer_options(invocation)};
+  if (arguments.has(kOnNodeAsFlag)) request.as = arguments.value(kOnNodeAsFlag);
+  if (arguments.has(kOnNodeFlag) || arguments.has(kOnNodeAsFlag))
+    return invocation.out.write(encode_for_job(context, pull(context, request)) + "\n");
+  print_outcomes(invocation,
+                 {pull_for_job(context, request, arguments.has("--warm"), invocation.words)});
 }
 
 }  // namespace
@@ -31,6 +37,10 @@ Command pull_command() {
                "A tier, or a folder to put it under (default: fast)"},
               {"--as", Option::kValue, "NAME", "The item's name"},
               {"--or-source", Option::kSwitch, "", "If there is no room, print the source's path"},
+              {"--warm", Option::kSwitch, "",
+               "Read it into the page cache of each node of the job"},
+              {kOnNodeFlag, Option::kSwitch},
+              {kOnNodeAsFlag, Option::kValue},
           })),
       run_pull};
 }

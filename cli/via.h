@@ -10,8 +10,8 @@ namespace stage {
 // --via, --after and --wait, as far as `command` takes them.
 std::vector<Option> via_options(const Command& command);
 
-// For a transfer: what does the copying, if --via names a host with no shell.
-Carrier carrier_for(const Invocation& invocation);
+// By the flags of a transfer, including who does the copying: other nodes, or a host with no shell.
+TransferOptions transfer_options(const Invocation& invocation);
 
 // Runs the command where --via says, or else here.
 void run_where_asked(const Command& command, const Invocation& invocation);

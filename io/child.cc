@@ -28,6 +28,7 @@ using Variables = std::map<std::string, std::string, std::less<>>;
 
 constexpr std::size_t kOutputMaxBytes = std::size_t{1} << 20;
 constexpr std::size_t kQuotedMaxBytes = 200;
+constexpr std::chrono::seconds kTimeToWindDown{10};
 constexpr milliseconds kPauseMax{20};
 constexpr milliseconds kPauseWhileTalking{5};
 
@@ -72,8 +73,10 @@ std::vector<char*> pointers_to(std::vector<std::string>& texts) {
 // that happens on a thread of its own, which shares this object with a task that may give up on it.
 class Child {
  public:
-  Child(std::vector<std::string> words, const Variables& environment, bool keeps_terminal)
-      : words_(std::move(words)), keeps_terminal_(keeps_terminal) {
+  Child(std::vector<std::string> words, const Variables& environment, const ChildOptions& options)
+      : words_(std::move(words)),
+        keeps_terminal_(options.keeps_terminal),
+        winds_down_(options.winds_down) {
     for (const auto& [name, value] : environment) {
       variables_.push_back(name + "=" + value);
       if (name == "PATH" && !value.empty()) search_path_ = value;
@@ -120,10 +123,14 @@ class Child {
     }
   }
 
+  void send(int signal) const {
+    if (id_ > 0 && !has_ended_) ::kill(keeps_terminal_ || winds_down_ ? id_.load() : -id_, signal);
+  }
+
   // One that has the terminal gets the chance to set it right.
   void abandon() {
     is_abandoned_ = true;
-    if (id_ > 0 && !has_ended_) ::kill(keeps_terminal_ ? id_.load() : -id_, keeps_terminal_ ? SIGTERM : SIGKILL);
+    send(keeps_terminal_ || winds_down_ ? SIGTERM : SIGKILL);
   }
 
  private:
@@ -153,7 +160,7 @@ class Child {
   // Runs in the child, in our memory: system calls only.
   [[noreturn]] void become_program() {
     if (!keeps_terminal_) ::setsid();
-    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    ::prctl(PR_SET_PDEATHSIG, winds_down_ ? SIGUSR1 : SIGKILL);
     id_ = ::getpid();
     if (is_abandoned_) ::_exit(1);
     ::umask(077);
@@ -174,6 +181,7 @@ class Child {
 
   std::vector<std::string> words_;
   const bool keeps_terminal_;
+  const bool winds_down_;
   std::vector<std::string> variables_;
   std::vector<char*> word_pointers_;
   std::vector<char*> variable_pointers_;
@@ -198,7 +206,8 @@ void keep_exit_codes() {
   ::sigaction(SIGCHLD, &action, nullptr);
 }
 
-// Hands on the whole lines in `text`, and with `to_the_end` the rest. Returns whether there were any.
+// Hands on the whole lines in `text`, and with `to_the_end` the rest. Returns whether there were
+// any.
 bool hand_on_lines(std::string& text, const ChildOptions::TakeLine& take, bool to_the_end) {
   if (!take) return false;
   const std::size_t whole = to_the_end ? text.size() : text.find_last_of("\r\n") + 1;
@@ -264,14 +273,21 @@ ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& word
   keep_exit_codes();
   std::shared_ptr<Child> child;
   try {
-    child = std::make_shared<Child>(words, environment, options.keeps_terminal);
+    child = std::make_shared<Child>(words, environment, options);
     std::thread([child] { child->run(); }).detach();
   } catch (const std::system_error& error) {
     return {.failure = "could not be run: " + error.code().message()};
   }
   const auto abandon = [](Child* running) { running->abandon(); };
   const std::unique_ptr<Child, decltype(abandon)> on_leaving(child.get(), abandon);
-  return follow(scheduler, *child, timeout, options);
+  try {
+    return follow(scheduler, *child, timeout, options);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kStopped || !options.winds_down) throw;
+    child->send(SIGUSR1);
+    follow(scheduler, *child, kTimeToWindDown, {.outlasts_stop = true});
+    throw;
+  }
 }
 
 bool has_terminal() {

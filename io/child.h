@@ -35,6 +35,9 @@ struct ChildOptions {
   TakeLine take_err;
   bool keeps_terminal = false;  // So that it can ask the user something.
   bool outlasts_stop = false;   // For tidying up after a request to stop.
+  // For one that passes signals on, as srun does. It gets SIGUSR1 if this process dies, and on a
+  // request to stop, with ten seconds to end by itself. Otherwise it is ended with SIGTERM.
+  bool winds_down = false;
 };
 
 // Runs the program `words[0]`, with no shell, while the scheduler's other tasks go on. It is looked
@@ -42,8 +45,8 @@ struct ChildOptions {
 // input and no terminal, a umask of 077 and default signals.
 //
 // Its process group is killed, and not waited for, at the timeout, past 1 MiB on either output, and
-// on a request to stop. The last throws Failure::kStopped; all else is in the result. Where lines are
-// taken, the timeout counts from the last of them. The program does not outlive this process.
+// on a request to stop. The last throws Failure::kStopped; all else is in the result. Where lines
+// are taken, the timeout counts from the last of them. The program does not outlive this process.
 ChildResult run_child(Scheduler& scheduler, const std::vector<std::string>& words,
                       const std::map<std::string, std::string, std::less<>>& environment,
                       std::chrono::milliseconds timeout, const ChildOptions& options = {});

@@ -15,10 +15,9 @@
 #include <climits>
 #include <csignal>
 #include <ctime>
-#include <sstream>
 
 #include "io/kernel_text.h"
-#include "io/path.h"
+#include "io/limits.h"
 
 namespace stage {
 namespace {
@@ -171,33 +170,9 @@ std::optional<std::string> process_stop_reason() {
   }
 }
 
-std::optional<std::size_t> cgroup_cpus(const std::string& membership,
-                                       const std::function<std::string(const std::string&)>& read) {
-  std::optional<std::size_t> least;
-  std::istringstream lines(membership);
-  for (std::string id, controllers, group; std::getline(lines, id, ':') &&
-                                           std::getline(lines, controllers, ':') &&
-                                           std::getline(lines, group);) {
-    const bool is_v2 = controllers.empty();
-    if (!is_v2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string top = join("/sys/fs/cgroup", controllers);
-    for (std::string folder = group == "/" ? top : top + group; is_within(folder, top);
-         folder = parent_of(folder)) {
-      std::istringstream quota_and_period(is_v2 ? read(folder + "/cpu.max")
-                                                : read(folder + "/cpu.cfs_quota_us") + " " +
-                                                      read(folder + "/cpu.cfs_period_us"));
-      std::int64_t quota = 0;
-      std::int64_t period = 0;
-      if (!(quota_and_period >> quota >> period) || quota <= 0 || period <= 0) continue;
-      least = std::min<std::size_t>(least.value_or(kMaxCpus), (quota + period - 1) / period);
-    }
-  }
-  return least;
-}
-
 Allowance process_allowance() {
   Allowance allowance;
-  const auto quota = cgroup_cpus(read_kernel_text("/proc/self/cgroup"), read_kernel_text);
+  const auto quota = cgroup_cpus(read_kernel_text);
   allowance.cpus = std::min(cpus_by_affinity(), quota.value_or(kMaxCpus));
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) == 0) allowance.open_files = files.rlim_cur;

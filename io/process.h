@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -42,11 +41,6 @@ std::optional<std::string> process_stop_reason();
 
 // By CPU affinity, the cgroup's CPU quota, and the limit on open files.
 Allowance process_allowance();
-
-// The CPUs that the quotas of a cgroup (v1 or v2) and its ancestors amount to, if there are any.
-// `membership` is the text of /proc/self/cgroup; `read` gives a file's text, or none.
-std::optional<std::size_t> cgroup_cpus(const std::string& membership,
-                                       const std::function<std::string(const std::string&)>& read);
 
 std::map<std::string, std::string, std::less<>> process_environment();
 

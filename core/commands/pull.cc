@@ -7,27 +7,34 @@
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/hub_cache.h"
 #include "core/places/lookup.h"
+#include "core/remotes/push.h"
+#include "core/remotes/remote_source.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/remotes/push.h"
-#include "core/remotes/remote_source.h"
 
 namespace stage {
 namespace {
 
 constexpr int kMaxTries = 3;
 
-std::string destination_folder(Context& context, const std::optional<std::string>& to) {
-  std::string where = to.value_or(context.settings.pull_to);
-  if (!to && where == "fast" && context.settings.find_tier("fast") == nullptr &&
-      context.settings.find_tier("scratch") != nullptr) {
-    context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
-    where = "scratch";
-  }
+bool falls_back_on_scratch(const Settings& settings, const PullRequest& request) {
+  return !request.to && settings.pull_to == "fast" && settings.find_tier("fast") == nullptr &&
+         settings.find_tier("scratch") != nullptr;
+}
+
+std::string destination_folder(Context& context, const PullRequest& request) {
+  const std::string where = falls_back_on_scratch(context.settings, request)
+                                ? "scratch"
+                                : request.to.value_or(context.settings.pull_to);
   return locate_where(context, where, kPulledFolder).folder;
+}
+
+std::optional<RemoteWhere> remote_destination(Context& context, const PullRequest& request) {
+  return locate_remote_where(context, request.to.value_or(""), context.settings.pull_to,
+                             kPulledFolder);
 }
 
 // A cache's folder for a repository holds links and blobs; what loads is its snapshot.
@@ -86,8 +93,10 @@ class Pull {
         request_(request),
         remote_(locate_remote(context, request.source)),
         match_(remote_ ? match_of(*remote_) : find_source(context, request.source)),
-        folder_(destination_folder(context, request.to)),
+        folder_(destination_folder(context, request)),
         name_(request.as.value_or(usual_name(match_.place))) {
+    if (falls_back_on_scratch(context.settings, request))
+      context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
     context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
   }
 
@@ -143,10 +152,11 @@ class Pull {
   Outcome fetch(const RemotePlace& place) const {
     Outcome outcome;
     try {
-      RemoteSource::run(context_, {place, request_.filter, request_.force}, [&](RemoteSource& source) {
-        outcome = source.to_version(folder_, request_.as.value_or(source.name()), ItemKind::kPull,
-                                    request_.options);
-      });
+      RemoteSource::run(context_, {place, request_.filter, request_.force},
+                        [&](RemoteSource& source) {
+                          outcome = source.to_version(folder_, request_.as.value_or(source.name()),
+                                                      ItemKind::kPull, request_.options);
+                        });
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound) throw;
       return last_whole_version(error);
@@ -249,11 +259,14 @@ class Pull {
 
 }  // namespace
 
+std::optional<std::string> pull_folder(Context& context, const PullRequest& request) {
+  if (remote_destination(context, request)) return std::nullopt;
+  return destination_folder(context, request);
+}
+
 Outcome pull(Context& context, const PullRequest& request) {
-  if (const auto where = locate_remote_where(context, request.to.value_or(""),
-                                             context.settings.pull_to, kPulledFolder)) {
+  if (const std::optional<RemoteWhere> where = remote_destination(context, request))
     return pull_to_remote(context, request, where->folder);
-  }
   Pull pulling(context, request);
   warn_of_last_sweep(context);
   for (int tries = 1;; ++tries) {

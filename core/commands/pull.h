@@ -17,6 +17,9 @@ struct PullRequest {
   TransferOptions options;
 };
 
+// The resolved folder that the item goes in. Nothing if that is on a remote.
+std::optional<std::string> pull_folder(Context& context, const PullRequest& request);
+
 // Stages a model or a data set as an item, by default at fast:pretrained_models/NAME.
 Outcome pull(Context& context, const PullRequest& request);
 

@@ -55,6 +55,10 @@ class Listing {
   // From now on, a pass over that file skips nothing, and its last piece is consumed only if the
   // whole has this sum.
   void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
+  // The hex of that sum; empty if there is none.
+  std::string expected_sum(const std::string& path) const {
+    return expected_.contains(path) ? expected_.at(path).hex : std::string();
+  }
 
   // From now on, a piece is read here only if the file of that path in `damaged` does not have it
   // as `manifest` lists it. Both must outlive this.

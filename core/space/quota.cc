@@ -6,6 +6,7 @@
 
 #include "core/context.h"
 #include "core/settings/text.h"
+#include "core/space/memory.h"
 #include "core/space/quota_sources.h"
 #include "io/tasks.h"
 
@@ -59,6 +60,13 @@ std::vector<Quota> read_quotas(Context& context, const std::string& folder, std:
                                patience};
   const FileSystemStatus status = context.disk.enter_folder(question.folder).file_system();
   std::vector<Quota> quotas{disk_quota(status)};
+  // A RAM disk is often larger than the memory that a job may use.
+  const std::optional<std::uint64_t> memory =
+      status.is_in_memory ? memory_left(context.caller) : std::nullopt;
+  if (memory && memory < status.free_bytes) {
+    const std::uint64_t used = quotas.front().used.bytes;
+    quotas.push_back({.source = "memory", .used = {used}, .max_bytes = used + *memory});
+  }
 
   const std::vector<Source> sources =
       sources_of(tier != nullptr ? *tier : Tier{}, status.is_lustre);

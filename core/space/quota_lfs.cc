@@ -1,24 +1,16 @@
 #include <array>
-#include <charconv>
 #include <span>
 
 #include "core/context.h"
 #include "core/settings/text.h"
 #include "core/space/quota_sources.h"
+#include "core/whole_number.h"
 #include "io/tasks.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kColumns = 4;  // Use, soft limit, hard limit, grace: for KiB, then for files.
-
-template <typename Number>
-std::optional<Number> whole_number(std::string_view word) {
-  Number number = 0;
-  const char* end = word.data() + word.size();
-  const auto [stop, error] = std::from_chars(word.data(), end, number);
-  return error == std::errc() && stop == end ? std::optional(number) : std::nullopt;
-}
 
 struct Figures {
   std::uint64_t used = 0;

@@ -4,13 +4,10 @@
 #include <cerrno>
 #include <utility>
 
-#include "core/formats/container.h"
-#include "core/formats/tensors.h"
 #include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/transfer/synced_work.h"
 #include "io/acl.h"
-#include "io/codec/packed_writer.h"
 #include "io/error.h"
 #include "io/path.h"
 
@@ -19,8 +16,6 @@ namespace {
 
 // Below this, an fsync each costs less than waiting for whatever else is dirty on the disk.
 constexpr std::size_t kEntriesWorthAWholeSync = 256;
-constexpr std::uint32_t kOwnerWrite = 0200;
-constexpr std::uint64_t kSmallestMappedBytes = 64 << 10;
 
 Digest key_of(const Source& source, const DraftSpec& spec) {
   Xxh128 key;
@@ -31,23 +26,14 @@ Digest key_of(const Source& source, const DraftSpec& spec) {
   return key.digest();
 }
 
-template <typename T>
-void move_to_end(std::vector<T>& from, std::vector<T>& to) {
-  to.insert(to.end(), from.begin(), from.end());
-  from.clear();
+// A piece that has another digest than the source is known to have must be read again.
+bool agree_with(std::span<const SyncedPiece> pieces, std::span<const Digest> known) {
+  return std::ranges::all_of(pieces, [&](const SyncedPiece& piece) {
+    return known[piece.number] == kUnhashed || known[piece.number] == piece.digest;
+  });
 }
 
 }  // namespace
-
-struct Draft::OpenFile {
-  BulkFile bulk;
-  Semaphore one_sync_at_a_time;
-  std::vector<SyncedPiece> unsynced;
-  // Counts only once the file is finished: the one piece of a small file, whose source must first
-  // prove unchanged, or the last of a packed one, which needs its index.
-  std::optional<SyncedPiece> last;
-  std::unique_ptr<PackedWriter> packer;
-};
 
 Draft::Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
              bool holds_claim, std::uint64_t& bytes_written)
@@ -57,15 +43,14 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
       spec_(std::move(spec)),
       holds_claim_(holds_claim),
       bytes_written_(bytes_written),
-      file_system_(destination.drafts().file_system()),
-      syncs_as_a_whole_(file_system_.syncs_as_a_whole &&
-                        spec_.wanted.size() > kEntriesWorthAWholeSync),
       folder_(context, destination.drafts(), slot_of(context, destination, spec_),
               key_of(source, spec_)),
-      journal_(folder_.folder()),
+      journal_(folder_.folder(), Journal::kName, [this] { folder_.sync_name(); }),
       item_(make_item_folder()),
-      tree_(item_, Links::kKeep),
-      has_piece_(source.contents().pieces().size()) {}
+      writer_(
+          context, source.listing(), item_, journal_,
+          [this](const Entry& file) { return placement_of(file); },
+          spec_.wanted.size() > kEntriesWorthAWholeSync, bytes_written) {}
 
 Draft::~Draft() = default;
 
@@ -89,22 +74,28 @@ Permissions Draft::permissions_of(const Entry& entry) const {
   return spec_.rule.for_file(source);
 }
 
+std::optional<Placement> Draft::placement_of(const Entry& file) const {
+  if (!spec_.wants(file)) return std::nullopt;
+  return Placement{spec_.form_of(file), permissions_of(file), file.first_piece};
+}
+
 void Draft::prepare(Steps& deleted) {
   const std::vector<DraftFolder::Taken> earlier = folder_.take_others(holds_claim_);
   if (!earlier.empty()) make_folders();
   for (const DraftFolder::Taken& draft : earlier) resume_from(draft);
-  save_progress();
+  writer_.save_progress();
   folder_.clear_taken();
 
   RoomRequest room = room_for(context_, destination_, source_, spec_);
   room.draft = id();
-  room.bytes_resumed = room_taken_;
-  reservation_.emplace(context_, destination_, room, [this] { return room_taken_; }, deleted);
+  room.bytes_resumed = writer_.room_taken();
+  reservation_.emplace(
+      context_, destination_, room, [this] { return writer_.room_taken(); }, deleted);
   if (earlier.empty()) make_folders();
   for_each_index(context_.scheduler, spec_.wanted.size(), context_.depth(), [&](std::size_t i) {
     const Entry& entry = *spec_.wanted[i];
     if (entry.type != FileType::kLink) return;
-    tree_.folder_holding(entry.path)->make_link(name_of(entry.path), entry.target);
+    writer_.tree().folder_holding(entry.path)->make_link(name_of(entry.path), entry.target);
   });
 }
 
@@ -118,7 +109,7 @@ void Draft::make_folders() {
     TaskGroup group(context_.scheduler, context_.depth());
     for (const Entry* entry : level.second) {
       group.spawn([this, entry] {
-        make_folder(*tree_.folder_holding(entry->path), name_of(entry->path),
+        make_folder(*writer_.tree().folder_holding(entry->path), name_of(entry->path),
                     permissions_of(*entry));
       });
     }
@@ -139,20 +130,15 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
     if (!status || status->type != FileType::kFile ||
         !can_hold(status->stamp.size, file, packing, pieces))
       return;
-    parent->rename(name, *tree_.folder_holding(file.path), name);
-    room_taken_ += status->allocated_bytes;
-    if (packing != Packing::kPlain)
-      resumed_indexes_.emplace(&file, index_of(file, packing, pieces));
-    for (const SyncedPiece& piece : pieces) {
-      has_piece_[piece.number] = true;
-      source_.contents().pieces()[piece.number] = piece.digest;
-      awaiting_journal_.push_back(piece);
-    }
+    parent->rename(name, *writer_.tree().folder_holding(file.path), name);
+    writer_.take_over(file, pieces, status->allocated_bytes);
   };
   TaskGroup group(context_.scheduler, context_.depth());
   for (const Entry* file : spec_.wanted) {
     std::vector<SyncedPiece> pieces = work.pieces_of(*file, spec_.form_of(*file).packing);
-    if (pieces.empty() || is_resumed(*file)) continue;
+    if (pieces.empty() || writer_.is_begun(*file) ||
+        !agree_with(pieces, source_.contents().pieces()))
+      continue;
     group.spawn([&resume, file, pieces = std::move(pieces)] {
       try {
         resume(*file, pieces);
@@ -165,174 +151,22 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
 }
 
 void Draft::adopt(const Entry& file, const Folder& holder) {
-  holder.rename(name_of(file.path), *tree_.folder_holding(file.path), name_of(file.path));
-  for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
-    has_piece_[file.first_piece + i] = true;
-    awaiting_journal_.push_back({file.first_piece + i, source_.contents().pieces_of(file)[i]});
-  }
+  holder.rename(name_of(file.path), *writer_.tree().folder_holding(file.path), name_of(file.path));
+  std::vector<SyncedPiece> pieces;
+  for (const Digest& digest : source_.contents().pieces_of(file))
+    pieces.push_back({file.first_piece + pieces.size(), digest});
+  writer_.take_over(file, pieces, file.size());
   bytes_written_ += file.size();
-  room_taken_ += file.size();
 }
 
-bool Draft::is_resumed(const Entry& file) const {
-  for (std::uint64_t i = 0; i < piece_count(file.size()); ++i) {
-    if (has_piece(file, i)) return true;
-  }
-  return false;
+const Folder& Draft::open_to_other_writers() {
+  folder_.sync_name();
+  has_other_writers_ = true;
+  return folder_.folder();
 }
 
 std::string Draft::stored_path(const Entry& entry) const {
   return stage::stored_path(entry.path, spec_.form_of(entry));
-}
-
-bool Draft::has_piece(const Entry& file, std::uint64_t index) const {
-  return has_piece_[file.first_piece + index];
-}
-
-void Draft::open_file(const Entry& file) {
-  const std::shared_ptr<const Folder> parent = tree_.folder_holding(file.path);
-  const std::string name = name_of(stored_path(file));
-  const bool is_packed = spec_.form_of(file).is_packed();
-  const std::uint32_t mode = permissions_of(file).mode;
-  std::optional<File> opened;
-  if (is_resumed(file)) {
-    parent->open_entry(name).set_mode(mode | kOwnerWrite);
-    opened = parent->open_to_write(name);
-    opened->set_times_to_now();  // The copy is new, however long its draft lay about.
-  } else {
-    // A large file is opened once more, for direct I/O.
-    opened = parent->create_file(name, is_large(file.size()) ? mode | kOwnerWrite : mode);
-    if (!is_packed && file.hole_bytes > 0) {
-      opened->resize(file.size());
-    } else if (!is_packed && is_large(file.size())) {
-      opened->allocate(file.size());
-    }
-  }
-  BulkFile bulk = BulkFile::to_write(*parent, name, std::move(*opened), file.size());
-  const auto open = std::make_shared<OpenFile>(OpenFile{std::move(bulk), {context_.scheduler, 1}});
-  if (is_packed) start_packing(file, *parent, *open);
-  open_files_[&file] = open;
-}
-
-void Draft::start_packing(const Entry& file, const Folder& parent, OpenFile& open) {
-  const Packing packing = spec_.form_of(file).packing;
-  PackedIndex index({packing, file.size()});
-  std::optional<File> earlier;
-  if (auto resumed = resumed_indexes_.extract(&file)) {
-    index = std::move(resumed.mapped());
-    if (index.rows().size() == piece_count(file.size())) return;
-    earlier = parent.open_to_read(name_of(stored_path(file)));
-  }
-  TensorMap tensors;
-  if (packing == Packing::kTensor && file.size() >= kSmallestMappedBytes &&
-      may_be_container(name_of(file.path)))
-    tensors = map_tensors(file.path, *source_.listing().open(file));
-  open.packer = std::make_unique<PackedWriter>(context_.pipeline(), open.bulk, std::move(index),
-                                               std::move(tensors), earlier ? &*earlier : nullptr);
-}
-
-void Draft::write_piece(const Entry& file, const Piece& piece) {
-  if (sync_failure_) std::rethrow_exception(sync_failure_);
-  OpenFile& open = *open_files_.at(&file);
-  SyncedPiece written{file.first_piece + piece.index, piece.digest};
-  if (open.packer) {
-    const std::optional<Frame> frame = open.packer->write(piece);
-    if (!frame) return;
-    written.frame = *frame;
-  } else if (file.hole_bytes > 0) {
-    open.bulk.write_keeping_holes(piece.offset(), piece.bytes);
-  } else {
-    open.bulk.write(piece.offset(), piece.bytes);
-  }
-  bytes_written_ += piece.bytes.size();
-  room_taken_ += open.packer ? written.frame.size : piece.bytes.size();
-  if (!is_large(file.size()) || (open.packer && piece.index + 1 == piece_count(file.size()))) {
-    open.last = written;
-  } else {
-    open.unsynced.push_back(written);
-  }
-}
-
-void Draft::give_up_on(const Entry& file) {
-  if (const auto& packer = open_files_.at(&file)->packer) packer->give_up();
-}
-
-void Draft::finish_file(const Entry& file) {
-  const std::shared_ptr<OpenFile> open = open_files_.at(&file);
-  const std::span<const Digest> pieces = source_.contents().pieces_of(file);
-  const bool awaits_whole_sync = !is_large(file.size()) && syncs_as_a_whole_;
-  if (open->packer) open->packer->finish();
-  FileStatus status = give_access(open->bulk.file(), permissions_of(file));
-  if (!awaits_whole_sync) {
-    sync_file(*open, false);
-    // A network file system may settle the times only now.
-    if (!file_system_.is_local) status = open->bulk.file().status();
-  }
-  open_files_.erase(&file);
-  {
-    const Semaphore::Permit no_sync_is_under_way(open->one_sync_at_a_time);
-    sync_or_fail_for_good([&] { open->bulk.close(); });
-  }
-  if (spec_.form_of(file).is_packed()) packed_sizes_[&file] = status.stamp.size;
-  if (pieces.empty()) return;
-  if (open->last)
-    (awaits_whole_sync ? awaiting_whole_sync_ : awaiting_journal_).push_back(*open->last);
-  sightings_.push_back(sighting_of(file.path, status.stamp, pieces));
-  tick_.include(status.stamp);
-}
-
-template <typename Sync>
-void Draft::sync_or_fail_for_good(const Sync& sync) {
-  try {
-    sync();
-  } catch (const Error&) {
-    if (!sync_failure_) sync_failure_ = std::current_exception();
-  }
-  if (sync_failure_) std::rethrow_exception(sync_failure_);
-}
-
-void Draft::sync_file(OpenFile& file, bool only_for_new_pieces) {
-  const Semaphore::Permit permit(file.one_sync_at_a_time);
-  std::vector<SyncedPiece> written = std::exchange(file.unsynced, {});
-  if (written.empty() && only_for_new_pieces) return;
-  sync_or_fail_for_good([&] { file.bulk.file().sync(); });
-  move_to_end(written, awaiting_journal_);
-}
-
-void Draft::save_progress() {
-  std::vector<std::shared_ptr<OpenFile>> files;
-  for (const auto& open : open_files_) files.push_back(open.second);
-  TaskGroup syncs(context_.scheduler, context_.depth());
-  for (const auto& file : files) syncs.spawn([this, &file] { sync_file(*file, true); });
-  syncs.join();
-
-  if (std::vector<SyncedPiece> written = std::exchange(awaiting_whole_sync_, {});
-      !written.empty()) {
-    sync_or_fail_for_good([&] { item_.sync_file_system(); });
-    move_to_end(written, awaiting_journal_);
-  }
-  if (awaiting_journal_.empty()) return;
-  sync_or_fail_for_good([&] {
-    if (!journal_has_pieces_) folder_.sync_name();
-    journal_.append(std::exchange(awaiting_journal_, {}));
-  });
-  journal_has_pieces_ = true;
-}
-
-void Draft::sync() {
-  sync_or_fail_for_good([&] {
-    if (syncs_as_a_whole_) {
-      item_.sync_file_system();
-      move_to_end(awaiting_whole_sync_, awaiting_journal_);
-      return;
-    }
-    TaskGroup syncs(context_.scheduler, context_.depth());
-    for (const Entry* entry : spec_.wanted) {
-      if (entry->type != FileType::kFolder) continue;
-      syncs.spawn([this, entry] { tree_.folder(entry->path)->sync(); });
-    }
-    syncs.join();
-  });
 }
 
 const Contents& Draft::contents() {
@@ -346,7 +180,7 @@ const Contents& Draft::contents() {
     Entry entry = *wanted;
     entry.form = spec_.form_of(entry);
     entry.original_size = wanted->size();
-    entry.stamp.size = entry.form.is_packed() ? packed_sizes_.at(wanted) : wanted->size();
+    entry.stamp.size = entry.form.is_packed() ? writer_.packed_size(*wanted) : wanted->size();
     contents.append(std::move(entry), source.pieces_of(*wanted));
   }
   return contents_.emplace(std::move(contents));
@@ -369,8 +203,8 @@ void Draft::verify() {
 }
 
 void Draft::write_manifest(const ManifestHeader& header) {
-  std::ranges::sort(sightings_);
-  const Stamps stamps{.source = sightings_of(source_.contents()), .stored = std::move(sightings_)};
+  const Stamps stamps{.source = sightings_of(source_.contents()),
+                      .stored = writer_.take_sightings()};
   const Permissions of_folder = spec_.rule.for_folder(source_.gate());
   const Permissions of_files = state_file_permissions(of_folder);
   const Folder state = make_folder(item_, kStateFolder, of_folder);
@@ -389,7 +223,7 @@ void Draft::write_manifest(const ManifestHeader& header) {
 }
 
 bool Draft::publish(const Folder& parent, const std::string& name, bool over_empty_folder) {
-  tick_.wait(context_.scheduler);  // So that even an edit at once will show in the stamps.
+  writer_.wait_out_tick();  // So that even an edit at once will show in the stamps.
   if (over_empty_folder) {
     try {
       folder_.folder().rename(DraftFolder::kItem, parent, name);
@@ -405,11 +239,11 @@ bool Draft::publish(const Folder& parent, const std::string& name, bool over_emp
 }
 
 void Draft::move_out(const Entry& entry, const Folder& parent, const std::string& name) {
-  tree_.folder_holding(entry.path)->rename(name_of(stored_path(entry)), parent, name);
+  writer_.tree().folder_holding(entry.path)->rename(name_of(stored_path(entry)), parent, name);
 }
 
 void Draft::keep() {
-  if (!journal_has_pieces_) return;
+  if (!journal_.has_pieces() && !has_other_writers_) return;
   folder_.keep();
   if (reservation_) reservation_->keep();
 }

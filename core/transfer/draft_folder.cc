@@ -20,6 +20,8 @@ Folder make_private_folder(const Folder& parent, const std::string& name) {
   return parent.open_folder(name);
 }
 
+}  // namespace
+
 bool rename_if_there(const Folder& from, const std::string& name, const Folder& to,
                      const std::string& new_name) {
   try {
@@ -31,9 +33,14 @@ bool rename_if_there(const Folder& from, const std::string& name, const Folder& 
   }
 }
 
-std::string without_writer(const std::string& name) { return name.substr(0, name.rfind('.') + 1); }
+bool has_writer_ended(const std::string& name) {
+  const std::string writer = name.substr(name.rfind('.') + 1);
+  return writer == kNoWriter || is_proved_dead(writer);
+}
 
-}  // namespace
+std::string without_writer(const std::string& name) {
+  return name.substr(0, name.rfind('.') + 1).append(kNoWriter);
+}
 
 DraftFolder::DraftFolder(Context& context, const Folder& drafts, const Digest& slot,
                          const Digest& key)
@@ -48,7 +55,7 @@ DraftFolder::DraftFolder(Context& context, const Folder& drafts, const Digest& s
 DraftFolder::~DraftFolder() {
   try {
     if (keep_) {
-      rename_if_there(drafts_, name_, drafts_, without_writer(name_).append(kNoWriter));
+      rename_if_there(drafts_, name_, drafts_, without_writer(name_));
     } else if (!was_taken()) {
       remove_tree(drafts_, name_, context_.depth());
     }
@@ -61,8 +68,7 @@ std::vector<DraftFolder::Taken> DraftFolder::take_others(bool also_from_the_livi
   std::vector<Taken> taken;
   for (const std::string& name : drafts_.names()) {
     if (!name.starts_with(slot_prefix_) || name == name_) continue;
-    const std::string writer = name.substr(without_writer(name).size());
-    const bool has_ended = writer == kNoWriter || is_proved_dead(writer);
+    const bool has_ended = has_writer_ended(name);
     const std::optional<FileStatus> status = drafts_.status_of(name);
     if (!status || status->type != FileType::kFolder || !context_.is_mine(*status)) continue;
     if (!has_ended && !also_from_the_living) continue;

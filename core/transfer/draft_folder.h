@@ -12,7 +12,15 @@ namespace stage {
 // In place of a process token, for a draft that was left for a later run.
 inline constexpr std::string_view kNoWriter = "idle";
 
-// The private folder of one draft. It holds the journal, and `item`: the tree that will be
+// For a name that ends in a dot and the token of its writer.
+bool has_writer_ended(const std::string& name);
+std::string without_writer(const std::string& name);  // With kNoWriter in its place.
+
+// Returns false if there is no such entry.
+bool rename_if_there(const Folder& from, const std::string& name, const Folder& to,
+                     const std::string& new_name);
+
+// The private folder of one draft. It holds the journals, and `item`: the tree that will be
 // published. Its name says what it is for, from which source state, and who is writing it.
 //
 // A writer publishes by renaming `item`. Whoever takes a draft away renames that first, so a writer

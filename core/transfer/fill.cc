@@ -11,19 +11,20 @@ namespace {
 // The most work that a kill or a power cut can lose, apart from the time that a sync takes.
 constexpr std::chrono::seconds kSaveInterval{1};
 
-std::vector<Draft*> wanting(std::span<Draft* const> drafts, const Entry& file) {
-  std::vector<Draft*> some;
-  for (Draft* draft : drafts) {
-    if (draft->spec().wants(file)) some.push_back(draft);
+std::vector<DraftWriter*> wanting(std::span<DraftWriter* const> drafts, const Entry& file) {
+  std::vector<DraftWriter*> some;
+  for (DraftWriter* draft : drafts) {
+    if (draft->placement_of(file)) some.push_back(draft);
   }
   return some;
 }
 
-bool all_have(std::span<Draft* const> drafts, const Entry& file, std::uint64_t index) {
-  return std::ranges::all_of(drafts, [&](Draft* draft) { return draft->has_piece(file, index); });
+bool all_have(std::span<DraftWriter* const> drafts, const Entry& file, std::uint64_t index) {
+  return std::ranges::all_of(drafts,
+                             [&](DraftWriter* draft) { return draft->has_piece(file, index); });
 }
 
-std::uint64_t bytes_lacking(std::span<Draft* const> drafts, const Entry& file) {
+std::uint64_t bytes_lacking(std::span<DraftWriter* const> drafts, const Entry& file) {
   std::uint64_t bytes = 0;
   for (std::uint64_t index = 0; index < piece_count(file.size()); ++index) {
     if (all_have(drafts, file, index)) continue;
@@ -34,46 +35,47 @@ std::uint64_t bytes_lacking(std::span<Draft* const> drafts, const Entry& file) {
 
 }  // namespace
 
-void fill(Context& context, Source& source, std::span<Draft* const> drafts,
+void fill(Context& context, Listing& source, std::span<DraftWriter* const> drafts,
           std::uint64_t& bytes_read) {
   std::vector<const Entry*> files;
   std::uint64_t total = 0;
   for (const Entry& entry : source.contents().entries()) {
     if (!entry.is_file()) continue;
-    const std::vector<Draft*> takers = wanting(drafts, entry);
+    const std::vector<DraftWriter*> takers = wanting(drafts, entry);
     if (takers.empty()) continue;
     files.push_back(&entry);
     total += bytes_lacking(takers, entry);
   }
-  source.listing().wait_out_tick();
+  source.wait_out_tick();
 
   const Progress progress(context.reporter, "copying", total);
   const Ticker saves(context.scheduler, kSaveInterval, [&] {
-    for (Draft* draft : drafts) draft->save_progress();
+    for (DraftWriter* draft : drafts) draft->save_progress();
   });
-  source.listing().for_each(files, [&](const Entry& file) {
-    const std::vector<Draft*> takers = wanting(drafts, file);
+  source.for_each(files, [&](const Entry& file) {
+    const std::vector<DraftWriter*> takers = wanting(drafts, file);
     const auto write = [&](const Piece& piece) {
       if (all_have(takers, file, piece.index)) return;  // It was read only for a sum of the file.
-      for (Draft* draft : takers) {
+      for (DraftWriter* draft : takers) {
         if (!draft->has_piece(file, piece.index)) draft->write_piece(file, piece);
       }
       bytes_read += piece.bytes.size();
       progress.add(piece.bytes.size());
     };
-    for (Draft* draft : takers) draft->open_file(file);
+    for (DraftWriter* draft : takers) draft->open_file(file);
     if (bytes_lacking(takers, file) > 0) {
-      const auto packs = [&](Draft* draft) { return draft->spec().form_of(file).is_packed(); };
-      const auto give_up = [&] {
-        for (Draft* draft : takers) draft->give_up_on(file);
+      const auto packs = [&](DraftWriter* draft) {
+        return draft->placement_of(file).value().form.is_packed();
       };
-      source.listing().read(
-          file, {.skip = [&](std::uint64_t index) { return all_have(takers, file, index); },
-                 .consume = write,
-                 .needs_spare = std::ranges::any_of(takers, packs),
-                 .on_failure = give_up});
+      const auto give_up = [&] {
+        for (DraftWriter* draft : takers) draft->give_up_on(file);
+      };
+      source.read(file, {.skip = [&](std::uint64_t index) { return all_have(takers, file, index); },
+                         .consume = write,
+                         .needs_spare = std::ranges::any_of(takers, packs),
+                         .on_failure = give_up});
     }
-    for (Draft* draft : takers) draft->finish_file(file);
+    for (DraftWriter* draft : takers) draft->finish_file(file);
   });
 }
 

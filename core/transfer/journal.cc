@@ -3,13 +3,13 @@
 #include <fmt/format.h>
 
 #include <charconv>
+#include <utility>
 
 #include "io/error.h"
 
 namespace stage {
 namespace {
 
-constexpr const char* kJournalFile = "journal";
 constexpr std::string_view kHeader = "stage-journal 1";
 constexpr std::size_t kMaxLineBytes = 4096;
 
@@ -37,20 +37,25 @@ std::optional<SyncedPiece> decode(std::string_view line) {
 
 }  // namespace
 
-Journal::Journal(const Folder& draft)
-    : file_(draft.create_file(kJournalFile, 0600)), lines_(file_) {
+Journal::Journal(const Folder& draft, const std::string& name,
+                 std::function<void()> before_first_piece)
+    : file_(draft.create_file(name, 0600)),
+      lines_(file_),
+      before_first_piece_(std::move(before_first_piece)) {
   lines_.add(kHeader);
 }
 
 void Journal::append(std::span<const SyncedPiece> pieces) {
+  if (!has_pieces_ && before_first_piece_) before_first_piece_();
   for (const SyncedPiece& piece : pieces) lines_.add(encode(piece));
   lines_.flush();
   file_.sync();
+  has_pieces_ = true;
 }
 
-std::vector<SyncedPiece> Journal::read(const Folder& draft) {
+std::vector<SyncedPiece> Journal::read(const Folder& draft, const std::string& name) {
   std::vector<SyncedPiece> pieces;
-  const std::optional<File> file = draft.find_file(kJournalFile);
+  const std::optional<File> file = draft.find_file(name);
   if (!file) return pieces;
   try {
     LineReader lines(*file, kMaxLineBytes);

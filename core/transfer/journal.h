@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "io/codec/frame.h"
@@ -20,21 +22,29 @@ struct SyncedPiece {
   bool operator==(const SyncedPiece&) const = default;
 };
 
-// A draft's list of its synced pieces. One writer appends to it. Each line has a check of its own,
+// A list of a draft's synced pieces. One writer appends to it. Each line has a check of its own,
 // so a torn end loses only itself.
 class Journal {
  public:
-  explicit Journal(const Folder& draft);  // Starts a new one.
+  // That of the draft's own writer. Those of other writers start with it.
+  static constexpr const char* kName = "journal";
+
+  // Starts a new one. `before_first_piece` makes sure that a later run will find it.
+  explicit Journal(const Folder& draft, const std::string& name = kName,
+                   std::function<void()> before_first_piece = {});
 
   // Requires: the pieces' bytes are synced.
   void append(std::span<const SyncedPiece> pieces);
+  bool has_pieces() const { return has_pieces_; }
 
-  // Empty if the draft has no journal, or one of another version.
-  static std::vector<SyncedPiece> read(const Folder& draft);
+  // Empty if the draft has no such journal, or one of another version.
+  static std::vector<SyncedPiece> read(const Folder& draft, const std::string& name = kName);
 
  private:
   File file_;
   LineWriter lines_;
+  std::function<void()> before_first_piece_;
+  bool has_pieces_ = false;
 };
 
 }  // namespace stage

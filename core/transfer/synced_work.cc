@@ -1,14 +1,40 @@
 #include "core/transfer/synced_work.h"
 
 #include <algorithm>
+#include <iterator>
 
 #include "io/bulk_file.h"
 #include "io/codec/packed_writer.h"
+#include "io/process_token.h"
 
 namespace stage {
+namespace {
+
+// Names are journal.NUMBER.WRITER.
+std::string journal_prefix(std::optional<std::size_t> number = {}) {
+  return std::string(Journal::kName) + "." + (number ? std::to_string(*number) + "." : "");
+}
+
+}  // namespace
+
+std::string journal_of_writer(std::size_t number) {
+  return journal_prefix(number) + process_token();
+}
+
+void sign_off_writers(const Folder& draft, std::optional<std::size_t> number) {
+  for (const std::string& name : draft.names()) {
+    if (name.starts_with(journal_prefix(number)) && name != without_writer(name))
+      rename_if_there(draft, name, draft, without_writer(name));
+  }
+}
 
 SyncedWork::SyncedWork(const DraftFolder::Taken& draft)
-    : pieces_(Journal::read(draft.draft)), writer_has_ended_(draft.writer_has_ended) {
+    : pieces_(Journal::read(draft.draft)), writers_have_ended_(draft.writer_has_ended) {
+  for (const std::string& name : draft.draft.names()) {
+    if (!name.starts_with(journal_prefix())) continue;
+    writers_have_ended_ = writers_have_ended_ && has_writer_ended(name);
+    std::ranges::copy(Journal::read(draft.draft, name), std::back_inserter(pieces_));
+  }
   std::ranges::sort(pieces_, {}, &SyncedPiece::number);
   pieces_.erase(std::ranges::unique(pieces_, {}, &SyncedPiece::number).begin(), pieces_.end());
 }
@@ -19,7 +45,7 @@ std::vector<SyncedPiece> SyncedWork::pieces_of(const Entry& file, Packing packin
   };
   std::vector<SyncedPiece> pieces(from(0), from(piece_count(file.size())));
   if (pieces.size() == piece_count(file.size())) return pieces;
-  if (!writer_has_ended_) return {};
+  if (!writers_have_ended_) return {};
   if (packing == Packing::kPlain) return pieces;
 
   // A frame's place depends on all before it.

@@ -1,7 +1,9 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "core/items/contents.h"
@@ -11,19 +13,26 @@
 
 namespace stage {
 
-// What the journal of an earlier draft vouches for.
+// What the journals of an earlier draft vouch for.
 class SyncedWork {
  public:
   explicit SyncedWork(const DraftFolder::Taken& draft);
 
-  // The pieces of `file` that need no writing again, in order. If the earlier writer may be alive,
+  // The pieces of `file` that need no writing again, in order. If an earlier writer may be alive,
   // only those of a finished file: it could still write to the others.
   std::vector<SyncedPiece> pieces_of(const Entry& file, Packing packing) const;
 
  private:
   std::vector<SyncedPiece> pieces_;  // By number.
-  bool writer_has_ended_;
+  bool writers_have_ended_;
 };
+
+// The name of the journal of the draft's further writer `number`, which says what process that is.
+// The writer makes it before it opens anything in the draft.
+std::string journal_of_writer(std::size_t number);
+// Marks the journals of the further writers as having none, or only that of `number`. Requires:
+// they have closed all files, or have ended.
+void sign_off_writers(const Folder& draft, std::optional<std::size_t> number = {});
 
 // Of a packed `file` that has `pieces`, which are its first.
 PackedIndex index_of(const Entry& file, Packing packing, std::span<const SyncedPiece> pieces);

@@ -17,6 +17,7 @@ namespace {
 
 constexpr int kMaxChanges = 2;
 constexpr std::chrono::seconds kPauseAfterChange{1};
+constexpr int kMaxShifts = 2;
 constexpr int kMaxTries = 1000;  // Each wait for another process's copy ends a try.
 
 // One target's part in a try.
@@ -25,6 +26,7 @@ struct Delivery {
   std::optional<Plan> plan;
   std::uint64_t* bytes_copied = nullptr;  // Over all tries.
   Steps* deleted = nullptr;               // The same.
+  std::size_t nodes = 1;
   std::unique_ptr<Claim> claim;
   std::unique_ptr<Draft> draft;  // Goes before its claim does.
 
@@ -104,24 +106,46 @@ class Transfer {
     });
   }
 
+  void start_draft(Source& source, Delivery& delivery) {
+    delivery.draft = std::make_unique<Draft>(context_, delivery.target->destination(), source,
+                                             delivery.plan->draft, delivery.claim->is_held(),
+                                             *delivery.bytes_copied);
+    delivery.draft->prepare(*delivery.deleted);
+  }
+
+  // After each shift a new draft takes over, just as after a kill. That collects the crew's
+  // journals, and cuts off any of its writers that may still be alive.
+  void let_crew_work(Source& source, Delivery& delivery) {
+    for (int shifts = 0; shifts < kMaxShifts; ++shifts) {
+      const Shift shift = options_.crew(source, *delivery.draft, delivery.target->destination());
+      if (shift.writers == 0) return;
+      *delivery.bytes_copied += shift.bytes_written;
+      bytes_read_ += shift.bytes_written;
+      if (shift.bytes_written > 0) delivery.nodes = std::max(delivery.nodes, shift.writers);
+      if (delivery.draft->was_taken()) throw Error(Failure::kIo, "the draft has been taken");
+      delivery.draft->keep();
+      delivery.draft.reset();
+      start_draft(source, delivery);
+      if (!shift.lost_a_writer) return;
+    }
+  }
+
   bool carry_out(Source& source, std::vector<Delivery>& deliveries) {
-    std::vector<Draft*> drafts;
     bool has_room = false;
     try {
       for (Delivery& delivery : deliveries) {
-        if (delivery.plan->action == Action::kNone) continue;
-        delivery.draft = std::make_unique<Draft>(context_, delivery.target->destination(), source,
-                                                 delivery.plan->draft, delivery.claim->is_held(),
-                                                 *delivery.bytes_copied);
+        if (delivery.plan->action != Action::kNone) start_draft(source, delivery);
+      }
+      has_room = true;
+      std::vector<Draft*> drafts;
+      for (Delivery& delivery : deliveries) {
+        if (!delivery.draft) continue;
+        if (options_.crew) let_crew_work(source, delivery);
+        if (options_.carrier)
+          options_.carrier(source, *delivery.draft, delivery.target->destination());
         drafts.push_back(delivery.draft.get());
-        delivery.draft->prepare(*delivery.deleted);
       }
       if (drafts.empty()) return true;
-      has_room = true;
-      for (Delivery& delivery : deliveries) {
-        if (delivery.draft && options_.carrier)
-          options_.carrier(source, *delivery.draft, delivery.target->destination());
-      }
       fill_and_check(source, drafts);
       for (Delivery& delivery : deliveries) {
         if (delivery.draft)
@@ -138,8 +162,11 @@ class Transfer {
   }
 
   void fill_and_check(Source& source, const std::vector<Draft*>& drafts) {
+    std::vector<DraftWriter*> writers;
+    writers.reserve(drafts.size());
+    for (Draft* draft : drafts) writers.push_back(&draft->writer());
     try {
-      fill(context_, source, drafts, bytes_read_);
+      fill(context_, source.listing(), writers, bytes_read_);
     } catch (const ChangedError&) {
       source.check_unchanged();  // Refuses for good if the source is being deleted.
       throw;
@@ -172,7 +199,7 @@ class Transfer {
       const std::unique_ptr<Draft>& draft = delivery.draft;
       if (!draft) continue;
       try {
-        draft->save_progress();
+        draft->writer().save_progress();
       } catch (const Error& error) {
         context_.reporter.detail(error.what());  // What was saved before still counts.
       }
@@ -190,6 +217,7 @@ class Transfer {
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
                     .bytes_copied = *delivery.bytes_copied,
+                    .nodes = delivery.nodes,
                     .deleted = *delivery.deleted};
     if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
     outcome.packing = delivery.target->packing();

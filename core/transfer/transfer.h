@@ -46,11 +46,20 @@ class Target {
 // Has another program copy files, and gives those that prove right to Draft::adopt().
 using Carrier = std::function<void(Source&, Draft&, Destination&)>;
 
+// What came of having other processes write into a draft.
+struct Shift {
+  std::size_t writers = 0;  // None if the work was not worth sharing.
+  std::uint64_t bytes_written = 0;
+  bool lost_a_writer = false;  // It vanished, so another try may do better.
+};
+using Crew = std::function<Shift(Source&, Draft&, Destination&)>;
+
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.
   bool keeps_access = false;       // Add no readers, even in a shared tier.
   std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
   Carrier carrier;                 // Optional. What it leaves is copied as usual.
+  Crew crew;                       // The same.
 };
 
 // For Outcome::checked.
@@ -72,9 +81,11 @@ struct Outcome {
   std::uint64_t bytes_copied = 0;
   // Those of a whole transfer, in its first outcome: what went to several places counts once.
   std::uint64_t bytes_read = 0;
-  std::string checked;    // Of a copy that another program made: "hash" or "size".
-  bool is_moved = false;  // The source was removed.
-  Steps deleted;          // To make room.
+  std::size_t nodes = 1;           // That did the copying, or that each have a copy.
+  std::uint64_t bytes_warmed = 0;  // On the node that took the fewest.
+  std::string checked;             // Of a copy that another program made: "hash" or "size".
+  bool is_moved = false;           // The source was removed.
+  Steps deleted;                   // To make room.
 };
 
 // For an item that is there already.

@@ -109,8 +109,9 @@ std::string cancel(Context& context, const std::string& id) {
 
 std::vector<std::string> sbatch_options(const Context& context, const JobRequest& request) {
   // By default, a job inherits the login node's limit on CPU time.
-  std::vector<std::string> options{"--job-name=stage-" + request.command, "--nodes=1", "--ntasks=1",
-                                   "--export=ALL", "--propagate=NONE"};
+  std::vector<std::string> options{
+      "--job-name=stage-" + request.command, fmt::format("--nodes={}", request.nodes),
+      fmt::format("--ntasks={}", request.nodes), "--export=ALL", "--propagate=NONE"};
   std::ranges::move(job_options(context), std::back_inserter(options));
   std::string dependency;
   for (const std::string& text : request.after) dependency += ":" + job_id(text);

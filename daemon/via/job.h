@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstddef>
 #include <span>
 #include <string>
 #include <vector>
@@ -13,6 +14,7 @@ struct JobRequest {
   std::string command;                 // Its name, for that of the job.
   std::span<const std::string> words;  // All of its command line.
   std::vector<std::string> after;      // Jobs that must have ended first, in whatever way.
+  std::size_t nodes = 1;
 };
 
 struct SubmittedJob {

@@ -5,6 +5,7 @@ Lustre imitation. Tests share nothing, so they can run in parallel.
 """
 
 import os
+import pwd
 import shutil
 import tempfile
 from contextlib import ExitStack, contextmanager
@@ -14,11 +15,12 @@ import pytest
 
 from support.imitation import mount_imitation
 from support.samples import write_model
-from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, Site, Team
+from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, Site, Team, User
 from support.slurm import slurm
 from support.slurm_user import SlurmUser
+from support.volumes import mount_tmpfs
 
-FIXTURES_THAT_NEED_ROOT = {"team", "make_lustre", "as_storage", "queue"}
+FIXTURES_THAT_NEED_ROOT = {"team", "make_lustre", "as_storage", "queue", "cluster"}
 
 
 def pytest_itemcollected(item):
@@ -136,6 +138,23 @@ def queue(site, slurm_of_module):
     user = SlurmUser(site, dict(slurm_of_module))
     yield user
     user.ask("scancel", f"--user={os.getuid()}", "--state=PENDING")
+
+
+@pytest.fixture
+def ram_disks(spare, cleanup):
+    """What two nodes each have as their `local`."""
+    options = "mode=1777,size=64M"
+    return [cleanup.enter_context(mount_tmpfs(spare / f"ram{n}", options)) for n in (1, 2)]
+
+
+@pytest.fixture
+def cluster(site, ram_disks, cleanup):
+    """A Slurm of two nodes. Its user is `nobody`, since Slurm needs an account."""
+    nobody = site.as_user(User(pwd.getpwnam("nobody").pw_uid))
+    nobody.own(site.work)
+    nobody.own(site.fast)
+    variables = cleanup.enter_context(slurm(nodes=[{nobody.local: disk} for disk in ram_disks]))
+    return SlurmUser(nobody, variables | {"PATH": "/usr/bin:/bin"})
 
 
 @pytest.fixture

@@ -282,22 +282,6 @@ TEST(Tuning, CountsTheCpusOfTheAffinityMask) {
   }).join();
 }
 
-TEST(Tuning, TakesTheTightestCgroupQuotaRoundedUp) {
-  Sample files{{"/sys/fs/cgroup/job/cpu.max", "250000 100000\n"},
-               {"/sys/fs/cgroup/job/step/cpu.max", "800000 100000\n"},
-               {"/sys/fs/cgroup/free/cpu.max", "max 100000\n"},
-               {"/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n"},
-               {"/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n"},
-               {"/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_quota_us", "50000\n"},
-               {"/sys/fs/cgroup/cpu,cpuacct/job/cpu.cfs_period_us", "100000\n"}};
-  const auto read = [&](const std::string& path) { return files[path]; };
-  EXPECT_EQ(cgroup_cpus("0::/job/step\n", read), 3U);
-  EXPECT_EQ(cgroup_cpus("5:cpuset:/job\n4:cpu,cpuacct:/job\n", read), 1U);
-  for (const char* free : {"0::/free\n", "0::/\n", "4:cpu,cpuacct:/\n", "", "nonsense"}) {
-    EXPECT_EQ(cgroup_cpus(free, read), std::nullopt) << free;
-  }
-}
-
 TEST(Tuning, ANetworkFileSystemCountsAsFarAwayHoweverFastItAnswers) {
   SpiedFolder folder;
   const auto pieces_on = [&](int type) {

@@ -148,7 +148,8 @@ class Site:
         count = 0
         for draft in self.drafts():
             with suppress(FileNotFoundError):
-                count += max((draft / "journal").read_bytes().count(b"\n") - 1, 0)
+                for journal in draft.glob("journal*"):
+                    count += max(journal.read_bytes().count(b"\n") - 1, 0)
         return count
 
     def as_user(self, user: User) -> "Site":

@@ -1,0 +1,40 @@
+// The commands that stage has srun start on a job's nodes. They are not for people.
+
+#include "cli/command.h"
+#include "core/commands/warm.h"
+#include "core/nodes/copy_task.h"
+#include "core/whole_number.h"
+#include "daemon/via/every_node.h"
+
+namespace stage {
+namespace {
+
+void run_copy(const Invocation& invocation) {
+  const std::optional<std::uint64_t> task =
+      whole_number(invocation.context.caller.variable("SLURM_PROCID"));
+  if (!task) throw Error(Failure::kUsage, "this command is for srun to start", "see: --nodes");
+  run_copy_task(invocation.context, invocation.arguments.required("DRAFT"), *task,
+                [&](std::uint64_t bytes) { invocation.out.write(std::to_string(bytes) + "\n"); });
+}
+
+void run_warm(const Invocation& invocation) {
+  const Arguments& arguments = invocation.arguments;
+  const std::uint64_t bytes =
+      warm(invocation.context, arguments.required("PATH"), arguments.filter());
+  invocation.out.write(std::to_string(bytes) + "\n");
+}
+
+}  // namespace
+
+std::vector<Command> task_commands() {
+  return {{.name = kCopyTaskCommand,
+           .options = with_reading_options({{"DRAFT", Option::kRequired}}),
+           .run = run_copy,
+           .via = Command::Via::kNone},
+          {.name = kWarmTaskCommand,
+           .options = with_reading_options(with_filter_options({{"PATH", Option::kRequired}})),
+           .run = run_warm,
+           .via = Command::Via::kNone}};
+}
+
+}  // namespace stage

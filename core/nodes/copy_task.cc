@@ -1,0 +1,78 @@
+#include "core/nodes/copy_task.h"
+
+#include <utility>
+
+#include "core/nodes/work_order.h"
+#include "core/places/hub_cache.h"
+#include "core/transfer/draft_folder.h"
+#include "core/transfer/fill.h"
+#include "core/transfer/synced_work.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::milliseconds kReportInterval{500};
+
+Listing source_of(Context& context, const WorkOrder& order) {
+  std::deque<Entry> entries;
+  for (const WorkOrder::File& file : order.files) entries.push_back(file.entry);
+  return {context, context.disk.enter_folder(order.root), Links::kFollow,
+          Contents(std::move(entries))};
+}
+
+void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal& journal,
+          const std::function<void(std::uint64_t)>& report) {
+  Listing source = source_of(context, order);
+  const auto place = [&](const Entry& file) {
+    return order.files[source.contents().index_of(file)].placement;
+  };
+  const Folder item = draft.open_folder(DraftFolder::kItem);
+  std::uint64_t unreported = 0;
+  DraftWriter writer(context, source, item, journal, place, false, unreported);
+  for (const Entry& entry : source.contents().entries()) {
+    const WorkOrder::File& file = order.files[source.contents().index_of(entry)];
+    if (const std::optional<PublishedSum> sum = hub_blob_sum("blobs/" + file.sum))
+      source.expect(entry.path, *sum);
+    for (std::size_t index = 0; index < file.pieces.size(); ++index) {
+      if (!file.pieces[index]) writer.leave_out(entry, index);
+    }
+  }
+
+  const auto tell = [&] {
+    if (unreported > 0) report(std::exchange(unreported, 0));
+  };
+  try {
+    const Ticker reports(context.scheduler, kReportInterval, tell);
+    std::uint64_t bytes_read = 0;
+    fill(context, source, std::array{&writer}, bytes_read);
+  } catch (const Error&) {
+    context.keep_books("save the progress", [&] { writer.save_progress(); });
+    throw;
+  }
+  writer.save_progress();
+  tell();
+}
+
+}  // namespace
+
+void run_copy_task(Context& context, const std::string& draft_path, std::size_t task,
+                   const std::function<void(std::uint64_t more_bytes)>& report) {
+  const Folder draft = context.disk.open_folder(draft_path);
+  const WorkOrder order = WorkOrder::read(draft, task);
+  context.tune_for({order.root, draft_path});
+  // Whoever takes the draft over either sees this journal, or has removed the way to its files.
+  Journal journal(draft, journal_of_writer(task), [&] { draft.sync(); });
+  const auto sign_off = [&] {
+    context.keep_books("sign off", [&] { sign_off_writers(draft, task); });
+  };
+  try {
+    copy(context, order, draft, journal, report);
+  } catch (const Error&) {
+    sign_off();
+    throw;
+  }
+  sign_off();
+}
+
+}  // namespace stage

@@ -1,0 +1,95 @@
+#include "core/nodes/srun.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/settings/text.h"
+#include "core/whole_number.h"
+#include "io/child.h"
+
+namespace stage {
+namespace {
+
+// The batch script and the shell of salloc run in steps with ids from here on.
+constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
+constexpr std::size_t kComplaintsKept = 4;
+
+// With --label, a task's line starts with its number and ": ".
+bool hand_on(std::string_view line, const JobStep& step, const JobStep::TakeLine& take) {
+  const std::size_t colon = line.find(": ");
+  const std::optional<std::uint64_t> task = whole_number(trim(line.substr(0, colon)));
+  if (colon == std::string_view::npos || !task || *task >= step.nodes) return false;
+  take(*task, line.substr(colon + 2));
+  return true;
+}
+
+// srun takes its defaults from the job's variables. These are meant for the trainer's steps.
+Environment environment_for_srun(Environment environment) {
+  for (const char* name : {"SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SRUN_INPUT",
+                           "SRUN_OUTPUT", "SRUN_ERROR", "SLURM_DISTRIBUTION", "SLURM_HOSTFILE"})
+    environment.erase(name);
+  return environment;
+}
+
+}  // namespace
+
+std::optional<std::size_t> nodes_of_job(const Caller& caller) {
+  if (caller.variable("SLURM_JOB_ID").empty()) return std::nullopt;
+  return whole_number(caller.variable("SLURM_JOB_NUM_NODES"));
+}
+
+bool is_a_rank(const Caller& caller) {
+  const auto is_set = [&](const char* name) { return !caller.variable(name).empty(); };
+  if (is_set("SLURM_PTY_PORT")) return false;  // A person's shell, from `srun --pty`.
+  const std::optional<std::uint64_t> step = whole_number(caller.variable("SLURM_STEP_ID"));
+  return (step && *step < kFirstSpecialStep) ||
+         std::ranges::any_of(
+             std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID"}, is_set);
+}
+
+StepEnd run_step(Context& context, const JobStep& step) {
+  std::vector<std::string> words{"srun",
+                                 fmt::format("--nodes={}", step.nodes),
+                                 fmt::format("--ntasks={}", step.nodes),
+                                 "--ntasks-per-node=1",
+                                 "--overlap",
+                                 "--immediate=60",
+                                 "--kill-on-bad-exit=0",
+                                 "--wait=0",
+                                 "--no-kill",
+                                 "--mpi=none",
+                                 "--cpu-bind=none",
+                                 "--chdir=/",
+                                 "--export=ALL",
+                                 "--label",
+                                 "--job-name=stage",
+                                 context.caller.program};
+  words.insert(words.end(), step.arguments.begin(), step.arguments.end());
+
+  std::vector<std::string> complaints;
+  bool has_only_lost_tasks = true;
+  const auto take_err = [&](std::string_view line) {
+    if (hand_on(line, step, step.take_err)) return;
+    context.reporter.detail(std::string(line));
+    if (!line.starts_with("srun: error:") && !line.starts_with("srun: fatal:")) return;
+    // As in "srun: error: node2: task 1: Killed", which tells of an end that Slurm has seen.
+    if (line.find(": task") == std::string_view::npos) has_only_lost_tasks = false;
+    if (complaints.size() < kComplaintsKept) complaints.emplace_back(line);
+  };
+  const ChildResult result =
+      run_child(context.scheduler, words, environment_for_srun(context.caller.environment),
+                std::chrono::ceil<std::chrono::milliseconds>(step.silence),
+                {.take_out = [&](std::string_view line) { hand_on(line, step, step.take_out); },
+                 .take_err = take_err,
+                 .winds_down = true});
+  if (result.succeeded()) return {.all_have_ended = has_only_lost_tasks};
+  const bool has_told = result.failure.empty() && !complaints.empty();
+  return {.trouble = has_told ? join_list(complaints, "; ") : "srun " + result.describe_failure(),
+          .all_have_ended = has_told && has_only_lost_tasks,
+          .exit_code = result.exit_code};
+}
+
+}  // namespace stage

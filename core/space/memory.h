@@ -1,0 +1,14 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "core/context.h"
+
+namespace stage {
+
+// The bytes that can be put in this node's page cache, or on its RAM disk, within the limit of the
+// caller's job. Nothing if no limit is known, not even the node's memory.
+std::optional<std::uint64_t> memory_left(const Caller& caller);
+
+}  // namespace stage

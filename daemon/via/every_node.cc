@@ -1,0 +1,215 @@
+#include "daemon/via/every_node.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/commands/warm.h"
+#include "core/exit_code.h"
+#include "core/items/stored_json.h"
+#include "core/items/version_name.h"
+#include "core/nodes/srun.h"
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "core/whole_number.h"
+#include "daemon/via/errand.h"
+#include "io/path.h"
+#include "io/process_token.h"
+#include "io/text_file.h"
+
+namespace stage {
+namespace {
+
+constexpr const char* kFormat = "node-outcome";
+// A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
+constexpr std::chrono::hours kSilence{24};
+constexpr std::size_t kNodeFileMaxBytes = std::size_t{16} << 20;
+
+struct NodeOutcome {
+  Outcome outcome;
+  std::string node;
+  std::string id;  // Of the content; empty where the source is used in place.
+};
+
+NodeOutcome decode(std::string_view line) {
+  const StoredJson json(line, "the answer of a node");
+  json.expect_format(kFormat);
+  return {{.action = json.flag("copied") ? Action::kPublish : Action::kNone,
+           .reason = json.text("reason"),
+           .source = json.text("source"),
+           .item = json.text("item"),
+           .path = json.text("path"),
+           .files = json.number("files"),
+           .bytes_total = json.number("bytes_total"),
+           .bytes_copied = json.number("bytes_copied"),
+           .checked = json.text("checked")},
+          json.text("node"),
+          json.text("id")};
+}
+
+void warn_if_other_pbs_nodes(Context& context) {
+  const std::string path = context.caller.variable("PBS_NODEFILE");
+  const std::optional<File> file =
+      path.starts_with('/') ? context.disk.find_file(path, Links::kFollow) : std::nullopt;
+  if (!file) return;
+  const std::vector<std::string> lines = split(read_whole(*file, kNodeFileMaxBytes), "\n");
+  if (std::set(lines.begin(), lines.end()).size() < 2) return;
+  context.reporter.warn("this serves only " + host_name() +
+                        "; for all the job's nodes, start it once on each with mpiexec");
+}
+
+// How many nodes srun must reach. None if this process is to do the work itself.
+std::size_t nodes_to_reach(Context& context) {
+  if (context.dry_run || is_a_rank(context.caller)) return 0;
+  const std::optional<std::size_t> nodes = nodes_of_job(context.caller);
+  if (!nodes) warn_if_other_pbs_nodes(context);
+  // The shell of salloc may be on a login node.
+  const bool is_on_a_node = !context.caller.variable("SLURMD_NODENAME").empty();
+  return nodes == 1 && is_on_a_node ? 0 : nodes.value_or(0);
+}
+
+// Returns the one line that each task printed. Throws what the first of them failed with.
+std::vector<std::string> run_on_each(Context& context, std::size_t nodes,
+                                     std::span<const std::string> words) {
+  std::vector<std::string> answers(nodes);
+  std::string failure;
+  std::string remedy;
+  const auto take_err = [&](std::size_t task, std::string_view line) {
+    const auto after = [&](std::string_view start) -> std::optional<std::string> {
+      if (!line.starts_with(start)) return std::nullopt;
+      return fmt::format("on node {} of the job: {}", task, line.substr(start.size()));
+    };
+    constexpr std::string_view kNext = "stage: next: ";
+    if (const std::optional<std::string> error = after("stage: error: ")) {
+      if (failure.empty()) failure = *error;
+    } else if (line.starts_with(kNext)) {
+      if (remedy.empty()) remedy = line.substr(kNext.size());
+    } else if (const std::optional<std::string> warning = after("stage: warning: ")) {
+      context.reporter.warn(*warning);
+    } else {
+      const std::string message = after("stage: ").value_or(std::string(line));
+      task == 0 ? context.reporter.note(message) : context.reporter.detail(message);
+    }
+  };
+  const StepEnd end = run_step(
+      context, {.nodes = nodes,
+                .arguments = {kErrandFlag, Errand::of(context.caller, words).encode()},
+                .silence = kSilence,
+                // srun breaks a long line into several.
+                .take_out = [&](std::size_t task, std::string_view line) { answers[task] += line; },
+                .take_err = take_err});
+  if (end.trouble.empty()) return answers;
+  context.scheduler.check_stop();
+  if (!failure.empty()) throw Error(failure_of(end.exit_code), failure, remedy);
+  throw Error(Failure::kIo, "could not reach every node of the job: " + end.trouble,
+              "run the command again; what has been copied stays");
+}
+
+std::vector<NodeOutcome> pull_on_each(Context& context, std::size_t nodes,
+                                      std::span<const std::string> words, const std::string& flag) {
+  std::vector<std::string> with_flag(words.begin(), words.end());
+  with_flag.insert(std::ranges::find(with_flag, "--"), flag);
+  std::vector<NodeOutcome> outcomes;
+  for (const std::string& answer : run_on_each(context, nodes, with_flag))
+    outcomes.push_back(decode(answer));
+  return outcomes;
+}
+
+const NodeOutcome* find_dissent(const std::vector<NodeOutcome>& all) {
+  const auto differs = std::ranges::find_if(all, [&](const NodeOutcome& one) {
+    return one.outcome.path != all[0].outcome.path || one.id != all[0].id;
+  });
+  return differs == all.end() ? nullptr : &*differs;
+}
+
+Outcome pull_on_every_node(Context& context, std::size_t nodes,
+                           std::span<const std::string> words) {
+  std::vector<NodeOutcome> all = pull_on_each(context, nodes, words, kOnNodeFlag);
+  // Where one node has no room and --or-source allows it, all use the source.
+  for (const NodeOutcome& one : all) {
+    if (one.outcome.item == one.outcome.source) return one.outcome;
+  }
+  if (find_dissent(all) != nullptr) {
+    // An earlier job has left other content under the name on some node. No node has this one.
+    const std::string name =
+        name_without_version(name_of(all[0].outcome.item)) + "-" + all[0].id.substr(0, 12);
+    context.reporter.note("the nodes hold different versions; pulling as " + name);
+    all = pull_on_each(context, nodes, words, fmt::format("{}={}", kOnNodeAsFlag, name));
+  }
+  if (const NodeOutcome* other = find_dissent(all)) {
+    const bool has_changed = other->id != all[0].id;
+    throw Error(
+        has_changed ? Failure::kDamaged : Failure::kUsage,
+        fmt::format("{} has {}, and {} has {}{}", all[0].node, all[0].outcome.path, other->node,
+                    has_changed ? "other content at " : "", other->outcome.path),
+        has_changed ? "wait until the source has stopped changing"
+                    : "give the tier local the same path on every node");
+  }
+  Outcome outcome = std::ranges::max(all, {}, [](const NodeOutcome& one) {
+                      return one.outcome.bytes_copied;
+                    }).outcome;
+  outcome.nodes = nodes;
+  outcome.bytes_read = outcome.bytes_copied;
+  return outcome;
+}
+
+std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::string& path,
+                              const Filter& filter) {
+  std::vector<std::string> words{kWarmTaskCommand, path, "--engine", context.settings.engine};
+  for (const std::string& glob : filter.include) words.push_back("--include=" + glob);
+  for (const std::string& glob : filter.exclude) words.push_back("--exclude=" + glob);
+  if (const std::optional<std::uint64_t> rate = context.settings.bwlimit_bytes_per_second)
+    words.push_back(fmt::format("--bwlimit={}B", *rate));
+  std::vector<std::uint64_t> bytes;
+  context.keep_books("warm " + path, [&] {
+    for (const std::string& answer : run_on_each(context, nodes, words))
+      bytes.push_back(whole_number(answer).value_or(0));
+  });
+  return bytes.empty() ? 0 : std::ranges::min(bytes);
+}
+
+}  // namespace
+
+Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
+                     std::span<const std::string> words) {
+  const std::optional<std::string> folder = pull_folder(context, request);
+  if (warms && !folder) {
+    throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
+  }
+  const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
+  const bool is_local = tier != nullptr && tier->name == "local";
+  if (is_local && request.options.crew) {
+    throw Error(Failure::kUsage, "a pull to the tier local goes to every node of the job by itself",
+                "leave out --nodes");
+  }
+  const std::size_t nodes = is_local || warms ? nodes_to_reach(context) : 0;
+  Outcome outcome =
+      is_local && nodes > 0 ? pull_on_every_node(context, nodes, words) : pull(context, request);
+  if (!warms) return outcome;
+  // A copy holds only what the filter takes.
+  const Filter filter = outcome.item == outcome.source ? request.filter : Filter();
+  outcome.bytes_warmed = nodes > 0 ? warm_every_node(context, nodes, outcome.item, filter)
+                                   : warm(context, outcome.item, filter);
+  return outcome;
+}
+
+std::string encode_for_job(Context& context, const Outcome& outcome) {
+  const std::optional<Item> item =
+      outcome.item == outcome.source ? std::nullopt : Item::find(context, outcome.item);
+  nlohmann::ordered_json json = new_stored_json(kFormat);
+  json["node"] = escape_name(host_name());
+  json["id"] = item ? item->header().id.hex() : "";
+  json["copied"] = outcome.action != Action::kNone;
+  json["reason"] = escape_name(outcome.reason);
+  json["source"] = escape_name(outcome.source);
+  json["item"] = escape_name(outcome.item);
+  json["path"] = escape_name(outcome.path);
+  json["files"] = outcome.files;
+  json["bytes_total"] = outcome.bytes_total;
+  json["bytes_copied"] = outcome.bytes_copied;
+  json["checked"] = outcome.checked;
+  return json.dump(-1, ' ', true);
+}
+
+}  // namespace stage

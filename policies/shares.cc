@@ -1,0 +1,55 @@
+#include "policies/shares.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace stage {
+namespace {
+
+std::uint64_t divide_up(std::uint64_t total, std::uint64_t parts) {
+  return (total + parts - 1) / parts;
+}
+
+}  // namespace
+
+std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers) {
+  std::vector<Share> shares(workers);
+  std::vector<std::uint64_t> loads(workers);
+  std::uint64_t total = 0;
+  std::vector<std::size_t> whole;
+  for (std::size_t i = 0; i < chores.size(); ++i) {
+    total += chores[i].bytes;
+    if (!chores[i].is_divisible) whole.push_back(i);
+  }
+
+  // The largest first, each to whoever has least.
+  std::ranges::sort(whole, {}, [&](std::size_t i) { return std::pair(~chores[i].bytes, i); });
+  for (const std::size_t i : whole) {
+    const auto least = std::ranges::min_element(loads);
+    shares[least - loads.begin()].push_back({i, 0, chores[i].pieces});
+    *least += chores[i].bytes;
+  }
+
+  // The rest tops up one after another. Nobody stops short of `fair`, so the last can take it all.
+  const std::uint64_t fair = divide_up(total, workers);
+  std::size_t worker = 0;
+  for (std::size_t i = 0; i < chores.size(); ++i) {
+    const std::uint64_t piece_bytes =
+        std::max<std::uint64_t>(chores[i].bytes / chores[i].pieces, 1);
+    for (std::uint64_t first = 0; chores[i].is_divisible && first < chores[i].pieces;) {
+      while (worker + 1 < workers && loads[worker] >= fair) ++worker;
+      std::uint64_t count = chores[i].pieces - first;
+      if (worker + 1 < workers)
+        count = std::min(count, divide_up(fair - loads[worker], piece_bytes));
+      shares[worker].push_back({i, first, count});
+      loads[worker] += count * piece_bytes;
+      first += count;
+    }
+  }
+
+  std::erase_if(shares, [](const Share& share) { return share.empty(); });
+  for (Share& share : shares) std::ranges::sort(share, {}, &Portion::chore);
+  return shares;
+}
+
+}  // namespace stage

@@ -1,0 +1,151 @@
+"""`pull --to local` and `--warm`: alone, in a Slurm job of two nodes, and under mpiexec."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.login import AWKWARD
+from support.matrix import once
+from support.page_cache import cached_bytes, drop_from_cache
+from support.samples import MIB, PIECE, write, write_model
+from support.trees import contents, names, total_bytes, walk
+
+pytestmark = once
+
+LOCAL = ("--to", "local")
+MPIEXEC = ("mpiexec.hydra", "-launcher", "fork", "-rmk", "user", "-iface", "lo", "-n", "4")
+
+
+def on_each_node(cluster, ram_disks, path):
+    return [contents(disk / Path(path).relative_to(cluster.site.local)) for disk in ram_disks]
+
+
+def test_a_pull_to_local_leaves_a_copy_on_every_node(site, cluster, ram_disks):
+    name = AWKWARD + "\udcff" + "é" * 30
+    folder = cluster.site.outside.joinpath(*[name] * 9)  # Its answer is longer than srun's lines.
+    model = write_model(folder / name, PIECE + 2)
+
+    report = cluster.stage("pull", *LOCAL, "--json", "--", name, cwd=folder).wait().json
+
+    assert report["path"] == str(cluster.site.local / "pretrained_models" / name)
+    assert (report["source"], report["nodes"]) == (str(model), 2)
+    assert report["bytes_copied"] == total_bytes(model)
+    assert on_each_node(cluster, ram_disks, report["path"]) == [contents(model)] * 2
+    assert [path for path in walk(site.root) if path.name == "injected"] == []
+
+
+def test_nodes_that_hold_different_versions_get_one_path_for_one_content(cluster, ram_disks, model):
+    cluster.stage("pull", model, *LOCAL, options="--nodes=1 --nodelist=node2").wait()
+    write_model(model, seed=1)
+
+    path = cluster.stage("pull", model, *LOCAL).wait().path
+
+    assert on_each_node(cluster, ram_disks, path) == [contents(model)] * 2
+
+
+def test_one_node_without_room_fails_the_pull_or_sends_all_to_the_source(
+    cluster, ram_disks, large_model
+):
+    write(ram_disks[1] / "someone-elses.dat", bytes(40 * MIB))
+
+    result = cluster.stage("pull", large_model, *LOCAL).wait(5)
+
+    assert (result.out, "on node 1 of the job: no room" in result.err) == ("", True)
+    assert cluster.stage("pull", large_model, *LOCAL, "--or-source").wait().path == large_model
+
+
+def test_a_ram_disk_counts_against_the_jobs_memory(cluster, ram_disks, large_model):
+    result = cluster.stage("pull", large_model, *LOCAL, options="--nodes=2 --mem=30M").wait(5)
+
+    assert "room for 30 MiB (memory:" in result.err
+    assert [list(disk.glob("pretrained_models/*")) for disk in ram_disks] == [[], []]
+
+
+def test_a_missing_source_is_exit_3_from_every_node_too(cluster):
+    assert "absent" in cluster.stage("pull", "absent", *LOCAL).wait(3).err
+
+
+def test_the_shell_of_salloc_reaches_its_node(cluster, ram_disks, model):
+    salloc = ("salloc", "--nodes=1", "--nodelist=node2", cluster.site.program)
+
+    path = Path(cluster.ask(*salloc, "pull", model, *LOCAL))
+
+    assert contents(ram_disks[1] / path.relative_to(cluster.site.local)) == contents(model)
+    assert names(cluster.site.local) == names(ram_disks[0]) == []
+
+
+def test_ranks_pull_for_their_own_node_and_start_no_step(site, cluster, ram_disks, model):
+    script = f"srun --overcommit --ntasks=4 {site.program} pull {model} --to local --warm"
+
+    result = cluster.submit("sh", "-c", f"{script}; srun -N1 -n1 printenv SLURM_STEP_ID").wait()
+
+    *paths, next_step = result.lines
+    assert (len(paths), len(set(paths)), next_step) == (4, 1, "1")
+    assert on_each_node(cluster, ram_disks, paths[0]) == [contents(model)] * 2
+
+
+@pytest.mark.parametrize("to", ["fast", "local"])
+def test_under_pbs_the_ranks_of_mpiexec_share_one_copy_and_one_version(cluster, model, to):
+    user = cluster.site  # For the sake of its private network.
+    env = {"PBS_JOBID": "17.pbs", "PBS_NODEFILE": write(user.home / "nodes", "x1\nx2\n")}
+    pull = (*MPIEXEC, "sh", "-c", '"$@" --json >rank-$PMI_RANK', "sh", user.program, "pull", model)
+
+    def reports():
+        assert "warning" not in user.spawn(*pull, "--to", to, env=cluster.env | env).wait().err
+        return [json.loads((user.outside / f"rank-{rank}").read_text()) for rank in range(4)]
+
+    first, before = reports(), contents(model)
+    write_model(model, seed=1)
+
+    assert sum(report["bytes_copied"] for report in first) == total_bytes(model)
+    (path,) = {report["path"] for report in first + reports()}
+    assert contents(Path(path)) == before
+
+
+@pytest.mark.parametrize(("nodes", "warns"), [("x1\nx1\n", False), ("x1\nx2\n", True)])
+def test_a_pbs_script_is_told_that_it_reaches_one_node(site, model, nodes, warns):
+    env = {"PBS_JOBID": "17.pbs", "PBS_NODEFILE": write(site.home / "nodes", nodes)}
+
+    result = site.run("pull", model, *LOCAL, env=env)
+
+    assert contents(result.path) == contents(model)
+    assert ("mpiexec" in result.err) == warns
+
+
+def test_warm_leaves_the_whole_item_in_the_page_cache_and_its_atime_alone(site, large_model):
+    weights = site.pull("large") / "model.safetensors"
+    drop_from_cache(weights)
+    assert site.json("pull", "large")["bytes_warmed"] == cached_bytes(weights) == 0
+    accessed = weights.stat().st_atime_ns
+
+    report = site.json("pull", "large", "--warm")
+
+    assert weights.stat().st_atime_ns == accessed
+    assert report["bytes_warmed"] == report["bytes_total"]
+    assert cached_bytes(weights) == weights.stat().st_size
+
+
+def test_warm_reads_on_every_node_and_stays_within_the_jobs_memory(site, cluster):
+    write_model(site.work / "models/sharded", 4 * PIECE, shards=4)
+    item = cluster.site.pull("sharded")
+    shards = sorted(item.glob("*.safetensors"))
+    for shard in shards:
+        drop_from_cache(shard)
+
+    result = cluster.stage("pull", "sharded", "--warm", "--json", options="-N2 --mem=32M").wait()
+
+    assert 24 * MIB <= result.json["bytes_warmed"] <= 0.8 * 32 * MIB
+    assert all(f"node {n} of the job: warming only 25.6 MiB" in result.err for n in (0, 1))
+    assert cached_bytes(shards[0]) == shards[0].stat().st_size
+    assert cached_bytes(shards[2]) == cached_bytes(shards[3]) == 0
+
+
+def test_a_dry_run_warms_nothing_and_a_remote_cannot_be_warmed(site, large_model):
+    weights = site.pull("large") / "model.safetensors"
+    drop_from_cache(weights)
+
+    site.run("pull", "large", "--warm", "--dry-run")
+
+    assert cached_bytes(weights) == 0
+    assert "remote" in site.run("pull", "large", "--warm", "--to", "localhost:/x", code=2).err
