@@ -74,6 +74,7 @@ void Pipeline::run(PieceSource& source, const Pass& pass) {
     check_failure();
     pieces.spawn([&, index, bytes, buffer, ticket = tickets++] {
       try {
+        check_failure();  // It may have waited for its turn.
         const std::span<std::byte> room = buffer->bytes().first(bytes);
         const Piece piece{index, room, source.read(index, room, buffer->spare()), buffer->spare()};
         if (pass.observe_in_order) {
