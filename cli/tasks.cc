@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "core/commands/warm.h"
 #include "core/nodes/copy_task.h"
+#include "core/nodes/task_reports.h"
 #include "core/whole_number.h"
 #include "daemon/via/every_node.h"
 
@@ -13,15 +14,16 @@ void run_copy(const Invocation& invocation) {
   const std::optional<std::uint64_t> task =
       whole_number(invocation.context.caller.variable("SLURM_PROCID"));
   if (!task) throw Error(Failure::kUsage, "this command is for srun to start", "see: --nodes");
-  run_copy_task(invocation.context, invocation.arguments.required("DRAFT"), *task,
-                [&](std::uint64_t bytes) { invocation.out.write(std::to_string(bytes) + "\n"); });
+  work_and_report(invocation.context.scheduler, invocation.out, [&](std::uint64_t& bytes) {
+    run_copy_task(invocation.context, invocation.arguments.required("DRAFT"), *task, bytes);
+  });
 }
 
 void run_warm(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const std::uint64_t bytes =
-      warm(invocation.context, arguments.required("PATH"), arguments.filter());
-  invocation.out.write(std::to_string(bytes) + "\n");
+  work_and_report(invocation.context.scheduler, invocation.out, [&](std::uint64_t& bytes) {
+    warm(invocation.context, arguments.required("PATH"), arguments.filter(), bytes);
+  });
 }
 
 }  // namespace

@@ -52,8 +52,8 @@ void read_what_fits(Context& context, Listing& listing, std::uint64_t& bytes_rea
 
 }  // namespace
 
-std::uint64_t warm(Context& context, const std::string& path, const Filter& filter) {
-  std::uint64_t bytes_read = 0;
+void warm(Context& context, const std::string& path, const Filter& filter,
+          std::uint64_t& bytes_read) {
   context.keep_books("warm " + path, [&] {
     context.tune_for({path});
     SourceSpec spec =
@@ -63,7 +63,6 @@ std::uint64_t warm(Context& context, const std::string& path, const Filter& filt
     Source source(context, spec);
     read_what_fits(context, source.listing(), bytes_read);
   });
-  return bytes_read;
 }
 
 }  // namespace stage

@@ -12,8 +12,6 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::milliseconds kReportInterval{500};
-
 Listing source_of(Context& context, const WorkOrder& order) {
   std::deque<Entry> entries;
   for (const WorkOrder::File& file : order.files) entries.push_back(file.entry);
@@ -22,14 +20,13 @@ Listing source_of(Context& context, const WorkOrder& order) {
 }
 
 void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal& journal,
-          const std::function<void(std::uint64_t)>& report) {
+          std::uint64_t& bytes_written) {
   Listing source = source_of(context, order);
   const auto place = [&](const Entry& file) {
     return order.files[source.contents().index_of(file)].placement;
   };
   const Folder item = draft.open_folder(DraftFolder::kItem);
-  std::uint64_t unreported = 0;
-  DraftWriter writer(context, source, item, journal, place, false, unreported);
+  DraftWriter writer(context, source, item, journal, place, false, bytes_written);
   for (const Entry& entry : source.contents().entries()) {
     const WorkOrder::File& file = order.files[source.contents().index_of(entry)];
     if (const std::optional<PublishedSum> sum = hub_blob_sum("blobs/" + file.sum))
@@ -39,11 +36,7 @@ void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal
     }
   }
 
-  const auto tell = [&] {
-    if (unreported > 0) report(std::exchange(unreported, 0));
-  };
   try {
-    const Ticker reports(context.scheduler, kReportInterval, tell);
     std::uint64_t bytes_read = 0;
     fill(context, source, std::array{&writer}, bytes_read);
   } catch (const Error&) {
@@ -51,13 +44,12 @@ void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal
     throw;
   }
   writer.save_progress();
-  tell();
 }
 
 }  // namespace
 
 void run_copy_task(Context& context, const std::string& draft_path, std::size_t task,
-                   const std::function<void(std::uint64_t more_bytes)>& report) {
+                   std::uint64_t& bytes_written) {
   const Folder draft = context.disk.open_folder(draft_path);
   const WorkOrder order = WorkOrder::read(draft, task);
   context.tune_for({order.root, draft_path});
@@ -67,7 +59,7 @@ void run_copy_task(Context& context, const std::string& draft_path, std::size_t 
     context.keep_books("sign off", [&] { sign_off_writers(draft, task); });
   };
   try {
-    copy(context, order, draft, journal, report);
+    copy(context, order, draft, journal, bytes_written);
   } catch (const Error&) {
     sign_off();
     throw;

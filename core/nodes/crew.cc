@@ -5,11 +5,12 @@
 #include <algorithm>
 
 #include "core/nodes/copy_task.h"
+#include "core/nodes/launch.h"
 #include "core/nodes/srun.h"
+#include "core/nodes/task_reports.h"
 #include "core/nodes/work_order.h"
 #include "core/text.h"
 #include "core/transfer/synced_work.h"
-#include "core/whole_number.h"
 #include "policies/shares.h"
 
 namespace stage {
@@ -55,7 +56,6 @@ WorkOrder order_for(const Share& share, const Work& work, Source& source, DraftW
     const Entry& file = *work.files[portion.chore];
     WorkOrder::File& ordered = order.files.emplace_back(WorkOrder::File{
         file, writer.placement_of(file).value(), source.listing().expected_sum(file.path)});
-    ordered.placement.permissions.mode |= kOwnerWrite;  // Another task may have yet to open it.
     for (std::uint64_t index = 0, lacking = 0; index < piece_count(file.size()); ++index) {
       const bool lacks = !writer.has_piece(file, index);
       ordered.pieces.push_back(lacks && lacking >= portion.first &&
@@ -101,7 +101,8 @@ Shift work_a_shift(Context& context, std::size_t nodes, Source& source, Draft& d
   const Progress progress(context.reporter, fmt::format("copying on {} nodes", shares.size()),
                           work.bytes);
   const auto take_out = [&](std::size_t /*task*/, std::string_view line) {
-    const std::uint64_t bytes = whole_number(line).value_or(0);
+    const std::uint64_t bytes = reported_bytes(line);
+    draft.writer().count_room_of_others(bytes);
     shift.bytes_written += bytes;
     progress.add(bytes);
   };

@@ -2,8 +2,6 @@
 
 #include <fmt/core.h>
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 
 #include "core/settings/text.h"
@@ -13,8 +11,6 @@
 namespace stage {
 namespace {
 
-// The batch script and the shell of salloc run in steps with ids from here on.
-constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
 constexpr std::size_t kComplaintsKept = 4;
 
 // With --label, a task's line starts with its number and ": ".
@@ -27,46 +23,48 @@ bool hand_on(std::string_view line, const JobStep& step, const JobStep::TakeLine
 }
 
 // srun takes its defaults from the job's variables. These are meant for the trainer's steps.
-Environment environment_for_srun(Environment environment) {
-  for (const char* name : {"SLURM_STDINMODE", "SLURM_STDOUTMODE", "SLURM_STDERRMODE", "SRUN_INPUT",
-                           "SRUN_OUTPUT", "SRUN_ERROR", "SLURM_DISTRIBUTION", "SLURM_HOSTFILE"})
+Environment environment_for_srun(const Caller& caller) {
+  Environment environment = caller.environment;
+  for (const char* name : {"SLURM_STDINMODE",       "SLURM_STDOUTMODE",
+                           "SLURM_STDERRMODE",      "SRUN_INPUT",
+                           "SRUN_OUTPUT",           "SRUN_ERROR",
+                           "SLURM_DISTRIBUTION",    "SLURM_HOSTFILE",
+                           "SRUN_CPUS_PER_TASK",    "SLURM_CPUS_PER_TASK",
+                           "SLURM_TRES_PER_TASK",   "SLURM_CPUS_PER_GPU",
+                           "SLURM_MEM_PER_GPU",     "SLURM_NTASKS_PER_GPU",
+                           "SLURM_NTASKS_PER_TRES", "SLURM_GPUS",
+                           "SLURM_GPUS_PER_NODE",   "SLURM_GPUS_PER_TASK",
+                           "SLURM_GPUS_PER_SOCKET", "SLURM_GPU_BIND",
+                           "SLURM_TRES_BIND"})
     environment.erase(name);
+  if (const std::string settings = caller.variable("STAGE_CONFIG"); !settings.empty())
+    environment["STAGE_CONFIG"] = caller.absolute(settings);
   return environment;
 }
 
 }  // namespace
 
-std::optional<std::size_t> nodes_of_job(const Caller& caller) {
-  if (caller.variable("SLURM_JOB_ID").empty()) return std::nullopt;
-  return whole_number(caller.variable("SLURM_JOB_NUM_NODES"));
-}
-
-bool is_a_rank(const Caller& caller) {
-  const auto is_set = [&](const char* name) { return !caller.variable(name).empty(); };
-  if (is_set("SLURM_PTY_PORT")) return false;  // A person's shell, from `srun --pty`.
-  const std::optional<std::uint64_t> step = whole_number(caller.variable("SLURM_STEP_ID"));
-  return (step && *step < kFirstSpecialStep) ||
-         std::ranges::any_of(
-             std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID"}, is_set);
-}
-
 StepEnd run_step(Context& context, const JobStep& step) {
-  std::vector<std::string> words{"srun",
-                                 fmt::format("--nodes={}", step.nodes),
-                                 fmt::format("--ntasks={}", step.nodes),
-                                 "--ntasks-per-node=1",
-                                 "--overlap",
-                                 "--immediate=60",
-                                 "--kill-on-bad-exit=0",
-                                 "--wait=0",
-                                 "--no-kill",
-                                 "--mpi=none",
-                                 "--cpu-bind=none",
-                                 "--chdir=/",
-                                 "--export=ALL",
-                                 "--label",
-                                 "--job-name=stage",
-                                 context.caller.program};
+  std::vector<std::string> words{
+      "srun",
+      fmt::format("--nodes={}", step.nodes),
+      fmt::format("--ntasks={}", step.nodes),
+      "--ntasks-per-node=1",
+      "--overlap",
+      "--mem=0",  // All that the job has, without taking it from other steps.
+      "--gres=none",
+      "--propagate=NONE",
+      "--immediate=60",
+      "--kill-on-bad-exit=0",
+      "--wait=0",
+      "--no-kill",
+      "--mpi=none",
+      "--cpu-bind=none",
+      "--chdir=/",
+      "--export=ALL",
+      "--label",
+      "--job-name=stage",
+      context.caller.program};
   words.insert(words.end(), step.arguments.begin(), step.arguments.end());
 
   std::vector<std::string> complaints;
@@ -80,7 +78,7 @@ StepEnd run_step(Context& context, const JobStep& step) {
     if (complaints.size() < kComplaintsKept) complaints.emplace_back(line);
   };
   const ChildResult result =
-      run_child(context.scheduler, words, environment_for_srun(context.caller.environment),
+      run_child(context.scheduler, words, environment_for_srun(context.caller),
                 std::chrono::ceil<std::chrono::milliseconds>(step.silence),
                 {.take_out = [&](std::string_view line) { hand_on(line, step, step.take_out); },
                  .take_err = take_err,

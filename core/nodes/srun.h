@@ -2,7 +2,6 @@
 
 #include <cstddef>
 #include <functional>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -10,12 +9,6 @@
 #include "core/context.h"
 
 namespace stage {
-
-// How many nodes the caller's Slurm job has. Nothing outside one.
-std::optional<std::size_t> nodes_of_job(const Caller& caller);
-
-// Whether srun or mpirun started this process, and so maybe its like on the other nodes.
-bool is_a_rank(const Caller& caller);
 
 // One task on each of some nodes of the caller's job, beside whatever else runs there.
 struct JobStep {

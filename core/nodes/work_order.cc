@@ -56,7 +56,8 @@ WorkOrder::File decode_file(const StoredJson& json) {
       .placement = {decode_form(json.object("to")),
                     {static_cast<std::uint32_t>(json.number("mode")),
                      static_cast<std::uint32_t>(json.number("group"))},
-                    json.number("first")},
+                    json.number("first"),
+                    false},
       .sum = json.text("sum")};
   for (const char mark : json.text("pieces")) file.pieces.push_back(mark == '1');
   if (file.pieces.size() != piece_count(file.entry.size()))

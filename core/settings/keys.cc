@@ -229,6 +229,7 @@ constexpr Rule kRules[] = {
     {KeySection::kTop, "slurm.partition", read_slurm_name},
     {KeySection::kTop, "slurm.account", read_slurm_name},
     {KeySection::kTop, "slurm.time_limit", read_time_limit},
+    {KeySection::kTop, "slurm.cpus", read_jobs},
     {KeySection::kTiers, "path", read_path},
     {KeySection::kTiers, "shared", read_switch},
     {KeySection::kTiers, "group", read_group},

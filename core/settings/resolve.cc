@@ -75,7 +75,8 @@ class Resolver {
     };
     settings_.schedule_with = split(unless("schedule_with", "auto"), ", ");
     settings_.slurm = {unless("slurm.partition", "none"), unless("slurm.account", "none"),
-                       number_of<std::chrono::seconds>(fields, "slurm.time_limit")};
+                       number_of<std::chrono::seconds>(fields, "slurm.time_limit"),
+                       number_of<unsigned>(fields, "slurm.cpus")};
     show(KeySection::kTop, fields);
   }
 

@@ -65,6 +65,7 @@ struct SlurmSettings {
   std::string partition;
   std::string account;
   std::optional<std::chrono::seconds> time_limit;
+  std::optional<unsigned> cpus;  // On each node.
 };
 
 // What a later run needs to find the same tiers without this environment.

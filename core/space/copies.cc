@@ -95,7 +95,11 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
     return has_all_of(ours, theirs);
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
-    context.reporter.detail(error.what());
+    if (error.failure() == Failure::kIo) {
+      context.reporter.warn("cannot tell whether " + stored + " has a copy: " + error.what());
+    } else {
+      context.reporter.detail(error.what());
+    }
     return false;
   }
 }

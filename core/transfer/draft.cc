@@ -81,10 +81,11 @@ std::optional<Placement> Draft::placement_of(const Entry& file) const {
 
 void Draft::prepare(Steps& deleted) {
   const std::vector<DraftFolder::Taken> earlier = folder_.take_others(holds_claim_);
+  holds_others_work_ = !earlier.empty();
   if (!earlier.empty()) make_folders();
   for (const DraftFolder::Taken& draft : earlier) resume_from(draft);
-  writer_.save_progress();
   folder_.clear_taken();
+  holds_others_work_ = false;
 
   RoomRequest room = room_for(context_, destination_, source_, spec_);
   room.draft = id();
@@ -118,20 +119,20 @@ void Draft::make_folders() {
 }
 
 // Files move into our own new folders, so no descriptor of the earlier writer's leads into them.
-// This does not stop for a signal, which would lose the earlier draft.
+// They are in our journal first, so that after a kill each is vouched for wherever it lies. So one
+// that then cannot be moved must fail the command: made afresh, it would pass for the old one.
 void Draft::resume_from(const DraftFolder::Taken& earlier) {
   const SyncedWork work(earlier);
   Tree from(earlier.item, Links::kKeep);
+  std::vector<const Entry*> resumed;
   const auto resume = [&](const Entry& file, const std::vector<SyncedPiece>& pieces) {
-    const Packing packing = spec_.form_of(file).packing;
-    const std::string name = name_of(stored_path(file));
-    const std::shared_ptr<const Folder> parent = from.folder_holding(file.path);
-    const std::optional<FileStatus> status = parent->status_of(name);
+    const std::optional<FileStatus> status =
+        from.folder_holding(file.path)->status_of(name_of(stored_path(file)));
     if (!status || status->type != FileType::kFile ||
-        !can_hold(status->stamp.size, file, packing, pieces))
+        !can_hold(status->stamp.size, file, spec_.form_of(file).packing, pieces))
       return;
-    parent->rename(name, *writer_.tree().folder_holding(file.path), name);
     writer_.take_over(file, pieces, status->allocated_bytes);
+    resumed.push_back(&file);
   };
   TaskGroup group(context_.scheduler, context_.depth());
   for (const Entry* file : spec_.wanted) {
@@ -148,6 +149,12 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
     });
   }
   group.join();
+  writer_.save_progress();
+  for_each_index(context_.scheduler, resumed.size(), context_.depth(), [&](std::size_t i) {
+    const std::string& path = resumed[i]->path;
+    const std::string name = name_of(stored_path(*resumed[i]));
+    from.folder_holding(path)->rename(name, *writer_.tree().folder_holding(path), name);
+  });
 }
 
 void Draft::adopt(const Entry& file, const Folder& holder) {
@@ -161,7 +168,7 @@ void Draft::adopt(const Entry& file, const Folder& holder) {
 
 const Folder& Draft::open_to_other_writers() {
   folder_.sync_name();
-  has_other_writers_ = true;
+  holds_others_work_ = true;
   return folder_.folder();
 }
 
@@ -243,7 +250,7 @@ void Draft::move_out(const Entry& entry, const Folder& parent, const std::string
 }
 
 void Draft::keep() {
-  if (!journal_.has_pieces() && !has_other_writers_) return;
+  if (!journal_.has_pieces() && !holds_others_work_) return;
   folder_.keep();
   if (reservation_) reservation_->keep();
 }

@@ -81,7 +81,7 @@ class Draft {
   Journal journal_;
   Folder item_;
   DraftWriter writer_;
-  bool has_other_writers_ = false;
+  bool holds_others_work_ = false;    // That our journal may not list.
   std::optional<Contents> contents_;  // Where they differ from the source's in form.
 };
 

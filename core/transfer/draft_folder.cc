@@ -66,22 +66,32 @@ DraftFolder::~DraftFolder() {
 
 std::vector<DraftFolder::Taken> DraftFolder::take_others(bool also_from_the_living) {
   std::vector<Taken> taken;
-  for (const std::string& name : drafts_.names()) {
+  take_from(drafts_, also_from_the_living, taken);
+  return taken;
+}
+
+void DraftFolder::take_from(const Folder& parent, bool also_from_the_living,
+                            std::vector<Taken>& taken) {
+  for (const std::string& name : parent.names()) {
     if (!name.starts_with(slot_prefix_) || name == name_) continue;
     const bool has_ended = has_writer_ended(name);
-    const std::optional<FileStatus> status = drafts_.status_of(name);
+    const std::optional<FileStatus> status = parent.status_of(name);
     if (!status || status->type != FileType::kFolder || !context_.is_mine(*status)) continue;
     if (!has_ended && !also_from_the_living) continue;
 
     const Folder holding = make_private_folder(folder_, kTakenFolder);
-    if (!rename_if_there(drafts_, name, holding, name)) continue;
+    if (!rename_if_there(parent, name, holding, name)) continue;
     Folder draft = holding.open_folder(name);
     if (!context_.is_mine(draft.status())) continue;  // Swapped since we looked.
-    if (!disarm(draft) || !name.starts_with(key_prefix_)) continue;
-    Folder item = draft.open_folder(kTakenItem);
-    taken.push_back({std::move(draft), std::move(item), has_ended});
+    disarm(draft);
+    if (!name.starts_with(key_prefix_)) continue;
+    std::optional<Folder> item = draft.find_folder(kTakenItem);
+    if (!item) continue;  // It has been published.
+    // Its writer may have been killed while taking over from others.
+    const std::optional<Folder> its_holding = draft.find_folder(kTakenFolder);
+    taken.push_back({std::move(draft), std::move(*item), has_ended});
+    if (its_holding) take_from(*its_holding, true, taken);
   }
-  return taken;
 }
 
 bool DraftFolder::disarm(const Folder& draft) {

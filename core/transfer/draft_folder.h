@@ -63,6 +63,8 @@ class DraftFolder {
   void keep() { keep_ = true; }
 
  private:
+  void take_from(const Folder& parent, bool also_from_the_living, std::vector<Taken>& taken);
+
   Context& context_;
   const Folder& drafts_;
   const std::string slot_prefix_;

@@ -164,7 +164,9 @@ void DraftWriter::finish_file(const Entry& file) {
   const std::span<const Digest> pieces = source_.contents().pieces_of(file);
   const bool awaits_whole_sync = !is_large(file.size()) && syncs_as_a_whole_;
   if (open->packer) open->packer->finish();
-  FileStatus status = give_access(open->bulk.file(), open->placement.permissions);
+  FileStatus status = open->placement.gives_access
+                          ? give_access(open->bulk.file(), open->placement.permissions)
+                          : open->bulk.file().status();
   if (!awaits_whole_sync) {
     sync_file(*open, false);
     // A network file system may settle the times only now.

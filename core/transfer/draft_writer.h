@@ -24,6 +24,9 @@ struct Placement {
   Form form;
   Permissions permissions;
   std::uint64_t first_number = 0;  // Of its pieces, in journals.
+  // False where another writer will finish it once more. Then a writer that wakes up late changes
+  // nothing of a file whose pieces are all synced.
+  bool gives_access = true;
 };
 
 // One process's writing into a draft. Its journal never lists a byte that a power cut could take
@@ -53,6 +56,7 @@ class DraftWriter {
   void take_over(const Entry& file, std::span<const SyncedPiece> pieces, std::uint64_t room);
   // Counts a piece as had, because it is another writer's. Requires: the file exists.
   void leave_out(const Entry& file, std::uint64_t index);
+  void count_room_of_others(std::uint64_t bytes) { room_taken_ += bytes; }
   // Makes a plain file for other writers to fill.
   void make_file(const Entry& file);
 

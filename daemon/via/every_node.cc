@@ -9,10 +9,11 @@
 #include "core/exit_code.h"
 #include "core/items/stored_json.h"
 #include "core/items/version_name.h"
+#include "core/nodes/launch.h"
 #include "core/nodes/srun.h"
+#include "core/nodes/task_reports.h"
 #include "core/settings/text.h"
 #include "core/text.h"
-#include "core/whole_number.h"
 #include "daemon/via/errand.h"
 #include "io/path.h"
 #include "io/process_token.h"
@@ -22,8 +23,9 @@ namespace stage {
 namespace {
 
 constexpr const char* kFormat = "node-outcome";
+constexpr std::string_view kAnswerMark = "<stage-answer>";
 // A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
-constexpr std::chrono::hours kSilence{24};
+constexpr std::chrono::hours kSilenceOfAPull{24};
 constexpr std::size_t kNodeFileMaxBytes = std::size_t{16} << 20;
 
 struct NodeOutcome {
@@ -32,8 +34,11 @@ struct NodeOutcome {
   std::string id;  // Of the content; empty where the source is used in place.
 };
 
-NodeOutcome decode(std::string_view line) {
-  const StoredJson json(line, "the answer of a node");
+// srun breaks a long line into several, and a site's prolog may print more.
+NodeOutcome decode(std::string_view output) {
+  const std::size_t mark = std::min(output.find(kAnswerMark), output.size());
+  output.remove_prefix(std::min(mark + kAnswerMark.size(), output.size()));
+  const StoredJson json(output.substr(0, output.rfind(kAnswerMark)), "the answer of a node");
   json.expect_format(kFormat);
   return {{.action = json.flag("copied") ? Action::kPublish : Action::kNone,
            .reason = json.text("reason"),
@@ -64,15 +69,19 @@ std::size_t nodes_to_reach(Context& context) {
   if (context.dry_run || is_a_rank(context.caller)) return 0;
   const std::optional<std::size_t> nodes = nodes_of_job(context.caller);
   if (!nodes) warn_if_other_pbs_nodes(context);
+  if (!context.caller.variable("SLURM_HET_SIZE").empty()) {
+    context.reporter.warn(
+        "this serves only the first group of a heterogeneous job; for the others, start it with "
+        "srun --het-group");
+  }
   // The shell of salloc may be on a login node.
   const bool is_on_a_node = !context.caller.variable("SLURMD_NODENAME").empty();
   return nodes == 1 && is_on_a_node ? 0 : nodes.value_or(0);
 }
 
-// Returns the one line that each task printed. Throws what the first of them failed with.
-std::vector<std::string> run_on_each(Context& context, std::size_t nodes,
-                                     std::span<const std::string> words) {
-  std::vector<std::string> answers(nodes);
+// Throws what the first of the tasks failed with.
+void run_on_each(Context& context, std::size_t nodes, std::span<const std::string> words,
+                 Duration silence, const JobStep::TakeLine& take_out) {
   std::string failure;
   std::string remedy;
   const auto take_err = [&](std::size_t task, std::string_view line) {
@@ -92,27 +101,35 @@ std::vector<std::string> run_on_each(Context& context, std::size_t nodes,
       task == 0 ? context.reporter.note(message) : context.reporter.detail(message);
     }
   };
-  const StepEnd end = run_step(
-      context, {.nodes = nodes,
-                .arguments = {kErrandFlag, Errand::of(context.caller, words).encode()},
-                .silence = kSilence,
-                // srun breaks a long line into several.
-                .take_out = [&](std::size_t task, std::string_view line) { answers[task] += line; },
-                .take_err = take_err});
-  if (end.trouble.empty()) return answers;
+  Errand errand = Errand::of(context.caller, words);
+  // The step asks for no memory of its own.
+  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"})
+    errand.variables[name] = context.caller.variable(name);
+  const StepEnd end = run_step(context, {.nodes = nodes,
+                                         .arguments = {kErrandFlag, errand.encode()},
+                                         .silence = silence,
+                                         .take_out = take_out,
+                                         .take_err = take_err});
+  if (end.trouble.empty()) return;
   context.scheduler.check_stop();
   if (!failure.empty()) throw Error(failure_of(end.exit_code), failure, remedy);
   throw Error(Failure::kIo, "could not reach every node of the job: " + end.trouble,
-              "run the command again; what has been copied stays");
+              "what has been copied stays; if this lasts, start the pull with srun yourself");
 }
 
 std::vector<NodeOutcome> pull_on_each(Context& context, std::size_t nodes,
                                       std::span<const std::string> words, const std::string& flag) {
   std::vector<std::string> with_flag(words.begin(), words.end());
   with_flag.insert(std::ranges::find(with_flag, "--"), flag);
+  std::vector<std::string> outputs(nodes);
+  run_on_each(context, nodes, with_flag, kSilenceOfAPull,
+              [&](std::size_t task, std::string_view line) { outputs[task] += line; });
   std::vector<NodeOutcome> outcomes;
-  for (const std::string& answer : run_on_each(context, nodes, with_flag))
-    outcomes.push_back(decode(answer));
+  std::ranges::transform(outputs, std::back_inserter(outcomes), decode);
+  // Where one node has no room and --or-source allows it, all use the source.
+  for (const NodeOutcome& one : outcomes) {
+    if (one.outcome.item == one.outcome.source) return {one};
+  }
   return outcomes;
 }
 
@@ -126,10 +143,6 @@ const NodeOutcome* find_dissent(const std::vector<NodeOutcome>& all) {
 Outcome pull_on_every_node(Context& context, std::size_t nodes,
                            std::span<const std::string> words) {
   std::vector<NodeOutcome> all = pull_on_each(context, nodes, words, kOnNodeFlag);
-  // Where one node has no room and --or-source allows it, all use the source.
-  for (const NodeOutcome& one : all) {
-    if (one.outcome.item == one.outcome.source) return one.outcome;
-  }
   if (find_dissent(all) != nullptr) {
     // An earlier job has left other content under the name on some node. No node has this one.
     const std::string name =
@@ -149,7 +162,7 @@ Outcome pull_on_every_node(Context& context, std::size_t nodes,
   Outcome outcome = std::ranges::max(all, {}, [](const NodeOutcome& one) {
                       return one.outcome.bytes_copied;
                     }).outcome;
-  outcome.nodes = nodes;
+  outcome.nodes = all.size();
   outcome.bytes_read = outcome.bytes_copied;
   return outcome;
 }
@@ -161,12 +174,13 @@ std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::st
   for (const std::string& glob : filter.exclude) words.push_back("--exclude=" + glob);
   if (const std::optional<std::uint64_t> rate = context.settings.bwlimit_bytes_per_second)
     words.push_back(fmt::format("--bwlimit={}B", *rate));
-  std::vector<std::uint64_t> bytes;
+  std::vector<std::uint64_t> bytes(nodes);
   context.keep_books("warm " + path, [&] {
-    for (const std::string& answer : run_on_each(context, nodes, words))
-      bytes.push_back(whole_number(answer).value_or(0));
+    run_on_each(
+        context, nodes, words, context.settings.stall_after,
+        [&](std::size_t task, std::string_view line) { bytes[task] += reported_bytes(line); });
   });
-  return bytes.empty() ? 0 : std::ranges::min(bytes);
+  return std::ranges::min(bytes);
 }
 
 }  // namespace
@@ -189,8 +203,11 @@ Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
   if (!warms) return outcome;
   // A copy holds only what the filter takes.
   const Filter filter = outcome.item == outcome.source ? request.filter : Filter();
-  outcome.bytes_warmed = nodes > 0 ? warm_every_node(context, nodes, outcome.item, filter)
-                                   : warm(context, outcome.item, filter);
+  if (nodes > 0) {
+    outcome.bytes_warmed = warm_every_node(context, nodes, outcome.item, filter);
+  } else {
+    warm(context, outcome.item, filter, outcome.bytes_warmed);
+  }
   return outcome;
 }
 
@@ -209,7 +226,7 @@ std::string encode_for_job(Context& context, const Outcome& outcome) {
   json["bytes_total"] = outcome.bytes_total;
   json["bytes_copied"] = outcome.bytes_copied;
   json["checked"] = outcome.checked;
-  return json.dump(-1, ' ', true);
+  return fmt::format("{0}{1}{0}", kAnswerMark, json.dump(-1, ' ', true));
 }
 
 }  // namespace stage

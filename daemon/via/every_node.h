@@ -11,7 +11,7 @@ namespace stage {
 // What a task of `pull` is told with hidden flags. It prints encode_for_job() of its outcome.
 inline constexpr const char* kOnNodeFlag = "--on-node";
 inline constexpr const char* kOnNodeAsFlag = "--on-node-as";  // In place of --as.
-// The hidden command `stage warm-task PATH`, which prints the bytes that it has read.
+// The hidden command `stage warm-task PATH`.
 inline constexpr const char* kWarmTaskCommand = "warm-task";
 
 // Pulls, and with `warms` reads the item into the page cache. In a Slurm job's script, a pull to

@@ -55,12 +55,27 @@ std::string command_of(Context& context, const JobRequest& request) {
   return remote_command({context.caller.program, kErrandFlag, errand.encode()});
 }
 
+// Slurm would take a job that is too large for its partition, and keep it pending for good.
+void check_can_start(Context& context, const JobRequest& request) {
+  std::vector<std::string> words =
+      sbatch_options(context, {request.command, {}, {}, request.nodes});
+  words.insert(words.begin(), {"sbatch", "--test-only", "--wrap=true"});
+  const ChildResult test =
+      run_child(context.scheduler, words, environment_for_slurm(context), kSlurmPatience);
+  if (!test.failure.empty() || test.succeeded()) return;
+  throw Error(Failure::kUsage,
+              fmt::format("Slurm would not start a job of {} nodes: sbatch {}", request.nodes,
+                          test.describe_failure()),
+              "set slurm.partition to one that grants as many, or ask for fewer");
+}
+
 std::string submit(Context& context, const JobRequest& request, const JobFiles& files,
                    const std::vector<std::string>& more_options) {
   std::vector<std::string> words = sbatch_options(context, request);
   words.insert(words.begin(), {"sbatch", "--parsable", "--chdir=/", "--open-mode=append"});
   words.insert(words.end(), more_options.begin(), more_options.end());
   try {
+    if (request.nodes > 1) check_can_start(context, request);
     return submitted_id(
         run_child(context.scheduler, words, environment_for_slurm(context), kSlurmPatience));
   } catch (const Error&) {
@@ -113,6 +128,7 @@ std::vector<std::string> sbatch_options(const Context& context, const JobRequest
       "--job-name=stage-" + request.command, fmt::format("--nodes={}", request.nodes),
       fmt::format("--ntasks={}", request.nodes), "--export=ALL", "--propagate=NONE"};
   std::ranges::move(job_options(context), std::back_inserter(options));
+  if (request.nodes > 1) options.emplace_back("--no-kill");  // Or a lost node ends the job.
   std::string dependency;
   for (const std::string& text : request.after) dependency += ":" + job_id(text);
   if (!dependency.empty()) options.push_back("--dependency=afterany" + dependency);

@@ -23,6 +23,7 @@ std::vector<std::string> job_options(const Context& context) {
     const auto minutes = std::chrono::ceil<std::chrono::minutes>(*slurm.time_limit);
     options.push_back("--time=" + std::to_string(minutes.count()));
   }
+  if (slurm.cpus) options.push_back("--cpus-per-task=" + std::to_string(*slurm.cpus));
   return options;
 }
 

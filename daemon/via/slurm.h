@@ -8,7 +8,7 @@
 
 namespace stage {
 
-// The partition, account and time limit as options of sbatch. None needs quotes. The account
+// The settings under `slurm` as options of sbatch. None needs quotes. The account
 // defaults to that of the calling job.
 std::vector<std::string> job_options(const Context& context);
 

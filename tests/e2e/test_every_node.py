@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.lifecycle import write_program
 from support.login import AWKWARD
 from support.matrix import once
 from support.page_cache import cached_bytes, drop_from_cache
@@ -44,6 +45,14 @@ def test_nodes_that_hold_different_versions_get_one_path_for_one_content(cluster
     assert on_each_node(cluster, ram_disks, path) == [contents(model)] * 2
 
 
+def test_with_no_room_for_that_further_copy_all_use_the_source(site, cluster):
+    model = write_model(site.work / "models/tight", 6 * PIECE)
+    cluster.stage("pull", model, *LOCAL, options="--nodes=1 --nodelist=node2").wait()
+    write_model(model, 6 * PIECE, seed=1)
+
+    assert cluster.stage("pull", model, *LOCAL, "--or-source").wait().path == model
+
+
 def test_one_node_without_room_fails_the_pull_or_sends_all_to_the_source(
     cluster, ram_disks, large_model
 ):
@@ -66,6 +75,57 @@ def test_a_missing_source_is_exit_3_from_every_node_too(cluster):
     assert "absent" in cluster.stage("pull", "absent", *LOCAL).wait(3).err
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "--ntasks-per-node=4 --cpus-per-task=2 --gres=gpu:4 --exclusive",
+        "--ntasks-per-node=4 --cpus-per-task=2 --mem-per-cpu=16M",
+        "--ntasks-per-node=4 --gpus-per-task=1 --mem=1G",
+        "--gpus=8 --ntasks=2",
+        "--gpus-per-node=4 --ntasks-per-gpu=1",
+        "--gpus-per-node=2 --cpus-per-gpu=2 --mem-per-gpu=100M",
+    ],
+)
+def test_it_runs_beside_the_trainer_in_a_job_of_any_shape(
+    site, cluster, ram_disks, large_model, shape
+):
+    script = "export SRUN_CPUS_PER_TASK=${SLURM_CPUS_PER_TASK:-2}\n"  # As sites advise.
+    script += "srun -c1 sh -c 'touch training; sleep 100' &\n"
+    script += f"until [ -e training ]; do sleep 0.1; done; {site.program} pull large --to local"
+
+    path = cluster.submit("sh", "-c", script, options=f"--nodes=2 {shape}").wait().path
+
+    assert on_each_node(cluster, ram_disks, path) == [contents(large_model)] * 2
+
+
+def test_a_job_that_a_rank_submitted_is_no_rank(cluster, ram_disks, model):
+    inherited = {"SLURM_STEP_ID": "0", "PMI_RANK": "0", "SLURM_PTY_PORT": "1"}
+    cluster.env |= inherited
+
+    path = cluster.stage("pull", model, *LOCAL).wait().path
+
+    assert on_each_node(cluster, ram_disks, path) == [contents(model)] * 2
+
+
+def test_what_a_sites_prolog_prints_is_no_answer(site, cluster, model):
+    cluster.env["SLURM_TASK_PROLOG"] = write_program(site.work / "prolog", "echo print 7 Welcome")
+
+    report = cluster.stage("pull", model, *LOCAL, "--warm", "--json").wait().json
+
+    assert (report["nodes"], report["bytes_warmed"]) == (2, total_bytes(model))
+
+
+def test_a_node_that_stalls_while_warming_is_left_cold(site, cluster, model):
+    cluster.site.configure(stall_after="2s")
+    script = '[ "$SLURM_PROCID" = 0 ] || sleep 100'
+    cluster.env["SLURM_TASK_PROLOG"] = write_program(site.work / "prolog", script)
+
+    result = cluster.stage("pull", model, "--warm", "--json").wait()
+
+    assert "could not warm" in result.err
+    assert result.json["bytes_warmed"] == 0
+
+
 def test_the_shell_of_salloc_reaches_its_node(cluster, ram_disks, model):
     salloc = ("salloc", "--nodes=1", "--nodelist=node2", cluster.site.program)
 
@@ -77,6 +137,7 @@ def test_the_shell_of_salloc_reaches_its_node(cluster, ram_disks, model):
 
 def test_ranks_pull_for_their_own_node_and_start_no_step(site, cluster, ram_disks, model):
     script = f"srun --overcommit --ntasks=4 {site.program} pull {model} --to local --warm"
+    cluster.env["SLURM_PTY_PORT"] = "1"  # The job was submitted from an interactive one.
 
     result = cluster.submit("sh", "-c", f"{script}; srun -N1 -n1 printenv SLURM_STEP_ID").wait()
 

@@ -12,6 +12,7 @@ from support.matrix import once, twice
 from support.packed import write_packable_model, write_weights
 from support.samples import PIECE, shard_name, write, write_checkpoint, write_model, write_random
 from support.site import LONG_COPY_BYTES, SLOWLY
+from support.slurm_user import SlurmUser
 from support.trees import contents, flip_byte, mode, names, total_bytes, walk
 from support.waiting import wait_until
 
@@ -194,6 +195,30 @@ def test_where_srun_fails_the_command_copies_alone(site, cluster, large_model):
     assert "4242" in result.err
     assert result.json["nodes"] == 1
     check_item(cluster.site, site.pulled / "large", large_model)
+
+
+@once
+def test_what_tasks_have_written_is_not_still_to_come(site, cluster, large_model):
+    job = cluster.stage("pull", "large", *BOTH, *SLOWLY)
+
+    def announced():
+        entries = site.fast.glob(".stage/space/1.*")
+        return max((int(entry.name.split(".")[6]) for entry in entries), default=0)
+
+    wait_until(lambda: announced() > 0 or job.has_ended(), "the ledger has been written")
+    assert 0 < announced() < LONG_COPY_BYTES
+    job.wait()
+
+
+@once
+def test_a_job_that_its_partition_cannot_grant_is_not_left_pending(site, cluster, large_model):
+    root = SlurmUser(site, cluster.env)
+    root.ask("scontrol", "update", "PartitionName=main", "MaxNodes=1")
+
+    result = cluster.run("pull", "large", *BOTH, "--via", "slurm", code=2)
+
+    assert "slurm.partition" in result.err
+    assert root.pending() == []
 
 
 IN_A_JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2"}

@@ -101,6 +101,14 @@ def test_the_settings_choose_the_partition_account_and_time(site, queue, setting
     queue.ask("scancel", job)
 
 
+def test_the_settings_choose_the_cpus(site, queue):
+    site.configure(slurm={"cpus": 3})
+
+    (job,) = queue.run("status", *VIA, "--after", queue.hold_a_job()).lines
+
+    assert queue.field(job, "%C") == "3"
+
+
 def test_a_signal_to_the_waiting_command_cancels_its_job(site, queue, large_model):
     process, job = start_midway(queue)
 

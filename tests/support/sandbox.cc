@@ -29,7 +29,8 @@ Spy quick_file_system(bool is_lustre) {
     return {};
   };
   const auto after = [is_lustre](const Request& request) {
-    if (request.op == Op::kStat) static_cast<struct statx*>(request.data)->stx_ctime.tv_sec -= 60;
+    if (request.op == Op::kStat)
+      static_cast<struct statx*>(request.data)->stx_ctime.tv_sec -= Sandbox::kCtimeAgeSeconds;
     if (request.op != Op::kStatFileSystem) return;
     static_cast<struct statfs*>(request.data)->f_type = is_lustre ? kLustreMagic : EXT4_SUPER_MAGIC;
   };

@@ -25,6 +25,8 @@ struct CommandResult {
 // ctime looks a minute old, which leaves no clock tick to wait for.
 class Sandbox {
  public:
+  static constexpr int kCtimeAgeSeconds = 60;
+
   Sandbox();
 
   const std::string& path() const { return root_.path(); }

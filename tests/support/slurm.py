@@ -7,6 +7,7 @@ on a private loopback, which every process that the test starts meanwhile shares
 import ctypes
 import os
 import socket
+import stat
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +23,7 @@ CLUSTER = "testbed"
 _CLONE_NEWNET = 0x40000000
 _PATH = "/usr/sbin:/usr/bin:/sbin:/bin"
 
-# A node claims 8 CPUs whatever it has, so that several jobs can run at once.
+# A node claims 8 CPUs and 4 GPUs whatever it has, so that several jobs can run at once.
 _SETTINGS = """\
 ClusterName={cluster}
 SlurmctldHost={host}(127.0.0.1)
@@ -37,12 +38,14 @@ MpiDefault=none
 ProctrackType=proctrack/pgid
 TaskPlugin=task/none
 SelectType=select/cons_tres
-SelectTypeParameters=CR_CPU
+SelectTypeParameters=CR_CPU_Memory
+DefMemPerCPU=256
+GresTypes=gpu
 SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 ReturnToService=2
 KillWait=2
-NodeName=DEFAULT CPUs=8 RealMemory=4096
+NodeName=DEFAULT CPUs=8 RealMemory=4096 Gres=gpu:4
 {nodes}
 PartitionName=main Nodes=ALL Default=YES
 PartitionName=hidden Nodes=ALL Hidden=YES
@@ -124,6 +127,10 @@ def _configure(folder: Path, names: list[str], more_settings: tuple[str, ...]) -
     key = folder / "munge.key-file"
     key.touch(0o600)
     key.write_bytes(os.urandom(128))
+    for gpu in range(4):
+        os.mknod(folder / f"gpu{gpu}", stat.S_IFCHR | 0o666, os.stat(os.devnull).st_rdev)
+    (folder / "gres.conf").write_text(f"Name=gpu File={folder}/gpu[0-3]\n")
+    (folder / "gres.conf").chmod(0o644)
     settings = folder / "slurm.conf"
     host = socket.gethostname().split(".")[0]
     nodes = "\n".join(

@@ -36,6 +36,15 @@ bool is_journal(const std::string& path) {
   return name_of(path) == "journal" && name_of(parent_of(path)).starts_with(".stage-draft-");
 }
 
+// One that is being taken over is in the journal before it is moved.
+std::string file_in_draft(const std::string& draft, const std::string& file) {
+  std::error_code none;
+  for (const fs::path& earlier : fs::directory_iterator(draft + "/taken", none)) {
+    if (fs::exists(earlier / "taken-item" / file)) return earlier / "taken-item" / file;
+  }
+  return draft + "/item/" + file;
+}
+
 bool creates(const Request& request) {
   return request.op == Op::kMakeFolder ||
          (request.op == Op::kOpen && (request.flags & O_CREAT) != 0);
@@ -169,7 +178,7 @@ void WriteHistory::promise_for_journal(const std::string& path, const std::strin
   for (std::string line; std::getline(text, line);) {
     if (line.starts_with("stage-journal")) continue;
     const auto& [file, range] = pieces_.at(std::stoul(line));
-    promise(parent_of(path) + "/item/" + file, "when the journal lists " + line, {}, range);
+    promise(file_in_draft(parent_of(path), file), "when the journal lists " + line, {}, range);
     ++journaled_pieces_;
   }
 }

@@ -1,0 +1,174 @@
+// Fails each request of a command in turn, once and from then on.
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <gmock/gmock.h>
+
+#include <cerrno>
+#include <random>
+#include <system_error>
+#include <tuple>
+
+#include "support/scenarios.h"
+
+namespace stage {
+namespace {
+
+using ::testing::AnyOf;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+
+constexpr unsigned kQuickShare = 40;
+
+struct Fault {
+  enum Kind : std::uint8_t {
+    kRefused,      // The request is not carried out.
+    kMisreported,  // A rename or link is, but its answer is lost, and the retry fails.
+    kInterrupted,
+    kShort,
+    kStop,
+  };
+
+  const char* name;
+  Kind kind;
+  int code = 0;
+
+  bool is_harmless() const { return kind == kInterrupted || kind == kShort; }
+};
+
+void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
+
+constexpr std::array kFaults{Fault{"EIO", Fault::kRefused, EIO},
+                             Fault{"ESTALE", Fault::kRefused, ESTALE},
+                             Fault{"ENOSPC", Fault::kRefused, ENOSPC},
+                             Fault{"EDQUOT", Fault::kRefused, EDQUOT},
+                             Fault{"EINTR", Fault::kInterrupted, EINTR},
+                             Fault{"short", Fault::kShort},
+                             Fault{"renamed_EIO", Fault::kMisreported, EIO},
+                             Fault{"renamed_ENOENT", Fault::kMisreported, ENOENT},
+                             Fault{"stop", Fault::kStop}};
+
+bool takes_room(const Request& request) {
+  if (request.op == Op::kOpen) return (request.flags & O_CREAT) != 0;
+  if (request.op == Op::kClose) return (::fcntl(request.fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
+  return ::testing::Value(request.op,
+                          AnyOf(Op::kWrite, Op::kSync, Op::kMakeFolder, Op::kMakeSymlink, Op::kLink,
+                                Op::kRename, Op::kAllocate, Op::kResize));
+}
+
+bool can_meet(const Request& request, const Fault& fault) {
+  if (request.op == Op::kCompute) return false;
+  if (fault.kind == Fault::kMisreported)
+    return request.op == Op::kRename || request.op == Op::kLink;
+  if (fault.kind == Fault::kInterrupted) return !request.must_block;
+  if (fault.kind == Fault::kShort)
+    return (request.op == Op::kRead || request.op == Op::kWrite) && request.size > 1;
+  return (fault.code != ENOSPC && fault.code != EDQUOT) || takes_room(request);
+}
+
+// Brings a fault on the request of one turn, and perhaps on all after it.
+class Injector {
+ public:
+  Injector(Sandbox& site, const Fault& fault, int turn, bool lasts)
+      : site_(site), fault_(fault), turn_(turn), lasts_(lasts) {}
+
+  Spy spy() {
+    return {.before = [this](Request& request) { return before(request); },
+            .after = [this](Request& request) { after(request); }};
+  }
+
+  int chances() const { return chances_; }
+  const std::string& victim() const { return victim_; }
+
+ private:
+  Spy::Answer before(Request& request) {
+    if (!can_meet(request, fault_)) return {};
+    const int chance = chances_++;
+    if (chance < turn_ || (chance > turn_ && !lasts_)) return {};
+    if (chance == turn_)
+      victim_ = fmt::format("op {} on {}", int(request.op), path_behind(request.fd, request.name));
+    if (fault_.kind == Fault::kShort) request.size -= request.size / 2;
+    if (fault_.kind == Fault::kStop) site_.stop_reason = "told to";
+    if (fault_.kind == Fault::kMisreported) misreported_.insert(&request);
+    if (fault_.kind == Fault::kRefused || fault_.kind == Fault::kInterrupted) return -fault_.code;
+    return {};
+  }
+
+  void after(Request& request) {
+    if (misreported_.erase(&request) > 0 && request.result == 0) request.result = -fault_.code;
+  }
+
+  Sandbox& site_;
+  const Fault& fault_;
+  const int turn_;
+  const bool lasts_;
+  int chances_ = 0;
+  std::string victim_;
+  std::set<const Request*> misreported_;
+};
+
+class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
+ protected:
+  const Scenario& scenario = std::get<Scenario>(GetParam());
+  const Fault& fault = std::get<Fault>(GetParam());
+
+  int count_chances(Rehearsal& rehearsal) const {
+    Injector never(rehearsal.site, fault, INT_MAX, false);
+    EXPECT_EQ(rehearsal.run(never.spy()).exit_code, scenario.exit_code);
+    return never.chances();
+  }
+
+  void try_one(Rehearsal& rehearsal, int turn, bool lasts) const {
+    Injector injector(rehearsal.site, fault, turn, lasts);
+    const CommandResult result = rehearsal.run(injector.spy());
+    SCOPED_TRACE(fmt::format("{} {}; exit {}:\n{}", lasts ? "from" : "only at", injector.victim(),
+                             result.exit_code, result.err));
+    const std::string cause =
+        fault.kind == Fault::kStop ? "told to" : std::generic_category().message(fault.code);
+    if (result.exit_code != scenario.exit_code) {
+      EXPECT_FALSE(fault.is_harmless());
+      EXPECT_THAT(result.err, HasSubstr(cause));
+    }
+    // What it reports as done must outlast a power cut, unless it has warned of the fault.
+    const bool is_done = result.exit_code == 0 && (scenario.command.front() != "sweep" ||
+                                                   result.err.find(cause) == std::string::npos);
+    for (const bool survives : {false, true}) {
+      rehearsal.disk->cut_power(rehearsal.disk->now(), [=] { return survives; });
+      EXPECT_THAT(is_done ? rehearsal.check_end() : rehearsal.check_any_moment(), IsEmpty())
+          << (survives ? "with no power cut" : "after a power cut");
+    }
+    // This time with no cut before the rerun, which must not trust what it finds to be durable.
+    rehearsal.run(Injector(rehearsal.site, fault, turn, lasts).spy());
+    EXPECT_THAT(rehearsal.check_rerun(), IsEmpty());
+  }
+};
+
+TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
+  const std::size_t descriptors = count_open_descriptors();
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
+  Rehearsal rehearsal(scenario, true);
+  const int chances = count_chances(rehearsal);
+  ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
+  int failures = 0;
+  for (int turn = 0; turn < chances && !HasFailure(); ++turn) {
+    for (const bool lasts : {false, true}) {
+      if (lasts && fault.kind == Fault::kStop) continue;
+      if (!is_long_form() && turn > 0 && random() % kQuickShare != 0) continue;
+      try_one(rehearsal, turn, lasts);
+      ++failures;
+    }
+  }
+  EXPECT_EQ(count_open_descriptors(), descriptors);
+  RecordProperty("failures", failures);
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure,
+                         ::testing::Combine(::testing::ValuesIn(all_scenarios()),
+                                            ::testing::ValuesIn(kFaults)),
+                         [](const auto& test) {
+                           return std::get<Scenario>(test.param).name + "_" +
+                                  std::get<Fault>(test.param).name;
+                         });
+
+}  // namespace
+}  // namespace stage

@@ -1,0 +1,87 @@
+// Cuts the power after each change and each sync of a command.
+
+#include <gmock/gmock.h>
+
+#include <random>
+
+#include "support/scenarios.h"
+
+namespace stage {
+namespace {
+
+using ::testing::IsEmpty;
+using ::testing::Not;
+
+constexpr int kMixesInTheLongForm = 8;
+constexpr unsigned kQuickShare = 6;
+
+// What survives of the changes that were not synced: none, all (as after a kill), or a mix.
+SimulatedDisk::Survives survival(int kind, std::mt19937& random) {
+  return [kind, &random] { return kind < 2 ? kind == 1 : random() % 2 == 0; };
+}
+
+// Stops at the first cut that breaks a promise.
+Rehearsal::Broken cut_everywhere(Rehearsal& rehearsal, unsigned one_in, int& cuts) {
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
+  const SimulatedDisk::Moment end = rehearsal.disk->now();
+  for (SimulatedDisk::Moment moment = 0; moment <= end; ++moment) {
+    for (int kind = 0; kind < 2 + (is_long_form() ? kMixesInTheLongForm : 1); ++kind) {
+      if (moment < end && random() % one_in != 0) continue;
+      ++cuts;
+      rehearsal.disk->cut_power(moment, survival(kind, random));
+      Rehearsal::Broken broken =
+          moment < end ? rehearsal.check_any_moment() : rehearsal.check_end();
+      if (broken.empty()) broken = rehearsal.check_rerun();
+      if (broken.empty()) continue;
+      broken.push_back("at moment " + std::to_string(moment) + " of " + std::to_string(end) +
+                       ", survival " + std::to_string(kind));
+      return broken;
+    }
+  }
+  return {};
+}
+
+class PowerCut : public ::testing::TestWithParam<Scenario> {};
+
+TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
+  int cuts = 0;
+  for (const bool on_lustre : {true, false}) {
+    Rehearsal rehearsal(GetParam(), on_lustre);
+    const CommandResult result = rehearsal.run();
+    ASSERT_EQ(result.exit_code, GetParam().exit_code) << result.err;
+    EXPECT_THAT(cut_everywhere(rehearsal, is_long_form() ? 1 : kQuickShare, cuts), IsEmpty());
+  }
+  RecordProperty("cuts", cuts);
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, PowerCut, ::testing::ValuesIn(all_scenarios()),
+                         ::testing::PrintToStringParamName());
+
+TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
+  const Scenario resume = scenario_named("resume");
+  Rehearsal rehearsal(resume, true);
+  ASSERT_EQ(rehearsal.run().exit_code, 0);
+  for (SimulatedDisk::Moment moment = 0; moment < rehearsal.disk->now(); ++moment) {
+    rehearsal.disk->cut_power(moment, [] { return true; });
+    EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
+                ::testing::ContainsRegex(R"("bytes_copied": (0|5000),)"))
+        << "at moment " << moment;
+  }
+}
+
+TEST(PowerCutsWouldNotice, AMissingSync) {
+  const Scenario pull = scenario_named("pull");
+  for (const char* unsynced : {"/a.dat", "/sub/b.dat", "/item/sub", "/item", "/manifest.jsonl",
+                               "/item/.stage", "/pretrained_models", "/fast"}) {
+    Rehearsal rehearsal(pull, true);
+    rehearsal.disk->ignores_sync = [&](const std::string& path) {
+      return path.ends_with(unsynced);
+    };
+    ASSERT_EQ(rehearsal.run().exit_code, 0);
+    rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
+    EXPECT_THAT(rehearsal.check_end(), Not(IsEmpty())) << unsynced;
+  }
+}
+
+}  // namespace
+}  // namespace stage

@@ -1,0 +1,280 @@
+#include "support/scenarios.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <ctime>
+#include <filesystem>
+#include <stdexcept>
+
+#include "io/bulk_file.h"
+#include "io/process.h"
+#include "support/containers.h"
+
+namespace stage {
+namespace {
+
+namespace fs = std::filesystem;
+using Spot = Scenario::Spot;
+using namespace std::chrono_literals;
+
+constexpr const char* kSettings = "home/.config/stage/config.yaml";
+constexpr const char* kData = "work/data";
+constexpr const char* kPulled = "fast/pretrained_models/data";
+constexpr const char* kSave = "scratch/runs/ft/checkpoint-1";
+constexpr const char* kPromoted = "work/checkpoints/ft/checkpoint-1";
+
+Sample data(std::uint64_t seed = 1) {
+  return {{"a.dat", noise(3000, seed)},
+          {"empty.dat", ""},
+          {"sub", kAFolder},
+          {"sub/b.dat", std::string(3000, 'b')},
+          {"sub/link", link_to("../a.dat")}};
+}
+
+Sample checkpoint(int step) {
+  Sample files{{"config.json", "{}"},
+               {"model.safetensors", sample_safetensors({"weight" + std::to_string(step)})},
+               {"trainer_state.json", fmt::format(R"({{"global_step": {}}})", step)}};
+  for (const char* name : {"optimizer.pt", "scheduler.pt", "rng_state.pth", "training_args.bin"})
+    files[name] = sample_torch_zip();
+  return files;
+}
+
+void must_run(Sandbox& site, const std::vector<std::string>& command) {
+  const CommandResult result = site.run(command);
+  if (result.exit_code != 0) throw std::runtime_error("the set-up failed: " + result.err);
+}
+
+void age(const std::string& folder, std::chrono::days days) {
+  const timespec time{std::time(nullptr) - std::chrono::seconds(days).count(), 0};
+  for (const fs::path& path : fs::recursive_directory_iterator(folder))
+    ::utimensat(AT_FDCWD, path.c_str(), std::array{time, time}.data(), AT_SYMLINK_NOFOLLOW);
+}
+
+void pull_and_let_go(Sandbox& site) {
+  put_tree(site / kData, data());
+  must_run(site, {"pull", "work:data"});
+  erase_tree(site / "fast/.stage/holds");
+}
+
+void fill_the_budget(Sandbox& site) {
+  put_file(site / kSettings, "tiers: {fast: {budget: 9000B}}");
+  pull_and_let_go(site);
+  put_tree(site / "work/next", data(2));
+}
+
+std::vector<Scenario> copies() {
+  const Sample large{{"large.dat", noise(kPieceBytes + 5000)}};
+  const auto put_data = [](Sandbox& site) { put_tree(site / kData, data()); };
+  const auto stop_midway = [large](Sandbox& site) {
+    put_tree(site / kData, large);
+    site.spy.after = [&](const Request& request) {
+      if (request.op == Op::kWrite && request.size == kPieceBytes) site.stop_reason = "told to";
+    };
+    site.run({"pull", "work:data", "--jobs", "1"});
+    site.stop_reason.reset();
+  };
+  const auto damage = [](Sandbox& site) {
+    pull_and_let_go(site);
+    put_file(site / kPulled + "/a.dat", noise(3000, 9));
+    erase_tree(site / kPulled + "/sub");
+  };
+  return {{"pull",
+           put_data,
+           {"pull", "work:data"},
+           {{kData, data()}, {kPulled, data(), Spot::kAppears}}},
+          {"pull_large",
+           [large](Sandbox& site) { put_tree(site / kData, large); },
+           {"pull", "work:data"},
+           {{kData, large}, {kPulled, large, Spot::kAppears}}},
+          {"resume",
+           stop_midway,
+           {"pull", "work:data"},
+           {{kData, large}, {kPulled, large, Spot::kAppears}}},
+          {"compress",
+           put_data,
+           {"copy", "work:data", "home:packed", "--compress"},
+           {{kData, data()}, {"home/packed", data(), Spot::kAppears, true}}},
+          {"repair",
+           damage,
+           {"verify", "--repair", "fast:pretrained_models/data"},
+           {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+          {"move",
+           [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
+           {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
+           {{kSave, checkpoint(1), Spot::kGoes}, {kPromoted, checkpoint(1), Spot::kAppears}}}};
+}
+
+std::vector<Scenario> deletions() {
+  const char* next = "fast/pretrained_models/next";
+  const auto rewrite_the_source = [](Sandbox& site) {
+    fill_the_budget(site);
+    put_file(site / kData + "/a.dat", noise(3000, 3));
+  };
+  const auto leave_one_copy = [](Sandbox& site) {
+    pull_and_let_go(site);
+    erase_tree(site / kData);
+  };
+  const std::vector<std::string> remove{"rm", "fast:pretrained_models/data"};
+  return {{"evict",
+           fill_the_budget,
+           {"pull", "work:next"},
+           {{kData, data()},
+            {kPulled, data(), Spot::kGoes},
+            {"work/next", data(2)},
+            {next, data(2), Spot::kAppears}}},
+          {"keep_the_last_copy",
+           rewrite_the_source,
+           {"pull", "work:next"},
+           {{kPulled, data()}, {"work/next", data(2)}, {next, data(2), Spot::kNeverAppears}},
+           5},
+          {"rm", leave_one_copy, remove, {{kPulled, data(), Spot::kGoes}}},
+          {"restore",
+           [=](Sandbox& site) {
+             leave_one_copy(site);
+             must_run(site, remove);
+           },
+           {"restore", "fast:pretrained_models/data"},
+           {{kPulled, data(), Spot::kAppears}}}};
+}
+
+std::vector<Scenario> sweeps() {
+  const char* newest = "scratch/runs/ft/checkpoint-2";
+  const auto near_the_purge = [](Sandbox& site) {
+    put_tree(site / kSave, checkpoint(1));
+    age(site / "scratch", std::chrono::days(35));
+    put_file(site / kSettings, "tiers: {scratch: {rescue_to: [work]}}");
+    must_run(site, {"track", "scratch:runs"});
+  };
+  const auto one_too_many = [=](Sandbox& site) {
+    put_tree(site / kSave, checkpoint(1));
+    age(site / "scratch", std::chrono::days(5));
+    put_tree(site / newest, checkpoint(2));
+    age(site / newest, std::chrono::days(3));
+    must_run(site, {"track", "scratch:runs", "--keep-last", "1"});
+  };
+  return {{"rescue",
+           near_the_purge,
+           {"sweep"},
+           {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), Spot::kAppears}}},
+          {"prune",
+           one_too_many,
+           {"sweep"},
+           {{kSave, checkpoint(1), Spot::kGoes}, {newest, checkpoint(2)}}}};
+}
+
+void add(Rehearsal::Broken& to, const Rehearsal::Broken& more, const std::string& when) {
+  for (const std::string& promise : more) to.push_back(when + ": " + promise);
+}
+
+}  // namespace
+
+std::vector<Scenario> all_scenarios() {
+  std::vector<Scenario> all;
+  for (std::vector<Scenario> some : {copies(), deletions(), sweeps()})
+    std::ranges::move(some, std::back_inserter(all));
+  return all;
+}
+
+Scenario scenario_named(const std::string& name) {
+  const std::vector<Scenario> all = all_scenarios();
+  return *std::ranges::find(all, name, &Scenario::name);
+}
+
+bool is_long_form() { return process_environment().contains("STAGE_LONG"); }
+
+Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scenario) {
+  site.is_lustre = on_lustre;
+  scenario.set_up(site);
+  disk = std::make_unique<SimulatedDisk>(site.path());
+  site.spy.before = [this](Request& request) {
+    disk->begin(request);
+    return faults_.before ? faults_.before(request) : std::nullopt;
+  };
+  site.spy.after = [this](Request& request) {
+    disk->end(request);
+    if (faults_.after) faults_.after(request);
+  };
+}
+
+CommandResult Rehearsal::run(const Spy& faults) {
+  disk->start_over();
+  site.clock_offset = 0h;
+  faults_ = faults;
+  CommandResult result = site.run(scenario_.command);
+  faults_ = {};
+  site.stop_reason.reset();
+  site.clock_offset = 1h;  // Or each rerun would wait some seconds on a claim that lost its text.
+  return result;
+}
+
+bool Rehearsal::is_whole(const Spot& spot) {
+  if (!path_exists(site / spot.path)) return false;
+  if (!spot.is_packed) return get_tree(site / spot.path) == spot.tree;
+  erase_tree(site / "local/unpacked");
+  return site.run({"copy", site / spot.path, "local:unpacked"}).exit_code == 0 &&
+         get_tree(site / "local/unpacked") == spot.tree;
+}
+
+bool Rehearsal::is_in_a_trash(const Sample& tree) const {
+  return std::ranges::any_of(fs::recursive_directory_iterator(site.path()), [&](const auto& entry) {
+    const fs::path& path = entry.path();
+    return path.parent_path().filename() == "trash" && entry.is_directory() &&
+           !path.filename().string().starts_with("1.deleted.") && get_tree(path) == tree;
+  });
+}
+
+Rehearsal::Broken Rehearsal::check_any_moment() {
+  Broken broken;
+  std::map<Sample, bool> survives;
+  for (const Spot& spot : scenario_.spots) {
+    const bool is_there = path_exists(site / spot.path);
+    const bool whole = is_whole(spot);
+    if (is_there && !whole && spot.fate != Spot::kIsMended)
+      broken.push_back(spot.path + " is there, and not whole");
+    if (!is_there && (spot.fate == Spot::kStays || spot.fate == Spot::kIsMended))
+      broken.push_back(spot.path + " has gone");
+    survives[spot.tree] = survives[spot.tree] || whole;
+  }
+  for (const Spot& spot : scenario_.spots) {
+    if (!survives[spot.tree] && !is_in_a_trash(spot.tree))
+      broken.push_back("no copy is left of " + spot.path);
+  }
+  return broken;
+}
+
+Rehearsal::Broken Rehearsal::check_end() {
+  Broken broken = check_any_moment();
+  for (const Spot& spot : scenario_.spots) {
+    const std::string path = site / spot.path;
+    if (spot.fate == Spot::kGoes || spot.fate == Spot::kNeverAppears) {
+      if (path_exists(path)) broken.push_back(spot.path + " is there");
+    } else if (!is_whole(spot)) {
+      broken.push_back(spot.path + " is not whole");
+    } else if (spot.fate != Spot::kStays && site.run({"verify", path}).exit_code != 0) {
+      broken.push_back(spot.path + " does not verify");
+    }
+  }
+  return broken;
+}
+
+Rehearsal::Broken Rehearsal::check_rerun() {
+  const CommandResult rerun = site.run(scenario_.command);
+  Broken broken;
+  // What is no longer there cannot be moved, removed or restored again.
+  if (rerun.exit_code != scenario_.exit_code && rerun.exit_code != 3)
+    broken.push_back(fmt::format("the rerun is exit {}: {}", rerun.exit_code, rerun.err));
+  if (disk->is_following() && rerun.exit_code == 0)
+    disk->cut_power(disk->now(), [] { return false; });
+  add(broken, check_end(), "after the rerun");
+  const CommandResult sweep = site.run({"sweep"});
+  if (sweep.exit_code != 0) broken.push_back("the next sweep fails: " + sweep.err);
+  add(broken, check_any_moment(), "after the next sweep");
+  return broken;
+}
+
+}  // namespace stage

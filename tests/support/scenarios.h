@@ -1,0 +1,74 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <ostream>
+#include <string>
+#include <vector>
+
+#include "support/sandbox.h"
+#include "support/simulated_disk.h"
+
+namespace stage {
+
+// A command that writes or deletes, and what it promises whatever befalls it.
+struct Scenario {
+  // A path that holds `tree` whole, or does not exist.
+  struct Spot {
+    enum Fate : std::uint8_t {
+      kStays,
+      kAppears,
+      kGoes,
+      kNeverAppears,
+      kIsMended,  // It exists throughout, and is whole only at the end.
+    };
+
+    std::string path;
+    Sample tree;
+    Fate fate = kStays;
+    bool is_packed = false;
+  };
+
+  std::string name;
+  std::function<void(Sandbox&)> set_up;
+  std::vector<std::string> command;
+  std::vector<Spot> spots;  // Each tree must survive: at one of its spots, or in a trash.
+  int exit_code = 0;
+};
+
+inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
+
+std::vector<Scenario> all_scenarios();
+Scenario scenario_named(const std::string& name);
+
+// Whether to try every case, and not a seeded share: $STAGE_LONG is set.
+bool is_long_form();
+
+// A scenario on a simulated disk. The checks return the promises that are broken.
+class Rehearsal {
+ public:
+  using Broken = std::vector<std::string>;
+
+  Rehearsal(const Scenario& scenario, bool on_lustre);
+
+  // Runs the command from the start. `faults` may fail its requests and falsify their results.
+  CommandResult run(const Spy& faults = {});
+
+  Broken check_any_moment();
+  Broken check_end();
+  // Runs the command again, cuts the power unless that has been done, and sweeps.
+  Broken check_rerun();
+
+  Sandbox site;
+  std::unique_ptr<SimulatedDisk> disk;
+
+ private:
+  bool is_whole(const Scenario::Spot& spot);
+  bool is_in_a_trash(const Sample& tree) const;
+
+  const Scenario& scenario_;
+  Spy faults_;
+};
+
+}  // namespace stage
