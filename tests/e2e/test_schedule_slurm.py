@@ -1,35 +1,48 @@
-"""The nightly sweep on a real Slurm: as a resubmitting job, and in an imitated scrontab."""
+"""The nightly sweep on a real Slurm: as a resubmitting job, and in scrontab."""
 
+import os
 import shutil
-import sys
 from datetime import datetime, timedelta
 from pathlib import Path
 
 import pytest
 
-from support import scrontab_imitation
 from support.lifecycle import DUE_DAYS, steps_in, write_program, write_saves
 from support.login import AWKWARD
 from support.matrix import once
 from support.samples import write
+from support.slurm import slurm
 from support.waiting import wait_until
 
 pytestmark = [once, pytest.mark.xdist_group("schedule-slurm")]
 
 VIA = ("--via", "slurm")
-THEIRS = "# Her own\nHOME=/elsewhere\n#SCRON --job-name=hers --hold\n0 0 * * * echo 100%"
+THEIRS = "# Her own\nHOME=/elsewhere\n#SCRON --job-name=hers\n0 0 1 1 * echo 100%"
+
+
+@pytest.fixture(scope="module")
+def slurm_of_module():
+    partition = "PartitionName=lrd_all_serial Nodes=node MaxTime=4:00:00"
+    with slurm(partition, "ScronParameters=enable") as variables:
+        yield variables | {"PATH": "/usr/bin:/bin"}
 
 
 @pytest.fixture
 def scron(site, queue):
-    """On Leonardo, with a scrontab that has an entry already."""
+    """On Leonardo, with a scrontab that has an entry already.
+
+    Debian leaves the program out, and conda-forge builds Slurm without MUNGE. So conda-forge's
+    program runs on Debian's library.
+    """
     site.configure(site="leonardo")
-    script = f'exec {sys.executable} -IS {scrontab_imitation.__file__} {site.local} "$@"'
+    (library,) = Path("/usr/lib").glob("*/slurm-wlm/libslurmfull.so")
+    script = f'LD_PRELOAD={library} exec {os.environ["STAGE_SCRONTAB"]} "$@"'
     program = write_program(site.outside / "bin/scrontab", script)
     queue.env["PATH"] = f"{program.parent}:/usr/bin:/bin"
     with write(site.outside / "table", THEIRS).open() as table:
         queue.ask("scrontab", "-", stdin=table)
-    return queue
+    yield queue
+    queue.ask("scrontab", "-r")
 
 
 def live_through_a_night(queue, state):
@@ -95,7 +108,9 @@ def test_on_leonardo_it_goes_to_scrontab_and_rescues_whatever_the_paths(site, sc
     scron.env = scron.env | {"XDG_STATE_HOME": site.home / AWKWARD}
     write_saves(run, 1, days=DUE_DAYS)
     scron.run("track", run)
-    install = ("schedule", "install", "--at", "02:30", "--mail", "ann@example.org", "--json")
+    # Slurm lets nobody start such a job early.
+    soon = (datetime.now() + timedelta(seconds=90)).replace(second=0, microsecond=0)
+    install = ("schedule", "install", f"--at={soon:%H:%M}", "--mail=ann@example.org", "--json")
 
     assert scron.run(*install).json["with"] == "scrontab"
     jobs = scron.pending()
@@ -104,12 +119,13 @@ def test_on_leonardo_it_goes_to_scrontab_and_rescues_whatever_the_paths(site, sc
 
     (job,) = our_jobs(scron)
     assert scron.field(job, "%P %l") == "lrd_all_serial 4:00:00"
-    assert scron.field(job, "%S").endswith("T02:30:00")
-    scron.ask("scontrol", "update", f"JobId={job}", "StartTime=now")
+    assert scron.field(job, "%S") == soon.isoformat()
     wait_until((site.home / AWKWARD / "stage/schedule/last-night.json").exists, "it has swept")
     assert steps_in(site.promoted / "ft") == [1]
     shown = scron.run("schedule", "show", "--json").json
     assert (shown["state"], shown["last_run"]["ok"]) == ("active", True)
+    tomorrow = (soon + timedelta(days=1)).isoformat()
+    wait_until(lambda: scron.field(job, "%T %S") == f"PENDING {tomorrow}", "it is due again")
 
     scron.run("schedule", "remove")
     assert scron.ask("scrontab", "-l") == THEIRS
