@@ -14,15 +14,16 @@ namespace {
 std::vector<RemotePlace> choose(Context& context, const PromoteRequest& request,
                                 const RemotePlace& place) {
   if (request.best || request.weights_only || request.move) {
-    throw Error(Failure::kUsage,
-                "--best, --weights-only and --move need a source that is not on a remote",
-                "run the command there with --via HOST, or copy " + place.location() + " here first");
+    throw Error(
+        Failure::kUsage, "--best, --weights-only and --move need a source that is not on a remote",
+        "run the command there with --via HOST, or copy " + place.location() + " here first");
   }
   std::vector<RemotePlace> chosen;
   const std::vector<RemoteCheckpoint> all = remote_checkpoints(context, place);
   if (all.empty() && !request.step && !request.all) return {place};
   for (const RemoteCheckpoint& checkpoint : all) {
-    if (!request.step || checkpoint.position.step == request.step) chosen.push_back(checkpoint.place);
+    if (!request.step || checkpoint.position.step == request.step)
+      chosen.push_back(checkpoint.place);
   }
   if (chosen.empty()) {
     throw Error(Failure::kNotFound, place.location() + " holds no such promoted checkpoint",

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "core/remotes/transport.h"
+#include "io/error.h"
 
 namespace stage {
 

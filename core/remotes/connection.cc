@@ -123,6 +123,7 @@ ChildResult Connection::run(const std::vector<std::string>& words, seconds patie
   ChildResult result =
       run_child(context_.scheduler, words, environment, patience, {.take_out = take_line});
   if (!result.failure.empty()) throw program_failure(words.front(), result.failure);
+  std::erase(result.err, '\r');  // ssh and sftp end their lines as for a terminal.
   if (result.exit_code != 0 && (is_failed_login(result.err) || is_dropped_connection(result.err))) {
     fail(result.err);
   }

@@ -1,7 +1,7 @@
 #include "core/remotes/mover_copy.h"
 
-#include <algorithm>
 #include <fmt/core.h>
+#include <algorithm>
 
 #include "core/remotes/carry.h"
 #include "core/remotes/connection.h"
@@ -50,8 +50,8 @@ class MoverCopy {
     std::vector<const Entry*> files;
     for (const Entry* entry : draft_.spec().wanted) {
       if (entry->form.is_packed() || draft_.spec().form_of(*entry).is_packed()) {
-        throw Error(Failure::kUsage, connection_.host() + " has only rsync, which cannot pack or unpack",
-                    kViaSlurm);
+        throw Error(Failure::kUsage,
+                    connection_.host() + " has only rsync, which cannot pack or unpack", kViaSlurm);
       }
       if (entry->size() > 0 && !draft_.is_resumed(*entry) &&
           !source_.spec().added_files.contains(entry->path)) {
@@ -75,9 +75,10 @@ class MoverCopy {
       list.write(0, rsync_file_list(shares[i], source_.spec().root.substr(1)));
       list.close();
       std::vector<std::string> command{
-          "rsync",   "--copy-links",     "--append",
-          "--size-only", "--chmod=u+rwX", "--info=progress2",
-          "--from0", "--files-from=" + depot.folder().path_of(name)};
+          "rsync",         "--copy-links",
+          "--append",      "--size-only",
+          "--chmod=u+rwX", "--info=progress2",
+          "--from0",       "--files-from=" + depot.folder().path_of(name)};
       add_bwlimit(context_.settings, shares.size(), command);
       command.insert(command.end(), {"/", depot.tree() + "/"});
       std::uint64_t reported = 0;
@@ -99,8 +100,8 @@ class MoverCopy {
       const char* why = error.code() != 0 || result.err.find("files-from") != std::string::npos
                             ? "does not see these folders as you do here"
                             : "refuses to run rsync between two of its own folders";
-      throw Error(Failure::kDenied, fmt::format("{} {}: it {}", host, why, result.describe_failure()),
-                  kViaSlurm);
+      throw Error(Failure::kDenied,
+                  fmt::format("{} {}: it {}", host, why, result.describe_failure()), kViaSlurm);
     }
   }
 
@@ -121,7 +122,8 @@ class MoverCopy {
       folder->open_to_read(name_of(file.path)).sync();
       source_.listing().read(file, pass);
       copies.read(*copy, pass, true);
-      if (std::ranges::equal(source_.contents().pieces_of(file), copies.contents().pieces_of(*copy))) {
+      if (std::ranges::equal(source_.contents().pieces_of(file),
+                             copies.contents().pieces_of(*copy))) {
         return draft_.adopt(file, *folder);
       }
       folder->remove_file(name_of(file.path));

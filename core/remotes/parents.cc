@@ -2,9 +2,9 @@
 
 #include <vector>
 
+#include "core/items/manifest.h"
 #include "core/places/lookup.h"
 #include "io/path.h"
-#include "core/items/manifest.h"
 
 namespace stage {
 

@@ -6,8 +6,8 @@
 #include "core/remotes/known_source.h"
 #include "core/remotes/upload.h"
 #include "core/text.h"
-#include "io/path.h"
 #include "core/transfer/versions.h"
+#include "io/path.h"
 
 namespace stage {
 namespace {
@@ -30,8 +30,8 @@ class Push {
       if (std::optional<Pushed> pushed = use(name)) return *pushed;
     }
     shipment_.examine();
-    if (context_.dry_run) return {plan()};
     Upload upload(context_, shipment_, place_, beside_, verify_);
+    if (context_.dry_run) return {plan(upload)};
     for (int attempt = 0; attempt <= kMaxEditedTwins; ++attempt) {
       const std::string name = attempt == 0 ? name_ : version(attempt);
       if (is_taken(name) && place_.transport->is_file_system()) continue;
@@ -48,9 +48,7 @@ class Push {
   }
 
  private:
-  bool is_taken(const std::string& name) const {
-    return beside_ && beside_->find(name) != nullptr;
-  }
+  bool is_taken(const std::string& name) const { return beside_ && beside_->find(name) != nullptr; }
 
   std::string version(int attempt) {
     return version_name(name_, id_of_form(shipment_.id(), shipment_.packing()), attempt);
@@ -125,10 +123,15 @@ class Push {
                            : "a new item";
   }
 
-  Outcome plan() const {
-    Outcome outcome = shipment_.outcome_at(place_.location() + (is_taken(name_) ? "@ID" : ""));
+  Outcome plan(const Upload& upload) const {
+    const std::optional<RemoteFolder> present =
+        is_taken(name_) && !place_.transport->is_file_system()
+            ? RemoteFolder::find(context_, place_)
+            : std::nullopt;
+    const bool is_free = !is_taken(name_) || (present && upload.is_own_remains(*present));
+    Outcome outcome = shipment_.outcome_at(place_.location() + (is_free ? "" : "@ID"));
     outcome.action = Action::kPublish;
-    outcome.reason = reason();
+    outcome.reason = is_free ? "a new item" : reason();
     outcome.bytes_copied = outcome.bytes_read = outcome.bytes_total;
     return outcome;
   }
@@ -172,10 +175,9 @@ Pushed push_version(Context& context, const SourceSpec& spec, const RemotePlace&
   check_item_name(name);
   const RemotePlace place = folder.below(name);
   Pushed pushed;
-  Shipment::run(context, spec, place, kind, options.packing.value_or(Packing::kPlain),
-                [&](Shipment& shipment) {
-                  pushed = Push(context, shipment, place, options.verify).run();
-                });
+  Shipment::run(
+      context, spec, place, kind, options.packing.value_or(Packing::kPlain),
+      [&](Shipment& shipment) { pushed = Push(context, shipment, place, options.verify).run(); });
   return pushed;
 }
 
@@ -191,13 +193,15 @@ RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoin
   if (!runs || runs->find(name) == nullptr) return plain;
 
   // There are no records here, so the first copy in the folder says whose it is.
-  const std::vector<RemotePlace> items = find_remote_items(plain, 1).value_or(std::vector<RemotePlace>());
+  const std::vector<RemotePlace> items =
+      find_remote_items(plain, 1).value_or(std::vector<RemotePlace>());
   std::optional<RemoteFolder> first =
       items.empty() ? std::nullopt : RemoteFolder::find_usable_item(context, items.front());
   if (!first) return plain;
   const std::optional<CheckpointFacts>& facts = first->header().checkpoint;
-  const bool is_ours = first->header().provenance.user == user &&
-                       (!facts || (facts->run == run.path && facts->run_generation == run.generation));
+  const bool is_ours =
+      first->header().provenance.user == user &&
+      (!facts || (facts->run == run.path && facts->run_generation == run.generation));
   return is_ours ? plain : own;
 }
 

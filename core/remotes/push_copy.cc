@@ -1,10 +1,10 @@
 #include <algorithm>
 
+#include "core/remotes/carry.h"
 #include "core/remotes/push.h"
 #include "core/remotes/upload.h"
 #include "core/text.h"
 #include "io/path.h"
-#include "core/remotes/carry.h"
 
 namespace stage {
 namespace {
@@ -46,7 +46,8 @@ class CopyPush {
     const std::string name = name_of(place_.path);
     const bool is_there = is_taken();
     if (is_there && !beside_->find(name)->is_file()) {
-      throw Error(Failure::kUsage, place_.location() + " is not a file", "give the copy's own name");
+      throw Error(Failure::kUsage, place_.location() + " is not a file",
+                  "give the copy's own name");
     }
     if (is_there) check_can_compare();
     if (is_there &&
@@ -68,10 +69,10 @@ class CopyPush {
   // A dry run writes nothing, so it cannot pack or unpack the source.
   void check_can_compare() const {
     if (!context_.dry_run || !shipment_.needs_depot()) return;
-    throw Error(Failure::kUsage,
-                "a dry run cannot compare a source with its copy in another form at " +
-                    place_.location(),
-                "leave out --dry-run: without --update, nothing there is changed");
+    throw Error(
+        Failure::kUsage,
+        "a dry run cannot compare a source with its copy in another form at " + place_.location(),
+        "leave out --dry-run: without --update, nothing there is changed");
   }
 
   Outcome copy_over(RemoteFolder& present) {
@@ -116,22 +117,27 @@ class CopyPush {
     Outcome result = outcome(Action::kPatch, differences.agree() ? "its manifest is out of date"
                                                                  : differences.describe());
     result.bytes_copied = 0;
-    for (const std::string& path : paths) result.bytes_copied += shipment_.contents().find(path)->size();
+    for (const std::string& path : paths)
+      result.bytes_copied += shipment_.contents().find(path)->size();
     result.bytes_read = result.bytes_copied;
     if (context_.dry_run) return result;
 
     shipment_.read([](std::uint64_t) {});
     shipment_.send_over(present, paths);
     std::ranges::sort(paths);
-    const std::vector<std::string> wrong =
-        rules_.verify ? shipment_.differing(place_, true, paths) : std::vector<std::string>();
+    const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place_);
+    if (!now) throw bad_copy(place_.location(), "it is gone");
+    Differences wrong = now->compare_sizes(shipment_.contents());
+    wrong.extra.clear();
+    if (wrong.agree() && rules_.verify) wrong.changed = shipment_.differing(place_, true, paths);
     shipment_.confirm();
-    if (!wrong.empty()) throw bad_copy(place_.location(), "changed: " + some_of(wrong));
+    if (!wrong.agree()) throw bad_copy(place_.location(), wrong.describe());
     if (present.is_item()) {
       shipment_.send_manifest(place_, merged_manifest(present));
       place_.transport->sync(join(place_.path, kStateFolder));
     }
-    result.checked = rules_.verify || place_.transport->checks_hashes(place_.path) ? kByHash : kBySize;
+    result.checked =
+        rules_.verify || place_.transport->checks_hashes(place_.path) ? kByHash : kBySize;
     return result;
   }
 

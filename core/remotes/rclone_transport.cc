@@ -1,6 +1,7 @@
-#include <algorithm>
-#include <deque>
 #include <fmt/core.h>
+#include <algorithm>
+#include <array>
+#include <deque>
 #include <nlohmann/json.hpp>
 
 #include "core/items/listing.h"
@@ -24,6 +25,23 @@ constexpr std::chrono::hours kPatience{24};
 constexpr int kNoSuchFolder = 3;
 constexpr int kNoSuchFile = 4;
 constexpr std::size_t kMd5Digits = 32;
+
+// Any flag can be set as RCLONE_FLAG. These, and those that begin so, would change which files are
+// listed, moved or compared, or what is printed.
+constexpr std::array kUnwantedFlags{
+    "BACKUP_DIR", "CHECKSUM",  "COMPARE_DEST", "COPY_DEST", "DRY_RUN",     "EXCLUDE",  "FILES_FROM",
+    "FILTER",     "IGNORE_",   "IMMUTABLE",    "INCLUDE",   "INTERACTIVE", "LINKS",    "LOG_",
+    "MAX_AGE",    "MAX_DEPTH", "MAX_SIZE",     "MIN_AGE",   "MIN_SIZE",    "PROGRESS", "QUIET",
+    "SIZE_ONLY",  "STATS",     "SUFFIX",       "SYSLOG",    "UPDATE",      "VERBOSE"};
+
+Environment rclone_environment(Environment environment) {
+  std::erase_if(environment, [](const auto& variable) {
+    return std::ranges::any_of(kUnwantedFlags, [&](const std::string& flag) {
+      return variable.first.starts_with("RCLONE_" + flag);
+    });
+  });
+  return environment;
+}
 
 json object_in(std::string_view line) {
   if (line.ends_with(',')) line.remove_suffix(1);
@@ -54,12 +72,14 @@ Error failure_of(const std::string& action, const std::string& cause) {
   if (mentions(cause, {"QuotaExceeded", "no space left", "quota exceeded"})) {
     return {Failure::kNoRoom, message, "free some of the quota there, then run the command again"};
   }
-  if (mentions(cause, {"AccessDenied", "Forbidden", "InvalidAccessKeyId", "SignatureDoesNotMatch",
-                       "ExpiredToken", "permission denied"})) {
+  if (mentions(cause,
+               {"AccessDenied", "Forbidden", "InvalidAccessKeyId", "SignatureDoesNotMatch",
+                "ExpiredToken", "permission denied", "status code: 403", "StatusCode: 403"})) {
     return {Failure::kDenied, message,
             "check the remote's keys with `rclone config`: they may have run out"};
   }
-  if (mentions(cause, {"connection reset", "broken pipe", "EOF", "i/o timeout", "closed network"})) {
+  if (mentions(cause,
+               {"connection reset", "broken pipe", "EOF", "i/o timeout", "closed network"})) {
     return {Failure::kStopped, message, "run the command again to resume"};
   }
   return {Failure::kIo, message, "check that rclone reaches the remote from this node"};
@@ -79,7 +99,10 @@ class RcloneTransport final : public Transport {
   bool is_file_system() const override { return false; }
 
   std::string objection_to(const std::string& path, bool) const override {
-    return printable(path) == path ? "" : "rclone would change a name that is not printable UTF-8";
+    if (printable(path) != path) return "rclone would change a name that is not printable UTF-8";
+    // The pictures of control characters from U+2400 on, and U+201B.
+    if (!mentions(path, {"\xE2\x90", "\xE2\x80\x9B"})) return "";
+    return "rclone would take a symbol in it for an escape";
   }
 
   std::optional<Contents> list(const std::string& folder, const ListOptions& options) override {
@@ -118,19 +141,14 @@ class RcloneTransport final : public Transport {
     return true;
   }
 
-  bool checks_hashes(const std::string& path) override {
-    bool has_all = true;
-    run("list", path, {"lsf", "--recursive", "--files-only", "--format=hs", "--hash=MD5"},
-        {there(path)},
-        [&](std::string_view line) { has_all = has_all && line.find(';') == kMd5Digits; });
-    return has_all;
-  }
+  bool checks_hashes(const std::string& path) override { return has_md5s(path, {}); }
 
   std::vector<std::string> differing(const Load& load, bool reads_back) override {
     if (load.files.empty()) return {};
     const Workbench bench(context_);
-    Words words{"check", "--combined=-", "--one-way", "--copy-links", list_option(bench, load)};
-    if (reads_back || !checks_hashes(load.there)) words.emplace_back("--download");
+    const std::string list = list_option(bench, load);
+    Words words{"check", "--combined=-", "--one-way", "--copy-links", list};
+    if (reads_back || !has_md5s(load.there, {list})) words.emplace_back("--download");
     std::vector<std::string> same;
     std::size_t verdicts = 0;
     try {
@@ -163,6 +181,15 @@ class RcloneTransport final : public Transport {
   std::string there(const std::string& path) const {
     const std::string& top = remote().rclone;
     return top.ends_with(':') ? top + path.substr(1) : join(top, path.substr(1));
+  }
+
+  bool has_md5s(const std::string& path, Words words) {
+    words.insert(words.begin(),
+                 {"lsf", "--recursive", "--files-only", "--format=hs", "--hash=MD5"});
+    bool has_all = true;
+    run("list", path, words, {there(path)},
+        [&](std::string_view line) { has_all = has_all && line.find(';') == kMd5Digits; });
+    return has_all;
   }
 
   static std::string list_option(const Workbench& bench, const Load& load) {
@@ -212,8 +239,9 @@ class RcloneTransport final : public Transport {
       if (meter) meter(bytes - reported);
       reported = bytes;
     };
-    const ChildResult result = run_child(context_.scheduler, words, context_.caller.environment,
-                                         kPatience, {.take_out = take_line, .take_err = take_log});
+    const ChildResult result =
+        run_child(context_.scheduler, words, rclone_environment(context_.caller.environment),
+                  kPatience, {.take_out = take_line, .take_err = take_log});
     if (!result.failure.empty()) throw program_failure("rclone", result.failure);
     if (result.exit_code == kNoSuchFolder || result.exit_code == kNoSuchFile) return false;
     if (result.exit_code != 0) throw failure_of(verb + " " + describe(path), cause);

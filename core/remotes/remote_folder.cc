@@ -11,8 +11,8 @@
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "io/path.h"
-#include "io/tree.h"
 #include "io/process_token.h"
+#include "io/tree.h"
 
 namespace stage {
 namespace {
@@ -56,10 +56,10 @@ RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& 
   for (const Entry& entry : listed.entries()) {
     if (entry.path.empty() || !is_tidy_relative(entry.path) ||
         entry.path.find('\0') != std::string::npos) {
-      throw Error(Failure::kDamaged,
-                  place_.location() + " lists '" + printable(entry.path) +
-                      "', which is no path inside it",
-                  "remove or rename that");
+      throw Error(
+          Failure::kDamaged,
+          place_.location() + " lists '" + printable(entry.path) + "', which is no path inside it",
+          "remove or rename that");
     }
     if (entry.path == manifest_path() && entry.is_file()) manifest_bytes_ = entry.size();
     if (is_own(entry.path)) {

@@ -44,16 +44,16 @@ class RemoteFolder {
   // How it departs from `expected` in names, types, link targets and stored sizes.
   Differences compare_sizes(const Contents& expected) const;
 
-  // How it departs from its manifest, with every byte fetched and hashed. With `only`, of just those
-  // files.
+  // How it departs from its manifest, with every byte fetched and hashed. With `only`, of just
+  // those files.
   Differences read_back(const std::vector<std::string>& only = {});
 
  private:
   RemoteFolder(Context& context, RemotePlace place, const Contents& listed);
 
   void read_manifest();
-  std::vector<std::string> changed_among(const std::vector<const Entry*>& files,
-                                         const Folder& here, const Meter& meter);
+  std::vector<std::string> changed_among(const std::vector<const Entry*>& files, const Folder& here,
+                                         const Meter& meter);
 
   Context* context_;
   RemotePlace place_;

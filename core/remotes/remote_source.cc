@@ -3,18 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/places/hub_cache.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/landing.h"
+#include "core/remotes/push.h"
 #include "core/remotes/wording.h"
 #include "core/remotes/workbench.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
-#include "core/items/originals.h"
-#include "core/remotes/push.h"
 
 namespace stage {
 namespace {
@@ -25,8 +25,9 @@ std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
     if (!name_of(path).starts_with(kDraftPrefix) || name_of(parent_of(path)) != kStateFolder)
       continue;
     const std::string item = parent_of(parent_of(path));
-    const bool has_manifest =
-        item.empty() ? folder.is_item() : folder.payload().find(join(item, manifest_path())) != nullptr;
+    const bool has_manifest = item.empty()
+                                  ? folder.is_item()
+                                  : folder.payload().find(join(item, manifest_path())) != nullptr;
     if (!has_manifest) return join(folder.place().location(), item);
   }
   return std::nullopt;
@@ -102,7 +103,8 @@ void RemoteSource::take(const Contents& listed) {
     const bool is_folder = entry.type == FileType::kFolder;
     if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
     const std::string location = printable(join(place_.location(), entry.path));
-    const std::string why = entry.is_file() ? place_.transport->objection_to(entry.path, false) : "";
+    const std::string why =
+        entry.is_file() ? place_.transport->objection_to(entry.path, false) : "";
     if (!why.empty()) {
       throw Error(Failure::kUsage, "cannot fetch " + location + ": " + why,
                   "leave it out with --exclude");
@@ -224,8 +226,8 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
   const std::string there = place_.transport->describe(load_for("", {}).there);
   try {
     const std::string tree = depot_ ? depot_->tree() : fetch(near);
-    SourceSpec spec = SourceSpec::of(
-        place_at(context_, is_folder() ? tree : join(tree, name_of(place_.path))));
+    SourceSpec spec =
+        SourceSpec::of(place_at(context_, is_folder() ? tree : join(tree, name_of(place_.path))));
     spec.origin = place_.location();
     spec.filter = request_.filter;
     spec.force = request_.force;
@@ -237,7 +239,8 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
     outcome.source = place_.location();
     outcome.bytes_copied = bytes_fetched_;
     outcome.bytes_read = std::exchange(bytes_fetched_, 0);
-    const bool is_hashed = (is_item() && !request_.force) || place_.transport->checks_hashes(place_.path);
+    const bool is_hashed =
+        (is_item() && !request_.force) || place_.transport->checks_hashes(place_.path);
     outcome.checked = is_hashed && outcome.checked != kBySize ? kByHash : kBySize;
     return outcome;
   } catch (const Error& error) {
@@ -258,10 +261,10 @@ std::string RemoteSource::fetch(const std::string& near) {
     key.add_text(entry.path).add_number(entry.size()).add_number(entry.stamp.mtime_ns);
   }
   if (!claim_) claim_ = claim_remote(context_, place_.location());
-  const std::string tree =
-      depot_.emplace(context_, depot_area(context_, stored.bytes(), near),
-                     "fetch " + place_.location(), key.digest(), stored.bytes())
-          .tree();
+  const std::string tree = depot_
+                               .emplace(context_, depot_area(context_, stored.bytes(), near),
+                                        "fetch " + place_.location(), key.digest(), stored.bytes())
+                               .tree();
 
   Transport& transport = *place_.transport;
   const Contents present = prepare_landing(context_, tree, stored);

@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/items/version_name.h"
 #include "core/remotes/depot.h"
 #include "core/remotes/remote_folder.h"
 #include "core/transfer/copy_targets.h"
-#include "core/items/version_name.h"
 #include "io/path.h"
 
 namespace stage {

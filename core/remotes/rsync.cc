@@ -104,7 +104,8 @@ std::size_t stream_limit(const Settings& settings) {
 
 void add_bwlimit(const Settings& settings, std::size_t streams, std::vector<std::string>& words) {
   if (const std::optional<std::uint64_t> rate = settings.bwlimit_bytes_per_second) {
-    words.push_back("--bwlimit=" + std::to_string(std::max<std::uint64_t>(*rate / streams / 1024, 1)));
+    words.push_back("--bwlimit=" +
+                    std::to_string(std::max<std::uint64_t>(*rate / streams / 1024, 1)));
   }
 }
 
@@ -164,7 +165,8 @@ void throw_rsync_failure(const ChildResult& result, const std::string& action) {
   const bool never_started =
       result.exit_code != kSshFailed && mentions(result.err, {"(0 bytes received so far)"});
   if (!never_started && std::ranges::count(kCodesOfABreak, result.exit_code) > 0) {
-    throw Dropped({Failure::kStopped, "cannot " + action + ": the connection broke (" + cause + ")"});
+    throw Dropped(
+        {Failure::kStopped, "cannot " + action + ": the connection broke (" + cause + ")"});
   }
   throw Error(Failure::kIo, "cannot " + action + ": " + cause,
               never_started ? "check that the host has rsync 3.1 or later, and lets you run it"

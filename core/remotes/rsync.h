@@ -23,7 +23,8 @@ std::optional<Entry> parse_rsync_entry(std::string_view line);
 std::string rsync_file_list(const std::vector<const Entry*>& entries,
                             const std::string& folder = {});
 
-// How many rsyncs may run at once, and the option that gives each of `streams` its part of the rate.
+// How many rsyncs may run at once, and the option that gives each of `streams` its part of the
+// rate.
 std::size_t stream_limit(const Settings& settings);
 void add_bwlimit(const Settings& settings, std::size_t streams, std::vector<std::string>& words);
 

@@ -1,7 +1,5 @@
 #include "core/remotes/sftp.h"
 
-#include <algorithm>
-
 #include "core/remotes/ssh.h"
 #include "core/remotes/wording.h"
 #include "core/settings/text.h"
@@ -12,15 +10,15 @@ namespace {
 
 constexpr std::chrono::minutes kPatience{10};
 
-}  // namespace
+std::string line_of(std::string command, const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) command += " \"" + replace_all(path, "\"", "\\\"") + "\"";
+  return command + "\n";
+}
 
-ChildResult run_sftp(Context& context, Connection& connection, const std::string& command,
-                     const std::vector<std::string>& paths,
-                     const ChildOptions::TakeLine& take_line) {
-  std::string line = command;
-  for (const std::string& path : paths) line += " \"" + replace_all(path, "\"", "\\\"") + "\"";
+ChildResult run_batch(Context& context, Connection& connection, const std::string& lines,
+                      const ChildOptions::TakeLine& take_line) {
   const Workbench bench(context);
-  const std::string batch = bench.write("batch", line + "\n");
+  const std::string batch = bench.write("batch", lines);
   ChildResult result;
   connection.persist([&] {
     std::vector<std::string> words = connection.options();
@@ -39,18 +37,26 @@ ChildResult run_sftp(Context& context, Connection& connection, const std::string
   return result;
 }
 
+}  // namespace
+
+ChildResult run_sftp(Context& context, Connection& connection, const std::string& command,
+                     const std::vector<std::string>& paths) {
+  return run_batch(context, connection, line_of(command, paths), {});
+}
+
 bool has_group(Context& context, Connection& connection, const std::string& folder,
                const std::string& group) {
   bool has_it = false;
-  // "drwxr-s---    2 ann      project      4096 Dec 25 12:00 /work/a/."
+  // "drwxr-s---    2 ann      project      4096 Dec 25 12:00 ."
   const auto look = [&](std::string_view line) {
     if (!line.starts_with('d') || !(line.ends_with("/.") || line.ends_with(" ."))) return;
     const std::vector<std::string> columns = split(line, " ");
     if (columns.size() < 4) return;
     has_it = join_list({columns.begin() + 3, columns.end()}, " ").starts_with(group + " ");
   };
-  run_sftp(context, connection, std::ranges::all_of(group, is_digit) ? "ls -lan" : "ls -la",
-           {folder}, look);
+  // Unlike `cd`, `ls` would expand braces in the path.
+
+  run_batch(context, connection, line_of("cd", {folder}) + "ls -la\n", look);
   return has_it;
 }
 

@@ -10,10 +10,9 @@ namespace stage {
 // Runs one sftp command, such as ("rename -l", {from, to}). Requires: the paths are absolute, and
 // hold no wildcard, backslash or control character.
 ChildResult run_sftp(Context& context, Connection& connection, const std::string& command,
-                     const std::vector<std::string>& paths,
-                     const ChildOptions::TakeLine& take_line = {});
+                     const std::vector<std::string>& paths);
 
-// Whether `folder` belongs to `group`, a name or a number.
+// Whether `folder` belongs to the group of that name.
 bool has_group(Context& context, Connection& connection, const std::string& folder,
                const std::string& group);
 

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
+#include "core/items/originals.h"
 #include "core/remotes/convert.h"
 #include "core/remotes/known_source.h"
 #include "core/text.h"
 #include "io/path.h"
-#include "core/items/originals.h"
 
 namespace stage {
 namespace {
@@ -22,7 +22,11 @@ bool can_anyone_read(Permissions gate, const Entry& entry) {
 
 Shipment::Shipment(Context& context, const SourceSpec& spec, RemotePlace to, ItemKind kind,
                    Packing packing)
-    : context_(context), to_(std::move(to)), kind_(kind), packing_(packing), source_(context, spec) {}
+    : context_(context),
+      to_(std::move(to)),
+      kind_(kind),
+      packing_(packing),
+      source_(context, spec) {}
 
 void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& to, ItemKind kind,
                    Packing packing, const std::function<void(Shipment&)>& work) {
@@ -40,7 +44,7 @@ void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& 
 }
 
 // Groups there are not those here, so a copy stays private unless anyone could read its source.
-RemoteAccess Shipment::access() const {
+RemoteAccess Shipment::access() {
   RemoteAccess access{.others = 050, .read_only = kind_ != ItemKind::kCopy};
   if (to_.transport->remote().group) return access;
   const bool is_open = std::ranges::all_of(source_.contents().entries(), [&](const Entry& entry) {
@@ -82,7 +86,7 @@ bool Shipment::is_described_by(const ManifestHeader& header) {
          header.id == id();
 }
 
-bool Shipment::needs_depot() const {
+bool Shipment::needs_depot() {
   return source_.contents().packing() != packing_ ||
          (source_.is_packed() && source_.spec().is_lone_file());
 }
@@ -91,8 +95,9 @@ Source& Shipment::stored() {
   if (!needs_depot()) return source_;
   if (in_depot_) return *in_depot_;
   // Its copy reserves its own room.
-  const Depot& depot = depot_.emplace(context_, depot_area(context_, source_.contents().bytes()),
-                                      "send " + source_.spec().path + " " + to_.location(), key(), 0);
+  const Depot& depot =
+      depot_.emplace(context_, depot_area(context_, source_.contents().bytes()),
+                     "send " + source_.spec().path + " " + to_.location(), key(), 0);
   convert_into(context_, source_.spec(), packing_, depot);
   depot_spec_ = {.path = depot.tree(), .root = depot.tree(), .keeps_dangling_links = true};
   return in_depot_.emplace(context_, depot_spec_);
@@ -158,7 +163,8 @@ std::uint64_t Shipment::send_over(const RemoteFolder& there, std::vector<std::st
   std::uint64_t bytes = 0;
   for (const Entry* entry : entries_at(contents(), paths)) {
     const bool is_there = there.payload().find(entry->path) != nullptr;
-    if (entry->type == FileType::kLink || (!entry->is_file() && !is_there)) layout.push_back(*entry);
+    if (entry->type == FileType::kLink || (!entry->is_file() && !is_there))
+      layout.push_back(*entry);
     bytes += entry->stamp.size;
   }
   Transport& transport = *to_.transport;
@@ -197,15 +203,15 @@ std::vector<std::string> Shipment::differing(const RemotePlace& there, bool read
   return all;
 }
 
-Outcome Shipment::outcome_at(const std::string& item) const {
+Outcome Shipment::outcome_at(const std::string& item) {
   const bool is_packed = packing_ != Packing::kPlain;
-  Outcome outcome{.source = source_.spec().path,
-                  .item = item,
-                  .path = is_packed || kind_ == ItemKind::kCopy ? item
-                                                                : join(item, source_.load_path()),
-                  .packing = packing_,
-                  .files = source_.contents().files(),
-                  .bytes_total = source_.contents().bytes()};
+  Outcome outcome{
+      .source = source_.spec().path,
+      .item = item,
+      .path = is_packed || kind_ == ItemKind::kCopy ? item : join(item, source_.load_path()),
+      .packing = packing_,
+      .files = source_.contents().files(),
+      .bytes_total = source_.contents().bytes()};
   if (is_packed && files_) outcome.bytes_packed = files_->bytes();
   return outcome;
 }

@@ -24,8 +24,8 @@ class Shipment {
   Source& source() { return source_; }
   ItemKind kind() const { return kind_; }
   Packing packing() const { return packing_; }
-  bool needs_depot() const;
-  RemoteAccess access() const;
+  bool needs_depot();
+  RemoteAccess access();
   // Stands for all that decides what is sent.
   Digest key() const;
 
@@ -59,7 +59,7 @@ class Shipment {
                                      const std::optional<std::vector<std::string>>& paths = {});
 
   // For a copy of it at `item`, with nothing said yet of what was done.
-  Outcome outcome_at(const std::string& item) const;
+  Outcome outcome_at(const std::string& item);
 
  private:
   Shipment(Context& context, const SourceSpec& spec, RemotePlace to, ItemKind kind,

@@ -1,8 +1,8 @@
 #include "core/remotes/ssh.h"
 
+#include <fmt/core.h>
 #include <algorithm>
 #include <ctime>
-#include <fmt/core.h>
 #include <optional>
 
 #include "core/remotes/wording.h"

@@ -1,7 +1,9 @@
+#include <fmt/core.h>
 #include <algorithm>
 #include <cerrno>
 #include <deque>
-#include <fmt/core.h>
+#include <set>
+#include <utility>
 
 #include "core/items/listing.h"
 #include "core/places/state.h"
@@ -23,6 +25,9 @@ using Words = std::vector<std::string>;
 constexpr std::chrono::hours kPatience{1};
 constexpr std::chrono::hours kPatienceToRead{24};
 constexpr int kPartialTransfer = 23;
+constexpr int kSomeVanished = 24;
+constexpr const char* kNoAtime = "--open-noatime";  // Since 3.2.0. Only a file's owner may.
+constexpr const char* kFsync = "--fsync";           // Since 3.2.4.
 
 // One syncfs commits a local file system, but not Lustre.
 constexpr const char* kSyncScript =
@@ -38,11 +43,12 @@ struct Rsync {
   std::string here;
   std::string there;
   Words options;
-  Words newer_options;  // Are left out if either side does not know them.
+  Words newer_options;                // Are left out if either side refuses them.
   std::vector<const Entry*> entries;  // If there are none, all.
   ChildOptions::TakeLine take_line = [](std::string_view) {};
   std::function<void()> on_start = [] {};
   bool is_apart = false;
+  bool may_vanish = false;
   bool may_be_partial = false;
   std::chrono::seconds patience = kPatience;
 };
@@ -121,22 +127,24 @@ class SshTransport final : public Transport {
       lay_out(load.there, {{.path = probe, .type = FileType::kFolder}}, {});
       remove(join(load.there, probe), FileType::kFolder);
     }
-    Rsync rsync{.verb = "write to", .way = Way::kOut, .newer_options = {"--open-noatime"}};
-    if (!has_shell()) rsync.newer_options.emplace_back("--fsync");
-    rsync.options = {"--perms", fmt::format("--chmod=Fu={},Fg={},Fo={}",
-                                            bits(access.read_only ? 05 : 07, "X"),
-                                            bits(access.others >> 3, "X"), bits(access.others, "X"))};
+    Rsync rsync{.verb = "write to", .way = Way::kOut, .newer_options = {kNoAtime}};
+    if (!has_shell()) rsync.newer_options.emplace_back(kFsync);
+    rsync.options = {
+        "--perms",
+        fmt::format("--chmod=Fu={},Fg={},Fo={},Fug-s,Fo-t", bits(access.read_only ? 05 : 07, "X"),
+                    bits(access.others >> 3, "X"), bits(access.others, "X"))};
     if (remote().group) rsync.options.push_back("--chown=:" + *remote().group);
     return carry(rsync, load, existing, meter);
   }
 
   bool fetch(const Load& load, Existing existing, const Meter& meter) override {
-    return carry({.verb = "read", .options = {"--chmod=u+rw"}, .newer_options = {"--open-noatime"}},
-                 load, existing, meter);
+    return carry({.verb = "read", .options = {"--chmod=u+rw"}, .newer_options = {kNoAtime}}, load,
+                 existing, meter);
   }
 
   bool checks_hashes(const std::string&) override { return true; }
 
+  // Without kNoAtime: rsync gives all files that it cannot open the same checksum, in silence.
   std::vector<std::string> differing(const Load& load, bool) override {
     std::vector<std::string> paths;
     const auto note = [&](std::string_view line) {
@@ -146,7 +154,6 @@ class SshTransport final : public Transport {
     in_streams({.verb = "check",
                 .way = Way::kOut,
                 .options = {"--dry-run", "--checksum", kRsyncEntryFormat},
-                .newer_options = {"--open-noatime"},
                 .take_line = note,
                 .patience = kPatienceToRead},
                load, [&](const Rsync& stream, std::size_t) { run(stream); });
@@ -156,7 +163,11 @@ class SshTransport final : public Transport {
   }
 
   void sync(const std::string& path) override {
-    if (has_shell()) run_in_shell({"sh", "-c", kSyncScript, "sh", path}, path);
+    if (has_shell()) return run_in_shell({"sh", "-c", kSyncScript, "sh", path}, path);
+    if (!refused_options_.contains(kFsync) || std::exchange(has_warned_, true)) return;
+    context_.reporter.warn(remote().name +
+                           " cannot be asked to sync, which takes a shell or rsync 3.2.4 on both "
+                           "sides: a crash there in the next minutes could damage the copy");
   }
 
   bool rename(const std::string& from, const std::string& to, bool replaces) override {
@@ -184,10 +195,10 @@ class SshTransport final : public Transport {
  private:
   static std::string as_folder(const std::string& path) { return path == "/" ? path : path + "/"; }
 
-  Words command_for(const Rsync& rsync, const std::string& list, bool is_newer) const {
+  Words command_for(const Rsync& rsync, const std::string& list, const Words& newer) const {
     Words words{"rsync", "--rsh=ssh -T " + join_list(connection_.options(rsync.is_apart), " ")};
     add(words, rsync.options);
-    if (is_newer) add(words, rsync.newer_options);
+    add(words, newer);
     if (!list.empty()) add(words, {"--files-from=" + list, "--from0", "--no-implied-dirs"});
     // It then travels in rsync's own protocol, where no shell or wrapper can split it.
     if (!is_word(rsync.there, "/._-+@=,:")) words.emplace_back("-s");
@@ -196,23 +207,34 @@ class SshTransport final : public Transport {
     return words;
   }
 
-  // Returns false if it had to be run again.
+  // Returns whether `said` tells that one of `options` is to blame.
+  bool note_refusal(Words options, std::string_view said) {
+    if (!mentions(said, {"unknown option", "or options"})) {
+      const bool is_not_ours = mentions(said, {"Operation not permitted"});
+      std::erase_if(options, [&](const auto& one) { return !is_not_ours || one != kNoAtime; });
+    }
+    const auto named =
+        std::ranges::find_if(options, [&](const auto& one) { return mentions(said, {one}); });
+    if (named != options.end()) options = {*named};
+    refused_options_.insert(options.begin(), options.end());
+    return !options.empty();
+  }
+
+  // Returns false if the connection broke on the way.
   bool run(const Rsync& rsync) {
     std::optional<Workbench> bench;
-    const std::string list =
-        rsync.entries.empty() ? ""
-                              : bench.emplace(context_).write("list", rsync_file_list(rsync.entries));
+    const std::string list = rsync.entries.empty() ? ""
+                                                   : bench.emplace(context_).write(
+                                                         "list", rsync_file_list(rsync.entries));
     return connection_.persist([&] {
-      const auto attempt = [&](bool is_newer) {
+      ChildResult result;
+      Words newer = rsync.newer_options;
+      do {
+        std::erase_if(newer, [&](const auto& option) { return refused_options_.contains(option); });
         rsync.on_start();
-        return connection_.run(command_for(rsync, list, is_newer), rsync.patience, rsync.take_line);
-      };
-      const bool is_newer = !is_old_ && !rsync.newer_options.empty();
-      ChildResult result = attempt(is_newer);
-      if (is_newer && !result.succeeded() && mentions(result.err, {"unknown option", "or options"})) {
-        is_old_ = true;
-        result = attempt(false);
-      }
+        result = connection_.run(command_for(rsync, list, newer), rsync.patience, rsync.take_line);
+      } while (!result.succeeded() && note_refusal(newer, result.err));
+      if (result.exit_code == kSomeVanished && rsync.may_vanish) return;
       const bool is_partial = result.exit_code == kPartialTransfer && rsync.may_be_partial &&
                               !mentions(result.err, {"change_dir"});
       if (result.succeeded() || is_partial) return;
@@ -239,6 +261,7 @@ class SshTransport final : public Transport {
            .options = options,
            .take_line = take,
            .on_start = [&] { entries.clear(); },
+           .may_vanish = true,
            .may_be_partial = may_be_partial});
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound || !entries.empty()) throw;
@@ -254,12 +277,13 @@ class SshTransport final : public Transport {
     rsync.there = as_folder(load.there);
     rsync.options.emplace_back("--copy-links");
     const auto shares = share_out(load.files, stream_limit(context_.settings));
-    for_each_index(context_.scheduler, shares.size(), stream_limit(context_.settings), [&](std::size_t i) {
-      Rsync stream = rsync;
-      stream.entries = shares[i];
-      stream.is_apart = i > 0;
-      body(stream, shares.size());
-    });
+    for_each_index(context_.scheduler, shares.size(), stream_limit(context_.settings),
+                   [&](std::size_t i) {
+                     Rsync stream = rsync;
+                     stream.entries = shares[i];
+                     stream.is_apart = i > 0;
+                     body(stream, shares.size());
+                   });
   }
 
   bool carry(Rsync rsync, const Load& load, Existing existing, const Meter& meter) {
@@ -276,13 +300,28 @@ class SshTransport final : public Transport {
     return is_unbroken;
   }
 
+  // sftp shows a name wherever the host knows one.
+  std::string group_id_of(const std::string& folder) {
+    const Workbench empty(context_);
+    std::string id;
+    run({.verb = "list",
+         .here = empty.path(),
+         .there = folder,
+         .options = {"--dry-run", "--dirs", "--group", "--numeric-ids", "--super",
+                     "--out-format=%G"},
+         .take_line = [&](std::string_view line) { id = line; }});
+    return id;
+  }
+
   // rsync passes over a group that it may not give, and another one would get to read the files.
   void check_group(const std::string& folder) {
     if (!remote().group || is_group_checked_) return;
-    if (!has_group(context_, connection_, folder, *remote().group)) {
+    const std::string& group = *remote().group;
+    if (std::ranges::all_of(group, is_digit) ? group_id_of(folder) != group
+                                             : !has_group(context_, connection_, folder, group)) {
       run_sftp(context_, connection_, "rmdir", {folder});
       throw Error(Failure::kDenied,
-                  "cannot give " + describe(folder) + " to the group " + *remote().group +
+                  "cannot give " + describe(folder) + " to the group " + group +
                       ": there is none of that name, or you are not in it",
                   "correct remotes." + remote().name + ".group in the settings");
     }
@@ -293,7 +332,8 @@ class SshTransport final : public Transport {
     if (!remote().shell) return false;
     if (!has_shell_) {
       connection_.persist([&] {
-        has_shell_ = connection_.run_there({"echo", "a shell"}, kPatience).out.ends_with("a shell\n");
+        has_shell_ =
+            connection_.run_there({"echo", "a shell"}, kPatience).out.ends_with("a shell\n");
       });
     }
     return has_shell_.value_or(false);
@@ -304,9 +344,10 @@ class SshTransport final : public Transport {
       const ChildResult result = connection_.run_there(sync_command, kPatience, [](auto) {});
       if (result.succeeded()) return;
       const bool is_full = mentions(result.err, {"No space left", "quota exceeded"});
-      throw Error(is_full ? Failure::kNoRoom : Failure::kIo,
-                  "cannot sync " + describe(path) + ": the host's shell " + result.describe_failure(),
-                  "run the command again; for a host with no usual shell, set `shell: false`");
+      throw Error(
+          is_full ? Failure::kNoRoom : Failure::kIo,
+          "cannot sync " + describe(path) + ": the host's shell " + result.describe_failure(),
+          "run the command again; for a host with no usual shell, set `shell: false`");
     });
   }
 
@@ -314,7 +355,8 @@ class SshTransport final : public Transport {
   Connection connection_;
   std::optional<bool> has_shell_;
   bool is_group_checked_ = false;
-  bool is_old_ = false;  // An rsync, here or there.
+  std::set<std::string> refused_options_;
+  bool has_warned_ = false;
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "core/places/record_file.h"
 #include "core/plan.h"
@@ -44,9 +45,12 @@ bool Upload::publish_as(const std::string& name, bool over_empty_folder) {
   if (!present) return false;
   fill(place, *present);
   filled_.reset();  // From here on it may be an item, whatever rclone says.
+  if (!is_still_ours(as_checked())) throw ChangedError(place.location());
   shipment_.send_manifest(place, shipment_.contents());
   go_on_after(
-      [&] { transport_.remove(join(place.path, join(kStateFolder, draft_name_)), FileType::kFile); },
+      [&] {
+        transport_.remove(join(place.path, join(kStateFolder, draft_name_)), FileType::kFile);
+      },
       [&](const Error& error) { context_.reporter.warn(error.what()); });
   return true;
 }
@@ -59,14 +63,18 @@ Contents Upload::take_draft() {
     return {};
   }
   for (const Entry& entry : beside_->entries()) {
-    if (!entry.path.starts_with(slot_) || entry.path == draft_name_) continue;
+    // Whatever a link leads to is not ours to clear.
+    if (entry.type != FileType::kFolder || !entry.path.starts_with(slot_) ||
+        entry.path == draft_name_)
+      continue;
     const std::string gone = join(folder_.path, slot_ + unique_suffix());
     if (transport_.rename(join(folder_.path, entry.path), gone, false)) {
       transport_.remove(gone, FileType::kFolder);
     }
   }
   if (beside_->find(draft_name_) == nullptr) return {};
-  const std::optional<RemoteFolder> draft = RemoteFolder::find(context_, folder_.below(draft_name_));
+  const std::optional<RemoteFolder> draft =
+      RemoteFolder::find(context_, folder_.below(draft_name_));
   return draft ? draft->payload() : Contents();
 }
 
@@ -75,6 +83,12 @@ bool Upload::is_own_remains(const RemoteFolder& folder) const {
   return !marks.empty() && std::ranges::all_of(marks, [&](const std::string& path) {
     return path.starts_with(join(kStateFolder, slot_));
   });
+}
+
+// A writer that has stalled may find that another has taken its place, or finished its work.
+bool Upload::is_still_ours(const RemoteFolder& folder) const {
+  return !folder.is_item() &&
+         std::ranges::count(folder.own_files(), join(kStateFolder, draft_name_)) > 0;
 }
 
 // Each writer puts its mark, then looks for others'. So of two that come at once, one or both
@@ -86,7 +100,10 @@ std::optional<Contents> Upload::take_prefix(const RemotePlace& place) {
     const std::optional<RemoteFolder> earlier = RemoteFolder::find(context_, place);
     if (earlier && !is_own_remains(*earlier)) return std::nullopt;
     if (earlier && earlier->own_files() == std::vector{mark.path}) return earlier->payload();
-    if (earlier) transport_.remove(place.path, FileType::kFolder);
+    if (earlier) {
+      transport_.remove(place.path, FileType::kFolder);
+      verify_ = true;  // Its writer may still be at it.
+    }
   }
   const Workbench bench(context_);
   make_private_folders(bench.folder(), kStateFolder);
@@ -121,6 +138,7 @@ void Upload::fill(const RemotePlace& place, const Contents& present) {
 
 void Upload::send_and_read(const RemotePlace& place, const Contents& present) {
   const std::vector<Load> loads = shipment_.loads(place.path);
+  shipment_.source().listing().wait_out_tick();  // The transport reads for itself.
   const std::string top = name_of(place.path);
   std::vector<Entry> layout{{.path = top, .type = FileType::kFolder},
                             {.path = join(top, kStateFolder), .type = FileType::kFolder}};
@@ -182,8 +200,7 @@ void Upload::check(const RemotePlace& place) {
   throw bad_copy(place.location(), differences.describe());
 }
 
-bool Upload::rename_draft(const std::string& from, const std::string& name,
-                          bool replaces) {
+bool Upload::rename_draft(const std::string& from, const std::string& name, bool replaces) {
   const RemotePlace place = folder_.below(name);
   if (transport_.rename(from, place.path, replaces)) return true;
   const std::optional<Contents> names = transport_.list(folder_.path, {.depth = 1});
@@ -210,7 +227,10 @@ bool Upload::publish_file(bool replaces) {
   shipment_.source().listing().wait_out_tick();
   bytes_sent_ = carry(transport_, load, present, send, [&](std::uint64_t n) { progress.add(n); });
   transport_.sync(there.path);
-  const bool is_wrong = verify_ && !transport_.differing(load, true).empty();
+  // rclone passes over a file that it cannot find, in silence.
+  const std::optional<Entry> sent = transport_.find_file(join(there.path, name_));
+  const bool is_wrong = !sent || sent->size() != load.files.front()->size() ||
+                        (verify_ && !transport_.differing(load, true).empty());
   shipment_.source().check_unchanged();
   if (is_wrong) {
     discard();
@@ -224,9 +244,16 @@ bool Upload::publish_file(bool replaces) {
 
 void Upload::discard() {
   if (!filled_) return;
-  go_on_after([&] { transport_.remove(filled_->path, FileType::kFolder); },
-              [&](const Error& error) { context_.reporter.detail(error.what()); });
-  filled_.reset();
+  const RemotePlace place = *std::exchange(filled_, std::nullopt);
+  go_on_after(
+      [&] {
+        if (!transport_.is_file_system()) {
+          const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place);
+          if (!now || !is_still_ours(*now)) return;
+        }
+        transport_.remove(place.path, FileType::kFolder);
+      },
+      [&](const Error& error) { context_.reporter.detail(error.what()); });
 }
 
 void Upload::report(Outcome& outcome) const {

@@ -42,6 +42,7 @@ class Upload {
   bool is_own_remains(const RemoteFolder& folder) const;
 
  private:
+  bool is_still_ours(const RemoteFolder& folder) const;
   Contents take_draft();
   std::optional<Contents> take_prefix(const RemotePlace& place);
   void fill(const RemotePlace& place, const Contents& present);
@@ -55,7 +56,7 @@ class Upload {
   const RemotePlace folder_;
   const std::string name_;
   const std::optional<Contents> beside_;
-  const bool verify_;
+  bool verify_;
   const std::string slot_;  // How the names of all drafts of this source for this name begin.
   const std::string draft_name_;
 

@@ -17,7 +17,9 @@ Error reworded(const Error& error, const std::string& path, const std::string& l
 }
 
 Error program_failure(const std::string& program, const std::string& why) {
-  return {Failure::kIo, program + " " + why,
+  // As by a login node's limit on CPU time.
+  const bool was_killed = why.starts_with("was killed");
+  return {was_killed ? Failure::kStopped : Failure::kIo, program + " " + why,
           why == "is not installed" ? "install it, or load the module that has it"
                                     : "run the command again to resume"};
 }

@@ -33,7 +33,10 @@ def tools(source: Path, copy: Path) -> dict[str, list[Command]]:
     sync: Command = ["sync", "--file-system", copy]
     return {
         BASELINE: [[*rsync, f"login:{copy}"], sync],
-        "rsync -a, AES-GCM": [[*rsync, "--rsh=ssh -c aes128-gcm@openssh.com", f"login:{copy}"], sync],
+        "rsync -a, AES-GCM": [
+            [*rsync, "--rsh=ssh -c aes128-gcm@openssh.com", f"login:{copy}"],
+            sync,
+        ],
         STAGE: [[*stage, f"login:{copy}"]],
         "rsync -a --fsync, to a mover": [[*rsync, "--fsync", f"mover:{copy}"]],
         "stage, to a mover": [[*stage, f"mover:{copy}"]],
@@ -89,7 +92,9 @@ def main() -> int:
     options = parse_options()
     print(f"{machine.describe(options.dir)}; caches emptied by {machine.cooling()}.")
     print(f"Rounds: {options.rounds}, after one that is discarded. {LEGEND}")
-    print("Only the machine's CPU seconds count ssh's shared connection and the server.", flush=True)
+    print(
+        "Only the machine's CPU seconds count ssh's shared connection and the server.", flush=True
+    )
     verdicts = {}
     for name in options.workloads:
         workload = WORKLOADS[name].scaled(options.scale)

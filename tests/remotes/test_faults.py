@@ -5,10 +5,13 @@ import pty
 import select
 import signal
 import subprocess
+import time
 
 import pytest
 
-from support.samples import MIB, write_model
+from support.imitation import mount_imitation
+from support.lifecycle import write_program
+from support.samples import MIB, write, write_checkpoint, write_model
 from support.trees import contents, files, flip_byte, names, walk
 
 SIZE = 40 * MIB
@@ -94,6 +97,7 @@ def test_an_upload_without_its_manifest_does_not_exist(far, large):
     assert "not finished" in far.run("pull", far.at(item), code=3).err
     far.run("verify", far.at(item), code=3)
     write_model(large, seed=1)
+    assert far.json("pull", large, "--to", "far:fast", "--dry-run")["item"] == far.at(item)
     assert far.send("pull", large, "--to", "far:fast") == item
     assert contents(item) == contents(large)
     assert not far.leftovers()
@@ -203,3 +207,105 @@ def test_wrong_keys_and_a_missing_rclone_are_named(far, model):
     assert "rclone config" in far.run(*words, env=far.server.environment(secret="x"), code=6).err
     assert "rclone is not installed" in far.run(*words, env={"PATH": "/nowhere"}, code=1).err
     assert not files(far.root)
+
+
+def with_fake(site, far, name, script):
+    """Variables with which `name` is that script."""
+    folder = write_program(site.outside / "fakes" / name, script).parent
+    return {"PATH": f"{folder}:{far.environment['PATH']}"}
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_a_writer_that_wakes_late_leaves_what_another_has_published(site, far):
+    save = write_checkpoint(site.scratch / "runs/ft", 100)
+    original = contents(save)
+    far.configure(lasting=True)
+    words = ("promote", save, "--to", "far:work")
+    asleep = site.outside / "asleep"
+    script = f"""case "$*" in copy*--checksum*)
+        touch {asleep}; while test -e {asleep}; do sleep 0.1; done;; esac; exec /usr/bin/rclone "$@"
+    """
+    # With a scratch of its own, nobody waits for it.
+    env = with_fake(site, far, "rclone", script) | {"SCRATCH": site.outside}
+    late = far.start(*words, env=env)
+    late.wait_until(asleep.exists, "it is about to send")
+
+    item = far.send(*words, "--move")
+    asleep.unlink()
+
+    late.wait(4)
+    assert contents(item) == original
+    far.run("verify", far.at(item))
+
+
+@one_kind
+def test_a_link_with_a_drafts_name_is_not_cleared_through(far, large):
+    process = far.start("pull", large, "--to", "far:fast", *SLOWLY)
+    process.wait_until(lambda: partial_file(far.root), "the draft has begun")
+    process.send(signal.SIGTERM)
+    process.wait(75)
+    results = write(far.root / "work/results/table.csv")
+    (draft,) = far.pulled.iterdir()
+    draft.with_name(draft.name + "0").symlink_to(results.parent)
+    far.own()
+
+    far.run("pull", large, "--to", "far:fast")
+
+    assert results.exists()
+    assert contents(far.pulled / "large") == contents(large)
+
+
+@one_kind
+def test_an_rsync_that_the_cpu_limit_ends_is_exit_75(site, far, model):
+    script = 'case "$*" in *--append*) kill -KILL $$;; esac; exec /usr/bin/rsync "$@"'
+
+    far.run("pull", model, "--to", "far", env=with_fake(site, far, "rsync", script), code=75)
+
+
+@one_kind
+def test_what_vanishes_from_a_listed_folder_is_no_failure(site, far, model):
+    """As the draft of another upload does. rsync then exits with 24."""
+    script = '/usr/bin/rsync "$@" || exit; case "$*" in *--dry-run*) exit 24;; esac'
+
+    item = far.send("pull", model, "--to", "far", env=with_fake(site, far, "rsync", script))
+
+    assert contents(item) == contents(model)
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_a_file_that_rclone_passes_over_is_missed(site, far, model):
+    """It exits with 0 if it cannot find a file of its list."""
+    far.run("copy", model, "far:work/copy")
+    write(model / "new.txt")
+    env = with_fake(
+        site, far, "rclone", '[ "$1" = copy ] && [ -z "${*##*-- /*}" ] || exec /usr/bin/rclone "$@"'
+    )
+
+    far.run("copy", model / "new.txt", "far:work/lone.txt", env=env, code=4)
+    far.run("copy", model, "far:work/copy", "--update", env=env, code=4)
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_rclones_variables_cannot_leave_files_out(site, far):
+    source = write_model(far.root / "work/plain")
+    env = {"RCLONE_EXCLUDE": "*.json", "RCLONE_PROGRESS": "true", "RCLONE_DRY_RUN": "true"}
+
+    assert contents(far.run("copy", "far:work/plain", "back", env=env).path) == contents(source)
+
+
+@pytest.mark.parametrize("kind", ["login"])
+def test_nothing_is_sent_within_the_tick_of_a_fresh_file(site, far):
+    """Or a change in that tick would reach the manifest, and not the copy."""
+    backing, lustre = site.outside / "backing", site.outside / "lustre"
+    for folder in (backing / "work", lustre):
+        folder.mkdir(parents=True)
+    site.cleanup.enter_context(mount_imitation(backing, lustre))
+    began = site.outside / "began"
+    script = f'case "$*" in *--append*) date +%s.%N >{began};; esac; exec /usr/bin/rsync "$@"'
+    env = with_fake(site, far, "rsync", script)
+    time.sleep(1 - time.time() % 1)
+    file = write(lustre / "work/fresh/a.txt")
+
+    far.run("copy", file.parent, "far:work", env=env)
+
+    assert float(began.read_text()) >= file.stat().st_ctime + 1

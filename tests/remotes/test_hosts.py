@@ -49,17 +49,18 @@ def test_a_location_that_cannot_be_carried_is_refused_by_name(far, model, locati
 
 
 @pytest.mark.parametrize("kind", ["s3"])
-def test_a_file_name_that_rclone_would_change_is_refused(far, model):
-    write(model / "new\nline")
+@pytest.mark.parametrize(("name", "named"), [("new\nline", r"new\x0aline"), ("a␊b", "a␊b")])
+def test_a_file_name_that_rclone_would_change_is_refused(far, model, name, named):
+    write(model / name)
 
-    assert r"new\x0aline" in far.run("pull", model, "--to", "far", code=2).err.lower()
+    assert named in far.run("pull", model, "--to", "far", code=2).err.lower()
     assert not files(far.root)
 
 
 @mover
 @pytest.mark.parametrize("group", [GROUP, PROJECT])
 def test_the_remotes_group_reads_all_and_writes_nothing(far, model, group):
-    write(model / "bin/run.sh").chmod(0o700)
+    write(model / "bin/run.sh").chmod(0o6700)
     (model / "model.safetensors").chmod(0o600)
     far.configure(group=group)
 
@@ -78,6 +79,15 @@ def test_a_group_that_cannot_be_given_stops_the_copy(far, model, group):
 
     assert "remotes.far.group" in far.run("pull", model, "--to", "far:fast", code=6).err
     assert not files(far.root)
+
+
+@mover
+def test_the_group_is_given_in_a_folder_with_an_odd_name(far, model):
+    far.configure(group=GROUP)
+
+    item = far.send("pull", model, "--to", f"far:work/{{a,b}}{ODD_FOLDER}")
+
+    assert {path.stat().st_gid for path in walk(item)} == {PROJECT}
 
 
 @mover
@@ -132,7 +142,10 @@ def test_an_rsync_that_lacks_the_newer_options_will_do(site, far, model):
     old.chmod(0o755)
     path = f"{old.parent}:{far.environment['PATH']}"
 
-    assert contents(far.send("pull", model, "--to", "far", env={"PATH": path})) == contents(model)
+    result = far.run("pull", model, "--to", "far", env={"PATH": path})
+
+    assert contents(far.pulled / "tiny") == contents(model)
+    assert "cannot be asked to sync" in result.err
 
 
 def as_ann(site, far, *words, **options):
@@ -140,6 +153,16 @@ def as_ann(site, far, *words, **options):
     for path in walk(site.root):
         os.lchown(path, ANN.uid, ANN.uid)
     return far.run(*words, wrapper=far.server.inside(as_ann=True), **options)
+
+
+@mover
+def test_files_of_a_teammate_go_both_ways(site, far):
+    theirs = write_model(far.root / "work/theirs")  # Only its owner may read it with O_NOATIME.
+
+    sent = as_ann(site, far, "copy", theirs, "far:work/mine")
+    fetched = as_ann(site, far, "pull", "far:work/theirs")
+
+    assert contents(far.path_of(sent.lines[0])) == contents(fetched.path) == contents(theirs)
 
 
 @mover

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -153,7 +154,9 @@ def test_a_hub_snapshot_goes_both_ways_without_its_links(site, far, model):
     add_snapshot(site.scratch / "hub", "org/tiny", model)
     snapshot = add_snapshot(far.root / "hub", "org/tiny", model)
 
-    sent = far.send("pull", "hf:org/tiny", "--to", "far", env={"HF_HUB_CACHE": site.scratch / "hub"})
+    sent = far.send(
+        "pull", "hf:org/tiny", "--to", "far", env={"HF_HUB_CACHE": site.scratch / "hub"}
+    )
     fetched = far.run("pull", f"login:{snapshot}", "--as", "tiny").path
 
     assert contents(sent) == contents(fetched) == contents(model)
@@ -322,8 +325,9 @@ def test_an_item_goes_from_one_remote_to_another(site, far, ssh_server, model):
 
 @pytest.mark.parametrize("kind", ["s3"])
 def test_the_json_says_when_only_sizes_could_be_compared(far, model):
-    """rclone's chunker keeps no hashes when told so."""
-    keys = {"TYPE": "chunker", "REMOTE": f"store:{far.root.name}", "HASH_TYPE": "none"}
+    """rclone's crypt shows no hashes."""
+    password = subprocess.check_output(["rclone", "obscure", "sesame"], text=True).strip()
+    keys = {"TYPE": "crypt", "REMOTE": f"store:{far.root.name}", "PASSWORD": password}
     far.environment |= {f"RCLONE_CONFIG_BARE_{name}": value for name, value in keys.items()}
     far.configure(rclone="bare:")
 

@@ -3,13 +3,14 @@
 import os
 import shutil
 import tempfile
+import time
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from support.process import Process, Result
-from support.s3 import S3
+from support.s3 import CACHE_SECONDS, S3
 from support.site import ANN, Site, Word
 from support.sshd import Server
 from support.trees import walk
@@ -86,6 +87,8 @@ class Far:
         return wire
 
     def start(self, *words: Word, env: dict[str, str] | None = None, **options: Any) -> Process:
+        if self.kind == "s3":
+            time.sleep(CACHE_SECONDS)
         return self.site.start(*words, env=self.environment | (env or {}), **options)
 
     def run(self, *words: Word, code: int | None = 0, **options: Any) -> Result:

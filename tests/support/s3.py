@@ -13,6 +13,9 @@ from pathlib import Path
 from support.process import Process
 from support.sshd import free_port
 
+# How long it may overlook a change to the files. With no cache at all, its clean-up timers spin.
+CACHE_SECONDS = 0.1
+
 _KEY, _SECRET = "test", "only-for-this-server"
 
 
@@ -41,7 +44,8 @@ def s3() -> Iterator[S3]:
     with ExitStack() as stack:
         buckets = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="s3-")))
         port = free_port()
-        options = [f"--addr=127.0.0.1:{port}", f"--auth-key={_KEY},{_SECRET}", "--dir-cache-time=0"]
+        options = [f"--addr=127.0.0.1:{port}", f"--auth-key={_KEY},{_SECRET}"]
+        options.append(f"--dir-cache-time={CACHE_SECONDS}s")
         command = [os.environ["STAGE_S3_RCLONE"], "serve", "s3", *options, str(buckets)]
         server = Process(command, env={"RCLONE_CONFIG": "/dev/null", "HOME": str(buckets)})
         stack.callback(server.close)
