@@ -1,11 +1,11 @@
 #include "core/commands/copy.h"
 
 #include "core/places/lookup.h"
+#include "core/remotes/push.h"
+#include "core/remotes/remote_source.h"
 #include "core/transfer/copy_targets.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/remotes/push.h"
-#include "core/remotes/remote_source.h"
 
 namespace stage {
 namespace {
@@ -29,9 +29,10 @@ Outcome copy_from_remote(Context& context, const CopyRequest& request, const Rem
     return push_copy(context, spec, *remote, rules_of(request));
   };
   Outcome outcome;
-  RemoteSource::run(context, {place, request.filter, request.force, true}, [&](RemoteSource& source) {
-    outcome = remote ? source.to(path, relay) : source.to_copy(path, rules_of(request));
-  });
+  RemoteSource::run(
+      context, {place, request.filter, request.force, true}, [&](RemoteSource& source) {
+        outcome = remote ? source.to(path, relay) : source.to_copy(path, rules_of(request));
+      });
   return outcome;
 }
 

@@ -6,9 +6,9 @@
 
 #include "core/places/lookup.h"
 #include "core/places/records.h"
+#include "core/remotes/inspect.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/remotes/inspect.h"
 
 namespace stage {
 namespace {

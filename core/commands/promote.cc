@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/commands/promote_remote.h"
 #include "core/commands/share.h"
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
@@ -16,7 +17,6 @@
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
-#include "core/commands/promote_remote.h"
 
 namespace stage {
 namespace {
@@ -35,15 +35,13 @@ struct Parcel {
 class Promotion {
  public:
   Promotion(Context& context, const PromoteRequest& request)
-      : context_(context),
-        request_(request),
-        options_(request.options),
-        remotes_(context) {
+      : context_(context), request_(request), options_(request.options), remotes_(context) {
     options_.verify = options_.verify || request.move;
     std::size_t position = 0;
     for (const std::string& to :
          request.to.empty() ? std::vector{context.settings.promote_to} : request.to) {
-      if (!remotes_.add(to, position++)) wheres_.push_back(locate_where(context, to, kPromotedFolder));
+      if (!remotes_.add(to, position++))
+        wheres_.push_back(locate_where(context, to, kPromotedFolder));
     }
   }
 
@@ -255,9 +253,9 @@ class Promotion {
         for (const std::string& folder : folders) add_recent(record.copy_folders, folder);
       });
     });
-    const std::vector<Pushed> pushed = parcel.remote != nullptr
-                                           ? remotes_.relay(*parcel.remote, parcel.run, name, options_)
-                                           : remotes_.push(parcel.spec, parcel.run, name, options_);
+    const std::vector<Pushed> pushed =
+        parcel.remote != nullptr ? remotes_.relay(*parcel.remote, parcel.run, name, options_)
+                                 : remotes_.push(parcel.spec, parcel.run, name, options_);
     if (moves && !context_.dry_run) move(parcel, copies, pushed);
     remotes_.insert(pushed, copies);
     for (Outcome& copy : copies) copy.is_moved = moves;

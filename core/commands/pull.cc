@@ -7,13 +7,13 @@
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/hub_cache.h"
 #include "core/places/lookup.h"
+#include "core/remotes/push.h"
+#include "core/remotes/remote_source.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/remotes/push.h"
-#include "core/remotes/remote_source.h"
 
 namespace stage {
 namespace {
@@ -143,10 +143,11 @@ class Pull {
   Outcome fetch(const RemotePlace& place) const {
     Outcome outcome;
     try {
-      RemoteSource::run(context_, {place, request_.filter, request_.force}, [&](RemoteSource& source) {
-        outcome = source.to_version(folder_, request_.as.value_or(source.name()), ItemKind::kPull,
-                                    request_.options);
-      });
+      RemoteSource::run(context_, {place, request_.filter, request_.force},
+                        [&](RemoteSource& source) {
+                          outcome = source.to_version(folder_, request_.as.value_or(source.name()),
+                                                      ItemKind::kPull, request_.options);
+                        });
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound) throw;
       return last_whole_version(error);

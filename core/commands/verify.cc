@@ -6,12 +6,12 @@
 #include "core/items/version_name.h"
 #include "core/places/lookup.h"
 #include "core/places/records.h"
+#include "core/remotes/inspect.h"
+#include "core/remotes/remote_source.h"
 #include "core/text.h"
 #include "core/transfer/transfer.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/remotes/inspect.h"
-#include "core/remotes/remote_source.h"
 
 namespace stage {
 namespace {

@@ -3,10 +3,10 @@
 #include <cerrno>
 
 #include "core/places/hub_cache.h"
+#include "core/settings/remote_keys.h"
 #include "core/text.h"
 #include "io/error.h"
 #include "io/path.h"
-#include "core/settings/remote_keys.h"
 
 namespace stage {
 namespace {

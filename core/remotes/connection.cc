@@ -61,6 +61,7 @@ ChildResult Connection::start_master(bool may_prompt) {
 
 void Connection::log_in() {
   const Semaphore::Permit permit(one_login_at_a_time_);
+  if (refusal_) throw Error(*refusal_);
   if (!bench_) {
     read_user_settings();
     bench_.emplace(context_);
@@ -82,6 +83,7 @@ void Connection::fail(const std::string& ssh_output) {
   // A host that answered a moment ago may well be back soon.
   const bool may_pass = has_been_in_ && error.failure() == Failure::kIo;
   if (error.failure() == Failure::kStopped || may_pass) throw Dropped(error);
+  refusal_ = error;
   throw Error(error);
 }
 

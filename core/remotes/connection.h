@@ -59,6 +59,7 @@ class Connection {
   const std::string host_;
   Semaphore one_login_at_a_time_;
   std::optional<Workbench> bench_;
+  std::optional<Error> refusal_;  // Trying again would ask again, and may get the user banned.
   std::vector<std::string> cipher_options_;
   bool is_users_own_ = false;
   bool needs_prompt_ = false;

@@ -78,7 +78,7 @@ RemotePlace place_of(Context& context, const Address& address) {
                 remote.name + ":" + printable(path) +
                     " is neither an absolute path nor in a tier of that remote",
                 tiers.empty() ? "begin the path with /, or set remotes." + remote.name + ".tiers"
-                              : "begin it with /, or else " + suggest(first, tiers));
+                              : suggest(first, tiers) + "; or begin the path with /");
   }
   const auto make = remote.ssh.empty() ? make_rclone_transport : make_ssh_transport;
   return place_on(make(context, remote), "/" + join_list(split_path(path), "/"));

@@ -186,7 +186,7 @@ RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoin
   const std::string name = run.path == "/" ? "root" : name_of(run.path);
   const std::string user = user_name(context.caller.user.id);
   RemotePlace plain = checkpoints.below(name);
-  const RemotePlace own = checkpoints.below(
+  RemotePlace own = checkpoints.below(
       version_name(name, hash(fmt::format("{}:{}:{}", user, run.generation, run.path))));
   const std::optional<Contents> runs = checkpoints.transport->list(checkpoints.path, {.depth = 1});
   if (runs && runs->find(name_of(own.path)) != nullptr) return own;

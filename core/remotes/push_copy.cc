@@ -9,6 +9,30 @@
 namespace stage {
 namespace {
 
+constexpr std::size_t kLooksAtOnce = 4;
+
+void check_is_no_fixed_item(Context& context, const RemotePlace& folder) {
+  if (!folder.transport->find_file(join(folder.path, manifest_path()))) return;
+  std::optional<RemoteFolder> item = RemoteFolder::find_usable_item(context, folder);
+  if (item && item->header().kind != ItemKind::kCopy) throw never_changes(folder.location());
+}
+
+void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place) {
+  std::vector<RemotePlace> above;
+  for (RemotePlace at = place.parent(); at.path != "/"; at = at.parent()) {
+    if (at.path == at.root()) break;
+    above.push_back(at);
+  }
+  for_each_index(context.scheduler, above.size(), kLooksAtOnce, [&](std::size_t i) {
+    try {
+      check_is_no_fixed_item(context, above[i]);
+    } catch (const Error& error) {
+      // Only a refused login has no errno. A folder that is closed to us is no item of ours.
+      if (error.failure() != Failure::kDenied || error.code() == 0) throw;
+    }
+  });
+}
+
 class CopyPush {
  public:
   CopyPush(Context& context, Shipment& shipment, const RemotePlace& place, CopyRules rules)
@@ -212,7 +236,10 @@ Outcome push_copy(Context& context, const SourceSpec& spec, const RemotePlace& p
     throw Error(Failure::kUsage, "cannot copy to " + place.location(), "give the copy's own name");
   }
   Outcome outcome;
+  TaskGroup while_listing(context.scheduler, 1);
+  while_listing.spawn([&] { check_lies_in_no_fixed_item(context, place); });
   Shipment::run(context, spec, place, ItemKind::kCopy, rules.packing, [&](Shipment& shipment) {
+    while_listing.join();
     CopyPush push(context, shipment, place, rules);
     outcome = spec.is_lone_file() ? push.copy_file() : push.copy_tree();
   });

@@ -54,8 +54,8 @@ void Mover::check_not_held(const std::string& path) const {
 void Mover::recover() const { History(context_).perform(trash().plan_recovery(run_)); }
 
 void Mover::take_away(const SourceSpec& spec, const std::string& folder,
-                      const std::vector<std::string>& names,
-                      const std::vector<Outcome>& copies, const std::vector<FarCopy>& far_copies) const {
+                      const std::vector<std::string>& names, const std::vector<Outcome>& copies,
+                      const std::vector<FarCopy>& far_copies) const {
   std::vector<std::string> paths;
   for (const std::string& name : names) paths.push_back(join(folder, name));
   const std::uint64_t before = usage_now(context_, paths).fingerprint;
@@ -76,14 +76,14 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
     if (!context_.disk.status_of(paths.front())) throw;
     const std::string& copy = copies.empty() ? far_copies.front().location : copies.front().item;
     throw Error(error.failure(),
-                "promoted " + spec.path + " to " + copy +
-                    ", but left it in place: " + error.what(),
+                "promoted " + spec.path + " to " + copy + ", but left it in place: " + error.what(),
                 error.remedy());
   }
 }
 
 // Links are followed here, from the source's own place.
-void Mover::check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies, const std::vector<FarCopy>& far_copies) const {
+void Mover::check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies,
+                              const std::vector<FarCopy>& far_copies) const {
   const auto changed_since = [&](const std::string& copy) {
     return Error(Failure::kDamaged,
                  spec.path + " has changed since it was copied to " + copy + ", so it stays",

@@ -1,9 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <utility>
 #include <vector>
-#include <functional>
 
 #include "core/transfer/transfer.h"
 #include "core/trash/trash.h"

@@ -309,3 +309,15 @@ def test_nothing_is_sent_within_the_tick_of_a_fresh_file(site, far):
     far.run("copy", file.parent, "far:work", env=env)
 
     assert float(began.read_text()) >= file.stat().st_ctime + 1
+
+
+@one_kind
+def test_a_refused_login_is_not_tried_again(site, far, model):
+    log = site.outside / "logins"
+    script = (
+        f'case "$*" in *Master=yes*) echo >>{log};; esac; exec {far.server.folder}/bin/ssh "$@"'
+    )
+
+    far.run("copy", model, "password:/a/b/c/d", env=with_fake(site, far, "ssh", script), code=6)
+
+    assert log.read_text() == "\n"

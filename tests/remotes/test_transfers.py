@@ -275,12 +275,15 @@ def test_copy_takes_a_lone_file_under_another_name(site, far):
     assert far.run("copy", far.at(there), "c.dat").path.read_bytes() == file.read_bytes()
 
 
-@one_kind
+@two_kinds
 def test_copy_never_updates_what_was_pulled(far, model):
     item = far.send("pull", model, "--to", "far")
-    write_model(model, seed=1)
+    before = contents(item)
+    weights = write_model(model, seed=1) / "model.safetensors"
 
-    assert "never changes" in far.run("copy", model, far.at(item), "--update", code=2).err
+    for source, path in ((model, item), (weights, item / weights.name), (model, item / "a/b")):
+        assert "never changes" in far.run("copy", source, far.at(path), "--update", code=2).err
+    assert contents(item) == before
 
 
 @two_kinds
