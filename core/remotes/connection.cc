@@ -61,6 +61,7 @@ ChildResult Connection::start_master(bool may_prompt) {
 
 void Connection::log_in() {
   const Semaphore::Permit permit(one_login_at_a_time_);
+  if (refusal_) throw Error(*refusal_);
   if (!bench_) {
     read_user_settings();
     bench_.emplace(context_);
@@ -82,6 +83,7 @@ void Connection::fail(const std::string& ssh_output) {
   // A host that answered a moment ago may well be back soon.
   const bool may_pass = has_been_in_ && error.failure() == Failure::kIo;
   if (error.failure() == Failure::kStopped || may_pass) throw Dropped(error);
+  refusal_ = error;
   throw Error(error);
 }
 
@@ -123,6 +125,7 @@ ChildResult Connection::run(const std::vector<std::string>& words, seconds patie
   ChildResult result =
       run_child(context_.scheduler, words, environment, patience, {.take_out = take_line});
   if (!result.failure.empty()) throw program_failure(words.front(), result.failure);
+  std::erase(result.err, '\r');  // ssh and sftp end their lines as for a terminal.
   if (result.exit_code != 0 && (is_failed_login(result.err) || is_dropped_connection(result.err))) {
     fail(result.err);
   }

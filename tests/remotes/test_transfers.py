@@ -2,6 +2,7 @@
 
 import json
 import shutil
+import subprocess
 
 import pytest
 
@@ -153,7 +154,9 @@ def test_a_hub_snapshot_goes_both_ways_without_its_links(site, far, model):
     add_snapshot(site.scratch / "hub", "org/tiny", model)
     snapshot = add_snapshot(far.root / "hub", "org/tiny", model)
 
-    sent = far.send("pull", "hf:org/tiny", "--to", "far", env={"HF_HUB_CACHE": site.scratch / "hub"})
+    sent = far.send(
+        "pull", "hf:org/tiny", "--to", "far", env={"HF_HUB_CACHE": site.scratch / "hub"}
+    )
     fetched = far.run("pull", f"login:{snapshot}", "--as", "tiny").path
 
     assert contents(sent) == contents(fetched) == contents(model)
@@ -272,12 +275,15 @@ def test_copy_takes_a_lone_file_under_another_name(site, far):
     assert far.run("copy", far.at(there), "c.dat").path.read_bytes() == file.read_bytes()
 
 
-@one_kind
+@two_kinds
 def test_copy_never_updates_what_was_pulled(far, model):
     item = far.send("pull", model, "--to", "far")
-    write_model(model, seed=1)
+    before = contents(item)
+    weights = write_model(model, seed=1) / "model.safetensors"
 
-    assert "never changes" in far.run("copy", model, far.at(item), "--update", code=2).err
+    for source, path in ((model, item), (weights, item / weights.name), (model, item / "a/b")):
+        assert "never changes" in far.run("copy", source, far.at(path), "--update", code=2).err
+    assert contents(item) == before
 
 
 @two_kinds
@@ -322,8 +328,9 @@ def test_an_item_goes_from_one_remote_to_another(site, far, ssh_server, model):
 
 @pytest.mark.parametrize("kind", ["s3"])
 def test_the_json_says_when_only_sizes_could_be_compared(far, model):
-    """rclone's chunker keeps no hashes when told so."""
-    keys = {"TYPE": "chunker", "REMOTE": f"store:{far.root.name}", "HASH_TYPE": "none"}
+    """rclone's crypt shows no hashes."""
+    password = subprocess.check_output(["rclone", "obscure", "sesame"], text=True).strip()
+    keys = {"TYPE": "crypt", "REMOTE": f"store:{far.root.name}", "PASSWORD": password}
     far.environment |= {f"RCLONE_CONFIG_BARE_{name}": value for name, value in keys.items()}
     far.configure(rclone="bare:")
 
