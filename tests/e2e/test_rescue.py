@@ -5,8 +5,7 @@ import shutil
 
 import pytest
 
-from support.lifecycle import limit_work
-from support.lifecycle import DUE_DAYS, actions, steps_in, sweep, trash, write_data, write_saves
+from support.lifecycle import DUE_DAYS, actions, limit_work, steps_in, sweep, trash, write_data, write_saves
 from support.matrix import once, twice
 from support.runs import (
     write_adapter,
@@ -651,34 +650,40 @@ def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(si
     assert steps_in(site.promoted / "ft") == [1, 2, 3, 4]
 
 
-def thin_to_its_weights(save):
-    for name, path in files(save).items():
-        if name not in ("config.json", "model.safetensors"):
-            path.unlink()
-    age(save, 45)  # While its folder is fresh, it counts as being written.
+def thin_until_they_look_like_models(site, saves):
+    """It takes two: a run's only save passes for one that the Trainer has just begun."""
+    for save in saves:
+        for name, path in files(save).items():
+            if name not in ("config.json", "model.safetensors", "optimizer.pt"):
+                path.unlink()
+        age(save, 45)
+    listed = site.json("ls", saves[0].parent)["checkpoints"]
+    assert {one["state"] for one in listed if one["path"] in map(str, saves)} == {"complete"}
 
 
 @once
 def test_rescued_remains_that_come_to_look_like_a_model_are_not_rescued_again(site, run, rescued):
-    (save,) = write_saves(run, 1, days=45)
-    (save / "optimizer.pt").unlink()
+    saves = write_saves(run, 1, 2, days=45)
+    for save in saves:
+        (save / "scheduler.pt").unlink()
+    age(run, 45)
     site.run("track", run)
-    assert sweep(site) == [("rescue", save)]
+    assert sorted(sweep(site)) == [("rescue", save) for save in saves]
 
-    thin_to_its_weights(save)
+    thin_until_they_look_like_models(site, saves)
 
     assert sweep(site) == []
-    assert names(rescued) == [save.name]
+    assert names(rescued) == names(run)
 
 
 @once
 def test_thinned_weights_are_rescued_though_a_passing_copy_shows_the_loss(site, run, rescued):
-    (save,) = write_saves(run, 1, days=45)
-    site.promote(run, "--to", "scratch:elsewhere")
-    thin_to_its_weights(save)
+    saves = write_saves(run, 1, 2, days=45)
+    site.run("promote", run, "--all", "--to", "scratch:elsewhere")
+    thin_until_they_look_like_models(site, saves)
     site.run("track", run)
 
-    assert sweep(site) == [("rescue", save)]
+    assert sorted(sweep(site)) == [("rescue", save) for save in saves]
 
-    assert contents(rescued / save.name) == contents(save)
+    assert all(contents(rescued / save.name) == contents(save) for save in saves)
     assert sweep(site) == []
