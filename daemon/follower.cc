@@ -2,8 +2,12 @@
 
 #include <algorithm>
 
+#include "core/formats/container.h"
+#include "core/items/stamps.h"
+#include "core/lifecycle/logs.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/settings/units.h"
+#include "core/text.h"
 #include "io/path.h"
 #include "io/tasks.h"
 
@@ -13,12 +17,20 @@ namespace {
 constexpr std::chrono::minutes kLongestRetryPause{15};
 constexpr std::chrono::hours kEmptyingInterval{1};
 
-// A folder that is saved over may also hold a log, whose growth makes no new checkpoint.
-std::uint64_t state_of(const Holding& holding) {
+// Differs once the save is worth another copy. A log's growth makes no new checkpoint, nor does all
+// else that a trainer writes into a folder which it saves over.
+std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
   const Checkpoint& checkpoint = holding.checkpoint;
-  return hash(checkpoint.path).low + (checkpoint.save->is_overwritten_in_place
-                                          ? checkpoint.position.saved.time_since_epoch().count()
-                                          : holding.usage.fingerprint);
+  std::uint64_t state =
+      hash(checkpoint.path).low + checkpoint.position.saved.time_since_epoch().count();
+  for (const std::string& member : holding.paths) {
+    snapshot.for_each_leaf(member, [&](const std::string& path, const Snapshot::Node& node) {
+      const bool counts = checkpoint.save->step ? !is_log(relative_to(path, member))
+                                                : path == member || may_be_container(node.name);
+      if (counts) state += sighting_of(path, node.stamp, {});
+    });
+  }
+  return state;
 }
 
 // It will be renamed when it is finished, and may pass for a whole model before that.
@@ -56,28 +68,24 @@ Error not_whole(const Holding& holding) {
           "see what the run has with: stage ls"};
 }
 
-// For a run that has no save to promote.
-std::string newest_copy(Survey& survey) {
-  const Holding* newest = nullptr;
-  const Holding* unfinished = nullptr;
-  for (const Series& series : survey.series()) {
-    for (const Holding& holding : series.holdings) {
-      if (!series.is_judged) continue;
-      if (!is_complete(holding)) {
-        unfinished = &holding;
-      } else if (newest == nullptr ||
-                 holding.checkpoint.position.saved > newest->checkpoint.position.saved) {
-        newest = &holding;
-      }
+// For a series that has no save to promote.
+void offer_copies(const Series& series, LastPromote& last) {
+  for (const Holding& holding : series.holdings) {
+    if (!is_complete(holding)) {
+      last.unfinished = not_whole(holding);
+    } else if (!holding.checkpoint.save && holding.verdict.keep) {
+      last.offer(holding.checkpoint.path, holding.checkpoint.position.saved);
     }
   }
-  if (newest != nullptr) return newest->checkpoint.path;
-  if (unfinished != nullptr) throw not_whole(*unfinished);
-  throw Error(Failure::kNotFound, survey.tracked().path + " has no checkpoint of a known layout",
-              "check that the trainer saves there, or describe its layout in the settings");
 }
 
 }  // namespace
+
+void LastPromote::offer(const std::string& copy, Time its_save) {
+  if (its_save < saved) return;
+  saved = its_save;
+  path = copy;
+}
 
 Follower::Follower(const std::string& run, const WatchOptions& options, Time since)
     : options_(options), since_(since), misses_(run) {}
@@ -98,19 +106,19 @@ std::vector<Follower::Choice> Follower::choose(Survey& survey) {
   std::set<std::uint64_t> present;
   std::vector<Choice> first;
   std::vector<Choice> others;
-  const auto is_open = [&](const Holding* save) {
-    return !promoted_.contains(state_of(*save)) && !failed_.contains(state_of(*save));
-  };
   for (const Series& series : survey.series()) {
     const std::vector<const Holding*> saves = saves_newest_first(series);
-    for (const Holding* save : foremost(saves)) {
-      if (is_open(save)) first.push_back({&series, save});
-    }
+    const std::vector<const Holding*> urgent = foremost(saves);
     for (const Holding* save : saves) {
-      present.insert(state_of(*save));
-      if (others.empty() && is_complete(*save) && save->verdict.keep && is_open(save) &&
-          save->checkpoint.position.saved >= since_)
-        others.push_back({&series, save});
+      const Choice choice{&series, save, state_of(survey.snapshot(), *save)};
+      present.insert(choice.state);
+      if (promoted_.contains(choice.state) || failed_.contains(choice.state)) continue;
+      if (std::ranges::count(urgent, save) > 0) {
+        first.push_back(choice);
+      } else if (others.empty() && is_complete(*save) && save->verdict.keep &&
+                 save->checkpoint.position.saved >= since_) {
+        others.push_back(choice);
+      }
     }
   }
   for (std::set<std::uint64_t>* states : {&promoted_, &failed_})
@@ -127,12 +135,13 @@ bool Follower::follow(Context& context, Round& round) {
   }
   const std::vector<Choice> choices = choose(round.survey());
   for (const Choice choice : choices) {
+    if (options_.is_ending && options_.is_ending()) break;
     go_on_after([&] { promote(context, round, choice, false); },
                 [&](const Error& error) {
-                  failed_.insert(state_of(*choice.holding));
+                  failed_.insert(choice.state);
                   note_failure();
-                  if (!context.disk.status_of(choice.holding->paths.front()))
-                    return;  // It is a miss.
+                  const bool is_miss = !context.disk.status_of(choice.holding->paths.front());
+                  if (is_miss) return;
                   context.reporter.warn("could not promote " + choice.holding->checkpoint.path +
                                         ": " + error.what() + "; " + error.remedy());
                 });
@@ -153,7 +162,7 @@ Outcome Follower::promote(Context& context, Round& round, Choice choice, bool is
     misses_.await(*checkpoint.save, true);
     throw;
   }
-  promoted_.insert(state_of(*choice.holding));
+  promoted_.insert(choice.state);
   if (outcome.action == Action::kNone) return outcome;
   context.reporter.note("promoted " + checkpoint.path + " to " + outcome.item + " (" +
                         format_size(outcome.bytes_total) + ")");
@@ -161,39 +170,43 @@ Outcome Follower::promote(Context& context, Round& round, Choice choice, bool is
   return outcome;
 }
 
-std::string Follower::finish(Context& context, Round& round, bool trainer_has_ended) {
+void Follower::finish(Context& context, Round& round, bool trainer_has_ended, LastPromote& last) {
   misses_.look(context);
   round.drop_copies();
-  std::vector<Error> failures;
-  std::string path;
-  Time newest = Time::min();
   for (const Series& series : round.survey().series()) {
-    const std::vector<const Holding*> saves = saves_newest_first(series);
-    if (saves.empty()) continue;
-    const Checkpoint& last = saves.front()->checkpoint;
-    const bool is_unknown = last.inspection->state == CheckpointState::kUnknown;
-    std::vector<const Holding*> chosen = foremost(saves);
-    if (chosen.empty() && is_unknown) chosen = {saves.front()};  // As `promote` does.
-    for (const Holding* save : chosen) {
-      const auto copy = [&] {
-        const Outcome outcome = promote(context, round, {&series, save}, true);
-        if (save != chosen.front() || save->checkpoint.position.saved < newest) return;
-        newest = save->checkpoint.position.saved;
-        path = outcome.path;
-      };
-      go_on_after(copy, [&](const Error& error) { failures.push_back(error); });
-    }
-    if (is_complete(*saves.front()) || std::ranges::count(chosen, saves.front()) > 0) continue;
-    if (trainer_has_ended && !is_unknown && saves.front()->usage.last_change >= since_) {
-      failures.push_back(not_whole(*saves.front()));
-    } else {
-      warn_of_passing_over(context, last, fault_of(*last.inspection));
-    }
+    if (series.is_judged) finish(context, round, series, trainer_has_ended, last);
   }
-  if (round.first_problem()) failures.push_back(*round.first_problem());
-  for (std::size_t i = 1; i < failures.size(); ++i) context.reporter.warn(failures[i].what());
-  if (!failures.empty()) throw Error(failures.front());
-  return path.empty() ? newest_copy(round.survey()) : path;
+  if (round.first_problem()) last.failures.push_back(*round.first_problem());
+}
+
+void Follower::finish(Context& context, Round& round, const Series& series, bool trainer_has_ended,
+                      LastPromote& last) {
+  const std::vector<const Holding*> saves = saves_newest_first(series);
+  if (saves.empty()) return offer_copies(series, last);
+  const Holding& newest = *saves.front();
+  const Inspection& inspection = *newest.checkpoint.inspection;
+  const bool is_unknown = inspection.state == CheckpointState::kUnknown;
+  std::vector<const Holding*> chosen = foremost(saves);
+  if (chosen.empty() && is_unknown) chosen = {&newest};  // As `promote` does.
+  if (chosen.empty()) offer_copies(series, last);
+  for (const Holding* save : chosen) {
+    const auto copy = [&] {
+      const Outcome outcome = promote(context, round, {&series, save}, true);
+      if (save == chosen.front()) last.offer(outcome.path, save->checkpoint.position.saved);
+    };
+    go_on_after(copy, [&](const Error& error) { last.failures.push_back(error); });
+  }
+  if (std::ranges::count(chosen, &newest) > 0) return;
+  if (is_complete(newest)) {
+    context.reporter.warn(newest.checkpoint.path +
+                          " is not promoted, since the rules prefer the copy of a higher step; if "
+                          "it is a new run, say: stage forget " +
+                          shell_quote(series.run.path));
+  } else if (trainer_has_ended && !is_unknown && newest.usage.last_change >= since_) {
+    last.failures.push_back(not_whole(newest));
+  } else {
+    warn_of_passing_over(context, newest.checkpoint, fault_of(inspection));
+  }
 }
 
 }  // namespace stage

@@ -18,6 +18,18 @@ struct WatchOptions {
   Pace pace;
   // Optional. Called for each checkpoint that is copied.
   std::function<void(const Outcome&)> on_promoted;
+  // Optional. Once it says so, no further copy is begun before the last promote.
+  std::function<bool()> is_ending;
+};
+
+// What the last promote has come to, over all runs.
+struct LastPromote {
+  void offer(const std::string& copy, Time its_save);
+
+  std::string path;  // Of the newest save's copy.
+  Time saved = Time::min();
+  std::vector<Error> failures;
+  std::optional<Error> unfinished;  // The failure, if there is no copy at all.
 };
 
 // Chooses what to promote of one run, round by round. It remembers only the saves that are there.
@@ -30,9 +42,9 @@ class Follower {
   // of what fails. Returns whether it tried any, so that another round is due.
   bool follow(Context& context, Round& round);
 
-  // Promotes the newest and the best, or throws. Returns the path of the newest's copy. With
-  // `trainer_has_ended`, a last save that is not whole is a failure too.
-  std::string finish(Context& context, Round& round, bool trainer_has_ended);
+  // Promotes the newest and the best. With `trainer_has_ended`, a last save that is not whole is a
+  // failure too.
+  void finish(Context& context, Round& round, bool trainer_has_ended, LastPromote& last);
 
   // What failed is tried again, after a pause that doubles.
   void note_failure();
@@ -45,10 +57,13 @@ class Follower {
   struct Choice {
     const Series* series;
     const Holding* holding;
+    std::uint64_t state = 0;
   };
 
   std::vector<Choice> choose(Survey& survey);
   Outcome promote(Context& context, Round& round, Choice choice, bool is_last);
+  void finish(Context& context, Round& round, const Series& series, bool trainer_has_ended,
+              LastPromote& last);
 
   const WatchOptions& options_;
   const Time since_;

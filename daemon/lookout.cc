@@ -14,6 +14,8 @@ constexpr std::size_t kMaxSpots = 20'000;
 constexpr std::size_t kMaxNames = 5'000;  // A folder with more holds data, and no runs.
 constexpr std::size_t kMaxSignedSaves = 16;
 constexpr std::size_t kMaxStampsOfSave = 4;
+constexpr std::size_t kMaxSavesInTurn = 1'000;
+constexpr std::size_t kTurnsOfLook = 4;
 constexpr int kQuietPerPause = 100;
 // A save may be known for one only by what lies this far inside it.
 constexpr int kLevelsOfSave = 2;
@@ -30,6 +32,17 @@ std::uint64_t hash_of(const Run& run) {
   }
   for (const std::string& name : run.pointed_at) sum += hash(name).low;
   return sum;
+}
+
+// The save's first member, and then the markers in that.
+std::vector<std::string> telling_paths(const Holding& holding) {
+  const Save& save = *holding.checkpoint.save;
+  std::vector<std::string> paths{holding.paths.front()};
+  for (const std::string& name : save.layout->markers(save)) {
+    const std::string path = join(save.folder, name);
+    if (paths.size() < kMaxStampsOfSave && is_within(path, paths.front())) paths.push_back(path);
+  }
+  return paths;
 }
 
 // Those that may still change: the unfinished, and the last written of each series. The last first.
@@ -97,7 +110,7 @@ void Lookout::look(Context& context, const Layouts& layouts, Sight& sight) {
   sight.has_changed = spot.stamp.differs_from(status->stamp);
   spot.changed = std::max(spot.changed, time_from_ns(status->stamp.mtime_ns));
   if (spot.stamp.needs_listing(status->stamp)) list(context, layouts, sight);
-  if (!sight.runs.contains(sight.path) && have_changed(context, layouts, spot.signs))
+  if (!sight.runs.contains(sight.path) && have_changed(context, layouts, spot))
     sight.runs.insert(sight.path);
 }
 
@@ -146,9 +159,14 @@ std::string Lookout::run_of(const Layouts& layouts, const std::string& folder,
   return above;
 }
 
-bool Lookout::have_changed(Context& context, const Layouts& layouts, const Signs& signs) {
-  for (const auto& [path, stamp] : signs.stamps) {
-    if (stamp_of(context, path) != stamp) return true;
+bool Lookout::have_changed(Context& context, const Layouts& layouts, Spot& spot) {
+  const Signs& signs = spot.signs;
+  const auto differs = [&](const Sign& sign) {
+    return stamp_of(context, sign.first) != sign.second;
+  };
+  if (std::ranges::any_of(signs.stamps, differs)) return true;
+  for (std::size_t i = 0; i < std::min(signs.in_turn.size(), kTurnsOfLook); ++i) {
+    if (differs(signs.in_turn[spot.turn++ % signs.in_turn.size()])) return true;
   }
   return std::ranges::any_of(signs.unfinished, [&](const std::string& path) {
     const std::optional<Save> save = layouts.find_save(path);
@@ -189,18 +207,15 @@ void Lookout::learn_from(Survey& survey, Time now) {
   if (!knows(run)) return;
   Spot& spot = spots_.at(run);
   spot.signs = {};
-  for (const Holding* holding : unsettled_saves(survey)) {
+  const auto sign_of = [&](const std::string& path) {
+    const Snapshot::Node* node = survey.snapshot().node(path);
+    return Sign(path, node != nullptr ? std::optional(node->stamp) : std::nullopt);
+  };
+  const std::vector<const Holding*> unsettled = unsettled_saves(survey);
+  for (const Holding* holding : unsettled) {
     const Checkpoint& checkpoint = holding->checkpoint;
-    const Save& save = *checkpoint.save;
-    std::vector<std::string> names = save.layout->markers(save);
-    names.insert(names.begin(), save.members.front());
-    names.resize(std::min(names.size(), kMaxStampsOfSave));
-    for (const std::string& name : names) {
-      const std::string path = join(save.folder, name);
-      if (!is_within(path, holding->paths.front())) continue;
-      const Snapshot::Node* node = survey.snapshot().node(path);
-      spot.signs.stamps.emplace_back(path, node ? std::optional(node->stamp) : std::nullopt);
-    }
+    for (const std::string& path : telling_paths(*holding))
+      spot.signs.stamps.push_back(sign_of(path));
     if (checkpoint.inspection && !is_complete(*holding) &&
         !is_abandoned(holding->usage.last_change, true, now))
       spot.signs.unfinished.push_back(checkpoint.path);
@@ -209,6 +224,16 @@ void Lookout::learn_from(Survey& survey, Time now) {
   for (const Series& series : survey.series()) {
     if (is_within(series.folder, run) && spots_.size() < kMaxSpots)
       spots_[series.folder].holds_series = true;
+    for (const Holding& holding : series.holdings) {
+      if (!holding.checkpoint.save || std::ranges::count(unsettled, &holding) > 0 ||
+          spot.signs.in_turn.size() == kMaxSavesInTurn)
+        continue;
+      const std::vector<std::string> paths = telling_paths(holding);
+      const auto marker = std::find_if(paths.begin() + 1, paths.end(), [&](const auto& path) {
+        return survey.snapshot().node(path) != nullptr;
+      });
+      spot.signs.in_turn.push_back(sign_of(marker != paths.end() ? *marker : paths.front()));
+    }
   }
 }
 

@@ -34,9 +34,13 @@ class Lookout {
   bool knows(const std::string& run) const { return spots_.contains(run); }
 
  private:
+  using Sign = std::pair<std::string, std::optional<Stamp>>;
+
   // What shows a change in a run's saves, though no folder around them gains a name.
   struct Signs {
-    std::vector<std::pair<std::string, std::optional<Stamp>>> stamps;
+    std::vector<Sign> stamps;
+    // One of each save, looked at in turn: a trainer that starts over writes the old names again.
+    std::vector<Sign> in_turn;
     std::vector<std::string> unfinished;
   };
 
@@ -45,6 +49,7 @@ class Lookout {
     StampWatch stamp;
     std::uint64_t saves = 0;  // A hash of their names.
     Signs signs;
+    std::size_t turn = 0;
     bool holds_series = false;  // It stays a spot even if it is named like a save.
     Time changed;
     Instant next_look;
@@ -65,7 +70,7 @@ class Lookout {
   void take_in(Context& context, const Sight& sight);
   void forget(const std::string& path);
   std::string run_of(const Layouts& layouts, const std::string& folder, const Save& save) const;
-  static bool have_changed(Context& context, const Layouts& layouts, const Signs& signs);
+  static bool have_changed(Context& context, const Layouts& layouts, Spot& spot);
 
   const std::string top_;
   const Pace pace_;

@@ -127,7 +127,7 @@ Outcome Round::promote(const Series& series, const Holding& holding, bool may_fi
   if (!may_fill && std::ranges::none_of(copies_.made_from(checkpoint.path), is_its_copy))
     keep_a_tenth_free(series, holding, folder);
   return copy_live_save(
-      context_, series, checkpoint, folder,
+      context_, survey_.snapshot(), series, checkpoint, folder,
       {.verify = options_.verify,
        .keeps_access = !options_.is_typed && !survey_.tracked().share,
        .packing = options_.packing ? options_.packing : survey_.tracked().packing});

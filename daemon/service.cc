@@ -31,12 +31,6 @@ class Service {
       : request_(request), started_(context.caller.now()) {
     context_ = like(context, context.caller, context.settings);
     history_.emplace(*context_);
-    go_on_after(
-        [&] {
-          if (const std::optional<LastSweep> last = read_last_sweep(context))
-            plan_sweep(std::min(last->time, started_), !last->failure.empty());
-        },
-        [&](const Error& error) { warn(error); });
   }
 
   // Returns whether there may be more to do at once.
@@ -50,7 +44,7 @@ class Service {
       charge.watcher->work(*like(*context_, charge.caller, charge.settings), *history_);
       has_worked = true;
     }
-    if (context_->caller.now() >= next_sweep_) sweep_now();
+    if (is_sweep_due()) sweep_now();
     return has_worked;
   }
 
@@ -138,6 +132,19 @@ class Service {
   void plan_sweep(Time last, bool has_failed) {
     const Duration every = request_.sweep_every;
     next_sweep_ = last + (has_failed ? std::min<Duration>(every, kPauseAfterFailedSweep) : every);
+  }
+
+  // Cron, or a daemon on another node, may have swept since it was planned.
+  bool is_sweep_due() {
+    const Time now = context_->caller.now();
+    if (now < next_sweep_) return false;
+    go_on_after(
+        [&] {
+          const std::optional<LastSweep> last = read_last_sweep(*context_);
+          if (last && last->time <= now) plan_sweep(last->time, !last->failure.empty());
+        },
+        [&](const Error& error) { warn(error); });
+    return now >= next_sweep_;
   }
 
   void sweep_now() {

@@ -1,6 +1,6 @@
 #include "daemon/watch.h"
 
-#include <algorithm>
+#include <utility>
 
 #include "core/commands/track.h"
 #include "core/lifecycle/last_sweep.h"
@@ -57,9 +57,12 @@ class Watch {
       : context_(context),
         request_(request),
         history_(context),
-        watcher_(run, request.options, context.caller.now()),
-        command_ended_(context.scheduler),
-        report_{.run = run} {}
+        options_(request.options),
+        watcher_(run, options_, context.caller.now()),
+        ending_(context.scheduler),
+        report_{.run = run} {
+    options_.is_ending = [this] { return is_ending(); };
+  }
 
   WatchReport run() {
     std::optional<ForegroundChild> child;
@@ -72,14 +75,14 @@ class Watch {
       waiting.spawn([&] {
         report_.command_exit_code = child->wait();
         has_command_ended_ = true;
-        command_ended_.notify_all();
+        ending_.notify_all();
       });
+      catch_first_stop();  // A warning of the time limit must not cost the last checkpoint.
     }
+    const Ticker listener(context_.scheduler, kSignalCheckInterval, [this] { heed_first_stop(); });
     lower_priority();
     try {
       follow();
-      if (!child)
-        context_.reporter.note("promoting the last checkpoint; a second signal stops that");
       report_.path = watcher_.finish(context_, history_, child.has_value());
     } catch (const Error& error) {
       if (child && !has_command_ended_) context_.reporter.warn(error.what());
@@ -91,19 +94,27 @@ class Watch {
   }
 
  private:
+  bool is_ending() const { return has_command_ended_ || has_first_stop(); }
+
+  void heed_first_stop() {
+    if (!has_first_stop() || std::exchange(has_heeded_first_stop_, true)) return;
+    context_.reporter.note("promoting the last checkpoint; a second signal stops that");
+    ending_.notify_all();
+  }
+
   void follow() {
     Instant next_poll;
-    while (!has_command_ended_ && !has_first_stop()) {
+    while (!is_ending()) {
       context_.scheduler.check_stop();
       if (Scheduler::now() >= next_poll) {
         next_poll = Scheduler::now() + request_.options.pace.interval;
         watcher_.poll(context_, context_.settings);
       }
-      if (has_command_ended_) return;
+      if (is_ending()) return;
       if (watcher_.has_work()) {
         watcher_.work(context_, history_);
       } else {
-        command_ended_.wait(std::min(next_poll, Scheduler::now() + kSignalCheckInterval));
+        ending_.wait(next_poll);
       }
     }
   }
@@ -111,9 +122,11 @@ class Watch {
   Context& context_;
   const WatchRequest& request_;
   History history_;
+  WatchOptions options_;
   Watcher watcher_;
   bool has_command_ended_ = false;
-  Condition command_ended_;
+  bool has_heeded_first_stop_ = false;
+  Condition ending_;
   WatchReport report_;
 };
 

@@ -1,6 +1,9 @@
 #include "daemon/watcher.h"
 
 #include <algorithm>
+#include <ranges>
+
+#include "io/path.h"
 
 namespace stage {
 namespace {
@@ -69,17 +72,36 @@ void Watcher::work(Context& context, History& history) {
 }
 
 std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
-  std::string path;
-  in_round(context, history, top_, [&](Round& round) {
-    path = follower_of(top_).finish(context, round, trainer_has_ended);
-  });
-  context.keep_books("drop the copies that no rule keeps", [&] {
-    in_round(context, history, top_, [](Round& round) {
-      round.drop_copies();
-      round.empty_trash();
-    });
-  });
-  return path;
+  // A round leaves out what is tracked by itself.
+  std::vector<std::string> runs{top_};
+  for (const Tracked& tracked : read_tracked(context, [](const Error&) {})) {
+    if (tracked.path != top_ && is_within(tracked.path, top_)) runs.push_back(tracked.path);
+  }
+  LastPromote last;
+  for (const std::string& run : runs) {
+    const auto finish = [&](Round& round) {
+      follower_of(run).finish(context, round, trainer_has_ended, last);
+    };
+    go_on_after([&] { in_round(context, history, run, finish); },
+                [&](const Error& error) { last.failures.push_back(error); });
+  }
+  for (const Error& error : last.failures | std::views::drop(1))
+    context.reporter.warn(error.what());
+  if (!last.failures.empty()) throw Error(last.failures.front());
+  if (last.path.empty()) {
+    throw last.unfinished.value_or(
+        Error(Failure::kNotFound, top_ + " has no checkpoint of a known layout",
+              "check that the trainer saves there, or describe its layout in the settings"));
+  }
+  const auto tidy_up = [](Round& round) {
+    round.drop_copies();
+    round.empty_trash();
+  };
+  for (const std::string& run : runs) {
+    context.keep_books("drop the copies that no rule keeps",
+                       [&] { in_round(context, history, run, tidy_up); });
+  }
+  return last.path;
 }
 
 std::uint64_t Watcher::missed() const {

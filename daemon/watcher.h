@@ -23,7 +23,7 @@ class Watcher {
   // stop. Requires: has_work().
   void work(Context& context, History& history);
 
-  // As in Follower.
+  // The last promote of all runs. Returns the path of the newest save's copy, or throws.
   std::string finish(Context& context, History& history, bool trainer_has_ended);
 
   std::uint64_t missed() const;

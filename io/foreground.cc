@@ -31,7 +31,8 @@ void forward(int signal, siginfo_t* origin, void* /*context*/) {
     note_signal(signal);
   } else if (child_id == 0) {
     early_signal = signal;
-  } else if (!is_from_kernel || signal == SIGHUP) {  // A key's signal goes to the whole group.
+  } else if (!is_from_kernel || signal == SIGHUP || ::getpgid(child_id) != ::getpgrp()) {
+    // A key's signal goes to our whole group, which a child such as timeout(1) leaves.
     ::kill(child_id, signal);
   }
   errno = saved_errno;

@@ -5,6 +5,7 @@
 
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
+#include "core/lifecycle/logs.h"
 #include "core/lifecycle/pruning.h"
 #include "core/places/lookup.h"
 #include "core/places/record_file.h"
@@ -110,6 +111,16 @@ Parcel parcel_of(Context& context, const Risk& risk) {
     parcel.spec.how_chosen = "grown files";
   }
   return parcel;
+}
+
+void leave_out_logs(const Snapshot& snapshot, const std::string& folder, SourceSpec& spec) {
+  bool has_logs = false;
+  snapshot.for_each_leaf(folder, [&](const std::string& path, const Snapshot::Node&) {
+    has_logs = has_logs || is_log(relative_to(path, folder));
+  });
+  if (!has_logs) return;
+  spec.takes_file = [](const Entry& file) { return !is_log(file.path); };
+  spec.how_chosen = "all but logs";
 }
 
 Packing packing_in(const Tier& tier, const Risk& risk) {
@@ -283,10 +294,13 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
 
 }  // namespace
 
-Outcome copy_live_save(Context& context, const Series& series, const Checkpoint& checkpoint,
-                       const std::string& folder, const TransferOptions& options) {
+Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
+                       const Checkpoint& checkpoint, const std::string& folder,
+                       const TransferOptions& options) {
   Parcel parcel = parcel_of(context, series, checkpoint);
   parcel.spec.force = false;
+  if (!checkpoint.save->step && parcel.spec.names.empty())
+    leave_out_logs(snapshot, checkpoint.path, parcel.spec);
   // Files that leave a folder which is saved over are part of the next save's doing.
   parcel.spec.holds_files_open = checkpoint.save->step || parcel.spec.is_lone_file();
   Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);

@@ -18,8 +18,10 @@ struct Unrescued {
 };
 
 // Copies a complete save into `folder` as a rescue would, while its trainer may still delete it.
-Outcome copy_live_save(Context& context, const Series& series, const Checkpoint& checkpoint,
-                       const std::string& folder, const TransferOptions& options);
+// Of a folder that has no number, the logs are left out: they would never rest.
+Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
+                       const Checkpoint& checkpoint, const std::string& folder,
+                       const TransferOptions& options);
 
 // Copies each risk to the first rescue tier with room, where `promote` would put it: the essential
 // ones first, and the others while a tenth of the quota stays free. Adds those that fit nowhere to

@@ -205,6 +205,7 @@ std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std
       const std::vector<ItemRecord> records = Records(context, context.root_of(tier)).items(name);
       all.insert(all.end(), records.begin(), records.end());
     } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
       context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
     }
   }

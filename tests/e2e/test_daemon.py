@@ -3,16 +3,17 @@
 import json
 import shutil
 import signal
+import time
 from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
-from support.lifecycle import DUE_DAYS, steps_in, trash, user_records, write_saves
+from support.lifecycle import DUE_DAYS, age_records, steps_in, trash, user_records, write_saves
 from support.matrix import once, twice
 from support.samples import PIECE, write, write_checkpoint
 from support.site import SLOWLY
-from support.trees import contents, mode, names
+from support.trees import DAY_SECONDS, contents, mode, names
 from support.watching import BRISKLY, promoted_names, save_and_wait, wait_for_copy
 
 # A service manager starts it with none of these.
@@ -117,6 +118,35 @@ def test_it_sweeps_when_one_is_due_and_goes_on_after_a_failure(site, run):
     wait_for_copy(daemon, save)
     daemon.wait_until(lambda: steps_in(run) == [4], "a sweep has applied the rules")
     stop(daemon)
+
+
+@once
+def test_a_sweep_by_another_process_puts_off_its_own(site, run):
+    site.run("track", run)
+    site.run("sweep")
+    age_records(user_records(site) / "sweeps", "time_ns", 1 - 5 / DAY_SECONDS)
+    due = time.monotonic() + 5
+    daemon = start_daemon(site)
+    daemon.wait_for_message("watching")
+    daemon.pause()
+    sweeps = daemon.err.count("swept")
+
+    site.run("sweep")
+    time.sleep(max(due - time.monotonic(), 0))
+    daemon.resume()
+
+    for step in 1, 2:
+        save_and_wait(daemon, run, step)
+    assert stop(daemon).err.count("swept") == sweeps
+
+
+@once
+def test_a_stop_at_any_moment_is_no_warning(site, run):
+    site.run("track", run, "--keep-last", "1")
+    for step in range(1, 9):
+        daemon = start_daemon(site, "--sweep-every", "1ms" if step % 2 else "1d")
+        save_and_wait(daemon, run, step)
+        assert "stopped early" not in stop(daemon).err
 
 
 @once

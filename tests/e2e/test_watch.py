@@ -4,6 +4,7 @@ import itertools
 import os
 import shutil
 import signal
+import time
 
 import pytest
 
@@ -109,6 +110,74 @@ def test_each_state_of_a_folder_that_is_saved_over_is_a_version(site, run):
 
     kept = [contents(copy) for copy in (site.promoted / "ft").iterdir()]
     assert sorted(kept, key=states.index) == states[1:]
+
+
+@pytest.mark.parametrize("write_save", [write_adapter, write_model])
+@once
+def test_logs_in_a_folder_that_is_saved_over_neither_stop_a_copy_nor_cause_one(
+    site, run, write_save
+):
+    expected = contents(write_save(run))
+    script = 'while :; do echo step >> "$0"; done'
+    site.spawn("sh", "-c", script, write(run / "train.log"))
+    watch = Watch(site, run, "--keep-last", "1")
+    copy = wait_for_copy(watch.process, run)
+
+    watch.end()
+
+    assert contents(copy) == expected
+    assert names(copy.parent) == [copy.name]
+
+
+@once
+def test_a_trainer_that_starts_over_in_the_old_folders_is_followed(site, run):
+    write_saves(run, *range(1, 10), days=1)
+    write_checkpoint(run, 10)
+    watch = Watch(site, run)
+    wait_for_copy(watch.process, run / "checkpoint-10")
+    wait_for_copy(watch.process, write_checkpoint(run, 11))
+    time.sleep(1)  # The look that follows a copy would see it anyway.
+
+    save = write_checkpoint(run, 7, seed=100)
+
+    assert contents(wait_for_copy(watch.process, save)) == contents(save)
+    watch.end()
+
+
+@once
+def test_the_last_promote_comes_before_a_copy_that_has_not_begun(site, run):
+    write_evaluated(run, 1, eval_loss=0.1)
+    write_checkpoint(run, 2, 2 * SLOW_BYTES)
+    watch = Watch(site, run, *SLOWLY, "--metric", "eval_loss", "--keep-best", "1")
+    watch.process.wait_until(site.drafts, "it is copying")
+    write_checkpoint(run, 3)
+
+    watch.end()
+
+    assert promoted_names(watch.process) == [f"checkpoint-{step}" for step in (2, 3, 1)]
+
+
+@once
+def test_the_last_promote_takes_a_run_that_is_tracked_by_itself(site, run, copies):
+    write_checkpoint(run.parent / "other", 1)
+    site.run("track", run, "--keep-last", "1")
+    save = write_checkpoint(site.outside / "ft", 1)
+    command = ["sh", "-c", 'sleep 1; mv "$0" "$1"', save.parent, run]
+
+    report = site.run("watch", run.parent, "--interval", "1h", "--json", "--", *command).json
+
+    assert report["path"] == str(copies / save.name)
+
+
+@once
+def test_a_last_save_that_the_rules_rank_below_an_old_copy_is_a_warning(site, run):
+    write_checkpoint(run, 9)
+    Watch(site, run, "--keep-last", "1").end()
+    saved = (run / "checkpoint-9/trainer_state.json").stat().st_mtime
+    shutil.rmtree(run)
+    os.utime(write_checkpoint(run, 1) / "trainer_state.json", (saved, saved))
+
+    assert f"stage forget {run}" in Watch(site, run).end().err
 
 
 @once

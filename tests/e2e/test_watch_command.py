@@ -4,6 +4,7 @@ import os
 import pty
 import signal
 import sys
+import time
 
 import pytest
 
@@ -98,7 +99,22 @@ def test_a_signal_for_the_whole_job_does_not_cancel_the_last_promote(site, run):
     assert steps_in(site.promoted / "ft") == [2]
 
 
-def test_a_later_signal_stops_the_last_promote(site, run):
+def test_one_signal_after_the_commands_end_does_not_cancel_the_last_promote(site, run):
+    write_checkpoint(run, 2, 5 * PIECE)
+    process = site.start("watch", run, "--bwlimit", "4M", "--", "sh", "-c", "echo over >&2")
+    process.wait_for_message("over")
+    process.wait_until(site.drafts, "it is copying")
+    process.pause()
+    time.sleep(1.5)  # Until then a signal counts as the command's.
+
+    process.send(signal.SIGUSR1)
+    process.resume()
+
+    process.wait()
+    assert steps_in(site.promoted / "ft") == [2]
+
+
+def test_a_second_signal_stops_the_last_promote(site, run):
     write_checkpoint(run, 2, 10 * PIECE)
     process = site.start("watch", run, "--bwlimit", "1M", "--", "true")
 
@@ -112,10 +128,28 @@ def test_a_later_signal_stops_the_last_promote(site, run):
     assert "stopped early" in process.wait(75).err
 
 
-def test_a_key_on_the_terminal_reaches_the_command_once(site, run, cleanup):
-    keyboard, terminal = pty.openpty()
-    cleanup.callback(os.close, keyboard)
-    cleanup.callback(os.close, terminal)
+@pytest.fixture
+def keys(cleanup):
+    """The keyboard's end of a terminal, and the program's."""
+    ends = pty.openpty()
+    for end in ends:
+        cleanup.callback(os.close, end)
+    return ends
+
+
+def test_a_key_reaches_a_command_that_has_left_the_process_group(site, run, keys):
+    keyboard, terminal = keys
+    command = ["timeout", "130", "sh", "-c", "echo begun >&2; exec sleep 130"]
+    process = site.start("watch", run, "--", *command, wrapper=["setsid", "-c"], stdin=terminal)
+    process.wait_for_message("begun")
+
+    os.write(keyboard, b"\x03")
+
+    process.wait(128 + signal.SIGINT)
+
+
+def test_a_key_on_the_terminal_reaches_the_command_once(site, run, keys):
+    keyboard, terminal = keys
     command = [sys.executable, "-c", LISTENER]
     process = site.start("watch", run, "--", *command, wrapper=["setsid", "-c"], stdin=terminal)
     process.wait_for_message("begun")
