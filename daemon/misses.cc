@@ -1,6 +1,7 @@
 #include "daemon/misses.h"
 
 #include <fmt/format.h>
+
 #include <bit>
 
 #include "core/layouts/layouts.h"
@@ -21,7 +22,8 @@ void Misses::look(Context& context) {
     } else if (is_awaited) {
       context.reporter.note(
           fmt::format("step {} of {} was deleted before it was promoted", save.second, run_));
-      if (++count_ == 1 || !std::has_single_bit(count_)) continue;
+      ++count_;
+      if (count_ == 1 || !std::has_single_bit(count_)) continue;
       context.reporter.warn(fmt::format(
           "{} checkpoints of {} were deleted before they could be promoted; have the trainer keep "
           "more of them, or save less often",

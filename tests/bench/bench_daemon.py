@@ -65,8 +65,8 @@ def resident_mib(pid: int) -> float:
 
 
 def cpu_seconds(pid: int) -> float:
-    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
-    return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+    """By the clock that clock_getcpuclockid() gives, which counts the threads that have ended."""
+    return time.clock_gettime(~pid << 3 | 2)
 
 
 def save(run: Path, step: int) -> None:
@@ -118,7 +118,11 @@ def idle_costs(site: Site, seconds: int) -> tuple[float, float, int]:
         time.sleep(3)
         calls = count_calls(["timeout", "5", "strace", "-p", str(process.pid)])
     find: Command = ["find", site.tracked, "-size", "+1G"]
-    return share, calls * SHORT_INTERVAL_SECONDS / 5, count_calls(["timeout", "60", "strace", *find])
+    return (
+        share,
+        calls * SHORT_INTERVAL_SECONDS / 5,
+        count_calls(["timeout", "60", "strace", *find]),
+    )
 
 
 def parse_options() -> argparse.Namespace:
@@ -141,7 +145,9 @@ def main() -> int:
         rows = [["Checkpoints", *ends], ["Resident MiB", *(f"{mib:.1f}" for mib in memory)]]
         print(f"\n{markdown(rows)}", flush=True)
         share, calls, find_calls = idle_costs(Site(root / "idle"), options.idle_seconds)
-    print(f"\nIdle over {IDLE_RUNS} old runs and a live one: {calls:.0f} metadata calls an interval,")
+    print(
+        f"\nIdle over {IDLE_RUNS} old runs and a live one: {calls:.0f} metadata calls an interval,"
+    )
     print(f"{calls / find_calls:.4f}x the {find_calls:,} of one find.")
     growth = memory[-1] / memory[0]
     verdicts = {

@@ -5,7 +5,16 @@ import shutil
 
 import pytest
 
-from support.lifecycle import DUE_DAYS, actions, limit_work, steps_in, sweep, trash, write_data, write_saves
+from support.lifecycle import (
+    DUE_DAYS,
+    actions,
+    limit_work,
+    steps_in,
+    sweep,
+    trash,
+    write_data,
+    write_saves,
+)
 from support.matrix import once, twice
 from support.runs import (
     write_adapter,

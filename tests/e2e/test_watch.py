@@ -19,7 +19,15 @@ from support.runs import (
     write_megatron,
     write_unfinished,
 )
-from support.samples import MIB, PIECE, write, write_checkpoint, write_files, write_model, write_torch_zip
+from support.samples import (
+    MIB,
+    PIECE,
+    write,
+    write_checkpoint,
+    write_files,
+    write_model,
+    write_torch_zip,
+)
 from support.site import SLOWLY
 from support.trees import contents, cut_tail, names, stamps
 from support.watching import BRISKLY, Watch, promoted_names, save_and_wait, wait_for_copy

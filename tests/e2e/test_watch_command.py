@@ -20,7 +20,7 @@ pytestmark = once
 # Reports each signal by its number, and ends at SIGTERM.
 LISTENER = """
 import os, signal, sys
-heard = {signal.SIGHUP, signal.SIGINT, signal.SIGQUIT, signal.SIGUSR1, signal.SIGUSR2, signal.SIGTERM}
+heard = {signal.Signals["SIG" + name] for name in ("HUP", "INT", "QUIT", "USR1", "USR2", "TERM")}
 signal.pthread_sigmask(signal.SIG_BLOCK, heard)
 print("begun", file=sys.stderr, flush=True)
 while (number := signal.sigwait(heard)) != signal.SIGTERM:
