@@ -45,6 +45,7 @@ class Resumption {
       check_may_start_afresh(candidates);
       return std::nullopt;
     }
+    check_none_is_newer_elsewhere(*newest);
     if (newest->is_copy) check_loss_is_explained(*newest);
     const std::string held = newest->item
                                  ? newest->item->path()
@@ -80,6 +81,17 @@ class Resumption {
     if (!item || !item->is_packed() || item->header().checkpoint) return;
     throw Error(Failure::kDamaged, folder + " is packed, so no trainer can load it",
                 "unpack it first: stage copy " + shell_quote(item->path()) + " NEW_FOLDER");
+  }
+
+  void check_none_is_newer_elsewhere(const Checkpoint& newest) const {
+    const std::optional<FarMove>& far = catalog_.record().newest_far_move;
+    if (!far || far->saved <= newest.position.saved || catalog_.is_one_save() ||
+        (!far->is_resumable && !request_.loadable))
+      return;
+    throw Error(Failure::kDamaged,
+                "the newest checkpoint of " + catalog_.path() + " was moved to " + far->location,
+                "fetch it with: stage promote " + shell_quote(far->location) +
+                    "; or to go on from " + newest.name + ", run: " + forget_command());
   }
 
   std::string forget_command() const { return "stage forget " + shell_quote(catalog_.run().path); }

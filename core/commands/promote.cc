@@ -88,8 +88,18 @@ class Promotion {
     if (request_.all) return all_complete(catalog, candidates);
     Checkpoint* newest = catalog.newest(candidates, [](const Inspection&) { return ""; });
     if (newest == nullptr) return {candidates.front()};  // Its examination will say what is wrong.
+    if (request_.move && !request_.best) check_is_no_repeat(catalog, *newest);
     return {request_.best ? &choose_best(context_, catalog, candidates, *newest, *request_.best)
                           : newest};
+  }
+
+  static void check_is_no_repeat(const Catalog& catalog, const Checkpoint& newest) {
+    const std::optional<FarMove>& far = catalog.record().newest_far_move;
+    if (!far || far->saved <= newest.position.saved) return;
+    throw Error(Failure::kNotFound,
+                "the newest checkpoint of " + catalog.path() + " was moved to " + far->location +
+                    " already",
+                "to move an older one, add --step or --all");
   }
 
   Checkpoint* with_step(Catalog& catalog, Checkpoints candidates) const {
@@ -316,13 +326,16 @@ class Promotion {
 
   void move(const Parcel& parcel, const std::vector<Outcome>& copies,
             const std::vector<Pushed>& pushed) const {
-    // First, since it is how `latest` knows that the user did not empty the run.
-    change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
-      for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
-    });
     const std::optional<CheckpointFacts> facts =
         copies.empty() ? pushed.front().checkpoint
                        : Item::open(context_, copies.front().item).header().checkpoint;
+    // First, since it is how `latest` knows that the user did not empty the run.
+    change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
+      for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
+      std::optional<FarMove>& far = record.newest_far_move;
+      if (copies.empty() && facts && (!far || far->saved <= facts->position.saved))
+        far = {facts->name, pushed.front().outcome.item, facts->position.saved, facts->resumable};
+    });
     if (facts && facts->resumable) remember_finished_save(context_, parcel.folder, facts->name);
     const std::string source = join(parcel.folder, parcel.members.front());
     if (copies.empty() && !facts) {  // It may hold runs.

@@ -319,7 +319,9 @@ void Catalog::check_order(const Checkpoint& newest, const Checkpoints& candidate
 }
 
 bool Catalog::was_moved(const Checkpoint& copy) const {
-  return copy.item && std::ranges::count(record_.moved_to, copy.item->path()) > 0;
+  const std::optional<FarMove>& far = record_.newest_far_move;
+  return copy.item && (std::ranges::count(record_.moved_to, copy.item->path()) > 0 ||
+                       (far && far->name == copy.name && far->saved == copy.position.saved));
 }
 
 std::string fault_of(const Inspection& inspection) {

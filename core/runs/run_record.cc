@@ -30,6 +30,11 @@ RunRecord read_run_record(Context& context, const std::string& run) {
                    .copy_folders = json.texts("copy_folders"),
                    .moved_to = json.texts("moved_to")};
   if (json.has("order")) record.order = json.text("order") == "time" ? Order::kTime : Order::kStep;
+  if (json.has("far_move")) {
+    const StoredJson move = json.object("far_move");
+    record.newest_far_move = {move.text("name"), move.text("location"),
+                              time_from_ns(move.signed_number("saved_ns")), move.flag("resumable")};
+  }
   return record;
 }
 
@@ -49,6 +54,12 @@ void write_run_record(Context& context, const std::string& run, const RunRecord&
   json["finished_save"] = escape_name(record.finished_save);
   json["copy_folders"] = escaped(record.copy_folders);
   json["moved_to"] = escaped(record.moved_to);
+  if (const std::optional<FarMove>& move = record.newest_far_move) {
+    json["far_move"] = {{"name", escape_name(move->name)},
+                        {"location", escape_name(move->location)},
+                        {"saved_ns", move->saved.time_since_epoch().count()},
+                        {"resumable", move->is_resumable}};
+  }
 
   UserState(context, kSection).write(file_name(run), json);
 }

@@ -11,6 +11,16 @@
 
 namespace stage {
 
+// A checkpoint that `--move` took to remotes alone, where no catalog finds it.
+struct FarMove {
+  std::string name;
+  std::string location;
+  Time saved;
+  bool is_resumable = false;
+
+  bool operator==(const FarMove&) const = default;
+};
+
 // What the user's commands remember of a run. It lies under $XDG_STATE_HOME, since it must outlast
 // a purge of the run's tier.
 struct RunRecord {
@@ -19,6 +29,7 @@ struct RunRecord {
   std::string finished_save;              // The name of one that was seen to be resumable.
   std::vector<std::string> copy_folders;  // That it was promoted into.
   std::vector<std::string> moved_to;      // The items whose sources `--move` took away.
+  std::optional<FarMove> newest_far_move;
 
   bool operator==(const RunRecord&) const = default;
 };

@@ -8,6 +8,7 @@ import pytest
 
 from support.hub import add_snapshot
 from support.runs import write_deepspeed
+from support.lifecycle import write_saves
 from support.samples import MIB, write, write_checkpoint, write_model, write_random, write_torch_zip
 from support.trees import contents, cut_tail, files, flip_byte, names, stamps, total_bytes
 
@@ -44,6 +45,25 @@ def test_a_model_goes_there_and_back_and_a_repeat_moves_nothing(site, far, model
     assert header(site.pulled / "tiny")["source"] == sent["path"]
     assert far.json("pull", sent["path"])["bytes_copied"] == 0
     assert not far.leftovers()
+
+
+@two_kinds
+def test_a_run_remembers_that_its_newest_checkpoint_has_moved_away(site, far):
+    run = site.scratch / "runs/ft"
+    (older,) = write_saves(run, 1, days=1)
+    original = contents(write_checkpoint(run, 2))
+    far.configure(lasting=["work"])
+    move = ("promote", run, "--to", "far:work", "--move")
+    location = far.json(*move)["item"]
+
+    assert location in far.run(*move, code=3).err
+    assert older.exists()
+    assert "stage promote " in far.run("latest", run, code=4).err
+
+    far.run("promote", location)
+    assert contents(far.run("latest", run).path) == original
+    (newer,) = write_saves(run, 3)
+    assert far.run("latest", run).path == newer
 
 
 @two_kinds
