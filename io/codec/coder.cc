@@ -1,6 +1,13 @@
 #include "io/codec/coder.h"
 
 namespace stage {
+namespace {
+
+void throw_if_changed(const Digest& of_frame, const Digest& expected) {
+  if (of_frame != expected) throw BadFrame{"is not as it was stored"};
+}
+
+}  // namespace
 
 Frame Coder::pack(Packing packing, std::span<const std::byte> piece, std::uint64_t offset,
                   const TensorMap& tensors, std::span<std::byte> room) {
@@ -13,13 +20,27 @@ Frame Coder::pack(Packing packing, std::span<const std::byte> piece, std::uint64
 
 void Coder::unpack(Packing packing, std::span<const std::byte> frame, const Digest& of_frame,
                    std::span<std::byte> piece, const Digest& of_piece) {
-  if (hash(frame) != of_frame) throw BadFrame{"is not as it was stored"};
-  if (packing == Packing::kTensor) {
-    tensors_.decode(view_of(frame), room_of(piece));
-  } else {
-    zstd_.decode(view_of(frame), room_of(piece));
+  // A pass of its own for each hash would wait for memory for a fifth of the time. The decoders
+  // take any bytes, so the frame's hash can come last.
+  Xxh128 stored;
+  Xxh128 unpacked;
+  const auto add = [&](ByteView of_stored, ByteView of_unpacked) {
+    stored.add(std::as_bytes(of_stored));
+    unpacked.add(std::as_bytes(of_unpacked));
+  };
+  try {
+    if (packing == Packing::kTensor) {
+      tensors_.decode(view_of(frame), room_of(piece), add);
+    } else {
+      zstd_.decode(view_of(frame), room_of(piece));
+      add(view_of(frame), view_of(piece));
+    }
+  } catch (const BadFrame&) {
+    throw_if_changed(hash(frame), of_frame);
+    throw;
   }
-  if (hash(piece) != of_piece) throw BadFrame{"does not unpack to the bytes that it had"};
+  throw_if_changed(stored.digest(), of_frame);
+  if (unpacked.digest() != of_piece) throw BadFrame{"does not unpack to the bytes that it had"};
 }
 
 }  // namespace stage

@@ -16,7 +16,9 @@ namespace stage {
 // calls. One thread at a time.
 class Coder {
  public:
-  static constexpr auto frame_limit = TensorCoder::frame_limit;
+  static constexpr std::size_t frame_limit(std::size_t bytes) {
+    return TensorCoder::frame_limit(bytes);
+  }
 
   // As TensorCoder::encode(). Requires: `packing` is not kPlain.
   Frame pack(Packing packing, std::span<const std::byte> piece, std::uint64_t offset,

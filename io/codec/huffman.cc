@@ -15,7 +15,7 @@ constexpr std::size_t bytes_for(std::size_t bits) { return (bits + 7) / 8; }
 
 // Where the next array goes after one of `count` bytes.
 std::uint8_t* after(std::uint8_t* array, std::size_t count) {
-  return array + (count + 63) / 64 * 64 + kOverrunBytes;
+  return array + Workspace::stride(count);
 }
 
 struct RunEncoder {
@@ -65,7 +65,7 @@ struct RunDecoder {
     if (node.kind == 0) {
       std::memset(out, node.symbols[0], count);
     } else if (node.kind == CodeTree::kLiteral) {
-      std::ranges::copy(stored.take(count), out);
+      std::memcpy(out, stored.take(count).data(), count);
     } else if (node.kind != CodeTree::kFork) {
       unpack_rows(stored.take(node.kind * columns).data(), columns, node.kind, node.symbols, out);
     } else {
@@ -105,7 +105,7 @@ std::optional<ByteView> HuffmanCoder::encode(ByteView symbols, const CodeTree& t
 }
 
 void HuffmanCoder::decode(ByteView stored, ByteRoom symbols) {
-  std::ranges::copy(stored, stored_.data());  // Where the kernels may read past its end.
+  std::memcpy(stored_.data(), stored.data(), stored.size());  // Where kernels may overrun it.
   Cursor cursor({stored_.data(), stored.size()});
   const CodeTree tree(cursor);
   for (std::size_t at = 0; at < symbols.size(); at += kRunSymbols) {

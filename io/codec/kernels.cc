@@ -9,6 +9,7 @@
 // scalable vectors cannot be kept in arrays, and NEON does this work as well.
 #define HWY_BROKEN_EMU128 0
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_SSSE3)
+#define HWY_WANT_AVX3_DL  // AVX-512 as Ice Lake and Zen 4 have it.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "io/codec/kernels.cc"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
@@ -25,9 +26,8 @@ using std::size_t;
 using std::uint8_t;
 
 constexpr hn::ScalableTag<uint8_t> kWide;
-constexpr hn::Full128<uint8_t> kSixteen;
-constexpr hn::Full64<uint8_t> kEight;
 constexpr size_t kLanes = hn::MaxLanes(kWide);
+// No std::array of these: on Arm, its constructor would be compiled for another target.
 using Wide = hn::Vec<decltype(kWide)>;
 
 // Of the 16-bit numbers whose halves these are.
@@ -69,8 +69,8 @@ void split_planes(const uint8_t* elements, size_t count, Element element,
     hn::StoreU(high, kWide, planes[1] + i);
   }
   for (; width == 4 && i + kLanes <= count; i += kLanes) {
-    std::array<Wide, 2> even;
-    std::array<Wide, 2> odd;
+    Wide even[2];
+    Wide odd[2];
     load_pairs(elements + 4 * i, even[0], odd[0]);
     load_pairs(elements + 4 * i + 2 * kLanes, even[1], odd[1]);
     Wide low = hn::ConcatOdd(kWide, even[1], even[0]);
@@ -111,8 +111,8 @@ void join_planes(std::array<const uint8_t*, kMaxPlanes> planes, size_t count, El
 
 void translate(const uint8_t* in, size_t count, const std::array<uint8_t, 256>& table,
                uint8_t usual, uint8_t* out) {
-  std::array<Wide, 16> rows;
-  std::array<Wide, 16> row_starts;
+  Wide rows[16];
+  Wide row_starts[16];
   size_t used = 0;
   for (size_t start = 0; start < table.size(); start += 16) {
     if (std::count(&table[start], &table[start] + 16, usual) == 16) continue;
@@ -122,9 +122,9 @@ void translate(const uint8_t* in, size_t count, const std::array<uint8_t, 256>& 
   constexpr size_t kAtOnce = 4;
   size_t i = 0;
   for (; i + kAtOnce * kLanes <= count; i += kAtOnce * kLanes) {
-    std::array<Wide, kAtOnce> column;
-    std::array<Wide, kAtOnce> row_start;
-    std::array<Wide, kAtOnce> result;
+    Wide column[kAtOnce];
+    Wide row_start[kAtOnce];
+    Wide result[kAtOnce];
     for (size_t k = 0; k < kAtOnce; ++k) {
       const Wide values = hn::LoadU(kWide, in + i + k * kLanes);
       column[k] = hn::And(values, hn::Set(kWide, 15));
@@ -151,15 +151,52 @@ void mark_at_least(const uint8_t* values, size_t count, uint8_t least, uint8_t* 
 }
 
 size_t count_ones(const uint8_t* bits, size_t count) {
-  size_t ones = 0;
-  size_t i = 0;
-  for (std::uint64_t word = 0; i + 64 <= count; i += 64) {
-    std::memcpy(&word, bits + i / 8, sizeof(word));
-    ones += hwy::PopCount(word);
-  }
-  for (; i < count; ++i) ones += (bits[i / 8] >> (i % 8)) & 1;
+  const auto word_at = [bits](size_t index) {
+    std::uint64_t word = 0;
+    std::memcpy(&word, bits + index * sizeof(word), sizeof(word));
+    return word;
+  };
+  size_t ones = std::popcount(word_at(count / 64) & ((std::uint64_t{1} << count % 64) - 1));
+#pragma GCC unroll 4
+  for (size_t i = 0; i < count / 64; ++i) ones += std::popcount(word_at(i));
   return ones;
 }
+
+#if HWY_TARGET == HWY_AVX3_DL  // It has instructions for what the others do by tables.
+
+void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones) {
+  uint8_t* zeros = values;
+  for (size_t i = 0; i < count; i += kLanes) {
+    const Wide some = hn::LoadU(kWide, values + i);
+    const auto is_one = hn::LoadMaskBits(kWide, bits + i / 8);
+    hn::StoreU(hn::Compress(some, hn::Not(is_one)), kWide, zeros);
+    hn::StoreU(hn::Compress(some, is_one), kWide, ones);
+    ones += hn::CountTrue(kWide, is_one);
+    zeros += kLanes - hn::CountTrue(kWide, is_one);
+  }
+}
+
+// Puts the first of `values` in the lanes `places` of `others`. Highway 1.0.3 lacks this.
+HWY_INLINE Wide expand(Wide values, hn::Mask<decltype(kWide)> places, Wide others) {
+  return {_mm512_mask_expand_epi8(others.raw, places.raw, values.raw)};
+}
+
+void merge(const uint8_t* zeros, const uint8_t* ones, const uint8_t* bits, size_t count,
+           uint8_t* out) {
+  for (size_t i = 0; i < count; i += kLanes) {
+    const auto is_one = hn::LoadMaskBits(kWide, bits + i / 8);
+    const Wide of_zeros = hn::LoadU(kWide, zeros);
+    const Wide spread = expand(of_zeros, hn::Not(is_one), of_zeros);
+    hn::StoreU(expand(hn::LoadU(kWide, ones), is_one, spread), kWide, out + i);
+    ones += hn::CountTrue(kWide, is_one);
+    zeros += kLanes - hn::CountTrue(kWide, is_one);
+  }
+}
+
+#else
+
+constexpr hn::Full128<uint8_t> kSixteen;
+constexpr hn::Full64<uint8_t> kEight;
 
 void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones) {
   uint8_t* zeros = values;
@@ -178,18 +215,25 @@ void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones
 
 void merge(const uint8_t* zeros, const uint8_t* ones, const uint8_t* bits, size_t count,
            uint8_t* out) {
-  for (const uint8_t* end = out + count; out < end; out += 16, bits += 2) {
-    const auto places = hn::Add(hn::Load(kSixteen, kMergeShuffles[0][bits[0]].data()),
-                                hn::Load(kSixteen, kMergeShuffles[1][bits[1]].data()));
-    std::uint16_t mask = 0;
-    std::memcpy(&mask, bits, sizeof(mask));
-    hn::StoreU(hn::Or(hn::TableLookupBytesOr0(hn::LoadU(kSixteen, ones), places),
-                      hn::TableLookupBytesOr0(hn::LoadU(kSixteen, zeros), hn::Not(places))),
-               kSixteen, out);
-    ones += hwy::PopCount(mask);
-    zeros += 16 - hwy::PopCount(mask);
+  size_t taken = 0;  // Of the ones.
+  for (size_t i = 0; i < count; i += 64) {
+#pragma GCC unroll 4
+    for (size_t at = 0; at < 64; at += 16) {
+      const uint8_t* two = bits + i / 8 + at / 8;
+      const auto places = hn::Add(hn::Load(kSixteen, kMergeShuffles[0][two[0]].data()),
+                                  hn::Load(kSixteen, kMergeShuffles[1][two[1]].data()));
+      std::uint16_t mask = 0;
+      std::memcpy(&mask, two, sizeof(mask));
+      const auto of_ones = hn::TableLookupBytesOr0(hn::LoadU(kSixteen, ones + taken), places);
+      const auto of_zeros =
+          hn::TableLookupBytesOr0(hn::LoadU(kSixteen, zeros + i + at - taken), hn::Not(places));
+      hn::StoreU(hn::Or(of_ones, of_zeros), kSixteen, out + i + at);
+      taken += std::popcount(std::uint32_t{mask});
+    }
   }
 }
+
+#endif
 
 // Each of these two goes through its columns from the last, so that what a vector writes past the
 // end of a row is overwritten later.
@@ -197,8 +241,8 @@ template <size_t kWidth>
 void pack_rows_of(const uint8_t* values, size_t columns, uint8_t base, uint8_t* rows) {
   for (size_t at = (columns + kLanes - 1) / kLanes * kLanes; at > 0;) {
     at -= kLanes;
-    std::array<Wide, kWidth> packed;
-    packed.fill(hn::Zero(kWide));
+    Wide packed[kWidth];
+    for (Wide& row : packed) row = hn::Zero(kWide);
 #pragma GCC unroll 8
     for (size_t field = 0; field < 8; ++field) {
       const Wide value =
@@ -219,7 +263,7 @@ void unpack_rows_of(const uint8_t* rows, size_t columns, const uint8_t* symbols,
   const Wide table = hn::LoadDup128(kWide, symbols);
   for (size_t at = (columns + kLanes - 1) / kLanes * kLanes; at > 0;) {
     at -= kLanes;
-    std::array<Wide, kWidth> packed;
+    Wide packed[kWidth];
     for (size_t row = 0; row < kWidth; ++row)
       packed[row] = hn::LoadU(kWide, rows + row * columns + at);
 #pragma GCC unroll 8

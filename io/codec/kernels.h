@@ -31,7 +31,7 @@ void translate(const std::uint8_t* in, std::size_t count,
 void mark_at_least(const std::uint8_t* values, std::size_t count, std::uint8_t least,
                    std::uint8_t* bits);
 
-// Among the first `count` bits.
+// Among the first `count` bits. Overruns.
 std::size_t count_ones(const std::uint8_t* bits, std::size_t count);
 
 // Moves the values whose bits are set to `ones`, and the others to the front. Overruns.

@@ -11,7 +11,7 @@ namespace {
 
 constexpr std::size_t kFewestBytesToCode = 64;
 constexpr std::size_t kGlanceBytes = 1 << 10;
-constexpr std::size_t kSampleBytes = 16 << 10;
+constexpr std::size_t kSampleBytes = 32 << 10;
 constexpr std::size_t kTrialBytes = 8 << 10;
 constexpr int kTextLevel = 3;
 constexpr int kRunsLevel = 1;

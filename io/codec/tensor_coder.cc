@@ -100,33 +100,40 @@ std::uint8_t* TensorCoder::encode_block(ByteView bytes, Element element, std::ui
   return out;
 }
 
-void TensorCoder::decode(ByteView frame, ByteRoom bytes) {
+void TensorCoder::decode(ByteView frame, ByteRoom bytes, const Observer& observe) {
   for (Cursor cursor(frame); !cursor.is_at_end();) {
-    const auto shape = static_cast<std::uint8_t>(cursor.number(1));
-    const Element element{static_cast<std::uint8_t>(shape & ~kFloatFlag), shape >= kFloatFlag};
-    const std::size_t width = element.width;
-    const std::size_t count = cursor.number(3);
-    if (!std::has_single_bit(width) || width > kMaxPlanes || (element.is_float && width == 1) ||
-        count == 0)
-      throw BadFrame{"has a block of an unknown shape"};
-    if (width * count > std::min(bytes.size(), PlaneCoder::kMaxBytes))
-      throw BadFrame{"unpacks to too much"};
-
-    std::array<const std::uint8_t*, kMaxPlanes> planes{};
-    std::uint8_t* room = decoded_.data();
-    for (std::size_t i = 0; i < width; ++i) {
-      const auto codec = static_cast<Codec>(cursor.number(1));
-      planes[i] = planes_.decode({codec, cursor.take(cursor.number(3))}, {room, count});
-      if (planes[i] == room) room += count + kOverrunBytes;
-    }
-    if (width == 1) {
-      std::memcpy(bytes.data(), planes[0], count);
-    } else {
-      join_planes(planes, count, element, bytes.data());
-    }
-    bytes = bytes.subspan(width * count);
+    const ByteView stored = cursor.rest();
+    const std::size_t size = decode_block(cursor, bytes);
+    if (observe) observe(stored.first(stored.size() - cursor.rest().size()), bytes.first(size));
+    bytes = bytes.subspan(size);
   }
   if (!bytes.empty()) throw BadFrame{"unpacks to too little"};
+}
+
+std::size_t TensorCoder::decode_block(Cursor& cursor, ByteRoom room) {
+  const auto shape = static_cast<std::uint8_t>(cursor.number(1));
+  const Element element{static_cast<std::uint8_t>(shape & ~kFloatFlag), shape >= kFloatFlag};
+  const std::size_t width = element.width;
+  const std::size_t count = cursor.number(3);
+  if (!std::has_single_bit(width) || width > kMaxPlanes || (element.is_float && width == 1) ||
+      count == 0)
+    throw BadFrame{"has a block of an unknown shape"};
+  if (width * count > std::min(room.size(), PlaneCoder::kMaxBytes))
+    throw BadFrame{"unpacks to too much"};
+
+  std::array<const std::uint8_t*, kMaxPlanes> planes{};
+  std::uint8_t* free = decoded_.data();
+  for (std::size_t i = 0; i < width; ++i) {
+    const auto codec = static_cast<Codec>(cursor.number(1));
+    planes[i] = planes_.decode({codec, cursor.take(cursor.number(3))}, {free, count});
+    if (planes[i] == free) free += Workspace::stride(count);
+  }
+  if (width == 1) {
+    std::memcpy(room.data(), planes[0], count);
+  } else {
+    join_planes(planes, count, element, room.data());
+  }
+  return width * count;
 }
 
 }  // namespace stage

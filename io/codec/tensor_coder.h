@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "io/codec/cursor.h"
 #include "io/codec/kernels.h"
@@ -22,8 +23,10 @@ class TensorCoder {
   std::size_t encode(ByteView bytes, std::uint64_t offset, const TensorMap& tensors,
                      ByteRoom frame);
 
-  // Throws BadFrame unless the frame fills `bytes` exactly.
-  void decode(ByteView frame, ByteRoom bytes);
+  // Throws BadFrame unless the frame fills `bytes` exactly. Shows each block, stored and
+  // unpacked, while both are still in the cache.
+  using Observer = std::function<void(ByteView stored, ByteView unpacked)>;
+  void decode(ByteView frame, ByteRoom bytes, const Observer& observe = {});
 
  private:
   // Each returns where what it wrote ends.
@@ -31,8 +34,11 @@ class TensorCoder {
   std::uint8_t* encode_unknown(ByteView bytes, std::uint8_t* out);
   std::uint8_t* encode_block(ByteView bytes, Element element, std::uint8_t* out);
 
+  // Returns how much of `room` the block fills.
+  std::size_t decode_block(Cursor& cursor, ByteRoom room);
+
   PlaneCoder planes_;
-  Workspace decoded_{PlaneCoder::kMaxBytes + kMaxPlanes * kOverrunBytes};
+  Workspace decoded_{PlaneCoder::kMaxBytes + kMaxPlanes * Workspace::stride(1)};
 };
 
 }  // namespace stage

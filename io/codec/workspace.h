@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
@@ -12,12 +13,22 @@ namespace stage {
 class Workspace {
  public:
   explicit Workspace(std::size_t size)
-      : bytes_(std::make_unique_for_overwrite<std::uint8_t[]>(size + kOverrunBytes)) {}
+      : lines_(std::make_unique_for_overwrite<Line[]>(stride(size) / sizeof(Line))) {}
 
-  std::uint8_t* data() const { return bytes_.get(); }
+  // How far apart arrays of `size` bytes must lie for each to be aligned, and free to be overrun.
+  static constexpr std::size_t stride(std::size_t size) {
+    return (size + sizeof(Line) - 1) / sizeof(Line) * sizeof(Line) + kOverrunBytes;
+  }
+
+  std::uint8_t* data() const { return reinterpret_cast<std::uint8_t*>(lines_.get()); }
 
  private:
-  std::unique_ptr<std::uint8_t[]> bytes_;
+  // A vector that straddles two of the cache's lines costs twice as much.
+  struct alignas(64) Line {
+    std::array<std::uint8_t, 64> bytes;
+  };
+
+  std::unique_ptr<Line[]> lines_;
 };
 
 }  // namespace stage

@@ -199,7 +199,7 @@ TEST_P(Target, TakesEveryLengthAroundAVector) {
 
 // No hash is checked at this level, so the decoder meets the damage itself.
 TEST_P(Target, AgreesWithTheDefinitionOnDamagedFrames) {
-  Random random(1);
+  Random random(GetParam());
   std::array<int, 2> by_verdict{};
   for (int trial = 0; trial < 3000; ++trial) {
     const Kind& kind = kKinds[trial % kKinds.size()];
@@ -263,9 +263,9 @@ TEST(Codec, RowsOfZerosAmongNumbersTakeNearlyNothing) {
 
 TEST(Codec, ASampleThatMisleadsCostsOnlySize) {
   // Noise, but for two values in just those stretches that a sample sees.
-  Data data = array_of(kKinds.back(), 256 << 10);
+  Data data = array_of(kKinds.back(), 384 << 10);
   const auto seen = [&] {
-    return std::pair(Sample(data, 1 << 10).counts, Sample(data, 16 << 10).counts);
+    return std::pair(Sample(data, 1 << 10).counts, Sample(data, 32 << 10).counts);
   };
   Data marked(data.size(), 0);
   std::swap(data, marked);
@@ -291,8 +291,9 @@ TEST(Codec, NoMapMakesAFrameOutgrowItsLimit) {
 }
 
 TEST(Codec, ADeepTreeIsRefusedBeforeItCostsMemory) {
-  Data frame{1, 0, 0, 1, 3, 0, 0, 1};
-  frame.resize(frame.size() + 65536, 255);
+  const Data headers{1, 0, 0, 1, 3, 0, 0, 1};
+  Data frame(headers.size() + 65536, 255);
+  std::ranges::copy(headers, frame.begin());
   EXPECT_EQ(unpack(frame, 65536), std::nullopt);
 }
 
