@@ -4,25 +4,26 @@
 usage: unpack.py ITEM NEW_FOLDER
        unpack.py FILE NEW_FILE
 
-Needs the program `zstd`. Checks each piece's hash if the package `xxhash` is installed.
+Needs the program `zstd`. Checks every hash if the package `xxhash` is installed.
 """
 
 import importlib.util
 import json
 import os
-import shutil
 import subprocess
 import sys
-from collections.abc import Callable
+import tempfile
+from collections.abc import Callable, Iterator
 from io import BytesIO
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, Union
 from urllib.parse import unquote_to_bytes
 
 xxhash = importlib.import_module("xxhash") if importlib.util.find_spec("xxhash") else None
 
-Node = bytes | None | tuple["Node", "Node"]  # A leaf's symbols, a literal leaf, or a fork.
-RUN = 32768
+# A leaf's symbols, a literal leaf, or a fork. Spelled for the Python 3.9 of RHEL 9.
+Node = Union[bytes, None, tuple["Node", "Node"]]  # noqa: UP007
+RUN, PIECE = 32768, 4 << 20
 
 
 def take(stream: IO[bytes], count: int) -> bytes:
@@ -108,26 +109,60 @@ def read_blocks(frame: bytes) -> bytes:
     return b"".join(blocks)
 
 
-def unpack_file(source: Path, target: Path) -> None:
-    with source.open("rb") as stream, target.open("xb") as out:
+def check(data: bytes, expected: int, what: str) -> bytes:
+    if xxhash and xxhash.xxh3_128_intdigest(data) != expected:
+        raise ValueError(f"{what} is damaged")
+    return data
+
+
+def unpack_pieces(source: Path) -> Iterator[bytes]:
+    with source.open("rb") as stream:
         magic, _, name = take(stream, 4), take(stream, 4), take(stream, 8)
-        if name != b"stagepk\x01":
-            raise ValueError(f"{source} is not packed in version 1 of the format")
         size, piece_bytes = number(stream, 8), number(stream, 4)
-        starts = range(0, size, piece_bytes)
+        if (name, piece_bytes) != (b"stagepk\x01", PIECE):
+            raise ValueError(f"{source} is not packed in version 1 of the format")
+        starts = range(0, size, PIECE)
         rows = [(number(stream, 4), number(stream, 16), number(stream, 16)) for _ in starts]
-        take(stream, 16)
-        for index, (frame_bytes, _, expected) in enumerate(rows):
-            piece = (read_blocks if magic == b"\x89STZ" else unzstd)(take(stream, frame_bytes))
-            if len(piece) != min(piece_bytes, size - starts[index]) or (
-                xxhash and xxhash.xxh3_128_intdigest(piece) != expected
-            ):
-                raise ValueError(f"piece {index} of {source} is damaged")
-            out.write(piece)
+        end = stream.tell()
+        stream.seek(0)
+        check(take(stream, end), number(stream, 16), f"the index of {source}")
+        if stream.tell() + sum(row[0] for row in rows) != source.stat().st_size:
+            raise ValueError(f"{source} is not as long as its index says")
+        for index, (frame_bytes, of_frame, of_piece) in enumerate(rows):
+            what = f"piece {index} of {source}"
+            frame = check(take(stream, frame_bytes), of_frame, what)
+            piece = (read_blocks if magic == b"\x89STZ" else unzstd)(frame)
+            if len(piece) != min(PIECE, size - starts[index]):
+                raise ValueError(f"{what} is damaged")
+            yield check(piece, of_piece, what)
+
+
+def plain_pieces(source: Path) -> Iterator[bytes]:
+    with source.open("rb") as stream:
+        yield from iter(lambda: stream.read(PIECE), b"")
+
+
+def unpack_file(source: Path, target: Path) -> None:
+    with target.open("xb") as out:
+        out.writelines(unpack_pieces(source))
+
+
+def restore_file(entry: dict[str, Any], source: Path, target: Path) -> None:
+    suffix = {"plain": "", "tensor": ".stz", "zstd": ".zst"}[entry["stored"]]
+    pieces = (unpack_pieces if suffix else plain_pieces)(Path(f"{source}{suffix}"))
+    with target.open("xb") as out:
+        for expected in entry["pieces"]:
+            out.write(check(next(pieces, b""), int(expected, 16), str(source)))
+        if out.tell() != entry["size"] or next(pieces, None):
+            raise ValueError(f"{source} does not have the size that the manifest gives")
+    if entry.get("executable"):
+        target.chmod(target.stat().st_mode | 0o100)
 
 
 def unpack_item(item: Path, target: Path) -> None:
-    _, *entries = map(json.loads, (item / ".stage/manifest.jsonl").read_bytes().splitlines())
+    header, *entries = map(json.loads, (item / ".stage/manifest.jsonl").read_bytes().splitlines())
+    if sum(entry["type"] == "file" for entry in entries) != header["files"]:
+        raise ValueError("its manifest is cut short")
     target.mkdir()
     for entry in entries:
         name = os.fsdecode(unquote_to_bytes(entry["path"]))
@@ -138,12 +173,18 @@ def unpack_item(item: Path, target: Path) -> None:
             path.mkdir()
         elif entry["type"] == "link":
             path.symlink_to(os.fsdecode(unquote_to_bytes(entry["target"])))
-        elif entry["stored"] == "plain":
-            shutil.copyfile(item / name, path)
         else:
-            unpack_file(item / (name + {"tensor": ".stz", "zstd": ".zst"}[entry["stored"]]), path)
-        if entry.get("executable"):
-            path.chmod(path.stat().st_mode | 0o100)
+            restore_file(entry, item / name, path)
+
+
+def restore(source: Path, target: Path) -> None:
+    """The target appears only when it is whole."""
+    if os.path.lexists(target):
+        raise ValueError(f"{target} exists")
+    with tempfile.TemporaryDirectory(prefix=".unpack-", dir=target.parent) as folder:
+        draft = Path(folder, "draft")
+        (unpack_item if source.is_dir() else unpack_file)(source, draft)
+        draft.rename(target)
 
 
 if __name__ == "__main__":
@@ -151,8 +192,7 @@ if __name__ == "__main__":
         sys.exit(__doc__)
     if not xxhash:
         print("unpack.py: no hash is checked; for that, pip install xxhash", file=sys.stderr)
-    source, target = map(Path, sys.argv[1:])
     try:
-        (unpack_item if source.is_dir() else unpack_file)(source, target)
-    except (OSError, ValueError, subprocess.CalledProcessError) as error:
-        sys.exit(f"unpack.py: cannot restore {source}: {error}")
+        restore(*map(Path, sys.argv[1:]))
+    except (OSError, ValueError, KeyError, RecursionError, subprocess.CalledProcessError) as error:
+        sys.exit(f"unpack.py: cannot restore {sys.argv[1]}: {error}")

@@ -84,7 +84,9 @@ Contents without_clashes(std::deque<Entry> revealed) {
 }
 
 Entry reveal_lone_file(const File& file, Entry stored) {
-  if (const std::optional<PackedIndex::Head> head = PackedIndex::read_head(file)) {
+  // Others make .zst files too.
+  const bool is_named_as_packed = packing_by_suffix(stored.path) == Packing::kTensor;
+  if (const auto head = PackedIndex::read_head(file, is_named_as_packed)) {
     const bool has_suffix = packing_by_suffix(stored.path) == head->packing &&
                             name_of(stored.path).find_first_not_of('.') <
                                 name_of(stored.path).size() - suffix_of(head->packing).size();

@@ -16,9 +16,11 @@ constexpr std::uint32_t kZstdMagic = 0x184D2A5A;    // Of a frame that zstd skip
 constexpr std::string_view kName = "stagepk";
 constexpr unsigned kVersion = 1;
 
+constexpr std::size_t kVersionPlace = 15;
 constexpr std::size_t kHeadBytes = 28;
 constexpr std::size_t kDigestBytes = 16;
 constexpr std::size_t kRowBytes = 4 + 2 * kDigestBytes;
+constexpr const char* kChanged = "is not as it was stored";
 constexpr const char* kRemedy = "use another copy; for an item, try: stage verify --repair";
 
 std::uint64_t index_bytes(std::uint64_t original_size) {
@@ -39,22 +41,51 @@ Error damaged_index(const File& file, const std::string& why) {
 }
 
 struct StoredHead {
-  PackedIndex::Head head;
+  PackedIndex::Head head;  // Plain if the magic is not ours.
+  bool has_name = false;
   std::uint64_t version = 0;
   std::uint64_t piece_bytes = 0;
+
+  bool has_magic() const { return head.packing != Packing::kPlain; }
 };
 
-std::optional<StoredHead> take_head(Cursor& cursor) {
-  if (cursor.rest().size() < kHeadBytes) return std::nullopt;
+StoredHead take_head(Cursor& cursor) {
+  StoredHead stored;
   const std::uint64_t magic = cursor.number(4);
+  if (magic == kTensorMagic) stored.head.packing = Packing::kTensor;
+  if (magic == kZstdMagic) stored.head.packing = Packing::kZstd;
   cursor.take(4);
-  if ((magic != kTensorMagic && magic != kZstdMagic) ||
-      !std::ranges::equal(cursor.take(kName.size()), kName))
-    return std::nullopt;
-  const std::uint64_t version = cursor.number(1);
-  const PackedIndex::Head head{magic == kTensorMagic ? Packing::kTensor : Packing::kZstd,
-                               cursor.number(8)};
-  return StoredHead{head, version, cursor.number(4)};
+  stored.has_name = std::ranges::equal(cursor.take(kName.size()), kName);
+  stored.version = cursor.number(1);
+  stored.head.original_size = cursor.number(8);
+  stored.piece_bytes = cursor.number(4);
+  return stored;
+}
+
+// Nothing if the file is too short for it.
+std::optional<std::vector<std::byte>> load_index(const File& file, std::uint64_t file_size,
+                                                 std::uint64_t original_size) {
+  if (original_size > kMaxFileBytes || index_bytes(original_size) > file_size) return std::nullopt;
+  std::vector<std::byte> bytes(index_bytes(original_size));
+  if (file.read(0, bytes) != bytes.size()) throw ChangedError(file.path());
+  return bytes;
+}
+
+bool has_its_hash(std::span<const std::byte> index) {
+  Cursor check(view_of(index.last(kDigestBytes)));
+  return take_digest(check) == hash(index.first(index.size() - kDigestBytes));
+}
+
+// Unless the version's byte is all that keeps the file from being of ours.
+void refuse_later_version(const File& file, const StoredHead& stored) {
+  if (auto index = load_index(file, file.status().stamp.size, stored.head.original_size)) {
+    (*index)[kVersionPlace] = std::byte{kVersion};
+    if (has_its_hash(*index)) throw damaged_index(file, kChanged);
+  }
+  throw Error(Failure::kUsage,
+              file.path() + " is packed in version " + std::to_string(stored.version) +
+                  " of the format, which this release cannot read",
+              "use a later release of stage");
 }
 
 }  // namespace
@@ -66,42 +97,44 @@ Error damaged_piece(const std::string& path, std::uint64_t index, const std::str
 
 PackedIndex::PackedIndex(Head head) : head_(head), end_(index_bytes(head.original_size)) {}
 
-std::optional<PackedIndex::Head> PackedIndex::read_head(const File& file) {
+std::optional<PackedIndex::Head> PackedIndex::read_head(const File& file, bool is_named_as_packed) {
   std::array<std::byte, kHeadBytes> bytes{};
-  Cursor cursor(view_of(bytes).first(file.read(0, bytes)));
-  const std::optional<StoredHead> stored = take_head(cursor);
-  if (!stored) return std::nullopt;
-  if (stored->version > kVersion) {
-    throw Error(Failure::kUsage,
-                file.path() + " is packed in version " + std::to_string(stored->version) +
-                    " of the format, which this release cannot read",
-                "use a later release of stage");
+  const bool is_short = file.read(0, bytes) < bytes.size();
+  Cursor cursor(view_of(bytes));
+  const StoredHead stored = take_head(cursor);
+  // Taken for a plain file, a damaged one would be copied in place of its original.
+  if (is_short && (stored.has_magic() || is_named_as_packed))
+    throw damaged_index(file, "is cut short");
+  if (!stored.has_magic() || !stored.has_name) {
+    const bool has_remains =
+        (stored.has_magic() || stored.has_name) && stored.piece_bytes == kPieceBytes;
+    const bool is_blank = bytes == decltype(bytes){};
+    if (has_remains || (is_blank && is_named_as_packed)) throw damaged_index(file, kChanged);
+    return std::nullopt;
   }
-  read(file, stored->head);  // So that no damaged size is believed.
-  return stored->head;
+  if (stored.version > kVersion) refuse_later_version(file, stored);
+  read(file, stored.head);  // So that no damaged size is believed.
+  return stored.head;
 }
 
 PackedIndex PackedIndex::read(const File& file, Head expected) {
-  PackedIndex index(expected);
   const std::uint64_t file_size = file.status().stamp.size;
-  if (index.end_ > file_size) throw damaged_index(file, "is cut short");
-  if (expected.original_size > kMaxFileBytes) throw damaged_index(file, "is too long");
-  std::vector<std::byte> bytes(index.end_);
-  if (file.read(0, bytes) != bytes.size()) throw ChangedError(file.path());
+  const auto bytes = load_index(file, file_size, expected.original_size);
+  if (!bytes) throw damaged_index(file, "is cut short");
 
-  Cursor cursor(view_of(bytes));
-  const std::optional<StoredHead> stored = take_head(cursor);
-  if (!stored || stored->head != expected || stored->version != kVersion ||
-      stored->piece_bytes != kPieceBytes)
+  Cursor cursor(view_of(*bytes));
+  const StoredHead stored = take_head(cursor);
+  if (!stored.has_name || stored.head != expected || stored.version != kVersion ||
+      stored.piece_bytes != kPieceBytes)
     throw damaged_index(file, "is not that of this file");
+  PackedIndex index(expected);
   for (std::uint64_t piece = 0; piece < piece_count(expected.original_size); ++piece) {
     const Frame frame{static_cast<std::uint32_t>(cursor.number(4)), take_digest(cursor)};
     if (frame.size > TensorCoder::frame_limit(piece_size(expected.original_size, piece)))
       throw damaged_piece(file.path(), piece, "has a frame that is too long");
     index.add(frame, take_digest(cursor));
   }
-  if (take_digest(cursor) != hash(std::span(bytes).first(bytes.size() - kDigestBytes)))
-    throw damaged_index(file, "is not as it was stored");
+  if (!has_its_hash(*bytes)) throw damaged_index(file, kChanged);
   if (file_size > index.end_) {
     throw damaged_piece(file.path(), std::max<std::size_t>(index.rows_.size(), 1) - 1,
                         "is followed by bytes that do not belong there");

@@ -30,8 +30,9 @@ class PackedIndex {
 
   explicit PackedIndex(Head head);  // With no rows yet.
 
-  // Nothing if the file is not packed. Throws Failure::kUsage for a later version of the format.
-  static std::optional<Head> read_head(const File& file);
+  // Nothing if the file is not packed. Throws Failure::kUsage for a later format, and
+  // Failure::kDamaged for what is left of a packed file, which its name may give away.
+  static std::optional<Head> read_head(const File& file, bool is_named_as_packed);
   // Throws Failure::kDamaged unless the file has a sound index for `expected`, and nothing after
   // its last frame. Frames that it lacks show when they are read.
   static PackedIndex read(const File& file, Head expected);

@@ -1,5 +1,6 @@
 """Packed files that are damaged, forged or left unfinished."""
 
+import os
 import shutil
 import signal
 import struct
@@ -7,7 +8,7 @@ import struct
 import pytest
 
 from support.matrix import once, twice
-from support.packed import FORMS, PackedFile, write_packable_model
+from support.packed import FORMS, UNPACK_SCRIPT, PackedFile, write_packable_model
 from support.samples import MIB, PIECE, write
 from support.site import LONG_COPY_BYTES, ON_ANOTHER_NODE, SLOWLY
 from support.trees import contents, cut_tail, flip_byte, names, total_bytes
@@ -77,9 +78,60 @@ def test_a_bad_frame_is_exit_4_with_its_file_and_piece(site, weights, form, how)
 @once
 def test_a_later_version_of_the_format_is_refused_by_name(site, weights):
     file = site.copy(weights / "config.json", "work:c.stz", "--compress")
-    overwrite(file, 15, b"\2")
+    packed = PackedFile.read(file)
+    packed.head[15] = 2
+    packed.save(file)
 
     assert "later release" in site.run("copy", file, "work:back", code=2).err
+
+
+@once
+@each_form
+def test_a_lone_file_with_a_damaged_head_is_not_taken_for_a_plain_one(site, weights, form):
+    file = site.copy(weights / "config.json", f"work:c{FORMS[form]}", f"--compress={form}")
+    whole = file.read_bytes()
+    remains = [whole[:at] + bytes([whole[at] ^ 2]) + whole[at + 1 :] for at in range(28)]
+    remains += [whole[:4], whole[:27]]
+    if form == "tensor":
+        remains += [b"", bytes(64) + whole[64:]]
+
+    for data in remains:
+        file.write_bytes(data)
+        assert f"{file} is damaged" in site.run("copy", file, "work:back", code=4).err
+
+
+@once
+@pytest.mark.parametrize("name", ["paths.txt", "other.stz"])
+def test_a_file_that_only_resembles_a_packed_one_is_copied(site, name):
+    file = write(site.outside / name, "/usr/ab/stagepkg/share/doc/README\n")
+
+    assert site.copy(file, "work:back").read_bytes() == file.read_bytes()
+
+
+def drop_last_line(path):
+    path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
+
+
+@once
+@each_form
+@pytest.mark.parametrize("how", [*DAMAGE, "no size", "another file", "plain file", "manifest"])
+def test_the_standalone_script_refuses_damage(site, weights, form, how):
+    write(weights / "model.safetensors", bytes(3 * PIECE + 5).replace(b"\0", b"x", PIECE + 7))
+    write(weights / ("n" * 255), "stays plain")
+    item = site.copy(weights, "work:packed", f"--compress={form}")
+    file = item / f"model.safetensors{FORMS[form]}"
+    others = {
+        "no size": lambda _: overwrite(file, 16, bytes(8)),
+        "another file": lambda _: shutil.copyfile(item / f"config.json{FORMS[form]}", file),
+        "plain file": lambda _: flip_byte(item / ("n" * 255)),
+        "manifest": lambda _: drop_last_line(item / ".stage/manifest.jsonl"),
+    }
+    (others.get(how) or DAMAGE[how][0])(file)
+
+    script = site.spawn(*UNPACK_SCRIPT, item, site.outside / "back", env={"PATH": os.defpath})
+
+    assert "unpack.py: cannot restore" in script.wait(1).err
+    assert not (site.outside / "back").exists()
 
 
 @once
@@ -126,7 +178,8 @@ def test_a_repair_fetches_only_the_bad_piece(lustre, spare):
 
     lustre.run("verify", item, "--repair")
 
-    assert PIECE <= lustre.imitation.total(weights).bytes_read < PIECE + MIB
+    # The header and a sample of the data are read too, with whatever the kernel reads ahead.
+    assert PIECE <= lustre.imitation.total(weights).bytes_read < 2 * PIECE
 
 
 @pytest.fixture

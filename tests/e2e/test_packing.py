@@ -105,7 +105,9 @@ def test_the_frozen_samples_open(site, form):
     site.spawn(*UNPACK_SCRIPT, item, site.outside / "script", env={"PATH": os.defpath}).wait()
 
     for back in (site.copy(item, site.outside / "back"), site.outside / "script"):
-        found = {n: hashlib.sha256(path.read_bytes()).hexdigest() for n, path in files(back).items()}
+        found = {
+            n: hashlib.sha256(path.read_bytes()).hexdigest() for n, path in files(back).items()
+        }
         assert found == expected
 
 
