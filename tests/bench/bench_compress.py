@@ -27,7 +27,12 @@ LINK_MIB_PER_SECOND = 100
 POINTS_ALLOWED = 0.1
 
 # Freed memory stays with the process, so that ZipNN's outputs are warm after the first round.
-KEEP_MEMORY = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
+# Its threads must share the one arena that can be told so.
+KEEP_MEMORY = {
+    "MALLOC_ARENA_MAX": "1",
+    "MALLOC_MMAP_MAX_": "0",
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 40),
+}
 
 
 @dataclass(frozen=True)
@@ -120,7 +125,7 @@ def in_memory(data: Data, folder: Path, rounds: int) -> dict[str, Result]:
 
 
 def verdicts(data: Data, stage: Result, zipnn: Result) -> dict[str, bool]:
-    size = f"{data.name}, size against ZipNN's: {stage.percent - zipnn.percent:+.2f} points"
+    size = f"{data.name}, size against ZipNN's: {stage.percent - zipnn.percent:+.3f} points"
     if data.speedup is None:
         return {size: stage.percent < zipnn.percent}
     speeds = {"packing": (stage.pack, zipnn.pack), "unpacking": (stage.unpack, zipnn.unpack)}
@@ -181,7 +186,9 @@ def main() -> int:
         results = in_memory(data, models, options.rounds)
         for tool, result in results.items():
             title = f"{data.name}: {data.what}" if tool == "stage" else ""
-            rows.append([title, tool, f"{result.percent:.2f}", str(result.pack), str(result.unpack)])
+            rows.append(
+                [title, tool, f"{result.percent:.2f}", str(result.pack), str(result.unpack)]
+            )
         targets |= verdicts(data, results["stage"], results["ZipNN"])
     print(markdown(rows), flush=True)
     if "pull" in options.only:

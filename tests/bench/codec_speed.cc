@@ -4,6 +4,7 @@
 // does, with both hashes, and prints the stored bytes and the CPU seconds of each direction.
 
 #include <algorithm>
+#include <cstring>
 #include <ctime>
 #include <filesystem>
 #include <fstream>
@@ -59,7 +60,7 @@ class Subject final : public Bytes {
   }
 
   void check_and_clear() {
-    STAGE_CHECK(restored_ == original_);
+    STAGE_CHECK(std::memcmp(restored_.data(), original_.data(), size()) == 0);
     std::ranges::fill(restored_, std::byte{});
   }
 

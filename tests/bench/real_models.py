@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from pathlib import Path
+from pydoc_data.topics import topics
 
 from huggingface_hub import snapshot_download
 from safetensors.torch import load_file, save_file
@@ -23,9 +24,8 @@ def download(name: str) -> Path:
 
 
 def train(model: Path, folder: Path) -> None:
-    """On this project's manual."""
-    pages = sorted((Path(__file__).parents[2] / "docs").glob("*.md"))
-    tokens = AutoTokenizer.from_pretrained(model).encode("".join(map(Path.read_text, pages)))
+    """On Python's own manual."""
+    tokens = AutoTokenizer.from_pretrained(model).encode("".join(topics.values()))
     texts = [tokens[at : at + TOKENS] for at in range(0, len(tokens) - TOKENS, TOKENS)]
     with tempfile.TemporaryDirectory(dir=folder.parent) as run:
         arguments = TrainingArguments(

@@ -81,7 +81,7 @@ def test_it_goes_to_a_remote_and_back_and_loads(site, worker, download, expected
 
 @pytest.mark.parametrize("name", ["model.safetensors", "tokenizer.json"], ids=["lfs", "git"])
 def test_a_blob_that_does_not_match_its_name_is_refused(site, cache, name):
-    (link,) = cache.glob(f"models--*/snapshots/*/{name}")
+    (link,) = cache.glob(f"models--*--gpt2/snapshots/*/{name}")
     flip_byte(link.resolve(), link.stat().st_size // 2)
 
     result = site.run("pull", "hf:openai-community/gpt2", env={"HF_HUB_CACHE": cache}, code=4)

@@ -66,7 +66,9 @@ class PackedFile:
         data = path.read_bytes()
         at = 8 + int.from_bytes(data[4:8], "little")
         packed = PackedFile(bytearray(data[:_HEAD_BYTES]), [], [])
-        for size, _, original in struct.iter_unpack("<I16s16s", data[_HEAD_BYTES : at - _HASH_BYTES]):
+        for size, _, original in struct.iter_unpack(
+            "<I16s16s", data[_HEAD_BYTES : at - _HASH_BYTES]
+        ):
             packed.frames.append(data[at : at + size])
             packed.original_hashes.append(original)
             at += size
