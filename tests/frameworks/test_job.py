@@ -1,4 +1,4 @@
-"""The README's job, under a real Slurm: pull, train under `watch`, be killed, resume, promote."""
+"""The README's job, on two nodes of a real Slurm: pull, train under `watch`, be killed, resume, promote."""
 
 import os
 from pathlib import Path
@@ -15,12 +15,12 @@ pytestmark = pytest.mark.system
 
 SCRIPT = """\
 #!/bin/bash
-#SBATCH --requeue --open-mode=append --output=job.log
+#SBATCH --nodes=2 --requeue --open-mode=append --output=job.log
 set -euo pipefail
-MODEL=$(stage pull tiny)
+MODEL=$(stage pull tiny --warm)
 RESUME=$(stage latest "$SCRATCH/runs/ft" --allow-none)
 stage watch "$SCRATCH/runs/ft" --keep-last 1 --keep-best 1 --interval 200ms -- \\
-  srun python -m frameworks.programs.with_job \\
+  srun --nodes=1 --ntasks=1 python -m frameworks.programs.with_job \\
   --model "$MODEL" --out "$SCRATCH/runs/ft" ${RESUME:+--resume "$RESUME"}
 echo "best $(stage promote "$SCRATCH/runs/ft" --best)"
 """
@@ -32,7 +32,7 @@ def test_a_killed_job_is_requeued_and_ends_as_an_unbroken_one_would(site, worker
     worker.call("job.save_model", model)
     unbroken = worker.call("job.train", site.outside / "unbroken", model=model)
     python = Path(os.environ["STAGE_FRAMEWORKS_PYTHON"])
-    shell = site.cleanup.enter_context(slurm()) | {
+    shell = site.cleanup.enter_context(slurm(nodes=[{}, {}])) | {
         "PATH": f"{site.program.parent}:{python.parent}:/usr/bin:/bin",
         "PYTHONPATH": Path(__file__).parents[1],
         "OMP_NUM_THREADS": "1",
