@@ -96,7 +96,7 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
     if (error.failure() == Failure::kIo) {
-      context.reporter.warn("cannot tell whether " + stored + " has a copy: " + error.what());
+      context.reporter.warn(std::string("cannot compare with another copy: ") + error.what());
     } else {
       context.reporter.detail(error.what());
     }
