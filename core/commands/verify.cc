@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/items/sync_folders.h"
 #include "core/items/version_name.h"
 #include "core/places/lookup.h"
 #include "core/places/records.h"
@@ -108,18 +109,6 @@ std::set<std::string> replaceable(Context& context, Item& item, const Difference
   return paths;
 }
 
-// A repair that failed or was killed may have put files in place, and not synced their names.
-void sync_folders(Context& context, Item& item) {
-  const Folder root = context.disk.open_folder(item.path());
-  Tree tree(root, Links::kKeep);
-  std::vector<std::string> folders{""};
-  for (const Entry& entry : item.contents().entries()) {
-    if (entry.type == FileType::kFolder) folders.push_back(entry.path);
-  }
-  for_each_index(context.scheduler, folders.size(), context.depth(),
-                 [&](std::size_t i) { tree.folder(folders[i])->sync(); });
-}
-
 // Only the damaged files are fetched.
 Repair repair_from_remote(Context& context, Item& item, const Differences& damage,
                           const RemotePlace& place) {
@@ -166,7 +155,7 @@ Repair repair(Context& context, Item& item, const Differences& damage,
     }
   }
   Repair result{.remaining = context.dry_run ? damage : item.inspect(Reading::kAsNeeded)};
-  if (!needed.empty() && result.remaining.agree()) sync_folders(context, item);
+  if (result.remaining.agree()) sync_folders(context, item.path(), item.contents());
   std::ranges::set_difference(wanted, needed, std::back_inserter(result.repaired));
   return result;
 }
@@ -187,8 +176,8 @@ Verification verify(Context& context, const VerifyRequest& request) {
   if (request.repair && !result.state.remaining.agree()) {
     result.state = remote ? repair_from_remote(context, item, result.state.remaining, *remote)
                           : repair(context, item, result.state.remaining, from);
-  } else if (request.repair && !context.dry_run && item.is_mine()) {
-    sync_folders(context, item);
+  } else if (request.repair && item.is_mine()) {
+    sync_folders(context, item.path(), item.contents());
   }
   return result;
 }

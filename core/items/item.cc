@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/items/originals.h"
+#include "core/items/sync_folders.h"
 #include "core/places/create.h"
 #include "core/places/state.h"
 #include "core/text.h"
@@ -158,6 +159,8 @@ void Item::remember_stored(const Contents& stored) {
     sightings.push_back(sighting_of(path, stored.find(path)->stamp, {}));
   }
   std::ranges::sort(sightings);
+  if (sightings != stamps().stored && is_mine())
+    context_->keep_books("sync " + path_, [&] { sync_folders(*context_, path_, stored); });
   save({.source = stamps().source, .stored = std::move(sightings)});
 }
 

@@ -68,6 +68,21 @@ void check_manifest_is_not_lost(Context& context, const std::string& root) {
   }
 }
 
+void warn_of_stray_packed_files(Context& context, const std::string& root,
+                                const Contents& contents) {
+  const auto is_stray = [&](const Entry& entry) {
+    if (entry.form.is_packed() || !entry.path.ends_with(suffix_of(Packing::kTensor))) return false;
+    for (std::string at = parent_of(entry.path); !at.empty(); at = parent_of(at)) {
+      if (contents.find(join(join(at, kStateFolder), kManifestFile)) != nullptr) return false;
+    }
+    return entry.is_file();
+  };
+  const auto stray = std::ranges::find_if(contents.entries(), is_stray);
+  if (stray == contents.entries().end()) return;
+  context.reporter.warn(join(root, stray->path) +
+                        " is in no item, so it stays packed; to unpack it, copy it by itself");
+}
+
 }  // namespace
 
 SourceSpec SourceSpec::of(const Place& place) {
@@ -111,6 +126,7 @@ Source::Source(Context& context, const SourceSpec& spec)
     check_against_manifest();
   } else {
     check_manifest_is_not_lost(context, spec.root);
+    if (!spec.keeps_packed_files) warn_of_stray_packed_files(context, spec.root, contents());
   }
 }
 

@@ -114,9 +114,18 @@ class SourceWalk {
     }
     if (entry.is_file() && spec_.is_lone_file() && path == spec_.names.front() &&
         !spec_.keeps_packed_files)
-      entry = reveal_lone_file(parent.open_to_read(name), std::move(entry));
+      reveal(parent.open_to_read(name), entry);
     take_(std::move(entry));
     return status.type == FileType::kFolder;
+  }
+
+  void reveal(const File& lone_file, Entry& entry) const {
+    try {
+      entry = reveal_lone_file(lone_file, entry);
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kDamaged || !spec_.force) throw;
+      context_.reporter.warn(std::string(error.what()) + "; taking it as it is");
+    }
   }
 
   void visit_link(const Branch& branch, const WalkEntry& link, const std::string& path) {

@@ -98,6 +98,16 @@ def test_a_lone_file_with_a_damaged_head_is_not_taken_for_a_plain_one(site, weig
     for data in remains:
         file.write_bytes(data)
         assert f"{file} is damaged" in site.run("copy", file, "work:back", code=4).err
+    assert site.copy(file, "work:forced", "--force").read_bytes() == remains[-1]
+
+
+@once
+def test_a_packed_folder_that_has_lost_its_manifest_is_not_passed_on_in_silence(site, weights):
+    item = site.copy(weights, "work:outer/packed", "--compress")
+    assert "warning" not in site.run("copy", item.parent, "work:first").err
+    shutil.rmtree(item / ".stage")
+
+    assert "stays packed" in site.run("copy", item, "work:second").err
 
 
 @once

@@ -78,6 +78,10 @@ std::vector<Scenario> copies() {
     site.run({"pull", "work:data", "--jobs", "1"});
     site.stop_reason.reset();
   };
+  const auto thin_out = [](Sandbox& site) {
+    pull_and_let_go(site);
+    for (const char* path : {"/a.dat", "/sub"}) erase_tree(site / kPulled + path);
+  };
   const auto damage = [](Sandbox& site) {
     pull_and_let_go(site);
     put_file(site / kPulled + "/a.dat", noise(3000, 9));
@@ -102,6 +106,10 @@ std::vector<Scenario> copies() {
           {"repair",
            damage,
            {"verify", "--repair", "fast:pretrained_models/data"},
+           {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+          {"mend",
+           thin_out,
+           {"pull", "work:data"},
            {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
           {"move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
