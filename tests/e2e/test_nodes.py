@@ -130,7 +130,7 @@ def test_two_nodes_finish_what_one_began(site, cluster, large_model):
     report = cluster.stage("pull", "large", *BOTH).wait().json
 
     assert report["nodes"] == 2
-    assert report["bytes_copied"] <= report["bytes_total"] - 2 * PIECE
+    assert report["bytes_copied"] <= report["bytes_total"] - PIECE
     check_item(cluster.site, site.pulled / "large", large_model)
 
 

@@ -1,4 +1,4 @@
-"""The README's job, on two nodes of a real Slurm: pull, train under `watch`, be killed, resume, promote."""
+"""The README's job, on two nodes of a real Slurm: pull, train, be killed, resume, promote."""
 
 import os
 from pathlib import Path

@@ -192,8 +192,14 @@ def test_at_a_terminal_ssh_asks_once_for_all_that_follows(site, far, model):
     keyboard, terminal = open_terminal(site)
 
     process = far.start("pull", model, "--to", "far", wrapper=("setsid", "--ctty"), stdin=terminal)
-    process.wait_until(lambda: select.select([keyboard], [], [], 0)[0], "ssh asks")
-    assert b"passphrase" in os.read(keyboard, 1000)
+    shown = bytearray()
+
+    def asks():
+        if select.select([keyboard], [], [], 0)[0]:
+            shown.extend(os.read(keyboard, 1000))
+        return b"passphrase" in shown
+
+    process.wait_until(asks, "ssh asks")
     os.write(keyboard, b"open sesame\n")
 
     process.wait()

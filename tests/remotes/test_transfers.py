@@ -7,8 +7,8 @@ import subprocess
 import pytest
 
 from support.hub import add_snapshot
-from support.runs import write_deepspeed
 from support.lifecycle import write_saves
+from support.runs import write_deepspeed
 from support.samples import MIB, write, write_checkpoint, write_model, write_random, write_torch_zip
 from support.trees import contents, cut_tail, files, flip_byte, names, stamps, total_bytes
 
