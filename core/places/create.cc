@@ -60,9 +60,19 @@ Folder make_folder(const Folder& parent, const std::string& name, Permissions pe
   return folder;
 }
 
+void sync_name_of(const Folder& folder) {
+  try {
+    folder.open_folder("..").sync();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;  // Then stage has made nothing there.
+  }
+}
+
 Folder make_lasting_folder(const Context& context, const Folder& parent, const std::string& name,
                            Permissions permissions, Links links) {
-  if (!parent.status_of(name) && parent.make_folder(name, permissions.mode)) {
+  const bool is_absent = !parent.status_of(name);
+  if (is_absent) sync_name_of(parent);  // So a folder that holds a lasting one is durable itself.
+  if (is_absent && parent.make_folder(name, permissions.mode)) {
     try {
       Folder folder = parent.open_folder(name);
       give_access(folder, permissions);

@@ -17,8 +17,12 @@ FileStatus give_access(const Handle& handle, Permissions permissions);
 // Opens the folder `name`, making it first if it is absent.
 Folder make_folder(const Folder& parent, const std::string& name, Permissions permissions);
 
-// The same for a folder that other processes and users may be making at the same time. It is
-// durable on return.
+// For a folder that is about to be relied on, and whose maker may have been killed before syncing
+// it.
+void sync_name_of(const Folder& folder);
+
+// As make_folder(), for a folder that other processes and users may be making at the same time. It
+// is durable on return.
 Folder make_lasting_folder(const Context& context, const Folder& parent, const std::string& name,
                            Permissions permissions, Links links = Links::kKeep);
 

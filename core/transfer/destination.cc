@@ -52,6 +52,7 @@ const Folder& Destination::make() {
         is_common(folder.path(), name) ? rule_.for_common_folder() : rule_.for_folder(kOpenGate));
   }
   folder.check_writable();
+  sync_name_of(folder);
   return folder_.emplace(std::move(folder));
 }
 

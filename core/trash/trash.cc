@@ -93,6 +93,7 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
 std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
                                            Fate settled, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
+  sync_name_of(trash);
   const std::string together = settled_writer(context_.caller.now());
   std::vector<Trashed> taken;
   try {
@@ -119,6 +120,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
       if (!renamed) throw Doubt(entry.origin, "another command has put it back");
       entry = *renamed;
     }
+    trash.sync();
   } catch (const Error&) {
     for (const Trashed& entry : taken) {
       try {
@@ -130,7 +132,6 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
     }
     throw;
   }
-  trash.sync();
   return taken;
 }
 
@@ -168,7 +169,7 @@ void Trash::empty(const Trashed& entry) const {
     trash.sync();
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom) throw;
-    const Handle as_it_lies = trash.open_entry(name_of(entry.path));
+    const Handle as_it_lies = trash.open_entry(name_of(doomed.value_or(entry).path));
     if (as_it_lies.status().type == FileType::kFolder) as_it_lies.set_mode(kModeOfTheDeleted);
   }
   if (!doomed) throw Doubt(entry.origin, "another command has taken it from the trash");

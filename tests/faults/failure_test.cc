@@ -19,6 +19,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 constexpr unsigned kQuickShare = 40;
+constexpr int kFewChances = 20;
 
 struct Fault {
   enum Kind : std::uint8_t {
@@ -149,11 +150,12 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   Rehearsal rehearsal(scenario, true);
   const int chances = count_chances(rehearsal);
   ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
+  const bool tries_all = is_long_form() || chances <= kFewChances;
   int failures = 0;
   for (int turn = 0; turn < chances && !HasFailure(); ++turn) {
     for (const bool lasts : {false, true}) {
       if (lasts && fault.kind == Fault::kStop) continue;
-      if (!is_long_form() && turn > 0 && random() % kQuickShare != 0) continue;
+      if (!tries_all && turn > 0 && random() % kQuickShare != 0) continue;
       try_one(rehearsal, turn, lasts);
       ++failures;
     }

@@ -2,6 +2,7 @@
 
 #include <gmock/gmock.h>
 
+#include <cerrno>
 #include <random>
 
 #include "support/scenarios.h"
@@ -66,6 +67,23 @@ TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
     EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
                 ::testing::ContainsRegex(R"("bytes_copied": (0|5000),)"))
         << "at moment " << moment;
+  }
+}
+
+TEST(AKill, ThatLeavesAFolderUnsyncedEndangersNothingThatIsPutThere) {
+  for (const char* name : {"move", "rm"}) {
+    const Scenario scenario = scenario_named(name);
+    Rehearsal rehearsal(scenario, true);
+    for (int turn = 1;; ++turn) {
+      int made = 0;
+      rehearsal.run({.before = [&](const Request& request) -> Spy::Answer {
+        if (made >= turn && request.op != Op::kCompute) return -EIO;
+        if (request.op == Op::kMakeFolder) ++made;
+        return {};
+      }});
+      EXPECT_THAT(rehearsal.check_rerun(), IsEmpty()) << name << ", folder " << turn;
+      if (made < turn) break;
+    }
   }
 }
 

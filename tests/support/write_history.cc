@@ -189,16 +189,16 @@ bool WriteHistory::covers(const Sync& sync, const Change& change) const {
 }
 
 bool WriteHistory::is_durable(const Change& change, Moment moment,
-                              std::optional<std::size_t> left_out) const {
+                              const std::set<std::size_t>& left_out) const {
   for (std::size_t i = 0; i < syncs_.size() && syncs_[i].ended < moment; ++i) {
-    if (i == left_out || !covers(syncs_[i], change)) continue;
+    if (left_out.contains(i) || !covers(syncs_[i], change)) continue;
     if (syncs_[i].succeeded) return true;
     if (change.written.size > 0) return false;
   }
   return false;
 }
 
-bool WriteHistory::is_kept(const Promise& promise, std::optional<std::size_t> left_out) const {
+bool WriteHistory::is_kept(const Promise& promise, const std::set<std::size_t>& left_out) const {
   std::map<std::uint64_t, const Change*> last_writes;  // By offset.
   for (const Change& change : changes_) {
     if (change.object != promise.object || change.ended > promise.moment) continue;
@@ -232,9 +232,17 @@ std::map<std::size_t, std::string> WriteHistory::syncs() const {
 }
 
 std::vector<std::string> WriteHistory::broken_promises(std::optional<std::size_t> left_out) const {
+  std::set<std::size_t> unmade;
+  if (left_out) {
+    const std::map<std::size_t, std::string> with_work = syncs();
+    for (std::size_t i = *left_out; i < syncs_.size(); ++i) {
+      const bool repeats = syncs_[i].object == syncs_[*left_out].object && !with_work.contains(i);
+      if (i == left_out || repeats) unmade.insert(i);
+    }
+  }
   std::vector<std::string> broken;
   for (const Promise& promise : promises_) {
-    if (!is_kept(promise, left_out)) broken.push_back("not durable: " + promise.text);
+    if (!is_kept(promise, unmade)) broken.push_back("not durable: " + promise.text);
   }
   return broken;
 }

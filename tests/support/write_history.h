@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -48,7 +49,8 @@ class WriteHistory {
   std::map<std::size_t, std::string> syncs() const;
   std::size_t journaled_pieces() const { return journaled_pieces_; }
 
-  // The broken promises; or those that there would be, had the sync `left_out` not been made.
+  // The broken promises; or those that there would be, had the sync `left_out` not been made, nor
+  // those that repeat it in case another process was killed before making it.
   std::vector<std::string> broken_promises(std::optional<std::size_t> left_out = {}) const;
 
  private:
@@ -89,8 +91,8 @@ class WriteHistory {
   void promise_tree(const std::string& path, const std::string& when);
   void promise_for_journal(const std::string& path, const std::string& lines);
   bool covers(const Sync& sync, const Change& change) const;
-  bool is_durable(const Change& change, Moment moment, std::optional<std::size_t> left_out) const;
-  bool is_kept(const Promise& promise, std::optional<std::size_t> left_out) const;
+  bool is_durable(const Change& change, Moment moment, const std::set<std::size_t>& left_out) const;
+  bool is_kept(const Promise& promise, const std::set<std::size_t>& left_out) const;
 
   const std::string site_;
   const bool trusts_syncfs_;
