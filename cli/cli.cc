@@ -2,8 +2,10 @@
 
 #include <chrono>
 #include <exception>
+#include <new>
 
 #include "cli/console.h"
+#include "cli/locations.h"
 #include "cli/parse.h"
 #include "cli/via.h"
 #include "core/read_settings.h"
@@ -17,13 +19,19 @@ namespace {
 void set_up(Console& console, const Arguments& arguments, const Caller& caller) {
   if (arguments.has("--quiet")) console.set_verbosity(Verbosity::kQuiet);
   if (arguments.has("--verbose")) console.set_verbosity(Verbosity::kVerbose);
-  if (const std::optional<std::string> path = arguments.value("--log-file")) {
+  const std::optional<std::string> path = arguments.value("--log-file");
+  if (!path) return;
+  try {
     console.also_log_to(append_to_file(caller.absolute(*path), 0666 & ~caller.umask));
+  } catch (const Error& error) {
+    // A wrong path is for the user to mend, but a full disk must not stop the sweep that frees it.
+    if (error.failure() != Failure::kNoRoom) throw;
+    console.warn(std::string("going on without the log: ") + error.what());
   }
 }
 
 int run_command(std::span<const std::string> words, World& world, Console& console) {
-  const auto [command, arguments, help] = parse_command_line(words);
+  auto [command, arguments, help] = parse_command_line(words);
   if (!command) {
     world.out.write(help);
     return 0;
@@ -40,6 +48,7 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   Scheduler scheduler(*engine, world.stop_reason);
   Context context(world.caller, std::move(settings), scheduler, console,
                   arguments.has("--dry-run"));
+  settle_locations(context, *command, arguments);
   int exit_code = 0;
   const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
   world.is_errand ? command->run(invocation) : run_where_asked(*command, invocation);
@@ -52,6 +61,10 @@ int reporting_failure(Console& console, const std::function<int()>& work) {
   } catch (const Error& error) {
     console.fail(error);
     return exit_code_of(error.failure());
+  } catch (const std::bad_alloc&) {
+    console.fail(Error(Failure::kIo, "out of memory",
+                       "raise the limit on memory (ulimit -v), or lower --jobs"));
+    return exit_code_of(Failure::kIo);
   } catch (const std::exception& error) {
     console.fail(Error(Failure::kIo, error.what()));
     return exit_code_of(Failure::kIo);

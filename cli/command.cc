@@ -1,5 +1,6 @@
 #include "cli/command.h"
 
+#include <charconv>
 #include <utility>
 
 #include "core/settings/text.h"
@@ -7,10 +8,26 @@
 #include "io/error.h"
 
 namespace stage {
+namespace {
+
+// A duration that may be finer than a second.
+Duration parse_interval(std::string_view text) {
+  constexpr double kLongest = 1e9;
+  double number = -1;
+  const char* end = text.data() + text.size();
+  const char* rest = std::from_chars(text.data(), end, number, std::chars_format::fixed).ptr;
+  const std::string unit = lower_case(trim({rest, end}));
+  const bool is_fine = number >= 0 && number <= kLongest && (unit == "ms" || unit == "s");
+  if (!is_fine) return parse_duration(text);
+  const std::chrono::duration<double> seconds(unit == "s" ? number : number / std::milli::den);
+  return std::chrono::round<Duration>(seconds);
+}
+
+}  // namespace
 
 void Arguments::add(const std::string& name, std::vector<std::string> values) {
   for (const std::string& value : values) {
-    if (value.empty()) {
+    if (trim(value).empty()) {
       throw Error(Failure::kUsage, replace_all(name, "LABELLED_", "") + " is empty",
                   "check for an unset shell variable");
     }
@@ -54,12 +71,10 @@ std::optional<Packing> Arguments::packing() const {
 
 std::optional<Duration> Arguments::duration(const std::string& name) const {
   if (!has(name)) return std::nullopt;
-  const std::string text = lower_case(required(name));
-  const bool is_short = text.ends_with("ms");
-  const Duration parsed = parse_duration(is_short ? text.substr(0, text.size() - 2) + "s" : text);
+  const Duration parsed = parse_interval(trim(required(name)));
   if (parsed == Duration::zero())
     throw Error(Failure::kUsage, name + " must be above zero", "write it like 500ms or 30s");
-  return is_short ? parsed / std::milli::den : parsed;
+  return parsed;
 }
 
 std::vector<Option> with_reading_options(std::vector<Option> own) {
@@ -120,7 +135,7 @@ std::vector<Option> with_source(std::string help, std::vector<Option> own) {
 std::string labelled_source(const Arguments& arguments) {
   const std::string& first = arguments.required("SOURCE");
   const std::optional<std::string> second = arguments.value("LABELLED_SOURCE");
-  if (second && first != "model" && first != "ckpt") {
+  if (second && lower_case(first) != "model" && lower_case(first) != "ckpt") {
     throw Error(Failure::kUsage, "expected one SOURCE, and got 2",
                 "name a destination with --to, and quote a path that has spaces");
   }

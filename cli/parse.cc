@@ -12,6 +12,8 @@
 namespace stage {
 namespace {
 
+constexpr const char* kUnsetRemedy = "check for an unset shell variable";
+
 // CLI11 takes this word for the end of a subcommand, so it is hidden behind one that no argument
 // can be.
 const std::string kTerminator = "++";
@@ -65,18 +67,49 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
   }
 }
 
-// Whether the command that `words` name has a kRest option.
-bool takes_rest(const std::vector<Command>& commands, std::span<const std::string> words) {
-  const std::vector<Option> common = common_options();
+bool needs_value(const Option& option) {
+  return option.name.starts_with("--") &&
+         (option.kind == Option::kValue || option.kind == Option::kValues);
+}
+
+// Those that may stand anywhere, and those of the command that `words` name.
+std::vector<Option> options_for(const std::vector<Command>& commands,
+                                std::span<const std::string> words) {
+  std::vector<Option> options = common_options();
+  std::ranges::move(via_options({}), std::back_inserter(options));
   for (std::size_t index = 0; index < words.size(); ++index) {
     const auto command = std::ranges::find(commands, words[index], &Command::name);
     if (command != commands.end()) {
-      return std::ranges::count(command->options, Option::kRest, &Option::kind) > 0;
+      std::ranges::copy(command->options, std::back_inserter(options));
+      break;
     }
-    const auto option = std::ranges::find(common, words[index], &Option::name);
-    if (option != common.end() && option->kind == Option::kValue) ++index;
+    const auto option = std::ranges::find(options, words[index], &Option::name);
+    if (option != options.end() && needs_value(*option)) ++index;
   }
-  return false;
+  return options;
+}
+
+// An unset variable leaves "--to=", or "--as --dry-run". CLI11 would take the next word for the
+// value, and so make a dry run a real one.
+void check_no_value_is_lost(const std::vector<Option>& options,
+                            std::span<const std::string> words) {
+  const auto flag_in = [&](const std::string& word) -> const Option* {
+    const auto found = std::ranges::find(options, word.substr(0, word.find('=')), &Option::name);
+    return word.starts_with("--") && found != options.end() ? &*found : nullptr;
+  };
+  for (auto word = words.begin(); word != words.end(); ++word) {
+    const Option* flag = flag_in(*word);
+    if (flag == nullptr) continue;
+    const bool may_take_next = *word == flag->name && word + 1 != words.end();
+    if (*word == flag->name + "=" ||
+        (may_take_next && flag->kind == Option::kOptionalValue && word[1].empty())) {
+      throw Error(Failure::kUsage, flag->name + " is empty", kUnsetRemedy);
+    }
+    if (may_take_next && needs_value(*flag) && flag_in(word[1]) != nullptr) {
+      throw Error(Failure::kUsage, flag->name + " has no value before " + quote(word[1]),
+                  kUnsetRemedy);
+    }
+  }
 }
 
 }  // namespace
@@ -101,10 +134,11 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   CommandLine line;
   // CLI11 would look for lists and flags in the words of another program.
   const auto dashes = std::ranges::find(words, "--");
-  if (dashes != words.end() && takes_rest(commands, {words.begin(), dashes})) {
-    if (dashes + 1 == words.end()) {
-      throw Error(Failure::kUsage, "no command follows --", "check for an unset shell variable");
-    }
+  const std::vector<Option> options = options_for(commands, {words.begin(), dashes});
+  check_no_value_is_lost(options, {words.begin(), dashes});
+  if (dashes != words.end() && std::ranges::count(options, Option::kRest, &Option::kind) > 0) {
+    if (dashes + 1 == words.end() || trim(dashes[1]).empty())
+      throw Error(Failure::kUsage, "no command follows --", kUnsetRemedy);
     line.arguments.set_rest({dashes + 1, words.end()});
     words = {words.begin(), dashes};
   }

@@ -4,6 +4,7 @@
 
 #include "core/items/form.h"
 #include "core/settings/text.h"
+#include "core/settings/thousands.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 
@@ -34,6 +35,7 @@ constexpr std::array kFlags{
 std::uint64_t parse(const Flag& flag, const std::string& text) {
   if (flag.value_name == "SIZE") {
     // A slip of the unit would drop nearly everything.
+    check_point_marks_no_thousands(text);
     if (is_digit(text.back()) && parse_size(text) < 1'000'000)
       throw Error(Failure::kUsage, quote(text) + " has no unit",
                   "write " + text + "G, or " + text + "B");
@@ -68,7 +70,7 @@ RetentionRules rules_from(const Arguments& arguments) {
     const std::optional<std::string> text = arguments.value(flag.name);
     if (!text) continue;
     try {
-      rules.*flag.rule = parse(flag, *text);
+      rules.*flag.rule = parse(flag, std::string(trim(*text)));
     } catch (const Error& error) {
       throw Error(Failure::kUsage, flag.name + (": " + std::string(error.what())), error.remedy());
     }

@@ -28,6 +28,13 @@ std::string Caller::absolute(const std::string& path) const {
     throw Error(Failure::kUsage, "a path is empty", "check for an unset shell variable");
   }
   if (path.starts_with('/')) return path;
+  // The shell leaves it in quotes, and after the "=" of a flag.
+  if (path == "~" || path.starts_with("~/")) {
+    const std::string home = variable("HOME");
+    if (home.starts_with('/')) return home + path.substr(1);
+    throw Error(Failure::kUsage, "cannot find " + path + ": $HOME is empty, or no absolute path",
+                "set it, or write the path out");
+  }
   if (working_folder.empty()) {
     throw Error(Failure::kNotFound,
                 "cannot find " + path + ": the current folder was removed, or is not on this node",

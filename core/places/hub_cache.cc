@@ -54,8 +54,7 @@ std::string configured_cache(const Caller& caller) {
       {"HOME", ".cache/huggingface/hub"},
   }};
   for (const auto& [variable, below] : kChoices) {
-    std::string value = caller.variable(variable);
-    if (value == "~" || value.starts_with("~/")) value.replace(0, 1, caller.variable("HOME"));
+    const std::string value = caller.variable(variable);
     if (!value.empty()) return join(caller.absolute(value), below);
   }
   return {};

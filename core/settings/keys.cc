@@ -9,6 +9,7 @@
 #include "core/settings/own_layout.h"
 #include "core/settings/profile.h"
 #include "core/settings/text.h"
+#include "core/settings/thousands.h"
 #include "core/settings/units.h"
 #include "io/error.h"
 
@@ -39,6 +40,7 @@ bool switches_off(Assignment& value, const char* word) {
 
 // Whoever writes `budget: 800`, or rsync's `--bwlimit 5000`, does not mean bytes.
 void require_plausible_bytes(const Assignment& value) {
+  check_point_marks_no_thousands(value.text);
   require(*value.number > 0, value, "would allow nothing", "for no limit, write none");
   require(
       *value.number >= kBareBytesMin || value.text.find_first_of("bBkKmMgGtTpP") != value.text.npos,
