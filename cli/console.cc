@@ -4,6 +4,7 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
 
+#include <functional>
 #include <utility>
 
 #include "core/text.h"
@@ -32,6 +33,25 @@ class OutputSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
   Output& output_;
 };
 
+// Tells of the first write that fails. Later ones are still tried, since room may come back.
+class LogFile final : public Output {
+ public:
+  LogFile(std::unique_ptr<Output> file, std::function<void(const Error&)> tell)
+      : file_(std::move(file)), tell_(std::move(tell)) {}
+
+  void write(std::string_view text) override {
+    try {
+      file_->write(text);
+    } catch (const Error& error) {
+      if (tell_) std::exchange(tell_, nullptr)(error);
+    }
+  }
+
+ private:
+  const std::unique_ptr<Output> file_;
+  std::function<void(const Error&)> tell_;
+};
+
 spdlog::sink_ptr make_sink(Output& output, const std::string& pattern) {
   auto sink = std::make_shared<OutputSink>(output);
   sink->set_pattern(pattern);
@@ -58,7 +78,10 @@ void Console::set_verbosity(Verbosity verbosity) {
 
 void Console::also_log_to(std::unique_ptr<Output> file) {
   logger_->sinks().resize(1);
-  log_file_ = std::move(file);
+  log_file_ = std::make_unique<LogFile>(std::move(file), [this](const Error& error) {
+    clear_bar();
+    draw("stage: warning: going on without the log: " + printable(error.what()) + "\n");
+  });
   logger_->sinks().push_back(make_sink(*log_file_, "%Y-%m-%dT%H:%M:%S.%e%z [%P] %v"));
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/watch.h"
 #include "cli/console.h"
 #include "cli/rules.h"
+#include "core/plan.h"
 #include "core/text.h"
 
 namespace stage {
@@ -34,10 +35,12 @@ void run_watch(const Invocation& invocation) {
   // The command has standard output and the terminal's last line to itself.
   if (!request.command.empty()) invocation.console.hide_progress();
   std::uint64_t promoted = 0;
+  std::optional<Error> unprinted;  // It fails the command at its end, and stops no promote.
   request.options.on_promoted = [&](const Outcome& outcome) {
     ++promoted;
-    if (request.command.empty() && !invocation.wants_json())
-      invocation.out.write(outcome.path + "\n");
+    if (!request.command.empty() || invocation.wants_json()) return;
+    go_on_after([&] { invocation.out.write(outcome.path + "\n"); },
+                [&](const Error& error) { unprinted = error; });
   };
   const WatchReport report = watch(invocation.context, request);
   invocation.console.note(
@@ -50,6 +53,7 @@ void run_watch(const Invocation& invocation) {
                                   report.failure->remedy()));
     if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(report.failure->failure());
   }
+  if (unprinted && !report.failure) throw Error(*unprinted);
   if (!invocation.wants_json()) return;
   print_json(invocation.out, {{"run", report.run},
                               {"path", report.failure ? Json() : Json(report.path)},

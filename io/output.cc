@@ -29,6 +29,7 @@ class DescriptorOutput final : public Output {
   DescriptorOutput& operator=(const DescriptorOutput&) = delete;
 
   void write(std::string_view text) override {
+    if (text.empty()) return;
     while (!text.empty()) {
       const ssize_t count = ::write(fd_, text.data(), text.size());
       const int code = errno;
@@ -39,6 +40,7 @@ class DescriptorOutput final : public Output {
         throw Error::from_errno(code, "write to", name_);
       }
     }
+    if (fd_ == STDOUT_FILENO) check_close();
   }
 
   std::optional<std::size_t> terminal_columns() const override {
@@ -48,6 +50,13 @@ class DescriptorOutput final : public Output {
   }
 
  private:
+  // A network file system may report a full quota only when a descriptor is closed.
+  void check_close() const {
+    const int twin = ::fcntl(fd_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (twin >= 0 && ::close(twin) != 0 && errno != EINTR)
+      throw Error::from_errno(errno, "write to", name_);
+  }
+
   const int fd_;
   const std::string name_;
 };

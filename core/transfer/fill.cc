@@ -33,6 +33,18 @@ std::uint64_t bytes_lacking(std::span<DraftWriter* const> drafts, const Entry& f
   return bytes;
 }
 
+// The tuning allows for the descriptors of one draft, and each has its own files and open folders.
+std::size_t files_at_once(Context& context, std::size_t drafts) {
+  if (drafts < 2) return context.depth();
+  constexpr std::size_t kForAllElse = 32;
+  constexpr std::size_t kPerFileAndSide = 3;  // Buffered, direct and the folder.
+  constexpr std::size_t kPerSide = Tree::kMaxOpenFolders + 6;
+  const std::size_t sides = drafts + 1;
+  const std::size_t allowed = context.caller.allowance.open_files;
+  const std::size_t spare = allowed - std::min(allowed, kForAllElse + kPerSide * sides);
+  return std::clamp<std::size_t>(spare / (kPerFileAndSide * sides), 1, context.depth());
+}
+
 }  // namespace
 
 void fill(Context& context, Listing& source, std::span<DraftWriter* const> drafts,
@@ -52,7 +64,9 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
   const Ticker saves(context.scheduler, kSaveInterval, [&] {
     for (DraftWriter* draft : drafts) draft->save_progress();
   });
+  Semaphore descriptors(context.scheduler, files_at_once(context, drafts.size()));
   source.for_each(files, [&](const Entry& file) {
+    const Semaphore::Permit permit(descriptors);
     const std::vector<DraftWriter*> takers = wanting(drafts, file);
     const auto write = [&](const Piece& piece) {
       if (all_have(takers, file, piece.index)) return;  // It was read only for a sum of the file.

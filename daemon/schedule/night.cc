@@ -73,8 +73,8 @@ int run_night(Context& context, const std::string& place, std::vector<std::strin
   night.exit_code = round.exit_code;
   night.messages = round.err;
   context.keep_books("record this night's sweep", [&] { write_last_night(context, night); });
+  go_on_after([&] { err.write(round.err); }, [](const Error&) {});  // They are on record.
   out.write(round.out);
-  err.write(round.err);
   return round.exit_code;
 }
 
