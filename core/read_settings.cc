@@ -1,5 +1,6 @@
 #include "core/read_settings.h"
 
+#include "core/settings/units.h"
 #include "io/error.h"
 #include "io/text_file.h"
 
@@ -18,7 +19,10 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
     if (!status) return std::nullopt;
     if (absolute == "/dev/null") return "";
     if (status->type != FileType::kFile || status->stamp.size > kSettingsFileMaxBytes) {
-      throw Error(Failure::kUsage, absolute + " is not a small plain file, as settings must be");
+      throw Error(Failure::kUsage,
+                  absolute + " is not a plain file of at most " +
+                      format_size(kSettingsFileMaxBytes) + ", as settings must be",
+                  "check that this is the file that you meant");
     }
     return read_whole(disk.open_to_read(absolute, Links::kFollow), kSettingsFileMaxBytes);
   };

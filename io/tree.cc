@@ -13,6 +13,13 @@ namespace {
 
 using Visit = std::function<bool(const WalkEntry&)>;
 
+// Room for the folders around an item that is as deep as it may be: a run, a draft or the trash.
+constexpr std::size_t kMaxReach = 2 * Tree::kMaxNesting;
+
+bool is_too_deep(const std::string& folder) {
+  return static_cast<std::size_t>(std::ranges::count(folder, '/')) >= kMaxReach;
+}
+
 class Walk {
  public:
   Walk(const Folder& root, std::size_t depth, const Visit& visit, PassOver pass_over = {})
@@ -84,10 +91,10 @@ std::shared_ptr<const Folder> Tree::folder(const std::string& path) {
   if (path.empty()) return {std::shared_ptr<void>(), &root_};  // Points without owning.
   while (opening_.contains(path)) opened_.wait();
   if (const auto found = open_.find(path); found != open_.end()) return found->second;
-  if (static_cast<std::size_t>(std::ranges::count(path, '/')) >= kMaxNesting) {
+  if (is_too_deep(path)) {
     throw Error(
         Failure::kUsage,
-        root_.path_of(path) + " is more than " + std::to_string(kMaxNesting) + " folders deep",
+        root_.path_of(path) + " is more than " + std::to_string(kMaxReach) + " folders deep",
         "flatten it, or leave it out with --exclude");
   }
 
@@ -132,15 +139,21 @@ void walk(const Folder& root, std::size_t depth, const Visit& visit, const PassO
 void remove_tree(const Folder& parent, const std::string& name, std::size_t depth) {
   if (const std::optional<Folder> root = parent.find_folder(name)) {
     std::vector<std::string> folders;
+    // The trash adds levels to what may have been as deep as a Tree reaches.
+    std::vector<std::string> out_of_reach;
     Walk(*root, depth, [&](const WalkEntry& entry) {
-      if (entry.status.type == FileType::kFolder) {
-        if ((entry.status.mode & 0700) != 0700) entry.parent.open_entry(entry.name).set_mode(0700);
-        folders.push_back(entry.path);
-      } else {
+      if (entry.status.type != FileType::kFolder) {
         entry.parent.remove_file(entry.name);
+        return false;
       }
-      return true;
+      if ((entry.status.mode & 0700) != 0700) entry.parent.open_entry(entry.name).set_mode(0700);
+      (is_too_deep(entry.path) ? out_of_reach : folders).push_back(entry.path);
+      return !is_too_deep(entry.path);
     }).run();
+    for (const std::string& path : out_of_reach) {
+      const std::shared_ptr<const Folder> holder = Tree(*root, Links::kKeep).folder_holding(path);
+      remove_tree(*holder, name_of(path), depth);
+    }
     std::ranges::sort(folders, std::greater<>());
     Tree tree(*root, Links::kKeep);
     for (const std::string& path : folders) {

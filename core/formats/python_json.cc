@@ -148,6 +148,12 @@ class Builder final : public json::json_sax_t {
 
 }  // namespace
 
+std::string past_json_bounds() {
+  return "has JSON that is too large or too deep to check: more than " +
+         std::to_string(kMaxJsonBytes) + " bytes, " + std::to_string(kMaxJsonValues) +
+         " values or " + std::to_string(kMaxJsonDepth) + " levels";
+}
+
 std::optional<json> parse_python_json(std::string_view text, bool* is_past_bounds,
                                       std::optional<std::string>* repeated_key) {
   if (is_past_bounds != nullptr) *is_past_bounds = text.size() > kMaxJsonBytes;

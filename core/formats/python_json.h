@@ -12,6 +12,9 @@ inline constexpr std::size_t kMaxJsonBytes = 128 << 20;
 inline constexpr std::size_t kMaxJsonDepth = 64;
 inline constexpr std::size_t kMaxJsonValues = 4 << 20;
 
+// Why a file cannot be checked whose JSON is past one of these.
+std::string past_json_bounds();
+
 // Parses JSON as Python writes it: bare NaN, Infinity and -Infinity are numbers, half a surrogate
 // pair becomes U+FFFD, and a byte order mark may lead. Of two equal keys the later one counts.
 //

@@ -36,7 +36,7 @@ json parse_object(std::string_view text, const char* why_malformed) {
   bool is_past_bounds = false;
   std::optional<std::string> repeated_key;
   std::optional<json> object = parse_python_json(text, &is_past_bounds, &repeated_key);
-  if (is_past_bounds) throw unknown_container("has JSON that is too large or too deep to check");
+  if (is_past_bounds) throw unknown_container(past_json_bounds());
   if (!object || !object->is_object()) throw damaged_container(why_malformed);
   if (repeated_key) throw damaged_container("lists " + quoted_name(*repeated_key) + " twice");
   return std::move(*object);

@@ -3,12 +3,24 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/settings/units.h"
 #include "core/text.h"
 #include "io/bulk_file.h"
 #include "io/error.h"
 
 namespace stage {
 namespace {
+
+// Sparse files claim any size for free, and each TiB takes 4 MiB of digests.
+constexpr std::uint64_t kMaxTreeBytes = std::uint64_t{256} << 40;
+
+// Returns `bytes` with those of `entry`.
+std::uint64_t add_within_limit(std::uint64_t bytes, const Entry& entry) {
+  if (entry.size() <= kMaxTreeBytes - bytes) return bytes + entry.size();
+  throw Error(Failure::kUsage,
+              "the files up to " + entry.path + " come to more than " + format_size(kMaxTreeBytes),
+              "take the folders one by one, or leave some files out with --exclude");
+}
 
 bool differ(const Contents& left, const Entry& a, const Contents& right, const Entry& b) {
   if (a.type != b.type || a.size() != b.size() || a.target != b.target) return true;
@@ -32,6 +44,13 @@ Entry Entry::from_status(std::string path, const FileStatus& status) {
 
 Contents::Contents(std::deque<Entry> entries) : entries_(std::move(entries)) {
   std::ranges::sort(entries_, {}, &Entry::path);
+  std::uint64_t bytes = 0;
+  std::size_t pieces = 0;
+  for (const Entry& entry : entries_) {
+    bytes = add_within_limit(bytes, entry);
+    pieces += piece_count(entry.size());
+  }
+  pieces_.reserve(pieces);
   for (Entry& entry : entries_) count(entry);
 }
 
@@ -42,10 +61,10 @@ void Contents::append(Entry entry, std::span<const Digest> pieces) {
 }
 
 void Contents::count(Entry& entry) {
+  bytes_ = add_within_limit(bytes_, entry);
   entry.first_piece = pieces_.size();
   pieces_.resize(pieces_.size() + piece_count(entry.size()));
   files_ += entry.is_file() ? 1 : 0;
-  bytes_ += entry.size();
   stored_bytes_ += entry.stamp.size;
   if (entry.form.is_packed()) packing_ = entry.form.packing;
 }

@@ -15,6 +15,7 @@ std::unique_ptr<Bytes> bytes_of(File file, std::uint64_t size);
 std::unique_ptr<Bytes> bytes_of(std::shared_ptr<const File> file, std::uint64_t size);
 
 // A file that can be read only in whole pieces, by `read`.
-std::unique_ptr<Bytes> bytes_of(std::function<void(Pass)> read, std::uint64_t size);
+std::unique_ptr<Bytes> bytes_of(Scheduler& scheduler, std::function<void(Pass)> read,
+                                std::uint64_t size);
 
 }  // namespace stage

@@ -116,7 +116,8 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
 
 std::unique_ptr<Bytes> Listing::open(const Entry& file) {
   if (file.form.is_packed() || supplied_.contains(file.path))
-    return bytes_of([this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());
+    return bytes_of(
+        context_.scheduler, [this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());
   if (const std::shared_ptr<BulkFile> held = held_.find(file))
     return bytes_of(std::shared_ptr<const File>(held, &held->file()), file.size());
   std::optional<File> stored =

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/items/stored_json.h"
+#include "core/settings/units.h"
 #include "core/text.h"
 #include "io/bulk_file.h"
 #include "io/path.h"
@@ -17,6 +18,7 @@ using nlohmann::ordered_json;
 
 // The pieces of the largest file take 35 MiB.
 constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
+constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
 constexpr std::array<std::string_view, 4> kKinds{"pull", "promote", "copy", "rescue"};
 constexpr std::string_view kMetricPrefix = "metric.";
 constexpr std::array<std::string_view, 3> kTypes{"file", "folder", "link"};
@@ -199,10 +201,23 @@ Packing read_packing(const StoredJson& json, const char* key) {
 
 void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents) {
   LineWriter lines(file);
-  lines.add(encode(header, contents).dump());
-  for (const Entry& entry : contents.entries()) {
-    lines.add(encode(entry, contents.pieces_of(entry)).dump());
-  }
+  std::uint64_t bytes = 0;
+  // An item must not be published with a manifest that would be refused.
+  const auto add = [&](const std::string& line) {
+    bytes += line.size() + 1;
+    if (line.size() > kMaxLineBytes || bytes > kMaxManifestBytes) {
+      throw Error(Failure::kUsage,
+                  file.path() + " would be larger than " + format_size(kMaxManifestBytes) +
+                      ", or have a line of more than " + format_size(kMaxLineBytes),
+                  "take the folders one by one");
+    }
+    lines.add(line);
+  };
+  const std::string first = encode(header, contents).dump();
+  const StoredJson readable(first, file.path());  // It has as many metrics as the trainer likes.
+  add(first);
+  for (const Entry& entry : contents.entries())
+    add(encode(entry, contents.pieces_of(entry)).dump());
   lines.flush();
 }
 
@@ -213,10 +228,13 @@ ManifestReader::ManifestReader(const File& file) : file_(file), lines_(file, kMa
 }
 
 Contents ManifestReader::read_contents() {
+  if (file_.status().stamp.size > kMaxManifestBytes)
+    throw damaged_file(file_.path(), "it is larger than " + format_size(kMaxManifestBytes));
   Contents contents;
   while (const std::optional<std::string_view> line = lines_.next()) {
     if (contents.entries().size() == Contents::kMaxEntries) {
-      throw damaged_file(file_.path(), "it lists too many files");
+      throw damaged_file(
+          file_.path(), "it lists more than " + std::to_string(Contents::kMaxEntries) + " entries");
     }
     decode_entry(StoredJson(*line, file_.path()), header_.packing, contents);
   }

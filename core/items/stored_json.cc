@@ -10,6 +10,28 @@ namespace {
 using nlohmann::json;
 
 constexpr std::uint64_t kFormatVersion = 1;
+constexpr std::size_t kMaxDepth = 64;
+constexpr std::size_t kMaxValues = 2 << 20;  // The largest file has half as many pieces.
+
+// Parsed, a text of brackets or commas takes a hundred times its size.
+std::string_view within_limits(std::string_view text, const std::string& path) {
+  std::size_t depth = 0;
+  std::size_t values = 0;
+  bool is_quoted = false;
+  for (std::size_t at = 0; at < text.size(); ++at) {
+    const char c = text[at];
+    if (c == '"') is_quoted = !is_quoted;
+    if (c == '\\') ++at;
+    if (is_quoted) continue;
+    const bool opens = c == '[' || c == '{';
+    if ((c == ']' || c == '}') && depth > 0) --depth;
+    if (opens && ++depth > kMaxDepth)
+      throw damaged_file(path, "it is nested more than " + count_of(kMaxDepth, "level") + " deep");
+    if ((opens || c == ',') && ++values > kMaxValues)
+      throw damaged_file(path, "a line has more than " + count_of(kMaxValues, "value"));
+  }
+  return text;
+}
 
 }  // namespace
 
@@ -18,7 +40,8 @@ nlohmann::ordered_json new_stored_json(std::string_view format) {
 }
 
 StoredJson::StoredJson(std::string_view text, std::string file_path)
-    : file_path_(std::move(file_path)), object_(json::parse(text, nullptr, false)) {
+    : file_path_(std::move(file_path)),
+      object_(json::parse(within_limits(text, file_path_), nullptr, false)) {
   if (!object_.is_object()) throw damaged("a line is not a JSON object");
 }
 

@@ -123,7 +123,7 @@ std::optional<nlohmann::json> Inspector::read_json(const Entries& folder, std::s
   if (!is_past_bounds) json = parse_python_json(bytes->read(0, bytes->size()), &is_past_bounds);
   if (json && json->is_object()) return json;
   if (is_past_bounds) {
-    doubt(folder, name, "is too large or too deeply nested to check");
+    doubt(folder, name, past_json_bounds());
   } else {
     fault(folder, name, json ? "is not a JSON object" : kBadJson);
   }

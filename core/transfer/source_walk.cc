@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
+#include <map>
 #include <utility>
 
 #include "core/items/originals.h"
@@ -16,6 +17,7 @@ namespace stage {
 namespace {
 
 constexpr std::uint64_t kSmallestSparseBytes = std::uint64_t{1} << 20;
+constexpr std::size_t kMaxTimesTaken = 1000;
 
 // Whether the link `path`, with the text `target`, points into its tree wherever that is moved.
 bool is_portable(const std::string& path, const std::string& target) {
@@ -106,6 +108,7 @@ class SourceWalk {
       context_.reporter.warn("skipping " + parent.path_of(name) + ": a socket, FIFO or device");
       return false;
     }
+    if (status.type == FileType::kFolder) check_nesting(path);
     Entry entry = Entry::from_status(path, status);
     entry.permissions = behind(gate, granted_by(parent, name, status));
     if (entry.size() >= kSmallestSparseBytes && status.allocated_bytes < entry.size() &&
@@ -117,6 +120,14 @@ class SourceWalk {
       reveal(parent.open_to_read(name), entry);
     take_(std::move(entry));
     return status.type == FileType::kFolder;
+  }
+
+  void check_nesting(const std::string& folder) const {
+    if (static_cast<std::size_t>(std::ranges::count(folder, '/')) < Tree::kMaxNesting) return;
+    throw Error(Failure::kUsage,
+                join(spec_.root, folder) + " is more than " +
+                    count_of(Tree::kMaxNesting, "folder") + " deep",
+                "flatten it, or leave it out with --exclude");
   }
 
   void reveal(const File& lone_file, Entry& entry) const {
@@ -207,6 +218,13 @@ class SourceWalk {
       return;
     }
     const Permissions gate = behind(branch.gate, gate_of(context_.disk, parent_of(target.path)));
+    // Folders that each link twice to the next are a few entries on disk, and billions in a copy.
+    if (is_folder && !branch.passed.empty() && ++times_taken_[target.path] > kMaxTimesTaken) {
+      throw Error(Failure::kUsage,
+                  "links in linked folders lead to " + target.path + " more than " +
+                      std::to_string(kMaxTimesTaken) + " times",
+                  "leave them out with --exclude " + shell_quote(link.name));
+    }
     if (!add(path, context_.disk, target.path, *target.status, gate)) return;
     context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
                            " leads");
@@ -240,6 +258,7 @@ class SourceWalk {
   const std::function<void(Entry)>& take_;
   Originals originals_;
   std::vector<Branch> unwalked_;
+  std::map<std::string, std::size_t> times_taken_;  // Of a folder, through more than one link.
 };
 
 }  // namespace

@@ -344,11 +344,11 @@ TEST_F(Trees, AWalkPassesOverWhatVanishes) {
 
 TEST_F(Trees, AWalkEndsAtAnErrorAStopOrTooDeepAFolder) {
   std::string deepest = "d";
-  for (std::size_t i = 1; i < Tree::kMaxNesting; ++i) deepest += "/d";
+  for (std::size_t i = 1; i < 2 * Tree::kMaxNesting; ++i) deepest += "/d";
   put_tree(scratch.path(), {{deepest, kAFolder}});
-  EXPECT_EQ(walked(4).size(), Tree::kMaxNesting);
+  EXPECT_EQ(walked(4).size(), 2 * Tree::kMaxNesting);
   put_tree(scratch.path(), {{deepest + "/d", kAFolder}});
-  EXPECT_THAT([&] { walked(4); }, fails_with(Failure::kUsage, "128 folders deep"));
+  EXPECT_THAT([&] { walked(4); }, fails_with(Failure::kUsage, "256 folders deep"));
   stop_reason = "told to";
   EXPECT_THAT([&] { walked(4); }, fails_with(Failure::kStopped, "told to"));
   fail(Op::kList, EIO);

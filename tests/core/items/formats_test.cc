@@ -148,7 +148,7 @@ TEST_F(Formats, EachMalformedFieldIsNamed) {
       {"4e053b", "4e053", "hash is malformed"},
       {"%FF", "%F_", "wrongly escaped"},
       {"empty.dat", "large.dat", "out of order"},
-      {R"({"path":"sub",)", std::string(100'000, '['), "not a JSON object"},
+      {R"({"path":"sub",)", std::string(100'000, '['), "more than 64 levels deep"},
   };
   for (const auto& [from, to, cause] : cases)
     expect_refusal(replaced(kManifest, from, to), 4, cause);
