@@ -4,6 +4,7 @@
 
 #include "core/places/record_file.h"
 #include "core/places/state.h"
+#include "core/places/storage_clock.h"
 #include "core/plan.h"
 #include "io/accounts.h"
 #include "io/path.h"
@@ -160,16 +161,9 @@ bool Holds::lasts(const Shelf& shelf, const std::string& name, Remover remover) 
          lease_lasts(*start + *hold.term, job(), now);
 }
 
-// A node's clock may be anywhere. That of the file system shows when it touches a folder of ours,
-// which takes no room.
 Time Holds::storage_time(const Shelf& shelf) {
   const auto [offset, is_new] = clock_offsets_.try_emplace(shelf.root);
-  if (is_new) {
-    context_.keep_books("read the clock of " + shelf.folder->path(), [&, &found = offset->second] {
-      shelf.folder->set_times_to_now();
-      found = time_from_ns(shelf.folder->status().stamp.mtime_ns) - context_.caller.now();
-    });
-  }
+  if (is_new) offset->second = stage::storage_time(context_, *shelf.folder) - context_.caller.now();
   return context_.caller.now() + offset->second;
 }
 

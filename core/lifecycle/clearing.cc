@@ -36,8 +36,10 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
                           const std::function<bool(const Trashed&)>& only) {
   const Trash trash(context, context.root_of(tier));
   Steps steps;
-  for (const Trashed& entry : trash.entries()) {
-    if (!entry.can_be_restored() || entry.time + tier.keep_trash > context.caller.now()) continue;
+  const std::vector<Trashed> entries = trash.entries();
+  const Time now = entries.empty() ? Time() : trash.now();
+  for (const Trashed& entry : entries) {
+    if (!entry.can_be_restored() || entry.time + tier.keep_trash > now) continue;
     if (only && !only(entry)) continue;
     const auto why_it_stays = [&holds, entry] {
       return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";

@@ -1,12 +1,14 @@
 #include "core/trash/trash.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cerrno>
-
-#include <fmt/format.h>
 #include <set>
+
 #include "core/places/create.h"
 #include "core/places/records.h"
+#include "core/places/storage_clock.h"
 #include "core/runs/snapshot.h"
 #include "core/space/ledger.h"
 #include "io/path.h"
@@ -44,6 +46,11 @@ std::vector<Trashed> Trash::entries() const {
   return entries;
 }
 
+Time Trash::now() const {
+  const std::optional<Folder> trash = state_.find(Section::kTrash);
+  return trash ? storage_time(context_, *trash) : context_.caller.now();
+}
+
 Amount Trash::size_of(const Trashed& entry) const {
   try {
     return Snapshot(context_, entry.path).usage(entry.path).size;
@@ -57,7 +64,7 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
                                      Fate fate) const {
   const Folder trash = state_.make(Section::kTrash);
   entry.fate = fate;
-  entry.time = context_.caller.now();
+  entry.time = storage_time(context_, trash);
   if (!entry.can_be_restored()) entry.writer = process_token();
   // Nothing needs the origin any more, and no two names may be the same.
   if (fate == Fate::kDeleted) entry.origin = join(root(), unique_suffix());
@@ -187,9 +194,10 @@ Steps Trash::plan_recovery(const std::string& folder) const {
   const std::vector<Trashed> all = entries();
   std::set<std::string> planned;
   for (const Trashed& entry : all) {
+    if (entry.can_be_restored()) continue;
     const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
-                           entry.time < context_.caller.now() - kLongestCheck;
-    if (entry.can_be_restored() || !has_ended) continue;
+                           entry.time < now() - kLongestCheck;
+    if (!has_ended) continue;
     const std::string reason = "a command was killed while removing it";
     if (entry.fate == Fate::kDeleted) {
       steps.push_back({.verb = "empty",

@@ -28,6 +28,8 @@ class Trash {
 
   // The oldest first.
   std::vector<Trashed> entries() const;
+  // By the clock that the entries' times are from.
+  Time now() const;
   Amount size_of(const Trashed& entry) const;
 
   // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
