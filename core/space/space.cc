@@ -241,6 +241,12 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   if (!proof) return stays("no lasting copy elsewhere");
 
   const auto carry_out = [this, record, source, proof] {
+    const auto check_holds = [&] {
+      holds_.look_again();
+      if (const std::string hold = holds_.on(record.path, source); !hold.empty())
+        throw Doubt(record.path, hold);
+    };
+    check_holds();  // Beforehand too, so that what is in use does not vanish even for a moment.
     Trash(context_, folder_)
         .take({record.path}, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
           const std::optional<Item> taken = Item::find_usable(context_, now_at[0]);
@@ -248,9 +254,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
             throw Doubt(record.path, "it has been replaced");
           if (!is_lasting_copy(context_, join(now_at[0], proof->original), proof->copy))
             throw Doubt(record.path, proof->copy + " is no longer a copy of it");
-          holds_.look_again();
-          if (const std::string hold = holds_.on(record.path, source); !hold.empty())
-            throw Doubt(record.path, hold);
+          check_holds();
           const std::optional<ItemRecord> now = Records(context_, folder_).item_at(record.path);
           if (!now || now->kind != ItemKind::kPull)
             throw Doubt(record.path, "it has been promoted");
