@@ -67,11 +67,12 @@ void History::record(const Step& step, const std::string& failure) {
   const std::string line = json.dump() + "\n";
   has_failed_ = true;
   context_.keep_books("keep a record of what is done", [&] {
-    if (!file_)
-      file_ =
-          UserState(context_, kSection)
-              .make()
-              .create_file(date_of(context_.caller.now()) + "-" + unique_suffix() + ".jsonl", 0600);
+    if (!file_) {
+      const Folder folder = UserState(context_, kSection).make();
+      file_ = folder.create_file(date_of(context_.caller.now()) + "-" + unique_suffix() + ".jsonl",
+                                 0600);
+      folder.sync();
+    }
     file_->write(size_, line);
     file_->sync();
     size_ += line.size();

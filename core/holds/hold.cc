@@ -55,11 +55,14 @@ class Shelf {
     return has(hold);  // A sweep may just have cleared it away.
   }
 
-  void remove(const Hold& hold) const {
+  bool remove(const Hold& hold) const { return remove_record(find(), hold.file_name(root())); }
+
+  // Whoever put a hold here may have been killed before it was durable.
+  void make_durable() const {
     const std::optional<Folder> folder = find();
     if (!folder) return;
-    folder->remove_file(hold.file_name(root()));
     folder->sync();
+    sync_name_of(*folder);
   }
 
  private:
@@ -134,9 +137,11 @@ bool pin(Context& context, const std::string& path, const std::string& needed_by
   if (needed_by.empty()) hold.stamp = context.disk.status_of(path).value_or(FileStatus{}).stamp;
   bool is_new = false;
   for (const Shelf& shelf : shelves_for(context, hold)) {
-    if (shelf.has(hold)) continue;
-    if (!context.dry_run) shelf.put(hold);
-    is_new = true;
+    const bool is_there = shelf.has(hold);
+    is_new = is_new || !is_there;
+    if (context.dry_run) continue;
+    if (!is_there) shelf.put(hold);
+    shelf.make_durable();
   }
   return is_new;
 }
@@ -148,9 +153,7 @@ bool unpin(Context& context, const std::string& path, const std::string& needed_
   if (context.tier_of(path) != nullptr) shelves.push_back(Shelf::of_tier(context, path));
   bool was_there = false;
   for (const Shelf& shelf : shelves) {
-    if (!shelf.has(hold)) continue;
-    if (!context.dry_run) shelf.remove(hold);
-    was_there = true;
+    if (context.dry_run ? shelf.has(hold) : shelf.remove(hold)) was_there = true;
   }
   return was_there;
 }

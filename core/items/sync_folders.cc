@@ -1,7 +1,9 @@
 #include "core/items/sync_folders.h"
 
+#include <set>
 #include <vector>
 
+#include "io/path.h"
 #include "io/tree.h"
 
 namespace stage {
@@ -16,6 +18,16 @@ void sync_folders(Context& context, const std::string& root, const Contents& con
   }
   for_each_index(context.scheduler, folders.size(), context.depth(),
                  [&](std::size_t i) { tree.folder(folders[i])->sync(); });
+}
+
+bool has_unstamped_names(const Contents& contents) {
+  std::set<std::string> empty_folders;
+  for (const Entry& entry : contents.entries()) {
+    if (entry.type == FileType::kLink) return true;
+    if (entry.type == FileType::kFolder) empty_folders.insert(entry.path);
+    if (!empty_folders.empty()) empty_folders.erase(parent_of(entry.path));
+  }
+  return !empty_folders.empty();
 }
 
 }  // namespace stage

@@ -11,4 +11,8 @@ namespace stage {
 // failed or was killed while mending an item may have put files in place without that.
 void sync_folders(Context& context, const std::string& root, const Contents& contents);
 
+// Whether it lists a link or an empty folder. Unlike a file, one that was put back by such a
+// command has no new stamp to show for it.
+bool has_unstamped_names(const Contents& contents);
+
 }  // namespace stage

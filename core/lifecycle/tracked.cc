@@ -89,11 +89,8 @@ void write_tracked(Context& context, const Tracked& tracked) {
 
 bool remove_tracked(Context& context, const std::string& path) {
   const std::optional<Folder> folder = UserState(context, kSection).find();
-  if (!folder || !folder->status_of(file_name(path))) return false;
-  if (context.dry_run) return true;
-  folder->remove_file(file_name(path));
-  folder->sync();
-  return true;
+  if (context.dry_run) return folder && folder->status_of(file_name(path));
+  return remove_record(folder, file_name(path));
 }
 
 std::optional<Stamp> stamp_of_tracked(Context& context) {

@@ -24,6 +24,14 @@ WriteFile record_writer(const nlohmann::ordered_json& record) {
   return [text = record.dump() + "\n"](const File& file) { file.write(0, text); };
 }
 
+bool remove_record(const std::optional<Folder>& folder, const std::string& name) {
+  if (!folder) return false;
+  const bool is_there = folder->status_of(name).has_value();
+  if (is_there) folder->remove_file(name);
+  folder->sync();
+  return is_there;
+}
+
 bool is_bad_record(const Error& error) {
   return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
 }
@@ -65,6 +73,7 @@ Folder UserState::make() const {
 
 void UserState::write(const std::string& name, const nlohmann::ordered_json& record) const {
   const Folder folder = make();
+  sync_name_of(folder);
   replace_file(folder, name, file_permissions(folder), record_writer(record));
 }
 

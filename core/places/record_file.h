@@ -19,6 +19,9 @@ std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const
 // For add_file() and replace_file().
 WriteFile record_writer(const nlohmann::ordered_json& record);
 
+// Durably, even if a command that was killed has removed it already. Returns whether it was there.
+bool remove_record(const std::optional<Folder>& folder, const std::string& name);
+
 // Whether the fault lies in one record, and not in the storage.
 bool is_bad_record(const Error& error);
 

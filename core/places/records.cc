@@ -122,8 +122,12 @@ void Records::release(const std::string& path, bool is_in_trash) const {
   const std::optional<Folder> section = state_.find(Section::kItems);
   const std::string file = item_file(path);
   if (!section || !section->status_of(file)) return;
-  if (!is_in_trash) return section->remove_file(file);
-  section->rename(file, *section, released_name(file));
+  if (is_in_trash) {
+    section->rename(file, *section, released_name(file));
+  } else {
+    section->remove_file(file);
+  }
+  section->sync();
 }
 
 bool Records::revive(const std::string& path, const Digest& id) const {
@@ -132,6 +136,7 @@ bool Records::revive(const std::string& path, const Digest& id) const {
   const auto json = read_record(section, released_name(file), "item");
   if (!section || !json || json->digest("id") != id || section->status_of(file)) return false;
   section->rename(released_name(file), *section, file);  // Lustre's stand-in for a flag takes room.
+  section->sync();
   return true;
 }
 

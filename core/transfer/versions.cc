@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/holds/hold.h"
+#include "core/items/sync_folders.h"
 #include "core/items/version_name.h"
 #include "core/text.h"
 #include "io/error.h"
@@ -124,6 +125,10 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   if (state.identical()) {
     version.remember_source(source.contents());
     version.sync_name();
+    if (version.is_mine() && has_unstamped_names(version.contents())) {
+      context_.keep_books("sync " + version.path(),
+                          [&] { sync_folders(context_, version.path(), version.contents()); });
+    }
     return Plan{.item = version.path(), .reason = "already there, and unchanged"};
   }
   if (reading == Reading::kNone) return std::nullopt;

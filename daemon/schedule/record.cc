@@ -40,10 +40,7 @@ void write_to(Context& context, const std::string& name, const Schedule& schedul
 }
 
 void remove(Context& context, const std::string& name) {
-  if (const std::optional<Folder> folder = UserState(context, kScheduleSection).find()) {
-    folder->remove_file(name);
-    folder->sync();
-  }
+  remove_record(UserState(context, kScheduleSection).find(), name);
 }
 
 }  // namespace
