@@ -172,6 +172,25 @@ def test_a_checkpoint_that_is_too_much_to_check_is_unknown(site, run, name, make
 
 
 @once
+@pytest.mark.parametrize(
+    ("head", "limit"),
+    [
+        (struct.pack("<4sI3Q", b"GGUF", 3, 0, 1, GIB), "268435456 bytes of header"),
+        (struct.pack("<4sI2Q", b"GGUF", 3, GIB, 0), "1048576 tensors"),
+        (
+            struct.pack("<4sI3QI", b"GGUF", 3, 0, 1, 0, 9) + struct.pack("<IQ", 9, 1) * 1000,
+            "8 levels of arrays",
+        ),
+    ],
+    ids=["header", "tensors", "depth"],
+)
+def test_a_gguf_file_that_claims_too_much_is_taken_unchecked(site, head, limit):
+    path = sparse(site.work / "a.gguf", TIB, head)
+
+    assert limit in run_capped(site, "pull", path, "--dry-run", "--verbose", code=0).err
+
+
+@once
 def test_many_headers_just_within_the_limit_are_not_held_at_once(site):
     source = write_model(site.work / "source", shards=16)
     for shard in source.glob("*.safetensors"):

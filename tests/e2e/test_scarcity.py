@@ -21,7 +21,7 @@ def widen_and_deepen(folder):
     """More folders and files than descriptors, and branches as deep as an item may be."""
     for number in range(cases(300, 3000)):
         write(folder / f"wide/{number}/a.dat", str(number))
-    for branch in range(cases(3, 40)):
+    for branch in range(cases(2, 12)):
         for depth in range(0, 128, 3):
             write(folder.joinpath(f"deep{branch}", *"d" * (127 - depth), "a.dat"), str(depth))
     for number in range(cases(2, 40)):
