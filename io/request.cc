@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
@@ -16,6 +17,42 @@ namespace {
 
 // Some calls take no O_PATH descriptor, or no folder descriptor. They do take this path.
 std::string path_of(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
+
+// O_NONBLOCK only keeps an open from hanging on a FIFO. Left set, it would make Lustre refuse reads
+// while someone holds a group lock on the file.
+std::int64_t open(const Request& r) {
+  const int fd = ::openat(r.fd, r.name, r.flags, r.mode);
+  if (fd >= 0 && (r.flags & O_NONBLOCK) != 0) ::fcntl(fd, F_SETFL, r.flags & ~O_NONBLOCK);
+  return fd;
+}
+
+statx_timestamp timestamp_of(const timespec& time) {
+  return {.tv_sec = time.tv_sec, .tv_nsec = static_cast<std::uint32_t>(time.tv_nsec)};
+}
+
+// Not through glibc: its stand-in for statx refuses AT_STATX_FORCE_SYNC, and does not step in for
+// the EPERM of a container's filter.
+std::int64_t look_at(const Request& r) {
+  auto* status = static_cast<struct statx*>(r.data);
+  if (::syscall(SYS_statx, r.fd, r.name, r.flags, STATX_BASIC_STATS, status) == 0) return 0;
+  if (errno != ENOSYS && errno != EPERM) return -1;
+  struct stat old{};
+  if (::fstatat(r.fd, r.name, &old, r.flags & ~AT_STATX_SYNC_TYPE) != 0) return -1;
+  *status = {.stx_mask = STATX_BASIC_STATS,
+             .stx_nlink = static_cast<std::uint32_t>(old.st_nlink),
+             .stx_uid = old.st_uid,
+             .stx_gid = old.st_gid,
+             .stx_mode = static_cast<std::uint16_t>(old.st_mode),
+             .stx_ino = old.st_ino,
+             .stx_size = static_cast<std::uint64_t>(old.st_size),
+             .stx_blocks = static_cast<std::uint64_t>(old.st_blocks),
+             .stx_atime = timestamp_of(old.st_atim),
+             .stx_ctime = timestamp_of(old.st_ctim),
+             .stx_mtime = timestamp_of(old.st_mtim),
+             .stx_dev_major = major(old.st_dev),
+             .stx_dev_minor = minor(old.st_dev)};
+  return 0;
+}
 
 std::int64_t list(const Request& r) {
   if (r.offset == 0 && ::lseek(r.fd, 0, SEEK_SET) < 0) return -1;
@@ -47,7 +84,7 @@ std::int64_t call(const Request& r) {
   const auto offset = static_cast<off_t>(r.offset);
   switch (r.op) {
     case Op::kOpen:
-      return ::openat(r.fd, r.name, r.flags, r.mode);
+      return open(r);
     case Op::kClose:
       return ::close(r.fd);
     case Op::kRead:
@@ -59,11 +96,11 @@ std::int64_t call(const Request& r) {
     case Op::kSyncFileSystem:
       return ::syncfs(r.fd);
     case Op::kStat:
-      return ::statx(r.fd, r.name, r.flags, STATX_BASIC_STATS, static_cast<struct statx*>(r.data));
+      return look_at(r);
     case Op::kStatFileSystem:
       return ::fstatfs(r.fd, static_cast<struct statfs*>(r.data));
-    case Op::kCheckWritable:
-      return ::faccessat(r.fd, ".", W_OK | X_OK, 0);
+    case Op::kCheckWritable:  // glibc would use faccessat2, to which older filters answer EPERM.
+      return ::syscall(SYS_faccessat, r.fd, ".", W_OK | X_OK);
     case Op::kList:
       return list(r);
     case Op::kReadLink:

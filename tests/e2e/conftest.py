@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 
 from support.imitation import mount_imitation
+from support.matrix import ENGINES
 from support.samples import write_model
 from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, Site, Team, User
 from support.slurm import slurm
@@ -52,7 +53,7 @@ def program():
         yield copy
 
 
-@pytest.fixture(params=["uring", "threads"])
+@pytest.fixture(params=ENGINES)
 def engine(request):
     return request.param
 

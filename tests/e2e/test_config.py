@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.matrix import once
+from support.matrix import once_on_disk
 from support.samples import write
 from support.trees import contents, mode, names
 
-pytestmark = once
+pytestmark = once_on_disk
 
 
 def in_force(site, *flags, **options):

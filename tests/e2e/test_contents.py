@@ -8,7 +8,7 @@ import time
 
 import pytest
 
-from support.matrix import once, twice
+from support.matrix import once, once_on_disk, twice
 from support.samples import MIB, PAGE, PIECE, write, write_checkpoint, write_files, write_random
 from support.trees import DAY_SECONDS, age, contents, files, names, payload, stamp, stamps, walk
 
@@ -75,7 +75,7 @@ def test_holes_are_kept(site):
         assert path.stat().st_blocks * 512 < MIB, name
 
 
-@once
+@once_on_disk  # The imitation finds a tier by the whole path.
 def test_paths_may_be_longer_than_the_kernel_takes_at_once(site):
     make = 'for level in $(seq 30); do mkdir "$1" && cd -P "$1"; done; echo deep > file'
     source = write_files(site.work / "deep", "top.dat")

@@ -1,12 +1,22 @@
 """The choice of an engine, what the kernel may refuse or interrupt, and a transfer's limits."""
 
+import errno
 import os
 import time
 
 import pytest
 
-from support.matrix import once
-from support.samples import MIB, PIECE, write_files, write_model, write_random
+from support.matrix import WHAT_AUTO_TAKES, once
+from support.samples import (
+    MIB,
+    PIECE,
+    write,
+    write_checkpoint,
+    write_files,
+    write_model,
+    write_random,
+)
+from support.seccomp import URING_CALLS, answering
 from support.site import LONG_COPY_BYTES, SLOWLY
 from support.trees import contents, names
 
@@ -22,29 +32,62 @@ def open_below(process, folder):
 
 
 def test_the_engine_that_was_asked_for_is_used(site, model, engine):
-    assert site.json("pull", model)["engine"] == engine
+    assert site.json("pull", model)["engine"] == engine.replace("auto", WHAT_AUTO_TAKES)
 
 
 @once
 def test_the_default_is_io_uring_where_the_kernel_allows_it(site, model):
-    assert site.json("pull", model, engine="")["engine"] == "uring"
+    assert site.json("pull", model, engine="")["engine"] == WHAT_AUTO_TAKES
 
 
 @once
 @pytest.mark.parametrize(
-    ("call", "error"),
-    [("io_uring_setup", "ENOSYS"), ("io_uring_setup", "EPERM"), ("io_uring_register", "EINVAL")],
-    ids=["old-kernel", "switched-off", "operations-unknown"],
+    ("calls", "error"),
+    [
+        pytest.param(URING_CALLS, errno.ENOSYS, id="old-kernel"),
+        pytest.param(URING_CALLS, errno.EPERM, id="switched-off"),
+        pytest.param(["io_uring_setup"], errno.ENOMEM, id="no-memory-to-lock"),
+        pytest.param(["io_uring_register"], errno.EINVAL, id="operations-unknown"),
+    ],
 )
-def test_auto_falls_back_to_threads_when_io_uring_is_refused(site, model, call, error):
-    refusal = failing(site, call, error)
+def test_auto_falls_back_to_threads_when_io_uring_is_refused(site, model, calls, error):
+    refusal = answering(error, *calls)
 
-    assert "io_uring" in site.run("pull", model, engine="uring", wrapper=refusal, code=2).err
-    result = site.run("pull", model, "--json", wrapper=refusal)
+    assert "io_uring" in site.run("pull", model, engine="uring", preexec_fn=refusal, code=2).err
+    result = site.run("pull", model, "--json", preexec_fn=refusal)
 
     assert result.json["engine"] == "threads"
     assert "warning" not in result.err
     assert contents(site.pulled / "tiny") == contents(model)
+
+
+@once
+@pytest.mark.system
+def test_auto_takes_threads_where_the_kernel_has_lustre(site, model, spare):
+    known = write(spare / "filesystems", "nodev\tproc\nnodev\tlustre\n")
+    script = 'mount --bind "$0" /proc/filesystems && exec "$@"'
+
+    report = site.json("pull", model, wrapper=["unshare", "--mount", "sh", "-c", script, known])
+
+    assert report["engine"] == "threads"
+
+
+@once
+@pytest.mark.parametrize("error", [errno.ENOSYS, errno.EPERM], ids=errno.errorcode.get)
+def test_no_call_is_needed_that_an_old_kernel_or_container_refuses(site, run, error):
+    newer = ("statx", "renameat2", "faccessat2", "openat2", "copy_file_range", "close_range")
+    old = answering(error, *URING_CALLS, *newer)
+    save = write_checkpoint(run, 1, PIECE + 2)
+    expected = contents(save)
+    pulled = site.pull(save)
+
+    again = site.json("pull", save, preexec_fn=old)
+    item = site.promote(save, "--move", preexec_fn=old)
+    for command in ("rm", "restore", "verify"):
+        site.run(command, item, preexec_fn=old)
+
+    assert (again["path"], again["bytes_copied"]) == (str(pulled), 0)
+    assert contents(item) == expected
 
 
 @once
@@ -60,7 +103,7 @@ def test_io_uring_works_with_little_memory_to_lock(site, team):
 
     report = team.ann.json("pull", source, wrapper=["prlimit", f"--memlock={MIB}"])
 
-    assert report["engine"] == "uring"
+    assert report["engine"] == WHAT_AUTO_TAKES
     assert contents(site.pulled / "large") == contents(source)
 
 
@@ -98,6 +141,8 @@ def test_a_large_file_is_read_and_written_with_direct_io(lustre):
 
     for tier in (lustre.work, lustre.fast):
         assert any(flags & os.O_DIRECT for _, flags in open_below(process, tier)), tier
+    # Lustre would refuse a read that has to wait for a lock.
+    assert not any(flags & os.O_NONBLOCK for _, flags in open_below(process, lustre.work))
 
 
 def test_a_file_system_may_refuse_direct_io(make_lustre):

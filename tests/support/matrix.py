@@ -1,13 +1,29 @@
-"""Marks that run a test of `site` in fewer than all four combinations of storage and engine."""
+"""The combinations of storage and engine on which a test of `site` runs.
+
+With STAGE_WITHOUT_URING set, a seccomp filter forbids io_uring, and the one engine is `auto`.
+"""
+
+import os
 
 import pytest
 
-_AXES = ("storage", "engine")
+from support.long_form import cases
 
-# For command logic, which is the same on any storage and engine.
-once = pytest.mark.parametrize(_AXES, [("disk", "auto")], ids=["once"])
+WITHOUT_URING = "STAGE_WITHOUT_URING" in os.environ
+ENGINES = ("auto",) if WITHOUT_URING else ("uring", "threads")
+WHAT_AUTO_TAKES = "threads" if WITHOUT_URING else "uring"
+
+_AXES = ("storage", "engine")
+_ON_DISK = pytest.param("disk", "auto", id="once")
+_ON_LUSTRE = pytest.param("lustre", "auto", id="once-lustre", marks=pytest.mark.system)
+
+# For command logic, which should be the same on any storage and engine. The long form sees to that.
+once = pytest.mark.parametrize(_AXES, [_ON_DISK, _ON_LUSTRE][: cases(quick=1, long=2)])
+
+# For tests in which storage plays no part, or whose servers cannot see a later mount.
+once_on_disk = pytest.mark.parametrize(_AXES, [_ON_DISK])
 
 # Each storage and each engine, but not each pair: for slow tests in which the two do not interact.
 twice = pytest.mark.parametrize(
-    _AXES, [("disk", "uring"), pytest.param("lustre", "threads", marks=pytest.mark.system)]
+    _AXES, [("disk", ENGINES[0]), pytest.param("lustre", ENGINES[-1], marks=pytest.mark.system)]
 )
