@@ -14,6 +14,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxAttributeBytes = 65536;  // The kernel's own limit.
+constexpr int kKernelsNotSupported = 524;          // ENOTSUPP, which Lustre lets out.
 
 std::int64_t nanoseconds(const statx_timestamp& time) {
   // Unsigned, so that an absurd date wraps around instead of overflowing.
@@ -25,6 +26,19 @@ FileType type_of(unsigned mode) {
   if (S_ISREG(mode)) return FileType::kFile;
   if (S_ISDIR(mode)) return FileType::kFolder;
   return S_ISLNK(mode) ? FileType::kLink : FileType::kSpecial;
+}
+
+// Whether another node has removed what `fd` was opened on, as opposed to a whole mount gone stale.
+bool was_removed_elsewhere(Scheduler& scheduler, int fd, const std::string& path) {
+  struct statx unused{};
+  const auto look_at = [&](int folder, const char* name) {
+    return scheduler.perform({.op = Op::kStat,
+                              .fd = folder,
+                              .name = name,
+                              .flags = AT_EMPTY_PATH | AT_STATX_FORCE_SYNC,
+                              .data = &unused});
+  };
+  return fd >= 0 && look_at(fd, "") == -ESTALE && look_at(AT_FDCWD, path.c_str()) == -ENOENT;
 }
 
 }  // namespace
@@ -103,7 +117,10 @@ std::string Handle::path_of(std::string_view name) const {
 
 std::int64_t Handle::attempt(Request request) const {
   request.fd = fd_;
-  return scheduler_->perform(request);
+  const std::int64_t result = scheduler_->perform(request);
+  if (result == -kKernelsNotSupported) return -EOPNOTSUPP;
+  if (result != -ESTALE || request.op == Op::kClose) return result;
+  return was_removed_elsewhere(*scheduler_, fd_, path_) ? -ENOENT : result;
 }
 
 std::int64_t Handle::perform(const Request& request, std::string_view action) const {
@@ -114,6 +131,7 @@ std::int64_t Handle::perform(const Request& request, std::string_view action) co
 
 std::optional<FileStatus> Handle::stat(const std::string& name, int flags) const {
   struct statx raw{};
+  flags |= AT_STATX_FORCE_SYNC;  // Or NFS hides another node's change for up to a minute.
   const std::int64_t result =
       attempt({.op = Op::kStat, .name = name.c_str(), .flags = flags, .data = &raw});
   if (result == -ENOENT || result == -ENOTDIR) return std::nullopt;

@@ -15,6 +15,8 @@
 #include <memory>
 
 #include "io/error.h"
+#include "io/nfs.h"
+#include "io/tree.h"
 
 namespace stage {
 namespace {
@@ -42,6 +44,26 @@ int flags_for(Caching caching) { return caching == Caching::kDirect ? O_DIRECT :
 // O_NONBLOCK: a file that was swapped for a FIFO must not hang the open.
 constexpr int kReadFile = O_RDONLY | O_NOATIME | O_NONBLOCK | O_NOCTTY;
 constexpr int kReadFolder = O_RDONLY | O_NOATIME | O_DIRECTORY;
+
+// Nothing if there is no such entry, or no telling.
+std::optional<std::uint64_t> inode_of(const Folder& folder, const std::string& name) {
+  try {
+    const std::optional<FileStatus> status = folder.status_of(name);
+    return status ? std::optional(status->stamp.inode) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Whether `name` is a folder that holds no file but some that NFS will remove by itself.
+bool awaits_a_close(const Folder& parent, const std::string& name, std::size_t nesting = 0) {
+  const std::optional<Folder> folder =
+      nesting <= Tree::kMaxNesting ? parent.find_folder(name) : std::nullopt;
+  if (!folder) return false;
+  return std::ranges::all_of(folder->names(), [&](const std::string& inside) {
+    return is_deleted_but_open(inside) || awaits_a_close(*folder, inside, nesting + 1);
+  });
+}
 
 }  // namespace
 
@@ -86,9 +108,10 @@ void Folder::for_each_name(const std::function<void(const std::string&)>& visit)
   const auto memory = std::make_unique_for_overwrite<std::array<char, kListBytes>>();
   const std::span<char> records = *memory;
   for (std::uint64_t batch = 0;; ++batch) {
-    const std::int64_t size = perform(
-        {.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch}, "list");
-    if (size == 0) return;
+    const std::int64_t size =
+        attempt({.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch});
+    if (size == 0 || size == -ENOENT) return;  // A folder that has been removed holds nothing.
+    if (size < 0) throw Error::from_errno(static_cast<int>(-size), "list", path());
     for (std::int64_t at = 0; at < size;) {
       const auto* record = reinterpret_cast<const dirent64*>(records.data() + at);
       const std::string name = record->d_name;
@@ -173,11 +196,17 @@ void Folder::make_link(const std::string& name, const std::string& target) const
 
 std::int64_t Folder::attempt_move(Op op, const std::string& name, const Folder& to,
                                   const std::string& new_name, int flags) const {
-  return attempt({.op = op,
-                  .name = name.c_str(),
-                  .other_fd = to.fd(),
-                  .other_name = new_name.c_str(),
-                  .flags = flags});
+  const std::optional<std::uint64_t> moved = inode_of(*this, name);
+  const std::int64_t result = attempt({.op = op,
+                                       .name = name.c_str(),
+                                       .other_fd = to.fd(),
+                                       .other_name = new_name.c_str(),
+                                       .flags = flags});
+  // If NFS loses the reply, it sends the request again, and reports how that one failed.
+  const bool has_happened = result < 0 && result != -EXDEV && moved &&
+                            inode_of(to, new_name) == moved &&
+                            (op == Op::kLink || inode_of(*this, name) != moved);
+  return has_happened ? 0 : result;
 }
 
 void Folder::rename(const std::string& name, const Folder& to, const std::string& new_name) const {
@@ -191,7 +220,8 @@ void Folder::rename(const std::string& name, const Folder& to, const std::string
 bool Folder::rename_if_free(const std::string& name, const Folder& to,
                             const std::string& new_name) const {
   std::int64_t result = attempt_move(Op::kRename, name, to, new_name, RENAME_NOREPLACE);
-  if (result == -EINVAL || result == -ENOSYS) {  // Lustre, NFS and BeeGFS take no flags.
+  // Lustre, NFS and BeeGFS take no flags, and a container's filter may not know the call.
+  if (result == -EINVAL || result == -ENOSYS || result == -EOPNOTSUPP || result == -EPERM) {
     result = attempt_move(Op::kLink, name, to, new_name);
     if (result == 0) {
       // It has its new name, so this is no failure: the caller must go on to sync that.
@@ -208,9 +238,10 @@ bool Folder::rename_if_free(const std::string& name, const Folder& to,
 
 void Folder::remove(const std::string& name, int flags) const {
   const std::int64_t result = attempt({.op = Op::kRemove, .name = name.c_str(), .flags = flags});
-  if (result < 0 && result != -ENOENT) {
-    throw Error::from_errno(static_cast<int>(-result), "remove", path_of(name));
-  }
+  if (result == 0 || result == -ENOENT) return;
+  if (result == -EBUSY && is_deleted_but_open(name)) return;
+  if (result == -ENOTEMPTY && awaits_a_close(*this, name)) return;
+  throw Error::from_errno(static_cast<int>(-result), "remove", path_of(name));
 }
 
 void Folder::remove_file(const std::string& name) const { remove(name, 0); }
@@ -219,8 +250,8 @@ void Folder::remove_empty_folder(const std::string& name) const { remove(name, A
 
 void Folder::sync() const {
   const std::int64_t result = attempt({.op = Op::kSync});
-  // EINVAL: the file system has no such call, since it commits each change of a name by itself.
-  if (result < 0 && result != -EINVAL) {
+  // A file system that has no such call commits each change of a name by itself.
+  if (result < 0 && result != -EINVAL && result != -EOPNOTSUPP) {
     throw Error::from_errno(static_cast<int>(-result), "sync", path());
   }
 }

@@ -10,6 +10,7 @@
 #include "core/places/state.h"
 #include "core/settings/units.h"
 #include "io/error.h"
+#include "io/nfs.h"
 #include "io/path.h"
 #include "io/tick.h"
 
@@ -19,11 +20,22 @@ namespace {
 // Ends a comparison whose answer is known.
 struct FoundDifference {};
 
+// On NFS, another node can delete a file from under its reader.
+bool is_still_there(const File& file) {
+  try {
+    file.status();
+    return true;
+  } catch (const Error& error) {
+    return error.code() != ENOENT;
+  }
+}
+
 }  // namespace
 
 bool is_state(const std::string& path, FileType type) {
   if (path == kStateFolder) return type == FileType::kFolder;
   const std::string name = name_of(path);
+  if (is_deleted_but_open(name)) return true;
   return std::ranges::any_of(std::array{kDraftPrefix, kClaimPrefix, kUserStatePrefix},
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
@@ -190,7 +202,8 @@ void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
     std::ranges::fill(known, kUnhashed);
     throw;
   } catch (const Error& error) {
-    if (error.failure() != Failure::kDamaged || is_unchanged()) throw;
+    const bool has_gone = error.code() == ENOENT && !is_still_there(opened.file());
+    if (!has_gone && (error.failure() != Failure::kDamaged || is_unchanged())) throw;
     std::ranges::fill(known, kUnhashed);
     throw ChangedError(path);
   }

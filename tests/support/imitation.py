@@ -4,6 +4,8 @@ The imitation refuses rename flags, locks on files, fallocate, O_TMPFILE, copy_f
 unaligned direct I/O, and shows times in whole seconds. Each top-level folder of the mount is a
 tier that no rename or link can leave. `statfs` still says FUSE, and a lock on a folder never
 reaches the imitation. It holds a descriptor per file in use, so `ulimit -Hn` bounds a tree's size.
+
+With quirks it also behaves like NFS, or like a mounted bucket: see lustre_imitation/quirks.h.
 """
 
 import math
@@ -16,6 +18,12 @@ from pathlib import Path
 from typing import IO, Literal
 
 QuotaStep = Literal["write", "fsync", "close", "create"]
+
+NFS = ("keeps-open-files", "stale-handles", "no-entry-types")
+MOUNTPOINT_S3 = (
+    *("no-folder-rename", "no-rename", "no-unlink", "no-links"),
+    *("fixed-modes", "writes-in-sequence", "fsync-ends-writing"),
+)
 
 _EXIT_SECONDS = 10
 
@@ -103,13 +111,15 @@ def mount_imitation(
     cache_seconds: float = 0,
     localflock: bool = False,
     refuse_direct: bool = False,
+    quirks: Iterable[str] = (),
+    subtype: str = "lustre_imitation",
 ) -> Iterator[Imitation]:
     """Mounts $STAGE_IMITATION at `root`, over `backing`; makes either folder if it is missing.
 
     Each request waits `request_seconds`, and `mib_seconds` per MiB that it moves. All of them
     together move at most `mib_per_second`. The kernel may keep names and attributes for
     `cache_seconds`. With `localflock`, every lock succeeds for everyone; with `refuse_direct`,
-    opening with O_DIRECT is EINVAL.
+    opening with O_DIRECT is EINVAL. The table of mounts shows the type as fuse.`subtype`.
 
     The mount ends with the block, even with files open, and also if this process is killed.
     """
@@ -125,6 +135,8 @@ def mount_imitation(
         f"--cache-seconds={cache_seconds}",
         *(["--localflock"] if localflock else []),
         *(["--refuse-direct"] if refuse_direct else []),
+        *(f"--quirk={quirk}" for quirk in quirks),
+        f"--subtype={subtype}",
     ]
     # In its own session, a signal to the tests' process group cannot leave a dead mount behind.
     with subprocess.Popen(

@@ -16,7 +16,7 @@ std::string path_of(fuse_req_t request, fuse_ino_t id) {
 }
 
 void get_attributes(fuse_req_t request, fuse_ino_t id, fuse_file_info* /*info*/) {
-  const struct stat status = shown_status(node_of(request, id).handle);
+  const struct stat status = shown_status(mount_of(request), node_of(request, id).handle);
   fuse_reply_attr(request, &status, mount_of(request).options.cache_term.count());
 }
 
@@ -30,6 +30,7 @@ void set_attributes(fuse_req_t request, fuse_ino_t id, struct stat* wanted, int 
                     fuse_file_info* info) {
   const std::string path = path_of(request, id);
   const auto has = [&](int field) { return (fields & field) != 0; };
+  if (has(FUSE_SET_ATTR_MODE)) mount_of(request).refuse_if(Quirk::kNoChmod, EPERM);
   if (has(FUSE_SET_ATTR_UID)) checked(chown(path.c_str(), wanted->st_uid, -1));
   if (has(FUSE_SET_ATTR_GID)) checked(chown(path.c_str(), -1, wanted->st_gid));
   if (has(FUSE_SET_ATTR_MODE)) checked(chmod(path.c_str(), wanted->st_mode));

@@ -21,6 +21,7 @@ struct OpenFile {
   ino_t inode;
   std::string tier;
   bool is_writable;
+  bool is_sealed = false;  // With Quirk::kFsyncEndsWriting.
 };
 
 OpenFile& file_of(const fuse_file_info* info) {
@@ -28,8 +29,8 @@ OpenFile& file_of(const fuse_file_info* info) {
 }
 
 void open_file(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
-  const Mount& mount = mount_of(request);
-  const Node& node = mount.nodes.at(id);
+  Mount& mount = mount_of(request);
+  const Node& node = node_of(request, id);
   const bool is_direct = (info->flags & O_DIRECT) != 0;
   const int access = info->flags & O_ACCMODE;
   if (is_direct && mount.options.refuse_direct) refuse(EINVAL);
@@ -40,6 +41,7 @@ void open_file(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
                .inode = node.inode,
                .tier = mount.tier_of(node),
                .is_writable = access != O_RDONLY});
+  mount.open_files.open(node.inode);
 
   // Lustre takes many writes to one file at once. FUSE does so only if no descriptor of the file
   // uses the page cache, and only with a flag that `fuse_reply_open` cannot send before 3.15.
@@ -74,6 +76,7 @@ void read_file(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t of
   Mount& mount = mount_of(request);
   const OpenFile& file = file_of(info);
   require_alignment(info, size, offset);
+  mount.require_a_name(file.descriptor);
   thread_local std::vector<char> buffer;
   if (buffer.size() < size) buffer.resize(size);
   const std::size_t bytes = checked(pread(file.descriptor.number(), buffer.data(), size, offset));
@@ -87,6 +90,9 @@ void write_file(fuse_req_t request, fuse_ino_t /*id*/, const char* data, std::si
   Mount& mount = mount_of(request);
   const OpenFile& file = file_of(info);
   require_alignment(info, size, offset);
+  if (file.is_sealed) refuse(EPERM);
+  if (mount.has(Quirk::kWritesInSequence) && offset != file.descriptor.status().st_size)
+    refuse(EINVAL);
   mount.quota.admit_write(file.tier, size);
   wait_for_transfer(mount, size);
   const std::size_t bytes = checked(pwrite(file.descriptor.number(), data, size, offset));
@@ -96,7 +102,9 @@ void write_file(fuse_req_t request, fuse_ino_t /*id*/, const char* data, std::si
 
 void sync_file(fuse_req_t request, fuse_ino_t /*id*/, int /*data_only*/, fuse_file_info* info) {
   Mount& mount = mount_of(request);
-  const OpenFile& file = file_of(info);
+  OpenFile& file = file_of(info);
+  mount.refuse_if(Quirk::kNoFsync, EINVAL);
+  if (mount.has(Quirk::kFsyncEndsWriting)) file.is_sealed = true;
   mount.quota.admit_fsync(file.tier);
   checked(fsync(file.descriptor.number()));
   mount.ledger.add(file.inode, {.fsyncs = 1});
@@ -111,6 +119,7 @@ void close_file(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
 
 void release_file(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* info) {
   const std::unique_ptr<OpenFile> file{&file_of(info)};
+  mount_of(request).open_files.close(file->inode);
   fuse_reply_err(request, 0);
 }
 

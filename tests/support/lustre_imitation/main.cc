@@ -21,16 +21,16 @@ namespace {
 constexpr unsigned kRequestsAtOnce = 256;
 constexpr const char* kUsage =
     "usage: lustre_imitation BACKING MOUNT_POINT [--request-seconds=S] [--mib-seconds=S] "
-    "[--link-seconds=S] [--cache-seconds=S] [--localflock] [--refuse-direct]";
+    "[--link-seconds=S] [--cache-seconds=S] [--localflock] [--refuse-direct] "
+    "[--quirk=NAME]... [--subtype=NAME]";
 
 Options parse_options(std::span<char*> arguments) {
   if (arguments.size() < 3) throw std::invalid_argument{kUsage};
   Options options{.backing = std::filesystem::canonical(arguments[1]),
                   .mount_point = std::filesystem::canonical(arguments[2])};
   for (const std::string argument : arguments.subspan(3)) {
-    const auto seconds = [&] {
-      return Seconds{std::stod(argument.substr(argument.find('=') + 1))};
-    };
+    const std::string value = argument.substr(argument.find('=') + 1);
+    const auto seconds = [&] { return Seconds{std::stod(value)}; };
     if (argument.starts_with("--request-seconds=")) {
       options.delay_per_request = seconds();
     } else if (argument.starts_with("--mib-seconds=")) {
@@ -43,6 +43,10 @@ Options parse_options(std::span<char*> arguments) {
       options.local_flock = true;
     } else if (argument == "--refuse-direct") {
       options.refuse_direct = true;
+    } else if (argument.starts_with("--quirk=")) {
+      options.quirks.insert(quirk_named(value));
+    } else if (argument.starts_with("--subtype=")) {
+      options.subtype = value;
     } else {
       throw std::invalid_argument{kUsage};
     }
@@ -73,7 +77,7 @@ fuse_session* start_session(Mount& mount) {
   add_file_operations(operations);
 
   std::string program = "lustre_imitation";
-  std::string mount_options = "-oallow_other,default_permissions,subtype=lustre_imitation";
+  std::string mount_options = "-oallow_other,default_permissions,subtype=" + mount.options.subtype;
   std::array words{program.data(), mount_options.data()};
   fuse_args arguments{.argc = words.size(), .argv = words.data()};
   fuse_session* session = fuse_session_new(&arguments, &operations, sizeof operations, &mount);

@@ -5,10 +5,13 @@
 #include <chrono>
 #include <filesystem>
 #include <mutex>
+#include <set>
 #include <string>
 
 #include "ledger.h"
 #include "node_table.h"
+#include "open_files.h"
+#include "quirks.h"
 #include "quota.h"
 
 namespace imitation {
@@ -24,6 +27,8 @@ struct Options {
   Seconds cache_term{};    // How long the kernel may keep names and attributes.
   bool local_flock = false;
   bool refuse_direct = false;
+  std::set<Quirk> quirks;
+  std::string subtype = "lustre_imitation";
 };
 
 // All that the requests of one mount share.
@@ -37,8 +42,19 @@ struct Mount {
     return *path.lexically_relative(options.backing).begin();
   }
 
+  bool has(Quirk quirk) const { return options.quirks.contains(quirk); }
+
+  void refuse_if(Quirk quirk, int code) const {
+    if (has(quirk)) refuse(code);
+  }
+
+  void require_a_name(const Descriptor& handle) const {
+    if (has(Quirk::kStaleHandles) && handle.status().st_nlink == 0) refuse(ESTALE);
+  }
+
   Options options;
   NodeTable nodes;
+  OpenFiles open_files;
   Quota quota;
   Ledger ledger;
   std::mutex link_mutex;

@@ -15,7 +15,7 @@ int folder_of(fuse_req_t request, fuse_ino_t id) { return node_of(request, id).h
 void look_up(fuse_req_t request, fuse_ino_t parent, const char* name) {
   Mount& mount = mount_of(request);
   Descriptor handle{openat(folder_of(request, parent), name, O_PATH | O_NOFOLLOW)};
-  const struct stat status = shown_status(handle);
+  const struct stat status = shown_status(mount, handle);
   const fuse_entry_param entry{.ino = mount.nodes.remember(std::move(handle), status.st_ino),
                                .attr = status,
                                .attr_timeout = mount.options.cache_term.count(),
@@ -50,6 +50,7 @@ void make_folder(fuse_req_t request, fuse_ino_t parent, const char* name, mode_t
 }
 
 void make_symlink(fuse_req_t request, const char* target, fuse_ino_t parent, const char* name) {
+  mount_of(request).refuse_if(Quirk::kNoLinks, EPERM);
   add_name(request, parent, name, [&](int folder) { return symlinkat(target, folder, name); });
 }
 
@@ -60,23 +61,42 @@ void require_same_tier(fuse_req_t request, fuse_ino_t from, fuse_ino_t to) {
 }
 
 void make_link(fuse_req_t request, fuse_ino_t id, fuse_ino_t parent, const char* name) {
+  const Mount& mount = mount_of(request);
+  mount.refuse_if(Quirk::kNoLinks, EPERM);
   require_same_tier(request, id, parent);
   const int file = node_of(request, id).handle.number();
-  add_name(request, parent, name,
-           [&](int folder) { return linkat(file, "", folder, name, AT_EMPTY_PATH); });
+  add_name(request, parent, name, [&](int folder) {
+    checked(linkat(file, "", folder, name, AT_EMPTY_PATH));
+    mount.refuse_if(Quirk::kLosesReplies, EEXIST);
+    return 0;
+  });
 }
 
 void move_name(fuse_req_t request, fuse_ino_t parent, const char* name, fuse_ino_t new_parent,
                const char* new_name, unsigned flags) {
   if (flags != 0) refuse(EINVAL);
   require_same_tier(request, parent, new_parent);
-  checked(renameat(folder_of(request, parent), name, folder_of(request, new_parent), new_name));
+  Mount& mount = mount_of(request);
+  const int from = folder_of(request, parent);
+  const int to = folder_of(request, new_parent);
+  mount.refuse_if(Quirk::kNoRename, ENOSYS);
+  if (mount.has(Quirk::kNoFolderRename) &&
+      S_ISDIR(Descriptor{openat(from, name, O_PATH | O_NOFOLLOW)}.status().st_mode))
+    refuse(EPERM);
+  if (mount.has(Quirk::kKeepsOpenFiles)) mount.open_files.hide(to, new_name);
+  checked(renameat(from, name, to, new_name));
+  mount.refuse_if(Quirk::kLosesReplies, ENOENT);
   fuse_reply_err(request, 0);
 }
 
 template <int kFlags>
 void remove_name(fuse_req_t request, fuse_ino_t parent, const char* name) {
-  checked(unlinkat(folder_of(request, parent), name, kFlags));
+  Mount& mount = mount_of(request);
+  const int folder = folder_of(request, parent);
+  if (kFlags == 0) mount.refuse_if(Quirk::kNoUnlink, EPERM);
+  if (!mount.has(Quirk::kKeepsOpenFiles) || !mount.open_files.hide(folder, name))
+    checked(unlinkat(folder, name, kFlags));
+  mount.refuse_if(Quirk::kLosesReplies, ENOENT);
   fuse_reply_err(request, 0);
 }
 
@@ -92,9 +112,11 @@ void open_folder(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
   fuse_reply_open(request, info);
 }
 
-void list_folder(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t offset,
+void list_folder(fuse_req_t request, fuse_ino_t id, std::size_t size, off_t offset,
                  fuse_file_info* info) {
   const int folder = static_cast<int>(info->fh);
+  const Mount& mount = mount_of(request);
+  mount.require_a_name(mount.nodes.at(id).handle);
   checked(lseek(folder, offset, SEEK_SET));
   std::vector<char> records(size);
   const ssize_t records_size = checked(getdents64(folder, records.data(), size));
@@ -106,7 +128,7 @@ void list_folder(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t 
     const auto* record = reinterpret_cast<const dirent64*>(&records[at]);
     struct stat status{};
     status.st_ino = record->d_ino;
-    status.st_mode = DTTOIF(record->d_type);
+    if (!mount.has(Quirk::kNoEntryTypes)) status.st_mode = DTTOIF(record->d_type);
     const std::size_t needed = fuse_add_direntry(request, reply.data() + used, size - used,
                                                  record->d_name, &status, record->d_off);
     if (needed > size - used) break;

@@ -18,13 +18,17 @@ inline Mount& mount_of(fuse_req_t request) {
 }
 
 inline const Node& node_of(fuse_req_t request, fuse_ino_t id) {
-  return mount_of(request).nodes.at(id);
+  const Node& node = mount_of(request).nodes.at(id);
+  mount_of(request).require_a_name(node.handle);
+  return node;
 }
 
 // The attributes that the mount shows: the real ones, with times in whole seconds.
-inline struct stat shown_status(const Descriptor& handle) {
+inline struct stat shown_status(const Mount& mount, const Descriptor& handle) {
   struct stat status = handle.status();
   status.st_atim.tv_nsec = status.st_mtim.tv_nsec = status.st_ctim.tv_nsec = 0;
+  if (mount.has(Quirk::kFixedModes))
+    status.st_mode = (status.st_mode & S_IFMT) | (S_ISDIR(status.st_mode) ? 0755 : 0644);
   return status;
 }
 

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string_view>
+
+namespace stage {
+
+// Whether this is what an NFS client calls a file that was deleted while it was open. It goes by
+// itself at the last close, and until then cannot be removed.
+constexpr bool is_deleted_but_open(std::string_view name) {
+  constexpr std::string_view kPrefix = ".nfs";
+  constexpr std::size_t kDigits = 24;  // The file's number, and a counter.
+  return name.starts_with(kPrefix) && name.size() == kPrefix.size() + kDigits &&
+         name.find_first_not_of("0123456789abcdef", kPrefix.size()) == std::string_view::npos;
+}
+
+}  // namespace stage
