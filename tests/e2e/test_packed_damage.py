@@ -12,7 +12,7 @@ from support.packed import FORMS, UNPACK_SCRIPT, PackedFile, write_packable_mode
 from support.samples import MIB, PIECE, write
 from support.site import LONG_COPY_BYTES, ON_ANOTHER_NODE, SLOWLY
 from support.trees import contents, cut_tail, flip_byte, names, total_bytes
-from support.volumes import XfsImage
+from support.volumes import DiskImage
 
 each_form = pytest.mark.parametrize("form", FORMS)
 
@@ -273,7 +273,7 @@ def test_a_finished_packed_file_is_kept_from_a_writer_on_another_node(site, larg
 @twice
 def test_packing_resumes_after_a_power_cut(site, large, spare, as_storage):
     site.configure(stall_after="2s")
-    image = XfsImage(spare / "image", spare / "xfs")
+    image = DiskImage(spare / "image", spare / "xfs")
     words = ["promote", large, "--compress", "--to", "fast"]
     with as_storage(image.mounted()) as root:
         site.fast = root / "fast"

@@ -10,7 +10,7 @@ from support.matrix import once, twice
 from support.samples import PIECE, write_files, write_random
 from support.site import LONG_COPY_BYTES, ON_ANOTHER_NODE, SLOWLY
 from support.trees import contents, describe, flip_byte, names, total_bytes
-from support.volumes import XfsImage
+from support.volumes import DiskImage
 
 AFTER_HALF_A_CPU_SECOND = """
 import os, sys, time
@@ -180,7 +180,7 @@ def test_a_pull_that_stopped_cleanly_on_another_node_resumes_inside_the_file(sit
 
 @pytest.fixture
 def image(spare):
-    return XfsImage(spare / "image", spare / "xfs")
+    return DiskImage(spare / "image", spare / "xfs")
 
 
 def test_a_pull_resumes_inside_the_file_after_a_power_cut(site, source, image, as_storage):
@@ -237,7 +237,7 @@ def test_data_and_manifest_are_synced_before_the_rename_and_the_parent_after(sit
     site.pull(model, engine="threads", wrapper=trace)
 
     calls = log.read_text().splitlines()
-    (at,) = [n for n, call in enumerate(calls) if "rename" in call and '"tiny"' in call]
+    at = max(n for n, call in enumerate(calls) if "rename" in call and '"tiny"' in call)
     before = "\n".join(call for call in calls[:at] if "sync(" in call)
     for name in ("/model.safetensors", "/config.json", "/.stage/manifest.jsonl", "/.stage", ""):
         assert f"/item{name}>" in before

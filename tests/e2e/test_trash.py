@@ -23,7 +23,7 @@ from support.lifecycle import (
 from support.matrix import once, twice
 from support.samples import MIB, PAGE, write, write_checkpoint, write_model, write_torch_zip
 from support.trees import contents, describe, files, names, stamps, walk
-from support.volumes import XfsImage, mount_tmpfs
+from support.volumes import DiskImage, mount_tmpfs
 
 
 def test_a_removed_item_can_be_restored_as_it_was(site, model):
@@ -348,7 +348,7 @@ def cramped(request, spare, cleanup, make_lustre):
     if request.param == "tmpfs":
         mount = mount_tmpfs(spare / "volume", "size=8m,nr_inodes=200")
     else:
-        mount = XfsImage(spare / "image", spare / "volume").mounted()
+        mount = DiskImage(spare / "image", spare / "volume").mounted()
     volume = cleanup.enter_context(mount)
     site.fast, site.home = volume / "fast", volume / "home"
     for tier in (site.fast, site.home):

@@ -10,9 +10,9 @@ from pathlib import Path
 
 from support.waiting import wait_until
 
-_XFS_IMAGE_BYTES = 512 << 20
-_XFS_IOC_GOINGDOWN = 0x8004587D  # What `xfs_io -x -c shutdown` calls.
-_XFS_GOING_WITHOUT_LOG_FLUSH = 2
+_IMAGE_BYTES = 512 << 20
+_SHUTDOWN = 0x8004587D  # What `xfs_io -x -c shutdown` calls. ext4 has the same.
+_WITH_LOG_FLUSH, _WITHOUT_LOG_FLUSH = 1, 2
 
 
 @contextmanager
@@ -21,23 +21,28 @@ def mount_tmpfs(folder: Path, options: str) -> Iterator[Path]:
         yield folder
 
 
-class XfsImage:
-    """An XFS file system in the new file `image`, which can be mounted at `folder`."""
+class DiskImage:
+    """An XFS or ext4 file system in the new file `image`, which can be mounted at `folder`."""
 
-    def __init__(self, image: Path, folder: Path) -> None:
+    def __init__(self, image: Path, folder: Path, kind: str = "xfs") -> None:
+        self._kind = kind
         self._image = image
         self._folder = folder
         with image.open("xb") as file:
-            file.truncate(_XFS_IMAGE_BYTES)
-        subprocess.run(["mkfs.xfs", "-q", image], check=True)
+            file.truncate(_IMAGE_BYTES)
+        subprocess.run([f"mkfs.{kind}", "-q", image], check=True)
 
     @contextmanager
     def mounted(self) -> Iterator[Path]:
-        with _mounted(self._folder, "-t", "xfs", "-o", "loop", str(self._image)):
+        with _mounted(self._folder, "-t", self._kind, "-o", "loop", str(self._image)):
             yield self._folder
+        # This unmounts it also in the namespaces that other tests have made meanwhile.
+        self._folder.rmdir()
 
-    def cut_power(self) -> None:
+    def cut_power(self, *, keeps_metadata: bool = False) -> None:
         """Loses all that is not synced, and fails every request until the next mount.
+
+        With `keeps_metadata`, the journal was just committed: names survive, and data does not.
 
         This call would stop any ext4 or XFS file system, the machine's own included. So it is made
         on the very descriptor that was seen to lie on this image's loop device.
@@ -49,8 +54,8 @@ class XfsImage:
             is_ours = loop.exists() and self._image.samefile(loop.read_text().rstrip("\n"))
             if not (is_ours and self._folder.is_mount()):
                 raise RuntimeError(f"{self._folder} is not the mount point of {self._image}")
-            flags = struct.pack("I", _XFS_GOING_WITHOUT_LOG_FLUSH)
-            fcntl.ioctl(descriptor, _XFS_IOC_GOINGDOWN, flags)
+            flags = struct.pack("I", _WITH_LOG_FLUSH if keeps_metadata else _WITHOUT_LOG_FLUSH)
+            fcntl.ioctl(descriptor, _SHUTDOWN, flags)
         finally:
             os.close(descriptor)
 
