@@ -3,12 +3,14 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <ratio>
 #include <utility>
 
 #include "io/error.h"
 #include "io/scheduler.h"
+#include "io/time_bound.h"
 
 namespace stage {
 namespace {
@@ -17,9 +19,9 @@ constexpr std::size_t kMaxAttributeBytes = 65536;  // The kernel's own limit.
 constexpr int kKernelsNotSupported = 524;          // ENOTSUPP, which Lustre lets out.
 
 std::int64_t nanoseconds(const statx_timestamp& time) {
-  // Unsigned, so that an absurd date wraps around instead of overflowing.
-  return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * std::nano::den +
-                                   time.tv_nsec);
+  const std::int64_t seconds =
+      std::clamp<std::int64_t>(time.tv_sec, -kFurthestSeconds, kFurthestSeconds);
+  return std::min(seconds * std::nano::den + time.tv_nsec, kFurthestNanoseconds);
 }
 
 FileType type_of(unsigned mode) {

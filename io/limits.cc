@@ -62,7 +62,7 @@ std::optional<std::size_t> cgroup_cpus(const ReadKernelText& read) {
     std::int64_t quota = 0;
     std::int64_t period = 0;
     if (quota_and_period >> quota >> period && quota > 0 && period > 0)
-      lower_to<std::size_t>(least, (quota + period - 1) / period);
+      lower_to<std::size_t>(least, (quota - 1) / period + 1);
   }
   return least;
 }

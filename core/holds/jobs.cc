@@ -1,10 +1,10 @@
 #include "core/holds/jobs.h"
 
 #include <algorithm>
-#include <array>
 #include <string_view>
 
 #include "core/context.h"
+#include "core/holds/job_output.h"
 #include "core/settings/expansion.h"
 #include "core/settings/text.h"
 
@@ -13,15 +13,6 @@ namespace {
 
 constexpr std::size_t kJobMaxBytes = 300;
 constexpr std::uint64_t kSlurmIdMax = 0xfffffffd;  // The two above it mean "none" and "all".
-
-constexpr auto kEndedStates =
-    std::to_array<std::string_view>({"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED",
-                                     "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"});
-// REVOKED is in neither list: such a job has moved to another cluster.
-constexpr auto kLiveStates = std::to_array<std::string_view>(
-    {"COMPLETING", "CONFIGURING", "EXPEDITING", "PENDING", "REQUEUED", "REQUEUE_FED",
-     "REQUEUE_HOLD", "RESIZING", "RESV_DEL_HOLD", "RUNNING", "SIGNALING", "SPECIAL_EXIT",
-     "STAGE_OUT", "STOPPED", "SUSPENDED"});
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
@@ -50,30 +41,6 @@ bool is_pbs_number(std::string_view text) {
 // "17.pbs01" for "17.pbs01.example.org": PBS gives a server's name now in full, now short.
 std::string short_pbs_id(std::string_view id) {
   return lower_case(id.substr(0, id.find('.', id.find('.') + 1)));
-}
-
-// An array's id lists each of its tasks. Nothing if no job is listed.
-std::optional<JobState> state_in_squeue(std::string_view output) {
-  std::optional<JobState> state;
-  for (const std::string& line : split(output, "\n")) {
-    const std::string_view word = trim(line);
-    if (word.empty() || word.starts_with("CLUSTER:")) continue;
-    if (std::ranges::count(kLiveStates, word) > 0) return JobState::kAlive;
-    const bool has_ended = std::ranges::count(kEndedStates, word) > 0;
-    state = has_ended && state != JobState::kUnknown ? JobState::kOver : JobState::kUnknown;
-  }
-  return state;
-}
-
-// From lines of `key = value`.
-std::optional<std::string> value_in(std::string_view output, std::string_view key) {
-  for (const std::string& line : split(output, "\n")) {
-    const std::size_t equals = line.find('=');
-    if (equals != line.npos && trim(line.substr(0, equals)) == key) {
-      return std::string(trim(line.substr(equals + 1)));
-    }
-  }
-  return std::nullopt;
 }
 
 // These would filter a job out of the answer, or send the question to another cluster.

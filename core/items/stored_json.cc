@@ -1,8 +1,10 @@
 #include "core/items/stored_json.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "core/text.h"
+#include "io/time_bound.h"
 
 namespace stage {
 namespace {
@@ -67,7 +69,11 @@ std::uint64_t StoredJson::number(const char* key) const {
 }
 
 std::int64_t StoredJson::signed_number(const char* key) const {
-  return field(key, &json::is_number_integer).get<std::int64_t>();
+  const json& value = field(key, &json::is_number_integer);
+  if (!value.is_number_unsigned())
+    return std::max(value.get<std::int64_t>(), -kFurthestNanoseconds);
+  return static_cast<std::int64_t>(
+      std::min<std::uint64_t>(value.get<std::uint64_t>(), kFurthestNanoseconds));
 }
 
 double StoredJson::real(const char* key) const {

@@ -26,7 +26,7 @@ class StoredJson {
   std::vector<std::string> keys() const;
   bool flag(const char* key) const;  // False if absent.
   std::uint64_t number(const char* key) const;
-  std::int64_t signed_number(const char* key) const;
+  std::int64_t signed_number(const char* key) const;  // Brought within kFurthestNanoseconds.
   double real(const char* key) const;
   std::string text(const char* key) const;  // Undoes escape_name().
   std::uint64_t number_or_zero(const char* key) const { return has(key) ? number(key) : 0; }

@@ -3,6 +3,7 @@
 #include "core/items/stored_json.h"
 #include "core/places/create.h"
 #include "core/text.h"
+#include "io/path.h"
 #include "io/text_file.h"
 
 namespace stage {
@@ -59,6 +60,8 @@ WorkOrder::File decode_file(const StoredJson& json) {
                     json.number("first"),
                     false},
       .sum = json.text("sum")};
+  if (!is_tidy_relative(file.entry.path))
+    throw json.damaged("the path '" + file.entry.path + "' is not inside the draft");
   for (const char mark : json.text("pieces")) file.pieces.push_back(mark == '1');
   if (file.pieces.size() != piece_count(file.entry.size()))
     throw json.damaged("its pieces do not fit the size of " + file.entry.path);

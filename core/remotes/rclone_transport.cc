@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <array>
 #include <deque>
-#include <nlohmann/json.hpp>
 
 #include "core/items/listing.h"
+#include "core/remotes/rclone_output.h"
 #include "core/remotes/ssh.h"
 #include "core/remotes/transport.h"
 #include "core/remotes/wording.h"
@@ -18,7 +18,6 @@ namespace stage {
 namespace {
 
 using Words = std::vector<std::string>;
-using nlohmann::json;
 
 // For a run that prints nothing meanwhile. rclone itself gives up a connection that is idle.
 constexpr std::chrono::hours kPatience{24};
@@ -41,26 +40,6 @@ Environment rclone_environment(Environment environment) {
     });
   });
   return environment;
-}
-
-json object_in(std::string_view line) {
-  if (line.ends_with(',')) line.remove_suffix(1);
-  json parsed = json::parse(line, nullptr, false);
-  return parsed.is_object() ? parsed : json::object();
-}
-
-// One object that `lsjson` printed.
-std::optional<Entry> entry_of(const json& object) {
-  if (!object.contains("Path")) return std::nullopt;
-  Entry entry{.path = object.value("Path", ""), .permissions = {0600, 0}};
-  if (object.value("IsDir", false)) {
-    entry.type = FileType::kFolder;
-  } else {
-    // The time only ever serves to tell one state from another.
-    entry.stamp = {.size = object.value("Size", std::uint64_t{0}),
-                   .mtime_ns = static_cast<std::int64_t>(hash(object.value("ModTime", "")).low)};
-  }
-  return entry;
 }
 
 Error failure_of(const std::string& action, const std::string& cause) {
@@ -111,7 +90,7 @@ class RcloneTransport final : public Transport {
     if (!options.file_name.empty()) words.push_back("--include=" + options.file_name);
     std::deque<Entry> entries;
     const bool is_there = run("list", folder, words, {there(folder)}, [&](std::string_view line) {
-      std::optional<Entry> entry = entry_of(object_in(line));
+      std::optional<Entry> entry = parse_rclone_entry(line);
       if (!entry) return;
       check_limits(describe(folder), entries.size(), *entry);
       entries.push_back(std::move(*entry));
@@ -125,7 +104,7 @@ class RcloneTransport final : public Transport {
     std::string text;
     run("find", path, {"lsjson", "--stat", "--no-mimetype", "--use-server-modtime"}, {there(path)},
         [&](std::string_view line) { text += line; });
-    const std::optional<Entry> entry = entry_of(object_in(text));
+    const std::optional<Entry> entry = parse_rclone_entry(text);
     return entry && entry->is_file() ? entry : std::nullopt;
   }
 
@@ -230,12 +209,12 @@ class RcloneTransport final : public Transport {
     std::string cause;
     std::uint64_t reported = 0;
     const auto take_log = [&](std::string_view line) {
-      const json entry = object_in(line);
-      if (!entry.contains("stats")) {
-        cause = trim(entry.value("msg", std::string(line)));
+      const RcloneLog log = parse_rclone_log(line);
+      if (!log.bytes) {
+        cause = log.message;
         return context_.reporter.detail("rclone: " + printable(cause));
       }
-      const std::uint64_t bytes = std::max(entry["stats"].value("bytes", reported), reported);
+      const std::uint64_t bytes = std::max(*log.bytes, reported);
       if (meter) meter(bytes - reported);
       reported = bytes;
     };

@@ -1,0 +1,64 @@
+#include "core/remotes/rclone_output.h"
+
+#include <nlohmann/json.hpp>
+
+#include "core/settings/text.h"
+#include "core/text.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+using nlohmann::json;
+
+json object_in(std::string_view line) {
+  if (line.ends_with(',')) line.remove_suffix(1);
+  json parsed = json::parse(line, nullptr, false);
+  return parsed.is_object() ? parsed : json::object();
+}
+
+// Nothing unless `object` is one, and has a value of that type there.
+template <typename Value>
+std::optional<Value> field_of(const json& object, const char* key) {
+  const auto found = object.find(key);
+  const Value* value = found == object.end() ? nullptr : found->get_ptr<const Value*>();
+  return value == nullptr ? std::nullopt : std::optional(*value);
+}
+
+}  // namespace
+
+std::optional<Entry> parse_rclone_entry(std::string_view line) {
+  const json object = object_in(line);
+  if (!object.contains("Path")) return std::nullopt;
+  const auto path = field_of<std::string>(object, "Path");
+  const auto is_folder = object.contains("IsDir") ? field_of<bool>(object, "IsDir") : false;
+  if (!path || path->find('\0') != std::string::npos || !is_folder) {
+    throw Error(Failure::kIo, "cannot understand what rclone lists: " + quote(line),
+                "check that `rclone lsjson` works on the remote");
+  }
+  Entry entry{.path = *path, .permissions = {0600, 0}};
+  if (*is_folder) {
+    entry.type = FileType::kFolder;
+    return entry;
+  }
+  // It gives -1 for what is made on demand, such as a document of an online office.
+  const auto size = field_of<std::uint64_t>(object, "Size");
+  if (!size) {
+    throw Error(Failure::kIo, "rclone cannot tell the size of " + printable(*path),
+                "fetch it with rclone itself");
+  }
+  // The time only ever serves to tell one state from another.
+  const Digest time = hash(field_of<std::string>(object, "ModTime").value_or(""));
+  entry.stamp = {.size = *size, .mtime_ns = static_cast<std::int64_t>(time.low)};
+  return entry;
+}
+
+RcloneLog parse_rclone_log(std::string_view line) {
+  const json entry = object_in(line);
+  if (entry.contains("stats"))
+    return {.bytes = field_of<std::uint64_t>(entry["stats"], "bytes").value_or(0)};
+  return {.message =
+              std::string(trim(field_of<std::string>(entry, "msg").value_or(std::string(line))))};
+}
+
+}  // namespace stage
