@@ -17,6 +17,7 @@ include(GNUInstallDirs)
 include(cmake/dependencies.cmake)
 include(cmake/layers.cmake)
 include(cmake/profiles.cmake)
+include(cmake/sanitizers.cmake)
 
 stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
@@ -33,6 +34,12 @@ stage_embed_profiles(stage_core)
 stage_add_layer(daemon PUBLIC stage_core)
 stage_add_layer(cli PUBLIC stage_daemon PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")
+
+stage_instrument(stage_io <fmt/format.h>)
+stage_instrument(stage_policies)
+foreach(layer stage_core stage_daemon stage_cli)
+  stage_instrument(${layer} <fmt/format.h> <nlohmann/json.hpp>)
+endforeach()
 
 add_executable(stage cli/main.cc)
 target_link_libraries(stage PRIVATE stage_cli)

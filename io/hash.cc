@@ -13,6 +13,7 @@
 #include <new>
 
 #include "io/error.h"
+#include "io/sanitizers.h"
 
 namespace stage {
 namespace {
@@ -41,6 +42,7 @@ class OpenSslHash final : public StreamHash {
   }
 
   void add(std::span<const std::byte> bytes) noexcept override {
+    note_read(bytes.data(), bytes.size());
     STAGE_CHECK(::EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
   }
 
@@ -72,6 +74,7 @@ std::optional<Digest> Digest::from_hex(std::string_view hex) {
 }
 
 Digest hash(std::span<const std::byte> bytes) {
+  note_read(bytes.data(), bytes.size());
   const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
   return {value.high64, value.low64};
 }
@@ -85,6 +88,7 @@ Xxh128::Xxh128()
 }
 
 void Xxh128::add(std::span<const std::byte> bytes) noexcept {
+  note_read(bytes.data(), bytes.size());
   XXH3_128bits_update(as_state(state_.get()), bytes.data(), bytes.size());
 }
 

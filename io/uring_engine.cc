@@ -11,6 +11,7 @@
 
 #include "io/engine.h"
 #include "io/error.h"
+#include "io/sanitizers.h"
 #include "io/worker_pool.h"
 
 namespace stage {
@@ -23,6 +24,13 @@ constexpr std::array kRequiredOpcodes{IORING_OP_OPENAT, IORING_OP_CLOSE, IORING_
 Error unavailable(int code) {
   return {Failure::kUsage, "io_uring is not available: " + std::generic_category().message(code),
           "use --engine auto or --engine threads", code};
+}
+
+// The kernel may use a request's memory at any time between its submission and its completion.
+void note_use_of_memory(const Request& request) {
+  if (request.op == Op::kRead) note_write(request.data, request.size);
+  if (request.op == Op::kWrite) note_read(request.data, request.size);
+  if (request.op == Op::kStat) note_write(request.data, sizeof(struct statx));
 }
 
 class Ring {
@@ -158,6 +166,7 @@ class UringEngine final : public Engine {
     for (; !backlog_.empty() && in_ring_ < kRingEntries; ++in_ring_) {
       io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());
       STAGE_CHECK(entry != nullptr);
+      note_use_of_memory(*backlog_.front());
       prepare(entry, *backlog_.front());
       ::io_uring_sqe_set_data(entry, backlog_.front());
       backlog_.pop_front();
@@ -173,6 +182,7 @@ class UringEngine final : public Engine {
     pool_.collect(done);
     for (io_uring_cqe* entry = nullptr; ::io_uring_peek_cqe(ring_.get(), &entry) == 0; --in_ring_) {
       auto* request = static_cast<Request*>(::io_uring_cqe_get_data(entry));
+      note_use_of_memory(*request);
       request->result = entry->res;
       ::io_uring_cqe_seen(ring_.get(), entry);
       // O_NONBLOCK only keeps an open from hanging on a FIFO. Left set, it would make the ring

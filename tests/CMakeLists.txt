@@ -1,16 +1,44 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# What the tests share with the fuzzer.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc fuzz/*.cc)
+list(FILTER support_sources EXCLUDE REGEX "(_test|/fuzz/main)\\.cc$")
+add_library(stage_support STATIC ${support_sources})
+target_include_directories(stage_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(stage_support PUBLIC STAGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
+target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock PkgConfig::hwy PkgConfig::zstd)
+
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
-file(GLOB support_sources CONFIGURE_DEPENDS support/*.cc)
-add_executable(stage_tests ${test_sources} ${support_sources})
-target_include_directories(stage_tests PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(stage_tests PRIVATE STAGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(stage_tests PRIVATE stage_cli GTest::gmock GTest::gtest_main PkgConfig::hwy
-                                          PkgConfig::zstd)
+add_executable(stage_tests ${test_sources})
+target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
 gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
+
+stage_instrument(stage_support <fmt/format.h> <nlohmann/json.hpp>)
+stage_instrument(stage_tests <gmock/gmock.h>)
+
+# Every build compiles these two, so that they are linted. Only sanitized ones link them.
+set(STAGE_REPORTS_DIR ${PROJECT_BINARY_DIR}
+    CACHE PATH "Where sanitized programs leave their reports and branch counts")
+add_library(sanitizer_options OBJECT support/sanitizers/options.cc)
+target_compile_definitions(sanitizer_options PRIVATE STAGE_REPORTS_DIR="${STAGE_REPORTS_DIR}")
+add_library(fuzz_main OBJECT fuzz/main.cc)
+target_link_libraries(fuzz_main PUBLIC stage_support)
+if(STAGE_SANITIZE)
+  target_sources(stage PRIVATE $<TARGET_OBJECTS:sanitizer_options>)
+  target_link_libraries(stage_tests PRIVATE sanitizer_options)
+  target_compile_options(stage_tests PRIVATE -O0)  # They take longer to optimise than to run.
+endif()
+if(STAGE_SANITIZE STREQUAL "address")
+  add_executable(stage_fuzz)
+  target_link_libraries(stage_fuzz PRIVATE fuzz_main -fsanitize=fuzzer)
+endif()
 
 add_executable(codec_speed bench/codec_speed.cc)
 target_link_libraries(codec_speed PRIVATE stage_core)
 
 add_subdirectory(support/lustre_imitation)
+if(STAGE_SANITIZE)  # It is a rig, and every request of a test would wait for its checks.
+  target_compile_options(lustre_imitation PRIVATE -fno-sanitize=all)
+  target_link_options(lustre_imitation PRIVATE -fno-sanitize=all -fno-profile-instr-generate)
+endif()

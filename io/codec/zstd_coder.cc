@@ -4,6 +4,8 @@
 #include <zstd_errors.h>
 #include <new>
 
+#include "io/sanitizers.h"
+
 namespace stage {
 
 void ZstdCoder::Free::operator()(ZSTD_CCtx* encoder) const { ZSTD_freeCCtx(encoder); }
@@ -15,6 +17,8 @@ std::optional<std::size_t> ZstdCoder::encode(ByteView bytes, ByteRoom frame, Opt
   ZSTD_CCtx_reset(encoder_.get(), ZSTD_reset_session_only);  // The last frame may not have fitted.
   ZSTD_CCtx_setParameter(encoder_.get(), ZSTD_c_compressionLevel, options.level);
   ZSTD_CCtx_setParameter(encoder_.get(), ZSTD_c_checksumFlag, options.adds_checksum ? 1 : 0);
+  note_read(bytes.data(), bytes.size());
+  note_write(frame.data(), frame.size());
   const std::size_t size =
       ZSTD_compress2(encoder_.get(), frame.data(), frame.size(), bytes.data(), bytes.size());
   if (ZSTD_getErrorCode(size) == ZSTD_error_memory_allocation) throw std::bad_alloc();
@@ -26,6 +30,8 @@ std::optional<std::size_t> ZstdCoder::encode(ByteView bytes, ByteRoom frame, Opt
 void ZstdCoder::decode(ByteView frame, ByteRoom bytes) {
   if (!decoder_) decoder_.reset(ZSTD_createDCtx());
   if (!decoder_) throw std::bad_alloc();
+  note_read(frame.data(), frame.size());
+  note_write(bytes.data(), bytes.size());
   const std::size_t size =
       ZSTD_decompressDCtx(decoder_.get(), bytes.data(), bytes.size(), frame.data(), frame.size());
   if (ZSTD_getErrorCode(size) == ZSTD_error_dstSize_tooSmall) throw BadFrame{"unpacks to too much"};

@@ -1,0 +1,217 @@
+// The readers of core/formats.
+
+#include "support/containers.h"
+
+#include <algorithm>
+#include <bit>
+#include <boost/crc.hpp>
+#include <nlohmann/json.hpp>
+
+#include "core/formats/container.h"
+#include "core/formats/dcp.h"
+#include "core/formats/pickle.h"
+#include "core/formats/python_json.h"
+#include "core/formats/safetensors.h"
+#include "core/formats/tensor_bundle.h"
+#include "core/formats/tensors.h"
+#include "core/formats/zip.h"
+#include "core/text.h"
+#include "fuzz/target.h"
+
+namespace stage::fuzz {
+namespace {
+
+constexpr std::size_t kMaxReads = 64;  // Each may be a round trip to a server.
+
+bool is_sound(const ContainerCheck& check) {
+  require(check.why.empty() == (check.soundness == Soundness::kSound), "only a fault has a reason");
+  require(printable(check.why) == check.why, "a reason can be printed");
+  return check.soundness == Soundness::kSound;
+}
+
+void check_tensor_map(const std::string& name, const Bytes& bytes) {
+  std::uint64_t end = 0;
+  for (const TensorSpan& tensor : map_tensors(name, bytes)) {
+    require(tensor.offset >= end, "tensors are in order and apart");
+    require(tensor.offset <= bytes.size() && tensor.size <= bytes.size() - tensor.offset,
+            "a tensor lies in its file");
+    require(tensor.element.width <= 8 && std::popcount(tensor.element.width) <= 1,
+            "the codec knows an element's width");
+    end = tensor.offset + tensor.size;
+  }
+}
+
+bool check_as(const std::string& name, const std::string& input) {
+  const MemoryBytes bytes(input);
+  const ContainerCheck check = check_container(name, bytes);
+  require(bytes.reads() <= kMaxReads, "a check takes few reads");
+  check_tensor_map(name, bytes);
+  if (!is_sound(check)) return false;
+  require(!is_sound(check_container(name, MemoryBytes(input.substr(0, input.size() - 1)))),
+          "a file that lacks its last byte is not sound");
+  return true;
+}
+
+Target container(const std::string& target, const std::string& name,
+                 std::vector<std::string> seeds) {
+  return {target, [name](const std::string& input) { return check_as(name, input); },
+          std::move(seeds)};
+}
+
+// The length before the header would wall off every change that adds to it.
+bool safetensors(const std::string& input) {
+  const std::size_t begin = std::min<std::size_t>(8, input.size());
+  const std::size_t end = std::max(begin, input.find_last_of("} ") + 1);
+  check_as("a.safetensors",
+           safetensors_with_header(input.substr(begin, end - begin), input.size() - end));
+  return check_as("a.safetensors", input);
+}
+
+bool shard_index(const std::string& input) {
+  const ShardIndex index = read_shard_index(MemoryBytes(input));
+  for (const auto& [shard, tensors] : index.shards) {
+    require(stays_inside(shard), "a shard lies in its folder");
+    require(std::ranges::is_sorted(tensors), "tensors are sorted");
+  }
+  return is_sound(index.check);
+}
+
+bool zip(const std::string& input) {
+  const MemoryBytes bytes(input);
+  const ZipDirectory directory = read_zip(bytes);
+  for (const ZipMember& member : directory.members) {
+    const std::optional<std::string> content = read_zip_member(bytes, member, input.size());
+    require(!content || content->size() == member.size, "a member is read whole");
+  }
+  for (const char* name : {"a.npz", "a.keras"}) check_as(name, input);
+  return is_sound(directory.check);
+}
+
+// Asks every question of each value. Values may contain themselves.
+void walk(const PickleValue& value, int& visits_left) {
+  if (!value.exists() || --visits_left < 0) return;
+  const std::vector<PickleValue> items = value.items();
+  const auto entries = value.entries();
+  require(items.size() + entries.size() + value.text().value_or("").size() == value.size() ||
+              value.kind() == PickleKind::kObject,
+          "a value has its size");
+  require(!value.integer() || value.number(), "an integer is a number");
+  require(!value.boolean() || !value.text_or_enum(), "a value is of one kind");
+  require(value.kind() != PickleKind::kGlobal || !value.class_name().empty(),
+          "a global has a name");
+  for (const auto& [key, inner] : entries) {
+    if (visits_left < 0) return;
+    if (key.kind() == PickleKind::kString)
+      require(value[key.text().value_or("")].exists(), "a key that is listed is found");
+    walk(key, visits_left);
+    walk(inner, visits_left);
+  }
+  for (const PickleValue& item : items) walk(item, visits_left);
+  walk(value.args(), visits_left);
+  walk(value.state(), visits_left);
+}
+
+bool pickle(const std::string& input) {
+  const Pickle parsed = parse_pickle(input);
+  int visits_left = 200;
+  walk(parsed.root, visits_left);
+  require(parsed.root.exists() == is_sound(parsed.check), "only a sound pickle has a value");
+  is_sound(
+      check_container("a.pt", MemoryBytes(sample_zip({{"a/data.pkl", input}, {"a/data/0", "w"}}))));
+  return parsed.root.exists();
+}
+
+bool dcp(const std::string& input) {
+  const DcpMetadata metadata = read_dcp_metadata(MemoryBytes(input));
+  for (const auto& shard : metadata.shards)
+    require(stays_inside(shard.first), "a shard lies in its folder");
+  return is_sound(metadata.check);
+}
+
+// Gives a right checksum to whatever has a block's end: its count of restart points, which is 1 in
+// the seeds, and its compression.
+std::string with_block_checksums(std::string table) {
+  const std::string ending("\1\0\0\0\0", 5);
+  std::size_t begin = 0;
+  for (std::size_t at = table.find(ending); at != std::string::npos && at + 9 <= table.size();
+       at = table.find(ending, begin)) {
+    boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
+    crc.process_bytes(&table[begin], at + 5 - begin);
+    const std::uint32_t masked =
+        std::rotr(static_cast<std::uint32_t>(crc.checksum()), 15) + 0xa282ead8U;
+    table.replace(at + 5, 4, little_endian_bytes(masked, 4));
+    begin = at + 9;
+  }
+  return table;
+}
+
+bool tensor_bundle(const std::string& input) {
+  is_sound(read_bundle_index(MemoryBytes(input)).check);
+  const BundleIndex index = read_bundle_index(MemoryBytes(with_block_checksums(input)));
+  require(index.shard_sizes.empty() != is_sound(index.check), "only a sound index has shards");
+  return !index.shard_sizes.empty();
+}
+
+bool python_json(const std::string& input) {
+  const std::optional<nlohmann::json> ours = parse_python_json(input);
+  bool is_deep = false;
+  const auto watch = [&](int depth, auto /*event*/, const auto& /*value*/) {
+    is_deep = is_deep || static_cast<std::size_t>(depth) >= kMaxJsonDepth;
+    return !is_deep;
+  };
+  const nlohmann::json standard = nlohmann::json::parse(input, watch, false);
+  if (!is_deep && !standard.is_discarded() && input.find('\0') == std::string::npos)
+    require(ours && *ours == standard, "standard JSON means what it does to the library");
+  require(!ours || parse_python_json(ours->dump()), "what was read can be written and read again");
+  return ours.has_value();
+}
+
+std::vector<std::string> pickles() {
+  using namespace std::string_literals;
+  return {
+      py::dumps(
+          py::dict({{"step", py::integer(5)}, {"loss", py::real(0.5)}, {"w", py::tensor("0", 4)}})),
+      py::dumps(
+          py::object("a.B", {{"all", py::list({py::none(), py::boolean(true), py::tuple({})})},
+                             {"mode", py::call("a.Mode", {py::text("min")})}})),
+      // Protocol 4: a frame, a list that holds itself by the memo, a set and a global by name.
+      "\x80\x04\x95\0\0\0\0\0\0\0\0]\x94(h\0\x8f(K\1M\2\0\x90\x8c\1a\x8c\1b\x93)}\x92\x43\1xe."s};
+}
+
+}  // namespace
+
+std::vector<Target> container_targets() {
+  const std::string state = py::dict({{"fc.weight", py::tensor("0", 4)}});
+  return {
+      {"safetensors",
+       safetensors,
+       {sample_safetensors(), sample_safetensors({"a", "b"}),
+        safetensors_with_header(R"({"a":{"dtype":"F4","shape":[2,3],"data_offsets":[0,3]}})", 3)}},
+      {"shard_index",
+       shard_index,
+       {sample_shard_index({{"a", "1.safetensors"}, {"b", "./sub/2.bin"}})}},
+      {"zip",
+       zip,
+       {sample_zip({{"a", "1"}, {"b/c", "22"}}), sample_zip({{"a", "1"}}, true),
+        sample_keras_zip()}},
+      container("torch", "a.pt", {sample_torch_zip(), sample_torch_zip(state)}),
+      container("gguf", "a.gguf",
+                {sample_gguf(), sample_gguf({{2, 64, 36}, {}}, 1), sample_gguf({})}),
+      container("hdf5", "a.h5",
+                {sample_hdf5(0), sample_hdf5(1), sample_hdf5(3), sample_hdf5(2, 512)}),
+      {"pickle", pickle, pickles()},
+      {"dcp",
+       dcp,
+       {sample_dcp_metadata({{"a", "__0_0.distcp", 0, 64}, {"b", "sub/__1_0.distcp", 16, 8}})}},
+      {"tensor_bundle",
+       tensor_bundle,
+       {sample_bundle_index({{"kernel", 0, 0, 16}, {"kernel/m", 1, 0, 8}}, 2)}},
+      {"python_json",
+       python_json,
+       {R"({"loss": NaN, "a": [Infinity, -Infinity, null, 1e3, -2, true], "a": "NaN"})",
+        "\xef\xbb\xbf"
+        R"(["\ud83d\ude00 \ud83d \udc00 \\", {"": {}}])",
+        R"({"null": [null, "\"\u00e9"]})"}}};
+}
+
+}  // namespace stage::fuzz

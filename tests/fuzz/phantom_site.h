@@ -1,0 +1,49 @@
+#pragma once
+
+#include <string>
+
+#include "core/context.h"
+#include "io/scheduler.h"
+
+namespace stage::fuzz {
+
+// An engine that makes no system call. Every folder exists, is the user's and lists `listed`, and
+// every file is `bytes`. Only a name with a colon is absent.
+class PhantomEngine final : public Engine {
+ public:
+  std::string_view name() const override { return "phantom"; }
+  void exchange(std::span<Request* const> batch, std::vector<Request*>& done,
+                Timeout timeout) override;
+
+  std::string bytes;
+  std::string listed = "record.json";
+
+ private:
+  std::int64_t answer(const Request& request);
+};
+
+// What the parsers that read storage need: the usual tiers, two remotes and a name, on that engine.
+class PhantomSite final : private Reporter {
+ public:
+  explicit PhantomSite(std::string bytes = {});
+
+  Folder folder() const { return context.disk.open_folder("/work"); }
+  File file() const { return folder().open_to_read("record.json"); }
+
+  PhantomEngine engine;
+  Scheduler scheduler{engine};
+  Context context;
+
+ private:
+  void detail(const std::string& /*message*/) override {}
+  void note(const std::string& /*message*/) override {}
+  void warn(const std::string& /*message*/) override {}
+  void begin_progress(std::string_view /*verb*/, std::uint64_t /*total_bytes*/) override {}
+  void add_progress(std::uint64_t /*bytes*/) override {}
+  void end_progress() override {}
+};
+
+// The settings of a user whose own file, and whose project's, have these bytes.
+Settings settings_with(const std::string& users_file, const std::string& projects_file = {});
+
+}  // namespace stage::fuzz

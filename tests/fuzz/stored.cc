@@ -1,0 +1,299 @@
+// What stage itself stores or sends: docs/formats.md.
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "core/holds/hold.h"
+#include "core/items/manifest.h"
+#include "core/items/stamps.h"
+#include "core/items/stored_json.h"
+#include "core/lifecycle/last_sweep.h"
+#include "core/lifecycle/tracked.h"
+#include "core/nodes/work_order.h"
+#include "core/places/records.h"
+#include "core/runs/run_record.h"
+#include "core/space/ledger.h"
+#include "core/transfer/journal.h"
+#include "core/trash/trashed.h"
+#include "daemon/schedule/record.h"
+#include "daemon/via/errand.h"
+#include "fuzz/phantom_site.h"
+#include "fuzz/target.h"
+#include "io/bulk_file.h"
+
+namespace stage::fuzz {
+namespace {
+
+using std::chrono::years;
+
+// The one file that `write` leaves.
+std::string written_by(const std::function<void(PhantomSite&)>& write) {
+  PhantomSite site;
+  write(site);
+  return site.engine.bytes;
+}
+
+void check_time(Time time) {
+  require(time > Time(years(-150)) && time < Time(years(150)), "a time leaves room for arithmetic");
+}
+
+void check_in_work(const std::string& path) {
+  require(path == "/work" || (path.starts_with("/work/") && stays_inside(path.substr(1))),
+          "a record's path lies in its tier");
+}
+
+struct Manifest {
+  ManifestHeader header;
+  Contents contents;
+
+  std::string bytes() const {
+    return written_by([&](PhantomSite& site) { write_manifest(site.file(), header, contents); });
+  }
+};
+
+std::optional<Manifest> manifest_in(const std::string& bytes) {
+  PhantomSite site(bytes);
+  const File file = site.file();
+  return unless_refused(Failure::kDamaged, [&] {
+    ManifestReader reader(file);
+    return Manifest{reader.header(), reader.read_contents()};
+  });
+}
+
+// With the id and the totals that its list has, which would otherwise wall off every changed list.
+std::string with_matching_header(const std::string& bytes) {
+  std::vector<std::string> lines = parts_of(bytes, "\n");
+  Xxh128 id;
+  std::uint64_t files = 0;
+  std::uint64_t total = 0;
+  StoredJson(lines.front(), "").expect_format("manifest");
+  for (std::size_t i = 1; i + 1 < lines.size(); ++i) {
+    const StoredJson entry(lines[i], "");
+    const std::string type = entry.text("type");
+    const std::uint64_t size = type == "file" ? entry.number("size") : 0;
+    id.add_number(type == "file" ? 0 : 1 + static_cast<int>(type == "link"))
+        .add_text(entry.text("path"));
+    id.add_number(size).add_text(type == "link" ? entry.text("target") : "");
+    if (type != "file") continue;
+    for (const Digest& piece : entry.digests("pieces")) id.add_digest(piece);
+    ++files;
+    total += size;
+  }
+  // Of two equal keys, the later one counts.
+  const std::size_t end = lines.front().rfind('}');
+  return bytes.substr(0, end) +
+         fmt::format(R"(,"id":"{}","files":{},"bytes":{})", id.digest().hex(), files, total) +
+         bytes.substr(end);
+}
+
+bool manifest(const std::string& input) {
+  const auto sealed =
+      unless_refused(Failure::kDamaged, [&] { return with_matching_header(input); });
+  const std::optional<Manifest> read = manifest_in(sealed.value_or(input));
+  if (!read) return false;
+  require(stays_inside(read->header.load_path), "what a loader takes lies in the item");
+  check_time(read->header.provenance.time);
+  if (read->header.checkpoint) check_time(read->header.checkpoint->position.saved);
+  for (const Entry& entry : read->contents.entries()) {
+    require(stays_inside(entry.path), "a path lies in its item");
+    check_time(entry.purge_clock);
+  }
+  const std::string rewritten = read->bytes();
+  const std::optional<Manifest> again = manifest_in(rewritten);
+  require(
+      again && again->bytes() == rewritten && compare(read->contents, again->contents).identical(),
+      "a manifest is read as it was written");
+  return true;
+}
+
+std::string sample_manifest(Packing packing) {
+  Manifest sample{{.kind = ItemKind::kPromote,
+                   .load_path = "a",
+                   .provenance = {.source = "/run\n%", .user = "ann"},
+                   .checkpoint = CheckpointFacts{.run = "/run",
+                                                 .path = "a",
+                                                 .position = {.step = 5},
+                                                 .metrics = {{"loss", 0.5}},
+                                                 .mode = MetricMode::kMin},
+                   .packing = packing}};
+  sample.contents.append({.path = "a", .type = FileType::kFolder}, {});
+  sample.contents.append({.path = "a/b\xff",
+                          .form = Form::in_item(packing),
+                          .stamp = {.size = 9},
+                          .original_size = 20},
+                         std::array{hash("b")});
+  sample.contents.append({.path = "c", .type = FileType::kLink, .target = "a"}, {});
+  return sample.bytes();
+}
+
+std::string journal_of(const std::vector<SyncedPiece>& pieces) {
+  return written_by([&](PhantomSite& site) { Journal(site.folder()).append(pieces); });
+}
+
+bool journal(const std::string& input) {
+  std::string sealed = "stage-journal 1\n";
+  for (const std::string& line : parts_of(input, "\n")) {
+    const std::string fields = line.substr(0, line.rfind(' '));
+    sealed += fmt::format("{} {:016x}\n", fields, hash(fields).low);
+  }
+  bool has_pieces = false;
+  for (const std::string& bytes : {sealed, input}) {
+    const std::vector<SyncedPiece> pieces = Journal::read(PhantomSite(bytes).folder());
+    for (const std::string& line : parts_of(journal_of(pieces), "\n"))
+      require(pieces.empty() || bytes.find(line) != std::string::npos,
+              "only what was written is believed");
+    has_pieces = !pieces.empty();
+  }
+  return has_pieces;
+}
+
+std::string bytes_of(const Stamps& stamps) {
+  return written_by([&](PhantomSite& site) { stamps.write(site.file()); });
+}
+
+bool stamps(const std::string& input) {
+  const auto read =
+      unless_refused(Failure::kDamaged, [&] { return Stamps::read(PhantomSite(input).file()); });
+  if (!read) return false;
+  require(Stamps::read(PhantomSite(bytes_of(*read)).file()) == *read,
+          "stamps are read as they were written");
+  return !read->source.empty();
+}
+
+std::string bytes_of(const WorkOrder& order) {
+  return written_by([&](PhantomSite& site) { order.write(site.folder(), 0); });
+}
+
+bool work_order(const std::string& input) {
+  const auto order = unless_refused(
+      Failure::kDamaged, [&] { return WorkOrder::read(PhantomSite(input).folder(), 0); });
+  if (!order) return false;
+  for (const WorkOrder::File& file : order->files) {
+    require(stays_inside(file.entry.path), "a task writes inside its draft");
+    require(file.pieces.size() == piece_count(file.entry.size()), "each piece is wanted or not");
+  }
+  const std::string rewritten = bytes_of(*order);
+  require(bytes_of(WorkOrder::read(PhantomSite(rewritten).folder(), 0)) == rewritten,
+          "an order is read as it was written");
+  return true;
+}
+
+bool errand(const std::string& input) {
+  const auto read = unless_refused(Failure::kDamaged, [&] { return Errand::decode(input); });
+  if (!read) return false;
+  const std::string line = read->encode();
+  const Errand again = Errand::decode(line);
+  require(line.find('\n') == std::string::npos, "an errand is one line");
+  require(again.words == read->words && again.variables == read->variables &&
+              again.working_folder == read->working_folder,
+          "an errand arrives as it was sent");
+  return true;
+}
+
+// Each gives the time in the record, if the record is of its kind and sound.
+using ReadRecord = std::optional<Time> (*)(PhantomSite& site);
+
+const auto kRecordReaders = std::to_array<ReadRecord>({
+    [](PhantomSite& site) -> std::optional<Time> {
+      const std::vector<ItemRecord> items = Records(site.context, "/work").items();
+      if (items.empty()) return std::nullopt;
+      check_in_work(items.front().path);
+      return items.front().time;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      const std::optional<Hold> hold = read_hold(site.folder(), "record.json", "/work");
+      if (!hold) return std::nullopt;
+      check_in_work(hold->path);
+      return Time(hold->term.value_or(years(0)));
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      const auto all = read_tracked(site.context, [](const Error& error) { throw Error(error); });
+      require(stays_inside(all.at(0).path.substr(1)), "a tracked path is resolved");
+      return all.front().since;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      const RunRecord record = read_run_record(site.context, "/run");
+      write_run_record(site.context, "/run", record);
+      require(read_run_record(site.context, "/run") == record,
+              "a record is read as it was written");
+      return record.newest_far_move.value_or(FarMove{}).saved;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      return read_last_sweep(site.context).value_or(LastSweep{}).time;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      return read_schedule(site.context).value_or(Schedule{}).since;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      return read_last_night(site.context).value_or(Night{}).start;
+    },
+});
+
+bool record(const std::string& input) {
+  PhantomSite site(input);
+  return std::ranges::any_of(kRecordReaders, [&](ReadRecord read) {
+    const auto time =
+        unless_refused(Failure::kDamaged, [&] { return read(site); }).value_or(std::nullopt);
+    if (time) check_time(*time);
+    return time.has_value();
+  });
+}
+
+std::vector<std::string> records() {
+  const Tracked tracked{.path = "/scratch/runs",
+                        .rules = {.last = 3},
+                        .best = {"loss", MetricMode::kMin},
+                        .surroundings = {.settings = {{{"tiers.work.path", "/work"}}}},
+                        .packing = Packing::kZstd};
+  const RunRecord run{.order = Order::kTime,
+                      .copy_folders = {"/work/a"},
+                      .newest_far_move = FarMove{"a", "mover:/a"}};
+  return {
+      written_by([](PhantomSite& site) {
+        Records(site.context, "/work").reserve({.path = "/work/a", .id = hash("a")});
+      }),
+      R"({"format":"stage-hold","version":1,"path":"a","owner":1000,"term_seconds":60,"job":"pbs:1"})",
+      R"({"format":"stage-hold","version":1,"path":"a","owner":1000,"inode":5,"mtime_ns":7})",
+      written_by([&](PhantomSite& site) { write_tracked(site.context, tracked); }),
+      written_by([&](PhantomSite& site) { write_run_record(site.context, "/run", run); }),
+      written_by([](PhantomSite& site) { record_sweep(site.context, "no room"); }),
+      written_by([](PhantomSite& site) { write_schedule(site.context, {.way = "cron"}); }),
+      written_by([](PhantomSite& site) { write_last_night(site.context, {.rounds = 1}); })};
+}
+
+// The records that are all in a file's name.
+bool record_name(const std::string& input) {
+  if (!stays_inside(input) || input.find('/') != std::string::npos) return false;
+  PhantomSite site;
+  site.engine.listed = input;
+  const std::vector<LedgerEntry> ledger = Ledger(site.context, "/work").entries();
+  for (const LedgerEntry& entry : ledger) check_time(entry.time);
+  const std::optional<Trashed> trashed = read_trashed(site.folder(), input, "/work");
+  if (trashed && !trashed->origin.empty()) check_in_work(trashed->origin);
+  require(!trashed || trashed->time + years(10) > trashed->time, "the trash's term can be added");
+  return trashed || !ledger.empty();
+}
+
+}  // namespace
+
+std::vector<Target> stored_targets() {
+  const WorkOrder order{"/scratch/a",
+                        {{.entry = {.path = "a/b", .stamp = {.size = kPieceBytes + 1}},
+                          .sum = "ab",
+                          .pieces = {true, false}}}};
+  return {
+      {"manifest", manifest, {sample_manifest(Packing::kPlain), sample_manifest(Packing::kTensor)}},
+      {"journal", journal, {journal_of({{0, hash("a")}, {7, hash("b"), {100, hash("c")}}})}},
+      {"stamps", stamps, {bytes_of(Stamps{{1, 2}, {3}})}},
+      {"work_order", work_order, {bytes_of(order)}},
+      {"errand",
+       errand,
+       {Errand{{"pull", "a\n%"}, "/home", 022, {{"WORK", "/work"}}, 80}.encode()}},
+      {"record", record, records()},
+      {"record_name",
+       record_name,
+       {"1.removed.1700000000.idle.models%2Fa", "1.1000.none.none.4096.2.0.1700000000.idle"}}};
+}
+
+}  // namespace stage::fuzz
