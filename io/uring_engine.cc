@@ -62,6 +62,7 @@ class UringEngine final : public Engine {
     for (const auto opcode : kRequiredOpcodes) {
       if (!supported_[opcode]) throw unavailable(EOPNOTSUPP);
     }
+    check_ring_can_be_entered();
     // The kernel's default of four workers per CPU cannot hide a network file system's latency.
     std::array<unsigned, 2> workers{kRingEntries, 0};
     ::io_uring_register_iowq_max_workers(ring_.get(), workers.data());
@@ -103,6 +104,14 @@ class UringEngine final : public Engine {
   }
 
  private:
+  // A filter may let a ring be set up, and forbid its use.
+  void check_ring_can_be_entered() {
+    ::io_uring_prep_nop(::io_uring_get_sqe(ring_.get()));
+    const int result = ::io_uring_submit_and_wait(ring_.get(), 1);
+    if (result < 0) throw unavailable(-result);
+    ::io_uring_cq_advance(ring_.get(), 1);
+  }
+
   bool ring_takes(const Request& request) const {
     if (request.must_block) return false;
     switch (request.op) {

@@ -48,6 +48,7 @@ def test_the_default_is_io_uring_where_the_kernel_allows_it(site, model):
         pytest.param(URING_CALLS, errno.EPERM, id="switched-off"),
         pytest.param(["io_uring_setup"], errno.ENOMEM, id="no-memory-to-lock"),
         pytest.param(["io_uring_register"], errno.EINVAL, id="operations-unknown"),
+        pytest.param(["io_uring_enter"], errno.EPERM, id="only-set-up"),
     ],
 )
 def test_auto_falls_back_to_threads_when_io_uring_is_refused(site, model, calls, error):
