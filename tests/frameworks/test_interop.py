@@ -114,7 +114,8 @@ def test_it_is_resumed_from_a_packed_copy(site, run, output):
     shutil.rmtree(run)
 
     assert output.load(site.pull(packed)) == output.values
-    assert output.load(site.latest(packed, "--loadable")) == output.values
+    flags = [] if output.case.resumable else ["--loadable"]
+    assert output.load(site.latest(packed, *flags)) == output.values
 
 
 @once
