@@ -12,7 +12,8 @@ void run_latest(const Invocation& invocation) {
                                   .allow_none = arguments.has("--allow-none"),
                                   .loadable = arguments.has("--loadable"),
                                   .order = arguments.order()});
-  if (!invocation.wants_json()) return invocation.out.write(found ? found->path + "\n" : "");
+  if (!invocation.wants_json())
+    return invocation.out.write(found ? result_line(invocation.out, found->path) : "");
   if (!found) return print_json(invocation.out, {{"path", nullptr}});
   print_json(invocation.out, {{"path", found->path},
                               {"layout", found->layout},

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 
@@ -13,12 +14,12 @@ namespace {
 
 constexpr std::array kActions{"none", "publish", "patch"};
 
-// No name holds a NUL, so one can carry the byte through the JSON library as \u0000XX.
+// Carries such a byte through the JSON library as \u0000XX, and so a NUL itself as \u000000.
 void mark_invalid_bytes(Json& value) {
   if (value.is_string()) {
-    value = replace_invalid_utf8(value.get<std::string>(), [](unsigned char byte) {
-      return std::string(1, '\0') + fmt::format("{:02x}", byte);
-    });
+    const auto mark = [](unsigned char byte) { return fmt::format("{}{:02x}", '\0', byte); };
+    value = replace_invalid_utf8(
+        replace_all(value.get<std::string>(), std::string(1, '\0'), mark(0)), mark);
   } else if (value.is_structured()) {
     for (Json& element : value) mark_invalid_bytes(element);
   }
@@ -69,16 +70,22 @@ std::string describe(const Outcome& outcome, bool is_done) {
 
 void print_json(Output& out, Json document) {
   mark_invalid_bytes(document);
-  const std::string marked = document.dump(2);
+  // In ASCII, since the library would pass on DEL, C1 controls and marks of direction as they are.
+  const std::string marked = document.dump(2, ' ', true);
   constexpr std::string_view kMark = "\\u0000";
   std::string text;
   for (std::size_t at = 0; at < marked.size();) {
     const bool is_mark = marked.compare(at, kMark.size(), kMark) == 0;
     const std::size_t length = marked[at] == '\\' ? 2 : 1;
-    text += is_mark ? "\\udc" : marked.substr(at, length);
+    const bool is_nul = is_mark && marked.compare(at + kMark.size(), 2, "00") == 0;
+    text += !is_mark ? marked.substr(at, length) : is_nul ? "\\u00" : "\\udc";
     at += is_mark ? kMark.size() : length;
   }
   out.write(text + "\n");
+}
+
+std::string result_line(const Output& out, const std::string& text) {
+  return (out.terminal_columns() ? printable(text) : text) + "\n";
 }
 
 void print_table(Output& out, const std::vector<std::vector<std::string>>& rows) {
@@ -142,7 +149,8 @@ void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& ou
     bytes_read += outcome.bytes_read;
     if (context.dry_run) text += to_text(invocation.context, outcome.deleted);
     if (!context.dry_run) context.reporter.note(describe(outcome, true));
-    text += (context.dry_run ? printable(describe(outcome, false)) : outcome.path) + "\n";
+    text += context.dry_run ? printable(describe(outcome, false)) + "\n"
+                            : result_line(invocation.out, outcome.path);
     all.push_back(to_json(outcome, context));
   }
   if (!invocation.wants_json()) return invocation.out.write(text);

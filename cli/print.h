@@ -20,6 +20,9 @@ Json or_null(const std::optional<T>& value) {
 // reads such a path back.
 void print_json(Output& out, Json document);
 
+// A line that a script takes byte for byte, such as a path. Only a terminal gets it escaped.
+std::string result_line(const Output& out, const std::string& text);
+
 // Aligned columns, the first row being the heading. Control characters are escaped.
 void print_table(Output& out, const std::vector<std::vector<std::string>>& rows);
 

@@ -9,13 +9,13 @@ namespace {
 // alone, since older versions of xxh128sum know no escapes.
 std::string checksum_line(const FileSum& file) {
   const std::string path = file.path == "-" ? "./-" : file.path;
-  if (path.find_first_of("\n\r") == std::string::npos) return file.hex + "  " + path + "\n";
+  if (path.find_first_of("\n\r") == std::string::npos) return file.hex + "  " + path;
   std::string line = "\\" + file.hex + "  ";
   for (const char c : path) {
     const std::size_t special = std::string_view("\\\n\r").find(c);
     line += special == std::string_view::npos ? std::string{c} : std::string{'\\', "\\nr"[special]};
   }
-  return line + "\n";
+  return line;
 }
 
 void run_sums(const Invocation& invocation) {
@@ -33,7 +33,7 @@ void run_sums(const Invocation& invocation) {
                                        {"files", files}});
   }
   std::string text;
-  for (const FileSum& file : result.files) text += checksum_line(file);
+  for (const FileSum& file : result.files) text += result_line(invocation.out, checksum_line(file));
   invocation.out.write(text);
 }
 

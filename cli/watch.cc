@@ -39,7 +39,7 @@ void run_watch(const Invocation& invocation) {
   request.options.on_promoted = [&](const Outcome& outcome) {
     ++promoted;
     if (!request.command.empty() || invocation.wants_json()) return;
-    go_on_after([&] { invocation.out.write(outcome.path + "\n"); },
+    go_on_after([&] { invocation.out.write(result_line(invocation.out, outcome.path)); },
                 [&](const Error& error) { unprinted = error; });
   };
   const WatchReport report = watch(invocation.context, request);

@@ -64,7 +64,7 @@ void History::record(const Step& step, const std::string& failure) {
   json["reason"] = escape_name(step.reason);
   if (!step.to.empty()) json["to"] = escape_name(step.to);
   if (!failure.empty()) json["failure"] = escape_name(failure);
-  const std::string line = json.dump() + "\n";
+  const std::string line = json.dump(-1, ' ', true) + "\n";
   has_failed_ = true;
   context_.keep_books("keep a record of what is done", [&] {
     if (!file_) {

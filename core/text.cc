@@ -31,6 +31,14 @@ bool is_control(std::string_view character) {
   return character.front() == '\xC2' && last < 0xA0;
 }
 
+// Whether it changes the direction of what follows, or breaks the line.
+bool rearranges(std::string_view character) {
+  char32_t code = character.front() & (0xFF >> (character.size() + 1));
+  for (const char byte : character.substr(1)) code = code << 6 | (byte & 0x3F);
+  return code == 0x061C || code == 0x200E || code == 0x200F || (code >= 0x2028 && code <= 0x202E) ||
+         (code >= 0x2066 && code <= 0x2069);
+}
+
 template <typename Unwanted, typename Replace>
 std::string replace_characters(std::string_view text, Unwanted unwanted, const Replace& replace) {
   std::string result;
@@ -77,7 +85,8 @@ std::optional<std::string> unescape_name(std::string_view escaped) {
 }
 
 std::string printable(std::string_view text) {
-  return replace_characters(text, is_control,
+  const auto misleads = [](std::string_view one) { return is_control(one) || rearranges(one); };
+  return replace_characters(text, misleads,
                             [](unsigned char byte) { return fmt::format("\\x{:02x}", byte); });
 }
 
