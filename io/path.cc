@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "io/error.h"
+#include "io/links.h"
 
 namespace stage {
 namespace {
@@ -83,9 +84,10 @@ ResolvedPath resolve_path(const Folder& disk, const std::string& start, const st
       continue;
     }
     if (resolved.link_owners.size() == kMaxLinks) throw Error::from_errno(ELOOP, "follow", next);
-    resolved.link_owners.push_back(resolved.status->owner);
+    const Link link = examine_link(disk, next);
+    resolved.link_owners.push_back(link.owner);
     resolved.status.reset();
-    go_through(disk.read_link(next));
+    go_through(link.target);
   }
   if (!resolved.status) resolved.status = disk.status_of(resolved.path);
   return resolved;

@@ -1,5 +1,6 @@
 #include "core/commands/copy.h"
 
+#include "core/commands/project_names.h"
 #include "core/places/lookup.h"
 #include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
@@ -17,6 +18,7 @@ CopyRules rules_of(const CopyRequest& request) {
 }
 
 std::string local_destination(Context& context, const CopyRequest& request) {
+  refuse_project_name(context, request.destination, "copy to");
   std::string path = locate_name_or_path(context, request.destination).path;
   if (path == "/") throw Error(Failure::kUsage, "cannot copy to /", "give the copy's own name");
   return path;
@@ -54,6 +56,10 @@ Outcome copy(Context& context, const CopyRequest& request) {
   }
   const std::string path = local_destination(context, request);
   context.tune_for({source.path, path});
+  if (context.settings.is_project_name(request.source)) {
+    Source listed(context, spec);
+    check_adds_no_readers(context, request.source, listed, path);
+  }
   const std::unique_ptr<Target> target = source.is_folder() ? make_tree_copy(context, path, rules)
                                                             : make_file_copy(context, path, rules);
   Outcome outcome = transfer(context, spec, *target, request.options);

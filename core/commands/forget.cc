@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "core/commands/project_names.h"
 #include "core/places/location.h"
 #include "core/runs/catalog.h"
 
 namespace stage {
 
 Forgotten forget(Context& context, const std::string& run) {
+  refuse_project_name(context, run, "forget");
   Catalog catalog(context, locate_name_or_path(context, run).path);
   Forgotten result{.run = catalog.run().path};
   for (const Checkpoint* copy : catalog.copies()) result.copies.push_back(copy->item->path());

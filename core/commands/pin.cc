@@ -1,5 +1,6 @@
 #include "core/commands/pin.h"
 
+#include "core/commands/project_names.h"
 #include "core/holds/holds.h"
 #include "core/layouts/layouts.h"
 #include "core/lifecycle/tracked.h"
@@ -45,6 +46,7 @@ Pinning pin_location(Context& context, const std::string& location) {
 }
 
 Pinning unpin_location(Context& context, const std::string& location) {
+  refuse_project_name(context, location, "unpin");
   const Place place = place_to_pin(context, location);
   Pinning result{place.path, unpin(context, place.path)};
   if (!result.has_changed && !place.status) throw place.absence();

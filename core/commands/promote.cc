@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "core/commands/project_names.h"
 #include "core/commands/promote_remote.h"
 #include "core/commands/share.h"
 #include "core/holds/hold.h"
@@ -16,6 +17,7 @@
 #include "core/space/copies.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -166,7 +168,7 @@ class Promotion {
     }
     header.checkpoint->position.saved = saved;
     const Contents& contents = item.contents();
-    replace_file(context_.disk.open_folder(path).open_folder(kStateFolder), kManifestFile,
+    replace_file(open_resolved(context_.disk, join(path, kStateFolder)), kManifestFile,
                  state_file_permissions({item.status().mode, item.status().group}),
                  [&](const File& file) { write_manifest(file, header, contents); });
   }
@@ -253,6 +255,8 @@ class Promotion {
     if (moves) check_movable(parcel);
 
     const std::vector<std::string> folders = folders_for(parcel.run);
+    for (const std::string& folder : folders)
+      add_no_readers(context_, request_.source, parcel.spec, folder);
     std::vector<Outcome> copies = copy_into(folders, parcel, name);
     for (const Outcome& copy : copies) {
       adopt(copy.item);
@@ -378,6 +382,7 @@ void check(const PromoteRequest& request) {
 
 std::vector<Outcome> promote(Context& context, const PromoteRequest& request) {
   check(request);
+  if (request.move) refuse_project_name(context, request.source, "move");
   return Promotion(context, request).run();
 }
 

@@ -1,5 +1,6 @@
 #include "core/commands/pull.h"
 
+#include "core/commands/project_names.h"
 #include "core/commands/verify.h"
 #include "core/holds/hold.h"
 #include "core/items/originals.h"
@@ -180,8 +181,10 @@ class Pull {
       context_.reporter.warn("cannot use " + match_.origin + "; pulling its copy " + source.path);
     }
     try {
+      SourceSpec guarded = spec;
+      add_no_readers(context_, request_.source, guarded, folder_);
       Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
-      return transfer(context_, spec, versions, request_.options);
+      return transfer(context_, guarded, versions, request_.options);
     } catch (const PurgedError& error) {
       return last_whole_version(error);
     } catch (const Error& error) {

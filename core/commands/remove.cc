@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include <cerrno>
+#include "core/commands/project_names.h"
 #include "core/commands/restore.h"
 #include "core/holds/holds.h"
 #include "core/items/version_name.h"
@@ -15,6 +16,7 @@
 #include "core/space/copies.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
+#include "io/links.h"
 #include "io/path.h"
 #include "io/tree.h"
 
@@ -51,6 +53,7 @@ std::string path_to_remove(Context& context, const std::string& location) {
   if (present.empty() && absent.size() == 1) return absent.front();
   try {
     const std::string path = look_up(context, location, Prefer::kItem).place.path;
+    if (present.empty()) refuse_project_name(context, location, "remove");
     return present.empty() ? path : present.front();
   } catch (const Error& error) {
     const std::vector<Trashed> trashed = error.failure() == Failure::kNotFound
@@ -71,7 +74,7 @@ class Removal {
     context.tune_for({path_});
     // What `pull` printed for a lone file stands for its item.
     const std::optional<Item> holder = Item::find_usable(context, parent_of(path_));
-    if (holder && holder->load_path() == path_) path_ = holder->path();
+    if (holder && holder->is_mine() && holder->load_path() == path_) path_ = holder->path();
   }
 
   Steps run() {
@@ -182,6 +185,7 @@ class Removal {
   }
 
   Step plan(const std::vector<std::string>& paths, const Tier& tier) {
+    const std::vector<std::uint64_t> inodes = inodes_of(paths);
     const bool is_item = is_published();
     check_may_remove(paths, is_item);
     const std::optional<Item> item = Item::find_usable(context_, path_);
@@ -189,7 +193,11 @@ class Removal {
     check_not_held(paths, source);
     const bool now = request_.now || tier.keep_trash.count() == 0;
     const auto carry_out = [=, this] {
-      take(paths, now ? Fate::kDeleted : is_item ? Fate::kRemoved : Fate::kDiscarded, source);
+      take(paths, inodes,
+           now       ? Fate::kDeleted
+           : is_item ? Fate::kRemoved
+                     : Fate::kDiscarded,
+           source);
       if (is_item)
         context_.keep_books("free the name " + path_,
                             [&] { Records(context_, path_).release(path_, !now); });
@@ -203,9 +211,20 @@ class Removal {
             .carry_out = carry_out};
   }
 
-  void take(const std::vector<std::string>& paths, Fate fate, const std::string& source) {
+  std::vector<std::uint64_t> inodes_of(const std::vector<std::string>& paths) const {
+    std::vector<std::uint64_t> inodes;
+    inodes.reserve(paths.size());
+    for (const std::string& path : paths)
+      inodes.push_back(context_.disk.status_of(path).value_or(FileStatus{}).stamp.inode);
+    return inodes;
+  }
+
+  // A teammate can rename something else of the caller's to a path that has been checked.
+  void take(const std::vector<std::string>& paths, const std::vector<std::uint64_t>& inodes,
+            Fate fate, const std::string& source) {
     try {
-      Trash(context_, path_).take(paths, fate, [&](const std::vector<std::string>&) {
+      Trash(context_, path_).take(paths, fate, [&](const std::vector<std::string>& now_at) {
+        if (inodes_of(now_at) != inodes) throw Doubt(path_, "it has been replaced");
         check_not_held(paths, source);
       });
     } catch (const Error& error) {
@@ -213,7 +232,8 @@ class Removal {
       if (fate != Fate::kDeleted)
         throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
       for (const std::string& path : paths)
-        remove_entry(context_.disk.open_folder(parent_of(path)), name_of(path), context_.depth());
+        remove_entry(open_resolved(context_.disk, parent_of(path)), name_of(path),
+                     context_.depth());
     }
   }
 

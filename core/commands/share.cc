@@ -2,12 +2,15 @@
 
 #include <algorithm>
 
+#include "core/commands/project_names.h"
 #include "core/items/item.h"
 #include "core/places/create.h"
 #include "core/places/lookup.h"
+#include "core/places/trust.h"
 #include "core/transfer/destination.h"
 #include "io/acl.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -30,6 +33,14 @@ std::uint32_t choose_group(Context& context, const std::string& path,
               "name one with --group");
 }
 
+// Drafts and each user's state do. An item's manifest goes along.
+bool stays_private(const WalkEntry& found) {
+  if (found.name == kStateFolder) return !found.parent.status_of(join(kStateFolder, kManifestFile));
+  const bool is_in_state = name_of(parent_of(found.path)) == kStateFolder;
+  return is_state(found.path, found.status.type) ||
+         (is_in_state && found.status.type == FileType::kFolder);
+}
+
 class Share {
  public:
   Share(Context& context, bool check, Sharing& result)
@@ -42,7 +53,8 @@ class Share {
     const bool is_folder = status.type == FileType::kFolder;
     const Permissions granted = granted_by(parent, name, status);
     const bool is_readable = group_can_read(granted, is_folder, result_.group);
-    const bool may_change = !check_ && (context_.is_mine(status) || context_.caller.user.id == 0);
+    const bool may_change = !check_ && (context_.is_mine(status) || context_.caller.user.id == 0) &&
+                            (is_folder || is_readable || !may_be_planted(parent, name, status));
     if (!may_change) {
       if (!is_readable) result_.unreadable.push_back(parent.path_of(name));
       return is_readable || context_.is_mine(status);
@@ -55,6 +67,18 @@ class Share {
   }
 
  private:
+  // A file's mode is the same under all its names, and others may have given it this one.
+  bool may_be_planted(const Folder& parent, const std::string& name,
+                      const FileStatus& status) const {
+    const FileStatus folder = parent.status();
+    if (folder.owner == status.owner && (folder.mode & 022) == 0) return false;
+    if (!may_have_other_names(context_.disk, parent.path_of(name), status)) return false;
+    context_.reporter.warn("leaving " + parent.path_of(name) +
+                           " private: it is a hard link in a folder that others can write; to "
+                           "share it under all its names, use chgrp and chmod");
+    return true;
+  }
+
   void change(const Folder& parent, const std::string& name, const FileStatus& seen) const {
     const Handle entry = parent.open_entry(name);
     const FileStatus status = entry.status();
@@ -84,7 +108,8 @@ class Share {
 
 Sharing share(Context& context, const ShareRequest& request) {
   const Place place = look_up_existing(context, request.location, Prefer::kItem);
-  const std::string path = resolve_path(context.disk, place.path).path;
+  if (!request.check) refuse_project_name(context, request.location, "share");
+  const std::string path = resolve_trusted(context, place.path).path;
   context.tune_for({path});
   Sharing result{.path = path, .group = choose_group(context, path, request.group)};
   if (!request.check && !context.caller.user.may_use_group(result.group)) {
@@ -93,13 +118,11 @@ Sharing share(Context& context, const ShareRequest& request) {
   }
 
   Share share(context, request.check, result);
-  if (share.visit(context.disk, path, *place.status) && place.is_folder()) {
-    walk(context.disk.open_folder(path), context.depth(), [&](const WalkEntry& found) {
-      // Drafts and each user's state stay private. An item's manifest goes along.
-      const bool is_private = found.name == kStateFolder
-                                  ? !found.parent.status_of(join(kStateFolder, kManifestFile))
-                                  : is_state(found.path, found.status.type);
-      return !is_private && share.visit(found.parent, found.name, found.status);
+  const Folder parent = enter_resolved(context.disk, parent_of(path));
+  const std::string name = path == "/" ? "." : name_of(path);
+  if (share.visit(parent, name, *place.status) && place.is_folder()) {
+    walk(parent.open_folder(name), context.depth(), [&](const WalkEntry& found) {
+      return !stays_private(found) && share.visit(found.parent, found.name, found.status);
     });
   }
   std::ranges::sort(result.changed);

@@ -2,6 +2,7 @@
 
 #include <list>
 
+#include "core/commands/project_names.h"
 #include "core/lifecycle/base_models.h"
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
@@ -76,6 +77,8 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
 }  // namespace
 
 Tracked track(Context& context, const TrackRequest& request) {
+  if (request.rules.may_drop() || request.share)
+    refuse_project_name(context, request.path, "prune or share");
   const Place place = locate_name_or_path(context, request.path);
   const Tier& tier = tier_to_track_in(context, place);
   Tracked tracked{place.path,     request.rules,        request.best,
@@ -97,6 +100,7 @@ Tracked track(Context& context, const TrackRequest& request) {
 }
 
 std::string untrack(Context& context, const std::string& path) {
+  refuse_project_name(context, path, "untrack");
   // As typed too, since a link on the way may have appeared since.
   const Place place = locate_name_or_path(context, path);
   for (const std::string& candidate : {place.path, context.caller.absolute(path)}) {

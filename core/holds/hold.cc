@@ -48,8 +48,9 @@ class Shelf {
   // Needs no room, and so works on a full quota.
   bool renew(const Hold& hold) const {
     const std::optional<Folder> folder = find();
-    const std::optional<File> file =
-        folder ? folder->find_file(hold.file_name(root())) : std::nullopt;
+    const auto status = folder ? folder->status_of(hold.file_name(root())) : std::nullopt;
+    if (!status || status->type != FileType::kFile || status->owner != hold.owner) return false;
+    const std::optional<File> file = folder->find_file(hold.file_name(root()));
     if (!file) return false;
     file->set_times_to_now();
     return has(hold);  // A sweep may just have cleared it away.
@@ -100,18 +101,19 @@ std::string Hold::file_name(const std::string& root) const {
 
 std::optional<Hold> read_hold(const std::optional<Folder>& folder, const std::string& name,
                               const std::string& root) {
-  const std::optional<StoredJson> json = read_record(folder, name, "hold");
-  if (!json) return std::nullopt;
-  if (!is_tidy_relative(json->text("path"))) throw json->damaged("its path leads out of the tier");
-  Hold hold{.path = join(root, json->text("path")),
-            .owner = static_cast<std::uint32_t>(json->number("owner")),
-            .job = json->text_or_empty("job"),
-            .needed_by = json->text_or_empty("needed_by")};
-  if (json->has("inode"))
-    hold.stamp = {.inode = json->number("inode"), .mtime_ns = json->signed_number("mtime_ns")};
-  if (json->has("term_seconds")) {
+  const std::optional<SharedRecord> record = read_shared_record(folder, name, "hold");
+  if (!record) return std::nullopt;
+  const StoredJson& json = record->json;
+  if (!is_tidy_relative(json.text("path"))) throw json.damaged("its path leads out of the tier");
+  Hold hold{.path = join(root, json.text("path")),
+            .owner = record->owner,
+            .job = json.text_or_empty("job"),
+            .needed_by = json.text_or_empty("needed_by")};
+  if (json.has("inode"))
+    hold.stamp = {.inode = json.number("inode"), .mtime_ns = json.signed_number("mtime_ns")};
+  if (json.has("term_seconds")) {
     hold.term = std::chrono::seconds(
-        std::min<std::uint64_t>(json->number("term_seconds"), kLongestTerm.count()));
+        std::min<std::uint64_t>(json.number("term_seconds"), kLongestTerm.count()));
   }
   return hold;
 }

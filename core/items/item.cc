@@ -7,8 +7,10 @@
 #include "core/items/sync_folders.h"
 #include "core/places/create.h"
 #include "core/places/state.h"
+#include "core/places/trust.h"
 #include "core/text.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -20,6 +22,13 @@ std::string state_path(const std::string& item, const char* name) {
   return join(join(item, kStateFolder), name);
 }
 
+// A link in place of the state folder would lend an item the manifest of another.
+std::optional<StoredFile> find_state_file(const Context& context, const std::string& item,
+                                          const char* name) {
+  const std::optional<Folder> state = context.disk.find_folder(join(item, kStateFolder));
+  return state ? find_stored(*state, name) : std::nullopt;
+}
+
 // A user who cannot write an item keeps their stamps for it in its tier, under this name.
 std::string own_stamps_name(const std::string& item) { return hash(item).hex(); }
 
@@ -29,11 +38,13 @@ Item::Item(Context& context, std::string path, FileStatus status, ManifestHeader
     : context_(&context), path_(std::move(path)), status_(status), header_(std::move(header)) {}
 
 std::optional<Item> Item::find(Context& context, const std::string& path) {
-  const std::optional<FileStatus> status = context.disk.status_of(path);
+  std::optional<FileStatus> status = context.disk.status_of(path);
   if (!status || status->type != FileType::kFolder) return std::nullopt;
-  const std::optional<File> manifest = context.disk.find_file(state_path(path, kManifestFile));
+  const std::optional<StoredFile> manifest = find_state_file(context, path, kManifestFile);
   if (!manifest) return std::nullopt;
-  return Item(context, path, *status, ManifestReader(*manifest).header());
+  // A manifest that a teammate has put into the caller's folder does not speak for the caller.
+  if (context.is_mine(*status) && manifest->owner != 0) status->owner = manifest->owner;
+  return Item(context, path, *status, ManifestReader(manifest->file).header());
 }
 
 std::optional<Item> Item::find_usable(Context& context, const std::string& path) {
@@ -100,9 +111,10 @@ std::string Item::load_path() const { return join(path_, header_.load_path); }
 
 const Contents& Item::contents() {
   if (!contents_) {
-    const File file = context_->disk.open_to_read(state_path(path_, kManifestFile));
-    ManifestReader reader(file);
-    if (reader.header().id != header_.id) throw ChangedError(file.path());
+    const std::optional<StoredFile> manifest = find_state_file(*context_, path_, kManifestFile);
+    if (!manifest) throw Error::from_errno(ENOENT, "open", state_path(path_, kManifestFile));
+    ManifestReader reader(manifest->file);
+    if (reader.header().id != header_.id) throw ChangedError(manifest->file.path());
     contents_ = reader.read_contents();
   }
   return *contents_;
@@ -167,7 +179,9 @@ void Item::remember_stored(const Contents& stored) {
 const Stamps& Item::stamps() {
   if (stamps_) return *stamps_;
   try {
-    std::optional<File> newest = context_->disk.find_file(state_path(path_, kStampsFile));
+    std::optional<File> newest;
+    if (auto its_own = find_state_file(*context_, path_, kStampsFile))
+      newest = std::move(its_own->file);
     if (!is_mine() && context_->tier_of(path_) != nullptr) {
       const std::optional<Folder> mine = State(*context_, path_).find(Section::kStamps);
       std::optional<File> own = mine ? mine->find_file(own_stamps_name(path_)) : std::nullopt;
@@ -188,7 +202,7 @@ void Item::save(Stamps stamps) {
   const auto write = [&](const File& file) { saved.write(file); };
   context_->keep_books("remember the state of " + path_, [&] {
     if (is_mine()) {
-      replace_file(context_->disk.open_folder(path_).open_folder(kStateFolder), kStampsFile,
+      replace_file(open_resolved(context_->disk, join(path_, kStateFolder)), kStampsFile,
                    state_file_permissions({status_.mode, status_.group}), write);
     } else if (context_->tier_of(path_) != nullptr) {
       const State state(*context_, path_);

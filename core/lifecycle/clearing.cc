@@ -6,6 +6,7 @@
 #include "core/places/lookup.h"
 #include "core/runs/snapshot.h"
 #include "core/settings/units.h"
+#include "core/transfer/draft_folder.h"
 #include "core/trash/drafts.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -77,6 +78,12 @@ Steps plan_to_clear_drafts(Context& context, Copies& copies, Spaces& spaces, con
           name.starts_with(kDraftPrefix) ? folder->status_of(name) : std::nullopt;
       if (!status || status->type != FileType::kFolder || !context.is_mine(*status)) continue;
       const std::string draft = folder->path_of(name);
+      if (const auto opened = folder->find_folder(name);
+          !opened || !is_own_draft(context, *opened)) {
+        if (opened)
+          context.reporter.warn("leaving " + draft + " alone: it only has the name of a draft");
+        continue;
+      }
       const Usage usage = usage_now(context, {draft});
       if (usage.last_change > context.caller.now() - kDraftLife) continue;
       spaces.count_draft_as_cleared(draft);

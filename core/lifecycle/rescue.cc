@@ -9,6 +9,7 @@
 #include "core/lifecycle/pruning.h"
 #include "core/places/lookup.h"
 #include "core/places/record_file.h"
+#include "core/places/trust.h"
 #include "core/runs/examine.h"
 #include "core/settings/text.h"
 #include "core/transfer/versions.h"
@@ -178,8 +179,7 @@ Outcome deliver(Context& context, const Risk& risk, Parcel& parcel, const std::s
 
 void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   Parcel parcel = parcel_of(context, risk);
-  const std::string checkpoints =
-      resolve_path(context.disk, context.root_of(tier), kPromotedFolder).path;
+  const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
   const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
   const Outcome outcome = deliver(context, risk, parcel, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);

@@ -51,6 +51,9 @@ void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal
 void run_copy_task(Context& context, const std::string& draft_path, std::size_t task,
                    std::uint64_t& bytes_written) {
   const Folder draft = context.disk.open_folder(draft_path);
+  // An order says what to read and whom to show it, so it must be the user's own.
+  if (!is_own_draft(context, draft))
+    throw Error(Failure::kDenied, draft_path + " is not a draft of yours", "run the command again");
   const WorkOrder order = WorkOrder::read(draft, task);
   context.tune_for({order.root, draft_path});
   // Whoever takes the draft over either sees this journal, or has removed the way to its files.

@@ -25,6 +25,15 @@ void wait_for_its_maker(const Context& context, const Folder& parent, const std:
   }
 }
 
+// A teammate may have renamed another of the user's folders to the new one's name.
+void give_access_to_new(const Folder& folder, Permissions permissions) {
+  const FileStatus status = folder.status();
+  if (permissions_of(status) == permissions) return;
+  const bool lets_more_in = (permissions.mode & ~status.mode & 077) != 0;
+  if (lets_more_in && !folder.names().empty()) throw ChangedError(folder.path());
+  give_access(folder, permissions);
+}
+
 // Writes under a temporary name, which `place` then renames.
 bool place_file(const Folder& parent, Permissions permissions, const WriteFile& write,
                 const std::function<bool(const std::string&)>& place) {
@@ -56,7 +65,7 @@ FileStatus give_access(const Handle& handle, Permissions permissions) {
 Folder make_folder(const Folder& parent, const std::string& name, Permissions permissions) {
   const bool made = parent.make_folder(name, permissions.mode);
   Folder folder = parent.open_folder(name);
-  if (made) give_access(folder, permissions);
+  if (made) give_access_to_new(folder, permissions);
   return folder;
 }
 
@@ -75,7 +84,7 @@ Folder make_lasting_folder(const Context& context, const Folder& parent, const s
   if (is_absent && parent.make_folder(name, permissions.mode)) {
     try {
       Folder folder = parent.open_folder(name);
-      give_access(folder, permissions);
+      give_access_to_new(folder, permissions);
       folder.sync();
       parent.sync();
       return folder;

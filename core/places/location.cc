@@ -2,7 +2,10 @@
 
 #include <cerrno>
 
+#include "core/places/create.h"
 #include "core/places/hub_cache.h"
+#include "core/places/state.h"
+#include "core/places/trust.h"
 #include "core/settings/remote_keys.h"
 #include "core/text.h"
 #include "io/error.h"
@@ -17,6 +20,24 @@ std::string tier_names(const Settings& settings) {
   return names;
 }
 
+// Teammates write both the project's names and the links that they may pass through.
+void check_is_common_ground(Context& context, const std::string& name, const Place& place) {
+  const auto refusal = [&](const std::string& where) {
+    return Error(Failure::kDenied, "the project's name '" + name + "' leads " + where,
+                 "if that is what you want, give the path itself");
+  };
+  const std::string target = resolve_path(context.disk, place.path).path;
+  const Tier* tier = context.tier_of(target);
+  if (tier == nullptr || !tier->shared) throw refusal("out of the shared tiers, to " + target);
+  const std::uint32_t group = access_rule_in(context, target).group;
+  for (std::string at = target; at != context.root_of(*tier); at = parent_of(at)) {
+    const std::optional<FileStatus> status = context.disk.status_of(at);
+    if (!status || !context.is_mine(*status) || status->type != FileType::kFolder) continue;
+    if (!group_can_enter(granted_by(context.disk, at, *status), group))
+      throw refusal("into your private folder " + at);
+  }
+}
+
 }  // namespace
 
 Error Place::absence() const {
@@ -24,13 +45,13 @@ Error Place::absence() const {
 }
 
 Place place_at(const Context& context, const std::string& absolute_path) {
-  const ResolvedPath resolved = resolve_path(context.disk, absolute_path);
+  const ResolvedPath resolved = resolve_trusted(context, absolute_path);
   const std::vector<std::string> names = split_path(absolute_path);
   const bool ends_in_name = !names.empty() && names.back() != "..";
   Place place{resolved.path, ends_in_name ? names.back() : name_of(resolved.path), resolved.status};
   if (place.status && !place.is_folder() && ends_in_name) {
     const std::string folder = absolute_path.substr(0, absolute_path.rfind(place.name));
-    place.path = join(resolve_path(context.disk, folder).path, place.name);
+    place.path = join(resolve_trusted(context, folder).path, place.name);
   }
   return place;
 }
@@ -84,6 +105,16 @@ Place locate_name_or_path(Context& context, const std::string& location) {
     throw Error(Failure::kUsage,
                 "'" + location + "' names " + named->alias + ", which can only be a source");
   }
+  if (named && context.settings.is_project_name(location) &&
+      !context.caller.working_folder.empty()) {
+    const Place local = locate_path(context, location);
+    if (local.status && local.path != named->path) {
+      throw Error(
+          Failure::kUsage,
+          "'" + location + "' is both " + local.path + " and the project's name for " + named->path,
+          "give the path of the one that you mean");
+    }
+  }
   return named ? *named : locate_path(context, location);
 }
 
@@ -91,23 +122,14 @@ std::optional<Place> locate_name(Context& context, const std::string& name) {
   const std::optional<std::string> location = context.settings.location_of(name);
   if (!location) return std::nullopt;
   Place place = locate_source(context, *location);
-  if (context.settings.is_project_name(name)) {
-    // Teammates write both the project's names and the links that they may pass through.
-    const std::string target = resolve_path(context.disk, place.path).path;
-    const Tier* tier = context.tier_of(target);
-    if (tier == nullptr || !tier->shared) {
-      throw Error(Failure::kDenied,
-                  "the project's name '" + name + "' leads out of the shared tiers, to " + target,
-                  "if that is what you want, give the path itself");
-    }
-  }
+  if (context.settings.is_project_name(name)) check_is_common_ground(context, name, place);
   return place;
 }
 
 Where locate_where(Context& context, const std::string& where, const std::string& usual_folder) {
   if (is_bare_name(where) && context.settings.is_tier(where)) {
     const Tier& tier = context.settings.tier(where);
-    return {resolve_path(context.disk, context.root_of(tier), usual_folder).path, true};
+    return {resolve_trusted(context, join(tier.path, usual_folder)).path, true};
   }
   const Place place = locate_name_or_path(context, where);
   if (!place.status && is_bare_name(where) && !context.settings.location_of(where)) {

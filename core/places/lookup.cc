@@ -73,7 +73,9 @@ class Search {
       if (place.status) add(place);
     } catch (const Error& error) {
       if (error.failure() != Failure::kDenied) throw;
-      context_.reporter.detail(error.what());
+      // A closed folder is usual, and a link that stage refuses is not.
+      error.code() != 0 ? context_.reporter.detail(error.what())
+                        : context_.reporter.warn(error.what());
     }
   }
 
@@ -81,9 +83,27 @@ class Search {
   void add_recorded(const std::string& name, Wanted wanted) {
     const std::string base = name_without_version(name);
     for (const ItemRecord& record : recorded_items(context_, base)) {
-      if (wanted(record) && (name == base || name == name_of(record.path)))
+      if (wanted(record) && (name == base || name == name_of(record.path)) && is_credible(record))
         add_if_there(record.path);
     }
+  }
+
+  // Anyone can write a record, so a teammate's counts only for what looks like an item.
+  bool is_credible(const ItemRecord& record) const {
+    if (record.owner == context_.caller.user.id) return true;
+    try {
+      return context_.disk.status_of(join(record.path, kStateFolder)).has_value();
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kDenied) throw;
+      return false;
+    }
+  }
+
+  // A `cp -r` of a teammate's item is the caller's too, but its manifest is in their words.
+  bool was_published_by_caller(const Item& item) const {
+    if (!item.is_mine()) return false;
+    const auto record = Records(context_, parent_of(item.path())).item_at(item.path());
+    return record && record->owner == context_.caller.user.id && record->id == item.header().id;
   }
 
   // A name in `names:` seldom is the name of the items that were made from its place.
@@ -117,7 +137,7 @@ class Search {
       if (!source.status) return std::nullopt;
       const Tier* tier = context_.tier_of(resolve_path(context_.disk, source.path).path);
       const bool is_common = tier != nullptr && tier->shared && !context_.is_mine(*source.status);
-      if (!item.is_mine() && !is_common) return std::nullopt;
+      if (!is_common && !was_published_by_caller(item)) return std::nullopt;
       return source;
     } catch (const Error& error) {
       context_.reporter.detail(error.what());

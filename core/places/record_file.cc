@@ -1,6 +1,7 @@
 #include "core/places/record_file.h"
 
 #include "core/places/state.h"
+#include "core/places/trust.h"
 #include "io/path.h"
 #include "io/text_file.h"
 
@@ -9,15 +10,28 @@ namespace {
 
 constexpr std::size_t kMaxRecordBytes = std::size_t{8} << 20;
 
+StoredJson parse_record(const File& file, std::string_view format) {
+  StoredJson record(read_whole(file, kMaxRecordBytes), file.path());
+  record.expect_format(format);
+  return record;
+}
+
 }  // namespace
 
 std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
                                       std::string_view format) {
-  const std::optional<File> file = folder ? folder->find_file(name) : std::nullopt;
-  if (!file) return std::nullopt;
-  StoredJson record(read_whole(*file, kMaxRecordBytes), file->path());
-  record.expect_format(format);
-  return record;
+  const std::optional<StoredFile> stored = folder ? find_stored(*folder, name) : std::nullopt;
+  if (!stored) return std::nullopt;
+  return parse_record(stored->file, format);
+}
+
+std::optional<SharedRecord> read_shared_record(const std::optional<Folder>& folder,
+                                               const std::string& name, std::string_view format) {
+  const std::optional<StoredFile> stored = folder ? find_stored(*folder, name) : std::nullopt;
+  if (!stored) return std::nullopt;
+  StoredJson json = parse_record(stored->file, format);
+  const auto claimed = static_cast<std::uint32_t>(json.number("owner"));
+  return SharedRecord{std::move(json), stored->owner == 0 ? claimed : stored->owner};
 }
 
 WriteFile record_writer(const nlohmann::ordered_json& record) {

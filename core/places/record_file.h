@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,14 @@ namespace stage {
 // Nothing if the folder or the file is absent.
 std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
                                       std::string_view format);
+
+// The same, for a folder that others can write.
+struct SharedRecord {
+  StoredJson json;
+  std::uint32_t owner = 0;  // Who wrote it, whatever it says. Root may write for anyone.
+};
+std::optional<SharedRecord> read_shared_record(const std::optional<Folder>& folder,
+                                               const std::string& name, std::string_view format);
 
 // For add_file() and replace_file().
 WriteFile record_writer(const nlohmann::ordered_json& record);

@@ -13,6 +13,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kRecordsAtOnce = 16;
+constexpr const char* kMisplaced = "it is the record of another path";
 // Clusters reuse job numbers, though not within the life of a job.
 constexpr std::chrono::days kJobRecordLife{30};
 
@@ -28,7 +29,8 @@ std::string released_name(const std::string& file) {
   return file.substr(0, file.rfind('.')) + ".old";
 }
 
-ItemRecord decode_item(const StoredJson& json, const std::string& root) {
+ItemRecord decode_item(const SharedRecord& record, const std::string& root) {
+  const StoredJson& json = record.json;
   const std::string path = json.text("path");
   if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
   return {.path = join(root, path),
@@ -37,7 +39,7 @@ ItemRecord decode_item(const StoredJson& json, const std::string& root) {
           .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
           .draft = json.text_or_empty("draft"),
           .packing = read_packing(json, "packing"),
-          .owner = static_cast<std::uint32_t>(json.number("owner")),
+          .owner = record.owner,
           .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)};
 }
 
@@ -64,9 +66,11 @@ std::string Records::item_file(const std::string& path) const {
 
 std::optional<ItemRecord> Records::item_at(const std::string& path) const {
   try {
-    const auto json = read_record(state_.find(Section::kItems), item_file(path), "item");
-    if (!json) return std::nullopt;
-    return decode_item(*json, state_.root());
+    const auto stored = read_shared_record(state_.find(Section::kItems), item_file(path), "item");
+    if (!stored) return std::nullopt;
+    ItemRecord record = decode_item(*stored, state_.root());
+    if (item_file(record.path) != item_file(path)) throw stored->json.damaged(kMisplaced);
+    return record;
   } catch (const Error& error) {
     if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve() will say so.
     if (!is_bad_record(error)) throw;
@@ -85,8 +89,12 @@ std::vector<ItemRecord> Records::items(const std::optional<std::string>& name) c
   });
   for_each_index(context_.scheduler, files.size(), kRecordsAtOnce, [&](std::size_t i) {
     try {
-      const std::optional<StoredJson> json = read_record(section, files[i], "item");
-      if (json) records.push_back(decode_item(*json, state_.root()));
+      const std::optional<SharedRecord> stored = read_shared_record(section, files[i], "item");
+      if (!stored) return;
+      ItemRecord record = decode_item(*stored, state_.root());
+      // Otherwise a name could be made to stand for any path.
+      if (item_file(record.path) != files[i]) throw stored->json.damaged(kMisplaced);
+      records.push_back(std::move(record));
     } catch (const Error& error) {
       if (!is_bad_record(error)) throw;
       context_.reporter.warn(error.what());

@@ -7,6 +7,7 @@
 
 #include "core/items/contents.h"
 #include "core/places/create.h"
+#include "core/text.h"
 #include "io/acl.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -24,6 +25,44 @@ FileStatus status_of_root(Context& context, const Tier& tier) {
                 "check that it is mounted, and its path in: stage config");
   }
   return *status;
+}
+
+void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
+  const std::optional<FileStatus> status = parent.status_of(name);
+  if (!status || status->type == FileType::kFolder) return;
+  throw Error(Failure::kDenied,
+              parent.path_of(name) + " should be a folder, but is a link or a file of " +
+                  user_name(status->owner) + "'s",
+              "remove it");
+}
+
+// With `permissions`, makes the folder if it is absent.
+std::optional<Folder> open_step(const Context& context, const Folder& parent,
+                                const std::string& name, std::optional<Permissions> permissions) {
+  std::optional<Folder> folder;
+  try {
+    folder = permissions ? make_lasting_folder(context, parent, name, *permissions)
+                         : parent.find_folder(name);
+  } catch (const Error& error) {
+    if (error.code() == ENOTDIR) check_is_not_in_the_way(parent, name);
+    throw;
+  }
+  if (!folder) check_is_not_in_the_way(parent, name);
+  return folder;
+}
+
+// Its owner proves too little: teammates can rename a common folder that the user happened to make.
+void check_is_own(const Context& context, const Folder& folder, bool is_in_shared_tier) {
+  const FileStatus status = folder.status();
+  if (!context.is_mine(status)) {
+    throw Error(Failure::kDenied, folder.path() + " belongs to another user",
+                "ask its owner to remove it");
+  }
+  if (is_in_shared_tier && (status.mode & 022) != 0) {
+    throw Error(
+        Failure::kDenied, folder.path() + " should be yours alone, but others can write it",
+        "see that all in it is yours, then run: chmod -R go-w " + shell_quote(folder.path()));
+  }
 }
 
 }  // namespace
@@ -109,12 +148,9 @@ std::optional<Folder> State::open(Section section, bool make) const {
   for (const Step& step : steps) {
     if (!folder) break;
     const Permissions permissions{step.is_own ? common.mode & ~077U : common.mode, common.group};
-    folder = make ? make_lasting_folder(context_, *folder, step.name, permissions)
-                  : folder->find_folder(step.name);
-    if (folder && step.is_own && !context_.is_mine(folder->status())) {
-      throw Error(Failure::kDenied, folder->path() + " belongs to another user",
-                  "ask its owner to remove it");
-    }
+    folder =
+        open_step(context_, *folder, step.name, make ? std::optional(permissions) : std::nullopt);
+    if (folder && step.is_own) check_is_own(context_, *folder, rule_.shared);
   }
   return folder;
 }

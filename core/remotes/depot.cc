@@ -3,9 +3,9 @@
 #include "core/places/record_file.h"
 #include "core/plan.h"
 #include "core/settings/units.h"
+#include "core/transfer/draft_folder.h"
 #include "io/path.h"
 #include "io/process_token.h"
-#include "io/tree.h"
 
 namespace stage {
 namespace {
@@ -21,7 +21,7 @@ void take_away(Context& context, const Folder& parent, const std::string& name) 
   go_on_after(
       [&] {
         parent.rename(name, parent, gone);
-        remove_tree(parent, gone, context.depth());
+        if (!remove_own_draft(context, parent, gone)) parent.rename(gone, parent, name);
       },
       [&](const Error& error) { context.reporter.detail(error.what()); });
 }

@@ -7,6 +7,7 @@
 #include "core/items/listing.h"
 #include "core/remotes/workbench.h"
 #include "core/text.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -28,8 +29,9 @@ void check_stays_inside(Context& context, const std::string& tree, const Entry& 
 }  // namespace
 
 Contents prepare_landing(Context& context, const std::string& tree, const Contents& stored) {
-  context.disk.make_folder(tree, 0700);
-  const Folder root = context.disk.open_folder(tree);
+  const Folder depot = enter_resolved(context.disk, parent_of(tree));
+  depot.make_folder(name_of(tree), 0700);
+  const Folder root = depot.open_folder(name_of(tree));
   std::deque<Entry> present;
   const Contents earlier = list_folder(context, root);
   for (const Entry& entry : earlier.entries()) {
@@ -56,7 +58,7 @@ Contents prepare_landing(Context& context, const std::string& tree, const Conten
 }
 
 void finish_landing(Context& context, const std::string& tree, const Contents& stored) {
-  const Folder root = context.disk.open_folder(tree);
+  const Folder root = open_resolved(context.disk, tree);
   const Contents found = list_folder(context, root);
   Differences differences = compare(stored, found);
   std::erase_if(differences.extra, [&](const std::string& path) {

@@ -8,9 +8,11 @@
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
 #include "core/places/hub_cache.h"
+#include "core/places/trust.h"
 #include "core/runs/storage_view.h"
 #include "core/runs/unpacked_view.h"
 #include "core/transfer/source_walk.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -127,18 +129,25 @@ bool is_bare_folder(const View& view, const Save& save, const Inspection& inspec
   return facts && facts->is_folder;
 }
 
+// Nothing unless it is a small plain file that is not being written.
+std::optional<std::string> read_at_rest(const Folder& folder, const std::string& name) {
+  const std::optional<FileStatus> seen = folder.status_of(name);
+  const bool is_small = seen && seen->stamp.size > 0 && seen->stamp.size <= kMaxHeldSideBytes;
+  const std::optional<File> file =
+      is_small && seen->type == FileType::kFile ? folder.find_file(name) : std::nullopt;
+  if (!file || file->status().stamp != seen->stamp) return std::nullopt;
+  std::string text(seen->stamp.size, '\0');
+  const bool is_whole = file->read(0, std::as_writable_bytes(std::span(text))) == text.size();
+  return is_whole && file->status().stamp.size == text.size() ? std::optional(text) : std::nullopt;
+}
+
 // The trainer rewrites these at every save, which must not make the copy of an earlier one start
 // over. So one that is small and at rest is taken as it is now.
-void add_side_members(const View& view, const Inspection& inspection, SourceSpec& spec) {
+void add_side_members(const Context& context, const Inspection& inspection, SourceSpec& spec) {
   for (const std::string& name : inspection.side_members) {
-    const std::string path = join(spec.root, name);
-    const std::unique_ptr<Bytes> bytes = view.link_target(path) ? nullptr : view.open(path);
-    const bool is_small = bytes && bytes->size() > 0 && bytes->size() <= kMaxHeldSideBytes;
-    std::string text = is_small ? bytes->read(0, bytes->size()) : "";
-    // What was cut away during the read shows as zeros.
-    if (is_small && !text.ends_with('\0') &&
-        view.facts(path).value_or(FileFacts()).size == text.size()) {
-      spec.added_files[name] = std::move(text);
+    if (std::optional<std::string> text =
+            read_at_rest(enter_resolved(context.disk, spec.root), name)) {
+      spec.added_files[name] = std::move(*text);
     } else {
       spec.names.push_back(name);
     }
@@ -228,11 +237,12 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
                         .name = save.name,
                         .is_numbered = save.step.has_value()};
   if (is_bare_folder(StorageView(context), save, inspection)) {
-    spec.root = resolve_path(context.disk, path).path;
+    spec.root = resolve_trusted(context, path).path;
   } else {
+    spec.root = resolve_trusted(context, save.folder).path;
     spec.names = save.members;
     spec.added_files = inspection.side_files;
-    add_side_members(StorageView(context), inspection, spec);
+    add_side_members(context, inspection, spec);
     spec.load_path = inspection.loads_from_folder ? "" : save.name;
     facts.path = save.name;
   }

@@ -93,7 +93,7 @@ void Mover::check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>
   for (const Outcome& copy : copies) {
     source.check_apart_from(copy.item);
     Item item = Item::open(context_, copy.item);
-    item.recall(source.contents());
+    if (item.is_mine()) item.recall(source.contents());  // A teammate's stamps prove nothing.
     source.listing().hash(compare(item.contents(), source.contents()).unread, {});
     if (!compare(item.contents(), source.contents()).identical()) throw changed_since(copy.item);
   }

@@ -7,6 +7,7 @@
 #include "core/items/version_name.h"
 #include "core/layouts/layouts.h"
 #include "core/places/records.h"
+#include "core/places/state.h"
 #include "core/runs/run_record.h"
 #include "core/runs/storage_view.h"
 #include "io/path.h"
@@ -51,7 +52,9 @@ std::string folder_for_run(Context& context, const std::string& checkpoints, con
                            Reserve reserve) {
   const std::string identity =
       fmt::format("{}:{}:{}", context.caller.user.id, run.generation, run.path);
-  const std::string name = run.path == "/" ? "root" : name_of(run.path);
+  // The run of an item is what its manifest says, which may be any text.
+  std::string name = run.path == "/" ? "root" : name_of(run.path);
+  if (name.empty() || !is_tidy_relative(name) || is_own_name(name)) name = "run";
   std::string plain = join(checkpoints, name);
   std::string own = join(checkpoints, version_name(name, hash(identity)));
   const Records records(context, checkpoints);

@@ -1,6 +1,7 @@
 #include "core/runs/unpack.h"
 
 #include "core/items/version_name.h"
+#include "core/places/trust.h"
 #include "core/runs/examine.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
@@ -14,7 +15,7 @@ std::string unpack_to(Context& context, const Tier& tier, const std::string& fol
                       const RunId& run) {
   SourceSpec spec = SourceSpec::of(place_at(context, folder));
   spec.examine = [&](Source& listed) { return examine_tree(context, listed); };
-  const std::string all = resolve_path(context.disk, context.root_of(tier), kUnpackedFolder).path;
+  const std::string all = resolve_trusted(context, join(tier.path, kUnpackedFolder)).path;
   const TransferOptions options{.keeps_access = true};
   Versions versions(context, folder_for_run(context, all, run, Reserve::kYes),
                     name_without_version(name_of(folder)), ItemKind::kPull, options);

@@ -54,7 +54,8 @@ struct Side {
 
 bool has_all_of(Side& original, Side& copy) {
   for (Side* witness : {&original, &copy}) {
-    if (!witness->item || !witness->item->is_readable()) continue;
+    // A teammate's stamps prove nothing.
+    if (!witness->item || !witness->item->is_mine() || !witness->item->is_readable()) continue;
     witness->item->recall(original.listing.contents());
     witness->item->recall(copy.listing.contents());
   }

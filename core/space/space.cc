@@ -27,6 +27,17 @@ bool may_be_there(const Context& context, const std::string& path) {
   }
 }
 
+// A trash that a teammate has spoilt must not stop a pull or a rescue.
+std::vector<Trashed> entries_if_usable(const Context& context, const Trash& trash) {
+  try {
+    return trash.entries();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+    context.reporter.warn(std::string(error.what()) + "; " + error.remedy());
+    return {};
+  }
+}
+
 // The entries that still stand for something, with the size that they have or are about to have.
 std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder,
                                      const std::string& own_slot) {
@@ -104,7 +115,7 @@ std::vector<Space::Holder>& Space::holders() {
          .occupant = {entry.size, entry.time, true}});
   }
   const Trash trash(context_, folder_);
-  for (const Trashed& entry : trash.entries()) {
+  for (const Trashed& entry : entries_if_usable(context_, trash)) {
     if (!entry.can_be_restored()) continue;  // It is on its way out.
     holders.push_back({.path = entry.path,
                        .what = context_.describe(entry.origin) + " in the trash",

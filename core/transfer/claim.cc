@@ -123,7 +123,8 @@ Claim::Holder Claim::wait_for_holder(const std::string& work) const {
   for (milliseconds poll = kFirstPoll;; poll = std::min(poll * 5 / 4, kLongestPoll)) {
     const std::optional<FileStatus> status = folder_->status_of(file_name(generation_));
     if (!status) return Holder::kLetGo;
-    if (folder_->status_of(file_name(generation_ + 1))) return Holder::kLost;
+    if (status->type != FileType::kFile || folder_->status_of(file_name(generation_ + 1)))
+      return Holder::kLost;
     std::string beat;
     try {
       beat = read_whole(folder_->open_to_read(file_name(generation_)), kMaxClaimBytes);

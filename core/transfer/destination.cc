@@ -10,6 +10,7 @@
 #include "core/places/lookup.h"
 #include "core/text.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -41,7 +42,7 @@ const Folder& Destination::make() {
   };
   // Another member may be making it at this moment, which make_lasting_folder() allows for.
   if (is_common(parent_of(start), name_of(start))) start = parent_of(start);
-  Folder folder = context_.disk.open_folder(start);
+  Folder folder = open_resolved(context_.disk, start);
   for (const std::string& name : split_path(relative_to(path_, start))) {
     if (const auto status = folder.status_of(name); status && status->type != FileType::kFolder) {
       throw Error(Failure::kUsage, folder.path_of(name) + " is not a folder",
@@ -61,20 +62,20 @@ const Folder& Destination::drafts() {
   const std::uint64_t device = make().status().device;
   // Only a folder's own children can inherit a group that the user is not in.
   if (context_.caller.user.may_use_group(rule_.group)) drafts_ = tier_section(Section::kDrafts);
-  if (!drafts_ || drafts_->status().device != device) drafts_ = context_.disk.open_folder(path_);
+  if (!drafts_ || drafts_->status().device != device) drafts_ = open_resolved(context_.disk, path_);
   return *drafts_;
 }
 
 bool Destination::move_drafts_beside() {
   if (drafts().path() == path_) return false;
-  drafts_ = context_.disk.open_folder(path_);
+  drafts_ = open_resolved(context_.disk, path_);
   return true;
 }
 
 Folder Destination::claims() {
   make();
   std::optional<Folder> claims = tier_section(Section::kClaims);
-  return claims ? std::move(*claims) : context_.disk.open_folder(path_);
+  return claims ? std::move(*claims) : open_resolved(context_.disk, path_);
 }
 
 std::optional<Folder> Destination::tier_section(Section section) const {

@@ -20,6 +20,12 @@ std::string without_writer(const std::string& name);  // With kNoWriter in its p
 bool rename_if_there(const Folder& from, const std::string& name, const Folder& to,
                      const std::string& new_name);
 
+// Whether `folder` is a draft or a depot of the caller's, by its access and what it holds. A name
+// proves nothing, since teammates can give one to any folder that lies in a common one.
+bool is_own_draft(Context& context, const Folder& folder);
+// Removes the folder `name` if it is one, and returns whether it was.
+bool remove_own_draft(Context& context, const Folder& parent, const std::string& name);
+
 // The private folder of one draft. It holds the journals, and `item`: the tree that will be
 // published. Its name says what it is for, from which source state, and who is writing it.
 //

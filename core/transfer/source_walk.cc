@@ -10,6 +10,7 @@
 #include "core/places/create.h"
 #include "core/places/hub_cache.h"
 #include "core/text.h"
+#include "io/links.h"
 #include "io/path.h"
 #include "io/tree.h"
 
@@ -46,7 +47,7 @@ class SourceWalk {
     const Branch top{.folder = spec_.root};
     if (spec_.names.empty()) unwalked_.push_back(top);
     for (const std::string& name : spec_.names) {
-      const Folder root = context_.disk.enter_folder(spec_.root);
+      const Folder root = enter_resolved(context_.disk, spec_.root);
       const std::optional<FileStatus> status = root.status_of(name);
       if (!status) throw Error::from_errno(ENOENT, "find", root.path_of(name));
       if (visit(top, {root, name, name, *status})) {
@@ -63,7 +64,7 @@ class SourceWalk {
     while (!unwalked_.empty()) {
       const Branch branch = std::move(unwalked_.back());
       unwalked_.pop_back();
-      walk(context_.disk.open_folder(branch.folder), context_.depth(),
+      walk(open_resolved(context_.disk, branch.folder), context_.depth(),
            [&](const WalkEntry& found) { return visit(branch, found); });
       walked.push_back(branch.folder);
     }
@@ -88,6 +89,7 @@ class SourceWalk {
       visit_link(branch, found, path);
       return false;
     }
+    if (spec_.filter.takes(path)) check_is_not_planted(found);
     return add(path, found.parent, found.name, found.status, branch.gate);
   }
 
@@ -156,7 +158,7 @@ class SourceWalk {
     } else if (!is_taken(target) && spec_.keeps_links_out) {
       add_link(path, target.path);
     } else if (!is_taken(target)) {
-      follow(branch, link, path, target);
+      follow(branch, link, path, text, target);
     } else if (is_in_place && target.link_owners.empty() && is_portable(path, text)) {
       add_link(path, text);
     } else {
@@ -207,10 +209,11 @@ class SourceWalk {
   }
 
   void follow(const Branch& branch, const WalkEntry& link, const std::string& path,
-              const ResolvedPath& target) {
+              const std::string& text, const ResolvedPath& target) {
     const bool is_folder = target.status->type == FileType::kFolder;
     if (!is_folder && !spec_.filter.takes(path)) return;
     check_may_follow(link, target);
+    const Folder holder = holder_of_target(link, text, target);
     std::vector<std::string> passed = branch.passed;
     passed.push_back(parent_of(join(branch.folder, link.path)));
     if (std::ranges::any_of(passed, [&](const auto& at) { return is_within(at, target.path); })) {
@@ -225,10 +228,36 @@ class SourceWalk {
                       std::to_string(kMaxTimesTaken) + " times",
                   "leave them out with --exclude " + shell_quote(link.name));
     }
-    if (!add(path, context_.disk, target.path, *target.status, gate)) return;
+    if (!add(path, holder, name_of(target.path), *target.status, gate)) return;
     context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
                            " leads");
     unwalked_.push_back({path, target.path, gate, std::move(passed)});
+  }
+
+  // The link's owner, its text and its target were each looked up by name, at different moments.
+  Folder holder_of_target(const WalkEntry& link, const std::string& text,
+                          const ResolvedPath& target) const {
+    const Link again = examine_link(context_.disk, real_path(link));
+    Folder holder = enter_resolved(context_.disk, parent_of(target.path));
+    const std::optional<FileStatus> status = holder.status_of(name_of(target.path));
+    if (again.owner != link.status.owner || again.target != text || !status ||
+        status->stamp.inode != target.status->stamp.inode)
+      throw ChangedError(real_path(link));
+    return holder;
+  }
+
+  // Where the kernel lets users link files that they cannot read, this is a link like any other.
+  void check_is_not_planted(const WalkEntry& found) const {
+    const FileStatus& file = found.status;
+    if (file.type != FileType::kFile || !context_.is_mine(file) || (file.mode & 044) != 0) return;
+    const std::uint32_t owner = found.parent.status().owner;
+    if (owner == file.owner || owner == 0 ||
+        !may_have_other_names(context_.disk, real_path(found), file))
+      return;
+    throw Error(Failure::kDenied,
+                "refusing to copy " + real_path(found) +
+                    ": it is a hard link to a private file of yours, in another user's folder",
+                "remove it, or leave it out with --exclude " + shell_quote(found.name));
   }
 
   // Otherwise a teammate's link could have the caller publish the caller's own private file.

@@ -10,6 +10,7 @@
 #include "core/transfer/claim.h"
 #include "core/transfer/fill.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -168,7 +169,12 @@ class Transfer {
     try {
       fill(context_, source.listing(), writers, bytes_read_);
     } catch (const ChangedError&) {
-      source.check_unchanged();  // Refuses for good if the source is being deleted.
+      try {
+        source.check_unchanged();  // Refuses for good if the source is being deleted.
+      } catch (const Error& error) {
+        // Any other failure would keep the draft, with what was read through a swapped link.
+        if (error.failure() == Failure::kDamaged) throw;
+      }
       throw;
     }
     for (Draft* draft : drafts) draft->sync();
@@ -290,7 +296,7 @@ std::vector<const Entry*> entries_at(const Contents& contents,
 
 void patch(Context& context, Draft& draft, const std::string& root,
            const std::function<bool(const Entry&)>& only) {
-  const Folder top = context.disk.open_folder(root);
+  const Folder top = open_resolved(context.disk, root);
   Tree tree(top, Links::kKeep);
   std::vector<std::string> folders{""};
   std::vector<const Entry*> others;

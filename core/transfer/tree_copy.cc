@@ -6,6 +6,7 @@
 #include "core/places/create.h"
 #include "core/places/records.h"
 #include "core/transfer/copy_targets.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -294,7 +295,7 @@ class TreeCopy final : public Target {
       stored.stamp.size = entry.form.is_packed() ? entry.stamp.size : listed->size();
       merged.append(std::move(stored), from->pieces_of(*listed));
     }
-    replace_file(context_.disk.open_folder(path_).open_folder(kStateFolder), kManifestFile,
+    replace_file(open_resolved(context_.disk, join(path_, kStateFolder)), kManifestFile,
                  state_file_permissions({item.status().mode, item.status().group}),
                  [&](const File& file) {
                    write_manifest(file, source.header_for(ItemKind::kCopy, rules_.packing), merged);

@@ -4,22 +4,26 @@
 
 #include "core/transfer/draft_folder.h"
 #include "core/trash/trash.h"
+#include "io/links.h"
 #include "io/path.h"
-#include "io/tree.h"
 
 namespace stage {
 
 void clear_draft(Context& context, const std::string& path) {
+  const auto disarm = [&](const std::string& now_at) {
+    const Folder draft = open_resolved(context.disk, now_at);
+    if (!is_own_draft(context, draft)) throw Doubt(path, "it only has the name of a draft");
+    DraftFolder::disarm(draft);
+  };
   const Trash trash(context, path);
   try {
-    trash.take({path}, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
-      DraftFolder::disarm(context.disk.open_folder(now_at.front()));
-    });
+    trash.take({path}, Fate::kDeleted,
+               [&](const std::vector<std::string>& now_at) { disarm(now_at.front()); });
   } catch (const Error& error) {
     // It lies beside its destination for the very reason that no rename leads there.
     if (error.code() != EXDEV && error.failure() != Failure::kNoRoom) throw;
-    DraftFolder::disarm(context.disk.open_folder(path));
-    remove_tree(context.disk.open_folder(parent_of(path)), name_of(path), context.depth());
+    disarm(path);
+    remove_own_draft(context, open_resolved(context.disk, parent_of(path)), name_of(path));
   }
 }
 

@@ -11,6 +11,7 @@
 #include "core/places/storage_clock.h"
 #include "core/runs/snapshot.h"
 #include "core/space/ledger.h"
+#include "io/links.h"
 #include "io/path.h"
 #include "io/process_token.h"
 #include "io/tree.h"
@@ -30,6 +31,23 @@ std::string settled_writer(Time now) {
   return fmt::format("{:016x}{}", now.time_since_epoch().count(), mark_of(process_token()));
 }
 
+// A folder on the way may have been swapped for a link since the path was resolved.
+std::optional<Folder> find_holder(const Context& context, const std::string& path) {
+  try {
+    return open_resolved(context.disk, parent_of(path));
+  } catch (const Error& error) {
+    if (error.code() == ENOTDIR) throw Doubt(path, "it has moved");
+    if (error.code() != ENOENT) throw;
+    return std::nullopt;
+  }
+}
+
+Folder open_trash_of(const Context& context, const Trashed& entry) {
+  Folder trash = open_resolved(context.disk, parent_of(entry.path));
+  if (!context.is_mine(trash.status())) throw Doubt(entry.path, "the trash has been replaced");
+  return trash;
+}
+
 }  // namespace
 
 std::vector<Trashed> Trash::entries() const {
@@ -37,8 +55,16 @@ std::vector<Trashed> Trash::entries() const {
   const std::optional<Folder> trash = state_.find(Section::kTrash);
   if (!trash) return entries;
   for (const std::string& name : trash->names()) {
-    if (std::optional<Trashed> entry = read_trashed(*trash, name, root()))
-      entries.push_back(std::move(*entry));
+    std::optional<Trashed> entry = read_trashed(*trash, name, root());
+    if (!entry) continue;
+    // Nothing of another's is ever taken here, so it was put here while the trash was open.
+    const std::optional<FileStatus> status =
+        state_.is_shared() ? trash->status_of(name) : std::nullopt;
+    if (status && !context_.is_mine(*status)) {
+      context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
+      continue;
+    }
+    entries.push_back(std::move(*entry));
   }
   std::ranges::sort(entries, {}, [](const Trashed& entry) {
     return std::tie(entry.time, entry.writer, entry.origin);
@@ -106,10 +132,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
   try {
     std::vector<std::string> now_at;
     for (const std::string& path : paths) {
-      const std::optional<Folder> parent = context_.disk.find_folder(parent_of(path));
-      // A folder on the way may have been swapped for a link since the path was resolved.
-      if (resolve_path(context_.disk, parent_of(path)).path != parent_of(path))
-        throw Doubt(path, "it has moved");
+      const std::optional<Folder> parent = find_holder(context_, path);
       const auto entry =
           parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, meanwhile)
                  : std::nullopt;
@@ -143,7 +166,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
 }
 
 void Trash::put_back(const Trashed& entry) const {
-  const Folder trash = context_.disk.open_folder(parent_of(entry.path));
+  const Folder trash = open_trash_of(context_, entry);
   const std::string folder = parent_of(entry.origin);
   if (resolve_path(context_.disk, folder).path != folder) {
     throw Error(Failure::kUsage,
@@ -151,7 +174,7 @@ void Trash::put_back(const Trashed& entry) const {
                 "move it yourself from " + entry.path);
   }
   const std::string start = nearest_folder(context_.disk, folder);
-  Folder parent = context_.disk.open_folder(start);
+  Folder parent = open_resolved(context_.disk, start);
   for (const std::string& name : split_path(relative_to(folder, start))) {
     // Nobody knows any more whom the folders that are gone let in.
     parent = make_lasting_folder(
@@ -169,7 +192,7 @@ void Trash::put_back(const Trashed& entry) const {
 }
 
 void Trash::empty(const Trashed& entry) const {
-  const Folder trash = context_.disk.open_folder(parent_of(entry.path));
+  const Folder trash = open_trash_of(context_, entry);
   std::optional<Trashed> doomed = entry;
   try {
     doomed = rename(trash, name_of(entry.path), entry, Fate::kDeleted);

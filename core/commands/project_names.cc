@@ -1,0 +1,51 @@
+#include "core/commands/project_names.h"
+
+#include <utility>
+
+#include "core/places/location.h"
+#include "core/places/state.h"
+#include "core/text.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+
+void refuse_project_name(Context& context, const std::string& location, const std::string& action) {
+  if (!context.settings.is_project_name(location)) return;
+  throw Error(Failure::kDenied,
+              "cannot " + action + " '" + location + "': teammates can change what that name " +
+                  "stands for, which is now " + context.settings.location_of(location).value_or(""),
+              "give the location itself, or put the name in your own settings");
+}
+
+void check_adds_no_readers(Context& context, const std::string& location, Source& source,
+                           const std::string& folder) {
+  if (!context.settings.is_project_name(location)) return;
+  const AccessRule rule = access_rule_in(context, folder);
+  if (!rule.shared) return;
+  const std::string& root = source.spec().root;
+  const std::uint32_t group = access_rule_in(context, root).group;
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.type == FileType::kLink ||
+        group_can_read(entry.permissions, entry.type == FileType::kFolder, group))
+      continue;
+    const std::string path = join(root, entry.stored_path());
+    const std::optional<FileStatus> status = context.disk.status_of(path, Links::kFollow);
+    if (status && !context.is_mine(*status)) continue;
+    throw Error(Failure::kDenied,
+                "the project's name '" + location + "' takes in your private " + path +
+                    ", which the copy would show to the group",
+                "if that is what you want, give the path itself, or run: stage share " +
+                    shell_quote(source.spec().path));
+  }
+}
+
+void add_no_readers(Context& context, const std::string& location, SourceSpec& spec,
+                    const std::string& folder) {
+  spec.examine = [&context, location, folder, examine = std::move(spec.examine)](Source& source) {
+    check_adds_no_readers(context, location, source, folder);
+    return examine ? examine(source) : Examination();
+  };
+}
+
+}  // namespace stage

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+
+#include "core/context.h"
+#include "core/transfer/source.h"
+
+namespace stage {
+
+// Teammates decide what a name in the project's file stands for, and can change that at any time.
+// So no such name may delete, overwrite or add readers. These throw Failure::kDenied, and do
+// nothing for any other `location`.
+
+// `action` completes "cannot ... 'NAME'".
+void refuse_project_name(Context& context, const std::string& location, const std::string& action);
+
+// For a copy into the resolved `folder`: refuses if that would let the group read any of the
+// caller's files in `source` that it cannot read now.
+void check_adds_no_readers(Context& context, const std::string& location, Source& source,
+                           const std::string& folder);
+
+// Makes that check part of the examination of `spec`.
+void add_no_readers(Context& context, const std::string& location, SourceSpec& spec,
+                    const std::string& folder);
+
+}  // namespace stage

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "io/folder.h"
+
+namespace stage {
+
+// Where others can write, any name on a path may have become a link since the path was resolved.
+// These open the folder at a resolved `path` one name at a time, and fail with ENOTDIR at a link.
+Folder enter_resolved(const Folder& disk, const std::string& path);  // As Folder::enter_folder().
+Folder open_resolved(const Folder& disk, const std::string& path);
+
+struct Link {
+  std::uint32_t owner = 0;
+  std::string target;
+};
+
+// Both parts are of the same link, even if another takes its place meanwhile.
+Link examine_link(const Folder& disk, const std::string& path);
+
+// Whether the file that had `status` at `path` has other hard links, or is no longer there.
+bool may_have_other_names(const Folder& disk, const std::string& path, const FileStatus& status);
+
+}  // namespace stage
