@@ -131,7 +131,8 @@ bool lease(Context& context, const std::string& path) {
     const Shelf shelf = Shelf::of_tier(context, path);
     if (!shelf.renew(hold)) shelf.put(hold);
   });
-  return context.disk.status_of(path).has_value();
+  // Name by name: NFS doubts a name that it has cached only once it has looked at the folder.
+  return resolve_path(context.disk, path).status.has_value();
 }
 
 bool pin(Context& context, const std::string& path, const std::string& needed_by) {

@@ -67,8 +67,8 @@ bool has_all_of(Side& original, Side& copy) {
         other->target != entry.target)
       return false;
     if (!entry.is_file()) continue;
-    if (original.status.device == copy.status.device && other->stamp == entry.stamp)
-      return false;  // A hard link.
+    // A hard link. The devices say nothing: each mount of a network file system has its own.
+    if (other->stamp == entry.stamp) return false;
     paths.push_back(entry.path);
     paths_in_copy.push_back(other->path);
   }

@@ -1,10 +1,11 @@
 """What an NFS client does, on the imitation. Its backing folder is what other nodes see."""
 
+import os
 import shutil
 
 import pytest
 
-from support.imitation import NFS
+from support.imitation import NFS, mount_imitation
 from support.lifecycle import pull_unleased, sweep, trash_folder, write_data
 from support.samples import write_checkpoint, write_model, write_random
 from support.site import LONG_COPY_BYTES
@@ -50,6 +51,20 @@ def test_a_source_that_another_node_has_rewritten_is_no_copy(make_lustre):
     site.run("sweep", code=None)
 
     assert contents(item) == expected
+
+
+def test_a_hard_link_through_a_second_mount_is_no_copy(nfs, spare):
+    source = write_data(nfs.work / "data")
+    item = pull_unleased(nfs, source)
+    link = on_another_node(nfs, source / "data.dat")
+    link.unlink()
+    os.link(on_another_node(nfs, item / "data.dat"), link)
+    nfs.configure(tiers={"fast": {"budget": "1B"}})
+
+    with mount_imitation(on_another_node(nfs, nfs.work), nfs.work):
+        nfs.run("sweep", code=None)
+
+    assert item.exists()
 
 
 def test_requests_whose_replies_are_lost_have_happened(make_lustre):
