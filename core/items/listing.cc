@@ -7,6 +7,7 @@
 
 #include "core/items/file_bytes.h"
 #include "core/items/salvage.h"
+#include "core/places/fitness.h"
 #include "core/places/state.h"
 #include "core/settings/units.h"
 #include "io/error.h"
@@ -36,7 +37,7 @@ bool is_state(const std::string& path, FileType type) {
   if (path == kStateFolder) return type == FileType::kFolder;
   const std::string name = name_of(path);
   if (is_deleted_but_open(name)) return true;
-  return std::ranges::any_of(std::array{kDraftPrefix, kClaimPrefix, kUserStatePrefix},
+  return std::ranges::any_of(std::array{kDraftPrefix, kClaimPrefix, kUserStatePrefix, kProbePrefix},
                              [&](std::string_view prefix) { return name.starts_with(prefix); });
 }
 

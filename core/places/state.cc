@@ -7,6 +7,7 @@
 
 #include "core/items/contents.h"
 #include "core/places/create.h"
+#include "core/places/fitness.h"
 #include "core/text.h"
 #include "io/acl.h"
 #include "io/error.h"
@@ -69,7 +70,7 @@ void check_is_own(const Context& context, const Folder& folder, bool is_in_share
 
 bool is_own_name(std::string_view name) {
   return name == kStateFolder || name.starts_with(kDraftPrefix) || name.starts_with(kClaimPrefix) ||
-         name.starts_with(kUserStatePrefix);
+         name.starts_with(kUserStatePrefix) || name.starts_with(kProbePrefix);
 }
 
 bool is_lasting(Context& context, const std::string& path) {
@@ -145,6 +146,7 @@ std::optional<Folder> State::open(Section section, bool make) const {
 
   const Permissions common = rule_.for_common_folder();
   std::optional<Folder> folder = context_.disk.find_folder(root_);
+  if (make && folder && !folder->status_of(folder_name_)) check_fit(context_, *folder, root_);
   for (const Step& step : steps) {
     if (!folder) break;
     const Permissions permissions{step.is_own ? common.mode & ~077U : common.mode, common.group};

@@ -7,6 +7,7 @@
 #include <sstream>
 
 #include "core/places/create.h"
+#include "core/places/fitness.h"
 #include "core/settings/units.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -67,6 +68,7 @@ std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
     }
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
+    if (is_unfit(error)) return claim;  // If there is anything to write, that will say so.
     context.reporter.warn("could not tell other processes to wait for " + path + ": " +
                           error.what());
   }

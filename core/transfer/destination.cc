@@ -7,6 +7,7 @@
 
 #include "core/items/item.h"
 #include "core/places/create.h"
+#include "core/places/fitness.h"
 #include "core/places/lookup.h"
 #include "core/text.h"
 #include "io/error.h"
@@ -14,6 +15,21 @@
 #include "io/path.h"
 
 namespace stage {
+namespace {
+
+// Where a trial of `folder`'s file system is in nobody's way.
+std::optional<Folder> own_drafts_near(Context& context, const Folder& folder) {
+  if (context.tier_of(folder.path()) == nullptr) return std::nullopt;
+  try {
+    std::optional<Folder> drafts = State(context, folder.path()).find(Section::kDrafts);
+    if (drafts && drafts->status().device == folder.status().device) return drafts;
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
 
 Destination::Destination(Context& context, std::string folder)
     : context_(context),
@@ -43,6 +59,10 @@ const Folder& Destination::make() {
   // Another member may be making it at this moment, which make_lasting_folder() allows for.
   if (is_common(parent_of(start), name_of(start))) start = parent_of(start);
   Folder folder = open_resolved(context_.disk, start);
+  if (!is_known_to_be_fit(folder)) {
+    const std::optional<Folder> drafts = own_drafts_near(context_, folder);
+    check_fit(context_, drafts ? *drafts : folder, path_);
+  }
   for (const std::string& name : split_path(relative_to(path_, start))) {
     if (const auto status = folder.status_of(name); status && status->type != FileType::kFolder) {
       throw Error(Failure::kUsage, folder.path_of(name) + " is not a folder",

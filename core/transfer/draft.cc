@@ -6,6 +6,7 @@
 
 #include "core/items/originals.h"
 #include "core/places/create.h"
+#include "core/places/fitness.h"
 #include "core/transfer/synced_work.h"
 #include "io/acl.h"
 #include "io/error.h"
@@ -96,7 +97,9 @@ void Draft::prepare(Steps& deleted) {
   for_each_index(context_.scheduler, spec_.wanted.size(), context_.depth(), [&](std::size_t i) {
     const Entry& entry = *spec_.wanted[i];
     if (entry.type != FileType::kLink) return;
-    writer_.tree().folder_holding(entry.path)->make_link(name_of(entry.path), entry.target);
+    require_of_file_system(destination_.path(), "hold the symbolic link " + entry.path, [&] {
+      writer_.tree().folder_holding(entry.path)->make_link(name_of(entry.path), entry.target);
+    });
   });
 }
 

@@ -1,0 +1,99 @@
+#include "core/places/fitness.h"
+
+#include <cerrno>
+
+#include "io/mounts.h"
+#include "io/process_token.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+Error unfit(const std::string& path, const std::string& ability) {
+  return {Failure::kUsage,
+          "cannot keep data safely in " + path + ": its file system cannot " + ability,
+          "choose another place; if this is a mounted bucket or host, name it under remotes: in "
+          "the settings, and use that name",
+          EOPNOTSUPP};
+}
+
+// These come before any file is made: a bucket may be mounted so that files cannot be deleted.
+void try_folders(const Folder& probe, const std::string& path) {
+  probe.make_folder("made", 0700);
+  require_of_file_system(path, "rename a folder", [&] { probe.rename("made", probe, "renamed"); });
+  const Folder folder = probe.open_folder("renamed");
+  require_of_file_system(path, "set permissions", [&] { folder.set_mode(0700); });
+  if ((folder.status().mode & 077) != 0) throw unfit(path, "keep a folder private");
+}
+
+void try_a_file(const Folder& probe, const std::string& path) {
+  File file = probe.create_file("written", 0600);
+  require_of_file_system(path, "write a file out of order", [&] {
+    file.write(1, "b");
+    file.write(0, "a");
+  });
+  require_of_file_system(path, "sync a file", [&] { file.sync(); });
+  require_of_file_system(path, "write to a file after a sync", [&] { file.write(2, "c"); });
+  file.close();
+}
+
+// Our own, and those of killed commands. Names are PREFIX UNIQUE.WRITER.
+void clear_probes(Context& context, const Folder& folder, const std::string& own) {
+  for (const std::string& name : folder.names()) {
+    if (!name.starts_with(kProbePrefix)) continue;
+    if (name != own && !is_proved_dead(name.substr(name.rfind('.') + 1))) continue;
+    const std::optional<FileStatus> status = folder.status_of(name);
+    if (status && (name == own || context.is_mine(*status))) remove_tree(folder, name, 1);
+  }
+}
+
+}  // namespace
+
+bool is_known_to_be_fit(const Folder& folder) {
+  const FileSystemStatus file_system = folder.file_system();
+  return file_system.is_local || file_system.is_network;
+}
+
+void check_fit(Context& context, const Folder& folder, const std::string& path) {
+  if (is_known_to_be_fit(folder)) return;
+  // It passes every trial, but renames by copying one object after another.
+  if (mount_type_of(folder.status().device) == "fuse.s3fs")
+    throw unfit(path, "rename a folder in one step");
+
+  const std::string name = std::string(kProbePrefix) + unique_suffix() + "." + process_token();
+  std::optional<Error> refusal;
+  const auto attempt = [&](const std::function<void()>& step) {
+    try {
+      step();
+    } catch (const Error& error) {
+      if (is_unfit(error)) refusal = error;
+      context.reporter.detail(error.what());  // Any other trouble will show in the work itself.
+    }
+  };
+  attempt([&] {
+    folder.make_folder(name, 0700);
+    const Folder probe = folder.open_folder(name);
+    try_folders(probe, path);
+    try_a_file(probe, path);
+  });
+  attempt([&] { clear_probes(context, folder, name); });
+  if (refusal) throw Error(*refusal);
+}
+
+void require_of_file_system(const std::string& path, const std::string& ability,
+                            const std::function<void()>& step) {
+  try {
+    step();
+  } catch (const Error& error) {
+    for (const int code : {EPERM, ENOSYS, EOPNOTSUPP, EINVAL, EXDEV, ESPIPE}) {
+      if (error.code() == code) throw unfit(path, ability);
+    }
+    throw;
+  }
+}
+
+bool is_unfit(const Error& error) {
+  return error.failure() == Failure::kUsage && error.code() == EOPNOTSUPP;
+}
+
+}  // namespace stage
