@@ -21,6 +21,8 @@ WatchRequest request_from(const Invocation& invocation) {
       .options = {
           .copy = {.to = arguments.value("--to").value_or(invocation.context.settings.promote_to),
                    .is_typed = true,
+                   .keeps_access =
+                       invocation.context.settings.is_project_name(arguments.required("RUN")),
                    .verify = arguments.has("--verify"),
                    .packing = arguments.packing()},
           .pace = {interval, Duration::zero()}}};

@@ -129,7 +129,7 @@ Outcome Round::promote(const Series& series, const Holding& holding, bool may_fi
   return copy_live_save(
       context_, survey_.snapshot(), series, checkpoint, folder,
       {.verify = options_.verify,
-       .keeps_access = !options_.is_typed && !survey_.tracked().share,
+       .keeps_access = (options_.keeps_access || !options_.is_typed) && !survey_.tracked().share,
        .packing = options_.packing ? options_.packing : survey_.tracked().packing});
 }
 

@@ -12,8 +12,9 @@ namespace stage {
 
 // How the checkpoints of a watched run are copied.
 struct CopyOptions {
-  std::string to;         // As for `promote`. Each run gets a folder of its own there.
-  bool is_typed = false;  // If not, readers are added only by `track --share`.
+  std::string to;             // As for `promote`. Each run gets a folder of its own there.
+  bool is_typed = false;      // If not, readers are added only by `track --share`.
+  bool keeps_access = false;  // The same, though it is typed.
   bool verify = false;
   std::optional<Packing> packing;  // Unless set, as the run was tracked, or as the tier says.
 };

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "core/commands/project_names.h"
 #include "core/commands/track.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/location.h"
@@ -39,6 +40,7 @@ void settle_rules(Context& context, const WatchRequest& request, const std::stri
 
 // All that can be known to be wrong, while the job has cost nothing yet.
 std::string prepare(Context& context, const WatchRequest& request) {
+  if (request.rules.may_drop()) refuse_project_name(context, request.run, "prune");
   const Place run = locate_name_or_path(context, request.run);
   if (run.status && !run.is_folder()) {
     throw Error(Failure::kUsage, run.path + " is not a folder",

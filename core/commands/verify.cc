@@ -47,6 +47,10 @@ class RepairTarget final : public Target {
     }
     AccessRule rule = destination_.rule();
     rule.read_only = item_.is_immutable();
+    if (rule.shared && may_have_kept_access(source, rule.group)) {
+      rule.shared = false;
+      rule.umask = 027;
+    }
     remains_.emplace(context_, item_.path());
     item_.reveal(remains_->contents());
     source.listing().salvage_from(*remains_, item_.contents());
@@ -71,6 +75,16 @@ class RepairTarget final : public Target {
   }
 
  private:
+  // A rescue adds no readers, unless a person has promoted it, or it shows that it was shared: it
+  // lets in a group that its source keeps out.
+  bool may_have_kept_access(const Source& source, std::uint32_t group) const {
+    if (item_.header().kind != ItemKind::kRescue) return false;
+    const auto record = Records(context_, destination_.path()).item_at(item_.path());
+    if (record && record->kind == ItemKind::kPromote) return false;
+    return !group_can_enter({item_.status().mode, item_.status().group}, group) ||
+           group_can_enter(source.gate(), group);
+  }
+
   Context& context_;
   Item& item_;
   std::set<std::string>& needed_;

@@ -282,8 +282,9 @@ def test_a_record_does_not_make_a_name_stand_for_another_item(team, data):
     item = pull_unleased(ann, data)
     other = pull_unleased(ann, ann.own(write_data(ann.scratch / "other")))
     forge(team.bob, record_of(ann.fast, item), path=other.relative_to(ann.fast))
+    move(team.bob, item, item.with_name("aside"))
 
-    ann.run("rm", "data", "--now", code=None)
+    assert "record of another path" in ann.run("rm", "data", "--now", code=3).err
 
     assert other.exists()
 
@@ -381,6 +382,24 @@ def test_a_manifest_with_a_name_that_is_not_inside_its_item_is_damaged(site, pri
     assert stamps(site.pulled) == before
 
 
+def test_the_repair_of_a_rescue_adds_no_readers(team):
+    ann = team.ann
+    save = ann.own(write_checkpoint(ann.scratch / "ft", 1).parent) / "checkpoint-1"
+    make_private(ann, write(save / "key.dat", SECRET))
+    age(save, 35)
+    ann.configure(tiers={"scratch": {"rescue_to": ["work"]}})
+    ann.run("track", save.parent)
+    ann.run("sweep")
+    rescue = ann.promoted / "ft/checkpoint-1"
+    for name in ("key.dat", "config.json"):
+        (rescue / name).unlink()
+
+    ann.run("verify", rescue, "--repair")
+
+    assert team.bob.can_read(rescue / "config.json")
+    assert revealed(team) == []
+
+
 # Drafts
 
 
@@ -462,6 +481,7 @@ def test_a_projects_name_adds_no_readers(team, location, words):
         "rm it --now",
         "promote it --move",
         "track it --keep-last 1",
+        "watch it --keep-last 1 -- /bin/true",
         "copy work:data it --update",
         "untrack it",
         "unpin it",
@@ -478,6 +498,18 @@ def test_a_projects_name_deletes_nothing_and_ends_no_protection(team, data, word
     assert "work:ft" in ann.run(*words.split(), code=6).err
 
     assert (stamps(run), stamps(ann.home)) == before
+
+
+def test_a_watch_by_a_projects_name_adds_no_readers(team):
+    ann = team.ann
+    save = ann.own(write_checkpoint(ann.work / "ft", 1).parent, PROJECT) / "checkpoint-1"
+    make_private(ann, write(save / "key.dat", SECRET))
+    name_in_project(team, it="work:ft")
+
+    ann.run("watch", "it", "--", "/bin/true")
+
+    assert (ann.promoted / "ft/checkpoint-1/key.dat").exists()
+    assert revealed(team) == []
 
 
 def test_a_projects_name_does_not_stand_in_for_the_callers_own_folder(team, private):
