@@ -17,7 +17,7 @@ from support.lifecycle import (
     write_data,
     write_saves,
 )
-from support.matrix import once, twice
+from support.matrix import once, once_on_disk, twice
 from support.samples import write, write_files, write_json
 from support.site import LONG_COPY_BYTES
 from support.trees import contents, flip_byte, names, stamps
@@ -134,7 +134,7 @@ def test_what_was_promoted_copied_or_edited_is_not_evicted(site):
     assert len(site.json("ls")["items"]) == 3
 
 
-@once
+@once_on_disk  # On the imitation, no hard link leaves its tier.
 @pytest.mark.parametrize("change", ["rewritten", "flipped", "lost", "link", "hard link", "folder"])
 def test_d1_a_source_that_is_no_separate_set_of_the_same_bytes_is_no_copy(site, change):
     allow(site, 1)

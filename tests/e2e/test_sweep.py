@@ -45,9 +45,9 @@ def busy(site, run):
 
 
 def data_stamps(site):
-    """Leaves out the folders of holds, in which a sweep reads the file system's clock."""
+    """Leaves out holds and trash, in which a sweep reads the file system's clock."""
     found = stamps(site.work) | stamps(site.fast) | stamps(site.scratch)
-    return {path: stamp for path, stamp in found.items() if path.name != "holds"}
+    return {path: stamp for path, stamp in found.items() if path.name not in ("holds", "trash")}
 
 
 def test_a_dry_run_writes_nothing_and_is_the_real_run_and_a_second_changes_nothing(site, busy):

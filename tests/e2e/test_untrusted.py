@@ -156,7 +156,7 @@ def test_nothing_is_published_through_a_link_in_place_of_a_common_folder(team, p
 
 
 def test_a_hard_link_to_a_private_file_is_neither_copied_nor_shared(team, data):
-    secret = make_private(team.ann, write(team.ann.home / "key.dat", SECRET))
+    secret = make_private(team.ann, write(team.ann.work / "key.dat", SECRET))
     common = open_folder(team.ann, team.ann.work / "common")
     for folder in (data, common):
         os.link(secret, folder / "key.dat")  # As Bob could, but for fs.protected_hardlinks.
