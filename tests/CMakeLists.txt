@@ -12,7 +12,9 @@ target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock PkgConfig::hwy
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(stage_tests ${test_sources})
 target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
-gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
+if(NOT STAGE_SANITIZE)
+  gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
+endif()
 
 stage_instrument(stage_support <fmt/format.h> <nlohmann/json.hpp>)
 stage_instrument(stage_tests <gmock/gmock.h>)

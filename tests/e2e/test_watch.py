@@ -28,6 +28,7 @@ from support.samples import (
     write_model,
     write_torch_zip,
 )
+from support.sanitizers import SANITIZER
 from support.site import SLOWLY
 from support.trees import contents, cut_tail, names, stamps
 from support.watching import BRISKLY, Watch, promoted_names, save_and_wait, wait_for_copy
@@ -486,7 +487,8 @@ def test_what_is_wrong_is_said_before_the_command_starts(site, run):
         assert cause in site.run("watch", *words, "--", "touch", mark, code=2).err
     assert "$WORK" in site.run("watch", run, "--", "touch", mark, env={"WORK": None}, code=2).err
     assert "no command follows" in site.run("watch", run, "--", code=2).err
-    assert "cannot run absent" in site.run("watch", run, "--", "absent", code=3).err
+    if SANITIZER != "thread":  # It turns vfork() into fork(), whose child cannot tell us the cause.
+        assert "cannot run absent" in site.run("watch", run, "--", "absent", code=3).err
     assert not mark.exists()
     assert not run.exists()
 
