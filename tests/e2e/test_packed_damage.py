@@ -10,7 +10,7 @@ import pytest
 from support.matrix import once, twice
 from support.packed import FORMS, UNPACK_SCRIPT, PackedFile, write_packable_model
 from support.samples import MIB, PIECE, write
-from support.sanitizers import memory_cap
+from support.sanitized import memory_cap
 from support.site import LONG_COPY_BYTES, ON_ANOTHER_NODE, SLOWLY
 from support.trees import contents, cut_tail, flip_byte, names, total_bytes
 from support.volumes import DiskImage

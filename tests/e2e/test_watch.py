@@ -28,7 +28,7 @@ from support.samples import (
     write_model,
     write_torch_zip,
 )
-from support.sanitizers import SANITIZER
+from support.sanitized import SANITIZER
 from support.site import SLOWLY
 from support.trees import contents, cut_tail, names, stamps
 from support.watching import BRISKLY, Watch, promoted_names, save_and_wait, wait_for_copy

@@ -7,6 +7,8 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from support.sanitized import SANITIZER
+
 DAY_SECONDS = 24 * 60 * 60
 
 
@@ -56,7 +58,9 @@ def stamp(path: Path) -> tuple[int, ...]:
 
 def stamps(top: Path) -> dict[Path, tuple[int, ...]]:
     """Equal before and after if nothing at or below `top` was written, .stage included."""
-    return {path: stamp(path) for path in walk(top)}
+    # As it starts, ThreadSanitizer makes and removes a file in $TMPDIR, which is the tier `local`.
+    touched = top.glob("local*") if SANITIZER == "thread" else []
+    return {path: stamp(path) for path in walk(top)} | dict.fromkeys(touched, ())
 
 
 def mode(path: Path) -> int:
