@@ -196,10 +196,10 @@ using ReadRecord = std::optional<Time> (*)(PhantomSite& site);
 
 const auto kRecordReaders = std::to_array<ReadRecord>({
     [](PhantomSite& site) -> std::optional<Time> {
-      const std::vector<ItemRecord> items = Records(site.context, "/work").items();
-      if (items.empty()) return std::nullopt;
-      check_in_work(items.front().path);
-      return items.front().time;
+      const std::optional<ItemRecord> item = Records(site.context, "/work").item_at("/work/a");
+      if (!item || item->id == kUnhashed) return std::nullopt;
+      require(item->path == "/work/a", "a record is of the path that it is filed under");
+      return item->time;
     },
     [](PhantomSite& site) -> std::optional<Time> {
       const std::optional<Hold> hold = read_hold(site.folder(), "record.json", "/work");
