@@ -13,6 +13,8 @@
 namespace stage {
 namespace {
 
+constexpr std::size_t kMaxLinks = 40;  // As in the kernel.
+
 // Opens the entry `name` in the folder `fd` for nothing but looking. It is at `path`.
 int hold(Scheduler& scheduler, int fd, const std::string& name, int flags,
          const std::string& path) {
@@ -55,6 +57,36 @@ Link examine_link(const Folder& disk, const std::string& path) {
   const FileStatus status = link.status();
   if (status.type != FileType::kLink) throw ChangedError(path);
   return {status.owner, link.read_link("")};
+}
+
+ResolvedPath follow_links(const Folder& disk, const std::string& start, const std::string& path,
+                          const SeeLink& see) {
+  ResolvedPath resolved{.path = start};
+  std::vector<std::string> ahead;  // The next name is last.
+  const auto go_through = [&](const std::string& way) {
+    if (way.starts_with('/')) resolved.path = "/";
+    const std::vector<std::string> names = split_path(way);
+    ahead.insert(ahead.end(), names.rbegin(), names.rend());
+  };
+  go_through(path);
+  while (!ahead.empty()) {
+    const std::string next =
+        ahead.back() == ".." ? parent_of(resolved.path) : join(resolved.path, ahead.back());
+    ahead.pop_back();
+    resolved.status = disk.status_of(next);
+    if (!resolved.status || resolved.status->type != FileType::kLink) {
+      resolved.path = next;
+      continue;
+    }
+    if (resolved.link_owners.size() == kMaxLinks) throw Error::from_errno(ELOOP, "follow", next);
+    const Link link = examine_link(disk, next);
+    resolved.link_owners.push_back(link.owner);
+    see(next, link);
+    resolved.status.reset();
+    go_through(link.target);
+  }
+  if (!resolved.status) resolved.status = disk.status_of(resolved.path);
+  return resolved;
 }
 
 bool may_have_other_names(const Folder& disk, const std::string& path, const FileStatus& status) {

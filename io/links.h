@@ -1,9 +1,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 
 #include "io/folder.h"
+#include "io/path.h"
 
 namespace stage {
 
@@ -19,6 +21,11 @@ struct Link {
 
 // Both parts are of the same link, even if another takes its place meanwhile.
 Link examine_link(const Folder& disk, const std::string& path);
+
+// As resolve_path(), and shows `see` each link that it follows, with the link's resolved path.
+using SeeLink = std::function<void(const std::string&, const Link&)>;
+ResolvedPath follow_links(const Folder& disk, const std::string& start, const std::string& path,
+                          const SeeLink& see);
 
 // Whether the file that had `status` at `path` has other hard links, or is no longer there.
 bool may_have_other_names(const Folder& disk, const std::string& path, const FileStatus& status);

@@ -3,17 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <boost/filesystem/path.hpp>
-#include <cerrno>
 
 #include "io/error.h"
 #include "io/links.h"
 
 namespace stage {
-namespace {
-
-constexpr std::size_t kMaxLinks = 40;  // As in the kernel.
-
-}  // namespace
 
 std::string join(std::string_view folder, std::string_view name) {
   std::string path(folder);
@@ -66,31 +60,7 @@ ResolvedPath resolve_path(const Folder& disk, const std::string& path) {
 }
 
 ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path) {
-  ResolvedPath resolved{.path = start};
-  std::vector<std::string> ahead;  // The next name is last.
-  const auto go_through = [&](const std::string& way) {
-    if (way.starts_with('/')) resolved.path = "/";
-    const std::vector<std::string> names = split_path(way);
-    ahead.insert(ahead.end(), names.rbegin(), names.rend());
-  };
-  go_through(path);
-  while (!ahead.empty()) {
-    const std::string next =
-        ahead.back() == ".." ? parent_of(resolved.path) : join(resolved.path, ahead.back());
-    ahead.pop_back();
-    resolved.status = disk.status_of(next);
-    if (!resolved.status || resolved.status->type != FileType::kLink) {
-      resolved.path = next;
-      continue;
-    }
-    if (resolved.link_owners.size() == kMaxLinks) throw Error::from_errno(ELOOP, "follow", next);
-    const Link link = examine_link(disk, next);
-    resolved.link_owners.push_back(link.owner);
-    resolved.status.reset();
-    go_through(link.target);
-  }
-  if (!resolved.status) resolved.status = disk.status_of(resolved.path);
-  return resolved;
+  return follow_links(disk, start, path, [](const std::string&, const Link&) {});
 }
 
 }  // namespace stage

@@ -168,6 +168,7 @@ class Pull {
   Outcome stage_source() const {
     if (remote_) return fetch(*remote_);
     const Place& source = match_.place;
+    check_origin_is_out_of_reach();
     std::optional<SourceSpec> found = spec_of(context_, source);
     if (!found) return last_whole_version(source.absence());
     SourceSpec& spec = *found;
@@ -192,6 +193,22 @@ class Pull {
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return where_it_lies(spec, "there is no room for a copy");
     }
+  }
+
+  // With no record, the caller's item is not traced to its source, which may hold newer content.
+  void check_origin_is_out_of_reach() const {
+    const Place& item = match_.place;
+    if (item.path == match_.origin || !item.status || !context_.is_mine(*item.status) ||
+        Records(context_, parent_of(item.path)).item_at(item.path))
+      return;
+    bool is_there = false;
+    go_on_after([&] { is_there = context_.disk.status_of(match_.origin).has_value(); },
+                [&](const Error& error) { context_.reporter.detail(error.what()); });
+    if (!is_there) return;
+    throw Error(Failure::kUsage,
+                item.path + " says that it is a copy of " + match_.origin +
+                    ", but there is no record that you made it",
+                "give the path of the one that you mean");
   }
 
   // Then no loader can use it where it lies.

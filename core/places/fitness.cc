@@ -4,7 +4,6 @@
 
 #include "io/mounts.h"
 #include "io/process_token.h"
-#include "io/tree.h"
 
 namespace stage {
 namespace {
@@ -37,13 +36,25 @@ void try_a_file(const Folder& probe, const std::string& path) {
   file.close();
 }
 
+// A teammate can give its name to any folder, so only what a probe makes is removed.
+void remove_probe(const Folder& parent, const std::string& name) {
+  if (const std::optional<Folder> probe = parent.find_folder(name)) {
+    for (const std::string& inside : probe->names()) {
+      if (inside == "written") probe->remove_file(inside);
+      if (inside == "made" || inside == "renamed") probe->remove_empty_folder(inside);
+    }
+  }
+  parent.remove_empty_folder(name);
+}
+
 // Our own, and those of killed commands. Names are PREFIX UNIQUE.WRITER.
 void clear_probes(Context& context, const Folder& folder, const std::string& own) {
+  remove_probe(folder, own);
   for (const std::string& name : folder.names()) {
-    if (!name.starts_with(kProbePrefix)) continue;
-    if (name != own && !is_proved_dead(name.substr(name.rfind('.') + 1))) continue;
+    if (!name.starts_with(kProbePrefix) || !is_proved_dead(name.substr(name.rfind('.') + 1)))
+      continue;
     const std::optional<FileStatus> status = folder.status_of(name);
-    if (status && (name == own || context.is_mine(*status))) remove_tree(folder, name, 1);
+    if (status && context.is_mine(*status)) remove_probe(folder, name);
   }
 }
 

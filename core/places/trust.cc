@@ -1,22 +1,18 @@
 #include "core/places/trust.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
 
 #include "core/items/stored_json.h"
 #include "core/places/create.h"
+#include "core/plan.h"
 #include "io/accounts.h"
 #include "io/error.h"
+#include "io/links.h"
 
 namespace stage {
 namespace {
-
-struct DoubtfulLink {
-  std::string path;
-  std::uint32_t owner = 0;
-};
 
 // A place that is not there yet counts as the folder that it would be made in.
 ResolvedPath nearest_to(const Context& context, const ResolvedPath& place) {
@@ -25,46 +21,60 @@ ResolvedPath nearest_to(const Context& context, const ResolvedPath& place) {
   return {folder, context.disk.status_of(folder)};
 }
 
-// Whether the link shows the caller's command nothing that its maker could not have used directly.
-bool is_harmless(const Context& context, const DoubtfulLink& link, const ResolvedPath& end) {
-  const std::optional<FileStatus> holder = context.disk.status_of(parent_of(link.path));
-  if (!holder || !end.status || context.is_mine(*end.status)) return false;
-  const Permissions access = behind(gate_of(context.disk, parent_of(end.path)),
-                                    granted_by(context.disk, end.path, *end.status));
-  const bool only_another_group_writes =
-      access.group != holder->group && (access.mode & 022) == 020;
+// Whether those who can write the folder `holder` can read `place`, and no others can write it.
+bool is_open_to(const Context& context, const FileStatus& holder, const ResolvedPath& place) {
+  if (!place.status) return false;
+  const Permissions access = behind(gate_of(context.disk, parent_of(place.path)),
+                                    granted_by(context.disk, place.path, *place.status));
+  const bool only_another_group_writes = access.group != holder.group && (access.mode & 022) == 020;
   return !only_another_group_writes &&
-         group_can_read(access, end.status->type == FileType::kFolder, holder->group);
+         group_can_read(access, place.status->type == FileType::kFolder, holder.group);
 }
 
-// The longest part of `path` that the settings give as a tier's path.
-std::string tier_path_in(const Settings& settings, const std::string& path) {
-  std::string longest = "/";
-  for (const Tier& tier : settings.tiers) {
-    if (is_within(path, tier.path) && tier.path.size() > longest.size()) longest = tier.path;
+// In a container, even root's links may seem to be a stranger's.
+bool is_the_sites(const Context& context, const std::string& link) {
+  bool is_met = parent_of(link) == "/";
+  for (const Tier& tier : context.settings.tiers) {
+    go_on_after(
+        [&] {
+          follow_links(context.disk, "/", tier.path,
+                       [&](const std::string& path, const Link&) { is_met |= path == link; });
+        },
+        [&](const Error& error) { context.reporter.detail(error.what()); });
   }
-  return longest;
+  return is_met;
+}
+
+// Whether the link at `path`, on the way to `end`, shows the caller's command nothing that its
+// maker could not have used directly.
+bool is_harmless(const Context& context, const std::string& path, const Link& link,
+                 const ResolvedPath& end) {
+  const ResolvedPath target =
+      nearest_to(context, resolve_path(context.disk, parent_of(path), link.target));
+  const std::optional<FileStatus> holder = context.disk.status_of(parent_of(path));
+  if (!holder || !target.status || !end.status) return false;
+  if (target.status->owner == link.owner) return true;
+  const bool ends_at_anothers = !context.is_mine(*end.status);
+  const bool leads_to_anothers =
+      !context.is_mine(*target.status) && is_open_to(context, *holder, target);
+  return (ends_at_anothers || leads_to_anothers) && is_open_to(context, *holder, end);
 }
 
 }  // namespace
 
 ResolvedPath resolve_trusted(const Context& context, const std::string& absolute_path) {
-  const std::string start = tier_path_in(context.settings, absolute_path);
-  ResolvedPath resolved = resolve_path(context.disk, start);
-  std::vector<DoubtfulLink> doubtful;
-  for (const std::string& name : split_path(absolute_path.substr(start.size()))) {
-    const std::string entry = join(resolved.path, name);
-    resolved = resolve_path(context.disk, parent_of(entry), name);
-    for (const std::uint32_t owner : resolved.link_owners) {
-      if (owner == context.caller.user.id || owner == 0) continue;
-      const std::optional<FileStatus> target = nearest_to(context, resolved).status;
-      if (!target || target->owner != owner) doubtful.push_back({entry, owner});
-    }
-  }
-  for (const DoubtfulLink& link : doubtful) {
-    if (is_harmless(context, link, nearest_to(context, resolved))) continue;
+  std::vector<std::pair<std::string, Link>> doubtful;
+  ResolvedPath resolved = follow_links(
+      context.disk, "/", absolute_path, [&](const std::string& path, const Link& link) {
+        if (link.owner != context.caller.user.id && link.owner != 0)
+          doubtful.emplace_back(path, link);
+      });
+  for (const auto& [path, link] : doubtful) {
+    if (is_harmless(context, path, link, nearest_to(context, resolved)) ||
+        is_the_sites(context, path))
+      continue;
     throw Error(Failure::kDenied,
-                "refusing to follow " + link.path + " to " + resolved.path + ": the link is " +
+                "refusing to follow " + path + " to " + resolved.path + ": the link is " +
                     user_name(link.owner) + "'s, and what it leads to is not",
                 "if that is the place that you mean, give its own path");
   }

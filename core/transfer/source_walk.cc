@@ -46,8 +46,8 @@ class SourceWalk {
   std::vector<std::string> run() {
     const Branch top{.folder = spec_.root};
     if (spec_.names.empty()) unwalked_.push_back(top);
+    const Folder root = enter_resolved(context_.disk, spec_.names.empty() ? "/" : spec_.root);
     for (const std::string& name : spec_.names) {
-      const Folder root = enter_resolved(context_.disk, spec_.root);
       const std::optional<FileStatus> status = root.status_of(name);
       if (!status) throw Error::from_errno(ENOENT, "find", root.path_of(name));
       if (visit(top, {root, name, name, *status})) {

@@ -143,3 +143,16 @@ def test_the_trial_of_a_killed_command_is_cleared_away(site, mount):
     site.run(*words)
 
     assert names(site.work) == [".stage", "tiny"]
+
+
+def test_other_data_that_is_given_the_name_of_such_a_trial_stays(site, mount):
+    mount()
+    source = write_model(site.scratch / "tiny")
+    words = ("copy", source, "work:tiny")
+    site.run(*words, engine="threads", wrapper=killed_at_rename(1), code=-9)
+    [trial] = site.work.iterdir()
+    write_model(trial / "thesis")
+
+    site.run(*words)
+
+    assert contents(trial / "thesis") == contents(source)

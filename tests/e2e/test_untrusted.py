@@ -136,6 +136,28 @@ def test_a_tier_is_reached_through_a_link_of_anyones(site, team):
     team.ann.pull(site.root / "mount" / source.name, env={"WORK": site.root / "mount"})
 
 
+def test_so_is_a_place_that_the_callers_own_link_reaches_that_way(site, team):
+    source = team.ann.own(write_data(site.work / "ann/mine").parent) / "mine"
+    (site.root / "mount").symlink_to(site.work)
+    os.lchown(site.root / "mount", EVE.uid, EVE.uid)
+    short = link(team.ann, team.ann.home / "w", site.root / "mount/ann")
+    make_private(team.ann, source)
+
+    item = team.ann.pull(short / "mine", env={"WORK": site.root / "mount"})
+
+    assert contents(item) == contents(source)
+
+
+def test_what_is_published_through_a_link_to_a_common_folder_is_found_again(site, team, data):
+    link(team.bob, site.pulled, open_folder(site, site.fast / "models"))
+    os.chown(site.fast / "models", 0, PROJECT)
+
+    item = team.ann.pull(data)
+
+    assert team.ann.run("pull", data).err.count("warning") == 0
+    assert str(item) in team.ann.run("verify", "fast:pretrained_models/data", "--json").out
+
+
 def test_a_teammates_link_among_a_runs_checkpoints_is_not_promoted(team, private):
     run = open_folder(team.ann, write_checkpoint(team.ann.work / "ft", 1).parent)
     link(team.bob, run / "checkpoint-9", private / "checkpoint-9")
@@ -218,6 +240,17 @@ def test_a_trash_that_a_teammate_has_put_together_is_not_acted_on(team, data, wh
     assert names(closed) == ["closed.dat"]
 
 
+def test_a_trash_that_was_opened_to_the_group_leaves_a_job_its_source(team, data):
+    ann = team.ann
+    ann.configure(tiers={"fast": {"budget": "150KiB"}})
+    pull_unleased(ann, data)
+    ann.spawn("chmod", "-R", "g+w", ann.fast / ".stage").wait()
+    other = write_data(ann.work / "other")
+
+    assert "chmod -R go-w" in ann.run("pull", other, code=5).err
+    assert ann.pull(other, "--or-source") == other
+
+
 def test_a_teammates_entry_in_the_trash_is_left_alone(team, data):
     ann = team.ann
     ann.pull(data)
@@ -277,6 +310,17 @@ def test_a_record_in_the_callers_name_does_not_get_a_promoted_item_evicted(team,
     assert contents(item) == contents(data)
 
 
+def test_an_item_that_lost_its_record_is_not_served_for_a_source_that_may_have_changed(team):
+    ann = team.ann
+    source = ann.own(write_data(ann.scratch / "own"))
+    item = ann.pull(source)
+    record_of(ann.fast, item).unlink()
+    ann.own(write_data(source, seed=1))
+
+    assert f"{item} says that it is a copy of {source}" in ann.run("pull", "own", code=2).err
+    assert contents(ann.pull(source)) == contents(source)
+
+
 def test_a_record_does_not_make_a_name_stand_for_another_item(team, data):
     ann = team.ann
     item = pull_unleased(ann, data)
@@ -314,7 +358,10 @@ def test_a_forged_source_is_not_pulled(team, private, data, where):
             bob.own(copy / ".stage", PROJECT)
         bob.run("rm", item, "--now")
 
-    assert contents(ann.pull("model")) == contents(data)
+    if where != "their item":
+        assert "no record that you made it" in ann.run("pull", "model", code=2).err
+    else:
+        assert contents(ann.pull("model")) == contents(data)
 
 
 @pytest.mark.parametrize("how", ["link", "copy"])

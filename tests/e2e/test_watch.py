@@ -98,7 +98,7 @@ def test_it_follows_the_saves_of_other_trainers_and_of_several_runs(site):
 @once
 def test_a_save_that_only_its_pointer_completes_is_noticed(site, run):
     write_megatron(run, 1)
-    second = write_megatron(site.outside, 2).rename(run / "iter_0000002")
+    second = write_megatron(site.scratch, 2).rename(run / "iter_0000002")
     watch = Watch(site, run)
     wait_for_copy(watch.process, run / "iter_0000001")
 
