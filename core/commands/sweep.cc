@@ -1,10 +1,11 @@
 #include "core/commands/sweep.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <list>
+#include <ranges>
 #include <set>
 
-#include <ranges>
 #include "core/lifecycle/base_models.h"
 #include "core/lifecycle/clearing.h"
 #include "core/lifecycle/last_sweep.h"
@@ -222,6 +223,8 @@ class Sweep {
         if (error.failure() == Failure::kStopped) throw;
         if (step.deadline) {
           report_.unrescued.push_back({step.path, step.bytes, *step.deadline, error});
+        } else if (error.code() == ENOENT && !context_.disk.status_of(step.path)) {
+          context_.reporter.note("something else has just taken " + step.path + " away");
         } else {
           problem_(Error(error.failure(),
                          "could not " + step.verb + " " + step.path + ": " + error.what(),

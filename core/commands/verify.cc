@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/items/sync_folders.h"
+#include "core/items/durability.h"
 #include "core/items/version_name.h"
 #include "core/places/lookup.h"
 #include "core/places/records.h"

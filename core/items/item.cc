@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/items/durability.h"
 #include "core/items/originals.h"
-#include "core/items/sync_folders.h"
 #include "core/places/create.h"
 #include "core/places/state.h"
 #include "core/places/trust.h"

@@ -37,10 +37,12 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
                           const std::function<bool(const Trashed&)>& only) {
   const Trash trash(context, context.root_of(tier));
   Steps steps;
-  const std::vector<Trashed> entries = trash.entries();
-  const Time now = entries.empty() ? Time() : trash.now();
-  for (const Trashed& entry : entries) {
-    if (!entry.can_be_restored() || entry.time + tier.keep_trash > now) continue;
+  std::optional<Time> storage_now;  // Not read until something is due, since that writes.
+  for (const Trashed& entry : trash.entries()) {
+    const Time due = entry.time + tier.keep_trash;
+    if (!entry.can_be_restored() || due > context.caller.now()) continue;
+    if (!storage_now) storage_now = trash.now();
+    if (due > *storage_now) continue;
     if (only && !only(entry)) continue;
     const auto why_it_stays = [&holds, entry] {
       return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/items/durability.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -24,6 +25,9 @@ void check_essentials(Context& context, const Series& series, const std::string&
                                              : usage_now(context, holding.paths).fingerprint ==
                                                    holding.usage.fingerprint;
     if (!is_there) throw Doubt(path, checkpoint.path + " has changed");
+    if (fate_in(context, path) != Fate::kDeleted) continue;
+    // Trainers seldom sync, and no trash will hold what this replaces.
+    for (const std::string& kept : holding.paths) make_durable(context, kept);
   }
 }
 

@@ -142,7 +142,9 @@ class Assessor {
           strike_out(context_, item, parent_of(source), left);
           if (left.size() == files.size()) return;
           const Differences state = item.inspect(Reading::kAsNeeded);
-          if (state.missing.empty() && state.changed.empty()) files = std::move(left);
+          if (!state.missing.empty() || !state.changed.empty()) return;
+          item.sync_name();
+          files = std::move(left);
         },
         [&](const Error& error) {
           context_.reporter.detail(error.what());

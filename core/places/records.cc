@@ -117,6 +117,7 @@ bool Records::reserve(const ItemRecord& record) const {
   json["time_ns"] = context_.caller.now().time_since_epoch().count();
   const std::string file = item_file(record.path);
   return unless_denied(record.path, [&] {
+    sync_name_of(state_.make(Section::kItems));
     if (write_record(state_, Section::kItems, file, json, false)) return true;
     const std::optional<ItemRecord> present = item_at(record.path);
     if (present && present->kind != ItemKind::kCopy &&

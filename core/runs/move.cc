@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/holds/holds.h"
+#include "core/items/durability.h"
 #include "core/places/hub_cache.h"
 #include "core/runs/snapshot.h"
 #include "core/text.h"
@@ -67,6 +68,7 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
       for (const Outcome& copy : copies) {
         if (!Item::open(context_, copy.item).inspect(Reading::kAsNeeded).identical())
           throw ChangedError(copy.item);
+        make_durable(context_, copy.item);
       }
       for (const FarCopy& copy : far_copies) {
         if (!copy.is_as_read()) throw ChangedError(copy.location);

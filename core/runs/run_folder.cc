@@ -26,6 +26,13 @@ bool holds_a_trainers_saves(Context& context, const std::string& folder) {
       });
 }
 
+// Whoever reserved the folder may have been killed before that was durable.
+void sync_run_records(Context& context, const std::string& checkpoints) {
+  context.keep_books("sync the records of " + checkpoints, [&] {
+    if (const auto records = State(context, checkpoints).find(Section::kRuns)) records->sync();
+  });
+}
+
 }  // namespace
 
 std::string run_holding(Context& context, const std::string& folder) {
@@ -58,8 +65,10 @@ std::string folder_for_run(Context& context, const std::string& checkpoints, con
   std::string plain = join(checkpoints, name);
   std::string own = join(checkpoints, version_name(name, hash(identity)));
   const Records records(context, checkpoints);
-  if (const std::optional<std::string> holder = records.run_in(plain))
+  if (const std::optional<std::string> holder = records.run_in(plain)) {
+    if (*holder == identity && reserve != Reserve::kNo) sync_run_records(context, checkpoints);
     return *holder == identity ? plain : own;
+  }
 
   const std::optional<FileStatus> status = context.disk.status_of(plain);
   // A run that is trained right there must not have copies put among its saves.

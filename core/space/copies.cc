@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/items/durability.h"
 #include "core/items/originals.h"
 #include "core/places/hub_cache.h"
 #include "core/plan.h"
@@ -103,6 +104,13 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
     }
     return false;
   }
+}
+
+void secure_copy(Context& context, const std::string& original, const std::string& copy,
+                 const std::string& known_as) {
+  if (!is_lasting_copy(context, original, copy))
+    throw Doubt(known_as, copy + " is no longer a copy of it");
+  make_durable(context, stored_place(context, resolve_path(context.disk, copy).path).path);
 }
 
 std::optional<Item> find_own_item(Context& context, const ItemRecord& record) {

@@ -16,6 +16,11 @@ namespace stage {
 // and provenance prove nothing, and whatever cannot be read counts against it.
 bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy);
 
+// For the moment before `original` is deleted: throws Doubt unless that holds, and makes the copy
+// durable. `known_as` is the original's name in a message.
+void secure_copy(Context& context, const std::string& original, const std::string& copy,
+                 const std::string& known_as);
+
 // The item at a record's path, if it is the caller's and the one that the record speaks of. Only
 // that does stage own: a user's own copy of an item has a manifest too.
 std::optional<Item> find_own_item(Context& context, const ItemRecord& record);

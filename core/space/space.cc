@@ -203,8 +203,15 @@ std::string Space::idle_draft(const LedgerEntry& entry) const {
 }
 
 std::optional<Step> Space::plan_to_free(Holder& holder) {
-  if (holder.trashed) return plan_to_empty(holder);
-  if (holder.record) return plan_to_evict(holder);
+  try {
+    State(context_, folder_).find(Section::kTrash);  // Fails if nothing can go through it.
+    if (holder.trashed) return plan_to_empty(holder);
+    if (holder.record) return plan_to_evict(holder);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNotFound && error.failure() != Failure::kDenied) throw;
+    holder.why_it_stays = error.what();
+    return std::nullopt;
+  }
   return Step{.verb = "clear",
               .path = holder.path,
               .bytes = holder.occupant.size.bytes,
@@ -219,8 +226,7 @@ std::optional<Step> Space::plan_to_empty(Holder& holder) {
   if (proof && entry.fate == Fate::kDropped) holder.why_it_stays = holds_.on(entry.origin);
   if (!holder.why_it_stays.empty()) return std::nullopt;
   const auto carry_out = [this, entry, proof] {
-    if (!is_lasting_copy(context_, join(entry.path, proof->original), proof->copy))
-      throw Doubt(entry.path, proof->copy + " is no longer a copy of it");
+    secure_copy(context_, join(entry.path, proof->original), proof->copy, entry.path);
     Trash(context_, folder_).empty(entry);
   };
   return Step{.verb = "empty",
@@ -263,8 +269,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
           const std::optional<Item> taken = Item::find_usable(context_, now_at[0]);
           if (!taken || taken->header().id != record.id)
             throw Doubt(record.path, "it has been replaced");
-          if (!is_lasting_copy(context_, join(now_at[0], proof->original), proof->copy))
-            throw Doubt(record.path, proof->copy + " is no longer a copy of it");
+          secure_copy(context_, join(now_at[0], proof->original), proof->copy, record.path);
           check_holds();
           const std::optional<ItemRecord> now = Records(context_, folder_).item_at(record.path);
           if (!now || now->kind != ItemKind::kPull)

@@ -2,6 +2,7 @@
 #include <set>
 #include <utility>
 
+#include "core/items/durability.h"
 #include "core/items/originals.h"
 #include "core/places/create.h"
 #include "core/places/records.h"
@@ -37,20 +38,6 @@ bool is_filled_in_place(Context& context, const std::string& path, CopyRules rul
       context.disk.status_of(parent_of(path)).value_or(*status).device != status->device;
   return is_mount_point || path == context.caller.working_folder ||
          !context.disk.open_folder(path).names().empty();
-}
-
-// What others wrote may still be only in the page cache, and exit 0 promises more.
-void sync_files(Context& context, Listing& listing) {
-  if (context.dry_run) return;
-  Tree tree(listing.root(), Links::kKeep);
-  const std::deque<Entry>& entries = listing.contents().entries();
-  for_each_index(context.scheduler, entries.size(), context.depth(), [&](std::size_t i) {
-    const Entry& entry = entries[i];
-    if (entry.type == FileType::kFolder) tree.folder(entry.path)->sync();
-    if (entry.is_file())
-      tree.folder_holding(entry.path)->open_to_read(name_of(entry.stored_path())).sync();
-  });
-  listing.root().sync();
 }
 
 // Those of `newer`, and the others of `older`.
@@ -187,6 +174,7 @@ class TreeCopy final : public Target {
     if (!differences.identical()) {
       if (reading == Reading::kNone) return std::nullopt;
       if (!rules_.update) throw copy_differs(path_, differences.describe());
+      sync_files(context_, copy);
       return plan_update(source, copy.contents(), differences);
     }
     if (item && rules_.update && !lists_all_of(*item, source.contents())) {

@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/holds/hold.h"
-#include "core/items/sync_folders.h"
+#include "core/items/durability.h"
 #include "core/items/version_name.h"
 #include "core/text.h"
 #include "io/error.h"
@@ -26,6 +26,12 @@ Packing packing_in(Context& context, const std::string& folder, ItemKind kind,
   if (kind == ItemKind::kPull) return Packing::kPlain;
   const Tier* tier = context.tier_of(folder);
   return options.packing.value_or(tier != nullptr ? tier->compress : Packing::kPlain);
+}
+
+void sync_unstamped_names(Context& context, Item& item) {
+  if (!item.is_mine() || !has_unstamped_names(item.contents())) return;
+  context.keep_books("sync " + item.path(),
+                     [&] { sync_folders(context, item.path(), item.contents()); });
 }
 
 void sort_newest_first(std::vector<Item>& items) {
@@ -125,10 +131,7 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   if (state.identical()) {
     version.remember_source(source.contents());
     version.sync_name();
-    if (version.is_mine() && has_unstamped_names(version.contents())) {
-      context_.keep_books("sync " + version.path(),
-                          [&] { sync_folders(context_, version.path(), version.contents()); });
-    }
+    sync_unstamped_names(context_, version);
     return Plan{.item = version.path(), .reason = "already there, and unchanged"};
   }
   if (reading == Reading::kNone) return std::nullopt;
@@ -204,6 +207,7 @@ std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
   // The files that were moved have new stamps, so this reads them back.
   const Differences state = item.inspect(Reading::kAsNeeded);
   if (!state.identical()) throw ChangedError(plan.item);
+  sync_unstamped_names(context_, item);
   return plan.item;
 }
 
