@@ -1,12 +1,14 @@
 """`--nodes`, on a real Slurm of two nodes."""
 
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
 from support.hub import add_snapshot
+from support.lifecycle import write_program
 from support.login import AWKWARD
 from support.matrix import once, twice
 from support.packed import write_packable_model, write_weights
@@ -252,3 +254,17 @@ def test_one_node_and_small_files_need_no_srun(site, model):
 
     assert "warning" not in result.err
     assert contents(Path(result.json["path"])) == contents(model)
+
+
+@pytest.mark.parametrize(("storage", "engine"), [("disk", "threads")])
+def test_a_task_syncs_the_name_of_its_journal(cluster, large_model):
+    user = cluster.site
+    traced = f"strace -ff -y -e trace=fsync -o {user.home}/task {user.program}"
+    srun = f'for w; do shift; [ "$w" = {user.program} ] && set -- "$@" {traced} || set -- "$@" "$w"'
+    write_program(user.outside / "srun", f'{srun}; done; exec /usr/bin/srun "$@"')
+    cluster.env["PATH"] = f"{user.outside}:{cluster.env['PATH']}"
+
+    cluster.stage("pull", large_model, *BOTH).wait()
+
+    synced = "".join(log.read_text() for log in user.home.glob("task.*"))
+    assert len(re.findall(r"/\.stage-draft-[^/>]*>", synced)) == 2

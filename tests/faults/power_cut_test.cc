@@ -13,12 +13,17 @@ namespace {
 using ::testing::IsEmpty;
 using ::testing::Not;
 
-constexpr int kMixesInTheLongForm = 8;
-constexpr unsigned kQuickShare = 6;
+constexpr int kMixesInTheLongForm = 4;
+constexpr unsigned kQuickShare = 8;
 
-// What survives of the changes that were not synced: none, all (as after a kill), or a mix.
+// What survives of the changes that were not synced. Any later kind is a random mix.
+enum Survival : std::uint8_t { kNone, kAll, kOnlyTheNewest, kMix };
+
 SimulatedDisk::Survives survival(int kind, std::mt19937& random) {
-  return [kind, &random] { return kind < 2 ? kind == 1 : random() % 2 == 0; };
+  return [kind, &random, asked = 0]() mutable {
+    if (kind == kOnlyTheNewest) return asked++ == 0;
+    return kind < kMix ? kind == kAll : random() % 2 == 0;
+  };
 }
 
 // Stops at the first cut that breaks a promise.
@@ -26,7 +31,7 @@ Rehearsal::Broken cut_everywhere(Rehearsal& rehearsal, unsigned one_in, int& cut
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   const SimulatedDisk::Moment end = rehearsal.disk->now();
   for (SimulatedDisk::Moment moment = 0; moment <= end; ++moment) {
-    for (int kind = 0; kind < 2 + (is_long_form() ? kMixesInTheLongForm : 1); ++kind) {
+    for (int kind = 0; kind < kMix + (is_long_form() ? kMixesInTheLongForm : 1); ++kind) {
       if (moment < end && random() % one_in != 0) continue;
       ++cuts;
       rehearsal.disk->cut_power(moment, survival(kind, random));
@@ -67,23 +72,6 @@ TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
     EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
                 ::testing::ContainsRegex(R"("bytes_copied": (0|5000),)"))
         << "at moment " << moment;
-  }
-}
-
-TEST(AKill, ThatLeavesAFolderUnsyncedEndangersNothingThatIsPutThere) {
-  for (const char* name : {"move", "rm"}) {
-    const Scenario scenario = scenario_named(name);
-    Rehearsal rehearsal(scenario, true);
-    for (int turn = 1;; ++turn) {
-      int made = 0;
-      rehearsal.run({.before = [&](const Request& request) -> Spy::Answer {
-        if (made >= turn && request.op != Op::kCompute) return -EIO;
-        if (request.op == Op::kMakeFolder) ++made;
-        return {};
-      }});
-      EXPECT_THAT(rehearsal.check_rerun(), IsEmpty()) << name << ", folder " << turn;
-      if (made < turn) break;
-    }
   }
 }
 

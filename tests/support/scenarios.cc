@@ -10,6 +10,7 @@
 #include <filesystem>
 #include <stdexcept>
 
+#include "core/trash/trashed.h"
 #include "io/bulk_file.h"
 #include "io/process.h"
 #include "support/containers.h"
@@ -111,6 +112,15 @@ std::vector<Scenario> copies() {
            thin_out,
            {"pull", "work:data"},
            {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+          {"update",
+           [](Sandbox& site) {
+             put_tree(site / kData, data(2));
+             must_run(site, {"copy", "work:data", "home:copy"});
+             erase_tree(site / kData);
+             put_tree(site / kData, data());
+           },
+           {"copy", "work:data", "home:copy", "--update"},
+           {{kData, data()}, {"home/copy", data(), Spot::kIsMended}}},
           {"move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
            {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
@@ -175,6 +185,18 @@ std::vector<Scenario> sweeps() {
            {{kSave, checkpoint(1), Spot::kGoes}, {newest, checkpoint(2)}}}};
 }
 
+// Those that are not marked as deleted.
+std::vector<fs::path> entries_of_trashes(const Sandbox& site) {
+  std::vector<fs::path> entries;
+  for (const fs::path& path : fs::recursive_directory_iterator(site.path())) {
+    if (path.parent_path().filename() == "trash" && fs::is_directory(fs::symlink_status(path)) &&
+        !path.filename().string().starts_with("1.deleted.") &&
+        fs::status(path).permissions() != fs::perms{kModeOfTheDeleted})
+      entries.push_back(path);
+  }
+  return entries;
+}
+
 void add(Rehearsal::Broken& to, const Rehearsal::Broken& more, const std::string& when) {
   for (const std::string& promise : more) to.push_back(when + ": " + promise);
 }
@@ -228,14 +250,6 @@ bool Rehearsal::is_whole(const Spot& spot) {
          get_tree(site / "local/unpacked") == spot.tree;
 }
 
-bool Rehearsal::is_in_a_trash(const Sample& tree) const {
-  return std::ranges::any_of(fs::recursive_directory_iterator(site.path()), [&](const auto& entry) {
-    const fs::path& path = entry.path();
-    return path.parent_path().filename() == "trash" && entry.is_directory() &&
-           !path.filename().string().starts_with("1.deleted.") && get_tree(path) == tree;
-  });
-}
-
 Rehearsal::Broken Rehearsal::check_any_moment() {
   Broken broken;
   std::map<Sample, bool> survives;
@@ -248,9 +262,16 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
       broken.push_back(spot.path + " has gone");
     survives[spot.tree] = survives[spot.tree] || whole;
   }
+  for (const fs::path& entry : entries_of_trashes(site)) {
+    const auto same = survives.find(get_tree(entry));
+    if (same == survives.end()) {
+      broken.push_back(entry.string() + " could be put back, and is not whole");
+    } else {
+      same->second = true;
+    }
+  }
   for (const Spot& spot : scenario_.spots) {
-    if (!survives[spot.tree] && !is_in_a_trash(spot.tree))
-      broken.push_back("no copy is left of " + spot.path);
+    if (!survives[spot.tree]) broken.push_back("no copy is left of " + spot.path);
   }
   return broken;
 }

@@ -65,7 +65,6 @@ class Rehearsal {
 
  private:
   bool is_whole(const Scenario::Spot& spot);
-  bool is_in_a_trash(const Sample& tree) const;
 
   const Scenario& scenario_;
   Spy faults_;

@@ -1,0 +1,144 @@
+// Spoils the copy that a deletion relies on, before each request in turn.
+
+#include <gmock/gmock.h>
+
+#include <random>
+#include <set>
+
+#include "io/path.h"
+#include "support/scenarios.h"
+
+namespace stage {
+namespace {
+
+using ::testing::IsEmpty;
+
+constexpr unsigned kQuickShare = 20;
+
+// `stand_in` is the file to spoil, and the first spot that goes is what must then survive.
+struct Deletion {
+  Scenario scenario;
+  std::string stand_in;
+};
+
+void PrintTo(const Deletion& deletion, std::ostream* out) { *out << deletion.scenario.name; }
+
+Deletion emptying_for_room() {
+  Scenario scenario = scenario_named("evict");
+  scenario.name = "empty";
+  scenario.set_up = [set_up = scenario.set_up](Sandbox& site) {
+    set_up(site);
+    ASSERT_EQ(site.run({"rm", "fast:pretrained_models/data"}).exit_code, 0);
+  };
+  return {scenario, "work/data/a.dat"};
+}
+
+Deletion pruning_with_no_trash() {
+  Scenario scenario = scenario_named("prune");
+  scenario.set_up = [set_up = scenario.set_up](Sandbox& site) {
+    put_file(site / "home/.config/stage/config.yaml", "tiers: {scratch: {keep_trash: 0s}}");
+    set_up(site);
+  };
+  return {scenario, "scratch/runs/ft/checkpoint-2/model.safetensors"};
+}
+
+Deletion eviction_of_a_lone_file() {
+  Scenario scenario = scenario_named("evict");
+  scenario.name = "evict_a_lone_file";
+  const Sample item{{"a.dat", noise(6000)}};
+  scenario.set_up = [item](Sandbox& site) {
+    put_file(site / "home/.config/stage/config.yaml", "tiers: {fast: {budget: 9000B}}");
+    put_tree(site / "work/data", item);
+    put_file(site / "work/next/b.dat", noise(6000, 2));
+    ASSERT_EQ(site.run({"pull", "work:data/a.dat", "--as", "data"}).exit_code, 0);
+    erase_tree(site / "fast/.stage/holds");
+  };
+  scenario.spots = {{"fast/pretrained_models/data", item, Scenario::Spot::kGoes}};
+  return {scenario, "work/data/a.dat"};
+}
+
+bool reads(const Request& request, const std::string& file) {
+  return request.op == Op::kStat && path_behind(request.fd, request.name) == file;
+}
+
+class TheLastCopy : public ::testing::TestWithParam<Deletion> {};
+
+// No check can cover the time after it. So this spoils the stand-in up to the rename into the
+// trash; or for what lies there already, up to the end of the plan.
+TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
+  Scenario scenario = GetParam().scenario;
+  std::erase_if(scenario.spots, [](const auto& spot) { return spot.fate != spot.kGoes; });
+  Rehearsal rehearsal(scenario, true);
+  const std::string stand_in = rehearsal.site / GetParam().stand_in;
+
+  int requests = 0;
+  std::vector<int> looks;
+  std::vector<int> renames;
+  rehearsal.run({.before = [&](const Request& request) {
+    if (reads(request, stand_in)) looks.push_back(requests);
+    if (request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash")
+      renames.push_back(requests);
+    ++requests;
+    return std::nullopt;
+  }});
+  ASSERT_FALSE(renames.empty() || looks.empty());
+  const int last_turn = scenario.name == "empty" ? looks[looks.size() / 2] : renames.front();
+
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
+  int spoiled = 0;
+  for (int turn = last_turn; turn >= 0 && !HasFailure(); --turn) {
+    if (!is_long_form() && turn > 0 && turn < last_turn && random() % kQuickShare != 0) continue;
+    bool has_spoiled = false;
+    const CommandResult result = rehearsal.run({.before = [&, left = turn](Request&) mutable {
+      if (left-- == 0 && path_exists(stand_in)) {
+        put_file(stand_in, noise(get_file(stand_in).size(), 7));
+        has_spoiled = true;
+      }
+      return std::nullopt;
+    }});
+    if (!has_spoiled) continue;
+    ++spoiled;
+    EXPECT_THAT(rehearsal.check_any_moment(), IsEmpty()) << "turn " << turn << ": " << result.err;
+  }
+  EXPECT_GT(spoiled, 0);
+  RecordProperty("spoiled", spoiled);
+}
+
+// It may have been written a moment ago, by a program that does not sync.
+TEST_P(TheLastCopy, GoesOnlyOnceItsStandInIsDurable) {
+  Rehearsal rehearsal(GetParam().scenario, true);
+  std::set<std::string> synced;
+  bool is_deleting = false;
+  rehearsal.run({.after = [&](const Request& request) {
+    if (request.op == Op::kRename && std::string_view(request.other_name).starts_with("1.deleted."))
+      is_deleting = true;
+    if (request.op == Op::kSync && !is_deleting) synced.insert(path_behind(request.fd));
+  }});
+  ASSERT_TRUE(is_deleting);
+  for (std::string path = GetParam().stand_in; !path.empty(); path = parent_of(path))
+    EXPECT_THAT(synced, ::testing::Contains(rehearsal.site / path));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    Deletions, TheLastCopy,
+    ::testing::Values(Deletion{scenario_named("evict"), "work/data/a.dat"}, emptying_for_room(),
+                      eviction_of_a_lone_file(), pruning_with_no_trash(),
+                      Deletion{scenario_named("move"),
+                               "work/checkpoints/ft/checkpoint-1/config.json"}),
+    ::testing::PrintToStringParamName());
+
+TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {
+  using namespace std::chrono_literals;
+  for (const auto& [at_removal, at_sweep] : {std::pair(-240h, 0h), std::pair(0h, 240h)}) {
+    const Scenario remove = scenario_named("rm");
+    Rehearsal rehearsal(remove, true);
+    rehearsal.site.clock_offset = at_removal;
+    ASSERT_EQ(rehearsal.site.run(remove.command).exit_code, 0);
+    rehearsal.site.clock_offset = at_sweep;
+    ASSERT_EQ(rehearsal.site.run({"sweep"}).exit_code, 0);
+    EXPECT_THAT(rehearsal.check_any_moment(), IsEmpty());
+  }
+}
+
+}  // namespace
+}  // namespace stage

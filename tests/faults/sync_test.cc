@@ -1,0 +1,210 @@
+// What each sync is for. tests/mutation takes them out one by one, and expects a test to fail.
+
+#include <fcntl.h>
+#include <gmock/gmock.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <random>
+
+#include "io/path.h"
+#include "support/scenarios.h"
+
+namespace stage {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::IsEmpty;
+using Words = std::vector<std::string>;
+
+constexpr unsigned kQuickShare = 5;
+
+const Sample kTree{{"a.dat", "first"}, {"one", kAFolder},       {"one/link", link_to("../a.dat")},
+                   {"two", kAFolder},  {"two/b.dat", "second"}, {"two/link", link_to("../a.dat")}};
+
+bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
+
+// It promises nothing but that what it did lasts. `files` join work:data, which holds kTree.
+Scenario chore(std::string name, const std::vector<Words>& earlier, Words command,
+               const Sample& files = {}, const Words& lost = {}) {
+  const auto set_up = [=](Sandbox& site) {
+    put_tree(site / "work/data", kTree);
+    put_tree(site.path(), files);
+    for (const Words& words : earlier) ASSERT_EQ(site.run(words).exit_code, 0);
+    for (const std::string& path : lost) erase_tree(site / path);
+  };
+  return {std::move(name), set_up, std::move(command), {{"work/data", kTree}}};
+}
+
+std::vector<Scenario> scenarios_and_chores() {
+  const std::string item = "fast/pretrained_models/data";
+  const std::string long_name(200, 'n');
+  const Words pull{"pull", "work:data"};
+  const Words copy{"copy", "work:data", "home:copy"};
+  const Words update{"copy", "work:data", "home:copy", "--update"};
+  std::vector<Scenario> all{
+      chore("pin", {}, {"pin", "work:data"}),
+      chore("unpin", {{"pin", "work:data"}}, {"unpin", "work:data"}),
+      chore("track", {}, {"track", "work:data"}),
+      chore("untrack", {{"track", "work:data"}}, {"untrack", "work:data"}),
+      chore("copy", {}, copy),
+      chore("copy_a_file", {}, {"copy", "work:data/a.dat", "home:a.dat"}),
+      chore("copy_in_place", {}, copy, {{"home/copy/.stage-draft-other", kAFolder}}),
+      chore("update_a_folder", {}, update, {{"home/copy/a.dat", "other"}}),
+      chore("repair_links", {pull}, {"verify", "--repair", "./" + item}, {},
+            {item + "/one/link", item + "/two/link"}),
+      chore("mend_links", {pull}, pull, {}, {item + "/one/link", item + "/two/link"}),
+      chore("rm_now", {pull}, {"rm", "--now", "./" + item}),
+      chore("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
+            {"rm", "fast:pretrained_models/" + long_name})};
+  std::ranges::move(all_scenarios(), std::back_inserter(all));
+  return all;
+}
+
+// The site, less what only saves work or speaks to running commands, and what is being deleted.
+Sample lasting_part_of(const Sandbox& site) {
+  Sample tree = get_tree(site.path());
+  std::erase_if(tree, [](const auto& entry) {
+    const auto& [path, bytes] = entry;
+    const bool is_state = has(path, "/.stage") || has(path, "/.local");
+    return (is_state && bytes == kAFolder) || has(path, "/.stage-") || has(path, "/.new-") ||
+           has(path, "/.stage/space/") || has(path, "/1.deleted.") || path.ends_with(".old") ||
+           has(path, "/settled/");
+  });
+  return tree;
+}
+
+Words paths_that_a_cut_changes(Rehearsal& rehearsal) {
+  const Sample before = lasting_part_of(rehearsal.site);
+  rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
+  const Sample after = lasting_part_of(rehearsal.site);
+  Sample changed;
+  std::ranges::set_symmetric_difference(before, after, std::inserter(changed, changed.end()));
+  Words paths;
+  for (const auto& [path, bytes] : changed)
+    paths.push_back(has(bytes, "term_seconds") ? "a lease" : path);
+  return paths;
+}
+
+// Of what a killed command wrote. Without it, data stays longer or is read again.
+bool is_harmless_to_lose(const std::string& path) {
+  const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
+  return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
+         has(path, "/stage/history/") || has(path, "/stage/runs/");
+}
+
+bool changes_names(const Request& request) {
+  return request.op == Op::kRename || request.op == Op::kLink || request.op == Op::kRemove ||
+         request.op == Op::kMakeFolder || request.op == Op::kMakeSymlink ||
+         (request.op == Op::kOpen && (request.flags & O_CREAT) != 0);
+}
+
+class Syncs : public ::testing::TestWithParam<Scenario> {};
+
+TEST_P(Syncs, LeaveNothingForAPowerCutToChangeAfterTheEnd) {
+  Rehearsal rehearsal(GetParam(), true);
+  const CommandResult result = rehearsal.run();
+  ASSERT_EQ(result.exit_code, GetParam().exit_code) << result.err;
+  EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty());
+}
+
+// The simulated disk renames whole, but POSIX does not say so of a power cut.
+TEST_P(Syncs, FollowARenameInTheTrashAtOnceAndTheNewNameFirst) {
+  Rehearsal rehearsal(GetParam(), true);
+  Words owed;
+  rehearsal.run({.after = [&](const Request& request) {
+    if (request.op == Op::kSync && !owed.empty()) {
+      EXPECT_EQ(path_behind(request.fd), owed.front());
+      owed.erase(owed.begin());
+    }
+    if (!changes_names(request) || request.result < 0) return;
+    EXPECT_THAT(owed, IsEmpty());
+    if (request.op == Op::kMakeSymlink && name_of(path_behind(request.fd)) == "trash")
+      owed = {path_behind(request.fd)};
+    if (request.op != Op::kRename) return;
+    const std::string from = path_behind(request.fd);
+    const std::string to = path_behind(request.other_fd);
+    if (name_of(from) == "trash" || name_of(to) == "trash")
+      owed = from == to ? Words{to} : Words{to, from};
+  }});
+  EXPECT_THAT(owed, IsEmpty());
+}
+
+TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
+  Rehearsal rehearsal(GetParam(), true);
+  int steps = 0;
+  int last_step = INT_MAX;
+  const Spy killer{.before = [&](const Request& request) -> Spy::Answer {
+    if (request.op == Op::kSync || request.op == Op::kRename) ++steps;
+    if (steps > last_step && request.op != Op::kCompute) return -EIO;
+    return {};
+  }};
+  rehearsal.run(killer);
+  int kills = 0;
+  for (int left = steps; left-- > 0 && !HasFailure();) {
+    if (!is_long_form() && random() % kQuickShare != 0) continue;
+    ++kills;
+    steps = 0;
+    last_step = left;
+    rehearsal.run(killer);
+    // What is no longer there cannot be moved, removed or restored again.
+    if (rehearsal.site.run(GetParam().command).exit_code != 0) continue;
+    Words changed = paths_that_a_cut_changes(rehearsal);
+    std::erase_if(changed, is_harmless_to_lose);
+    EXPECT_THAT(changed, IsEmpty()) << "killed after step " << left;
+    EXPECT_THAT(rehearsal.check_end(), IsEmpty()) << "killed after step " << left;
+  }
+  RecordProperty("kills", kills);
+}
+
+INSTANTIATE_TEST_SUITE_P(Commands, Syncs, ::testing::ValuesIn(scenarios_and_chores()),
+                         ::testing::PrintToStringParamName());
+
+TEST(OtherSyncs, MakeACopyDurableThatAnotherProgramLeftInTheCache) {
+  for (const Scenario& scenario : {chore("tree", {}, {"copy", "work:data", "home:copy", "--update"},
+                                         {{"home/copy/a.dat", "other"}}),
+                                   chore("file", {}, {"copy", "work:data/a.dat", "home:a.dat"})}) {
+    Rehearsal rehearsal(scenario, true);
+    rehearsal.disk->ignores_sync = [](const std::string&) { return true; };
+    ASSERT_EQ(rehearsal.run().exit_code, 0);
+    rehearsal.disk->ignores_sync = nullptr;
+    ASSERT_EQ(rehearsal.site.run(scenario.command).exit_code, 0);
+    EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty()) << scenario.name;
+  }
+}
+
+TEST(OtherSyncs, MakeTheItemDurableThatWonARaceAndWasKilled) {
+  const Scenario pull = scenario_named("pull");
+  Rehearsal rehearsal(pull, true);
+  const std::string folder = rehearsal.site / "fast/pretrained_models";
+  rehearsal.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
+  ASSERT_EQ(rehearsal.run().exit_code, 0);
+  rehearsal.disk->ignores_sync = nullptr;
+  // The loser does not see it until it has filled a draft of its own.
+  const Spy follow = rehearsal.site.spy;
+  rehearsal.site.spy.after = [&](Request& request) {
+    follow.after(request);
+    if (request.op == Op::kList && path_behind(request.fd) == folder) request.result = 0;
+  };
+  EXPECT_EQ(rehearsal.site.run(pull.command).out, folder + "/data\n");
+  rehearsal.site.spy = follow;
+  EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty());
+}
+
+// A network file system may show a write to other nodes only once it has been sent.
+TEST(OtherSyncs, SendAHeartbeatToOtherNodes) {
+  const Scenario pull = scenario_named("pull");
+  Rehearsal rehearsal(pull, true);
+  std::vector<Op> on_claim;
+  rehearsal.run({.after = [&](const Request& request) {
+    if ((request.op == Op::kWrite || request.op == Op::kSync) &&
+        has(path_behind(request.fd), ".stage-claim-"))
+      on_claim.push_back(request.op);
+  }});
+  on_claim.resize(2);
+  EXPECT_THAT(on_claim, ElementsAre(Op::kWrite, Op::kSync));
+}
+
+}  // namespace
+}  // namespace stage
