@@ -40,14 +40,14 @@ need_test_libraries() { need_packages libfuse3-dev libgmock-dev libgtest-dev; }
 
 # What the tests that need no root run.
 need_test_tools() {
-  need_packages acl python3-pytest python3-pytest-xdist python3-xxhash strace xxhash zstd
+  need_packages acl libseccomp2 python3-pytest python3-pytest-xdist python3-xxhash strace xxhash zstd
 }
 
 # What the tests marked `system` run, but for the frameworks.
 need_system_test_tools() {
   ((EUID == 0)) || die "--system needs root"
   need_packages cron fuse3 iproute2 mount mpich munge slurm-client slurmctld slurmd util-linux xfsprogs
-  need_packages openssh-client openssh-server procps rclone rsync systemd
+  need_packages e2fsprogs libfaketime openssh-client openssh-server procps rclone rsync systemd
   need_conda_environment rclone rclone  # Debian's is too old to serve S3.
   export STAGE_S3_RCLONE=$cache_dir/rclone/bin/rclone
   need_conda_environment slurm slurm=22.05 # For scrontab, which Debian leaves out.

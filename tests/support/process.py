@@ -6,6 +6,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,9 @@ class Process:
     def __init__(self, command: Sequence[str], **options: Any) -> None:
         self._command = command
         self._out, self._err = _nameless_file(), _nameless_file()
+        self._descriptors = ExitStack()
+        for descriptor in (self._out, self._err):
+            self._descriptors.callback(os.close, descriptor)
         streams = {"stdin": subprocess.DEVNULL, "stdout": self._out, "stderr": self._err}
         options = streams | options
         self._child = subprocess.Popen(command, **options)
@@ -106,8 +110,7 @@ class Process:
     def close(self) -> None:
         self._child.kill()
         self._child.wait()
-        os.close(self._out)
-        os.close(self._err)
+        self._descriptors.close()
 
 
 def children_of(pid: int) -> list[int]:
