@@ -69,10 +69,10 @@ void fill_the_budget(Sandbox& site) {
 }
 
 std::vector<Scenario> copies() {
-  const Sample large{{"large.dat", noise(kPieceBytes + 5000)}};
+  static const SharedSample large(Sample{{"large.dat", noise(kPieceBytes + 5000)}});
   const auto put_data = [](Sandbox& site) { put_tree(site / kData, data()); };
-  const auto stop_midway = [large](Sandbox& site) {
-    put_tree(site / kData, large);
+  const auto stop_midway = [](Sandbox& site) {
+    put_tree(site / kData, *large);
     site.spy.after = [&](const Request& request) {
       if (request.op == Op::kWrite && request.size == kPieceBytes) site.stop_reason = "told to";
     };
@@ -93,7 +93,7 @@ std::vector<Scenario> copies() {
            {"pull", "work:data"},
            {{kData, data()}, {kPulled, data(), Spot::kAppears}}},
           {"pull_large",
-           [large](Sandbox& site) { put_tree(site / kData, large); },
+           [](Sandbox& site) { put_tree(site / kData, *large); },
            {"pull", "work:data"},
            {{kData, large}, {kPulled, large, Spot::kAppears}}},
           {"resume",
@@ -244,10 +244,10 @@ CommandResult Rehearsal::run(const Spy& faults) {
 
 bool Rehearsal::is_whole(const Spot& spot) {
   if (!path_exists(site / spot.path)) return false;
-  if (!spot.is_packed) return get_tree(site / spot.path) == spot.tree;
+  if (!spot.is_packed) return get_tree(site / spot.path) == *spot.tree;
   erase_tree(site / "local/unpacked");
   return site.run({"copy", site / spot.path, "local:unpacked"}).exit_code == 0 &&
-         get_tree(site / "local/unpacked") == spot.tree;
+         get_tree(site / "local/unpacked") == *spot.tree;
 }
 
 Rehearsal::Broken Rehearsal::check_any_moment() {
@@ -260,7 +260,7 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
       broken.push_back(spot.path + " is there, and not whole");
     if (!is_there && (spot.fate == Spot::kStays || spot.fate == Spot::kIsMended))
       broken.push_back(spot.path + " has gone");
-    survives[spot.tree] = survives[spot.tree] || whole;
+    survives[*spot.tree] = survives[*spot.tree] || whole;
   }
   for (const fs::path& entry : entries_of_trashes(site)) {
     const auto same = survives.find(get_tree(entry));
@@ -271,7 +271,7 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
     }
   }
   for (const Spot& spot : scenario_.spots) {
-    if (!survives[spot.tree]) broken.push_back("no copy is left of " + spot.path);
+    if (!survives[*spot.tree]) broken.push_back("no copy is left of " + spot.path);
   }
   return broken;
 }

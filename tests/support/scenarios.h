@@ -12,6 +12,17 @@
 
 namespace stage {
 
+// Cheap to copy, as GoogleTest does to each parameter many times at every start.
+class SharedSample {
+ public:
+  // NOLINTNEXTLINE(google-explicit-constructor)
+  SharedSample(Sample sample) : sample_(std::make_shared<const Sample>(std::move(sample))) {}
+  const Sample& operator*() const { return *sample_; }
+
+ private:
+  std::shared_ptr<const Sample> sample_;
+};
+
 // A command that writes or deletes, and what it promises whatever befalls it.
 struct Scenario {
   // A path that holds `tree` whole, or does not exist.
@@ -25,7 +36,7 @@ struct Scenario {
     };
 
     std::string path;
-    Sample tree;
+    SharedSample tree;
     Fate fate = kStays;
     bool is_packed = false;
   };
