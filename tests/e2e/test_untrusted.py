@@ -12,7 +12,7 @@ import pytest
 
 from support.lifecycle import pull_unleased, steps_in, sweep, trash_folder, write_data, write_saves
 from support.matrix import once
-from support.samples import write, write_checkpoint, write_files, write_json
+from support.samples import write, write_checkpoint, write_files, write_json, write_model
 from support.site import ANN, BOB, EVE, PROJECT, Site, Team
 from support.trees import age, contents, mode, names, stamps, walk
 
@@ -163,6 +163,31 @@ def test_a_teammates_link_among_a_runs_checkpoints_is_not_promoted(team, private
     link(team.bob, run / "checkpoint-9", private / "checkpoint-9")
 
     assert "refusing to follow" in team.ann.run("promote", run, code=6).err
+
+
+@pytest.mark.parametrize("is_absolute", [True, False])
+def test_what_a_teammates_files_name_outside_their_folder_is_not_taken(team, private, is_absolute):
+    ann, run = team.ann, team.bob.work / "ft"
+
+    def way(path, start):
+        return str(path) if is_absolute else os.path.relpath(path, start)
+
+    target = way(private / "checkpoint-9", run)
+    save = write_checkpoint(run, 1, best_model_checkpoint=target, best_metric=0.1)
+    write(run / "latest", target)
+    model = write_model(team.bob.work / "model", shards=2)
+    index = {"weight_map": {"a": way(private / "checkpoint-9/model.safetensors", model)}}
+    write_json(model / "model.safetensors.index.json", index)
+    for folder in (run, model):
+        team.bob.own(folder, PROJECT)
+
+    results = [
+        ann.run(*words, code=None) for words in (["latest", run], ["promote", run, "--best"])
+    ]
+
+    assert [result.out for result in results if "checkpoint-9" in result.out] == []
+    assert contents(ann.promote(run, "--step", "1")) == contents(save)
+    ann.run("pull", model, code=4)
 
 
 def test_nothing_is_published_through_a_link_in_place_of_a_common_folder(team, private, data):

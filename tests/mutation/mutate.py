@@ -43,8 +43,8 @@ LAST_COPY_CHECKS = {
     "core/lifecycle/pruning.cc": ["if (!is_there) throw Doubt"],
     "core/runs/move.cc": ["if (!Item::open(context_, copy.item).inspect("],
 }
-# The whole of it, by where the mutant goes and what it does there.
-ALWAYS_A_COPY = ("core/space/copies.cc", "return has_all_of(ours, theirs);", "return true;")
+# The comparison that they rest on, which its mutant always passes.
+COMPARISON = ("core/space/copies.cc", "has_all_of(ours, theirs)")
 
 # The quickest first. The tests of pytest are tried only for the folders whose work they cover.
 GOOGLE_TESTS = [
@@ -72,8 +72,8 @@ def switches_in(file: str, text: str) -> Iterator[tuple[int, str]]:
         yield match.start("statement"), "if (!is_mutant({})) "
     for check in LAST_COPY_CHECKS.get(file, []):
         yield text.index(check), "if (!is_mutant({})) "
-    if file == ALWAYS_A_COPY[0]:
-        yield text.index(ALWAYS_A_COPY[1]), f"if (is_mutant({{}})) {ALWAYS_A_COPY[2]} "
+    if file == COMPARISON[0]:
+        yield text.index(COMPARISON[1]), "is_mutant({}) || "
 
 
 def copy_with_mutants() -> list[Mutant]:
