@@ -17,6 +17,11 @@ namespace {
 // Long enough for a job that was stopped on Friday to resume on Monday.
 constexpr std::chrono::days kDraftLife{3};
 
+// By the node's clock, and then by the file system's, which it takes a write to read.
+bool has_come(const Context& context, const Trash& trash, Time time) {
+  return time <= context.caller.now() && time <= trash.now();
+}
+
 // A draft lies among the user's own, or beside its destination.
 std::set<std::string> folders_with_drafts(Context& context, Copies& copies, const Tier& tier) {
   const std::string& root = context.root_of(tier);
@@ -37,12 +42,9 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
                           const std::function<bool(const Trashed&)>& only) {
   const Trash trash(context, context.root_of(tier));
   Steps steps;
-  std::optional<Time> storage_now;  // Not read until something is due, since that writes.
   for (const Trashed& entry : trash.entries()) {
-    const Time due = entry.time + tier.keep_trash;
-    if (!entry.can_be_restored() || due > context.caller.now()) continue;
-    if (!storage_now) storage_now = trash.now();
-    if (due > *storage_now) continue;
+    if (!entry.can_be_restored() || !has_come(context, trash, entry.time + tier.keep_trash))
+      continue;
     if (only && !only(entry)) continue;
     const auto why_it_stays = [&holds, entry] {
       return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";
@@ -87,7 +89,7 @@ Steps plan_to_clear_drafts(Context& context, Copies& copies, Spaces& spaces, con
         continue;
       }
       const Usage usage = usage_now(context, {draft});
-      if (usage.last_change > context.caller.now() - kDraftLife) continue;
+      if (!has_come(context, Trash(context, draft), usage.last_change + kDraftLife)) continue;
       spaces.count_draft_as_cleared(draft);
       steps.push_back({.verb = "clear",
                        .path = draft,

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <filesystem>
+#include <fstream>
 #include <random>
 #include <set>
 
@@ -57,6 +59,13 @@ Deletion eviction_of_a_lone_file() {
   return {scenario, "work/data/a.dat"};
 }
 
+void overwrite(const std::string& file) {
+  namespace fs = std::filesystem;
+  const std::string other_bytes = noise(fs::file_size(file), 7);
+  fs::permissions(file, fs::perms::owner_write, fs::perm_options::add);
+  std::ofstream(file, std::ios::binary) << other_bytes;
+}
+
 bool reads(const Request& request, const std::string& file) {
   return request.op == Op::kStat && path_behind(request.fd, request.name) == file;
 }
@@ -91,7 +100,7 @@ TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
     bool has_spoiled = false;
     const CommandResult result = rehearsal.run({.before = [&, left = turn](Request&) mutable {
       if (left-- == 0 && path_exists(stand_in)) {
-        put_file(stand_in, noise(get_file(stand_in).size(), 7));
+        overwrite(stand_in);
         has_spoiled = true;
       }
       return std::nullopt;
@@ -138,6 +147,13 @@ TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {
     ASSERT_EQ(rehearsal.site.run({"sweep"}).exit_code, 0);
     EXPECT_THAT(rehearsal.check_any_moment(), IsEmpty());
   }
+}
+
+TEST(AFreshDraft, IsNotClearedByANodeWhoseClockIsAhead) {
+  const Scenario resume = scenario_named("resume");
+  Rehearsal rehearsal(resume, true);
+  rehearsal.site.clock_offset = std::chrono::days(50);
+  EXPECT_THAT(rehearsal.site.run({"sweep"}).out, ::testing::Not(::testing::HasSubstr("clear ")));
 }
 
 }  // namespace
