@@ -7,6 +7,7 @@ Lustre imitation. Tests share nothing, so they can run in parallel.
 import os
 import pwd
 import shutil
+import signal
 import tempfile
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -42,6 +43,13 @@ def _usual_umask():
     before = os.umask(0o022)
     yield
     os.umask(before)
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _usual_hangup():
+    """Under nohup, commands would inherit that it is ignored. A handler is not inherited."""
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -257,14 +257,17 @@ def test_one_node_and_small_files_need_no_srun(site, model):
 
 
 @pytest.mark.parametrize(("storage", "engine"), [("disk", "threads")])
-def test_a_task_syncs_the_name_of_its_journal(cluster, large_model):
+def test_the_names_that_lead_to_a_tasks_journal_are_synced(cluster, large_model):
     user = cluster.site
     traced = f"strace -ff -y -e trace=fsync -o {user.home}/task {user.program}"
     srun = f'for w; do shift; [ "$w" = {user.program} ] && set -- "$@" {traced} || set -- "$@" "$w"'
     write_program(user.outside / "srun", f'{srun}; done; exec /usr/bin/srun "$@"')
     cluster.env["PATH"] = f"{user.outside}:{cluster.env['PATH']}"
 
-    cluster.stage("pull", large_model, *BOTH).wait()
+    trace = ("strace", "-f", "-y", "-b", "execve", "-e", "fsync,execve", "-o", user.home / "lead")
+    cluster.submit(*trace, user.program, "pull", "--engine=threads", large_model, *BOTH).wait()
 
+    draft = r"/\.stage-draft-[^/>]*>"
+    assert re.search(draft, (user.home / "lead").read_text().partition("/srun")[0])
     synced = "".join(log.read_text() for log in user.home.glob("task.*"))
-    assert len(re.findall(r"/\.stage-draft-[^/>]*>", synced)) == 2
+    assert len(re.findall(draft, synced)) == 2

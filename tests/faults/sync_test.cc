@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -36,25 +37,40 @@ Scenario chore(std::string name, const std::vector<Words>& earlier, Words comman
   return {std::move(name), set_up, std::move(command), {{"work/data", kTree}}};
 }
 
+Scenario removal_with_no_trash_yet() {
+  Scenario scenario = scenario_named("rm");
+  scenario.name = "rm_with_no_trash_yet";
+  scenario.set_up = [set_up = scenario.set_up](Sandbox& site) {
+    set_up(site);
+    erase_tree(site / "fast/.stage/user-" + std::to_string(::geteuid()) + "/trash");
+  };
+  return scenario;
+}
+
 std::vector<Scenario> scenarios_and_chores() {
   const std::string item = "fast/pretrained_models/data";
   const std::string long_name(200, 'n');
   const Words pull{"pull", "work:data"};
   const Words copy{"copy", "work:data", "home:copy"};
   const Words update{"copy", "work:data", "home:copy", "--update"};
+  const Sample plain{{"work/plain/sub/a.dat", "first"}, {"work/plain/sub/b.dat", "second"}};
   std::vector<Scenario> all{
       chore("pin", {}, {"pin", "work:data"}),
       chore("unpin", {{"pin", "work:data"}}, {"unpin", "work:data"}),
       chore("track", {}, {"track", "work:data"}),
-      chore("untrack", {{"track", "work:data"}}, {"untrack", "work:data"}),
-      chore("copy", {}, copy),
+      chore("untrack", {{"track", "work:data"}}, {"untrack", "work:data"}), chore("copy", {}, copy),
       chore("copy_a_file", {}, {"copy", "work:data/a.dat", "home:a.dat"}),
       chore("copy_in_place", {}, copy, {{"home/copy/.stage-draft-other", kAFolder}}),
       chore("update_a_folder", {}, update, {{"home/copy/a.dat", "other"}}),
       chore("repair_links", {pull}, {"verify", "--repair", "./" + item}, {},
             {item + "/one/link", item + "/two/link"}),
       chore("mend_links", {pull}, pull, {}, {item + "/one/link", item + "/two/link"}),
-      chore("rm_now", {pull}, {"rm", "--now", "./" + item}),
+      chore("mend_files", {{"pull", "work:plain"}}, {"pull", "work:plain"}, plain,
+            {"fast/pretrained_models/plain/sub/a.dat"}),
+      // With the tiers' state in place, no other sync covers for a missing one.
+      chore("copy_into_a_new_folder", {copy}, {"copy", "work:data", "home:new/copy"}),
+      chore("track_after_a_sweep", {{"sweep"}}, {"track", "work:data"}),
+      removal_with_no_trash_yet(), chore("rm_now", {pull}, {"rm", "--now", "./" + item}),
       chore("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
             {"rm", "fast:pretrained_models/" + long_name})};
   std::ranges::move(all_scenarios(), std::back_inserter(all));

@@ -28,7 +28,7 @@ static bool is_mutant(int number) {
 # A statement that syncs, from the start of its line, its block or the body of its `if`.
 SYNC = re.compile(
     r"(?:^ +|\{ |\) )"
-    r"(?P<statement>(?:[\w.>-]|\((?:[^()\n]|\([^()\n]*\))*\))*?"
+    r"(?P<statement>(?:[\w.>-]|\([^;{\n]*?\)(?=[.-]))*?"
     r"\b(?:sync|sync_file_system|sync_\w*names?|sync_name_of|sync_folders|sync_files|make_durable)\([^;\n]*\);)",
     re.MULTILINE,
 )
@@ -46,16 +46,19 @@ LAST_COPY_CHECKS = {
 # The comparison that they rest on, which its mutant always passes.
 COMPARISON = ("core/space/copies.cc", "has_all_of(ours, theirs)")
 
-# The quickest first. The tests of pytest are tried only for the folders whose work they cover.
+# The quickest first. Those of pytest are tried only for the files whose work they cover.
 GOOGLE_TESTS = [
-    "*WriteOrder*:OtherWrites*:OtherSyncs*:*GoesOnlyOnce*:*Syncs.Leave*:*Syncs.Follow*",
-    "*TheLastCopy*",
-    "*Syncs.That*",
-    "*PowerCut*",
+    "OtherWrites*:OtherSyncs*:*GoesOnlyOnce*:*Syncs.Leave*:*Syncs.Follow*",
+    "*WriteOrder*:JournalOrder*:AKill*",
+    "*Syncs.That*-*/pull_large:*/resume",
 ]
+LAST_COPY_TESTS = "*TheLastCopy*"
+TASKS_TEST = "tests/e2e/test_nodes.py::test_the_names_that_lead_to_a_tasks_journal_are_synced"
 PYTESTS = {
     "core/remotes/": "tests/remotes/test_syncs.py",
-    "core/nodes/": "tests/e2e/test_nodes.py::test_a_task_syncs_the_name_of_its_journal",
+    "core/places/fitness.cc": "tests/e2e/test_unfit_storage.py",
+    "core/nodes/": TASKS_TEST,
+    "core/transfer/draft.cc": TASKS_TEST,
 }
 
 
@@ -64,6 +67,7 @@ class Mutant:
     number: int
     file: str
     line: str
+    is_sync: bool = True
 
 
 def switches_in(file: str, text: str) -> Iterator[tuple[int, str]]:
@@ -88,10 +92,11 @@ def copy_with_mutants() -> list[Mutant]:
         content = (ROOT / file).read_bytes()
         if file.startswith(("core/", "daemon/")) and file.endswith(".cc"):
             text = original = content.decode()
+            syncs = {match.start("statement") for match in SYNC.finditer(text)}
             for at, switch in sorted(switches_in(file, original), reverse=True):
                 number = original.count("\n", 0, at)
                 line = f"{number + 1}: {original.splitlines()[number].strip()}"
-                mutants.append(Mutant(len(mutants) + 1, file, line))
+                mutants.append(Mutant(len(mutants) + 1, file, line, at in syncs))
                 text = text[:at] + switch.format(len(mutants)) + text[at:]
             content = content if text == original else (SWITCH + text).encode()
         target = COPY / file
@@ -105,14 +110,17 @@ def copy_with_mutants() -> list[Mutant]:
 def first_failure(mutant: Mutant) -> str | None:
     """The name of a test that fails with this mutant. Number 0 changes nothing."""
     variables = os.environ | {"STAGE_MUTANT": str(mutant.number), "STAGE_LONG": "1"}
-    commands = [
-        [sys.executable, "-m", "pytest", "-x", tests]
-        for folder, tests in PYTESTS.items()
-        if mutant.file.startswith(folder) or mutant.number == 0
-    ]
-    if not commands or mutant.number == 0:
-        program = str(COPY / "build/tests/stage_tests")
-        commands += [[program, "--gtest_fail_fast", f"--gtest_filter={f}"] for f in GOOGLE_TESTS]
+    pytests = {
+        tests
+        for start, tests in PYTESTS.items()
+        if mutant.file.startswith(start) or mutant.number == 0
+    }
+    filters = GOOGLE_TESTS + [LAST_COPY_TESTS] * (mutant.number == 0)
+    if not mutant.is_sync:
+        filters = [LAST_COPY_TESTS]
+    program = str(COPY / "build/tests/stage_tests")
+    commands = [[sys.executable, "-m", "pytest", "-x", tests] for tests in sorted(pytests)]
+    commands += [[program, "--gtest_fail_fast", f"--gtest_filter={one}"] for one in filters]
     with tempfile.TemporaryDirectory() as folder:
         variables["STAGE_PROGRAM"] = str(program_with(mutant, Path(folder)))
         for command in commands:

@@ -58,13 +58,14 @@ def test_a_host_with_a_shell_syncs_what_was_sent_and_then_its_name(far, model, s
 
 
 @pytest.mark.parametrize("kind", ["mover"])
-def test_what_a_mover_has_written_here_is_synced(site, far, model):
+def test_what_a_mover_has_written_here_is_synced_before_it_joins_the_draft(site, far, model):
     for path in walk(site.root):
         os.lchown(path, ANN.uid, ANN.uid)
 
     log = synced_here(site, far, "pull", model, "--via", "far", wrapper=far.server.inside(True))
 
-    assert [name for name in files(model) if f"/{name}>" not in log] == []
+    as_it_left_them = "".join(line for line in log.splitlines() if "/item/" not in line)
+    assert [name for name in files(model) if f"/{name}>" not in as_it_left_them] == []
 
 
 @pytest.mark.parametrize("kind", ["mover"])

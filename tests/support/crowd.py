@@ -73,8 +73,8 @@ class Crowd:
         skew = self.dice.choice(SKEWS) if self.dice.random() < 0.25 else ""
         process = command.user.start(*command.words, env=skewed_clock(skew) if skew else {})
         start = time.monotonic()
-        # Within the life of a like command, whatever the machine's load.
-        moment = start + self.dice.random() * self.dice.choice(self._lifetimes[-SIZE:])
+        # Early in the life of another command, since most end sooner than those that wait.
+        moment = start + self.dice.random() ** 3 * self.dice.choice(self._lifetimes[-SIZE:])
         later = moment + self.dice.uniform(*STOP_SECONDS)
         fates = [
             [],
