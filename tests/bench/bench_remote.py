@@ -60,7 +60,8 @@ def trial(commands: list[Command], server: Server, source: Path, copy: Path) -> 
 
 def run_workload(workload: Workload, options: argparse.Namespace) -> dict[str, Summary]:
     with laid_out(workload, options.dir.resolve()) as site, sshd() as server:
-        site.root.chmod(0o755)
+        for folder in (site.root.parent, site.root):
+            folder.chmod(0o755)
         source, copy = site.root / "source", site.root / "far/copy"
         copy.parent.mkdir()
         os.chown(copy.parent, ANN.uid, ANN.uid)

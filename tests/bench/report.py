@@ -59,7 +59,7 @@ def table(summaries: Mapping[str, Summary], baseline: str) -> str:
                 str(summary.cpu),
                 summary.cpu.against(base.cpu) if is_rival else "",
                 str(summary.machine_cpu),
-                f"{summary.peak_mib:.0f}",
+                f"{summary.peak_mib:.0f}" if summary.peak_mib else "",
             ]
         )
     return markdown(rows)

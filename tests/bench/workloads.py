@@ -33,7 +33,7 @@ class Workload:
     def __str__(self) -> str:
         unit, unit_name = (MIB, "MiB") if self.file_bytes >= MIB else (KIB, "KiB")
         place = (
-            f"an imitation of Lustre (FUSE over tmpfs, {_REQUEST_MS} ms + {_MIB_MS} ms/MiB)"
+            f"an imitation of Lustre ({_REQUEST_MS} ms + {_MIB_MS} ms/MiB)"
             if self.on_imitation
             else "disk"
         )
@@ -42,6 +42,7 @@ class Workload:
 
 WORKLOADS = {
     "large": Workload(4, 512 * MIB),
+    "one-file": Workload(1, 2048 * MIB),
     "small": Workload(20_000, 16 * KIB),
     "imitation-large": Workload(4, 128 * MIB, on_imitation=True),
     "imitation-small": Workload(1_000, 16 * KIB, on_imitation=True),
@@ -54,15 +55,20 @@ class Site:
 
     root: Path
     backing: Path
+    home: Path
 
 
 @contextmanager
-def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
-    """Makes a temporary site under `parent`, with the workload's random files in `source`."""
+def empty_site(parent: Path, *, on_imitation: bool) -> Iterator[Site]:
+    """Makes a temporary site under `parent`."""
     with ExitStack() as stack:
-        root = backing = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=parent)))
-        if workload.on_imitation:
-            backing = Path(stack.enter_context(tempfile.TemporaryDirectory(dir="/dev/shm")))
+
+        def temporary(inside: Path) -> Path:
+            return Path(stack.enter_context(tempfile.TemporaryDirectory(dir=inside)))
+
+        root = backing = temporary(parent)
+        if on_imitation:
+            backing = temporary(Path("/dev/shm"))
             # A Lustre client, too, keeps names and attributes that it has fetched.
             stack.enter_context(
                 mount_imitation(
@@ -73,17 +79,25 @@ def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
                     cache_seconds=1,
                 )
             )
-            # Each top-level folder of the imitation is a tier, which no rename can leave.
-            root, backing = root / "work", backing / "work"
-        _write_files(workload, backing / "source")
+        yield Site(root, backing, temporary(parent))
+
+
+@contextmanager
+def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
+    """The same, with the workload's random files in `source`."""
+    with empty_site(parent, on_imitation=workload.on_imitation) as mount:
+        # Each top-level folder of the imitation is a tier, which no rename can leave.
+        site = replace(mount, root=mount.root / "work", backing=mount.backing / "work")
+        _write_files(workload, site.backing / "source")
         time.sleep(2)  # stage waits out a fresh file's tick, which would burden the first trial.
-        yield Site(root, backing)
+        yield site
 
 
 def _write_files(workload: Workload, top: Path) -> None:
     for number in range(workload.files):
         folder = top / f"{number // _FILES_PER_FOLDER:03}"
-        folder.mkdir(parents=True, exist_ok=True)
+        if number % _FILES_PER_FOLDER == 0:
+            folder.mkdir(parents=True)
         with (folder / f"{number:05}.dat").open("wb") as file:
             for offset in range(0, workload.file_bytes, MIB):
                 file.write(os.urandom(min(MIB, workload.file_bytes - offset)))
