@@ -3,6 +3,7 @@ project(stage VERSION 0.1.0 LANGUAGES CXX)
 
 option(STAGE_BUILD_TESTS "Build the tests and their rigs" OFF)
 option(STAGE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
+option(STAGE_JOIN_SOURCES "Compile each folder as one unit" ON)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -23,8 +24,13 @@ stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
   PRIVATE Boost::context OpenSSL::Crypto PkgConfig::hwy PkgConfig::liburing PkgConfig::xxhash
           PkgConfig::zstd Threads::Threads)
-if(STAGE_HAVE_XXH_DISPATCH)
-  target_compile_definitions(stage_io PRIVATE STAGE_HAVE_XXH_DISPATCH)
+# These are compiled for vectors that the CPU may lack.
+set_source_files_properties(io/codec/kernels.cc io/wide_hash/avx2.cc io/wide_hash/avx512.cc
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
+if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
+  set_property(SOURCE io/wide_hash/avx2.cc PROPERTY COMPILE_OPTIONS -mavx2)
+  # GCC 12 warns of its own AVX-512 headers.
+  set_property(SOURCE io/wide_hash/avx512.cc PROPERTY COMPILE_OPTIONS -mavx512f -w)
 endif()
 stage_add_layer(policies)
 stage_add_layer(core

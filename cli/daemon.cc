@@ -9,7 +9,7 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::seconds kUsualInterval{15};
+constexpr std::chrono::seconds kUsualDaemonInterval{15};
 constexpr std::chrono::days kUsualSweepInterval{1};
 constexpr std::uint64_t kUsualLogBytes = 8 << 20;
 constexpr std::uint64_t kLeastLogBytes = 4 << 10;
@@ -34,7 +34,7 @@ void run_daemon(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   Context& context = invocation.context;
   const ServiceRequest request{
-      .interval = arguments.duration("--interval").value_or(kUsualInterval),
+      .interval = arguments.duration("--interval").value_or(kUsualDaemonInterval),
       .sweep_every = arguments.duration("--sweep-every").value_or(kUsualSweepInterval),
       .deletes_at_once = arguments.has("--now"),
       .read_settings =

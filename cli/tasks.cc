@@ -10,7 +10,7 @@
 namespace stage {
 namespace {
 
-void run_copy(const Invocation& invocation) {
+void run_share_of_copy(const Invocation& invocation) {
   const std::optional<std::uint64_t> task =
       whole_number(invocation.context.caller.variable("SLURM_PROCID"));
   if (!task) throw Error(Failure::kUsage, "this command is for srun to start", "see: --nodes");
@@ -19,7 +19,7 @@ void run_copy(const Invocation& invocation) {
   });
 }
 
-void run_warm(const Invocation& invocation) {
+void run_warming(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   work_and_report(invocation.context.scheduler, invocation.out, [&](std::uint64_t& bytes) {
     warm(invocation.context, arguments.required("PATH"), arguments.filter(), bytes);
@@ -31,11 +31,11 @@ void run_warm(const Invocation& invocation) {
 std::vector<Command> task_commands() {
   return {{.name = kCopyTaskCommand,
            .options = with_reading_options({{"DRAFT", Option::kRequired}}),
-           .run = run_copy,
+           .run = run_share_of_copy,
            .via = Command::Via::kNone},
           {.name = kWarmTaskCommand,
            .options = with_reading_options(with_filter_options({{"PATH", Option::kRequired}})),
-           .run = run_warm,
+           .run = run_warming,
            .via = Command::Via::kNone}};
 }
 

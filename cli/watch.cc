@@ -7,11 +7,11 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::seconds kUsualInterval{5};
+constexpr std::chrono::seconds kUsualWatchInterval{5};
 
 WatchRequest request_from(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const Duration interval = arguments.duration("--interval").value_or(kUsualInterval);
+  const Duration interval = arguments.duration("--interval").value_or(kUsualWatchInterval);
   WatchRequest request{
       .run = arguments.required("RUN"),
       .command = arguments.rest(),

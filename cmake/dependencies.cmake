@@ -19,11 +19,3 @@ if(TARGET yaml-cpp::yaml-cpp)
 else()
   set(STAGE_YAML_TARGET yaml-cpp)
 endif()
-
-# xxHash picks AVX2 or AVX-512 at run time only if it was built with its dispatcher.
-include(CheckCXXSymbolExists)
-include(CMakePushCheckState)
-cmake_push_check_state(RESET)
-set(CMAKE_REQUIRED_LIBRARIES PkgConfig::xxhash)
-check_cxx_symbol_exists(XXH3_128bits_dispatch xxh_x86dispatch.h STAGE_HAVE_XXH_DISPATCH)
-cmake_pop_check_state()

@@ -2,10 +2,25 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 finds overlaps in std::string that are not there.
+  add_compile_options(-Wno-subobject-linkage)  # It takes a source in a joint unit for a header.
 endif()
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(STAGE_WARNINGS_AS_ERRORS)
   add_compile_options(-Werror)
 endif()
+
+# Compiles the sources of each folder as one unit, which takes a quarter of the time. So the names in
+# a folder's anonymous namespaces must differ.
+function(stage_join_sources target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${STAGE_JOIN_SOURCES}
+                                             UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endfunction()
 
 # Makes the library stage_FOLDER from FOLDER's sources; further arguments are what it links.
 #
@@ -21,4 +36,5 @@ function(stage_add_layer folder)
   add_library(stage_${folder} STATIC ${sources})
   target_include_directories(stage_${folder} PUBLIC ${include_root})
   target_link_libraries(stage_${folder} ${ARGN})
+  stage_join_sources(stage_${folder})
 endfunction()

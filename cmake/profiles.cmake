@@ -11,7 +11,5 @@ function(stage_embed_profiles target)
   endforeach()
   set(folder ${PROJECT_BINARY_DIR}/generated)
   file(CONFIGURE OUTPUT ${folder}/site_profiles.inc CONTENT "@entries@" @ONLY)
-  # For this file alone, so that the others' command lines stay the same.
-  set_property(SOURCE core/settings/profile.cc TARGET_DIRECTORY ${target}
-               APPEND PROPERTY INCLUDE_DIRECTORIES ${folder})
+  target_include_directories(${target} PRIVATE ${folder})
 endfunction()

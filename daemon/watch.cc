@@ -15,7 +15,7 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::milliseconds kSignalCheckInterval{250};
+constexpr std::chrono::milliseconds kFirstStopCheckInterval{250};
 
 void settle_rules(Context& context, const WatchRequest& request, const std::string& run) {
   const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
@@ -81,7 +81,8 @@ class Watch {
       });
       catch_first_stop();  // A warning of the time limit must not cost the last checkpoint.
     }
-    const Ticker listener(context_.scheduler, kSignalCheckInterval, [this] { heed_first_stop(); });
+    const Ticker listener(context_.scheduler, kFirstStopCheckInterval,
+                          [this] { heed_first_stop(); });
     lower_priority();
     try {
       follow();

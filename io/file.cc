@@ -18,7 +18,7 @@ namespace {
 constexpr std::size_t kMaxAttributeBytes = 65536;  // The kernel's own limit.
 constexpr int kKernelsNotSupported = 524;          // ENOTSUPP, which Lustre lets out.
 
-std::int64_t nanoseconds(const statx_timestamp& time) {
+std::int64_t ns_since_epoch(const statx_timestamp& time) {
   const std::int64_t seconds =
       std::clamp<std::int64_t>(time.tv_sec, -kFurthestSeconds, kFurthestSeconds);
   return std::min(seconds * std::nano::den + time.tv_nsec, kFurthestNanoseconds);
@@ -143,8 +143,9 @@ std::optional<FileStatus> Handle::stat(const std::string& name, int flags) const
       .mode = raw.stx_mode & 07777U,
       .owner = raw.stx_uid,
       .group = raw.stx_gid,
-      .stamp = {raw.stx_size, raw.stx_ino, nanoseconds(raw.stx_mtime), nanoseconds(raw.stx_ctime)},
-      .atime_ns = nanoseconds(raw.stx_atime),
+      .stamp = {raw.stx_size, raw.stx_ino, ns_since_epoch(raw.stx_mtime),
+                ns_since_epoch(raw.stx_ctime)},
+      .atime_ns = ns_since_epoch(raw.stx_atime),
       .device = (std::uint64_t{raw.stx_dev_major} << 32) | raw.stx_dev_minor,
       .allocated_bytes = raw.stx_blocks * 512,
   };

@@ -1,12 +1,11 @@
 #include "io/hash.h"
 
 #include <fmt/format.h>
-#include <openssl/evp.h>
 #include <xxhash.h>
 
-#ifdef STAGE_HAVE_XXH_DISPATCH
-#include <xxh_x86dispatch.h>  // Redirects the calls below to the widest vectors that the CPU has.
-#endif
+// The newer interface reads a settings file, and links all of OpenSSL into a static program.
+#define OPENSSL_API_COMPAT 0x10101000L
+#include <openssl/sha.h>
 
 #include <array>
 #include <charconv>
@@ -14,17 +13,12 @@
 
 #include "io/error.h"
 #include "io/sanitizers.h"
+#include "io/wide_hash/wide_hash.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kHalfDigits = 16;
-
-// The dispatcher chooses at its first use, without a lock. Let that be before there are threads.
-[[maybe_unused]] const XXH128_hash_t kDispatcherHasChosen = [] {
-  const std::array<char, 1024> long_enough_to_use_vectors{};
-  return XXH3_128bits(long_enough_to_use_vectors.data(), long_enough_to_use_vectors.size());
-}();
 
 bool parse_half(std::string_view hex, std::uint64_t& half) {
   const char* end = hex.data() + hex.size();
@@ -33,31 +27,26 @@ bool parse_half(std::string_view hex, std::uint64_t& half) {
 
 XXH3_state_t* as_state(void* state) { return static_cast<XXH3_state_t*>(state); }
 
+template <typename State, auto kStart, auto kAdd, auto kFinish, std::size_t kSumBytes>
 class OpenSslHash final : public StreamHash {
  public:
-  OpenSslHash(const EVP_MD* algorithm, const std::string& name) {
-    if (!context_ || ::EVP_DigestInit_ex(context_.get(), algorithm, nullptr) != 1) {
-      throw Error(Failure::kIo, "OpenSSL offers no " + name + " here", "check its configuration");
-    }
-  }
+  OpenSslHash() { STAGE_CHECK(kStart(&state_) == 1); }
 
   void add(std::span<const std::byte> bytes) noexcept override {
     note_read(bytes.data(), bytes.size());
-    STAGE_CHECK(::EVP_DigestUpdate(context_.get(), bytes.data(), bytes.size()) == 1);
+    STAGE_CHECK(kAdd(&state_, bytes.data(), bytes.size()) == 1);
   }
 
   std::string finish_hex() override {
-    std::array<unsigned char, EVP_MAX_MD_SIZE> sum{};
-    unsigned size = 0;
-    STAGE_CHECK(::EVP_DigestFinal_ex(context_.get(), sum.data(), &size) == 1);
+    std::array<unsigned char, kSumBytes> sum{};
+    STAGE_CHECK(kFinish(sum.data(), &state_) == 1);
     std::string hex;
-    for (const unsigned char byte : std::span(sum).first(size)) hex += fmt::format("{:02x}", byte);
+    for (const unsigned char byte : sum) hex += fmt::format("{:02x}", byte);
     return hex;
   }
 
  private:
-  std::unique_ptr<EVP_MD_CTX, void (*)(EVP_MD_CTX*)> context_{::EVP_MD_CTX_new(),
-                                                              ::EVP_MD_CTX_free};
+  State state_{};
 };
 
 }  // namespace
@@ -75,6 +64,10 @@ std::optional<Digest> Digest::from_hex(std::string_view hex) {
 
 Digest hash(std::span<const std::byte> bytes) {
   note_read(bytes.data(), bytes.size());
+#ifdef __x86_64__
+  if (__builtin_cpu_supports("avx512f")) return hash_with_avx512(bytes.data(), bytes.size());
+  if (__builtin_cpu_supports("avx2")) return hash_with_avx2(bytes.data(), bytes.size());
+#endif
   const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
   return {value.high64, value.low64};
 }
@@ -114,11 +107,13 @@ Digest Xxh128::digest() const {
 }
 
 std::unique_ptr<StreamHash> make_sha256() {
-  return std::make_unique<OpenSslHash>(::EVP_sha256(), "SHA-256");
+  return std::make_unique<
+      OpenSslHash<SHA256_CTX, SHA256_Init, SHA256_Update, SHA256_Final, SHA256_DIGEST_LENGTH>>();
 }
 
 std::unique_ptr<StreamHash> make_sha1() {
-  return std::make_unique<OpenSslHash>(::EVP_sha1(), "SHA-1");
+  return std::make_unique<
+      OpenSslHash<SHA_CTX, SHA1_Init, SHA1_Update, SHA1_Final, SHA_DIGEST_LENGTH>>();
 }
 
 }  // namespace stage

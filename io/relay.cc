@@ -19,7 +19,7 @@ namespace {
 constexpr std::array kRelayed{SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2};
 constexpr int kPollMs = 250;
 constexpr int kPollAtEndMs = 2;
-constexpr std::size_t kBlockBytes = 64 << 10;
+constexpr std::size_t kRelayBlockBytes = 64 << 10;
 constexpr int kBlocksAfterEnd = 16;  // What the largest pipe holds.
 
 std::atomic<std::uint32_t> caught_signals{0};
@@ -166,7 +166,7 @@ void Relay::write_some() {
 bool Relay::read_some(int stream, const std::function<void(std::string_view)>& take) {
   int& end = pipes_.at(stream);
   if (end < 0) return false;
-  std::string block(kBlockBytes, '\0');
+  std::string block(kRelayBlockBytes, '\0');
   const ssize_t size = ::read(end, block.data(), block.size());
   if (size == 0) ::close(std::exchange(end, -1));
   if (size > 0) take(std::string_view(block).substr(0, size));

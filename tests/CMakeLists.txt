@@ -12,6 +12,7 @@ target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock PkgConfig::hwy
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(stage_tests ${test_sources})
 target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
+target_compile_options(stage_tests PRIVATE -O1)  # They take longer to optimise than to run.
 if(NOT STAGE_SANITIZE)
   gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
 endif()
@@ -29,7 +30,6 @@ target_link_libraries(fuzz_main PUBLIC stage_support)
 if(STAGE_SANITIZE)
   target_sources(stage PRIVATE $<TARGET_OBJECTS:sanitizer_options>)
   target_link_libraries(stage_tests PRIVATE sanitizer_options)
-  target_compile_options(stage_tests PRIVATE -O0)  # They take longer to optimise than to run.
 endif()
 if(STAGE_SANITIZE STREQUAL "address")
   add_executable(stage_fuzz)

@@ -11,7 +11,7 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxHeaderBytes = 256 << 20;
+constexpr std::size_t kMaxGgufHeaderBytes = 256 << 20;
 constexpr std::size_t kMaxReadBytes = 8 << 20;
 constexpr std::size_t kMaxTensors = 1 << 20;
 constexpr std::size_t kMaxDimensions = 8;
@@ -22,8 +22,8 @@ constexpr std::uint64_t kDefaultAlignment = 32;
 
 // The types of the header's values, and the width of those that have a fixed one.
 constexpr std::uint64_t kUint32 = 4;
-constexpr std::uint64_t kString = 8;
-constexpr std::uint64_t kArray = 9;
+constexpr std::uint64_t kStringType = 8;
+constexpr std::uint64_t kArrayType = 9;
 constexpr std::array<std::uint64_t, 13> kValueBytes = {1, 1, 2, 2, 4, 4, 4, 1, 0, 0, 8, 8, 8};
 
 // A ggml type stores its elements in blocks.
@@ -58,7 +58,7 @@ class Header {
     if (count > bytes_.size() - position_)
       throw damaged_container("is cut short inside its header");
     position_ += count;
-    if (position_ > kMaxHeaderBytes) throw past_bound("bytes of header", kMaxHeaderBytes);
+    if (position_ > kMaxGgufHeaderBytes) throw past_bound("bytes of header", kMaxGgufHeaderBytes);
   }
 
   // Valid until the next call. `count` is at most kHeadBytes.
@@ -82,7 +82,7 @@ class Header {
   std::string part_;
 };
 
-struct Tensor {
+struct GgufTensor {
   std::uint64_t offset = 0;
   std::uint64_t type = 0;
   std::optional<std::uint64_t> bytes;  // If its type is known.
@@ -94,9 +94,9 @@ void skip_values(Header& header, std::uint64_t type, std::uint64_t count, std::s
     throw unknown_container("has a value of the unknown type " + std::to_string(type));
   }
   if (nesting > kMaxNesting) throw past_bound("levels of arrays", kMaxNesting);
-  if (type == kString) {
+  if (type == kStringType) {
     for (; count > 0; --count) header.skip(header.number(8));
-  } else if (type == kArray) {
+  } else if (type == kArrayType) {
     for (; count > 0; --count) {
       const std::uint64_t item_type = header.number(4);
       skip_values(header, item_type, header.number(8), nesting + 1);
@@ -127,7 +127,7 @@ std::uint64_t take_values(Header& header, std::uint64_t count) {
   return alignment;
 }
 
-Tensor take_tensor(Header& header) {
+GgufTensor take_tensor(Header& header) {
   header.skip(header.number(8));  // Its name.
   const std::uint64_t dimensions = header.number(4);
   if (dimensions > kMaxDimensions) throw past_bound("dimensions in a tensor", kMaxDimensions);
@@ -135,7 +135,7 @@ Tensor take_tensor(Header& header) {
   std::uint64_t rows = 1;
   for (std::uint64_t i = 1; i < dimensions; ++i) rows = multiply_sizes(rows, header.number(8));
 
-  Tensor tensor;
+  GgufTensor tensor;
   tensor.type = header.number(4);
   tensor.offset = header.number(8);
   const auto type = std::ranges::find(kTensorTypes, tensor.type, &TensorType::id);
@@ -157,13 +157,14 @@ std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
 }
 
 // Sorts the tensors, and returns how many bytes they hold.
-std::uint64_t check_data(std::vector<Tensor>& tensors, std::uint64_t header_end,
+std::uint64_t check_data(std::vector<GgufTensor>& tensors, std::uint64_t header_end,
                          std::uint64_t alignment, std::uint64_t file_size) {
   if (tensors.empty() && file_size == header_end) return 0;  // A vocabulary is not padded.
-  std::ranges::sort(tensors, {}, [](const Tensor& one) { return std::tie(one.offset, one.bytes); });
+  std::ranges::sort(tensors, {},
+                    [](const GgufTensor& one) { return std::tie(one.offset, one.bytes); });
   std::uint64_t end = 0;
   std::uint64_t total = 0;
-  for (const Tensor& tensor : tensors) {
+  for (const GgufTensor& tensor : tensors) {
     if (tensor.offset < end) throw damaged_container("has tensors that overlap");
     if (tensor.offset % alignment != 0) throw damaged_container("has a misaligned tensor");
     end = add_sizes(tensor.offset, tensor.bytes.value_or(1));
@@ -175,7 +176,7 @@ std::uint64_t check_data(std::vector<Tensor>& tensors, std::uint64_t header_end,
         ? wrong_length(file_size, aligned(end, alignment))
         : damaged_container("ends before its last tensor");
   }
-  for (const Tensor& tensor : tensors) {
+  for (const GgufTensor& tensor : tensors) {
     if (tensor.bytes) continue;
     throw unknown_container("has a tensor of the unknown type " + std::to_string(tensor.type));
   }
@@ -198,7 +199,7 @@ ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
     }
     const std::uint64_t count = header.number(8);
     const std::uint64_t alignment = take_values(header, header.number(8));
-    std::vector<Tensor> tensors;
+    std::vector<GgufTensor> tensors;
     while (tensors.size() < count) {
       if (tensors.size() == kMaxTensors) throw past_bound("tensors", kMaxTensors);
       tensors.push_back(take_tensor(header));
@@ -206,7 +207,7 @@ ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
     tensor_bytes = check_data(tensors, header.position(), alignment, bytes.size());
     if (map == nullptr) return;
     const std::uint64_t data = aligned(header.position(), alignment);
-    for (const Tensor& tensor : tensors)
+    for (const GgufTensor& tensor : tensors)
       map->push_back({data + tensor.offset, tensor.bytes.value_or(0), tensor.element});
   });
   check.tensor_bytes = tensor_bytes;

@@ -26,7 +26,7 @@ constexpr std::size_t kUuidBytes = 16;
 constexpr std::uint64_t kZstd = 1;
 constexpr std::uint64_t kIndirectValue = 1;
 constexpr std::uint64_t kNoRoot = ~std::uint64_t{0};
-constexpr const char* kMalformed = "has a malformed tree";
+constexpr const char* kMalformedTree = "has a malformed tree";
 
 using Column = std::vector<std::uint64_t>;
 
@@ -46,7 +46,7 @@ std::string decompress(std::string_view frame) {
     ZSTD_outBuffer output{buffer.data(), buffer.size(), 0};
     to_come = ZSTD_decompressStream(decoder.get(), &output, &input);
     const bool is_cut = to_come != 0 && input.pos == input.size && output.pos < output.size;
-    if (ZSTD_isError(to_come) != 0 || is_cut) throw damaged_container(kMalformed);
+    if (ZSTD_isError(to_come) != 0 || is_cut) throw damaged_container(kMalformedTree);
     text.append(buffer.data(), output.pos);
     if (text.size() > kMaxBlockBytes) throw past_bound("bytes in a node", kMaxBlockBytes);
   }
@@ -55,9 +55,9 @@ std::string decompress(std::string_view frame) {
 
 // What a manifest or a node holds between its header and its checksum.
 std::string body_of(std::string_view block, std::string_view magic) {
-  Fields fields(block, kMalformed);
+  Fields fields(block, kMalformedTree);
   if (fields.take(magic.size()) != magic || fields.number(8) != block.size()) {
-    throw damaged_container(kMalformed);
+    throw damaged_container(kMalformedTree);
   }
   if (fields.varint() != 0) throw unknown_container("is of a later version of OCDBT");
   const std::uint64_t compression = fields.varint();
@@ -72,7 +72,7 @@ std::string body_of(std::string_view block, std::string_view magic) {
 }
 
 Column read_column(Fields& fields, std::uint64_t rows) {
-  if (rows > fields.left()) throw damaged_container(kMalformed);
+  if (rows > fields.left()) throw damaged_container(kMalformedTree);
   if (rows > kMaxRows) throw past_bound("entries in a node", kMaxRows);
   Column column(rows);
   for (std::uint64_t& value : column) value = fields.varint();
@@ -80,7 +80,7 @@ Column read_column(Fields& fields, std::uint64_t rows) {
 }
 
 const DataFile& file_at(const std::vector<DataFile>& files, std::uint64_t index) {
-  if (index >= files.size()) throw damaged_container(kMalformed);
+  if (index >= files.size()) throw damaged_container(kMalformedTree);
   if (!stays_in_folder(files[index].path))
     throw unknown_container("names a file outside its folder");
   return files[index];
@@ -94,7 +94,7 @@ class TreeReader {
     const std::unique_ptr<Bytes> bytes = open(kOcdbtManifest);
     require_sound(check_ocdbt_manifest(*bytes));
     const std::string body = body_of(read_whole(*bytes, kMaxBlockBytes), kManifestMagic);
-    Fields fields(body, kMalformed);
+    Fields fields(body, kMalformedTree);
     fields.take(kUuidBytes);
     if (fields.varint() != 0) throw unknown_container("keeps its versions in other files");
     read_column(fields, 2);                        // The limits on values and nodes.
@@ -155,12 +155,12 @@ class TreeReader {
   void read_node(const DataFile& file, std::uint64_t offset, std::uint64_t length,
                  std::uint64_t max_height) {
     const std::string body = read_block(file.path, offset, length);
-    Fields fields(body, kMalformed);
+    Fields fields(body, kMalformedTree);
     const std::uint64_t height = fields.number(1);
     if (height > max_height) throw past_bound("levels", kMaxHeight);
     const std::vector<DataFile> files = read_files(fields, file.base);
     const std::uint64_t count = fields.varint();
-    if (count == 0) throw damaged_container(kMalformed);
+    if (count == 0) throw damaged_container(kMalformedTree);
     read_column(fields, count - 1);  // How much of each key is that of the one before it.
     const Column key_lengths = read_column(fields, count);
     if (height > 0) read_column(fields, count);  // How much of it is common to its subtree.

@@ -24,7 +24,7 @@ constexpr std::size_t kMaxShards = 1 << 20;
 constexpr std::size_t kFooterBytes = 48;
 constexpr std::string_view kMagic = "\x57\xfb\x80\x8b\x24\x75\x47\xdb";
 constexpr std::size_t kTrailerBytes = 5;  // After each block: its compression and its checksum.
-constexpr const char* kMalformed = "has a malformed table";
+constexpr const char* kMalformedTable = "has a malformed table";
 
 // The numbers of fields, in the header and in an entry.
 constexpr std::size_t kShardCountField = 1;
@@ -45,22 +45,22 @@ class Table {
   explicit Table(std::string_view file) : file_(file) {}
 
   void for_each(const Visit& visit) {
-    Fields footer(file_.substr(file_.size() - kFooterBytes), kMalformed);
+    Fields footer(file_.substr(file_.size() - kFooterBytes), kMalformedTable);
     footer.varint();  // The offset and size of a block that TensorFlow leaves empty.
     footer.varint();
     for_each_in(block_at(footer), [&](const std::string& /*key*/, std::string_view handle) {
-      Fields fields(handle, kMalformed);
+      Fields fields(handle, kMalformedTable);
       for_each_in(block_at(fields), visit);
     });
   }
 
  private:
   std::string_view block_at(Fields& handle) {
-    Fields fields(file_, kMalformed);
+    Fields fields(file_, kMalformedTable);
     fields.take(handle.varint());
     const std::string_view block = fields.take(add_sizes(handle.varint(), 1));
     block_bytes_ += block.size() - 1 + kTrailerBytes;
-    if (block_bytes_ > file_.size()) throw damaged_container(kMalformed);  // Blocks overlap.
+    if (block_bytes_ > file_.size()) throw damaged_container(kMalformedTable);  // Blocks overlap.
     if (fields.number(4) != masked_crc32c(block)) throw damaged_container("fails its checksum");
     if (block.back() != '\0') throw unknown_container("is compressed, so it cannot be checked");
     return block.substr(0, block.size() - 1);
@@ -68,15 +68,15 @@ class Table {
 
   void for_each_in(std::string_view block, const Visit& visit) {
     // It ends with a list of restart points, and their count.
-    if (block.size() < 4) throw damaged_container(kMalformed);
+    if (block.size() < 4) throw damaged_container(kMalformedTable);
     const std::uint64_t list_bytes = 4 * (little_endian(block.substr(block.size() - 4)) + 1);
-    if (list_bytes > block.size()) throw damaged_container(kMalformed);
-    Fields fields(block.substr(0, block.size() - list_bytes), kMalformed);
+    if (list_bytes > block.size()) throw damaged_container(kMalformedTable);
+    Fields fields(block.substr(0, block.size() - list_bytes), kMalformedTable);
     for (std::string key; fields.left() > 0;) {
       const std::uint64_t shared = fields.varint();
       const std::uint64_t unshared = fields.varint();
       const std::uint64_t value_bytes = fields.varint();
-      if (shared > key.size()) throw damaged_container(kMalformed);
+      if (shared > key.size()) throw damaged_container(kMalformedTable);
       key.resize(shared);
       key += fields.take(unshared);
       key_bytes_ += key.size();
@@ -96,7 +96,7 @@ class Table {
 std::array<std::uint64_t, kSizeField + 1> integers_of(std::string_view message) {
   enum WireType : std::uint8_t { kVarint = 0, kFixed64 = 1, kCounted = 2, kFixed32 = 5 };
   std::array<std::uint64_t, kSizeField + 1> integers{};
-  for (Fields fields(message, kMalformed); fields.left() > 0;) {
+  for (Fields fields(message, kMalformedTable); fields.left() > 0;) {
     const std::uint64_t tag = fields.varint();
     const std::uint64_t type = tag % 8;
     if (type == kVarint) {
@@ -107,7 +107,7 @@ std::array<std::uint64_t, kSizeField + 1> integers_of(std::string_view message) 
     } else if (type == kFixed64 || type == kFixed32) {
       fields.take(type == kFixed64 ? 8 : 4);
     } else {
-      throw damaged_container(kMalformed);
+      throw damaged_container(kMalformedTable);
     }
   }
   return integers;

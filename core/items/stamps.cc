@@ -11,7 +11,7 @@ namespace stage {
 namespace {
 
 constexpr std::string_view kHeader = "stage-stamps 1";
-constexpr std::size_t kMaxLineBytes = 64;
+constexpr std::size_t kMaxSightingBytes = 64;
 
 }  // namespace
 
@@ -56,7 +56,7 @@ void Stamps::write(const File& file) const {
 
 Stamps Stamps::read(const File& file) {
   Stamps stamps;
-  LineReader lines(file, kMaxLineBytes);
+  LineReader lines(file, kMaxSightingBytes);
   if (lines.next() != kHeader) return stamps;
   for (std::size_t count = 0; count < 2 * Contents::kMaxEntries; ++count) {
     const std::optional<std::string_view> line = lines.next();

@@ -9,8 +9,8 @@
 namespace stage {
 namespace {
 
-constexpr const char* kMarker = "random_states_0.pkl";
-constexpr const char* kDeepSpeedTag = "pytorch_model";
+constexpr const char* kRandomStates = "random_states_0.pkl";
+constexpr const char* kDeepSpeedModel = "pytorch_model";
 constexpr const char* kFsdpWeights = "pytorch_model_fsdp";
 
 std::vector<std::string> weight_files(const Entries& folder) {
@@ -31,7 +31,7 @@ std::vector<std::string> state_files(const Entries& folder) {
 }
 
 // A hook may save the model in a form of its own, as the scripts of Diffusers do.
-void inspect_weights(const Entries& folder, Inspector& inspector) {
+void inspect_models(const Entries& folder, Inspector& inspector) {
   inspector.result().loadable = true;
   const std::vector<std::string> adapters = adapters_in(folder);
   for (const std::string& adapter : adapters) inspect_adapter(folder.inner(adapter), inspector);
@@ -56,7 +56,7 @@ class AccelerateLayout final : public Layout {
   bool holds_save(const Entries& folder) const override {
     if (folder.has("trainer_state.json") || folder.has("training_args.bin")) return false;
     if (folder.has_matching("random_states_", ".pkl") || folder.has("scheduler.bin")) return true;
-    if (folder.has("latest") && folder.has(kDeepSpeedTag)) return true;
+    if (folder.has("latest") && folder.has(kDeepSpeedModel)) return true;
     // The Trainer writes the same files for FSDP, under this name.
     if (name_of(folder.path()).starts_with("checkpoint-")) return false;
     return folder.has(std::string(kFsdpWeights) + "_0") ||
@@ -76,16 +76,16 @@ class AccelerateLayout final : public Layout {
   }
 
   std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kMarker)};
+    return {join(save.name, kRandomStates)};
   }
 
   void inspect(const Entries& folder, Inspector& inspector) const override {
-    inspector.check_files(folder, {kMarker});
+    inspector.check_files(folder, {kRandomStates});
     if (inspector.is_broken()) return;
     inspector.mark_finished();
     std::int64_t ranks = 1;
-    if (folder.has(kDeepSpeedTag) || folder.has("latest")) {
-      const DeepSpeedFacts facts = inspect_deepspeed(folder, kDeepSpeedTag, inspector);
+    if (folder.has(kDeepSpeedModel) || folder.has("latest")) {
+      const DeepSpeedFacts facts = inspect_deepspeed(folder, kDeepSpeedModel, inspector);
       ranks = facts.ranks;
       inspector.result().loadable = !facts.is_zero3;
       inspector.result().why_inseparable = "its only weights are in the files of DeepSpeed";
@@ -93,7 +93,7 @@ class AccelerateLayout final : public Layout {
       inspect_fsdp(folder, inspector);
       inspector.result().loadable = true;
     } else {
-      inspect_weights(folder, inspector);
+      inspect_models(folder, inspector);
       if (!folder.has("optimizer.bin")) inspector.missing(folder, "optimizer.bin");
     }
     inspector.require_ranks(folder, "random_states_", ".pkl", ranks);
@@ -105,7 +105,7 @@ class AccelerateLayout final : public Layout {
                  "scaler", "random_states_", "custom_checkpoint_"});
     std::vector<std::string> payload = weight_files(folder);
     for (const std::string& name : folder.matching("optimizer", ".bin")) payload.push_back(name);
-    inspector.check_marker_is_last(folder, kMarker, payload);
+    inspector.check_marker_is_last(folder, kRandomStates, payload);
     inspector.add_beyond_weights(folder, state);
     inspector.result().resumable = true;
   }

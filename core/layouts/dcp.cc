@@ -14,7 +14,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kMetadata = ".metadata";
+constexpr const char* kDcpMetadata = ".metadata";
 constexpr const char* kExportIndex = "model.safetensors.index.json";
 constexpr int kCookbookDepthMax = 16;
 
@@ -25,12 +25,12 @@ bool is_optimizer_key(const std::string& key) {
 
 // Ranks that save without talking to each other write one each.
 std::vector<std::string> metadata_files(const Entries& folder) {
-  if (folder.has(kMetadata) || !folder.has_matching("__", kMetadata)) return {kMetadata};
+  if (folder.has(kDcpMetadata) || !folder.has_matching("__", kDcpMetadata)) return {kDcpMetadata};
   std::set<std::string> names{"__0.metadata"};
   for (const std::string& name : folder.matching("__")) {
     const std::size_t end = name.find_first_of("_.", 2);
     if (end != name.npos && whole_number(name.substr(2, end - 2)))
-      names.insert(name.substr(0, end) + kMetadata);
+      names.insert(name.substr(0, end) + kDcpMetadata);
   }
   return {names.begin(), names.end()};
 }
@@ -43,7 +43,7 @@ class DcpLayout final : public Layout {
   bool holds_save(const Entries& folder) const override {
     if (folder.has_matching("__", ".distcp")) return true;
     const std::unique_ptr<Bytes> bytes =
-        folder.has(kMetadata) ? folder.view().open(folder.path_of(kMetadata)) : nullptr;
+        folder.has(kDcpMetadata) ? folder.view().open(folder.path_of(kDcpMetadata)) : nullptr;
     return bytes && read_dcp_metadata(*bytes).check.soundness == Soundness::kSound;
   }
 
@@ -75,7 +75,7 @@ class DcpLayout final : public Layout {
   }
 
   std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kMetadata)};
+    return {join(save.name, kDcpMetadata)};
   }
 
   void inspect(const Entries& folder, Inspector& inspector) const override {
@@ -95,7 +95,7 @@ class DcpLayout final : public Layout {
 }  // namespace
 
 bool has_dcp_files(const Entries& folder) {
-  return folder.has(kMetadata) || folder.has_matching("__", ".distcp");
+  return folder.has(kDcpMetadata) || folder.has_matching("__", ".distcp");
 }
 
 bool inspect_dcp(const Entries& folder, Inspector& inspector) {

@@ -8,8 +8,6 @@
 namespace stage {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
-
 // What a run of digits in a name is. From kAlone on it may be the step, the later the more surely.
 enum class Role { kInName, kInMetric, kAlone, kEpoch, kStep };
 

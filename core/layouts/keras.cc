@@ -18,7 +18,7 @@ namespace {
 constexpr const char* kBackupWeights = "latest.weights.h5";
 constexpr const char* kBackupState = "training_metadata.json";
 constexpr std::string_view kWeightsSuffix = ".weights.h5";
-constexpr std::string_view kIndexSuffix = ".weights.json";
+constexpr std::string_view kKerasIndexSuffix = ".weights.json";
 constexpr std::string_view kFirstShardSuffix = "_00000.weights.h5";
 
 // For a shard NAME_00001.weights.h5, the name of its index. Empty for any other file.
@@ -26,21 +26,22 @@ std::string index_of_shard(const Entries& folder, const std::string& name) {
   if (!name.ends_with(kWeightsSuffix) || name.size() <= kFirstShardSuffix.size()) return {};
   const std::string stem = name.substr(0, name.size() - kFirstShardSuffix.size());
   if (!number_between(name, stem + "_", kWeightsSuffix)) return {};
-  const std::string index = stem + std::string(kIndexSuffix);
+  const std::string index = stem + std::string(kKerasIndexSuffix);
   return folder.has(index) || folder.has(stem + std::string(kFirstShardSuffix)) ? index : "";
 }
 
 // HDF5 also holds datasets and simulations.
 bool may_be_model(const std::string& name, const FileName& parsed) {
-  const bool is_keras_3 =
-      name.ends_with(".keras") || name.ends_with(kWeightsSuffix) || name.ends_with(kIndexSuffix);
+  const bool is_keras_3 = name.ends_with(".keras") || name.ends_with(kWeightsSuffix) ||
+                          name.ends_with(kKerasIndexSuffix);
   if (parsed.step)
     return is_keras_3 || has_word(parsed.series, {"weights", "epoch", "checkpoint", "ckpt"});
   return names_lone_checkpoint(parsed.series) &&
          (is_keras_3 || has_word(parsed.series, {"weights", "model"}));
 }
 
-void inspect_shards(const Entries& folder, const std::string& index_name, Inspector& inspector) {
+void inspect_keras_shards(const Entries& folder, const std::string& index_name,
+                          Inspector& inspector) {
   const std::optional<nlohmann::json> index = inspector.read_json(folder, index_name);
   if (!index) return;
   inspector.mark_finished();
@@ -67,8 +68,8 @@ class KerasLayout final : public Layout {
 
   void find(const Entries& folder, Run& run) const override {
     if (holds_save(folder)) return;
-    const std::vector<std::string_view> extensions{".keras", kWeightsSuffix, kIndexSuffix, ".h5",
-                                                   ".hdf5"};
+    const std::vector<std::string_view> extensions{".keras", kWeightsSuffix, kKerasIndexSuffix,
+                                                   ".h5", ".hdf5"};
     std::map<std::string, std::vector<std::string>> members;
     for (const std::string& name : folder.names()) {
       if (!parse_file_name(name, extensions)) continue;
@@ -98,8 +99,8 @@ class KerasLayout final : public Layout {
   void inspect(const Entries& folder, Inspector& inspector) const override {
     const std::string& name = inspector.save().name;
     Inspection& result = inspector.result();
-    if (name.ends_with(kIndexSuffix)) {
-      inspect_shards(inspector.beside(), name, inspector);
+    if (name.ends_with(kKerasIndexSuffix)) {
+      inspect_keras_shards(inspector.beside(), name, inspector);
     } else if (!inspector.beside().has_folder(name)) {
       inspector.check_files(inspector.beside(), {name});
     } else if (!holds_save(folder)) {

@@ -22,7 +22,7 @@ bool is_last(const std::string& name) {
   return name == "last.ckpt" || number_between(name, "last-v", kSuffix);
 }
 
-bool has_usual_name(const std::string& name) {
+bool has_lightning_name(const std::string& name) {
   const std::map<std::string, double> fields = fields_in(name);
   return fields.contains("epoch") || fields.contains("step") || name.starts_with("hpc_ckpt_");
 }
@@ -76,7 +76,7 @@ void read_callback(const std::string& key, const PickleValue& callback, const st
 }
 
 // `file` is the zip that holds `state`, or empty.
-void read_state(const PickleValue& state, const std::string& file, Inspector& inspector) {
+void read_pickled_state(const PickleValue& state, const std::string& file, Inspector& inspector) {
   Inspection& result = inspector.result();
   if (!result.step) result.step = state["global_step"].integer();
   for (const auto& [key, callback] : state["callbacks"].entries()) {
@@ -92,7 +92,7 @@ class LightningLayout final : public Layout {
     const std::vector<std::string> names = folder.matching("", kSuffix);
     if (names.empty()) return;
     const bool is_named_so =
-        std::ranges::any_of(names, is_last) || std::ranges::any_of(names, has_usual_name);
+        std::ranges::any_of(names, is_last) || std::ranges::any_of(names, has_lightning_name);
     if (!is_named_so && !is_signed(folder, names.front()) && !is_signed(folder, names.back()))
       return;
     std::vector<std::string> lasts;
@@ -100,7 +100,8 @@ class LightningLayout final : public Layout {
       run.saves.push_back(save_at(folder.path(), name, step_field_in(name)));
       if (is_last(name)) lasts.push_back(name);
     }
-    run.saves.back().is_overwritten_in_place = names.size() == 1 && !has_usual_name(names.front());
+    run.saves.back().is_overwritten_in_place =
+        names.size() == 1 && !has_lightning_name(names.front());
     run.pointed_at.insert(run.pointed_at.end(), lasts.begin(), lasts.end());
     if (lasts.size() > 1) run.ambiguity = join_list(lasts, " and ") + " come from different runs";
   }
@@ -133,17 +134,17 @@ void inspect_lightning(const Entries& path, Inspector& inspector) {
   result.loadable = true;
   if (!inspector.beside().has_folder(name)) {
     const PickleValue state = inspector.read_torch(inspector.beside(), name);
-    read_state(state, path.path(), inspector);
+    read_pickled_state(state, path.path(), inspector);
     result.resumable = state["optimizer_states"].exists() || !state["state_dict"].exists();
   } else if (path.has(kDeepSpeedTag) || path.has("latest")) {
     const DeepSpeedFacts facts = inspect_deepspeed(path, kDeepSpeedTag, inspector);
-    read_state(facts.state, "", inspector);
+    read_pickled_state(facts.state, "", inspector);
     result.loadable = !facts.is_zero3;
     result.resumable = true;
   } else if (!path.names().empty() && !path.has(kMeta) && !has_dcp_files(path)) {
     inspector.doubt(inspector.beside(), name, "is a folder, and not one that Lightning writes");
   } else {
-    read_state(inspector.read_torch(path, kMeta), path.path_of(kMeta), inspector);
+    read_pickled_state(inspector.read_torch(path, kMeta), path.path_of(kMeta), inspector);
     inspector.mark_finished();
     result.resumable = inspect_dcp(path, inspector);
   }

@@ -16,7 +16,7 @@ constexpr const char* kMarker = "metadata.json";
 constexpr const char* kRankFile = "model_optim_rng.pt";
 constexpr const char* kOptimizerFile = "distrib_optim.pt";
 constexpr std::string_view kPrefix = "iter_";
-constexpr std::size_t kDigits = 7;
+constexpr std::size_t kIterationDigits = 7;
 
 std::string padded(std::int64_t number, std::size_t digits) {
   const std::string text = std::to_string(number);
@@ -77,7 +77,7 @@ class MegatronLayout final : public Layout {
 
   bool may_have_begun(const Entries& folder) const override {
     const std::string name = name_of(folder.path());
-    return name.starts_with(kPrefix) && name.size() == kPrefix.size() + kDigits &&
+    return name.starts_with(kPrefix) && name.size() == kPrefix.size() + kIterationDigits &&
            (folder.names().empty() || folder.has("common.pt") || has_dcp_files(folder));
   }
 
@@ -86,7 +86,7 @@ class MegatronLayout final : public Layout {
     if (folder.has(kRelease)) run.saves.push_back(save_at(folder.path(), kRelease, 0));
     const std::string tracker = read_pointer(folder.view(), folder.path_of(kTracker)).value_or("");
     if (const std::optional<std::int64_t> iteration = iteration_in(tracker)) {
-      run.pointed_at.push_back(std::string(kPrefix) + padded(*iteration, kDigits));
+      run.pointed_at.push_back(std::string(kPrefix) + padded(*iteration, kIterationDigits));
     } else if (tracker == kRelease) {
       run.pointed_at.push_back(tracker);
     } else {

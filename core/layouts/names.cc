@@ -8,7 +8,6 @@
 namespace stage {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr std::size_t kDigitsMax = 18;
 
 std::vector<std::string> words_in(std::string_view name) {

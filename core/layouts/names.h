@@ -10,6 +10,8 @@
 // What the names of saves tell.
 namespace stage {
 
+inline constexpr std::string_view kDigits = "0123456789";
+
 // Nothing unless `text` is 1 to 18 digits.
 std::optional<std::int64_t> whole_number(std::string_view text);
 

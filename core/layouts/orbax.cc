@@ -13,7 +13,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr const char* kMetadata = "_CHECKPOINT_METADATA";
+constexpr const char* kOrbaxMetadata = "_CHECKPOINT_METADATA";
 constexpr const char* kCommit = "commit_success.txt";
 constexpr const char* kTreeMetadata = "_METADATA";
 constexpr const char* kArrayMetadata = "array_metadatas";
@@ -113,7 +113,7 @@ class OrbaxLayout final : public Layout {
   std::string name() const override { return "orbax"; }
 
   bool holds_save(const Entries& folder) const override {
-    if (folder.has(kMetadata)) return true;
+    if (folder.has(kOrbaxMetadata)) return true;
     const std::optional<NumberedName> numbered = split_number(name_of(folder.path()));
     if (!numbered) return false;
     return folder.has(kCommit) || (folder.has("default") && is_tree(folder.inner("default"))) ||
@@ -132,7 +132,7 @@ class OrbaxLayout final : public Layout {
   }
 
   std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kMetadata)};
+    return {join(save.name, kOrbaxMetadata)};
   }
 
   void inspect(const Entries& folder, Inspector& inspector) const override {
@@ -140,7 +140,7 @@ class OrbaxLayout final : public Layout {
     if (is_staging(name))
       return inspector.fault(inspector.beside(), name, "has not been given its final name");
     if (folder.has(kCommit)) inspector.mark_finished();
-    const std::optional<Json> metadata = inspector.read_json(folder, kMetadata);
+    const std::optional<Json> metadata = inspector.read_json(folder, kOrbaxMetadata);
     if (!metadata) return;
     const auto committed = metadata->find("commit_timestamp_nsecs");
     if (!folder.has(kCommit) && (committed == metadata->end() || !committed->is_number())) {
@@ -149,9 +149,9 @@ class OrbaxLayout final : public Layout {
     inspector.mark_finished();
 
     const std::map<std::string, std::string> items = items_of(folder, *metadata);
-    if (items.empty()) return inspector.fault(folder, kMetadata, "has no item beside it");
+    if (items.empty()) return inspector.fault(folder, kOrbaxMetadata, "has no item beside it");
     if (items.size() > kItemsMax)
-      return inspector.doubt(folder, kMetadata, "has too many items to check");
+      return inspector.doubt(folder, kOrbaxMetadata, "has too many items to check");
     Inspection& result = inspector.result();
     if (metadata->contains(kMetrics)) read_metrics(metadata->at(kMetrics), result);
     std::vector<std::string> optimizers;

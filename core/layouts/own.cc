@@ -17,7 +17,6 @@ namespace {
 
 constexpr std::string_view kStep = "{step}";
 constexpr std::string_view kBeside = "../";
-constexpr std::string_view kDigits = "0123456789";
 
 bool matches(const std::string& glob, const std::string& name) {
   return fnmatch(glob.c_str(), name.c_str(), FNM_PERIOD) == 0;

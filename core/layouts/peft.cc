@@ -10,15 +10,15 @@
 namespace stage {
 namespace {
 
-constexpr const char* kConfig = "adapter_config.json";
-constexpr const char* kWeights = "adapter_model.safetensors";
+constexpr const char* kAdapterConfig = "adapter_config.json";
+constexpr const char* kAdapterWeights = "adapter_model.safetensors";
 constexpr const char* kOldWeights = "adapter_model.bin";
 constexpr std::size_t kNamedAdaptersMax = 32;
 
 // Other libraries, and merged models, have an adapter_config.json beside weights of another name.
 bool is_adapter(const Entries& folder) {
-  if (folder.has(kWeights) || folder.has(kOldWeights)) return true;
-  return folder.has(kConfig) && !has_model_weights(folder) &&
+  if (folder.has(kAdapterWeights) || folder.has(kOldWeights)) return true;
+  return folder.has(kAdapterConfig) && !has_model_weights(folder) &&
          !folder.has_matching("", ".safetensors") &&
          !folder.has_matching("pytorch_", "adapter.bin") && !folder.has_matching("", ".gguf") &&
          !folder.has_matching("", ".npz");
@@ -32,7 +32,7 @@ class PeftLayout final : public Layout {
   bool may_hold_run() const override { return true; }
 
   std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kConfig)};
+    return {join(save.name, kAdapterConfig)};
   }
 
   void inspect(const Entries& folder, Inspector& inspector) const override {
@@ -66,7 +66,7 @@ std::vector<std::string> adapters_in(const Entries& folder) {
 
 void inspect_adapter(const Entries& folder, Inspector& inspector) {
   inspector.add_layer("peft");
-  const std::optional<nlohmann::json> config = inspector.read_json(folder, kConfig);
+  const std::optional<nlohmann::json> config = inspector.read_json(folder, kAdapterConfig);
   if (!config) return;
   inspector.mark_finished();
   const auto base = config->find("base_model_name_or_path");
@@ -75,9 +75,9 @@ void inspect_adapter(const Entries& folder, Inspector& inspector) {
     inspector.result().base_model = base->get<std::string>();
   }
   const std::string weights =
-      !folder.has(kWeights) && folder.has(kOldWeights) ? kOldWeights : kWeights;
+      !folder.has(kAdapterWeights) && folder.has(kOldWeights) ? kOldWeights : kAdapterWeights;
   inspector.check_weights(folder, weights);
-  inspector.check_marker_is_last(folder, kConfig, {weights});
+  inspector.check_marker_is_last(folder, kAdapterConfig, {weights});
 }
 
 std::unique_ptr<Layout> peft_layout() { return std::make_unique<PeftLayout>(); }

@@ -13,7 +13,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kState = "checkpoint";
+constexpr const char* kCheckpointState = "checkpoint";
 constexpr const char* kIndex = ".index";
 constexpr std::string_view kLatestField = "model_checkpoint_path";
 
@@ -24,9 +24,9 @@ std::string shard_prefix(const std::string& name) {
 }
 
 std::string read_latest(const Entries& folder) {
-  if (!folder.has(kState)) return {};
+  if (!folder.has(kCheckpointState)) return {};
   for (const std::string& line :
-       split(read_small_text(folder.view(), folder.path_of(kState)).value_or(""), "\n")) {
+       split(read_small_text(folder.view(), folder.path_of(kCheckpointState)).value_or(""), "\n")) {
     const std::size_t colon = line.find(':');
     if (colon != line.npos && trim(line.substr(0, colon)) == kLatestField)
       return name_in_pointer(line.substr(colon + 1));
@@ -60,7 +60,7 @@ std::map<std::string, std::vector<std::string>> files_by_prefix(const Entries& f
   return files;
 }
 
-bool is_optimizer_key(const std::string& key) {
+bool is_optimizer_variable(const std::string& key) {
   return has_word(key, {"optimizer", "opt", "adam", "momentum", "rmsprop", "adagrad"}) ||
          key == "global_step";
 }
@@ -97,7 +97,7 @@ class TensorFlowLayout final : public Layout {
     Inspection& result = inspector.result();
     const std::string quoted =
         ": \"" + replace_all(replace_all(prefix, "\\", "\\\\"), "\"", "\\\"") + "\"\n";
-    result.side_files[kState] =
+    result.side_files[kCheckpointState] =
         std::string(kLatestField) + quoted + "all_model_checkpoint_paths" + quoted;
 
     const std::unique_ptr<Bytes> bytes = inspector.open(beside, prefix + kIndex);
@@ -113,7 +113,7 @@ class TensorFlowLayout final : public Layout {
     inspector.check_lengths(beside, lengths);
     result.loadable = true;
     result.resumable = true;  // It holds all that the program tracks, under the program's names.
-    if (std::ranges::any_of(index.keys, is_optimizer_key))
+    if (std::ranges::any_of(index.keys, is_optimizer_variable))
       result.why_inseparable = "its shards hold the model and the optimizer together";
   }
 };

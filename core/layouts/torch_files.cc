@@ -13,7 +13,7 @@ namespace stage {
 namespace {
 
 // A folder with more is a dataset, or a collection of models.
-constexpr std::size_t kSeriesMax = 8;
+constexpr std::size_t kFileSeriesMax = 8;
 
 using Series = std::multimap<std::int64_t, std::string>;
 
@@ -89,7 +89,7 @@ class TorchFilesLayout final : public Layout {
         lone.push_back(name);
       }
     }
-    if (weights.size() + training_state.size() > kSeriesMax) return;
+    if (weights.size() + training_state.size() > kFileSeriesMax) return;
     for (const auto& [prefix, series] : weights) {
       if (!names_checkpoints(folder, prefix, series)) continue;
       std::vector<Save> saves;

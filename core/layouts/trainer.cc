@@ -12,7 +12,7 @@ namespace {
 
 using Json = nlohmann::json;
 
-constexpr const char* kState = "trainer_state.json";
+constexpr const char* kTrainerState = "trainer_state.json";
 constexpr const char* kArguments = "training_args.bin";
 constexpr const char* kIncomplete = "checkpoint-is-incomplete.txt";  // Of a save on SIGTERM.
 constexpr std::string_view kStagingPrefix = "tmp-checkpoint-";
@@ -151,7 +151,7 @@ class TrainerLayout final : public Layout {
 
   // A final model has the state and the arguments beside it too, but nothing to resume from.
   bool holds_save(const Entries& folder) const override {
-    const bool has_own_files = folder.has(kState) || folder.has(kArguments);
+    const bool has_own_files = folder.has(kTrainerState) || folder.has(kArguments);
     if (has_usual_name(folder)) return has_own_files || folder.has_matching("rng_state", ".pth");
     return has_own_files && has_training_state(folder);
   }
@@ -172,7 +172,7 @@ class TrainerLayout final : public Layout {
   }
 
   std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kState)};
+    return {join(save.name, kTrainerState)};
   }
 
   void inspect(const Entries& folder, Inspector& inspector) const override {
@@ -181,9 +181,9 @@ class TrainerLayout final : public Layout {
       return inspector.fault(inspector.beside(), save.name, "has not been given its final name");
     }
     if (folder.has(kIncomplete)) return inspector.fault(folder, kIncomplete, "is still there");
-    if (!save.step && !folder.has(kState)) {
-      inspector.doubt(folder, kState, "is missing");
-    } else if (const std::optional<Json> state = inspector.read_json(folder, kState)) {
+    if (!save.step && !folder.has(kTrainerState)) {
+      inspector.doubt(folder, kTrainerState, "is missing");
+    } else if (const std::optional<Json> state = inspector.read_json(folder, kTrainerState)) {
       read_state(*state, inspector.result());
     }
     if (inspector.is_broken()) return;

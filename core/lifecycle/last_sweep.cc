@@ -11,7 +11,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kSection = "sweeps";
+constexpr const char* kSweepsSection = "sweeps";
 constexpr const char* kFile = "last.json";
 constexpr std::chrono::days kOverdueAfter{2};  // One missed night is no news.
 
@@ -35,7 +35,7 @@ std::string concern(Context& context) {
 }  // namespace
 
 std::optional<LastSweep> read_last_sweep(Context& context) {
-  const auto json = read_record(UserState(context, kSection).find(), kFile, "sweep");
+  const auto json = read_record(UserState(context, kSweepsSection).find(), kFile, "sweep");
   if (!json) return std::nullopt;
   return LastSweep{time_from_ns(json->signed_number("time_ns")), json->text("failure")};
 }
@@ -44,7 +44,8 @@ void record_sweep(Context& context, const std::string& failure) {
   nlohmann::ordered_json json = new_stored_json("sweep");
   json["time_ns"] = context.caller.now().time_since_epoch().count();
   json["failure"] = escape_name(failure);
-  context.keep_books("record this sweep", [&] { UserState(context, kSection).write(kFile, json); });
+  context.keep_books("record this sweep",
+                     [&] { UserState(context, kSweepsSection).write(kFile, json); });
 }
 
 void warn_of_last_sweep(Context& context) {

@@ -13,7 +13,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kSection = "scrubbed";
+constexpr const char* kScrubbedSection = "scrubbed";
 constexpr double kNightlyShare = 1.0 / 30;
 constexpr std::chrono::hours kShortestNight{20};
 constexpr std::chrono::days kFreshFor{7};
@@ -22,11 +22,11 @@ constexpr std::chrono::days kLongestCopy{1};
 // When each item of a tier was last read, by the short hash of its path.
 class Log {
  public:
-  Log(Context& context, const std::string& root)
-      : context_(context), name_(hash(root).hex() + ".json") {
+  Log(Context& context, const std::string& root) : context_(context), name_(record_name_for(root)) {
     go_on_after(
         [&] {
-          const auto json = read_record(UserState(context, kSection).find(), name_, "scrubbed");
+          const auto json =
+              read_record(UserState(context, kScrubbedSection).find(), name_, "scrubbed");
           if (!json) return;
           const StoredJson items = json->object("read_ns");
           for (const std::string& key : items.keys())
@@ -53,7 +53,7 @@ class Log {
     nlohmann::ordered_json json = new_stored_json("scrubbed");
     for (const auto& [key, time] : now_) json["read_ns"][key] = time.time_since_epoch().count();
     context_.keep_books("remember what was verified",
-                        [&] { UserState(context_, kSection).write(name_, json); });
+                        [&] { UserState(context_, kScrubbedSection).write(name_, json); });
   }
 
  private:

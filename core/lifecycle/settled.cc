@@ -5,18 +5,16 @@
 namespace stage {
 namespace {
 
-constexpr const char* kSection = "settled";
+constexpr const char* kSettledSection = "settled";
 constexpr const char* kPathIsThere = "there";  // Among the digests.
-
-std::string file_name(const std::string& path) { return hash(path).hex() + ".json"; }
 
 }  // namespace
 
 Settled::Settled(Context& context, const Tracked& tracked) : context_(context), tracked_(tracked) {
   go_on_after(
       [&] {
-        if (const auto json = read_record(UserState(context, kSection).find(),
-                                          file_name(tracked.path), "settled")) {
+        if (const auto json = read_record(UserState(context, kSettledSection).find(),
+                                          record_name_for(tracked.path), "settled")) {
           for (std::string& digest : json->texts("series")) before_.insert(std::move(digest));
         }
       },
@@ -55,14 +53,15 @@ void Settled::save() const {
   if (now_ == before_ || context_.dry_run) return;
   nlohmann::ordered_json json = new_stored_json("settled");
   json["series"] = now_;
-  go_on_after([&] { UserState(context_, kSection).write(file_name(tracked_.path), json); },
-              [&](const Error& error) { context_.reporter.detail(error.what()); });
+  go_on_after(
+      [&] { UserState(context_, kSettledSection).write(record_name_for(tracked_.path), json); },
+      [&](const Error& error) { context_.reporter.detail(error.what()); });
 }
 
 void Settled::forget(Context& context, const std::string& path) {
   context.keep_books("clear the cache of " + path, [&] {
-    if (const std::optional<Folder> folder = UserState(context, kSection).find())
-      folder->remove_file(file_name(path));
+    if (const std::optional<Folder> folder = UserState(context, kSettledSection).find())
+      folder->remove_file(record_name_for(path));
   });
 }
 

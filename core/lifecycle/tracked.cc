@@ -11,7 +11,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kSection = "tracked";
+constexpr const char* kTrackedSection = "tracked";
 
 constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
                             std::pair{"keep_best", &RetentionRules::best},
@@ -21,8 +21,6 @@ constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
                             std::pair{"keep_monthly", &RetentionRules::monthly},
                             std::pair{"keep_within_seconds", &RetentionRules::within_seconds},
                             std::pair{"max_bytes", &RetentionRules::max_bytes}};
-
-std::string file_name(const std::string& path) { return hash(path).hex() + ".json"; }
 
 nlohmann::ordered_json encode(const std::map<std::string, std::string>& texts) {
   auto json = nlohmann::ordered_json::object();
@@ -58,7 +56,7 @@ Tracked decode(const StoredJson& json) {
 std::vector<Tracked> read_tracked(Context& context,
                                   const std::function<void(const Error&)>& unreadable) {
   std::vector<Tracked> all;
-  const std::optional<Folder> folder = UserState(context, kSection).find();
+  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
   for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
     if (!name.ends_with(".json")) continue;
     try {
@@ -84,17 +82,17 @@ void write_tracked(Context& context, const Tracked& tracked) {
   json["settings"] = encode(tracked.surroundings.settings.values);
   json["variables"] = encode(tracked.surroundings.variables);
   json["mounts"] = encode(tracked.surroundings.mounts);
-  UserState(context, kSection).write(file_name(tracked.path), json);
+  UserState(context, kTrackedSection).write(record_name_for(tracked.path), json);
 }
 
 bool remove_tracked(Context& context, const std::string& path) {
-  const std::optional<Folder> folder = UserState(context, kSection).find();
-  if (context.dry_run) return folder && folder->status_of(file_name(path));
-  return remove_record(folder, file_name(path));
+  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
+  if (context.dry_run) return folder && folder->status_of(record_name_for(path));
+  return remove_record(folder, record_name_for(path));
 }
 
 std::optional<Stamp> stamp_of_tracked(Context& context) {
-  const std::optional<Folder> folder = UserState(context, kSection).find();
+  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
   return folder ? std::optional(folder->status().stamp) : std::nullopt;
 }
 

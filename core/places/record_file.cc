@@ -50,6 +50,8 @@ bool is_bad_record(const Error& error) {
   return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
 }
 
+std::string record_name_for(std::string_view path) { return hash(path).hex() + ".json"; }
+
 std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
 
 UserState::UserState(Context& context, std::string_view section) : context_(context) {

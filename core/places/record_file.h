@@ -34,6 +34,9 @@ bool remove_record(const std::optional<Folder>& folder, const std::string& name)
 // Whether the fault lies in one record, and not in the storage.
 bool is_bad_record(const Error& error);
 
+// The name of the record that is kept about `path`.
+std::string record_name_for(std::string_view path);
+
 // Sixteen hex digits, for the name of a record.
 std::string short_hash(std::string_view text);
 

@@ -17,7 +17,7 @@ namespace stage {
 namespace {
 
 constexpr const char* kViaSlurm = "run the copy as a job instead, with --via slurm";
-constexpr std::chrono::hours kPatience{1};
+constexpr std::chrono::hours kMoverPatience{1};
 
 class MoverCopy {
  public:
@@ -84,7 +84,7 @@ class MoverCopy {
       std::uint64_t reported = 0;
       connection_.persist([&] {
         const ChildResult result =
-            connection_.run_there(command, kPatience, rsync_meter(meter, reported));
+            connection_.run_there(command, kMoverPatience, rsync_meter(meter, reported));
         if (!result.succeeded()) fail(result);
       });
     });

@@ -20,7 +20,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 // For a run that prints nothing meanwhile. rclone itself gives up a connection that is idle.
-constexpr std::chrono::hours kPatience{24};
+constexpr std::chrono::hours kRclonePatience{24};
 constexpr int kNoSuchFolder = 3;
 constexpr int kNoSuchFile = 4;
 constexpr std::size_t kMd5Digits = 32;
@@ -220,7 +220,7 @@ class RcloneTransport final : public Transport {
     };
     const ChildResult result =
         run_child(context_.scheduler, words, rclone_environment(context_.caller.environment),
-                  kPatience, {.take_out = take_line, .take_err = take_log});
+                  kRclonePatience, {.take_out = take_line, .take_err = take_log});
     if (!result.failure.empty()) throw program_failure("rclone", result.failure);
     if (result.exit_code == kNoSuchFolder || result.exit_code == kNoSuchFile) return false;
     if (result.exit_code != 0) throw failure_of(verb + " " + describe(path), cause);

@@ -8,7 +8,7 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::minutes kPatience{10};
+constexpr std::chrono::minutes kSftpPatience{10};
 
 std::string line_of(std::string command, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) command += " \"" + replace_all(path, "\"", "\\\"") + "\"";
@@ -24,7 +24,7 @@ ChildResult run_batch(Context& context, Connection& connection, const std::strin
     std::vector<std::string> words = connection.options();
     words.insert(words.begin(), {"sftp", "-b", batch});
     words.insert(words.end(), {"--", connection.host()});
-    result = connection.run(words, kPatience, take_line);
+    result = connection.run(words, kSftpPatience, take_line);
     if (mentions(result.err, {"subsystem request failed", "Received message too long"})) {
       throw Error(Failure::kIo,
                   "cannot use sftp on " + connection.host() + ": " + result.describe_failure(),

@@ -22,7 +22,7 @@ namespace {
 using Words = std::vector<std::string>;
 
 // For a program that prints nothing meanwhile. A host that has gone is noticed within a minute.
-constexpr std::chrono::hours kPatience{1};
+constexpr std::chrono::hours kSshPatience{1};
 constexpr std::chrono::hours kPatienceToRead{24};
 constexpr int kPartialTransfer = 23;
 constexpr int kSomeVanished = 24;
@@ -50,7 +50,7 @@ struct Rsync {
   bool is_apart = false;
   bool may_vanish = false;
   bool may_be_partial = false;
-  std::chrono::seconds patience = kPatience;
+  std::chrono::seconds patience = kSshPatience;
 };
 
 void add(Words& words, const Words& more) { words.insert(words.end(), more.begin(), more.end()); }
@@ -333,7 +333,7 @@ class SshTransport final : public Transport {
     if (!has_shell_) {
       connection_.persist([&] {
         has_shell_ =
-            connection_.run_there({"echo", "a shell"}, kPatience).out.ends_with("a shell\n");
+            connection_.run_there({"echo", "a shell"}, kSshPatience).out.ends_with("a shell\n");
       });
     }
     return has_shell_.value_or(false);
@@ -341,7 +341,7 @@ class SshTransport final : public Transport {
 
   void run_in_shell(const Words& sync_command, const std::string& path) {
     connection_.persist([&] {
-      const ChildResult result = connection_.run_there(sync_command, kPatience, [](auto) {});
+      const ChildResult result = connection_.run_there(sync_command, kSshPatience, [](auto) {});
       if (result.succeeded()) return;
       const bool is_full = mentions(result.err, {"No space left", "quota exceeded"});
       throw Error(

@@ -11,8 +11,6 @@ namespace {
 constexpr std::size_t kMaxListed = 256;
 constexpr const char* kSection = "runs";
 
-std::string file_name(const std::string& run) { return hash(run).hex() + ".json"; }
-
 nlohmann::ordered_json escaped(const std::vector<std::string>& paths) {
   auto list = nlohmann::ordered_json::array();
   for (const std::string& path : paths) list.push_back(escape_name(path));
@@ -22,7 +20,8 @@ nlohmann::ordered_json escaped(const std::vector<std::string>& paths) {
 }  // namespace
 
 RunRecord read_run_record(Context& context, const std::string& run) {
-  const auto stored = read_record(UserState(context, kSection).find(), file_name(run), "run-state");
+  const auto stored =
+      read_record(UserState(context, kSection).find(), record_name_for(run), "run-state");
   if (!stored) return {};
   const StoredJson& json = *stored;
   RunRecord record{.generation = json.number("generation"),
@@ -61,7 +60,7 @@ void write_run_record(Context& context, const std::string& run, const RunRecord&
                         {"resumable", move->is_resumable}};
   }
 
-  UserState(context, kSection).write(file_name(run), json);
+  UserState(context, kSection).write(record_name_for(run), json);
 }
 
 void add_recent(std::vector<std::string>& list, const std::string& path) {

@@ -39,7 +39,7 @@ std::string without_number_format(std::string text) {
   return text;
 }
 
-std::string tidy_path(std::string_view typed) {
+std::string path_in_save(std::string_view typed) {
   const std::string path = join_list(split_path(without_number_format(std::string(typed))), "/");
   const bool is_beside = path.starts_with("../");
   const std::string rest = is_beside ? path.substr(3) : path;
@@ -63,7 +63,7 @@ std::string tidy_path(std::string_view typed) {
 
 std::string one_file(std::string_view typed) {
   if (has_any(typed, kWildcards)) refuse(typed, "has a wildcard", "name one file");
-  return tidy_path(typed);
+  return path_in_save(typed);
 }
 
 // The colon of "FILE:KEY".
@@ -110,7 +110,7 @@ void read_layout_files(Assignment& value) {
   if (is_none(value)) return;
   std::vector<std::string> paths;
   for (const std::string& path : split(value.text, ",")) {
-    if (!trim(path).empty()) paths.push_back(tidy_path(trim(path)));
+    if (!trim(path).empty()) paths.push_back(path_in_save(trim(path)));
   }
   if (paths.empty()) refuse(value.text, "names no file", "write it like [weights.pt, config.json]");
   value.text = join_list(paths);

@@ -9,7 +9,7 @@ namespace stage {
 namespace {
 
 // USER AREADESCR AREAID FRESH USED QTA USED% aUSED aQTA aUSED%
-constexpr std::size_t kColumns = 10;
+constexpr std::size_t kCindataColumns = 10;
 constexpr std::size_t kArea = 1;
 constexpr std::size_t kUsedByUser = 4;
 constexpr std::size_t kUsedByAll = 7;
@@ -40,7 +40,7 @@ std::optional<std::vector<Quota>> parse_cindata(std::string_view output, std::st
   std::vector<std::string> innermost;
   for (const std::string& line : split(output, "\n")) {
     std::vector<std::string> row = split(line, " \t\r");
-    if (row.size() != kColumns || !row[kArea].starts_with('/')) continue;
+    if (row.size() != kCindataColumns || !row[kArea].starts_with('/')) continue;
     has_rows = true;
     row[kArea] = "/" + join_list(split_path(row[kArea]), "/");
     if (!is_within(folder, row[kArea])) continue;

@@ -10,7 +10,8 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kColumns = 4;  // Use, soft limit, hard limit, grace: for KiB, then for files.
+constexpr std::size_t kLfsColumns =
+    4;  // Use, soft limit, hard limit, grace: for KiB, then for files.
 
 struct Figures {
   std::uint64_t used = 0;
@@ -76,9 +77,9 @@ std::optional<Quota> parse_lfs_quota(std::string_view output) {
   std::optional<Quota> last;
   for (const std::string& line : split(output, "\n")) {
     const std::vector<std::string> words = split(line, " \t\r");
-    if (words.size() < 2 * kColumns) continue;
-    const auto kib = parse_figures(std::span(words).last(2 * kColumns));
-    const auto files = parse_figures(std::span(words).last(kColumns));
+    if (words.size() < 2 * kLfsColumns) continue;
+    const auto kib = parse_figures(std::span(words).last(2 * kLfsColumns));
+    const auto files = parse_figures(std::span(words).last(kLfsColumns));
     if (!kib || !files) continue;
     last = Quota{.used = {bytes_of(kib->used), files->used},
                  .max_bytes = kib->limit ? std::optional(bytes_of(*kib->limit)) : std::nullopt,

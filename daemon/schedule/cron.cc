@@ -5,18 +5,18 @@
 namespace stage {
 namespace {
 
-constexpr const char* kProgram = "crontab";
+constexpr const char* kCrontab = "crontab";
 // Vixie cron and its heirs refuse a command of 1000 bytes, or silently cut it.
 constexpr std::size_t kCommandMaxBytes = 990;
 
-void install(Node& node, const Schedule& schedule) {
+void install_in_cron(Node& node, const Schedule& schedule) {
   if (schedule.command.size() > kCommandMaxBytes) {
     throw Error(Failure::kUsage,
                 "cron takes " + std::to_string(kCommandMaxBytes) +
                     " bytes, and this command is longer: " + schedule.command,
                 "shorten its paths with links, or use --with scrontab or --with job");
   }
-  Table table(node, kProgram);
+  Table table(node, kCrontab);
   std::vector<std::string> lines{schedule.at.cron_fields() + " " + schedule.command};
   // An assignment holds for all entries below it, so it is taken back after ours.
   const auto surround = [&](const std::string& ours, const std::string& theirs) {
@@ -42,10 +42,10 @@ void install(Node& node, const Schedule& schedule) {
 Way cron_way() {
   return {.name = "cron",
           .is_of_one_node = true,
-          .check = [](Node& node) { const Table listed(node, kProgram); },
-          .install = install,
-          .look = [](Node& node) { return Table(node, kProgram).presence(); },
-          .remove = [](Node& node) { return Table(node, kProgram).take_out(); }};
+          .check = [](Node& node) { const Table listed(node, kCrontab); },
+          .install = install_in_cron,
+          .look = [](Node& node) { return Table(node, kCrontab).presence(); },
+          .remove = [](Node& node) { return Table(node, kCrontab).take_out(); }};
 }
 
 }  // namespace stage

@@ -10,7 +10,7 @@ namespace {
 
 // Five hours of CPU time where the limit is ten minutes. The rest waits for the next night.
 constexpr unsigned kRoundsMax = 30;
-constexpr std::size_t kOutputMaxBytes = 256 << 10;
+constexpr std::size_t kRoundOutputMaxBytes = 256 << 10;
 constexpr int kStoppedCode = 75;
 
 struct Round {
@@ -30,8 +30,10 @@ Round run_round(const Caller& caller, const std::vector<std::string>& words) {
   Round round;
   Relay sweep(words, caller.environment, caller.umask);
   const Relay::Listener listener{
-      .on_out = [&](std::string_view text) { append_to_tail(round.out, text, kOutputMaxBytes); },
-      .on_err = [&](std::string_view text) { append_to_tail(round.err, text, kOutputMaxBytes); },
+      .on_out =
+          [&](std::string_view text) { append_to_tail(round.out, text, kRoundOutputMaxBytes); },
+      .on_err =
+          [&](std::string_view text) { append_to_tail(round.err, text, kRoundOutputMaxBytes); },
       .on_signal =
           [&](int /*signal*/) {
             round.was_signalled = true;

@@ -87,7 +87,7 @@ std::string submit_line(Node& node, const Schedule& schedule, const std::string&
   return remote_command(words);
 }
 
-void install(Node& node, const Schedule& schedule) {
+void install_as_job(Node& node, const Schedule& schedule) {
   const UserState state(node.context, kScheduleSection);
   const Folder folder = state.make();
   const std::string name = std::string(kScriptPrefix) + unique_suffix() + ".sh";
@@ -115,7 +115,7 @@ Presence look(Node& node) {
   return std::ranges::all_of(jobs, &QueuedJob::is_held) ? Presence::kDisabled : Presence::kActive;
 }
 
-bool remove(Node& node) {
+bool remove_job(Node& node) {
   const bool was_there = remove_scripts(node.context, "");
   cancel_pending(node, "");
   return was_there;
@@ -126,9 +126,9 @@ bool remove(Node& node) {
 Way job_way() {
   return {.name = "job",
           .check = [](Node& node) { queued_jobs(node); },
-          .install = install,
+          .install = install_as_job,
           .look = look,
-          .remove = remove};
+          .remove = remove_job};
 }
 
 }  // namespace stage

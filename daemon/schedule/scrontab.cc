@@ -5,10 +5,10 @@
 namespace stage {
 namespace {
 
-constexpr const char* kProgram = "scrontab";
+constexpr const char* kScrontab = "scrontab";
 
-void install(Node& node, const Schedule& schedule) {
-  Table(node, kProgram)
+void install_in_scrontab(Node& node, const Schedule& schedule) {
+  Table(node, kScrontab)
       .put({"#SCRON " + join_list(sweep_job_options(node.context, schedule), " "),
             schedule.at.cron_fields() + " " + schedule.command});
 }
@@ -17,10 +17,10 @@ void install(Node& node, const Schedule& schedule) {
 
 Way scrontab_way() {
   return {.name = "scrontab",
-          .check = [](Node& node) { const Table listed(node, kProgram); },
-          .install = install,
-          .look = [](Node& node) { return Table(node, kProgram).presence(); },
-          .remove = [](Node& node) { return Table(node, kProgram).take_out(); }};
+          .check = [](Node& node) { const Table listed(node, kScrontab); },
+          .install = install_in_scrontab,
+          .look = [](Node& node) { return Table(node, kScrontab).presence(); },
+          .remove = [](Node& node) { return Table(node, kScrontab).take_out(); }};
 }
 
 }  // namespace stage

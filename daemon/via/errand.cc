@@ -9,7 +9,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kFormat = "errand";
+constexpr const char* kErrandFormat = "errand";
 
 bool is_personal(const std::string& variable) {
   return variable == "HOME" || variable == "USER" || variable.starts_with("XDG_");
@@ -22,7 +22,7 @@ Errand Errand::of(const Caller& caller, std::span<const std::string> words) {
 }
 
 std::string Errand::encode() const {
-  nlohmann::ordered_json json = new_stored_json(kFormat);
+  nlohmann::ordered_json json = new_stored_json(kErrandFormat);
   for (const std::string& word : words) json["words"].push_back(escape_name(word));
   json["folder"] = escape_name(working_folder);
   json["umask"] = umask;
@@ -34,7 +34,7 @@ std::string Errand::encode() const {
 
 Errand Errand::decode(std::string_view text) {
   const StoredJson json(text, "the command that --via sent");
-  json.expect_format(kFormat);
+  json.expect_format(kErrandFormat);
   Errand errand{json.texts("words"), json.text("folder"),
                 static_cast<std::uint32_t>(json.number("umask") & 0777)};
   const StoredJson variables = json.object("variables");

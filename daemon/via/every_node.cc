@@ -22,7 +22,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kFormat = "node-outcome";
+constexpr const char* kOutcomeFormat = "node-outcome";
 constexpr std::string_view kAnswerMark = "<stage-answer>";
 // A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
 constexpr std::chrono::hours kSilenceOfAPull{24};
@@ -39,7 +39,7 @@ NodeOutcome decode(std::string_view output) {
   const std::size_t mark = std::min(output.find(kAnswerMark), output.size());
   output.remove_prefix(std::min(mark + kAnswerMark.size(), output.size()));
   const StoredJson json(output.substr(0, output.rfind(kAnswerMark)), "the answer of a node");
-  json.expect_format(kFormat);
+  json.expect_format(kOutcomeFormat);
   return {{.action = json.flag("copied") ? Action::kPublish : Action::kNone,
            .reason = json.text("reason"),
            .source = json.text("source"),
@@ -214,7 +214,7 @@ Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
 std::string encode_for_job(Context& context, const Outcome& outcome) {
   const std::optional<Item> item =
       outcome.item == outcome.source ? std::nullopt : Item::find(context, outcome.item);
-  nlohmann::ordered_json json = new_stored_json(kFormat);
+  nlohmann::ordered_json json = new_stored_json(kOutcomeFormat);
   json["node"] = escape_name(host_name());
   json["id"] = item ? item->header().id.hex() : "";
   json["copied"] = outcome.action != Action::kNone;

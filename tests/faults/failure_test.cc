@@ -35,6 +35,10 @@ struct Fault {
   int code = 0;
 
   bool is_harmless() const { return kind == kInterrupted || kind == kShort; }
+  int exit_code() const {
+    if (kind == kStop) return 75;
+    return code == ENOSPC || code == EDQUOT ? 5 : 1;
+  }
 };
 
 void PrintTo(const Fault& fault, std::ostream* out) { *out << fault.name; }
@@ -129,6 +133,10 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
     if (result.exit_code != scenario.exit_code) {
       EXPECT_FALSE(fault.is_harmless());
       EXPECT_THAT(result.err, HasSubstr(cause));
+      if (scenario.name.starts_with("pull") && fault.kind != Fault::kMisreported) {
+        EXPECT_EQ(result.exit_code, fault.exit_code());
+        EXPECT_EQ(result.out, "");
+      }
     }
     // What it reports as done must outlast a power cut, unless it has warned of the fault.
     const bool is_done = result.exit_code == 0 && (scenario.command.front() != "sweep" ||

@@ -17,12 +17,15 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "build/mutants"
 
-SWITCH = """#include <cstdlib>
+SWITCH = """#ifndef STAGE_HAS_SWITCH
+#define STAGE_HAS_SWITCH
+#include <cstdlib>
 static bool is_mutant(int number) {
   static const char* volatile built_in = "STAGE_MUTANT=000";
   const char* chosen = std::getenv("STAGE_MUTANT");
   return std::atoi(chosen != nullptr ? chosen : built_in + sizeof("STAGE_MUTANT")) == number;
 }
+#endif
 """
 
 # A statement that syncs, from the start of its line, its block or the body of its `if`.

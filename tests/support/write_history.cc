@@ -126,13 +126,6 @@ void WriteHistory::promise_everything() {
   promise_tree(site_, "at exit");
 }
 
-void WriteHistory::promise_path(const std::string& path) {
-  ++now_;
-  promise_tree(path, "at exit");
-  for (std::string step = path; step != site_; step = parent_of(step))
-    promise_name(step, "at exit");
-}
-
 void WriteHistory::promise_journals() {
   for (const auto& [object, path] : journals_)
     promises_.push_back({path + " at exit", ++now_, object});

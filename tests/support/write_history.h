@@ -24,7 +24,6 @@ namespace stage {
 // | A journal is written             | The pieces that it lists, its name, its earlier lines  |
 // | Anything is made, if be_strict() | The lasting folders that were made before              |
 // | Something gets its lasting name  | All of it; for a folder, all else that lasts too       |
-// | promise_path()                   | All of it, and the names that lead to it               |
 // | promise_journals()               | Every journal                                          |
 // | promise_everything()             | All that lasts                                         |
 //
@@ -42,7 +41,6 @@ class WriteHistory {
   void be_strict() { is_strict_ = true; }
 
   void promise_everything();
-  void promise_path(const std::string& path);
   void promise_journals();
 
   // The paths of the syncs that had anything to cover, by their numbers. Claims are left out.

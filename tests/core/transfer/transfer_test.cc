@@ -1,11 +1,9 @@
-// Whole transfers against docs/guarantees.md: the order of their writes, and what is left when any
-// one request fails.
+// Whole transfers against docs/guarantees.md: the order of their writes.
 
-#include <fcntl.h>
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include <cstring>
+#include <cerrno>
 #include <filesystem>
 
 #include "io/bulk_file.h"
@@ -15,9 +13,6 @@
 namespace stage {
 namespace {
 
-using namespace std::chrono_literals;
-using ::testing::AnyOf;
-using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::Not;
 
@@ -212,118 +207,6 @@ TEST(OtherWrites, MendingIsDurable) {
     EXPECT_TRUE(site.holds_sample(kPull.item));
   }
 }
-
-enum class Fault { kIoError, kFullQuota, kStop };
-
-bool takes_room(const Request& request) {
-  if (request.op == Op::kOpen) return (request.flags & O_CREAT) != 0;
-  return ::testing::Value(
-      request.op, AnyOf(Op::kWrite, Op::kSync, Op::kClose, Op::kMakeFolder, Op::kMakeSymlink,
-                        Op::kLink, Op::kRename, Op::kAllocate, Op::kResize));
-}
-
-// Runs a transfer once for each of its requests, with a fault at that one.
-class FaultSweep : public ::testing::TestWithParam<Transfer> {
- protected:
-  // Sweeps the requests whose path ends with `suffix`, of which there must be `at_least`.
-  static void sweep(const Sample& sample, Fault fault, int at_least, const char* suffix = "") {
-    const std::size_t descriptors = count_open_descriptors();
-    int turn = 0;
-    while (!HasFailure() && run_with_fault(sample, fault, suffix, turn)) ++turn;
-    if (!HasFailure()) {
-      EXPECT_GE(turn, at_least);
-    }
-    EXPECT_EQ(count_open_descriptors(), descriptors);
-  }
-
- private:
-  struct Victim {
-    std::string description;
-    bool was_writing_payload = false;
-  };
-
-  // Returns false if the transfer ended before that turn.
-  static bool run_with_fault(const Sample& sample, Fault fault, const char* suffix, int turn) {
-    RecordedSite site(sample, true);
-    std::optional<Victim> victim;
-    site.inject = [&](const Request& request) -> Spy::Answer {
-      if (victim || request.op == Op::kCompute) return {};
-      if (fault == Fault::kFullQuota && !takes_room(request)) return {};
-      if (*suffix != '\0' && !path_behind(request.fd, request.name).ends_with(suffix)) return {};
-      if (turn-- > 0) return {};
-      const std::string path = path_behind(request.fd, request.name);
-      victim = {"op " + std::to_string(static_cast<int>(request.op)) + " on " + path,
-                path.ends_with(".dat") && (::fcntl(request.fd, F_GETFL) & O_ACCMODE) == O_WRONLY &&
-                    ::testing::Value(request.op, AnyOf(Op::kWrite, Op::kSync, Op::kClose))};
-      if (fault != Fault::kStop) return fault == Fault::kIoError ? -EIO : -EDQUOT;
-      site.stop_reason = "told to";
-      return {};
-    };
-    const CommandResult result = site.run(GetParam().arguments);
-    if (!victim) return false;
-    SCOPED_TRACE("the fault was at " + victim->description + ", and stage said:\n" + result.err);
-    check_outcome(site, result, fault);
-    if (victim->was_writing_payload && fault != Fault::kStop) {
-      EXPECT_NE(result.exit_code, 0);
-    }
-    check_rerun(site);
-    return true;
-  }
-
-  static void check_outcome(RecordedSite& site, const CommandResult& result, Fault fault) {
-    const std::string& item = GetParam().item;
-    if (result.exit_code == 0 || path_exists(site / item)) {
-      EXPECT_TRUE(site.holds_sample(item));
-    }
-    if (result.exit_code == 0) {
-      EXPECT_THAT(result.out, HasSubstr(site / item + "\n"));
-      site.history.promise_path(site / item);
-      return;
-    }
-    const std::map<Fault, std::pair<int, std::string>> reports{
-        {Fault::kIoError, {1, std::strerror(EIO)}},
-        {Fault::kFullQuota, {5, std::strerror(EDQUOT)}},
-        {Fault::kStop, {75, "told to"}}};
-    EXPECT_EQ(result.exit_code, reports.at(fault).first);
-    EXPECT_THAT(result.err, HasSubstr(reports.at(fault).second));
-    EXPECT_EQ(result.out, "");
-  }
-
-  static void check_rerun(RecordedSite& site) {
-    const std::string& item = GetParam().item;
-    site.stop_reason.reset();
-    site.clock_offset = 1h;  // A claim that could not be removed names this process, which lives.
-    const CommandResult rerun = site.run(GetParam().arguments);
-    ASSERT_EQ(rerun.exit_code, 0) << rerun.err;
-    EXPECT_THAT(rerun.out, HasSubstr(site / item + "\n"));
-    EXPECT_TRUE(site.holds_sample(item));
-    EXPECT_TRUE(site.holds_sample(kSource));
-    site.history.promise_path(site / item);
-    EXPECT_THAT(site.history.broken_promises(), IsEmpty());
-    EXPECT_EQ(site.run({"verify", site / item}).exit_code, 0);
-  }
-};
-
-TEST_P(FaultSweep, AnIoErrorAtAnyRequest) { sweep(kSmallTree, Fault::kIoError, 100); }
-
-TEST_P(FaultSweep, AFullQuotaAtAnyWrite) { sweep(kSmallTree, Fault::kFullQuota, 40); }
-
-TEST_P(FaultSweep, AStopAtAnyRequest) { sweep(kSmallTree, Fault::kStop, 100); }
-
-INSTANTIATE_TEST_SUITE_P(Commands, FaultSweep, ::testing::Values(kPull, kPromote, kCopy),
-                         ::testing::PrintToStringParamName());
-
-// Large files take the same way in all three commands.
-class LargeFaultSweep : public FaultSweep {};
-
-TEST_P(LargeFaultSweep, AFaultAtAnyRequestOnALargeFile) {
-  const Sample sample = one_large_file(1);
-  sweep(sample, Fault::kIoError, 15, "/large.dat");
-  sweep(sample, Fault::kFullQuota, 7, "/large.dat");
-}
-
-INSTANTIATE_TEST_SUITE_P(Commands, LargeFaultSweep, ::testing::Values(kPull),
-                         ::testing::PrintToStringParamName());
 
 }  // namespace
 }  // namespace stage

@@ -2,10 +2,10 @@ find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
 pkg_check_modules(fuse3 REQUIRED IMPORTED_TARGET fuse3>=3.10)
 
-add_executable(lustre_imitation
-  attribute_operations.cc caller.cc control.cc file_operations.cc main.cc name_operations.cc
-  node_table.cc)
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(lustre_imitation ${sources})
 target_link_libraries(lustre_imitation PRIVATE PkgConfig::fuse3 Threads::Threads)
+stage_join_sources(lustre_imitation)
 set_target_properties(lustre_imitation PROPERTIES
   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 
