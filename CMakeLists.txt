@@ -4,6 +4,7 @@ project(stage VERSION 0.1.0 LANGUAGES CXX)
 option(STAGE_BUILD_TESTS "Build the tests and their rigs" OFF)
 option(STAGE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)
 option(STAGE_JOIN_SOURCES "Compile each folder as one unit" ON)
+option(STAGE_STATIC_LIBRARIES "Link all but glibc statically, as scripts/package does" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -15,14 +16,18 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
 endif()
 
 include(GNUInstallDirs)
-include(cmake/dependencies.cmake)
+if(STAGE_STATIC_LIBRARIES)
+  include(packaging/static_libraries.cmake)
+else()
+  include(cmake/dependencies.cmake)
+endif()
 include(cmake/layers.cmake)
 include(cmake/profiles.cmake)
 include(cmake/sanitizers.cmake)
 
 stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
-  PRIVATE Boost::context OpenSSL::Crypto PkgConfig::hwy PkgConfig::liburing PkgConfig::xxhash
+  PRIVATE Boost::context Highway::headers OpenSSL::Crypto PkgConfig::liburing PkgConfig::xxhash
           PkgConfig::zstd Threads::Threads)
 # These are compiled for vectors that the CPU may lack.
 set_source_files_properties(io/codec/kernels.cc io/wide_hash/avx2.cc io/wide_hash/avx512.cc
@@ -49,7 +54,10 @@ endforeach()
 
 add_executable(stage cli/main.cc)
 target_link_libraries(stage PRIVATE stage_cli)
+# An installed program must still find libraries that are not the system's, such as conda's.
+set_target_properties(stage PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 install(TARGETS stage)
+add_subdirectory(packaging)
 
 if(STAGE_BUILD_TESTS)
   enable_testing()

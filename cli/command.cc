@@ -77,10 +77,18 @@ std::optional<Duration> Arguments::duration(const std::string& name) const {
   return parsed;
 }
 
+std::vector<Option> common_options() {
+  return {{"--json", Option::kSwitch, "", "Print the result as one JSON document"},
+          {"--quiet", Option::kSwitch, "", "Report only warnings and errors"},
+          {"--verbose", Option::kSwitch, "", "Report each step"},
+          {"--config", Option::kValue, "FILE", "Read these settings last"},
+          {"--log-file", Option::kValue, "FILE", "Append every message to this file"}};
+}
+
 std::vector<Option> with_reading_options(std::vector<Option> own) {
   own.insert(
       own.end(),
-      {{"--engine", Option::kValue, "ENGINE", "auto, uring or threads"},
+      {{"--engine", Option::kValue, "auto|uring|threads", "How I/O is done"},
        {"--jobs", Option::kValue, "N", "Work on at most N files and N pieces at once"},
        {"--bwlimit", Option::kValue, "RATE", "Read at most this much a second, as in 200M"}});
   return own;
@@ -116,12 +124,12 @@ Option order_option() {
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(),  promote_command(), latest_command(), forget_command(),
-          copy_command(),  verify_command(),  sums_command(),   share_command(),
-          ls_command(),    status_command(),  track_command(),  untrack_command(),
-          pin_command(),   unpin_command(),   sweep_command(),  schedule_command(),
-          watch_command(), daemon_command(),  rm_command(),     restore_command(),
-          config_command()};
+  return {pull_command(),   promote_command(), latest_command(), forget_command(),
+          copy_command(),   verify_command(),  sums_command(),   share_command(),
+          ls_command(),     status_command(),  track_command(),  untrack_command(),
+          pin_command(),    unpin_command(),   sweep_command(),  schedule_command(),
+          watch_command(),  daemon_command(),  rm_command(),     restore_command(),
+          config_command(), doctor_command(),  bench_command()};
 }
 
 // CLI11 would take "[a,b]" for a list if one positional took both words.

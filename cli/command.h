@@ -35,6 +35,12 @@ struct Option {
   Kind kind = kSwitch;
   std::string value_name;  // "WHERE"
   std::string help;        // Without one, it is not shown.
+
+  bool is_flag() const { return name.starts_with("--"); }
+  bool needs_value() const { return is_flag() && (kind == kValue || kind == kValues); }
+  bool takes_location() const {
+    return !is_flag() || value_name == "WHERE" || value_name == "LOCATION";
+  }
 };
 
 // What was typed, by the option's name. No value is empty.
@@ -91,6 +97,13 @@ struct Command {
   Via via = Via::kSends;
 };
 
+inline constexpr const char* kSummary =
+    "Move models and checkpoints between the storage tiers of a cluster";
+inline constexpr const char* kExample = "MODEL=$(stage pull Llama-3.3-70B-Instruct)";
+
+// Those of every command. They may stand before it or after it.
+std::vector<Option> common_options();
+
 // Options that several commands share, added to `own`.
 std::vector<Option> with_reading_options(std::vector<Option> own);
 std::vector<Option> with_filter_options(std::vector<Option> own);
@@ -124,6 +137,9 @@ Command daemon_command();
 Command rm_command();
 Command restore_command();
 Command config_command();
+Command doctor_command();
+Command bench_command();
+Command complete_command();  // For the shells. The help leaves it out.
 
 // For "[model|ckpt] SOURCE": the label only makes a job script read better.
 std::vector<Option> with_source(std::string help, std::vector<Option> own);

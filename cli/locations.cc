@@ -10,11 +10,6 @@
 namespace stage {
 namespace {
 
-bool takes_location(const Option& option) {
-  return !option.name.starts_with("--") || option.value_name == "WHERE" ||
-         option.value_name == "LOCATION";
-}
-
 std::string without_last_slashes(const std::string& text) {
   return text.substr(0, text.find_last_not_of('/') + 1);
 }
@@ -73,7 +68,7 @@ std::string respelt(Context& context, const std::string& location) {
 
 void settle_locations(Context& context, const Command& command, Arguments& arguments) {
   for (const Option& option : command.options) {
-    if (!takes_location(option) || !arguments.has(option.name)) continue;
+    if (!option.takes_location() || !arguments.has(option.name)) continue;
     std::vector<std::string> locations = arguments.values(option.name);
     for (std::string& location : locations) {
       if (!may_be_a_root(command, option, arguments))

@@ -10,8 +10,6 @@
 namespace stage {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 const char* state_of(const ListedItem& item) {
   constexpr std::array kStates{"complete", "unverified", "edited", "damaged"};
   return kStates.at(static_cast<std::size_t>(item.state));

@@ -25,29 +25,53 @@ std::vector<std::string> replaced(std::vector<std::string> words, const std::str
   return words;
 }
 
-// They may stand before the command or after it.
-std::vector<Option> common_options() {
-  return {{"--json", Option::kSwitch, "", "Print the result as one JSON document"},
-          {"--quiet", Option::kSwitch, "", "Report only warnings and errors"},
-          {"--verbose", Option::kSwitch, "", "Report each step"},
-          {"--config", Option::kValue, "FILE", "Read these settings last"},
-          {"--log-file", Option::kValue, "FILE", "Append every message to this file"}};
+constexpr std::size_t kScreenColumns = 80;
+constexpr std::size_t kNameColumns = 28;
+
+// For the help's second column.
+std::string wrapped(const std::string& text) {
+  std::string lines;
+  std::size_t column = kNameColumns;
+  for (const std::string& word : split(text, " ")) {
+    const bool fits = column + 1 + word.size() < kScreenColumns;
+    if (!lines.empty()) lines += fits ? ' ' : '\n';
+    lines += word;
+    column = (fits ? column + 1 : kNameColumns) + word.size();
+  }
+  return lines;
 }
+
+// CLI11 would show a hidden positional as "[]", and the summary as it is wrapped for the list.
+class CommandHelp final : public CLI::Formatter {
+ public:
+  explicit CommandHelp(const Command& command) : command_(command) { column_width(kNameColumns); }
+
+  std::string make_description(const CLI::App* /*app*/) const override {
+    return command_.summary + ".\n";
+  }
+  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
+    return "Usage: " + synopsis_of(command_) + "\n";
+  }
+
+ private:
+  const Command& command_;
+};
 
 void declare(CLI::App& app, const std::vector<Option>& options) {
   for (const Option& option : options) {
     if (option.kind == Option::kSwitch || option.kind == Option::kSwitchOrValue) {
       // A value must follow "=", or the next argument would be taken for it.
-      CLI::Option* flag = app.add_flag(option.name)->description(option.help);
+      CLI::Option* flag = app.add_flag(option.name)->description(wrapped(option.help));
       flag->disable_flag_override(option.kind == Option::kSwitch);
       if (option.help.empty()) flag->group("");
       continue;
     }
-    CLI::Option* declared = app.add_option(option.name)->description(option.help);
+    CLI::Option* declared = app.add_option(option.name)->description(wrapped(option.help));
     declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
     if (option.kind == Option::kValues)
       declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (option.kind == Option::kRest) declared->expected(0, -1)->allow_extra_args();
+    if (option.kind == Option::kRest || (option.kind == Option::kValues && !option.is_flag()))
+      declared->expected(0, -1)->allow_extra_args();
     if (option.kind == Option::kOptionalValue) declared->expected(0, 1);
     if (option.help.empty()) declared->group("");
   }
@@ -67,25 +91,9 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
   }
 }
 
-bool needs_value(const Option& option) {
-  return option.name.starts_with("--") &&
-         (option.kind == Option::kValue || option.kind == Option::kValues);
-}
-
-// Those that may stand anywhere, and those of the command that `words` name.
-std::vector<Option> options_for(const std::vector<Command>& commands,
-                                std::span<const std::string> words) {
+std::vector<Option> options_for_any_command() {
   std::vector<Option> options = common_options();
   std::ranges::move(via_options({}), std::back_inserter(options));
-  for (std::size_t index = 0; index < words.size(); ++index) {
-    const auto command = std::ranges::find(commands, words[index], &Command::name);
-    if (command != commands.end()) {
-      std::ranges::copy(command->options, std::back_inserter(options));
-      break;
-    }
-    const auto option = std::ranges::find(options, words[index], &Option::name);
-    if (option != options.end() && needs_value(*option)) ++index;
-  }
   return options;
 }
 
@@ -105,7 +113,7 @@ void check_no_value_is_lost(const std::vector<Option>& options,
         (may_take_next && flag->kind == Option::kOptionalValue && word[1].empty())) {
       throw Error(Failure::kUsage, flag->name + " is empty", kUnsetRemedy);
     }
-    if (may_take_next && needs_value(*flag) && flag_in(word[1]) != nullptr) {
+    if (may_take_next && flag->needs_value() && flag_in(word[1]) != nullptr) {
       throw Error(Failure::kUsage, flag->name + " has no value before " + quote(word[1]),
                   kUnsetRemedy);
     }
@@ -114,16 +122,52 @@ void check_no_value_is_lost(const std::vector<Option>& options,
 
 }  // namespace
 
+std::string synopsis_of(const Command& command) {
+  std::string text = "stage " + command.name + " [OPTIONS]";
+  for (const Option& option : command.options) {
+    if (option.is_flag() || option.help.empty()) continue;
+    const bool is_list = option.kind == Option::kRest || option.kind == Option::kValues;
+    const std::string words =
+        (option.kind == Option::kRest ? "-- " : "") + option.name + (is_list ? "..." : "");
+    text += option.kind == Option::kRequired ? " " + words : " [" + words + "]";
+  }
+  return text;
+}
+
+const Command* command_among(const std::vector<Command>& commands,
+                             std::span<const std::string> words) {
+  const std::vector<Option> options = options_for_any_command();
+  for (std::size_t index = 0; index < words.size(); ++index) {
+    const auto command = std::ranges::find(commands, words[index], &Command::name);
+    if (command != commands.end()) return &*command;
+    const auto option = std::ranges::find(options, words[index], &Option::name);
+    if (option != options.end() && option->needs_value()) ++index;
+  }
+  return nullptr;
+}
+
+std::vector<Option> options_for(const std::vector<Command>& commands,
+                                std::span<const std::string> words) {
+  std::vector<Option> options = options_for_any_command();
+  if (const Command* command = command_among(commands, words))
+    std::ranges::copy(command->options, std::back_inserter(options));
+  return options;
+}
+
 CommandLine parse_command_line(std::span<const std::string> words) {
   std::vector<Command> commands = all_commands();
   std::ranges::move(task_commands(), std::back_inserter(commands));
-  CLI::App app("Moves models and checkpoints between the storage tiers of a cluster.", "stage");
+  commands.push_back(complete_command());
+  CLI::App app(std::string(kSummary) + ".", "stage");
+  app.get_formatter()->column_width(kNameColumns);
+  app.footer(std::string("Example:\n  ") + kExample);
   app.set_version_flag("--version", "stage " STAGE_VERSION);
   app.require_subcommand(0, 1);
   declare(app, via_options({}));
   declare(app, common_options());
   for (const Command& command : commands) {
-    CLI::App* subcommand = app.add_subcommand(command.name, command.summary);
+    CLI::App* subcommand = app.add_subcommand(command.name, wrapped(command.summary));
+    subcommand->formatter(std::make_shared<CommandHelp>(command));
     subcommand->footer("Example:\n  " + command.example);
     if (command.summary.empty()) subcommand->group("");
     declare(*subcommand, command.options);

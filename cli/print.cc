@@ -45,7 +45,7 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"bytes_copied", outcome.bytes_copied},
           {"nodes", outcome.nodes},
           {"bytes_warmed", outcome.bytes_warmed},
-          {"checked", outcome.checked.empty() ? Json() : Json(outcome.checked)},
+          {"checked", text_or_null(outcome.checked)},
           {"deleted", stage::to_json(outcome.deleted)}};
 }
 
@@ -88,20 +88,28 @@ std::string result_line(const Output& out, const std::string& text) {
   return (out.terminal_columns() ? printable(text) : text) + "\n";
 }
 
-void print_table(Output& out, const std::vector<std::vector<std::string>>& rows) {
+void print_table(Output& out, const Rows& rows) {
   std::vector<std::size_t> widths(rows.front().size());
   for (const auto& row : rows) {
     for (std::size_t i = 0; i < row.size(); ++i) {
       widths[i] = std::max(widths[i], columns_of(printable(row[i])));
     }
   }
+  const std::size_t screen = out.terminal_columns().value_or(SIZE_MAX);
+  const std::string indent = "    ";
   std::string text;
   for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
+    std::string line;
+    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
       const std::string cell = printable(row[i]);
-      text +=
-          cell + (i + 1 < row.size() ? std::string(widths[i] - columns_of(cell) + 2, ' ') : "\n");
+      line += cell + std::string(widths[i] - columns_of(cell) + 2, ' ');
     }
+    const std::string last = printable(row.back());
+    if (columns_of(line + last) > screen && columns_of(indent + last) <= screen) {
+      line.erase(line.find_last_not_of(' ') + 1);
+      line += (line.empty() ? "" : "\n") + indent;
+    }
+    text += line + last + "\n";
   }
   out.write(text);
 }
@@ -124,7 +132,7 @@ Json to_json(const Steps& steps) {
                     {"path", step.path},
                     {"bytes", step.bytes},
                     {"reason", step.reason},
-                    {"to", step.to.empty() ? Json() : Json(step.to)}});
+                    {"to", text_or_null(step.to)}});
   }
   return list;
 }

@@ -10,11 +10,14 @@
 namespace stage {
 
 using Json = nlohmann::ordered_json;
+using Rows = std::vector<std::vector<std::string>>;
 
 template <typename T>
 Json or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
+
+inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
 // A byte that is not valid UTF-8 becomes a lone surrogate, \udc80 to \udcff, which is how Python
 // reads such a path back.
@@ -23,8 +26,9 @@ void print_json(Output& out, Json document);
 // A line that a script takes byte for byte, such as a path. Only a terminal gets it escaped.
 std::string result_line(const Output& out, const std::string& text);
 
-// Aligned columns, the first row being the heading. Control characters are escaped.
-void print_table(Output& out, const std::vector<std::vector<std::string>>& rows);
+// Aligned columns, the first row being the heading. Control characters are escaped. If a terminal
+// is too narrow for a row, a last cell that would fit on a line of its own gets one.
+void print_table(Output& out, const Rows& rows);
 
 std::string time_text(Time time);  // "2026-03-01T02:00:00Z"
 // Whole days, and never below zero.

@@ -9,7 +9,7 @@ namespace {
 void print_trash(const Invocation& invocation) {
   Context& context = invocation.context;
   Json list = Json::array();
-  std::vector<std::vector<std::string>> rows{{"REMOVED", "BY", "UNTIL", "SIZE", "PATH"}};
+  Rows rows{{"REMOVED", "BY", "UNTIL", "SIZE", "PATH"}};
   for (const InTrash& one : list_trash(context)) {
     const char* by = one.entry.fate == Fate::kDropped ? "sweep" : "rm";
     rows.push_back({date_of(one.entry.time), by, date_of(one.due), format_size(one.bytes),

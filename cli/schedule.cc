@@ -7,8 +7,6 @@
 namespace stage {
 namespace {
 
-Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
-
 Json to_json(const Schedule& schedule) {
   return {{"installed", true},
           {"with", schedule.way},
@@ -77,7 +75,7 @@ void show(const Invocation& invocation) {
   if (invocation.wants_json()) return show_as_json(invocation.out, status, night);
   if (!status) return invocation.out.write("no schedule is installed\n");
   const Schedule& schedule = status->schedule;
-  std::vector<std::vector<std::string>> rows{
+  Rows rows{
       {"where", describe_place(schedule) + (schedule.via.empty() ? "" : ", via " + schedule.via)},
       {"state", state_of(*status)},
       {"at", schedule.at.text()}};
@@ -126,10 +124,11 @@ Command schedule_command() {
   return {.name = "schedule",
           .summary = "Install, show or remove the nightly sweep",
           .example = "stage schedule install --at 02:30 --mail ann@example.org",
-          .options = {{"ACTION", Option::kValue, "", "install, show or remove"},
+          .options = {{"ACTION", Option::kValue, "install|show|remove", "By default, show"},
                       {"--at", Option::kValue, "HH:MM", "The time of day; by default soon after 4"},
                       {"--mail", Option::kValue, "ADDRESS", "Who is told when a sweep fails"},
-                      {"--with", Option::kValue, "WAY", "One of " + join_list(names_of_ways())},
+                      {"--with", Option::kValue, join_list(names_of_ways(), "|"),
+                       "The way to run it; by default the first that is offered"},
                       dry_run_option()},
           .run = run_schedule,
           .via = Command::Via::kItsOwn};

@@ -12,9 +12,7 @@
 namespace stage {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
-constexpr int kBarWidth = 20;
+constexpr int kBarWidth = 10;
 constexpr std::size_t kRowsOnAScreen = 10;
 
 double share_of(std::uint64_t used, std::optional<std::uint64_t> limit) {

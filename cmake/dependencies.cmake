@@ -8,10 +8,13 @@ find_package(Threads REQUIRED)
 find_package(yaml-cpp REQUIRED)
 
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(hwy REQUIRED IMPORTED_TARGET libhwy>=1.0)
+pkg_check_modules(hwy REQUIRED libhwy>=1.0)
 pkg_check_modules(liburing REQUIRED IMPORTED_TARGET liburing>=2.1)
 pkg_check_modules(xxhash REQUIRED IMPORTED_TARGET libxxhash>=0.8)
 pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd>=1.4)
+
+add_library(Highway::headers INTERFACE IMPORTED)  # See io/codec/highway_runtime.cc.
+target_include_directories(Highway::headers INTERFACE ${hwy_INCLUDE_DIRS})
 
 # yaml-cpp has had a namespace only since 0.8.
 if(TARGET yaml-cpp::yaml-cpp)

@@ -84,14 +84,15 @@ std::string Context::describe(const std::string& path) {
 
 void Context::tune_for(const std::vector<std::string>& paths) {
   if (pipeline_) return;
-  std::chrono::microseconds latency{};
+  std::optional<std::chrono::microseconds> latency;
   for (const std::string& path : paths) {
-    latency = std::max(latency, measure_latency(disk.enter_folder(nearest_folder(disk, path))));
+    const Folder folder = disk.enter_folder(nearest_folder(disk, path));
+    latency = std::max(latency, std::optional(measure_latency(folder)));
   }
   const Tuning tuning = choose_tuning(caller.allowance, latency, settings.jobs);
   reporter.detail(fmt::format("engine {}, {} CPUs, latency {} us: {} files and {} pieces at once",
-                              scheduler.engine().name(), tuning.hashers, latency.count(),
-                              tuning.files, tuning.pieces));
+                              scheduler.engine().name(), tuning.hashers,
+                              latency ? latency->count() : 0, tuning.files, tuning.pieces));
   pipeline_ = std::make_unique<Pipeline>(scheduler, tuning, settings.bwlimit_bytes_per_second);
 }
 

@@ -42,6 +42,7 @@ class BulkFile {
                            std::uint64_t size);
 
   const File& file() const { return buffered_; }
+  bool is_direct() const { return direct_ && !direct_refused_; }
 
   // Fills `buffer` unless the file ends first. Returns the bytes read.
   std::size_t read(std::uint64_t offset, std::span<std::byte> buffer);

@@ -113,7 +113,7 @@ class Child {
   // Requires: has_ended().
   void collect_end(ChildResult& result) const {
     if (program_.empty()) {
-      result.failure = "is not installed";
+      result.failure = std::string(kNotInstalled);
     } else if (error_ != 0) {
       result.failure = "could not be run: " + std::generic_category().message(error_);
     } else if (end_.si_code != CLD_EXITED) {

@@ -11,8 +11,10 @@
 
 namespace stage {
 
+inline constexpr std::string_view kNotInstalled = "is not installed";
+
 struct ChildResult {
-  // Why it did not run to its end, to follow its name: "is not installed", "gave no answer within
+  // Why it did not run to its end, to follow its name: kNotInstalled, "gave no answer within
   // 10s", "was killed by signal 9". Empty if it did.
   std::string failure;
   int exit_code = -1;

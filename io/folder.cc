@@ -4,7 +4,6 @@
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <sys/statfs.h>
-#include <sys/utsname.h>
 
 #include <algorithm>
 #include <array>
@@ -15,6 +14,7 @@
 #include <memory>
 
 #include "io/error.h"
+#include "io/mounts.h"
 #include "io/nfs.h"
 #include "io/tree.h"
 
@@ -33,10 +33,7 @@ constexpr std::array<std::uint32_t, 4> kLocalTypes{EXT4_SUPER_MAGIC, kXfs, BTRFS
 constexpr std::array<std::uint32_t, 5> kNetworkTypes{kLustre, kGpfs, kBeeGfs, kCeph,
                                                      NFS_SUPER_MAGIC};
 
-bool syncfs_reports_errors() {
-  utsname system{};
-  return ::uname(&system) == 0 && ::strverscmp(system.release, "5.8") >= 0;
-}
+bool syncfs_reports_errors() { return ::strverscmp(kernel_release().c_str(), "5.8") >= 0; }
 
 int flags_for(Links links) { return links == Links::kKeep ? O_NOFOLLOW : 0; }
 int flags_for(Caching caching) { return caching == Caching::kDirect ? O_DIRECT : 0; }

@@ -34,7 +34,9 @@ Pipeline::Pipeline(Scheduler& scheduler, const Tuning& tuning,
       piece_buffers_(scheduler, std::max(tuning.pieces, kFewestBuffers), buffer_bytes(kPieceBytes)),
       small_buffers_(scheduler, std::max(tuning.files, kFewestBuffers), buffer_bytes(kSmallBytes)),
       large_files_(scheduler, tuning.large_files),
-      hashers_(scheduler, tuning.hashers) {}
+      hashers_(scheduler, tuning.hashers) {
+  scheduler.expect(tuning.storage);
+}
 
 Pipeline::~Pipeline() = default;
 

@@ -70,11 +70,11 @@ bool cpu_limit_is_near() {
   if (near || now < next_look) return near;
   next_look = now + std::chrono::milliseconds(5);
 
-  rlimit limit{};
+  const std::optional<std::chrono::seconds> limit = cpu_time_limits().soft;
+  if (!limit) return false;
   timespec used{};
-  if (::getrlimit(RLIMIT_CPU, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY) return false;
   ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
-  const auto allowed = static_cast<double>(limit.rlim_cur);
+  const auto allowed = static_cast<double>(limit->count());
   const double margin = std::clamp(allowed / 10, 0.5, 10.0);  // To finish the pieces in flight.
   near = static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9 >=
          allowed - margin;
@@ -168,6 +168,15 @@ std::optional<std::string> process_stop_reason() {
       if (stop_signal != SIGXCPU && !cpu_limit_is_near()) return std::nullopt;
       return "the limit on CPU time (ulimit -t) is nearly used up";
   }
+}
+
+CpuTimeLimits cpu_time_limits() {
+  rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
+  ::getrlimit(RLIMIT_CPU, &limit);
+  const auto seconds = [](rlim_t count) {
+    return count > INT64_MAX ? std::nullopt : std::optional(std::chrono::seconds(count));
+  };
+  return {seconds(limit.rlim_cur), seconds(limit.rlim_max)};
 }
 
 Allowance process_allowance() {

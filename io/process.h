@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -38,6 +39,13 @@ bool was_signalled_to_stop();
 // Why the process should stop: SIGTERM, SIGINT, SIGHUP, SIGUSR1, or its CPU time running out.
 // Cheap enough to ask for every piece.
 std::optional<std::string> process_stop_reason();
+
+// As `ulimit -St` and `ulimit -Ht` give them. Each is unset if there is none.
+struct CpuTimeLimits {
+  std::optional<std::chrono::seconds> soft;
+  std::optional<std::chrono::seconds> hard;
+};
+CpuTimeLimits cpu_time_limits();
 
 // By CPU affinity, the cgroup's CPU quota, and the limit on open files.
 Allowance process_allowance();

@@ -35,6 +35,9 @@ enum class Op : std::uint8_t {
   kCompute,         // Not a system call: runs the std::function<void()> at data on another CPU.
 };
 
+// Where a command's files lie. It is a hint, and changes only the speed.
+enum class Storage : std::uint8_t { kUnknown, kLocal, kFar };
+
 // What its pointers refer to belongs to the engine from submission until completion.
 struct Request {
   Op op{};
@@ -48,9 +51,15 @@ struct Request {
   std::size_t size = 0;
   std::uint64_t offset = 0;
   bool must_block = false;  // Use the plain system call: an earlier try ended in EAGAIN or EINTR.
+  Storage storage = Storage::kUnknown;
 
   std::int64_t result = 0;  // Set by the engine: a count or a descriptor, or minus the errno.
   void* waiter = nullptr;   // The submitter's own; engines leave it alone.
+
+  // Whether making the call takes less time than handing it to another thread.
+  bool is_quick() const {
+    return storage == Storage::kLocal && (op == Op::kStat || op == Op::kClose);
+  }
 };
 
 // Makes the request's system call on this thread, and sets its result.

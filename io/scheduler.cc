@@ -35,6 +35,7 @@ Scheduler::~Scheduler() {
 
 std::int64_t Scheduler::perform(Request request) {
   request.waiter = current_;
+  request.storage = storage_;
   for (int retries = 0;; ++retries) {
     batch_.push_back(&request);
     park();

@@ -37,9 +37,12 @@ class Scheduler {
 
   static Instant now() { return std::chrono::steady_clock::now(); }
   Engine& engine() const { return engine_; }
+  const StopReason& stop_reason() const { return stop_reason_; }
 
   // Returns the request's result. EINTR and EAGAIN are retried here, for every caller.
   std::int64_t perform(Request request);
+
+  void expect(Storage storage) { storage_ = storage; }  // For all later requests.
 
   // Runs `work`, which must not throw, on another CPU, and waits for it.
   void compute(std::function<void()> work);
@@ -75,6 +78,7 @@ class Scheduler {
   std::vector<Request*> done_;
   Task* current_;
   std::uint64_t progress_ = 0;
+  Storage storage_ = Storage::kUnknown;
 };
 
 }  // namespace stage

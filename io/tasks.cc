@@ -84,10 +84,11 @@ void for_each_index(Scheduler& scheduler, std::size_t count, std::size_t limit,
 }
 
 Ticker::Ticker(Scheduler& scheduler, Duration interval, std::function<void()> tick)
-    : end_(scheduler), task_(scheduler, 1) {
+    : call_(scheduler), task_(scheduler, 1) {
   task_.spawn([this, interval, tick = std::move(tick)] {
     while (!ending_) {
-      end_.wait(Scheduler::now() + interval);
+      if (!is_hurried_) call_.wait(Scheduler::now() + interval);
+      is_hurried_ = false;
       if (!ending_) tick();
     }
   });
@@ -95,7 +96,12 @@ Ticker::Ticker(Scheduler& scheduler, Duration interval, std::function<void()> ti
 
 Ticker::~Ticker() {
   ending_ = true;
-  end_.notify_all();
+  call_.notify_all();
+}
+
+void Ticker::hurry() {
+  is_hurried_ = true;
+  call_.notify_all();
 }
 
 }  // namespace stage

@@ -87,9 +87,13 @@ class Ticker {
   Ticker(const Ticker&) = delete;
   Ticker& operator=(const Ticker&) = delete;
 
+  // Has the next tick come without waiting out its interval.
+  void hurry();
+
  private:
   bool ending_ = false;
-  Condition end_;
+  bool is_hurried_ = false;
+  Condition call_;
   TaskGroup task_;
 };
 

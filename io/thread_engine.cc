@@ -17,7 +17,10 @@ class ThreadEngine final : public Engine {
       return;
     }
     const std::size_t before = done.size();
-    pool_.submit(batch);
+    for_threads_.clear();
+    for (Request* request : batch) (request->is_quick() ? done : for_threads_).push_back(request);
+    pool_.submit(for_threads_);
+    for (Request* request : std::span(done).subspan(before)) execute(*request);
     pool_.collect(done);
     if (done.size() > before) return;
     pool_.wait(-1, timeout);
@@ -26,6 +29,7 @@ class ThreadEngine final : public Engine {
 
  private:
   WorkerPool pool_;
+  std::vector<Request*> for_threads_;
 };
 
 }  // namespace

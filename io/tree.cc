@@ -88,6 +88,10 @@ Tree::Tree(const Folder& root, Links links)
     : root_(root), links_(links), opened_(root.scheduler()) {}
 
 std::shared_ptr<const Folder> Tree::folder(const std::string& path) {
+  return open(path, asked_for_);
+}
+
+std::shared_ptr<const Folder> Tree::open(const std::string& path, Queue& queue) {
   if (path.empty()) return {std::shared_ptr<void>(), &root_};  // Points without owning.
   while (opening_.contains(path)) opened_.wait();
   if (const auto found = open_.find(path); found != open_.end()) return found->second;
@@ -105,18 +109,19 @@ std::shared_ptr<const Folder> Tree::folder(const std::string& path) {
     opened_.notify_all();
   };
   try {
-    result = std::make_shared<Folder>(folder_holding(path)->open_folder(name_of(path), links_));
+    result = std::make_shared<Folder>(
+        open(parent_of(path), on_the_way_)->open_folder(name_of(path), links_));
   } catch (...) {
     done_opening();
     throw;
   }
   done_opening();
   open_.emplace(path, result);
-  oldest_first_.push_back(path);
-  if (open_.size() > kMaxOpenFolders) {
+  queue.paths.push_back(path);
+  if (queue.paths.size() > queue.limit) {
     // Closing waits, so it must come after the books are in order.
-    const auto closing = open_.extract(oldest_first_.front());
-    oldest_first_.pop_front();
+    const auto closing = open_.extract(queue.paths.front());
+    queue.paths.pop_front();
   }
   return result;
 }

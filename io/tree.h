@@ -29,10 +29,20 @@ class Tree {
   std::shared_ptr<const Folder> folder_holding(const std::string& path);
 
  private:
+  // The paths of open folders, the oldest first.
+  struct Queue {
+    std::size_t limit = 0;
+    std::deque<std::string> paths;
+  };
+
+  std::shared_ptr<const Folder> open(const std::string& path, Queue& queue);
+
   const Folder& root_;
   const Links links_;
   std::map<std::string, std::shared_ptr<const Folder>> open_;
-  std::deque<std::string> oldest_first_;
+  // Apart, so that the way to a deep folder does not push out those that are in use.
+  Queue asked_for_{kMaxOpenFolders - kMaxOpenFolders / 4, {}};
+  Queue on_the_way_{kMaxOpenFolders / 4, {}};
   std::set<std::string> opening_;
   Condition opened_;
 };

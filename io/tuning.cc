@@ -12,6 +12,7 @@ using std::chrono::microseconds;
 
 constexpr microseconds kRemoteLatency{150};  // From here on, waiting outweighs working.
 constexpr std::size_t kMaxPieces = 32;
+constexpr std::size_t kLocalFiles = 64;  // With fewer, threads are woken for each request.
 constexpr std::size_t kMaxFiles = 128;
 constexpr std::size_t kReservedDescriptors = 64;  // Open folders, the journal, the engine's own.
 constexpr std::size_t kDescriptorsPerFile = 6;    // Buffered, direct and the folder, on each side.
@@ -29,17 +30,19 @@ microseconds measure_latency(const Folder& folder) {
     best = std::min(best, Scheduler::now() - start);
   }
   const auto latency = std::chrono::duration_cast<microseconds>(best);
-  return file_system.is_network ? std::max(latency, kRemoteLatency) : latency;
+  return std::max(latency, file_system.is_network ? kRemoteLatency : microseconds(1));
 }
 
-Tuning choose_tuning(const Allowance& allowance, microseconds latency,
+Tuning choose_tuning(const Allowance& allowance, std::optional<microseconds> latency,
                      std::optional<unsigned> jobs) {
   Tuning tuning{.hashers = allowance.cpus,
-                .files = std::clamp<std::size_t>(8 * allowance.cpus, 16, 64),
+                .files = kLocalFiles,
                 .pieces = std::clamp<std::size_t>(4 * allowance.cpus, 8, kMaxPieces)};
+  if (latency == microseconds(0)) tuning.storage = Storage::kLocal;
   if (latency >= kRemoteLatency) {
+    tuning.storage = Storage::kFar;
     // Enough for one request to complete about every five microseconds.
-    tuning.files = std::clamp<std::size_t>(latency.count() / 5, tuning.files, kMaxFiles);
+    tuning.files = std::clamp<std::size_t>(latency->count() / 5, tuning.files, kMaxFiles);
     tuning.pieces = kMaxPieces;
   }
   if (jobs) {

@@ -20,13 +20,14 @@ struct Tuning {
   std::size_t files = 1;        // Also the depth of a walk.
   std::size_t large_files = 1;  // Among `files`.
   std::size_t pieces = 1;       // Each holds a buffer, so this sets the memory.
+  Storage storage = Storage::kUnknown;
 };
 
-// How long the file system of `folder` takes to answer a small request; zero for a local one.
+// How long the file system of `folder` takes to answer a small request; zero only for a local one.
 std::chrono::microseconds measure_latency(const Folder& folder);
 
-// `jobs` is the user's own choice of depth.
-Tuning choose_tuning(const Allowance& allowance, std::chrono::microseconds latency,
+// `latency` is unset if no file system was asked. `jobs` is the user's own choice of depth.
+Tuning choose_tuning(const Allowance& allowance, std::optional<std::chrono::microseconds> latency,
                      std::optional<unsigned> jobs);
 
 }  // namespace stage

@@ -75,7 +75,10 @@ class UringEngine final : public Engine {
     const std::size_t before = done.size();
     for_threads_.clear();
     for (Request* request : batch) {
-      if (ring_takes(*request)) {
+      if (request->is_quick()) {
+        execute(*request);
+        done.push_back(request);
+      } else if (ring_takes(*request)) {
         backlog_.push_back(request);
       } else {
         for_threads_.push_back(request);
@@ -177,6 +180,8 @@ class UringEngine final : public Engine {
       STAGE_CHECK(entry != nullptr);
       note_use_of_memory(*backlog_.front());
       prepare(entry, *backlog_.front());
+      // The ring first tries a request on this thread, where a far file system may make it wait.
+      if (backlog_.front()->storage == Storage::kFar) entry->flags |= IOSQE_ASYNC;
       ::io_uring_sqe_set_data(entry, backlog_.front());
       backlog_.pop_front();
     }

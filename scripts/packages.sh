@@ -8,39 +8,54 @@ die() {
   exit 1
 }
 
+missing_packages() {
+  local name
+  for name; do
+    dpkg-query --show --showformat '${db:Status-Status}\n' "$name" 2>/dev/null |
+      grep -qx installed || echo "$name"
+  done
+}
+
+# Asks for no password, which on a cluster would be in vain.
+may_be_root() {
+  ((EUID == 0)) && return
+  command -v sudo >/dev/null || return
+  [[ " $(id -nG 2>/dev/null) " =~ \ (sudo|admin|wheel)\  ]] || sudo -n -l apt-get &>/dev/null
+}
+
+can_get_packages() {
+  command -v apt-get >/dev/null && { [[ -z $(missing_packages "$@") ]] || may_be_root; }
+}
+
 # need_packages NAME...: Debian or Ubuntu packages. Other systems must bring their own.
 need_packages() {
   if ! command -v apt-get >/dev/null; then
     echo "${0##*/}: no apt-get here; assuming that you have the likes of: $*" >&2
     return
   fi
-  local name missing=() as_root=()
-  for name; do
-    dpkg-query --show --showformat '${db:Status-Status}\n' "$name" 2>/dev/null |
-      grep -qx installed || missing+=("$name")
-  done
+  local missing as_root=()
+  mapfile -t missing < <(missing_packages "$@")
   ((${#missing[@]} > 0)) || return 0
-  if ((EUID != 0)); then
-    command -v sudo >/dev/null || die "as root, run: apt-get install ${missing[*]}"
-    as_root=(sudo)
-  fi
+  may_be_root || die "as root, run: apt-get install ${missing[*]}"
+  ((EUID == 0)) || as_root=(sudo)
   echo "Installing ${missing[*]}" >&2
   "${as_root[@]}" apt-get -qq update >&2
   "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300 \
     install --no-install-recommends "${missing[@]}" >&2
 }
 
-need_build_packages() {
-  need_packages ccache cmake g++ ninja-build pkg-config \
-    libboost-context-dev libboost-filesystem-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev \
-    libssl-dev liburing-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev
-}
+build_packages=(ccache cmake g++ ninja-build pkg-config
+  libboost-context-dev libboost-filesystem-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
+  libssl-dev liburing-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev)
+
+need_build_packages() { need_packages "${build_packages[@]}"; }
 
 need_test_libraries() { need_packages libfuse3-dev libgmock-dev libgtest-dev; }
 
 # What the tests that need no root run.
 need_test_tools() {
   need_packages acl libseccomp2 python3-pytest python3-pytest-xdist python3-xxhash strace xxhash zstd
+  need_packages lmod man-db zsh
 }
 
 # What the tests marked `system` run, but for the frameworks.
@@ -52,13 +67,19 @@ need_system_test_tools() {
   export STAGE_S3_RCLONE=$cache_dir/rclone/bin/rclone
   need_conda_environment slurm slurm=22.05 # For scrontab, which Debian leaves out.
   export STAGE_SCRONTAB=$cache_dir/slurm/bin/scrontab
+  need_conda_environment modules environment-modules # Debian's cannot stand beside Lmod.
+  export STAGE_MODULES=$cache_dir/modules
   [[ -c /dev/fuse ]] || die "--system needs /dev/fuse"
   [[ -c /dev/loop-control ]] || die "--system needs loop devices"
 }
 
 # Prints the user's conda client; fails if there is none.
 find_conda() {
-  type -P micromamba || type -P mamba || type -P conda
+  # An installer often leaves only a shell function and one of these variables.
+  local name
+  for name in micromamba mamba conda "${MAMBA_EXE-}" "${CONDA_EXE-}"; do
+    type -P "$name" && return
+  done
 }
 
 # environment_has NAME SPEC...: whether the environment was last brought up to these very SPECs.
@@ -74,7 +95,7 @@ need_conda_environment() {
   [[ -d $folder/conda-meta ]] && action=install
   echo "Installing ${*:2} in $folder" >&2
   "$conda" "$action" --yes --quiet --prefix "$folder" --override-channels --channel conda-forge \
-    "${@:2}" >&2
+    "${@:2}" >&2 || die "$conda could not install those packages from conda-forge"
   echo "${*:2}" >"$folder/specs"
 }
 

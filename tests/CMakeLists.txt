@@ -7,7 +7,7 @@ list(FILTER support_sources EXCLUDE REGEX "(_test|/fuzz/main)\\.cc$")
 add_library(stage_support STATIC ${support_sources})
 target_include_directories(stage_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_compile_definitions(stage_support PUBLIC STAGE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
-target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock PkgConfig::hwy PkgConfig::zstd)
+target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock Highway::headers PkgConfig::zstd)
 
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(stage_tests ${test_sources})

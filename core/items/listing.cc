@@ -31,6 +31,28 @@ bool is_still_there(const File& file) {
   }
 }
 
+// The kernel creates one file at a time in a folder, so files are taken from several in turn.
+std::vector<const Entry*> across_folders(const std::vector<const Entry*>& files) {
+  constexpr std::size_t kFoldersAtOnce = Tree::kMaxOpenFolders / 2;
+  const auto folder_of = [](const Entry* file) {
+    return std::string_view(file->path).substr(0, file->path.rfind('/') + 1);
+  };
+  std::vector<const Entry*> ordered;
+  ordered.reserve(files.size());
+  std::deque<std::span<const Entry* const>> turns;
+  for (auto rest = files.begin(); ordered.size() < files.size();) {
+    while (turns.size() < kFoldersAtOnce && rest != files.end()) {
+      const auto first = rest;
+      while (rest != files.end() && folder_of(*rest) == folder_of(*first)) ++rest;
+      turns.emplace_back(first, rest);
+    }
+    ordered.push_back(turns.front().front());
+    if (turns.front().size() > 1) turns.push_back(turns.front().subspan(1));
+    turns.pop_front();
+  }
+  return ordered;
+}
+
 }  // namespace
 
 bool is_state(const std::string& path, FileType type) {
@@ -98,9 +120,10 @@ void Listing::wait_out_tick() const {
 
 void Listing::for_each(const std::vector<const Entry*>& files,
                        const std::function<void(const Entry&)>& body) {
+  const std::vector<const Entry*> ordered = across_folders(files);
   context_.pipeline().for_each_file(
-      files.size(), [&](std::size_t i) { return files[i]->size(); },
-      [&](std::size_t i) { body(*files[i]); });
+      ordered.size(), [&](std::size_t i) { return ordered[i]->size(); },
+      [&](std::size_t i) { body(*ordered[i]); });
 }
 
 void Listing::read(const Entry& file, Pass pass, bool from_storage) {

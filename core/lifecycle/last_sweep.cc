@@ -15,7 +15,9 @@ constexpr const char* kSweepsSection = "sweeps";
 constexpr const char* kFile = "last.json";
 constexpr std::chrono::days kOverdueAfter{2};  // One missed night is no news.
 
-std::string concern(Context& context) {
+}  // namespace
+
+std::string concern_about_sweeps(Context& context) {
   const std::optional<LastSweep> last = read_last_sweep(context);
   const std::vector<Tracked> tracked =
       read_tracked(context, [](const Error& error) { throw Error(error); });
@@ -31,8 +33,6 @@ std::string concern(Context& context) {
          format_duration(std::chrono::floor<std::chrono::days>(now - since)) +
          ", so nothing is being rescued from the purge";
 }
-
-}  // namespace
 
 std::optional<LastSweep> read_last_sweep(Context& context) {
   const auto json = read_record(UserState(context, kSweepsSection).find(), kFile, "sweep");
@@ -51,7 +51,7 @@ void record_sweep(Context& context, const std::string& failure) {
 void warn_of_last_sweep(Context& context) {
   go_on_after(
       [&] {
-        if (const std::string text = concern(context); !text.empty())
+        if (const std::string text = concern_about_sweeps(context); !text.empty())
           context.reporter.warn(text + "; run: stage sweep");
       },
       [&](const Error& error) { context.reporter.detail(error.what()); });

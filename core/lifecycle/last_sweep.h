@@ -16,7 +16,8 @@ struct LastSweep {
 std::optional<LastSweep> read_last_sweep(Context& context);
 void record_sweep(Context& context, const std::string& failure);
 
-// Says so if the last sweep failed, or if something is tracked and a sweep is overdue.
+// That the last sweep failed, or that something is tracked and a sweep is overdue. Else empty.
+std::string concern_about_sweeps(Context& context);
 void warn_of_last_sweep(Context& context);
 
 }  // namespace stage

@@ -1,6 +1,7 @@
 #include "core/places/fitness.h"
 
 #include <cerrno>
+#include <exception>
 
 #include "io/mounts.h"
 #include "io/process_token.h"
@@ -58,6 +59,24 @@ void clear_probes(Context& context, const Folder& folder, const std::string& own
   }
 }
 
+void in_a_probe(Context& context, const Folder& folder,
+                const std::function<void(const Folder&)>& trial) {
+  const std::string name = std::string(kProbePrefix) + unique_suffix() + "." + process_token();
+  std::exception_ptr failure;
+  try {
+    folder.make_folder(name, 0700);
+    trial(folder.open_folder(name));
+  } catch (const Error&) {
+    failure = std::current_exception();
+  }
+  try {
+    clear_probes(context, folder, name);
+  } catch (const Error& error) {
+    context.reporter.detail(error.what());
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
 }  // namespace
 
 bool is_known_to_be_fit(const Folder& folder) {
@@ -68,27 +87,31 @@ bool is_known_to_be_fit(const Folder& folder) {
 void check_fit(Context& context, const Folder& folder, const std::string& path) {
   if (is_known_to_be_fit(folder)) return;
   // It passes every trial, but renames by copying one object after another.
-  if (mount_type_of(folder.status().device) == "fuse.s3fs")
+  if (mount_of(folder.status().device).type == "fuse.s3fs")
     throw unfit(path, "rename a folder in one step");
 
-  const std::string name = std::string(kProbePrefix) + unique_suffix() + "." + process_token();
-  std::optional<Error> refusal;
-  const auto attempt = [&](const std::function<void()>& step) {
-    try {
-      step();
-    } catch (const Error& error) {
-      if (is_unfit(error)) refusal = error;
-      context.reporter.detail(error.what());  // Any other trouble will show in the work itself.
-    }
-  };
-  attempt([&] {
-    folder.make_folder(name, 0700);
-    const Folder probe = folder.open_folder(name);
-    try_folders(probe, path);
-    try_a_file(probe, path);
+  try {
+    in_a_probe(context, folder, [&](const Folder& probe) {
+      try_folders(probe, path);
+      try_a_file(probe, path);
+    });
+  } catch (const Error& error) {
+    if (is_unfit(error)) throw;
+    context.reporter.detail(error.what());  // Any other trouble will show in the work itself.
+  }
+}
+
+bool takes_direct_io(Context& context, const Folder& folder) {
+  bool is_direct = false;
+  in_a_probe(context, folder, [&](const Folder& probe) {
+    BufferPool pages(context.scheduler, 1, page_bytes());
+    const BufferPool::Buffer page(pages, false);
+    BulkFile file =
+        BulkFile::to_write(probe, "written", probe.create_file("written", 0600), kMaxFileBytes);
+    file.write(0, page.bytes());
+    is_direct = file.is_direct();
   });
-  attempt([&] { clear_probes(context, folder, name); });
-  if (refusal) throw Error(*refusal);
+  return is_direct;
 }
 
 void require_of_file_system(const std::string& path, const std::string& ability,

@@ -21,6 +21,9 @@ bool is_known_to_be_fit(const Folder& folder);
 // of an unknown type is tried out in `folder`, and nothing stays behind. `path` is for the message.
 void check_fit(Context& context, const Folder& folder, const std::string& path);
 
+// Tries it in `folder`, and leaves nothing behind.
+bool takes_direct_io(Context& context, const Folder& folder);
+
 // Runs `step`, and throws the same if the file system has no such operation.
 void require_of_file_system(const std::string& path, const std::string& ability,
                             const std::function<void()>& step);

@@ -54,6 +54,17 @@ std::string record_name_for(std::string_view path) { return hash(path).hex() + "
 
 std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
 
+Folder make_private_folders(Context& context, const std::string& absolute_path) {
+  const std::string path = resolve_path(context.disk, absolute_path).path;
+  const std::string start = nearest_folder(context.disk, path);
+  Folder folder = context.disk.open_folder(start);
+  const std::uint32_t group = access_rule_in(context, start).group;
+  for (const std::string& name : split_path(relative_to(path, start))) {
+    folder = make_lasting_folder(context, folder, name, {0700, group});
+  }
+  return folder;
+}
+
 UserState::UserState(Context& context, std::string_view section) : context_(context) {
   const Caller& caller = context.caller;
   std::string state = caller.variable("XDG_STATE_HOME");
@@ -77,14 +88,7 @@ Folder UserState::make() const {
     throw Error(Failure::kUsage, "there is no place for your records",
                 "set $HOME or $XDG_STATE_HOME");
   }
-  const std::string path = resolve_path(context_.disk, path_).path;
-  const std::string start = nearest_folder(context_.disk, path);
-  Folder folder = context_.disk.open_folder(start);
-  const std::uint32_t group = access_rule_in(context_, start).group;
-  for (const std::string& name : split_path(relative_to(path, start))) {
-    folder = make_lasting_folder(context_, folder, name, {0700, group});
-  }
-  return folder;
+  return make_private_folders(context_, path_);
 }
 
 void UserState::write(const std::string& name, const nlohmann::ordered_json& record) const {

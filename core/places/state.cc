@@ -19,15 +19,6 @@ namespace {
 constexpr std::array kSectionNames{"items",  "runs",   "claims", "holds", "space",
                                    "drafts", "stamps", "jobs",   "trash"};
 
-FileStatus status_of_root(Context& context, const Tier& tier) {
-  const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
-  if (!status || status->type != FileType::kFolder) {
-    throw Error(Failure::kNotFound, "the tier " + tier.name + " is not there: " + tier.path,
-                "check that it is mounted, and its path in: stage config");
-  }
-  return *status;
-}
-
 void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
   const std::optional<FileStatus> status = parent.status_of(name);
   if (!status || status->type == FileType::kFolder) return;
@@ -77,6 +68,15 @@ bool is_lasting(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
   return tier != nullptr && tier->lasting &&
          std::ranges::none_of(split_path(relative_to(path, context.root_of(*tier))), is_own_name);
+}
+
+FileStatus status_of_root(Context& context, const Tier& tier) {
+  const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
+  if (!status || status->type != FileType::kFolder) {
+    throw Error(Failure::kNotFound, "the tier " + tier.name + " is not there: " + tier.path,
+                "check that it is mounted, and its path in: stage config");
+  }
+  return *status;
 }
 
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
@@ -135,24 +135,24 @@ Folder State::make(Section section) const {
 }
 
 std::optional<Folder> State::open(Section section, bool make) const {
-  struct Step {
+  struct Level {
     std::string name;
     bool is_own;
   };
-  std::vector<Step> steps{{folder_name_, !rule_.shared}};
+  std::vector<Level> levels{{folder_name_, !rule_.shared}};
   const bool is_own = section >= Section::kDrafts;
-  if (is_own) steps.push_back({"user-" + std::to_string(context_.caller.user.id), true});
-  steps.push_back({kSectionNames.at(static_cast<std::size_t>(section)), is_own});
+  if (is_own) levels.push_back({"user-" + std::to_string(context_.caller.user.id), true});
+  levels.push_back({kSectionNames.at(static_cast<std::size_t>(section)), is_own});
 
   const Permissions common = rule_.for_common_folder();
   std::optional<Folder> folder = context_.disk.find_folder(root_);
   if (make && folder && !folder->status_of(folder_name_)) check_fit(context_, *folder, root_);
-  for (const Step& step : steps) {
+  for (const Level& level : levels) {
     if (!folder) break;
-    const Permissions permissions{step.is_own ? common.mode & ~077U : common.mode, common.group};
+    const Permissions permissions{level.is_own ? common.mode & ~077U : common.mode, common.group};
     folder =
-        open_step(context_, *folder, step.name, make ? std::optional(permissions) : std::nullopt);
-    if (folder && step.is_own) check_is_own(context_, *folder, rule_.shared);
+        open_step(context_, *folder, level.name, make ? std::optional(permissions) : std::nullopt);
+    if (folder && level.is_own) check_is_own(context_, *folder, rule_.shared);
   }
   return folder;
 }

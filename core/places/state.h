@@ -21,6 +21,9 @@ bool is_own_name(std::string_view name);
 // Whether the resolved `path` is on a tier that is known to last, and not in its trash or drafts.
 bool is_lasting(Context& context, const std::string& path);
 
+// Throws Failure::kNotFound unless it is a folder.
+FileStatus status_of_root(Context& context, const Tier& tier);
+
 // The group that `tier` is shared with. Nothing if it is not shared, or if it would be shared with
 // the group of its root and the user is not in that.
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier);

@@ -4,6 +4,8 @@
 
 #include "core/settings/text.h"
 
+#include "io/child.h"
+
 namespace stage {
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
@@ -20,8 +22,8 @@ Error program_failure(const std::string& program, const std::string& why) {
   // As by a login node's limit on CPU time.
   const bool was_killed = why.starts_with("was killed");
   return {was_killed ? Failure::kStopped : Failure::kIo, program + " " + why,
-          why == "is not installed" ? "install it, or load the module that has it"
-                                    : "run the command again to resume"};
+          why == kNotInstalled ? "install it, or load the module that has it"
+                               : "run the command again to resume"};
 }
 
 }  // namespace stage

@@ -8,8 +8,11 @@
 namespace stage {
 namespace {
 
-// The most work that a kill or a power cut can lose, apart from the time that a sync takes.
+// The most work that a kill or a power cut can lose, apart from the time that a sync takes: a
+// second's, or a share of a copy of large files that is quicker than that.
 constexpr std::chrono::seconds kSaveInterval{1};
+constexpr std::uint64_t kSavesInAQuickCopy = 32;
+constexpr std::uint64_t kFewestBytesToSave = 16 * kPieceBytes;
 
 std::vector<DraftWriter*> wanting(std::span<DraftWriter* const> drafts, const Entry& file) {
   std::vector<DraftWriter*> some;
@@ -61,7 +64,10 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
   source.wait_out_tick();
 
   const Progress progress(context.reporter, "copying", total);
-  const Ticker saves(context.scheduler, kSaveInterval, [&] {
+  const std::uint64_t bytes_worth_saving = std::max(total / kSavesInAQuickCopy, kFewestBytesToSave);
+  std::uint64_t unsaved_bytes = 0;
+  Ticker saves(context.scheduler, kSaveInterval, [&] {
+    unsaved_bytes = 0;
     for (DraftWriter* draft : drafts) draft->save_progress();
   });
   Semaphore descriptors(context.scheduler, files_at_once(context, drafts.size()));
@@ -75,6 +81,8 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
       }
       bytes_read += piece.bytes.size();
       progress.add(piece.bytes.size());
+      if (is_large(file.size())) unsaved_bytes += piece.bytes.size();
+      if (unsaved_bytes >= bytes_worth_saving) saves.hurry();
     };
     for (DraftWriter* draft : takers) draft->open_file(file);
     if (bytes_lacking(takers, file) > 0) {

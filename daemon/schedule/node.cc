@@ -81,7 +81,7 @@ ChildResult Node::run(const std::string& line, std::string_view input,
   const std::size_t code_at = result.out.rfind(' ', result.out.size() - end_mark_.size() - 1);
   result.exit_code = std::stoi(result.out.substr(code_at));
   result.out.resize(code_at);
-  if (result.exit_code == 127) result.failure = "is not installed";
+  if (result.exit_code == 127) result.failure = kNotInstalled;
   return result;
 }
 

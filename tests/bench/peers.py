@@ -22,7 +22,7 @@ find . -type f -print0 | xargs -0 -P "$3" -n "$4" cp --parents -t "$2" """
 _SYNC_EACH = 'find "$1" -print0 | xargs -0 -P "$2" -n "$3" sync'
 
 _SLOW_WIDTH = 32
-_FIO_DEPTH = 8
+_FIO_DEPTH = 32  # Over all files, and for reads and writes each. With less, fio is slower.
 
 
 def peers(workload: Workload, source: Path, copy: Path) -> dict[str, list[Command]]:

@@ -1,8 +1,10 @@
 """What the cases of the copy benchmark share: the engines, a cold start, and their result."""
 
 import os
+import random
 import shutil
 import subprocess
+import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -44,6 +46,10 @@ def measure_cold(commands: Sequence[Command], site: Site, **variables: str) -> C
     # Reading a program from disk is no part of its work.
     for program in {"time", *(command[0] for command in commands)}:
         subprocess.run([program, "--version"], env=environment(site), capture_output=True)
+    if site.root != site.backing:
+        # The imitation's times are whole seconds, and stage waits out the last one. So each trial
+        # would start at the same point of a second as the one before.
+        time.sleep(random.random())
     return measure(commands, environment(site) | variables)
 
 

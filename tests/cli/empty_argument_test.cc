@@ -16,15 +16,13 @@ using ::testing::PrintToString;
 
 using Words = std::vector<std::string>;
 
-bool is_flag(const Option& option) { return option.name.starts_with("--"); }
-
 // The command, with `value` for `chosen`, and a word for each other positional that it then needs.
 Words words_for(const Command& command, const std::string& chosen = "",
                 const std::string& value = "") {
   Words words{command.name};
   for (const Option& option : command.options) {
     if (option.name == chosen) {
-      if (is_flag(option)) words.push_back(option.name);
+      if (option.is_flag()) words.push_back(option.name);
       if (option.kind == Option::kRest) words.emplace_back("--");
       words.push_back(value);
     } else if (option.kind == Option::kRequired) {
@@ -42,13 +40,13 @@ Words followed_by(Words words, const Words& more) {
 // Its own flags, hidden ones too, and those that the parser adds.
 std::vector<Option> flags_of(const Command& command) {
   std::vector<Option> flags = command.options;
-  std::erase_if(flags, [](const Option& option) { return !is_flag(option); });
+  std::erase_if(flags, [](const Option& option) { return !option.is_flag(); });
   std::istringstream lines(parse_command_line(Words{command.name, "--help"}).help);
   for (std::string line; std::getline(lines, line);) {
     if (!line.starts_with("  --")) continue;
     const std::string name = line.substr(2, line.find_first_of(" {", 2) - 2);
     if (std::ranges::count(flags, name, &Option::name) > 0) continue;
-    const bool has_value = line.at(name.size() + 3) != ' ';
+    const bool has_value = line.size() > name.size() + 3 && line[name.size() + 3] != ' ';
     flags.push_back({name, has_value ? Option::kValue : Option::kSwitch});
   }
   return flags;
@@ -74,7 +72,7 @@ void expect_refusal(const Words& words, const std::string& cause) {
 TEST(AnEmptyArgument, IsRefusedForEachPositional) {
   for (const Command& command : every_command()) {
     for (const Option& option : command.options) {
-      if (is_flag(option)) continue;
+      if (option.is_flag()) continue;
       EXPECT_TRUE(parse_command_line(words_for(command, option.name, "x")).command);
       for (const char* blank : {"", " ", "\t\r"})
         expect_refusal(words_for(command, option.name, blank), "is empty|no command follows");
@@ -117,7 +115,7 @@ TEST(AnEmptyPathInATier, IsRefusedForEachLocation) {
     if (command.name == "ls" || command.name == "schedule") continue;
     for (const Option& option : command.options) {
       const bool is_place = option.name == "--to" || option.name == "--from";
-      if (is_flag(option) ? !is_place : option.kind == Option::kRest) continue;
+      if (option.is_flag() ? !is_place : option.kind == Option::kRest) continue;
       for (const char* location : {"scratch:", "Scratch:/"}) {
         Words words = words_for(command, option.name, location);
         if (option.name == "DEST") words.emplace_back("--update");

@@ -155,8 +155,8 @@ std::vector<std::int64_t> targets_here() {
 
 class Target : public testing::TestWithParam<std::int64_t> {
  protected:
-  void SetUp() override { hwy::SetSupportedTargetsForTest(GetParam()); }
-  void TearDown() override { hwy::SetSupportedTargetsForTest(0); }
+  void SetUp() override { hwy::GetChosenTarget().Update(GetParam()); }
+  void TearDown() override { hwy::GetChosenTarget().DeInit(); }
 };
 
 INSTANTIATE_TEST_SUITE_P(Codec, Target, testing::ValuesIn(targets_here()),
@@ -178,9 +178,9 @@ TEST_P(Target, PacksAnyMixtureAsTheFormatIsDefined) {
 TEST_P(Target, PacksToTheSameBytesAsAnyOther) {
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     const Mixture mixture(seed);
-    hwy::SetSupportedTargetsForTest(0);
+    hwy::GetChosenTarget().DeInit();
     const Data by_the_best = pack(mixture.data, mixture.tensors_listed);
-    hwy::SetSupportedTargetsForTest(GetParam());
+    hwy::GetChosenTarget().Update(GetParam());
     ASSERT_TRUE(pack(mixture.data, mixture.tensors_listed) == by_the_best) << seed;
   }
 }

@@ -111,6 +111,18 @@ TEST_F(Tasks, ATickerTicksWhileAnotherTaskWaitsForStorage) {
   EXPECT_EQ(scheduler.progress(), progress + 1) << "ticks alone must look like a stall";
 }
 
+TEST_F(Tasks, AHurriedTickerTicksOnceHoweverOftenItWasHurried) {
+  int ticks = 0;
+  Ticker ticker(scheduler, 24h, [&] { ++ticks; });
+  for (const int expected : {1, 2}) {
+    ticker.hurry();
+    ticker.hurry();
+    let_others_run();
+    let_others_run();
+    EXPECT_EQ(ticks, expected);
+  }
+}
+
 Digest reference_hash(std::string_view bytes) {
   const XXH128_hash_t value = XXH3_128bits(bytes.data(), bytes.size());
   return {value.high64, value.low64};
@@ -262,6 +274,9 @@ TEST(Tuning, LatencyAddsDepthButNoHashers) {
   const Tuning near = choose_tuning({.cpus = 1}, 0us, {});
   const Tuning far = choose_tuning({.cpus = 1}, 1ms, {});
   EXPECT_GT(far.files, near.files);
+  EXPECT_EQ(far.storage, Storage::kFar);
+  EXPECT_EQ(near.storage, Storage::kLocal);
+  EXPECT_EQ(choose_tuning({}, std::nullopt, {}).storage, Storage::kUnknown);
   EXPECT_GT(far.pieces, near.pieces);
   EXPECT_EQ(far.hashers, 1U);
 }

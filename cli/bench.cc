@@ -1,0 +1,71 @@
+#include "core/bench/bench.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+
+#include "cli/print.h"
+#include "core/settings/units.h"
+
+namespace stage {
+namespace {
+
+std::string jobs_of(const TrialSettings& settings) {
+  return settings.jobs ? std::to_string(*settings.jobs) : "auto";
+}
+
+std::string verdict_of(const Bench& bench) {
+  const BestTrial& best = bench.best;
+  const std::string noise =
+      fmt::format("Two trials of the defaults differed by {:.0f}%.", 100 * (best.noise - 1));
+  const TrialSettings& settings = bench.tried[best.index];
+  return fmt::format(
+      "\n{}\n{}\n\nengine: {}\njobs: {}\n", noise,
+      best.index == 0
+          ? "No other settings did clearly better, so keep these:"
+          : fmt::format("These settings did best, at {:.2f} times their speed:", best.gain),
+      settings.engine, jobs_of(settings));
+}
+
+void run_bench(const Invocation& invocation) {
+  const Bench result = bench(invocation.context, invocation.arguments.values("TIER"));
+  Json trials = Json::array();
+  Rows rows{{"TIER", "ENGINE", "JOBS", "WRITE", "READ", "SMALL FILES"}};
+  for (const TierRates& tier : result.tiers) {
+    for (std::size_t i = 0; i < result.tried.size(); ++i) {
+      const TrialSettings& settings = result.tried[i];
+      const auto written = static_cast<std::uint64_t>(tier.rates[i].bytes_written);
+      const auto read = static_cast<std::uint64_t>(tier.rates[i].bytes_read);
+      const std::int64_t files = std::llround(tier.rates[i].small_files);
+      trials.push_back({{"tier", tier.tier},
+                        {"engine", settings.engine},
+                        {"jobs", or_null(settings.jobs)},
+                        {"write_bytes_per_second", written},
+                        {"read_bytes_per_second", read},
+                        {"small_files_per_second", files}});
+      rows.push_back({tier.tier, settings.engine, jobs_of(settings), format_size(written) + "/s",
+                      format_size(read) + "/s", fmt::format("{}/s", files)});
+    }
+  }
+  if (!invocation.wants_json()) {
+    print_table(invocation.out, rows);
+    return invocation.out.write(verdict_of(result));
+  }
+  const TrialSettings& best = result.tried[result.best.index];
+  print_json(invocation.out, {{"trials", trials},
+                              {"best", {{"engine", best.engine}, {"jobs", or_null(best.jobs)}}},
+                              {"gain", result.best.gain},
+                              {"noise", result.best.noise}});
+}
+
+}  // namespace
+
+Command bench_command() {
+  return {"bench",
+          "Measure your tiers, and print the settings that did best",
+          "stage bench work fast",
+          {{"TIER", Option::kValues, "", "Each one to measure (default: work, scratch and fast)"}},
+          run_bench};
+}
+
+}  // namespace stage

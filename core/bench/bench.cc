@@ -1,0 +1,146 @@
+#include "core/bench/bench.h"
+
+#include <algorithm>
+#include <deque>
+
+#include "core/settings/units.h"
+#include "core/space/quota.h"
+#include "core/transfer/destination.h"
+#include "core/transfer/draft_folder.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+using std::chrono::seconds;
+
+// Syncing, and deleting the files, take about as long again.
+constexpr Duration kTimeOfAllSpans = seconds(18);
+constexpr Duration kLongestSpan = std::chrono::milliseconds(700);
+constexpr int kSpansOfATrial = 3;
+constexpr seconds kLastStart{45};
+constexpr seconds kQuotaPatience{2};
+constexpr Amount kMostAtOnce{std::uint64_t{4} << 30, 4000};
+constexpr Amount kLeastAtOnce{8 * kPieceBytes, 10};
+constexpr std::uint64_t kShareOfRoom = 10;  // A tenth.
+
+std::vector<const Tier*> tiers_to_measure(const Settings& settings,
+                                          const std::vector<std::string>& names) {
+  std::vector<const Tier*> tiers;
+  const auto add = [&](const Tier* tier) {
+    if (tier != nullptr && std::ranges::count(tiers, tier) == 0) tiers.push_back(tier);
+  };
+  for (const std::string& name : names) add(&settings.tier(name));
+  if (!names.empty()) return tiers;
+  for (const std::string& name : {settings.promote_to, std::string("scratch"), settings.pull_to})
+    add(settings.find_tier(name));
+  if (!tiers.empty()) return tiers;
+  throw Error(Failure::kUsage, "there is no tier that pull or promote would use",
+              "name one, as in: stage bench home");
+}
+
+std::vector<TrialSettings> settings_to_try() {
+  const std::string usual(open_engine("auto")->name());
+  std::vector<TrialSettings> all{{usual, {}}, {usual, 8}, {usual, 32}, {usual, 256}};
+  if (usual != "threads") all.push_back({"threads", {}});
+  all.push_back(all.front());
+  return all;
+}
+
+// A place in one tier to run trials in. A sweep clears it like any draft if we are killed.
+class Testbed {
+ public:
+  Testbed(Context& context, const Tier& tier)
+      : context_(context),
+        destination_(context, context.root_of(tier)),
+        most_(room_to_use(tier)),
+        draft_(context, destination_.drafts(), hash("stage bench"), {}) {
+    draft_.take_others(false);
+    draft_.clear_taken();
+  }
+
+  Rates run(const TrialSettings& settings, Duration span) {
+    const Folder& folder = draft_.folder();
+    folder.make_folder(DraftFolder::kItem, 0700);
+    const Rates rates =
+        run_trial(context_, folder.path_of(DraftFolder::kItem), settings, span, most_);
+    remove_tree(folder, DraftFolder::kItem, context_.depth());
+    return rates;
+  }
+
+ private:
+  Amount room_to_use(const Tier& tier) const {
+    Amount most = kMostAtOnce;
+    const auto lower = [](std::uint64_t& to_use, std::uint64_t used, auto limit) {
+      if (limit) to_use = std::min(to_use, (*limit - std::min(*limit, used)) / kShareOfRoom);
+    };
+    for (const Quota& quota :
+         read_quotas(context_, destination_.path(), destination_.rule().group, kQuotaPatience)) {
+      lower(most.bytes, quota.used.bytes, quota.max_bytes);
+      lower(most.files, quota.used.files, quota.max_files);
+    }
+    if (most.bytes >= kLeastAtOnce.bytes && most.files >= kLeastAtOnce.files) return most;
+    throw Error(Failure::kNoRoom,
+                "measuring " + tier.name + " needs room for " +
+                    format_size(kLeastAtOnce.bytes * kShareOfRoom) + " and " +
+                    std::to_string(kLeastAtOnce.files * kShareOfRoom) + " files",
+                "see what takes the room: stage status");
+  }
+
+  Context& context_;
+  Destination destination_;
+  const Amount most_;
+  DraftFolder draft_;
+};
+
+BestTrial best_of(const Bench& bench) {
+  std::vector<std::vector<double>> trials(bench.tried.size());
+  for (const TierRates& tier : bench.tiers) {
+    for (std::size_t i = 0; i < trials.size(); ++i) {
+      const Rates& rates = tier.rates[i];
+      trials[i].insert(trials[i].end(), {rates.bytes_written, rates.bytes_read, rates.small_files});
+    }
+  }
+  return choose_best_trial(trials);
+}
+
+}  // namespace
+
+Bench bench(Context& context, const std::vector<std::string>& names) {
+  const Instant last_start = Scheduler::now() + kLastStart;
+  const std::vector<const Tier*> tiers = tiers_to_measure(context.settings, names);
+  std::vector<std::string> roots;
+  for (const Tier* tier : tiers) roots.push_back(context.root_of(*tier));
+  context.tune_for(roots);
+
+  Bench result;
+  std::deque<Testbed> testbeds;
+  for (const Tier* tier : tiers) {
+    testbeds.emplace_back(context, *tier);
+    result.tiers.push_back({tier->name, {}});
+  }
+  const std::vector<TrialSettings> all = settings_to_try();
+  const auto spans = static_cast<std::int64_t>((all.size() + 1) * tiers.size() * kSpansOfATrial);
+  const Duration span = std::min(kLongestSpan, kTimeOfAllSpans / spans);
+  context.reporter.note("measuring; this takes under a minute");
+
+  const Instant warming = Scheduler::now();
+  for (Testbed& testbed : testbeds) testbed.run(all.front(), span);  // Storage wakes slowly.
+  Duration longest_round = Scheduler::now() - warming;
+  for (const TrialSettings& settings : all) {
+    const Instant start = Scheduler::now();
+    const bool is_default = &settings == &all.front() || &settings == &all.back();
+    if (!is_default && start + longest_round > last_start) {
+      context.reporter.warn("the storage is too slow to try all settings in a minute");
+      continue;
+    }
+    result.tried.push_back(settings);
+    for (std::size_t i = 0; i < tiers.size(); ++i)
+      result.tiers[i].rates.push_back(testbeds[i].run(settings, span));
+    longest_round = std::max(longest_round, Scheduler::now() - start);
+  }
+  result.best = best_of(result);
+  return result;
+}
+
+}  // namespace stage

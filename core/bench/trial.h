@@ -1,0 +1,30 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "core/context.h"
+#include "policies/room.h"
+
+namespace stage {
+
+// The settings that decide how fast a copy is.
+struct TrialSettings {
+  std::string engine;
+  std::optional<unsigned> jobs;
+};
+
+// Each is per second. Writes are timed until they are durable.
+struct Rates {
+  double bytes_written = 0;
+  double bytes_read = 0;
+  double small_files = 0;
+};
+
+// Writes large files, reads them and writes small ones, through a pipeline as a copy does. Each of
+// the three stops after `span`, or at `most`. The files are left in the resolved, empty `folder`.
+Rates run_trial(const Context& context, const std::string& folder, const TrialSettings& settings,
+                Duration span, Amount most);
+
+}  // namespace stage

@@ -1,0 +1,47 @@
+#include "core/commands/config_init.h"
+
+#include "core/places/record_file.h"
+#include "io/error.h"
+#include "io/path.h"
+
+namespace stage {
+
+std::string first_settings() {
+  return R"(## Settings of stage. Take the # from the lines that you want.
+## `stage config` shows what is in force, and `stage doctor` what is wrong.
+
+#names:                # For `stage pull model` and `stage promote ckpt`.
+#  model: work:models/Llama-3.3-70B-Instruct
+#  ckpt: scratch:runs/ft
+
+#tiers:
+#  fast:
+#    path: $FAST
+#    budget: 800GiB    # Beyond it, spare copies that you pulled make way.
+#  scratch:
+#    path: $SCRATCH
+#    purge_after: 40d  # The site's rule.
+#    rescue_before: 7d
+#    rescue_to: [work, fast]
+
+#slurm:                # For --via slurm and the nightly sweep.
+#  account: my_project
+)";
+}
+
+std::string write_first_settings(Context& context) {
+  const std::string& path = context.settings.user_file;
+  if (path.empty()) {
+    throw Error(Failure::kUsage, "there is no place for your settings: $HOME is not set",
+                "set it, or $XDG_CONFIG_HOME");
+  }
+  const Folder folder = make_private_folders(context, parent_of(path));
+  const auto write = [](const File& file) { file.write(0, first_settings()); };
+  if (!add_file(folder, name_of(path), {0600, folder.status().group}, write)) {
+    throw Error(Failure::kUsage, path + " is there already",
+                "edit it; to see what a new one would hold: stage config init --dry-run");
+  }
+  return path;
+}
+
+}  // namespace stage

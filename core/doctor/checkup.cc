@@ -1,0 +1,29 @@
+#include "core/doctor/checkup.h"
+
+#include "core/plan.h"
+
+namespace stage {
+
+Checkup::Checkup(Context& outer)
+    : outer_(outer.reporter),
+      context_(outer.caller, outer.settings, outer.scheduler, *this, false) {}
+
+bool Checkup::look_at(const std::string& subject, const std::string& fix,
+                      const std::function<void()>& examine) {
+  subject_ = subject;
+  fix_ = fix;
+  bool has_ended = true;
+  go_on_after(examine, [&](const Error& error) {
+    has_ended = false;
+    fault(error.what(), error.remedy().empty() ? fix : error.remedy());
+  });
+  return has_ended;
+}
+
+void Checkup::note(const std::string& text) { findings_.push_back({subject_, text, ""}); }
+
+void Checkup::fault(const std::string& text, const std::string& fix) {
+  findings_.push_back({subject_, text, fix});
+}
+
+}  // namespace stage

@@ -1,0 +1,120 @@
+#include <fmt/format.h>
+
+#include "core/doctor/checkup.h"
+#include "core/places/create.h"
+#include "core/places/fitness.h"
+#include "core/places/lookup.h"
+#include "core/places/state.h"
+#include "core/settings/text.h"
+#include "core/settings/units.h"
+#include "core/space/quota.h"
+#include "core/text.h"
+#include "core/transfer/destination.h"
+#include "io/mounts.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+std::string lifetime_of(const Tier& tier) {
+  if (tier.purge_after) return "purged after " + format_duration(*tier.purge_after);
+  return tier.lasting ? "lasting" : "not lasting";
+}
+
+void examine_root(Checkup& checkup, const Tier& tier) {
+  Context& context = checkup.context();
+  checkup.note(tier.path + ", " + lifetime_of(tier));
+  const FileStatus root = status_of_root(context, tier);
+  const Mount mount = mount_of(root.device);
+  if (!mount.type.empty()) checkup.note(mount.type + ", mounted with " + mount.options);
+  checkup.note(fmt::format("owner {}, group {}, mode {:o}", user_name(root.owner),
+                           group_name(root.group), root.mode));
+}
+
+void examine_writing(Checkup& checkup, const Tier& tier) {
+  Context& context = checkup.context();
+  const Folder root = context.disk.open_folder(context.root_of(tier));
+  root.check_writable();
+  check_fit(context, root, root.path());
+  checkup.note(takes_direct_io(context, root) ? "direct I/O works"
+                                              : "no direct I/O, so copies take more CPU time");
+}
+
+void examine_sharing(Checkup& checkup, const Tier& tier) {
+  Context& context = checkup.context();
+  const std::optional<std::uint32_t> group = sharing_group(context, tier);
+  if (!group) return;
+  checkup.note("shared with the group " + group_name(*group));
+  for (const char* name : {"", kPulledFolder, kPromotedFolder}) {
+    const std::string path = join(context.root_of(tier), name);
+    const std::vector<std::string> closed = closed_folders(context, path, *group);
+    if (closed.empty() || closed.back() != path) continue;
+    checkup.fault("the group cannot enter " + path, "run: " + command_to_open(path, *group));
+  }
+}
+
+void examine_quotas(Checkup& checkup, const Tier& tier) {
+  Context& context = checkup.context();
+  const std::string& root = context.root_of(tier);
+  for (const Quota& quota : read_quotas(context, root, status_of_root(context, tier).group)) {
+    const std::string files =
+        quota.max_files ? fmt::format(", {} of {} files", quota.used.files, *quota.max_files) : "";
+    const std::string text =
+        fmt::format("{}: {} of {}{}", quota.source, format_size(quota.used.bytes),
+                    quota.max_bytes ? format_size(*quota.max_bytes) : "no limit", files);
+    if (shortfall(quota, {1, 1}) == Amount()) {
+      checkup.note(text);
+    } else {
+      checkup.fault(text + ", which is full", "see what takes the room: stage status");
+    }
+  }
+}
+
+// CINECA lists what its purge has deleted in CLEAN_YYYYMMDD.log, and does not say where that lies.
+void find_purge_log(Checkup& checkup, const Tier& tier) {
+  Context& context = checkup.context();
+  if (!tier.purge_after && tier.name != "home") return;
+  const Folder root = context.disk.open_folder(context.root_of(tier));
+  std::string newest;
+  root.for_each_name([&](const std::string& name) {
+    if (name.starts_with("CLEAN_") && name.ends_with(".log")) newest = std::max(newest, name);
+  });
+  if (!newest.empty()) checkup.note("the purge's newest log is " + root.path_of(newest));
+}
+
+void examine_tier(Checkup& checkup, const Tier& tier) {
+  const auto look = [&](void (*examine)(Checkup&, const Tier&), const std::string& fix) {
+    return checkup.look_at(tier.name, fix, [&] { examine(checkup, tier); });
+  };
+  const std::string keys = "tiers." + tier.name;
+  const std::string other_path = "ask for access, or correct " + keys + ".path";
+  if (!look(examine_root, other_path)) return;
+  if (look(examine_writing, other_path)) look(find_purge_log, other_path);
+  look(examine_sharing, "ask to join that group, or set " + keys + ".shared: false");
+  look(examine_quotas, "put the tool on the PATH, or correct " + keys + ".quota or quota_command");
+}
+
+void examine_absent_tier(Checkup& checkup, const std::string& name, const std::string& variable) {
+  const Settings& settings = checkup.context().settings;
+  const auto why = settings.unusable.find("tiers." + name);
+  const std::string text = "absent" + (why == settings.unusable.end() ? "" : ": " + why->second);
+  const bool has_stand_in = name == "fast" && settings.find_tier("scratch") != nullptr;
+  if (name == settings.promote_to || (name == settings.pull_to && !has_stand_in)) {
+    checkup.fault(text, fmt::format("set ${}, or tiers.{}.path in the settings", variable, name));
+  } else {
+    checkup.note(text + (name == settings.pull_to ? "; pull uses scratch" : ""));
+  }
+}
+
+}  // namespace
+
+void examine_tiers(Checkup& checkup) {
+  const Settings& settings = checkup.context().settings;
+  for (const Tier& tier : settings.tiers) examine_tier(checkup, tier);
+  for (const auto& absent : settings.absent_tiers) {
+    checkup.look_at(absent.first, "see: stage config",
+                    [&] { examine_absent_tier(checkup, absent.first, absent.second); });
+  }
+}
+
+}  // namespace stage

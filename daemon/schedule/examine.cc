@@ -1,0 +1,65 @@
+#include "daemon/schedule/examine.h"
+
+#include "core/lifecycle/last_sweep.h"
+#include "core/lifecycle/tracked.h"
+#include "core/plan.h"
+#include "core/text.h"
+#include "daemon/schedule/installed.h"
+#include "io/process_token.h"
+
+namespace stage {
+namespace {
+
+void examine_ways(Checkup& checkup) {
+  Node node(checkup.context(), std::nullopt);
+  for (const Way& way : all_ways()) {
+    go_on_after(
+        [&] {
+          way.check(node);
+          checkup.note("--with " + way.name + " is offered");
+        },
+        [&](const Error& error) {
+          checkup.note("--with " + way.name + " is not offered");
+          checkup.context().reporter.detail(error.what());
+        });
+  }
+}
+
+void examine_schedule(Checkup& checkup) {
+  Context& context = checkup.context();
+  const std::size_t tracked = read_tracked(context, [&](const Error& error) {
+                                checkup.fault(error.what(), "track that path again");
+                              }).size();
+  const std::optional<Schedule> schedule = read_schedule(context);
+  if (!schedule) {
+    if (tracked == 0) return checkup.note("none is installed, and nothing is tracked");
+    return checkup.fault(
+        "none is installed, so nothing sweeps " + count_of(tracked, "tracked path"),
+        "run: stage schedule install");
+  }
+  checkup.note(describe_place(*schedule) + " at " + schedule->at.text() + ", for " +
+               count_of(tracked, "tracked path"));
+  if (schedule->via.empty() && (schedule->node.empty() || schedule->node == host_name())) {
+    look_at_schedule(context, "");
+  } else {
+    checkup.note("to ask whether it is still there: stage schedule show");
+  }
+}
+
+void examine_last_sweep(Checkup& checkup) {
+  if (const std::string concern = concern_about_sweeps(checkup.context()); !concern.empty())
+    return checkup.fault(concern, "run: stage sweep");
+  const std::optional<LastSweep> last = read_last_sweep(checkup.context());
+  checkup.note(!last ? "none yet"
+                     : date_of(last->time) + (last->failure.empty() ? ", all well" : ", failed"));
+}
+
+}  // namespace
+
+void examine_sweeps(Checkup& checkup) {
+  checkup.look_at("schedule", "see: stage schedule show", [&] { examine_schedule(checkup); });
+  checkup.look_at("schedule", "check that /bin/sh works", [&] { examine_ways(checkup); });
+  checkup.look_at("last sweep", "run: stage sweep", [&] { examine_last_sweep(checkup); });
+}
+
+}  // namespace stage
