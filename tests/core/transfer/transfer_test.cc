@@ -175,6 +175,20 @@ TEST(JournalOrder, ABackgroundSyncThatFailsOnceFailsTheCopy) {
   site.expect_success(kPull.arguments);
 }
 
+TEST(FileOrder, TakesFromSeveralFoldersInTurn) {
+  const Sample sample{{"a", kAFolder}, {"a/1.dat", "x"}, {"a/2.dat", "x"}, {"a/3.dat", "x"},
+                      {"b", kAFolder}, {"b/4.dat", "x"}, {"b/5.dat", "x"}, {"top.dat", "x"}};
+  RecordedSite site(sample);
+  std::string order;
+  site.inject = [&](const Request& request) {
+    if (is_on(request, Op::kWrite, ".dat"))
+      order += std::filesystem::path(path_behind(request.fd)).stem().string() + " ";
+    return std::nullopt;
+  };
+  site.expect_success({"pull", "scratch:run/tree", "--jobs", "1"});
+  EXPECT_EQ(order, "1 4 top 2 5 3 ");
+}
+
 TEST(OtherWrites, ALoneFileIsDurable) {
   RecordedSite site(kSmallTree, true);
   site.expect_success({"copy", "scratch:run/tree/a.dat", "home:a.dat"});
