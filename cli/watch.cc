@@ -1,8 +1,8 @@
 #include "daemon/watch.h"
 #include "cli/console.h"
 #include "cli/rules.h"
-#include "core/plan.h"
 #include "core/text.h"
+#include "io/error.h"
 
 namespace stage {
 namespace {

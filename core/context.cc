@@ -103,12 +103,8 @@ Pipeline& Context::pipeline() {
 
 void Context::keep_books(const std::string& what, const std::function<void()>& write) const {
   if (dry_run) return;
-  try {
-    write();
-  } catch (const Error& error) {
-    if (error.failure() == Failure::kStopped) throw;
-    reporter.warn("could not " + what + ": " + error.what());
-  }
+  go_on_after(
+      write, [&](const Error& error) { reporter.warn("could not " + what + ": " + error.what()); });
 }
 
 std::string nearest_folder(const Folder& disk, std::string path) {

@@ -15,15 +15,6 @@ constexpr std::chrono::days kKeptFor{400};
 
 }  // namespace
 
-void go_on_after(const std::function<void()>& work, const Problem& problem) {
-  try {
-    work();
-  } catch (const Error& error) {
-    if (error.failure() == Failure::kStopped) throw;
-    problem(error);
-  }
-}
-
 std::string date_of(Time time) {
   const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
   return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),

@@ -38,10 +38,6 @@ class Doubt : public Error {
       : Error(Failure::kDamaged, path + " stays: " + why, "run the command again") {}
 };
 
-// Runs `work`, and passes its failure to `problem`. Only a request to stop is thrown on.
-using Problem = std::function<void(const Error&)>;
-void go_on_after(const std::function<void()>& work, const Problem& problem);
-
 // "2026-03-01", in UTC.
 std::string date_of(Time time);
 

@@ -57,9 +57,7 @@ class Service {
                                      context.reporter, false);
   }
 
-  void warn(const Error& error) const {
-    context_->reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
-  }
+  void warn(const Error& error) const { context_->reporter.warn(with_remedy(error)); }
 
   void poll() {
     next_poll_ = Scheduler::now() + request_.interval;

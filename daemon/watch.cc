@@ -18,7 +18,7 @@ namespace {
 constexpr std::chrono::milliseconds kFirstStopCheckInterval{250};
 
 void settle_rules(Context& context, const WatchRequest& request, const std::string& run) {
-  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  const std::vector<Tracked> all = read_tracked(context);
   const Tracked* holder = tracked_holding(all, run);
   if (!request.rules.may_drop()) {
     if (holder != nullptr && holder->rules.may_drop()) return;

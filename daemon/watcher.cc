@@ -74,7 +74,7 @@ void Watcher::work(Context& context, History& history) {
 std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
   // A round leaves out what is tracked by itself.
   std::vector<std::string> runs{top_};
-  for (const Tracked& tracked : read_tracked(context, [](const Error&) {})) {
+  for (const Tracked& tracked : read_tracked(context)) {
     if (tracked.path != top_ && is_within(tracked.path, top_)) runs.push_back(tracked.path);
   }
   LastPromote last;

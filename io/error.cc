@@ -46,6 +46,19 @@ Error Error::from_errno(int code, std::string_view action, std::string_view path
   return {failure, message + std::generic_category().message(code), remedy, code};
 }
 
+std::string with_remedy(const Error& error) {
+  return error.what() + (error.remedy().empty() ? "" : "; " + error.remedy());
+}
+
+void go_on_after(const std::function<void()>& work, const Problem& problem) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    problem(error);
+  }
+}
+
 void broken_invariant(const char* condition, const char* file, int line) {
   (void)std::fprintf(stderr, "stage: internal error at %s:%d: %s\n", file, line, condition);
   std::abort();

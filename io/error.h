@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <stdexcept>
 #include <string>
 #include <string_view>
@@ -42,6 +43,13 @@ class ChangedError : public Error {
       : Error(Failure::kDamaged, path + " changed while it was being read",
               "wait until whatever writes it has finished, then run the command again") {}
 };
+
+// "cannot open /work/a: Permission denied; ask its owner...", for a warning.
+std::string with_remedy(const Error& error);
+
+// Runs `work`, and passes its failure to `problem`. Only a request to stop is thrown on.
+using Problem = std::function<void(const Error&)>;
+void go_on_after(const std::function<void()>& work, const Problem& problem);
 
 // Ends the process. For our own bugs only: bad input is an Error.
 [[noreturn]] void broken_invariant(const char* condition, const char* file, int line);

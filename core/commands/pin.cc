@@ -38,7 +38,7 @@ Pinning pin_location(Context& context, const std::string& location) {
                 "look for it with: stage restore");
   }
   if (tier != nullptr && tier->purge_after &&
-      tracked_holding(read_tracked(context, [](const Error&) {}), place.path) == nullptr) {
+      tracked_holding(read_tracked(context), place.path) == nullptr) {
     context.reporter.warn("a pin does not stop the site's purge; to have it rescued: stage track " +
                           shell_quote(place.is_folder() ? place.path : parent_of(place.path)));
   }

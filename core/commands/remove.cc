@@ -170,8 +170,7 @@ class Removal {
                     path_ + " is part of the item " + above + ", which never changes",
                     "remove the whole item");
     }
-    if (tracked_holding(read_tracked(context_, [](const Error&) {}), path_) == nullptr)
-      throw not_ours();
+    if (tracked_holding(read_tracked(context_), path_) == nullptr) throw not_ours();
   }
 
   void check_not_held(const std::vector<std::string>& paths, const std::string& source) {

@@ -272,7 +272,7 @@ class Sweep {
 // sweep proper meets the same problems again, and reports them.
 std::vector<Hold> base_models_across_scopes(Context& context, const SweepRequest& request) {
   std::vector<Hold> pins;
-  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  const std::vector<Tracked> all = read_tracked(context);
   const auto has_first_settings = [&](const Tracked& one) {
     return one.surroundings.settings == all.front().surroundings.settings;
   };
@@ -328,7 +328,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   }
   // The command ends with the first, unless data is at risk.
   for (const Error& error : report.problems | std::views::drop(report.unrescued.empty() ? 1 : 0)) {
-    context.reporter.warn(error.what() + (error.remedy().empty() ? "" : "; " + error.remedy()));
+    context.reporter.warn(with_remedy(error));
   }
   std::ranges::sort(report.unrescued, {},
                     [](const Unrescued& one) { return std::tie(one.deadline, one.path); });

@@ -108,7 +108,7 @@ std::string untrack(Context& context, const std::string& path) {
     Settled::forget(context, candidate);
     return candidate;
   }
-  const std::vector<Tracked> all = read_tracked(context, [](const Error&) {});
+  const std::vector<Tracked> all = read_tracked(context);
   if (const Tracked* above = tracked_holding(all, place.path)) {
     throw Error(
         Failure::kUsage, place.path + " is tracked only as part of " + above->path,

@@ -105,13 +105,12 @@ Scope::Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
       knows_all_tracked(could_read_all) {
   std::vector<std::string> roots;
   for (const Tier& tier : context.settings.tiers) {
-    try {
-      check_tier(context, tier, tracked);
-      roots.push_back(context.root_of(tier));
-    } catch (const Error& error) {
-      if (error.failure() == Failure::kStopped) throw;
-      troubles_.emplace(&tier, error);
-    }
+    go_on_after(
+        [&] {
+          check_tier(context, tier, tracked);
+          roots.push_back(context.root_of(tier));
+        },
+        [&](const Error& error) { troubles_.emplace(&tier, error); });
   }
   context.tune_for(roots);
 }

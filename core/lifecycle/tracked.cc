@@ -53,21 +53,23 @@ Tracked decode(const StoredJson& json) {
 
 }  // namespace
 
-std::vector<Tracked> read_tracked(Context& context,
-                                  const std::function<void(const Error&)>& unreadable) {
+std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
   std::vector<Tracked> all;
   const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
   for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
     if (!name.ends_with(".json")) continue;
-    try {
-      if (const auto json = read_record(folder, name, "tracked")) all.push_back(decode(*json));
-    } catch (const Error& error) {
-      if (error.failure() == Failure::kStopped) throw;
-      unreadable(error);
-    }
+    go_on_after(
+        [&] {
+          if (const auto json = read_record(folder, name, "tracked")) all.push_back(decode(*json));
+        },
+        unreadable);
   }
   std::ranges::sort(all, {}, &Tracked::path);
   return all;
+}
+
+std::vector<Tracked> read_tracked(Context& context) {
+  return read_tracked(context, [](const Error&) {});
 }
 
 void write_tracked(Context& context, const Tracked& tracked) {

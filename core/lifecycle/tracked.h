@@ -1,6 +1,5 @@
 #pragma once
 
-#include <functional>
 #include <map>
 #include <optional>
 #include <string>
@@ -32,8 +31,9 @@ struct Tracked {
 };
 
 // The user's, by path. A record that cannot be read goes to `unreadable`.
-std::vector<Tracked> read_tracked(Context& context,
-                                  const std::function<void(const Error&)>& unreadable);
+std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable);
+// The same, passing over those in silence.
+std::vector<Tracked> read_tracked(Context& context);
 void write_tracked(Context& context, const Tracked& tracked);
 // Returns whether it was tracked.
 bool remove_tracked(Context& context, const std::string& path);

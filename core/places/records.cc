@@ -215,13 +215,15 @@ std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std
   std::set<std::string> roots;
   for (const Tier& tier : context.settings.tiers) {
     if (!roots.insert(context.root_of(tier)).second) continue;
-    try {
-      const std::vector<ItemRecord> records = Records(context, context.root_of(tier)).items(name);
-      all.insert(all.end(), records.begin(), records.end());
-    } catch (const Error& error) {
-      if (error.failure() == Failure::kStopped) throw;
-      context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
-    }
+    go_on_after(
+        [&] {
+          const std::vector<ItemRecord> records =
+              Records(context, context.root_of(tier)).items(name);
+          all.insert(all.end(), records.begin(), records.end());
+        },
+        [&](const Error& error) {
+          context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
+        });
   }
   return all;
 }

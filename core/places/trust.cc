@@ -6,7 +6,6 @@
 
 #include "core/items/stored_json.h"
 #include "core/places/create.h"
-#include "core/plan.h"
 #include "io/accounts.h"
 #include "io/error.h"
 #include "io/links.h"

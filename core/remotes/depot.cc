@@ -1,9 +1,9 @@
 #include "core/remotes/depot.h"
 
 #include "core/places/record_file.h"
-#include "core/plan.h"
 #include "core/settings/units.h"
 #include "core/transfer/draft_folder.h"
+#include "io/error.h"
 #include "io/path.h"
 #include "io/process_token.h"
 

@@ -4,8 +4,8 @@
 #include <tuple>
 
 #include "core/places/lookup.h"
-#include "core/plan.h"
 #include "core/remotes/shipment.h"
+#include "io/error.h"
 #include "io/path.h"
 
 namespace stage {

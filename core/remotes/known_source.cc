@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "core/places/record_file.h"
-#include "core/plan.h"
 #include "core/remotes/depot.h"
+#include "io/error.h"
 
 namespace stage {
 namespace {

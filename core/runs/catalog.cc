@@ -152,17 +152,18 @@ std::vector<Item> Catalog::checkpoint_items_in(const std::string& folder) {
   std::vector<Item> items;
   view_.for_each(names.size(), [&](std::size_t i) {
     const std::string path = join(folder, names[i]);
-    try {
-      std::optional<Item> item = Item::find(context_, path);
-      if (item && item->header().checkpoint) items.push_back(std::move(*item));
-      if (!item && context_.disk.status_of(join(path, kStateFolder))) {
-        unread_places_.push_back(path + " has lost its manifest");
-      }
-    } catch (const Error& error) {
-      if (error.failure() == Failure::kStopped) throw;
-      context_.reporter.warn(error.what());
-      unread_places_.emplace_back(error.what());
-    }
+    go_on_after(
+        [&] {
+          std::optional<Item> item = Item::find(context_, path);
+          if (item && item->header().checkpoint) items.push_back(std::move(*item));
+          if (!item && context_.disk.status_of(join(path, kStateFolder))) {
+            unread_places_.push_back(path + " has lost its manifest");
+          }
+        },
+        [&](const Error& error) {
+          context_.reporter.warn(error.what());
+          unread_places_.emplace_back(error.what());
+        });
   });
   return items;
 }
@@ -174,13 +175,10 @@ void Catalog::add(Item item, bool is_copy) {
 void Catalog::find_copies() {
   if (std::exchange(has_looked_for_copies_, true)) return;
   const auto unless_unreadable = [&](const std::function<void()>& look) {
-    try {
-      look();
-    } catch (const Error& error) {
-      if (error.failure() == Failure::kStopped) throw;
+    go_on_after(look, [&](const Error& error) {
       context_.reporter.warn(std::string("cannot look for promoted copies: ") + error.what());
       unread_places_.emplace_back(error.what());
-    }
+    });
   };
   std::set<std::string> folders(record_.copy_folders.begin(), record_.copy_folders.end());
   for (const Tier& tier : context_.settings.tiers) {

@@ -5,7 +5,6 @@
 
 #include "core/lifecycle/tracked.h"
 #include "core/places/record_file.h"
-#include "core/plan.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/text.h"
 #include "core/text.h"
@@ -13,6 +12,7 @@
 #include "daemon/schedule/line.h"
 #include "daemon/schedule/way.h"
 #include "daemon/via/host.h"
+#include "io/error.h"
 #include "io/path.h"
 #include "io/process_token.h"
 
@@ -111,7 +111,7 @@ void warn_of_what_will_not_last(Context& context, const std::string& program) {
                             tier->name);
     }
   }
-  if (read_tracked(context, [](const Error&) {}).empty()) {
+  if (read_tracked(context).empty()) {
     context.reporter.note("nothing is tracked yet; see: stage track --help");
   }
 }

@@ -1,8 +1,8 @@
 #include "daemon/schedule/night.h"
 
-#include "core/plan.h"
 #include "daemon/schedule/record.h"
 #include "daemon/schedule/way.h"
+#include "io/error.h"
 #include "io/relay.h"
 
 namespace stage {

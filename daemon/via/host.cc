@@ -3,7 +3,6 @@
 #include <array>
 #include <chrono>
 
-#include "core/plan.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/expansion.h"
 #include "core/settings/remote_keys.h"
@@ -11,6 +10,7 @@
 #include "core/text.h"
 #include "daemon/via/errand.h"
 #include "daemon/via/variables.h"
+#include "io/error.h"
 #include "io/relay.h"
 
 namespace stage {
