@@ -48,7 +48,7 @@ void run_verify(const Invocation& invocation) {
 
   std::string remedy = "stage verify --repair " + shell_quote(result.item);
   if (request.repair && !invocation.context.dry_run) remedy += " --from ANOTHER_COPY";
-  if (left.missing.empty() && left.changed.empty()) {
+  if (left.has_all()) {
     remedy = "move the extra files out of it: stage deletes nothing that it did not create";
   }
   throw Error(Failure::kDamaged,

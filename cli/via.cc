@@ -8,6 +8,7 @@
 #include "core/whole_number.h"
 #include "daemon/via/host.h"
 #include "daemon/via/job.h"
+#include "daemon/via/slurm.h"
 
 namespace stage {
 namespace {
@@ -93,7 +94,7 @@ TransferOptions transfer_options(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   TransferOptions options{.verify = arguments.has("--verify"), .packing = arguments.packing()};
   const std::optional<std::string> via = arguments.value("--via");
-  const bool is_job = via && lower_case(*via) == "slurm";
+  const bool is_job = via && is_via_slurm(*via);
   if (via && !is_job) {
     const Remote host = find_host(context.settings, *via);
     if (!host.shell) options.carrier = carry_by_mover(context, host);
@@ -109,7 +110,7 @@ TransferOptions transfer_options(const Invocation& invocation) {
 
 void run_where_asked(const Command& command, const Invocation& invocation) {
   const std::optional<std::string> via = invocation.arguments.value("--via");
-  const bool is_job = via && lower_case(*via) == "slurm";
+  const bool is_job = via && is_via_slurm(*via);
   for (const std::string flag : {"--after", "--wait"}) {
     if (is_job || !invocation.arguments.has(flag)) continue;
     throw Error(Failure::kUsage, flag + " is for a command that runs as a job", "add --via slurm");

@@ -77,6 +77,11 @@ const Tier* Context::tier_of(const std::string& path) {
   return around != nullptr && around->purge_after ? around : best;
 }
 
+std::string Context::root_above(const std::string& path) {
+  const Tier* tier = tier_of(path);
+  return tier != nullptr ? root_of(*tier) : "/";
+}
+
 std::string Context::describe(const std::string& path) {
   const Tier* tier = tier_of(path);
   return tier == nullptr ? path : tier->name + ":" + relative_to(path, root_of(*tier));

@@ -56,6 +56,8 @@ class Context {
   // The tier with the longest root that holds the resolved `path`; null if there is none. A purged
   // tier counts before a `local` that lies in it.
   const Tier* tier_of(const std::string& path);
+  // The root of that tier; outside the tiers, "/".
+  std::string root_above(const std::string& path);
   // "work:models/gpt2" in a tier, else the path.
   std::string describe(const std::string& path);
 

@@ -89,4 +89,9 @@ class Folder : public Handle {
   void remove(const std::string& name, int flags) const;
 };
 
+// None if there is no folder.
+inline std::vector<std::string> names_in(const std::optional<Folder>& folder) {
+  return folder ? folder->names() : std::vector<std::string>();
+}
+
 }  // namespace stage

@@ -61,6 +61,14 @@ Permissions AccessRule::for_common_folder() const {
   return shared ? Permissions{kSetgid | 0770, group} : for_folder(kOpenGate);
 }
 
+AccessRule AccessRule::keeping_access() const {
+  if (!shared) return *this;
+  AccessRule rule = *this;
+  rule.shared = false;
+  rule.umask = 027;  // As in all of a shared tier, the group writes nothing and others get nothing.
+  return rule;
+}
+
 Permissions shared_in_place(Permissions present, bool is_folder, std::uint32_t group) {
   std::uint32_t mode = present.mode;
   // What the old group could do, the new one must not inherit.

@@ -37,6 +37,9 @@ struct AccessRule {
   Permissions for_folder(Permissions source) const;
   // For a folder that every member of a shared tier must be able to add to.
   Permissions for_common_folder() const;
+
+  // The same, except that a shared tier adds no readers.
+  AccessRule keeping_access() const;
 };
 
 // What `share` makes of an entry: readable by `group`. It gives nobody the right to write.

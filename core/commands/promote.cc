@@ -9,7 +9,6 @@
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
-#include "core/places/create.h"
 #include "core/places/lookup.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
@@ -17,7 +16,6 @@
 #include "core/space/copies.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
-#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -168,9 +166,8 @@ class Promotion {
     }
     header.checkpoint->position.saved = saved;
     const Contents& contents = item.contents();
-    replace_file(open_resolved(context_.disk, join(path, kStateFolder)), kManifestFile,
-                 state_file_permissions({item.status().mode, item.status().group}),
-                 [&](const File& file) { write_manifest(file, header, contents); });
+    item.replace_state_file(kManifestFile,
+                            [&](const File& file) { write_manifest(file, header, contents); });
   }
 
   // It stays a copy of the run that it came from.
@@ -225,8 +222,7 @@ class Promotion {
   }
 
   RunId run_above(const std::string& path) const {
-    const std::string run = run_holding(context_, parent_of(path));
-    return {run, read_run_record(context_, run).generation};
+    return run_id_holding(context_, parent_of(path));
   }
 
   static Error no_checkpoint(const std::string& path, const std::string& flags) {

@@ -47,10 +47,7 @@ class RepairTarget final : public Target {
     }
     AccessRule rule = destination_.rule();
     rule.read_only = item_.is_immutable();
-    if (rule.shared && may_have_kept_access(source, rule.group)) {
-      rule.shared = false;
-      rule.umask = 027;
-    }
+    if (rule.shared && may_have_kept_access(source, rule.group)) rule = rule.keeping_access();
     remains_.emplace(context_, item_.path());
     item_.reveal(remains_->contents());
     source.listing().salvage_from(*remains_, item_.contents());

@@ -34,8 +34,7 @@ Holds::Shelf& Holds::shelf_at(const std::string& root) {
   shelf.root = root.empty() ? "/" : root;
   shelf.folder = root.empty() ? UserState(context_, kOwnHolds).find()
                               : State(context_, root).find(Section::kHolds);
-  std::vector<std::string> names =
-      shelf.folder ? shelf.folder->names() : std::vector<std::string>();
+  std::vector<std::string> names = names_in(shelf.folder);
   std::erase_if(names, [](const std::string& name) { return !name.ends_with(".json"); });
   std::erase_if(shelf.by_name,
                 [&](const auto& known) { return !std::ranges::binary_search(names, known.first); });

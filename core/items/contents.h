@@ -92,6 +92,10 @@ struct Differences {
   // Nothing is known to differ.
   bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
   bool identical() const { return agree() && unread.empty(); }
+  // Files were changed or added, which a purge never does.
+  bool is_edited() const { return !changed.empty() || !extra.empty(); }
+  // Nothing that was expected is known to be missing or changed.
+  bool has_all() const { return missing.empty() && changed.empty(); }
 
   // For when all that could be read has been.
   void count_unread_as_changed();

@@ -49,8 +49,7 @@ void sync_files(Context& context, Listing& listing) {
 void make_durable(Context& context, const std::string& path) {
   const std::optional<FileStatus> status = context.disk.status_of(path);
   if (!status) throw ChangedError(path);
-  const Tier* tier = context.tier_of(path);
-  const std::string top = tier != nullptr ? context.root_of(*tier) : "/";
+  const std::string top = context.root_above(path);
   try {
     if (status->type == FileType::kFile) context.disk.open_to_read(path).sync();
     if (status->type == FileType::kFolder) {

@@ -5,7 +5,6 @@
 
 #include "core/items/durability.h"
 #include "core/items/originals.h"
-#include "core/places/create.h"
 #include "core/places/state.h"
 #include "core/places/trust.h"
 #include "core/text.h"
@@ -176,6 +175,11 @@ void Item::remember_stored(const Contents& stored) {
   save({.source = stamps().source, .stored = std::move(sightings)});
 }
 
+void Item::replace_state_file(const char* name, const WriteFile& write) const {
+  replace_file(open_resolved(context_->disk, join(path_, kStateFolder)), name,
+               state_file_permissions({status_.mode, status_.group}), write);
+}
+
 const Stamps& Item::stamps() {
   if (stamps_) return *stamps_;
   try {
@@ -202,8 +206,7 @@ void Item::save(Stamps stamps) {
   const auto write = [&](const File& file) { saved.write(file); };
   context_->keep_books("remember the state of " + path_, [&] {
     if (is_mine()) {
-      replace_file(open_resolved(context_->disk, join(path_, kStateFolder)), kStampsFile,
-                   state_file_permissions({status_.mode, status_.group}), write);
+      replace_state_file(kStampsFile, write);
     } else if (context_->tier_of(path_) != nullptr) {
       const State state(*context_, path_);
       replace_file(state.make(Section::kStamps), own_stamps_name(path_), state.file_permissions(),

@@ -9,6 +9,7 @@
 #include "core/items/listing.h"
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
+#include "core/places/create.h"
 
 namespace stage {
 
@@ -64,6 +65,9 @@ class Item {
   // Remembers the hashed files of the item's source, or of the item itself.
   void remember_source(const Contents& source);
   void remember_stored(const Contents& stored);
+
+  // Replaces its manifest or its stamps on storage, but not what this has read of them.
+  void replace_state_file(const char* name, const WriteFile& write) const;
 
  private:
   Item(Context& context, std::string path, FileStatus status, ManifestHeader header);

@@ -77,7 +77,7 @@ Steps plan_to_clear_drafts(Context& context, Copies& copies, Spaces& spaces, con
   Steps steps;
   for (const std::string& path : folders_with_drafts(context, copies, tier)) {
     const std::optional<Folder> folder = context.disk.find_folder(path);
-    for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+    for (const std::string& name : names_in(folder)) {
       const std::optional<FileStatus> status =
           name.starts_with(kDraftPrefix) ? folder->status_of(name) : std::nullopt;
       if (!status || status->type != FileType::kFolder || !context.is_mine(*status)) continue;

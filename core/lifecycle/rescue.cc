@@ -73,9 +73,7 @@ Parcel parcel_of(Context& context, const Bundle& bundle) {
   if (item) parcel.packing = item->header().packing;
   parcel.spec.keeps_packed_files = parcel.packing == Packing::kPlain;
   parcel.name = bundle.names.empty() ? name_without_version(name_of(bundle.path)) : kLooseFilesName;
-  const std::string run =
-      run_holding(context, bundle.names.empty() ? parent_of(bundle.path) : bundle.path);
-  parcel.run = {run, read_run_record(context, run).generation};
+  parcel.run = run_id_holding(context, bundle.names.empty() ? parent_of(bundle.path) : bundle.path);
   return parcel;
 }
 

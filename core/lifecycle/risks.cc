@@ -142,7 +142,7 @@ class Assessor {
           strike_out(context_, item, parent_of(source), left);
           if (left.size() == files.size()) return;
           const Differences state = item.inspect(Reading::kAsNeeded);
-          if (!state.missing.empty() || !state.changed.empty()) return;
+          if (!state.has_all()) return;
           item.sync_name();
           files = std::move(left);
         },

@@ -56,7 +56,7 @@ Tracked decode(const StoredJson& json) {
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
   std::vector<Tracked> all;
   const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
-  for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+  for (const std::string& name : names_in(folder)) {
     if (!name.ends_with(".json")) continue;
     go_on_after(
         [&] {

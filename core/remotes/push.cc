@@ -76,7 +76,7 @@ class Push {
     outcome.checked = verify_ ? kByHash : kBySize;
     if (shipment_.packing() != Packing::kPlain) outcome.bytes_packed = item->header().stored_bytes;
     Differences state = item->compare_sizes(item->manifest());
-    if (!state.agree() && state.changed.empty() && state.extra.empty()) {
+    if (!state.agree() && !state.is_edited()) {
       outcome.action = Action::kPatch;
       outcome.reason = "it has lost " + some_of(state.missing);
       if (context_.dry_run) return Pushed{outcome};

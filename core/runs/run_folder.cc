@@ -44,6 +44,11 @@ std::string run_holding(Context& context, const std::string& folder) {
              : folder;
 }
 
+RunId run_id_holding(Context& context, const std::string& folder) {
+  const std::string run = run_holding(context, folder);
+  return {run, read_run_record(context, run).generation};
+}
+
 void remember_finished_save(Context& context, const std::string& folder, const std::string& name) {
   std::vector<std::string> runs{run_holding(context, folder)};
   if (const std::string logs = parent_of(runs.front()); name_of(logs) == "lightning_logs")

@@ -17,6 +17,9 @@ struct RunId {
 // trainer made for them.
 std::string run_holding(Context& context, const std::string& folder);
 
+// The same, in its present generation.
+RunId run_id_holding(Context& context, const std::string& folder);
+
 // For a save that is about to leave `folder`: keeps each run that it may count for from being taken
 // for a new one, whatever becomes of its copies.
 void remember_finished_save(Context& context, const std::string& folder, const std::string& name);

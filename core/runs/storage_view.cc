@@ -28,7 +28,7 @@ std::optional<FileFacts> StorageView::facts(const std::string& path) const {
 std::vector<std::string> StorageView::names(const std::string& folder) const {
   try {
     const std::optional<Folder> opened = context_.disk.find_folder(folder, Links::kFollow);
-    return opened ? opened->names() : std::vector<std::string>();
+    return names_in(opened);
   } catch (const Error& error) {
     if (error.code() != ENOENT) throw;  // The trainer has just rotated it away.
     return {};

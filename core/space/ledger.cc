@@ -36,7 +36,7 @@ std::optional<LedgerEntry> parse(const std::string& name) {
 std::vector<LedgerEntry> Ledger::entries() const {
   std::vector<LedgerEntry> entries;
   const std::optional<Folder> folder = state_.find(Section::kSpace);
-  for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+  for (const std::string& name : names_in(folder)) {
     if (std::optional<LedgerEntry> entry = parse(name)) entries.push_back(std::move(*entry));
   }
   return entries;

@@ -45,7 +45,7 @@ std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder
   std::vector<LedgerEntry> entries = ledger.entries();
   const std::optional<Folder> drafts =
       entries.empty() ? std::nullopt : State(context, folder).find(Section::kDrafts);
-  const std::vector<std::string> own_drafts = drafts ? drafts->names() : std::vector<std::string>();
+  const std::vector<std::string> own_drafts = names_in(drafts);
   std::erase_if(entries, [&](LedgerEntry& entry) {
     if (ledger.is_being_filled(entry)) return entry.slot == own_slot;
     entry.size.bytes = entry.bytes_written;
@@ -196,7 +196,7 @@ std::string Space::idle_draft(const LedgerEntry& entry) const {
       Ledger(context_, folder_).is_being_filled(entry))
     return {};
   const std::optional<Folder> drafts = State(context_, folder_).find(Section::kDrafts);
-  for (const std::string& name : drafts ? drafts->names() : std::vector<std::string>()) {
+  for (const std::string& name : names_in(drafts)) {
     if (name.find(entry.draft) != std::string::npos) return drafts->path_of(name);
   }
   return {};
@@ -251,8 +251,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   const std::string source = item->header().provenance.source;
   if (std::string hold = holds_.on(record.path, source); !hold.empty())
     return stays(std::move(hold));
-  if (const Differences state = item->inspect(Reading::kAsNeeded);
-      !state.changed.empty() || !state.extra.empty())
+  if (const Differences state = item->inspect(Reading::kAsNeeded); state.is_edited())
     return stays("edited");
   const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");

@@ -36,7 +36,7 @@ Destination::Destination(Context& context, std::string folder)
       path_(std::move(folder)),
       tier_(context.tier_of(path_)),
       rule_(access_rule_in(context, path_)) {
-  const std::string top = tier_ != nullptr ? context.root_of(*tier_) : "/";
+  const std::string top = context.root_above(path_);
   for (std::string path = path_; path != top; path = parent_of(path)) {
     const std::optional<Item> item = Item::find_usable(context, path);
     if (item && item->is_immutable()) {
@@ -121,8 +121,7 @@ void Destination::warn_of_closed_folders() const {
 
 std::vector<std::string> closed_folders(Context& context, const std::string& path,
                                         std::uint32_t group) {
-  const Tier* tier = context.tier_of(path);
-  const std::string top = tier != nullptr ? context.root_of(*tier) : "/";
+  const std::string top = context.root_above(path);
   std::vector<std::string> closed;
   for (std::string folder = path;; folder = parent_of(folder)) {
     const std::optional<FileStatus> status = context.disk.status_of(folder);

@@ -235,8 +235,7 @@ void Source::check_against_manifest() {
   }
   if (differences.agree()) return;
   const Tier* tier = context_.tier_of(spec_.root);
-  if (tier != nullptr && tier->purge_after && differences.changed.empty() &&
-      differences.extra.empty()) {
+  if (tier != nullptr && tier->purge_after && !differences.is_edited()) {
     throw PurgedError(spec_.path, differences.missing);
   }
   throw Error(Failure::kDamaged,

@@ -4,10 +4,8 @@
 
 #include "core/items/durability.h"
 #include "core/items/originals.h"
-#include "core/places/create.h"
 #include "core/places/records.h"
 #include "core/transfer/copy_targets.h"
-#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -209,7 +207,7 @@ class TreeCopy final : public Target {
 
   static bool lists_all_of(Item& item, const Contents& source) {
     const Differences differences = compare(source, item.contents());
-    return differences.missing.empty() && differences.changed.empty();
+    return differences.has_all();
   }
 
   Plan plan_update(Source& source, const Contents& present, const Differences& differences) {
@@ -283,11 +281,9 @@ class TreeCopy final : public Target {
       stored.stamp.size = entry.form.is_packed() ? entry.stamp.size : listed->size();
       merged.append(std::move(stored), from->pieces_of(*listed));
     }
-    replace_file(open_resolved(context_.disk, join(path_, kStateFolder)), kManifestFile,
-                 state_file_permissions({item.status().mode, item.status().group}),
-                 [&](const File& file) {
-                   write_manifest(file, source.header_for(ItemKind::kCopy, rules_.packing), merged);
-                 });
+    item.replace_state_file(kManifestFile, [&](const File& file) {
+      write_manifest(file, source.header_for(ItemKind::kCopy, rules_.packing), merged);
+    });
     Item::open(context_, path_).remember_source(source.contents());
     record(merged, draft);
   }

@@ -80,11 +80,7 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
 AccessRule Versions::rule() const {
   AccessRule rule = destination_.rule();
   rule.read_only = true;
-  if (rule.shared && options_.keeps_access) {
-    rule.shared = false;
-    rule.umask = 027;
-  }
-  return rule;
+  return options_.keeps_access ? rule.keeping_access() : rule;
 }
 
 std::optional<Plan> Versions::plan(Source& source, Reading reading) {
@@ -136,7 +132,7 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   }
   if (reading == Reading::kNone) return std::nullopt;
 
-  if (!state.changed.empty() || !state.extra.empty()) {
+  if (state.is_edited()) {
     context_.reporter.warn(version.path() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;

@@ -12,6 +12,7 @@
 #include "daemon/schedule/line.h"
 #include "daemon/schedule/way.h"
 #include "daemon/via/host.h"
+#include "daemon/via/slurm.h"
 #include "io/error.h"
 #include "io/path.h"
 #include "io/process_token.h"
@@ -32,10 +33,10 @@ void check_mail(const std::string& mail) {
 }
 
 std::vector<Way> ways_to_try(const Context& context, const ScheduleRequest& request) {
-  const bool is_via_slurm = lower_case(request.via) == "slurm";
+  const bool is_job = is_via_slurm(request.via);
   if (!request.way.empty()) {
     const Way way = find_way(request.way, "--with");
-    if (!is_via_slurm || !way.is_of_one_node) return {way};
+    if (!is_job || !way.is_of_one_node) return {way};
     throw Error(Failure::kUsage, "--with " + way.name + " does not go through Slurm",
                 "leave out --via slurm");
   }
@@ -44,8 +45,8 @@ std::vector<Way> ways_to_try(const Context& context, const ScheduleRequest& requ
     ways.push_back(find_way(name, "schedule_with"));
   }
   // A job's node is soon someone else's.
-  const bool needs_a_node = !request.via.empty() && !is_via_slurm;
-  const bool needs_slurm = is_via_slurm || (!needs_a_node && context.caller.job());
+  const bool needs_a_node = !request.via.empty() && !is_job;
+  const bool needs_slurm = is_job || (!needs_a_node && context.caller.job());
   const auto is_unfit = [&](const Way& way) {
     return way.is_of_one_node ? needs_slurm : needs_a_node;
   };
@@ -122,7 +123,7 @@ Schedule install_schedule(Context& context, const ScheduleRequest& request) {
   check_mail(request.mail);
   const std::vector<Way> ways = ways_to_try(context, request);
   const std::optional<Schedule> earlier = read_schedule_if_sound(context);
-  const std::string via = lower_case(request.via) == "slurm" ? "" : request.via;
+  const std::string via = is_via_slurm(request.via) ? "" : request.via;
   Node node(context, host_with_shell(context.settings, via));
   const Way way = first_offered(node, ways);
   const std::string program = node.program();

@@ -8,6 +8,7 @@
 #include "core/plan.h"
 #include "core/settings/text.h"
 #include "daemon/via/host.h"
+#include "daemon/via/slurm.h"
 #include "io/process_token.h"
 
 namespace stage {
@@ -20,7 +21,7 @@ constexpr std::chrono::days kMissedAfter{2};
 std::unique_ptr<Node> reach(Context& context, const Schedule& schedule, const std::string& via) {
   std::vector<std::string> routes;
   for (const std::string& route : {via, schedule.via}) {
-    if (!route.empty() && lower_case(route) != "slurm" && std::ranges::count(routes, route) == 0) {
+    if (!route.empty() && !is_via_slurm(route) && std::ranges::count(routes, route) == 0) {
       routes.push_back(route);
     }
   }
@@ -62,7 +63,7 @@ void warn_of_trouble(Context& context, const ScheduleStatus& status) {
 
 // The record may have been lost, while an entry of this node lives on.
 std::optional<Schedule> remove_unrecorded(Context& context, const std::string& via) {
-  Node node(context, host_with_shell(context.settings, lower_case(via) == "slurm" ? "" : via));
+  Node node(context, host_with_shell(context.settings, is_via_slurm(via) ? "" : via));
   std::optional<Schedule> removed;
   for (const Way& way : all_ways()) {
     if (!way.is_of_one_node) continue;

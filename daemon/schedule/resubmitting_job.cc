@@ -55,7 +55,7 @@ std::vector<QueuedJob> queued_jobs(Node& node) {
 bool remove_scripts(Context& context, const std::string& except) {
   const std::optional<Folder> folder = UserState(context, kScheduleSection).find();
   bool has_removed = false;
-  for (const std::string& name : folder ? folder->names() : std::vector<std::string>()) {
+  for (const std::string& name : names_in(folder)) {
     if (!name.starts_with(kScriptPrefix) || name == except) continue;
     folder->remove_file(name);
     has_removed = true;

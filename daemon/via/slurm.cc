@@ -9,6 +9,8 @@
 
 namespace stage {
 
+bool is_via_slurm(const std::string& via) { return lower_case(via) == "slurm"; }
+
 std::vector<std::string> job_options(const Context& context) {
   const SlurmSettings& slurm = context.settings.slurm;
   std::vector<std::string> options;

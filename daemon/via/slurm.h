@@ -8,6 +8,9 @@
 
 namespace stage {
 
+// Whether the value of --via asks for a job, and not for a host.
+bool is_via_slurm(const std::string& via);
+
 // The settings under `slurm` as options of sbatch. None needs quotes. The account
 // defaults to that of the calling job.
 std::vector<std::string> job_options(const Context& context);
