@@ -1,9 +1,11 @@
 #include "core/text.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <charconv>
+#include <span>
 
 namespace stage {
 namespace {
@@ -107,10 +109,8 @@ std::string count_of(std::uint64_t count, std::string_view noun) {
 
 std::string some_of(const std::vector<std::string>& names) {
   constexpr std::size_t kShown = 3;
-  std::string text;
-  for (std::size_t i = 0; i < std::min(names.size(), kShown); ++i) {
-    text += (i == 0 ? "" : ", ") + names[i];
-  }
+  const auto shown = std::span(names).first(std::min(names.size(), kShown));
+  const std::string text = fmt::format("{}", fmt::join(shown, ", "));
   return names.size() > kShown ? fmt::format("{} and {} more", text, names.size() - kShown) : text;
 }
 

@@ -117,7 +117,7 @@ class Child {
     } else if (error_ != 0) {
       result.failure = "could not be run: " + std::generic_category().message(error_);
     } else if (end_.si_code != CLD_EXITED) {
-      result.failure = fmt::format("was killed by signal {}", end_.si_status);
+      result.failure = fmt::format("{} by signal {}", kWasKilled, end_.si_status);
     } else {
       result.exit_code = end_.si_status;
     }

@@ -12,10 +12,11 @@
 namespace stage {
 
 inline constexpr std::string_view kNotInstalled = "is not installed";
+inline constexpr std::string_view kWasKilled = "was killed";
 
 struct ChildResult {
   // Why it did not run to its end, to follow its name: kNotInstalled, "gave no answer within
-  // 10s", "was killed by signal 9". Empty if it did.
+  // 10s", kWasKilled + " by signal 9". Empty if it did.
   std::string failure;
   int exit_code = -1;
   std::string out;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/settings/text.h"
-
 #include "io/child.h"
 
 namespace stage {
@@ -20,7 +19,7 @@ Error reworded(const Error& error, const std::string& path, const std::string& l
 
 Error program_failure(const std::string& program, const std::string& why) {
   // As by a login node's limit on CPU time.
-  const bool was_killed = why.starts_with("was killed");
+  const bool was_killed = why.starts_with(kWasKilled);
   return {was_killed ? Failure::kStopped : Failure::kIo, program + " " + why,
           why == kNotInstalled ? "install it, or load the module that has it"
                                : "run the command again to resume"};

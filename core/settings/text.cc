@@ -1,5 +1,8 @@
 #include "core/settings/text.h"
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include <algorithm>
 #include <numeric>
 #include <utility>
@@ -65,12 +68,7 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
 }
 
 std::string join_list(const std::vector<std::string>& parts, std::string_view separator) {
-  std::string text;
-  for (const std::string& part : parts) {
-    if (&part != &parts.front()) text += separator;
-    text += part;
-  }
-  return text;
+  return fmt::format("{}", fmt::join(parts, separator));
 }
 
 std::string quote(std::string_view text) {

@@ -170,19 +170,18 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
         last_use = std::max(last_use, holds_.last_use(holder.path).value_or(last_use));
       occupants.push_back(holder.occupant);
     }
+    std::vector<std::string> evicted;
     const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
       if (all[i].path.empty() || freed_.contains(all[i].path) || copies_.is_leaving(all[i].path))
         return false;
       std::optional<Step> step = plan_to_free(all[i]);
       if (!step) return false;
-      if (all[i].record) copies_.rule_out(step->path);
+      if (all[i].record) copies_.rule_out(evicted.emplace_back(step->path));
       steps.push_back(std::move(*step));
       return true;
     });
     if (!chosen) {
-      for (const Step& step : steps) {
-        if (step.verb == "evict") copies_.rule_in(step.path);
-      }
+      for (const std::string& path : evicted) copies_.rule_in(path);
       return std::nullopt;
     }
     for (const std::size_t i : *chosen) count_as_freed(all[i].path, all[i].occupant.size);

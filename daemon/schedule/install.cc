@@ -3,6 +3,7 @@
 #include <chrono>
 #include <vector>
 
+#include "core/exit_code.h"
 #include "core/lifecycle/tracked.h"
 #include "core/places/record_file.h"
 #include "core/remotes/ssh.h"
@@ -22,9 +23,6 @@ namespace {
 
 constexpr std::chrono::minutes kTrialPatience{60};
 constexpr unsigned kUsualHour = 4;  // No change to or from summer time touches it.
-// With these exit codes the line works, and it is the data that is in trouble.
-constexpr int kDamagedCode = 4;
-constexpr int kNoRoomCode = 5;
 
 void check_mail(const std::string& mail) {
   if (mail.empty() || (is_word(mail, "@._+-,") && is_word(mail.substr(0, 1), ""))) return;
@@ -94,7 +92,9 @@ void try_line(Node& node, const std::string& line) {
           " >/dev/null",
       {}, kTrialPatience);
   const std::string said = replace_all(join_list(split(trial.err, "\n"), "; "), "stage: ", "");
-  if (trial.exit_code == 0 || trial.exit_code == kDamagedCode || trial.exit_code == kNoRoomCode) {
+  const Failure failure = failure_of(trial.exit_code);
+  // With these two the line works, and it is the data that is in trouble.
+  if (trial.exit_code == 0 || failure == Failure::kDamaged || failure == Failure::kNoRoom) {
     if (!said.empty()) node.context.reporter.warn("the trial run said: " + said);
     return;
   }
