@@ -2,31 +2,18 @@
 
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include <memory>
-#include "core/items/item.h"
 #include "core/layouts/layouts.h"
+#include "core/runs/checkpoint.h"
 #include "core/runs/run_folder.h"
 #include "core/runs/run_record.h"
 #include "core/runs/storage_view.h"
 
 namespace stage {
-
-// A trainer's save, or an item that was made from one.
-struct Checkpoint {
-  std::string name;  // In the run.
-  std::string path;  // What one passes to the trainer.
-  Position position;
-  std::optional<Save> save;
-  std::optional<Item> item;
-  bool is_copy = false;  // It lies elsewhere than in the folder that was asked about.
-  std::optional<Inspection> inspection;  // Once Catalog::inspect() has made it.
-};
-
-using Checkpoints = std::vector<Checkpoint*>;
 
 // The checkpoints of one run, and its promoted copies. Finding them costs a request or two each;
 // one is inspected only when that is asked for.
@@ -94,17 +81,5 @@ class Catalog {
   std::deque<Checkpoint> checkpoints_;
   std::vector<std::string> unread_places_;
 };
-
-// Both require that the item has the facts of a checkpoint.
-Checkpoint checkpoint_of(Item item, bool is_copy);
-Inspection inspect_item(Item& item, Reading reading);
-
-// "writing: trainer_state.json is missing". Empty if it is complete.
-std::string fault_of(const Inspection& inspection);
-
-void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why);
-
-// "eval_loss" and its value, if the checkpoint records a metric that it can be judged by.
-std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection);
 
 }  // namespace stage
