@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "core/commands/project_names.h"
+#include "core/commands/promote_choice.h"
 #include "core/commands/promote_remote.h"
 #include "core/commands/share.h"
 #include "core/holds/hold.h"
@@ -14,7 +15,6 @@
 #include "core/runs/move.h"
 #include "core/runs/unpacked_view.h"
 #include "core/space/copies.h"
-#include "core/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
 
@@ -77,66 +77,12 @@ class Promotion {
     Catalog& catalog = *opened;
     const Checkpoints candidates = catalog.own_and_copies(counting_in(catalog));
     if (candidates.empty()) return promote_whole(source);
-    for (Checkpoint* checkpoint : choose(catalog, candidates)) promote(catalog, *checkpoint);
+    for (Checkpoint* checkpoint : choose_to_promote(context_, request_, catalog, candidates))
+      promote(catalog, *checkpoint);
     return outcomes_;
   }
 
  private:
-  Checkpoints choose(Catalog& catalog, const Checkpoints& candidates) const {
-    if (request_.step) return {with_step(catalog, candidates)};
-    if (catalog.is_one_save() && !request_.all) return {candidates.front()};
-    if (request_.all) return all_complete(catalog, candidates);
-    Checkpoint* newest = catalog.newest(candidates, [](const Inspection&) { return ""; });
-    if (newest == nullptr) return {candidates.front()};  // Its examination will say what is wrong.
-    if (request_.move && !request_.best) check_is_no_repeat(catalog, *newest);
-    return {request_.best ? &choose_best(context_, catalog, candidates, *newest, *request_.best)
-                          : newest};
-  }
-
-  static void check_is_no_repeat(const Catalog& catalog, const Checkpoint& newest) {
-    const std::optional<FarMove>& far = catalog.record().newest_far_move;
-    if (!far || far->saved <= newest.position.saved) return;
-    throw Error(Failure::kNotFound,
-                "the newest checkpoint of " + catalog.path() + " was moved to " + far->location +
-                    " already",
-                "to move an older one, add --step or --all");
-  }
-
-  Checkpoint* with_step(Catalog& catalog, Checkpoints candidates) const {
-    std::erase_if(candidates,
-                  [&](const Checkpoint* c) { return c->position.step != request_.step; });
-    if (candidates.empty()) {
-      std::string message =
-          catalog.path() + " has no checkpoint of step " + std::to_string(*request_.step);
-      for (const Checkpoint* copy : catalog.copies()) {
-        if (copy->position.step == request_.step) message += "; there is a copy at " + copy->path;
-      }
-      throw Error(Failure::kNotFound, message,
-                  "see its checkpoints with: stage ls " + shell_quote(catalog.path()));
-    }
-    const auto complete = std::ranges::find_if(candidates, [&](Checkpoint* candidate) {
-      return catalog.inspect(*candidate).state == CheckpointState::kComplete;
-    });
-    return complete != candidates.end() ? *complete : candidates.front();
-  }
-
-  // The oldest first, so that the last path printed is the newest.
-  Checkpoints all_complete(Catalog& catalog, const Checkpoints& candidates) const {
-    catalog.inspect_all(candidates);
-    Checkpoints chosen;
-    for (Checkpoint* candidate : candidates) {
-      const Inspection& inspection = *candidate->inspection;
-      if (inspection.state == CheckpointState::kComplete || request_.force) {
-        chosen.push_back(candidate);
-      } else {
-        warn_of_passing_over(context_, *candidate, fault_of(inspection));
-      }
-    }
-    if (chosen.empty()) chosen.push_back(candidates.front());
-    std::ranges::reverse(chosen);
-    return chosen;
-  }
-
   void promote(Catalog& catalog, Checkpoint& checkpoint) {
     if (checkpoint.item) return promote_item(checkpoint);
     const Save& save = *checkpoint.save;
