@@ -1,7 +1,6 @@
 #include "core/commands/pull.h"
 
 #include "core/commands/project_names.h"
-#include "core/commands/verify.h"
 #include "core/holds/hold.h"
 #include "core/items/originals.h"
 #include "core/items/version_name.h"
@@ -12,6 +11,7 @@
 #include "core/remotes/remote_source.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
+#include "core/transfer/repair.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"

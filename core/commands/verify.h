@@ -3,9 +3,8 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
-#include "core/items/item.h"
+#include "core/transfer/repair.h"
 
 namespace stage {
 
@@ -13,11 +12,6 @@ struct VerifyRequest {
   std::string location;
   bool repair = false;
   std::optional<std::string> from;  // Another copy to repair from.
-};
-
-struct Repair {
-  std::vector<std::string> repaired;  // In a dry run, those that would be fetched.
-  Differences remaining;
 };
 
 struct Verification {
@@ -29,10 +23,5 @@ struct Verification {
 
 // Reads an item from storage and compares it with its manifest.
 Verification verify(Context& context, const VerifyRequest& request);
-
-// Replaces the missing and changed files of an item with files that have the manifest's hashes:
-// from `from`, the item's source, or another item of the same name. Deletes nothing.
-Repair repair(Context& context, Item& item, const Differences& damage,
-              const std::optional<std::string>& from);
 
 }  // namespace stage

@@ -1,12 +1,14 @@
 #include "core/items/contents.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "io/bulk_file.h"
 #include "io/error.h"
+#include "io/path.h"
 
 namespace stage {
 namespace {
@@ -99,6 +101,33 @@ Digest Contents::id() const {
     for (const Digest& piece : pieces_of(entry)) id.add_digest(piece);
   }
   return id.digest();
+}
+
+std::vector<const Entry*> all_entries(const Contents& contents) {
+  std::vector<const Entry*> entries;
+  entries.reserve(contents.entries().size());
+  for (const Entry& entry : contents.entries()) entries.push_back(&entry);
+  return entries;
+}
+
+std::vector<const Entry*> files_in(const Contents& contents) {
+  std::vector<const Entry*> files;
+  for (const Entry& entry : contents.entries()) {
+    if (entry.is_file()) files.push_back(&entry);
+  }
+  return files;
+}
+
+std::vector<const Entry*> entries_at(const Contents& contents,
+                                     const std::vector<std::string>& paths) {
+  std::set<std::string> with_folders;
+  for (std::string path : paths) {
+    while (!path.empty() && with_folders.insert(path).second) path = parent_of(path);
+  }
+  std::vector<const Entry*> entries;
+  entries.reserve(with_folders.size());
+  for (const std::string& path : with_folders) entries.push_back(contents.find(path));
+  return entries;
 }
 
 void Differences::count_unread_as_changed() {

@@ -82,6 +82,12 @@ class Contents {
   Packing packing_ = Packing::kPlain;
 };
 
+std::vector<const Entry*> all_entries(const Contents& contents);
+std::vector<const Entry*> files_in(const Contents& contents);
+// Those at `paths`, with the folders above them.
+std::vector<const Entry*> entries_at(const Contents& contents,
+                                     const std::vector<std::string>& paths);
+
 // Paths by how `found` departs from `expected`.
 struct Differences {
   std::vector<std::string> missing;

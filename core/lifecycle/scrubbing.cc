@@ -4,9 +4,9 @@
 #include <map>
 #include <memory>
 
-#include "core/commands/verify.h"
 #include "core/places/record_file.h"
 #include "core/text.h"
+#include "core/transfer/repair.h"
 #include "io/path.h"
 #include "policies/scrub.h"
 

@@ -41,14 +41,6 @@ Contents as_stored(const Contents& contents) {
   return Contents(std::move(entries));
 }
 
-std::vector<const Entry*> files_in(const Contents& contents) {
-  std::vector<const Entry*> files;
-  for (const Entry& entry : contents.entries()) {
-    if (entry.is_file()) files.push_back(&entry);
-  }
-  return files;
-}
-
 RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& listed)
     : context_(&context), place_(std::move(place)) {
   Xxh128 state;

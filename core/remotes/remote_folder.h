@@ -12,8 +12,6 @@ namespace stage {
 // The entries of `contents` under the names and with the sizes that they have on storage.
 Contents as_stored(const Contents& contents);
 
-std::vector<const Entry*> files_in(const Contents& contents);
-
 // A folder on a remote as it was listed, which may be an item. Nothing in it is trusted.
 class RemoteFolder {
  public:

@@ -3,14 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 #include <memory>
-#include <set>
 #include <utility>
 
-#include "core/places/create.h"
 #include "core/transfer/claim.h"
 #include "core/transfer/fill.h"
 #include "io/error.h"
-#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -273,48 +270,6 @@ std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
 Outcome transfer(Context& context, const SourceSpec& spec, Target& target,
                  const TransferOptions& options) {
   return transfer(context, spec, std::array{&target}, options).front();
-}
-
-std::vector<const Entry*> all_entries(const Contents& contents) {
-  std::vector<const Entry*> entries;
-  entries.reserve(contents.entries().size());
-  for (const Entry& entry : contents.entries()) entries.push_back(&entry);
-  return entries;
-}
-
-std::vector<const Entry*> entries_at(const Contents& contents,
-                                     const std::vector<std::string>& paths) {
-  std::set<std::string> with_folders;
-  for (std::string path : paths) {
-    while (!path.empty() && with_folders.insert(path).second) path = parent_of(path);
-  }
-  std::vector<const Entry*> entries;
-  entries.reserve(with_folders.size());
-  for (const std::string& path : with_folders) entries.push_back(contents.find(path));
-  return entries;
-}
-
-void patch(Context& context, Draft& draft, const std::string& root,
-           const std::function<bool(const Entry&)>& only) {
-  const Folder top = open_resolved(context.disk, root);
-  Tree tree(top, Links::kKeep);
-  std::vector<std::string> folders{""};
-  std::vector<const Entry*> others;
-  for (const Entry* entry : draft.spec().wanted) {
-    if (entry->type == FileType::kFolder) {
-      make_folder(*tree.folder_holding(entry->path), name_of(entry->path),
-                  draft.permissions_of(*entry));
-      folders.push_back(entry->path);
-    } else if (!only || only(*entry)) {
-      others.push_back(entry);
-    }
-  }
-  for_each_index(context.scheduler, others.size(), context.depth(), [&](std::size_t i) {
-    draft.move_out(*others[i], *tree.folder_holding(others[i]->path),
-                   name_of(draft.stored_path(*others[i])));
-  });
-  for_each_index(context.scheduler, folders.size(), context.depth(),
-                 [&](std::size_t i) { tree.folder(folders[i])->sync(); });
 }
 
 }  // namespace stage

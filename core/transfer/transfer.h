@@ -98,14 +98,4 @@ std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
 Outcome transfer(Context& context, const SourceSpec& spec, Target& target,
                  const TransferOptions& options);
 
-// For plans: all the entries of `contents`; or those at `paths`, with the folders above them.
-std::vector<const Entry*> all_entries(const Contents& contents);
-std::vector<const Entry*> entries_at(const Contents& contents,
-                                     const std::vector<std::string>& paths);
-
-// Moves a draft's entries into the folder `root` one by one, durably, making the folders that are
-// absent. With `only`, passes over the files and links for which that is false.
-void patch(Context& context, Draft& draft, const std::string& root,
-           const std::function<bool(const Entry&)>& only = {});
-
 }  // namespace stage

@@ -6,6 +6,7 @@
 #include "core/items/originals.h"
 #include "core/places/records.h"
 #include "core/transfer/copy_targets.h"
+#include "core/transfer/patch.h"
 #include "io/path.h"
 
 namespace stage {

@@ -8,6 +8,7 @@
 #include "core/items/durability.h"
 #include "core/items/version_name.h"
 #include "core/text.h"
+#include "core/transfer/patch.h"
 #include "io/error.h"
 #include "io/path.h"
 

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/items/item.h"
+
+namespace stage {
+
+struct Repair {
+  std::vector<std::string> repaired;  // In a dry run, those that would be fetched.
+  Differences remaining;
+};
+
+// The damaged paths that a repair may replace. A folder where a file should be, or the reverse,
+// could only be put right by deleting.
+std::set<std::string> replaceable(Context& context, Item& item, const Differences& damage);
+
+// Replaces the missing and changed files of an item with files that have the manifest's hashes:
+// from `from`, the item's source, or another item of the same name. Deletes nothing.
+Repair repair(Context& context, Item& item, const Differences& damage,
+              const std::optional<std::string>& from);
+
+}  // namespace stage
