@@ -6,23 +6,17 @@
 #include <ranges>
 #include <set>
 
-#include "core/lifecycle/base_models.h"
 #include "core/lifecycle/clearing.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/lifecycle/pruning.h"
 #include "core/lifecycle/scrubbing.h"
-#include "core/lifecycle/settled.h"
-#include "core/lifecycle/verdicts.h"
+#include "core/lifecycle/surveys.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
-
-// An adapter's base model may be a checkpoint, which may be an adapter.
-constexpr int kMaxJudgements = 8;
 
 void add_problem(const Error& error, SweepReport& report) {
   const auto is_same = [&](const Error& known) {
@@ -54,24 +48,19 @@ class Sweep {
     }
   }
 
-  // Changes nothing. Adds the implied pins that this scope needs to `pins`.
-  void find_base_models(std::vector<Hold>& pins) {
-    survey();
-    std::ranges::move(judge_all().wanted(), std::back_inserter(pins));
-  }
-
   // Counts `pins` too.
   void run(const std::vector<Hold>& pins) {
     for (const Hold& pin : pins) holds_.assume(pin);
     carry_out(for_each_tier([&](const Tier& tier) {
       return Trash(context_, context_.root_of(tier)).plan_recovery("/");
     }));
-    survey();
-    Steps pinning = judge_all().plan();
+    Surveys surveys(scope_, holds_, copies_, problem_);
+    Steps pinning = surveys.judge_all().plan();
     // Deleting comes first, since all else may need the room.
     Steps steps = for_each_tier([&](const Tier& tier) {
-      return plan_to_empty_trash(context_, holds_, spaces_, tier,
-                                 [&](const std::string& origin) { return is_missed(origin); });
+      return plan_to_empty_trash(context_, holds_, spaces_, tier, [&](const std::string& origin) {
+        return surveys.is_missed(origin);
+      });
     });
     append(for_each_tier([&](const Tier& tier) {
              return plan_to_clear_drafts(context_, copies_, spaces_, tier);
@@ -79,7 +68,7 @@ class Sweep {
            steps);
     append(std::move(pinning), steps);
     Steps drops;
-    for (Survey& survey : surveys_) {
+    for (Survey& survey : surveys.all()) {
       for (const Series& series : survey.series()) {
         if (series.is_judged) append(plan_drops(context_, holds_, copies_, spaces_, series), drops);
       }
@@ -87,7 +76,7 @@ class Sweep {
     append(for_each_tier([&](const Tier& tier) { return plan_for_budget(tier); }), steps);
     append(std::move(drops), steps);
     std::vector<Risk> risks;
-    for (Survey& survey : surveys_)
+    for (Survey& survey : surveys.all())
       std::ranges::move(find_risks(scope_, copies_, survey, problem_), std::back_inserter(risks));
     append(plan_rescues(scope_, holds_, copies_, spaces_, std::move(risks), report_.unrescued),
            steps);
@@ -97,7 +86,7 @@ class Sweep {
            steps);
     carry_out(std::move(steps));
     for (const Tier* tier : short_of_room_) go_on_after([&] { check_budget(*tier); }, problem_);
-    tidy_up();
+    tidy_up(surveys.all());
   }
 
  private:
@@ -105,89 +94,6 @@ class Sweep {
     Steps steps;
     for (const Tier* tier : tiers_) go_on_after([&] { append(plan(*tier), steps); }, problem_);
     return steps;
-  }
-
-  void survey() {
-    for (const Tracked* tracked : scope_.tracked) {
-      go_on_after(
-          [&] {
-            if (context_.tier_of(tracked->path) == nullptr ||
-                resolve_path(context_.disk, tracked->path).path != tracked->path) {
-              throw Error(Failure::kIo,
-                          "cannot reach " + tracked->path + ": a link leads elsewhere now",
-                          "untrack it, and track its new place");
-            }
-            if (!scope_.can_reach(tracked->path)) return;
-            const Survey& survey = surveys_.emplace_back(scope_, *tracked, copies_, problem_);
-            if (survey.snapshot().node(tracked->path) == nullptr)
-              context_.reporter.note(tracked->path + " is not there, and stays tracked");
-          },
-          problem_);
-    }
-  }
-
-  BaseModels judge_all() {
-    BaseModels base_models(scope_, holds_, surveys_);
-    for (Survey& survey : surveys_) {
-      Settled settled(context_, survey.tracked());
-      for (Series& series : survey.series()) {
-        if (settled.has(series) && !is_near_purge(context_, survey, series)) continue;
-        judge_safely(survey, series, [&](bool is_lasting) {
-          if (!base_models.add(series) && is_lasting) settled.add(series);
-        });
-      }
-      go_on_after(
-          [&] {
-            base_models.add_final_adapters(survey);
-            survey.warn_of_linked_runs();
-          },
-          problem_);
-      const std::string& path = survey.tracked().path;
-      if (settled.has_vanished(survey.snapshot().node(path) != nullptr)) {
-        context_.reporter.warn(path + " has vanished; if it was moved, track its new place");
-      }
-      settled.save();
-    }
-    if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
-    // A base model may have been judged before its adapter was.
-    std::size_t pins = 0;
-    for (int round = 1;
-         round < kMaxJudgements &&
-         std::exchange(pins, base_models.wanted().size()) != base_models.wanted().size();
-         ++round) {
-      for (Survey& survey : surveys_) {
-        for (Series& series : survey.series()) {
-          if (series.is_judged)
-            judge_safely(survey, series, [&](bool) { base_models.add(series); });
-        }
-      }
-    }
-    return base_models;
-  }
-
-  void judge_safely(const Survey& survey, Series& series, const std::function<void(bool)>& then) {
-    go_on_after([&] { then(judge(context_, holds_, survey, series)); },
-                [&](const Error& error) {
-                  series.is_judged = false;
-                  in_doubt_.insert(series.run.path);
-                  problem_(error);
-                });
-  }
-
-  bool is_missed(const std::string& origin) {
-    const Tracked* tracked = tracked_holding(scope_.all_tracked, origin);
-    if (std::ranges::count(scope_.tracked, tracked) == 0) return false;
-    const auto survey = std::ranges::find(surveys_, tracked->path,
-                                          [](const Survey& one) { return one.tracked().path; });
-    if (survey == surveys_.end()) return true;
-    // A run whose very folder has gone was deleted on purpose.
-    const std::string folder = parent_of(origin);
-    return context_.disk.status_of(folder) &&
-           std::ranges::none_of(survey->series(), [&](const Series& series) {
-             if (series.folder != folder) return false;
-             return series.is_judged ? std::ranges::any_of(series.holdings, is_complete)
-                                     : !in_doubt_.contains(series.run.path);
-           });
   }
 
   Steps plan_for_budget(const Tier& tier) {
@@ -235,7 +141,7 @@ class Sweep {
     return has_done_all;
   }
 
-  void tidy_up() {
+  void tidy_up(const std::list<Survey>& surveys) {
     for (const Tier* tier : tiers_) {
       const std::string& root = context_.root_of(*tier);
       context_.keep_books("tidy the state of " + tier->name, [&] {
@@ -246,7 +152,7 @@ class Sweep {
       });
     }
     // The purge may have taken the empty folder.
-    for (const Survey& survey : surveys_) {
+    for (const Survey& survey : surveys) {
       context_.keep_books("prepare the trash",
                           [&] { Trash(context_, survey.tracked().path).prepare(); });
     }
@@ -258,34 +164,30 @@ class Sweep {
   History& history_;
   SweepReport& report_;
   const Problem problem_;
-  std::vector<const Tier*>
-      tiers_;  // Those that are looked after here, and not in an earlier scope.
+  std::vector<const Tier*> tiers_;  // Those that no earlier scope has looked after.
   std::vector<const Tier*> short_of_room_;
   Holds holds_;
   Copies copies_;
   Spaces spaces_;
-  std::list<Survey> surveys_;
-  std::set<std::string> in_doubt_;  // Runs that could not be judged.
 };
 
 // An adapter of one project may need a checkpoint that another project's rules would drop. The
 // sweep proper meets the same problems again, and reports them.
-std::vector<Hold> base_models_across_scopes(Context& context, const SweepRequest& request) {
+std::vector<Hold> base_models_across_scopes(Context& context) {
   std::vector<Hold> pins;
   const std::vector<Tracked> all = read_tracked(context);
   const auto has_first_settings = [&](const Tracked& one) {
     return one.surroundings.settings == all.front().surroundings.settings;
   };
   if (std::ranges::all_of(all, has_first_settings)) return pins;
-  SweepReport unheard;
-  History history(context);
-  std::set<std::string> roots;
-  for_each_scope(
-      context,
-      [&](const Scope& scope) {
-        Sweep(scope, request, roots, history, unheard).find_base_models(pins);
-      },
-      [](const Error&) {});
+  const Problem ignore = [](const Error&) {};
+  const auto add_pins = [&](const Scope& scope) {
+    Holds holds(scope.context);
+    Copies copies(scope.context);
+    Surveys surveys(scope, holds, copies, ignore);
+    std::ranges::move(surveys.judge_all().wanted(), std::back_inserter(pins));
+  };
+  for_each_scope(context, add_pins, ignore);
   return pins;
 }
 
@@ -313,7 +215,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   History history(context);
   std::set<std::string> swept_roots;
   try {
-    const std::vector<Hold> pins = base_models_across_scopes(context, request);
+    const std::vector<Hold> pins = base_models_across_scopes(context);
     for_each_scope(
         context,
         [&](const Scope& scope) {
