@@ -103,7 +103,7 @@ class Resumption {
   }
 
   bool may_be_thinned(const Checkpoint& checkpoint) const {
-    return checkpoint.save && may_be_purged(usage_of(context_, *checkpoint.save).purge_clock);
+    return checkpoint.save && may_be_purged(usage_of_save(context_, *checkpoint.save).purge_clock);
   }
 
   // Rules never empty a run.

@@ -42,7 +42,7 @@ std::optional<ListedRun> list_run(Context& context, const std::string& path) {
   catalog.inspect_all(rows, Reading::kNone);
   std::vector<SaveUsage> usages(rows.size());
   for_each_index(context.scheduler, rows.size(), kSavesAtOnce, [&](std::size_t i) {
-    if (rows[i]->save) usages[i] = usage_of(context, *rows[i]->save);
+    if (rows[i]->save) usages[i] = usage_of_save(context, *rows[i]->save);
   });
 
   ListedRun run{.path = catalog.run().path};

@@ -2,10 +2,10 @@
 
 #include <list>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
-#include <set>
 #include "core/holds/holds.h"
 #include "core/lifecycle/survey.h"
 

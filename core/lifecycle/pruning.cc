@@ -53,8 +53,8 @@ void drop(Context& context, Holds& holds, const Series& series, const Holding& h
     if (const std::string hold = hold_on(holds, holding); !hold.empty()) throw Doubt(path, hold);
   };
   check_not_named(context, series, holding.checkpoint);
-  check(
-      holding.paths);  // Beforehand too, so that what is in use does not vanish even for a moment.
+  // Beforehand too, so that what is in use does not vanish even for a moment.
+  check(holding.paths);
   Trash(context, path)
       .take(holding.paths, fate_in(context, path), [&](const std::vector<std::string>& now_at) {
         check(now_at);

@@ -146,9 +146,8 @@ class Assessor {
           item.sync_name();
           files = std::move(left);
         },
-        [&](const Error& error) {
-          context_.reporter.detail(error.what());
-        });  // Then it is no copy.
+        // Then it is no copy.
+        [&](const Error& error) { context_.reporter.detail(error.what()); });
   }
 
   Context& context_;

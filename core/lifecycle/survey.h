@@ -2,11 +2,11 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include <set>
 #include "core/lifecycle/scope.h"
 #include "core/runs/catalog.h"
 #include "core/runs/snapshot.h"

@@ -20,9 +20,9 @@ bool lacks_training_state(const Checkpoint& checkpoint) {
          has_word(why, {"optimizer", "optim", "scheduler", "scaler", "rng", "random", "global"});
 }
 
-class Trial {
+class Judgement {
  public:
-  Trial(Context& context, Holds& holds, const Survey& survey, Series& series)
+  Judgement(Context& context, Holds& holds, const Survey& survey, Series& series)
       : context_(context),
         holds_(holds),
         survey_(survey),
@@ -240,7 +240,7 @@ class Trial {
 }  // namespace
 
 bool judge(Context& context, Holds& holds, const Survey& survey, Series& series) {
-  return Trial(context, holds, survey, series).run();
+  return Judgement(context, holds, survey, series).run();
 }
 
 bool is_complete(const Holding& holding) {

@@ -14,7 +14,8 @@ struct SaveUsage {
   Time last_change = Time::min();
 };
 
-// Looks at every file of the save, and opens none.
-SaveUsage usage_of(Context& context, const Save& save);
+// Looks at every file of the save, and opens none. Unlike usage_now(), which tells what a deletion
+// would take, it follows a member that is a link.
+SaveUsage usage_of_save(Context& context, const Save& save);
 
 }  // namespace stage

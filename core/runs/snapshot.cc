@@ -74,11 +74,11 @@ const Snapshot::Node* Snapshot::node(const std::string& path) const {
 
 Usage Snapshot::usage(const std::string& path) const {
   const Node* top = node(path);
-  return top != nullptr ? usage_of(path, *top, true) : Usage();
+  return top != nullptr ? add_up(path, *top, true) : Usage();
 }
 
 // `path` is needed only for a folder. A rename changes the top's name and ctime.
-Usage Snapshot::usage_of(const std::string& path, const Node& node, bool is_top) const {
+Usage Snapshot::add_up(const std::string& path, const Node& node, bool is_top) const {
   const Time modified = time_from_ns(node.stamp.mtime_ns);
   Usage usage{.last_change = modified, .is_mine = node.is_mine};
   const std::uint64_t name = is_top ? 0 : hash(node.name).low;
@@ -93,7 +93,7 @@ Usage Snapshot::usage_of(const std::string& path, const Node& node, bool is_top)
   }
   for (const Node& child : children(path)) {
     if (is_own_name(child.name)) continue;
-    usage += usage_of(child.type == FileType::kFolder ? join(path, child.name) : "", child, false);
+    usage += add_up(child.type == FileType::kFolder ? join(path, child.name) : "", child, false);
   }
   usage.fingerprint = mix(name, node.stamp.inode, usage.fingerprint, 0);
   return usage;

@@ -73,7 +73,7 @@ class Snapshot final : public View {
   };
 
   const Listed* listed(const std::string& folder) const;
-  Usage usage_of(const std::string& path, const Node& node, bool is_top) const;
+  Usage add_up(const std::string& path, const Node& node, bool is_top) const;
 
   StorageView storage_;
   const std::string root_;
