@@ -141,8 +141,7 @@ class Assessor {
           strike_out(context_, item, source, left);
           strike_out(context_, item, parent_of(source), left);
           if (left.size() == files.size()) return;
-          const Differences state = item.inspect(Reading::kAsNeeded);
-          if (!state.has_all()) return;
+          if (!item.inspect(Reading::kAsNeeded).has_all()) return;
           item.sync_name();
           files = std::move(left);
         },

@@ -7,8 +7,11 @@
 #include <tuple>
 #include <vector>
 
+#include "core/layouts/layouts.h"
 #include "core/lifecycle/scope.h"
-#include "core/runs/catalog.h"
+#include "core/runs/checkpoint.h"
+#include "core/runs/run_folder.h"
+#include "core/runs/run_record.h"
 #include "core/runs/snapshot.h"
 #include "core/space/copies.h"
 

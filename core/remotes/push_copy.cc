@@ -130,8 +130,7 @@ class CopyPush {
 
   bool lists_source(RemoteFolder& item) {
     shipment_.read([](std::uint64_t) {});
-    const Differences differences = compare(shipment_.contents(), item.manifest());
-    return differences.has_all();
+    return compare(shipment_.contents(), item.manifest()).has_all();
   }
 
   Outcome update(RemoteFolder& present, const Differences& differences) {

@@ -27,8 +27,7 @@ std::optional<FileFacts> StorageView::facts(const std::string& path) const {
 
 std::vector<std::string> StorageView::names(const std::string& folder) const {
   try {
-    const std::optional<Folder> opened = context_.disk.find_folder(folder, Links::kFollow);
-    return names_in(opened);
+    return names_in(context_.disk.find_folder(folder, Links::kFollow));
   } catch (const Error& error) {
     if (error.code() != ENOENT) throw;  // The trainer has just rotated it away.
     return {};

@@ -207,8 +207,7 @@ class TreeCopy final : public Target {
   }
 
   static bool lists_all_of(Item& item, const Contents& source) {
-    const Differences differences = compare(source, item.contents());
-    return differences.has_all();
+    return compare(source, item.contents()).has_all();
   }
 
   Plan plan_update(Source& source, const Contents& present, const Differences& differences) {
