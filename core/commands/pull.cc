@@ -239,7 +239,7 @@ class Pull {
                   spec.path + " is not as it was published (" + state.describe() + ")",
                   "pull its source again, or run: stage verify --repair " + shell_quote(spec.path));
     }
-    return outcome_of(*item, spec.path, "already there, and unchanged");
+    return outcome_of(*item, spec.path, kItemIsUnchanged);
   }
 
   Outcome where_it_lies(const SourceSpec& spec, const std::string& reason) const {

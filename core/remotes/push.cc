@@ -12,8 +12,6 @@
 namespace stage {
 namespace {
 
-constexpr int kMaxEditedTwins = 99;
-
 class Push {
  public:
   Push(Context& context, Shipment& shipment, const RemotePlace& place, bool verify)
@@ -42,9 +40,7 @@ class Push {
         return *pushed;
       }
     }
-    throw Error(Failure::kUsage,
-                "too many edited versions of " + name_ + " in " + folder_.location(),
-                "remove some of them, or choose a name with --as");
+    throw too_many_twins(name_, folder_.location());
   }
 
  private:
@@ -72,7 +68,7 @@ class Push {
     if (!shipment_.is_described_by(item->header())) return std::nullopt;
 
     Outcome outcome = shipment_.outcome_at(place.location());
-    outcome.reason = "already there, and unchanged";
+    outcome.reason = kItemIsUnchanged;
     outcome.checked = verify_ ? kByHash : kBySize;
     if (shipment_.packing() != Packing::kPlain) outcome.bytes_packed = item->header().stored_bytes;
     Differences state = item->compare_sizes(item->manifest());

@@ -151,7 +151,7 @@ std::optional<Outcome> RemoteSource::find_among(std::vector<Item> items, Packing
       continue;
     }
     item.sync_name();
-    Outcome outcome = outcome_of(item, place_.location(), "already there, and unchanged");
+    Outcome outcome = outcome_of(item, place_.location(), kItemIsUnchanged);
     outcome.checked = kByHash;
     return outcome;
   }

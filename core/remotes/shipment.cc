@@ -11,9 +11,6 @@
 namespace stage {
 namespace {
 
-constexpr int kMaxChanges = 2;
-constexpr std::chrono::seconds kPauseAfterChange{1};
-
 bool can_anyone_read(Permissions gate, const Entry& entry) {
   return entry.type == FileType::kLink || (behind(gate, entry.permissions).mode & 044) == 044;
 }
@@ -31,15 +28,13 @@ Shipment::Shipment(Context& context, const SourceSpec& spec, RemotePlace to, Ite
 void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& to, ItemKind kind,
                    Packing packing, const std::function<void(Shipment&)>& work) {
   const std::unique_ptr<Claim> claim = claim_remote(context, spec.path + " to " + to.location());
-  for (int changes = 0;; ++changes) {
+  for (int changes = 0;;) {
     try {
       Shipment shipment(context, spec, to, kind, packing);
       return with_depot(shipment.depot_, [&] { work(shipment); });
     } catch (const ChangedError& error) {
-      if (changes == kMaxChanges) throw;
-      context.reporter.note(std::string(error.what()) + "; starting over");
+      if (!may_start_over(context, error, changes)) throw;
     }
-    context.scheduler.sleep_for(kPauseAfterChange);
   }
 }
 

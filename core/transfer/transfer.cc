@@ -54,9 +54,7 @@ class Transfer {
       try {
         if (std::optional<std::vector<Outcome>> outcomes = try_once()) return *outcomes;
       } catch (const ChangedError& error) {
-        if (++changes > kMaxChanges) throw;
-        context_.reporter.note(std::string(error.what()) + "; starting over");
-        context_.scheduler.sleep_for(kPauseAfterChange);
+        if (!may_start_over(context_, error, changes)) throw;
       }
     }
     throw Error(Failure::kStopped, "other processes kept taking the destination of " + spec_.path,
@@ -260,6 +258,13 @@ Outcome outcome_of(const Item& item, const std::string& source, const std::strin
       .files = item.header().files,
       .bytes_total = item.header().bytes,
       .bytes_packed = item.is_packed() ? std::optional(item.header().stored_bytes) : std::nullopt};
+}
+
+bool may_start_over(Context& context, const ChangedError& change, int& changes) {
+  if (++changes > kMaxChanges) return false;
+  context.reporter.note(std::string(change.what()) + "; starting over");
+  context.scheduler.sleep_for(kPauseAfterChange);
+  return true;
 }
 
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,

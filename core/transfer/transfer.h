@@ -62,6 +62,9 @@ struct TransferOptions {
   Crew crew;                       // The same.
 };
 
+// For Outcome::reason.
+inline constexpr const char* kItemIsUnchanged = "already there, and unchanged";
+
 // For Outcome::checked.
 inline constexpr const char* kByHash = "hash";
 inline constexpr const char* kBySize = "size";
@@ -90,6 +93,10 @@ struct Outcome {
 
 // For an item that is there already.
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason);
+
+// Counts a change of the source in `changes`. For the first few, tells of it, pauses, and returns
+// true.
+bool may_start_over(Context& context, const ChangedError& change, int& changes);
 
 // Plans, fills, checks and publishes, reading the source once for all targets. Starts over a few
 // times if the source changes meanwhile.

@@ -15,8 +15,6 @@
 namespace stage {
 namespace {
 
-constexpr int kMaxEditedTwins = 99;
-
 // What was taken by force is never an answer to a command that did not say so.
 bool may_serve(const Item& version, const Source& source) {
   return version.header().damage.empty() || source.spec().force;
@@ -43,6 +41,11 @@ void sort_newest_first(std::vector<Item>& items) {
 }
 
 }  // namespace
+
+Error too_many_twins(const std::string& name, const std::string& folder) {
+  return {Failure::kUsage, "too many edited versions of " + name + " in " + folder,
+          "remove some of them, or choose a name with --as"};
+}
 
 Digest id_of_form(const Digest& id, Packing packing) {
   if (packing == Packing::kPlain) return id;
@@ -129,7 +132,7 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
     version.remember_source(source.contents());
     version.sync_name();
     sync_unstamped_names(context_, version);
-    return Plan{.item = version.path(), .reason = "already there, and unchanged"};
+    return Plan{.item = version.path(), .reason = kItemIsUnchanged};
   }
   if (reading == Reading::kNone) return std::nullopt;
 
@@ -230,9 +233,7 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
       return path;
     }
   }
-  throw Error(Failure::kUsage,
-              "too many edited versions of " + name_ + " in " + destination_.path(),
-              "remove some of them, or choose a name with --as");
+  throw too_many_twins(name_, destination_.path());
 }
 
 // Content that was here before returns at its old path.

@@ -10,6 +10,10 @@
 
 namespace stage {
 
+// An edited version keeps its name, so its content is published again as a numbered twin.
+inline constexpr int kMaxEditedTwins = 99;
+Error too_many_twins(const std::string& name, const std::string& folder);
+
 // What a version's name is made from.
 Digest id_of_form(const Digest& id, Packing packing);
 
