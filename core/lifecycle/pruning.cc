@@ -100,8 +100,7 @@ void drop_rescue(Context& context, Holds& holds, const Item& item,
   const auto check_at = [&](const std::vector<std::string>& now_at) {
     std::optional<Item> taken = Item::find_usable(context, now_at.front());
     if (!taken || taken->header().id != item.header().id) throw Doubt(path, "it has been replaced");
-    if (taken->inspect(Reading::kAsNeeded).is_edited())
-      throw Doubt(path, "it has been edited");
+    if (taken->inspect(Reading::kAsNeeded).is_edited()) throw Doubt(path, "it has been edited");
     const std::optional<ItemRecord> record = records.item_at(path);
     if (!record || record->kind != ItemKind::kRescue) throw Doubt(path, "it has been promoted");
     holds.look_again();

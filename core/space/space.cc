@@ -250,8 +250,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   const std::string source = item->header().provenance.source;
   if (std::string hold = holds_.on(record.path, source); !hold.empty())
     return stays(std::move(hold));
-  if (item->inspect(Reading::kAsNeeded).is_edited())
-    return stays("edited");
+  if (item->inspect(Reading::kAsNeeded).is_edited()) return stays("edited");
   const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
 
