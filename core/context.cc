@@ -77,6 +77,11 @@ const Tier* Context::tier_of(const std::string& path) {
   return around != nullptr && around->purge_after ? around : best;
 }
 
+std::string Context::root_above(const std::string& path) {
+  const Tier* tier = tier_of(path);
+  return tier != nullptr ? root_of(*tier) : "/";
+}
+
 std::string Context::describe(const std::string& path) {
   const Tier* tier = tier_of(path);
   return tier == nullptr ? path : tier->name + ":" + relative_to(path, root_of(*tier));
@@ -103,12 +108,8 @@ Pipeline& Context::pipeline() {
 
 void Context::keep_books(const std::string& what, const std::function<void()>& write) const {
   if (dry_run) return;
-  try {
-    write();
-  } catch (const Error& error) {
-    if (error.failure() == Failure::kStopped) throw;
-    reporter.warn("could not " + what + ": " + error.what());
-  }
+  go_on_after(
+      write, [&](const Error& error) { reporter.warn("could not " + what + ": " + error.what()); });
 }
 
 std::string nearest_folder(const Folder& disk, std::string path) {

@@ -1,7 +1,6 @@
 #include "core/commands/pull.h"
 
 #include "core/commands/project_names.h"
-#include "core/commands/verify.h"
 #include "core/holds/hold.h"
 #include "core/items/originals.h"
 #include "core/items/version_name.h"
@@ -12,6 +11,7 @@
 #include "core/remotes/remote_source.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
+#include "core/transfer/repair.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -231,7 +231,7 @@ class Pull {
           "use another copy, or take it as it is with --force");
     }
     Differences state = item->inspect(reading());
-    if (!state.agree() && state.changed.empty() && state.extra.empty() && item->is_mine()) {
+    if (!state.agree() && !state.is_edited() && item->is_mine()) {
       state = repair(context_, *item, state, {}).remaining;
     }
     if (!state.agree()) {
@@ -239,7 +239,7 @@ class Pull {
                   spec.path + " is not as it was published (" + state.describe() + ")",
                   "pull its source again, or run: stage verify --repair " + shell_quote(spec.path));
     }
-    return outcome_of(*item, spec.path, "already there, and unchanged");
+    return outcome_of(*item, spec.path, kItemIsUnchanged);
   }
 
   Outcome where_it_lies(const SourceSpec& spec, const std::string& reason) const {

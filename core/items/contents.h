@@ -82,6 +82,12 @@ class Contents {
   Packing packing_ = Packing::kPlain;
 };
 
+std::vector<const Entry*> all_entries(const Contents& contents);
+std::vector<const Entry*> files_in(const Contents& contents);
+// Those at `paths`, with the folders above them.
+std::vector<const Entry*> entries_at(const Contents& contents,
+                                     const std::vector<std::string>& paths);
+
 // Paths by how `found` departs from `expected`.
 struct Differences {
   std::vector<std::string> missing;
@@ -92,6 +98,10 @@ struct Differences {
   // Nothing is known to differ.
   bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
   bool identical() const { return agree() && unread.empty(); }
+  // Files were changed or added, which a purge never does.
+  bool is_edited() const { return !changed.empty() || !extra.empty(); }
+  // Nothing that was expected is known to be missing or changed.
+  bool has_all() const { return missing.empty() && changed.empty(); }
 
   // For when all that could be read has been.
   void count_unread_as_changed();

@@ -53,8 +53,8 @@ void drop(Context& context, Holds& holds, const Series& series, const Holding& h
     if (const std::string hold = hold_on(holds, holding); !hold.empty()) throw Doubt(path, hold);
   };
   check_not_named(context, series, holding.checkpoint);
-  check(
-      holding.paths);  // Beforehand too, so that what is in use does not vanish even for a moment.
+  // Beforehand too, so that what is in use does not vanish even for a moment.
+  check(holding.paths);
   Trash(context, path)
       .take(holding.paths, fate_in(context, path), [&](const std::vector<std::string>& now_at) {
         check(now_at);
@@ -100,9 +100,7 @@ void drop_rescue(Context& context, Holds& holds, const Item& item,
   const auto check_at = [&](const std::vector<std::string>& now_at) {
     std::optional<Item> taken = Item::find_usable(context, now_at.front());
     if (!taken || taken->header().id != item.header().id) throw Doubt(path, "it has been replaced");
-    if (const Differences state = taken->inspect(Reading::kAsNeeded);
-        !state.changed.empty() || !state.extra.empty())
-      throw Doubt(path, "it has been edited");
+    if (taken->inspect(Reading::kAsNeeded).is_edited()) throw Doubt(path, "it has been edited");
     const std::optional<ItemRecord> record = records.item_at(path);
     if (!record || record->kind != ItemKind::kRescue) throw Doubt(path, "it has been promoted");
     holds.look_again();

@@ -141,14 +141,12 @@ class Assessor {
           strike_out(context_, item, source, left);
           strike_out(context_, item, parent_of(source), left);
           if (left.size() == files.size()) return;
-          const Differences state = item.inspect(Reading::kAsNeeded);
-          if (!state.missing.empty() || !state.changed.empty()) return;
+          if (!item.inspect(Reading::kAsNeeded).has_all()) return;
           item.sync_name();
           files = std::move(left);
         },
-        [&](const Error& error) {
-          context_.reporter.detail(error.what());
-        });  // Then it is no copy.
+        // Then it is no copy.
+        [&](const Error& error) { context_.reporter.detail(error.what()); });
   }
 
   Context& context_;

@@ -2,13 +2,16 @@
 
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <tuple>
 #include <vector>
 
-#include <set>
+#include "core/layouts/layouts.h"
 #include "core/lifecycle/scope.h"
-#include "core/runs/catalog.h"
+#include "core/runs/checkpoint.h"
+#include "core/runs/run_folder.h"
+#include "core/runs/run_record.h"
 #include "core/runs/snapshot.h"
 #include "core/space/copies.h"
 

@@ -12,8 +12,6 @@
 namespace stage {
 namespace {
 
-constexpr int kMaxEditedTwins = 99;
-
 class Push {
  public:
   Push(Context& context, Shipment& shipment, const RemotePlace& place, bool verify)
@@ -42,9 +40,7 @@ class Push {
         return *pushed;
       }
     }
-    throw Error(Failure::kUsage,
-                "too many edited versions of " + name_ + " in " + folder_.location(),
-                "remove some of them, or choose a name with --as");
+    throw too_many_twins(name_, folder_.location());
   }
 
  private:
@@ -72,11 +68,11 @@ class Push {
     if (!shipment_.is_described_by(item->header())) return std::nullopt;
 
     Outcome outcome = shipment_.outcome_at(place.location());
-    outcome.reason = "already there, and unchanged";
+    outcome.reason = kItemIsUnchanged;
     outcome.checked = verify_ ? kByHash : kBySize;
     if (shipment_.packing() != Packing::kPlain) outcome.bytes_packed = item->header().stored_bytes;
     Differences state = item->compare_sizes(item->manifest());
-    if (!state.agree() && state.changed.empty() && state.extra.empty()) {
+    if (!state.agree() && !state.is_edited()) {
       outcome.action = Action::kPatch;
       outcome.reason = "it has lost " + some_of(state.missing);
       if (context_.dry_run) return Pushed{outcome};

@@ -45,7 +45,7 @@ std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder
   std::vector<LedgerEntry> entries = ledger.entries();
   const std::optional<Folder> drafts =
       entries.empty() ? std::nullopt : State(context, folder).find(Section::kDrafts);
-  const std::vector<std::string> own_drafts = drafts ? drafts->names() : std::vector<std::string>();
+  const std::vector<std::string> own_drafts = names_in(drafts);
   std::erase_if(entries, [&](LedgerEntry& entry) {
     if (ledger.is_being_filled(entry)) return entry.slot == own_slot;
     entry.size.bytes = entry.bytes_written;
@@ -170,19 +170,18 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
         last_use = std::max(last_use, holds_.last_use(holder.path).value_or(last_use));
       occupants.push_back(holder.occupant);
     }
+    std::vector<std::string> evicted;
     const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
       if (all[i].path.empty() || freed_.contains(all[i].path) || copies_.is_leaving(all[i].path))
         return false;
       std::optional<Step> step = plan_to_free(all[i]);
       if (!step) return false;
-      if (all[i].record) copies_.rule_out(step->path);
+      if (all[i].record) copies_.rule_out(evicted.emplace_back(step->path));
       steps.push_back(std::move(*step));
       return true;
     });
     if (!chosen) {
-      for (const Step& step : steps) {
-        if (step.verb == "evict") copies_.rule_in(step.path);
-      }
+      for (const std::string& path : evicted) copies_.rule_in(path);
       return std::nullopt;
     }
     for (const std::size_t i : *chosen) count_as_freed(all[i].path, all[i].occupant.size);
@@ -196,7 +195,7 @@ std::string Space::idle_draft(const LedgerEntry& entry) const {
       Ledger(context_, folder_).is_being_filled(entry))
     return {};
   const std::optional<Folder> drafts = State(context_, folder_).find(Section::kDrafts);
-  for (const std::string& name : drafts ? drafts->names() : std::vector<std::string>()) {
+  for (const std::string& name : names_in(drafts)) {
     if (name.find(entry.draft) != std::string::npos) return drafts->path_of(name);
   }
   return {};
@@ -251,9 +250,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   const std::string source = item->header().provenance.source;
   if (std::string hold = holds_.on(record.path, source); !hold.empty())
     return stays(std::move(hold));
-  if (const Differences state = item->inspect(Reading::kAsNeeded);
-      !state.changed.empty() || !state.extra.empty())
-    return stays("edited");
+  if (item->inspect(Reading::kAsNeeded).is_edited()) return stays("edited");
   const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
 

@@ -62,6 +62,9 @@ struct TransferOptions {
   Crew crew;                       // The same.
 };
 
+// For Outcome::reason.
+inline constexpr const char* kItemIsUnchanged = "already there, and unchanged";
+
 // For Outcome::checked.
 inline constexpr const char* kByHash = "hash";
 inline constexpr const char* kBySize = "size";
@@ -91,21 +94,15 @@ struct Outcome {
 // For an item that is there already.
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason);
 
+// Counts a change of the source in `changes`. For the first few, tells of it, pauses, and returns
+// true.
+bool may_start_over(Context& context, const ChangedError& change, int& changes);
+
 // Plans, fills, checks and publishes, reading the source once for all targets. Starts over a few
 // times if the source changes meanwhile.
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
                               std::span<Target* const> targets, const TransferOptions& options);
 Outcome transfer(Context& context, const SourceSpec& spec, Target& target,
                  const TransferOptions& options);
-
-// For plans: all the entries of `contents`; or those at `paths`, with the folders above them.
-std::vector<const Entry*> all_entries(const Contents& contents);
-std::vector<const Entry*> entries_at(const Contents& contents,
-                                     const std::vector<std::string>& paths);
-
-// Moves a draft's entries into the folder `root` one by one, durably, making the folders that are
-// absent. With `only`, passes over the files and links for which that is false.
-void patch(Context& context, Draft& draft, const std::string& root,
-           const std::function<bool(const Entry&)>& only = {});
 
 }  // namespace stage

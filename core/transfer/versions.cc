@@ -8,13 +8,12 @@
 #include "core/items/durability.h"
 #include "core/items/version_name.h"
 #include "core/text.h"
+#include "core/transfer/patch.h"
 #include "io/error.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
-
-constexpr int kMaxEditedTwins = 99;
 
 // What was taken by force is never an answer to a command that did not say so.
 bool may_serve(const Item& version, const Source& source) {
@@ -42,6 +41,11 @@ void sort_newest_first(std::vector<Item>& items) {
 }
 
 }  // namespace
+
+Error too_many_twins(const std::string& name, const std::string& folder) {
+  return {Failure::kUsage, "too many edited versions of " + name + " in " + folder,
+          "remove some of them, or choose a name with --as"};
+}
 
 Digest id_of_form(const Digest& id, Packing packing) {
   if (packing == Packing::kPlain) return id;
@@ -80,11 +84,7 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
 AccessRule Versions::rule() const {
   AccessRule rule = destination_.rule();
   rule.read_only = true;
-  if (rule.shared && options_.keeps_access) {
-    rule.shared = false;
-    rule.umask = 027;
-  }
-  return rule;
+  return options_.keeps_access ? rule.keeping_access() : rule;
 }
 
 std::optional<Plan> Versions::plan(Source& source, Reading reading) {
@@ -132,11 +132,11 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
     version.remember_source(source.contents());
     version.sync_name();
     sync_unstamped_names(context_, version);
-    return Plan{.item = version.path(), .reason = "already there, and unchanged"};
+    return Plan{.item = version.path(), .reason = kItemIsUnchanged};
   }
   if (reading == Reading::kNone) return std::nullopt;
 
-  if (!state.changed.empty() || !state.extra.empty()) {
+  if (state.is_edited()) {
     context_.reporter.warn(version.path() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;
@@ -233,9 +233,7 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
       return path;
     }
   }
-  throw Error(Failure::kUsage,
-              "too many edited versions of " + name_ + " in " + destination_.path(),
-              "remove some of them, or choose a name with --as");
+  throw too_many_twins(name_, destination_.path());
 }
 
 // Content that was here before returns at its old path.

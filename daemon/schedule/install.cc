@@ -3,9 +3,9 @@
 #include <chrono>
 #include <vector>
 
+#include "core/exit_code.h"
 #include "core/lifecycle/tracked.h"
 #include "core/places/record_file.h"
-#include "core/plan.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/text.h"
 #include "core/text.h"
@@ -13,6 +13,8 @@
 #include "daemon/schedule/line.h"
 #include "daemon/schedule/way.h"
 #include "daemon/via/host.h"
+#include "daemon/via/slurm.h"
+#include "io/error.h"
 #include "io/path.h"
 #include "io/process_token.h"
 
@@ -21,9 +23,6 @@ namespace {
 
 constexpr std::chrono::minutes kTrialPatience{60};
 constexpr unsigned kUsualHour = 4;  // No change to or from summer time touches it.
-// With these exit codes the line works, and it is the data that is in trouble.
-constexpr int kDamagedCode = 4;
-constexpr int kNoRoomCode = 5;
 
 void check_mail(const std::string& mail) {
   if (mail.empty() || (is_word(mail, "@._+-,") && is_word(mail.substr(0, 1), ""))) return;
@@ -32,10 +31,10 @@ void check_mail(const std::string& mail) {
 }
 
 std::vector<Way> ways_to_try(const Context& context, const ScheduleRequest& request) {
-  const bool is_via_slurm = lower_case(request.via) == "slurm";
+  const bool is_job = is_via_slurm(request.via);
   if (!request.way.empty()) {
     const Way way = find_way(request.way, "--with");
-    if (!is_via_slurm || !way.is_of_one_node) return {way};
+    if (!is_job || !way.is_of_one_node) return {way};
     throw Error(Failure::kUsage, "--with " + way.name + " does not go through Slurm",
                 "leave out --via slurm");
   }
@@ -44,8 +43,8 @@ std::vector<Way> ways_to_try(const Context& context, const ScheduleRequest& requ
     ways.push_back(find_way(name, "schedule_with"));
   }
   // A job's node is soon someone else's.
-  const bool needs_a_node = !request.via.empty() && !is_via_slurm;
-  const bool needs_slurm = is_via_slurm || (!needs_a_node && context.caller.job());
+  const bool needs_a_node = !request.via.empty() && !is_job;
+  const bool needs_slurm = is_job || (!needs_a_node && context.caller.job());
   const auto is_unfit = [&](const Way& way) {
     return way.is_of_one_node ? needs_slurm : needs_a_node;
   };
@@ -93,7 +92,9 @@ void try_line(Node& node, const std::string& line) {
           " >/dev/null",
       {}, kTrialPatience);
   const std::string said = replace_all(join_list(split(trial.err, "\n"), "; "), "stage: ", "");
-  if (trial.exit_code == 0 || trial.exit_code == kDamagedCode || trial.exit_code == kNoRoomCode) {
+  const Failure failure = failure_of(trial.exit_code);
+  // With these two the line works, and it is the data that is in trouble.
+  if (trial.exit_code == 0 || failure == Failure::kDamaged || failure == Failure::kNoRoom) {
     if (!said.empty()) node.context.reporter.warn("the trial run said: " + said);
     return;
   }
@@ -111,7 +112,7 @@ void warn_of_what_will_not_last(Context& context, const std::string& program) {
                             tier->name);
     }
   }
-  if (read_tracked(context, [](const Error&) {}).empty()) {
+  if (read_tracked(context).empty()) {
     context.reporter.note("nothing is tracked yet; see: stage track --help");
   }
 }
@@ -122,7 +123,7 @@ Schedule install_schedule(Context& context, const ScheduleRequest& request) {
   check_mail(request.mail);
   const std::vector<Way> ways = ways_to_try(context, request);
   const std::optional<Schedule> earlier = read_schedule_if_sound(context);
-  const std::string via = lower_case(request.via) == "slurm" ? "" : request.via;
+  const std::string via = is_via_slurm(request.via) ? "" : request.via;
   Node node(context, host_with_shell(context.settings, via));
   const Way way = first_offered(node, ways);
   const std::string program = node.program();
