@@ -18,7 +18,7 @@ std::string verdict_of(const Bench& bench) {
   const BestTrial& best = bench.best;
   const std::string noise =
       fmt::format("Two trials of the defaults differed by {:.0f}%.", 100 * (best.noise - 1));
-  const TrialSettings& settings = bench.tried[best.index];
+  const TrialSettings& settings = bench.advice;
   return fmt::format(
       "\n{}\n{}\n\nengine: {}\njobs: {}\n", noise,
       best.index == 0
@@ -51,7 +51,7 @@ void run_bench(const Invocation& invocation) {
     print_table(invocation.out, rows);
     return invocation.out.write(verdict_of(result));
   }
-  const TrialSettings& best = result.tried[result.best.index];
+  const TrialSettings& best = result.advice;
   print_json(invocation.out, {{"trials", trials},
                               {"best", {{"engine", best.engine}, {"jobs", or_null(best.jobs)}}},
                               {"gain", result.best.gain},

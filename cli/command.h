@@ -39,7 +39,8 @@ struct Option {
   bool is_flag() const { return name.starts_with("--"); }
   bool needs_value() const { return is_flag() && (kind == kValue || kind == kValues); }
   bool takes_location() const {
-    return !is_flag() || value_name == "WHERE" || value_name == "LOCATION";
+    return is_flag() ? value_name == "WHERE" || value_name == "LOCATION"
+                     : name != "TIER" && name != "ACTION";
   }
 };
 

@@ -28,7 +28,7 @@ Words values_for(Context& context, const Option& option, const std::string& star
     for (const Remote& remote : context.settings.remotes) values.push_back(remote.name);
   }
   const bool is_begun = start.find_first_of("/:") != std::string::npos;
-  if (has_choices || !option.takes_location() || (takes_tier && !is_begun)) return values;
+  if (!option.takes_location() || (takes_tier && !is_begun)) return values;
   return locations_like(context, start);
 }
 

@@ -16,7 +16,7 @@ _stage() {
     [[ $candidate != *[/:] ]] || compopt -o nospace
     printf -v candidate %q "${candidate:kept}"
     [[ $candidate == "''" ]] || COMPREPLY+=("$candidate")
-  done < <("$1" complete -- "${words[@]}" 2>/dev/null)
+  done < <("${1/#\~/$HOME}" complete -- "${words[@]}" 2>/dev/null)
 }
 
 complete -o default -F _stage stage

@@ -24,23 +24,31 @@ constexpr Amount kMostAtOnce{std::uint64_t{4} << 30, 4000};
 constexpr Amount kLeastAtOnce{8 * kPieceBytes, 10};
 constexpr std::uint64_t kShareOfRoom = 10;  // A tenth.
 
-std::vector<const Tier*> tiers_to_measure(const Settings& settings,
-                                          const std::vector<std::string>& names) {
+std::vector<const Tier*> tiers_to_measure(Context& context, const std::vector<std::string>& names) {
+  const Settings& settings = context.settings;
   std::vector<const Tier*> tiers;
   const auto add = [&](const Tier* tier) {
-    if (tier != nullptr && std::ranges::count(tiers, tier) == 0) tiers.push_back(tier);
+    if (std::ranges::count(tiers, tier) == 0) tiers.push_back(tier);
   };
   for (const std::string& name : names) add(&settings.tier(name));
   if (!names.empty()) return tiers;
-  for (const std::string& name : {settings.promote_to, std::string("scratch"), settings.pull_to})
-    add(settings.find_tier(name));
+  for (const std::string& name : {settings.promote_to, std::string("scratch"), settings.pull_to}) {
+    const Tier* tier = settings.find_tier(name);
+    if (tier == nullptr) continue;
+    go_on_after(
+        [&] {
+          status_of_root(context, *tier);
+          add(tier);
+        },
+        [&](const Error& error) { context.reporter.warn(error.what()); });
+  }
   if (!tiers.empty()) return tiers;
   throw Error(Failure::kUsage, "there is no tier that pull or promote would use",
               "name one, as in: stage bench home");
 }
 
-std::vector<TrialSettings> settings_to_try() {
-  const std::string usual(open_engine("auto")->name());
+std::vector<TrialSettings> settings_to_try(const Context& context) {
+  const std::string usual(context.scheduler.engine().name());
   std::vector<TrialSettings> all{{usual, {}}, {usual, 8}, {usual, 32}, {usual, 256}};
   if (usual != "threads") all.push_back({"threads", {}});
   all.push_back(all.front());
@@ -108,7 +116,7 @@ BestTrial best_of(const Bench& bench) {
 
 Bench bench(Context& context, const std::vector<std::string>& names) {
   const Instant last_start = Scheduler::now() + kLastStart;
-  const std::vector<const Tier*> tiers = tiers_to_measure(context.settings, names);
+  const std::vector<const Tier*> tiers = tiers_to_measure(context, names);
   std::vector<std::string> roots;
   for (const Tier* tier : tiers) roots.push_back(context.root_of(*tier));
   context.tune_for(roots);
@@ -119,7 +127,7 @@ Bench bench(Context& context, const std::vector<std::string>& names) {
     testbeds.emplace_back(context, *tier);
     result.tiers.push_back({tier->name, {}});
   }
-  const std::vector<TrialSettings> all = settings_to_try();
+  const std::vector<TrialSettings> all = settings_to_try(context);
   const auto spans = static_cast<std::int64_t>((all.size() + 1) * tiers.size() * kSpansOfATrial);
   const Duration span = std::min(kLongestSpan, kTimeOfAllSpans / spans);
   context.reporter.note("measuring; this takes under a minute");
@@ -140,6 +148,9 @@ Bench bench(Context& context, const std::vector<std::string>& names) {
     longest_round = std::max(longest_round, Scheduler::now() - start);
   }
   result.best = best_of(result);
+  result.advice = result.tried[result.best.index];
+  // In place of `auto`, its choice here would fail on a node that lacks io_uring.
+  if (result.advice.engine == all.front().engine) result.advice.engine = context.settings.engine;
   return result;
 }
 

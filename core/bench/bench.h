@@ -17,6 +17,7 @@ struct Bench {
   std::vector<TrialSettings> tried;  // The defaults come first, and again last.
   std::vector<TierRates> tiers;
   BestTrial best;
+  TrialSettings advice;  // The best, as it should be written in the settings.
 };
 
 // Tries several settings on each of the tiers `names`; with none, on those that `pull` and

@@ -69,7 +69,7 @@ class Inquiry {
         go_on_after([&] { judge(context_, holds_, survey, series); }, problem);
     }
     std::map<std::string, AtRisk> by_path;
-    for (const Risk& risk : find_risks(scope_, copies_, survey, problem)) {
+    for (const Risk& risk : find_risks(scope_, holds_, copies_, survey, problem)) {
       if (!is_tracked &&
           !(risk.bundle != nullptr ? risk.bundle->usage : risk.holding->usage).is_mine)
         continue;

@@ -77,7 +77,8 @@ class Sweep {
     append(std::move(drops), steps);
     std::vector<Risk> risks;
     for (Survey& survey : surveys.all())
-      std::ranges::move(find_risks(scope_, copies_, survey, problem_), std::back_inserter(risks));
+      std::ranges::move(find_risks(scope_, holds_, copies_, survey, problem_),
+                        std::back_inserter(risks));
     append(plan_rescues(scope_, holds_, copies_, spaces_, std::move(risks), report_.unrescued),
            steps);
     append(for_each_tier([&](const Tier& tier) {

@@ -1,6 +1,8 @@
 #include "core/doctor/checkup.h"
 
-#include "core/plan.h"
+#include <algorithm>
+
+#include "io/error.h"
 
 namespace stage {
 
@@ -23,7 +25,8 @@ bool Checkup::look_at(const std::string& subject, const std::string& fix,
 void Checkup::note(const std::string& text) { findings_.push_back({subject_, text, ""}); }
 
 void Checkup::fault(const std::string& text, const std::string& fix) {
-  findings_.push_back({subject_, text, fix});
+  const auto is_same = [&](const Finding& f) { return f.subject == subject_ && f.text == text; };
+  if (std::ranges::none_of(findings_, is_same)) findings_.push_back({subject_, text, fix});
 }
 
 }  // namespace stage

@@ -1,11 +1,11 @@
 #include <fmt/format.h>
 
 #include "core/doctor/checkup.h"
-#include "core/plan.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "io/child.h"
+#include "io/error.h"
 #include "io/mounts.h"
 #include "io/process.h"
 #include "io/process_token.h"
@@ -90,8 +90,11 @@ void examine_scheduler(Checkup& checkup) {
 void examine_tools(Checkup& checkup) {
   constexpr std::size_t kQuotaLines = 20;
   std::vector<std::string> absent;
-  for (const std::string tool : {"lfs", "rsync", "ssh", "rclone"}) {
-    if (!examine_tool(checkup, {tool, tool == "ssh" ? "-V" : "--version"})) absent.push_back(tool);
+  using Words = std::vector<std::string>;
+  for (const Words& words :
+       {Words{"lfs", "--version"}, Words{"rsync", "--version"}, Words{"ssh", "-V"},
+        Words{"rclone", "--version", "--config=/dev/null"}}) {
+    if (!examine_tool(checkup, words)) absent.push_back(words[0]);
   }
   if (!absent.empty()) checkup.note("not installed: " + join_list(absent));
   // Its format is not documented, so it is shown as it is, for comparing with the tiers' quotas.

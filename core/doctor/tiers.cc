@@ -56,7 +56,7 @@ void examine_sharing(Checkup& checkup, const Tier& tier) {
 void examine_quotas(Checkup& checkup, const Tier& tier) {
   Context& context = checkup.context();
   const std::string& root = context.root_of(tier);
-  for (const Quota& quota : read_quotas(context, root, status_of_root(context, tier).group)) {
+  for (const Quota& quota : read_quotas(context, root, access_rule_in(context, root).group)) {
     const std::string files =
         quota.max_files ? fmt::format(", {} of {} files", quota.used.files, *quota.max_files) : "";
     const std::string text =

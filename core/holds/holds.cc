@@ -97,6 +97,18 @@ std::string Holds::on(const std::string& path, const std::string& copy_of, Remov
   return {};
 }
 
+bool Holds::is_pinned(const std::string& path) {
+  const auto has_pin = [&](const Shelf* shelf) {
+    return !first_hold(*shelf, path, true, Remover::kPolicy).empty() ||
+           !renamed_pin(*shelf, path).empty();
+  };
+  const auto covers = [&](const Hold& pin) {
+    return is_within(path, pin.path) || is_within(pin.path, path);
+  };
+  return std::ranges::any_of(shelves_for(path), has_pin) ||
+         std::ranges::any_of(own_implied_pins(path), covers);
+}
+
 std::string Holds::first_hold(const Shelf& shelf, const std::string& path, bool only_pins,
                               Remover remover) {
   std::vector<std::string> names;

@@ -29,6 +29,9 @@ class Holds {
   std::string on(const std::string& path, const std::string& copy_of = {},
                  Remover remover = Remover::kPolicy);
 
+  // Whether a pin is among its holds.
+  bool is_pinned(const std::string& path);
+
   // When the newest lease on exactly this path was taken.
   std::optional<Time> last_use(const std::string& path);
 

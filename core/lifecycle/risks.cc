@@ -157,12 +157,12 @@ class Assessor {
 };
 
 // The last save of a run that crashed is of no use while the run has a whole one.
-bool is_worth_rescuing(Context& context, const Series& series, const Holding& holding,
+bool is_worth_rescuing(Context& context, Holds& holds, const Series& series, const Holding& holding,
                        Time deadline) {
   const Inspection& inspection = *holding.checkpoint.inspection;
   if (is_complete(holding) || inspection.state == CheckpointState::kUnknown ||
-      holding.is_stripped || holding.verdict.reason.starts_with("pinned") ||
-      std::ranges::none_of(series.holdings, is_complete))
+      holding.is_stripped || std::ranges::none_of(series.holdings, is_complete) ||
+      std::ranges::any_of(holding.paths, [&](const auto& path) { return holds.is_pinned(path); }))
     return true;
   context.reporter.warn("the purge may take " + holding.checkpoint.path + " from " +
                         date_of(deadline) + ". It is not whole (" + inspection.why +
@@ -185,7 +185,7 @@ bool is_near_purge(Context& context, const Survey& survey, const Series& series)
       series.holdings, [&](const Holding& holding) { return holding.usage.purge_clock <= line; });
 }
 
-std::vector<Risk> find_risks(const Scope& scope, Copies& copies, Survey& survey,
+std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& survey,
                              const Problem& problem) {
   std::vector<Risk> risks;
   const std::optional<std::chrono::seconds> purge_after =
@@ -199,7 +199,7 @@ std::vector<Risk> find_risks(const Scope& scope, Copies& copies, Survey& survey,
           [&] {
             if (!assessor.is_at_risk(series, holding)) return;
             const Time deadline = holding.usage.purge_clock + *purge_after;
-            if (!is_worth_rescuing(scope.context, series, holding, deadline)) return;
+            if (!is_worth_rescuing(scope.context, holds, series, holding, deadline)) return;
             risks.push_back(
                 {&survey, &series, &holding, nullptr,
                  holding.checkpoint.item ? holding.paths.front() : holding.checkpoint.path,

@@ -4,6 +4,7 @@
 #include <vector>
 
 #include <set>
+#include "core/holds/holds.h"
 #include "core/lifecycle/survey.h"
 
 namespace stage {
@@ -27,7 +28,7 @@ Time rescue_line(Context& context, const std::string& path);
 bool is_near_purge(Context& context, const Survey& survey, const Series& series);
 
 // Among the survey's bundles and its judged series. What cannot be looked at goes to `problem`.
-std::vector<Risk> find_risks(const Scope& scope, Copies& copies, Survey& survey,
+std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& survey,
                              const Problem& problem);
 
 }  // namespace stage

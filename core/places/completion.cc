@@ -2,7 +2,7 @@
 
 #include "core/places/lookup.h"
 #include "core/places/records.h"
-#include "core/plan.h"
+#include "io/error.h"
 #include "io/path.h"
 
 namespace stage {

@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from support.matrix import WHAT_AUTO_TAKES, once_on_disk
+from support.samples import write
 from support.trees import files, walk
 from support.volumes import mount_tmpfs
 
@@ -35,7 +36,8 @@ def test_it_tries_settings_on_the_usual_tiers_and_leaves_no_file(site):
     assert list(dict.fromkeys(t["tier"] for t in result["trials"])) == ["work", "scratch", "fast"]
     tried = [(t["engine"], t["jobs"]) for t in result["trials"] if t["tier"] == "fast"]
     assert tried[0] == tried[-1] == (WHAT_AUTO_TAKES, None)
-    assert (result["best"]["engine"], result["best"]["jobs"]) in tried
+    assert result["best"]["engine"] in ("auto", "threads")
+    assert result["best"]["jobs"] in [jobs for _, jobs in tried]
     assert all(t[key] > 0 for t in result["trials"] for key in t if key.endswith("per_second"))
     assert files_in(site.work, site.scratch, site.fast) == site.drafts() == []
 
@@ -49,6 +51,20 @@ def test_what_it_prints_last_can_be_pasted_into_the_settings(site):
     site.configure().write_text(advice)
     settings = site.json("config", engine="")["settings"]
     assert advice == "".join(f"{key}: {settings[key]['value']}\n" for key in ("engine", "jobs"))
+
+
+def test_it_passes_over_a_usual_tier_that_is_not_there_and_keeps_to_the_chosen_engine(site):
+    limit_room(site)
+    site.fast.rmdir()
+    threads = write(site.outside / "threads.yaml", "engine: threads")
+
+    result = site.run("bench", "--json", engine="", env={"STAGE_CONFIG": threads})
+
+    assert "the tier fast is not there" in result.err
+    assert {(t["tier"], t["engine"]) for t in result.json["trials"]} == {
+        ("work", "threads"),
+        ("scratch", "threads"),
+    }
 
 
 def test_a_stop_cleans_up_and_so_does_the_next_run_after_a_kill(site):

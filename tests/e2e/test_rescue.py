@@ -410,6 +410,23 @@ def test_a_quota_that_strikes_during_a_rescue_is_reported_and_the_next_tier_is_t
 
 
 @once
+@pytest.mark.parametrize("auto_remove", [True, False])
+def test_a_pinned_save_that_is_not_whole_is_rescued_whatever_else_keeps_it(
+    site, run, rescued, auto_remove
+):
+    site.configure(tiers={"scratch": {"auto_remove": auto_remove}})
+    write_saves(run, 1)
+    pinned, _ = write_unfinished(run, 2), write_unfinished(run, 3)
+    age(run, DUE_DAYS)
+    site.run("track", run)
+    site.run("pin", pinned)
+
+    site.run("sweep")
+
+    assert steps_in(rescued) == [1, 2]
+
+
+@once
 def test_d9_rescues_follow_their_runs_rules_and_what_was_promoted_stays(site, run, rescued):
     by_hand, adopted, pinned, plain = write_saves(run, 1, 2, 3, 4, days=DUE_DAYS)
     site.promote(by_hand)
