@@ -24,7 +24,7 @@ use_conda_toolchain_and_libraries() {
   conda_options=(-DCMAKE_CXX_COMPILER="$tools/bin/$triple-g++"
     "-DCMAKE_EXE_LINKER_FLAGS=-Wl,--allow-shlib-undefined,--disable-new-dtags"
     -DCMAKE_PREFIX_PATH="$tools" -DCMAKE_FIND_ROOT_PATH="$tools;$tools/$triple/sysroot"
-    -DCMAKE_INSTALL_RPATH="$tools/lib" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}=ONLY)
+    -DCMAKE_INSTALL_RPATH="$tools/lib" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}"=ONLY")
 }
 
 # One for each CPU, but at most 8: a login node is shared, and each takes a gigabyte.
