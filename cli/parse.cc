@@ -97,6 +97,12 @@ std::vector<Option> options_for_any_command() {
   return options;
 }
 
+Error no_such_command(const std::string& word) {
+  std::vector<std::string> names;
+  for (const Command& command : all_commands()) names.push_back(command.name);
+  return {Failure::kUsage, "there is no command " + quote(word), suggest(word, names)};
+}
+
 // An unset variable leaves "--to=", or "--as --dry-run". CLI11 would take the next word for the
 // value, and so make a dry run a real one.
 void check_no_value_is_lost(const std::vector<Option>& options,
@@ -194,6 +200,8 @@ CommandLine parse_command_line(std::span<const std::string> words) {
     line.help = std::string(version.what()) + "\n";
   } catch (const CLI::ParseError& error) {
     const std::vector<CLI::App*> chosen = app.get_subcommands();
+    if (chosen.empty() && !words.empty() && !words[0].starts_with('-'))
+      throw no_such_command(words[0]);
     throw Error(Failure::kUsage, error.what(),
                 "see: stage " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help");
   }

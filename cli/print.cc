@@ -13,6 +13,8 @@ namespace stage {
 namespace {
 
 constexpr std::array kActions{"none", "publish", "patch"};
+constexpr std::size_t kGap = 2;
+constexpr std::size_t kFoldIndent = 4;
 
 // Carries such a byte through the JSON library as \u0000XX, and so a NUL itself as \u000000.
 void mark_invalid_bytes(Json& value) {
@@ -27,6 +29,17 @@ void mark_invalid_bytes(Json& value) {
 
 std::size_t columns_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
+}
+
+// Which columns must start a further line, for none to be cut by the edge of the screen.
+std::vector<bool> fold(const std::vector<std::size_t>& widths, std::size_t screen) {
+  std::vector<bool> starts_a_line(widths.size());
+  std::size_t end = widths.front();
+  for (std::size_t i = 1; i < widths.size(); ++i) {
+    starts_a_line[i] = end + kGap + widths[i] > screen;
+    end = (starts_a_line[i] ? kFoldIndent : end + kGap) + widths[i];
+  }
+  return starts_a_line;
 }
 
 Json to_json(const Outcome& outcome, const Context& context) {
@@ -95,21 +108,18 @@ void print_table(Output& out, const Rows& rows) {
       widths[i] = std::max(widths[i], columns_of(printable(row[i])));
     }
   }
-  const std::size_t screen = out.terminal_columns().value_or(SIZE_MAX);
-  const std::string indent = "    ";
+  // Two columns are a label and its text, which the terminal may wrap.
+  const std::size_t screen =
+      widths.size() > 2 ? out.terminal_columns().value_or(SIZE_MAX) : SIZE_MAX;
+  const std::vector<bool> starts_a_line = fold(widths, screen);
   std::string text;
   for (const auto& row : rows) {
-    std::string line;
-    for (std::size_t i = 0; i + 1 < row.size(); ++i) {
+    for (std::size_t i = 0; i < row.size(); ++i) {
       const std::string cell = printable(row[i]);
-      line += cell + std::string(widths[i] - columns_of(cell) + 2, ' ');
+      text += (starts_a_line[i] ? std::string(kFoldIndent, ' ') : "") + cell;
+      const bool ends_a_line = i + 1 == row.size() || starts_a_line[i + 1];
+      text += ends_a_line ? "\n" : std::string(widths[i] - columns_of(cell) + kGap, ' ');
     }
-    const std::string last = printable(row.back());
-    if (columns_of(line + last) > screen && columns_of(indent + last) <= screen) {
-      line.erase(line.find_last_not_of(' ') + 1);
-      line += (line.empty() ? "" : "\n") + indent;
-    }
-    text += line + last + "\n";
   }
   out.write(text);
 }

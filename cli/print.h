@@ -26,8 +26,8 @@ void print_json(Output& out, Json document);
 // A line that a script takes byte for byte, such as a path. Only a terminal gets it escaped.
 std::string result_line(const Output& out, const std::string& text);
 
-// Aligned columns, the first row being the heading. Control characters are escaped. If a terminal
-// is too narrow for a row, a last cell that would fit on a line of its own gets one.
+// Aligned columns, the first row being the heading. Control characters are escaped. On a terminal
+// that is too narrow, every row goes on in a further line.
 void print_table(Output& out, const Rows& rows);
 
 std::string time_text(Time time);  // "2026-03-01T02:00:00Z"

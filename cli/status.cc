@@ -12,7 +12,8 @@
 namespace stage {
 namespace {
 
-constexpr int kBarWidth = 10;
+constexpr int kBarWidth = 20;
+constexpr std::size_t kColumnsForABar = 110;
 constexpr std::size_t kRowsOnAScreen = 10;
 
 double share_of(std::uint64_t used, std::optional<std::uint64_t> limit) {
@@ -41,16 +42,17 @@ std::string counts(std::uint64_t used, std::optional<std::uint64_t> limit) {
                   limit ? std::optional(std::to_string(*limit)) : std::nullopt);
 }
 
-std::vector<std::string> to_row(const TierStatus& status) {
+std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
   const Tier& tier = status.tier;
   if (!status.trouble.empty()) return {tier.name, "cannot be reached", "-", "-", "-", "-"};
   const Quota& quota = tightest(status.quotas);
   const double share = std::max(share_of(quota.used.bytes, quota.max_bytes),
                                 share_of(status.staged.bytes, tier.budget_bytes));
   const auto filled = static_cast<std::size_t>(std::lround(std::min(share, 1.0) * kBarWidth));
+  const std::string bar = fmt::format("[{:.<{}}] ", std::string(filled, '#'), kBarWidth);
   const bool shows_quota_files = !tier.max_files && quota.max_files && quota.source != kDisk;
   return {tier.name,
-          fmt::format("[{:.<{}}] {:3.0f}%", std::string(filled, '#'), kBarWidth, share * 100),
+          fmt::format("{}{:3.0f}%", has_bar ? bar : "", share * 100),
           sizes(quota.used.bytes, quota.max_bytes) + " (" + quota.source + ")",
           sizes(status.staged.bytes, tier.budget_bytes),
           shows_quota_files ? counts(quota.used.files, quota.max_files)
@@ -73,7 +75,8 @@ void print_list(const Invocation& invocation, Rows rows) {
 void print(const Invocation& invocation, const Status& status) {
   Context& context = invocation.context;
   Rows tiers{{"TIER", "USE", "QUOTA", "STAGED/BUDGET", "FILES", "PURGE"}};
-  for (const TierStatus& tier : status.tiers) tiers.push_back(to_row(tier));
+  const bool has_bar = invocation.out.terminal_columns().value_or(SIZE_MAX) >= kColumnsForABar;
+  for (const TierStatus& tier : status.tiers) tiers.push_back(to_row(tier, has_bar));
   print_table(invocation.out, tiers);
 
   Rows risks{{"AT RISK", "LEFT", "SIZE", "TO SAVE IT"}};

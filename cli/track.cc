@@ -1,5 +1,7 @@
 #include "core/commands/track.h"
 
+#include <algorithm>
+
 #include "cli/rules.h"
 #include "core/text.h"
 
@@ -8,11 +10,16 @@ namespace {
 
 void run_track(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
+  // track() itself warns of a record that cannot be read.
+  const std::vector<Tracked> before = read_tracked(invocation.context, [](const Error&) {});
   const Tracked tracked = track(invocation.context, {.path = arguments.required("PATH"),
                                                      .rules = rules_from(arguments),
                                                      .best = best_rule_from(arguments),
                                                      .share = arguments.has("--share"),
                                                      .packing = arguments.packing()});
+  const auto earlier = std::ranges::find(before, tracked.path, &Tracked::path);
+  if (earlier != before.end() && describe_rules(*earlier) != describe_rules(tracked))
+    invocation.context.reporter.note("this replaces: " + describe_rules(*earlier));
   if (invocation.wants_json()) return print_json(invocation.out, to_json(tracked));
   invocation.out.write(printable((invocation.context.dry_run ? "track " : "tracking ") +
                                  tracked.path + ": " + describe_rules(tracked)) +

@@ -18,6 +18,7 @@ bool User::may_use_group(std::uint32_t group) const {
 User current_user() {
   std::vector<gid_t> groups(std::max(::getgroups(0, nullptr), 0));
   groups.resize(std::max(::getgroups(static_cast<int>(groups.size()), groups.data()), 0));
+  std::erase(groups, ::getegid());
   groups.insert(groups.begin(), ::getegid());
   const passwd* entry = ::getpwuid(::geteuid());
   return {::geteuid(), groups, entry != nullptr && entry->pw_dir != nullptr ? entry->pw_dir : ""};

@@ -18,3 +18,4 @@ install(FILES module.lua DESTINATION ${share}/modulefiles/stage RENAME ${PROJECT
 install(FILES module.tcl DESTINATION ${share}/modulefiles/stage RENAME ${PROJECT_VERSION})
 install(FILES ../LICENSE ../README.md stage.service TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
+install(PROGRAMS ../scripts/unpack.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)

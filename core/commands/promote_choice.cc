@@ -1,6 +1,7 @@
 #include "core/commands/promote_choice.h"
 
 #include <algorithm>
+#include <set>
 
 #include "core/text.h"
 
@@ -37,8 +38,13 @@ Checkpoints all_complete(Context& context, Catalog& catalog, const Checkpoints& 
                          bool force) {
   catalog.inspect_all(candidates);
   Checkpoints chosen;
+  std::set<std::pair<std::string, Time>> whole_saves;
   for (Checkpoint* candidate : candidates) {
     const Inspection& inspection = *candidate->inspection;
+    // A save comes before its copies, which stand in for it only if it is gone or not whole.
+    const std::pair save(candidate->name, candidate->position.saved);
+    if (candidate->is_copy && whole_saves.contains(save)) continue;
+    if (inspection.state == CheckpointState::kComplete) whole_saves.insert(save);
     if (inspection.state == CheckpointState::kComplete || force) {
       chosen.push_back(candidate);
     } else {

@@ -179,7 +179,7 @@ class Search {
       places += ", in " + join(tier.path, kPulledFolder) + ", in " + join(tier.path, kModelsFolder);
     }
     return {Failure::kNotFound, "cannot find '" + name_ + "': looked " + places,
-            "give its path, or see what there is with: stage ls"};
+            "give its path, as a run needs unless names: has it; to see the items: stage ls"};
   }
 
   Context& context_;

@@ -193,7 +193,7 @@ Checkpoints Catalog::own_and_copies(const std::function<bool(const Checkpoint&)>
   const auto rank = [this](const Checkpoint* c) {
     const auto& [step, saved] = c->position;
     const bool by_step = order() == Order::kStep && step;
-    return std::tuple(is_overwritten_in_place_ && !c->is_copy, by_step ? step : std::nullopt,
+    return std::tuple(is_overwritten_in_place_ && !c->is_copy, by_step, by_step ? *step : 0,
                       by_step && !c->is_copy, saved, !c->is_copy, step,
                       !(c->item && c->item->is_packed()), std::string_view(c->path));
   };

@@ -36,7 +36,7 @@ struct QueuedJob {
 std::vector<QueuedJob> queued_jobs(Node& node) {
   const ChildResult listed = node.run(remote_command(
       {"squeue", "--noheader", "--all", "--user=" + std::to_string(node.context.caller.user.id),
-       "--name=" + sweep_job_name(node.context), "--format=%i %T %r"}));
+       "--name=" + sweep_job_name(node.context, job_way().name), "--format=%i %T %r"}));
   if (!listed.succeeded()) {
     throw Error(Failure::kIo, "on " + node.name() + ", squeue " + listed.describe_failure(),
                 "check that Slurm works there: sinfo");

@@ -23,16 +23,16 @@ Way find_way(const std::string& name, const std::string& origin) {
               suggest(name, names_of_ways()));
 }
 
-// A user with two states has two schedules.
-std::string sweep_job_name(Context& context) {
-  return "stage-nightly-" + short_hash(state_home(context)).substr(0, 6);
+// A user with two states has two schedules. And one way must not cancel the job of another.
+std::string sweep_job_name(Context& context, const std::string& way) {
+  return "stage-nightly-" + way + "-" + short_hash(state_home(context)).substr(0, 6);
 }
 
 std::vector<std::string> sweep_job_options(Context& context, const Schedule& schedule) {
   std::vector<std::string> options = job_options(context);
   // The sweep keeps its own messages. A file for them would stop the job once the quota is full.
-  options.insert(options.end(), {"--job-name=" + sweep_job_name(context), "--ntasks=1", "--chdir=/",
-                                 "--output=/dev/null"});
+  options.insert(options.end(), {"--job-name=" + sweep_job_name(context, schedule.way),
+                                 "--ntasks=1", "--chdir=/", "--output=/dev/null"});
   if (!schedule.mail.empty()) {
     options.insert(options.end(), {"--mail-type=FAIL", "--mail-user=" + schedule.mail});
   }

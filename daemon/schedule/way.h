@@ -40,7 +40,7 @@ Way job_way();
 
 // For the ways that Slurm keeps: the name of their job, and its options, of which none needs
 // quotes.
-std::string sweep_job_name(Context& context);
+std::string sweep_job_name(Context& context, const std::string& way);
 std::vector<std::string> sweep_job_options(Context& context, const Schedule& schedule);
 
 }  // namespace stage

@@ -58,6 +58,13 @@ TEST_F(Manual, AndTheHelpHaveTheSameFlags) {
     EXPECT_TRUE(declared.contains(flag)) << flag << " is not in the help";
 }
 
+TEST_F(Manual, AMisspeltCommandGetsTheNearest) {
+  const CommandResult result = site.run({"promot", "x"});
+  EXPECT_EQ(result.exit_code, 2);
+  EXPECT_THAT(result.err, HasSubstr("there is no command 'promot'"));
+  EXPECT_THAT(result.err, HasSubstr("'promote'"));
+}
+
 TEST_F(Manual, ListsEachCommandAndShowsItOnlyWithFlagsThatItTakes) {
   for (const Command& command : all_commands()) {
     SCOPED_TRACE(command.name);

@@ -427,6 +427,23 @@ def test_a_pinned_save_that_is_not_whole_is_rescued_whatever_else_keeps_it(
 
 
 @once
+def test_promoting_all_takes_a_save_and_its_rescue_for_one_checkpoint(site, run, rescued):
+    saves = write_saves(run, 1, 2, days=DUE_DAYS)
+    site.run("track", run)
+    site.run("sweep")
+    shutil.rmtree(saves[0])
+
+    assert site.run("promote", run, "--all").lines == [str(rescued / save.name) for save in saves]
+
+
+@once
+def test_tracking_again_says_which_rules_it_replaces(site, run):
+    site.run("track", run, "--keep-last", "3")
+    assert "replaces" not in site.run("track", run, "--keep-last", "3").err
+    assert "this replaces: --keep-last 3" in site.run("track", run, "--compress").err
+
+
+@once
 def test_d9_rescues_follow_their_runs_rules_and_what_was_promoted_stays(site, run, rescued):
     by_hand, adopted, pinned, plain = write_saves(run, 1, 2, 3, 4, days=DUE_DAYS)
     site.promote(by_hand)

@@ -162,3 +162,11 @@ def test_installing_in_another_way_moves_it(scron):
     assert len(our_jobs(scron)) == 1
     scron.run("schedule", "remove")
     assert our_jobs(scron) == []
+
+
+def test_moving_from_a_job_to_scrontab_leaves_the_new_entry_active(scron):
+    scron.run("schedule", "install", "--with", "job")
+    scron.run("schedule", "install", "--with", "scrontab")
+
+    assert scron.run("schedule", "show", "--json").json["state"] == "active"
+    assert len(our_jobs(scron)) == 1
