@@ -112,7 +112,8 @@ TEST(AnEmptyPathInATier, IsRefusedForEachLocation) {
   Sandbox site;
   site.stop_reason = "it should not have begun";
   for (const Command& command : all_commands()) {
-    if (command.name == "ls" || command.name == "schedule") continue;
+    // The first takes a tier's top, and the others take no location.
+    if (std::ranges::count(Words{"ls", "schedule", "config", "bench"}, command.name) > 0) continue;
     for (const Option& option : command.options) {
       const bool is_place = option.name == "--to" || option.name == "--from";
       if (option.is_flag() ? !is_place : option.kind == Option::kRest) continue;
