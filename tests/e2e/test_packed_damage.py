@@ -120,6 +120,7 @@ def test_a_file_that_only_resembles_a_packed_one_is_copied(site, name):
 
 
 def drop_last_line(path):
+    path.chmod(0o644)
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:-1]))
 
 

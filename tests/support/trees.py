@@ -94,4 +94,7 @@ def age(top: Path, days: float) -> None:
 
 def cut_tail(path: Path, size: int = 1) -> None:
     """What a kill in the middle of a write leaves."""
+    before = mode(path)
+    path.chmod(before | stat.S_IWUSR)
     os.truncate(path, path.stat().st_size - size)
+    path.chmod(before)
