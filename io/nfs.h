@@ -8,8 +8,8 @@ namespace stage {
 // itself at the last close, and until then cannot be removed.
 constexpr bool is_deleted_but_open(std::string_view name) {
   constexpr std::string_view kPrefix = ".nfs";
-  constexpr std::size_t kDigits = 24;  // The file's number, and a counter.
-  return name.starts_with(kPrefix) && name.size() == kPrefix.size() + kDigits &&
+  constexpr std::size_t kHexDigitsInName = 24;  // The file's number, and a counter.
+  return name.starts_with(kPrefix) && name.size() == kPrefix.size() + kHexDigitsInName &&
          name.find_first_not_of("0123456789abcdef", kPrefix.size()) == std::string_view::npos;
 }
 

@@ -6,10 +6,44 @@
 #include "core/items/durability.h"
 #include "core/places/hub_cache.h"
 #include "core/runs/snapshot.h"
+#include "core/space/copies.h"
 #include "core/text.h"
+#include "io/nfs.h"
 #include "io/path.h"
+#include "io/tree.h"
 
 namespace stage {
+namespace {
+
+void check_is_no_part_of_an_item(Context& context, const std::string& path) {
+  for (std::string above = parent_of(path); above != "/"; above = parent_of(above)) {
+    const std::optional<Item> item = Item::find_usable(context, above);
+    // A user's own copy of an item has a manifest too, but no record.
+    if (!item || !item->is_immutable() || !Records(context, above).item_at(above)) continue;
+    throw Error(
+        Failure::kUsage,
+        "cannot move " + path + ": it is part of the item " + above + ", which never changes",
+        "leave out --move, or move the whole item");
+  }
+}
+
+// No copy takes what is named like stage's own state. Only an item's is of no use without it.
+void check_holds_only_payload(Context& context, const std::string& path,
+                              const std::string& known_as) {
+  if (context.disk.status_of(path).value_or(FileStatus{}).type != FileType::kFolder) return;
+  walk(context.disk.open_folder(path), context.depth(), [&](const WalkEntry& found) {
+    if (!is_state(found.path, found.status.type)) return true;
+    const bool is_an_items = found.path == kStateFolder &&
+                             context.disk.status_of(join(join(path, kStateFolder), kManifestFile));
+    if (is_an_items || is_deleted_but_open(found.name)) return false;
+    throw Error(Failure::kUsage,
+                "cannot move " + known_as + ": " + found.path +
+                    " is named like stage's own files, which no copy takes",
+                "rename or remove it, or leave out --move");
+  });
+}
+
+}  // namespace
 
 // Outside the tiers the trash lies beside the run, never in it.
 Trash Mover::trash() const {
@@ -18,11 +52,11 @@ Trash Mover::trash() const {
 
 void Mover::check_destinations(const std::vector<std::string>& folders) const {
   if (std::ranges::any_of(folders,
-                          [&](const auto& folder) { return is_lasting(context_, folder); }))
+                          [&](const auto& folder) { return is_lasting_place(context_, folder); }))
     return;
   throw Error(Failure::kUsage,
               "--move needs a copy that lasts, and " + folders.front() +
-                  " is not on a tier that is known to",
+                  " is in a cache, or not on a tier that is known to",
               "add --to work, or leave out --move");
 }
 
@@ -43,6 +77,8 @@ void Mover::check_may_take(const std::string& path) const {
                 "only its owner " + user_name(status->owner) + " can move " + path,
                 "leave out --move");
   }
+  check_is_no_part_of_an_item(context_, path);
+  check_holds_only_payload(context_, path, path);
   check_not_held(path);
 }
 
@@ -64,10 +100,14 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
   try {
     trash().take(paths, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
       if (usage_now(context_, now_at).fingerprint != before) throw ChangedError(spec.path);
-      for (const std::string& path : paths) check_not_held(path);
+      for (std::size_t i = 0; i < paths.size(); ++i) {
+        check_holds_only_payload(context_, now_at[i], paths[i]);
+        check_not_held(paths[i]);
+      }
       for (const Outcome& copy : copies) {
-        if (!Item::open(context_, copy.item).inspect(Reading::kAsNeeded).identical())
-          throw ChangedError(copy.item);
+        Item item = Item::open(context_, copy.item);
+        const Reading reading = item.is_mine() ? Reading::kAsNeeded : Reading::kEverything;
+        if (!item.inspect(reading).identical()) throw ChangedError(copy.item);
         make_durable(context_, copy.item);
       }
       for (const FarCopy& copy : far_copies) {

@@ -25,11 +25,11 @@ class Mover {
   // `run` is the resolved path of the run, or of the plain folder or file, that sources come from.
   Mover(Context& context, std::string run) : context_(context), run_(std::move(run)) {}
 
-  // Throws Failure::kUsage unless one of the resolved `folders` is on a tier that is known to last.
+  // Throws Failure::kUsage unless one of the resolved `folders` is a place that is known to last.
   void check_destinations(const std::vector<std::string>& folders) const;
 
-  // Throws unless the resolved `path` is the user's and not in use, and neither is nor holds a
-  // tier.
+  // Throws unless the resolved `path` is the user's and not in use, neither is nor holds a tier, is
+  // no part of an item, and holds nothing that a copy leaves out.
   void check_may_take(const std::string& path) const;
 
   // Puts back what a move from the run had in the trash when it was killed.

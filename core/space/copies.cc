@@ -83,13 +83,17 @@ bool has_all_of(Side& original, Side& copy) {
 
 }  // namespace
 
+bool is_lasting_place(Context& context, const std::string& path) {
+  return is_lasting(context, path) && !is_in_a_cache(context, path);
+}
+
 bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy) {
   try {
     const ResolvedPath resolved = stored_place(context, resolve_path(context.disk, copy).path);
     const auto [stored, status, link_owners] = stored_place(context, original);
     if (!status || !resolved.status || status->type != resolved.status->type ||
         status->type == FileType::kSpecial || is_within(resolved.path, stored) ||
-        !is_lasting(context, resolved.path) || is_in_a_cache(context, resolved.path)) {
+        !is_lasting_place(context, resolved.path)) {
       return false;
     }
     Side ours(context, stored, *status);

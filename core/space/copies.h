@@ -11,9 +11,12 @@
 
 namespace stage {
 
-// Whether the file or folder `copy` is on a lasting tier, and is a separate set of files that has
-// all the content of `original` at this moment. It reads what no stamp vouches for. Names, sizes
-// and provenance prove nothing, and whatever cannot be read counts against it.
+// Whether the resolved `path` is on a lasting tier, and not in a cache, which anyone may clear.
+bool is_lasting_place(Context& context, const std::string& path);
+
+// Whether the file or folder `copy` is in such a place, and is a separate set of files that has all
+// the content of `original` at this moment. It reads what no stamp vouches for. Names, sizes and
+// provenance prove nothing, and whatever cannot be read counts against it.
 bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy);
 
 // For the moment before `original` is deleted: throws Doubt unless that holds, and makes the copy

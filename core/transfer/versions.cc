@@ -150,8 +150,8 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   Plan plan{.action = Action::kPatch,
             .item = version.path(),
             .reason = "it has lost " + some_of(state.missing),
-            .draft = {name_, entries_at(source.contents(), state.missing), rule(), false,
-                      version.path()}};
+            .draft = DraftSpec{name_, entries_at(source.contents(), state.missing), rule(), false,
+                               version.path()}};
   plan.draft.choose_forms(source.contents(), packing_, version.contents());
   return plan;
 }
@@ -161,7 +161,7 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
   Plan plan{.action = Action::kPublish,
             .item = join(destination_.path(), name_),
             .reason = "a new item",
-            .draft = {name_, all_entries(source.contents()), rule()}};
+            .draft = DraftSpec{name_, all_entries(source.contents()), rule()}};
   plan.draft.choose_forms(source.contents(), packing_);
   if (has_versions) {
     plan.reason = "no intact version there has this content";
@@ -224,11 +224,13 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
         lease(context_, path);  // Or another pull could evict it at once.
       if (draft.publish(parent, name)) return path;
     }
-    // Losing the race to publish the same content is success.
+    // Losing the race to publish the same content is success. This may also be a version that the
+    // plan passed over, so it is read as closely as it was then.
+    const Reading reading = options_.verify ? Reading::kEverything : Reading::kAsNeeded;
     std::optional<Item> winner = Item::find_usable(context_, path);
     if (winner && winner->is_immutable() && may_serve(*winner, source) &&
         winner->header().id == id && winner->header().packing == packing_ &&
-        winner->is_readable() && winner->inspect(Reading::kAsNeeded).identical()) {
+        winner->is_readable() && winner->inspect(reading).identical()) {
       winner->sync_name();
       return path;
     }

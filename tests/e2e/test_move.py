@@ -1,13 +1,14 @@
 """`promote --move`, which must never take the only good copy."""
 
 import itertools
+import shutil
 import signal
 
 import pytest
 
 from support.matrix import once, twice
 from support.runs import write_deepspeed, write_evaluated, write_lightning
-from support.samples import PIECE, write_checkpoint
+from support.samples import PIECE, write, write_checkpoint, write_files
 from support.site import LONG_COPY_BYTES
 from support.trees import contents, cut_tail, flip_byte, names, stamps, walk
 
@@ -119,6 +120,42 @@ def test_a_tier_of_the_users_own_lasts_only_if_the_settings_say_so(site, run):
     site.configure(tiers={"vault": {"path": site.outside, "lasting": True}})
     site.run("promote", run, "--move", "--to", "vault")
     assert not source.exists()
+
+
+@once
+def test_d2_a_cache_on_a_lasting_tier_does_not_last(site, run):
+    save = write_checkpoint(run, 100)
+    cache = write(site.work / "cache/CACHEDIR.TAG").parent
+
+    assert "in a cache" in site.run("promote", save, "--to", cache / "a", "--move", code=2).err
+
+    assert save.exists()
+
+
+@once
+@pytest.mark.parametrize("name", [".stage/notes", "sub/.stage-draft-a/notes", ".stage-user-0"])
+def test_a_source_stays_if_no_copy_would_take_all_of_it(site, name):
+    results = write_files(site.scratch / "results", "a.dat", name)
+
+    refusal = site.run("promote", results, "--move", code=2).err
+
+    assert "is named like stage's own files" in refusal
+    assert (results / name).exists()
+    assert names(site.promoted) == []
+
+
+@once
+def test_an_item_is_moved_whole_or_not_at_all(site):
+    item = site.pull(write_files(site.work / "data", "a.dat", "sub/b.dat"))
+    own_copy = shutil.copytree(item, site.scratch / "mine")
+    for folder in (own_copy, own_copy / "sub"):
+        folder.chmod(0o755)
+
+    assert "never changes" in site.run("promote", item / "sub", "--move", code=2).err
+
+    site.run("verify", item)
+    site.run("promote", own_copy / "sub", "--move")
+    assert not (own_copy / "sub").exists()
 
 
 @once

@@ -4,6 +4,8 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
 #include "core/items/stamps.h"
 #include "support/cluster.h"
 
@@ -21,14 +23,15 @@ class ForgedStamps : public ::testing::Test {
   }
 
   // Adds to the stamps of `item` that a.dat in `folder`, as it is now, holds `bytes`.
-  static void vouch(const std::string& item, const std::string& folder, const std::string& bytes) {
+  static void vouch(const std::string& item, const std::string& folder, const std::string& bytes,
+                    const char* role = "source") {
     struct stat status{};
     ASSERT_EQ(::stat((folder + "/a.dat").c_str(), &status), 0);
     status.st_ctim.tv_sec -= Sandbox::kCtimeAgeSeconds;
     const auto ns = [](timespec time) { return time.tv_sec * std::nano::den + time.tv_nsec; };
     const Stamp stamp{bytes.size(), status.st_ino, ns(status.st_mtim), ns(status.st_ctim)};
     const std::string path = item + "/.stage/stamps";
-    put_file(path, get_file(path) + fmt::format("source {:016x}\n",
+    put_file(path, get_file(path) + fmt::format("{} {:016x}\n", role,
                                                 sighting_of("a.dat", stamp, {{hash(bytes)}})));
   }
 
@@ -50,6 +53,23 @@ TEST_F(ForgedStamps, DoNotMakeAMoveDeleteItsSource) {
 
   ASSERT_TRUE(path_exists(anns));
   EXPECT_EQ(get_tree(anns), precious);
+}
+
+TEST_F(ForgedStamps, DoNotOutweighWhatAMoveHasRead) {
+  site.write(kAnn, anns, precious);
+  site.write(kBob, bobs, precious);
+  must_run(kBob, {"promote", bobs, "--to", drop});
+  put_tree(drop + "/data", junk);
+  vouch(drop + "/data", drop + "/data", precious.at("a.dat"), "stored");
+  // Newer than whatever Ann will remember of the item.
+  std::filesystem::last_write_time(
+      drop + "/data/.stage/stamps",
+      std::chrono::file_clock::from_sys(site.now + std::chrono::days(1)));
+
+  const CommandResult moved = site.run(kAnn, {"promote", anns, "--to", drop, "--move"});
+
+  ASSERT_EQ(moved.exit_code, 0) << moved.err;
+  EXPECT_EQ(get_tree(moved.out.substr(0, moved.out.find('\n'))), precious);
 }
 
 TEST_F(ForgedStamps, DoNotMakeAnEvictionTakeTheLastCopy) {

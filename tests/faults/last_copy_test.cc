@@ -136,6 +136,41 @@ INSTANTIATE_TEST_SUITE_P(
                                "work/checkpoints/ft/checkpoint-1/config.json"}),
     ::testing::PrintToStringParamName());
 
+// Once the copy is published, the trainer appends to the save, or someone puts a new file there.
+TEST(TheLastCopyOfANewWrite, SurvivesAMove) {
+  const Scenario move = scenario_named("move");
+  Rehearsal rehearsal(move, true);
+  const std::string save = rehearsal.site / move.spots.front().path;
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
+  int requests = 0;
+  int published_at = 0;
+  rehearsal.run({.after = [&](const Request&) {
+    ++requests;
+    if (!path_exists(rehearsal.site / move.spots.back().path)) published_at = requests;
+  }});
+
+  int writes = 0;
+  for (const char* name : {"config.json", ".stage-draft-notes"}) {
+    for (int turn = requests; turn > published_at && !HasFailure(); --turn) {
+      if (!is_long_form() && random() % kQuickShare != 0) continue;
+      Sample written;
+      const CommandResult result = rehearsal.run({.before = [&, left = turn](Request&) mutable {
+        if (left-- == 0 && path_exists(save)) {
+          std::ofstream(join(save, name), std::ios::app) << "\n";
+          written = get_tree(save);
+        }
+        return std::nullopt;
+      }});
+      if (written.empty()) continue;
+      ++writes;
+      EXPECT_TRUE(path_exists(save) && get_tree(save) == written)
+          << name << " at turn " << turn << ": " << result.err;
+    }
+  }
+  EXPECT_GT(writes, 0);
+  RecordProperty("writes", writes);
+}
+
 TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {
   using namespace std::chrono_literals;
   for (const auto& [at_removal, at_sweep] : {std::pair(-240h, 0h), std::pair(0h, 240h)}) {
