@@ -4,6 +4,7 @@
 #include <array>
 
 #include "core/settings/text.h"
+#include "core/whole_number.h"
 
 namespace stage {
 namespace {
@@ -29,6 +30,24 @@ std::optional<JobState> state_in_squeue(std::string_view output) {
     state = has_ended && state != JobState::kUnknown ? JobState::kOver : JobState::kUnknown;
   }
   return state;
+}
+
+std::vector<QueuedJob> jobs_in_squeue(std::string_view output) {
+  std::vector<QueuedJob> jobs;
+  for (const std::string& line : split(output, "\n")) {
+    const std::vector<std::string> words = split(line, " ");
+    if (words.size() < 3 || !whole_number(words[0])) continue;
+    jobs.push_back(
+        {words[0], words[1] == "PENDING", lower_case(line).find("held") != std::string::npos});
+  }
+  return jobs;
+}
+
+std::optional<TaskLine> task_line_in(std::string_view line, std::size_t tasks) {
+  const std::size_t colon = line.find(": ");
+  const std::optional<std::uint64_t> task = whole_number(trim(line.substr(0, colon)));
+  if (colon == std::string_view::npos || !task || *task >= tasks) return std::nullopt;
+  return TaskLine{*task, line.substr(colon + 2)};
 }
 
 std::optional<std::string> value_in(std::string_view output, std::string_view key) {

@@ -2,10 +2,8 @@
 
 #include <fmt/core.h>
 
-#include <cstdint>
-
+#include "core/holds/job_output.h"
 #include "core/settings/text.h"
-#include "core/whole_number.h"
 #include "io/child.h"
 
 namespace stage {
@@ -13,13 +11,11 @@ namespace {
 
 constexpr std::size_t kComplaintsKept = 4;
 
-// With --label, a task's line starts with its number and ": ".
+// Returns whether the line was a task's.
 bool hand_on(std::string_view line, const JobStep& step, const JobStep::TakeLine& take) {
-  const std::size_t colon = line.find(": ");
-  const std::optional<std::uint64_t> task = whole_number(trim(line.substr(0, colon)));
-  if (colon == std::string_view::npos || !task || *task >= step.nodes) return false;
-  take(*task, line.substr(colon + 2));
-  return true;
+  const std::optional<TaskLine> labelled = task_line_in(line, step.nodes);
+  if (labelled) take(labelled->task, labelled->text);
+  return labelled.has_value();
 }
 
 // srun takes its defaults from the job's variables. These are meant for the trainer's steps.

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "core/remotes/ssh.h"
+#include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
 #include "core/settings/text.h"
 

@@ -1,6 +1,7 @@
 #include "core/remotes/sftp.h"
 
 #include "core/remotes/ssh.h"
+#include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
 #include "core/settings/text.h"
 #include "core/text.h"
@@ -47,15 +48,8 @@ ChildResult run_sftp(Context& context, Connection& connection, const std::string
 bool has_group(Context& context, Connection& connection, const std::string& folder,
                const std::string& group) {
   bool has_it = false;
-  // "drwxr-s---    2 ann      project      4096 Dec 25 12:00 ."
-  const auto look = [&](std::string_view line) {
-    if (!line.starts_with('d') || !(line.ends_with("/.") || line.ends_with(" ."))) return;
-    const std::vector<std::string> columns = split(line, " ");
-    if (columns.size() < 4) return;
-    has_it = join_list({columns.begin() + 3, columns.end()}, " ").starts_with(group + " ");
-  };
+  const auto look = [&](std::string_view line) { has_it |= shows_own_group(line, group); };
   // Unlike `cd`, `ls` would expand braces in the path.
-
   run_batch(context, connection, line_of("cd", {folder}) + "ls -la\n", look);
   return has_it;
 }

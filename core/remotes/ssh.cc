@@ -1,10 +1,9 @@
 #include "core/remotes/ssh.h"
 
 #include <fmt/core.h>
-#include <algorithm>
-#include <ctime>
 #include <optional>
 
+#include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
 #include "core/settings/text.h"
 #include "core/text.h"
@@ -15,29 +14,6 @@ namespace {
 
 constexpr std::chrono::seconds kQueryTimeout{10};
 
-bool is_refused(std::string_view output) {
-  return mentions(output, {": Permission denied (publickey", ": Permission denied (password",
-                           ": Permission denied (keyboard", ": Permission denied (gssapi",
-                           ": Permission denied (hostbased", "Too many authentication failures"});
-}
-
-bool is_untrusted(std::string_view output) {
-  return mentions(output, {"Host key verification failed"});
-}
-
-bool is_unreachable(std::string_view output) {
-  return mentions(output, {"ssh: Could not resolve hostname", "ssh: connect to host"});
-}
-
-// A banner may come first, and the complaints of rsync or sftp last.
-std::string telling_line(std::string_view output) {
-  const std::vector<std::string> lines = split(output, "\r\n");
-  for (const std::string& line : lines) {
-    if (is_failed_login(line) || is_dropped_connection(line)) return printable(line);
-  }
-  return lines.empty() ? "it gave no reason" : printable(lines.back());
-}
-
 // What `ssh-keygen -L` says of each certificate that ssh would offer to `host`, with times in UTC.
 std::string describe_certificates(Context& context, const std::string& host) {
   Environment environment = context.caller.environment;
@@ -46,35 +22,16 @@ std::string describe_certificates(Context& context, const std::string& host) {
     return run_child(context.scheduler, words, environment, kQueryTimeout).out;
   };
   std::string described = ask({"/bin/sh", "-c", "ssh-add -L | ssh-keygen -L -f -"});
-  for (const std::string& line : split(ask({"ssh", "-G", "--", host}), "\n")) {
-    const bool is_key = line.starts_with("identityfile ");
-    if (!is_key && !line.starts_with("certificatefile ")) continue;
-    std::string path = line.substr(line.find(' ') + 1) + (is_key ? "-cert.pub" : "");
-    if (path.starts_with("~/")) path.replace(0, 1, context.caller.variable("HOME"));
+  for (const std::string& path :
+       certificate_files(ask({"ssh", "-G", "--", host}), context.caller.variable("HOME"))) {
     described += ask({"ssh-keygen", "-L", "-f", path});
   }
   return described;
 }
 
-// When the last of the certificates ran out, if there are some and all have.
-std::optional<std::string> expiry_of_certificates(Context& context, const std::string& host) {
-  std::string last;
-  for (const std::string& line : split(describe_certificates(context, host), "\n")) {
-    const std::vector<std::string> words = split(line, " ");
-    if (words.size() < 2 || words[0] != "Valid:") continue;
-    if (words[1] != "from" && words[1] != "before") return std::nullopt;
-    last = std::max(last, words.back());
-  }
-  std::tm parts{};
-  if (::strptime(last.c_str(), "%Y-%m-%dT%H:%M:%S", &parts) == nullptr) return std::nullopt;
-  if (std::chrono::system_clock::from_time_t(::timegm(&parts)) > context.caller.now()) {
-    return std::nullopt;
-  }
-  return replace_all(last, "T", " ") + " UTC";
-}
-
 Error refusal(Context& context, const std::string& host, const std::string& line) {
-  if (const std::optional<std::string> expiry = expiry_of_certificates(context, host)) {
+  if (const std::optional<std::string> expiry =
+          expiry_of_certificates(describe_certificates(context, host), context.caller.now())) {
     return {Failure::kDenied,
             fmt::format("cannot log in to {}: your SSH certificate expired at {}", host, *expiry),
             "renew it as your site describes (at CINECA: `step ssh login`), then run the command "
@@ -136,33 +93,18 @@ std::string remote_command(const std::vector<std::string>& words) {
   return join_list(quoted, " ");
 }
 
-bool is_dropped_connection(std::string_view ssh_output) {
-  return !is_failed_login(ssh_output) &&
-         mentions(ssh_output, {"closed by remote host", "Connection closed by", "Connection reset",
-                               "client_loop: send disconnect", "not responding", "Corrupted MAC",
-                               "Connection timed out", "kex_exchange_identification"});
-}
-
-bool is_failed_login(std::string_view ssh_output) {
-  return is_refused(ssh_output) || is_untrusted(ssh_output) || is_unreachable(ssh_output);
-}
-
-bool could_prompt_help(std::string_view ssh_output) {
-  return is_refused(ssh_output) || is_untrusted(ssh_output);
-}
-
 Error ssh_error(Context& context, const std::string& host, std::string_view ssh_output) {
   const std::string line = telling_line(ssh_output);
   if (mentions(ssh_output, {"REMOTE HOST IDENTIFICATION HAS CHANGED"}) &&
-      is_untrusted(ssh_output)) {
+      is_untrusted_host(ssh_output)) {
     return {Failure::kDenied, fmt::format("the host key of {} is not the one that ssh knows", host),
             "ask the site whether it has changed; if so, drop the old one with `ssh-keygen -R`"};
   }
-  if (is_untrusted(ssh_output)) {
+  if (is_untrusted_host(ssh_output)) {
     return {Failure::kDenied, fmt::format("ssh does not know the host key of {}", host),
             fmt::format("run `ssh {}` once at a terminal, and check the key that it shows", host)};
   }
-  if (is_refused(ssh_output)) return refusal(context, host, line);
+  if (is_refused_login(ssh_output)) return refusal(context, host, line);
   if (is_dropped_connection(ssh_output)) {
     return {Failure::kStopped, fmt::format("the connection to {} broke: {}", host, line),
             "run the command again to resume"};

@@ -32,15 +32,6 @@ Environment ssh_environment(const Caller& caller, bool may_prompt);
 // One line that a POSIX shell splits into exactly these words.
 std::string remote_command(const std::vector<std::string>& words);
 
-// Whether ssh's standard error tells of a connection that broke, so that another try may succeed.
-bool is_dropped_connection(std::string_view ssh_output);
-
-// Whether it tells that ssh did not get in: no host, no trust in its key, or no accepted login.
-bool is_failed_login(std::string_view ssh_output);
-
-// Whether it tells of a login that failed for want of an answer from the user, or may have.
-bool could_prompt_help(std::string_view ssh_output);
-
 // What ssh's standard error means, with the remedy. After a refused login it looks at the user's
 // certificates, since ssh does not say that one has expired.
 Error ssh_error(Context& context, const std::string& host, std::string_view ssh_output);

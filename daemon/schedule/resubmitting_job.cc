@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <algorithm>
 
+#include "core/holds/job_output.h"
 #include "core/places/record_file.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/text.h"
@@ -27,12 +28,6 @@ done
 {sweep} && test "$is_submitted" = yes
 )";
 
-struct QueuedJob {
-  std::string id;
-  bool is_pending = false;
-  bool is_held = false;
-};
-
 std::vector<QueuedJob> queued_jobs(Node& node) {
   const ChildResult listed = node.run(remote_command(
       {"squeue", "--noheader", "--all", "--user=" + std::to_string(node.context.caller.user.id),
@@ -41,14 +36,7 @@ std::vector<QueuedJob> queued_jobs(Node& node) {
     throw Error(Failure::kIo, "on " + node.name() + ", squeue " + listed.describe_failure(),
                 "check that Slurm works there: sinfo");
   }
-  std::vector<QueuedJob> jobs;
-  for (const std::string& line : split(listed.out, "\n")) {
-    const std::vector<std::string> words = split(line, " ");
-    if (words.size() < 3) continue;
-    jobs.push_back(
-        {words[0], words[1] == "PENDING", lower_case(line).find("held") != std::string::npos});
-  }
-  return jobs;
+  return jobs_in_squeue(listed.out);
 }
 
 // Returns whether there were any.

@@ -7,7 +7,6 @@
 
 #include "core/commands/warm.h"
 #include "core/exit_code.h"
-#include "core/items/stored_json.h"
 #include "core/items/version_name.h"
 #include "core/nodes/launch.h"
 #include "core/nodes/srun.h"
@@ -15,6 +14,7 @@
 #include "core/settings/text.h"
 #include "core/text.h"
 #include "daemon/via/errand.h"
+#include "daemon/via/node_outcome.h"
 #include "io/path.h"
 #include "io/process_token.h"
 #include "io/text_file.h"
@@ -22,36 +22,9 @@
 namespace stage {
 namespace {
 
-constexpr const char* kOutcomeFormat = "node-outcome";
-constexpr std::string_view kAnswerMark = "<stage-answer>";
 // A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
 constexpr std::chrono::hours kSilenceOfAPull{24};
 constexpr std::size_t kNodeFileMaxBytes = std::size_t{16} << 20;
-
-struct NodeOutcome {
-  Outcome outcome;
-  std::string node;
-  std::string id;  // Of the content; empty where the source is used in place.
-};
-
-// srun breaks a long line into several, and a site's prolog may print more.
-NodeOutcome decode(std::string_view output) {
-  const std::size_t mark = std::min(output.find(kAnswerMark), output.size());
-  output.remove_prefix(std::min(mark + kAnswerMark.size(), output.size()));
-  const StoredJson json(output.substr(0, output.rfind(kAnswerMark)), "the answer of a node");
-  json.expect_format(kOutcomeFormat);
-  return {{.action = json.flag("copied") ? Action::kPublish : Action::kNone,
-           .reason = json.text("reason"),
-           .source = json.text("source"),
-           .item = json.text("item"),
-           .path = json.text("path"),
-           .files = json.number("files"),
-           .bytes_total = json.number("bytes_total"),
-           .bytes_copied = json.number("bytes_copied"),
-           .checked = json.text("checked")},
-          json.text("node"),
-          json.text("id")};
-}
 
 void warn_if_other_pbs_nodes(Context& context) {
   const std::string path = context.caller.variable("PBS_NODEFILE");
@@ -125,7 +98,7 @@ std::vector<NodeOutcome> pull_on_each(Context& context, std::size_t nodes,
   run_on_each(context, nodes, with_flag, kSilenceOfAPull,
               [&](std::size_t task, std::string_view line) { outputs[task] += line; });
   std::vector<NodeOutcome> outcomes;
-  std::ranges::transform(outputs, std::back_inserter(outcomes), decode);
+  std::ranges::transform(outputs, std::back_inserter(outcomes), NodeOutcome::decode);
   // Where one node has no room and --or-source allows it, all use the source.
   for (const NodeOutcome& one : outcomes) {
     if (one.outcome.item == one.outcome.source) return {one};
@@ -214,19 +187,7 @@ Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
 std::string encode_for_job(Context& context, const Outcome& outcome) {
   const std::optional<Item> item =
       outcome.item == outcome.source ? std::nullopt : Item::find(context, outcome.item);
-  nlohmann::ordered_json json = new_stored_json(kOutcomeFormat);
-  json["node"] = escape_name(host_name());
-  json["id"] = item ? item->header().id.hex() : "";
-  json["copied"] = outcome.action != Action::kNone;
-  json["reason"] = escape_name(outcome.reason);
-  json["source"] = escape_name(outcome.source);
-  json["item"] = escape_name(outcome.item);
-  json["path"] = escape_name(outcome.path);
-  json["files"] = outcome.files;
-  json["bytes_total"] = outcome.bytes_total;
-  json["bytes_copied"] = outcome.bytes_copied;
-  json["checked"] = outcome.checked;
-  return fmt::format("{0}{1}{0}", kAnswerMark, json.dump(-1, ' ', true));
+  return NodeOutcome{outcome, host_name(), item ? item->header().id.hex() : ""}.encode();
 }
 
 }  // namespace stage

@@ -3,9 +3,13 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
+#include "core/holds/job_output.h"
 #include "core/items/stored_json.h"
 #include "core/nodes/work_order.h"
 #include "core/remotes/rclone_output.h"
+#include "core/remotes/ssh_output.h"
+#include "core/settings/text.h"
+#include "daemon/via/node_outcome.h"
 #include "fuzz/phantom_site.h"
 #include "io/limits.h"
 #include "io/time_bound.h"
@@ -38,6 +42,19 @@ TEST(Findings, AFileOfTheYear2300IsStillInTheFuture) {
   EXPECT_EQ(folder.root.status().stamp.mtime_ns, kFurthestNanoseconds);
 }
 
+TEST(Findings, ACertificateThatLastsUntil2300HasNotExpired) {
+  const std::chrono::system_clock::time_point in_2026(std::chrono::years(56));
+  EXPECT_EQ(expiry_of_certificates("Valid: before 2300-01-01T00:00:00", in_2026), std::nullopt);
+  EXPECT_EQ(expiry_of_certificates("Valid: before 2025-01-01T00:00:00", in_2026),
+            "2025-01-01 00:00:00 UTC");
+}
+
+// Taken for a job, it made a schedule that had ended look active.
+TEST(Findings, ANoticeAroundSqueueIsNoJob) {
+  EXPECT_THAT(jobs_in_squeue("Maintenance starts on Monday\n17 PENDING BeginTime\n"),
+              ::testing::ElementsAre(::testing::Field(&QueuedJob::id, "17")));
+}
+
 TEST(Findings, AListingOfRcloneWithAnOddFieldIsRefusedByName) {
   for (const char* line :
        {R"({"Path":7})", R"({"Path":"a","IsDir":null})", R"({"Path":"a\u0000"})"}) {
@@ -52,6 +69,13 @@ TEST(Findings, ALogOfRcloneWithAnOddFieldIsPassedOn) {
   EXPECT_EQ(parse_rclone_log(R"({"msg":7})").message, R"({"msg":7})");
   EXPECT_EQ(parse_rclone_log(R"({"stats":null})").bytes, 0U);
   EXPECT_EQ(parse_rclone_log(R"({"stats":{"bytes":-1}})").bytes, 0U);
+}
+
+// Built with GCC 12, it freed the path twice.
+TEST(Findings, ANodesAnswerWithABadLastFieldIsRefusedByName) {
+  const std::string answer = NodeOutcome{{.path = std::string(100, 'p')}, "node1", "12"}.encode();
+  EXPECT_THAT([&] { NodeOutcome::decode(replace_all(answer, R"("12")", "12")); },
+              ThrowsMessage<Error>(HasSubstr("the answer of a node is damaged")));
 }
 
 TEST(Findings, AWorkOrderNamesNothingOutsideItsDraft) {

@@ -18,6 +18,7 @@
 #include "core/trash/trashed.h"
 #include "daemon/schedule/record.h"
 #include "daemon/via/errand.h"
+#include "daemon/via/node_outcome.h"
 #include "fuzz/phantom_site.h"
 #include "fuzz/target.h"
 #include "io/bulk_file.h"
@@ -179,6 +180,15 @@ bool work_order(const std::string& input) {
   return true;
 }
 
+bool node_outcome(const std::string& input) {
+  const auto read = unless_refused(Failure::kDamaged, [&] { return NodeOutcome::decode(input); });
+  if (!read) return false;
+  const NodeOutcome again = NodeOutcome::decode("a prolog" + read->encode() + "an epilog");
+  require(again.outcome.path == read->outcome.path && again.id == read->id,
+          "a node's answer arrives as it was sent");
+  return true;
+}
+
 bool errand(const std::string& input) {
   const auto read = unless_refused(Failure::kDamaged, [&] { return Errand::decode(input); });
   if (!read) return false;
@@ -290,6 +300,9 @@ std::vector<Target> stored_targets() {
       {"errand",
        errand,
        {Errand{{"pull", "a\n%"}, "/home", 022, {{"WORK", "/work"}}, 80}.encode()}},
+      {"node_outcome",
+       node_outcome,
+       {NodeOutcome{{.path = "/tmp/<stage-answer>\n\xff"}, "node1", "12ab"}.encode()}},
       {"record", record, records()},
       {"record_name",
        record_name,
