@@ -35,7 +35,7 @@ std::string write_first_settings(Context& context) {
     throw Error(Failure::kUsage, "there is no place for your settings: $HOME is not set",
                 "set it, or $XDG_CONFIG_HOME");
   }
-  const Folder folder = make_private_folders(context, parent_of(path));
+  const Folder folder = make_own_folders(context, parent_of(path));
   const auto write = [](const File& file) { file.write(0, first_settings()); };
   if (!add_file(folder, name_of(path), {0600, folder.status().group}, write)) {
     throw Error(Failure::kUsage, path + " is there already",

@@ -54,7 +54,7 @@ std::string record_name_for(std::string_view path) { return hash(path).hex() + "
 
 std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
 
-Folder make_private_folders(Context& context, const std::string& absolute_path) {
+Folder make_own_folders(Context& context, const std::string& absolute_path) {
   const std::string path = resolve_path(context.disk, absolute_path).path;
   const std::string start = nearest_folder(context.disk, path);
   Folder folder = context.disk.open_folder(start);
@@ -88,7 +88,7 @@ Folder UserState::make() const {
     throw Error(Failure::kUsage, "there is no place for your records",
                 "set $HOME or $XDG_STATE_HOME");
   }
-  return make_private_folders(context_, path_);
+  return make_own_folders(context_, path_);
 }
 
 void UserState::write(const std::string& name, const nlohmann::ordered_json& record) const {

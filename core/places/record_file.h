@@ -41,7 +41,7 @@ std::string record_name_for(std::string_view path);
 std::string short_hash(std::string_view text);
 
 // Opens a folder, first making it and those above it, for the user alone, where they are absent.
-Folder make_private_folders(Context& context, const std::string& absolute_path);
+Folder make_own_folders(Context& context, const std::string& absolute_path);
 
 // A folder of the user's own records under $XDG_STATE_HOME/stage, which no purge reaches.
 class UserState {
