@@ -110,13 +110,13 @@ int run_in_this_process(std::span<const std::string> arguments) {
   const std::uint32_t umask = prepare_process();
   const std::unique_ptr<Output> out = standard_output();
   const std::unique_ptr<Output> err = standard_error();
-  World world{.caller = {.environment = process_environment(),
-                         .user = current_user(),
-                         .umask = umask,
-                         .working_folder = working_folder(),
-                         .program = program_path(),
-                         .allowance = process_allowance(),
-                         .now = [] { return Time(std::chrono::system_clock::now()); }},
+  World world{.caller = Caller{.environment = process_environment(),
+                               .user = current_user(),
+                               .umask = umask,
+                               .working_folder = working_folder(),
+                               .program = program_path(),
+                               .allowance = process_allowance(),
+                               .now = [] { return Time(std::chrono::system_clock::now()); }},
               .out = *out,
               .err = *err,
               .open_engine = open_engine,

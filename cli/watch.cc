@@ -18,13 +18,14 @@ WatchRequest request_from(const Invocation& invocation) {
       .rules = rules_from(arguments),
       .best = best_rule_from(arguments),
       .deletes_at_once = arguments.has("--now"),
-      .options = {
-          .copy = {.to = arguments.value("--to").value_or(invocation.context.settings.promote_to),
-                   .is_typed = true,
-                   .keeps_access =
-                       invocation.context.settings.is_project_name(arguments.required("RUN")),
-                   .verify = arguments.has("--verify"),
-                   .packing = arguments.packing()},
+      .options = WatchOptions{
+          .copy = CopyOptions{.to = arguments.value("--to").value_or(
+                                  invocation.context.settings.promote_to),
+                              .is_typed = true,
+                              .keeps_access = invocation.context.settings.is_project_name(
+                                  arguments.required("RUN")),
+                              .verify = arguments.has("--verify"),
+                              .packing = arguments.packing()},
           .pace = {interval, Duration::zero()}}};
   if ((request.best.metric || request.best.mode) && !request.rules.may_drop())
     throw Error(Failure::kUsage, "--metric and --mode need a rule",

@@ -56,7 +56,7 @@ def digest_of(path: Path) -> str:
 
 class Tidy:
     def __init__(self, program: str, build: Path, cache: Path) -> None:
-        self._command = [program, "--quiet", "-p", str(build)]
+        self._command = [program, "--quiet", "--experimental-custom-checks", "-p", str(build)]
         self._version = subprocess.check_output([program, "--version"], text=True)
         self._cache = cache
         cache.mkdir(parents=True, exist_ok=True)

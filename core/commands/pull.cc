@@ -55,7 +55,7 @@ std::string usual_name(const Place& source) {
 }
 
 Match match_of(const RemotePlace& place) {
-  return {{.path = place.location(), .name = name_of(place.path)}, place.location()};
+  return {Place{.path = place.location(), .name = name_of(place.path)}, place.location()};
 }
 
 std::optional<SourceSpec> spec_of(Context& context, const Place& source) {

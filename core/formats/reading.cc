@@ -15,9 +15,13 @@ constexpr const char* kImpossibleSize = "records a size that no file can have";
 
 }  // namespace
 
-Unsound damaged_container(std::string why) { return {{Soundness::kDamaged, std::move(why)}}; }
+Unsound damaged_container(std::string why) {
+  return {ContainerCheck{Soundness::kDamaged, std::move(why)}};
+}
 
-Unsound unknown_container(std::string why) { return {{Soundness::kUnknown, std::move(why)}}; }
+Unsound unknown_container(std::string why) {
+  return {ContainerCheck{Soundness::kUnknown, std::move(why)}};
+}
 
 Unsound past_bound(std::string_view things, std::uint64_t bound) {
   return unknown_container("has more than " + std::to_string(bound) + " " + std::string(things) +

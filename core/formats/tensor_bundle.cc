@@ -128,7 +128,7 @@ void require_footer(const Prefetched& file) {
 }
 
 BundleIndex read_table(std::string_view content) {
-  BundleIndex index{{Soundness::kSound, {}, 0}};
+  BundleIndex index{ContainerCheck{Soundness::kSound, {}, 0}};
   Table(content).for_each([&](const std::string& key, std::string_view value) {
     if (index.shard_sizes.empty()) {
       if (!key.empty()) throw unknown_container("is not the index of a TensorFlow checkpoint");

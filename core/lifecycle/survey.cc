@@ -155,7 +155,7 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
       in_saves_.insert(path);
       continue;
     }
-    Holding holding{{.name = save.name, .path = path, .save = save}};
+    Holding holding{Checkpoint{.name = save.name, .path = path, .save = save}};
     for (const std::string& member : save.members) {
       holding.paths.push_back(join(save.folder, member));
       in_saves_.insert(holding.paths.back());

@@ -38,9 +38,9 @@ Tracked decode(const StoredJson& json) {
   Tracked tracked{.path = json.text("path"),
                   .share = json.flag("share"),
                   .since = time_from_ns(json.signed_number("since_ns")),
-                  .surroundings = {{decode_texts(json.object("settings"))},
-                                   decode_texts(json.object("variables")),
-                                   decode_texts(json.object("mounts"))}};
+                  .surroundings = Surroundings{
+                      RememberedSettings{decode_texts(json.object("settings"))},
+                      decode_texts(json.object("variables")), decode_texts(json.object("mounts"))}};
   if (!tracked.path.starts_with('/') || !is_tidy_relative(tracked.path.substr(1)))
     throw json.damaged("its path is not resolved");
   for (const auto& [key, rule] : kRules) tracked.rules.*rule = json.number(key);

@@ -48,12 +48,12 @@ Json encode(const WorkOrder::File& file) {
 
 WorkOrder::File decode_file(const StoredJson& json) {
   WorkOrder::File file{
-      .entry = {.path = json.text("path"),
-                .form = decode_form(json.object("from")),
-                .stamp = {json.number("stored_size"), json.number("inode"),
-                          json.signed_number("mtime"), json.signed_number("ctime")},
-                .hole_bytes = json.number("holes"),
-                .original_size = json.number("size")},
+      .entry = Entry{.path = json.text("path"),
+                     .form = decode_form(json.object("from")),
+                     .stamp = {json.number("stored_size"), json.number("inode"),
+                               json.signed_number("mtime"), json.signed_number("ctime")},
+                     .hole_bytes = json.number("holes"),
+                     .original_size = json.number("size")},
       .placement = {decode_form(json.object("to")),
                     {static_cast<std::uint32_t>(json.number("mode")),
                      static_cast<std::uint32_t>(json.number("group"))},

@@ -25,7 +25,7 @@ class DepotTarget final : public Target {
     Plan plan{.action = Action::kPublish,
               .item = tree_,
               .reason = "it is sent in another form",
-              .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+              .draft = DraftSpec{name_, all_entries(source.contents()), destination_.rule()}};
     plan.draft.choose_forms(source.contents(), packing_);
     return plan;
   }

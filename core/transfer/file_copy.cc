@@ -39,12 +39,12 @@ class FileCopy final : public Target {
     return Plan{.action = present ? Action::kPatch : Action::kPublish,
                 .item = path_,
                 .reason = present ? "it differs" : "a new copy",
-                .draft = {name_,
-                          all_entries(source.contents()),
-                          destination_.rule(),
-                          true,
-                          "",
-                          {Form{rules_.packing}}}};
+                .draft = DraftSpec{name_,
+                                   all_entries(source.contents()),
+                                   destination_.rule(),
+                                   true,
+                                   "",
+                                   {Form{rules_.packing}}}};
   }
 
   std::string publish(Source& source, const Plan& plan, Draft& draft) override {

@@ -52,7 +52,8 @@ class RepairTarget final : public Target {
     Plan plan{.action = Action::kPatch,
               .item = item_.path(),
               .reason = "fetching " + some_of(offered),
-              .draft = {name_, entries_at(source.contents(), offered), rule, false, item_.path()}};
+              .draft = DraftSpec{name_, entries_at(source.contents(), offered), rule, false,
+                                 item_.path()}};
     plan.draft.choose_forms(source.contents(), item_.header().packing, item_.contents());
     return plan;
   }

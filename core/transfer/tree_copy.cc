@@ -81,12 +81,13 @@ class TreeCopy final : public Target {
     }
     if (is_tier_root(context_, path_)) check_form(std::nullopt);
     if (reading == Reading::kNone) return std::nullopt;
-    Plan plan = destination_.path() == path_
-                    ? plan_patch(all_entries(source.contents()), "it is empty")
-                    : Plan{.action = Action::kPublish,
-                           .item = path_,
-                           .reason = "a new copy",
-                           .draft = {name_, all_entries(source.contents()), destination_.rule()}};
+    Plan plan =
+        destination_.path() == path_
+            ? plan_patch(all_entries(source.contents()), "it is empty")
+            : Plan{.action = Action::kPublish,
+                   .item = path_,
+                   .reason = "a new copy",
+                   .draft = DraftSpec{name_, all_entries(source.contents()), destination_.rule()}};
     plan.draft.choose_forms(source.contents(), rules_.packing);
     return plan;
   }
@@ -153,7 +154,7 @@ class TreeCopy final : public Target {
     return {.action = Action::kPatch,
             .item = path_,
             .reason = reason,
-            .draft = {name_, std::move(wanted), destination_.rule(), true}};
+            .draft = DraftSpec{name_, std::move(wanted), destination_.rule(), true}};
   }
 
   std::optional<Plan> plan_for_existing(Source& source, Reading reading) {
