@@ -4,12 +4,12 @@ import signal
 
 import pytest
 
-from support.matrix import WHAT_AUTO_TAKES, once_on_disk
+from support.matrix import WHAT_AUTO_TAKES, once
 from support.samples import write
 from support.trees import files, walk
 from support.volumes import mount_tmpfs
 
-pytestmark = once_on_disk
+pytestmark = once
 
 
 def files_in(*tiers):

@@ -135,7 +135,19 @@ def test_what_was_promoted_copied_or_edited_is_not_evicted(site):
 
 
 @once_on_disk  # On the imitation, no hard link leaves its tier.
-@pytest.mark.parametrize("change", ["rewritten", "flipped", "lost", "link", "hard link", "folder"])
+def test_d1_a_hard_link_is_no_copy(site):
+    allow(site, 1)
+    item = spare_item(site, "a")
+    (site.work / "data/a/a.dat").unlink()
+    os.link(item / "a.dat", site.work / "data/a/a.dat")
+
+    pull(site, "b", code=5)
+
+    assert item.exists()
+
+
+@once
+@pytest.mark.parametrize("change", ["rewritten", "flipped", "lost", "link", "folder"])
 def test_d1_a_source_that_is_no_separate_set_of_the_same_bytes_is_no_copy(site, change):
     allow(site, 1)
     item = spare_item(site, "a")
@@ -150,8 +162,8 @@ def test_d1_a_source_that_is_no_separate_set_of_the_same_bytes_is_no_copy(site, 
         source.symlink_to(item)
     else:
         (source / "a.dat").unlink()
-        if change != "lost":
-            (os.symlink if change == "link" else os.link)(item / "a.dat", source / "a.dat")
+        if change == "link":
+            (source / "a.dat").symlink_to(item / "a.dat")
 
     pull(site, "b", code=5)
 

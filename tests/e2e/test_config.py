@@ -2,11 +2,11 @@
 
 import pytest
 
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.samples import write
 from support.trees import contents, mode, names
 
-pytestmark = once_on_disk
+pytestmark = once
 
 
 def in_force(site, *flags, **options):

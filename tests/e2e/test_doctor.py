@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.lifecycle import write_program
-from support.matrix import WHAT_AUTO_TAKES, once, once_on_disk, twice
+from support.matrix import WHAT_AUTO_TAKES, once, twice
 from support.samples import write
 from support.site import PROJECT
 from support.trees import mode, walk
@@ -50,7 +50,7 @@ def test_a_sound_site_is_described_and_left_as_it_was(site):
     assert sorted(walk(site.root)) == before
 
 
-@once_on_disk
+@once
 def test_it_shows_what_the_sites_tools_say_and_where_the_purge_logs(site):
     for tool, says in {"sinfo": "slurm 23.02.7", "lfs": "lfs 2.14.0", "cinQuota": "a 1G"}.items():
         write_program(site.outside / "bin" / tool, f"echo {says}")
@@ -126,7 +126,7 @@ def test_the_fix_for_a_closed_folder_mends_it(team):
     assert {f[0] for f in faults(examine(team.eve))} == {"work", "fast"}
 
 
-@once_on_disk
+@once
 def test_a_first_settings_file_changes_nothing_until_its_lines_are_taken_in(site):
     def in_force():
         return {key: of["value"] for key, of in site.json("config")["settings"].items()}

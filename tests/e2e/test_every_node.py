@@ -7,12 +7,12 @@ import pytest
 
 from support.lifecycle import write_program
 from support.login import AWKWARD
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.page_cache import cached_bytes, drop_from_cache
 from support.samples import MIB, PIECE, write, write_model
 from support.trees import contents, names, total_bytes, walk
 
-pytestmark = once_on_disk
+pytestmark = once
 
 LOCAL = ("--to", "local")
 MPIEXEC = ("mpiexec.hydra", "-launcher", "fork", "-rmk", "user", "-iface", "lo", "-n", "4")

@@ -13,11 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.samples import write, write_model
 from support.waiting import PATIENCE_SECONDS
 
-pytestmark = once_on_disk
+pytestmark = once
 
 SHELLS = {
     "bash": (["bash", "--norc"], "source {share}/bash-completion/completions/stage"),

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.long_form import cases
-from support.matrix import once
+from support.matrix import once, once_on_disk
 from support.samples import MIB, write, write_checkpoint, write_model
 from support.site import Site
 from support.trees import contents, names
@@ -99,6 +99,28 @@ def test_sources(site, make, limit):
         assert limit in run_capped(site, *words, code=2).err.partition("error:")[2]
 
     assert names(site.fast) == []
+
+
+def entries_past_the_limit(source):
+    """Each link is taken for all that its folder holds."""
+    folder = write(source.parent / "files/0").parent
+    for number in range(1, 20_000):
+        os.mknod(folder / str(number), 0o100644)
+    for number in range(500):
+        (source / f"link{number}").symlink_to(folder)
+
+
+if cases(quick=0, long=1):
+
+    @once_on_disk  # The imitation would take hours.
+    def test_the_entries_of_a_source(site):
+        source = write_model(site.work / "source")
+        entries_past_the_limit(source)
+
+        result = site.run("pull", source, wrapper=capped(4 * GIB, 300), engine="threads", code=2)
+
+        assert "more than 10000000 entries" in result.err
+        assert names(site.fast) == []
 
 
 @once

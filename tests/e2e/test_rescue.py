@@ -9,6 +9,7 @@ from support.lifecycle import (
     DUE_DAYS,
     actions,
     limit_work,
+    paused_once_gone,
     steps_in,
     sweep,
     trash,
@@ -185,6 +186,25 @@ def test_results_and_loose_files_are_rescued_whole_and_again_when_they_change(si
     assert sweep(site) == [("rescue", results)]
     assert len(list(site.promoted.rglob("later.dat"))) == 1
     assert first.exists()
+
+
+@once
+@pytest.mark.parametrize("is_lost", [False, True])
+def test_d3_an_earlier_rescue_of_results_gives_way_only_to_a_whole_later_one(site, is_lost):
+    results = write_files(site.scratch / "runs/results", "old.dat")
+    age(results, DUE_DAYS)
+    site.run("track", results.parent, "--keep-last", "1")
+    site.run("sweep")
+    (first,) = (path.parent for path in site.promoted.rglob(".stage"))
+    age(write(results / "later.dat"), DUE_DAYS)
+
+    with paused_once_gone(site, first, "sweep"):
+        (later,) = site.promoted.rglob("later.dat")
+        if is_lost:
+            later.parent.chmod(0o755)
+            later.with_name("old.dat").unlink()
+
+    assert first.exists() == is_lost
 
 
 @once

@@ -12,14 +12,14 @@ import pytest
 from support.cron import Cron
 from support.lifecycle import DUE_DAYS, age_records, steps_in, write_program, write_saves
 from support.login import AWKWARD, Login
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.process import children_of
 from support.samples import write, write_random
 from support.site import LONG_COPY_BYTES, SLOWLY
 from support.sshd import sshd
 from support.trees import age, contents, walk
 
-pytestmark = [once_on_disk, pytest.mark.xdist_group("cron")]
+pytestmark = [once, pytest.mark.xdist_group("cron")]
 
 THEIRS = (
     b"# Ann's own \xe9\xff \\r\r\n"
@@ -31,15 +31,14 @@ THEIRS = (
 )
 
 
-@pytest.fixture(scope="module")
-def rig():
+@pytest.fixture
+def rig(site):  # It sees only what was mounted before it started.
     with sshd() as server:
         yield server, Cron(server)
 
 
 @pytest.fixture
 def cron(rig):
-    rig[1].reset()
     return rig[1]
 
 

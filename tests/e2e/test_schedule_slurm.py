@@ -9,12 +9,12 @@ import pytest
 
 from support.lifecycle import DUE_DAYS, steps_in, write_program, write_saves
 from support.login import AWKWARD
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.samples import write
 from support.slurm import slurm
 from support.waiting import wait_until
 
-pytestmark = [once_on_disk, pytest.mark.xdist_group("schedule-slurm")]
+pytestmark = [once, pytest.mark.xdist_group("schedule-slurm")]
 
 VIA = ("--via", "slurm")
 THEIRS = "# Her own\nHOME=/elsewhere\n#SCRON --job-name=hers\n0 0 1 1 * echo 100%"

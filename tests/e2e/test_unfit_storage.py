@@ -4,11 +4,11 @@ import pytest
 
 from support.imitation import MOUNTPOINT_S3, mount_imitation
 from support.lifecycle import DUE_DAYS, killed_at_rename, write_saves
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.samples import MIB, write_checkpoint, write_model
 from support.trees import contents, names, stamps
 
-pytestmark = [once_on_disk, pytest.mark.system]
+pytestmark = [once, pytest.mark.system]
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import pytest
 
 from support.lifecycle import write_data, write_program
 from support.login import AWKWARD, Login
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.process import children_of
 from support.samples import write, write_model
 from support.site import LONG_COPY_BYTES, SLOWLY
@@ -17,13 +17,13 @@ from support.sshd import sshd
 from support.trees import contents, mode, walk
 from support.waiting import wait_until
 
-pytestmark = [once_on_disk, pytest.mark.xdist_group("via-host")]
+pytestmark = [once, pytest.mark.xdist_group("via-host")]
 
 VIA = ("--via", "login")
 
 
-@pytest.fixture(scope="module")
-def server():
+@pytest.fixture
+def server(site):  # It sees only what was mounted before it started.
     """Its logins print a greeting, and have a $WORK of their own."""
     with sshd(["SetEnv WORK=/hosts/own/work"]) as server:
         (server.home / ".ssh").mkdir()

@@ -6,12 +6,12 @@ import pytest
 
 from support.lifecycle import steps_in, write_data, write_saves
 from support.login import AWKWARD
-from support.matrix import once_on_disk
+from support.matrix import once
 from support.samples import write
 from support.trees import contents, names, walk
 from support.waiting import wait_until
 
-pytestmark = [once_on_disk, pytest.mark.xdist_group("via-slurm")]
+pytestmark = [once, pytest.mark.xdist_group("via-slurm")]
 
 VIA = ("--via", "slurm")
 

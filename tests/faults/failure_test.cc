@@ -15,8 +15,10 @@ namespace stage {
 namespace {
 
 using ::testing::AnyOf;
+using ::testing::Combine;
 using ::testing::HasSubstr;
 using ::testing::IsEmpty;
+using ::testing::ValuesIn;
 
 constexpr unsigned kQuickShare = 40;
 constexpr int kFewChances = 20;
@@ -30,9 +32,13 @@ struct Fault {
     kStop,
   };
 
+  // Lustre takes no flags for a rename, and is never synced as a whole.
+  enum Aim : std::uint8_t { kAnyOnLustre, kRenamesOnExt4, kSyncsOnExt4 };
+
   const char* name;
   Kind kind;
   int code = 0;
+  Aim aim = kAnyOnLustre;
 
   bool is_harmless() const { return kind == kInterrupted || kind == kShort; }
   int exit_code() const {
@@ -53,16 +59,27 @@ constexpr std::array kFaults{Fault{"EIO", Fault::kRefused, EIO},
                              Fault{"renamed_ENOENT", Fault::kMisreported, ENOENT},
                              Fault{"stop", Fault::kStop}};
 
+constexpr std::array kFaultsOfRenames{
+    Fault{"EIO", Fault::kRefused, EIO, Fault::kRenamesOnExt4},
+    Fault{"ENOSPC", Fault::kRefused, ENOSPC, Fault::kRenamesOnExt4},
+    Fault{"renamed_EIO", Fault::kMisreported, EIO, Fault::kRenamesOnExt4}};
+
+constexpr std::array kFaultsOfSyncs{Fault{"EIO", Fault::kRefused, EIO, Fault::kSyncsOnExt4},
+                                    Fault{"ENOSPC", Fault::kRefused, ENOSPC, Fault::kSyncsOnExt4}};
+
 bool takes_room(const Request& request) {
   if (request.op == Op::kOpen) return (request.flags & O_CREAT) != 0;
   if (request.op == Op::kClose) return (::fcntl(request.fd, F_GETFL) & O_ACCMODE) == O_WRONLY;
-  return ::testing::Value(request.op,
-                          AnyOf(Op::kWrite, Op::kSync, Op::kMakeFolder, Op::kMakeSymlink, Op::kLink,
-                                Op::kRename, Op::kAllocate, Op::kResize));
+  return ::testing::Value(
+      request.op, AnyOf(Op::kWrite, Op::kSync, Op::kSyncFileSystem, Op::kMakeFolder,
+                        Op::kMakeSymlink, Op::kLink, Op::kRename, Op::kAllocate, Op::kResize));
 }
 
 bool can_meet(const Request& request, const Fault& fault) {
   if (request.op == Op::kCompute) return false;
+  if (fault.aim == Fault::kRenamesOnExt4) return request.op == Op::kRename;
+  if (fault.aim == Fault::kSyncsOnExt4)
+    return request.op == Op::kSync || request.op == Op::kSyncFileSystem;
   if (fault.kind == Fault::kMisreported)
     return request.op == Op::kRename || request.op == Op::kLink;
   if (fault.kind == Fault::kInterrupted) return !request.must_block;
@@ -155,7 +172,7 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
 TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   const std::size_t descriptors = count_open_descriptors();
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
-  Rehearsal rehearsal(scenario, true);
+  Rehearsal rehearsal(scenario, fault.aim == Fault::kAnyOnLustre);
   const int chances = count_chances(rehearsal);
   ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
   const bool tries_all = is_long_form() || chances <= kFewChances;
@@ -172,13 +189,18 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   RecordProperty("failures", failures);
 }
 
-INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure,
-                         ::testing::Combine(::testing::ValuesIn(all_scenarios()),
-                                            ::testing::ValuesIn(kFaults)),
-                         [](const auto& test) {
-                           return std::get<Scenario>(test.param).name + "_" +
-                                  std::get<Fault>(test.param).name;
-                         });
+std::string name_of_case(const ::testing::TestParamInfo<AFailure::ParamType>& test) {
+  return std::get<Scenario>(test.param).name + "_" + std::get<Fault>(test.param).name;
+}
+
+INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure, Combine(ValuesIn(all_scenarios()), ValuesIn(kFaults)),
+                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(Renames, AFailure,
+                         Combine(ValuesIn(all_scenarios()), ValuesIn(kFaultsOfRenames)),
+                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(WholeSyncs, AFailure,
+                         Combine(::testing::Values(pull_of_many_files()), ValuesIn(kFaultsOfSyncs)),
+                         name_of_case);
 
 }  // namespace
 }  // namespace stage

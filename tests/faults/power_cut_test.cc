@@ -63,6 +63,29 @@ TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
 INSTANTIATE_TEST_SUITE_P(Scenarios, PowerCut, ::testing::ValuesIn(all_scenarios()),
                          ::testing::PrintToStringParamName());
 
+TEST(ManyFiles, OutlastAPowerCutOnADiskThatIsSyncedAsAWhole) {
+  const Scenario pull = pull_of_many_files();
+  Rehearsal rehearsal(pull, false);
+  ASSERT_EQ(rehearsal.run().exit_code, 0);
+  int cuts = 0;
+  EXPECT_THAT(cut_everywhere(rehearsal, is_long_form() ? 100 : 1000, cuts), IsEmpty());
+  RecordProperty("cuts", cuts);
+}
+
+TEST(ManyFiles, AreNotCopiedAgainAfterAStopAndAPowerCut) {
+  const Scenario pull = pull_of_many_files();
+  Rehearsal rehearsal(pull, false);
+  const CommandResult stopped = rehearsal.run({.after = [&, writes = 0](Request& request) mutable {
+    if (request.op == Op::kWrite && ++writes == 250) rehearsal.site.stop_reason = "told to";
+  }});
+  ASSERT_EQ(stopped.exit_code, 75);
+  rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
+
+  EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
+              Not(::testing::HasSubstr(R"("bytes_copied": 2600,)")));
+  EXPECT_THAT(rehearsal.check_end(), IsEmpty());
+}
+
 TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
   const Scenario resume = scenario_named("resume");
   Rehearsal rehearsal(resume, true);

@@ -17,6 +17,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "build/mutants"
 
+# What `stage bench` writes is thrown away.
+MUTATED = r"(core/(?!bench/)|daemon/).*\.cc"
+
 SWITCH = """#ifndef STAGE_HAS_SWITCH
 #define STAGE_HAS_SWITCH
 #include <cstdlib>
@@ -31,31 +34,79 @@ static bool is_mutant(int number) {
 # A statement that syncs, from the start of its line, its block or the body of its `if`.
 SYNC = re.compile(
     r"(?:^ +|\{ |\) )"
-    r"(?P<statement>(?:[\w.>-]|\([^;{\n]*?\)(?=[.-]))*?"
-    r"\b(?:sync|sync_file_system|sync_\w*names?|sync_name_of|sync_folders|sync_files|make_durable)\([^;\n]*\);)",
+    r"(?P<statement>(?:return )?(?:[\w.>-]|\([^;{\n]*?\)(?=[.-]))*?"
+    r"\b(?:sync|sync_(?!or_)\w+|make_durable)\([^;\n]*\);)",
     re.MULTILINE,
 )
 
-# Each is a statement of the check that a copy stands in for what is deleted.
-LAST_COPY_CHECKS = {
-    "core/space/copies.cc": ["if (!is_lasting_copy(context, original, copy))"],
-    "core/space/space.cc": [
-        "secure_copy(context_, join(entry",
-        "secure_copy(context_, join(now_at",
-    ],
-    "core/lifecycle/pruning.cc": ["if (!is_there) throw Doubt"],
-    "core/runs/move.cc": ["if (!Item::open(context_, copy.item).inspect("],
-}
-# The comparison that they rest on, which its mutant always passes.
-COMPARISON = ("core/space/copies.cc", "has_all_of(ours, theirs)")
+SKIP = "if (!is_mutant({})) "
+PASS = "is_mutant({}) || "
+
+
+@dataclass(frozen=True)
+class Check:
+    """A part of the proof that something else stands in for what is deleted."""
+
+    file: str
+    start: str  # Of a statement to SKIP, or of a condition to PASS.
+    tests: str = "*TheLastCopy*"  # For GoogleTest, or else for pytest.
+    switch: str = SKIP
+
+
+BUDGETS, MOVES = "tests/e2e/test_budgets.py::test_", "tests/e2e/test_move.py::test_"
+FAR_MOVES = "tests/remotes/test_faults.py::test_d3_"
+LAST_COPY_CHECKS = [
+    Check("core/space/copies.cc", "if (!is_lasting_copy(context, original, copy))"),
+    Check("core/space/copies.cc", "has_all_of(ours, theirs)", switch=PASS),
+    Check("core/space/copies.cc", "if (other->stamp ==", BUDGETS + "d1_a_hard_link_is_no_copy"),
+    Check(
+        "core/space/copies.cc",
+        "is_lasting(context, path) &&",
+        BUDGETS + "d2_a_copy_that_does_not_last_is_no_copy",
+        PASS,
+    ),
+    Check("core/space/space.cc", "secure_copy(context_, join(entry"),
+    Check("core/space/space.cc", "secure_copy(context_, join(now_at"),
+    Check("core/lifecycle/pruning.cc", "if (!is_there) throw Doubt"),
+    Check(
+        "core/lifecycle/clearing.cc",
+        "if (entry.fate == Fate::kDropped && is_missed(",
+        "tests/e2e/test_retention.py::"
+        "test_a_dropped_save_outstays_its_term_while_the_run_has_no_whole_one",
+    ),
+    Check(
+        "core/lifecycle/rescue.cc",
+        'throw Doubt(older.path(), "no later copy',
+        "tests/e2e/test_rescue.py::"
+        "test_d3_an_earlier_rescue_of_results_gives_way_only_to_a_whole_later_one",
+    ),
+    Check(
+        "core/commands/promote.cc",
+        "Mover(context_, parcel.run.path).check_destinations(",
+        MOVES + "the_source_stays_unless_a_whole_copy_lasts",
+    ),
+    Check("core/runs/move.cc", "if (usage_now(context_, now_at)"),
+    Check("core/runs/move.cc", "check_holds_only_payload(context_, now_at"),
+    Check("core/runs/move.cc", "if (!item.inspect("),
+    Check("core/runs/move.cc", "if (!compare(item.contents(), source.contents())"),
+    Check(
+        "core/runs/move.cc",
+        "if (!copy.is_as_read())",
+        FAR_MOVES + "a_move_is_undone_if_the_far_copy_changes_after_it_was_read",
+    ),
+    Check(
+        "core/runs/move.cc",
+        "if (!copy.holds(source))",
+        FAR_MOVES + "a_save_that_changes_while_its_far_copy_is_read_stays",
+    ),
+]
 
 # The quickest first. Those of pytest are tried only for the files whose work they cover.
 GOOGLE_TESTS = [
     "OtherWrites*:OtherSyncs*:*GoesOnlyOnce*:*Syncs.Leave*:*Syncs.Follow*",
-    "*WriteOrder*:JournalOrder*:AKill*",
+    "*WriteOrder*:JournalOrder*:AKill*:ManyFiles*",
     "*Syncs.That*-*/pull_large:*/resume",
 ]
-LAST_COPY_TESTS = "*TheLastCopy*"
 TASKS_TEST = "tests/e2e/test_nodes.py::test_the_names_that_lead_to_a_tasks_journal_are_synced"
 PYTESTS = {
     "core/remotes/": "tests/remotes/test_syncs.py",
@@ -70,17 +121,17 @@ class Mutant:
     number: int
     file: str
     line: str
-    is_sync: bool = True
+    tests: list[str]  # One of them must fail.
 
 
-def switches_in(file: str, text: str) -> Iterator[tuple[int, str]]:
-    """Where each goes, and its text, with a place for the mutant's number."""
+def switches_in(file: str, text: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Where each goes, its text with a place for the mutant's number, and its tests."""
+    pytests = sorted({tests for start, tests in PYTESTS.items() if file.startswith(start)})
     for match in SYNC.finditer(text):
-        yield match.start("statement"), "if (!is_mutant({})) "
-    for check in LAST_COPY_CHECKS.get(file, []):
-        yield text.index(check), "if (!is_mutant({})) "
-    if file == COMPARISON[0]:
-        yield text.index(COMPARISON[1]), "is_mutant({}) || "
+        yield match.start("statement"), SKIP, pytests + GOOGLE_TESTS
+    for check in LAST_COPY_CHECKS:
+        if check.file == file:
+            yield text.index(check.start), check.switch, [check.tests]
 
 
 def copy_with_mutants() -> list[Mutant]:
@@ -93,13 +144,12 @@ def copy_with_mutants() -> list[Mutant]:
             stale.unlink()
     for file in files:
         content = (ROOT / file).read_bytes()
-        if file.startswith(("core/", "daemon/")) and file.endswith(".cc"):
+        if re.fullmatch(MUTATED, file):
             text = original = content.decode()
-            syncs = {match.start("statement") for match in SYNC.finditer(text)}
-            for at, switch in sorted(switches_in(file, original), reverse=True):
+            for at, switch, tests in sorted(switches_in(file, original), reverse=True):
                 number = original.count("\n", 0, at)
                 line = f"{number + 1}: {original.splitlines()[number].strip()}"
-                mutants.append(Mutant(len(mutants) + 1, file, line, at in syncs))
+                mutants.append(Mutant(len(mutants) + 1, file, line, tests))
                 text = text[:at] + switch.format(len(mutants)) + text[at:]
             content = content if text == original else (SWITCH + text).encode()
         target = COPY / file
@@ -113,17 +163,13 @@ def copy_with_mutants() -> list[Mutant]:
 def first_failure(mutant: Mutant) -> str | None:
     """The name of a test that fails with this mutant. Number 0 changes nothing."""
     variables = os.environ | {"STAGE_MUTANT": str(mutant.number), "STAGE_LONG": "1"}
-    pytests = {
-        tests
-        for start, tests in PYTESTS.items()
-        if mutant.file.startswith(start) or mutant.number == 0
-    }
-    filters = GOOGLE_TESTS + [LAST_COPY_TESTS] * (mutant.number == 0)
-    if not mutant.is_sync:
-        filters = [LAST_COPY_TESTS]
     program = str(COPY / "build/tests/stage_tests")
-    commands = [[sys.executable, "-m", "pytest", "-x", tests] for tests in sorted(pytests)]
-    commands += [[program, "--gtest_fail_fast", f"--gtest_filter={one}"] for one in filters]
+    commands = [
+        [sys.executable, "-m", "pytest", "-x", tests]
+        if tests.startswith("tests/")
+        else [program, "--gtest_fail_fast", f"--gtest_filter={tests}"]
+        for tests in mutant.tests
+    ]
     with tempfile.TemporaryDirectory() as folder:
         variables["STAGE_PROGRAM"] = str(program_with(mutant, Path(folder)))
         for command in commands:
@@ -154,7 +200,8 @@ def main() -> int:
     subprocess.run([COPY / "scripts/build", "--tests", "--strict"], check=True)
     survivors = 0
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        failures = pool.map(first_failure, [Mutant(0, "", ""), *mutants])
+        all_tests = sorted({tests for mutant in mutants for tests in mutant.tests})
+        failures = pool.map(first_failure, [Mutant(0, "", "", all_tests), *mutants])
         if failure := next(failures):
             sys.exit(f"{failure} fails with nothing taken out")
         for mutant, failure in zip(mutants, failures, strict=True):

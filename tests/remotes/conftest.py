@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.imitation import mount_imitation
+from support.long_form import cases
 from support.remote import KINDS, Far
 from support.s3 import s3
 from support.samples import write_model
@@ -20,9 +22,15 @@ def pytest_itemcollected(item):
 
 
 @pytest.fixture(scope="session")
-def ssh_server():
+def shared_ssh_server():
     with sshd() as server:
         yield server
+
+
+@pytest.fixture
+def ssh_server(site, shared_ssh_server):
+    """A server sees only what was mounted before it started."""
+    return site.cleanup.enter_context(sshd()) if site.imitation else shared_ssh_server
 
 
 @pytest.fixture(scope="session")
@@ -31,15 +39,19 @@ def s3_server():
         yield server
 
 
-@pytest.fixture
-def site():
+@pytest.fixture(params=["disk", "lustre"][: cases(quick=1, long=2)])
+def site(request):
     before = os.umask(0o022)
     with ExitStack() as cleanup:
         cleanup.callback(os.umask, before)
         root = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="stage-remotes-")))
         root.chmod(0o755)
         program = Path(shutil.copy(os.environ["STAGE_PROGRAM"], root))
-        yield Site(program, "", root.resolve(), None, cleanup)
+        imitation = None
+        if request.param == "lustre":
+            imitation = cleanup.enter_context(mount_imitation(root / "backing", root / "lustre"))
+            root = imitation.root
+        yield Site(program, "", root.resolve(), imitation, cleanup)
 
 
 @pytest.fixture(params=KINDS)

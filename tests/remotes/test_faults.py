@@ -10,7 +10,7 @@ import time
 import pytest
 
 from support.imitation import mount_imitation
-from support.lifecycle import write_program
+from support.lifecycle import paused_once_gone, write_program
 from support.samples import MIB, write, write_checkpoint, write_model
 from support.trees import contents, files, flip_byte, names, walk
 
@@ -242,6 +242,35 @@ def test_a_writer_that_wakes_late_leaves_what_another_has_published(site, far):
     late.wait(4)
     assert contents(item) == original
     far.run("verify", far.at(item))
+
+
+@one_kind
+def test_d3_a_move_is_undone_if_the_far_copy_changes_after_it_was_read(site, far):
+    save = write_checkpoint(site.scratch / "runs/ft", 100)
+    original = contents(save)
+    far.configure(lasting=True)
+    words = ("promote", save, "--to", "far:work", "--move")
+
+    with paused_once_gone(site, save, *words, env=far.environment) as process:
+        (far.promoted / "ft/checkpoint-100/optimizer.pt").unlink()
+
+    process.wait(4)
+    assert contents(save) == original
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_d3_a_save_that_changes_while_its_far_copy_is_read_stays(site, far):
+    save = write_checkpoint(site.scratch / "runs/ft", 100)
+    far.configure(lasting=True)
+    published = far.promoted / "ft/checkpoint-100/.stage/manifest.jsonl"
+    script = f"""test -e {published} && ! test -e {save}/late && echo >{save}/late
+        exec /usr/bin/rclone "$@"
+    """
+    env = with_fake(site, far, "rclone", script)
+
+    far.run("promote", save, "--to", "far:work", "--move", env=env, code=4)
+
+    assert (save / "late").exists()
 
 
 @one_kind

@@ -25,8 +25,8 @@ def sync_log():
         yield folder / "log"
 
 
-@pytest.fixture(scope="module")
-def ssh_server(sync_log):
+@pytest.fixture
+def ssh_server(site, sync_log):
     with sshd([f"SetEnv PATH={sync_log.parent}:/usr/bin:/bin"]) as server:
         yield server
 

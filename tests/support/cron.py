@@ -35,10 +35,6 @@ class Cron:
         self._folder.chmod(0o755)
         subprocess.run([*server.inside(), "sh", "-ec", _PRIVATE_SPOOL], check=True)
         self._table = Path(f"/proc/{server.process.pid}/root{_SPOOL}/ann")
-        self.reset()
-
-    def reset(self) -> None:
-        self._table.unlink(missing_ok=True)
         (self._folder / "mail").write_text("")
         (self._folder / "mail").chmod(0o666)
 

@@ -116,13 +116,13 @@ def killed_at_rename(count: int) -> list[Word]:
 
 
 @contextmanager
-def paused_once_gone(site: Site, path: Path, *words: Word) -> Iterator[Process]:
+def paused_once_gone(site: Site, path: Path, *words: Word, **options: Any) -> Iterator[Process]:
     """Holds `stage WORDS` still just after it has renamed `path` away, then lets it run out."""
     log = site.local / "strace.log"
     log.unlink(missing_ok=True)
     tracer: list[Word] = ["strace", "-D", "-f", "-o", log, "-P", path.name]
     tracer += ["-e", f"trace={_RENAMES}", "-e", f"inject={_RENAMES}:signal=STOP:when=1"]
-    process = site.start(*words, engine="threads", wrapper=tracer)
+    process = site.start(*words, engine="threads", wrapper=tracer, **options)
     process.wait_until(
         lambda: log.exists() and "stopped by SIGSTOP" in log.read_text(), "it has stopped"
     )

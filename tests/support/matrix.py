@@ -20,7 +20,7 @@ _ON_LUSTRE = pytest.param("lustre", "auto", id="once-lustre", marks=pytest.mark.
 # For command logic, which should be the same on any storage and engine. The long form sees to that.
 once = pytest.mark.parametrize(_AXES, [_ON_DISK, _ON_LUSTRE][: cases(quick=1, long=2)])
 
-# For tests in which storage plays no part, or whose servers cannot see a later mount.
+# For tests of something that the imitation cannot do.
 once_on_disk = pytest.mark.parametrize(_AXES, [_ON_DISK])
 
 # Each storage and each engine, but not each pair: for slow tests in which the two do not interact.

@@ -215,6 +215,16 @@ Scenario scenario_named(const std::string& name) {
   return *std::ranges::find(all, name, &Scenario::name);
 }
 
+Scenario pull_of_many_files() {
+  Sample files;
+  for (int i = 0; i < 260; ++i) files[fmt::format("{}.dat", i)] = noise(10, i + 1);
+  const SharedSample many(std::move(files));
+  return {"pull_many",
+          [many](Sandbox& site) { put_tree(site / kData, *many); },
+          {"pull", "work:data"},
+          {{kData, many}, {kPulled, many, Spot::kAppears}}};
+}
+
 bool is_long_form() { return process_environment().contains("STAGE_LONG"); }
 
 Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scenario) {

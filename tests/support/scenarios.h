@@ -52,6 +52,8 @@ inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scena
 
 std::vector<Scenario> all_scenarios();
 Scenario scenario_named(const std::string& name);
+// So many that a local disk is synced as a whole, and too many to try every case of.
+Scenario pull_of_many_files();
 
 // Whether to try every case, and not a seeded share: $STAGE_LONG is set.
 bool is_long_form();

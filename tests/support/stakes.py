@@ -8,7 +8,7 @@ from pathlib import Path
 from support.lifecycle import DUE_DAYS, pull_unleased, write_saves
 from support.samples import PIECE, write_checkpoint, write_files, write_random
 from support.site import Site, Word
-from support.trees import contents
+from support.trees import contents, flip_byte
 
 Tree = dict[str, str]
 
@@ -17,18 +17,19 @@ _NOT_FOUND = 3
 
 @dataclass
 class Stakes:
-    """What each folder holds that the command must leave alone, make, or take away."""
+    """What each folder holds that the command must leave alone, make, take away or mend."""
 
     site: Site
     words: list[Word]
     stay: dict[Path, Tree] = field(default_factory=dict)
     appear: dict[Path, Tree] = field(default_factory=dict)
     go: dict[Path, Tree] = field(default_factory=dict)
+    mend: dict[Path, Tree] = field(default_factory=dict)  # It is whole only at the end.
 
     def broken_at_any_moment(self) -> list[str]:
         spots = self.stay | self.appear | self.go
         found = {path: self._held_by(path) for path in spots if path.exists()}
-        broken = [f"{path} has gone" for path in self.stay if path not in found]
+        broken = [f"{path} has gone" for path in self.stay | self.mend if not path.exists()]
         broken += [f"{path} is not whole" for path, tree in found.items() if tree != spots[path]]
         copies = [*found.values(), *self._in_the_trash()]
         return broken + [
@@ -38,7 +39,10 @@ class Stakes:
     def broken_at_the_end(self) -> list[str]:
         broken = self.broken_at_any_moment()
         broken += [f"{path} is still there" for path in self.go if path.exists()]
-        for path in self.appear:
+        broken += [
+            f"{path} is not whole" for path in self.mend if contents(path) != self.mend[path]
+        ]
+        for path in self.appear | self.mend:
             if (result := self.site.run("verify", path, code=None)).code != 0:
                 broken.append(f"{path} does not verify: {result.out}{result.err}")
         return broken
@@ -102,6 +106,24 @@ def _compress(site: Site) -> Stakes:
     return Stakes(site, ["copy", source, copy, "--compress"], {source: tree}, {copy: tree})
 
 
+def _repair(site: Site) -> Stakes:
+    source = site.work / "data"
+    tree = _write_data(source)
+    item = pull_unleased(site, source)
+    flip_byte(item / "a.dat")
+    shutil.rmtree(item / "sub")
+    return Stakes(site, ["verify", "--repair", item], {source: tree}, mend={item: tree})
+
+
+def _update(site: Site) -> Stakes:
+    source, copy = site.scratch / "data", site.work / "copy"
+    _write_data(source, seed=1)
+    site.run("copy", source, copy)
+    shutil.rmtree(source)
+    tree = _write_data(source)
+    return Stakes(site, ["copy", source, copy, "--update"], {source: tree}, mend={copy: tree})
+
+
 def _rescue(site: Site) -> Stakes:
     (save,) = write_saves(site.scratch / "runs/ft", 1, days=DUE_DAYS)
     site.run("track", site.scratch / "runs")
@@ -139,6 +161,8 @@ SET_UPS: dict[str, Callable[[Site], Stakes]] = {
     "pull": _pull,
     "move": _move,
     "compress": _compress,
+    "repair": _repair,
+    "update": _update,
     "rescue": _rescue,
     "prune": _prune,
     "evict": _evict,

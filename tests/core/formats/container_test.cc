@@ -5,11 +5,14 @@
 #include <random>
 
 #include "core/formats/dcp.h"
+#include "core/formats/ocdbt.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
 #include "core/formats/zip.h"
+#include "core/layouts/samples.h"
 #include "io/error.h"
 #include "support/containers.h"
+#include "support/scenarios.h"
 
 namespace stage {
 namespace {
@@ -396,6 +399,53 @@ TEST(TensorBundle, NamesEachFault) {
   EXPECT_THAT(verdict("a.index", "The index of something else"), unknown("not the index"));
 }
 
+TEST(TensorBundle, PastItsLimitsIsUnknown) {
+  const SparseBytes large("", kGiB, sample_bundle_index({}));
+  EXPECT_THAT(verdict(read_bundle_index(large).check), unknown("134217728 bytes"));
+  if (!is_long_form()) return;
+  const std::vector<BundleTensor> tensors(2 << 20, {"k"});
+  EXPECT_THAT(verdict("a.index", sample_bundle_index(tensors)), unknown("2097152 keys"));
+}
+
+std::string wide_varint(std::uint64_t number) {
+  std::string bytes;
+  for (int i = 0; i < 8; ++i, number >>= 7) bytes += static_cast<char>(number | 0x80);
+  return bytes + '\0';
+}
+
+// A root with `children` entries that all lead to one leaf, which claims `leaf_bytes`.
+std::string verdict_of_ocdbt(std::size_t children, const std::string& leaf,
+                             std::uint64_t leaf_bytes) {
+  using namespace std::string_literals;
+  const auto zeros = [](std::size_t count) { return std::string(count, '\0'); };
+  std::string body = "\1\1\1\0L"s + wide_varint(children) + zeros(5 * children - 1);
+  for (std::size_t i = 0; i < children; ++i) body += wide_varint(leaf_bytes);
+  const std::string root = sample::ocdbt_block("\x0c\xdb\x20\xde", body);
+  const std::string manifest = sample::ocdbt_block(
+      "\x0c\xdb\x3a\x2a", zeros(21) + "\1\1\0R\1\1\1\0\0"s + wide_varint(root.size()));
+  const auto open = [&](const std::string& path) -> std::unique_ptr<Bytes> {
+    if (path == "L" && leaf.size() < leaf_bytes)
+      return std::make_unique<SparseBytes>("", leaf_bytes);
+    return std::make_unique<MemoryBytes>(path == "L" ? leaf : path == "R" ? root : manifest);
+  };
+  return verdict(read_ocdbt_tree(open).check);
+}
+
+TEST(Ocdbt, PastItsLimitsIsUnknown) {
+  using namespace std::string_literals;
+  const auto leaf_with = [](std::size_t value_bytes) {
+    return sample::ocdbt_block("\x0c\xdb\x20\xde", "\0\0\1\0"s + wide_varint(value_bytes) + '\0' +
+                                                       std::string(value_bytes, 'v'));
+  };
+  const std::string small = leaf_with(1);
+  EXPECT_EQ(verdict_of_ocdbt(2, small, small.size()), "sound");
+  EXPECT_THAT(verdict_of_ocdbt(64 << 10, small, small.size()), unknown("65536 nodes"));
+  EXPECT_THAT(verdict_of_ocdbt(1, small, kGiB), unknown("134217728 bytes in a node"));
+  if (!is_long_form()) return;
+  const std::string large = leaf_with(1 << 20);
+  EXPECT_THAT(verdict_of_ocdbt(1000, large, large.size()), unknown("1073741824 bytes in its tree"));
+}
+
 TEST(Dcp, GivesTheLeastLengthOfEachShardAndTheKeys) {
   const DcpMetadata metadata = read_dcp_metadata(
       MemoryBytes(sample_dcp_metadata({{"optim.b", "__0_0.distcp", 10, 5},
@@ -412,6 +462,13 @@ TEST(Dcp, NamesEachFault) {
   EXPECT_THAT(verdict(".metadata", py::dumps(py::dict({}))), unknown("known way"));
   EXPECT_THAT(verdict(".metadata", "{}"), unknown("not a pickle"));
   EXPECT_THAT(verdict(read_dcp_metadata(SparseBytes("\x80", kGiB)).check), unknown("more than"));
+}
+
+TEST(Dcp, PastItsLimitIsUnknown) {
+  std::string items = py::dict({});
+  for (std::size_t i = 0; i <= 2 << 20; ++i) items += "NNs";  // None, None, SETITEM.
+  const std::string metadata = py::object("torch.Metadata", {{"state_dict_metadata", items}});
+  EXPECT_THAT(verdict(".metadata", py::dumps(metadata)), unknown("2097152 items"));
 }
 
 }  // namespace
