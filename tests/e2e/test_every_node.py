@@ -1,4 +1,4 @@
-"""`pull --to local` and `--warm`: alone, in a Slurm job of two nodes, and under mpiexec."""
+"""`pull --to local`: alone, in a Slurm job of two nodes, and under mpiexec."""
 
 import json
 from pathlib import Path
@@ -8,7 +8,6 @@ import pytest
 from support.lifecycle import write_program
 from support.login import AWKWARD
 from support.matrix import once
-from support.page_cache import cached_bytes, drop_from_cache
 from support.samples import MIB, PIECE, write, write_model
 from support.trees import contents, names, total_bytes, walk
 
@@ -172,41 +171,3 @@ def test_a_pbs_script_is_told_that_it_reaches_one_node(site, model, nodes, warns
 
     assert contents(result.path) == contents(model)
     assert ("mpiexec" in result.err) == warns
-
-
-def test_warm_leaves_the_whole_item_in_the_page_cache_and_its_atime_alone(site, large_model):
-    weights = site.pull("large") / "model.safetensors"
-    drop_from_cache(weights)
-    assert site.json("pull", "large")["bytes_warmed"] == cached_bytes(weights) == 0
-    accessed = weights.stat().st_atime_ns
-
-    report = site.json("pull", "large", "--warm")
-
-    assert weights.stat().st_atime_ns == accessed
-    assert report["bytes_warmed"] == report["bytes_total"]
-    assert cached_bytes(weights) == weights.stat().st_size
-
-
-def test_warm_reads_on_every_node_and_stays_within_the_jobs_memory(site, cluster):
-    write_model(site.work / "models/sharded", 4 * PIECE, shards=4)
-    item = cluster.site.pull("sharded")
-    shards = sorted(item.glob("*.safetensors"))
-    for shard in shards:
-        drop_from_cache(shard)
-
-    result = cluster.stage("pull", "sharded", "--warm", "--json", options="-N2 --mem=32M").wait()
-
-    assert 24 * MIB <= result.json["bytes_warmed"] <= 0.8 * 32 * MIB
-    assert all(f"node {n} of the job: warming only 25.6 MiB" in result.err for n in (0, 1))
-    assert cached_bytes(shards[0]) == shards[0].stat().st_size
-    assert cached_bytes(shards[2]) == cached_bytes(shards[3]) == 0
-
-
-def test_a_dry_run_warms_nothing_and_a_remote_cannot_be_warmed(site, large_model):
-    weights = site.pull("large") / "model.safetensors"
-    drop_from_cache(weights)
-
-    site.run("pull", "large", "--warm", "--dry-run")
-
-    assert cached_bytes(weights) == 0
-    assert "remote" in site.run("pull", "large", "--warm", "--to", "localhost:/x", code=2).err

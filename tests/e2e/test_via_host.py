@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import select
 import signal
 
 import pytest
@@ -163,9 +164,9 @@ def test_a_terminal_here_gets_the_progress_bar(ann, cleanup):
     ours, theirs = pty.openpty()
     cleanup.callback(os.close, ours)
     cleanup.callback(os.close, theirs)
-    os.set_blocking(ours, False)
 
     process, _, _ = start_midway(ann, stderr=theirs)
+    process.wait_until(lambda: select.select([ours], [], [], 0)[0], "it shows something")
     process.send(signal.SIGTERM)
     process.wait(75)
 

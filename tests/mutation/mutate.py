@@ -40,7 +40,7 @@ SYNC = re.compile(
 )
 
 SKIP = "if (!is_mutant({})) "
-PASS = "is_mutant({}) || "
+PASS = "is_mutant({}) ? true : "
 
 
 @dataclass(frozen=True)

@@ -63,7 +63,8 @@ class Crowd:
         members: list[_Member] = []
         while True:
             while len(members) < SIZE and (command := next(commands, None)):
-                members.append(self._start(command))
+                # Or the first would have ended, with no signal, by the time that the last starts.
+                members = [*filter(self._goes_on, members), self._start(command)]
             if not members:
                 return
             members = [member for member in members if self._goes_on(member)]

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Callable
 
-PATIENCE_SECONDS = 120
+from support.long_form import cases
+
+PATIENCE_SECONDS = cases(quick=120, long=900)  # In the long form, a crowd may have the CPUs.
 _POLL_SECONDS = 0.02
 
 
