@@ -115,8 +115,9 @@ class Service {
     charge.caller = its.caller;
     charge.settings = request_.deletes_at_once ? without_trash(its.settings) : its.settings;
     charge.tracked_since = tracked.since;
-    charge.options = {.copy = CopyOptions{.to = its.settings.promote_to},
-                      .pace = {request_.interval, request_.interval * kLongestPauseInIntervals}};
+    charge.options = {
+        .copy = CopyOptions{.to = its.settings.promote_to},
+        .pace = Pace{request_.interval, request_.interval * kLongestPauseInIntervals}};
     const Tier* destination = its.settings.find_tier(its.settings.promote_to);
     if (destination == nullptr) {
       return its.reporter.warn("not watching " + tracked.path +
