@@ -2,6 +2,7 @@
 
 #include "core/commands/project_names.h"
 #include "core/places/lookup.h"
+#include "core/places/state.h"
 #include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
 #include "core/transfer/copy_targets.h"
@@ -52,14 +53,13 @@ Outcome copy(Context& context, const CopyRequest& request) {
   const CopyRules rules = rules_of(request);
   if (const std::optional<RemotePlace> place = locate_remote(context, request.destination)) {
     context.tune_for({source.path});
+    if (place->may_have_other_readers()) check_adds_no_readers(context, request.source, spec);
     return push_copy(context, spec, *place, rules);
   }
   const std::string path = local_destination(context, request);
   context.tune_for({source.path, path});
-  if (context.settings.is_project_name(request.source)) {
-    Source listed(context, spec);
-    check_adds_no_readers(context, request.source, listed, path);
-  }
+  if (context.settings.is_project_name(request.source) && access_rule_in(context, path).shared)
+    check_adds_no_readers(context, request.source, spec);
   const std::unique_ptr<Target> target = source.is_folder() ? make_tree_copy(context, path, rules)
                                                             : make_file_copy(context, path, rules);
   Outcome outcome = transfer(context, spec, *target, request.options);

@@ -9,20 +9,9 @@
 #include "io/path.h"
 
 namespace stage {
+namespace {
 
-void refuse_project_name(Context& context, const std::string& location, const std::string& action) {
-  if (!context.settings.is_project_name(location)) return;
-  throw Error(Failure::kDenied,
-              "cannot " + action + " '" + location + "': teammates can change what that name " +
-                  "stands for, which is now " + context.settings.location_of(location).value_or(""),
-              "give the location itself, or put the name in your own settings");
-}
-
-void check_adds_no_readers(Context& context, const std::string& location, Source& source,
-                           const std::string& folder) {
-  if (!context.settings.is_project_name(location)) return;
-  const AccessRule rule = access_rule_in(context, folder);
-  if (!rule.shared) return;
+void check_group_reads_all(Context& context, const std::string& location, Source& source) {
   const std::string& root = source.spec().root;
   const std::uint32_t group = access_rule_in(context, root).group;
   for (const Entry& entry : source.contents().entries()) {
@@ -40,10 +29,26 @@ void check_adds_no_readers(Context& context, const std::string& location, Source
   }
 }
 
-void add_no_readers(Context& context, const std::string& location, SourceSpec& spec,
-                    const std::string& folder) {
-  spec.examine = [&context, location, folder, examine = std::move(spec.examine)](Source& source) {
-    check_adds_no_readers(context, location, source, folder);
+}  // namespace
+
+void refuse_project_name(Context& context, const std::string& location, const std::string& action) {
+  if (!context.settings.is_project_name(location)) return;
+  throw Error(Failure::kDenied,
+              "cannot " + action + " '" + location + "': teammates can change what that name " +
+                  "stands for, which is now " + context.settings.location_of(location).value_or(""),
+              "give the location itself, or put the name in your own settings");
+}
+
+void check_adds_no_readers(Context& context, const std::string& location, const SourceSpec& spec) {
+  if (!context.settings.is_project_name(location)) return;
+  Source source(context, spec);
+  check_group_reads_all(context, location, source);
+}
+
+void add_no_readers(Context& context, const std::string& location, SourceSpec& spec) {
+  if (!context.settings.is_project_name(location)) return;
+  spec.examine = [&context, location, examine = std::move(spec.examine)](Source& source) {
+    check_group_reads_all(context, location, source);
     return examine ? examine(source) : Examination();
   };
 }

@@ -14,13 +14,11 @@ namespace stage {
 // `action` completes "cannot ... 'NAME'".
 void refuse_project_name(Context& context, const std::string& location, const std::string& action);
 
-// For a copy into the resolved `folder`: refuses if that would let the group read any of the
-// caller's files in `source` that it cannot read now.
-void check_adds_no_readers(Context& context, const std::string& location, Source& source,
-                           const std::string& folder);
+// For a source that is about to be shown to others: refuses if it has files of the caller's that
+// the group cannot read now.
+void check_adds_no_readers(Context& context, const std::string& location, const SourceSpec& spec);
 
 // Makes that check part of the examination of `spec`.
-void add_no_readers(Context& context, const std::string& location, SourceSpec& spec,
-                    const std::string& folder);
+void add_no_readers(Context& context, const std::string& location, SourceSpec& spec);
 
 }  // namespace stage

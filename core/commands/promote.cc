@@ -197,8 +197,7 @@ class Promotion {
     if (moves) check_movable(parcel);
 
     const std::vector<std::string> folders = folders_for(parcel.run);
-    for (const std::string& folder : folders)
-      add_no_readers(context_, request_.source, parcel.spec, folder);
+    if (may_have_other_readers(folders)) add_no_readers(context_, request_.source, parcel.spec);
     std::vector<Outcome> copies = copy_into(folders, parcel, name);
     for (const Outcome& copy : copies) {
       adopt(copy.item);
@@ -216,6 +215,13 @@ class Promotion {
     remotes_.insert(pushed, copies);
     for (Outcome& copy : copies) copy.is_moved = moves;
     outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
+  }
+
+  bool may_have_other_readers(const std::vector<std::string>& folders) const {
+    return remotes_.may_have_other_readers() ||
+           std::ranges::any_of(folders, [&](const std::string& folder) {
+             return access_rule_in(context_, folder).shared;
+           });
   }
 
   std::vector<Outcome> copy_into(const std::vector<std::string>& folders, const Parcel& parcel,
@@ -242,7 +248,10 @@ class Promotion {
     if (context_.dry_run || !record || record->kind == ItemKind::kPromote ||
         !find_own_item(context_, *record))
       return;
-    if (access_rule_in(context_, path).shared) share(context_, {.location = path});
+    if (access_rule_in(context_, path).shared) {
+      check_adds_no_readers(context_, request_.source, SourceSpec::of(place_at(context_, path)));
+      share(context_, {.location = path});
+    }
     record->kind = ItemKind::kPromote;
     records.reserve(*record);
     // Whoever removes it reads the record after renaming it.

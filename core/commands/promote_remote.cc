@@ -19,9 +19,13 @@ std::vector<RemotePlace> choose(Context& context, const PromoteRequest& request,
         "run the command there with --via HOST, or copy " + place.location() + " here first");
   }
   std::vector<RemotePlace> chosen;
-  const std::vector<RemoteCheckpoint> all = remote_checkpoints(context, place);
-  if (all.empty() && !request.step && !request.all) return {place};
-  for (const RemoteCheckpoint& checkpoint : all) {
+  const RemoteRun run = remote_run(context, place);
+  if (run.checkpoints.empty() && run.has_damage && !request.force) {
+    throw Error(Failure::kDamaged, place.location() + " holds no whole checkpoint",
+                "mend one with `stage verify --repair`, or take all as it is with --force");
+  }
+  if (run.checkpoints.empty() && !request.step && !request.all) return {place};
+  for (const RemoteCheckpoint& checkpoint : run.checkpoints) {
     if (!request.step || checkpoint.position.step == request.step)
       chosen.push_back(checkpoint.place);
   }
@@ -71,6 +75,11 @@ Error RemoteDestinations::none_lasts() const {
 
 RemotePlace RemoteDestinations::folder_for(const RemoteWhere& where, const RunId& run) const {
   return where.is_tier ? remote_folder_for_run(context_, where.folder, run) : where.folder;
+}
+
+bool RemoteDestinations::may_have_other_readers() const {
+  return std::ranges::any_of(
+      wheres_, [](const RemoteWhere& where) { return where.folder.may_have_other_readers(); });
 }
 
 std::vector<Pushed> RemoteDestinations::push(const SourceSpec& spec, const RunId& run,

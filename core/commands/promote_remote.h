@@ -24,6 +24,8 @@ class RemoteDestinations {
   // For a move whose destinations are all remote, and not known to last.
   Error none_lasts() const;
 
+  bool may_have_other_readers() const;
+
   // Each returns one result for each destination.
   std::vector<Pushed> push(const SourceSpec& spec, const RunId& run, const std::string& name,
                            const TransferOptions& options) const;

@@ -7,6 +7,7 @@
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/hub_cache.h"
 #include "core/places/lookup.h"
+#include "core/places/state.h"
 #include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
 #include "core/runs/examine.h"
@@ -82,6 +83,7 @@ Outcome pull_to_remote(Context& context, const PullRequest& request, const Remot
   if (!spec) throw source.absence();
   spec->filter = request.filter;
   spec->force = request.force;
+  if (folder.may_have_other_readers()) add_no_readers(context, request.source, *spec);
   return push_version(context, *spec, folder, request.as.value_or(usual_name(source)),
                       ItemKind::kPull, request.options)
       .outcome;
@@ -183,8 +185,9 @@ class Pull {
     }
     try {
       SourceSpec guarded = spec;
-      add_no_readers(context_, request_.source, guarded, folder_);
       Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
+      if (access_rule_in(context_, folder_).shared)
+        add_no_readers(context_, request_.source, guarded);
       return transfer(context_, guarded, versions, request_.options);
     } catch (const PurgedError& error) {
       return last_whole_version(error);

@@ -26,6 +26,14 @@ ListedItem look_at(Context& context, const RemotePlace& place) {
   return listed;
 }
 
+// Whether it or a folder above it has become something else. rsync may write through a link.
+bool is_obstructed(RemoteFolder& item, const std::string& path) {
+  return std::ranges::any_of(entries_at(item.manifest(), {path}), [&](const Entry* listed) {
+    const Entry* there = item.payload().find(listed->path);
+    return there != nullptr && there->type != listed->type;
+  });
+}
+
 // Sends those of `needed` that the local `source` has as the manifest lists them, and returns them.
 std::vector<std::string> mend(Context& context, RemoteFolder& item, const std::string& source,
                               std::vector<std::string> needed) {
@@ -40,11 +48,10 @@ std::vector<std::string> mend(Context& context, RemoteFolder& item, const std::s
     std::erase_if(needed, [&](const std::string& path) {
       const Entry* ours = offered.find(path);
       const Entry& listed = *item.manifest().find(path);
-      const Entry* there = item.payload().find(path);
       return ours == nullptr || ours->type != listed.type || ours->target != listed.target ||
              ours->form != listed.form || ours->stamp.size != listed.stamp.size ||
              !std::ranges::equal(offered.pieces_of(*ours), item.manifest().pieces_of(listed)) ||
-             (there != nullptr && there->type != listed.type);
+             is_obstructed(item, path);
     });
     if (!context.dry_run && !needed.empty()) shipment.send_over(item, needed);
   });
@@ -107,25 +114,26 @@ Verification verify_remote(Context& context, const RemotePlace& place, bool repa
   return result;
 }
 
-std::vector<RemoteCheckpoint> remote_checkpoints(Context& context, const RemotePlace& place) {
+RemoteRun remote_run(Context& context, const RemotePlace& place) {
   std::vector<RemotePlace> places;
   if (!place.transport->find_file(place.path)) {
     places = find_remote_items(place, 1).value_or(places);
   }
   std::erase_if(places, [&](const RemotePlace& item) { return item.path == place.path; });
-  std::vector<RemoteCheckpoint> checkpoints;
+  RemoteRun run;
   for_each_index(context.scheduler, places.size(), kItemsAtOnce, [&](std::size_t i) {
     const ListedItem item = look_at(context, places[i]);
     if (item.state == ItemState::kUnverified && item.header.checkpoint) {
-      checkpoints.push_back({places[i], item.header.checkpoint->position});
-    } else if (item.header.checkpoint) {
+      run.checkpoints.push_back({places[i], item.header.checkpoint->position});
+    } else if (item.header.checkpoint || item.state == ItemState::kDamaged) {
+      run.has_damage = true;
       context.reporter.warn("passing over " + item.path + ": it is not as its manifest says");
     }
   });
-  std::ranges::sort(checkpoints, {}, [](const RemoteCheckpoint& one) {
+  std::ranges::sort(run.checkpoints, {}, [](const RemoteCheckpoint& one) {
     return std::tuple(one.position.step, one.position.saved, one.place.path);
   });
-  return checkpoints;
+  return run;
 }
 
 }  // namespace stage

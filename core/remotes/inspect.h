@@ -19,11 +19,16 @@ std::vector<ListedItem> list_remote(Context& context, const RemotePlace& place);
 Verification verify_remote(Context& context, const RemotePlace& place, bool repair,
                            const std::optional<std::string>& from);
 
-// If `place` is a folder of copies of checkpoints: those, the oldest first, with their steps.
 struct RemoteCheckpoint {
   RemotePlace place;
   Position position;
 };
-std::vector<RemoteCheckpoint> remote_checkpoints(Context& context, const RemotePlace& place);
+
+// A folder of copies of checkpoints. For any other place it is empty.
+struct RemoteRun {
+  std::vector<RemoteCheckpoint> checkpoints;  // The whole ones, the oldest first.
+  bool has_damage = false;
+};
+RemoteRun remote_run(Context& context, const RemotePlace& place);
 
 }  // namespace stage

@@ -96,6 +96,10 @@ bool RemotePlace::is_tier() const {
   return path == root() && (!tier.empty() || !transport->is_file_system());
 }
 
+bool RemotePlace::may_have_other_readers() const {
+  return transport->remote().group || !transport->is_file_system();
+}
+
 RemotePlace RemotePlace::below(const std::string& relative) const {
   return place_on(transport, join(path, relative));
 }

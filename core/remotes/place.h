@@ -22,6 +22,9 @@ struct RemotePlace {
   std::string root() const;
   // Whether it is laid out as a tier is: a tier's own folder, or the top of an rclone remote.
   bool is_tier() const;
+  // Whether others may read what is put there, whatever its modes were: a group, or a bucket's
+  // users.
+  bool may_have_other_readers() const;
 
   // Throws Failure::kUsage for a name that the transport cannot carry.
   RemotePlace below(const std::string& relative) const;

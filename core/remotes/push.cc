@@ -65,6 +65,9 @@ class Push {
     std::optional<RemoteFolder> item = RemoteFolder::find_usable_item(context_, place);
     if (!item || item->header().kind == ItemKind::kCopy) return std::nullopt;
     has_versions_ = true;
+    // The rules of whoever made it there may yet drop it, and their records are out of reach.
+    if (shipment_.kind() == ItemKind::kPromote && item->header().kind != ItemKind::kPromote)
+      return std::nullopt;
     if (!shipment_.is_described_by(item->header())) return std::nullopt;
 
     Outcome outcome = shipment_.outcome_at(place.location());
@@ -81,10 +84,19 @@ class Push {
       state = item->compare_sizes(item->manifest());
     }
     if (state.agree() && verify_) state = read_back(*item);
-    if (state.agree()) return Pushed{outcome, item->header().checkpoint, far_copy(*item, place)};
+    if (state.agree()) {
+      if (!context_.dry_run) settle(place);
+      return Pushed{outcome, item->header().checkpoint, far_copy(*item, place)};
+    }
     context_.reporter.warn(place.location() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;
+  }
+
+  // For an item that a killed run may have published or mended. A move is about to rely on it.
+  void settle(const RemotePlace& item) const {
+    if (verify_) item.transport->sync(item.path);
+    item.transport->sync_name(item.path);
   }
 
   std::uint64_t mend(const RemoteFolder& item, const std::vector<std::string>& missing) {
@@ -114,7 +126,10 @@ class Push {
   }
 
   std::string reason() const {
-    if (has_versions_) return "no intact version there has this content";
+    if (has_versions_) {
+      return fmt::format("no intact {}version there has this content",
+                         shipment_.kind() == ItemKind::kPromote ? "promoted " : "");
+    }
     return is_taken(name_) ? place_.location() + " is not an item, and stays as it is"
                            : "a new item";
   }

@@ -53,6 +53,7 @@ class CopyPush {
     std::optional<RemoteFolder> present =
         is_taken() ? RemoteFolder::find(context_, place_) : std::nullopt;
     if (present && !present->is_empty() && !upload_.is_own_remains(*present)) {
+      check_is_not_half_ours(*present);
       return copy_over(*present);
     }
     if (context_.dry_run) return outcome(Action::kPublish, "a new copy");
@@ -77,7 +78,7 @@ class CopyPush {
     if (is_there &&
         place_.transport->differing(shipment_.load_as(name, parent_of(place_.path)), rules_.verify)
             .empty()) {
-      return outcome(Action::kNone, kCopyIsIdentical, kByHash);
+      return identical(kByHash);
     }
     if (is_there && !rules_.update) throw copy_differs(place_.location(), "its content");
     const Action action = is_there ? Action::kPatch : Action::kPublish;
@@ -89,6 +90,39 @@ class CopyPush {
 
  private:
   bool is_taken() const { return beside_ && beside_->find(name_of(place_.path)) != nullptr; }
+
+  void check_is_not_half_ours(const RemoteFolder& present) const {
+    const std::vector<std::string> intruders = upload_.intruders_in(present);
+    if (intruders.empty()) return;
+    throw Error(Failure::kUsage,
+                "cannot finish the copy to " + place_.location() +
+                    ": other files have been put there meanwhile (" + some_of(intruders) + ")",
+                "move them elsewhere, or choose another destination");
+  }
+
+  // Object storage has links only in a manifest.
+  std::vector<std::string> links_lacking(RemoteFolder& present) {
+    std::vector<std::string> paths;
+    if (place_.transport->is_file_system()) return paths;
+    for (const Entry& entry : shipment_.contents().entries()) {
+      if (entry.type != FileType::kLink) continue;
+      const Entry* listed = present.is_item() ? present.manifest().find(entry.path) : nullptr;
+      if (listed == nullptr || listed->target != entry.target) paths.push_back(entry.path);
+    }
+    return paths;
+  }
+
+  void check_links(RemoteFolder& present) {
+    const std::vector<std::string> links = links_lacking(present);
+    if (links.empty()) return;
+    if (!present.is_item()) {
+      throw Error(Failure::kUsage,
+                  place_.location() + " is no item, so it cannot keep the links " + some_of(links),
+                  "leave them out with --exclude, or choose another destination");
+    }
+    if (!rules_.update)
+      throw copy_differs(place_.location(), Differences{.changed = links}.describe());
+  }
 
   // A dry run writes nothing, so it cannot pack or unpack the source.
   void check_can_compare() const {
@@ -107,7 +141,7 @@ class CopyPush {
     if (is_item && !rules_.verify && !rules_.update &&
         shipment_.is_described_by(present.header()) &&
         present.compare_sizes(present.manifest()).agree()) {
-      return outcome(Action::kNone, kCopyIsIdentical, kBySize);
+      return identical(kBySize);
     }
     check_can_compare();
     Differences differences = present.compare_sizes(shipment_.contents());
@@ -123,8 +157,9 @@ class CopyPush {
     if (!differences.agree() && !rules_.update) {
       throw copy_differs(place_.location(), differences.describe());
     }
+    check_links(present);
     const bool is_listed = !is_item || !rules_.update || lists_source(present);
-    if (differences.agree() && is_listed) return outcome(Action::kNone, kCopyIsIdentical, kByHash);
+    if (differences.agree() && is_listed) return identical(kByHash);
     return update(present, differences);
   }
 
@@ -211,6 +246,11 @@ class CopyPush {
     result.checked = checked;
     if (action != Action::kNone) result.bytes_copied = result.bytes_read = result.bytes_total;
     return result;
+  }
+
+  Outcome identical(const char* checked) const {
+    if (!context_.dry_run) place_.transport->sync_name(place_.path);
+    return outcome(Action::kNone, kCopyIsIdentical, checked);
   }
 
   Outcome published(Action action, const std::string& reason) const {

@@ -147,6 +147,7 @@ class RcloneTransport final : public Transport {
   }
 
   void sync(const std::string&) override {}
+  void sync_name(const std::string&) override {}
 
   bool rename(const std::string&, const std::string&, bool) override {
     broken_invariant("is_file_system()", __FILE__, __LINE__);

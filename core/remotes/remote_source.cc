@@ -33,11 +33,16 @@ std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
   return std::nullopt;
 }
 
+bool is_to_blob(const Entry& entry) { return hub_blob_sum(entry.target).has_value(); }
+
+bool has_links_to_blobs(const RemoteFolder& folder) {
+  return std::ranges::any_of(folder.payload().entries(), is_to_blob);
+}
+
 // The only links out of a folder that are followed are those of a download cache's snapshot.
 Contents with_blobs(const RemoteFolder& folder) {
-  const auto is_to_blob = [](const Entry& entry) { return hub_blob_sum(entry.target).has_value(); };
+  if (!has_links_to_blobs(folder)) return folder.payload();
   std::deque<Entry> entries = folder.payload().entries();
-  if (std::ranges::none_of(entries, is_to_blob)) return folder.payload();
   const RemotePlace& place = folder.place();
   const Contents followed =
       place.transport->list(place.path, {.follows_links_out = true}).value_or(Contents());
@@ -46,6 +51,22 @@ Contents with_blobs(const RemoteFolder& folder) {
     if (blob != nullptr && blob->is_file()) entry = *blob;
   }
   return Contents(std::move(entries));
+}
+
+// Nobody here can tell who made a link there, or where its blob leads. Only the hash in its text
+// shows that whoever made it had these bytes.
+void check_blobs(Context& context, const RemoteFolder& folder, const std::string& tree) {
+  Listing fetched(context, tree);
+  std::vector<const Entry*> blobs;
+  for (const Entry* file : files_in(fetched.contents())) {
+    const Entry* link = folder.payload().find(file->path);
+    if (const auto sum = link != nullptr ? hub_blob_sum(link->target) : std::nullopt) {
+      fetched.expect(file->path, *sum);
+      blobs.push_back(file);
+    }
+  }
+  fetched.for_each(
+      blobs, [&](const Entry& blob) { fetched.read(blob, {.consume = [](const Piece&) {}}); });
 }
 
 }  // namespace
@@ -283,6 +304,7 @@ std::string RemoteSource::fetch(const std::string& near) {
                  [&](const File& file) { write_manifest(file, folder_->header(), *manifest_); });
   } else {
     check_unchanged();  // There are no hashes that would show it.
+    if (folder_ && has_links_to_blobs(*folder_)) check_blobs(context_, *folder_, tree);
   }
   return tree;
 }

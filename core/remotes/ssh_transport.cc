@@ -170,6 +170,10 @@ class SshTransport final : public Transport {
                            "sides: a crash there in the next minutes could damage the copy");
   }
 
+  void sync_name(const std::string& path) override {
+    if (has_shell()) run_in_shell({"sync", parent_of(path)}, parent_of(path));
+  }
+
   bool rename(const std::string& from, const std::string& to, bool replaces) override {
     const ChildResult result =
         run_sftp(context_, connection_, replaces ? "rename" : "rename -l", {from, to});
@@ -177,7 +181,7 @@ class SshTransport final : public Transport {
       context_.reporter.detail("sftp " + result.describe_failure());
       return false;
     }
-    if (has_shell()) run_in_shell({"sync", parent_of(to)}, parent_of(to));
+    sync_name(to);
     return true;
   }
 

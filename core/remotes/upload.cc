@@ -8,6 +8,7 @@
 #include "core/plan.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/parents.h"
+#include "core/remotes/upload_mark.h"
 #include "core/text.h"
 #include "io/path.h"
 #include "io/process_token.h"
@@ -78,11 +79,20 @@ Contents Upload::take_draft() {
   return draft ? draft->payload() : Contents();
 }
 
-bool Upload::is_own_remains(const RemoteFolder& folder) const {
+bool Upload::has_only_own_marks(const RemoteFolder& folder) const {
   const std::vector<std::string>& marks = folder.own_files();
   return !marks.empty() && std::ranges::all_of(marks, [&](const std::string& path) {
     return path.starts_with(join(kStateFolder, slot_));
   });
+}
+
+std::vector<std::string> Upload::intruders_in(const RemoteFolder& folder) const {
+  if (!has_only_own_marks(folder)) return {};
+  return files_of_others(context_, folder, shipment_.source().contents());
+}
+
+bool Upload::is_own_remains(const RemoteFolder& folder) const {
+  return has_only_own_marks(folder) && intruders_in(folder).empty();
 }
 
 // A writer that has stalled may find that another has taken its place, or finished its work.
@@ -94,26 +104,23 @@ bool Upload::is_still_ours(const RemoteFolder& folder) const {
 // Each writer puts its mark, then looks for others'. So of two that come at once, one or both
 // leave. Returns what an earlier run has sent, or nothing if the place is someone else's.
 std::optional<Contents> Upload::take_prefix(const RemotePlace& place) {
-  const Entry mark{.path = join(kStateFolder, draft_name_)};
+  const std::string mark = join(kStateFolder, draft_name_);
   if (const Entry* entry = beside_ ? beside_->find(name_of(place.path)) : nullptr) {
     if (entry->is_file()) return std::nullopt;
     const std::optional<RemoteFolder> earlier = RemoteFolder::find(context_, place);
     if (earlier && !is_own_remains(*earlier)) return std::nullopt;
-    if (earlier && earlier->own_files() == std::vector{mark.path}) return earlier->payload();
+    if (earlier && earlier->own_files() == std::vector{mark}) return earlier->payload();
     if (earlier) {
       transport_.remove(place.path, FileType::kFolder);
       verify_ = true;  // Its writer may still be at it.
     }
   }
-  const Workbench bench(context_);
-  make_private_folders(bench.folder(), kStateFolder);
-  bench.write(mark.path, "stage-upload 1\n");
-  transport_.send({bench.path(), place.path, {&mark}}, Existing::kReplaced, {}, {});
+  send_mark(context_, place, mark, shipment_.source().contents());
   const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place);
-  if (now && now->own_files() == std::vector{mark.path} && now->payload().files() == 0) {
+  if (now && now->own_files() == std::vector{mark} && now->payload().files() == 0) {
     return Contents();
   }
-  transport_.remove(join(place.path, mark.path), FileType::kFile);
+  transport_.remove(join(place.path, mark), FileType::kFile);
   return std::nullopt;
 }
 
@@ -249,7 +256,7 @@ void Upload::discard() {
       [&] {
         if (!transport_.is_file_system()) {
           const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place);
-          if (!now || !is_still_ours(*now)) return;
+          if (!now || !is_still_ours(*now) || !is_own_remains(*now)) return;
         }
         transport_.remove(place.path, FileType::kFolder);
       },

@@ -40,8 +40,11 @@ class Upload {
 
   // Whether this is only what an upload of the same source to `place` left there.
   bool is_own_remains(const RemoteFolder& folder) const;
+  // The files that have been put among those remains since, which keep them from being cleared.
+  std::vector<std::string> intruders_in(const RemoteFolder& folder) const;
 
  private:
+  bool has_only_own_marks(const RemoteFolder& folder) const;
   bool is_still_ours(const RemoteFolder& folder) const;
   Contents take_draft();
   std::optional<Contents> take_prefix(const RemotePlace& place);

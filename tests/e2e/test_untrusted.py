@@ -572,7 +572,7 @@ def test_a_projects_name_deletes_nothing_and_ends_no_protection(team, data, word
     assert (stamps(run), stamps(ann.home)) == before
 
 
-def test_a_watch_by_a_projects_name_adds_no_readers(team):
+def test_a_watch_by_a_projects_name_adds_no_readers_nor_does_a_promote_of_its_copy(team):
     ann = team.ann
     save = ann.own(write_checkpoint(ann.work / "ft", 1).parent, PROJECT) / "checkpoint-1"
     make_private(ann, write(save / "key.dat", SECRET))
@@ -581,6 +581,8 @@ def test_a_watch_by_a_projects_name_adds_no_readers(team):
     ann.run("watch", "it", "--", "/bin/true")
 
     assert (ann.promoted / "ft/checkpoint-1/key.dat").exists()
+    assert revealed(team) == []
+    assert "key.dat" in ann.run("promote", "it", code=6).err
     assert revealed(team) == []
 
 

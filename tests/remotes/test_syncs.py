@@ -57,6 +57,18 @@ def test_a_host_with_a_shell_syncs_what_was_sent_and_then_its_name(far, model, s
     assert synced_there(far, sync_log, *copy, "--update") == [work / "copy", work / "copy/.stage"]
 
 
+@pytest.mark.parametrize("kind", ["login"])
+def test_it_syncs_what_a_killed_run_may_have_published(far, model, sync_log):
+    far.configure(lasting=True)
+    copy, promote = ("copy", model, "far:work/copy"), ("promote", model, "--to", "far")
+    far.run(*copy)
+    item = far.send(*promote)
+
+    assert synced_there(far, sync_log, *copy) == [far.root / "work"]
+    assert synced_there(far, sync_log, *promote) == [item.parent]
+    assert synced_there(far, sync_log, *promote, "--move") == [item, item.parent]
+
+
 @pytest.mark.parametrize("kind", ["mover"])
 def test_what_a_mover_has_written_here_is_synced_before_it_joins_the_draft(site, far, model):
     for path in walk(site.root):

@@ -221,6 +221,31 @@ def test_checkpoints_are_promoted_listed_and_brought_back(site, far):
     assert contents(back) == contents(saves[1])
 
 
+@two_kinds
+@pytest.mark.parametrize("spoiled", ["optimizer.pt", ".stage/manifest.jsonl"])
+def test_a_run_with_no_whole_checkpoint_is_not_promoted_as_a_folder(site, far, spoiled):
+    item = far.send("promote", write_checkpoint(site.scratch / "runs/ft", 100), "--to", "far:work")
+    cut_tail(item / spoiled)
+
+    assert "no whole checkpoint" in far.run("promote", far.at(item.parent), code=4).err
+    assert names(site.promoted) == []
+
+
+@pytest.mark.parametrize("kind", ["s3"])
+def test_copy_loses_no_link_in_object_storage(far, model):
+    write(far.root / "work/plain/other.txt")
+    link = model / "weights"
+    link.symlink_to("model.safetensors")
+    item = far.send("copy", model, "far:work/item")
+    link.unlink()
+    link.symlink_to("config.json")
+
+    assert "weights" in far.run("copy", model, "far:work/plain", "--update", code=2).err
+    assert "weights" in far.run("copy", model, far.at(item), code=2).err
+    far.run("copy", model, far.at(item), "--update")
+    assert (far.run("copy", far.at(item), "back").path / "weights").readlink() == link.readlink()
+
+
 @one_kind
 def test_side_files_and_lone_files_keep_their_load_path(site, far):
     write_deepspeed(site.scratch / "runs/ds", 10)

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/remotes/remote_folder.h"
+
+namespace stage {
+
+// On object storage an item is built in place, where anyone may put files beside it meanwhile. So
+// the mark of an unfinished upload lists the files that it sends.
+
+// `mark` is its path in `item`.
+void send_mark(Context& context, const RemotePlace& item, const std::string& mark,
+               const Contents& source);
+
+// The payload of `folder` that neither `source` has nor a mark lists. Requires: its own files are
+// all marks.
+std::vector<std::string> files_of_others(Context& context, const RemoteFolder& folder,
+                                         const Contents& source);
+
+}  // namespace stage
