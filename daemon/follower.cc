@@ -39,16 +39,30 @@ bool is_temporary(const Save& save) {
          name_of(save.folder).starts_with("tmp-checkpoint");
 }
 
-std::vector<const Holding*> saves_newest_first(const Series& series) {
+// Whether a trainer has saved a lower step since `since`, behind a higher one of an earlier
+// attempt.
+bool is_rewound(const std::vector<const Holding*>& by_step, Time since) {
+  return std::ranges::any_of(by_step, [&](const Holding* save) {
+    const Position& lower = save->checkpoint.position;
+    const Position& highest = by_step.front()->checkpoint.position;
+    return lower.step && lower.saved >= since &&
+           (highest.saved < since || contradicts(lower, highest));
+  });
+}
+
+std::vector<const Holding*> saves_newest_first(const Series& series, Time since) {
   std::vector<const Holding*> saves;
   for (const Holding& holding : series.holdings) {
     const std::optional<Save>& save = holding.checkpoint.save;
     if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&holding);
   }
-  std::ranges::sort(saves, [&](const Holding* a, const Holding* b) {
-    return is_newer(a->checkpoint.position, b->checkpoint.position,
-                    series.order.value_or(Order::kStep));
-  });
+  const auto sort_by = [&](Order order) {
+    std::ranges::sort(saves, [&](const Holding* a, const Holding* b) {
+      return is_newer(a->checkpoint.position, b->checkpoint.position, order);
+    });
+  };
+  sort_by(series.order.value_or(Order::kStep));
+  if (!series.order && is_rewound(saves, since)) sort_by(Order::kTime);
   return saves;
 }
 
@@ -107,7 +121,7 @@ std::vector<Follower::Choice> Follower::choose(Survey& survey) {
   std::vector<Choice> first;
   std::vector<Choice> others;
   for (const Series& series : survey.series()) {
-    const std::vector<const Holding*> saves = saves_newest_first(series);
+    const std::vector<const Holding*> saves = saves_newest_first(series, since_);
     const std::vector<const Holding*> urgent = foremost(saves);
     for (const Holding* save : saves) {
       const Choice choice{&series, save, state_of(survey.snapshot(), *save)};
@@ -181,8 +195,16 @@ void Follower::finish(Context& context, Round& round, bool trainer_has_ended, La
 
 void Follower::finish(Context& context, Round& round, const Series& series, bool trainer_has_ended,
                       LastPromote& last) {
-  const std::vector<const Holding*> saves = saves_newest_first(series);
-  if (saves.empty()) return offer_copies(series, last);
+  const std::vector<const Holding*> saves = saves_newest_first(series, since_);
+  if (saves.empty()) {
+    const auto is_from_before = [&](const Holding& one) {
+      return one.checkpoint.is_copy && one.checkpoint.position.saved < since_;
+    };
+    if (std::ranges::all_of(series.holdings, is_from_before)) {
+      context.reporter.warn(series.run.path + " holds no checkpoint; it has only earlier copies");
+    }
+    return offer_copies(series, last);
+  }
   const Holding& newest = *saves.front();
   const Inspection& inspection = *newest.checkpoint.inspection;
   const bool is_unknown = inspection.state == CheckpointState::kUnknown;

@@ -7,6 +7,7 @@
 #include "core/lifecycle/rescue.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/places/lookup.h"
+#include "core/places/state.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
@@ -76,11 +77,24 @@ void Round::drop_copies() {
     if (std::ranges::none_of(series.holdings, is_dropped_copy)) continue;
     Series copies = series;
     std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint.is_copy; });
-    const std::vector<Holding> among_saves = copies.holdings;
-    judge(context_, holds_, survey_, copies);
-    for (std::size_t i = 0; i < among_saves.size(); ++i)
-      copies.holdings[i].verdict.keep |= among_saves[i].verdict.keep;
+    keep_among(copies, [](const Holding&) { return true; });
+    keep_among(copies, [&](const Holding& one) { return is_lasting(context_, one.paths.front()); });
     perform(plan_drops(context_, holds_, copies_, spaces_, copies));
+  }
+}
+
+// Also keeps what the rules would keep if the series had only the holdings that count.
+void Round::keep_among(Series& series, const std::function<bool(const Holding&)>& counts) {
+  Series part = series;
+  std::erase_if(part.holdings, std::not_fn(counts));
+  if (part.holdings.empty()) return;
+  judge(context_, holds_, survey_, part);
+  auto judged = part.holdings.begin();
+  for (Holding& holding : series.holdings) {
+    if (!counts(holding)) continue;
+    const bool was_kept = holding.verdict.keep;
+    holding.verdict = (judged++)->verdict;
+    holding.verdict.keep |= was_kept;
   }
 }
 

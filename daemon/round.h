@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -30,7 +31,8 @@ class Round {
   Survey& survey() { return survey_; }
   const std::optional<Error>& first_problem() const { return first_problem_; }
 
-  // Drops the copies that the rules do not keep. A save that has no copy yet takes no copy's place.
+  // Drops the copies that the rules do not keep. A save that has no copy yet takes no copy's place,
+  // nor a copy that does not last that of one that does.
   void drop_copies();
   // Deletes those that have had their term in the trash.
   void empty_trash();
@@ -39,6 +41,7 @@ class Round {
   Outcome promote(const Series& series, const Holding& holding, bool may_fill);
 
  private:
+  void keep_among(Series& series, const std::function<bool(const Holding&)>& counts);
   std::string folder_for(const Series& series, Reserve reserve);
   void keep_a_tenth_free(const Series& series, const Holding& holding, const std::string& folder);
   void perform(const Steps& steps);

@@ -40,7 +40,8 @@ void settle_rules(Context& context, const WatchRequest& request, const std::stri
 
 // All that can be known to be wrong, while the job has cost nothing yet.
 std::string prepare(Context& context, const WatchRequest& request) {
-  if (request.rules.may_drop()) refuse_project_name(context, request.run, "prune");
+  if (request.rules.may_drop() || request.deletes_at_once)
+    refuse_project_name(context, request.run, "prune");
   const Place run = locate_name_or_path(context, request.run);
   if (run.status && !run.is_folder()) {
     throw Error(Failure::kUsage, run.path + " is not a folder",

@@ -5,6 +5,7 @@
 #include "core/places/location.h"
 #include "core/places/state.h"
 #include "core/text.h"
+#include "core/transfer/destination.h"
 #include "io/error.h"
 #include "io/path.h"
 
@@ -12,20 +13,25 @@ namespace stage {
 namespace {
 
 void check_group_reads_all(Context& context, const std::string& location, Source& source) {
-  const std::string& root = source.spec().root;
-  const std::uint32_t group = access_rule_in(context, root).group;
-  for (const Entry& entry : source.contents().entries()) {
-    if (entry.type == FileType::kLink ||
-        group_can_read(entry.permissions, entry.type == FileType::kFolder, group))
-      continue;
-    const std::string path = join(root, entry.stored_path());
+  const auto refuse_if_mine = [&](const std::string& path) {
     const std::optional<FileStatus> status = context.disk.status_of(path, Links::kFollow);
-    if (status && !context.is_mine(*status)) continue;
+    if (status && !context.is_mine(*status)) return;
     throw Error(Failure::kDenied,
                 "the project's name '" + location + "' takes in your private " + path +
                     ", which the copy would show to the group",
                 "if that is what you want, give the path itself, or run: stage share " +
                     shell_quote(source.spec().path));
+  };
+  const std::string& root = source.spec().root;
+  const std::uint32_t group = access_rule_in(context, root).group;
+  // A run's checkpoint lies further down than the name leads.
+  for (const std::string& folder : closed_folders(context, root, group)) {
+    if (folder != context.root_above(root)) refuse_if_mine(folder);
+  }
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.type != FileType::kLink &&
+        !group_can_read(entry.permissions, entry.type == FileType::kFolder, group))
+      refuse_if_mine(join(root, entry.stored_path()));
   }
 }
 

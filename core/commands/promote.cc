@@ -95,25 +95,10 @@ class Promotion {
              .members = save.members});
     if (!save.is_overwritten_in_place) return;
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
-      if (outcomes_[i].action == Action::kPublish || !outcomes_[i].item.starts_with('/')) continue;
-      context_.keep_books("record the save time of " + outcomes_[i].item, [&] {
-        record_later_save(outcomes_[i].item, catalog.run(), checkpoint.position.saved);
-      });
+      if (outcomes_[i].action != Action::kPublish && outcomes_[i].item.starts_with('/'))
+        record_later_save(context_, outcomes_[i].item, catalog.run().path,
+                          checkpoint.position.saved);
     }
-  }
-
-  // A folder that has returned to an earlier state makes that version its newest again.
-  void record_later_save(const std::string& path, const RunId& run, Time saved) const {
-    Item item = Item::open(context_, path);
-    ManifestHeader header = item.header();
-    if (!item.is_mine() || !header.checkpoint || header.checkpoint->run != run.path ||
-        header.checkpoint->position.saved >= saved) {
-      return;
-    }
-    header.checkpoint->position.saved = saved;
-    const Contents& contents = item.contents();
-    item.replace_state_file(kManifestFile,
-                            [&](const File& file) { write_manifest(file, header, contents); });
   }
 
   // It stays a copy of the run that it came from.

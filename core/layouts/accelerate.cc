@@ -105,7 +105,9 @@ class AccelerateLayout final : public Layout {
                  "scaler", "random_states_", "custom_checkpoint_"});
     std::vector<std::string> payload = weight_files(folder);
     for (const std::string& name : folder.matching("optimizer", ".bin")) payload.push_back(name);
-    inspector.check_marker_is_last(folder, kRandomStates, payload);
+    // People merge the weights of a numbered save into its folder, and Accelerate never redoes one.
+    if (inspector.save().is_overwritten_in_place)
+      inspector.check_marker_is_last(folder, kRandomStates, payload);
     inspector.add_beyond_weights(folder, state);
     inspector.result().resumable = true;
   }

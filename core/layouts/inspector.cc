@@ -208,10 +208,11 @@ void Inspector::compare_with_neighbor(const Entries& folder,
 
 void Inspector::check_marker_is_last(const Entries& folder, const std::string& marker,
                                      const std::vector<std::string>& payload) {
-  if (!save_.is_overwritten_in_place || is_broken_) return;
+  if (is_broken_) return;
   const View& view = folder.view();
   const std::optional<FileFacts> marked = view.facts(folder.path_of(marker));
-  if (!marked) return missing(folder, marker);
+  if (!marked && save_.is_overwritten_in_place) missing(folder, marker);
+  if (!marked) return;
   std::vector<std::pair<FileFacts, std::string>> later;
   view.for_each(payload.size(), [&](std::size_t i) {
     const std::optional<FileFacts> facts = view.facts(folder.path_of(payload[i]));
@@ -232,8 +233,10 @@ void Inspector::check_marker_is_last(const Entries& folder, const std::string& m
     }
     previous = facts.modified;
   }
-  // One whole file cannot be a mix of two saves.
-  if (payload.size() > 1) warn(folder, later.back().second, what + ", unless this is a copy");
+  // One whole file cannot be a mix of two saves, and a numbered save is copied more often than
+  // redone.
+  if (payload.size() > 1 && save_.is_overwritten_in_place)
+    warn(folder, later.back().second, what + ", unless this is a copy");
 }
 
 void Inspector::add_beyond_weights(const Entries& folder, const std::vector<std::string>& names) {

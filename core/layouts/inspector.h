@@ -64,7 +64,7 @@ class Inspector {
                      std::int64_t count);
   // Doubts the save if its neighbor has an entry that starts with one of `prefixes` and it has not.
   void compare_with_neighbor(const Entries& folder, const std::vector<std::string_view>& prefixes);
-  // If the save is overwritten in place, doubts it where `marker` is left from an earlier save.
+  // Doubts the save where `marker` is left from an earlier one.
   void check_marker_is_last(const Entries& folder, const std::string& marker,
                             const std::vector<std::string>& payload);
 

@@ -206,6 +206,8 @@ class TrainerLayout final : public Layout {
       const PickleValue ranks = arguments["distributed_state"]["num_processes"];
       inspect_weights_and_state(folder, ranks.integer().value_or(0), inspector);
     }
+    // Each save writes the arguments next after the weights, which people also convert in place.
+    if (save.step) inspector.check_marker_is_last(folder, kTrainerState, {kArguments});
   }
 };
 

@@ -90,6 +90,7 @@ std::string usable_name(const std::string& name) {
 void remember_copy(Context& context, const Parcel& parcel, const Checkpoint& checkpoint,
                    const std::string& item) {
   pin_base_model_of(context, item);
+  record_later_save(context, item, parcel.run.path, checkpoint.position.saved);
   context.keep_books("remember the copies of " + parcel.run.path, [&] {
     change_run_record(context, parcel.run.path, [&](RunRecord& record) {
       add_recent(record.copy_folders, parent_of(item));

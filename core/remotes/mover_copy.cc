@@ -74,11 +74,14 @@ class MoverCopy {
       File list = depot.folder().create_file(name, 0600);
       list.write(0, rsync_file_list(shares[i], source_.spec().root.substr(1)));
       list.close();
-      std::vector<std::string> command{
-          "rsync",         "--copy-links",
-          "--append",      "--size-only",
-          "--chmod=u+rwX", "--info=progress2",
-          "--from0",       "--files-from=" + depot.folder().path_of(name)};
+      // Without --append each file is a new one, which no earlier rsync that wakes can write to.
+      std::vector<std::string> command{"rsync",
+                                       "--copy-links",
+                                       "--size-only",
+                                       "--chmod=u+rwX",
+                                       "--info=progress2",
+                                       "--from0",
+                                       "--files-from=" + depot.folder().path_of(name)};
       add_bwlimit(context_.settings, shares.size(), command);
       command.insert(command.end(), {"/", depot.tree() + "/"});
       std::uint64_t reported = 0;
@@ -124,7 +127,7 @@ class MoverCopy {
       copies.read(*copy, pass, true);
       if (std::ranges::equal(source_.contents().pieces_of(file),
                              copies.contents().pieces_of(*copy))) {
-        return draft_.adopt(file, *folder);
+        return draft_.adopt(file, *folder, copy->stamp.inode);
       }
       folder->remove_file(name_of(file.path));
       wrong.push_back(&file);

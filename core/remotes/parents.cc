@@ -4,9 +4,38 @@
 
 #include "core/items/manifest.h"
 #include "core/places/lookup.h"
+#include "core/remotes/remote_folder.h"
+#include "core/transfer/copy_targets.h"
 #include "io/path.h"
 
 namespace stage {
+namespace {
+
+constexpr std::size_t kLooksAtOnce = 4;
+
+void check_is_no_fixed_item(Context& context, const RemotePlace& folder) {
+  if (!folder.transport->find_file(join(folder.path, manifest_path()))) return;
+  std::optional<RemoteFolder> item = RemoteFolder::find_usable_item(context, folder);
+  if (item && item->header().kind != ItemKind::kCopy) throw never_changes(folder.location());
+}
+
+}  // namespace
+
+void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place) {
+  std::vector<RemotePlace> above;
+  for (RemotePlace at = place.parent(); at.path != "/"; at = at.parent()) {
+    if (at.path == at.root()) break;
+    above.push_back(at);
+  }
+  for_each_index(context.scheduler, above.size(), kLooksAtOnce, [&](std::size_t i) {
+    try {
+      check_is_no_fixed_item(context, above[i]);
+    } catch (const Error& error) {
+      // Only a refused login has no errno. A folder that is closed to us is no item of ours.
+      if (error.failure() != Failure::kDenied || error.code() == 0) throw;
+    }
+  });
+}
 
 void make_remote_folder(const RemotePlace& place) {
   Transport& transport = *place.transport;

@@ -106,6 +106,11 @@ RemotePlace RemotePlace::below(const std::string& relative) const {
 
 RemotePlace RemotePlace::parent() const { return place_on(transport, parent_of(path)); }
 
+void RemotePlace::make_durable() const {
+  transport->sync(path);
+  transport->sync_name(path);
+}
+
 std::optional<RemotePlace> locate_remote(Context& context, const std::string& location) {
   const std::optional<Address> address = address_in(context, location);
   return address ? std::optional(place_of(context, *address)) : std::nullopt;

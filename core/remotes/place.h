@@ -29,6 +29,9 @@ struct RemotePlace {
   // Throws Failure::kUsage for a name that the transport cannot carry.
   RemotePlace below(const std::string& relative) const;
   RemotePlace parent() const;
+
+  // For a copy that is there already, which a killed run may have published or mended.
+  void make_durable() const;
 };
 
 // The place of REMOTE, REMOTE:path, REMOTE:tier[/path] or [user@]host:/path, or of a name in

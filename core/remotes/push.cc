@@ -4,6 +4,7 @@
 
 #include "core/items/version_name.h"
 #include "core/remotes/known_source.h"
+#include "core/remotes/parents.h"
 #include "core/remotes/upload.h"
 #include "core/text.h"
 #include "core/transfer/versions.h"
@@ -85,18 +86,12 @@ class Push {
     }
     if (state.agree() && verify_) state = read_back(*item);
     if (state.agree()) {
-      if (!context_.dry_run) settle(place);
+      if (!context_.dry_run) place.make_durable();
       return Pushed{outcome, item->header().checkpoint, far_copy(*item, place)};
     }
     context_.reporter.warn(place.location() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;
-  }
-
-  // For an item that a killed run may have published or mended. A move is about to rely on it.
-  void settle(const RemotePlace& item) const {
-    if (verify_) item.transport->sync(item.path);
-    item.transport->sync_name(item.path);
   }
 
   std::uint64_t mend(const RemoteFolder& item, const std::vector<std::string>& missing) {
@@ -186,9 +181,13 @@ Pushed push_version(Context& context, const SourceSpec& spec, const RemotePlace&
   check_item_name(name);
   const RemotePlace place = folder.below(name);
   Pushed pushed;
-  Shipment::run(
-      context, spec, place, kind, options.packing.value_or(Packing::kPlain),
-      [&](Shipment& shipment) { pushed = Push(context, shipment, place, options.verify).run(); });
+  TaskGroup while_listing(context.scheduler, 1);
+  while_listing.spawn([&] { check_lies_in_no_fixed_item(context, place); });
+  Shipment::run(context, spec, place, kind, options.packing.value_or(Packing::kPlain),
+                [&](Shipment& shipment) {
+                  while_listing.join();
+                  pushed = Push(context, shipment, place, options.verify).run();
+                });
   return pushed;
 }
 

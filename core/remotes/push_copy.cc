@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "core/remotes/carry.h"
+#include "core/remotes/parents.h"
 #include "core/remotes/push.h"
 #include "core/remotes/upload.h"
 #include "core/text.h"
@@ -8,30 +9,6 @@
 
 namespace stage {
 namespace {
-
-constexpr std::size_t kLooksAtOnce = 4;
-
-void check_is_no_fixed_item(Context& context, const RemotePlace& folder) {
-  if (!folder.transport->find_file(join(folder.path, manifest_path()))) return;
-  std::optional<RemoteFolder> item = RemoteFolder::find_usable_item(context, folder);
-  if (item && item->header().kind != ItemKind::kCopy) throw never_changes(folder.location());
-}
-
-void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place) {
-  std::vector<RemotePlace> above;
-  for (RemotePlace at = place.parent(); at.path != "/"; at = at.parent()) {
-    if (at.path == at.root()) break;
-    above.push_back(at);
-  }
-  for_each_index(context.scheduler, above.size(), kLooksAtOnce, [&](std::size_t i) {
-    try {
-      check_is_no_fixed_item(context, above[i]);
-    } catch (const Error& error) {
-      // Only a refused login has no errno. A folder that is closed to us is no item of ours.
-      if (error.failure() != Failure::kDenied || error.code() == 0) throw;
-    }
-  });
-}
 
 class CopyPush {
  public:
@@ -100,28 +77,38 @@ class CopyPush {
                 "move them elsewhere, or choose another destination");
   }
 
-  // Object storage has links only in a manifest.
-  std::vector<std::string> links_lacking(RemoteFolder& present) {
-    std::vector<std::string> paths;
-    if (place_.transport->is_file_system()) return paths;
+  // Object storage has links and folders only in a manifest.
+  void check_links_and_folders(RemoteFolder& present) {
+    if (place_.transport->is_file_system()) return;
+    check_no_folder_is_replaced(present.payload());
+    if (present.is_item()) {
+      const Differences differences = compare(shipment_.contents(), present.manifest());
+      if (!differences.agree() && !rules_.update)
+        throw copy_differs(place_.location(), differences.describe());
+      return check_no_folder_is_replaced(present.manifest());
+    }
     for (const Entry& entry : shipment_.contents().entries()) {
       if (entry.type != FileType::kLink) continue;
-      const Entry* listed = present.is_item() ? present.manifest().find(entry.path) : nullptr;
-      if (listed == nullptr || listed->target != entry.target) paths.push_back(entry.path);
+      throw Error(Failure::kUsage,
+                  place_.location() + " is no item, so it cannot keep the link " + entry.path,
+                  "leave it out with --exclude, or choose another destination");
     }
-    return paths;
   }
 
-  void check_links(RemoteFolder& present) {
-    const std::vector<std::string> links = links_lacking(present);
-    if (links.empty()) return;
-    if (!present.is_item()) {
-      throw Error(Failure::kUsage,
-                  place_.location() + " is no item, so it cannot keep the links " + some_of(links),
-                  "leave them out with --exclude, or choose another destination");
+  void check_no_folder_is_replaced(const Contents& there) {
+    for (const Entry& entry : there.entries()) {
+      for (std::string path = parent_of(entry.path); !path.empty(); path = parent_of(path)) {
+        const Entry* ours = shipment_.contents().find(path);
+        if (ours != nullptr && ours->type != FileType::kFolder) throw folder_on_one_side(path);
+      }
     }
-    if (!rules_.update)
-      throw copy_differs(place_.location(), Differences{.changed = links}.describe());
+  }
+
+  Error folder_on_one_side(const std::string& path) const {
+    return {Failure::kUsage,
+            join(place_.location(), path) +
+                " is a folder on one side only, and --update deletes nothing",
+            "move it out of the way"};
   }
 
   // A dry run writes nothing, so it cannot pack or unpack the source.
@@ -157,7 +144,7 @@ class CopyPush {
     if (!differences.agree() && !rules_.update) {
       throw copy_differs(place_.location(), differences.describe());
     }
-    check_links(present);
+    check_links_and_folders(present);
     const bool is_listed = !is_item || !rules_.update || lists_source(present);
     if (differences.agree() && is_listed) return identical(kByHash);
     return update(present, differences);
@@ -208,10 +195,7 @@ class CopyPush {
       const Entry* there = present.payload().find(entry->path);
       const bool is_folder = entry->type == FileType::kFolder;
       if (there != nullptr && is_folder != (there->type == FileType::kFolder)) {
-        throw Error(Failure::kUsage,
-                    join(place_.location(), entry->path) +
-                        " is a folder on one side only, and --update deletes nothing",
-                    "move it out of the way");
+        throw folder_on_one_side(entry->path);
       }
       if (!is_folder || present.payload().find(join(entry->path, manifest_path())) == nullptr)
         continue;
@@ -249,7 +233,7 @@ class CopyPush {
   }
 
   Outcome identical(const char* checked) const {
-    if (!context_.dry_run) place_.transport->sync_name(place_.path);
+    if (!context_.dry_run) place_.make_durable();
     return outcome(Action::kNone, kCopyIsIdentical, checked);
   }
 

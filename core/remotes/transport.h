@@ -84,7 +84,7 @@ class Transport {
 
   // Makes what was sent to `path` durable, as far as that is not so already and can be asked for.
   virtual void sync(const std::string& path) = 0;
-  // The same for its name, which a run that was killed after its rename has left unsynced.
+  // The same for its name.
   virtual void sync_name(const std::string& path) = 0;
 
   // Returns false if that fails, as it does if `to` is taken; but with `replaces`, a folder

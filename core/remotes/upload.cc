@@ -88,7 +88,7 @@ bool Upload::has_only_own_marks(const RemoteFolder& folder) const {
 
 std::vector<std::string> Upload::intruders_in(const RemoteFolder& folder) const {
   if (!has_only_own_marks(folder)) return {};
-  return files_of_others(context_, folder, shipment_.source().contents());
+  return files_of_others(context_, folder, shipment_);
 }
 
 bool Upload::is_own_remains(const RemoteFolder& folder) const {
@@ -115,7 +115,7 @@ std::optional<Contents> Upload::take_prefix(const RemotePlace& place) {
       verify_ = true;  // Its writer may still be at it.
     }
   }
-  send_mark(context_, place, mark, shipment_.source().contents());
+  send_mark(context_, place, mark, shipment_);
   const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place);
   if (now && now->own_files() == std::vector{mark} && now->payload().files() == 0) {
     return Contents();

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/remotes/remote_folder.h"
+#include "core/remotes/shipment.h"
 
 namespace stage {
 
@@ -12,11 +12,11 @@ namespace stage {
 
 // `mark` is its path in `item`.
 void send_mark(Context& context, const RemotePlace& item, const std::string& mark,
-               const Contents& source);
+               Shipment& shipment);
 
-// The payload of `folder` that neither `source` has nor a mark lists. Requires: its own files are
-// all marks.
+// The payload of `folder` that no mark lists, and the manifests of inner items that `shipment` does
+// not have. Requires: its own files are all marks.
 std::vector<std::string> files_of_others(Context& context, const RemoteFolder& folder,
-                                         const Contents& source);
+                                         Shipment& shipment);
 
 }  // namespace stage

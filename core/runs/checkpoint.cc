@@ -42,6 +42,22 @@ Checkpoint checkpoint_of(Item item, bool is_copy) {
           .is_copy = is_copy};
 }
 
+void record_later_save(Context& context, const std::string& item, const std::string& run,
+                       Time saved) {
+  context.keep_books("record the save time of " + item, [&] {
+    Item copy = Item::open(context, item);
+    ManifestHeader header = copy.header();
+    if (!copy.is_mine() || !header.checkpoint || header.checkpoint->run != run ||
+        header.checkpoint->position.saved >= saved) {
+      return;
+    }
+    header.checkpoint->position.saved = saved;
+    const Contents& contents = copy.contents();
+    copy.replace_state_file(kManifestFile,
+                            [&](const File& file) { write_manifest(file, header, contents); });
+  });
+}
+
 std::string fault_of(const Inspection& inspection) {
   if (inspection.state == CheckpointState::kComplete) return {};
   return std::string(to_string(inspection.state)) + ": " + inspection.why;

@@ -27,6 +27,11 @@ using Checkpoints = std::vector<Checkpoint*>;
 Checkpoint checkpoint_of(Item item, bool is_copy);
 Inspection inspect_item(Item& item, Reading reading);
 
+// A save that has returned to the bytes of its copy `item` makes that copy as new as itself. A
+// failure is a warning.
+void record_later_save(Context& context, const std::string& item, const std::string& run,
+                       Time saved);
+
 // "writing: trainer_state.json is missing". Empty if it is complete.
 std::string fault_of(const Inspection& inspection);
 

@@ -160,8 +160,12 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
   });
 }
 
-void Draft::adopt(const Entry& file, const Folder& holder) {
-  holder.rename(name_of(file.path), *writer_.tree().folder_holding(file.path), name_of(file.path));
+void Draft::adopt(const Entry& file, const Folder& holder, std::uint64_t inode) {
+  const std::string name = name_of(file.path);
+  const std::shared_ptr<const Folder> folder = writer_.tree().folder_holding(file.path);
+  holder.rename(name, *folder, name);
+  if (folder->open_entry(name).status().stamp.inode != inode)
+    throw ChangedError(holder.path_of(name));
   std::vector<SyncedPiece> pieces;
   for (const Digest& digest : source_.contents().pieces_of(file))
     pieces.push_back({file.first_piece + pieces.size(), digest});

@@ -38,8 +38,8 @@ class Draft {
   const Folder& open_to_other_writers();
 
   // Takes the synced, plain file of that name from `holder`, and so has all its pieces. Requires:
-  // the source's digests are known, and that file has them.
-  void adopt(const Entry& file, const Folder& holder);
+  // the source's digests are known, and the file `inode` has them. Throws ChangedError for another.
+  void adopt(const Entry& file, const Folder& holder, std::uint64_t inode);
 
   // Makes all files and folders durable. Requires: every file is finished.
   void sync() { writer_.sync(spec_.wanted); }

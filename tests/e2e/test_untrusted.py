@@ -554,6 +554,7 @@ def test_a_projects_name_adds_no_readers(team, location, words):
         "promote it --move",
         "track it --keep-last 1",
         "watch it --keep-last 1 -- /bin/true",
+        "watch it --now -- /bin/true",
         "copy work:data it --update",
         "untrack it",
         "unpin it",
@@ -584,6 +585,17 @@ def test_a_watch_by_a_projects_name_adds_no_readers_nor_does_a_promote_of_its_co
     assert revealed(team) == []
     assert "key.dat" in ann.run("promote", "it", code=6).err
     assert revealed(team) == []
+
+
+def test_a_projects_name_for_a_run_does_not_open_its_private_checkpoint(team):
+    ann = team.ann
+    save = write(write_checkpoint(ann.work / "ft", 1) / "key.dat", SECRET).parent
+    ann.own(save.parent, PROJECT)
+    save.chmod(0o700)
+    name_in_project(team, it="work:ft")
+
+    assert str(save) in ann.run("promote", "it", code=6).err
+    assert names(ann.promoted / "ft") == []
 
 
 def test_a_projects_name_does_not_stand_in_for_the_callers_own_folder(team, private):

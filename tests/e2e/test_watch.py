@@ -153,6 +153,33 @@ def test_a_trainer_that_starts_over_in_the_old_folders_is_followed(site, run):
     watch.end()
 
 
+@pytest.mark.parametrize("is_whole", [True, False])
+@once
+def test_the_last_save_of_a_rewound_run_is_the_one_that_counts(site, run, copies, is_whole):
+    write_saves(run, 300, days=1)
+    watch = Watch(site, run, "--json")
+    time.sleep(1)  # A file system may keep only whole seconds.
+    save = write_checkpoint(site.scratch, 200)
+    if not is_whole:
+        cut_tail(save / "optimizer.pt")
+    save.rename(run / save.name)
+
+    if is_whole:
+        assert watch.end().json["path"] == str(copies / save.name)
+    else:
+        assert "checkpoint-200 is not whole" in watch.end(code=4).err
+    assert steps_in(copies) == ([200, 300] if is_whole else [300])
+
+
+@once
+def test_a_run_that_has_only_earlier_copies_is_a_warning(site, run):
+    write_saves(run, 1, days=1)
+    Watch(site, run).end()
+    shutil.rmtree(run)
+
+    assert "only earlier copies" in Watch(site, run).end().err
+
+
 @once
 def test_the_last_promote_comes_before_a_copy_that_has_not_begun(site, run):
     write_evaluated(run, 1, eval_loss=0.1)
@@ -371,6 +398,29 @@ def test_a_copy_stays_until_a_newer_one_is_there(site, run, copies):
     write_checkpoint(run, 2)
 
     Watch(site, run).end(code=5)
+
+    assert steps_in(copies) == [1]
+
+
+@once
+def test_a_lasting_copy_stays_until_a_newer_one_lasts(site, run, copies):
+    write_checkpoint(run, 1)
+    Watch(site, run, "--keep-last", "1").end()
+    write_checkpoint(run, 2)
+
+    Watch(site, run, "--to", "local", "--now").end()
+
+    assert steps_in(copies) == [1]
+
+
+@once
+def test_a_copy_stays_when_its_step_is_saved_again_with_the_same_bytes(site, run, copies):
+    write_saves(run, 1, days=1)
+    Watch(site, run, "--keep-last", "1").end()
+    write_checkpoint(run, 1)
+    Watch(site, run).end()
+
+    sweep(site)
 
     assert steps_in(copies) == [1]
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from support.samples import MIB, write, write_checkpoint, write_files, write_model
-from support.site import ANN, PROJECT
+from support.site import ANN, PROJECT, SLOWLY
 from support.sshd import AS_ANN, GROUP
 from support.trees import contents, files, mode, names, payload, walk
 
@@ -183,6 +183,26 @@ def test_a_mover_copies_between_two_tiers_here(site, far):
     assert site.json("ls", item)["items"][0]["state"] == "complete"
     assert not save.exists()
     assert not far.leftovers()
+
+
+@mover
+def test_an_earlier_rsync_of_the_movers_cannot_write_to_the_item(site, far):
+    source = write_model(site.work / "large", 24 * MIB)
+    words = ("pull", source, "--via", "far")
+    site.as_user(ANN).own(site.root)
+    process = far.start(*words, *SLOWLY, wrapper=far.server.inside(as_ann=True))
+
+    def begun():
+        found = [path for path in walk(site.fast) if "model.safetensors" in path.name]
+        return [path for path in found if path.stat().st_size > MIB]
+
+    process.wait_until(begun, "the weights are under way")
+    with begun()[0].open("r+b") as stalled:
+        process.kill()
+        item = as_ann(site, far, *words).path
+        stalled.write(b"late")
+
+    assert contents(item) == contents(source)
 
 
 @mover

@@ -55,12 +55,38 @@ def test_nor_one_that_it_had_sent_itself(site, far, large):
 
 
 @on_s3
-def test_an_upload_that_fails_its_check_clears_no_file_of_anothers(far, large):
+@pytest.mark.parametrize("is_retrained", [False, True])
+def test_nor_does_it_overwrite_one_that_took_the_place_of_its_own(site, far, large, is_retrained):
+    copy, run = far.root / "work/project", site.scratch / "runs/ft"
+    site.promote(write_checkpoint(run, 100), "--to", large / "saves")
+    begin_copy(far, large, copy).kill()
+    if is_retrained:
+        shutil.rmtree(copy / "saves")
+        far.send("promote", write_checkpoint(run, 100, seed=1), "--to", far.at(copy / "saves"))
+
+    far.run("copy", large, far.at(copy), code=2 if is_retrained else 0)
+
+    assert contents(copy / "saves/checkpoint-100") == contents(run / "checkpoint-100")
+
+
+@pytest.mark.parametrize("kind", ["mover", "s3"])
+@pytest.mark.parametrize("command", ["pull", "promote"])
+def test_nothing_is_published_inside_a_promoted_item(site, far, model, command):
+    save = write_checkpoint(site.scratch / "runs/ft", 100)
+    item = far.send("promote", save, "--to", "far:work")
+
+    assert far.at(item) in far.run(command, model, "--to", far.at(item / "eval"), code=2).err
+    assert contents(item) == contents(save)
+
+
+@on_s3
+@pytest.mark.parametrize("name", ["results.csv", "results.partial", "config.json.zst"])
+def test_an_upload_that_fails_its_check_clears_no_file_of_anothers(far, large, name):
     copy = far.root / "work/project"
     process = begin_copy(far, large, copy)
-    results = write(copy / "results.csv")
+    results = write(copy / name)
 
-    assert "results.csv" in process.wait(4).err
+    assert name in process.wait(4).err
     assert results.exists()
 
 
@@ -69,6 +95,7 @@ def test_an_upload_that_fails_its_check_clears_no_file_of_anothers(far, large):
 def test_an_upload_clears_what_it_has_sent_of_an_earlier_state(far, large, version):
     copy, old = far.root / "work/project", write(large / "old.txt")
     begin_copy(far, large, copy).kill()
+    write(copy / "model.safetensors.1a2b3c4d.partial")
     write_model(large, seed=1)
     if version == 1:
         (mark,) = (copy / ".stage").iterdir()

@@ -64,8 +64,7 @@ def test_it_syncs_what_a_killed_run_may_have_published(far, model, sync_log):
     far.run(*copy)
     item = far.send(*promote)
 
-    assert synced_there(far, sync_log, *copy) == [far.root / "work"]
-    assert synced_there(far, sync_log, *promote) == [item.parent]
+    assert synced_there(far, sync_log, *copy) == [far.root / "work/copy", far.root / "work"]
     assert synced_there(far, sync_log, *promote, "--move") == [item, item.parent]
 
 

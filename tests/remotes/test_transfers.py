@@ -244,6 +244,19 @@ def test_copy_loses_no_link_in_object_storage(far, model):
     assert "weights" in far.run("copy", model, far.at(item), code=2).err
     far.run("copy", model, far.at(item), "--update")
     assert (far.run("copy", far.at(item), "back").path / "weights").readlink() == link.readlink()
+    link.unlink()
+    assert "weights" in far.run("copy", model, far.at(item), "--verify", code=2).err
+
+
+@two_kinds
+def test_an_update_puts_no_link_in_the_place_of_a_folder(far, model):
+    write(model / "latest/a.txt")
+    item = far.send("copy", model, "far:work/item")
+    (model / "latest").rename(model / "v2")
+    (model / "latest").symlink_to("v2")
+
+    assert "one side only" in far.run("copy", model, far.at(item), "--update", code=2).err
+    far.run("verify", far.at(item))
 
 
 @one_kind

@@ -29,6 +29,14 @@ TEST_F(TrainerTest, IsWritingWithoutItsMarkerAndDamagedWithIt) {
   EXPECT_TRUE(inspect(kSave).was_finished);
 }
 
+TEST_F(TrainerTest, ConvertedWeightsAreCompleteButASecondSaveThatWasCutIsNot) {
+  write(kSave / trainer(100));
+  view_.touch(at("checkpoint-100/model.safetensors"), 10min);
+  EXPECT_EQ(verdict(kSave), "complete");
+  view_.touch(at("checkpoint-100/training_args.bin"), 10min);
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: training_args.bin is newer than trainer_state"));
+}
+
 TEST_F(TrainerTest, AFirstSaveIsWritingAtEveryStage) {
   for (const Files& files :
        {Files{{"config.json", "{}"}}, Files{{".tmpAb12Cd", "x"}}, Files{{"README.md", "x"}},
@@ -239,6 +247,14 @@ TEST_F(DcpTest, AMarkerLeftFromTheSaveBeforeIsNotTrusted) {
   EXPECT_THAT(verdict(""), StartsWith("unknown: __1_0.distcp is newer than .metadata"));
   write({{"__1_0.distcp", "short"}});
   EXPECT_EQ(verdict(""), "damaged: __1_0.distcp is 43 bytes short");
+}
+
+TEST_F(DcpTest, NorIsOneInTheFolderOfAStepThatIsSavedAgain) {
+  write("step-5" / dcp());
+  view_.touch(at("step-5/__0_0.distcp"), 50s);
+  EXPECT_THAT(inspect("step-5").warnings, IsEmpty());
+  view_.touch(at("step-5/__0_0.distcp"), 30min);
+  EXPECT_THAT(verdict("step-5"), StartsWith("unknown: __0_0.distcp is newer than .metadata"));
 }
 
 TEST_F(DcpTest, FindsTheSaveOfLlamaCookbookBelowTheModelsPath) {
