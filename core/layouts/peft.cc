@@ -77,7 +77,10 @@ void inspect_adapter(const Entries& folder, Inspector& inspector) {
   const std::string weights =
       !folder.has(kAdapterWeights) && folder.has(kOldWeights) ? kOldWeights : kAdapterWeights;
   inspector.check_weights(folder, weights);
-  inspector.check_marker_is_last(folder, kAdapterConfig, {weights});
+  // People convert the adapter of a numbered save in place.
+  if (inspector.save().is_overwritten_in_place) {
+    inspector.check_marker_is_last(folder, kAdapterConfig, {weights});
+  }
 }
 
 std::unique_ptr<Layout> peft_layout() { return std::make_unique<PeftLayout>(); }

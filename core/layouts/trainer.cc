@@ -145,6 +145,27 @@ void inspect_weights_and_state(const Entries& folder, std::int64_t ranks, Inspec
   inspector.result().resumable = true;
 }
 
+// Each save writes the arguments next after the weights, which people also convert in place. In a
+// copy without times, the files that came before the arguments account for the delay.
+void check_state_follows_arguments(const Entries& folder, Inspector& inspector) {
+  const View& view = folder.view();
+  const std::optional<FileFacts> state = view.facts(folder.path_of(kTrainerState));
+  const std::optional<FileFacts> arguments = view.facts(folder.path_of(kArguments));
+  if (!state || !arguments || arguments->modified <= state->modified) return;
+  std::vector<std::string> names = folder.names();
+  for (const std::string& name : folder.names()) {
+    for (const std::string& inner : view.names(folder.path_of(name))) {
+      names.push_back(join(name, inner));
+    }
+  }
+  std::vector<std::string> earlier;
+  view.for_each(names.size(), [&](std::size_t i) {
+    const std::optional<FileFacts> facts = view.facts(folder.path_of(names[i]));
+    if (facts && facts->modified <= arguments->modified) earlier.push_back(names[i]);
+  });
+  inspector.check_marker_is_last(folder, kTrainerState, earlier);
+}
+
 class TrainerLayout final : public Layout {
  public:
   std::string name() const override { return "trainer"; }
@@ -206,8 +227,7 @@ class TrainerLayout final : public Layout {
       const PickleValue ranks = arguments["distributed_state"]["num_processes"];
       inspect_weights_and_state(folder, ranks.integer().value_or(0), inspector);
     }
-    // Each save writes the arguments next after the weights, which people also convert in place.
-    if (save.step) inspector.check_marker_is_last(folder, kTrainerState, {kArguments});
+    if (save.step) check_state_follows_arguments(folder, inspector);
   }
 };
 

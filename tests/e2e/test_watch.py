@@ -30,7 +30,7 @@ from support.samples import (
 )
 from support.sanitized import SANITIZER
 from support.site import SLOWLY
-from support.trees import contents, cut_tail, names, stamps
+from support.trees import age, contents, cut_tail, names, stamps
 from support.watching import BRISKLY, Watch, promoted_names, save_and_wait, wait_for_copy
 
 SLOW_BYTES = 5 * PIECE
@@ -219,8 +219,7 @@ def test_a_last_save_that_the_rules_rank_below_an_old_copy_is_a_warning(site, ru
 @once
 def test_of_earlier_checkpoints_only_the_newest_and_the_best_are_taken(site, run, copies):
     for step, loss in (1, 0.9), (2, 0.1), (3, 0.8), (4, 0.7):
-        save = write_evaluated(run, step, eval_loss=loss)
-        os.utime(save / "trainer_state.json", (step, step))
+        age(write_evaluated(run, step, eval_loss=loss), 5 - step)
     watch = Watch(site, run)
     wait_for_copy(watch.process, run / "checkpoint-2")
     watch.end()

@@ -34,7 +34,18 @@ TEST_F(TrainerTest, ConvertedWeightsAreCompleteButASecondSaveThatWasCutIsNot) {
   view_.touch(at("checkpoint-100/model.safetensors"), 10min);
   EXPECT_EQ(verdict(kSave), "complete");
   view_.touch(at("checkpoint-100/training_args.bin"), 10min);
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than trainer_state"));
+}
+
+TEST_F(TrainerTest, ASlowCopyWithoutTimesIsComplete) {
+  write(kSave / trainer_with_deepspeed(model(), deepspeed(2)));
+  view_.touch(at("checkpoint-100/training_args.bin"), 150s);
   EXPECT_THAT(verdict(kSave), StartsWith("unknown: training_args.bin is newer than trainer_state"));
+  view_.touch(at("checkpoint-100/model.safetensors"), 50s);
+  view_.touch(at("checkpoint-100/global_step100/mp_rank_00_model_states.pt"), 100s);
+  EXPECT_EQ(verdict(kSave), "complete");
+  view_.touch(at("checkpoint-100/config.json"), 5h);
+  EXPECT_EQ(verdict(kSave), "complete");
 }
 
 TEST_F(TrainerTest, AFirstSaveIsWritingAtEveryStage) {
