@@ -16,6 +16,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 COPY = ROOT / "build/mutants"
+MOST_SECONDS = 3600  # For one command. A hang ends the run; it does not count as a test's failure.
 
 # What `stage bench` writes is thrown away.
 MUTATED = r"(core/(?!bench/)|daemon/).*\.cc"
@@ -174,7 +175,13 @@ def first_failure(mutant: Mutant) -> str | None:
         variables["STAGE_PROGRAM"] = str(program_with(mutant, Path(folder)))
         for command in commands:
             result = subprocess.run(
-                command, cwd=ROOT, env=variables, capture_output=True, text=True, errors="replace"
+                command,
+                cwd=ROOT,
+                env=variables,
+                capture_output=True,
+                text=True,
+                errors="replace",
+                timeout=MOST_SECONDS,
             )
             if result.returncode != 0:
                 failed = re.search(r"^(?:\[  FAILED  \]|FAILED) ([^\s,]+)", result.stdout, re.M)
