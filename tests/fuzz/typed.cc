@@ -191,8 +191,10 @@ bool name(const std::string& input) {
   require(is_argument(unescape_name(input).value_or("")), "no stored name has a NUL");
   if (!is_argument(input)) return false;
   const std::string stored = escape_name(input);
-  require(printable(stored) == stored && unescape_name(stored) == input,
-          "a name is stored reversibly");
+  require(unescape_name(stored) == input, "a name is stored reversibly");
+  require(std::ranges::none_of(stored, is_control) &&
+              replace_invalid_utf8(stored, [](unsigned char) { return ""; }) == stored,
+          "a stored name is UTF-8 on one line");
   const auto version = typed([&] {
     check_item_name(input);
     return version_name(input, hash(input), 2);
@@ -232,7 +234,7 @@ std::vector<Target> typed_targets() {
           {"amount",
            amount,
            {"312", "1.5 tb", "800GiB", "500M/s", "500_000", "3m 20s", "40 days", "11:15 PM"}},
-          {"name", name, {"model", "a@0123456789a", "\xc3\xa9%41\xff"}},
+          {"name", name, {"model", "a@0123456789a", "\xc3\xa9%41\xff", "right-to-left\xd8\x9c"}},
           {"command_line",
            command_line,
            {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help"}}};
