@@ -19,8 +19,10 @@
 // NOLINTBEGIN(bugprone-reserved-identifier, readability-identifier-naming): the runtimes' names.
 extern "C" {
 
+// To give memory back, the allocator would read the clock, which libfaketime cannot answer there.
 const char* __asan_default_options() {
-  return STAGE_COMMON_OPTIONS ":check_initialization_order=1:quarantine_size_mb=64";
+  return STAGE_COMMON_OPTIONS
+      ":check_initialization_order=1:quarantine_size_mb=64:allocator_release_to_os_interval_ms=-1";
 }
 const char* __ubsan_default_options() { return STAGE_COMMON_OPTIONS ":print_stacktrace=1"; }
 const char* __tsan_default_options() { return STAGE_COMMON_OPTIONS ":atexit_sleep_ms=0"; }
