@@ -192,9 +192,13 @@ bool name(const std::string& input) {
   if (!is_argument(input)) return false;
   const std::string stored = escape_name(input);
   require(unescape_name(stored) == input, "a name is stored reversibly");
+  const auto is_c1_control = [](unsigned char first, unsigned char second) {
+    return first == 0xC2 && second < 0xA0;
+  };
   require(std::ranges::none_of(stored, is_control) &&
+              std::ranges::adjacent_find(stored, is_c1_control) == stored.end() &&
               replace_invalid_utf8(stored, [](unsigned char) { return ""; }) == stored,
-          "a stored name is UTF-8 on one line");
+          "a stored name is UTF-8 with no control character");
   const auto version = typed([&] {
     check_item_name(input);
     return version_name(input, hash(input), 2);
@@ -234,7 +238,9 @@ std::vector<Target> typed_targets() {
           {"amount",
            amount,
            {"312", "1.5 tb", "800GiB", "500M/s", "500_000", "3m 20s", "40 days", "11:15 PM"}},
-          {"name", name, {"model", "a@0123456789a", "\xc3\xa9%41\xff", "right-to-left\xd8\x9c"}},
+          {"name",
+           name,
+           {"model", "a@0123456789a", "\xc3\xa9%41\xff", "right-to-left\xd8\x9c", "\xc2\x9b"}},
           {"command_line",
            command_line,
            {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help"}}};
