@@ -1,5 +1,6 @@
 #include "support/spy_engine.h"
 
+#include <gtest/gtest.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -12,6 +13,8 @@
 
 namespace stage {
 namespace {
+
+constexpr std::chrono::nanoseconds kLongestHold = std::chrono::minutes(1);
 
 class SerialEngine final : public Engine {
  public:
@@ -31,14 +34,22 @@ class SerialEngine final : public Engine {
 
 }  // namespace
 
+bool SpyEngine::keeps_back(const Request& request) const {
+  if (!spy_.holds || !spy_.holds(request)) return false;
+  if (std::chrono::steady_clock::now() < hold_deadline_) return true;
+  ADD_FAILURE() << "a request for " << path_behind(request.fd) << " was held back in vain";
+  return false;
+}
+
 void SpyEngine::exchange(std::span<Request* const> batch, std::vector<Request*>& done,
                          Timeout timeout) {
+  if (held_.empty()) hold_deadline_ = std::chrono::steady_clock::now() + kLongestHold;
   std::vector<Request*> waiting = std::exchange(held_, {});
   waiting.insert(waiting.end(), batch.begin(), batch.end());
   std::vector<Request*> passed;
   std::vector<Request*> completed;
   for (Request* original : waiting) {
-    if (spy_.holds && spy_.holds(*original)) {
+    if (keeps_back(*original)) {
       held_.push_back(original);
       continue;
     }
@@ -53,6 +64,7 @@ void SpyEngine::exchange(std::span<Request* const> batch, std::vector<Request*>&
     (answer ? completed : passed).push_back(&copy);
   }
 
+  if (!held_.empty()) timeout = std::min(timeout.value_or(kLongestHold), kLongestHold);
   inner_->exchange(passed, completed, completed.empty() ? timeout : std::chrono::nanoseconds(0));
   for (Request* copy : completed) {
     if (spy_.after) spy_.after(*copy);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstddef>
 #include <cstdint>
 #include <functional>
@@ -17,7 +18,8 @@ namespace stage {
 struct Spy {
   using Answer = std::optional<std::int64_t>;
 
-  // While this is true of a request, it is kept back. Asked again at each exchange.
+  // While this is true of a request, it is kept back. Asked again at each exchange. After a minute
+  // the test fails and the request goes on.
   std::function<bool(const Request&)> holds;
   // May alter the request, or give its result. An answered request is not carried out, except for
   // a close, which always releases its descriptor.
@@ -50,9 +52,12 @@ class SpyEngine final : public Engine {
     std::size_t most_in_flight = 0;
   };
 
+  bool keeps_back(const Request& request) const;
+
   const std::unique_ptr<Engine> inner_;
   const Spy& spy_;
   std::vector<Request*> held_;
+  std::chrono::steady_clock::time_point hold_deadline_;
   std::map<Request*, Request> copies_;  // By original, so that a change does not reach a retry.
   std::map<Op, Tally> tallies_;
 };

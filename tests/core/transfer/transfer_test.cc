@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include <cerrno>
-#include <chrono>
 #include <filesystem>
 #include <functional>
 
@@ -136,31 +135,20 @@ TEST_P(WriteOrder, AStopJournalsWhatIsSyncedAndTheNextRunCopiesOnlyTheRest) {
 INSTANTIATE_TEST_SUITE_P(Commands, WriteOrder, ::testing::Values(kPull, kPromote, kCopy),
                          ::testing::PrintToStringParamName());
 
-// Keeps back the requests of which `holds` is true, but fails if what they wait for never comes.
-void hold_back(RecordedSite& site, const std::function<bool(const Request&)>& holds) {
-  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(1);
-  site.spy.holds = [holds, deadline](const Request& request) {
-    if (!holds(request)) return false;
-    if (std::chrono::steady_clock::now() < deadline) return true;
-    ADD_FAILURE() << "a request for " << path_behind(request.fd) << " was held back in vain";
-    return false;
-  };
-}
-
 TEST(JournalOrder, APieceThatIsWrittenDuringASyncWaitsForTheNext) {
   const Sample sample = one_large_file(2);
   RecordedSite site(sample);
   bool sync_was_asked_for = false;
   bool second_is_written = false;
   std::optional<std::size_t> first_listed;
-  hold_back(site, [&](const Request& request) {
+  site.spy.holds = [&](const Request& request) {
     if (is_on(request, Op::kSync, "/large.dat")) {
       sync_was_asked_for = true;
       return !second_is_written;
     }
     if (!is_on(request, Op::kWrite, "/large.dat") || request.offset == 0) return false;
     return request.offset == kPieceBytes ? !sync_was_asked_for : !first_listed;
-  });
+  };
   site.inject = [&](const Request& request) {
     if (is_on(request, Op::kWrite, "/large.dat") && request.offset == kPieceBytes)
       second_is_written = true;
@@ -176,9 +164,9 @@ TEST(JournalOrder, ABackgroundSyncThatFailsOnceFailsTheCopy) {
   const Sample sample = one_large_file(1);
   RecordedSite site(sample);
   bool has_failed = false;
-  hold_back(site, [&](const Request& request) {
+  site.spy.holds = [&](const Request& request) {
     return !has_failed && is_on(request, Op::kWrite, "/large.dat") && request.offset > 0;
-  });
+  };
   site.inject = [&](const Request& request) -> Spy::Answer {
     if (is_on(request, Op::kSync, "/large.dat") && !std::exchange(has_failed, true)) return -EIO;
     return {};
