@@ -28,6 +28,7 @@ Usage& Usage::operator+=(const Usage& other) {
 
 Snapshot::Snapshot(Context& context, std::string root) : storage_(context), root_(std::move(root)) {
   const auto to_node = [&](const std::string& name, const FileStatus& status) {
+    if (status.type == FileType::kFile) tick_.include(status.stamp);
     return Node{name, status.stamp, status.atime_ns, status.type, context.is_mine(status)};
   };
   const std::optional<FileStatus> status = context.disk.status_of(root_);

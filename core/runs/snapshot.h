@@ -9,6 +9,7 @@
 
 #include "core/runs/storage_view.h"
 #include "io/error.h"
+#include "io/tick.h"
 #include "policies/room.h"
 
 namespace stage {
@@ -51,6 +52,8 @@ class Snapshot final : public View {
   // Of all at and under `path`. Throws what the walk met there, if it could not see it all.
   Usage usage(const std::string& path) const;
   const std::vector<std::string>& links() const { return links_; }
+  // A fingerprint vouches only for what is read after this.
+  void wait_out_tick(Scheduler& scheduler) const { tick_.wait(scheduler); }
   // Passes on everything at or under `path` that is no folder, with its path.
   using Visit = std::function<void(const std::string&, const Node&)>;
   void for_each_leaf(const std::string& path, const Visit& visit) const;
@@ -80,6 +83,7 @@ class Snapshot final : public View {
   std::optional<Node> root_node_;
   std::vector<std::string> links_;
   std::unordered_map<std::string, Listed> folders_;
+  TickWait tick_;
 };
 
 // Of all at and under the resolved `paths`, by a walk of their own.

@@ -1,11 +1,14 @@
 // Spoils the copy that a deletion relies on, before each request in turn.
 
 #include <gmock/gmock.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 #include <fstream>
 #include <random>
 #include <set>
+#include <thread>
+#include <utility>
 
 #include "io/path.h"
 #include "support/scenarios.h"
@@ -169,6 +172,43 @@ TEST(TheLastCopyOfANewWrite, SurvivesAMove) {
   }
   EXPECT_GT(writes, 0);
   RecordProperty("writes", writes);
+}
+
+// As on Lustre. The ctime is the true one, so there is a tick to wait for.
+void show_whole_seconds(const Request& request) {
+  if (request.op != Op::kStat) return;
+  struct statx& status = *static_cast<struct statx*>(request.data);
+  status.stx_ctime.tv_sec += Sandbox::kCtimeAgeSeconds;
+  status.stx_ctime.tv_nsec = status.stx_mtime.tv_nsec = 0;
+}
+
+// A sweep that is quick enough plans and acts within the second in which the saves were written.
+TEST(AFreshSave, IsNotPrunedIfItOrItsStandInIsRewrittenAtOnce) {
+  using std::chrono::system_clock;
+  const Scenario prune = scenario_named("prune");
+  for (const Scenario::Spot& rewritten : prune.spots) {
+    Sandbox site;
+    prune.set_up(site);
+    std::this_thread::sleep_until(std::chrono::ceil<std::chrono::seconds>(system_clock::now()) +
+                                  std::chrono::milliseconds(20));
+    for (const Scenario::Spot& save : prune.spots) {
+      erase_tree(site / save.path);
+      put_tree(site / save.path, *save.tree);
+    }
+    bool is_rewritten = false;
+    site.spy.after = show_whole_seconds;
+    site.spy.before = [&](const Request& request) {
+      if (request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash" &&
+          !std::exchange(is_rewritten, true))
+        overwrite(join(site / rewritten.path, "model.safetensors"));
+      return std::nullopt;
+    };
+
+    const CommandResult result = site.run(prune.command);
+
+    ASSERT_TRUE(is_rewritten) << result.err;
+    EXPECT_TRUE(path_exists(site / prune.spots.front().path)) << rewritten.path;
+  }
 }
 
 TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {

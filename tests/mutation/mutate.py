@@ -69,6 +69,7 @@ LAST_COPY_CHECKS = [
     Check("core/space/space.cc", "secure_copy(context_, join(entry"),
     Check("core/space/space.cc", "secure_copy(context_, join(now_at"),
     Check("core/lifecycle/pruning.cc", "if (!is_there) throw Doubt"),
+    Check("core/lifecycle/surveys.cc", "survey.snapshot().wait_out_tick(", "AFreshSave.*"),
     Check(
         "core/lifecycle/clearing.cc",
         "if (entry.fate == Fate::kDropped && is_missed(",
