@@ -9,7 +9,6 @@ using std::chrono::nanoseconds;
 
 // The kernel's coarse clock ticks at least every 10 ms, and lags the true time by as much.
 constexpr std::chrono::milliseconds kFineTick{20};
-constexpr std::chrono::milliseconds kWholeSecondTick{1050};
 
 }  // namespace
 

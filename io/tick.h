@@ -7,6 +7,8 @@
 
 namespace stage {
 
+inline constexpr std::chrono::milliseconds kWholeSecondTick{1050};
+
 // A file's times move in ticks: whole seconds on Lustre, milliseconds elsewhere. A change within
 // the tick of the last one leaves its stamp as it was. So a stamp proves something only about bytes
 // that were read, or last seen, after that tick was over.

@@ -122,6 +122,7 @@ ChildResult Connection::run(const std::vector<std::string>& words, seconds patie
   // They would change how rsync quotes a path, and whether it compares checksums.
   std::erase_if(environment, [](const auto& one) { return one.first.starts_with("RSYNC_"); });
   environment["LC_ALL"] = "C";
+  environment["TZ"] = "UTC";  // rsync lists local times, with no zone.
   context_.reporter.detail("running " + remote_command(words));
   ChildResult result =
       run_child(context_.scheduler, words, environment, patience, {.take_out = take_line});

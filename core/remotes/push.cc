@@ -111,6 +111,7 @@ class Push {
 
   // Packing the same bytes again need not give the same file, so a packed one must come here.
   Differences read_back(RemoteFolder& item) {
+    wait_out_far_tick(context_, *place_.transport, item.payload());
     if (shipment_.packing() != Packing::kPlain || shipment_.source().is_packed()) {
       return item.read_back();
     }

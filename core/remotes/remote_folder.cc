@@ -12,6 +12,7 @@
 #include "core/text.h"
 #include "io/path.h"
 #include "io/process_token.h"
+#include "io/tick.h"
 #include "io/tree.h"
 
 namespace stage {
@@ -20,6 +21,7 @@ namespace {
 constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
 // What is fetched at a time to be hashed, unless one file is larger.
 constexpr std::uint64_t kReadBackBytes = std::uint64_t{2} << 30;
+constexpr std::chrono::minutes kMaxFarClockLag{1};
 
 bool is_own(std::string path) {
   for (; !path.empty(); path = parent_of(path)) {
@@ -39,6 +41,15 @@ Contents as_stored(const Contents& contents) {
     entry.form = {};
   }
   return Contents(std::move(entries));
+}
+
+void wait_out_far_tick(Context& context, const Transport& transport, const Contents& listed) {
+  const Time long_ago = context.caller.now() - kMaxFarClockLag;
+  const auto is_fresh = [&](const Entry& entry) {
+    return entry.is_file() && time_from_ns(entry.stamp.mtime_ns) > long_ago;
+  };
+  if (transport.is_file_system() && std::ranges::any_of(listed.entries(), is_fresh))
+    context.scheduler.sleep_for(kWholeSecondTick);
 }
 
 RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& listed)

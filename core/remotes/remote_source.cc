@@ -290,6 +290,7 @@ std::string RemoteSource::fetch(const std::string& near) {
   Transport& transport = *place_.transport;
   const Contents present = prepare_landing(context_, tree, stored);
   const Load load = load_for(tree, stored);
+  if (!is_item()) wait_out_far_tick(context_, transport, stored);
   {
     const Progress progress(context_.reporter, "fetching", bytes_lacking(transport, load, present));
     bytes_fetched_ = carry(transport, load, present, std::bind_front(&Transport::fetch, &transport),

@@ -201,7 +201,10 @@ void Upload::check(const RemotePlace& place) {
   meanwhile.join();
   if (!checked_) throw bad_copy(place.location(), "it is gone");
   Differences differences = checked_->compare_sizes(shipment_.contents());
-  if (differences.agree() && verify_) differences.changed = shipment_.differing(place, true);
+  if (differences.agree() && verify_) {
+    wait_out_far_tick(context_, transport_, checked_->payload());
+    differences.changed = shipment_.differing(place, true);
+  }
   if (differences.agree()) return;
   shipment_.source().check_unchanged();
   throw bad_copy(place.location(), differences.describe());

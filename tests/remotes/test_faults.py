@@ -346,6 +346,31 @@ def test_nothing_is_sent_within_the_tick_of_a_fresh_file(site, far):
     assert float(began.read_text()) >= file.stat().st_ctime + 1
 
 
+@pytest.mark.parametrize("kind", ["login"])
+@pytest.mark.parametrize("reading", ["a folder", "a file", "a new copy", "an existing copy"])
+def test_no_far_file_is_read_within_the_second_of_its_listing(site, far, reading):
+    """Or a change in that second would not show in the listing that follows the reading."""
+    save = write_checkpoint(site.scratch / "runs/ft", 100)
+    far.configure(lasting=True)
+    write(far.root / "work/fresh/a.txt")
+    move = ("promote", save, "--to", "far:work", "--move")
+    words, reader = {
+        "a folder": (("copy", "far:work/fresh", "back"), "--info=progress2"),
+        "a file": (("copy", "far:work/fresh/a.txt", "back.txt"), "--info=progress2"),
+    }.get(reading, (move, "--checksum"))
+    if reading == "an existing copy":
+        far.run(*move[:-1])
+    log = site.outside / "calls"
+    script = f'echo "$(date +%s.%N) $*" >>{log}; exec /usr/bin/rsync "$@"'
+
+    far.run(*words, env=with_fake(site, far, "rsync", script) | {"TZ": "HST10"})
+
+    calls = [line.split() for line in log.read_text().splitlines()]
+    first = next(i for i, call in enumerate(calls) if reader in call)
+    listed = max(float(call[0]) for call in calls[:first] if "--dry-run" in call)
+    assert float(calls[first][0]) >= listed + 1
+
+
 @one_kind
 def test_a_refused_login_is_not_tried_again(site, far, model):
     log = site.outside / "logins"
