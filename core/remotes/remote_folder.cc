@@ -48,7 +48,8 @@ void wait_out_far_tick(Context& context, const Transport& transport, const Conte
   const auto is_fresh = [&](const Entry& entry) {
     return entry.is_file() && time_from_ns(entry.stamp.mtime_ns) > long_ago;
   };
-  if (transport.is_file_system() && std::ranges::any_of(listed.entries(), is_fresh))
+  // rclone's times only tell one state from another, so any of them may be fresh.
+  if (!transport.is_file_system() || std::ranges::any_of(listed.entries(), is_fresh))
     context.scheduler.sleep_for(kWholeSecondTick);
 }
 

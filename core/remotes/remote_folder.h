@@ -12,8 +12,8 @@ namespace stage {
 // The entries of `contents` under the names and with the sizes that they have on storage.
 Contents as_stored(const Contents& contents);
 
-// rsync lists whole seconds, so a file that was `listed` in the second of its last change could
-// change again unseen. Returns once that second is over.
+// rsync and some stores list whole seconds, so a file that was `listed` in the second of its last
+// change could change again unseen. Returns once that second is over.
 void wait_out_far_tick(Context& context, const Transport& transport, const Contents& listed);
 
 // A folder on a remote as it was listed, which may be an item. Nothing in it is trusted.

@@ -290,22 +290,24 @@ std::string RemoteSource::fetch(const std::string& near) {
   Transport& transport = *place_.transport;
   const Contents present = prepare_landing(context_, tree, stored);
   const Load load = load_for(tree, stored);
-  if (!is_item()) wait_out_far_tick(context_, transport, stored);
+  // Unless a manifest's hashes will show a change, a second listing must.
+  const bool has_hashes = folder_ && is_item() && !request_.force;
+  if (!has_hashes) wait_out_far_tick(context_, transport, folder_ ? folder_->payload() : stored);
   {
     const Progress progress(context_.reporter, "fetching", bytes_lacking(transport, load, present));
     bytes_fetched_ = carry(transport, load, present, std::bind_front(&Transport::fetch, &transport),
                            [&](std::uint64_t bytes) { progress.add(bytes); });
   }
   finish_landing(context_, tree, stored);
+  if (!has_hashes) check_unchanged();
   if (folder_ && is_item()) {
     const Folder root = context_.disk.open_folder(tree);
     make_private_folders(root, kStateFolder);
     const Folder state = root.open_folder(kStateFolder);
     replace_file(state, kManifestFile, {0600, state.status().group},
                  [&](const File& file) { write_manifest(file, folder_->header(), *manifest_); });
-  } else {
-    check_unchanged();  // There are no hashes that would show it.
-    if (folder_ && has_links_to_blobs(*folder_)) check_blobs(context_, *folder_, tree);
+  } else if (folder_ && has_links_to_blobs(*folder_)) {
+    check_blobs(context_, *folder_, tree);
   }
   return tree;
 }

@@ -8,7 +8,6 @@
 #include <random>
 #include <set>
 #include <thread>
-#include <utility>
 
 #include "io/path.h"
 #include "support/scenarios.h"
@@ -182,33 +181,44 @@ void show_whole_seconds(const Request& request) {
   status.stx_ctime.tv_nsec = status.stx_mtime.tv_nsec = 0;
 }
 
-// A sweep that is quick enough plans and acts within the second in which the saves were written.
-TEST(AFreshSave, IsNotPrunedIfItOrItsStandInIsRewrittenAtOnce) {
+// A sweep that does not wait plans and acts within the second in which the saves were written.
+// Returns whether the older one stays if `save` is spoiled just before the first `moment`.
+bool stays_if_spoiled(const std::string& save, const std::function<bool(const Request&)>& moment) {
   using std::chrono::system_clock;
   const Scenario prune = scenario_named("prune");
-  for (const Scenario::Spot& rewritten : prune.spots) {
-    Sandbox site;
-    prune.set_up(site);
-    std::this_thread::sleep_until(std::chrono::ceil<std::chrono::seconds>(system_clock::now()) +
-                                  std::chrono::milliseconds(20));
-    for (const Scenario::Spot& save : prune.spots) {
-      erase_tree(site / save.path);
-      put_tree(site / save.path, *save.tree);
-    }
-    bool is_rewritten = false;
-    site.spy.after = show_whole_seconds;
-    site.spy.before = [&](const Request& request) {
-      if (request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash" &&
-          !std::exchange(is_rewritten, true))
-        overwrite(join(site / rewritten.path, "model.safetensors"));
-      return std::nullopt;
-    };
-
-    const CommandResult result = site.run(prune.command);
-
-    ASSERT_TRUE(is_rewritten) << result.err;
-    EXPECT_TRUE(path_exists(site / prune.spots.front().path)) << rewritten.path;
+  Sandbox site;
+  prune.set_up(site);
+  std::this_thread::sleep_until(std::chrono::ceil<std::chrono::seconds>(system_clock::now()) +
+                                std::chrono::milliseconds(20));
+  for (const Scenario::Spot& spot : prune.spots) {
+    erase_tree(site / spot.path);
+    put_tree(site / spot.path, *spot.tree);
   }
+  bool is_spoiled = false;
+  site.spy.after = show_whole_seconds;
+  site.spy.before = [&](const Request& request) {
+    if (!is_spoiled && moment(request)) {
+      is_spoiled = true;
+      overwrite(site / ("scratch/runs/ft/" + save + "/model.safetensors"));
+    }
+    return std::nullopt;
+  };
+  const CommandResult result = site.run(prune.command);
+  EXPECT_TRUE(is_spoiled) << result.err;
+  return path_exists(site / prune.spots.front().path);
+}
+
+TEST(AFreshSave, IsNotPrunedIfItIsRewrittenOnItsWayOut) {
+  EXPECT_TRUE(stays_if_spoiled("checkpoint-1", [](const Request& request) {
+    return request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash";
+  }));
+}
+
+TEST(AFreshSave, IsNotPrunedIfItsStandInIsSpoiledOnceItHasBeenJudged) {
+  EXPECT_TRUE(stays_if_spoiled("checkpoint-2", [](const Request& request) {
+    return request.op == Op::kClose &&
+           path_behind(request.fd).ends_with("checkpoint-2/model.safetensors");
+  }));
 }
 
 TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {

@@ -56,6 +56,7 @@ class Check:
 
 BUDGETS, MOVES = "tests/e2e/test_budgets.py::test_", "tests/e2e/test_move.py::test_"
 FAR_MOVES = "tests/remotes/test_faults.py::test_d3_"
+FAR_TICK = "tests/remotes/test_faults.py::test_no_far_file_is_read_within_the_second_of_its_listing"
 LAST_COPY_CHECKS = [
     Check("core/space/copies.cc", "if (!is_lasting_copy(context, original, copy))"),
     Check("core/space/copies.cc", "has_all_of(ours, theirs)", switch=PASS),
@@ -101,6 +102,8 @@ LAST_COPY_CHECKS = [
         "if (!copy.holds(source))",
         FAR_MOVES + "a_save_that_changes_while_its_far_copy_is_read_stays",
     ),
+    Check("core/remotes/push.cc", "wait_out_far_tick(", FAR_TICK),
+    Check("core/remotes/upload.cc", "wait_out_far_tick(", FAR_TICK),
 ]
 
 # The quickest first. Those of pytest are tried only for the files whose work they cover.

@@ -1,5 +1,6 @@
 """Broken connections, kills, refused logins and full disks."""
 
+import itertools
 import os
 import pty
 import select
@@ -346,29 +347,45 @@ def test_nothing_is_sent_within_the_tick_of_a_fresh_file(site, far):
     assert float(began.read_text()) >= file.stat().st_ctime + 1
 
 
-@pytest.mark.parametrize("kind", ["login"])
-@pytest.mark.parametrize("reading", ["a folder", "a file", "a new copy", "an existing copy"])
-def test_no_far_file_is_read_within_the_second_of_its_listing(site, far, reading):
+@pytest.mark.parametrize("kind", ["login", "s3"])
+@pytest.mark.parametrize("what", ["folder", "file", "forced", "new_copy", "old_copy"])
+def test_no_far_file_is_read_within_the_second_of_its_listing(site, far, kind, what):
     """Or a change in that second would not show in the listing that follows the reading."""
     save = write_checkpoint(site.scratch / "runs/ft", 100)
     far.configure(lasting=True)
     write(far.root / "work/fresh/a.txt")
-    move = ("promote", save, "--to", "far:work", "--move")
-    words, reader = {
-        "a folder": (("copy", "far:work/fresh", "back"), "--info=progress2"),
-        "a file": (("copy", "far:work/fresh/a.txt", "back.txt"), "--info=progress2"),
-    }.get(reading, (move, "--checksum"))
-    if reading == "an existing copy":
-        far.run(*move[:-1])
+    promote = ("promote", save, "--to", "far:work")
+    if what in ("forced", "old_copy"):
+        far.run(*promote)
+    words = {
+        "folder": ("copy", "far:work/fresh", "back"),
+        "file": ("copy", "far:work/fresh/a.txt", "back.txt"),
+        "forced": ("pull", "far:work/checkpoints/ft/checkpoint-100", "--force"),
+    }.get(what, (*promote, "--move"))
+    program = "rclone" if kind == "s3" else "rsync"
     log = site.outside / "calls"
-    script = f'echo "$(date +%s.%N) $*" >>{log}; exec /usr/bin/rsync "$@"'
+    script = f"""echo "$(date +%s.%N) began" >>{log}; /usr/bin/{program} "$@"; code=$?
+        echo "$(date +%s.%N) ended" >>{log}; exit $code"""
 
-    far.run(*words, env=with_fake(site, far, "rsync", script) | {"TZ": "HST10"})
+    far.run(*words, env=with_fake(site, far, program, script) | {"TZ": "HST10"})
 
-    calls = [line.split() for line in log.read_text().splitlines()]
-    first = next(i for i, call in enumerate(calls) if reader in call)
-    listed = max(float(call[0]) for call in calls[:first] if "--dry-run" in call)
-    assert float(calls[first][0]) >= listed + 1
+    # The local copy has waits of its own, but they are short on this storage.
+    events = [line.split() for line in log.read_text().splitlines()]
+    pauses = [float(b[0]) - float(a[0]) for a, b in itertools.pairwise(events) if b[1] == "began"]
+    assert max(pauses) >= 1
+
+
+@pytest.mark.parametrize("kind", ["login"])
+def test_a_forced_item_that_changes_while_it_is_fetched_is_not_published(site, far, model):
+    write(model / "notes.txt", "old\n")
+    item = far.send("pull", model, "--to", "far:fast")
+    script = f"""/usr/bin/rsync "$@"; code=$?
+        case "$*" in *progress2*) echo new >{item}/notes.txt;; esac
+        exit $code"""
+    env = with_fake(site, far, "rsync", script)
+
+    assert "changed" in far.run("pull", far.at(item), "--force", env=env, code=4).err
+    assert not site.json("ls")["items"]
 
 
 @one_kind
