@@ -24,7 +24,10 @@ def limit_room(site, room="400M"):
 
 def start_writing(site):
     process = site.start("bench", "work", engine="")
-    process.wait_until(lambda: files_in(site.work), "a trial has begun")
+    # Not any file: on some storage a probe writes one first.
+    process.wait_until(
+        lambda: any(path.name == "large-0" for path in walk(site.work)), "a trial has begun"
+    )
     return process
 
 
