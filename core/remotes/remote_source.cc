@@ -260,8 +260,7 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
     outcome.source = place_.location();
     outcome.bytes_copied = bytes_fetched_;
     outcome.bytes_read = std::exchange(bytes_fetched_, 0);
-    const bool is_hashed =
-        (is_item() && !request_.force) || place_.transport->checks_hashes(place_.path);
+    const bool is_hashed = is_checked_by_manifest() || place_.transport->checks_hashes(place_.path);
     outcome.checked = is_hashed && outcome.checked != kBySize ? kByHash : kBySize;
     return outcome;
   } catch (const Error& error) {
@@ -291,15 +290,15 @@ std::string RemoteSource::fetch(const std::string& near) {
   const Contents present = prepare_landing(context_, tree, stored);
   const Load load = load_for(tree, stored);
   // Unless a manifest's hashes will show a change, a second listing must.
-  const bool has_hashes = folder_ && is_item() && !request_.force;
-  if (!has_hashes) wait_out_far_tick(context_, transport, folder_ ? folder_->payload() : stored);
+  if (!is_checked_by_manifest())
+    wait_out_far_tick(context_, transport, folder_ ? folder_->payload() : stored);
   {
     const Progress progress(context_.reporter, "fetching", bytes_lacking(transport, load, present));
     bytes_fetched_ = carry(transport, load, present, std::bind_front(&Transport::fetch, &transport),
                            [&](std::uint64_t bytes) { progress.add(bytes); });
   }
   finish_landing(context_, tree, stored);
-  if (!has_hashes) check_unchanged();
+  if (!is_checked_by_manifest()) check_unchanged();
   if (folder_ && is_item()) {
     const Folder root = context_.disk.open_folder(tree);
     make_private_folders(root, kStateFolder);

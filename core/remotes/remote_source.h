@@ -50,6 +50,7 @@ class RemoteSource {
   RemoteSource(Context& context, const Request& request);
 
   bool is_item() const { return manifest_ != nullptr; }
+  bool is_checked_by_manifest() const { return is_item() && !request_.force; }
   void list_folder(RemoteFolder& folder);
   void take(const Contents& listed);
   std::optional<Outcome> find_among(std::vector<Item> items, Packing packing, bool verify);

@@ -72,6 +72,10 @@ bool reads(const Request& request, const std::string& file) {
   return request.op == Op::kStat && path_behind(request.fd, request.name) == file;
 }
 
+bool moves_to_trash(const Request& request) {
+  return request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash";
+}
+
 class TheLastCopy : public ::testing::TestWithParam<Deletion> {};
 
 // No check can cover the time after it. So this spoils the stand-in up to the rename into the
@@ -87,8 +91,7 @@ TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
   std::vector<int> renames;
   rehearsal.run({.before = [&](const Request& request) {
     if (reads(request, stand_in)) looks.push_back(requests);
-    if (request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash")
-      renames.push_back(requests);
+    if (moves_to_trash(request)) renames.push_back(requests);
     ++requests;
     return std::nullopt;
   }});
@@ -209,9 +212,7 @@ bool stays_if_spoiled(const std::string& save, const std::function<bool(const Re
 }
 
 TEST(AFreshSave, IsNotPrunedIfItIsRewrittenOnItsWayOut) {
-  EXPECT_TRUE(stays_if_spoiled("checkpoint-1", [](const Request& request) {
-    return request.op == Op::kRename && name_of(path_behind(request.other_fd)) == "trash";
-  }));
+  EXPECT_TRUE(stays_if_spoiled("checkpoint-1", moves_to_trash));
 }
 
 TEST(AFreshSave, IsNotPrunedIfItsStandInIsSpoiledOnceItHasBeenJudged) {
