@@ -73,8 +73,8 @@ class Removal {
         holds_(context) {
     context.tune_for({path_});
     // What `pull` printed for a lone file stands for its item.
-    const std::optional<Item> holder = Item::find_usable(context, parent_of(path_));
-    if (holder && holder->is_mine() && holder->load_path() == path_) path_ = holder->path();
+    const std::optional<Item> holder = Item::loaded_at(context, path_);
+    if (holder && holder->is_mine()) path_ = holder->path();
   }
 
   Steps run() {

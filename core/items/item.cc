@@ -76,10 +76,14 @@ Item Item::open(Context& context, const std::string& path) {
               "to list its hashes, run: stage sums " + shell_quote(path));
 }
 
+std::optional<Item> Item::loaded_at(Context& context, const std::string& path) {
+  std::optional<Item> holder = holding(context, parent_of(path));
+  return holder && holder->load_path() == path ? holder : std::nullopt;
+}
+
 Item Item::open_at(Context& context, const std::string& path) {
   if (!find(context, path)) {
-    std::optional<Item> holder = find_usable(context, parent_of(path));
-    if (holder && holder->load_path() == path) return std::move(*holder);
+    if (std::optional<Item> holder = loaded_at(context, path)) return std::move(*holder);
   }
   return open(context, path);
 }

@@ -29,6 +29,8 @@ class Item {
   static std::optional<Item> find_usable(Context& context, const std::string& path);
   // The nearest usable one that is the resolved `path`, or lies above it.
   static std::optional<Item> holding(Context& context, std::string path);
+  // The usable one above the resolved `path` whose load path that is.
+  static std::optional<Item> loaded_at(Context& context, const std::string& path);
   // Throws Failure::kNotFound instead of finding none.
   static Item open(Context& context, const std::string& path);
   // The same, but also takes an item's load path, which is what `pull` prints.

@@ -103,6 +103,7 @@ ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   json["time_ns"] = from.time.time_since_epoch().count();
   add_text(json, "load_path", header.load_path);
   add_text(json, "source", from.source);
+  add_text(json, "source_root", from.root);
   add_text(json, "alias", from.alias);
   add_text(json, "selection", from.selection);
   add_text(json, "user", from.user);
@@ -121,6 +122,7 @@ ManifestHeader decode_header(const StoredJson& json) {
       .kind = read_item_kind(json),
       .load_path = json.text_or_empty("load_path"),
       .provenance = Provenance{.source = json.text_or_empty("source"),
+                               .root = json.text_or_empty("source_root"),
                                .alias = json.text_or_empty("alias"),
                                .selection = json.text_or_empty("selection"),
                                .time = time_from_ns(json.signed_number("time_ns")),

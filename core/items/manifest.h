@@ -26,7 +26,9 @@ ItemKind read_item_kind(const StoredJson& json);
 Packing read_packing(const StoredJson& json, const char* key);
 
 struct Provenance {
-  std::string source;     // Its resolved path.
+  std::string source;  // Its resolved path.
+  // If the source is one of several members, the folder that the item's paths start from.
+  std::string root;
   std::string alias;      // What a source from a download cache is called: "hf:org/name@main".
   std::string selection;  // How the source was filtered; empty if it was taken whole.
   Time time;

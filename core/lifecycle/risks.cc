@@ -57,7 +57,12 @@ class Assessor {
     const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
     if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
     const Files all = files_at(holding.paths, Time::max());
-    for (Copies::Made& made : copies_.made_from(path)) {
+    // A copy names one member as its source, which may be any.
+    std::vector<Copies::Made> copies = copies_.made_from(path);
+    for (const std::string& member : holding.paths) {
+      if (member != path) std::ranges::move(copies_.made_from(member), std::back_inserter(copies));
+    }
+    for (Copies::Made& made : copies) {
       const ManifestHeader& header = made.item.header();
       // A damaged save that the purge thins further may come to look like a whole model.
       const bool is_worse =
@@ -137,9 +142,9 @@ class Assessor {
     go_on_after(
         [&] {
           Files left = files;
-          const std::string& source = item.header().provenance.source;
-          strike_out(context_, item, source, left);
-          strike_out(context_, item, parent_of(source), left);
+          const Provenance& from = item.header().provenance;
+          if (from.root.empty()) strike_out(context_, item, from.source, left);
+          strike_out(context_, item, from.root.empty() ? parent_of(from.source) : from.root, left);
           if (left.size() == files.size()) return;
           if (!item.inspect(Reading::kAsNeeded).has_all()) return;
           item.sync_name();

@@ -194,8 +194,8 @@ Match look_up(Context& context, const std::string& location, Prefer prefer) {
   Place place = locate_source(context, location);
   // What a loader takes may be a prefix of an item's files, and no file itself.
   if (!place.status) {
-    const std::optional<Item> holder = Item::find_usable(context, parent_of(place.path));
-    if (holder && holder->load_path() == place.path) place = place_at(context, holder->path());
+    if (const std::optional<Item> holder = Item::loaded_at(context, place.path))
+      place = place_at(context, holder->path());
   }
   return {place, place.path};
 }

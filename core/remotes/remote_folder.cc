@@ -106,11 +106,16 @@ std::optional<RemoteFolder> RemoteFolder::find_usable_item(Context& context,
 
 std::optional<RemoteFolder> RemoteFolder::find_item_loaded_at(Context& context,
                                                               const RemotePlace& place) {
-  const RemotePlace parent = place.parent();
-  if (!place.transport->find_file(join(parent.path, manifest_path()))) return std::nullopt;
-  std::optional<RemoteFolder> item = find_usable_item(context, parent);
-  if (!item || item->header().load_path != name_of(place.path)) return std::nullopt;
-  return item;
+  constexpr int kMaxLevels = 3;  // Each costs a round trip.
+  RemotePlace above = place;
+  for (int level = 0; level < kMaxLevels && above.path != place.root(); ++level) {
+    above = above.parent();
+    if (!place.transport->find_file(join(above.path, manifest_path()))) continue;
+    std::optional<RemoteFolder> item = find_usable_item(context, above);
+    if (!item || join(above.path, item->header().load_path) != place.path) break;
+    return item;
+  }
+  return std::nullopt;
 }
 
 RemoteFolder RemoteFolder::open_item(Context& context, const RemotePlace& place) {

@@ -92,7 +92,8 @@ class RepairTarget final : public Target {
 // Any of these may hold anything: only files with the right hashes are used.
 std::vector<std::string> places_to_repair_from(Context& context, const Item& item) {
   std::vector<std::string> places;
-  const std::string& source = item.header().provenance.source;
+  const Provenance& from = item.header().provenance;
+  const std::string& source = from.root.empty() ? from.source : from.root;
   if (source.starts_with('/')) places.push_back(source);
   for (const ItemRecord& record : recorded_items(context)) {
     const bool is_kin =
@@ -136,6 +137,12 @@ Repair repair(Context& context, Item& item, const Differences& damage,
     if (needed.empty()) break;
     try {
       SourceSpec spec = SourceSpec::of(place_at(context, path));
+      if (path == item.header().provenance.root) {  // It may hold a whole run.
+        std::ranges::copy_if(needed, std::back_inserter(spec.names), [&](const std::string& name) {
+          return context.disk.status_of(join(path, name)).has_value();
+        });
+        if (spec.names.empty()) continue;
+      }
       spec.force = true;  // A copy that is damaged elsewhere will do.
       spec.keeps_dangling_links = true;
       RepairTarget target(context, item, needed);

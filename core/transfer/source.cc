@@ -96,6 +96,11 @@ SourceSpec SourceSpec::of(const Place& place) {
   return {.path = place.path, .root = parent_of(place.path), .names = {name}, .load_path = name};
 }
 
+bool SourceSpec::is_lone_file() const {
+  return path != root && names.size() == 1 && parent_of(names.front()).empty() &&
+         added_files.empty();
+}
+
 std::string SourceSpec::selection() const {
   if (takes_file) return how_chosen;
   return path == root && !names.empty() ? "loose files" : filter.describe();
@@ -244,9 +249,12 @@ void Source::check_against_manifest() {
 }
 
 ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
+  const bool has_members = spec_.origin.empty() && spec_.path != spec_.root &&
+                           !spec_.names.empty() && !spec_.is_lone_file();
   return {.kind = kind,
           .load_path = load_path(),
           .provenance = Provenance{.source = spec_.origin.empty() ? spec_.path : spec_.origin,
+                                   .root = has_members ? spec_.root : "",
                                    .alias = spec_.alias,
                                    .selection = spec_.selection(),
                                    .time = context_.caller.now(),

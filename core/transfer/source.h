@@ -24,12 +24,14 @@ struct Examination {
 
 // What to take from where.
 struct SourceSpec {
-  std::string path;                // What the user named, resolved: the root, or one of `names`.
-  std::string root;                // A resolved folder.
-  std::vector<std::string> names;  // In `root`. If there are none, all that it holds.
-  std::string load_path;           // What a loader takes, from the root.
-  std::string alias;               // As in Provenance.
-  std::string origin;  // For Provenance, if `path` is only where it lies for the moment.
+  std::string path;  // What the user named, resolved: the root, or one of `names`.
+  std::string root;  // A resolved folder.
+  // Paths from `root`, each taken whole. The folders on the way to them hold nothing else in the
+  // copy. If there are none, all that `root` holds.
+  std::vector<std::string> names;
+  std::string load_path;  // What a loader takes, from the root.
+  std::string alias;      // As in Provenance.
+  std::string origin;     // For Provenance, if `path` is only where it lies for the moment.
   std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
   // Optional. Chooses among the files, and says how for the manifest.
@@ -46,7 +48,7 @@ struct SourceSpec {
   // As in Provenance.
   std::string selection() const;
 
-  bool is_lone_file() const { return path != root && names.size() == 1 && added_files.empty(); }
+  bool is_lone_file() const;
 
   // A folder, or a lone file. Throws for what is neither.
   static SourceSpec of(const Place& place);

@@ -4,6 +4,7 @@
 #include <array>
 #include <cerrno>
 #include <map>
+#include <set>
 #include <utility>
 
 #include "core/items/originals.h"
@@ -41,19 +42,19 @@ struct Branch {
 class SourceWalk {
  public:
   SourceWalk(Context& context, const SourceSpec& spec, const std::function<void(Entry)>& take)
-      : context_(context), spec_(spec), take_(take), originals_(context, spec.root) {}
+      : context_(context),
+        spec_(spec),
+        take_(take),
+        originals_(context, spec.root),
+        named_(spec.names.begin(), spec.names.end()) {
+    for (const std::string& name : named_) {
+      if (takes_whole(parent_of(name))) continue;
+      for (std::string at = name; !at.empty(); at = parent_of(at))
+        on_the_way_[parent_of(at)].insert(name_of(at));
+    }
+  }
 
   std::vector<std::string> run() {
-    const Branch top{.folder = spec_.root};
-    if (spec_.names.empty()) unwalked_.push_back(top);
-    const Folder root = enter_resolved(context_.disk, spec_.names.empty() ? "/" : spec_.root);
-    for (const std::string& name : spec_.names) {
-      const std::optional<FileStatus> status = root.status_of(name);
-      if (!status) throw Error::from_errno(ENOENT, "find", root.path_of(name));
-      if (visit(top, {root, name, name, *status})) {
-        unwalked_.push_back({.prefix = name, .folder = root.path_of(name)});
-      }
-    }
     for (const auto& [name, text] : spec_.added_files) {
       take_({.path = name,
              .permissions = {text.starts_with("#!") ? 0755U : 0644U, 0},
@@ -61,17 +62,54 @@ class SourceWalk {
              .purge_clock = context_.caller.now()});
     }
     std::vector<std::string> walked;
-    while (!unwalked_.empty()) {
-      const Branch branch = std::move(unwalked_.back());
-      unwalked_.pop_back();
-      walk(open_resolved(context_.disk, branch.folder), context_.depth(),
-           [&](const WalkEntry& found) { return visit(branch, found); });
-      walked.push_back(branch.folder);
+    for (std::vector<Branch> level{{.folder = spec_.root}}; !level.empty();
+         level = std::exchange(unwalked_, {})) {
+      std::vector<const Branch*> ways;
+      for (const Branch& branch : level) {
+        if (on_the_way_.contains(branch.prefix)) {
+          ways.push_back(&branch);
+          continue;
+        }
+        walk(open_resolved(context_.disk, branch.folder), context_.depth(),
+             [&](const WalkEntry& found) { return visit(branch, found); });
+        walked.push_back(branch.folder);
+      }
+      for_each_index(context_.scheduler, ways.size(), context_.depth(), [&](std::size_t i) {
+        visit_named(*ways[i], std::max<std::size_t>(context_.depth() / ways.size(), 1));
+      });
     }
+    // Only now, so that the caller has seen all that is there.
+    if (!absent_.empty()) throw Error::from_errno(ENOENT, "find", *absent_.begin());
     return walked;
   }
 
  private:
+  bool takes_whole(std::string path) const {
+    while (!path.empty() && !named_.contains(path)) path = parent_of(path);
+    return named_.empty() || !path.empty();
+  }
+
+  // A folder on the way is never listed, so whatever else comes and goes there changes nothing.
+  void visit_named(const Branch& branch, std::size_t at_once) {
+    const Folder folder = enter_resolved(context_.disk, branch.folder);
+    const std::set<std::string>& wanted = on_the_way_.at(branch.prefix);
+    const std::vector<std::string> names(wanted.begin(), wanted.end());
+    for_each_index(context_.scheduler, names.size(), at_once, [&](std::size_t i) {
+      const std::string& name = names[i];
+      const std::string path = join(branch.prefix, name);
+      const std::optional<FileStatus> status = folder.status_of(name);
+      const auto leads_on = [&] {
+        return status->type == FileType::kFolder ||
+               folder.status_of(name, Links::kFollow).value_or(*status).type == FileType::kFolder;
+      };
+      if (!status || (on_the_way_.contains(path) && !leads_on())) {
+        absent_.insert(folder.path_of(name));
+      } else if (visit(branch, {folder, name, name, *status})) {
+        unwalked_.push_back({path, folder.path_of(name), branch.gate, branch.passed});
+      }
+    });
+  }
+
   // Returns whether it is a folder to enter.
   bool visit(const Branch& branch, const WalkEntry& found) {
     const std::string path = join(branch.prefix, found.path);
@@ -199,9 +237,8 @@ class SourceWalk {
       return false;
     }
     const std::string path = relative_to(target.path, spec_.root);
-    const auto holds_it = [&](const std::string& name) { return is_within(path, name); };
-    return (spec_.names.empty() || std::ranges::any_of(spec_.names, holds_it)) &&
-           !is_within(path, kStateFolder) && (path.empty() || spec_.filter.takes(path));
+    return takes_whole(path) && !is_within(path, kStateFolder) &&
+           (path.empty() || spec_.filter.takes(path));
   }
 
   void add_link(const std::string& path, const std::string& target) {
@@ -229,8 +266,10 @@ class SourceWalk {
                   "leave them out with --exclude " + shell_quote(link.name));
     }
     if (!add(path, holder, name_of(target.path), *target.status, gate)) return;
-    context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
-                           " leads");
+    if (!on_the_way_.contains(path)) {
+      context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
+                             " leads");
+    }
     unwalked_.push_back({path, target.path, gate, std::move(passed)});
   }
 
@@ -286,6 +325,9 @@ class SourceWalk {
   const SourceSpec& spec_;
   const std::function<void(Entry)>& take_;
   Originals originals_;
+  const std::set<std::string> named_;
+  std::map<std::string, std::set<std::string>> on_the_way_;  // Folders, and what is taken of each.
+  std::set<std::string> absent_;
   std::vector<Branch> unwalked_;
   std::map<std::string, std::size_t> times_taken_;  // Of a folder, through more than one link.
 };
