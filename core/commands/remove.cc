@@ -173,10 +173,14 @@ class Removal {
     if (tracked_holding(read_tracked(context_), path_) == nullptr) throw not_ours();
   }
 
-  void check_not_held(const std::vector<std::string>& paths, const std::string& source) {
+  // `now_at` is where the first of `paths` lies.
+  void check_not_held(const std::vector<std::string>& paths, const std::string& now_at) {
+    if (request_.force) return;
+    const std::optional<Item> item = Item::find_usable(context_, now_at);
     holds_.look_again();
     for (const std::string& path : paths) {
-      const std::string hold = request_.force ? "" : holds_.on(path, source, Remover::kPerson);
+      const std::string hold = item ? holds_.on_item(path, *item, Remover::kPerson)
+                                    : holds_.on(path, "", Remover::kPerson);
       if (!hold.empty())
         throw Error(Failure::kUsage, "cannot remove " + path_ + ": " + hold,
                     "unpin it, wait for the lease to end, or add --force");
@@ -187,16 +191,13 @@ class Removal {
     const std::vector<std::uint64_t> inodes = inodes_of(paths);
     const bool is_item = is_published();
     check_may_remove(paths, is_item);
-    const std::optional<Item> item = Item::find_usable(context_, path_);
-    const std::string source = item ? item->header().provenance.source : "";
-    check_not_held(paths, source);
+    check_not_held(paths, paths.front());
     const bool now = request_.now || tier.keep_trash.count() == 0;
     const auto carry_out = [=, this] {
       take(paths, inodes,
            now       ? Fate::kDeleted
            : is_item ? Fate::kRemoved
-                     : Fate::kDiscarded,
-           source);
+                     : Fate::kDiscarded);
       if (is_item)
         context_.keep_books("free the name " + path_,
                             [&] { Records(context_, path_).release(path_, !now); });
@@ -220,11 +221,11 @@ class Removal {
 
   // A teammate can rename something else of the caller's to a path that has been checked.
   void take(const std::vector<std::string>& paths, const std::vector<std::uint64_t>& inodes,
-            Fate fate, const std::string& source) {
+            Fate fate) {
     try {
       Trash(context_, path_).take(paths, fate, [&](const std::vector<std::string>& now_at) {
         if (inodes_of(now_at) != inodes) throw Doubt(path_, "it has been replaced");
-        check_not_held(paths, source);
+        check_not_held(paths, now_at.front());
       });
     } catch (const Error& error) {
       if (error.failure() != Failure::kNoRoom && error.code() != EXDEV) throw;

@@ -69,6 +69,15 @@ std::vector<Holds::Shelf*> Holds::shelves_for(const std::string& path) {
   return shelves;
 }
 
+// The source's tier may be gone for good, or not be ours to read.
+std::vector<Holds::Shelf*> Holds::shelves_for_source(const std::string& source) {
+  if (!source.starts_with('/')) return {};
+  const Tier* tier = context_.tier_of(source);
+  if (tier != nullptr && context_.disk.status_of(context_.root_of(*tier)))
+    return shelves_for(source);
+  return {&shelf_at("")};
+}
+
 void Holds::look_again() {
   for (auto& shelf : shelves_) shelf.second.is_current = false;
 }
@@ -83,16 +92,27 @@ std::string Holds::on(const std::string& path, const std::string& copy_of, Remov
   for (const Shelf* shelf : shelves_for(path)) {
     if (std::string why = renamed_pin(*shelf, path); !why.empty()) return why;
   }
-  if (!copy_of.starts_with('/')) return {};
-  std::vector<Shelf*> shelves{&shelf_at("")};
-  // The source's tier may be gone for good, or not be ours to read.
-  if (const Tier* tier = context_.tier_of(copy_of);
-      tier != nullptr && context_.disk.status_of(context_.root_of(*tier))) {
-    shelves = shelves_for(copy_of);
-  }
-  for (const Shelf* shelf : shelves) {
+  for (const Shelf* shelf : shelves_for_source(copy_of)) {
     if (std::string why = first_hold(*shelf, copy_of, true, remover); !why.empty())
       return "its source is " + why;
+  }
+  return {};
+}
+
+std::string Holds::on_item(const std::string& path, const Item& item, Remover remover) {
+  const Provenance& from = item.header().provenance;
+  if (std::string why = on(path, from.source, remover); !why.empty()) return why;
+  std::optional<Item> listed;  // Its manifest is read only if there is a pin to look for.
+  for (const Shelf* shelf : shelves_for_source(from.root)) {
+    for (auto at = shelf->names_by_path.lower_bound(from.root + "/");
+         at != shelf->names_by_path.end() && is_within(at->first, from.root); ++at) {
+      const Hold& hold = *shelf->by_name.at(at->second);
+      if (hold.term || !hold.needed_by.empty()) continue;
+      if (!listed) listed = item;
+      if (!listed->is_readable() ||
+          listed->contents().find(relative_to(hold.path, from.root)) != nullptr)
+        return "its source is " + describe(hold);
+    }
   }
   return {};
 }

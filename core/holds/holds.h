@@ -10,6 +10,7 @@
 #include "core/context.h"
 #include "core/holds/hold.h"
 #include "core/holds/jobs.h"
+#include "core/items/item.h"
 
 namespace stage {
 
@@ -28,6 +29,10 @@ class Holds {
   // it. A pin on `copy_of`, which it was made from, counts too. Empty if it is free.
   std::string on(const std::string& path, const std::string& copy_of = {},
                  Remover remover = Remover::kPolicy);
+
+  // The same for `item`, which belongs at `path`. A pin on any member of its source counts.
+  std::string on_item(const std::string& path, const Item& item,
+                      Remover remover = Remover::kPolicy);
 
   // Whether a pin is among its holds.
   bool is_pinned(const std::string& path);
@@ -60,6 +65,7 @@ class Holds {
 
   Shelf& shelf_at(const std::string& root);
   std::vector<Shelf*> shelves_for(const std::string& path);
+  std::vector<Shelf*> shelves_for_source(const std::string& source);
   std::string first_hold(const Shelf& shelf, const std::string& path, bool only_pins,
                          Remover remover);
   std::string renamed_pin(const Shelf& shelf, const std::string& path) const;

@@ -15,6 +15,11 @@
 namespace stage {
 namespace {
 
+std::vector<std::string> member_paths(const std::string& folder, std::vector<std::string> names) {
+  for (std::string& name : names) name = join(folder, name);
+  return names;
+}
+
 void check_is_no_part_of_an_item(Context& context, const std::string& path) {
   for (std::string above = parent_of(path); above != "/"; above = parent_of(above)) {
     const std::optional<Item> item = Item::find_usable(context, above);
@@ -60,7 +65,13 @@ void Mover::check_destinations(const std::vector<std::string>& folders) const {
               "add --to work, or leave out --move");
 }
 
-void Mover::check_may_take(const std::string& path) const {
+void Mover::check_may_take(const std::string& folder, const std::vector<std::string>& names) const {
+  const std::vector<std::string> paths = member_paths(folder, names);
+  for (const std::string& path : paths) check_is_movable(path);
+  check_not_held(paths);
+}
+
+void Mover::check_is_movable(const std::string& path) const {
   for (const Tier& tier : context_.settings.tiers) {
     if (!is_within(context_.root_of(tier), path)) continue;
     throw Error(Failure::kUsage,
@@ -79,13 +90,14 @@ void Mover::check_may_take(const std::string& path) const {
   }
   check_is_no_part_of_an_item(context_, path);
   check_holds_only_payload(context_, path, path);
-  check_not_held(path);
 }
 
-void Mover::check_not_held(const std::string& path) const {
-  const std::string hold = Holds(context_).on(path, "", Remover::kPerson);
-  if (!hold.empty())
-    throw Error(Failure::kUsage, "cannot move " + path + ": " + hold, "leave out --move");
+void Mover::check_not_held(const std::vector<std::string>& paths) const {
+  Holds holds(context_);
+  for (const std::string& path : paths) {
+    if (const std::string hold = holds.on(path, "", Remover::kPerson); !hold.empty())
+      throw Error(Failure::kUsage, "cannot move " + path + ": " + hold, "leave out --move");
+  }
 }
 
 void Mover::recover() const { History(context_).perform(trash().plan_recovery(run_)); }
@@ -93,17 +105,15 @@ void Mover::recover() const { History(context_).perform(trash().plan_recovery(ru
 void Mover::take_away(const SourceSpec& spec, const std::string& folder,
                       const std::vector<std::string>& names, const std::vector<Outcome>& copies,
                       const std::vector<FarCopy>& far_copies) const {
-  std::vector<std::string> paths;
-  for (const std::string& name : names) paths.push_back(join(folder, name));
+  const std::vector<std::string> paths = member_paths(folder, names);
   const std::uint64_t before = usage_now(context_, paths).fingerprint;
   check_copies_hold(spec, copies, far_copies);
   try {
     trash().take(paths, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
       if (usage_now(context_, now_at).fingerprint != before) throw ChangedError(spec.path);
-      for (std::size_t i = 0; i < paths.size(); ++i) {
+      for (std::size_t i = 0; i < paths.size(); ++i)
         check_holds_only_payload(context_, now_at[i], paths[i]);
-        check_not_held(paths[i]);
-      }
+      check_not_held(paths);
       for (const Outcome& copy : copies) {
         Item item = Item::open(context_, copy.item);
         const Reading reading = item.is_mine() ? Reading::kAsNeeded : Reading::kEverything;

@@ -28,9 +28,10 @@ class Mover {
   // Throws Failure::kUsage unless one of the resolved `folders` is a place that is known to last.
   void check_destinations(const std::vector<std::string>& folders) const;
 
-  // Throws unless the resolved `path` is the user's and not in use, neither is nor holds a tier, is
-  // no part of an item, and holds nothing that a copy leaves out.
-  void check_may_take(const std::string& path) const;
+  // Throws unless each of `names`, which are paths from the resolved `folder`, is the user's and
+  // not in use, neither is nor holds a tier, is no part of an item, and holds nothing that a copy
+  // leaves out.
+  void check_may_take(const std::string& folder, const std::vector<std::string>& names) const;
 
   // Puts back what a move from the run had in the trash when it was killed.
   void recover() const;
@@ -43,7 +44,8 @@ class Mover {
 
  private:
   Trash trash() const;
-  void check_not_held(const std::string& path) const;
+  void check_is_movable(const std::string& path) const;
+  void check_not_held(const std::vector<std::string>& paths) const;
   void check_copies_hold(const SourceSpec& spec, const std::vector<Outcome>& copies,
                          const std::vector<FarCopy>& far_copies) const;
 
