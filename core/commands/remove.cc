@@ -1,8 +1,9 @@
 #include "core/commands/remove.h"
 
 #include <algorithm>
-
 #include <cerrno>
+#include <set>
+
 #include "core/commands/project_names.h"
 #include "core/commands/restore.h"
 #include "core/holds/holds.h"
@@ -123,11 +124,13 @@ class Removal {
                        .carry_out = [records, path = path_] { records.release(path, false); }});
     }
     const Trash trash(context_, path_);
-    bool is_in_trash = false;
-    for (const Trashed& entry : trash.entries()) {
-      if (!entry.can_be_restored() || !is_within(entry.origin, path_)) continue;
-      is_in_trash = true;
-      if (!request_.now) continue;
+    const std::vector<Trashed> entries = trash.entries();
+    std::set<std::string> removals;  // By their writers, since members go together.
+    for (const Trashed& entry : entries) {
+      if (entry.can_be_restored() && is_within(entry.origin, path_)) removals.insert(entry.writer);
+    }
+    for (const Trashed& entry : entries) {
+      if (!request_.now || !entry.can_be_restored() || !removals.contains(entry.writer)) continue;
       steps.push_back({.verb = "empty",
                        .path = entry.origin,
                        .bytes = trash.size_of(entry).bytes,
@@ -135,7 +138,7 @@ class Removal {
                        .carry_out = [trash, entry] { trash.empty(entry); }});
     }
     if (!steps.empty()) return steps;
-    if (is_in_trash)
+    if (!removals.empty())
       throw Error(Failure::kNotFound, path_ + " is in the trash already",
                   "to delete it for good, add --now");
     throw Error::from_errno(ENOENT, "find", path_);

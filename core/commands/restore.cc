@@ -34,6 +34,18 @@ std::vector<Trashed> all_trashed(Context& context) {
   return all;
 }
 
+// `found` has the newest first. Of two removals with an origin in common, nothing of the older is
+// returned, since its other members belong to another save.
+std::vector<Trashed> newest_removals(std::vector<Trashed> found) {
+  std::set<std::string> origins;
+  std::set<std::string> outdated;
+  for (const Trashed& entry : found) {
+    if (!origins.insert(entry.origin).second) outdated.insert(entry.writer);
+  }
+  std::erase_if(found, [&](const Trashed& entry) { return outdated.contains(entry.writer); });
+  return found;
+}
+
 // An item gets its record back. What a person has brought back is no longer a rescue.
 void put_back(Context& context, const Trashed& entry) {
   const std::optional<Item> item = Item::find_usable(context, entry.path);
@@ -108,10 +120,9 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
 
 Steps restore(Context& context, const std::string& location) {
   Steps steps;
-  std::set<std::string> origins;
+  const std::vector<Trashed> found = newest_removals(find_trashed(context, location));
   std::vector<std::string> taken;
-  for (const Trashed& entry : find_trashed(context, location)) {
-    if (!origins.insert(entry.origin).second) continue;
+  for (const Trashed& entry : found) {
     if (context.disk.status_of(entry.origin)) {
       taken.push_back(entry.origin);
       continue;
@@ -122,13 +133,19 @@ Steps restore(Context& context, const std::string& location) {
                      .reason = "it went to the trash on " + date_of(entry.time),
                      .carry_out = [&context, entry] { put_back(context, entry); }});
   }
-  if (origins.empty())
+  if (found.empty())
     throw Error(Failure::kNotFound, "the trash has nothing from " + location,
                 "see what it has with: stage restore");
   if (!taken.empty())
     throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
                 "move that away first");
   std::ranges::sort(steps, {}, &Step::path);  // A folder before what was taken from it.
+  // The member that was named comes last, so that after a kill the same command finds the rest.
+  if (std::ranges::count(found, found.front().writer, &Trashed::writer) == std::ssize(found)) {
+    const std::string named = locate_name_or_path(context, location).path;
+    std::ranges::stable_partition(steps,
+                                  [&](const Step& step) { return !is_within(step.path, named); });
+  }
   History(context).perform(steps);
   return steps;
 }

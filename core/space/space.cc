@@ -220,6 +220,13 @@ std::optional<Step> Space::plan_to_free(Holder& holder) {
 
 std::optional<Step> Space::plan_to_empty(Holder& holder) {
   const Trashed entry = *holder.trashed;
+  const auto went_with_it = [&](const Holder& other) {
+    return &other != &holder && other.trashed && other.trashed->writer == entry.writer;
+  };
+  if (std::ranges::any_of(holders(), went_with_it)) {
+    holder.why_it_stays = "one member of a checkpoint";
+    return std::nullopt;
+  }
   const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
   holder.why_it_stays = proof ? "" : "a last copy";
   if (proof && entry.fate == Fate::kDropped) holder.why_it_stays = holds_.on(entry.origin);

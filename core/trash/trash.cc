@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <map>
 #include <set>
 
 #include "core/places/create.h"
@@ -23,12 +24,19 @@ namespace {
 // safe all the same: it then finds the entry gone, and deletes nothing.
 constexpr std::chrono::hours kLongestCheck{1};
 
-// Ends the WRITER of what a process has settled, so that it can be matched with what it had not.
-std::string mark_of(const std::string& token) { return hash(token).hex().substr(0, 8); }
+constexpr std::size_t kTimeDigits = 16;
+constexpr const char* kWasKilled = "a command was killed while removing it";
+
+// Ends the WRITER of what was settled together. The `last` of it stays unchecked, under the token
+// of its process, until all the rest is settled, so this mark ties the two halves after a kill.
+std::string mark_of(const std::string& token, const std::string& last) {
+  return hash(token + last).hex().substr(0, 8);
+}
 
 // It begins with the time, since SECONDS cannot tell two quick removals apart.
-std::string settled_writer(Time now) {
-  return fmt::format("{:016x}{}", now.time_since_epoch().count(), mark_of(process_token()));
+std::string settled_writer(Time now, const std::string& last) {
+  return fmt::format("{:0{}x}{}", now.time_since_epoch().count(), kTimeDigits,
+                     mark_of(process_token(), last));
 }
 
 // A folder on the way may have been swapped for a link since the path was resolved.
@@ -92,8 +100,6 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
   entry.fate = fate;
   entry.time = storage_time(context_, trash);
   if (!entry.can_be_restored()) entry.writer = process_token();
-  // Nothing needs the origin any more, and no two names may be the same.
-  if (fate == Fate::kDeleted) entry.origin = join(root(), unique_suffix());
   const std::string new_name = name_for(trash, entry, root());
   entry.path = trash.path_of(new_name);
   try {
@@ -120,14 +126,34 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
     taken = take_and_check(paths, settled, settled, check);
   }
   if (fate != Fate::kDeleted) return publish_size();
+  taken.size() > 1 ? empty_together(taken) : empty(taken.front());
+}
+
+// Until the last is gone, an empty entry with their WRITER for an origin tells a recovery that the
+// rest must follow. So no part of a checkpoint is left to be restored.
+void Trash::empty_together(const std::vector<Trashed>& taken) const {
+  const Folder trash = open_trash_of(context_, taken.front());
+  const std::string notice = name_for(trash,
+                                      {.origin = join(root(), taken.front().writer),
+                                       .fate = Fate::kDeleted,
+                                       .time = taken.back().time,
+                                       .writer = process_token()},
+                                      root());
+  try {
+    trash.make_folder(notice, 0700);
+    trash.sync();
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNoRoom) throw;
+  }
   for (const Trashed& entry : taken) empty(entry);
+  trash.remove_empty_folder(notice);
 }
 
 std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
                                            Fate settled, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
   sync_name_of(trash);
-  const std::string together = settled_writer(context_.caller.now());
+  const std::string together = settled_writer(context_.caller.now(), paths.back());
   std::vector<Trashed> taken;
   try {
     std::vector<std::string> now_at;
@@ -145,6 +171,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
     check(now_at);
     for (Trashed& entry : taken) {
       if (settled == meanwhile) break;
+      if (taken.size() > 1 && &entry == &taken.back()) trash.sync();  // See mark_of().
       const auto renamed =
           rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, settled);
       if (!renamed) throw Doubt(entry.origin, "another command has put it back");
@@ -188,14 +215,16 @@ void Trash::put_back(const Trashed& entry) const {
   parent.sync();
   trash.sync();
   forget_origin(trash, entry.origin, root());
-  publish_size();
+  publish_size_after(trash, entry);
 }
 
 void Trash::empty(const Trashed& entry) const {
   const Folder trash = open_trash_of(context_, entry);
   std::optional<Trashed> doomed = entry;
   try {
-    doomed = rename(trash, name_of(entry.path), entry, Fate::kDeleted);
+    // Nothing needs the origin any more, and no two names may be the same.
+    doomed = rename(trash, name_of(entry.path), {.origin = join(root(), unique_suffix())},
+                    Fate::kDeleted);
     trash.sync();
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom) throw;
@@ -209,57 +238,103 @@ void Trash::empty(const Trashed& entry) const {
                         [&] { Records(context_, root()).forget_released(entry.origin); });
   }
   forget_origin(trash, entry.origin, root());
-  publish_size();
+  publish_size_after(trash, entry);
 }
 
 Steps Trash::plan_recovery(const std::string& folder) const {
   Steps steps;
   const std::vector<Trashed> all = entries();
-  std::set<std::string> planned;
+  std::map<std::string, Time> last_acts;  // By writer.
+  for (const Trashed& entry : all) last_acts[entry.writer] = entry.time;
+  std::set<std::string> undone;
   for (const Trashed& entry : all) {
-    if (entry.can_be_restored()) continue;
-    const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
-                           entry.time < now() - kLongestCheck;
-    if (!has_ended) continue;
-    const std::string reason = "a command was killed while removing it";
-    if (entry.fate == Fate::kDeleted) {
-      steps.push_back({.verb = "empty",
-                       .path = entry.path,
-                       .bytes = size_of(entry).bytes,
-                       .reason = reason,
-                       .carry_out = [*this, entry] { empty(entry); }});
-    } else if (!is_within(entry.origin, folder)) {
+    if (entry.can_be_restored() || (entry.fate != Fate::kDeleted && undone.contains(entry.writer)))
       continue;
-    } else if (context_.disk.status_of(entry.origin)) {
-      steps.push_back(
-          {.verb = "trash",
-           .path = entry.origin,
-           .reason = reason + ", and its name has been used again",
-           .carry_out = [*this, entry] {
-             rename(state_.make(Section::kTrash), name_of(entry.path),
-                    {.origin = entry.origin, .writer = settled_writer(context_.caller.now())},
-                    Fate::kDiscarded);
-           }});
+    const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
+                           last_acts[entry.writer] < now() - kLongestCheck;
+    if (!has_ended) continue;
+    if (entry.fate == Fate::kDeleted) {
+      append(plan_to_finish(entry, all), steps);
     } else {
-      for (const Trashed& part : all) {
-        const bool went_with_it =
-            part.can_be_restored() && part.writer.ends_with(mark_of(entry.writer)) &&
-            part.time >= entry.time && parent_of(part.origin) == parent_of(entry.origin) &&
-            !context_.disk.status_of(part.origin);
-        if ((&part != &entry && !went_with_it) || !planned.insert(part.origin).second) continue;
-        steps.push_back(
-            {.verb = "restore", .path = part.origin, .reason = reason, .carry_out = [*this, part] {
-               put_back(part);
-             }});
-      }
+      undone.insert(entry.writer);
+      Steps undo = plan_to_undo(entry.writer, all);
+      const auto is_asked_for = [&](const Step& step) { return is_within(step.path, folder); };
+      if (std::ranges::any_of(undo, is_asked_for)) append(std::move(undo), steps);
     }
   }
   return steps;
 }
 
-void Trash::publish_size() const {
+// `entry` goes last, since it may be the notice of empty_together().
+Steps Trash::plan_to_finish(const Trashed& entry, const std::vector<Trashed>& all) const {
+  Steps steps;
+  const auto add = [&](const Trashed& part) {
+    steps.push_back({.verb = "empty",
+                     .path = part.path,
+                     .bytes = size_of(part).bytes,
+                     .reason = kWasKilled,
+                     .carry_out = [*this, part] { empty(part); }});
+  };
+  const std::string together = name_of(entry.origin);
+  for (const Trashed& part : all) {
+    if (part.can_be_restored() && part.writer == together) add(part);
+  }
+  add(entry);
+  return steps;
+}
+
+// What the process had settled goes back first, so that a kill here leaves the rest to be found.
+Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const {
+  std::vector<Trashed> unchecked;
+  std::map<std::string, Time> marks;
+  for (const Trashed& entry : all) {
+    if (entry.fate != Fate::kUnchecked || entry.writer != token) continue;
+    unchecked.push_back(entry);
+    marks[mark_of(token, entry.origin)] = entry.time;
+  }
+  std::vector<Trashed> parts;
+  std::ranges::copy_if(all, std::back_inserter(parts), [&](const Trashed& entry) {
+    const auto mark = marks.find(entry.writer.substr(std::min(kTimeDigits, entry.writer.size())));
+    return entry.can_be_restored() && mark != marks.end() && entry.time >= mark->second;
+  });
+  parts.insert(parts.end(), unchecked.begin(), unchecked.end());
+  const std::string together = settled_writer(context_.caller.now(), token);
+  Steps steps;
+  std::set<std::string> planned;
+  for (const Trashed& part : parts) {
+    if (!context_.disk.status_of(part.origin) && planned.insert(part.origin).second) {
+      steps.push_back({.verb = "restore",
+                       .path = part.origin,
+                       .reason = kWasKilled,
+                       .carry_out = [*this, part] { put_back(part); }});
+    } else if (!part.can_be_restored()) {
+      steps.push_back({.verb = "trash",
+                       .path = part.origin,
+                       .reason = std::string(kWasKilled) + ", and its name has been used again",
+                       .carry_out = [*this, part, together] {
+                         rename(state_.make(Section::kTrash), name_of(part.path),
+                                {.origin = part.origin, .writer = together}, Fate::kDiscarded);
+                       }});
+    }
+  }
+  return steps;
+}
+
+bool Trash::is_counted() const {
   const Tier* tier = context_.tier_of(root());
-  if (context_.dry_run || !state_.is_shared() || tier == nullptr || !tier->has_budget()) return;
+  return !context_.dry_run && state_.is_shared() && tier != nullptr && tier->has_budget();
+}
+
+// The size takes a walk of the whole trash, which is too much for each of a thousand members.
+void Trash::publish_size_after(const Folder& trash, const Trashed& gone) const {
+  const auto went_with_it = [writer = "." + gone.writer + "."](const std::string& name) {
+    return name.find(writer) != std::string::npos;
+  };
+  if (is_counted() && std::ranges::none_of(trash.names(), went_with_it)) publish_size();
+}
+
+void Trash::publish_size() const {
+  if (!is_counted()) return;
   try {
     Amount size;
     for (const Trashed& entry : entries()) size += size_of(entry);

@@ -33,7 +33,8 @@ class Trash {
   Amount size_of(const Trashed& entry) const;
 
   // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
-  // renamed back. Throws Doubt if one has gone.
+  // renamed back. Throws Doubt if one has gone. They may lie in different folders, and go all or
+  // not at all: after a kill, plan_recovery() sees to that.
   using Check = std::function<void(const std::vector<std::string>&)>;
   void take(const std::vector<std::string>& paths, Fate fate, const Check& check) const;
 
@@ -41,7 +42,8 @@ class Trash {
   void put_back(const Trashed& entry) const;
   void empty(const Trashed& entry) const;
 
-  // Undoes or finishes what killed commands left halfway, of things from under `folder`.
+  // Undoes or finishes what killed commands left halfway, of things from under `folder` and all
+  // that was taken with them.
   Steps plan_recovery(const std::string& folder) const;
 
   // Lets teammates count this trash against the tier's budget. Failure is silent.
@@ -50,6 +52,11 @@ class Trash {
  private:
   std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
                                       Fate settled, const Check& check) const;
+  void empty_together(const std::vector<Trashed>& taken) const;
+  Steps plan_to_finish(const Trashed& entry, const std::vector<Trashed>& all) const;
+  Steps plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const;
+  bool is_counted() const;
+  void publish_size_after(const Folder& trash, const Trashed& gone) const;
   // Returns the entry under its new name; nothing if another process was faster.
   std::optional<Trashed> rename(const Folder& from, const std::string& name, Trashed entry,
                                 Fate fate) const;
