@@ -27,6 +27,13 @@ std::string describe(Context& context, const Step& step) {
                      step.to.empty() ? "" : " to " + step.to, step.reason);
 }
 
+std::vector<std::string> plan_lines(Context& context, const Step& step) {
+  std::vector<std::string> lines{describe(context, step)};
+  if (step.members == std::vector{step.path}) return lines;
+  for (const std::string& member : step.members) lines.push_back("  " + context.describe(member));
+  return lines;
+}
+
 void History::perform(const Steps& steps) {
   for (const Step& step : steps) perform(step);
 }

@@ -20,6 +20,7 @@ struct Step {
   std::string reason;
   std::string to;                // The tier that a rescue goes to.
   std::optional<Time> deadline;  // Of a rescue.
+  std::vector<std::string> members;  // Resolved: all that it covers, if that is more than `path`.
   // Checks again what the plan rests on, and throws Doubt if that no longer holds.
   std::function<void()> carry_out;
 };
@@ -43,6 +44,8 @@ std::string date_of(Time time);
 
 // "evict fast:pretrained_models/gpt2 (523 MiB): least recently used".
 std::string describe(Context& context, const Step& step);
+// That line, and an indented one for each member.
+std::vector<std::string> plan_lines(Context& context, const Step& step);
 
 // Carries out steps, and keeps a record of each among the user's own.
 class History {

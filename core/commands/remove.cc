@@ -211,6 +211,7 @@ class Removal {
             .bytes = usage_now(context_, paths).size.bytes,
             .reason = now ? "for good"
                           : "stage restore brings it back for " + format_duration(tier.keep_trash),
+            .members = paths,
             .carry_out = carry_out};
   }
 

@@ -121,7 +121,7 @@ class Sweep {
       try {
         history_.perform(step);
         step.carry_out = nullptr;
-        report_.lines.push_back(describe(context_, step));
+        std::ranges::move(plan_lines(context_, step), std::back_inserter(report_.lines));
         report_.steps.push_back(std::move(step));
       } catch (const Doubt& doubt) {
         context_.reporter.note(doubt.what());

@@ -86,6 +86,7 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
                      .path = holding->checkpoint.item ? path : holding->checkpoint.path,
                      .bytes = holding->usage.size.bytes,
                      .reason = holding->verdict.reason,
+                     .members = holding->paths,
                      .carry_out = [&context, &holds, &series, holding] {
                        drop(context, holds, series, *holding);
                      }});
