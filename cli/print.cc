@@ -140,6 +140,7 @@ Json to_json(const Steps& steps) {
   for (const Step& step : steps) {
     list.push_back({{"action", step.verb},
                     {"path", step.path},
+                    {"members", step.members.empty() ? std::vector{step.path} : step.members},
                     {"bytes", step.bytes},
                     {"reason", step.reason},
                     {"to", text_or_null(step.to)}});
@@ -149,7 +150,9 @@ Json to_json(const Steps& steps) {
 
 std::string to_text(Context& context, const Steps& steps) {
   std::string text;
-  for (const Step& step : steps) text += printable(describe(context, step)) + "\n";
+  for (const Step& step : steps) {
+    for (const std::string& line : plan_lines(context, step)) text += printable(line) + "\n";
+  }
   return text;
 }
 

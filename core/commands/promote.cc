@@ -260,8 +260,7 @@ class Promotion {
       if (folders.empty()) throw remotes_.none_lasts();
       Mover(context_, parcel.run.path).check_destinations(folders);
     }
-    for (const std::string& member : parcel.members)
-      Mover(context_, parcel.run.path).check_may_take(join(parcel.folder, member));
+    Mover(context_, parcel.run.path).check_may_take(parcel.folder, parcel.members);
   }
 
   void move(const Parcel& parcel, const std::vector<Outcome>& copies,

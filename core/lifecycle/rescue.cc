@@ -284,6 +284,7 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
              " from " + date_of(risk.deadline),
          .to = tier.name,
          .deadline = risk.deadline,
+         .members = risk.holding != nullptr ? risk.holding->paths : std::vector<std::string>(),
          .carry_out = [&context, &spaces, risk, tiers] { rescue(context, spaces, risk, tiers); }});
     return std::move(*steps);
   }

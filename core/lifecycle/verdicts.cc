@@ -254,8 +254,7 @@ std::string stem_of(const std::string& name) {
 std::string hold_on(Holds& holds, const Holding& holding) {
   const std::optional<Item>& item = holding.checkpoint.item;
   for (const std::string& path : holding.paths) {
-    if (std::string hold = holds.on(path, item ? item->header().provenance.source : "");
-        !hold.empty())
+    if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
       return hold;
   }
   return {};
