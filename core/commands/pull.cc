@@ -63,6 +63,7 @@ std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
   if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
   if (!source.status) return std::nullopt;
   SourceSpec spec = SourceSpec::of(source);
+  spec.drops_download_leftovers = true;
   spec.examine = [&context](Source& listed) { return examine_tree(context, listed); };
   return spec;
 }

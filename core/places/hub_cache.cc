@@ -122,6 +122,11 @@ std::unique_ptr<StreamHash> start_git_blob(std::uint64_t size) {
 
 }  // namespace
 
+bool is_download_leftover(const std::string& path) {
+  return (path.ends_with(kIncompleteSuffix) || path.ends_with(kLockSuffix)) &&
+         ("/" + path).find("/" + std::string(kLocalDownloads) + "/") != std::string::npos;
+}
+
 bool is_hub_repository(const std::string& text) {
   const std::optional<Repository> repository = parse_repository(text);
   return repository && !repository->is_dataset && repository->id.find('/') != std::string::npos;

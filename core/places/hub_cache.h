@@ -17,6 +17,14 @@ namespace stage {
 //                     repositories
 inline constexpr std::string_view kHubPrefix = "hf:";
 
+// A download with --local-dir has real files, and keeps its records in this folder beside them.
+inline constexpr std::string_view kLocalDownloads = ".cache/huggingface";
+inline constexpr std::string_view kIncompleteSuffix = ".incomplete";
+inline constexpr std::string_view kLockSuffix = ".lock";
+
+// Whether the relative `path` is a lock or a partial file among those records.
+bool is_download_leftover(const std::string& path);
+
 // Whether `text` has the form ORG/NAME[@REVISION].
 bool is_hub_repository(const std::string& text);
 

@@ -123,6 +123,10 @@ void RemoteSource::take(const Contents& listed) {
   for (const Entry& entry : listed.entries()) {
     const bool is_folder = entry.type == FileType::kFolder;
     if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
+    // Partial files are fetched, since the examination goes by them.
+    if (!request_.is_for_copy && entry.path.ends_with(kLockSuffix) &&
+        is_download_leftover(entry.path))
+      continue;
     const std::string location = printable(join(place_.location(), entry.path));
     const std::string why =
         entry.is_file() ? place_.transport->objection_to(entry.path, false) : "";
@@ -254,6 +258,7 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
     spec.force = request_.force;
     spec.keeps_dangling_links = request_.is_for_copy;
     if (!request_.is_for_copy) {
+      spec.drops_download_leftovers = true;
       spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
     }
     Outcome outcome = transfer(spec);

@@ -8,6 +8,7 @@
 #include "core/items/originals.h"
 #include "core/items/version_name.h"
 #include "core/places/create.h"
+#include "core/places/hub_cache.h"
 #include "core/text.h"
 #include "core/transfer/source_walk.h"
 #include "io/path.h"
@@ -94,6 +95,10 @@ SourceSpec SourceSpec::of(const Place& place) {
   }
   const std::string name = name_of(place.path);
   return {.path = place.path, .root = parent_of(place.path), .names = {name}, .load_path = name};
+}
+
+bool SourceSpec::is_dropped_leftover(const std::string& entry) const {
+  return drops_download_leftovers && is_download_leftover(entry);
 }
 
 bool SourceSpec::is_lone_file() const {
@@ -233,7 +238,7 @@ void Source::check_against_manifest() {
       const Entry* listed = item_->contents().find(at);
       if (listed != nullptr && listed->type == FileType::kLink) return false;
     }
-    return spec_.filter.takes(path);
+    return spec_.filter.takes(path) && !spec_.is_dropped_leftover(path);
   };
   for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !is_payload(path); });

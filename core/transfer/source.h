@@ -40,6 +40,8 @@ struct SourceSpec {
   bool keeps_links_out = false;       // As links, in place of what they lead to.
   bool keeps_dangling_links = false;  // Where they point into the tree.
   bool keeps_packed_files = false;    // As files like any other, in place of their originals.
+  // See is_download_leftover(). Only for a source that is examined, since they are the evidence.
+  bool drops_download_leftovers = false;
   bool holds_files_open = false;      // So that the copy finishes though they are deleted.
   bool force = false;                 // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
@@ -48,6 +50,7 @@ struct SourceSpec {
   // As in Provenance.
   std::string selection() const;
 
+  bool is_dropped_leftover(const std::string& entry) const;
   bool is_lone_file() const;
 
   // A folder, or a lone file. Throws for what is neither.

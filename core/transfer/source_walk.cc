@@ -344,9 +344,11 @@ bool looks_like_weights(const std::string& name) {
 std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
                                      const std::function<void(Entry)>& take) {
   const std::function<void(Entry)> take_chosen = [&](Entry entry) {
-    if (!entry.is_file() || spec.takes_file(entry)) take(std::move(entry));
+    if (!entry.is_file() ||
+        (!spec.is_dropped_leftover(entry.path) && (!spec.takes_file || spec.takes_file(entry))))
+      take(std::move(entry));
   };
-  return SourceWalk(context, spec, spec.takes_file ? take_chosen : take).run();
+  return SourceWalk(context, spec, take_chosen).run();
 }
 
 }  // namespace stage

@@ -190,7 +190,7 @@ void Versions::check_not_purged(Source& source, std::vector<Item> versions) {
     std::vector<std::string> lost = compare(item.contents(), source.contents()).missing;
     std::erase_if(lost, [&](const std::string& path) {
       const Entry& entry = *item.contents().find(path);
-      return !entry.is_file() ||
+      return !entry.is_file() || spec.is_dropped_leftover(path) ||
              !may_be_purged(entry.purge_clock, *tier->purge_after, context_.caller.now());
     });
     if (!lost.empty()) throw PurgedError(spec.path, lost);
