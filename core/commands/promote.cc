@@ -175,6 +175,7 @@ class Promotion {
   void deliver(Parcel parcel) {
     parcel.spec.filter.include = request_.filter.include;
     parcel.spec.filter.exclude = request_.filter.exclude;
+    parcel.spec.drops_download_leftovers = true;
     parcel.spec.force = request_.force;
     const std::string name = request_.as.value_or(parcel.name);
     check_item_name(name);

@@ -7,8 +7,8 @@
 #include "core/formats/container.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
-#include "core/places/hub_cache.h"
 #include "core/places/trust.h"
+#include "core/runs/download.h"
 #include "core/runs/storage_view.h"
 #include "core/runs/unpacked_view.h"
 #include "core/transfer/source_walk.h"
@@ -71,30 +71,6 @@ std::string check_layouts(Context& context, const View& view, Source& source) {
         join(relative_to(path, source.spec().root), fault.substr(0, fault.find(' ')));
     if (!source.spec().filter.takes(file)) continue;
     if (!fault.empty()) return path == source.spec().path ? fault : "in " + path + ", " + fault;
-  }
-  return {};
-}
-
-// Returns what is wrong with a snapshot whose download was cut short before its large files.
-std::string check_download(Context& context, const View& view, Source& source) {
-  const std::optional<std::string> repository = hub_repository_holding(source.spec().path);
-  if (!repository) return {};
-  const std::deque<Entry>& entries = source.contents().entries();
-  bool has_large_files = false;
-  view.for_each(entries.size(), [&](std::size_t i) {
-    const std::optional<std::string> target =
-        view.link_target(join(source.spec().root, entries[i].path));
-    const std::optional<PublishedSum> sum =
-        target && entries[i].is_file() ? hub_blob_sum(*target) : std::nullopt;
-    if (sum && !source.spec().force) source.listing().expect(entries[i].path, *sum);
-    has_large_files = has_large_files || may_be_container(name_of(entries[i].path));
-  });
-  for (const std::string& blob : view.names(join(*repository, "blobs"))) {
-    if (!blob.ends_with(".incomplete")) continue;
-    const std::string unfinished =
-        "a download into " + *repository + " has not finished (blobs/" + blob + ")";
-    if (!has_large_files) return unfinished;
-    context.reporter.warn(unfinished);
   }
   return {};
 }
@@ -183,6 +159,8 @@ Examination examine_save(Context& context, Source& source, const Save& seen,
   facts.mode = inspection.mode;
   facts.best = inspection.best.value_or("");
   Examination result{filtered(facts, source.spec().filter), judge(context, *save, inspection)};
+  if (std::string unfinished = check_download(context, view, source); !unfinished.empty())
+    result.damage = std::move(unfinished);
   if (result.damage.empty()) result.damage = check_containers(context, view, source);
   return result;
 }
