@@ -6,6 +6,7 @@
 #include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
 #include "core/transfer/copy_targets.h"
+#include "core/transfer/split_model.h"
 #include "io/error.h"
 #include "io/path.h"
 
@@ -25,16 +26,26 @@ std::string local_destination(Context& context, const CopyRequest& request) {
   return path;
 }
 
+// The parts of a split model go into the folder `path`, or beside it if it is named as `part` is.
+std::string folder_for_parts(const std::string& path, const std::string& part) {
+  return name_of(path) == name_of(part) ? parent_of(path) : path;
+}
+
 Outcome copy_from_remote(Context& context, const CopyRequest& request, const RemotePlace& place) {
-  const std::optional<RemotePlace> remote = locate_remote(context, request.destination);
-  const std::string path = remote ? remote->location() : local_destination(context, request);
+  std::optional<RemotePlace> remote = locate_remote(context, request.destination);
+  std::string path = remote ? "" : local_destination(context, request);
   const auto relay = [&](const SourceSpec& spec) {
     return push_copy(context, spec, *remote, rules_of(request));
   };
   Outcome outcome;
   RemoteSource::run(
       context, {place, request.filter, request.force, true}, [&](RemoteSource& source) {
-        outcome = remote ? source.to(path, relay) : source.to_copy(path, rules_of(request));
+        std::string& to = remote ? remote->path : path;
+        if (source.is_split()) to = folder_for_parts(to, place.path);
+        outcome = remote ? source.to(remote->location(), relay)
+                         : source.to_copy(path, rules_of(request));
+        if (source.is_split() && outcome.packing == Packing::kPlain)
+          outcome.path = join(outcome.item, source.name());
       });
   return outcome;
 }
@@ -46,24 +57,30 @@ Outcome copy(Context& context, const CopyRequest& request) {
     return copy_from_remote(context, request, *place);
   }
   const Place source = look_up_existing(context, request.source, Prefer::kSource);
-  SourceSpec spec = SourceSpec::of(source);
+  SourceSpec spec = with_all_parts(context, first_part_of(context, source));
   spec.filter = request.filter;
   spec.force = request.force;
   spec.keeps_dangling_links = true;
+  const bool is_split = !source.is_folder() && !spec.is_lone_file();
+  if (!spec.lacking.empty()) Source(context, spec).examine();
   const CopyRules rules = rules_of(request);
-  if (const std::optional<RemotePlace> place = locate_remote(context, request.destination)) {
+  Outcome outcome;
+  if (std::optional<RemotePlace> place = locate_remote(context, request.destination)) {
+    if (is_split) place->path = folder_for_parts(place->path, source.path);
     context.tune_for({source.path});
     if (place->may_have_other_readers()) check_adds_no_readers(context, request.source, spec);
-    return push_copy(context, spec, *place, rules);
+    outcome = push_copy(context, spec, *place, rules);
+  } else {
+    std::string path = local_destination(context, request);
+    if (is_split) path = folder_for_parts(path, source.path);
+    context.tune_for({source.path, path});
+    if (context.settings.is_project_name(request.source) && access_rule_in(context, path).shared)
+      check_adds_no_readers(context, request.source, spec);
+    const auto make_target = spec.is_lone_file() ? make_file_copy : make_tree_copy;
+    outcome = transfer(context, spec, *make_target(context, path, rules), request.options);
   }
-  const std::string path = local_destination(context, request);
-  context.tune_for({source.path, path});
-  if (context.settings.is_project_name(request.source) && access_rule_in(context, path).shared)
-    check_adds_no_readers(context, request.source, spec);
-  const std::unique_ptr<Target> target = source.is_folder() ? make_tree_copy(context, path, rules)
-                                                            : make_file_copy(context, path, rules);
-  Outcome outcome = transfer(context, spec, *target, request.options);
-  outcome.path = outcome.item;
+  const bool names_a_part = is_split && rules.packing == Packing::kPlain;
+  outcome.path = join(outcome.item, names_a_part ? spec.load_path : "");
   return outcome;
 }
 

@@ -13,6 +13,7 @@
 #include "core/runs/examine.h"
 #include "core/text.h"
 #include "core/transfer/repair.h"
+#include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -44,6 +45,9 @@ Match find_source(Context& context, const std::string& location) {
   Match match = look_up(context, location, Prefer::kSource);
   if (std::optional<Place> snapshot = hub_snapshot_of(context, match.place)) {
     match = {*snapshot, snapshot->path};
+  } else if (match.origin == match.place.path) {
+    match.place = first_part_of(context, match.place);
+    match.origin = match.place.path;
   }
   return match;
 }
@@ -56,13 +60,15 @@ std::string usual_name(const Place& source) {
 }
 
 Match match_of(const RemotePlace& place) {
-  return {Place{.path = place.location(), .name = name_of(place.path)}, place.location()};
+  const std::vector<std::string> parts = split_parts(name_of(place.path));
+  const RemotePlace first = parts.empty() ? place : place.parent().below(parts.front());
+  return {Place{.path = first.location(), .name = name_of(first.path)}, first.location()};
 }
 
 std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
   if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
   if (!source.status) return std::nullopt;
-  SourceSpec spec = SourceSpec::of(source);
+  SourceSpec spec = with_all_parts(context, source);
   spec.drops_download_leftovers = true;
   spec.examine = [&context](Source& listed) { return examine_tree(context, listed); };
   return spec;

@@ -13,6 +13,7 @@
 #include "core/remotes/workbench.h"
 #include "core/runs/examine.h"
 #include "core/text.h"
+#include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
 
@@ -81,19 +82,38 @@ RemoteSource::RemoteSource(Context& context, const Request& request)
     : context_(context), request_(request), place_(request.place) {
   const std::optional<Entry> file = place_.transport->find_file(place_.path);
   if (!file) folder_ = RemoteFolder::find(context, place_);
+  const std::vector<std::string> parts = split_parts(name_of(place_.path));
+  if (!folder_ && !parts.empty()) place_ = place_.parent().below(parts.front());
   if (!folder_ && (!file || !request.is_for_copy)) {
     folder_ = RemoteFolder::find_item_loaded_at(context, place_);
   }
   if (folder_) {
     place_ = folder_->place();
     list_folder(*folder_);
+  } else if (file && !parts.empty()) {
+    list_parts(parts);
   } else if (file) {
     Entry named = *file;
     named.path = name_of(place_.path);
     take(Contents({named}));
   } else {
-    throw place_.absence();
+    throw request.place.absence();
   }
+}
+
+void RemoteSource::list_parts(const std::vector<std::string>& parts) {
+  is_split_ = true;
+  std::deque<Entry> found;
+  for (const std::string& part : parts) {
+    const RemotePlace place = place_.parent().below(part);
+    if (const std::optional<Entry> file = place_.transport->find_file(place.path)) {
+      found.emplace_back(*file).path = part;
+    } else if (!request_.force && request_.filter.takes(part)) {
+      throw Error(Failure::kDamaged, place.location() + " is missing",
+                  "use another copy, or take the other parts with --force");
+    }
+  }
+  take(Contents(std::move(found)));
 }
 
 void RemoteSource::list_folder(RemoteFolder& folder) {
@@ -209,7 +229,7 @@ Outcome RemoteSource::to_remote_version(const RemotePlace& folder, const std::st
 }
 
 Outcome RemoteSource::to_copy(const std::string& path, CopyRules rules) {
-  const auto make_target = is_folder() ? make_tree_copy : make_file_copy;
+  const auto make_target = is_folder() || is_split_ ? make_tree_copy : make_file_copy;
   const std::unique_ptr<Target> target = make_target(context_, path, rules);
   if (!claim_) claim_ = claim_remote(context_, place_.location());
   if (std::optional<Item> item = is_folder() ? Item::find_usable(context_, path) : std::nullopt) {
@@ -251,8 +271,10 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
   const std::string there = place_.transport->describe(load_for("", {}).there);
   try {
     const std::string tree = depot_ ? depot_->tree() : fetch(near);
+    const bool has_parts = is_split_ && taken_.files() > 0;
+    const std::string file = has_parts ? taken_.entries().front().path : name_of(place_.path);
     SourceSpec spec =
-        SourceSpec::of(place_at(context_, is_folder() ? tree : join(tree, name_of(place_.path))));
+        with_all_parts(context_, place_at(context_, is_folder() ? tree : join(tree, file)));
     spec.origin = place_.location();
     spec.filter = request_.filter;
     spec.force = request_.force;
@@ -321,8 +343,12 @@ void RemoteSource::check_unchanged() const {
     const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place_);
     if (now && now->state() == folder_->state()) return;
   } else {
-    const std::optional<Entry> now = place_.transport->find_file(place_.path);
-    if (taken_.entries().empty() || (now && now->stamp == taken_.entries().front().stamp)) return;
+    const auto is_unchanged = [&](const Entry& file) {
+      const std::optional<Entry> now =
+          place_.transport->find_file(join(parent_of(place_.path), file.path));
+      return now && now->stamp == file.stamp;
+    };
+    if (std::ranges::all_of(taken_.entries(), is_unchanged)) return;
   }
   throw ChangedError(place_.location());
 }

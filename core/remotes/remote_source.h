@@ -32,6 +32,8 @@ class RemoteSource {
   const RemotePlace& place() const { return place_; }
   std::string name() const { return name_without_version(name_of(place_.path)); }
   bool is_folder() const { return folder_.has_value(); }
+  // Whether it is the parts of a split model, of which place() is the first.
+  bool is_split() const { return is_split_; }
   // If it is an item that was a checkpoint.
   std::optional<CheckpointFacts> checkpoint();
 
@@ -52,6 +54,7 @@ class RemoteSource {
   bool is_item() const { return manifest_ != nullptr; }
   bool is_checked_by_manifest() const { return is_item() && !request_.force; }
   void list_folder(RemoteFolder& folder);
+  void list_parts(const std::vector<std::string>& parts);
   void take(const Contents& listed);
   std::optional<Outcome> find_among(std::vector<Item> items, Packing packing, bool verify);
   bool is_held_by(Item& item);
@@ -64,6 +67,7 @@ class RemoteSource {
   RemotePlace place_;
   std::optional<RemoteFolder> folder_;
   const Contents* manifest_ = nullptr;
+  bool is_split_ = false;
   std::string damage_;
   Contents taken_;  // With the manifest's digests, if it is an item.
 

@@ -103,7 +103,7 @@ bool SourceSpec::is_dropped_leftover(const std::string& entry) const {
 
 bool SourceSpec::is_lone_file() const {
   return path != root && names.size() == 1 && parent_of(names.front()).empty() &&
-         added_files.empty();
+         added_files.empty() && lacking.empty();
 }
 
 std::string SourceSpec::selection() const {
@@ -163,6 +163,10 @@ bool Source::is_version_in(const std::string& folder, const std::string& name) c
 void Source::examine() {
   listing_.wait_out_tick();  // So that what is examined is what will be copied.
   if (spec_.examine) examination_ = spec_.examine(*this);
+  const auto is_wanted = [&](const std::string& path) { return spec_.filter.takes(path); };
+  if (const auto lacking = std::ranges::find_if(spec_.lacking, is_wanted);
+      lacking != spec_.lacking.end())
+    examination_.damage = *lacking + " is missing";
   if (contents().files() == 0) examination_.damage = "it holds no files";
   if (examination_.damage.empty()) return;
   const std::string message = spec_.path + " is not whole: " + examination_.damage;

@@ -29,6 +29,7 @@ struct SourceSpec {
   // Paths from `root`, each taken whole. The folders on the way to them hold nothing else in the
   // copy. If there are none, all that `root` holds.
   std::vector<std::string> names;
+  std::vector<std::string> lacking;  // Paths that belong with `names`, and are not there.
   std::string load_path;  // What a loader takes, from the root.
   std::string alias;      // As in Provenance.
   std::string origin;     // For Provenance, if `path` is only where it lies for the moment.
@@ -88,7 +89,8 @@ class Source {
   // Whether it is itself a version of `name` in `folder`, which is never written to.
   bool is_version_in(const std::string& folder, const std::string& name) const;
 
-  // Throws Failure::kDamaged if it has no files or a broken structure, unless forced.
+  // Throws Failure::kDamaged if it has no files, lacks some, or has a broken structure, unless
+  // forced.
   void examine();
 
   // For a source that is used where it lies: throws unless each file can be opened and, in an item,

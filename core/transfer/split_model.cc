@@ -1,0 +1,49 @@
+#include "core/transfer/split_model.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+
+#include "io/path.h"
+
+namespace stage {
+
+std::vector<std::string> split_parts(const std::string& name) {
+  constexpr std::string_view kEnding = "-00001-of-00003.gguf";
+  if (name.size() < kEnding.size() || !name.ends_with(".gguf")) return {};
+  const std::string stem = name.substr(0, name.size() - kEnding.size());
+  const std::string_view digits = std::string_view(name).substr(stem.size() + kEnding.rfind('-') + 1, 5);
+  unsigned count = 0;
+  std::from_chars(digits.begin(), digits.end(), count);
+  std::vector<std::string> parts;
+  for (unsigned number = 1; number <= count; ++number)
+    parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count));
+  if (count < 2 || !std::ranges::binary_search(parts, name)) return {};
+  return parts;
+}
+
+Place first_part_of(const Context& context, const Place& place) {
+  const std::vector<std::string> parts = split_parts(name_of(place.path));
+  if (parts.empty() || place.is_folder() || parts.front() == name_of(place.path)) return place;
+  const Place first = place_at(context, join(parent_of(place.path), parts.front()));
+  // A move may have taken them all, and its record then knows the first.
+  return first.status || !place.status ? first : place;
+}
+
+SourceSpec with_all_parts(Context& context, const Place& place) {
+  SourceSpec spec = SourceSpec::of(place);
+  const std::vector<std::string> parts = split_parts(name_of(place.path));
+  if (parts.empty() || place.is_folder()) return spec;
+  spec.names.clear();
+  for (const std::string& part : parts) {
+    const std::optional<FileStatus> status =
+        context.disk.status_of(join(spec.root, part), Links::kFollow);
+    (status && status->type == FileType::kFile ? spec.names : spec.lacking).push_back(part);
+  }
+  if (spec.names.empty()) throw ChangedError(place.path);
+  spec.load_path = spec.names.front();
+  return spec;
+}
+
+}  // namespace stage

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/transfer/source.h"
+
+// llama.cpp is given the first part of a split GGUF model, NAME-00001-of-00003.gguf, and finds the
+// others beside it. So any part stands for all of them.
+namespace stage {
+
+// The names of all parts in order, if `name` is that of one among several. Else none.
+std::vector<std::string> split_parts(const std::string& name);
+
+// That of the first part, if `place` is named as a later one and the first is there. Else `place`.
+Place first_part_of(const Context& context, const Place& place);
+
+// As SourceSpec::of(), but a part comes with the others, and those that are absent are `lacking`.
+SourceSpec with_all_parts(Context& context, const Place& place);
+
+}  // namespace stage
