@@ -15,6 +15,7 @@
 #include "core/runs/move.h"
 #include "core/runs/unpacked_view.h"
 #include "core/space/copies.h"
+#include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
 
@@ -63,6 +64,7 @@ class Promotion {
       source = place_at(context_, source.path);
     }
     if (source.why_absent) throw source.absence();
+    source = first_part_of(context_, source);
 
     // What --move took away still counts, so that running the command again takes no other. So
     // does what was rescued from the purge.
@@ -163,11 +165,12 @@ class Promotion {
 
   Parcel whole(const Place& source, RunId run) const {
     const std::string name = name_of(source.path);
-    Parcel parcel{SourceSpec::of(source),
+    Parcel parcel{with_all_parts(context_, source),
                   std::move(run),
                   source.alias.empty() ? name_without_version(name) : source.name,
                   parent_of(source.path),
                   {name}};
+    if (!parcel.spec.names.empty()) parcel.members = parcel.spec.names;
     parcel.spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
     return parcel;
   }
