@@ -4,6 +4,7 @@
 #include <map>
 #include <nlohmann/json.hpp>
 #include <set>
+#include <sstream>
 #include <vector>
 
 #include "core/formats/container.h"
@@ -163,8 +164,13 @@ class DownloadCheck {
     };
     for (const std::string& name : view_.names(join(top, folder))) add(name);
     for (const std::string& record : view_.names(records)) {
-      if (record.ends_with(kLockSuffix) || record.ends_with(kMetadata))
-        add(record.substr(0, record.rfind('.')));
+      const std::string name = record.substr(0, record.rfind('.'));
+      if (record.ends_with(kLockSuffix)) add(name);
+      if (!record.ends_with(kMetadata)) continue;
+      std::istringstream lines(download_record(view_, join(records, record)));
+      std::string commit;
+      std::string etag;
+      if (lines >> commit >> etag) add(known[etag] = name);
     }
     const std::string trees = join(join(top, kLocalDownloads), "trees");
     for (const std::string& commit : view_.names(trees)) {
