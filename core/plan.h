@@ -18,8 +18,8 @@ struct Step {
   std::string path;
   std::uint64_t bytes = 0;
   std::string reason;
-  std::string to;                // The tier that a rescue goes to.
-  std::optional<Time> deadline;  // Of a rescue.
+  std::string to;                    // The tier that a rescue goes to.
+  std::optional<Time> deadline;      // Of a rescue.
   std::vector<std::string> members;  // Resolved: all that it covers, if that is more than `path`.
   // Checks again what the plan rests on, and throws Doubt if that no longer holds.
   std::function<void()> carry_out;

@@ -42,8 +42,8 @@ Outcome copy_from_remote(Context& context, const CopyRequest& request, const Rem
       context, {place, request.filter, request.force, true}, [&](RemoteSource& source) {
         std::string& to = remote ? remote->path : path;
         if (source.is_split()) to = folder_for_parts(to, place.path);
-        outcome = remote ? source.to(remote->location(), relay)
-                         : source.to_copy(path, rules_of(request));
+        outcome =
+            remote ? source.to(remote->location(), relay) : source.to_copy(path, rules_of(request));
         if (source.is_split() && outcome.packing == Packing::kPlain)
           outcome.path = join(outcome.item, source.name());
       });

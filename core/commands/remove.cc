@@ -197,10 +197,7 @@ class Removal {
     check_not_held(paths, paths.front());
     const bool now = request_.now || tier.keep_trash.count() == 0;
     const auto carry_out = [=, this] {
-      take(paths, inodes,
-           now       ? Fate::kDeleted
-           : is_item ? Fate::kRemoved
-                     : Fate::kDiscarded);
+      take(paths, inodes, now ? Fate::kDeleted : is_item ? Fate::kRemoved : Fate::kDiscarded);
       if (is_item)
         context_.keep_books("free the name " + path_,
                             [&] { Records(context_, path_).release(path_, !now); });

@@ -105,7 +105,8 @@ void drop_rescue(Context& context, Holds& holds, const Item& item,
     const std::optional<ItemRecord> record = records.item_at(path);
     if (!record || record->kind != ItemKind::kRescue) throw Doubt(path, "it has been promoted");
     holds.look_again();
-    if (const std::string hold = holds.on_item(path, *taken); !hold.empty()) throw Doubt(path, hold);
+    if (const std::string hold = holds.on_item(path, *taken); !hold.empty())
+      throw Doubt(path, hold);
     check();
   };
   check_at({path});

@@ -145,7 +145,8 @@ class DownloadCheck {
     for (const std::string& name : view_.names(records)) {
       if (const std::optional<PartialFile> partial = partial_file(name)) {
         if (!known) known = names_known_in(top, folder, records);
-        const auto found = known->find(known->contains(partial->stem) ? partial->stem : partial->etag);
+        const auto found =
+            known->find(known->contains(partial->stem) ? partial->stem : partial->etag);
         add_if_wanted(join(join(top, folder), found != known->end() ? found->second : name));
       } else if (!name.ends_with(kMetadata) && !name.ends_with(kLockSuffix) &&
                  !view_.link_target(join(records, name))) {

@@ -179,8 +179,8 @@ std::vector<Copies::Proof> Copies::candidates_for(const std::string& path,
       const bool is_lone_file = header.files == 1 && header.load_path == name_of(from.source);
       // A lone file lies inside its item, and nothing else may.
       const bool is_alone = is_lone_file && context_.disk.open_folder(path).names().size() == 2;
-      candidates.push_back({is_alone ? header.load_path : "",
-                            from.root.empty() ? from.source : from.root});
+      candidates.push_back(
+          {is_alone ? header.load_path : "", from.root.empty() ? from.source : from.root});
     }
     for (const ItemRecord& record : records()) {
       if (record.id == header.id && record.path != path) candidates.push_back({"", record.path});

@@ -30,9 +30,9 @@ struct SourceSpec {
   // copy. If there are none, all that `root` holds.
   std::vector<std::string> names;
   std::vector<std::string> lacking;  // Paths that belong with `names`, and are not there.
-  std::string load_path;  // What a loader takes, from the root.
-  std::string alias;      // As in Provenance.
-  std::string origin;     // For Provenance, if `path` is only where it lies for the moment.
+  std::string load_path;             // What a loader takes, from the root.
+  std::string alias;                 // As in Provenance.
+  std::string origin;  // For Provenance, if `path` is only where it lies for the moment.
   std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
   Filter filter;
   // Optional. Chooses among the files, and says how for the manifest.
@@ -43,8 +43,8 @@ struct SourceSpec {
   bool keeps_packed_files = false;    // As files like any other, in place of their originals.
   // See is_download_leftover(). Only for a source that is examined, since they are the evidence.
   bool drops_download_leftovers = false;
-  bool holds_files_open = false;      // So that the copy finishes though they are deleted.
-  bool force = false;                 // Take it as it is, even if it is known to be damaged.
+  bool holds_files_open = false;  // So that the copy finishes though they are deleted.
+  bool force = false;             // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
   std::function<Examination(Source&)> examine;
 

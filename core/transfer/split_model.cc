@@ -13,7 +13,8 @@ std::vector<std::string> split_parts(const std::string& name) {
   constexpr std::string_view kEnding = "-00001-of-00003.gguf";
   if (name.size() < kEnding.size() || !name.ends_with(".gguf")) return {};
   const std::string stem = name.substr(0, name.size() - kEnding.size());
-  const std::string_view digits = std::string_view(name).substr(stem.size() + kEnding.rfind('-') + 1, 5);
+  const std::string_view digits =
+      std::string_view(name).substr(stem.size() + kEnding.rfind('-') + 1, 5);
   unsigned count = 0;
   std::from_chars(digits.begin(), digits.end(), count);
   std::vector<std::string> parts;

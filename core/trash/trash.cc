@@ -27,16 +27,13 @@ constexpr std::chrono::hours kLongestCheck{1};
 constexpr std::size_t kTimeDigits = 16;
 constexpr const char* kWasKilled = "a command was killed while removing it";
 
-// Ends the WRITER of what was settled together. The `last` of it stays unchecked, under the token
-// of its process, until all the rest is settled, so this mark ties the two halves after a kill.
-std::string mark_of(const std::string& token, const std::string& last) {
-  return hash(token + last).hex().substr(0, 8);
-}
+// Ends the WRITER of what was settled together. The one from the origin `last` stays unchecked
+// until all the rest is settled, so this mark ties the two halves after a kill.
+std::string mark_of(const std::string& last) { return hash(last).hex().substr(0, 8); }
 
 // It begins with the time, since SECONDS cannot tell two quick removals apart.
 std::string settled_writer(Time now, const std::string& last) {
-  return fmt::format("{:0{}x}{}", now.time_since_epoch().count(), kTimeDigits,
-                     mark_of(process_token(), last));
+  return fmt::format("{:0{}x}{}", now.time_since_epoch().count(), kTimeDigits, mark_of(last));
 }
 
 // A folder on the way may have been swapped for a link since the path was resolved.
@@ -287,15 +284,18 @@ Steps Trash::plan_to_finish(const Trashed& entry, const std::vector<Trashed>& al
 Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const {
   std::vector<Trashed> unchecked;
   std::map<std::string, Time> marks;
+  std::set<std::string> finished;  // The writers of removals that have settled their last.
   for (const Trashed& entry : all) {
+    if (entry.writer.ends_with(mark_of(entry.origin))) finished.insert(entry.writer);
     if (entry.fate != Fate::kUnchecked || entry.writer != token) continue;
     unchecked.push_back(entry);
-    marks[mark_of(token, entry.origin)] = entry.time;
+    marks[mark_of(entry.origin)] = entry.time;
   }
   std::vector<Trashed> parts;
   std::ranges::copy_if(all, std::back_inserter(parts), [&](const Trashed& entry) {
     const auto mark = marks.find(entry.writer.substr(std::min(kTimeDigits, entry.writer.size())));
-    return entry.can_be_restored() && mark != marks.end() && entry.time >= mark->second;
+    return entry.can_be_restored() && mark != marks.end() && entry.time >= mark->second &&
+           !finished.contains(entry.writer);
   });
   parts.insert(parts.end(), unchecked.begin(), unchecked.end());
   const std::string together = settled_writer(context_.caller.now(), token);
