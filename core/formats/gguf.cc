@@ -12,7 +12,6 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxGgufHeaderBytes = 256 << 20;
-constexpr std::size_t kMaxReadBytes = 8 << 20;
 constexpr std::size_t kMaxTensors = 1 << 20;
 constexpr std::size_t kMaxDimensions = 8;
 constexpr std::size_t kMaxNesting = 8;
@@ -46,42 +45,6 @@ constexpr auto kTensorTypes = std::to_array<TensorType>({
     {39, 32, 17},   {40, 64, 36},  {41, 128, 18},
 });
 
-// The header does not give its own length, and a vocabulary makes it megabytes long. So it is read
-// in parts that grow.
-class Header {
- public:
-  explicit Header(const Bytes& bytes) : bytes_(bytes) {}
-
-  std::uint64_t position() const { return position_; }
-
-  void skip(std::uint64_t count) {
-    if (count > bytes_.size() - position_)
-      throw damaged_container("is cut short inside its header");
-    position_ += count;
-    if (position_ > kMaxGgufHeaderBytes) throw past_bound("bytes of header", kMaxGgufHeaderBytes);
-  }
-
-  // Valid until the next call. `count` is at most kHeadBytes.
-  std::string_view take(std::size_t count) {
-    const std::uint64_t begin = position_;
-    skip(count);
-    if (position_ > part_offset_ + part_.size()) {
-      const std::uint64_t wanted = std::clamp(8 * part_.size(), kHeadBytes, kMaxReadBytes);
-      part_ = read_exactly(bytes_, begin, std::min(wanted, bytes_.size() - begin));
-      part_offset_ = begin;
-    }
-    return std::string_view(part_).substr(begin - part_offset_, count);
-  }
-
-  std::uint64_t number(std::size_t width) { return little_endian(take(width)); }
-
- private:
-  const Bytes& bytes_;
-  std::uint64_t position_ = 0;
-  std::uint64_t part_offset_ = 0;
-  std::string part_;
-};
-
 struct GgufTensor {
   std::uint64_t offset = 0;
   std::uint64_t type = 0;
@@ -89,32 +52,38 @@ struct GgufTensor {
   Element element;
 };
 
-void skip_values(Header& header, std::uint64_t type, std::uint64_t count, std::size_t nesting) {
+// The header does not give its own length, and a vocabulary makes it megabytes long.
+void skip_in(Stream& header, std::uint64_t count) {
+  header.skip(count);
+  if (header.position() > kMaxGgufHeaderBytes) throw past_bound("bytes of header", kMaxGgufHeaderBytes);
+}
+
+void skip_values(Stream& header, std::uint64_t type, std::uint64_t count, std::size_t nesting) {
   if (type >= kValueBytes.size()) {
     throw unknown_container("has a value of the unknown type " + std::to_string(type));
   }
   if (nesting > kMaxNesting) throw past_bound("levels of arrays", kMaxNesting);
   if (type == kStringType) {
-    for (; count > 0; --count) header.skip(header.number(8));
+    for (; count > 0; --count) skip_in(header, header.number(8));
   } else if (type == kArrayType) {
     for (; count > 0; --count) {
       const std::uint64_t item_type = header.number(4);
       skip_values(header, item_type, header.number(8), nesting + 1);
     }
   } else {
-    header.skip(multiply_sizes(count, kValueBytes[type]));
+    skip_in(header, multiply_sizes(count, kValueBytes[type]));
   }
 }
 
 // Passes over `count` keys and values, and returns the alignment that they set.
-std::uint64_t take_values(Header& header, std::uint64_t count) {
+std::uint64_t take_values(Stream& header, std::uint64_t count) {
   std::uint64_t alignment = kDefaultAlignment;
   for (; count > 0; --count) {
     bool is_alignment = false;
     if (const std::uint64_t key_bytes = header.number(8); key_bytes == kAlignmentKey.size()) {
       is_alignment = header.take(key_bytes) == kAlignmentKey;
     } else {
-      header.skip(key_bytes);
+      skip_in(header, key_bytes);
     }
     const std::uint64_t type = header.number(4);
     if (is_alignment) {
@@ -127,8 +96,8 @@ std::uint64_t take_values(Header& header, std::uint64_t count) {
   return alignment;
 }
 
-GgufTensor take_tensor(Header& header) {
-  header.skip(header.number(8));  // Its name.
+GgufTensor take_tensor(Stream& header) {
+  skip_in(header, header.number(8));  // Its name.
   const std::uint64_t dimensions = header.number(4);
   if (dimensions > kMaxDimensions) throw past_bound("dimensions in a tensor", kMaxDimensions);
   const std::uint64_t row = dimensions > 0 ? header.number(8) : 1;
@@ -192,7 +161,7 @@ std::uint64_t check_data(std::vector<GgufTensor>& tensors, std::uint64_t header_
 ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
   std::optional<std::uint64_t> tensor_bytes;
   ContainerCheck check = check_with([&] {
-    Header header(bytes);
+    Stream header(bytes, "is cut short inside its header");
     if (header.take(4) != kGgufMagic) throw damaged_container("does not begin as a GGUF file does");
     if (const std::uint64_t version = header.number(4); version != 2 && version != 3) {
       throw unknown_container("has a GGUF version or byte order that cannot be checked");

@@ -2,149 +2,279 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <charconv>
-#include <deque>
+#include <cstdlib>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <utility>
-#include <vector>
+
+#include "core/formats/json_file.h"
+#include "core/formats/reading.h"
 
 namespace stage {
 namespace {
 
 using nlohmann::json;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr std::size_t kAlwaysParsedBytes = 64 << 10;
 constexpr std::size_t kEscapeBytes = 6;  // As in \u00e9.
+constexpr std::string_view kJsonSpace = " \t\r\n";
+constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-struct Word {
-  std::string_view text;
-  std::optional<double> number;
-};
-
-constexpr std::array<Word, 4> kWords = {{{"null", std::nullopt},
-                                         {"NaN", std::numeric_limits<double>::quiet_NaN()},
-                                         {"Infinity", kInfinity},
-                                         {"-Infinity", -kInfinity}}};
-
-// Standard JSON, in which each of kWords has become null.
-struct Standardized {
-  std::string text;
-  std::deque<const Word*> nulls;  // In order.
-};
-
-// Whether `text` begins with the escape of a code unit among the 1024 from `first`.
-bool begins_with_surrogate(std::string_view text, unsigned first) {
-  if (text.size() < kEscapeBytes || !text.starts_with("\\u")) return false;
-  unsigned unit = 0;
-  std::from_chars(&text[2], &text[2] + 4, unit, 16);
-  return unit >= first && unit < first + 0x400;
+// The code unit whose escape `text` begins with, or else -1.
+int escaped_unit(std::string_view text) {
+  if (text.size() < kEscapeBytes || !text.starts_with("\\u")) return -1;
+  std::uint16_t unit = 0;
+  const char* end = text.data() + kEscapeBytes;
+  return std::from_chars(&text[2], end, unit, 16).ptr == end ? unit : -1;
 }
 
-// Moves the string at the front of `rest` to `out`.
-void move_string(std::string_view& rest, std::string& out) {
-  const auto move = [&](std::size_t count) {
-    out += rest.substr(0, count);
-    rest.remove_prefix(std::min(count, rest.size()));
+std::string utf8_of(int code) {
+  if (code < 0x80) return {static_cast<char>(code)};
+  const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  std::string bytes(1, static_cast<char>(0xff80 >> more | code >> 6 * more));
+  for (int i = more - 1; i >= 0; --i) bytes += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
+  return bytes;
+}
+
+// The length of the character beyond ASCII that `text` begins with, or 0 if it is not valid UTF-8.
+std::size_t utf8_length(std::string_view text) {
+  constexpr std::array<int, 5> kLeastCode = {0, 0, 0x80, 0x800, 0x10000};
+  const std::size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
+  if (length < 2 || length > 4 || length > text.size()) return 0;
+  int code = text[0] & (0x7f >> length);
+  for (const char byte : text.substr(1, length - 1)) {
+    if ((byte & 0xc0) != 0x80) return 0;
+    code = code << 6 | (byte & 0x3f);
+  }
+  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
+  return code < kLeastCode[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+json number_from(const std::string& text, bool is_integer) {
+  const auto fits = [&](auto& number) {
+    return is_integer &&
+           std::from_chars(text.data(), text.data() + text.size(), number).ec == std::errc();
   };
-  move(1);
-  while (!rest.empty() && rest.front() != '"') {
-    const bool is_high = begins_with_surrogate(rest, 0xd800);
-    if (is_high && begins_with_surrogate(rest.substr(kEscapeBytes), 0xdc00)) {
-      move(2 * kEscapeBytes);
-    } else if (is_high || begins_with_surrogate(rest, 0xdc00)) {
-      out += "\\ufffd";
-      rest.remove_prefix(kEscapeBytes);
-    } else {
-      move(rest.front() == '\\' ? 2 : rest.find_first_of("\"\\"));
-    }
-  }
-  move(1);
+  if (std::uint64_t number = 0; fits(number)) return number;
+  if (std::int64_t number = 0; fits(number)) return number;
+  return std::strtod(text.c_str(), nullptr);
 }
 
-Standardized standardize(std::string_view rest) {
-  Standardized result;
-  result.text.reserve(rest.size());
-  // The builder gives up before it has seen more nulls than this.
-  while (!rest.empty() && result.nulls.size() <= kMaxJsonValues) {
-    const auto word =
-        std::ranges::find_if(kWords, [&](const Word& one) { return rest.starts_with(one.text); });
-    if (word != kWords.end()) {
-      result.text += "null";
-      result.nulls.push_back(&*word);
-      rest.remove_prefix(word->text.size());
-    } else if (rest.front() == '"') {
-      move_string(rest, result.text);
-    } else {
-      result.text += rest.front();
-      rest.remove_prefix(1);
-    }
-  }
-  return result;
-}
-
-// Builds a value from the parser's events, within the bounds.
-class Builder final : public json::json_sax_t {
+// Each function that takes `out` only checks its part of the text if that is null.
+class JsonParser {
  public:
-  explicit Builder(std::deque<const Word*> nulls) : nulls_(std::move(nulls)) {}
+  explicit JsonParser(const Bytes& bytes, JsonElementFilter keep = {})
+      : input_(bytes, "is cut short or is not JSON"), keep_(std::move(keep)) {}
 
-  bool null() override {
-    if (nulls_.empty()) return false;
-    const std::optional<double> number = nulls_.front()->number;
-    nulls_.pop_front();
-    return add(number ? json(*number) : json());
-  }
-  bool boolean(bool value) override { return add(value); }
-  bool number_integer(std::int64_t value) override { return add(value); }
-  bool number_unsigned(std::uint64_t value) override { return add(value); }
-  bool number_float(double value, const std::string& /*text*/) override { return add(value); }
-  bool string(std::string& value) override { return add(std::move(value)); }
-  bool binary(json::binary_t& /*value*/) override { return false; }
-  bool start_object(std::size_t /*size*/) override { return open(json::object()); }
-  bool start_array(std::size_t /*size*/) override { return open(json::array()); }
-  bool end_object() override { return close(); }
-  bool end_array() override { return close(); }
-
-  bool key(std::string& name) override {
-    if (open_.back()->contains(name)) repeated_key = name;
-    slot_ = &(*open_.back())[name];
-    return true;
+  ContainerCheck parse(json* out) {
+    root_ = out;
+    return check_with([&] {
+      accept(kByteOrderMark);
+      take_value(out, 0);
+      skip_space();
+      if (input_.left() > 0) input_.fail();
+    });
   }
 
-  bool parse_error(std::size_t /*position*/, const std::string& /*token*/,
-                   const json::exception& /*error*/) override {
-    return false;
-  }
-
-  json root;
-  bool is_past_bounds = false;
   std::optional<std::string> repeated_key;
 
  private:
-  bool add(json value) {
-    if (!open_.empty() && open_.back()->is_array()) slot_ = &open_.back()->emplace_back();
-    *slot_ = std::move(value);
-    is_past_bounds = ++values_ > kMaxJsonValues;
-    return !is_past_bounds;
-  }
+  struct Kept {
+    std::size_t values = 0;
+    std::size_t bytes = 0;
+  };
 
-  bool open(json container) {
-    if (!add(std::move(container))) return false;
-    open_.push_back(slot_);
-    is_past_bounds = open_.size() > kMaxJsonDepth;
-    return !is_past_bounds;
-  }
+  // NUL at the end, as JSON has no place for one.
+  char peek() { return input_.left() == 0 ? '\0' : input_.ahead().front(); }
 
-  bool close() {
-    open_.pop_back();
+  bool accept(std::string_view word) {
+    if (!input_.ahead(word.size()).starts_with(word)) return false;
+    input_.skip(word.size());
     return true;
   }
 
-  std::deque<const Word*> nulls_;
-  std::vector<json*> open_;
-  json* slot_ = &root;  // Where the next value goes, unless it is an array's.
-  std::size_t values_ = 0;
+  // Passes over the bytes that `belongs` holds for, and says whether there were any.
+  template <typename Belongs>
+  bool take_while(std::string* out, const Belongs& belongs) {
+    const std::uint64_t begin = input_.position();
+    while (input_.left() > 0) {
+      const std::string_view part = input_.ahead();
+      const std::size_t count = std::ranges::find_if_not(part, belongs) - part.begin();
+      append(out, input_.take(count));
+      if (count < part.size()) break;
+    }
+    return input_.position() > begin;
+  }
+
+  void append(std::string* out, std::string_view text) {
+    if (out == nullptr) return;
+    if (kept_.bytes + out->size() + text.size() > kMaxJsonBytes) {
+      throw unknown_container(past_json_bounds());
+    }
+    *out += text;
+  }
+
+  void skip_space() {
+    take_while(nullptr, [](char c) { return c == ' ' || c == '\n' || c == '\r' || c == '\t'; });
+  }
+
+  bool accept_mark(char mark) {
+    if (peek() <= ' ') skip_space();
+    if (peek() != mark) return false;
+    input_.skip(1);
+    return true;
+  }
+
+  void expect_mark(char mark) {
+    if (!accept_mark(mark)) input_.fail();
+  }
+
+  // `key` is given for a member of the top-level object.
+  void take_value(json* out, std::size_t depth, const std::string* key = nullptr) {
+    skip_space();
+    const char first = peek();
+    const bool is_too_deep = (first == '{' || first == '[') && depth == kMaxJsonDepth;
+    if (is_too_deep || (out != nullptr && ++kept_.values > kMaxJsonValues)) {
+      throw unknown_container(past_json_bounds());
+    }
+    if (first == '{') return take_object(out, depth + 1);
+    if (first == '[') return take_array(out, depth + 1, key);
+    if (first == '"') {
+      if (out != nullptr) *out = "";
+      return take_string(out == nullptr ? nullptr : out->get_ptr<std::string*>());
+    }
+    if ((first >= '0' && first <= '9') || (first == '-' && !input_.ahead(2).starts_with("-I"))) {
+      return take_number(out);
+    }
+    json word = take_word();
+    if (out != nullptr) *out = std::move(word);
+  }
+
+  void take_object(json* out, std::size_t depth) {
+    expect_mark('{');
+    if (out != nullptr) *out = json::object();
+    if (accept_mark('}')) return;
+    do {
+      std::string key;
+      take_string(out == nullptr ? nullptr : &key);
+      expect_mark(':');
+      json* member = nullptr;
+      if (out != nullptr) {
+        const auto [place, is_new] = out->get_ref<json::object_t&>().try_emplace(key);
+        if (!is_new) repeated_key = key;
+        member = &place->second;
+      }
+      take_value(member, depth, depth == 1 ? &key : nullptr);
+    } while (accept_mark(','));
+    expect_mark('}');
+  }
+
+  void take_array(json* out, std::size_t depth, const std::string* key) {
+    expect_mark('[');
+    if (out != nullptr) *out = json::array();
+    if (accept_mark(']')) return;
+    do {
+      const Kept before = kept_;
+      json element;
+      take_value(out == nullptr ? nullptr : &element, depth);
+      if (out != nullptr && (key == nullptr || !keep_ || keep_(*root_, *key, element))) {
+        out->push_back(std::move(element));
+      } else {
+        kept_ = before;
+      }
+    } while (accept_mark(','));
+    expect_mark(']');
+  }
+
+  void take_string(std::string* out) {
+    expect_mark('"');
+    while (true) {
+      take_while(out, [](unsigned char c) { return c >= ' ' && c < 0x80 && c != '"' && c != '\\'; });
+      if (accept("\"")) break;
+      if (peek() == '\\') {
+        append(out, utf8_of(take_escape()));
+      } else {
+        const std::size_t length = input_.left() == 0 ? 0 : utf8_length(input_.ahead(4));
+        if (length == 0) input_.fail();
+        append(out, input_.take(length));
+      }
+    }
+    if (out != nullptr) kept_.bytes += out->size();
+  }
+
+  int take_escape() {
+    const int unit = escaped_unit(input_.ahead(kEscapeBytes));
+    if (unit < 0) {
+      const std::size_t index = std::string_view("\"\\/bfnrt").find(input_.take(2)[1]);
+      if (index == std::string_view::npos) input_.fail();
+      return "\"\\/\b\f\n\r\t"[index];
+    }
+    input_.skip(kEscapeBytes);
+    if (unit < 0xd800 || unit >= 0xe000) return unit;
+    const int low = escaped_unit(input_.ahead(kEscapeBytes));
+    if (unit >= 0xdc00 || low < 0xdc00 || low >= 0xe000) return 0xfffd;
+    input_.skip(kEscapeBytes);
+    return 0x10000 + ((unit - 0xd800) << 10) + (low - 0xdc00);
+  }
+
+  void take_number(json* out) {
+    std::string text;
+    std::string* kept = out == nullptr ? nullptr : &text;
+    const auto take_either = [&](char one, char other) {
+      const bool is_there = peek() == one || peek() == other;
+      if (is_there) append(kept, input_.take(1));
+      return is_there;
+    };
+    const auto take_digits = [&] {
+      if (!take_while(kept, [](char c) { return c >= '0' && c <= '9'; })) input_.fail();
+    };
+    take_either('-', '-');
+    if (!take_either('0', '0')) take_digits();
+    const bool has_fraction = take_either('.', '.');
+    if (has_fraction) take_digits();
+    const bool has_exponent = take_either('e', 'E');
+    if (has_exponent) {
+      take_either('+', '-');
+      take_digits();
+    }
+    if (out != nullptr) *out = number_from(text, !has_fraction && !has_exponent);
+  }
+
+  json take_word() {
+    if (accept("null")) return nullptr;
+    if (accept("true")) return true;
+    if (accept("false")) return false;
+    if (accept("NaN")) return std::numeric_limits<double>::quiet_NaN();
+    if (accept("Infinity")) return std::numeric_limits<double>::infinity();
+    if (accept("-Infinity")) return -std::numeric_limits<double>::infinity();
+    input_.fail();
+  }
+
+  Stream input_;
+  JsonElementFilter keep_;
+  const json* root_ = nullptr;
+  Kept kept_;
 };
+
+// Whether `text` has further lines, all of them indented, and none of the NULs that a crash leaves.
+bool is_indented(std::string_view text) {
+  const auto is_flush = [](char before, char c) { return before == '\n' && c != ' ' && c != '\t'; };
+  return text.find('\n') != std::string_view::npos && text.find('\0') == std::string_view::npos &&
+         std::ranges::adjacent_find(text, is_flush) == text.end();
+}
+
+// A writer that indents puts only the outermost brackets at the start of a line.
+bool is_closed_by_last_line(const Prefetched& file) {
+  std::string_view head = file.part();
+  if (head.starts_with(kByteOrderMark)) head.remove_prefix(kByteOrderMark.size());
+  const bool opens_a_line = head.substr(1).starts_with('\n') || head.substr(1).starts_with("\r\n");
+  if ((head[0] != '{' && head[0] != '[') || !opens_a_line || !is_indented(head)) return false;
+  std::string tail = read_exactly(file, file.size() - kHeadBytes, kHeadBytes);
+  tail.resize(tail.find_last_not_of(kJsonSpace) + 1);
+  return tail.ends_with(head[0] == '{' ? "\n}" : "\n]") &&
+         is_indented(std::string_view(tail).substr(0, tail.size() - 2));
+}
 
 }  // namespace
 
@@ -154,19 +284,36 @@ std::string past_json_bounds() {
          " values or " + std::to_string(kMaxJsonDepth) + " levels";
 }
 
+ContainerCheck check_json(const Bytes& bytes) {
+  return check_with([&] {
+    const bool is_small = bytes.size() <= kAlwaysParsedBytes;
+    const Prefetched file(bytes, 0, is_small ? kAlwaysParsedBytes : kHeadBytes);
+    if (is_small || !is_closed_by_last_line(file)) require_sound(JsonParser(file).parse(nullptr));
+  });
+}
+
+JsonFile read_json_file(const Bytes& bytes, const JsonElementFilter& keep) {
+  JsonFile file;
+  file.check = JsonParser(bytes, keep).parse(&file.root);
+  if (file.check.soundness != Soundness::kSound) file.root = nullptr;
+  if (file.check.soundness == Soundness::kUnknown) {
+    // What is too large to keep may still be seen to be cut.
+    ContainerCheck check = check_json(bytes);
+    if (check.soundness == Soundness::kDamaged) file.check = std::move(check);
+  }
+  return file;
+}
+
 std::optional<json> parse_python_json(std::string_view text, bool* is_past_bounds,
                                       std::optional<std::string>* repeated_key) {
-  if (is_past_bounds != nullptr) *is_past_bounds = text.size() > kMaxJsonBytes;
-  // The parser would take a NUL, such as a crash leaves, for the end of the text.
-  if (text.size() > kMaxJsonBytes || text.find('\0') != std::string_view::npos) return std::nullopt;
-
-  Standardized standard = standardize(text);
-  Builder builder(std::move(standard.nulls));
-  const bool is_parsed = json::sax_parse(standard.text, &builder);
-  if (is_past_bounds != nullptr) *is_past_bounds = builder.is_past_bounds;
-  if (repeated_key != nullptr) *repeated_key = builder.repeated_key;
-  if (!is_parsed) return std::nullopt;
-  return std::make_optional<json>(std::move(builder.root));
+  const TextBytes bytes(text);
+  JsonParser parser(bytes);
+  std::optional<json> root(std::in_place);
+  const Soundness soundness = parser.parse(&*root).soundness;
+  if (is_past_bounds != nullptr) *is_past_bounds = soundness == Soundness::kUnknown;
+  if (repeated_key != nullptr) *repeated_key = parser.repeated_key;
+  if (soundness != Soundness::kSound) root.reset();
+  return root;
 }
 
 }  // namespace stage

@@ -10,6 +10,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxPathBytes = 4095;
+constexpr std::size_t kMaxReadBytes = 8 << 20;
 constexpr std::size_t kMaxQuotedBytes = 120;
 constexpr const char* kImpossibleSize = "records a size that no file can have";
 
@@ -71,14 +72,6 @@ std::string quoted_name(std::string_view name) {
          (name.size() > kMaxQuotedBytes ? "...'" : "'");
 }
 
-std::uint64_t little_endian(std::string_view bytes) {
-  std::uint64_t number = 0;
-  for (std::size_t i = bytes.size(); i > 0; --i) {
-    number = number << 8 | static_cast<unsigned char>(bytes[i - 1]);
-  }
-  return number;
-}
-
 std::string read_exactly(const Bytes& bytes, std::uint64_t offset, std::size_t count) {
   if (add_sizes(offset, count) > bytes.size()) {
     throw damaged_container(bytes.size() == 0 ? "is empty" : "is cut short");
@@ -105,6 +98,17 @@ std::string Prefetched::read(std::uint64_t offset, std::size_t count) const {
   const std::uint64_t end = offset + std::min<std::uint64_t>(count, size() - offset);
   if (offset < offset_ || end > offset_ + part_.size()) return file_.read(offset, count);
   return part_.substr(offset - offset_, count);
+}
+
+void Stream::fail() const { throw damaged_container(why_); }
+
+void Stream::fetch(std::size_t least) {
+  const std::uint64_t part_end = part_offset_ + part_.size();
+  if (part_end == end_) return;
+  const bool has_skipped = position_ > part_end + kHeadBytes;
+  const std::size_t usual = std::clamp(has_skipped ? 0 : 8 * part_.size(), kHeadBytes, kMaxReadBytes);
+  part_ = read_exactly(file_, position_, std::min<std::uint64_t>(std::max(least, usual), left()));
+  part_offset_ = position_;
 }
 
 std::string_view Fields::take(std::uint64_t count) {

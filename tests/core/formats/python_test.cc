@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
+#include "core/formats/json_file.h"
 #include "core/formats/pickle.h"
 #include "core/formats/python_json.h"
 #include "support/containers.h"
@@ -58,6 +59,74 @@ TEST(PythonJson, HasBounds) {
     EXPECT_FALSE(parse_python_json(text, &is_past_bounds).has_value());
     EXPECT_TRUE(is_past_bounds);
   }
+}
+
+Soundness json_soundness(const std::string& text) { return check_json(MemoryBytes(text)).soundness; }
+
+json random_json(std::mt19937& random, int depth) {
+  const std::vector<json> scalars = {nullptr, true,    -7,   1ULL << 63,     -2.5e-300,
+                                     "",      "a \" }", "\n}", "é\\\U0001f600"};
+  if (depth == 0) return scalars[random() % scalars.size()];
+  json value = random() % 2 == 0 ? json::array() : json::object();
+  for (int i = 0; i < 6; ++i) {
+    const json inner = random_json(random, i == 0 && random() % 2 == 0 ? 0 : depth - 1);
+    value.is_array() ? value.push_back(inner) : value.push_back({std::to_string(random()), inner});
+  }
+  return value;
+}
+
+TEST(JsonFile, IsWholeHoweverItIsLaidOutAndDamagedWhereverItIsCut) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  for (const int indent : {-1, 0, 1, 2}) {
+    const json value = random_json(random, 6);
+    const std::string text = value.dump(indent, ' ', indent == 0);
+    ASSERT_GT(text.size(), 128 << 10);
+    EXPECT_EQ(json_soundness(text + " \r\n"), Soundness::kSound);
+    EXPECT_EQ(read_json_file(MemoryBytes(text)).root, value);
+    for (int round = 0; round < 30; ++round) {
+      // Just after a bracket, a cut looks most like an end.
+      std::string cut = text.substr(0, text.find_last_of("]}", random() % (text.size() - 1)) + 1);
+      ASSERT_EQ(check_json(MemoryBytes(cut)).why, "is cut short or is not JSON") << cut.size();
+      cut.resize(text.size());
+      ASSERT_EQ(json_soundness(cut), Soundness::kDamaged);
+    }
+  }
+}
+
+TEST(JsonFile, IsReadOnlyAtItsEndsIfTheyShowThatItIsWhole) {
+  const json vocabulary = {{"vocab", std::vector<int>(100'000, 7)}};
+  const MemoryBytes indented(vocabulary.dump(2) + "\n");
+  EXPECT_EQ(check_json(indented).soundness, Soundness::kSound);
+  EXPECT_EQ(indented.reads(), 2);
+  const std::string open = R"({"a": )" + vocabulary.dump(2);
+  EXPECT_EQ(json_soundness(open), Soundness::kDamaged);
+  EXPECT_EQ(json_soundness(open + R"(, "unk": "x" })"), Soundness::kSound);
+}
+
+TEST(JsonFile, RefusesWhatIsNotUtf8OrNotANumber) {
+  for (const char* text : {"\"\xc0\x80\"", "\"\xed\xa0\x80\"", "\"\xf4\x90\x80\x80\"", "\"\x80\"",
+                           "\"\t\"", R"("\x")", R"("\u12g4")", "01", "1.", "-", "1e+", ".5"}) {
+    EXPECT_EQ(json_soundness(text), Soundness::kDamaged) << text;
+  }
+}
+
+TEST(JsonFile, AsksOnlyAboutElementsOfTheTopLevelsArrays) {
+  const MemoryBytes bytes(R"({"step": 2, "log": [1, 2, [3]], "inner": {"log": [4]}, "z": [2]})");
+  const auto keep = [](const json& root, const std::string& key, const json& element) {
+    return key == "log" && (element == root.at("step") || element.is_array());
+  };
+  EXPECT_EQ(read_json_file(bytes, keep).root.dump(),
+            R"({"inner":{"log":[4]},"log":[2,[3]],"step":2,"z":[]})");
+}
+
+TEST(JsonFile, BoundsOnlyWhatIsKept) {
+  std::string text = R"({"log": [)";
+  for (std::size_t i = 0; i < kMaxJsonValues; ++i) text += "0,";
+  const MemoryBytes whole(text + "1]}");
+  const auto keep = [](const json&, const std::string&, const json& row) { return row == 1; };
+  EXPECT_EQ(read_json_file(whole, keep).root.dump(), R"({"log":[1]})");
+  EXPECT_EQ(read_json_file(whole).check.why, past_json_bounds());
+  EXPECT_EQ(read_json_file(MemoryBytes(text)).check.soundness, Soundness::kDamaged);
 }
 
 // What pickle.dumps gives with protocols 2, 4 and 5 for:
