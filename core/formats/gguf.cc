@@ -34,6 +34,7 @@ struct TensorType {
 
 constexpr std::uint64_t kInt8 = 24;
 constexpr std::uint64_t kInt64 = 27;
+constexpr std::uint64_t kTwoBits = 42;  // Q2_0.
 
 // Q8_1 (9) is left out: it is not meant for files, and ggml and its Python writer differ on it.
 constexpr auto kTensorTypes = std::to_array<TensorType>({
@@ -42,7 +43,7 @@ constexpr auto kTensorTypes = std::to_array<TensorType>({
     {15, 256, 292}, {16, 256, 66}, {17, 256, 74},  {18, 256, 98},  {19, 256, 50},  {20, 32, 18},
     {21, 256, 110}, {22, 256, 82}, {23, 256, 136}, {24, 1, 1},     {25, 1, 2},     {26, 1, 4},
     {27, 1, 8},     {28, 1, 8},    {29, 256, 56},  {30, 1, 2},     {34, 256, 54},  {35, 256, 66},
-    {39, 32, 17},   {40, 64, 36},  {41, 128, 18},
+    {39, 32, 17},   {40, 64, 36},  {41, 128, 18},  {42, 64, 18},
 });
 
 struct GgufTensor {
@@ -55,7 +56,8 @@ struct GgufTensor {
 // The header does not give its own length, and a vocabulary makes it megabytes long.
 void skip_in(Stream& header, std::uint64_t count) {
   header.skip(count);
-  if (header.position() > kMaxGgufHeaderBytes) throw past_bound("bytes of header", kMaxGgufHeaderBytes);
+  if (header.position() > kMaxGgufHeaderBytes)
+    throw past_bound("bytes of header", kMaxGgufHeaderBytes);
 }
 
 void skip_values(Stream& header, std::uint64_t type, std::uint64_t count, std::size_t nesting) {
@@ -156,6 +158,16 @@ std::uint64_t check_data(std::vector<GgufTensor>& tensors, std::uint64_t header_
   return total;
 }
 
+// The fork that Q2_0 came from gave the same number to blocks of 128 elements in 34 bytes.
+bool fits_forked_type(std::vector<GgufTensor> tensors, std::uint64_t header_end,
+                      std::uint64_t alignment, std::uint64_t file_size) {
+  for (GgufTensor& tensor : tensors) {
+    if (tensor.type == kTwoBits) tensor.bytes = tensor.bytes.value_or(0) / 36 * 34;
+  }
+  return check_with([&] { check_data(tensors, header_end, alignment, file_size); }).soundness ==
+         Soundness::kSound;
+}
+
 }  // namespace
 
 ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
@@ -173,7 +185,13 @@ ContainerCheck check_gguf(const Bytes& bytes, TensorMap* map) {
       if (tensors.size() == kMaxTensors) throw past_bound("tensors", kMaxTensors);
       tensors.push_back(take_tensor(header));
     }
-    tensor_bytes = check_data(tensors, header.position(), alignment, bytes.size());
+    const ContainerCheck data_check = check_with(
+        [&] { tensor_bytes = check_data(tensors, header.position(), alignment, bytes.size()); });
+    if (data_check.soundness == Soundness::kDamaged &&
+        fits_forked_type(tensors, header.position(), alignment, bytes.size())) {
+      throw unknown_container("has Q2_0 tensors in blocks that only a fork of ggml reads");
+    }
+    require_sound(data_check);
     if (map == nullptr) return;
     const std::uint64_t data = aligned(header.position(), alignment);
     for (const GgufTensor& tensor : tensors)

@@ -10,6 +10,7 @@ constexpr std::size_t kSuperblockBytes = 64;  // As far as the fields that we re
 constexpr std::uint64_t kOpenForWriting = 1;
 
 struct Superblock {
+  std::uint64_t version = 0;
   std::uint64_t flags = 0;
   std::uint64_t base = 0;  // Where the superblock lay when it was written.
   std::uint64_t end = 0;   // From the file's start at that time.
@@ -22,16 +23,14 @@ Superblock parse_superblock(std::string_view bytes) {
   if (version > 3) {
     throw unknown_container("has the unknown superblock version " + std::to_string(version));
   }
-  Superblock superblock;
+  Superblock superblock{version};
   if (version < 2) fields.take(4);  // The versions of other structures.
   const std::uint64_t address_bytes = fields.number(1);
   if (address_bytes != 2 && address_bytes != 4 && address_bytes != 8) {
     throw unknown_container("has addresses of a width that cannot be checked");
   }
   fields.take(version < 2 ? 6 : 1);  // The width of lengths, and the sizes of B-trees.
-  const std::uint64_t flags = fields.number(version < 2 ? 4 : 1);
-  // Old releases of the library left the flags of earlier versions set.
-  if (version == 3) superblock.flags = flags;
+  superblock.flags = fields.number(version < 2 ? 4 : 1);
   if (version == 1) fields.take(4);
   superblock.base = fields.number(address_bytes);
   fields.take(address_bytes);
@@ -40,7 +39,7 @@ Superblock parse_superblock(std::string_view bytes) {
 }
 
 void check_end(const Superblock& superblock, std::uint64_t offset, std::uint64_t size) {
-  if ((superblock.flags & kOpenForWriting) != 0) {
+  if (superblock.version == 3 && (superblock.flags & kOpenForWriting) != 0) {
     throw damaged_container("is still being written, or its writer never closed it");
   }
   if (superblock.end <= superblock.base) throw damaged_container("has a malformed superblock");
@@ -49,6 +48,11 @@ void check_end(const Superblock& superblock, std::uint64_t offset, std::uint64_t
   // The superblock is brought up to date, and the file cut to match, when it is closed.
   if (size > end) {
     throw damaged_container("goes on past its recorded end, so its writer has not closed it");
+  }
+  // The library sets this flag in earlier versions too, but opens such a file, and its old releases
+  // left flags set in files that they had closed.
+  if (superblock.flags == kOpenForWriting) {
+    throw unknown_container("is marked as open for writing, so its writer may have been killed");
   }
 }
 

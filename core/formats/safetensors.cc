@@ -102,7 +102,8 @@ std::string read_header(const Bytes& bytes) {
   require_content(head.part());
   Fields fields(head.part(), "is cut short inside its header");
   const std::uint64_t length = fields.number(kLengthBytes);
-  if (fields.take(1) != "{") throw damaged_container("does not begin as a safetensors file does");
+  if (fields.take(1).find_first_of("{ \t\r\n") != 0)
+    throw damaged_container("does not begin as a safetensors file does");
   if (length > bytes.size() - kLengthBytes) {
     throw damaged_container("is cut short inside its header");
   }
