@@ -2,11 +2,16 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "core/formats/dcp.h"
+#include "core/formats/error_page.h"
 #include "core/formats/gguf.h"
 #include "core/formats/hdf5.h"
+#include "core/formats/npy.h"
 #include "core/formats/ocdbt.h"
+#include "core/formats/old_torch.h"
+#include "core/formats/plain_pickle.h"
 #include "core/formats/reading.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
@@ -20,7 +25,7 @@ namespace {
 using Check = ContainerCheck (*)(const Prefetched& file);
 
 ZipDirectory read_promised_zip(const Prefetched& file) {
-  if (!begins_like_zip(file.part())) throw damaged_container("does not begin as a zip does");
+  if (!begins_like_zip(file.part())) return {{Soundness::kDamaged, "does not begin as a zip does"}};
   return read_zip(file);
 }
 
@@ -28,7 +33,7 @@ ContainerCheck check_keras(const Prefetched& file) {
   // Before Keras 3, this name could be given to an HDF5 file.
   if (begins_like(file.part(), kHdf5Magic)) return check_hdf5(file);
   const ZipDirectory zip = read_promised_zip(file);
-  require_sound(zip.check);
+  if (zip.check.soundness != Soundness::kSound) return zip.check;
   const auto has = [&](const char* name) {
     const ZipMember* member = zip.find(name);
     return member != nullptr && member->size > 0;
@@ -46,11 +51,26 @@ ContainerCheck check_keras(const Prefetched& file) {
 ContainerCheck check_by_content(const Prefetched& file) {
   if (file.part().starts_with(kGgufMagic)) return check_gguf(file);
   if (file.part().starts_with(kHdf5Magic)) return check_hdf5(file);
+  if (is_surely_pickle(file.part())) return check_plain_pickle(file);
   return check_torch_file(file);
+}
+
+// For names that raw numbers do not go by, so that a pickle's first two bytes are evidence enough.
+ContainerCheck check_pickled(const Prefetched& file) {
+  const bool is_plain = file.part().starts_with('\x80') && !begins_like_old_torch(file.part());
+  return is_plain ? check_plain_pickle(file) : check_by_content(file);
+}
+
+// For weights that have no reader. It is still found if they are empty, or a web page.
+ContainerCheck check_nothing(const Prefetched& /*file*/) {
+  return {Soundness::kUnknown, kUncheckedFormat};
 }
 
 ContainerCheck check_index(const Prefetched& file) { return read_shard_index(file).check; }
 ContainerCheck check_dcp(const Prefetched& file) { return read_dcp_metadata(file).check; }
+
+// BasicSR gives this name to torch files, and other programs to anything, an empty file too.
+constexpr std::string_view kAnyState = ".state";
 
 struct Format {
   std::string_view suffix;
@@ -59,8 +79,6 @@ struct Format {
 
 constexpr auto kFormats = std::to_array<Format>({
     {".safetensors", [](const Prefetched& file) { return read_safetensors(file).check; }},
-    {".safetensors.index.json", check_index},
-    {".bin.index.json", check_index},
     {".gguf", [](const Prefetched& file) { return check_gguf(file); }},
     {".h5", [](const Prefetched& file) { return check_hdf5(file); }},
     {".hdf5", [](const Prefetched& file) { return check_hdf5(file); }},
@@ -68,13 +86,23 @@ constexpr auto kFormats = std::to_array<Format>({
     {".npz", [](const Prefetched& file) { return read_promised_zip(file).check; }},
     {".index", [](const Prefetched& file) { return read_bundle_index(file).check; }},
     {".ocdbt", [](const Prefetched& file) { return check_ocdbt_manifest(file); }},
-    {".pt", check_by_content},
-    {".pth", check_by_content},
-    {".pt.tar", check_by_content},
-    {".pth.tar", check_by_content},
+    {".npy", [](const Prefetched& file) { return check_npy(file); }},
+    {".zip", [](const Prefetched& file) { return check_any_zip(file); }},
     {".bin", check_by_content},
-    {".ckpt", check_by_content},
-    {".pkl", check_by_content},
+    {kAnyState, check_by_content},
+    {".pt", check_pickled},
+    {".pth", check_pickled},
+    {".pt.tar", check_pickled},
+    {".pth.tar", check_pickled},
+    {".ckpt", check_pickled},
+    {".pkl", check_pickled},
+    {".pickle", check_pickled},
+    {".pdparams", check_pickled},
+    {".pdopt", check_pickled},
+    {".onnx", check_nothing},
+    {".msgpack", check_nothing},
+    {".tflite", check_nothing},
+    {".nemo", check_nothing},
 });
 
 // ".metadata", or "__RANK.metadata" where each rank writes its own.
@@ -84,8 +112,12 @@ bool is_dcp_metadata(std::string_view name) {
                            name.find_first_not_of("0123456789", 2) == name.size() - kName.size());
 }
 
+bool is_mac_side_file(const std::string& name) { return name_of(name).starts_with("._"); }
+
 Check check_for(const std::string& name) {
+  if (is_mac_side_file(name)) return nullptr;
   if (is_dcp_metadata(name_of(name))) return check_dcp;
+  if (is_shard_index(name)) return check_index;
   const auto format =
       std::ranges::find_if(kFormats, [&](const Format& one) { return name.ends_with(one.suffix); });
   return format == kFormats.end() ? nullptr : format->check;
@@ -93,15 +125,40 @@ Check check_for(const std::string& name) {
 
 }  // namespace
 
+bool is_shard_index(const std::string& name) {
+  if (!name.ends_with(".json") || is_mac_side_file(name)) return false;
+  std::string_view rest = name;
+  const auto take_last = [&] {
+    const std::size_t dot = rest.find_last_of("./");
+    if (dot == std::string_view::npos || rest[dot] == '/') return std::string_view();
+    return std::exchange(rest, rest.substr(0, dot)).substr(dot + 1);
+  };
+  const auto is_weights = [](std::string_view part) {
+    return part == "safetensors" || part == "bin";
+  };
+  take_last();
+  const std::string_view last = take_last();
+  const std::string_view before = take_last();
+  // The variant follows "index", or in early releases of Diffusers comes before it.
+  return (last == "index" && is_weights(before)) ||
+         ((last == "index" || before == "index") && is_weights(take_last()));
+}
+
 bool may_be_container(const std::string& name) { return check_for(name) != nullptr; }
 
 ContainerCheck check_container(const std::string& name, const Bytes& bytes) {
   const Check check = check_for(name);
-  if (check == nullptr) return {Soundness::kUnknown, "is not in a format that can be checked"};
+  if (check == nullptr) return {Soundness::kUnknown, kUncheckedFormat};
   try {
     const Prefetched file(bytes, 0, kHeadBytes);
+    if (name.ends_with(kAnyState)) return file.size() == 0 ? check_nothing(file) : check(file);
     require_content(file.part());
-    return check(file);
+    ContainerCheck result = check(file);
+    // The reader comes first, as an HDF5 file may begin with any text of its user's.
+    if (result.soundness != Soundness::kSound && is_error_page(file.part(), file.size())) {
+      throw damaged_container("is a web page or an error message: its download failed");
+    }
+    return result;
   } catch (const Unsound& unsound) {
     return unsound.check;
   }

@@ -21,7 +21,14 @@ struct ContainerCheck {
   std::optional<std::uint64_t> tensor_bytes;
 };
 
-// Whether a file of this name may be a container that check_container() knows.
+// Why a file is unknown whose content is in no format that has a reader. Nothing speaks against it.
+inline constexpr const char* kUncheckedFormat = "is not in a format that can be checked";
+
+// As in model.safetensors.index.json, and pytorch_model.bin.index.fp16.json for a variant.
+bool is_shard_index(const std::string& name);
+
+// Whether a file of this name may be a container that check_container() knows. The `._NAME` that a
+// Mac puts beside a file is none.
 bool may_be_container(const std::string& name);
 
 // Checks the structure of the file `name` from its header and its tail, without reading its

@@ -14,8 +14,7 @@
 
 namespace stage {
 
-inline constexpr std::size_t kMaxPickleBytes = 256 << 20;
-inline constexpr std::size_t kMaxPickleMemory = 512 << 20;  // For its values, beside its bytes.
+inline constexpr std::size_t kMaxPickleMemory = 512 << 20;  // For its values.
 
 enum class PickleKind : std::uint8_t {
   kAbsent,  // What a failed lookup gives.
@@ -29,10 +28,11 @@ enum class PickleKind : std::uint8_t {
   kTuple,
   kDict,
   kGlobal,  // A class or function, by name.
-  kObject,  // A call of one, which is recorded and never made. Also a tensor's storage.
+  kObject,  // A call of one, which is recorded and never made. Also a storage or a payload.
 };
 
 class PickleTree;
+class Stream;
 
 // A value in a pickle, which it keeps alive. Any question may be asked of any kind, so lookups can
 // be chained: `root["loops"]["epoch"].integer()`. Values may be shared and may contain themselves;
@@ -82,10 +82,12 @@ struct Pickle {
   std::vector<PickleValue> persistent_ids;
 };
 
-// Reads a pickle of protocol 2 to 5. It imports nothing and calls nothing.
-Pickle parse_pickle(std::string text, std::size_t max_memory = kMaxPickleMemory);
+// Each reads a pickle of protocol 2 to 5, imports nothing and calls nothing. A string of more than
+// 64 KiB is taken for payload and skipped. Values that need more than `max_memory` make it unknown.
+Pickle parse_pickle(std::string_view text, std::size_t max_memory = kMaxPickleMemory);
+Pickle take_pickle(Stream& input, std::size_t max_memory);
 
-// The pickle of a zip that torch.save wrote. One of more than `limit` bytes is unknown.
-Pickle read_torch_pickle(const Bytes& bytes, std::size_t limit = 64 << 20);
+// The value that torch.save wrote, as a zip or in the format before PyTorch 1.6.
+Pickle read_torch_pickle(const Bytes& bytes, std::size_t max_memory = kMaxPickleMemory);
 
 }  // namespace stage

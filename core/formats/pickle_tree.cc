@@ -1,14 +1,13 @@
 #include "core/formats/pickle_tree.h"
 
 #include <algorithm>
-#include <utility>
 
 #include "core/formats/reading.h"
 
 namespace stage {
 
-PickleTree::PickleTree(std::string source, std::size_t max_memory)
-    : source_(std::move(source)), memory_left_(std::min(max_memory, kMaxPickleMemory)), nodes_(1) {}
+PickleTree::PickleTree(std::size_t max_memory)
+    : memory_left_(std::min(max_memory, kMaxPickleMemory)), nodes_(1) {}
 
 PickleTree::Id PickleTree::add(PickleKind kind, std::span<const Id> children) {
   const Id id = add_node(kind, 0, 0);
@@ -22,8 +21,10 @@ PickleTree::Id PickleTree::add_number(PickleKind kind, std::uint64_t bits) {
   return add_node(kind, numbers_.size() - 1, 0);
 }
 
-PickleTree::Id PickleTree::add_text(PickleKind kind, std::string_view part_of_source) {
-  return add_node(kind, part_of_source.data() - source_.data(), part_of_source.size());
+PickleTree::Id PickleTree::add_text(PickleKind kind, std::string_view text) {
+  spend(2 * text.size());  // The string doubles as it grows.
+  texts_ += text;
+  return add_node(kind, texts_.size() - text.size(), text.size());
 }
 
 void PickleTree::append(Id parent, std::span<const Id> children) {

@@ -190,7 +190,8 @@ class JsonParser {
   void take_string(std::string* out) {
     expect_mark('"');
     while (true) {
-      take_while(out, [](unsigned char c) { return c >= ' ' && c < 0x80 && c != '"' && c != '\\'; });
+      take_while(out,
+                 [](unsigned char c) { return c >= ' ' && c < 0x80 && c != '"' && c != '\\'; });
       if (accept("\"")) break;
       if (peek() == '\\') {
         append(out, utf8_of(take_escape()));

@@ -21,8 +21,8 @@ inline constexpr std::size_t kMaxJsonValues = 4 << 20;
 // Why a file cannot be checked whose JSON is past one of these.
 std::string past_json_bounds();
 
-// Whether a file of any size is one whole JSON value. Of a large file that is indented, it reads only
-// the head and the tail if the last line closes what the first one opens.
+// Whether a file of any size is one whole JSON value. Of a large file that is indented, it reads
+// only the head and the tail if the last line closes what the first one opens.
 ContainerCheck check_json(const Bytes& bytes);
 
 // Nothing if it is cut, malformed or past a bound; `is_past_bounds` tells the last from the others.

@@ -106,7 +106,8 @@ void Stream::fetch(std::size_t least) {
   const std::uint64_t part_end = part_offset_ + part_.size();
   if (part_end == end_) return;
   const bool has_skipped = position_ > part_end + kHeadBytes;
-  const std::size_t usual = std::clamp(has_skipped ? 0 : 8 * part_.size(), kHeadBytes, kMaxReadBytes);
+  const std::size_t usual =
+      std::clamp(has_skipped ? 0 : 8 * part_.size(), kHeadBytes, kMaxReadBytes);
   part_ = read_exactly(file_, position_, std::min<std::uint64_t>(std::max(least, usual), left()));
   part_offset_ = position_;
 }
@@ -116,12 +117,6 @@ std::string_view Fields::take(std::uint64_t count) {
   const std::string_view field = rest_.substr(0, count);
   rest_.remove_prefix(count);
   return field;
-}
-
-std::string_view Fields::line() {
-  const std::string_view text = take(rest_.find('\n'));
-  take(1);
-  return text;
 }
 
 std::uint64_t Fields::varint() {

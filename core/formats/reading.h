@@ -86,9 +86,9 @@ class Prefetched final : public Bytes {
   std::string part_;
 };
 
-// Goes through a part of a file whose fields may be of any length, in bounded memory. Its reads grow
-// while all bytes are used, and shrink again after a long skip. To run out of bytes is damage, for
-// the reason given.
+// Goes through a part of a file whose fields may be of any length, in bounded memory. Its reads
+// grow while all bytes are used, and shrink again after a long skip. To run out of bytes is damage,
+// for the reason given.
 class Stream {
  public:
   Stream(const Bytes& file, const char* why) : Stream(file, why, 0, file.size()) {}
@@ -154,7 +154,6 @@ class Fields {
 
   std::size_t left() const { return rest_.size(); }
   std::string_view take(std::uint64_t count);
-  std::string_view line();  // Without its newline.
   std::uint64_t number(std::size_t width) { return little_endian(take(width)); }
   std::uint64_t varint();  // Seven bits to a byte, least significant first.
 

@@ -5,15 +5,14 @@
 #include <set>
 #include <utility>
 
-#include "core/formats/pickle.h"
-#include "core/formats/reading.h"
+#include "core/formats/old_torch.h"
+#include "core/formats/pickle_opcodes.h"
 #include "core/formats/zip.h"
 
 namespace stage {
 namespace {
 
-// A larger pickle holds payload of its own, such as NumPy arrays, and a check does not read it.
-constexpr std::size_t kMaxCheckedPickleBytes = 16 << 20;
+constexpr std::size_t kMaxCheckMemory = 256 << 20;  // Many files are checked at once.
 constexpr std::size_t kMaxStorageKeyBytes = 255;
 
 constexpr std::string_view kPickle = "data.pkl";
@@ -42,10 +41,7 @@ ZipDirectory read_directory(const Prefetched& file) {
       throw damaged_container("is a zip whose beginning has been lost");
     }
   }
-  throw unknown_container(
-      head.starts_with('\x80')
-          ? "is a plain pickle or in the old format of torch.save, which cannot be checked"
-          : "is not in a format that can be checked");
+  throw unknown_container(kUncheckedFormat);
 }
 
 const ZipMember& find_pickle(const ZipDirectory& zip) {
@@ -61,13 +57,13 @@ const ZipMember& find_pickle(const ZipDirectory& zip) {
   throw damaged_container("lacks data.pkl: its save was interrupted");
 }
 
-Pickle read_pickle(const Bytes& file, const ZipMember& member, std::size_t limit) {
+Pickle read_pickle(const Bytes& file, const ZipMember& member, std::size_t max_memory) {
   if (!member.is_plain) return {unknown_container("has a compressed data.pkl").check};
-  if (member.size > limit) return {past_bound("bytes of pickle", limit).check};
-  std::optional<std::string> text = read_zip_member(file, member, limit);
-  if (!text) throw damaged_container("does not have data.pkl where its directory says");
-  if (text->empty()) throw damaged_container("has an empty data.pkl");
-  return parse_pickle(std::move(*text));
+  const std::optional<std::uint64_t> begin = find_zip_content(file, member);
+  if (!begin) throw damaged_container("does not have data.pkl where its directory says");
+  if (member.size == 0) throw damaged_container("has an empty data.pkl");
+  Stream input(file, kCutPickle, *begin, *begin + member.size);
+  return take_pickle(input, max_memory);
 }
 
 // An exception inside torch.save, as from a signal handler, closes the zip properly with only some
@@ -98,27 +94,29 @@ std::uint64_t storage_bytes(const ZipDirectory& zip) {
 }  // namespace
 
 ContainerCheck check_torch_file(const Bytes& bytes) {
-  std::optional<std::uint64_t> tensor_bytes;
-  ContainerCheck check = check_with([&] {
+  try {
     const Prefetched file(bytes, 0, kHeadBytes);
+    if (begins_like_old_torch(file.part())) return read_old_torch(file, kMaxCheckMemory).check;
+    if (!begins_like_zip(file.part()) && begins_like_tar(file.part())) return check_torch_tar(file);
     const ZipDirectory zip = read_directory(file);
-    const Pickle pickle = read_pickle(file, find_pickle(zip), kMaxCheckedPickleBytes);
-    if (pickle.check.soundness == Soundness::kDamaged) throw Unsound{pickle.check};
+    const Pickle pickle = read_pickle(file, find_pickle(zip), kMaxCheckMemory);
+    if (pickle.check.soundness == Soundness::kDamaged) return pickle.check;
     require_storages(zip, pickle);
-    tensor_bytes = storage_bytes(zip);
-  });
-  check.tensor_bytes = tensor_bytes;
-  return check;
+    return {Soundness::kSound, {}, storage_bytes(zip)};
+  } catch (const Unsound& unsound) {
+    return unsound.check;
+  }
 }
 
-Pickle read_torch_pickle(const Bytes& bytes, std::size_t limit) {
-  Pickle pickle;
-  const ContainerCheck check = check_with([&] {
+Pickle read_torch_pickle(const Bytes& bytes, std::size_t max_memory) {
+  try {
     const Prefetched file(bytes, 0, kHeadBytes);
+    if (begins_like_old_torch(file.part())) return read_old_torch(file, max_memory);
     const ZipDirectory zip = read_directory(file);
-    pickle = read_pickle(file, find_pickle(zip), std::min(limit, kMaxPickleBytes));
-  });
-  return check.soundness == Soundness::kSound ? pickle : Pickle{check};
+    return read_pickle(file, find_pickle(zip), max_memory);
+  } catch (const Unsound& unsound) {
+    return {unsound.check};
+  }
 }
 
 }  // namespace stage

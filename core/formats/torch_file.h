@@ -6,7 +6,7 @@
 namespace stage {
 
 // Checks a file that torch.save may have written: the zip, and that it holds every storage that its
-// pickle names. The old format, a plain pickle and any other format are unknown.
+// pickle names. The formats before the zip are checked too, and any other is unknown.
 ContainerCheck check_torch_file(const Bytes& bytes);
 
 }  // namespace stage

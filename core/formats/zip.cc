@@ -24,7 +24,6 @@ constexpr std::size_t kEnd64Bytes = 56;
 constexpr std::size_t kLocatorBytes = 20;
 
 constexpr std::size_t kTailBytes = kEnd64Bytes + kLocatorBytes + kEndBytes + 0xffff;
-constexpr std::size_t kUsualExtraBytes = 256;
 constexpr std::uint64_t kSeeZip64 = 0xffffffff;
 constexpr std::uint64_t kZip64Tag = 1;
 constexpr std::uint64_t kEncryptedFlag = 1;
@@ -39,6 +38,10 @@ struct EndRecord {
   std::uint64_t directory_bytes = 0;
   std::uint64_t directory_offset = 0;
 };
+
+Prefetched read_tail(const Bytes& bytes) {
+  return {bytes, bytes.size() - std::min<std::uint64_t>(bytes.size(), kTailBytes), kTailBytes};
+}
 
 // The end record is followed by a comment whose length it gives, and by nothing else.
 EndRecord find_end(const Prefetched& file) {
@@ -150,8 +153,7 @@ const ZipMember* ZipDirectory::find(std::string_view name) const {
 ZipDirectory read_zip(const Bytes& bytes) {
   ZipDirectory result;
   result.check = check_with([&] {
-    const Prefetched tail(bytes, bytes.size() - std::min<std::uint64_t>(bytes.size(), kTailBytes),
-                          kTailBytes);
+    const Prefetched tail = read_tail(bytes);
     if (tail.part().size() == bytes.size()) require_content(tail.part());
     result.members = read_members(tail, widen(tail, find_end(tail)));
   });
@@ -162,24 +164,45 @@ bool begins_like_zip(std::string_view head) {
   return begins_like(head, kMemberMagic) || begins_like(head, kEndMagic);
 }
 
+std::optional<std::uint64_t> find_zip_content(const Bytes& bytes, const ZipMember& member) {
+  std::optional<std::uint64_t> offset;
+  check_with([&] {
+    const std::string header =
+        read_exactly(bytes, member.header_offset, kMemberBytes + member.name.size());
+    Fields fields(header, kBadDirectory);
+    if (fields.take(4) != kMemberMagic) return;
+    fields.take(22);  // What the directory tells better.
+    const std::uint64_t name_bytes = fields.number(2);
+    const std::uint64_t begin = member.header_offset + header.size() + fields.number(2);
+    if (fields.take(name_bytes) == member.name &&
+        add_sizes(begin, member.stored_size) <= bytes.size()) {
+      offset = begin;
+    }
+  });
+  return offset;
+}
+
 std::optional<std::string> read_zip_member(const Bytes& bytes, const ZipMember& member,
                                            std::size_t limit) {
   std::optional<std::string> content;
   if (!member.is_plain || member.size > limit) return content;
-  check_with([&] {
-    const Prefetched file(
-        bytes, member.header_offset,
-        add_sizes(kMemberBytes + member.name.size() + kUsualExtraBytes, member.size));
-    Fields fields(file.part(), kBadDirectory);
-    if (fields.take(4) != kMemberMagic) return;
-    fields.take(22);  // What the directory tells better.
-    const std::uint64_t name_bytes = fields.number(2);
-    const std::uint64_t extra_bytes = fields.number(2);
-    if (fields.take(name_bytes) != member.name) return;
-    content = read_exactly(file, member.header_offset + kMemberBytes + name_bytes + extra_bytes,
-                           member.size);
-  });
+  if (const std::optional<std::uint64_t> begin = find_zip_content(bytes, member)) {
+    check_with([&] { content = read_exactly(bytes, *begin, member.size); });
+  }
   return content;
+}
+
+ContainerCheck check_any_zip(const Bytes& bytes) {
+  return check_with([&] {
+    if (!begins_like_zip(bytes.read(0, kMemberMagic.size())))
+      throw unknown_container(kUncheckedFormat);
+    const Prefetched tail = read_tail(bytes);
+    const ContainerCheck check = read_zip(tail).check;
+    if (check.soundness == Soundness::kSound) return;
+    const std::size_t end = tail.part().rfind(kEndMagic);
+    const bool has_end = end != std::string_view::npos && end + kEndBytes <= tail.part().size();
+    throw has_end ? unknown_container(check.why) : damaged_container(kNoEnd);
+  });
 }
 
 }  // namespace stage

@@ -34,8 +34,15 @@ ZipDirectory read_zip(const Bytes& bytes);
 // Whether a file that begins with `head` is a zip, or the beginning of one.
 bool begins_like_zip(std::string_view head);
 
-// Nothing if the member is not plain, is longer than `limit`, or is not where the directory says.
+// Where the member's stored bytes begin. Nothing if it is not where the directory says.
+std::optional<std::uint64_t> find_zip_content(const Bytes& bytes, const ZipMember& member);
+
+// Nothing also if the member is not plain, or is longer than `limit`.
 std::optional<std::string> read_zip_member(const Bytes& bytes, const ZipMember& member,
                                            std::size_t limit);
+
+// For a zip that any program may have written, some of which bend the format: it is damaged only if
+// it begins as a zip and has no end record.
+ContainerCheck check_any_zip(const Bytes& bytes);
 
 }  // namespace stage

@@ -9,11 +9,13 @@
 
 #include "core/formats/container.h"
 #include "core/formats/dcp.h"
+#include "core/formats/json_file.h"
 #include "core/formats/pickle.h"
 #include "core/formats/python_json.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
 #include "core/formats/tensors.h"
+#include "core/formats/zarr.h"
 #include "core/formats/zip.h"
 #include "core/text.h"
 #include "fuzz/target.h"
@@ -84,6 +86,8 @@ bool zip(const std::string& input) {
     require(!content || content->size() == member.size, "a member is read whole");
   }
   for (const char* name : {"a.npz", "a.keras"}) check_as(name, input);
+  require(is_sound(check_container("a.zip", bytes)) <= is_sound(directory.check),
+          "only a sound directory makes a sound zip");
   return is_sound(directory.check);
 }
 
@@ -118,6 +122,10 @@ bool pickle(const std::string& input) {
   require(parsed.root.exists() == is_sound(parsed.check), "only a sound pickle has a value");
   is_sound(
       check_container("a.pt", MemoryBytes(sample_zip({{"a/data.pkl", input}, {"a/data/0", "w"}}))));
+  const ContainerCheck walked = check_container("a.pkl", MemoryBytes(input));
+  require(is_sound(walked) || !parsed.root.exists() || walked.soundness == Soundness::kUnknown ||
+              input.find("\x6c\xfc\x9c\x46") != std::string::npos,
+          "a pickle that can be read is not damaged, unless it begins an old torch file");
   return parsed.root.exists();
 }
 
@@ -163,7 +171,27 @@ bool python_json(const std::string& input) {
   if (!is_deep && !standard.is_discarded() && input.find('\0') == std::string::npos)
     require(ours && *ours == standard, "standard JSON means what it does to the library");
   require(!ours || parse_python_json(ours->dump()), "what was read can be written and read again");
+  const MemoryBytes bytes(input);
+  const auto drop = [](const auto& /*root*/, const auto& /*key*/, const auto& /*row*/) {
+    return false;
+  };
+  require(is_sound(check_json(bytes)) == ours.has_value() || input.size() > 64 << 10,
+          "a check agrees with a parse");
+  require(is_sound(read_json_file(bytes, drop).check) == ours.has_value(),
+          "a filter changes no verdict");
   return ours.has_value();
+}
+
+bool torch_tar(const std::string& input) {
+  return is_sound(check_container("a.pth", MemoryBytes(input)));
+}
+
+bool zarr_chunk(const std::string& input) { return is_sound(check_zarr_chunk(MemoryBytes(input))); }
+
+bool error_page(const std::string& input) {
+  const ContainerCheck check = check_container("a.onnx", MemoryBytes(input));
+  require(!is_sound(check), "what has no reader is not sound");
+  return check.soundness == Soundness::kDamaged;
 }
 
 std::vector<std::string> pickles() {
@@ -195,6 +223,15 @@ std::vector<Target> container_targets() {
        {sample_zip({{"a", "1"}, {"b/c", "22"}}), sample_zip({{"a", "1"}}, true),
         sample_keras_zip()}},
       container("torch", "a.pt", {sample_torch_zip(), sample_torch_zip(state)}),
+      container("old_torch", "a.pt", {sample_old_torch(), sample_old_torch(state)}),
+      {"torch_tar", torch_tar, {sample_tar({{"pickle", "p"}, {"storages", "w"}})}},
+      container("npy", "a.npy", {sample_npy(), sample_npy("<U2", "", 8)}),
+      {"zarr_chunk",
+       zarr_chunk,
+       {"\x28\xb5\x2f\xfd\x20\x02" + little_endian_bytes(0x11, 3) + "ww"}},
+      {"error_page",
+       error_page,
+       {"<?xml ?><!-- a --><Error>", R"({"errors": ["no"], "code": 4})", "404: Not Found\n"}},
       container("gguf", "a.gguf",
                 {sample_gguf(), sample_gguf({{2, 64, 36}, {}}, 1), sample_gguf({})}),
       container("hdf5", "a.h5",

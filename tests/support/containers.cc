@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <bit>
 #include <boost/crc.hpp>
+#include <charconv>
 
 namespace stage {
 namespace {
@@ -174,6 +175,30 @@ std::string sample_torch_zip(const std::string& value, std::size_t storage_bytes
   if (storage_bytes > 0) members.emplace_back("archive/data/0", std::string(storage_bytes, 'w'));
   members.emplace_back("archive/version", "3\n");
   return sample_zip(members, true);
+}
+
+std::string sample_old_torch(const std::string& value, std::size_t floats) {
+  return py::dumps("\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19") +
+         py::dumps(py::integer(1001)) +
+         py::dumps(py::dict({{"little_endian", py::boolean(true)}})) + py::dumps(value) +
+         py::dumps(py::list({py::text("0")})) + u64(floats) + std::string(4 * floats, 'w');
+}
+
+std::string sample_tar(const TextPairs& members) {
+  std::string tar;
+  for (const auto& [name, content] : members) {
+    std::string header(512, '\0');
+    header.replace(0, name.size(), name).replace(257, 5, "ustar");
+    std::to_chars(&header[124], &header[135], content.size(), 8);
+    tar += header + content + std::string(-content.size() % 512, '\0');
+  }
+  return tar + std::string(512, '\0');
+}
+
+std::string sample_npy(const std::string& type, const std::string& shape, std::size_t data_bytes) {
+  const std::string header =
+      "{'descr': '" + type + "', 'fortran_order': False, 'shape': (" + shape + "), }\n";
+  return "\x93NUMPY" + u16(1) + u16(header.size()) + header + std::string(data_bytes, 'w');
 }
 
 std::string sample_keras_zip() {

@@ -64,7 +64,12 @@ std::string sample_zip(const TextPairs& members, bool is_zip64 = false);
 // Holds `value`, from namespace py, and the storage "0" unless `storage_bytes` is 0.
 std::string sample_torch_zip(const std::string& value = py::dict({}),
                              std::size_t storage_bytes = 16);
+// The format before PyTorch 1.6. It holds `value` and the storage "0", of `floats` numbers.
+std::string sample_old_torch(const std::string& value = py::tensor("0", 4), std::size_t floats = 4);
+std::string sample_tar(const TextPairs& members);
 std::string sample_keras_zip();
+std::string sample_npy(const std::string& type = "<f4", const std::string& shape = "2, 3",
+                       std::size_t data_bytes = 24);
 
 struct DcpItem {
   std::string key;

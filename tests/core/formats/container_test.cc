@@ -1,13 +1,16 @@
 #include "core/formats/container.h"
 
 #include <gmock/gmock.h>
+#include <zstd.h>
 
 #include <random>
 
 #include "core/formats/dcp.h"
 #include "core/formats/ocdbt.h"
+#include "core/formats/pickle.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
+#include "core/formats/zarr.h"
 #include "core/formats/zip.h"
 #include "core/layouts/samples.h"
 #include "io/error.h"
@@ -71,6 +74,11 @@ TextPairs samples() {
       {"model.safetensors.index.json", sample_shard_index({{"a", "1.safetensors"}})},
       {"optimizer.pt", sample_torch_zip(weights)},
       {"epoch=1.ckpt", sample_zip({{"a/data.pkl", py::dumps(weights)}, {"a/data/0", "w"}})},
+      {"old.pth", sample_old_torch()},
+      {"old.bin", sample_old_torch()},
+      {"plain.pdparams", py::dumps(py::object("a.B", {{"w", py::text(std::string(99, 'w'))}}))},
+      {"array.npy", sample_npy()},
+      {"agent.zip", sample_zip({{"data", "{}"}})},
       {"model.keras", sample_keras_zip()},
       {"arrays.npz", sample_zip({{"a.npy", "a"}})},
       {"nested.npz", sample_zip({{"a", sample_zip({{"b", "b"}})}, {"c", sample_zip({}, true)}})},
@@ -87,10 +95,14 @@ TextPairs samples() {
 }
 
 TEST(Containers, AreKnownByName) {
-  for (const char* name : {"a/b.pth", "x.pth.tar", "run/.metadata", "__12.metadata", "r.pkl"}) {
+  for (const char* name : {"a/b.pth", "x.pth.tar", "run/.metadata", "__12.metadata", "r.pkl",
+                           "m.safetensors.index.fp16.json", "m.bin.index.fp16.json",
+                           "m.safetensors.fp16.index.json"}) {
     EXPECT_TRUE(may_be_container(name)) << name;
   }
-  for (const char* name : {"config.json", "__0_0.distcp", "a.bin.metadata", "pt", "a.tar", ""}) {
+  for (const char* name :
+       {"config.json", "__0_0.distcp", "a.bin.metadata", "pt", "a.tar", "", "a/._m.safetensors",
+        "._m.bin.index.json", "m.index.json", "m.bin.a.json", "m.bin.index.a/b.json"}) {
     EXPECT_FALSE(may_be_container(name)) << name;
     EXPECT_THAT(verdict(name, ""), StartsWith("unknown"));
   }
@@ -142,11 +154,41 @@ TEST(Containers, NameAnLfsPointerAndAnEmptyFile) {
   }
 }
 
+TEST(Containers, NameWhatAServerSentInTheirPlace) {
+  for (const char* page :
+       {"<!DOCTYPE html>\n<html></html>", "\xef\xbb\xbf \r\n<!-- a --><HTML lang=en>",
+        "<?xml version=\"1.0\"?>\n<Error><Code>AccessDenied</Code></Error>",
+        R"({"error": {"code": 403}})", R"( {"message": "Not Found", "status": "404"})",
+        "Entry not found", "404: Not Found\n"}) {
+    TextPairs files = samples();
+    files.emplace_back("model.onnx", "");
+    for (const auto& [name, content] : files) {
+      EXPECT_THAT(verdict(name, page), damaged("web page")) << name << page;
+    }
+  }
+  EXPECT_EQ(verdict("a.h5", patched(sample_hdf5(0, 512), 0, "<html>")), "sound");
+}
+
+TEST(Containers, DoNotRefuseOtherText) {
+  for (const std::string& text : std::vector<std::string>{
+           "/opt/lib\nimport site\n", "forbidden_fruit\n", "error: 1\nloss: 2\n", "<unk>\n<s>\n",
+           "<header>", "<?xml version=\"1.0\"?><net/>", R"({"error": 0.1})",
+           R"({"errors": [1], "a": "b"})", R"({"message": "hello", "label": 1})",
+           "<html>" + std::string(9 << 20, 'a')}) {
+    for (const char* name : {"a.bin", "a.pth", "a.index", "a.state", "a.zip", "a.npy"}) {
+      EXPECT_THAT(verdict(name, text), StartsWith("unknown")) << name << text.substr(0, 50);
+    }
+  }
+  EXPECT_THAT(verdict("a.state", ""), StartsWith("unknown"));
+}
+
 TEST(Containers, CostFewSmallReads) {
   constexpr std::size_t kPayload = 8 << 20;
   const std::vector<std::tuple<std::string, std::string, std::size_t>> cases = {
       {"a.safetensors", sample_safetensors({"a"}, kPayload / 4), 1},
       {"a.pt", sample_torch_zip(py::tensor("0", kPayload / 4), kPayload), 2},
+      {"old.pt", sample_old_torch(py::tensor("0", kPayload / 4), kPayload / 4), 1},
+      {"a.pkl", py::dumps(py::text(std::string(kPayload, 'w'))), 2},
       {"small.pt", sample_torch_zip(), 1},
       {"a.gguf", sample_gguf({{.elements = kPayload / 4, .bytes = kPayload}}), 1},
       {"a.h5", sample_hdf5(0, 4096), 1},
@@ -203,6 +245,11 @@ TEST(Safetensors, TakesScalarsEmptyTensorsAndSubByteTypes) {
                               "," + entry("n", "F4", "2,3", "8,11"),
                           11),
       "sound");
+}
+
+TEST(Safetensors, MayHaveSpaceBeforeItsHeader) {
+  const std::string header = " \n\t{" + entry("a", "U8", "4", "0,4") + "}";
+  EXPECT_EQ(verdict("a.safetensors", safetensors_with_header(header, 4)), "sound");
 }
 
 TEST(Safetensors, NamesEachFault) {
@@ -300,6 +347,10 @@ TEST(Zip, IsUnknownPastItsBounds) {
   EXPECT_THAT(verdict(read_zip(SparseBytes("", kGiB, end)).check), unknown("bytes of zip"));
 }
 
+TEST(Zip, OfAnyProgramIsNotDamagedByWhatFollowsItsEnd) {
+  EXPECT_THAT(verdict("a.zip", sample_zip({{"a", "a"}}) + "signature"), StartsWith("unknown"));
+}
+
 TEST(TorchFile, CountsItsTensors) {
   EXPECT_EQ(check_container("a.pt", MemoryBytes(sample_torch_zip(py::none(), 24))).tensor_bytes,
             24);
@@ -319,11 +370,89 @@ TEST(TorchFile, IsDamagedIfItsBeginningIsZeros) {
 TEST(TorchFile, AnotherFormatIsUnknown) {
   for (const char* name : {"a.bin", "a.pt", "a.pkl", "a.ckpt"}) {
     for (const std::string& content :
-         {py::dumps(py::none()), std::string("Plain text"), std::string(100, '\0'),
-          sample_safetensors(), sample_zip({{"a/b.txt", "b"}}), sample_zip({})}) {
+         {std::string("Plain text"), std::string(100, '\0'), sample_safetensors(),
+          sample_zip({{"a/b.txt", "b"}}), sample_zip({})}) {
       EXPECT_THAT(verdict(name, content), StartsWith("unknown")) << name << content;
     }
   }
+}
+
+TEST(TorchFile, HasItsStoragesCheckedBehindALargePayload) {
+  const std::string payload = py::text(std::string(20 << 20, 'w'));
+  const MemoryBytes bytes(sample_torch_zip(py::list({payload, py::tensor("1", 4)})));
+  EXPECT_THAT(verdict(check_container("1.state", bytes)), damaged("'data/1'"));
+  EXPECT_LT(bytes.bytes_read(), 200'000);
+}
+
+TEST(OldTorchFile, GivesItsValueAndCountsASharedStorageOnce) {
+  const MemoryBytes bytes(sample_old_torch(
+      py::dict({{"step", py::integer(7)}, {"a", py::tensor("0", 4)}, {"b", py::tensor("0", 4)}})));
+  EXPECT_EQ(check_container("a.pt", bytes).tensor_bytes, 16);
+  EXPECT_EQ(read_torch_pickle(bytes).root["step"].integer(), 7);
+  std::string other = sample_old_torch();
+  EXPECT_THAT(verdict("a.pt", patched(other, other.find("Float"), "Novel")), unknown("storage"));
+}
+
+TEST(OldTorchFile, MayBeATar) {
+  const std::string tar = sample_tar(
+      {{"sys_info", "s"}, {"pickle", "p"}, {"tensors", "t"}, {"storages", std::string(600, 'w')}});
+  EXPECT_EQ(verdict("a.pth", tar), "sound");
+  for (std::size_t length = 512; length < tar.size(); ++length) {
+    ASSERT_THAT(verdict("a.pth", tar.substr(0, length)), damaged("cut short")) << length;
+  }
+  EXPECT_THAT(verdict("a.pth", sample_tar({{"pickle", "p"}})), damaged("interrupted"));
+  EXPECT_THAT(verdict("a.bin", sample_tar({{"a.jpg", "j"}}).substr(0, 600)), unknown("not one"));
+}
+
+TEST(PlainPickle, IsNotDamagedByWhatOtherWritersAdd) {
+  const std::string one = py::dumps(py::none());
+  EXPECT_EQ(verdict("a.pkl", one + one), "sound");
+  EXPECT_THAT(verdict("a.pkl", one + "\x80\x02Xraw"), unknown("other data"));
+  const std::string array = py::object("joblib.numpy_pickle.NumpyArrayWrapper", {}) + "Xraw bytes";
+  EXPECT_THAT(verdict("a.pkl", py::dumps(array)), unknown("other data"));
+}
+
+TEST(PlainPickle, IsDamagedIfItsEndIsZeros) {
+  EXPECT_THAT(verdict("a.pkl", "\x80\x02}" + std::string(100, '\0')), damaged("cut short"));
+}
+
+TEST(PlainPickle, IsToldFromRawNumbersThatBeginLikeOne) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  for (int round = 0; round < 5000; ++round) {
+    std::string tokens = {'\x80', static_cast<char>(2 + round % 4)};
+    for (int i = 0; i < 50; ++i) tokens += little_endian_bytes(random() % 50257, 2);
+    ASSERT_THAT(verdict("train.bin", tokens), StartsWith("unknown")) << round;
+  }
+  EXPECT_THAT(verdict("a.bin", "\x80\x02}q\1Xcut"), damaged("cut short"));
+  EXPECT_THAT(verdict("a.bin", "\x80\x04\x95" + u64(99) + "}\x94"), damaged("cut short"));
+}
+
+TEST(Npy, IsAsLongAsItsTypeAndShapeSay) {
+  EXPECT_EQ(verdict("a.npy", sample_npy("<U3", "2,", 24)), "sound");
+  EXPECT_EQ(verdict("a.npy", sample_npy("<f8", "", 8)), "sound");
+  EXPECT_EQ(verdict("a.npy", sample_npy("|u1", "0, 5", 0)), "sound");
+  EXPECT_EQ(verdict("a.npy", sample_npy("<i2", "10, 5", 98)), "damaged: is 2 bytes short");
+  EXPECT_THAT(verdict("a.npy", sample_npy("|O", "100,", 9)), unknown("cannot be checked"));
+}
+
+TEST(ZarrChunk, IsSoundWholeAndDamagedWhereverItsZstdFrameIsCut) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  const auto chunk_verdict = [](const std::string& chunk) {
+    return verdict(check_zarr_chunk(MemoryBytes(chunk)));
+  };
+  for (const std::size_t size : {0, 100, 1000, 3'000'000}) {
+    std::string array(size, '\0');
+    for (std::size_t i = 0; i < size / 20; ++i) array[i] = static_cast<char>(random());
+    std::string chunk(ZSTD_compressBound(size), '\0');
+    chunk.resize(ZSTD_compress(chunk.data(), chunk.size(), array.data(), size, 1));
+    EXPECT_EQ(chunk_verdict(chunk + chunk), "sound");
+    EXPECT_THAT(chunk_verdict(chunk + "an index"), StartsWith("unknown"));
+    for (std::size_t length = chunk.size() - 1; length >= 4;
+         length -= 1 + random() % (1 + length / 50)) {
+      ASSERT_THAT(chunk_verdict(chunk.substr(0, length)), damaged("cut short")) << length;
+    }
+  }
+  EXPECT_THAT(chunk_verdict("\x1f\x8b\x08"), StartsWith("unknown"));
 }
 
 TEST(Keras, NeedsItsMembers) {
@@ -353,6 +482,15 @@ TEST(Gguf, ChecksAnUnknownTypeByItsOffset) {
   EXPECT_THAT(verdict("a.gguf", file.substr(0, file.size() - 32)), damaged("last tensor"));
 }
 
+TEST(Gguf, TellsACutQ2TensorFromOneOfTheFork) {
+  const auto with_bytes = [](std::uint64_t bytes) {
+    return verdict("a.gguf", sample_gguf({{.type = 42, .elements = 8192, .bytes = bytes}}));
+  };
+  EXPECT_EQ(with_bytes(128 * 18ULL), "sound");
+  EXPECT_THAT(with_bytes(64 * 34ULL), unknown("fork"));
+  EXPECT_THAT(with_bytes(100), damaged("short"));
+}
+
 TEST(Gguf, NamesEachFault) {
   EXPECT_THAT(verdict("a.gguf", sample_gguf({{.elements = 9}, {}})), damaged("overlap"));
   EXPECT_THAT(verdict("a.gguf", sample_gguf({{.type = 2}})), damaged("shape"));
@@ -374,6 +512,8 @@ TEST(Hdf5, NamesEachFault) {
   EXPECT_EQ(verdict("a.h5", sample_hdf5(2, 512).substr(0, 700)), "damaged: is 12 bytes short");
   EXPECT_THAT(verdict("a.h5", sample_hdf5() + "more"), damaged("not closed"));
   EXPECT_THAT(verdict("a.h5", patched(sample_hdf5(3), 11, "\1")), damaged("never closed"));
+  EXPECT_THAT(verdict("a.h5", patched(sample_hdf5(2), 11, "\1")), unknown("open for writing"));
+  EXPECT_THAT(verdict("a.h5", patched(sample_hdf5(0), 20, "\1")), unknown("open for writing"));
   EXPECT_THAT(verdict("a.h5", sample_hdf5(4)), unknown("version 4"));
 }
 
@@ -461,14 +601,43 @@ TEST(Dcp, NamesEachFault) {
   EXPECT_THAT(verdict(".metadata", sample_dcp_metadata({{"a", "b", -1}})), damaged("negative"));
   EXPECT_THAT(verdict(".metadata", py::dumps(py::dict({}))), unknown("known way"));
   EXPECT_THAT(verdict(".metadata", "{}"), unknown("not a pickle"));
-  EXPECT_THAT(verdict(read_dcp_metadata(SparseBytes("\x80", kGiB)).check), unknown("more than"));
+  EXPECT_THAT(verdict(read_dcp_metadata(SparseBytes("\x80\4", kGiB)).check), damaged("malformed"));
+}
+
+TEST(Dcp, FollowsReferencesToFileNamesAndAttributes) {
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): a failure must repeat.
+  std::map<std::string, std::size_t> memo;
+  const auto shared = [&](const std::string& text) {
+    const auto [known, is_new] = memo.emplace(text, memo.size());
+    return is_new ? py::text(text) + "\x94" : "j" + u32(known->second);
+  };
+  std::map<std::string, std::uint64_t> lengths;
+  std::string storage = "}";
+  for (int batch = 0; batch < 50; ++batch) {
+    storage += "(";
+    for (int i = 0; i < 100; ++i) {
+      const std::string file = "__" + std::to_string(random() % 600) + "_0.distcp";
+      const auto offset = static_cast<std::int64_t>(random());
+      lengths[file] = std::max<std::uint64_t>(lengths[file], offset + 9);
+      storage += py::call("m.Index", {}) + py::call("m.Info", {}) + "}(";
+      for (const std::string& part : {shared("relative_path"), shared(file), shared("offset"),
+                                      py::integer(offset), shared("length"), py::integer(9)})
+        storage += part;
+      storage += "ub";
+    }
+    storage += "u";
+  }
+  const std::string other = py::dict({{"relative_path", py::text("not a shard")}});
+  const MemoryBytes bytes(py::dumps(py::object("m.Metadata", {{"state_dict_metadata", py::dict({})},
+                                                              {"planner_data", other},
+                                                              {"storage_data", storage}})));
+  EXPECT_EQ(read_dcp_metadata(bytes).shards, lengths);
 }
 
 TEST(Dcp, PastItsLimitIsUnknown) {
-  std::string items = py::dict({});
-  for (std::size_t i = 0; i <= 2 << 20; ++i) items += "NNs";  // None, None, SETITEM.
-  const std::string metadata = py::object("torch.Metadata", {{"state_dict_metadata", items}});
-  EXPECT_THAT(verdict(".metadata", py::dumps(metadata)), unknown("2097152 items"));
+  std::string names;
+  for (std::size_t i = 0; i <= 2 << 20; ++i) names += py::text(std::to_string(i));
+  EXPECT_THAT(verdict(".metadata", py::dumps(names)), unknown("2097152 names"));
 }
 
 }  // namespace

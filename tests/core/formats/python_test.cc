@@ -61,10 +61,12 @@ TEST(PythonJson, HasBounds) {
   }
 }
 
-Soundness json_soundness(const std::string& text) { return check_json(MemoryBytes(text)).soundness; }
+Soundness json_soundness(const std::string& text) {
+  return check_json(MemoryBytes(text)).soundness;
+}
 
 json random_json(std::mt19937& random, int depth) {
-  const std::vector<json> scalars = {nullptr, true,    -7,   1ULL << 63,     -2.5e-300,
+  const std::vector<json> scalars = {nullptr, true,     -7,    1ULL << 63,     -2.5e-300,
                                      "",      "a \" }", "\n}", "é\\\U0001f600"};
   if (depth == 0) return scalars[random() % scalars.size()];
   json value = random() % 2 == 0 ? json::array() : json::object();

@@ -1,0 +1,14 @@
+#pragma once
+
+#include "core/formats/bytes.h"
+#include "core/formats/container.h"
+
+namespace stage {
+
+// Checks a chunk of a Zarr array, as Orbax writes without OCDBT, by the headers of its zstd frames
+// and blocks. That costs a small read for each 128 KiB. Any other codec is unknown, gzip too, whose
+// blocks do not give their lengths. So are whole frames that other data follows, as in a Zarr
+// shard.
+ContainerCheck check_zarr_chunk(const Bytes& bytes);
+
+}  // namespace stage
