@@ -25,7 +25,8 @@ namespace {
 using Check = ContainerCheck (*)(const Prefetched& file);
 
 ZipDirectory read_promised_zip(const Prefetched& file) {
-  if (!begins_like_zip(file.part())) return {{Soundness::kDamaged, "does not begin as a zip does"}};
+  if (!begins_like_zip(file.part()))
+    return {damaged_container("does not begin as a zip does").check};
   return read_zip(file);
 }
 

@@ -107,7 +107,7 @@ class JsonParser {
     return input_.position() > begin;
   }
 
-  void append(std::string* out, std::string_view text) {
+  void append(std::string* out, std::string_view text) const {
     if (out == nullptr) return;
     if (kept_.bytes + out->size() + text.size() > kMaxJsonBytes) {
       throw unknown_container(past_json_bounds());
