@@ -98,7 +98,7 @@ def test_unknown_formats_and_dtypes_are_not_damage(site, model):
     header = json.dumps({"w": {"dtype": "F2_NEW", "shape": [32], "data_offsets": [0, 8]}}).encode()
     write(model / "model.safetensors", struct.pack("<Q", len(header)) + header + bytes(8))
     write_random(model / "tokens.bin")
-    write(model / "legacy.pt", pickle.dumps(0x1950A86A20F9469CFC6C, protocol=2))
+    write(model / "mixed.pt", pickle.dumps({}, protocol=2) + b"raw numbers")
 
     assert contents(site.pull(model)) == contents(model)
 
