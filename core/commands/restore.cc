@@ -143,8 +143,9 @@ Steps restore(Context& context, const std::string& location) {
   // The member that was named comes last, so that after a kill the same command finds the rest.
   if (std::ranges::count(found, found.front().writer, &Trashed::writer) == std::ssize(found)) {
     const std::string named = locate_name_or_path(context, location).path;
-    std::ranges::stable_partition(steps,
-                                  [&](const Step& step) { return !is_within(step.path, named); });
+    std::ranges::sort(steps, {}, [&](const Step& step) {
+      return std::pair(is_within(step.path, named), std::string_view(step.path));
+    });
   }
   History(context).perform(steps);
   return steps;

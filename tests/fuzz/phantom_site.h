@@ -4,6 +4,7 @@
 
 #include "core/context.h"
 #include "io/scheduler.h"
+#include "support/silent_reporter.h"
 
 namespace stage::fuzz {
 
@@ -23,7 +24,7 @@ class PhantomEngine final : public Engine {
 };
 
 // What the parsers that read storage need: the usual tiers, two remotes and a name, on that engine.
-class PhantomSite final : private Reporter {
+class PhantomSite final : private SilentReporter {
  public:
   explicit PhantomSite(std::string bytes = {});
 
@@ -33,14 +34,6 @@ class PhantomSite final : private Reporter {
   PhantomEngine engine;
   Scheduler scheduler{engine};
   Context context;
-
- private:
-  void detail(const std::string& /*message*/) override {}
-  void note(const std::string& /*message*/) override {}
-  void warn(const std::string& /*message*/) override {}
-  void begin_progress(std::string_view /*verb*/, std::uint64_t /*total_bytes*/) override {}
-  void add_progress(std::uint64_t /*bytes*/) override {}
-  void end_progress() override {}
 };
 
 // The settings of a user whose own file, and whose project's, have these bytes.

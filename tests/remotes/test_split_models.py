@@ -22,11 +22,11 @@ def test_parts_that_are_in_no_item_are_fetched_together(site, far):
     model = contents(site.work / "big")
     write_split(site.work / "big", "big-Q8")
     far.run("copy", site.work / "big", "far:work/big")
-    (far.work / "big/.stage/manifest.jsonl").unlink()
+    (far.root / "work/big/.stage/manifest.jsonl").unlink()
     second = f"far:work/big/{parts[1].name}"
 
     for path in (far.run("pull", second).path, far.run("copy", second, site.work / "copy").path):
         assert (path.name, contents(path.parent)) == (parts[0].name, model)
     assert far.json("pull", second)["bytes_copied"] == 0
-    (far.work / "big" / parts[2].name).unlink()
+    (far.root / "work/big" / parts[2].name).unlink()
     assert parts[2].name in far.run("pull", second, code=4).err

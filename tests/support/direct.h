@@ -6,11 +6,12 @@
 #include "core/read_settings.h"
 #include "io/scheduler.h"
 #include "support/sandbox.h"
+#include "support/silent_reporter.h"
 
 namespace stage {
 
 // A Context on the tiers and the spy of a Sandbox, for what is tested below the commands.
-class Direct final : private Reporter {
+class Direct final : private SilentReporter {
  public:
   explicit Direct(Sandbox& site)
       : caller{.environment = {{"HOME", site / "home"},
@@ -28,14 +29,6 @@ class Direct final : private Reporter {
   SpyEngine engine;
   Scheduler scheduler{engine};
   Context context;
-
- private:
-  void detail(const std::string& /*message*/) override {}
-  void note(const std::string& /*message*/) override {}
-  void warn(const std::string& /*message*/) override {}
-  void begin_progress(std::string_view /*verb*/, std::uint64_t /*total_bytes*/) override {}
-  void add_progress(std::uint64_t /*bytes*/) override {}
-  void end_progress() override {}
 };
 
 }  // namespace stage
