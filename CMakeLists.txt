@@ -22,7 +22,7 @@ else()
   include(cmake/dependencies.cmake)
 endif()
 include(cmake/layers.cmake)
-include(cmake/profiles.cmake)
+include(cmake/embed_yaml.cmake)
 include(cmake/sanitizers.cmake)
 
 stage_add_layer(io
@@ -41,7 +41,7 @@ stage_add_layer(policies)
 stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
   PRIVATE ${STAGE_YAML_TARGET} PkgConfig::zstd)
-stage_embed_profiles(stage_core)
+stage_embed_yaml(stage_core)
 stage_add_layer(daemon PUBLIC stage_core)
 stage_add_layer(cli PUBLIC stage_daemon PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")

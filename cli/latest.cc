@@ -14,8 +14,9 @@ void run_latest(const Invocation& invocation) {
                                   .order = arguments.order()});
   if (!invocation.wants_json())
     return invocation.out.write(found ? result_line(invocation.out, found->path) : "");
-  if (!found) return print_json(invocation.out, {{"path", nullptr}});
+  if (!found) return print_json(invocation.out, {{"path", nullptr}, {"save", nullptr}});
   print_json(invocation.out, {{"path", found->path},
+                              {"save", found->save},
                               {"layout", found->layout},
                               {"step", or_null(found->step)},
                               {"resumable", found->resumable},

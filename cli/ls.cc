@@ -58,7 +58,7 @@ Json to_json(const ListedCheckpoint& checkpoint) {
           {"layout", inspection.layout},
           {"step", or_null(checkpoint.step)},
           {"state", to_string(inspection.state)},
-          {"reason", inspection.why},
+          {"reason", inspection.why()},
           {"loadable", inspection.loadable},
           {"resumable", inspection.resumable},
           {"bytes_total", checkpoint.bytes},
@@ -96,7 +96,7 @@ Rows to_rows(const ListedRun& run, Context& context) {
     const Inspection& inspection = checkpoint.inspection;
     std::string state(to_string(inspection.state));
     if (inspection.state != CheckpointState::kComplete)
-      context.reporter.note(checkpoint.name + ": " + inspection.why);
+      context.reporter.note(checkpoint.name + ": " + inspection.why());
     if (inspection.state == CheckpointState::kComplete && !inspection.resumable)
       state += ", not resumable";
     if (checkpoint.is_copy) state += ", copy only";

@@ -170,8 +170,9 @@ void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& ou
     bytes_read += outcome.bytes_read;
     if (context.dry_run) text += to_text(invocation.context, outcome.deleted);
     if (!context.dry_run) context.reporter.note(describe(outcome, true));
-    text += context.dry_run ? printable(describe(outcome, false)) + "\n"
-                            : result_line(invocation.out, outcome.path);
+    if (context.dry_run) text += printable(describe(outcome, false)) + "\n";
+    if (!context.dry_run && !outcome.is_companion)
+      text += result_line(invocation.out, outcome.path);
     all.push_back(to_json(outcome, context));
   }
   if (!invocation.wants_json()) return invocation.out.write(text);

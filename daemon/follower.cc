@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "io/path.h"
 #include "io/tasks.h"
+#include "policies/name_numbers.h"
 
 namespace stage {
 namespace {
@@ -25,8 +26,9 @@ std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
       hash(checkpoint.path).low + checkpoint.position.saved.time_since_epoch().count();
   for (const std::string& member : holding.paths) {
     snapshot.for_each_leaf(member, [&](const std::string& path, const Snapshot::Node& node) {
-      const bool counts = checkpoint.save->step ? !is_log(relative_to(path, member))
-                                                : path == member || may_be_container(node.name);
+      const bool counts = checkpoint.save->is_numbered()
+                              ? !is_log(relative_to(path, member))
+                              : path == member || may_be_container(node.name);
       if (counts) state += sighting_of(path, node.stamp, {});
     });
   }
@@ -35,8 +37,7 @@ std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
 
 // It will be renamed when it is finished, and may pass for a whole model before that.
 bool is_temporary(const Save& save) {
-  return save.name.starts_with("tmp-") || save.name.ends_with(".tmp") ||
-         name_of(save.folder).starts_with("tmp-checkpoint");
+  return has_temporary_mark(save.name) || name_of(save.folder).starts_with("tmp-checkpoint");
 }
 
 // Whether a trainer has saved a lower step since `since`, behind a higher one of an earlier
@@ -45,7 +46,7 @@ bool is_rewound(const std::vector<const Holding*>& by_step, Time since) {
   return std::ranges::any_of(by_step, [&](const Holding* save) {
     const Position& lower = save->checkpoint.position;
     const Position& highest = by_step.front()->checkpoint.position;
-    return lower.step && lower.saved >= since &&
+    return lower.key().is_set() && lower.saved >= since &&
            (highest.saved < since || contradicts(lower, highest));
   });
 }
@@ -78,7 +79,7 @@ std::vector<const Holding*> foremost(std::vector<const Holding*> saves) {
 
 Error not_whole(const Holding& holding) {
   return {Failure::kDamaged,
-          holding.checkpoint.path + " is not whole: " + holding.checkpoint.inspection->why,
+          holding.checkpoint.path + " is not whole: " + holding.checkpoint.inspection->why(),
           "see what the run has with: stage ls"};
 }
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/layouts/layout.h"
+#include "core/layouts/save_files.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/places/state.h"
 #include "io/path.h"
@@ -38,7 +38,7 @@ std::uint64_t hash_of(const Run& run) {
 std::vector<std::string> telling_paths(const Holding& holding) {
   const Save& save = *holding.checkpoint.save;
   std::vector<std::string> paths{holding.paths.front()};
-  for (const std::string& name : save.layout->markers(save)) {
+  for (const std::string& name : markers_of(save)) {
     const std::string path = join(save.folder, name);
     if (paths.size() < kMaxStampsOfSave && is_within(path, paths.front())) paths.push_back(path);
   }

@@ -14,14 +14,15 @@ void Misses::look(Context& context) {
   const Layouts layouts(view, context.settings);
   Saves now;
   for (const Save& save : layouts.find_run_alone(run_).saves) {
-    if (save.step) now[{save.folder, *save.step}] = has_looked_;
+    if (save.is_numbered()) now[{save.folder, save.key}] = has_looked_;
   }
   for (const auto& [save, is_awaited] : is_awaited_) {
     if (now.contains(save)) {
       now[save] = is_awaited;
     } else if (is_awaited) {
-      context.reporter.note(
-          fmt::format("step {} of {} was deleted before it was promoted", save.second, run_));
+      context.reporter.note(fmt::format("step {} of {} was deleted before it was promoted",
+                                        save.second.step.value_or(save.second.epoch.value_or(0)),
+                                        run_));
       ++count_;
       if (count_ == 1 || !std::has_single_bit(count_)) continue;
       context.reporter.warn(fmt::format(
@@ -35,7 +36,7 @@ void Misses::look(Context& context) {
 }
 
 void Misses::await(const Save& save, bool is_awaited) {
-  if (save.step) is_awaited_[{save.folder, *save.step}] = is_awaited;
+  if (save.is_numbered()) is_awaited_[{save.folder, save.key}] = is_awaited;
 }
 
 }  // namespace stage

@@ -23,8 +23,8 @@ class Misses {
   std::uint64_t count() const { return count_; }
 
  private:
-  // A save may be renamed when it is finished, so it is known by its folder and its step.
-  using Saves = std::map<std::pair<std::string, std::int64_t>, bool>;
+  // A save may be renamed when it is finished, so it is known by its folder and its key.
+  using Saves = std::map<std::pair<std::string, Key>, bool>;
 
   const std::string run_;
   Saves is_awaited_;

@@ -116,7 +116,7 @@ void Round::perform(const Steps& steps) {
   for (const Step& step : steps) {
     try {
       history_.perform(step);
-      context_.reporter.note(describe(context_, step));
+      for (const std::string& line : plan_lines(context_, step)) context_.reporter.note(line);
     } catch (const Doubt& doubt) {
       context_.reporter.note(doubt.what());
     } catch (const Error& error) {

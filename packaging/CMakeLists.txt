@@ -16,6 +16,6 @@ install(FILES stage.bash DESTINATION ${share}/bash-completion/completions RENAME
 install(FILES stage.zsh DESTINATION ${share}/zsh/site-functions RENAME _stage)
 install(FILES module.lua DESTINATION ${share}/modulefiles/stage RENAME ${PROJECT_VERSION}.lua)
 install(FILES module.tcl DESTINATION ${share}/modulefiles/stage RENAME ${PROJECT_VERSION})
-install(FILES ../LICENSE ../README.md stage.service TYPE DOC)
+install(FILES ../CHANGELOG.md ../LICENSE ../README.md stage.service TYPE DOC)
 install(DIRECTORY ../docs ../examples TYPE DOC)
 install(PROGRAMS ../scripts/unpack.py DESTINATION ${CMAKE_INSTALL_DOCDIR}/scripts)

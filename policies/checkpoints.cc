@@ -1,7 +1,9 @@
 #include "policies/checkpoints.h"
 
+#include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 #include <tuple>
 
 namespace stage {
@@ -9,6 +11,7 @@ namespace {
 
 // Ranks on different nodes, and saves in quick succession, disagree by less than this.
 constexpr std::chrono::seconds kClearlyLater{60};
+constexpr std::chrono::seconds kClockSkew{2};
 constexpr std::chrono::days kAbandonedAfter{1};
 
 }  // namespace
@@ -22,13 +25,70 @@ std::string_view to_string(MetricMode mode) { return mode == MetricMode::kMin ? 
 
 std::string_view to_string(Order order) { return order == Order::kStep ? "step" : "time"; }
 
+std::strong_ordering Key::operator<=>(const Key& other) const {
+  const auto comparable = [](const Key& key) {
+    return std::tuple(key.epoch, key.epoch && !key.step, key.step);
+  };
+  return comparable(*this) <=> comparable(other);
+}
+
+void fill_in_epochs(std::span<Position* const> positions) {
+  std::vector<Position> known;
+  for (const Position* position : positions) {
+    if (position->epoch && position->step) known.push_back(*position);
+  }
+  if (known.empty() || known.size() == positions.size()) return;
+  std::ranges::sort(known, {}, &Position::key);
+  const bool steps_run_on = std::ranges::is_sorted(known, {}, &Position::step);
+  for (Position* position : positions) {
+    if (position->epoch || !position->step) continue;
+    position->epoch = known.front().epoch;
+    for (const Position& other : known) {
+      if (steps_run_on ? other.step <= position->step : other.saved <= position->saved)
+        position->epoch = other.epoch;
+    }
+  }
+}
+
 bool is_newer(const Position& a, const Position& b, Order order) {
-  if (order == Order::kStep) return std::tie(a.step, a.saved) > std::tie(b.step, b.saved);
-  return std::tie(a.saved, a.step) > std::tie(b.saved, b.step);
+  if (order == Order::kStep) return std::pair(a.key(), a.saved) > std::pair(b.key(), b.saved);
+  return std::pair(a.saved, a.key()) > std::pair(b.saved, b.key());
 }
 
 bool contradicts(const Position& other, const Position& newest) {
-  return other.step < newest.step && other.saved > newest.saved + kClearlyLater;
+  return other.key() < newest.key() && other.saved > newest.saved + kClearlyLater;
+}
+
+bool is_later(Time a, Time b) { return a > b + kClockSkew; }
+
+std::vector<std::size_t> newest_first(std::span<const Candidate> candidates, Order order,
+                                      bool is_saved_over) {
+  // The key that each is sorted by, and whether it is that of a checkpoint before it.
+  std::vector<std::pair<Key, bool>> places;
+  for (const Candidate& one : candidates) {
+    auto& place = places.emplace_back(order == Order::kStep ? one.position.key() : Key(), false);
+    if (place.first.is_set() || order != Order::kStep || one.is_copy || one.is_named_best) continue;
+    for (const Candidate& other : candidates) {
+      if (other.position.key().is_set() && is_later(one.position.saved, other.position.saved))
+        place = std::max(place, std::pair(other.position.key(), true));
+    }
+  }
+  const auto rank = [&](std::size_t i) {
+    const Candidate& one = candidates[i];
+    const bool has_key = places[i].first.is_set();
+    // A save that was restored by cp has lost its own time, but not its key.
+    return std::tuple(one.is_final, is_saved_over && !one.is_copy, places[i],
+                      has_key && !one.is_copy, !one.is_named_best, one.position.saved, !one.is_copy,
+                      one.position.key(), !one.is_packed, i);
+  };
+  std::vector<std::size_t> indices(candidates.size());
+  std::iota(indices.begin(), indices.end(), 0);
+  std::ranges::sort(indices, [&](std::size_t a, std::size_t b) {
+    const bool differ_in_key = !is_saved_over && candidates[a].is_final == candidates[b].is_final &&
+                               places[a] != places[b];
+    return differ_in_key ? places[a] > places[b] : rank(a) > rank(b);
+  });
+  return indices;
 }
 
 bool is_abandoned(Time last_change, bool is_followed_by_complete_save, Time now) {

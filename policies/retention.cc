@@ -52,6 +52,10 @@ class Judge {
     apply_keep_rules(best);
     explain_drops();
     if (rules_.max_bytes > 0) cap_size(is_untouchable);
+    for (Verdict& verdict : verdicts_) {
+      if (verdict.keep || run_.counts_progress) continue;
+      verdict = {.reason = "nothing shows that its number counts progress", .lacks_evidence = true};
+    }
     return std::move(verdicts_);
   }
 

@@ -45,13 +45,15 @@ struct RunFacts {
   std::optional<Order> order;      // If the user has chosen one.
   std::optional<MetricMode> mode;  // Of the saves' metric, if that is known.
   std::string doubt;               // Why no rule can be applied; or empty.
+  bool counts_progress = true;     // The saves' numbers are known to order them.
 };
 
 struct Verdict {
   bool keep = true;
   std::string reason;
-  bool is_essential = false;  // The newest that resumes, or the best.
-  bool is_abandoned = false;  // Not whole, long untouched, and followed by a complete save.
+  bool is_essential = false;    // The newest that resumes, or the best.
+  bool is_abandoned = false;    // Not whole, long untouched, and followed by a complete save.
+  bool lacks_evidence = false;  // It stays only because the numbers may not count progress.
 };
 
 // Why the rules cannot be applied, so that the whole run stays; or empty.

@@ -1,12 +1,12 @@
 #include "core/commands/latest.h"
 
 #include <algorithm>
-#include <set>
 
 #include "core/holds/hold.h"
 #include "core/places/location.h"
 #include "core/places/state.h"
 #include "core/runs/catalog.h"
+#include "core/runs/pointer_folder.h"
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
@@ -35,11 +35,7 @@ class Resumption {
 
   std::optional<Latest> choose() {
     const Checkpoints candidates = catalog_.own_and_copies();
-    Checkpoint* newest = catalog_.newest(candidates, [this](const Inspection& inspection) {
-      if (request_.loadable)
-        return inspection.loadable ? "" : "it holds no weights that load by themselves";
-      return inspection.resumable ? "" : "it is complete, but cannot be resumed";
-    });
+    Checkpoint* newest = catalog_.newest(candidates, need());
     check_is_no_packed_copy(newest);
     if (newest == nullptr) {
       check_may_start_afresh(candidates);
@@ -51,7 +47,7 @@ class Resumption {
                                  ? newest->item->path()
                                  : join(newest->save->folder, newest->save->members.front());
     if (!lease(context_, held)) throw ChangedError(held);
-    const std::string path = loadable_path(*newest);
+    Latest result = paths_of(*newest);
     const Inspection& inspection = *newest->inspection;
     if (inspection.resumable && catalog_.record().finished_save.empty()) {
       context_.keep_books("remember the run " + catalog_.run().path, [&] {
@@ -59,17 +55,35 @@ class Resumption {
                           [&](RunRecord& record) { record.finished_save = newest->name; });
       });
     }
-    return Latest{path, inspection.layout, newest->position.step, inspection.resumable,
-                  newest->is_copy};
+    result.layout = inspection.layout;
+    result.step = newest->position.step;
+    result.resumable = inspection.resumable;
+    result.is_copy = newest->is_copy;
+    return result;
   }
 
  private:
-  std::string loadable_path(const Checkpoint& checkpoint) const {
-    if (!checkpoint.item || !checkpoint.item->is_packed()) return checkpoint.path;
-    const std::string plain =
-        unpack_for_resuming(context_, checkpoint.item->path(), catalog_.run());
-    if (!lease(context_, plain)) throw ChangedError(plain);
-    return join(plain, checkpoint.item->header().checkpoint->path);
+  Need need() const { return request_.loadable ? Need::kLoadable : Need::kResumable; }
+
+  Latest paths_of(const Checkpoint& checkpoint) const {
+    const Inspection& inspection = *checkpoint.inspection;
+    Latest paths{checkpoint.path, checkpoint.path};
+    if (checkpoint.item) {
+      std::string item = checkpoint.item->path();
+      if (checkpoint.item->is_packed()) {
+        item = unpack_for_resuming(context_, item, catalog_.run());
+        if (!lease(context_, item)) throw ChangedError(item);
+      }
+      const ManifestHeader& header = checkpoint.item->header();
+      paths.save = join(item, header.checkpoint->path);
+      paths.path = header.checkpoint->path.empty() ? item : join(item, header.load_path);
+    } else if (inspection.loads_from_folder) {
+      paths.path = folder_pointing_at(context_, *checkpoint.save, inspection);
+    }
+    const Layout* layout = catalog_.layouts().named(inspection.layout);
+    if (layout != nullptr && !request_.loadable && !layout->resume.empty())
+      paths.path = join(paths.save, layout->resume);
+    return paths;
   }
 
   // What `copy --compress` made of a run or a save has no facts to choose by, and no layout knows
@@ -157,9 +171,13 @@ class Resumption {
                              (request_.loadable ? "loadable" : "resumable") + " checkpoint";
     const std::optional<std::string> evidence = evidence_of_finished_save(candidates);
     if (evidence) {
+      const auto is_loadable = [](const Checkpoint* one) { return one->inspection->loadable; };
       throw Error(
           Failure::kDamaged, none + ", though " + *evidence,
-          "restore one; or to start from zero, empty the folder and run: " + forget_command());
+          std::string(std::ranges::any_of(candidates, is_loadable)
+                          ? "for its weights, add --loadable; "
+                          : "") +
+              "restore one; or to start from zero, empty the folder and run: " + forget_command());
     }
     const bool never = std::ranges::any_of(
         candidates, [](const Checkpoint* c) { return c->inspection->is_never_resumable; });
@@ -175,31 +193,24 @@ class Resumption {
   }
 
   std::optional<std::string> evidence_of_finished_save(const Checkpoints& candidates) const {
-    std::set<std::optional<std::int64_t>> unfinished_steps;
-    const bool never =
-        !request_.loadable && std::ranges::any_of(candidates, [](const Checkpoint* c) {
-          return c->inspection->is_never_resumable;
-        });
+    std::vector<ResumeFacts> facts;
     for (const Checkpoint* candidate : candidates) {
-      const Inspection& inspection = *candidate->inspection;
-      if (inspection.is_never_resumable || (never && !inspection.was_finished)) continue;
-      if (inspection.was_finished || inspection.state != CheckpointState::kWriting)
-        return candidate->path + " was saved";
-      if (may_be_thinned(*candidate)) return candidate->path + " is old enough to have been purged";
-      // A first save is always of the same step, however often it is tried.
-      unfinished_steps.insert(candidate->position.step);
-      if (unfinished_steps.size() > 1) return "it went on past " + candidate->path;
+      facts.push_back(resume_facts_of(*candidate));
+      facts.back().may_be_thinned =
+          facts.back().state == CheckpointState::kWriting && may_be_thinned(*candidate);
     }
-    if (never) return std::nullopt;
+    if (std::optional<std::string> sign = sign_of_earlier_save(facts, need())) return sign;
+    const bool looks_for_traces = request_.allow_none && catalog_.unread_places().empty();
+    if (!request_.loadable && saves_only_weights(facts))
+      return looks_for_traces ? trace_of_a_save(context_, catalog_, catalog_.is_one_save())
+                              : std::nullopt;
     for (const std::string& name : catalog_.found().pointed_at) {
       if (std::ranges::count(candidates, name, &Checkpoint::name) == 0)
         return "its trainer's pointer names " + name;
     }
     if (!catalog_.record().finished_save.empty())
       return "it once had " + catalog_.record().finished_save;
-    return request_.allow_none && catalog_.unread_places().empty()
-               ? trace_of_a_save(context_, catalog_)
-               : std::nullopt;
+    return looks_for_traces ? trace_of_a_save(context_, catalog_, true) : std::nullopt;
   }
 
   // An unreachable place is not an empty one.
@@ -225,7 +236,7 @@ class Resumption {
 }  // namespace
 
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
-  const Place run = locate_name_or_path(context, request.run);
+  const Place run = run_inside(context, locate_name_or_path(context, request.run));
   context.tune_for({run.path});
   try {
     return Resumption(context, request, run).choose();

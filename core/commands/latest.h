@@ -16,7 +16,8 @@ struct LatestRequest {
 };
 
 struct Latest {
-  std::string path;
+  std::string path;  // What the trainer's resume option takes.
+  std::string save;  // The checkpoint's own path.
   std::string layout;
   std::optional<std::int64_t> step;
   bool resumable = false;

@@ -30,8 +30,8 @@ Checkpoints rows_of(const Checkpoints& all,
 }  // namespace
 
 std::optional<ListedRun> list_run(Context& context, const std::string& path) {
-  const auto opened =
-      Catalog::of_run(context, path, {}, [](Catalog& run) { return run.has_numbered_copy(); });
+  const auto opened = Catalog::of_run(context, run_inside(context, place_at(context, path)).path,
+                                      {}, [](Catalog& run) { return run.has_numbered_copy(); });
   Catalog& catalog = *opened;
   const Checkpoints all = catalog.own_and_copies();
   if (std::ranges::none_of(all, [](const Checkpoint* c) { return c->save || c->is_copy; }))

@@ -53,7 +53,7 @@ class Promotion {
       });
       return outcomes_;
     }
-    Place source = look_up(context_, request_.source, Prefer::kSource).place;
+    Place source = run_inside(context_, look_up(context_, request_.source, Prefer::kSource).place);
     std::vector<std::string> paths{source.path};
     for (const Where& where : wheres_) paths.push_back(where.folder);
     context_.tune_for(paths);
@@ -79,8 +79,10 @@ class Promotion {
     Catalog& catalog = *opened;
     const Checkpoints candidates = catalog.own_and_copies(counting_in(catalog));
     if (candidates.empty()) return promote_whole(source);
-    for (Checkpoint* checkpoint : choose_to_promote(context_, request_, catalog, candidates))
-      promote(catalog, *checkpoint);
+    const PromoteChoice choice = choose_to_promote(context_, request_, catalog, candidates);
+    for (Checkpoint* checkpoint : choice.printed) promote(catalog, *checkpoint);
+    promotes_companions_ = true;
+    for (Checkpoint* checkpoint : choice.companions) promote(catalog, *checkpoint);
     return outcomes_;
   }
 
@@ -180,7 +182,8 @@ class Promotion {
     parcel.spec.filter.exclude = request_.filter.exclude;
     parcel.spec.drops_download_leftovers = true;
     parcel.spec.force = request_.force;
-    const std::string name = request_.as.value_or(parcel.name);
+    std::string name = request_.as.value_or(parcel.name);
+    if (request_.as && promotes_companions_) name += "-" + parcel.name;
     check_item_name(name);
     const bool moves = request_.move && !parcel.members.empty();
     if (moves) check_movable(parcel);
@@ -202,7 +205,10 @@ class Promotion {
                                  : remotes_.push(parcel.spec, parcel.run, name, options_);
     if (moves && !context_.dry_run) move(parcel, copies, pushed);
     remotes_.insert(pushed, copies);
-    for (Outcome& copy : copies) copy.is_moved = moves;
+    for (Outcome& copy : copies) {
+      copy.is_moved = moves;
+      copy.is_companion = promotes_companions_;
+    }
     outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
   }
 
@@ -298,6 +304,7 @@ class Promotion {
   RemoteDestinations remotes_;
   std::vector<Where> wheres_;
   std::vector<Outcome> outcomes_;
+  bool promotes_companions_ = false;
 };
 
 void check(const PromoteRequest& request) {

@@ -45,7 +45,7 @@ Checkpoints all_complete(Context& context, Catalog& catalog, const Checkpoints& 
     const std::pair save(candidate->name, candidate->position.saved);
     if (candidate->is_copy && whole_saves.contains(save)) continue;
     if (inspection.state == CheckpointState::kComplete) whole_saves.insert(save);
-    if (inspection.state == CheckpointState::kComplete || force) {
+    if (inspection.is_complete() || force || (candidate->is_final && inspection.loadable)) {
       chosen.push_back(candidate);
     } else {
       warn_of_passing_over(context, *candidate, fault_of(inspection));
@@ -56,18 +56,58 @@ Checkpoints all_complete(Context& context, Catalog& catalog, const Checkpoints& 
   return chosen;
 }
 
+// One of each name, since a save comes before its copies.
+Checkpoints final_models(Context& context, Catalog& catalog, const Checkpoints& candidates) {
+  Checkpoints models;
+  for (Checkpoint* candidate : candidates) {
+    if (!candidate->is_final || std::ranges::count(models, candidate->name, &Checkpoint::name) > 0)
+      continue;
+    const Inspection& inspection = catalog.inspect(*candidate);
+    if (inspection.is_weights_alone() ||
+        std::ranges::none_of(inspection.faults, &Fault::shows_breakage)) {
+      models.push_back(candidate);
+    } else {
+      warn_of_passing_over(context, *candidate, fault_of(inspection));
+    }
+  }
+  return models;
+}
+
+// The others may be the folds of an ensemble, which the user takes to be safe after this.
+void warn_of_bare_numbers(Context& context, Catalog& catalog, const Checkpoint& newest,
+                          const Checkpoints& checkpoints) {
+  if (!newest.save || !newest.save->is_numbered() || newest.save->label != Label::kNone ||
+      checkpoints.size() < 2 || catalog.record().order)
+    return;
+  catalog.inspect_all(checkpoints, Reading::kNone);
+  if (do_numbers_count_progress(catalog.layouts(), checkpoints)) return;
+  context.reporter.warn("taking only " + newest.name + ", which has the highest number; if the " +
+                        "numbers are not steps, add --all");
+}
+
 }  // namespace
 
-Checkpoints choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
-                              const Checkpoints& candidates) {
-  if (request.step) return {with_step(catalog, candidates, *request.step)};
-  if (catalog.is_one_save() && !request.all) return {candidates.front()};
-  if (request.all) return all_complete(context, catalog, candidates, request.force);
-  Checkpoint* newest = catalog.newest(candidates, [](const Inspection&) { return ""; });
-  if (newest == nullptr) return {candidates.front()};  // Its examination will say what is wrong.
-  if (request.move && !request.best) check_is_no_repeat(catalog, *newest);
-  return {request.best ? &choose_best(context, catalog, candidates, *newest, *request.best)
-                       : newest};
+PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
+                                const Checkpoints& candidates) {
+  if (request.step) return {{with_step(catalog, candidates, *request.step)}};
+  if (catalog.is_one_save() && !request.all) return {{candidates.front()}};
+  if (request.all) return {all_complete(context, catalog, candidates, request.force)};
+  Checkpoints finals = final_models(context, catalog, candidates);
+  Checkpoints checkpoints = candidates;
+  std::erase_if(checkpoints, [](const Checkpoint* one) { return one->is_final; });
+  Checkpoint* chosen = catalog.newest(checkpoints, Need::kComplete);
+  // The examination of the newest will say what is wrong with it.
+  if (chosen == nullptr && finals.empty()) return {{candidates.front()}};
+  if (chosen != nullptr && request.best)
+    return {{&choose_best(context, catalog, checkpoints, *chosen, *request.best)}, finals};
+  if (chosen != nullptr) {
+    if (request.move) check_is_no_repeat(catalog, *chosen);
+    warn_of_bare_numbers(context, catalog, *chosen, catalog.own());
+    // Whoever asks for weights alone has them in the final model.
+    if (finals.empty() || !request.weights_only || !chosen->inspection->why_inseparable)
+      finals.push_back(chosen);
+  }
+  return {{finals.front()}, {finals.begin() + 1, finals.end()}};
 }
 
 }  // namespace stage

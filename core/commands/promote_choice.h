@@ -5,9 +5,16 @@
 
 namespace stage {
 
-// Those of a run's `candidates` that `request` asks for, the oldest first. Requires: there are
-// some, and the newest comes first.
-Checkpoints choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
-                              const Checkpoints& candidates);
+struct PromoteChoice {
+  Checkpoints printed;  // The oldest first.
+  // Saved as well: the final model beside the best checkpoint, or the newest beside the final
+  // model.
+  Checkpoints companions;
+};
+
+// Those of a run's `candidates` that `request` asks for. Requires: there are some, and the newest
+// comes first.
+PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
+                                const Checkpoints& candidates);
 
 }  // namespace stage

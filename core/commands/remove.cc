@@ -105,7 +105,7 @@ class Removal {
                                          ? std::nullopt
                                          : Layouts(view, context_.settings).find_save(path_);
     std::vector<std::string> paths;
-    if (save && join(save->folder, save->name) == path_) {
+    if (save && save->path() == path_) {
       for (const std::string& member : save->members) paths.push_back(join(save->folder, member));
     } else if (context_.disk.status_of(path_)) {
       paths.push_back(path_);

@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "io/bulk_file.h"
 #include "io/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -54,6 +55,9 @@ ordered_json encode(const CheckpointFacts& facts) {
   add_text(json, "metric", facts.metric);
   add_text(json, "base_model", facts.base_model);
   if (facts.position.step) json["step"] = *facts.position.step;
+  if (facts.position.epoch) json["epoch"] = *facts.position.epoch;
+  if (facts.is_final) json["final"] = true;
+  json["lacks_state"] = facts.lacks_state;
   add_text(json, "best", facts.best);
   if (facts.mode) json["mode"] = to_string(*facts.mode);
   for (const auto& [name, value] : facts.metrics) {
@@ -62,7 +66,13 @@ ordered_json encode(const CheckpointFacts& facts) {
   return json;
 }
 
-CheckpointFacts decode_checkpoint(const StoredJson& json) {
+// A manifest without the key "lacks_state" has only the message about its first fault.
+bool says_state_is_missing(const std::string& damage) {
+  return damage.ends_with(" is missing") &&
+         has_word(damage, {"optimizer", "optim", "scheduler", "scaler", "rng", "random", "global"});
+}
+
+CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& damage) {
   CheckpointFacts facts{.run = json.text_or_empty("run"),
                         .run_generation = json.number("run_generation"),
                         .name = json.text_or_empty("name"),
@@ -77,6 +87,10 @@ CheckpointFacts decode_checkpoint(const StoredJson& json) {
                         .best = json.text_or_empty("best"),
                         .base_model = json.text_or_empty("base_model")};
   if (json.has("step")) facts.position.step = json.signed_number("step");
+  if (json.has("epoch")) facts.position.epoch = json.signed_number("epoch");
+  facts.is_final = json.has("final") && json.flag("final");
+  facts.lacks_state =
+      json.has("lacks_state") ? json.flag("lacks_state") : says_state_is_missing(damage);
   if (json.has("mode"))
     facts.mode = json.text("mode") == "min" ? MetricMode::kMin : MetricMode::kMax;
   for (const std::string& key : json.keys()) {
@@ -135,7 +149,8 @@ ManifestHeader decode_header(const StoredJson& json) {
       .files = json.number("files"),
       .bytes = json.number("bytes"),
       .stored_bytes = json.number(json.has("packing") ? "stored_bytes" : "bytes")};
-  if (json.has("checkpoint")) header.checkpoint = decode_checkpoint(json.object("checkpoint"));
+  if (json.has("checkpoint"))
+    header.checkpoint = decode_checkpoint(json.object("checkpoint"), header.damage);
   if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
   return header;
 }

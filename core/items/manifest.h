@@ -49,6 +49,8 @@ struct CheckpointFacts {
   bool loadable = false;
   bool resumable = false;
   bool is_never_resumable = false;
+  bool is_final = false;     // It was its run's final model.
+  bool lacks_state = false;  // It was finished, and then files of its training state went.
   // As in Inspection, but only finite values are kept.
   std::map<std::string, double> metrics;
   std::string metric;

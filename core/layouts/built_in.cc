@@ -1,28 +1,89 @@
 #include "core/layouts/built_in.h"
 
-namespace stage {
+#include <algorithm>
+#include <map>
 
-std::vector<std::unique_ptr<Layout>> built_in_layouts() {
-  std::vector<std::unique_ptr<Layout>> layouts;
-  // A layout comes before those that it wraps, and before those that would take its files' names.
-  for (const auto make : {
-           accelerate_layout,
-           orbax_layout,
-           nemo_layout,
-           megatron_layout,
-           deepspeed_layout,
-           lightning_layout,
-           dcp_layout,
-           trainer_layout,
-           tensorflow_layout,
-           keras_layout,
-           torch_files_layout,
-           peft_layout,
-           model_layout,
-       }) {
-    layouts.push_back(make());
+#include "core/layouts/contents.h"
+#include "core/settings/document.h"
+#include "core/settings/layout_keys.h"
+#include "core/settings/settings_file.h"
+#include "io/error.h"
+
+namespace stage {
+namespace {
+
+constexpr std::string_view kBuiltInYaml =
+#include "built_in_layouts.inc"
+    ;
+
+constexpr std::array<Check, kLayoutChecks.size()> kChecks{
+    Check{.name = "accelerate", .inspect = inspect_accelerate, .saves_in_place = true},
+    Check{.name = "contents", .inspect = inspect_any_save},
+    Check{.name = "dcp",
+          .inspect = inspect_dcp_save,
+          .recognises = has_dcp_metadata,
+          .checks_marker = true,
+          .saves_in_place = true},
+    Check{.name = "deepspeed", .inspect = inspect_deepspeed_save, .checks_marker = true},
+    Check{.name = "keras", .inspect = inspect_keras, .checks_marker = true, .saves_in_place = true},
+    Check{.name = "lightning", .inspect = inspect_lightning, .reads_step = true},
+    Check{.name = "megatron", .inspect = inspect_megatron, .checks_marker = true},
+    Check{.name = "model",
+          .inspect = inspect_model_save,
+          .recognises = is_model,
+          .checks_marker = true,
+          .is_model = true},
+    Check{.name = "nemo",
+          .inspect = inspect_nemo,
+          .find = find_nemo,
+          .checks_marker = true,
+          .reads_step = true},
+    Check{.name = "orbax", .inspect = inspect_orbax, .checks_marker = true},
+    Check{.name = "peft",
+          .inspect = inspect_model_save,
+          .recognises = is_adapter,
+          .checks_marker = true,
+          .saves_in_place = true,
+          .is_model = true},
+    Check{.name = "tensorflow",
+          .inspect = inspect_tensorflow,
+          .find = find_tensorflow,
+          .checks_marker = true},
+    Check{.name = "trainer", .inspect = inspect_trainer, .checks_marker = true}};
+static_assert(std::ranges::equal(kChecks, kLayoutChecks, {}, &Check::name));
+
+std::vector<Layout> read_built_in_layouts() {
+  const std::string origin = "the built-in layouts";
+  std::vector<FieldMap> described;
+  for (const Assignment& value :
+       interpreted(assignments_in(parse_document(kBuiltInYaml, origin), origin))) {
+    if (described.empty() || described.back().begin()->second.subject != value.subject)
+      described.emplace_back();
+    described.back()[value.field] = value;
   }
+  std::vector<Layout> layouts;
+  layouts.reserve(described.size());
+  for (const FieldMap& fields : described)
+    layouts.push_back(layout_from(resolve_layout(fields), false));
   return layouts;
+}
+
+}  // namespace
+
+Layout layout_from(const LayoutDescription& description, bool is_users) {
+  const auto* check = std::ranges::find(kChecks, description.check, &Check::name);
+  return {description, check != kChecks.end() ? *check : Check(), is_users};
+}
+
+const std::vector<Layout>& built_in_layouts() {
+  static const std::vector<Layout> kLayouts = read_built_in_layouts();
+  return kLayouts;
+}
+
+const Layout& built_in_layout(std::string_view name) {
+  const auto found = std::ranges::find(built_in_layouts(), name, &Layout::name);
+  STAGE_CHECK(found != built_in_layouts().end());
+  return *found;
 }
 
 }  // namespace stage

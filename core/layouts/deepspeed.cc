@@ -2,20 +2,16 @@
 // other ranks are still saving, so every file is checked.
 
 #include <algorithm>
-#include <utility>
 
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
-#include "core/layouts/series.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
 
 constexpr const char* kPointer = "latest";
 constexpr const char* kScript = "zero_to_fp32.py";
-constexpr std::string_view kTagPrefix = "global_step";
 constexpr const char* kModelSuffix = "_model_states.pt";
 constexpr const char* kOptimizerSuffix = "_optim_states.pt";
 
@@ -28,37 +24,59 @@ std::string zero_prefix(const Entries& tag, const char* suffix) {
   return tag.has_matching("bf16_zero_pp_rank_", suffix) ? "bf16_zero_pp_rank_" : "zero_pp_rank_";
 }
 
+// Under Ulysses, each data rank has one file, which bears its rank in the sequence group too.
+bool has_one_file_per_rank(const Entries& tag, const std::string& prefix, const char* suffix,
+                           std::int64_t data_ranks) {
+  const std::int64_t files = std::ssize(tag.matching(prefix, suffix));
+  const std::int64_t groups = std::ssize(tag.matching(prefix, "_" + model_rank(0) + suffix));
+  if (files != data_ranks || groups == 0 || groups == files) return false;
+  for (std::int64_t rank = 0; rank < data_ranks; ++rank) {
+    if (!tag.has(prefix + std::to_string(rank) + "_" + model_rank(rank % (files / groups)) +
+                 suffix))
+      return false;
+  }
+  return true;
+}
+
 void require_all_ranks(const Entries& tag, const DeepSpeedFacts& facts, Inspector& inspector) {
   const PickleValue& state = facts.state;
   const std::int64_t data_ranks = std::max<std::int64_t>(
       state["dp_world_size"].integer().value_or(1),
       std::ssize(tag.matching("zero_pp_rank_", "_" + model_rank(0) + kModelSuffix)));
-  const std::int64_t model_ranks =
-      std::max<std::int64_t>(state["mp_world_size"].integer().value_or(1),
-                             std::ssize(tag.matching("mp_rank_", kModelSuffix)));
+  const std::int64_t stated_model_ranks = state["mp_world_size"].integer().value_or(1);
+  const std::int64_t model_ranks = std::clamp<std::int64_t>(
+      std::max<std::int64_t>(stated_model_ranks,
+                             std::ssize(tag.matching("mp_rank_", kModelSuffix))),
+      1, std::ssize(tag.names()) + 1);
+  const auto require_grid = [&](const std::string& prefix, const char* suffix) {
+    if (stated_model_ranks == 1 && has_one_file_per_rank(tag, prefix, suffix, data_ranks)) return;
+    for (std::int64_t rank = 0; rank < model_ranks; ++rank)
+      inspector.require_ranks(tag, prefix, "_" + model_rank(rank) + suffix, data_ranks);
+  };
+  if (facts.is_zero3) require_grid("zero_pp_rank_", kModelSuffix);
+  for (std::int64_t rank = 0; rank < model_ranks && !facts.is_zero3; ++rank) {
+    if (!tag.has(model_rank(rank) + kModelSuffix))
+      inspector.missing(tag, model_rank(rank) + kModelSuffix);
+  }
+  const std::string prefix = zero_prefix(tag, kOptimizerSuffix);
   const bool has_optimizer_inside =
       state["optimizer"].kind() == PickleKind::kDict || tag.has_matching("expp_rank_");
-  const bool has_zero_files =
-      tag.has_matching(zero_prefix(tag, kOptimizerSuffix), kOptimizerSuffix);
-  for (std::int64_t rank = 0; rank < model_ranks && !inspector.is_broken(); ++rank) {
-    const std::string part = model_rank(rank);
-    if (facts.is_zero3) {
-      inspector.require_ranks(tag, "zero_pp_rank_", "_" + part + kModelSuffix, data_ranks);
-    } else if (!tag.has(part + kModelSuffix)) {
-      return inspector.missing(tag, part + kModelSuffix);
-    }
-    if (has_zero_files || !has_optimizer_inside) {
-      inspector.require_ranks(tag, zero_prefix(tag, kOptimizerSuffix),
-                              "_" + part + kOptimizerSuffix, data_ranks);
-    }
-  }
+  if (tag.has_matching(prefix, kOptimizerSuffix) || !has_optimizer_inside)
+    require_grid(prefix, kOptimizerSuffix);
 }
 
-DeepSpeedFacts inspect_tag(const Entries& tag, Inspector& inspector) {
+}  // namespace
+
+bool is_deepspeed_tag(const Entries& folder) {
+  return !folder.matching_any({"mp_rank_", "zero_pp_rank_", "bf16_zero_pp_rank_"}, "_states.pt")
+              .empty();
+}
+
+DeepSpeedFacts inspect_deepspeed_tag(const Entries& tag, Inspector& inspector) {
+  inspector.add_layer("deepspeed");
   DeepSpeedFacts facts{.is_zero3 = tag.has_matching("zero_pp_rank_", kModelSuffix)};
   facts.state = inspector.read_torch(
       tag, (facts.is_zero3 ? "zero_pp_rank_0_" : "") + model_rank(0) + kModelSuffix);
-  if (inspector.is_broken()) return facts;
   const PickleValue zero = facts.state["ds_config"]["zero_optimization"];
   facts.gathers_weights =
       zero["stage3_gather_16bit_weights_on_model_save"].boolean().value_or(false);
@@ -67,108 +85,40 @@ DeepSpeedFacts inspect_tag(const Entries& tag, Inspector& inspector) {
 
   require_all_ranks(tag, facts, inspector);
   inspector.check_files(tag, tag.matching("", "_states.pt"));
-  inspector.compare_with_neighbor(tag, {"layer_", "expp_rank_", "offloaded_tensors"});
-  if (facts.ranks == 0) inspector.compare_with_neighbor(tag, {"mp_rank_", "zero_", "bf16_zero_"});
+  inspector.expect_like_neighbors(tag, {"layer_*", "expp_rank_*", "offloaded_tensors/*"});
+  if (facts.ranks == 0) inspector.expect_like_neighbors(tag, {"*_states.pt"});
   return facts;
 }
 
-// Whether `latest` has reached this tag. Nothing if it does not tell.
-std::optional<bool> is_reached(const std::string& tag, const std::string& pointer) {
-  if (pointer == tag) return true;
-  const std::optional<NumberedName> own = split_number(tag);
-  const std::optional<NumberedName> latest = split_number(pointer);
-  if (!own || !latest || own->prefix != latest->prefix) return std::nullopt;
-  return own->number <= latest->number;
+void inspect_deepspeed_save(const Entries& own, Inspector& inspector) {
+  Inspection& result = inspector.result();
+  const Entries& beside = inspector.beside();
+  if (beside.view().facts(beside.path_of(kScript))) result.side_members.emplace_back(kScript);
+  const DeepSpeedFacts facts = inspect_deepspeed_tag(own, inspector);
+  result.recorded.step = facts.state["global_steps"].integer();
+  if (!result.position.step) result.position.step = result.recorded.step;
+  result.resumable = true;
+  result.loadable = !facts.is_zero3;
+  const std::vector<std::string> optimizer_files = own.matching("", kOptimizerSuffix);
+  inspector.add_beyond_weights(own, optimizer_files);
+  if (facts.is_zero3) {
+    result.why_inseparable = "under ZeRO-3 the *_optim_states.pt files hold the only weights";
+  } else if (facts.state["optimizer"].kind() == PickleKind::kDict && optimizer_files.empty()) {
+    result.why_inseparable =
+        model_rank(0) + kModelSuffix + " holds the model and the optimizer together";
+  }
 }
-
-class DeepSpeedLayout final : public Layout {
- public:
-  std::string name() const override { return "deepspeed"; }
-  bool has_side_files() const override { return true; }
-
-  bool holds_save(const Entries& folder) const override {
-    return !folder.matching_any({"mp_rank_", "zero_pp_rank_", "bf16_zero_pp_rank_"}, "_states.pt")
-                .empty();
-  }
-
-  bool may_have_begun(const Entries& folder) const override {
-    return number_between(name_of(folder.path()), kTagPrefix) &&
-           (folder.names().empty() || folder.has_matching("layer_", "_states.pt"));
-  }
-
-  bool takes_bare_numbers() const override { return true; }
-
-  // A tag may be any word, so the pointer shows what this run's are like.
-  void find(const Entries& folder, Run& run) const override {
-    if (!folder.has(kPointer)) return;
-    const std::string tag = read_pointer(folder.view(), folder.path_of(kPointer)).value_or("");
-    if (tag.empty()) return;
-    const std::optional<NumberedName> numbered = split_number(tag);
-    const bool is_known = std::ranges::any_of(
-        run.saves, [&](const Save& save) { return is_reached(save.name, tag).has_value(); });
-    if (!is_known && folder.has(tag) && holds_save(folder.inner(tag))) {
-      std::vector<Save> series;
-      for (const std::string& name : folder.matching(numbered ? numbered->prefix : tag)) {
-        const auto step = numbered ? number_between(name, numbered->prefix) : std::nullopt;
-        if (step || name == tag) series.push_back(save_at(folder.path(), name, step));
-      }
-      if (numbered) {
-        add_series(std::move(series), run);
-      } else {
-        run.saves.push_back(series.front());
-      }
-    }
-    if (!run.saves.empty() || tag.starts_with(kTagPrefix) || folder.has(kScript))
-      run.pointed_at.push_back(tag);
-  }
-
-  std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, model_rank(0) + kModelSuffix),
-            join(save.name, "zero_pp_rank_0_" + model_rank(0) + kModelSuffix)};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    const Entries& beside = inspector.beside();
-    const std::string& tag = inspector.save().name;
-    Inspection& result = inspector.result();
-    result.side_files[kPointer] = tag;  // DeepSpeed writes no newline.
-    if (beside.view().facts(beside.path_of(kScript))) result.side_members.emplace_back(kScript);
-    result.loads_from_folder = true;
-
-    const std::string pointer = read_pointer(beside.view(), beside.path_of(kPointer)).value_or("");
-    const std::optional<bool> reached = is_reached(tag, pointer);
-    if (reached == true) inspector.mark_finished();
-    const DeepSpeedFacts facts = inspect_tag(folder, inspector);
-    if (reached == false) inspector.fault(beside, kPointer, "still names " + pointer);
-    if (!result.step) result.step = facts.state["global_steps"].integer();
-    result.resumable = true;
-    result.loadable = !facts.is_zero3;
-    const std::vector<std::string> optimizer_files = folder.matching("", kOptimizerSuffix);
-    inspector.add_beyond_weights(folder, optimizer_files);
-    if (facts.is_zero3) {
-      result.why_inseparable = "under ZeRO-3 the *_optim_states.pt files hold the only weights";
-    } else if (optimizer_files.empty()) {
-      result.why_inseparable =
-          model_rank(0) + kModelSuffix + " holds the model and the optimizer together";
-    }
-  }
-};
-
-}  // namespace
 
 DeepSpeedFacts inspect_deepspeed(const Entries& folder, const std::string& tag,
                                  Inspector& inspector) {
-  inspector.add_layer("deepspeed");
   const std::optional<std::string> pointer = read_pointer(folder.view(), folder.path_of(kPointer));
   if (!pointer) {
-    inspector.missing(folder, kPointer);
-  } else if (*pointer != tag) {
-    inspector.fault(folder, kPointer, "does not name " + tag);
+    inspector.absent(folder, kPointer);
+  } else if (*pointer != tag && (pointer->empty() || !folder.has(*pointer))) {
+    inspector.fault(FaultKind::kInconsistent, folder, kPointer, "does not name " + tag);
   }
   inspector.mark_finished();
-  return inspect_tag(folder.inner(tag), inspector);
+  return inspect_deepspeed_tag(folder.inner(tag), inspector);
 }
-
-std::unique_ptr<Layout> deepspeed_layout() { return std::make_unique<DeepSpeedLayout>(); }
 
 }  // namespace stage

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/layouts/names.h"
 #include "io/path.h"
 
 namespace stage {
@@ -19,7 +20,8 @@ Entries Entries::inner(std::string_view name) const { return {*view_, path_of(na
 const std::vector<std::string>& Entries::names() const {
   if (!names_) {
     std::vector<std::string> names = view_->names(path_);
-    std::erase(names, ".stage");
+    std::erase_if(
+        names, [](const std::string& name) { return name == ".stage" || name.starts_with("._"); });
     if (!names_) names_ = std::move(names);  // Another task may have listed it meanwhile.
   }
   return *names_;
@@ -49,6 +51,23 @@ std::vector<std::string> Entries::matching_any(const std::vector<std::string_vie
     for (std::string& name : matching(prefix, suffix)) found.push_back(std::move(name));
   }
   return found;
+}
+
+std::vector<std::string> Entries::expand(std::string_view glob) const {
+  const std::string first(glob.substr(0, glob.find('/')));
+  const std::size_t wildcard = first.find_first_of("*?[");
+  std::vector<std::string> paths;
+  for (auto name = std::ranges::lower_bound(names(), first.substr(0, wildcard));
+       name != names().end() && name->starts_with(first.substr(0, wildcard)); ++name) {
+    if (wildcard == first.npos ? *name != first : !matches_glob(first, *name)) continue;
+    if (first.size() == glob.size()) {
+      paths.push_back(*name);
+    } else {
+      for (const std::string& rest : inner(*name).expand(glob.substr(first.size() + 1)))
+        paths.push_back(join(*name, rest));
+    }
+  }
+  return paths;
 }
 
 bool Entries::has_folder(std::string_view name) const {

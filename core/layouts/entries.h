@@ -9,7 +9,8 @@
 
 namespace stage {
 
-// A folder and the names in it, without `.stage`. It is listed once, when a name is first needed.
+// A folder and the names in it, without `.stage` and the "._NAME" files that a Mac leaves. It is
+// listed once, when a name is first needed.
 class Entries {
  public:
   // `shown` is what a message puts before a name in it.
@@ -28,6 +29,8 @@ class Entries {
   // Those that start with one of `prefixes` and end with `suffix`.
   std::vector<std::string> matching_any(const std::vector<std::string_view>& prefixes,
                                         std::string_view suffix = "") const;
+  // The paths that fit `glob`, in which a wildcard stands for part of one name.
+  std::vector<std::string> expand(std::string_view glob) const;
 
   bool has_folder(std::string_view name) const;  // Costs a request.
 

@@ -8,67 +8,69 @@
 #include "core/layouts/names.h"
 #include "core/settings/text.h"
 #include "core/text.h"
-#include "io/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
-using std::chrono::seconds;
+// A count of ranks comes from a file, and may be any number.
+constexpr std::size_t kMissingRanksMax = 64;
+// A trainer that has written nothing for this long is not in the middle of a save.
+constexpr std::chrono::hours kAtRestAfter{1};
+constexpr std::size_t kSmallTextBytes = 4096;
 
-// A longer JSON file whose content is not needed, such as a tokenizer, is judged by its end.
-constexpr std::uint64_t kParsedJsonMaxBytes = 64 << 10;
-constexpr std::size_t kJsonTailBytes = 64;
-constexpr std::string_view kBadJson = "is cut short or is not JSON";
+// Scripts write a JSON value on each line under the name ".json" too.
+bool has_json_lines(const Bytes& bytes) {
+  const std::string head = bytes.read(0, 16 * kSmallTextBytes);
+  const std::size_t end = head.find('\n');
+  return end != head.npos && bytes.read(bytes.size() - 1, 1) == "\n" &&
+         parse_python_json(std::string_view(head).substr(0, end));
+}
 
-// A copy gives each file the time at which it was done, in any order. So one file may follow
-// another by as long as it takes to copy, and a pause.
-constexpr seconds kClockSkew{2};
-constexpr seconds kPauseInCopy{60};
-constexpr std::uint64_t kSlowCopyBytesPerSecond = 20 << 20;
-
-ContainerCheck check_json_file(const Bytes& bytes) {
-  bool is_whole = false;
-  if (bytes.size() <= kParsedJsonMaxBytes) {
-    is_whole = parse_python_json(bytes.read(0, bytes.size())).has_value();
-  } else {
-    const std::string tail = bytes.read(bytes.size() - kJsonTailBytes, kJsonTailBytes);
-    const std::size_t last = tail.find_last_not_of(" \t\r\n");
-    // An indented bracket closes only an inner value.
-    is_whole = last != tail.npos && last > 0 && (tail[last] == '}' || tail[last] == ']') &&
-               tail[last - 1] != ' ';
-  }
-  if (is_whole) return {Soundness::kSound};
-  return {Soundness::kDamaged, std::string(kBadJson)};
+// SpeechBrain keeps a counter as text in a file that it calls ".ckpt".
+bool is_small_text(const Bytes& bytes) {
+  return bytes.size() <= kSmallTextBytes &&
+         std::ranges::none_of(bytes.read(0, kSmallTextBytes),
+                              [](char c) { return is_control(c) && c != '\n'; });
 }
 
 ContainerCheck check_file(const std::string& name, const Bytes& bytes) {
   if (bytes.size() == 0) return {Soundness::kDamaged, "is empty"};
-  if (name.ends_with(".json")) return check_json_file(bytes);
-  if (may_be_container(name)) return check_container(name, bytes);
+  if (may_hold_tensors(name) && !name.ends_with(".json")) {
+    ContainerCheck check = check_container(may_be_container(name) ? name : name + ".bin", bytes);
+    if (check.soundness != Soundness::kUnknown || !is_small_text(bytes)) return check;
+  } else if (name.ends_with(".json")) {
+    ContainerCheck check = check_json(bytes);
+    if (check.soundness == Soundness::kSound || !has_json_lines(bytes)) return check;
+  } else if (may_be_container(name)) {
+    return check_container(name, bytes);
+  }
   return {Soundness::kSound};
 }
 
 }  // namespace
 
-Inspector::Inspector(const View& view, const Save& save) : save_(save), beside_(view, save.folder) {
-  result_.step = save.step;
+Inspector::Inspector(const View& view, const Save& save)
+    : save_(save),
+      top_(view, save.folder),
+      beside_(top_.inner(parent_of(save.entry))),
+      files_(view, save) {
+  result_.position = {.step = save.key.step, .epoch = save.key.epoch};
 }
 
 Inspection Inspector::conclude() {
-  if (result_.why.empty()) {
-    result_.state = CheckpointState::kComplete;
-    result_.was_finished = true;
-    return std::move(result_);
-  }
-  return {.layout = result_.layout,
-          .state = result_.state,
-          .why = result_.why,
-          .warnings = result_.warnings,
-          .was_finished = result_.was_finished,
-          .step = result_.step,
-          .side_members = result_.side_members,
-          .side_files = result_.side_files,
-          .loads_from_folder = result_.loads_from_folder};
+  result_.was_finished = result_.was_finished || result_.faults.empty();
+  result_.state = state_with(result_.faults, result_.was_finished);
+  result_.loadable = result_.loadable && spares_weights(result_.faults) &&
+                     (result_.state != CheckpointState::kWriting || is_at_rest());
+  if (!result_.is_complete()) result_.resumable = result_.is_never_resumable = false;
+  return std::move(result_);
+}
+
+bool Inspector::is_at_rest() const {
+  const Time line = top_.view().now() - kAtRestAfter;
+  return std::ranges::all_of(seen_files(),
+                             [&](const SavedFile& file) { return file.modified < line; });
 }
 
 void Inspector::add_layer(std::string_view layout) {
@@ -77,16 +79,32 @@ void Inspector::add_layer(std::string_view layout) {
   result_.layout.append(layers.empty() ? "" : "+").append(layout);
 }
 
-void Inspector::mark_finished() { result_.was_finished = result_.was_finished || !is_broken_; }
-
-void Inspector::fault(const Entries& folder, std::string_view name, std::string_view what) {
-  if (std::exchange(is_broken_, true)) return;
-  result_.state = result_.was_finished ? CheckpointState::kDamaged : CheckpointState::kWriting;
-  result_.why = folder.shown(name).append(" ").append(what);
+bool Inspector::is_broken() const {
+  return std::ranges::any_of(result_.faults, &Fault::shows_breakage);
 }
 
-void Inspector::doubt(const Entries& folder, std::string_view name, std::string_view what) {
-  if (result_.why.empty()) result_.why = folder.shown(name).append(" ").append(what);
+void Inspector::mark_finished() {
+  result_.was_finished = result_.was_finished || (!is_in_part_ && !is_broken());
+}
+
+void Inspector::in_part(std::optional<FileRole> role, const std::function<void()>& check) {
+  const std::optional<FileRole> outer_role = std::exchange(part_role_, role ? role : part_role_);
+  const bool was_in_part = std::exchange(is_in_part_, true);
+  check();
+  part_role_ = outer_role;
+  is_in_part_ = was_in_part;
+}
+
+// The name of the save's own entry says nothing about the files in it.
+FileRole Inspector::role_for(const std::string& path) const {
+  if (part_role_) return *part_role_;
+  return role_of(relative_to(path, is_within(path, save_.path()) ? save_.path() : save_.folder));
+}
+
+void Inspector::fault(FaultKind kind, const Entries& folder, std::string_view name,
+                      std::string_view what) {
+  const std::string path = folder.path_of(name);
+  result_.faults.push_back({kind, role_for(path), path, folder.shown(name), std::string(what)});
 }
 
 void Inspector::warn(const Entries& folder, std::string_view name, std::string_view what) {
@@ -94,79 +112,113 @@ void Inspector::warn(const Entries& folder, std::string_view name, std::string_v
 }
 
 bool Inspector::accept(const Entries& folder, std::string_view name, const ContainerCheck& check) {
-  if (check.soundness == Soundness::kDamaged) fault(folder, name, check.why);
-  if (check.soundness == Soundness::kUnknown) doubt(folder, name, check.why);
-  return check.soundness == Soundness::kSound;
+  note_seen(folder, name);
+  if (check.soundness == Soundness::kSound) return true;
+  fault(check.soundness == Soundness::kDamaged ? FaultKind::kCut : FaultKind::kNotUnderstood,
+        folder, name, check.why);
+  return false;
 }
 
 void Inspector::missing(const Entries& folder, std::string_view name) {
-  if (excuses_missing_files_) return doubt(folder, name, "is missing");
-  fault(folder, name, "is missing");
+  if (has_seen(folder.path_of(name))) return;
+  note_seen(folder, name, false);
+  fault(FaultKind::kMissing, folder, name, "is missing");
+}
+
+void Inspector::absent(const Entries& folder, std::string_view name) {
+  const std::string path = folder.path_of(name);
+  const bool is_unsure =
+      excuses_absent_files_ || (result_.was_finished && files_.do_all_neighbors_lack(path));
+  if (!is_unsure || has_seen(path)) return missing(folder, name);
+  note_seen(folder, name, false);
+  fault(FaultKind::kUnusual, folder, name, "is missing");
+}
+
+void Inspector::note_seen(const Entries& folder, std::string_view name, bool is_there) {
+  const std::string path = folder.path_of(name);
+  if (!seen_.try_emplace(path, role_for(path)).second || !is_there) return;
+  if (role_of(folder.shown(name)) == FileRole::kOptimizer && !name.ends_with(".json"))
+    result_.has_optimizer = true;
+}
+
+SavedFiles Inspector::seen_files() const {
+  std::vector<std::string> paths;
+  for (const auto& file : seen_) paths.push_back(relative_to(file.first, save_.folder));
+  SavedFiles files = look_at_files(top_, paths, save_);
+  for (SavedFile& file : files) file.role = seen_.at(top_.path_of(file.path));
+  return files;
 }
 
 std::unique_ptr<Bytes> Inspector::open(const Entries& folder, std::string_view name) {
   std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(name));
   if (!bytes) {
-    missing(folder, name);
+    absent(folder, name);
   } else if (bytes->size() == 0) {
-    fault(folder, name, "is empty");
+    accept(folder, name, {Soundness::kDamaged, "is empty"});
     return nullptr;
   }
   return bytes;
 }
 
-std::optional<nlohmann::json> Inspector::read_json(const Entries& folder, std::string_view name) {
+std::optional<nlohmann::json> Inspector::read_json(const Entries& folder, std::string_view name,
+                                                   const JsonElementFilter& keep) {
   const std::unique_ptr<Bytes> bytes = open(folder, name);
   if (!bytes) return std::nullopt;
-  bool is_past_bounds = bytes->size() > kMaxJsonBytes;
-  std::optional<nlohmann::json> json;
-  if (!is_past_bounds) json = parse_python_json(bytes->read(0, bytes->size()), &is_past_bounds);
-  if (json && json->is_object()) return json;
-  if (is_past_bounds) {
-    doubt(folder, name, past_json_bounds());
-  } else {
-    fault(folder, name, json ? "is not a JSON object" : kBadJson);
-  }
+  JsonFile file = read_json_file(*bytes, keep);
+  if (!accept(folder, name, file.check)) return std::nullopt;
+  if (file.root.is_object()) return std::make_optional<nlohmann::json>(std::move(file.root));
+  fault(FaultKind::kNotUnderstood, folder, name, "is not a JSON object");
   return std::nullopt;
 }
 
 PickleValue Inspector::read_torch(const Entries& folder, const std::string& name) {
   const std::unique_ptr<Bytes> bytes = open(folder, name);
-  if (!bytes || !accept(folder, name, check_container(name, *bytes))) return {};
+  if (!bytes ||
+      !accept(folder, name, check_container(may_be_container(name) ? name : name + ".pt", *bytes)))
+    return {};
   const Pickle pickle = read_torch_pickle(*bytes);
   // The file is whole, so a pickle that is beyond our reader only leaves its facts unknown.
-  if (pickle.check.soundness == Soundness::kDamaged) fault(folder, name, pickle.check.why);
+  if (pickle.check.soundness == Soundness::kDamaged) accept(folder, name, pickle.check);
   return pickle.root;
 }
 
 void Inspector::check_files(const Entries& folder, const std::vector<std::string>& names) {
-  if (is_broken_) return;
   std::vector<std::optional<ContainerCheck>> checks(names.size());
   folder.view().for_each(names.size(), [&](std::size_t i) {
-    const std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(names[i]));
+    const std::string path = folder.path_of(names[i]);
+    const std::unique_ptr<Bytes> bytes = has_seen(path) ? nullptr : folder.view().open(path);
     if (bytes) checks[i] = check_file(name_of(names[i]), *bytes);
   });
   for (std::size_t i = 0; i < names.size(); ++i) {
-    if (checks[i]) {
-      accept(folder, names[i], *checks[i]);
+    const std::string path = folder.path_of(names[i]);
+    if (has_seen(path)) continue;
+    if (!checks[i]) {
+      absent(folder, names[i]);
+    } else if (checks[i]->soundness == Soundness::kUnknown && may_trust(path, *checks[i])) {
+      note_seen(folder, names[i]);
     } else {
-      missing(folder, names[i]);
+      accept(folder, names[i], *checks[i]);
     }
   }
 }
 
-void Inspector::check_weights(const Entries& folder, const std::string& name) {
-  const std::unique_ptr<Bytes> bytes = open(folder, name);
-  if (!bytes) return;
-  const ContainerCheck check = check_container(name, *bytes);
-  if (accept(folder, name, check) && check.tensor_bytes == 0U) {
-    fault(folder, name, kHoldsNoTensors);
-  }
+// A file in a format that has no reader is as good as its trainer's marker, or as its neighbors.
+bool Inspector::may_trust(const std::string& path, const ContainerCheck& check) {
+  const bool is_vouched_for =
+      result_.was_finished || save_.layout->is_users || !may_hold_tensors(path);
+  const bool has_no_reader = check.why == kUncheckedFormat;
+  return (has_no_reader && is_vouched_for) ||
+         ((has_no_reader || format_of(name_of(path)) == FileFormat::kArrays) &&
+          files_.is_as_long_as_usual(path));
 }
 
-void Inspector::check_json(const Entries& folder, const std::string& name) {
-  if (const std::unique_ptr<Bytes> bytes = open(folder, name))
-    accept(folder, name, check_json_file(*bytes));
+void Inspector::check_weights(const Entries& folder, const std::string& name) {
+  const std::unique_ptr<Bytes> bytes =
+      has_seen(folder.path_of(name)) ? nullptr : open(folder, name);
+  if (!bytes) return;
+  const ContainerCheck check = check_container(name, *bytes);
+  if (accept(folder, name, check) && check.tensor_bytes == 0U)
+    fault(FaultKind::kInconsistent, folder, name, "holds no tensors");
 }
 
 void Inspector::check_lengths(const Entries& folder,
@@ -178,10 +230,14 @@ void Inspector::check_lengths(const Entries& folder,
   });
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto& [name, length] = files[i];
-    if (!facts[i] || facts[i]->is_folder) return missing(folder, name);
-    if (facts[i]->size < length) {
-      return fault(folder, name, "is " + count_of(length - facts[i]->size, "byte") + " short");
+    if (!facts[i] || facts[i]->is_folder) {
+      missing(folder, name);
+      continue;
     }
+    note_seen(folder, name);
+    if (facts[i]->size < length)
+      fault(FaultKind::kCut, folder, name,
+            "is " + count_of(length - facts[i]->size, "byte") + " short");
   }
 }
 
@@ -190,53 +246,44 @@ void Inspector::require_ranks(const Entries& folder, const std::string& prefix,
   for (const std::string& name : folder.matching(prefix, suffix)) {
     count = std::max(count, number_between(name, prefix, suffix).value_or(-1) + 1);
   }
-  for (std::int64_t rank = 0; rank < count; ++rank) {
+  std::size_t gaps = 0;
+  for (std::int64_t rank = 0; rank < count && gaps < kMissingRanksMax; ++rank) {
     const std::string name = prefix + std::to_string(rank) + suffix;
-    if (!folder.has(name)) return missing(folder, name);
-  }
-}
-
-void Inspector::compare_with_neighbor(const Entries& folder,
-                                      const std::vector<std::string_view>& prefixes) {
-  if (save_.neighbor.empty() || !result_.why.empty()) return;
-  const Entries neighbor = beside_.inner(save_.neighbor).inner(folder.shown(""));
-  for (const std::string& name : neighbor.matching_any(prefixes)) {
     if (folder.has(name)) continue;
-    return doubt(folder, name, "is missing, though " + save_.neighbor + " has one");
+    missing(folder, name);
+    ++gaps;
   }
 }
 
 void Inspector::check_marker_is_last(const Entries& folder, const std::string& marker,
                                      const std::vector<std::string>& payload) {
-  if (is_broken_) return;
-  const View& view = folder.view();
-  const std::optional<FileFacts> marked = view.facts(folder.path_of(marker));
-  if (!marked && save_.is_overwritten_in_place) missing(folder, marker);
-  if (!marked) return;
-  std::vector<std::pair<FileFacts, std::string>> later;
-  view.for_each(payload.size(), [&](std::size_t i) {
-    const std::optional<FileFacts> facts = view.facts(folder.path_of(payload[i]));
-    if (facts && facts->modified > marked->modified + kClockSkew) {
-      later.emplace_back(*facts, payload[i]);
-    }
+  std::vector<std::string> names = payload;
+  names.push_back(marker);
+  SavedFiles files = is_broken() ? SavedFiles() : look_at_files(folder, names, save_);
+  const auto marked = std::ranges::find(files, marker, &SavedFile::path);
+  if (marked == files.end()) return;
+  const Time marked_at = marked->modified;
+  std::erase_if(files, [&](const SavedFile& file) {
+    return file.path != marker && !is_later(file.modified, marked_at);
   });
   // Links, as in a download cache, are not how a trainer saves.
-  if (later.empty() || view.link_target(folder.path_of(marker))) return;
-  std::ranges::sort(later, {},
-                    [](const auto& file) { return std::pair(file.first.modified, file.second); });
+  if (files.size() == 1 || folder.view().link_target(folder.path_of(marker))) return;
+  std::ranges::sort(files, {},
+                    [](const SavedFile& file) { return std::tie(file.modified, file.path); });
   const std::string what = "is newer than " + marker + ": a later save may have been cut short";
-  Time previous = marked->modified;
-  for (const auto& [facts, name] : later) {
-    const seconds pause = std::chrono::duration_cast<seconds>(facts.modified - previous);
-    if (pause > kPauseInCopy + seconds(facts.size / kSlowCopyBytesPerSecond)) {
-      return doubt(folder, name, what);
-    }
-    previous = facts.modified;
-  }
+  const std::vector<std::size_t> spells = spells_of_writing(files);
+  if (const auto late = std::ranges::find(spells, 1U); late != spells.end())
+    return fault(FaultKind::kNotUnderstood, folder, files[late - spells.begin()].path, what);
   // One whole file cannot be a mix of two saves, and a numbered save is copied more often than
   // redone.
   if (payload.size() > 1 && save_.is_overwritten_in_place)
-    warn(folder, later.back().second, what + ", unless this is a copy");
+    warn(folder, files.back().path, what + ", unless this is a copy");
+}
+
+void Inspector::expect_like_neighbors(const Entries& folder,
+                                      const std::vector<std::string>& globs) {
+  for (const std::string& glob : globs)
+    expected_globs_.push_back(join(relative_to(folder.path(), save_.path()), glob));
 }
 
 void Inspector::add_beyond_weights(const Entries& folder, const std::vector<std::string>& names) {

@@ -4,64 +4,96 @@
 #include <deque>
 #include <utility>
 
-#include "core/layouts/layout.h"
-#include "core/layouts/names.h"
-#include "core/layouts/own.h"
-#include "core/layouts/series.h"
+#include "core/layouts/built_in.h"
+#include "core/layouts/final_model.h"
+#include "core/layouts/members.h"
+#include "core/layouts/recognition.h"
+#include "core/layouts/save_files.h"
 #include "io/error.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kLinksMax = 32;
 constexpr std::size_t kRunFoldersMax = 1024;
 
-// Only names such as last.ckpt and best are asked whether they are links.
-void follow_links(const Entries& folder, Run& run) {
-  std::size_t asked = 0;
-  for (const std::string& name : folder.names()) {
-    if (!has_word(name, {"last", "latest", "best", "final"})) continue;
-    if (++asked > kLinksMax) return;
-    const std::optional<std::string> link = folder.view().link_target(folder.path_of(name));
-    const std::string target = base_name(link.value_or(""));
-    if (target.empty() || target == name) continue;
-    const bool is_save = std::ranges::count(run.saves, target, &Save::name) > 0;
-    if (!is_save && folder.view().facts(folder.path_of(name))) continue;
-    const std::optional<NumberedName> numbered = split_number(target);
-    const bool was_listed =
-        std::erase_if(run.saves, [&](const Save& save) { return save.name == name; }) > 0;
-    if (!is_save && !was_listed && !(numbered && is_step_prefix(numbered->prefix))) continue;
-    if (!is_save)
-      run.warnings.push_back(folder.path_of(name) + " is a link to " + *link + ", which is gone");
-    std::erase(run.pointed_at, name);
-    run.pointed_at.push_back(target);
-  }
+bool has_numbered(const Run& run) { return std::ranges::any_of(run.saves, &Save::is_numbered); }
+
+bool has_checkpoints(const Run& run) { return !std::ranges::all_of(run.saves, &Save::is_final); }
+
+// The entries of `folder` below which a trainer puts its run.
+std::vector<std::string> run_folders_in(const Entries& folder) {
+  if (name_of(folder.path()) == "lightning_logs") return folder.matching("version_");
+  std::vector<std::string> names{"checkpoints", "checkpoint", "model_checkpoints",
+                                 "lightning_logs"};
+  std::erase_if(names, [&](const std::string& name) { return !folder.has(name); });
+  return names;
 }
 
 void merge(Run from, Run& into) {
-  if (!from.saves.empty() && !into.saves.empty()) {
-    into.ambiguity = "both " + into.saves.back().folder + " and " + from.saves.back().folder +
-                     " hold checkpoints";
-  }
   if (!into.ambiguity) into.ambiguity = from.ambiguity;
-  for (Save& save : from.saves) into.saves.push_back(std::move(save));
-  for (std::string& name : from.pointed_at) into.pointed_at.push_back(std::move(name));
-  for (std::string& warning : from.warnings) into.warnings.push_back(std::move(warning));
+  std::ranges::move(from.saves, std::back_inserter(into.saves));
+  std::ranges::move(from.pointed_at, std::back_inserter(into.pointed_at));
+  std::ranges::move(from.warnings, std::back_inserter(into.warnings));
 }
 
-bool has_steps(const Run& run) {
-  return std::ranges::any_of(run.saves, [](const Save& save) { return save.step.has_value(); });
+// Makes the saves that were found in `subfolder` saves of the folder above it.
+void move_up(const Entries& folder, const std::string& subfolder, FolderSaves& found) {
+  for (SaveSeries& series : found.series) {
+    for (std::string& path : series.siblings.shared_state) path = join(subfolder, path);
+    for (Save& save : series.saves()) {
+      save.folder = folder.path();
+      save.entry = join(subfolder, save.entry);
+      for (std::string& member : save.members) member = join(subfolder, member);
+    }
+  }
+}
+
+// A folder such as "last" has the numbered saves for its neighbors.
+Run with_siblings(FolderSaves found) {
+  for (std::size_t i = found.series.size(); found.has_numbered() && i-- > 1;) {
+    std::vector<Save>& numbered = found.series.front().saves();
+    const Save& save = found.series[i].saves().front();
+    if (save.is_numbered() || save.layout != numbered.front().layout || save.is_final ||
+        found.series[i].saves().size() > 1 || format_of(save.name) != FileFormat::kNone ||
+        has_word(save.name, {"best"}))
+      continue;
+    numbered.push_back(save);
+    found.series.erase(found.series.begin() + static_cast<std::ptrdiff_t>(i));
+  }
+  for (SaveSeries& series : found.series) {
+    const auto siblings = std::make_shared<const Siblings>(std::move(series.siblings));
+    found.run.saves.reserve(found.run.saves.size() + siblings->saves.size());
+    for (std::size_t place = 0; place < siblings->saves.size(); ++place) {
+      Save& save = found.run.saves.emplace_back(siblings->saves[place]);
+      save.siblings = siblings;
+      save.place = place;
+    }
+  }
+  return std::move(found.run);
+}
+
+// A save with no key is saved over, if its run has no numbered ones and its name is always the
+// same.
+void mark_saved_over(Run& run) {
+  if (has_numbered(run)) return;
+  for (Save& save : run.saves) {
+    const Layout& layout = *save.layout;
+    const bool has_fixed_name =
+        layout.is_users ? std::ranges::count(layout.patterns, save.name) > 0
+                        : layout.code.inspect != nullptr && !parse_name(save.name).is_temporary &&
+                              (!layout.code.reads_step || run.saves.size() == 1) &&
+                              (format_of(save.name) != FileFormat::kNone ||
+                               layout.patterns.empty() || layout.code.saves_in_place);
+    save.is_overwritten_in_place |= has_fixed_name && !save.is_final && !layout.code.is_model;
+  }
 }
 
 }  // namespace
 
 Layouts::Layouts(const View& view, const Settings& settings) : view_(view) {
-  for (const OwnLayout& own : settings.layouts) own_layouts_.push_back(own_layout(own));
-  layouts_ = built_in_layouts();
+  for (const LayoutDescription& own : settings.layouts)
+    own_layouts_.push_back(layout_from(own, true));
 }
-
-Layouts::~Layouts() = default;
 
 Run Layouts::find_run(const std::string& folder) const {
   return find_run(Entries(view_, folder), find_save(folder));
@@ -72,16 +104,37 @@ Run Layouts::find_run_alone(const std::string& folder) const {
   return find_run(entries, find_by_contents(entries));
 }
 
+Run Layouts::find_in_run(const std::string& folder) const {
+  const Entries entries(view_, folder);
+  Run run = find_below(entries);
+  if (std::optional<Save> model = model_at_top(entries, run))
+    run.saves.push_back(std::move(*model));
+  settle_final_models(view_, run);
+  return run;
+}
+
 Run Layouts::find_run(const Entries& folder, std::optional<Save> itself) const {
-  if (itself && !itself->layout->may_hold_run()) return {.saves = {std::move(*itself)}};
+  // A save in a series is a run all the same if it holds numbered saves.
+  const bool may_be_run =
+      !itself || itself->layout->code.is_model || itself->layout->name == "general";
+  if (!may_be_run ||
+      (itself && itself->siblings && !holds_other_saves(folder, itself->key, itself->label)))
+    return {.saves = {std::move(*itself)}};
   Run run = find_below(folder);
-  if (itself && !has_steps(run)) return {.saves = {std::move(*itself)}};
+  if (itself && !has_numbered(run) && !is_trainers_output(folder))
+    return {.saves = {std::move(*itself)}};
+  if (itself || !run.saves.empty()) {
+    if (std::optional<Save> model = model_at_top(folder, run))
+      run.saves.push_back(std::move(*model));
+  }
+  settle_final_models(view_, run);
   return run;
 }
 
 // Searches `folder`, or else the folders in which trainers put their runs, breadth first.
 Run Layouts::find_below(const Entries& folder) const {
   Run run;
+  std::string holder;  // The last of the folders below that had checkpoints.
   std::deque<Entries> folders{folder};
   for (std::size_t next = 0; next < folders.size(); ++next) {
     if (next == kRunFoldersMax) {
@@ -90,94 +143,119 @@ Run Layouts::find_below(const Entries& folder) const {
     }
     const Entries& here = folders[next];
     Run found = find_in(here);
-    if (next > 0 && !has_steps(found)) {
+    if (next > 0 && !has_numbered(found)) {
       std::optional<Save> itself = find_by_contents(here);
       if (itself && itself->is_overwritten_in_place) found = {.saves = {std::move(*itself)}};
     }
-    const bool has_saves = !found.saves.empty();
+    if (found.saves.empty()) {
+      if (std::optional<Save> save = find_cookbook_save(here)) found.saves = {std::move(*save)};
+    }
+    const bool is_last = next > 0 ? has_checkpoints(found) : has_numbered(found);
+    if (next > 0 && is_last && !holder.empty())
+      run.ambiguity = "both " + holder + " and " + here.path() + " hold checkpoints";
+    if (next > 0 && is_last) holder = here.path();
     merge(std::move(found), run);
     // No trainer nests these, but a folder of promoted runs may hold one that is named so.
-    if (has_saves || name_of(here.path()) == "checkpoints") continue;
-    for (const std::unique_ptr<Layout>& layout : layouts_) {
-      for (const std::string& name : layout->run_folders(here)) {
-        // A link could lead back up.
-        if (here.has(name) && (next == 0 || !view_.link_target(here.path_of(name)))) {
-          folders.push_back(here.inner(name));
-        }
-      }
+    if (is_last || name_of(here.path()) == "checkpoints") continue;
+    for (const std::string& name : run_folders_in(here)) {
+      // A link could lead back up.
+      if (next == 0 || !view_.link_target(here.path_of(name))) folders.push_back(here.inner(name));
     }
   }
   return run;
 }
 
 Run Layouts::find_in(const Entries& folder) const {
-  Run run;
-  const auto let_find = [&](const std::vector<std::unique_ptr<Layout>>& layouts) {
-    for (const std::unique_ptr<Layout>& layout : layouts) {
-      const bool has_others = std::ranges::any_of(
-          run.saves, [&](const Save& save) { return save.layout != layout.get(); });
-      if (!has_others) layout->find(folder, run);
-    }
+  const auto find_here = [&](const Entries& here) {
+    const std::vector<Pointer> pointers = pointers_in(here);
+    FolderSaves found = find_series(here, own_layouts_, pointers);
+    follow_pointers(here, pointers, found);
+    if (found.series.empty()) return found;
+    add_final_files(here, found);
+    add_members_beside(here, found);
+    return found;
   };
-  let_find(own_layouts_);
-  if (run.saves.empty()) {
-    run = find_series(folder, layouts_);
-    let_find(layouts_);
+  FolderSaves found = find_here(folder);
+  if (found.series.empty()) {
+    for (const std::string& subfolder : folders_of_weights(folder)) {
+      FolderSaves inner = find_here(folder.inner(subfolder));
+      if (inner.series.empty()) continue;
+      move_up(folder, subfolder, inner);
+      inner.plain_names = std::move(found.plain_names);
+      found = std::move(inner);
+      break;
+    }
   }
-  follow_links(folder, run);
+  if (!found.series.empty()) add_members_below(folder, found);
+  mark_final_saves(view_, found);
+  Run run = with_siblings(std::move(found));
+  mark_saved_over(run);
   return run;
 }
 
 std::optional<Save> Layouts::find_save(const std::string& path) const {
   if (name_of(path).empty()) return std::nullopt;
-  if (std::optional<Save> save = find_among_siblings(path)) return save;
-  return find_by_contents(Entries(view_, path));
+  const std::string folder = parent_of(path);
+  std::optional<Save> save;
+  if (may_be_part_of_run(name_of(folder))) save = find_member(parent_of(folder), path);
+  if (!save) save = find_member(folder, path);
+  return save ? save : find_by_contents(Entries(view_, path));
+}
+
+std::optional<Save> Layouts::find_again(const Save& save) const {
+  std::optional<Save> now = save.entry.empty() ? model_at_top(Entries(view_, save.folder),
+                                                              find_in(Entries(view_, save.folder)))
+                                               : find_save(save.path());
+  if (now) now->is_final = save.is_final;
+  return now;
+}
+
+bool Layouts::is_part_of_run_above(const std::string& folder) const {
+  if (!may_be_part_of_run(name_of(folder))) return false;
+  const std::optional<Save> save = find_member(parent_of(folder), folder, true);
+  return save && std::ranges::any_of(save->members, [&](const std::string& member) {
+           return !is_within(member, name_of(folder));
+         });
 }
 
 std::optional<Save> Layouts::find_by_contents(const Entries& folder) const {
-  for (const std::unique_ptr<Layout>& layout : layouts_) {
-    if (!layout->holds_save(folder)) continue;
-    Save save = layout->save_at(parent_of(folder.path()), name_of(folder.path()), std::nullopt);
-    save.is_overwritten_in_place = layout->saves_in_place();
-    return save;
-  }
-  return std::nullopt;
+  const Entries beside(view_, parent_of(folder.path()));
+  const auto own = std::ranges::find_if(
+      own_layouts_, [&](const Layout& layout) { return layout.has_signature(folder, beside); });
+  const Layout* layout = own != own_layouts_.end() ? &*own : layout_by_signature(folder);
+  if (layout == nullptr) return std::nullopt;
+  Save save = layout->save_at(beside.path(), name_of(folder.path()));
+  save.is_overwritten_in_place = layout->code.saves_in_place;
+  return save;
 }
 
-std::optional<Save> Layouts::find_among_siblings(const std::string& path) const {
+std::optional<Save> Layouts::find_member(const std::string& folder, const std::string& path,
+                                         bool is_above) const {
   Run run;
   try {
-    run = find_in(Entries(view_, parent_of(path)));
+    run = find_in(Entries(view_, folder));
   } catch (const Error& error) {
     // One may be let into a folder without being shown what lies around it.
     if (error.failure() != Failure::kDenied) throw;
   }
+  const std::string wanted = relative_to(path, folder);
+  const auto is_it = [&](const std::string& member) {
+    return is_above ? parent_of(member) == wanted : member == wanted;
+  };
   for (Save& save : run.saves) {
-    if (save.folder != parent_of(path)) continue;
-    const std::string name = name_of(path);
-    if (save.name == name || std::ranges::count(save.members, name) > 0) return std::move(save);
+    if (is_it(save.entry) || std::ranges::any_of(save.members, is_it)) return std::move(save);
   }
   return std::nullopt;
 }
 
-Time Layouts::save_time(const Save& save) const {
-  std::vector<std::string> paths = save.layout->markers(save);
-  paths.insert(paths.end(), save.members.begin(), save.members.end());
-  for (const std::string& path : paths) {
-    if (const std::optional<FileFacts> facts = view_.facts(join(save.folder, path))) {
-      return facts->modified;
-    }
+const Layout* Layouts::named(const std::string& layouts) const {
+  for (const std::vector<Layout>* all : {&own_layouts_, &built_in_layouts()}) {
+    const auto found = std::ranges::find(*all, layouts.substr(0, layouts.find('+')), &Layout::name);
+    if (found != all->end()) return &*found;
   }
-  return view_.now();  // The trainer has just renamed or removed it.
+  return nullptr;
 }
 
-Inspection Layouts::inspect(const Save& save) const {
-  Inspector inspector(view_, save);
-  inspector.add_layer(save.layout->name());
-  save.layout->inspect(Entries(view_, join(save.folder, save.name)), inspector);
-  Inspection inspection = inspector.conclude();
-  inspection.saved = save_time(save);
-  return inspection;
-}
+Time Layouts::save_time(const Save& save) const { return stage::save_time(view_, save); }
 
 }  // namespace stage

@@ -7,25 +7,13 @@
 #include "core/formats/zip.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
-#include "core/settings/text.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::string_view kSuffix = ".ckpt";
 constexpr const char* kMeta = "meta.pt";
 constexpr const char* kDeepSpeedTag = "checkpoint";
 constexpr std::size_t kScoreMaxBytes = 4096;
-
-bool is_last(const std::string& name) {
-  return name == "last.ckpt" || number_between(name, "last-v", kSuffix);
-}
-
-bool has_lightning_name(const std::string& name) {
-  const std::map<std::string, double> fields = fields_in(name);
-  return fields.contains("epoch") || fields.contains("step") || name.starts_with("hpc_ckpt_");
-}
 
 template <typename Float>
 std::optional<double> float_at(const std::string& storage, std::int64_t index) {
@@ -78,81 +66,40 @@ void read_callback(const std::string& key, const PickleValue& callback, const st
 // `file` is the zip that holds `state`, or empty.
 void read_pickled_state(const PickleValue& state, const std::string& file, Inspector& inspector) {
   Inspection& result = inspector.result();
-  if (!result.step) result.step = state["global_step"].integer();
+  result.recorded = {state["epoch"].integer(), state["global_step"].integer()};
+  if (!result.position.step) result.position.step = result.recorded.step;
   for (const auto& [key, callback] : state["callbacks"].entries()) {
     read_callback(key.text().value_or(""), callback, file, inspector);
   }
 }
 
-class LightningLayout final : public Layout {
- public:
-  std::string name() const override { return "lightning"; }
-
-  void find(const Entries& folder, Run& run) const override {
-    const std::vector<std::string> names = folder.matching("", kSuffix);
-    if (names.empty()) return;
-    const bool is_named_so =
-        std::ranges::any_of(names, is_last) || std::ranges::any_of(names, has_lightning_name);
-    if (!is_named_so && !is_signed(folder, names.front()) && !is_signed(folder, names.back()))
-      return;
-    std::vector<std::string> lasts;
-    for (const std::string& name : names) {
-      run.saves.push_back(save_at(folder.path(), name, step_field_in(name)));
-      if (is_last(name)) lasts.push_back(name);
-    }
-    run.saves.back().is_overwritten_in_place =
-        names.size() == 1 && !has_lightning_name(names.front());
-    run.pointed_at.insert(run.pointed_at.end(), lasts.begin(), lasts.end());
-    if (lasts.size() > 1) run.ambiguity = join_list(lasts, " and ") + " come from different runs";
-  }
-
-  std::vector<std::string> run_folders(const Entries& folder) const override {
-    if (name_of(folder.path()) == "lightning_logs") return folder.matching("version_");
-    return {"lightning_logs"};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    inspect_lightning(folder, inspector);
-  }
-
- private:
-  // Published models carry the signature too, but not the state of the loops.
-  static bool is_signed(const Entries& folder, const std::string& name) {
-    const std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(name));
-    if (!bytes) return folder.inner(name).has(kMeta);
-    const PickleValue state = read_torch_pickle(*bytes).root;
-    return state["pytorch-lightning_version"].exists() && state["loops"].exists();
-  }
-};
-
 }  // namespace
 
-void inspect_lightning(const Entries& path, Inspector& inspector) {
+void inspect_lightning(const Entries& own, Inspector& inspector) {
   const std::string& name = inspector.save().name;
   Inspection& result = inspector.result();
   result.metrics = metrics_in(name);
   result.loadable = true;
   if (!inspector.beside().has_folder(name)) {
     const PickleValue state = inspector.read_torch(inspector.beside(), name);
-    read_pickled_state(state, path.path(), inspector);
+    read_pickled_state(state, own.path(), inspector);
     result.resumable = state["optimizer_states"].exists() || !state["state_dict"].exists();
-  } else if (path.has(kDeepSpeedTag) || path.has("latest")) {
-    const DeepSpeedFacts facts = inspect_deepspeed(path, kDeepSpeedTag, inspector);
+  } else if (own.has(kDeepSpeedTag) || own.has("latest")) {
+    const DeepSpeedFacts facts = inspect_deepspeed(own, kDeepSpeedTag, inspector);
     read_pickled_state(facts.state, "", inspector);
     result.loadable = !facts.is_zero3;
     result.resumable = true;
-  } else if (!path.names().empty() && !path.has(kMeta) && !has_dcp_files(path)) {
-    inspector.doubt(inspector.beside(), name, "is a folder, and not one that Lightning writes");
+  } else if (!own.names().empty() && !own.has(kMeta) && !has_dcp_files(own)) {
+    inspector.fault(FaultKind::kNotUnderstood, inspector.beside(), name,
+                    "is a folder, and not one that Lightning writes");
   } else {
-    read_pickled_state(inspector.read_torch(path, kMeta), path.path_of(kMeta), inspector);
+    read_pickled_state(inspector.read_torch(own, kMeta), own.path_of(kMeta), inspector);
     inspector.mark_finished();
-    result.resumable = inspect_dcp(path, inspector);
+    result.resumable = inspect_dcp(own, inspector);
   }
   result.is_never_resumable = !result.resumable;
   if (result.resumable)
     result.why_inseparable = name + " holds the model and the optimizer together";
 }
-
-std::unique_ptr<Layout> lightning_layout() { return std::make_unique<LightningLayout>(); }
 
 }  // namespace stage

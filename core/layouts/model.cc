@@ -4,81 +4,115 @@
 
 #include "core/formats/safetensors.h"
 #include "core/layouts/built_in.h"
-#include "io/path.h"
+#include "core/layouts/contents.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
 constexpr const char* kConfig = "config.json";
-constexpr std::string_view kIndexSuffix = ".index.json";
+constexpr std::string_view kOfDiffusers = "diffusion_pytorch_model";
 
-// What the weights would be called if they were one file, in the order in which a loader tries.
-std::vector<std::string> weight_names(const Entries& folder) {
-  std::vector<std::string> names{"model.safetensors", "pytorch_model.bin",
-                                 "diffusion_pytorch_model.safetensors",
-                                 "diffusion_pytorch_model.bin"};
-  for (std::string name : folder.matching("", ".safetensors.index.json")) {
-    name.resize(name.size() - kIndexSuffix.size());
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+// The weights of one format and one variant, such as "fp16".
+struct WeightsName {
+  std::string stem;
+  std::string variant;  // With its dot, or empty.
+  std::string extension;
+
+  bool operator==(const WeightsName&) const = default;
+  std::string file() const { return stem + variant + extension; }
+  std::string index() const { return stem + extension + ".index" + variant + ".json"; }
+};
+
+// For "model.safetensors.index.json" and "model.safetensors.index.fp16.json".
+std::optional<WeightsName> indexed_by(const std::string& name) {
+  for (const std::string extension : {".safetensors", ".bin"}) {
+    const std::size_t at = name.find(extension + ".index.");
+    if (at == name.npos || !name.ends_with(".json")) continue;
+    const std::size_t variant = at + extension.size() + std::string_view(".index").size();
+    return WeightsName{name.substr(0, at), name.substr(variant, name.rfind('.') - variant),
+                       extension};
   }
-  return names;
+  return std::nullopt;
 }
 
-std::string index_of(const std::string& weights) { return weights + std::string(kIndexSuffix); }
-
-bool has_shards(const Entries& folder, const std::string& weights) {
-  const std::size_t dot = weights.rfind('.');
-  return std::ranges::any_of(
-      folder.matching(weights.substr(0, dot) + "-0", weights.substr(dot)),
-      [](const std::string& name) { return name.find("-of-") != name.npos; });
-}
-
-bool has_index(const Entries& folder) {
-  return std::ranges::any_of(weight_names(folder), [&](const std::string& weights) {
-    return folder.has(index_of(weights));
-  });
-}
-
-ContainerCheck check_shard(const std::string& name, const Bytes& bytes,
-                           const std::vector<std::string>& tensors) {
-  if (!name.ends_with(".safetensors")) return check_container(name_of(name), bytes);
-  const SafetensorsHeader header = read_safetensors(bytes);
-  if (header.check.soundness != Soundness::kSound) return header.check;
-  for (const std::string& tensor : tensors) {
-    if (std::ranges::binary_search(header.tensors, tensor)) continue;
-    return {Soundness::kDamaged, "lacks the tensor " + tensor + ", which the index puts there"};
+// For a file or a shard under one of the names that a loader tries.
+std::optional<WeightsName> weights_in(std::string name) {
+  if (const std::size_t of = name.find("-of-"); of != name.npos && of > 0) {
+    const std::size_t start = std::min(name.rfind('-', of - 1), of);
+    name.erase(start, name.find('.', of) - start);
   }
-  return header.check;
+  const std::size_t first_dot = name.find('.');
+  const std::size_t last_dot = name.rfind('.');
+  if (first_dot == name.npos) return std::nullopt;
+  WeightsName weights{name.substr(0, first_dot), name.substr(first_dot, last_dot - first_dot),
+                      name.substr(last_dot)};
+  const bool is_known =
+      is_one_of(weights.stem + weights.extension,
+                {"model.safetensors", "pytorch_model.bin", "diffusion_pytorch_model.safetensors",
+                 "diffusion_pytorch_model.bin"});
+  const bool is_variant =
+      is_one_of(weights.variant, {"", ".fp16", ".fp32", ".bf16", ".fp8", ".ema", ".non_ema"});
+  return is_known && is_variant ? std::optional(weights) : std::nullopt;
 }
 
-void inspect_shards(const Entries& folder, const std::string& index_name, Inspector& inspector) {
-  const std::unique_ptr<Bytes> index_bytes = inspector.open(folder, index_name);
-  if (!index_bytes) return;
-  const ShardIndex index = read_shard_index(*index_bytes);
-  if (!inspector.accept(folder, index_name, index.check)) return;
+std::vector<WeightsName> all_weights_in(const Entries& folder) {
+  std::vector<WeightsName> all;
+  for (const std::string& name : folder.names()) {
+    if (!name.ends_with(".json") && name.find("model") == name.npos) continue;
+    const std::optional<WeightsName> weights =
+        name.ends_with(".json") ? indexed_by(name) : weights_in(name);
+    if (weights && std::ranges::count(all, *weights) == 0) all.push_back(*weights);
+  }
+  // A loader prefers safetensors.
+  std::ranges::stable_partition(all,
+                                [](const WeightsName& one) { return one.extension != ".bin"; });
+  return all;
+}
+
+void inspect_shards(const Entries& folder, const ShardIndex& index, Inspector& inspector) {
   inspector.mark_finished();
-
   const std::vector<std::pair<std::string, std::vector<std::string>>> shards(index.shards.begin(),
                                                                              index.shards.end());
-  std::vector<ContainerCheck> checks(shards.size(), {Soundness::kDamaged, "is missing"});
+  std::vector<std::optional<SafetensorsHeader>> headers(shards.size());
   folder.view().for_each(shards.size(), [&](std::size_t i) {
-    const auto& [name, tensors] = shards[i];
+    const std::string& name = shards[i].first;
     const std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(name));
-    if (bytes) checks[i] = check_shard(name, *bytes, tensors);
+    if (!bytes) return;
+    headers[i] = name.ends_with(".safetensors")
+                     ? read_safetensors(*bytes)
+                     : SafetensorsHeader{check_container(name_of(name), *bytes)};
+    headers[i]->map = {};
   });
-  for (std::size_t i = 0; i < shards.size(); ++i)
-    inspector.accept(folder, shards[i].first, checks[i]);
-  if (std::ranges::all_of(checks,
-                          [](const ContainerCheck& check) { return check.tensor_bytes == 0U; })) {
-    inspector.fault(folder, shards.front().first, kHoldsNoTensors);
+  bool has_tensors = false;
+  for (std::size_t i = 0; i < shards.size(); ++i) {
+    const auto& [name, tensors] = shards[i];
+    has_tensors = has_tensors || !headers[i] || headers[i]->check.tensor_bytes != 0U;
+    if (!headers[i]) {
+      inspector.missing(folder, name);
+    } else if (inspector.accept(folder, name, headers[i]->check) &&
+               name.ends_with(".safetensors")) {
+      const auto lacked = std::ranges::find_if_not(tensors, [&](const std::string& tensor) {
+        return std::ranges::binary_search(headers[i]->tensors, tensor);
+      });
+      if (lacked == tensors.end()) continue;
+      inspector.fault(FaultKind::kInconsistent, folder, name,
+                      "lacks the tensor " + *lacked + ", which the index puts there");
+    }
   }
+  if (!has_tensors)
+    inspector.fault(FaultKind::kInconsistent, folder, shards.front().first, "holds no tensors");
 }
 
-// A download of one format brings the indexes of the others along, with their shards left out.
-bool has_weights_of_other_format(const Entries& folder) {
-  return folder.has_matching("consolidated") || folder.has_matching("", ".gguf") ||
-         folder.has_matching("", ".onnx") || folder.has_matching("", ".msgpack") ||
-         folder.has_matching("", ".h5");
+// A download of one format or variant brings the indexes of the others along, without their
+// shards. So does a converter that copies all the small files.
+void inspect_index_without_shards(const Entries& folder, const std::string& name,
+                                  const ShardIndex& index, Inspector& inspector) {
+  const bool has_other_weights = std::ranges::any_of(folder.names(), [](const std::string& other) {
+    return may_hold_tensors(other) && role_of(other) == FileRole::kWeights;
+  });
+  if (!has_other_weights) return inspect_shards(folder, index, inspector);
+  inspector.fault(FaultKind::kNotUnderstood, folder, name, "has none of its shards beside it");
 }
 
 // Only a model has a generation_config.json; a tokenizer may come with a config.json.
@@ -90,56 +124,51 @@ bool is_model_without_weights(const Entries& folder) {
          });
 }
 
-class ModelLayout final : public Layout {
- public:
-  std::string name() const override { return "model"; }
-
-  bool holds_save(const Entries& folder) const override {
-    if (!folder.has(kConfig)) return has_index(folder);
-    return has_model_weights(folder) || is_model_without_weights(folder);
-  }
-
-  bool may_hold_run() const override { return true; }
-
-  std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, "model.safetensors"), join(save.name, "model.safetensors.index.json"),
-            join(save.name, kConfig)};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    inspect_model_weights(folder, inspector);
-    inspect_model_settings(folder, inspector);
-    if (!folder.has(kConfig)) inspector.doubt(folder, kConfig, "is missing");
-    inspector.result().loadable = true;
-    // Under that name it may be what the purge has left of a checkpoint of the Trainer.
-    inspector.result().is_never_resumable = !inspector.save().name.starts_with("checkpoint-");
-  }
-};
-
 }  // namespace
 
-bool has_model_weights(const Entries& folder) {
-  return std::ranges::any_of(weight_names(folder), [&](const std::string& weights) {
-    return folder.has(weights) || folder.has(index_of(weights)) || has_shards(folder, weights);
+bool is_model(const Entries& folder) {
+  if (is_pipeline(folder)) return true;
+  if (folder.has(kConfig)) return has_model_weights(folder) || is_model_without_weights(folder);
+  return std::ranges::any_of(all_weights_in(folder), [&](const WeightsName& weights) {
+    return folder.has(weights.index()) || folder.has("modules.json");
   });
 }
 
+bool has_model_weights(const Entries& folder) { return !all_weights_in(folder).empty(); }
+
 void inspect_model_weights(const Entries& folder, Inspector& inspector) {
-  const std::vector<std::string> names = weight_names(folder);
-  for (const std::string& weights : names) {
-    if (folder.has(weights)) {
+  bool has_any = false;
+  std::vector<std::pair<std::string, ShardIndex>> without_shards;
+  for (const WeightsName& weights : all_weights_in(folder)) {
+    const bool is_whole = folder.has(weights.file());
+    if (is_whole) {
       inspector.mark_finished();
-      return inspector.check_weights(folder, weights);
+      inspector.check_weights(folder, weights.file());
+      has_any = true;
     }
-    if (has_shards(folder, weights)) return inspect_shards(folder, index_of(weights), inspector);
+    // Transformers takes a single file before an index, and Diffusers takes the index first.
+    if (is_whole && (weights.stem != kOfDiffusers || !folder.has(weights.index()))) continue;
+    const std::unique_ptr<Bytes> bytes = inspector.open(folder, weights.index());
+    ShardIndex index = bytes ? read_shard_index(*bytes) : ShardIndex();
+    if (!bytes || !inspector.accept(folder, weights.index(), index.check)) {
+      has_any = true;
+    } else if (std::ranges::any_of(index.shards, [&](const auto& shard) {
+                 return folder.has(shard.first.substr(0, shard.first.find('/')));
+               })) {
+      inspect_shards(folder, index, inspector);
+      has_any = true;
+    } else if (is_whole) {
+      inspector.fault(FaultKind::kInconsistent, folder, weights.index(),
+                      "names shards that are gone, and Diffusers follows it; delete it to load " +
+                          weights.file());
+    } else {
+      without_shards.emplace_back(weights.index(), std::move(index));
+    }
   }
-  for (const std::string& weights : names) {
-    if (!folder.has(index_of(weights))) continue;
-    if (!has_weights_of_other_format(folder))
-      return inspect_shards(folder, index_of(weights), inspector);
-    return inspector.doubt(folder, index_of(weights), "has none of its shards beside it");
-  }
-  inspector.missing(folder, names.front());
+  if (has_any) return;
+  if (without_shards.empty()) return inspector.absent(folder, "model.safetensors");
+  inspect_index_without_shards(folder, without_shards.front().first, without_shards.front().second,
+                               inspector);
 }
 
 void inspect_model_settings(const Entries& folder, Inspector& inspector) {
@@ -149,6 +178,26 @@ void inspect_model_settings(const Entries& folder, Inspector& inspector) {
                                                     "json"));
 }
 
-std::unique_ptr<Layout> model_layout() { return std::make_unique<ModelLayout>(); }
+void inspect_model_save(const Entries& own, Inspector& inspector) {
+  const Save& save = inspector.save();
+  inspect_formats(own, inspector);
+  if (save.siblings && !save.entry.empty()) return inspect_any_save(own, inspector);
+
+  // A folder by itself may be a whole run, or hold data, so only the model in it is looked at.
+  Inspection& result = inspector.result();
+  if (is_adapter(own)) {
+    for (const std::string& adapter : adapters_in(own)) {
+      if (!adapter.empty()) inspect_adapter(own.inner(adapter), inspector);
+    }
+  } else if (!is_pipeline(own)) {
+    if (!result.loadable) inspect_model_weights(own, inspector);
+    if (!own.has(kConfig) && !own.has("modules.json"))
+      inspector.fault(FaultKind::kUnusual, own, kConfig, "is missing");
+  }
+  inspect_model_settings(own, inspector);
+  result.loadable = true;
+  // Under that name it may be what the purge has left of a checkpoint of the Trainer.
+  result.is_never_resumable = !save.name.starts_with("checkpoint-") || save.is_final;
+}
 
 }  // namespace stage

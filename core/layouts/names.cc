@@ -1,5 +1,7 @@
 #include "core/layouts/names.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <charconv>
 
@@ -9,12 +11,6 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kDigitsMax = 18;
-
-std::vector<std::string> words_in(std::string_view name) {
-  std::string letters = lower_case(name);
-  std::ranges::replace_if(letters, [](char c) { return c < 'a' || c > 'z'; }, ' ');
-  return split(letters, " ");
-}
 
 }  // namespace
 
@@ -42,19 +38,8 @@ std::optional<NumberedName> split_number(std::string_view name) {
   return NumberedName{std::string(name.substr(0, start)), *number};
 }
 
-bool has_word(std::string_view name, const std::vector<std::string_view>& words) {
-  return std::ranges::any_of(words_in(name), [&](const std::string& word) {
-    return std::find(words.begin(), words.end(), word) != words.end();
-  });
-}
-
-bool is_step_prefix(std::string_view prefix) {
-  if (!prefix.empty() && std::string_view("-_.=").find(prefix.back()) != prefix.npos) {
-    prefix.remove_suffix(1);
-  }
-  const std::string_view last_word = prefix.substr(prefix.find_last_not_of(kLetters) + 1);
-  return has_word(last_word, {"checkpoint", "ckpt", "chkpt", "step", "steps", "epoch", "iter",
-                              "iteration", "snapshot"});
+bool matches_glob(const std::string& glob, const std::string& name) {
+  return ::fnmatch(glob.c_str(), name.c_str(), FNM_PERIOD) == 0;
 }
 
 std::map<std::string, double> fields_in(std::string_view name) {

@@ -27,11 +27,8 @@ struct NumberedName {
 // Splits a name that ends in a number.
 std::optional<NumberedName> split_number(std::string_view name);
 
-// Whether one of the runs of letters in `name` is, in any letter case, one of `words`.
-bool has_word(std::string_view name, const std::vector<std::string_view>& words);
-
-// Whether a number after this counts steps, epochs or saves, as after "checkpoint-" or "my_step".
-bool is_step_prefix(std::string_view prefix);
+// A wildcard does not match the dot that hides a name.
+bool matches_glob(const std::string& glob, const std::string& name);
 
 // The numbers in a name such as "epoch=3-step=400-val_loss=0.25".
 std::map<std::string, double> fields_in(std::string_view name);

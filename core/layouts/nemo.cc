@@ -7,7 +7,6 @@
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
 #include "core/settings/text.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
@@ -60,65 +59,50 @@ bool is_nemo(const Entries& folder, const std::vector<std::string>& names) {
   return !folders.empty() && (is_save(folders.front()) || is_save(folders.back()));
 }
 
-class NemoLayout final : public Layout {
- public:
-  std::string name() const override { return "nemo"; }
-
-  void find(const Entries& folder, Run& run) const override {
-    std::vector<std::string> names = folder.names();
-    std::erase_if(names,
-                  [&](const std::string& name) { return !may_be_part_of_save(folder, name); });
-    if (!is_nemo(folder, names)) return;
-    std::map<std::string, std::vector<std::string>> members;
-    for (const std::string& name : names) members[stem_of(name)].push_back(name);
-    std::vector<std::string> lasts;
-    for (auto& [stem, entries] : members) {
-      Save save = save_at(folder.path(), folder.has(stem + ".ckpt") ? stem + ".ckpt" : stem,
-                          step_field_in(stem));
-      save.members = std::move(entries);
-      if (stem.ends_with("-last") && !folder.has(stem + std::string(kUnfinished)))
-        lasts.push_back(save.name);
-      run.saves.push_back(std::move(save));
-    }
-    run.pointed_at.insert(run.pointed_at.end(), lasts.begin(), lasts.end());
-    if (lasts.size() > 1) {
-      run.warnings.push_back(folder.path() + " holds " + join_list(lasts, " and ") +
-                             "; NeMo does not resume by itself with more than one -last");
-    }
-  }
-
-  std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, "weights/metadata.json"), join(save.name, "metadata.json")};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    const Entries& beside = inspector.beside();
-    const Save& save = inspector.save();
-    const std::string marker = stem_of(save.name) + std::string(kUnfinished);
-    if (beside.view().facts(beside.path_of(marker)))
-      return inspector.fault(beside, marker, "is still there");
-    inspector.mark_finished();
-    if (save.name.ends_with(".ckpt") && !is_distributed(folder)) {
-      inspect_lightning(folder, inspector);
-      std::vector<std::string> twins = save.members;
-      std::erase(twins, save.name);
-      std::erase(twins, marker);
-      return inspector.check_files(beside, twins);
-    }
-    Inspection& result = inspector.result();
-    const bool is_version_2 = folder.has(kWeights) || folder.has(kContext);
-    result.resumable =
-        inspect_megatron_shards(is_version_2 ? folder.inner(kWeights) : folder, inspector);
-    if (folder.has(kContext)) inspector.check_files(folder.inner(kContext), {"io.json"});
-    result.metrics = metrics_in(save.name);
-    result.loadable = true;
-    if (result.resumable)
-      result.why_inseparable = "its shards hold the model and the optimizer together";
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Layout> nemo_layout() { return std::make_unique<NemoLayout>(); }
+void find_nemo(const Entries& folder, const Layout& layout, Run& run) {
+  std::vector<std::string> names = folder.names();
+  std::erase_if(names, [&](const std::string& name) { return !may_be_part_of_save(folder, name); });
+  if (!is_nemo(folder, names)) return;
+  std::map<std::string, std::vector<std::string>> members;
+  for (const std::string& name : names) members[stem_of(name)].push_back(name);
+  std::vector<std::string> lasts;
+  for (auto& [stem, entries] : members) {
+    Save save = layout.save_at(folder.path(), folder.has(stem + ".ckpt") ? stem + ".ckpt" : stem,
+                               {.step = step_field_in(stem)});
+    save.members = std::move(entries);
+    if (stem.ends_with("-last") && !folder.has(stem + std::string(kUnfinished)))
+      lasts.push_back(save.name);
+    run.saves.push_back(std::move(save));
+  }
+  run.pointed_at.insert(run.pointed_at.end(), lasts.begin(), lasts.end());
+  if (lasts.size() > 1) {
+    run.warnings.push_back(folder.path() + " holds " + join_list(lasts, " and ") +
+                           "; NeMo does not resume by itself with more than one -last");
+  }
+}
+
+void inspect_nemo(const Entries& own, Inspector& inspector) {
+  const Save& save = inspector.save();
+  // Where each rank has a folder, the marker lies above those.
+  const std::string marker = stem_of(save.name) + std::string(kUnfinished);
+  for (const Entries* folder : {&inspector.beside(), &inspector.top()}) {
+    if (folder->view().facts(folder->path_of(marker)))
+      return inspector.fault(FaultKind::kUnfinished, *folder, marker, "is still there");
+  }
+  inspector.mark_finished();
+  if (save.name.ends_with(".ckpt") && !is_distributed(own))
+    return inspect_lightning(own, inspector);
+  Inspection& result = inspector.result();
+  const Entries shards = own.has(kWeights) || own.has(kContext) ? own.inner(kWeights) : own;
+  inspector.check_files(shards, {"metadata.json"});
+  result.resumable = inspect_megatron_shards(shards, inspector);
+  if (own.has(kContext)) inspector.check_files(own.inner(kContext), {"io.json"});
+  result.metrics = metrics_in(save.name);
+  result.loadable = true;
+  if (result.resumable)
+    result.why_inseparable = "its shards hold the model and the optimizer together";
+}
 
 }  // namespace stage

@@ -4,9 +4,10 @@
 #include <nlohmann/json.hpp>
 
 #include "core/formats/ocdbt.h"
+#include "core/formats/python_json.h"
+#include "core/formats/zarr.h"
 #include "core/layouts/built_in.h"
-#include "core/layouts/names.h"
-#include "io/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -18,19 +19,19 @@ constexpr const char* kCommit = "commit_success.txt";
 constexpr const char* kTreeMetadata = "_METADATA";
 constexpr const char* kArrayMetadata = "array_metadatas";
 constexpr const char* kMetrics = "metrics";
-constexpr std::string_view kStaging = ".orbax-checkpoint-tmp";
 constexpr std::size_t kItemsMax = 256;
 
-bool is_staging(const std::string& name) { return name.find(kStaging) != name.npos; }
-
-bool is_tree(const Entries& item) {
-  return item.has(kTreeMetadata) || item.has(kOcdbtManifest) || item.has_matching("ocdbt.process_");
+// For a file that holds JSON under any name.
+void check_as_json(const Entries& folder, const std::string& name, Inspector& inspector) {
+  if (const std::unique_ptr<Bytes> bytes = inspector.open(folder, name))
+    inspector.accept(folder, name, check_json(*bytes));
 }
 
 void inspect_database(const Entries& folder, Inspector& inspector) {
   inspector.check_files(folder, {kOcdbtManifest});
   const Entries data = folder.inner("d");
-  if (folder.has("d") && data.names().empty()) inspector.fault(folder, "d", "has no files in it");
+  if (folder.has("d") && data.names().empty())
+    inspector.fault(FaultKind::kMissing, folder, "d", "has no files in it");
   inspector.check_files(data, data.names());
 }
 
@@ -42,29 +43,19 @@ void inspect_data_files(const Entries& item, Inspector& inspector) {
   if (inspector.accept(item, tree.file, tree.check)) inspector.check_lengths(item, tree.lengths);
 }
 
-void inspect_tree(const Entries& item, Inspector& inspector) {
-  const Json metadata = inspector.read_json(item, kTreeMetadata).value_or(Json::object());
-  if (item.has("_sharding")) inspector.read_json(item, "_sharding");
-  if (item.has(kArrayMetadata)) {
-    const Entries arrays = item.inner(kArrayMetadata);
-    const std::vector<std::string> files = arrays.matching("process_");
-    item.view().for_each(files.size(),
-                         [&](std::size_t i) { inspector.check_json(arrays, files[i]); });
-  }
-  const auto uses_database = metadata.find("use_ocdbt");
-  const bool must_have_database = uses_database != metadata.end() && *uses_database == true;
-  if (!must_have_database && !item.has(kOcdbtManifest) && !item.has_matching("ocdbt.process_"))
-    return;
-  inspect_database(item, inspector);
-  // A process with nothing to write leaves no folder, so a gap is no fault.
-  const std::vector<std::string> processes = item.matching("ocdbt.process_");
-  if (processes.empty()) inspector.missing(item, "ocdbt.process_0");
-  item.view().for_each(processes.size(), [&](std::size_t i) {
-    const Entries process = item.inner(processes[i]);
-    if (!process.has("d")) inspector.missing(process, "d");
-    inspect_database(process, inspector);
+// Without the database, each array is a folder of Zarr's: its description, and its chunks.
+void inspect_plain_arrays(const Entries& item, Inspector& inspector) {
+  item.view().for_each(item.names().size(), [&](std::size_t i) {
+    const Entries array = item.inner(item.names()[i]);
+    if (!array.has(".zarray") && !array.has("zarr.json")) return;
+    for (const std::string& name : files_under(array, array.names())) {
+      const std::unique_ptr<Bytes> bytes = inspector.open(array, name);
+      if (!bytes) continue;
+      const bool is_description = name.starts_with(".z") || name == "zarr.json";
+      const ContainerCheck check = is_description ? check_json(*bytes) : check_zarr_chunk(*bytes);
+      if (check.soundness == Soundness::kDamaged) inspector.accept(array, name, check);
+    }
   });
-  inspect_data_files(item, inspector);
 }
 
 void read_metrics(const Json& metrics, Inspection& result) {
@@ -76,15 +67,16 @@ void read_metrics(const Json& metrics, Inspection& result) {
 void inspect_item(const Entries& item, const std::string& handler, Inspector& inspector) {
   const bool holds_tree = handler.ends_with("StandardCheckpointHandler") ||
                           handler.ends_with("PyTreeCheckpointHandler");
-  if (holds_tree || is_tree(item)) return inspect_tree(item, inspector);
+  if (holds_tree || is_orbax_tree(item)) return inspect_orbax_tree(item, inspector);
   std::vector<std::string> files = item.names();
   std::erase(files, kCommit);
-  if (files.empty()) return inspector.fault(item, "", "is missing or has no files in it");
+  if (files.empty())
+    return inspector.fault(FaultKind::kMissing, item, "", "is missing or has no files in it");
   if (name_of(item.path()) == kMetrics && item.has(kMetrics)) {
     if (const auto metrics = inspector.read_json(item, kMetrics))
       read_metrics(*metrics, inspector.result());
   } else if (handler.ends_with("JsonCheckpointHandler")) {
-    for (const std::string& file : files) inspector.check_json(item, file);
+    for (const std::string& file : files) check_as_json(item, file, inspector);
   }
 }
 
@@ -101,76 +93,80 @@ std::map<std::string, std::string> items_of(const Entries& folder, const Json& m
     }
   }
   if (!items.empty()) return items;
-  if (is_tree(folder)) return {{"", ""}};
+  if (is_orbax_tree(folder)) return {{"", ""}};
   for (const std::string& name : folder.names()) {
     if (items.size() <= kItemsMax && folder.has_folder(name)) items[name] = "";
   }
   return items;
 }
 
-class OrbaxLayout final : public Layout {
- public:
-  std::string name() const override { return "orbax"; }
-
-  bool holds_save(const Entries& folder) const override {
-    if (folder.has(kOrbaxMetadata)) return true;
-    const std::optional<NumberedName> numbered = split_number(name_of(folder.path()));
-    if (!numbered) return false;
-    return folder.has(kCommit) || (folder.has("default") && is_tree(folder.inner("default"))) ||
-           (folder.has("state") && is_tree(folder.inner("state")));
-  }
-
-  bool takes_bare_numbers() const override { return true; }
-
-  void find(const Entries& folder, Run& run) const override {
-    for (const std::string& name : folder.names()) {
-      if (!is_staging(name)) continue;
-      const std::optional<NumberedName> numbered =
-          split_number(name.substr(0, name.find(kStaging)));
-      if (numbered) run.saves.push_back(save_at(folder.path(), name, numbered->number));
-    }
-  }
-
-  std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kOrbaxMetadata)};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    const std::string& name = inspector.save().name;
-    if (is_staging(name))
-      return inspector.fault(inspector.beside(), name, "has not been given its final name");
-    if (folder.has(kCommit)) inspector.mark_finished();
-    const std::optional<Json> metadata = inspector.read_json(folder, kOrbaxMetadata);
-    if (!metadata) return;
-    const auto committed = metadata->find("commit_timestamp_nsecs");
-    if (!folder.has(kCommit) && (committed == metadata->end() || !committed->is_number())) {
-      return inspector.missing(folder, kCommit);
-    }
-    inspector.mark_finished();
-
-    const std::map<std::string, std::string> items = items_of(folder, *metadata);
-    if (items.empty()) return inspector.fault(folder, kOrbaxMetadata, "has no item beside it");
-    if (items.size() > kItemsMax)
-      return inspector.doubt(folder, kOrbaxMetadata, "has too many items to check");
-    Inspection& result = inspector.result();
-    if (metadata->contains(kMetrics)) read_metrics(metadata->at(kMetrics), result);
-    std::vector<std::string> optimizers;
-    for (const auto& [item, handler] : items) {
-      inspect_item(folder.inner(item), handler, inspector);
-      if (has_word(item, {"opt", "optim", "optimizer"})) optimizers.push_back(item);
-    }
-    result.loadable = true;
-    result.resumable = true;
-    // Orbax lists the items in the metadata, and restores those that it is asked for.
-    inspector.add_beyond_weights(folder, optimizers);
-    if (optimizers.empty() || optimizers.size() == items.size()) {
-      result.why_inseparable = "it does not hold the optimizer as an item of its own";
-    }
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Layout> orbax_layout() { return std::make_unique<OrbaxLayout>(); }
+bool is_orbax_tree(const Entries& folder) {
+  return folder.has(kTreeMetadata) || folder.has(kOcdbtManifest) ||
+         folder.has_matching("ocdbt.process_");
+}
+
+void inspect_orbax_tree(const Entries& folder, Inspector& inspector) {
+  const Json metadata = inspector.read_json(folder, kTreeMetadata).value_or(Json::object());
+  if (folder.has("_sharding")) inspector.read_json(folder, "_sharding");
+  if (folder.has(kArrayMetadata)) {
+    const Entries arrays = folder.inner(kArrayMetadata);
+    const std::vector<std::string> files = arrays.matching("process_");
+    folder.view().for_each(files.size(),
+                           [&](std::size_t i) { check_as_json(arrays, files[i], inspector); });
+  }
+  const auto uses_database = metadata.find("use_ocdbt");
+  const bool must_have_database = uses_database != metadata.end() && *uses_database == true;
+  if (!must_have_database && !folder.has(kOcdbtManifest) && !folder.has_matching("ocdbt.process_"))
+    return inspect_plain_arrays(folder, inspector);
+  inspect_database(folder, inspector);
+  // A process with nothing to write leaves no folder, so a gap is no fault.
+  const std::vector<std::string> processes = folder.matching("ocdbt.process_");
+  if (processes.empty()) inspector.missing(folder, "ocdbt.process_0");
+  folder.view().for_each(processes.size(), [&](std::size_t i) {
+    const Entries process = folder.inner(processes[i]);
+    if (!process.has("d")) inspector.missing(process, "d");
+    inspect_database(process, inspector);
+  });
+  inspect_data_files(folder, inspector);
+}
+
+void inspect_orbax(const Entries& own, Inspector& inspector) {
+  if (own.has(kCommit)) inspector.mark_finished();
+  // Older releases write no metadata, and give the folder its final name when they have finished.
+  const std::optional<Json> metadata =
+      own.has(kOrbaxMetadata) ? inspector.read_json(own, kOrbaxMetadata) : Json::object();
+  if (!metadata) return;
+  const auto committed = metadata->find("commit_timestamp_nsecs");
+  if (own.has(kOrbaxMetadata) && !own.has(kCommit) &&
+      (committed == metadata->end() || !committed->is_number()))
+    return inspector.missing(own, kCommit);
+  inspector.mark_finished();
+
+  const std::map<std::string, std::string> items = items_of(own, *metadata);
+  if (items.empty())
+    return inspector.fault(FaultKind::kMissing, own, kOrbaxMetadata, "has no item beside it");
+  if (items.size() > kItemsMax)
+    return inspector.fault(FaultKind::kNotUnderstood, own, kOrbaxMetadata,
+                           "has too many items to check");
+  Inspection& result = inspector.result();
+  if (metadata->contains(kMetrics)) read_metrics(metadata->at(kMetrics), result);
+  std::vector<std::string> optimizers;
+  for (const auto& [item, handler] : items) {
+    const bool is_optimizer = has_word(item, {"opt", "optim", "optimizer"});
+    inspector.in_part(is_optimizer ? FileRole::kOptimizer : FileRole::kWeights,
+                      [&, &item = item, &handler = handler] {
+                        inspect_item(own.inner(item), handler, inspector);
+                      });
+    if (is_optimizer) optimizers.push_back(item);
+  }
+  result.loadable = true;
+  result.resumable = true;
+  // Orbax lists the items in the metadata, and restores those that it is asked for.
+  inspector.add_beyond_weights(own, optimizers);
+  if (optimizers.empty() || optimizers.size() == items.size())
+    result.why_inseparable = "it does not hold the optimizer as an item of its own";
+}
 
 }  // namespace stage

@@ -3,8 +3,9 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
-#include "core/layouts/view.h"
+#include "core/layouts/series.h"
 
 // Small files in which a trainer, a script or a person names a save.
 namespace stage {
@@ -19,5 +20,18 @@ std::string name_in_pointer(std::string_view line);
 // That of the file's first line that is neither blank nor a comment. Nothing if it is no file, and
 // empty if it names nothing, as for a moment while it is rewritten.
 std::optional<std::string> read_pointer(const View& view, const std::string& path);
+
+// A link or a small file with a name such as "latest", "last_checkpoint" or "best.ckpt".
+struct Pointer {
+  std::string name;
+  std::string named;                // A name, or a bare step.
+  std::optional<std::string> link;  // Its text, if it is one.
+};
+std::vector<Pointer> pointers_in(const Entries& folder);
+
+// Notes which saves the pointers name. A link to a save is not another save, and a pointer to the
+// latest of a series shows that its numbers count progress.
+void follow_pointers(const Entries& folder, const std::vector<Pointer>& pointers,
+                     FolderSaves& found);
 
 }  // namespace stage

@@ -7,8 +7,9 @@
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
-#include "core/layouts/series.h"
 #include "core/settings/text.h"
+#include "policies/name_keys.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -65,61 +66,52 @@ bool is_optimizer_variable(const std::string& key) {
          key == "global_step";
 }
 
-class TensorFlowLayout final : public Layout {
- public:
-  std::string name() const override { return "tensorflow"; }
-  bool has_side_files() const override { return true; }
-
-  void find(const Entries& folder, Run& run) const override {
-    const std::string latest = read_latest(folder);
-    if (!latest.empty()) run.pointed_at.push_back(latest);
-    std::map<std::string, std::vector<Save>> series;
-    for (auto& [prefix, members] : files_by_prefix(folder, latest)) {
-      const std::string_view suffix = prefix.ends_with(".ckpt") ? ".ckpt" : "";
-      const std::optional<NumberedName> numbered =
-          split_number(prefix.substr(0, prefix.size() - suffix.size()));
-      // With neither a step nor a state file it is part of a published model.
-      if (!numbered && latest.empty()) continue;
-      Save save =
-          save_at(folder.path(), prefix, numbered ? std::optional(numbered->number) : std::nullopt);
-      save.members = std::move(members);
-      save.is_overwritten_in_place = !numbered;
-      series[numbered ? numbered->prefix : prefix].push_back(std::move(save));
-    }
-    for (auto& one : series) add_series(std::move(one.second), run);
-  }
-
-  std::vector<std::string> markers(const Save& save) const override { return {save.name + kIndex}; }
-
-  void inspect(const Entries& /*folder*/, Inspector& inspector) const override {
-    const Entries& beside = inspector.beside();
-    const std::string& prefix = inspector.save().name;
-    Inspection& result = inspector.result();
-    const std::string quoted =
-        ": \"" + replace_all(replace_all(prefix, "\\", "\\\\"), "\"", "\\\"") + "\"\n";
-    result.side_files[kCheckpointState] =
-        std::string(kLatestField) + quoted + "all_model_checkpoint_paths" + quoted;
-
-    const std::unique_ptr<Bytes> bytes = inspector.open(beside, prefix + kIndex);
-    if (!bytes) return;
-    const BundleIndex index = read_bundle_index(*bytes);
-    if (!inspector.accept(beside, prefix + kIndex, index.check)) return;
-    inspector.mark_finished();
-    std::map<std::string, std::uint64_t> lengths;
-    for (std::size_t shard = 0; shard < index.shard_sizes.size(); ++shard) {
-      lengths[prefix + bundle_shard_suffix(shard, index.shard_sizes.size())] =
-          index.shard_sizes[shard];
-    }
-    inspector.check_lengths(beside, lengths);
-    result.loadable = true;
-    result.resumable = true;  // It holds all that the program tracks, under the program's names.
-    if (std::ranges::any_of(index.keys, is_optimizer_variable))
-      result.why_inseparable = "its shards hold the model and the optimizer together";
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Layout> tensorflow_layout() { return std::make_unique<TensorFlowLayout>(); }
+void find_tensorflow(const Entries& folder, const Layout& layout, Run& run) {
+  const std::string latest = read_latest(folder);
+  if (!latest.empty()) run.pointed_at.push_back(latest);
+  for (auto& [prefix, members] : files_by_prefix(folder, latest)) {
+    const ParsedName name = parse_name(prefix);
+    const NameKeys keys = keys_of({&name, 1}, {});
+    const Key key = keys.keys.empty() ? Key() : keys.keys.front();
+    // With neither a step nor a state file it is part of a published model.
+    if (!key.is_set() && latest.empty()) continue;
+    Save& save = run.saves.emplace_back(layout.save_at(folder.path(), prefix, key));
+    save.members = std::move(members);
+    save.is_overwritten_in_place = !key.is_set();
+    save.label = latest.empty() ? keys.label : Label::kStrong;
+  }
+}
+
+void inspect_tensor_bundle(const Entries& folder, const std::string& prefix, Inspector& inspector) {
+  const std::unique_ptr<Bytes> bytes = inspector.has_seen(folder.path_of(prefix + kIndex))
+                                           ? nullptr
+                                           : inspector.open(folder, prefix + kIndex);
+  if (!bytes) return;
+  const BundleIndex index = read_bundle_index(*bytes);
+  if (!inspector.accept(folder, prefix + kIndex, index.check)) return;
+  inspector.mark_finished();
+  std::map<std::string, std::uint64_t> lengths;
+  for (std::size_t shard = 0; shard < index.shard_sizes.size(); ++shard) {
+    lengths[prefix + bundle_shard_suffix(shard, index.shard_sizes.size())] =
+        index.shard_sizes[shard];
+  }
+  inspector.check_lengths(folder, lengths);
+  // It holds all that the program tracks, under the program's names.
+  inspector.result().resumable = true;
+  if (std::ranges::any_of(index.keys, is_optimizer_variable))
+    inspector.result().why_inseparable = "its shards hold the model and the optimizer together";
+}
+
+void inspect_tensorflow(const Entries& /*own*/, Inspector& inspector) {
+  const std::string& prefix = inspector.save().name;
+  const std::string quoted =
+      ": \"" + replace_all(replace_all(prefix, "\\", "\\\\"), "\"", "\\\"") + "\"\n";
+  inspector.result().side_files[kCheckpointState] =
+      std::string(kLatestField) + quoted + "all_model_checkpoint_paths" + quoted;
+  inspect_tensor_bundle(inspector.beside(), prefix, inspector);
+  inspector.result().loadable = true;
+}
 
 }  // namespace stage

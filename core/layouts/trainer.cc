@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/layouts/built_in.h"
+#include "core/layouts/contents.h"
 #include "core/layouts/names.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {
@@ -14,17 +14,6 @@ using Json = nlohmann::json;
 
 constexpr const char* kTrainerState = "trainer_state.json";
 constexpr const char* kArguments = "training_args.bin";
-constexpr const char* kIncomplete = "checkpoint-is-incomplete.txt";  // Of a save on SIGTERM.
-constexpr std::string_view kStagingPrefix = "tmp-checkpoint-";
-
-bool has_training_state(const Entries& folder) {
-  return folder.has("optimizer.pt") || folder.has("scheduler.pt") ||
-         folder.has_matching("rng_state", ".pth");
-}
-
-bool has_usual_name(const Entries& folder) {
-  return number_between(name_of(folder.path()), "checkpoint-").has_value();
-}
 
 const Json& member(const Json& object, const char* key) {
   static const Json kNull;
@@ -37,15 +26,28 @@ bool measures_model(const std::string& key) {
          !key.ends_with("_time");
 }
 
+// The log of a long run has millions of rows, of which only those of this step are needed.
+JsonElementFilter rows_of_step(std::optional<std::int64_t> step) {
+  return [step](const Json& state, const std::string& /*key*/, const Json& row) {
+    const Json wanted = step ? Json(*step) : member(state, "global_step");
+    if (!wanted.is_null()) return member(row, "step") == wanted;
+    for (const auto& measured : row.items()) {
+      if (measures_model(measured.key())) return true;
+    }
+    return false;
+  };
+}
+
 void read_state(const Json& state, Inspection& result) {
   const Json& step = member(state, "global_step");
-  if (!result.step && step.is_number_integer()) result.step = step.get<std::int64_t>();
+  if (step.is_number_integer()) result.recorded.step = step.get<std::int64_t>();
+  if (!result.position.step) result.position.step = result.recorded.step;
   const Json& best = member(state, "best_model_checkpoint");
   if (best.is_string() && !base_name(best.get<std::string>()).empty()) {
     result.best = base_name(best.get<std::string>());
   }
   for (const Json& row : member(state, "log_history")) {
-    if (!row.is_object() || !result.step || member(row, "step") != *result.step) continue;
+    if (!result.position.step || member(row, "step") != *result.position.step) continue;
     for (const auto& [key, value] : row.items()) {
       if (value.is_number() && measures_model(key)) result.metrics[key] = value.get<double>();
     }
@@ -62,17 +64,25 @@ void read_metric(const PickleValue& arguments, Inspection& result) {
 }
 
 void inspect_weights(const Entries& folder, Inspector& inspector) {
+  inspector.result().loadable = true;
   const std::vector<std::string> adapters = adapters_in(folder);
   for (const std::string& adapter : adapters) inspect_adapter(folder.inner(adapter), inspector);
-  if (adapters.empty() || has_model_weights(folder)) inspect_model_weights(folder, inspector);
-  // A plain torch.nn.Module has no config.json, but then it has none of these either.
   if (adapters.empty() && !folder.has("config.json")) {
+    // A plain torch.nn.Module has no config.json, but then it has none of these either.
     if (folder.has("generation_config.json") || folder.has_matching("", ".index.json"))
-      inspector.missing(folder, "config.json");
-    inspector.compare_with_neighbor(folder, {"config.json"});
+      inspector.absent(folder, "config.json");
+    inspector.expect_like_neighbors(folder, {"config.json", "*.safetensors", "*model*.bin"});
+  }
+  if (has_model_weights(folder)) {
+    inspect_model_weights(folder, inspector);
+  } else if (adapters.empty()) {
+    // A subclass may save the weights in a form of its own.
+    const bool has_others = inspect_other_weights({"global_step", "pytorch_model_fsdp"}, inspector);
+    if (!has_others) inspector.absent(folder, "model.safetensors");
+    if (has_others && folder.has("config.json"))
+      inspector.expect_like_neighbors(folder, {"*.safetensors", "*model*.bin"});
   }
   inspect_model_settings(folder, inspector);
-  inspector.result().loadable = true;
 }
 
 bool has_weights(const Entries& folder) {
@@ -84,22 +94,26 @@ void inspect_zero3_weights(const Entries& folder, bool gathers_weights, Inspecto
   Inspector trial(folder.view(), inspector.save());
   inspect_weights(folder, trial);
   const Inspection weights = trial.conclude();
-  if (!weights.why.ends_with(kHoldsNoTensors) && (gathers_weights || has_weights(folder))) {
+  const bool are_placeholders =
+      std::ranges::count(weights.faults, FaultKind::kInconsistent, &Fault::kind) > 0;
+  if (!are_placeholders && (gathers_weights || has_weights(folder)))
     return inspect_weights(folder, inspector);
-  }
   if (!weights.layout.empty()) inspector.add_layer(weights.layout);
-  inspector.result().why_inseparable = weights.why + "; the files of ZeRO-3 hold the only weights";
+  inspector.result().why_inseparable =
+      weights.why() + "; the files of ZeRO-3 hold the only weights";
 }
 
 void inspect_with_deepspeed(const Entries& folder, std::int64_t& ranks, Inspector& inspector) {
   const std::vector<std::string> tags = folder.matching("global_step");
-  std::string tag = "global_step" + std::to_string(inspector.result().step.value_or(0));
+  std::string tag = "global_step" + std::to_string(inspector.result().position.step.value_or(0));
   // DeepSpeed counts its steps by itself.
   if (!folder.has(tag) && !tags.empty()) tag = tags.front();
-  const DeepSpeedFacts facts = inspect_deepspeed(folder, tag, inspector);
+  DeepSpeedFacts facts;
+  inspector.in_part(FileRole::kOptimizer,
+                    [&] { facts = inspect_deepspeed(folder, tag, inspector); });
   ranks = std::max(ranks, facts.ranks);
   if (facts.lacks_scheduler && !folder.has("scheduler.pt")) {
-    inspector.missing(folder, "scheduler.pt");
+    inspector.absent(folder, "scheduler.pt");
   }
   if (facts.is_zero3) {
     inspect_zero3_weights(folder, facts.gathers_weights, inspector);
@@ -112,10 +126,16 @@ void inspect_with_deepspeed(const Entries& folder, std::int64_t& ranks, Inspecto
 void inspect_random_states(const Entries& folder, std::int64_t ranks, Inspector& inspector) {
   if (ranks > 1 || folder.has_matching("rng_state_", ".pth")) {
     inspector.require_ranks(folder, "rng_state_", ".pth", std::max<std::int64_t>(ranks, 2));
-    if (ranks == 0) inspector.compare_with_neighbor(folder, {"rng_state_"});
   } else if (!folder.has("rng_state.pth")) {
-    inspector.missing(folder, "rng_state.pth");
+    inspector.absent(folder, "rng_state.pth");
   }
+}
+
+// The Trainer saves the weights that are loaded for inference beside those of FSDP.
+bool inspect_fsdp_state(const Entries& folder, Inspector& inspector) {
+  bool is_sharded = false;
+  inspector.in_part(FileRole::kOptimizer, [&] { is_sharded = inspect_fsdp(folder, inspector); });
+  return is_sharded;
 }
 
 // Without its optimizer the Trainer resumes all the same, with a fresh one. So each file counts.
@@ -126,16 +146,16 @@ void inspect_weights_and_state(const Entries& folder, std::int64_t ranks, Inspec
   } else if (!has_fsdp_files(folder)) {
     inspect_weights(folder, inspector);
     // People publish a model with some of its training state, under any name.
-    if (!inspector.save().step) inspector.excuse_missing_files();
-    if (!folder.has("optimizer.pt")) inspector.missing(folder, "optimizer.pt");
-  } else if (inspect_fsdp(folder, inspector) && !has_weights(folder)) {
+    if (!inspector.save().is_numbered()) inspector.excuse_absent_files();
+    if (!folder.has("optimizer.pt")) inspector.absent(folder, "optimizer.pt");
+  } else if (inspect_fsdp_state(folder, inspector) && !has_weights(folder)) {
     inspector.result().why_inseparable =
         "its only weights are the shards of FSDP, which load only into a training job";
   } else {
     inspect_weights(folder, inspector);
     inspector.add_beyond_weights(folder, folder.matching("pytorch_model_fsdp"));
   }
-  if (!has_deepspeed && !folder.has("scheduler.pt")) inspector.missing(folder, "scheduler.pt");
+  if (!has_deepspeed && !folder.has("scheduler.pt")) inspector.absent(folder, "scheduler.pt");
   inspect_random_states(folder, ranks, inspector);
 
   std::vector<std::string> files = folder.matching_any({"optimizer", "scheduler", "scaler"}, ".pt");
@@ -145,94 +165,40 @@ void inspect_weights_and_state(const Entries& folder, std::int64_t ranks, Inspec
   inspector.result().resumable = true;
 }
 
-// Each save writes the arguments next after the weights, which people also convert in place. In a
-// copy without times, the files that came before the arguments account for the delay.
-void check_state_follows_arguments(const Entries& folder, Inspector& inspector) {
-  const View& view = folder.view();
-  const std::optional<FileFacts> state = view.facts(folder.path_of(kTrainerState));
-  const std::optional<FileFacts> arguments = view.facts(folder.path_of(kArguments));
-  if (!state || !arguments || arguments->modified <= state->modified) return;
-  std::vector<std::string> names = folder.names();
-  for (const std::string& name : folder.names()) {
-    for (const std::string& inner : view.names(folder.path_of(name))) {
-      names.push_back(join(name, inner));
-    }
-  }
-  std::vector<std::string> earlier;
-  view.for_each(names.size(), [&](std::size_t i) {
-    const std::optional<FileFacts> facts = view.facts(folder.path_of(names[i]));
-    if (facts && facts->modified <= arguments->modified) earlier.push_back(names[i]);
-  });
-  inspector.check_marker_is_last(folder, kTrainerState, earlier);
-}
-
-class TrainerLayout final : public Layout {
- public:
-  std::string name() const override { return "trainer"; }
-
-  // A final model has the state and the arguments beside it too, but nothing to resume from.
-  bool holds_save(const Entries& folder) const override {
-    const bool has_own_files = folder.has(kTrainerState) || folder.has(kArguments);
-    if (has_usual_name(folder)) return has_own_files || folder.has_matching("rng_state", ".pth");
-    return has_own_files && has_training_state(folder);
-  }
-
-  bool may_have_begun(const Entries& folder) const override {
-    if (!has_usual_name(folder)) return false;
-    return folder.names().empty() || has_model_weights(folder) || has_fsdp_files(folder) ||
-           !folder
-                .matching_any({".tmp", "adapter_", "config.json", "generation_config.json",
-                               "README.md", kIncomplete})
-                .empty();
-  }
-
-  void find(const Entries& folder, Run& run) const override {
-    for (const std::string& name : folder.matching(kStagingPrefix)) {
-      run.saves.push_back(save_at(folder.path(), name, number_between(name, kStagingPrefix)));
-    }
-  }
-
-  std::vector<std::string> markers(const Save& save) const override {
-    return {join(save.name, kTrainerState)};
-  }
-
-  void inspect(const Entries& folder, Inspector& inspector) const override {
-    const Save& save = inspector.save();
-    if (save.name.starts_with(kStagingPrefix)) {
-      return inspector.fault(inspector.beside(), save.name, "has not been given its final name");
-    }
-    if (folder.has(kIncomplete)) return inspector.fault(folder, kIncomplete, "is still there");
-    if (!save.step && !folder.has(kTrainerState)) {
-      inspector.doubt(folder, kTrainerState, "is missing");
-    } else if (const std::optional<Json> state = inspector.read_json(folder, kTrainerState)) {
-      read_state(*state, inspector.result());
-    }
-    if (inspector.is_broken()) return;
-    inspector.mark_finished();
-
-    const PickleValue arguments =
-        folder.has(kArguments) ? inspector.read_torch(folder, kArguments) : PickleValue();
-    read_metric(arguments, inspector.result());
-    // Sharded FSDP skips the step that saves the model and the arguments.
-    const bool is_sharded = folder.has("pytorch_model_fsdp_0") && !has_model_weights(folder);
-    if (!folder.has(kArguments) && !is_sharded) {
-      // Under another name it may be a published model, which need not have them.
-      if (save.step) inspector.missing(folder, kArguments);
-      inspector.doubt(folder, kArguments, "is missing");
-    }
-    if (arguments["save_only_model"].boolean().value_or(false)) {
-      inspect_weights(folder, inspector);
-      inspector.result().is_never_resumable = true;
-    } else {
-      const PickleValue ranks = arguments["distributed_state"]["num_processes"];
-      inspect_weights_and_state(folder, ranks.integer().value_or(0), inspector);
-    }
-    if (save.step) check_state_follows_arguments(folder, inspector);
-  }
-};
-
 }  // namespace
 
-std::unique_ptr<Layout> trainer_layout() { return std::make_unique<TrainerLayout>(); }
+void inspect_trainer(const Entries& own, Inspector& inspector) {
+  const Save& save = inspector.save();
+  // Sharded FSDP skips the step that saves the model and the arguments.
+  const bool is_sharded = own.has("pytorch_model_fsdp_0") && !has_model_weights(own);
+  // The Trainer writes its arguments before the optimizer. So this is another trainer's save, or
+  // what the purge has left of one, or a published model.
+  const bool is_foreign = !own.has(kArguments) && !is_sharded && own.has("optimizer.pt");
+  if (!own.has(kTrainerState) && (is_foreign || !save.is_numbered())) {
+    inspector.fault(FaultKind::kUnusual, own, kTrainerState, "is missing");
+  } else if (const auto state =
+                 inspector.read_json(own, kTrainerState, rows_of_step(save.key.step))) {
+    read_state(*state, inspector.result());
+  }
+  inspector.mark_finished();
+
+  const PickleValue arguments =
+      own.has(kArguments) ? inspector.read_torch(own, kArguments) : PickleValue();
+  read_metric(arguments, inspector.result());
+  if (!own.has(kArguments) && !is_sharded) {
+    if (own.has(kTrainerState) && save.is_numbered()) {
+      inspector.absent(own, kArguments);
+    } else {
+      inspector.fault(FaultKind::kUnusual, own, kArguments, "is missing");
+    }
+  }
+  if (arguments["save_only_model"].boolean().value_or(false)) {
+    inspect_weights(own, inspector);
+    inspector.result().is_never_resumable = true;
+  } else {
+    const PickleValue ranks = arguments["distributed_state"]["num_processes"];
+    inspect_weights_and_state(own, ranks.integer().value_or(0), inspector);
+  }
+}
 
 }  // namespace stage

@@ -48,10 +48,10 @@ bool BaseModels::add(const Series& series) {
         checkpoint.item ? checkpoint.item->header().provenance.source : checkpoint.path);
     if (!base || !scope_.can_reach(*base)) continue;
     has_any = true;
-    const std::string& path = holding.paths.front();
+    const std::string& path = checkpoint.item ? holding.paths.front() : checkpoint.path;
     // One pin serves all the saves in a folder.
-    const bool is_alone = checkpoint.item || !checkpoint.save->step;
-    const Hold pin{.path = *base, .needed_by = is_alone ? path : parent_of(path)};
+    const bool is_alone = checkpoint.item || !checkpoint.save->is_numbered();
+    const Hold pin{.path = *base, .needed_by = is_alone ? path : checkpoint.save->folder};
     if (holding.verdict.keep) {
       want(pin);
     } else if (checkpoint.item && present_.contains({pin.path, pin.needed_by})) {

@@ -72,7 +72,7 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
     if (!holding.verdict.keep) dropped.push_back(&holding);
   }
   std::ranges::sort(dropped, {}, [](const Holding* holding) {
-    return std::tie(holding->checkpoint.position.step, holding->paths.front());
+    return std::pair(holding->checkpoint.position.key(), std::string_view(holding->paths.front()));
   });
   Steps steps;
   for (const Holding* holding : dropped) {

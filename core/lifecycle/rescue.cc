@@ -48,10 +48,12 @@ Parcel parcel_of(Context& context, const Series& series, const Checkpoint& check
   parcel.spec.force = state == CheckpointState::kWriting || state == CheckpointState::kDamaged;
   // Its copy must not look any better than it does.
   if (checkpoint.save && state == CheckpointState::kDamaged) {
-    parcel.spec.examine = [examine = parcel.spec.examine,
-                           why = checkpoint.inspection->why](Source& source) {
+    parcel.spec.examine = [examine = parcel.spec.examine, why = checkpoint.inspection->why(),
+                           lacks_state =
+                               lacks_only_state(checkpoint.inspection->faults)](Source& source) {
       Examination found = examine(source);
       if (found.damage.empty()) found.damage = why;
+      if (found.checkpoint) found.checkpoint->lacks_state = lacks_state;
       return found;
     };
   }
@@ -299,10 +301,10 @@ Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series&
                        const TransferOptions& options) {
   Parcel parcel = parcel_of(context, series, checkpoint);
   parcel.spec.force = false;
-  if (!checkpoint.save->step && parcel.spec.names.empty())
+  if (!checkpoint.save->is_numbered() && parcel.spec.names.empty())
     leave_out_logs(snapshot, checkpoint.path, parcel.spec);
   // Files that leave a folder which is saved over are part of the next save's doing.
-  parcel.spec.holds_files_open = checkpoint.save->step || parcel.spec.is_lone_file();
+  parcel.spec.holds_files_open = checkpoint.save->is_numbered() || parcel.spec.is_lone_file();
   Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
   Outcome outcome = transfer(context, parcel.spec, versions, options);
   remember_copy(context, parcel, checkpoint, outcome.item);

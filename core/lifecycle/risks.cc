@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 
+#include "core/items/known_files.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/places/state.h"
 #include "core/settings/text.h"
@@ -15,29 +16,17 @@ namespace {
 using Files = std::map<std::string, const Snapshot::Node*>;
 
 // Takes out of `files` those that the item holds, if its own root stands for the folder `root`.
-// Only hashes count, so a wrong guess of the root does no harm.
 void strike_out(Context& context, Item& item, const std::string& root, Files& files) {
-  std::deque<Entry> entries;
+  std::map<std::string, Stamp> stamps;
   for (auto at = files.lower_bound(root + "/"); at != files.end() && is_within(at->first, root);
-       ++at) {
-    const std::string path = at->first.substr(root.size() + 1);
-    const Entry* held = item.contents().find(path);
-    if (held != nullptr && held->is_file() && held->size() == at->second->stamp.size)
-      entries.push_back({.path = path, .stamp = at->second->stamp});
-  }
-  if (entries.empty()) return;
-  Listing listing(context, context.disk.enter_folder(root), Links::kKeep,
-                  Contents(std::move(entries)));
-  Contents& ours = listing.contents();
-  item.recall(ours);
-  const std::vector<std::string> unread = compare(item.contents(), ours).unread;
-  listing.hash(unread, {});
-  if (!unread.empty() && compare(item.contents(), ours).identical()) item.remember_source(ours);
-  for (const Entry& entry : ours.entries()) {
-    if (std::ranges::equal(ours.pieces_of(entry),
-                           item.contents().pieces_of(*item.contents().find(entry.path))))
-      files.erase(join(root, entry.path));
-  }
+       ++at)
+    stamps.emplace_hint(stamps.end(), at->first, at->second->stamp);
+  for (const std::string& path : files_known_to(context, item, root, stamps)) files.erase(path);
+}
+
+// What comes before the first digit: the same for all the saves of one trainer.
+std::string stem_of(const std::string& name) {
+  return name.substr(0, name.find_first_of("0123456789"));
 }
 
 class Assessor {
@@ -170,7 +159,7 @@ bool is_worth_rescuing(Context& context, Holds& holds, const Series& series, con
       std::ranges::any_of(holding.paths, [&](const auto& path) { return holds.is_pinned(path); }))
     return true;
   context.reporter.warn("the purge may take " + holding.checkpoint.path + " from " +
-                        date_of(deadline) + ". It is not whole (" + inspection.why +
+                        date_of(deadline) + ". It is not whole (" + inspection.why() +
                         "), so it is not rescued unless it is pinned");
   return false;
 }

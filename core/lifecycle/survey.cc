@@ -1,10 +1,9 @@
 #include "core/lifecycle/survey.h"
 
 #include <algorithm>
-
 #include <cerrno>
-#include "core/layouts/layout.h"
-#include "core/layouts/names.h"
+
+#include "core/layouts/recognition.h"
 #include "core/places/state.h"
 #include "core/text.h"
 #include "io/path.h"
@@ -115,9 +114,11 @@ bool Survey::add_item(const std::string& path) {
 }
 
 void Survey::add_run(const std::string& folder) {
-  const Run found =
-      folder == tracked_.path ? layouts_.find_run(folder) : layouts_.find_run_alone(folder);
+  Run found = folder == tracked_.path ? layouts_.find_run(folder) : layouts_.find_run_alone(folder);
   if (found.saves.empty()) return;
+  if (folder == tracked_.path && layouts_.is_part_of_run_above(folder))
+    found.ambiguity =
+        "its checkpoints have other parts in " + parent_of(folder) + ", which is not tracked";
   const Save& first = found.saves.front();
   if (found.saves.size() == 1 && !is_within(first.folder, folder)) {
     return add_saves(first.is_overwritten_in_place ? folder : run_holding(context_, first.folder),
@@ -128,26 +129,23 @@ void Survey::add_run(const std::string& folder) {
   // Lightning starts a new folder each time. Their numbers do not compare.
   for (const std::string& inner : folders) {
     add_saves(run_holding(context_, folder),
-              folders.size() == 1 ? found : layouts_.find_run_alone(inner), inner);
+              folders.size() == 1 || inner == folder ? found : layouts_.find_run_alone(inner),
+              inner);
     searched_.insert(inner);
   }
 }
 
-// Runs may be named like saves, as lora-steps-100 and lora-steps-500 are.
+// The layouts look into only a few saves of a series.
 bool Survey::is_a_run_itself(const Save& save) const {
-  return save.layout->may_hold_run() &&
-         std::ranges::any_of(
-             snapshot_.children(join(save.folder, save.name)), [](const Snapshot::Node& child) {
-               const std::optional<NumberedName> numbered =
-                   child.type == FileType::kFolder ? split_number(child.name) : std::nullopt;
-               return numbered && numbered->prefix.starts_with("checkpoint");
-             });
+  const bool is_any_folder = save.layout->code.is_model || save.layout->name == "general";
+  return is_any_folder && save.siblings &&
+         holds_other_saves(Entries(snapshot_, save.path()), save.key, save.label);
 }
 
 void Survey::add_saves(const std::string& run, const Run& found, const std::string& folder) {
   const RunId id{run, record_of(run).generation};
   for (const Save& save : found.saves) {
-    const std::string path = join(save.folder, save.name);
+    const std::string path = save.path();
     if (save.folder != folder || in_saves_.contains(path) || follows_other_rules(path) ||
         is_a_run_itself(save))
       continue;
@@ -155,14 +153,15 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
       in_saves_.insert(path);
       continue;
     }
-    Holding holding{Checkpoint{.name = save.name, .path = path, .save = save}};
+    Holding holding{checkpoint_of(save)};
     for (const std::string& member : save.members) {
       holding.paths.push_back(join(save.folder, member));
       in_saves_.insert(holding.paths.back());
+      if (member.find('/') != member.npos) searched_.insert(parent_of(holding.paths.back()));
     }
     const auto count = [&] {
       for (const std::string& member : holding.paths) holding.usage += snapshot_.usage(member);
-      Series& series = series_for(id, save.folder, save.step.has_value(), save.name);
+      Series& series = series_for(id, save.folder, save.is_numbered(), save.name);
       if (series.holdings.empty()) series.pointed_at = found.pointed_at;
       if (found.ambiguity) series.doubt = *found.ambiguity;
       series.holdings.push_back(std::move(holding));
@@ -184,7 +183,9 @@ void Survey::add_rescues(Copies& copies) {
     const CheckpointFacts& facts = *header.checkpoint;
     if (facts.run_generation != record_of(facts.run).generation)
       continue;  // `forget` cut it loose.
-    series_for({facts.run, facts.run_generation}, parent_of(source), facts.is_numbered, facts.name)
+    const std::string& root = header.provenance.root;
+    series_for({facts.run, facts.run_generation}, root.empty() ? parent_of(source) : root,
+               facts.is_numbered, facts.name)
         .holdings.push_back(
             {checkpoint_of(made.item, true),
              {made.item.path()},
@@ -194,7 +195,12 @@ void Survey::add_rescues(Copies& copies) {
 
 bool Survey::holds_tracked_path(const Holding& holding) const {
   return std::ranges::any_of(scope_.all_tracked, [&](const Tracked& other) {
-    return other.path != tracked_.path && is_within(other.path, holding.paths.front());
+    const auto overlaps = [&](const std::string& path) {
+      return is_within(other.path, path) ||
+             (holding.checkpoint.save && other.path.size() > tracked_.path.size() &&
+              is_within(path, other.path));
+    };
+    return other.path != tracked_.path && std::ranges::any_of(holding.paths, overlaps);
   });
 }
 

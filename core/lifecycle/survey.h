@@ -35,6 +35,8 @@ struct Series {
   std::vector<std::string> pointed_at;  // As in Run.
   std::string doubt;                    // As in RunFacts.
   std::vector<Holding> holdings;
+  // Once there is evidence, it holds for any part of the series that is judged by itself.
+  bool counts_progress = false;
   bool is_judged = false;  // If not, the holdings have no inspections and no verdicts.
 };
 
@@ -95,7 +97,7 @@ class Survey {
       series_by_key_;
   std::map<std::string, RunRecord> records_;
   std::set<std::string> in_saves_;  // Their members.
-  std::set<std::string> searched_;  // Folders that hold saves which have been added.
+  std::set<std::string> searched_;  // Folders that hold members of saves which have been added.
 };
 
 }  // namespace stage

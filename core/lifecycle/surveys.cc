@@ -14,6 +14,13 @@ namespace {
 // An adapter's base model may be a checkpoint, which may be an adapter.
 constexpr int kMaxJudgements = 8;
 
+bool has_members_in(const Series& series, const std::string& folder) {
+  return series.folder == parent_of(folder) &&
+         std::ranges::any_of(series.holdings, [&](const Holding& one) {
+           return std::ranges::count(one.paths, folder, parent_of) > 0;
+         });
+}
+
 }  // namespace
 
 Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem problem)
@@ -94,7 +101,7 @@ bool Surveys::is_missed(const std::string& origin) {
   const std::string folder = parent_of(origin);
   return context_.disk.status_of(folder) &&
          std::ranges::none_of(survey->series(), [&](const Series& series) {
-           if (series.folder != folder) return false;
+           if (series.folder != folder && !has_members_in(series, folder)) return false;
            return series.is_judged ? std::ranges::any_of(series.holdings, is_complete)
                                    : !in_doubt_.contains(series.run.path);
          });

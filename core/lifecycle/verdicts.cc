@@ -4,21 +4,13 @@
 #include <map>
 #include <set>
 
-#include "core/layouts/names.h"
 #include "core/runs/best.h"
 #include "core/text.h"
 #include "io/path.h"
+#include "policies/name_numbers.h"
 
 namespace stage {
 namespace {
-
-// People delete the optimizer's state from old checkpoints to save room, and want the weights kept.
-bool lacks_training_state(const Checkpoint& checkpoint) {
-  const std::string& why =
-      checkpoint.item ? checkpoint.item->header().damage : checkpoint.inspection->why;
-  return (checkpoint.item || checkpoint.inspection->was_finished) && why.ends_with(" is missing") &&
-         has_word(why, {"optimizer", "optim", "scheduler", "scaler", "rng", "random", "global"});
-}
 
 class Judgement {
  public:
@@ -50,6 +42,14 @@ class Judgement {
       context_.reporter.warn("keeping all of " + series_.run.path + ": " + doubt + advice_);
       is_lasting_ = false;
     }
+    if (std::ranges::any_of(verdicts, &Verdict::lacks_evidence)) {
+      context_.reporter.warn("keeping all of " + series_.run.path +
+                             ": nothing shows that the number in " + all_.back().checkpoint.name +
+                             " counts steps, and not folds, seeds or ranks; if it does, say: stage "
+                             "latest --order step " +
+                             shell_quote(series_.run.path));
+      is_lasting_ = false;
+    }
     series_.is_judged = true;
     return is_lasting_ && std::ranges::any_of(all_, is_complete);
   }
@@ -60,15 +60,24 @@ class Judgement {
       Checkpoint& checkpoint = all_[i].checkpoint;
       if (checkpoint.inspection || !checkpoint.save) return;
       checkpoint.inspection = survey_.layouts().inspect(*checkpoint.save);
-      checkpoint.position = {
-          checkpoint.inspection->step ? checkpoint.inspection->step : checkpoint.save->step,
-          checkpoint.inspection->saved};
+      checkpoint.position = checkpoint.inspection->position;
     });
+    Checkpoints checkpoints;
+    std::vector<Position*> positions;
     for (Holding& holding : all_) {
       Checkpoint& checkpoint = holding.checkpoint;
       if (!checkpoint.inspection)
         checkpoint.inspection = inspect_item(*checkpoint.item, Reading::kAsNeeded);
+      checkpoints.push_back(&checkpoint);
+      positions.push_back(&checkpoint.position);
     }
+    fill_in_epochs(positions);
+    for (Checkpoint* checkpoint : checkpoints) {
+      if (checkpoint->save && !checkpoint->inspection->is_complete())
+        trust_known_weights(context_, survey_.layouts(), *checkpoint, checkpoints);
+    }
+    series_.counts_progress = series_.counts_progress || series_.order ||
+                              do_numbers_count_progress(survey_.layouts(), checkpoints);
   }
 
   // The purge can leave just the weights of any save, even an unfinished one. That looks like a
@@ -86,7 +95,10 @@ class Judgement {
       Inspection& inspection = *holding.checkpoint.inspection;
       inspection.state = CheckpointState::kDamaged;
       inspection.was_finished = true;  // So that it counts as stripped, and stays.
-      inspection.why = "it is old enough to be purged, and its optimizer state is missing";
+      inspection.faults = {
+          {.kind = FaultKind::kMissing,
+           .role = FileRole::kOptimizer,
+           .what = "it is old enough to be purged, and its optimizer state is missing"}};
     }
   }
 
@@ -97,8 +109,10 @@ class Judgement {
       if (is_complete(holding)) whole.insert(holding.checkpoint.name);
     }
     for (Holding& holding : all_) {
-      holding.is_stripped =
-          lacks_training_state(holding.checkpoint) && !whole.contains(holding.checkpoint.name);
+      const Checkpoint& checkpoint = holding.checkpoint;
+      holding.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
+                            lacks_only_state(checkpoint.inspection->faults) &&
+                            !whole.contains(checkpoint.name);
     }
   }
 
@@ -123,7 +137,10 @@ class Judgement {
     }
     const Yardstick yardstick = yardstick_for(
         complete_newest_first(series_.order.value_or(Order::kStep)), survey_.tracked().best);
-    facts_ = {.order = series_.order, .mode = yardstick.mode, .doubt = doubt(yardstick)};
+    facts_ = {.order = series_.order,
+              .mode = yardstick.mode,
+              .doubt = doubt(yardstick),
+              .counts_progress = series_.counts_progress};
     std::map<std::pair<std::string, Time>, std::size_t> rows;
     for (const Holding& holding : all_) {
       const Checkpoint& checkpoint = holding.checkpoint;
@@ -155,7 +172,7 @@ class Judgement {
     std::ranges::reverse(oldest_first);
     for (const Checkpoint* checkpoint : oldest_first) {
       if (highest && contradicts(checkpoint->position, *highest)) return true;
-      if (checkpoint->is_copy && (!highest || checkpoint->position.step > highest->step))
+      if (checkpoint->is_copy && (!highest || checkpoint->position.key() > highest->key()))
         highest = checkpoint->position;
     }
     return false;
@@ -163,11 +180,11 @@ class Judgement {
 
   std::string doubt(const Yardstick& yardstick) {
     if (!series_.doubt.empty()) return series_.doubt;
-    const auto differs = [&](const Holding& holding) {
-      return stem_of(holding.checkpoint.name) != stem_of(all_.front().checkpoint.name);
-    };
-    if (const auto other = std::ranges::find_if(all_, differs); other != all_.end()) {
-      return all_.front().checkpoint.name + " and " + other->checkpoint.name +
+    const Checkpoints complete = complete_newest_first(Order::kStep);
+    const std::string usual = complete.empty() ? "" : series_name_of(complete.back()->name);
+    const auto differs = [&](const Checkpoint* one) { return series_name_of(one->name) != usual; };
+    if (const auto other = std::ranges::find_if(complete, differs); other != complete.end()) {
+      return complete.back()->name + " and " + (*other)->name +
              " are named differently, so their numbers may not compare";
     }
     if (!series_.order && has_overtaken_a_copy()) {
@@ -190,11 +207,14 @@ class Judgement {
     if (std::ranges::count(series_.pointed_at, checkpoint.name) > 0)
       return "its trainer's pointer names it";
     if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
-    if (checkpoint.save && !checkpoint.save->step) return "it has no number, and may be saved over";
+    if (checkpoint.save && checkpoint.is_final) return "it is the run's final model";
+    if (checkpoint.save && !checkpoint.save->is_numbered())
+      return "it has no number, and may be saved over";
     if (holding.is_stripped) return "it was finished, and lacks only training state";
     if (survey_.holds_tracked_path(holding)) return "it holds a path that is tracked by itself";
     if (!holding.usage.is_mine) return "some of it is another user's";
-    if (checkpoint.item && !is_complete(holding) && checkpoint.item->header().damage.empty()) {
+    if (checkpoint.item && checkpoint.inspection->state == CheckpointState::kDamaged &&
+        checkpoint.item->header().damage.empty()) {
       is_lasting_ = false;
       return "it was edited or damaged after it was published";
     }
@@ -245,10 +265,6 @@ bool judge(Context& context, Holds& holds, const Survey& survey, Series& series)
 
 bool is_complete(const Holding& holding) {
   return holding.checkpoint.inspection->state == CheckpointState::kComplete;
-}
-
-std::string stem_of(const std::string& name) {
-  return name.substr(0, name.find_first_of("0123456789"));
 }
 
 std::string hold_on(Holds& holds, const Holding& holding) {

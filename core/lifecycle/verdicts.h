@@ -15,9 +15,6 @@ bool judge(Context& context, Holds& holds, const Survey& survey, Series& series)
 // Requires: it has been inspected.
 bool is_complete(const Holding& holding);
 
-// What comes before the first digit: the same for all the saves of one trainer.
-std::string stem_of(const std::string& name);
-
 // Why a holding must stay for a pin or a lease; or empty.
 std::string hold_on(Holds& holds, const Holding& holding);
 

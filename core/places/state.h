@@ -42,6 +42,7 @@ enum class Section : std::uint8_t {
   kDrafts,
   kStamps,
   kJobs,
+  kResume,
   kTrash,
 };
 

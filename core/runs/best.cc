@@ -7,6 +7,7 @@
 
 #include "core/settings/text.h"
 #include "io/error.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -82,6 +83,9 @@ Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& c
     return newest;
   };
   const auto [choices, metric, mode] = yardstick_for(complete, rule);
+  const auto is_named_so = [](const Checkpoint* one) { return has_word(one->name, {"best"}); };
+  if (choices.empty() && std::ranges::count_if(complete, is_named_so) == 1)
+    return **std::ranges::find_if(complete, is_named_so);
   if (choices.empty()) return the_newest("records no metric");
   if (!metric && !rule.metric)
     return the_newest("records no metric to go by (--metric takes " + join_list(choices) + ")");

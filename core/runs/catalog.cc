@@ -4,24 +4,37 @@
 #include <set>
 #include <utility>
 
-#include "core/layouts/layout.h"
-#include "core/layouts/names.h"
 #include "core/places/lookup.h"
 #include "core/places/state.h"
 #include "core/text.h"
 #include "io/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxStraySaves = 8;
+// So many of the newest saves are asked whether their contents agree with their numbers.
+constexpr std::size_t kAskedWithoutLabel = 16;
+constexpr std::size_t kAskedWithWeakLabel = 3;
+
+constexpr const char* kSayWhichCounts = "say which counts with --order step or --order time";
+
+bool is_named_best(const Checkpoint& checkpoint) {
+  return !checkpoint.position.key().is_set() && has_word(checkpoint.name, {"best"});
+}
+
+std::string why_unfit(const Inspection& inspection, Need need) {
+  if (!inspection.is_complete()) return fault_of(inspection);
+  return need == Need::kLoadable ? "it holds no weights that load by themselves"
+                                 : "it is complete, but cannot be resumed";
+}
 
 }  // namespace
 
 Catalog::Catalog(Context& context, const std::string& path, std::optional<Order> order,
-                 bool leaves_out_final_model)
+                 bool is_known_run)
     : context_(context), path_(path), view_(context), layouts_(view_, context.settings) {
-  find_saves(leaves_out_final_model);
+  find_saves(is_known_run);
   try {
     record_ = read_run_record(context, run_.path);
   } catch (const Error& error) {
@@ -48,7 +61,7 @@ std::unique_ptr<Catalog> Catalog::of_run(Context& context, const std::string& pa
 bool Catalog::may_be_final_model() const {
   if (found_.saves.size() != 1) return false;
   const Save& only = found_.saves.front();
-  return join(only.folder, only.name) == path_ && !only.step && only.layout->may_hold_run();
+  return only.path() == path_ && !only.siblings && !only.is_final && only.layout->code.is_model;
 }
 
 bool Catalog::has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts) {
@@ -57,7 +70,8 @@ bool Catalog::has_numbered_copy(const std::function<bool(const Checkpoint&)>& co
   });
 }
 
-void Catalog::find_saves(bool leaves_out_final_model) {
+void Catalog::find_saves(bool is_known_run) {
+  if (layouts_.is_part_of_run_above(path_)) path_ = parent_of(path_);
   run_.path = run_holding(context_, path_);
   if (std::optional<Item> item = Item::find_usable(context_, path_)) {
     if (item->header().checkpoint) {
@@ -67,14 +81,15 @@ void Catalog::find_saves(bool leaves_out_final_model) {
   }
   const std::optional<FileFacts> facts = view_.facts(path_);
   if (facts && facts->is_folder) {
-    found_ = layouts_.find_run(path_);
+    found_ = is_known_run ? layouts_.find_in_run(path_) : layouts_.find_run(path_);
   } else if (std::optional<Save> save = layouts_.find_save(path_)) {
     found_.saves.push_back(std::move(*save));
   }
-  if (leaves_out_final_model && may_be_final_model()) found_.saves.clear();
   for (const std::string& warning : found_.warnings) context_.reporter.warn(warning);
-  if (found_.saves.size() == 1) {
-    const Save& only = found_.saves.front();
+  const auto finals =
+      static_cast<std::size_t>(std::ranges::count(found_.saves, true, &Save::is_final));
+  if (found_.saves.size() == 1 || found_.saves.size() == finals + 1) {
+    const Save& only = *std::ranges::min_element(found_.saves, {}, &Save::is_final);
     is_overwritten_in_place_ = only.is_overwritten_in_place;
     is_one_save_ = !is_within(only.folder, path_);
     // A folder that is saved over is a run of its own. A file belongs to the run that holds it.
@@ -87,15 +102,17 @@ void Catalog::find_saves(bool leaves_out_final_model) {
   for (const Checkpoint& checkpoint : checkpoints_) items.insert(checkpoint.item->path());
   Checkpoints saves;
   for (const Save& save : found_.saves) {
-    std::string path = join(save.folder, save.name);
-    if (items.contains(path) || items.contains(save.folder)) continue;
-    saves.push_back(&checkpoints_.emplace_back(
-        Checkpoint{.name = save.name, .path = std::move(path), .save = save}));
+    if (items.empty() || (!items.contains(save.path()) && !items.contains(save.folder)))
+      saves.push_back(&checkpoints_.emplace_back(checkpoint_of(save)));
   }
   view_.for_each(saves.size(), [&](std::size_t i) {
-    const Save& save = *saves[i]->save;
-    saves[i]->position = {save.step, layouts_.save_time(save)};
-    if (!save.step) saves[i]->position.step = inspect(*saves[i]).step;
+    Checkpoint& checkpoint = *saves[i];
+    if (checkpoint.save->key.step) {
+      checkpoint.position.saved = layouts_.save_time(*checkpoint.save);
+    } else {
+      checkpoint.position =
+          checkpoint.inspection.emplace(layouts_.inspect(*checkpoint.save)).position;
+    }
   });
 }
 
@@ -129,6 +146,7 @@ std::vector<Item> Catalog::checkpoint_items_in(const std::string& folder) {
           unread_places_.emplace_back(error.what());
         });
   });
+  std::ranges::sort(items, {}, &Item::path);
   return items;
 }
 
@@ -189,16 +207,26 @@ Checkpoints Catalog::own_and_copies(const std::function<bool(const Checkpoint&)>
   for (Checkpoint& checkpoint : checkpoints_) {
     if (!checkpoint.is_copy || !copy_counts || copy_counts(checkpoint)) all.push_back(&checkpoint);
   }
-  // A save that was restored by cp has lost its own time, but not its step.
-  const auto rank = [this](const Checkpoint* c) {
-    const auto& [step, saved] = c->position;
-    const bool by_step = order() == Order::kStep && step;
-    return std::tuple(is_overwritten_in_place_ && !c->is_copy, by_step, by_step ? *step : 0,
-                      by_step && !c->is_copy, saved, !c->is_copy, step,
-                      !(c->item && c->item->is_packed()), std::string_view(c->path));
-  };
-  std::ranges::sort(all, std::greater(), rank);
-  return all;
+  std::vector<Position*> positions;
+  Time last_saved = Time::min();
+  for (Checkpoint* one : all) {
+    positions.push_back(&one->position);
+    if (!one->is_final && !is_named_best(*one))
+      last_saved = std::max(last_saved, one->position.saved);
+  }
+  fill_in_epochs(positions);
+  std::vector<Candidate> candidates;
+  candidates.reserve(all.size());
+  for (Checkpoint* one : all) {
+    if (one->item && is_later(last_saved, one->position.saved)) one->is_final = false;
+    candidates.push_back({one->position, one->is_copy, one->item && one->item->is_packed(),
+                          one->is_final, is_named_best(*one)});
+  }
+  Checkpoints sorted;
+  sorted.reserve(all.size());
+  for (const std::size_t i : newest_first(candidates, order(), is_overwritten_in_place_))
+    sorted.push_back(all[i]);
+  return sorted;
 }
 
 const Inspection& Catalog::inspect(Checkpoint& checkpoint, Reading reading) {
@@ -206,78 +234,91 @@ const Inspection& Catalog::inspect(Checkpoint& checkpoint, Reading reading) {
     checkpoint.inspection = checkpoint.item ? inspect_item(*checkpoint.item, reading)
                                             : layouts_.inspect(*checkpoint.save);
   }
+  const std::vector<Fault>& faults = checkpoint.inspection->faults;
+  if (!faults.empty() && faults.front().kind == FaultKind::kNewerThanRest)
+    trust_known_weights(context_, layouts_, checkpoint, copies());
   return *checkpoint.inspection;
 }
 
 void Catalog::inspect_all(const Checkpoints& checkpoints, Reading reading) {
-  Checkpoints saves;
-  for (Checkpoint* checkpoint : checkpoints) {
-    if (checkpoint->item) {
-      inspect(*checkpoint, reading);  // One at a time: each may use the whole pipeline.
-    } else {
-      saves.push_back(checkpoint);
-    }
-  }
-  view_.for_each(saves.size(), [&](std::size_t i) { inspect(*saves[i]); });
+  view_.for_each(checkpoints.size(), [&](std::size_t i) {
+    Checkpoint& checkpoint = *checkpoints[i];
+    if (checkpoint.save && !checkpoint.inspection)
+      checkpoint.inspection = layouts_.inspect(*checkpoint.save);
+  });
+  // One at a time, since each may use the whole pipeline.
+  for (Checkpoint* checkpoint : checkpoints) inspect(*checkpoint, reading);
 }
 
-Checkpoint* Catalog::newest(const Checkpoints& candidates,
-                            const std::function<std::string(const Inspection&)>& flaw) {
+Checkpoint* Catalog::newest(const Checkpoints& candidates, Need need) {
   if (found_.ambiguity && !record_.order) {
     throw Error(Failure::kUsage,
                 "cannot tell which checkpoint in " + path_ + " is newest: " + *found_.ambiguity,
-                "say which counts with --order step or --order time, or name the checkpoint");
+                std::string(kSayWhichCounts) + ", or name the checkpoint");
   }
   for (Checkpoint* candidate : candidates) {
     const Inspection& inspection = inspect(*candidate);
-    const std::string why =
-        inspection.state == CheckpointState::kComplete ? flaw(inspection) : fault_of(inspection);
-    if (why.empty()) {
+    if (meets(resume_facts_of(*candidate), need)) {
       check_order(*candidate, candidates);
-      warn_of_stray_saves(*candidate);
+      check_numbers_are_steps(*candidate, candidates);
       for (const std::string& warning : inspection.warnings) context_.reporter.warn(warning);
       return candidate;
     }
-    warn_of_passing_over(context_, *candidate, why);
+    // Nobody expects to resume from a final model.
+    if (!candidate->is_final || !inspection.is_complete())
+      warn_of_passing_over(context_, *candidate, why_unfit(inspection, need));
   }
   return nullptr;
 }
 
-// Such as checkpoint-final beside checkpoint-100.
-void Catalog::warn_of_stray_saves(const Checkpoint& newest) {
-  if (is_one_save_ || !newest.save || !newest.position.step) return;
-  const std::string& folder = newest.save->folder;
-  std::size_t asked = 0;
-  for (const std::string& name : view_.names(folder)) {
-    if (name.find_first_of("0123456789") != std::string::npos ||
-        !has_word(name, {"last", "latest", "final", "checkpoint", "ckpt"}))
-      continue;
-    if (++asked > kMaxStraySaves) return;
-    const std::string path = join(folder, name);
-    if (std::ranges::count(found_.saves, name, &Save::name) > 0 || view_.link_target(path))
-      continue;
-    for (const Save& save : layouts_.find_run_alone(path).saves) {
-      const Inspection inspection = save.name == name ? layouts_.inspect(save) : Inspection();
-      if (!inspection.resumable || inspection.step <= newest.position.step) continue;
-      context_.reporter.warn("passing over " + path +
-                             " (it is of a later step, but is not named like the run's "
-                             "checkpoints; to use it, give its path)");
-    }
-  }
-}
-
 void Catalog::check_order(const Checkpoint& newest, const Checkpoints& candidates) {
-  if (record_.order || is_overwritten_in_place_) return;
+  if (record_.order || is_overwritten_in_place_ || newest.is_final) return;
   for (Checkpoint* other : candidates) {
-    if (!contradicts(other->position, newest.position) ||
-        inspect(*other).state != CheckpointState::kComplete)
+    if (!contradicts(other->position, newest.position) || other->is_final ||
+        is_named_best(*other) || (other->save && !other->position.key().is_set()) ||
+        !inspect(*other).is_complete())
       continue;
-    std::string remedy = "say which counts with --order step or --order time; the run remembers it";
+    std::string remedy = std::string(kSayWhichCounts) + "; the run remembers it";
     if (newest.is_copy) remedy += ". If this is a new run: stage forget " + shell_quote(run_.path);
     throw Error(Failure::kUsage,
                 newest.path + " has the highest step, but " + other->path + " was written later",
                 remedy);
   }
+}
+
+void Catalog::check_numbers_are_steps(const Checkpoint& newest, const Checkpoints& candidates) {
+  if (record_.order || !newest.save || newest.save->label == Label::kStrong) return;
+  const std::size_t limit =
+      newest.save->label == Label::kWeak ? kAskedWithWeakLabel : kAskedWithoutLabel;
+  Checkpoints asked;
+  for (Checkpoint* one : candidates) {
+    if (one->save && one->save->is_numbered() && asked.size() < limit) asked.push_back(one);
+  }
+  if (newest.inspection->recorded == Key() || !newest.save->is_numbered()) return;
+  inspect_all(asked);
+  const auto is_denied = [](const Checkpoint* higher, const Checkpoint* lower) {
+    return contents_deny_order({lower->position, lower->inspection->recorded},
+                               {higher->position, higher->inspection->recorded});
+  };
+  const auto denied = std::ranges::adjacent_find(asked, is_denied);
+  if (denied == asked.end()) return;
+  throw Error(Failure::kUsage,
+              "cannot tell which checkpoint in " + path_ + " is newest: " + denied[0]->name +
+                  " has trained no further than " + denied[1]->name +
+                  ", so their numbers may be those of folds or seeds",
+              std::string(kSayWhichCounts) + ", or name the checkpoint; promote also takes --all");
+}
+
+ResumeFacts resume_facts_of(const Checkpoint& checkpoint) {
+  const Inspection& inspection = *checkpoint.inspection;
+  return {checkpoint.path,
+          checkpoint.position.key(),
+          inspection.state,
+          inspection.was_finished,
+          inspection.loadable,
+          inspection.resumable,
+          inspection.is_never_resumable,
+          checkpoint.is_final};
 }
 
 bool Catalog::was_moved(const Checkpoint& copy) const {

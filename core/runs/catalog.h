@@ -12,6 +12,7 @@
 #include "core/runs/run_folder.h"
 #include "core/runs/run_record.h"
 #include "core/runs/storage_view.h"
+#include "policies/resuming.h"
 
 namespace stage {
 
@@ -20,9 +21,9 @@ namespace stage {
 class Catalog {
  public:
   // The resolved `path` is a run, a folder of promoted checkpoints, or one save. It need not exist.
-  // `order` is remembered for the run.
+  // A folder that holds one rank's part of a run stands for that run. `order` is remembered for it.
   Catalog(Context& context, const std::string& path, std::optional<Order> order = {},
-          bool leaves_out_final_model = false);
+          bool is_known_run = false);
 
   // A trainer leaves its final model in the run's own folder, which looks like one save once the
   // checkpoints have gone. It is still taken for a run if that `has_past`.
@@ -37,8 +38,7 @@ class Catalog {
   const Layouts& layouts() const { return layouts_; }
   bool is_one_save() const { return is_one_save_; }
 
-  // All are newest first; where a save and its copy tie, the save, and a plain copy before a
-  // packed one.
+  // All are in the order of newest_first().
   Checkpoints own();
   Checkpoints copies();
   Checkpoints own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts = {});
@@ -49,27 +49,26 @@ class Catalog {
   const Inspection& inspect(Checkpoint& checkpoint, Reading reading = Reading::kAsNeeded);
   void inspect_all(const Checkpoints& checkpoints, Reading reading = Reading::kAsNeeded);
 
-  // The first of `candidates` that is complete and in which `flaw` finds nothing, or null. Says
-  // which it passed over. Throws Failure::kUsage if only the user can say which is newest.
-  Checkpoint* newest(const Checkpoints& candidates,
-                     const std::function<std::string(const Inspection&)>& flaw);
+  // The first of `candidates` that meets `need`, or null. Says which it passed over. Throws
+  // Failure::kUsage if only the user can say which is newest.
+  Checkpoint* newest(const Checkpoints& candidates, Need need);
 
   bool has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts = {});
   bool was_moved(const Checkpoint& copy) const;
 
  private:
-  void find_saves(bool leaves_out_final_model);
+  void find_saves(bool is_known_run);
   bool may_be_final_model() const;
-  void warn_of_stray_saves(const Checkpoint& newest);
   void find_items_in_run();
   void find_copies();
   std::vector<Item> checkpoint_items_in(const std::string& folder);
   void add(Item item, bool is_copy);
   void check_order(const Checkpoint& newest, const Checkpoints& candidates);
+  void check_numbers_are_steps(const Checkpoint& newest, const Checkpoints& candidates);
   Order order() const;
 
   Context& context_;
-  const std::string path_;
+  std::string path_;
   StorageView view_;
   Layouts layouts_;
   Run found_;
@@ -81,5 +80,8 @@ class Catalog {
   std::deque<Checkpoint> checkpoints_;
   std::vector<std::string> unread_places_;
 };
+
+// Requires: it has been inspected.
+ResumeFacts resume_facts_of(const Checkpoint& checkpoint);
 
 }  // namespace stage

@@ -1,26 +1,48 @@
 #include "core/runs/checkpoint.h"
 
+#include <algorithm>
 #include <utility>
 
+#include "core/items/known_files.h"
 #include "io/path.h"
+#include "policies/name_keys.h"
 
 namespace stage {
+namespace {
+
+NameKeys keys_in(const std::string& name) {
+  const ParsedName parsed = parse_name(name);
+  return keys_of({&parsed, 1}, {});
+}
+
+Label label_of_copy(const Layouts& layouts, const CheckpointFacts& facts) {
+  const Layout* layout = layouts.named(facts.layout);
+  const std::optional<PatternMatch> match =
+      layout != nullptr ? layout->match(facts.name) : std::nullopt;
+  return match && match->key().is_set() ? Label::kStrong : keys_in(facts.name).label;
+}
+
+}  // namespace
 
 Inspection inspect_item(Item& item, Reading reading) {
-  const CheckpointFacts& facts = *item.header().checkpoint;
-  Inspection inspection{.layout = facts.layout,
-                        .state = CheckpointState::kDamaged,
-                        .was_finished = item.header().damage.empty(),
-                        .step = facts.position.step,
-                        .saved = facts.position.saved};
-  if (!item.header().damage.empty()) {
-    inspection.why = "it was copied by force: " + item.header().damage;
+  const ManifestHeader& header = item.header();
+  const CheckpointFacts& facts = *header.checkpoint;
+  Inspection inspection{
+      .layout = facts.layout, .was_finished = header.damage.empty(), .position = facts.position};
+  const FileRole lacked = facts.lacks_state ? FileRole::kOptimizer : FileRole::kWeights;
+  const auto add_fault = [&](FaultKind kind, FileRole role, std::string what) {
+    inspection.faults.push_back(
+        {.kind = kind, .role = role, .path = item.path(), .what = std::move(what)});
+  };
+  if (!header.damage.empty()) {
+    add_fault(FaultKind::kMissing, lacked, "it was copied by force: " + header.damage);
   } else if (!item.is_readable()) {
-    inspection.why = "its manifest cannot be read";
+    add_fault(FaultKind::kCut, FileRole::kWeights, "its manifest cannot be read");
   } else if (const Differences differences = item.inspect(reading); !differences.agree()) {
-    inspection.why = differences.describe();
+    add_fault(FaultKind::kInconsistent, FileRole::kWeights, differences.describe());
   } else {
-    inspection.state = CheckpointState::kComplete;
+    if (facts.lacks_state)
+      add_fault(FaultKind::kUnusual, lacked, "its source had lost its optimizer");
     inspection.loadable = facts.loadable;
     inspection.resumable = facts.resumable;
     inspection.is_never_resumable = facts.is_never_resumable;
@@ -30,16 +52,64 @@ Inspection inspect_item(Item& item, Reading reading) {
     if (!facts.best.empty()) inspection.best = facts.best;
     if (!facts.base_model.empty()) inspection.base_model = facts.base_model;
   }
+  inspection.state = state_with(inspection.faults, true);
   return inspection;
 }
 
+Checkpoint checkpoint_of(Save save) {
+  Checkpoint checkpoint{.name = save.name,
+                        .path = save.path(),
+                        .position = {.step = save.key.step, .epoch = save.key.epoch},
+                        .is_final = save.is_final};
+  checkpoint.save = std::move(save);
+  return checkpoint;
+}
+
 Checkpoint checkpoint_of(Item item, bool is_copy) {
-  const CheckpointFacts facts = *item.header().checkpoint;
+  CheckpointFacts facts = *item.header().checkpoint;
+  // A manifest need not have the epoch, and the name then tells it.
+  if (const NameKeys named = keys_in(facts.name); !facts.position.epoch &&
+                                                  named.label == Label::kStrong &&
+                                                  named.keys.front().step == facts.position.step)
+    facts.position.epoch = named.keys.front().epoch;
   return {.name = facts.name,
           .path = join(item.path(), facts.path),
           .position = facts.position,
           .item = std::move(item),
-          .is_copy = is_copy};
+          .is_copy = is_copy,
+          .is_final = facts.is_final};
+}
+
+void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
+                         const Checkpoints& others) {
+  std::map<std::string, Stamp> late;
+  for (const Fault& fault : checkpoint.inspection->faults) {
+    if (fault.kind != FaultKind::kNewerThanRest) return;
+    late[fault.path] = context.disk.status_of(fault.path).value_or(FileStatus()).stamp;
+  }
+  for (Checkpoint* other : others) {
+    if (late.empty() || !other->item || other->name != checkpoint.name ||
+        !other->item->header().checkpoint->resumable || !other->item->is_readable())
+      continue;
+    const std::string root =
+        other->path == other->item->path() ? checkpoint.path : checkpoint.save->folder;
+    if (files_known_to(context, *other->item, root, late).size() < late.size()) continue;
+    checkpoint.inspection = layouts.inspect(*checkpoint.save, LateWeights::kTrust);
+    return;
+  }
+}
+
+bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkpoints) {
+  Label label = Label::kNone;
+  std::vector<NumberedSave> saves;
+  for (const Checkpoint* one : checkpoints) {
+    if (label == Label::kStrong) break;
+    if (one->is_final || !one->position.key().is_set()) continue;
+    label = std::max(label, one->save ? one->save->label
+                                      : label_of_copy(layouts, *one->item->header().checkpoint));
+    if (one->inspection->is_complete()) saves.push_back({one->position, one->inspection->recorded});
+  }
+  return counts_progress(saves, label);
 }
 
 void record_later_save(Context& context, const std::string& item, const std::string& run,
@@ -60,7 +130,7 @@ void record_later_save(Context& context, const std::string& item, const std::str
 
 std::string fault_of(const Inspection& inspection) {
   if (inspection.state == CheckpointState::kComplete) return {};
-  return std::string(to_string(inspection.state)) + ": " + inspection.why;
+  return std::string(to_string(inspection.state)) + ": " + inspection.why();
 }
 
 void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why) {

@@ -6,26 +6,38 @@
 #include <vector>
 
 #include "core/items/item.h"
-#include "core/layouts/checkpoint.h"
+#include "core/layouts/layouts.h"
 
 namespace stage {
 
 // A trainer's save, or an item that was made from one.
 struct Checkpoint {
   std::string name;  // In the run.
-  std::string path;  // What one passes to the trainer.
+  std::string path;  // Its own, which a trainer may take only through a pointer beside it.
   Position position;
   std::optional<Save> save;
   std::optional<Item> item;
-  bool is_copy = false;  // It lies elsewhere than in the folder that was asked about.
+  bool is_copy = false;   // It lies elsewhere than in the folder that was asked about.
+  bool is_final = false;  // It is the run's final model.
   std::optional<Inspection> inspection;  // Once Catalog::inspect() has made it.
 };
 
 using Checkpoints = std::vector<Checkpoint*>;
 
+// Its time is not filled in.
+Checkpoint checkpoint_of(Save save);
+
 // Both require that the item has the facts of a checkpoint.
 Checkpoint checkpoint_of(Item item, bool is_copy);
 Inspection inspect_item(Item& item, Reading reading);
+
+// Inspects a save again if its only fault is weights that are newer than the rest, and a resumable
+// copy of it among `others` has their hashes: they were then only touched, or put back.
+void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
+                         const Checkpoints& others);
+
+// Whether the numbers of the complete ones among these inspected checkpoints count progress.
+bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkpoints);
 
 // A save that has returned to the bytes of its copy `item` makes that copy as new as itself. A
 // failure is a warning.

@@ -6,7 +6,6 @@
 
 #include "core/formats/container.h"
 #include "core/layouts/layout.h"
-#include "core/layouts/names.h"
 #include "core/places/trust.h"
 #include "core/runs/download.h"
 #include "core/runs/storage_view.h"
@@ -14,6 +13,7 @@
 #include "core/transfer/source_walk.h"
 #include "io/links.h"
 #include "io/path.h"
+#include "policies/name_numbers.h"
 
 namespace stage {
 namespace {
@@ -40,39 +40,53 @@ std::string check_containers(Context& context, const View& view, Source& source)
   return faults.empty() ? "" : *faults.begin();
 }
 
-// Returns what is wrong with it, and warns of what is in doubt.
-std::string judge(Context& context, const Save& save, const Inspection& inspection) {
+// Returns what is wrong with the part of it that `spec` takes from `root`, and warns of what is in
+// doubt. A filter may be there to leave out the very file that has a fault.
+std::string judge(Context& context, const SourceSpec& spec, const std::string& root,
+                  Inspection inspection) {
   for (const std::string& warning : inspection.warnings) context.reporter.warn(warning);
-  if (inspection.state == CheckpointState::kUnknown) {
-    context.reporter.warn("cannot tell whether " + join(save.folder, save.name) +
-                          " is whole: " + inspection.why);
-  }
-  const bool is_broken = inspection.state == CheckpointState::kWriting ||
-                         inspection.state == CheckpointState::kDamaged;
-  return is_broken ? inspection.why : "";
-}
-
-// The source itself, and the folders in it that hold a sharded model, as in a diffusion pipeline.
-std::string check_layouts(Context& context, const View& view, Source& source) {
-  std::set<std::string> paths{source.spec().path};
-  for (const Entry& entry : source.contents().entries()) {
-    if (entry.path.ends_with(".index.json"))
-      paths.insert(join(source.spec().root, parent_of(entry.path)));
-  }
-  const Layouts layouts(view, context.settings);
-  for (const std::string& path : paths) {
-    if (!is_within(path, source.spec().path)) continue;
-    const std::optional<Save> save = layouts.find_save(path);
-    if (!save || save->members.size() != 1 || join(save->folder, save->members.front()) != path)
-      continue;
-    const std::string fault = judge(context, *save, layouts.inspect(*save));
-    // A filter may be there to leave out the very file that the fault begins with.
-    const std::string file =
-        join(relative_to(path, source.spec().root), fault.substr(0, fault.find(' ')));
-    if (!source.spec().filter.takes(file)) continue;
-    if (!fault.empty()) return path == source.spec().path ? fault : "in " + path + ", " + fault;
+  const bool takes_weights_alone = inspection.is_weights_alone();
+  const bool drops_state = !spec.filter.beyond_weights.empty() && inspection.loadable;
+  std::erase_if(inspection.faults, [&](const Fault& fault) {
+    if (fault.kind == FaultKind::kUnfinished) return false;
+    if (!is_within(fault.path, root)) return fault.shows_breakage();
+    return !spec.filter.takes(relative_to(fault.path, root)) ||
+           (drops_state && fault.role != FileRole::kWeights);
+  });
+  if (inspection.faults.empty()) return {};
+  if (takes_weights_alone) {
+    context.reporter.warn(spec.path +
+                          " has whole weights, but cannot be resumed: " + inspection.why());
+  } else if (std::ranges::none_of(inspection.faults, &Fault::shows_breakage)) {
+    context.reporter.warn("cannot tell whether " + spec.path + " is whole: " + inspection.why());
+  } else {
+    return inspection.why();
   }
   return {};
+}
+
+// The models, pipelines and numbered series at any depth of a folder that is taken whole.
+std::string check_tree(Context& context, const View& view, Source& source) {
+  const SourceSpec& spec = source.spec();
+  if (!spec.names.empty()) return {};
+  std::vector<std::string> paths;
+  for (const Entry& entry : source.contents().entries()) {
+    if (entry.path.find_first_of("0123456789") != std::string::npos ||
+        entry.path.find("index") != std::string::npos || entry.path.ends_with(".ocdbt") ||
+        entry.path.ends_with("_sharding"))
+      paths.push_back(entry.path);
+  }
+  return judge(context, spec, spec.root, inspect_tree(view, spec.root, paths));
+}
+
+// Other members of the save may lie beside the source, and are not part of the copy.
+std::string check_as_save(Context& context, const View& view, Source& source) {
+  const SourceSpec& spec = source.spec();
+  const Layouts layouts(view, context.settings);
+  const std::optional<Save> save = layouts.find_save(spec.path);
+  if (!save || save->path() != spec.path || (save->members.size() > 1 && !spec.names.empty()))
+    return {};
+  return judge(context, spec, spec.root, layouts.inspect(*save));
 }
 
 // These can be meant: a run is copied as it is, and a tokenizer comes with a config.json.
@@ -90,18 +104,17 @@ void warn_of_gaps(Context& context, const View& view, Source& source) {
   view.for_each(saves.size(), [&](std::size_t i) {
     if (!is_within(saves[i].folder, root)) return;
     const Inspection inspection = layouts.inspect(saves[i]);
-    if (inspection.state != CheckpointState::kComplete)
-      context.reporter.warn(join(saves[i].folder, saves[i].name) +
-                            " is not whole: " + inspection.why);
+    if (!inspection.is_complete())
+      context.reporter.warn(saves[i].path() + " is not whole: " + inspection.why());
   });
 }
 
 bool is_bare_folder(const View& view, const Save& save, const Inspection& inspection) {
-  if (save.members != std::vector{save.name} || !inspection.side_members.empty() ||
+  if (save.members != std::vector{save.entry} || !inspection.side_members.empty() ||
       !inspection.side_files.empty() || inspection.loads_from_folder) {
     return false;
   }
-  const std::optional<FileFacts> facts = view.facts(join(save.folder, save.name));
+  const std::optional<FileFacts> facts = view.facts(save.path());
   return facts && facts->is_folder;
 }
 
@@ -135,33 +148,38 @@ CheckpointFacts filtered(CheckpointFacts facts, const Filter& filter) {
   const bool is_chosen_by_user = !filter.include.empty() || !filter.exclude.empty();
   if (is_chosen_by_user || !filter.beyond_weights.empty()) facts.resumable = false;
   if (is_chosen_by_user) facts.loadable = false;
+  if (!filter.beyond_weights.empty()) facts.lacks_state = false;
   return facts;
 }
 
-Examination examine_save(Context& context, Source& source, const Save& seen,
+Examination examine_save(Context& context, Source& source, const Save& seen, LateWeights late,
                          CheckpointFacts facts) {
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
-  const std::optional<Save> save = layouts.find_save(join(seen.folder, seen.name));
+  const std::optional<Save> save = layouts.find_again(seen);
   if (!save || save->members != seen.members) {
-    throw Error(Failure::kDamaged, join(seen.folder, seen.name) + " is being written or removed",
+    throw Error(Failure::kDamaged, seen.path() + " is being written or removed",
                 "wait until the trainer has finished with it, then run the command again");
   }
-  const Inspection inspection = layouts.inspect(*save);
+  const Inspection inspection = layouts.inspect(*save, late);
   facts.layout = inspection.layout;
-  facts.position = {inspection.step, inspection.saved};
+  facts.position = inspection.position;
   facts.loadable = inspection.loadable;
   facts.resumable = inspection.resumable;
   facts.is_never_resumable = inspection.is_never_resumable;
+  facts.lacks_state = inspection.was_finished && lacks_only_state(inspection.faults);
   facts.base_model = inspection.base_model.value_or("");
   facts.metrics = inspection.metrics;
   facts.metric = inspection.metric;
   facts.mode = inspection.mode;
   facts.best = inspection.best.value_or("");
-  Examination result{filtered(facts, source.spec().filter), judge(context, *save, inspection)};
+  const SourceSpec& spec = source.spec();
+  const std::string root = spec.names.empty() ? save->path() : save->folder;
+  Examination result{filtered(facts, spec.filter), judge(context, spec, root, inspection)};
   if (std::string unfinished = check_download(context, view, source); !unfinished.empty())
     result.damage = std::move(unfinished);
   if (result.damage.empty()) result.damage = check_containers(context, view, source);
+  if (result.damage.empty()) result.damage = check_tree(context, view, source);
   return result;
 }
 
@@ -181,7 +199,8 @@ Examination examine_tree(Context& context, Source& source) {
   const UnpackedView view(context, stored, source);
   std::string damage = check_download(context, view, source);
   if (damage.empty()) damage = check_containers(context, view, source);
-  if (damage.empty()) damage = check_layouts(context, view, source);
+  if (damage.empty()) damage = check_as_save(context, view, source);
+  if (damage.empty()) damage = check_tree(context, view, source);
   if (damage.empty() && filter.describe().empty() && source.spec().names.empty())
     warn_of_gaps(context, view, source);
   return {.damage = damage};
@@ -189,10 +208,10 @@ Examination examine_tree(Context& context, Source& source) {
 
 std::set<std::string> beyond_weights(const Save& save, const Inspection& inspection,
                                      const std::string& root) {
-  const std::string path = join(save.folder, save.name);
-  if (inspection.state != CheckpointState::kComplete) {
+  const std::string path = save.path();
+  if (!inspection.is_complete() && !inspection.loadable) {
     throw Error(Failure::kDamaged,
-                "cannot tell the weights of " + path + " from the rest: " + inspection.why,
+                "cannot tell the weights of " + path + " from the rest: " + inspection.why(),
                 "promote it whole");
   }
   if (inspection.why_inseparable) {
@@ -203,17 +222,22 @@ std::set<std::string> beyond_weights(const Save& save, const Inspection& inspect
   std::set<std::string> paths;
   for (const std::string& dropped : inspection.beyond_weights)
     paths.insert(relative_to(join(save.folder, dropped), root));
+  for (const Fault& fault : inspection.faults) {
+    if (fault.role != FileRole::kWeights && fault.kind != FaultKind::kUnusual)
+      paths.insert(relative_to(fault.path, root));
+  }
   return paths;
 }
 
 SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
                       const RunId& run, bool weights_only) {
-  const std::string path = join(save.folder, save.name);
+  const std::string path = save.path();
   SourceSpec spec{.path = path, .root = save.folder};
   CheckpointFacts facts{.run = run.path,
                         .run_generation = run.generation,
                         .name = save.name,
-                        .is_numbered = save.step.has_value()};
+                        .is_numbered = save.is_numbered(),
+                        .is_final = save.is_final};
   if (is_bare_folder(StorageView(context), save, inspection)) {
     spec.root = resolve_trusted(context, path).path;
   } else {
@@ -221,15 +245,17 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
     spec.names = save.members;
     spec.added_files = inspection.side_files;
     add_side_members(context, inspection, spec);
-    spec.load_path = inspection.loads_from_folder ? "" : save.name;
-    facts.path = save.name;
+    spec.load_path = inspection.loads_from_folder ? parent_of(save.entry) : save.entry;
+    facts.path = save.entry;
+    if (save.entry.empty()) spec.path = join(save.folder, save.members.front());
   }
   if (weights_only) {
     spec.filter.beyond_weights =
-        beyond_weights(save, inspection, join(save.folder, spec.names.empty() ? save.name : ""));
+        beyond_weights(save, inspection, spec.names.empty() ? path : save.folder);
   }
-  spec.examine = [&context, save, facts](Source& source) {
-    return examine_save(context, source, save, facts);
+  const LateWeights late = inspection.has_known_weights ? LateWeights::kTrust : LateWeights::kDoubt;
+  spec.examine = [&context, save, late, facts](Source& source) {
+    return examine_save(context, source, save, late, facts);
   };
   return spec;
 }
@@ -238,11 +264,14 @@ std::optional<SourceSpec> source_with_side_files(Context& context, const std::st
   const StorageView view(context);
   if (!path.starts_with('/')) return std::nullopt;
   const std::optional<FileFacts> facts = view.facts(path);
-  if (facts ? !facts->is_folder || !split_number(name_of(path)) : !view.facts(path + ".index"))
+  if (facts ? !facts->is_folder || !parse_name(name_of(path)).may_have_key()
+            : !view.facts(path + ".index"))
     return std::nullopt;
   const Layouts layouts(view, context.settings);
   const std::optional<Save> save = layouts.find_save(path);
-  if (!save || !save->layout->has_side_files() || (facts && Item::find_usable(context, path)))
+  const bool has_side_files =
+      save && (!save->layout->pointer_text.empty() || save->layout->check == "tensorflow");
+  if (!has_side_files || save->path() != path || (facts && Item::find_usable(context, path)))
     return std::nullopt;
   return source_for(context, *save, layouts.inspect(*save), {run_holding(context, save->folder)},
                     false);

@@ -11,6 +11,7 @@
 #include "core/runs/run_record.h"
 #include "core/runs/storage_view.h"
 #include "io/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -21,9 +22,8 @@ bool holds_a_trainers_saves(Context& context, const std::string& folder) {
     return view.facts(join(path, kStateFolder)).has_value();
   };
   return std::ranges::any_of(
-      Layouts(view, context.settings).find_run_alone(folder).saves, [&](const Save& save) {
-        return !is_item(join(save.folder, save.name)) && !is_item(save.folder);
-      });
+      Layouts(view, context.settings).find_run_alone(folder).saves,
+      [&](const Save& save) { return !is_item(save.path()) && !is_item(save.folder); });
 }
 
 // Whoever reserved the folder may have been killed before that was durable.
@@ -42,6 +42,30 @@ std::string run_holding(Context& context, const std::string& folder) {
   return is_trainers && above != "/" && (tier == nullptr || context.root_of(*tier) != above)
              ? above
              : folder;
+}
+
+Place run_inside(Context& context, Place place) {
+  if (!place.status || !place.is_folder()) return place;
+  const StorageView view(context);
+  const Entries folder(view, place.path);
+  std::vector<std::string> names = folder.expand("*Trainer_*_00000_0_*");
+  if (names.size() != 1) names = {"weights", "save"};
+  std::erase_if(names, [&](const std::string& name) { return !folder.has(name); });
+  const Layouts layouts(view, context.settings);
+  if (names.empty() || !layouts.find_run(place.path).saves.empty()) return place;
+  for (const std::string& name : names) {
+    Place inner = place_at(context, folder.path_of(name));
+    const auto is_trainers = [&](const Save& save) {
+      return save.siblings &&
+             (folder.has("args.yaml") || is_one_of(save.layout->name, {"ray", "speechbrain"}));
+    };
+    // The record outlasts a purge that has taken all else.
+    const std::vector<Save> saves = layouts.find_run_alone(inner.path).saves;
+    if (saves.empty() ? !read_run_record(context, inner.path).finished_save.empty()
+                      : std::ranges::any_of(saves, is_trainers))
+      return inner;
+  }
+  return place;
 }
 
 RunId run_id_holding(Context& context, const std::string& folder) {

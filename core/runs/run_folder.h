@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/context.h"
+#include "core/places/location.h"
 
 namespace stage {
 
@@ -17,7 +18,11 @@ struct RunId {
 // trainer made for them.
 std::string run_holding(Context& context, const std::string& folder);
 
-// The same, in its present generation.
+// Ultralytics, SpeechBrain and Ray Train save into a subfolder of the output folder that their user
+// knows. If `place` is such an output folder, this is that subfolder, and otherwise `place` itself.
+Place run_inside(Context& context, Place place);
+
+// run_holding(), in its present generation.
 RunId run_id_holding(Context& context, const std::string& folder);
 
 // For a save that is about to leave `folder`: keeps each run that it may count for from being taken

@@ -1,22 +1,25 @@
 #include "core/runs/traces.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
-#include "core/layouts/names.h"
-#include "core/transfer/source_walk.h"
+#include "core/layouts/contents.h"
 #include "io/path.h"
 #include "io/tree.h"
+#include "policies/name_numbers.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kMaxEntries = 10'000;
-constexpr std::ptrdiff_t kMaxDepth = 5;
+constexpr std::ptrdiff_t kMaxDepth = 8;
+constexpr std::size_t kMaxFilesRead = 16;
 
 bool is_named_like_a_save(const std::string& path) {
-  return has_word(path, {"checkpoint", "checkpoints", "ckpt", "chkpt", "step", "steps", "epoch",
-                         "iter", "snapshot"});
+  return has_word(path, {"checkpoint", "checkpoints", "ckpt", "ckpts", "chkpt", "step", "steps",
+                         "epoch", "ep", "iter", "snap", "snapshot", "last", "latest", "resume"});
 }
 
 bool is_temporary(const std::string& name) {
@@ -24,14 +27,45 @@ bool is_temporary(const std::string& name) {
          has_word(name, {"tmp", "temp", "partial", "incomplete", "unfinished"});
 }
 
-std::optional<std::string> stray_save(Context& context, const Catalog& catalog) {
-  const std::optional<Folder> run =
-      catalog.is_one_save() ? std::nullopt : context.disk.find_folder(catalog.path());
-  if (!run) return std::nullopt;
+bool is_numbered_model(const std::string& path) {
+  const ParsedName name = parse_name(name_of(path));
+  const auto is_padded = [&](const NameNumber& number) {
+    return number.may_be_key() && number.size > 2 && name.text_of(number).starts_with('0');
+  };
+  return parse_name(name_of(parent_of(path))).shape == parse_name("1").shape ||
+         (name.may_have_key() && names_model(name.finished)) ||
+         (format_of(path) == FileFormat::kWeights && std::ranges::any_of(name.numbers, is_padded));
+}
+
+// A trainer may save in a format of its own, under any ending but those of text and pictures.
+bool may_be_save_in_own_format(const std::string& path) {
+  const std::string name = name_of(path);
+  return has_word(path, {"checkpoint", "ckpt", "chkpt", "snapshot"}) && !names_results(name) &&
+         format_of(name) != FileFormat::kSide && name != "checkpoint" &&
+         !has_word(name, {"last", "latest"}) &&
+         !is_one_of(extension_of(name),
+                    {".txt", ".md", ".out", ".err", ".csv", ".jsonl", ".png", ".jpg", ".pdf",
+                     ".html", ".py", ".pyc", ".sh", ".sbatch", ".lock"});
+}
+
+bool holds_training_state(Context& context, const std::string& path) {
+  const std::unique_ptr<Bytes> bytes = StorageView(context).open(path);
+  const PickleValue state = bytes ? read_torch_pickle(*bytes).root : PickleValue();
+  return has_optimizer_state(state) || state["epoch"].exists() || state["step"].exists() ||
+         state["global_step"].exists();
+}
+
+std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
+                                      bool takes_weights) {
+  const std::optional<Folder> run = context.disk.find_folder(catalog.path());
+  const auto is_model = [](const Save& save) { return save.layout->code.is_model; };
+  if (!run || (catalog.is_one_save() && std::ranges::none_of(catalog.found().saves, is_model)))
+    return std::nullopt;
   std::set<std::string> known;
   for (const Save& save : catalog.found().saves) {
     for (const std::string& member : save.members) known.insert(join(save.folder, member));
   }
+  std::set<std::string> traces;
   std::set<std::string> saves;
   std::set<std::string> weights;
   std::size_t entries = 0;
@@ -41,22 +75,33 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog) 
     if (found.status.type == FileType::kFolder)
       return std::ranges::count(found.path, '/') < kMaxDepth;
     if (found.status.type == FileType::kLink && is_named_like_a_save(found.name) &&
-        !found.parent.status_of(found.name, Links::kFollow)) {
-      saves.insert(path + " is a link to what is not there");
-    } else if (looks_like_weights(found.name) && found.name != "training_args.bin" &&
-               found.status.stamp.size > 0) {
-      if (is_named_like_a_save(found.path))
-        saves.insert(path +
-                     " looks like a save (give the folder that the trainer saves into, or describe "
-                     "its layout in the settings)");
+        !has_word(found.name, {"run"}) && !found.parent.status_of(found.name, Links::kFollow)) {
+      traces.insert(path + " is a link to what is not there");
+    } else if (found.status.stamp.size == 0 || found.name == "training_args.bin") {
+      return false;
+    } else if (!may_hold_tensors(found.name)) {
+      if (may_be_save_in_own_format(found.path) && takes_weights) saves.insert(path);
+    } else if (role_of(found.path) != FileRole::kWeights ||
+               (takes_weights && (is_named_like_a_save(found.path) ||
+                                  (!names_data(found.path) && is_numbered_model(found.path))))) {
+      saves.insert(path);
+    } else {
       weights.insert(path);
     }
     return false;
   };
   walk(*run, context.depth(), visit,
        [&](const std::string&, const Error& error) { context.reporter.warn(error.what()); });
-  if (!saves.empty()) return *saves.begin();
-  if (!weights.empty())
+  for (const std::string& path : weights | std::views::take(kMaxFilesRead)) {
+    if (holds_training_state(context, path)) saves.insert(path);
+  }
+  if (!saves.empty()) {
+    return *saves.begin() +
+           " looks like a save (give the folder that the trainer saves into, or "
+           "describe its layout in the settings)";
+  }
+  if (!traces.empty()) return *traces.begin();
+  if (!weights.empty() && !catalog.is_one_save())
     context.reporter.warn(*weights.begin() +
                           " may hold weights, but is no checkpoint of a known layout");
   return std::nullopt;
@@ -85,8 +130,9 @@ std::optional<std::string> move_from_above(Context& context, const RunId& run) {
 
 }  // namespace
 
-std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog) {
-  const std::optional<std::string> stray = stray_save(context, catalog);
+std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog,
+                                           bool takes_weights) {
+  const std::optional<std::string> stray = stray_save(context, catalog, takes_weights);
   return stray ? stray : move_from_above(context, catalog.run());
 }
 

@@ -7,9 +7,11 @@
 
 namespace stage {
 
-// For a run in which no checkpoint was found: what shows that it had one all the same. That is a
-// file or a dangling link that is named like a save, or a move of a folder above it. Warns of other
-// files that look like weights. It looks at a bounded number of entries.
-std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog);
+// For a run in which no resumable checkpoint was found: what shows that it had one all the same.
+// That is a file of training state, a dangling link that is named like a save, or a move of a
+// folder above the run; and if it `takes_weights`, also weights that are named like a save. Warns
+// of other files that look like weights. It looks at a bounded number of entries.
+std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog,
+                                           bool takes_weights);
 
 }  // namespace stage

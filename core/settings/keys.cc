@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "core/settings/expansion.h"
-#include "core/settings/own_layout.h"
+#include "core/settings/layout_keys.h"
 #include "core/settings/profile.h"
 #include "core/settings/text.h"
 #include "core/settings/thousands.h"
@@ -255,11 +255,20 @@ constexpr Rule kRules[] = {
     {KeySection::kRemotes, "group", read_group},
     {KeySection::kRemotes, "lasting", read_lasting_places},
     {KeySection::kRemotes, "tiers", read_remote_path},
-    {KeySection::kLayouts, "pattern", read_layout_pattern},
+    {KeySection::kLayouts, "pattern", read_layout_patterns},
+    {KeySection::kLayouts, "signs", read_layout_signs},
+    {KeySection::kLayouts, "signature", read_layout_signs},
+    {KeySection::kLayouts, "first_files", read_layout_files},
     {KeySection::kLayouts, "step", read_layout_step},
-    {KeySection::kLayouts, "marker", read_layout_marker},
+    {KeySection::kLayouts, "marker", read_layout_markers},
     {KeySection::kLayouts, "required", read_layout_files},
     {KeySection::kLayouts, "optimizer", read_layout_files},
+    {KeySection::kLayouts, "optional", read_layout_files},
+    {KeySection::kLayouts, "unfinished", read_layout_markers},
+    {KeySection::kLayouts, "check", read_layout_check},
+    {KeySection::kLayouts, "pointer", read_layout_name},
+    {KeySection::kLayouts, "pointer_text", read_layout_name},
+    {KeySection::kLayouts, "resume", read_layout_name},
 };
 
 }  // namespace

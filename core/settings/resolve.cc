@@ -5,7 +5,7 @@
 #include <utility>
 
 #include "core/settings/expansion.h"
-#include "core/settings/own_layout.h"
+#include "core/settings/layout_keys.h"
 #include "core/settings/remote_keys.h"
 #include "core/settings/text.h"
 #include "core/settings/tier_keys.h"
@@ -37,7 +37,7 @@ class Resolver {
     for (auto& [name, fields] : sections_[KeySection::kNames]) add_name(name, fields);
     for (const auto& [name, fields] : sections_[KeySection::kRemotes]) add_remote(name, fields);
     for (const auto& [name, fields] : sections_[KeySection::kLayouts]) {
-      settings_.layouts.push_back(resolve_own_layout(fields));
+      settings_.layouts.push_back(resolve_layout(fields));
       show(KeySection::kLayouts, fields);
     }
     return std::move(settings_);

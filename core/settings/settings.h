@@ -77,18 +77,32 @@ struct RememberedSettings {
   bool operator==(const RememberedSettings&) const = default;
 };
 
-// A checkpoint layout that the user describes. Its paths start at a save, and may have {name} and
-// {step} in them. One that begins with "../" names an entry beside the save.
-struct OwnLayout {
+// How one trainer lays out its checkpoints, as docs/layouts.md explains it. Paths start at a save,
+// and may have {name}, {epoch} and {step} in them. One that begins with "../" lies beside the save.
+struct LayoutDescription {
   std::string name;
-  std::string pattern;  // A glob for the name of a save, with {step} at most once.
+
+  // How its saves are recognised.
+  std::vector<std::string> patterns;
+  std::vector<std::string> signs;
+  std::vector<std::string> signature;
+  std::vector<std::string> first_files;
   // Where the step is if it is not in the name: in all of a file, or under a key in it.
   std::string step_file;
   std::string step_key;
-  std::string marker;  // Written last. May be empty.
-  // Inside a save, the last name of each of these may be a glob.
+
+  // What a whole save holds.
+  std::vector<std::string> markers;  // Written last. The first that is there counts.
   std::vector<std::string> required;
   std::vector<std::string> optimizer;  // Required too, but no part of the weights.
+  std::vector<std::string> optional;   // Required if the neighboring saves have them.
+  std::vector<std::string> unfinished;
+  std::string check;  // The name of a built-in check, for what the keys above cannot say.
+
+  // How the trainer finds a save.
+  std::string pointer;
+  std::string pointer_text;  // Set if the trainer loads only through its pointer.
+  std::string resume;        // The file in a save that its resume option takes.
 };
 
 // One setting in force, as `stage config` shows it.
@@ -117,8 +131,8 @@ struct Settings {
   std::string pull_to = "fast";
   std::string promote_to = "work";
 
-  std::vector<OwnLayout> layouts;  // By name.
-  std::vector<Remote> remotes;     // By name.
+  std::vector<LayoutDescription> layouts;  // By name.
+  std::vector<Remote> remotes;             // By name.
 
   SlurmSettings slurm;
   std::vector<std::string> schedule_with;  // The ways to run the nightly sweep, the best first.

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/settings/document.h"
+#include "core/settings/layout_keys.h"
 #include "core/settings/text.h"
 #include "io/error.h"
 
@@ -31,8 +32,7 @@ std::string layout_text(const Assignment& assignment, const YamlNode& node) {
       assignment.refuse("it takes a single value", "leave out the brackets");
     return value.text;
   };
-  const bool takes_list = assignment.field == "required" || assignment.field == "optimizer";
-  if (node.kind != Kind::kList || !takes_list) return text_of(node);
+  if (node.kind != Kind::kList || !is_layout_list(assignment.field)) return text_of(node);
   std::vector<std::string> files;
   for (const YamlNode& item : node.children) files.push_back(text_of(item));
   return files.empty() ? "none" : join_list(files);

@@ -88,6 +88,7 @@ struct Outcome {
   std::uint64_t bytes_warmed = 0;  // On the node that took the fewest.
   std::string checked;             // Of a copy that another program made: "hash" or "size".
   bool is_moved = false;           // The source was removed.
+  bool is_companion = false;       // It was saved beside what was asked for, and is not printed.
   Steps deleted;                   // To make room.
 };
 

@@ -1,7 +1,8 @@
 """Times `stage latest` and `stage ls` on a run and on one ten times as long, with a warm cache.
 
 The baseline is a `find` that asks for the size and time of every file. strace counts what each
-command opens. Exits 1 if `latest` reads more than it must, or if `ls` grows faster than the run.
+command opens. Exits 1 if `latest` reads more than it must or takes half as long as the `find`, or if
+`ls` grows faster than the run.
 """
 
 import argparse
@@ -148,7 +149,9 @@ def verdicts(results: dict[str, list[Result]]) -> dict[str, bool]:
     short, long = results[LS]
     calls = long.reading.calls / short.reading.calls
     wall = long.cost.wall.median / short.cost.wall.median
+    share = results[LATEST][1].cost.wall.median / results[BASELINE][1].cost.wall.median
     return {
+        f"latest on the long run takes under half the time of find: {share:.2f}x": share < 1 / 2,
         f"latest opens files of at most {NEEDED_BY_LATEST} checkpoints: {max(inspected)}": all(
             0 < count <= NEEDED_BY_LATEST for count in inspected
         ),

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -102,7 +103,9 @@ def test_a_pointer_to_an_unfinished_save_gives_the_one_before(site, run):
 
     result = site.run("latest", run)
 
-    assert result.path == whole
+    assert (result.path / "latest").read_text() == whole.name
+    assert (result.path / whole.name).resolve() == whole
+    assert (run / "latest").read_text() == "global_step200"
     assert "zero_pp_rank_1_mp_rank_00_optim_states.pt" in result.err
 
 
@@ -121,7 +124,10 @@ def test_an_iteration_that_the_tracker_has_not_reached_is_unfinished(site, run, 
     write_megatron(run, 200)
     write(run / MEGATRON_TRACKER, text)
 
-    assert site.latest(run) == whole
+    found = site.json("latest", run)
+
+    assert found["save"] == str(whole)
+    assert int(Path(found["path"], MEGATRON_TRACKER).read_text()) == 100
 
 
 @once

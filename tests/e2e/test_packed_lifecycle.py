@@ -89,7 +89,7 @@ def test_latest_passes_over_a_damaged_packed_copy_but_never_starts_afresh(site, 
 def test_latest_gives_what_a_loader_takes_within_the_item(site, run):
     file = write_lightning(run / "step=4.ckpt", 4)
     tag = write_deepspeed(site.scratch / "ds", 7)
-    expected = describe(file), contents(tag)
+    expected = describe(file), contents(tag.parent)
 
     items = [site.promote(source, "--compress", "--move") for source in (run, tag.parent)]
 

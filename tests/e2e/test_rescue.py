@@ -685,17 +685,18 @@ def test_a_tracked_path_that_vanishes_is_reported(site, run):
 
 
 @once
-def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site, run):
+@pytest.mark.parametrize("left", ["optimizer.pt", "notes.dat"])
+def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site, run, left):
     (save,) = write_saves(run, 1, days=DUE_DAYS)
     site.run("track", run)
     site.run("sweep")
     shutil.rmtree(save)
-    age(write_torch_zip(run / "checkpoint-2/optimizer.pt"), 41)
+    age(write_torch_zip(run / "checkpoint-2" / left), 41)
 
     result = site.run("sweep", "--json")
 
     assert actions(result.json) == []
-    assert "remains are not rescued" in result.err
+    assert "not rescued" in result.err
 
 
 @once

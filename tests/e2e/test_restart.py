@@ -321,12 +321,13 @@ def test_a_run_that_went_on_from_a_copy_resumes_its_own_newer_saves(site, run):
 def test_a_final_model_does_not_hide_the_moved_checkpoints_of_its_run(site, run, write_final):
     write_checkpoint(run, 100)
     write_final(run)
-    item = site.promote(run, "--move")
+    item = site.promote(run, "--step", "100", "--move")
     before = stamps(run)
 
     assert site.latest(run, "--allow-none") == item
-    assert site.promote(run, "--move") == item
-    assert [row["name"] for row in site.json("ls", run)["checkpoints"]] == ["checkpoint-100"]
+    assert site.promote(run, "--step", "100", "--move") == item
+    listed = site.json("ls", run)["checkpoints"]
+    assert [row["name"] for row in listed] == ["checkpoint-100", "final"]
     assert site.latest(run, "--loadable") == run
     assert stamps(run) == before
 
@@ -421,14 +422,11 @@ def test_copies_do_not_go_among_the_saves_of_another_run(site, run):
 
 
 @once
-def test_a_later_save_under_another_name_is_named(site, run):
-    checkpoint = write_checkpoint(run, 100)
-    write_checkpoint(run, 190).rename(run / "checkpoint-final")
+def test_a_later_save_under_another_name_is_resumed_from(site, run):
+    write_checkpoint(run, 100)
+    final = write_checkpoint(run, 190).rename(run / "checkpoint-final")
 
-    result = site.run("latest", run)
-
-    assert result.path == checkpoint
-    assert "checkpoint-final" in result.err
+    assert site.latest(run) == final
 
 
 @once

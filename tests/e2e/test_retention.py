@@ -359,14 +359,14 @@ def test_lightning_keeps_its_last_file_and_the_best_by_its_name(site, run):
 def test_the_files_of_one_save_go_and_return_together(site, run):
     for step in (1, 2):
         for kind in ("model", "optimizer"):
-            write_torch_zip(run / f"{kind}-{step}.pt", seed=step)
+            write_torch_zip(run / f"{kind}-step{step}.pt", seed=step)
     before = contents(run)
     site.run("track", run, "--keep-last", "1")
 
     site.run("sweep")
-    assert names(run) == ["model-2.pt", "optimizer-2.pt"]
+    assert names(run) == ["model-step2.pt", "optimizer-step2.pt"]
 
-    site.run("restore", run / "model-1.pt")
+    site.run("restore", run / "model-step1.pt")
     assert contents(run) == before
 
 

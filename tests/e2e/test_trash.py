@@ -248,7 +248,7 @@ def test_d3_a_sweep_killed_at_any_rename_loses_nothing_and_splits_no_save(site):
     for count in itertools.count(1):
         run = site.scratch / f"run{count}"
         for step, kind in itertools.product((1, 2), ("model", "optimizer")):
-            write_torch_zip(run / f"{kind}-{step}.pt", seed=step)
+            write_torch_zip(run / f"{kind}-step{step}.pt", seed=step)
         before = contents(run)
         site.run("track", run, "--keep-last", "1")
 
@@ -256,7 +256,7 @@ def test_d3_a_sweep_killed_at_any_rename_loses_nothing_and_splits_no_save(site):
         site.run("sweep")
         site.run("sweep")
 
-        assert names(run) == ["model-2.pt", "optimizer-2.pt"]
+        assert names(run) == ["model-step2.pt", "optimizer-step2.pt"]
         site.run("restore", run)
         assert contents(run) == before
         site.run("untrack", run)

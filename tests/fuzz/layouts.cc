@@ -78,8 +78,8 @@ bool is_complete(const Layouts& layouts, const Save& save) {
   for (const auto& file : found.side_files)
     require(stays_inside(file.first), "a side file lies in its folder");
   const bool complete = found.state == CheckpointState::kComplete;
-  require(complete == found.why.empty(), "only a save that is not complete has a reason");
-  require(complete || (!found.loadable && !found.resumable), "only a complete save is offered");
+  require(complete == found.faults.empty(), "only a save that is not complete has a reason");
+  require(complete || !found.resumable, "only a complete save is resumed from");
   return complete;
 }
 
@@ -94,7 +94,7 @@ bool layouts(const std::string& input) {
   bool has_complete = false;
   for (const Save& save : all.find_run("/run").saves) {
     has_complete = is_complete(all, save) || has_complete;
-    all.find_save(join(save.folder, save.name));
+    all.find_save(save.path());
   }
   return has_complete;
 }

@@ -40,7 +40,7 @@ class LayoutsTest : public ::testing::Test {
   std::vector<std::string> saves(const std::string& path = "") const {
     std::vector<std::string> names;
     for (const Save& save : run(path).saves) {
-      names.push_back(save.name + (save.step ? "@" + std::to_string(*save.step) : ""));
+      names.push_back(save.name + (save.key.step ? "@" + std::to_string(*save.key.step) : ""));
     }
     std::ranges::sort(names);
     return names;
@@ -59,7 +59,7 @@ class LayoutsTest : public ::testing::Test {
     if (!save_at(path)) return "no save";
     const Inspection inspection = inspect(path);
     return std::string(to_string(inspection.state)) +
-           (inspection.why.empty() ? "" : ": " + inspection.why);
+           (inspection.faults.empty() ? "" : ": " + inspection.why());
   }
 
   MemoryView view_;

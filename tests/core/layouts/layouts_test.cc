@@ -1,6 +1,7 @@
 // What holds for every layout: whole saves, broken ones, and how runs are found.
 
 #include "core/layouts/fixture.h"
+#include "policies/name_words.h"
 
 namespace stage::sample {
 namespace {
@@ -81,9 +82,9 @@ std::vector<Case> distributed_cases() {
   const Files tracker{{"latest_checkpointed_iteration.txt", "100"}};
   const std::string nemo = "gpt--val_loss=2.50-step=100-consumed_samples=800.0-last";
   return {
-      of_accelerate("Accelerate", "accelerate", Use::kBoth, accelerate()),
+      of_accelerate("Accelerate", "accelerate", Use::kBoth, accelerate() - "random_states_1.pkl"),
       of_accelerate("AccelerateFsdp", "accelerate+fsdp+dcp", Use::kBoth,
-                    sharded_fsdp() + random_states),
+                    sharded_fsdp() + random_states - "random_states_1.pkl"),
       of_accelerate("AccelerateZero3", "accelerate+deepspeed", Use::kResume,
                     tagged("pytorch_model", deepspeed(3)) + random_states),
       {"AccelerateInPlace",
@@ -101,7 +102,7 @@ std::vector<Case> distributed_cases() {
       {"Zero3", "deepspeed", "global_step100", 100, Use::kResume, "global_step100" / deepspeed(3),
        latest},
       {"Megatron", "megatron+dcp", "iter_0000100", 100, Use::kBoth,
-       "iter_0000100" / megatron_shards(), tracker},
+       "iter_0000100" / megatron_shards(), tracker + "iter_0000050" / megatron_shards()},
       {"MegatronLegacy", "megatron", "iter_0000100", 100, Use::kBoth,
        "iter_0000100" / megatron_ranks(), tracker},
       {"Nemo", "nemo+megatron+dcp", nemo, 100, Use::kBoth, nemo / megatron_shards()},
@@ -125,7 +126,7 @@ std::vector<Case> other_cases() {
        ckpt / (dcp() + torch_files({"meta.pt"}))},
       {"LightningDeepSpeed", "lightning+deepspeed", ckpt, 100, Use::kBoth,
        ckpt / tagged("checkpoint", deepspeed(2))},
-      {"Orbax", "orbax", "100", 100, Use::kBoth, "100" / orbax()},
+      {"Orbax", "orbax", "100", 100, Use::kBoth, "100" / orbax(), "50" / orbax()},
       {"TensorFlow", "tensorflow", "ckpt-100", 100, Use::kBoth, tensorflow("ckpt-100")},
       {"Keras", "keras", "model-03.keras", 3, Use::kBoth, {{"model-03.keras", sample_keras_zip()}}},
       {"KerasWeights",
@@ -154,13 +155,22 @@ class EveryLayoutTest : public LayoutsTest, public ::testing::WithParamInterface
  protected:
   void SetUp() override { start_with(GetParam().required + GetParam().others); }
 
-  void expect_not_complete() {
+  // `path` is the file that has been harmed.
+  void expect_not_complete(const std::string& path) {
     const std::optional<Save> save = save_at(GetParam().save);
     if (!save) return;
     const Inspection inspection = layouts().inspect(*save);
     EXPECT_NE(inspection.state, CheckpointState::kComplete);
-    EXPECT_THAT(inspection.why, HasSubstr(" "));
-    EXPECT_FALSE(inspection.loadable || inspection.resumable);
+    EXPECT_THAT(inspection.why(), HasSubstr(" "));
+    EXPECT_FALSE(inspection.resumable);
+    // The Trainer keeps weights of its own beside the files of DeepSpeed and FSDP.
+    const std::string name = name_of(path);
+    const bool has_twin = GetParam().layout.starts_with("trainer") &&
+                          (path.find("global_step") != path.npos || name == "latest" ||
+                           name == "pytorch_model_fsdp.bin");
+    if (role_of(path) == FileRole::kWeights && !has_twin) {
+      EXPECT_FALSE(inspection.loadable);
+    }
   }
 };
 
@@ -169,10 +179,10 @@ TEST_P(EveryLayoutTest, FindsAWholeSave) {
   ASSERT_EQ(verdict(one.save), "complete");
   const Inspection inspection = inspect(one.save);
   EXPECT_EQ(inspection.layout, one.layout);
-  EXPECT_EQ(inspection.step, one.step);
+  EXPECT_EQ(inspection.position.step, one.step);
   EXPECT_EQ(inspection.loadable, one.use != Use::kResume);
   EXPECT_EQ(inspection.resumable, one.use != Use::kLoad);
-  EXPECT_EQ(inspection.is_never_resumable, one.use == Use::kLoad);
+  EXPECT_EQ(inspection.is_never_resumable, one.use == Use::kLoad && one.layout != "torch");
   EXPECT_TRUE(inspection.was_finished);
   EXPECT_THAT(inspection.warnings, IsEmpty());
   EXPECT_TRUE(one.use != Use::kResume || inspection.why_inseparable);
@@ -181,8 +191,8 @@ TEST_P(EveryLayoutTest, FindsAWholeSave) {
 
   const stage::Run found = run(one.save == "best" ? one.save : "");
   EXPECT_EQ(found.ambiguity, std::nullopt);
-  const auto same = std::ranges::find(
-      found.saves, at(one.save), [](const Save& save) { return join(save.folder, save.name); });
+  const auto same =
+      std::ranges::find(found.saves, at(one.save), [](const Save& save) { return save.path(); });
   ASSERT_NE(same, found.saves.end());
   EXPECT_EQ(same->members, save_at(one.save)->members);
 }
@@ -191,7 +201,7 @@ TEST_P(EveryLayoutTest, IsNotCompleteWithoutAnyOneFile) {
   for (const auto& [path, content] : GetParam().required) {
     SCOPED_TRACE(path);
     view_.remove(at(path));
-    expect_not_complete();
+    expect_not_complete(path);
     view_.write(at(path), content);
   }
 }
@@ -205,7 +215,7 @@ TEST_P(EveryLayoutTest, IsBrokenWithAnyOneFileCutAndNamesIt) {
       EXPECT_THAT(
           verdict(GetParam().save),
           AllOf(AnyOf(StartsWith("writing"), StartsWith("damaged")), HasSubstr(name_of(path))));
-      expect_not_complete();
+      expect_not_complete(path);
     }
     view_.write(at(path), content);
   }
@@ -270,7 +280,8 @@ TEST_F(LayoutsTest, FoldersThatThePurgeEmptiedAreStillSaves) {
     view_.make_folder(at(name));
     view_.make_folder(at(name + "/.stage"));
     EXPECT_THAT(saves(), ElementsAre(name + "@100"));
-    EXPECT_THAT(verdict(name), AllOf(StartsWith("writing: "), HasSubstr(" is missing")));
+    EXPECT_THAT(verdict(name), AllOf(StartsWith("writing: "),
+                                     AnyOf(HasSubstr(" is missing"), HasSubstr("no weights"))));
   }
 }
 
@@ -306,7 +317,7 @@ TEST_F(LayoutsTest, TheFinalModelDoesNotHideTheCheckpointsBesideIt) {
   write(model() + arguments() + trainer_state(200) + torch_files({"best.pt"}));
   EXPECT_THAT(saves(), ElementsAre("run"));
   write("checkpoint-100" / trainer(100));
-  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100"));
+  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100", "final"));
   EXPECT_EQ(inspect("").layout, "model");
 }
 
@@ -344,7 +355,7 @@ TEST_F(LayoutsTest, TheTimeOfASaveIsThatOfItsMarker) {
   write("checkpoint-100" / trainer(100));
   view_.touch(at("checkpoint-100/trainer_state.json"), 10s);
   view_.touch(at("checkpoint-100"), 99s);
-  EXPECT_EQ(inspect("checkpoint-100").saved, MemoryView::kStart + 10s);
+  EXPECT_EQ(inspect("checkpoint-100").position.saved, MemoryView::kStart + 10s);
   view_.remove(at("checkpoint-100/trainer_state.json"));
   EXPECT_EQ(layouts().save_time(*save_at("checkpoint-100")), MemoryView::kStart + 99s);
 }

@@ -29,23 +29,38 @@ TEST_F(TrainerTest, IsWritingWithoutItsMarkerAndDamagedWithIt) {
   EXPECT_TRUE(inspect(kSave).was_finished);
 }
 
-TEST_F(TrainerTest, ConvertedWeightsAreCompleteButASecondSaveThatWasCutIsNot) {
+TEST_F(TrainerTest, WeightsThatWereSavedOverAreDoubtedButLoad) {
   write(kSave / trainer(100));
   view_.touch(at("checkpoint-100/model.safetensors"), 10min);
-  EXPECT_EQ(verdict(kSave), "complete");
-  view_.touch(at("checkpoint-100/training_args.bin"), 10min);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than trainer_state"));
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the training"));
+  EXPECT_TRUE(inspect(kSave).loadable);
+  for (const char* name : {"training_args.bin", "optimizer.pt"})
+    view_.touch(at(join(kSave, name)), 10min);
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the training"));
 }
 
 TEST_F(TrainerTest, ASlowCopyWithoutTimesIsComplete) {
   write(kSave / trainer_with_deepspeed(model(), deepspeed(2)));
-  view_.touch(at("checkpoint-100/training_args.bin"), 150s);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: training_args.bin is newer than trainer_state"));
-  view_.touch(at("checkpoint-100/model.safetensors"), 50s);
+  view_.touch(at("checkpoint-100/model.safetensors"), 150s);
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer"));
+  view_.touch(at("checkpoint-100/training_args.bin"), 50s);
   view_.touch(at("checkpoint-100/global_step100/mp_rank_00_model_states.pt"), 100s);
   EXPECT_EQ(verdict(kSave), "complete");
   view_.touch(at("checkpoint-100/config.json"), 5h);
   EXPECT_EQ(verdict(kSave), "complete");
+}
+
+TEST_F(TrainerTest, MayGoOnWithFewerRanks) {
+  const Files two_ranks = trainer(100) - "rng_state.pth" + two_rng_states() + arguments(2);
+  write("checkpoint-50" / (two_ranks + torch_files({"rng_state_2.pth"}) + arguments(3)) +
+        kSave / two_ranks);
+  EXPECT_EQ(verdict(kSave), "complete");
+}
+
+TEST_F(TrainerTest, WhatNoneOfItsSavesHasIsNoDamage) {
+  const Files files = trainer(100) - "scheduler.pt";
+  write("checkpoint-50" / files + kSave / files);
+  EXPECT_EQ(verdict(kSave), "unknown: scheduler.pt is missing");
 }
 
 TEST_F(TrainerTest, AFirstSaveIsWritingAtEveryStage) {
@@ -101,7 +116,7 @@ TEST_F(TrainerTest, TakesAStateOfUnexpectedTypes) {
                 R"({"global_step": "x", "log_history": 5, "best_model_checkpoint": []})"}}));
   EXPECT_EQ(verdict(kSave), "complete");
   write(kSave / Files{{"trainer_state.json", "[]"}});
-  EXPECT_EQ(verdict(kSave), "writing: trainer_state.json is not a JSON object");
+  EXPECT_EQ(verdict(kSave), "unknown: trainer_state.json is not a JSON object");
 }
 
 TEST_F(TrainerTest, KnowsHowManyRanksThereWere) {
@@ -148,9 +163,9 @@ TEST_F(TrainerTest, AnEmptyAdapterUnderZero3ResumesButDoesNotLoad) {
   EXPECT_EQ(verdict(kSave), "damaged: adapter_model.safetensors holds no tensors");
 }
 
-TEST_F(TrainerTest, TimesOfFilesDoNotCountInASeries) {
-  write(kSave / trainer(100, adapter()));
-  view_.touch(at("checkpoint-100/adapter_model.safetensors"), 5h);
+TEST_F(TrainerTest, AModelThatWasMergedIntoItLaterDoesNotCount) {
+  write(kSave / trainer(100, adapter() + model()));
+  view_.touch(at("checkpoint-100/model.safetensors"), 5h);
   EXPECT_EQ(verdict(kSave), "complete");
 }
 
@@ -195,6 +210,35 @@ TEST_F(ModelTest, AnUnknownDtypeIsNoDamage) {
                          safetensors_with_header(
                              R"({"w":{"dtype":"F3","shape":[8],"data_offsets":[0,3]}})", 3)}});
   EXPECT_THAT(verdict(""), StartsWith("unknown: model.safetensors "));
+}
+
+TEST_F(ModelTest, EachVariantThatHasBegunMustBeWhole) {
+  const std::string first = "model.fp16-00001-of-00002.safetensors";
+  const std::string second = "model.fp16-00002-of-00002.safetensors";
+  write(model() + Files{{"model.safetensors.index.fp16.json",
+                         sample_shard_index({{"a", first}, {"b", second}})}});
+  EXPECT_EQ(verdict(""), "complete");
+  write({{first, sample_safetensors({"a"})}});
+  EXPECT_EQ(verdict(""), "damaged: " + second + " is missing");
+}
+
+TEST_F(ModelTest, APipelineNeedsEachPartThatItLists) {
+  const Files unet{{"config.json", "{}"},
+                   {"diffusion_pytorch_model.safetensors", sample_safetensors()}};
+  write(Files{{"model_index.json", R"({"unet": ["diffusers", "UNet"], "vae": [null, null]})"}} +
+        "unet" / unet);
+  EXPECT_EQ(verdict(""), "complete");
+  view_.remove(at("unet/diffusion_pytorch_model.safetensors"));
+  EXPECT_EQ(verdict(""), "damaged: unet/diffusion_pytorch_model.safetensors is missing");
+  view_.remove(at("unet"));
+  EXPECT_EQ(verdict(""), "damaged: unet is missing");
+}
+
+TEST_F(ModelTest, ASavedModelAnywhereInATreeIsChecked) {
+  write("serving/1/variables" / tensorflow("variables"));
+  write({{"serving/1/variables/variables.data-00000-of-00002", "cut"}});
+  EXPECT_EQ(inspect_tree(view_, at(""), {"serving/1/variables/variables.index"}).why(),
+            "serving/1/variables/variables.data-00000-of-00002 is 13 bytes short");
 }
 
 using PeftTest = LayoutsTest;
@@ -330,7 +374,7 @@ TEST_F(DeepSpeedTest, ATagMayBeAnyWord) {
   EXPECT_THAT(saves(), ElementsAre("run7-1@1", "run7-2@2"));
   start_with(tagged("warm", deepspeed(2)));
   EXPECT_THAT(saves(), ElementsAre("warm"));
-  EXPECT_EQ(inspect("warm").step, 100);
+  EXPECT_EQ(inspect("warm").position.step, 100);
 }
 
 TEST_F(DeepSpeedTest, APointerOutlivesItsTag) {
@@ -355,13 +399,31 @@ TEST_F(MegatronTest, OnlyWhatTheTrackerHasReachedIsFinished) {
   EXPECT_TRUE(inspect("iter_0000050").loads_from_folder);
 }
 
-TEST_F(MegatronTest, WithoutATrackerNothingIsCompleteButAnEmptyOneIsBeingRewritten) {
+TEST_F(MegatronTest, WithoutATrackerTheFilesDecide) {
   write("iter_0000100" / megatron_shards());
-  EXPECT_THAT(verdict("iter_0000100"),
-              StartsWith("unknown: latest_checkpointed_iteration.txt is missing"));
-  write({{kTracker, ""}});
   EXPECT_EQ(verdict("iter_0000100"), "complete");
-  EXPECT_THAT(run().warnings, ElementsAre(HasSubstr("names no iteration")));
+  for (const char* text : {"", "'100'", "100"}) {
+    write({{kTracker, text}});
+    EXPECT_EQ(verdict("iter_0000100"), "complete");
+    EXPECT_EQ(inspect("iter_0000100").is_pointed_at, text == std::string("100"));
+  }
+}
+
+TEST_F(MegatronTest, FsdpHasOnlyTheFilesOfDcp) {
+  write("iter_0000100" / dcp() + Files{{kTracker, "100"}});
+  EXPECT_EQ(verdict("iter_0000100"), "complete");
+  EXPECT_EQ(inspect("iter_0000100").layout, "megatron+dcp");
+}
+
+TEST_F(MegatronTest, BridgeNeedsItsOwnFilesAndTakesItsDataLoaderAlong) {
+  write("iter_0000100" / (megatron_shards() + torch_files({"train_state.pt"})) +
+        Files{{kTracker, "100"}} +
+        torch_files({"energon/iter_0000100/train_dataloader_dprank000.pt"}));
+  EXPECT_EQ(verdict("iter_0000100"), "unknown: run_config.yaml is missing");
+  write({{"iter_0000100/run_config.yaml", "model: {}"}});
+  EXPECT_EQ(verdict("iter_0000100"), "complete");
+  EXPECT_THAT(save_at("iter_0000100")->members,
+              ElementsAre("iter_0000100", "energon/iter_0000100"));
 }
 
 TEST_F(MegatronTest, KnowsItsRanks) {
@@ -372,7 +434,8 @@ TEST_F(MegatronTest, KnowsItsRanks) {
 
 TEST_F(MegatronTest, AReleaseOnlyLoads) {
   write("release" / megatron_ranks() + Files{{kTracker, "release"}});
-  EXPECT_THAT(saves(), ElementsAre("release@0"));
+  EXPECT_THAT(saves(), ElementsAre("release"));
+  EXPECT_EQ(inspect("release").position.step, 0);
   EXPECT_TRUE(inspect("release").loadable);
   EXPECT_FALSE(inspect("release").resumable);
   EXPECT_THAT(inspect("release").side_files, ElementsAre(Pair(kTracker, "release")));
@@ -403,8 +466,7 @@ using LightningTest = LayoutsTest;
 TEST_F(LightningTest, TwoLastFilesComeFromTwoRuns) {
   write({{"last.ckpt", lightning(900)}, {"last-v1.ckpt", lightning(20)}});
   EXPECT_EQ(run().ambiguity, "last-v1.ckpt and last.ckpt come from different runs");
-  EXPECT_THAT(run().pointed_at, UnorderedElementsAre("last.ckpt", "last-v1.ckpt"));
-  EXPECT_EQ(inspect("last.ckpt").step, 900);
+  EXPECT_EQ(inspect("last.ckpt").position.step, 900);
 }
 
 TEST_F(LightningTest, ALinkIsNoSecondSave) {
@@ -442,7 +504,7 @@ TEST_F(LightningTest, ReadsMetricsFromItsName) {
   const std::string name = "net-epoch=01-val_loss=-1.5e-2-top_5=0.90-step=100-v1.ckpt";
   write({{name, torch({{"state_dict", state_dict()}})}});
   EXPECT_THAT(inspect(name).metrics, ElementsAre(Pair("top_5", 0.9), Pair("val_loss", -0.015)));
-  EXPECT_EQ(inspect(name).step, 100);
+  EXPECT_EQ(inspect(name).position.step, 100);
   EXPECT_TRUE(inspect(name).is_never_resumable);
 }
 
@@ -490,6 +552,26 @@ TEST_F(OrbaxTest, TheMetadataOfItsArraysMayBeAbsentButNotCut) {
   EXPECT_EQ(verdict("100"), "complete");
   write({{"100/state/array_metadatas/process_0", "{"}});
   EXPECT_THAT(verdict("100"), StartsWith("damaged: state/array_metadatas/process_0"));
+}
+
+TEST_F(OrbaxTest, WithoutItsMetadataItsItemsAreCheckedAllTheSame) {
+  write("exported" / ("state" / orbax_tree()));
+  EXPECT_EQ(verdict("exported"), "complete");
+  write({{"exported/state/ocdbt.process_0/d/3f", "da"}});
+  EXPECT_EQ(verdict("exported"), "damaged: state/ocdbt.process_0/d/3f is 2 bytes short");
+}
+
+TEST_F(OrbaxTest, ArraysOutsideTheDatabaseAreCheckedToo) {
+  // A frame of one raw block of four bytes.
+  const std::string chunk(
+      "\x28\xb5\x2f\xfd\x20\x04\x21\x00\x00"
+      "data",
+      13);
+  write("7/state" /
+        Files{{"_METADATA", R"({"use_ocdbt": false})"}, {"w/.zarray", "{}"}, {"w/0", chunk}});
+  EXPECT_EQ(verdict("7"), "complete");
+  write({{"7/state/w/0", chunk.substr(0, 11)}});
+  EXPECT_THAT(verdict("7"), StartsWith("damaged: state/w/0 "));
 }
 
 TEST_F(OrbaxTest, AnOptimizerOfItsOwnCanBeLeftOut) {
@@ -549,7 +631,7 @@ TEST_F(TorchFilesTest, AFileThatIsSavedOverIsARun) {
   write({{"checkpoint.pt", torch({{"step", py::integer(7)}})}});
   ASSERT_THAT(saves(), ElementsAre("checkpoint.pt"));
   EXPECT_TRUE(run().saves[0].is_overwritten_in_place);
-  EXPECT_EQ(inspect("checkpoint.pt").step, 7);
+  EXPECT_EQ(inspect("checkpoint.pt").position.step, 7);
 }
 
 TEST_F(TorchFilesTest, AnOptimizerFileOfItsOwnCanBeLeftOut) {
@@ -602,10 +684,24 @@ TEST_F(OwnLayoutTest, TheStepMayBeInAFile) {
          {"save-a/s.pt", torch({{"it", py::integer(12)}})}});
   for (const std::string step : {"meta.json:it", "STEP", "s.pt:it"}) {
     describe("layouts: {mine: {pattern: save-*, marker: STEP, step: '" + step + "'}}");
-    EXPECT_EQ(inspect("save-a").step, 12) << step;
+    EXPECT_EQ(inspect("save-a").position.step, 12) << step;
   }
   describe("layouts: {mine: {pattern: save-*, marker: STEP, step: 'meta.json:step'}}");
-  EXPECT_EQ(verdict("save-a"), "damaged: meta.json holds no whole number under step");
+  EXPECT_EQ(verdict("save-a"), "unknown: meta.json holds no whole number under step");
+}
+
+TEST_F(OwnLayoutTest, MayUseEveryKeyThatTheBuiltInOnesDo) {
+  describe(
+      "layouts: {mine: {pattern: ['e{epoch}s{step}'], signs: ['w.pt & !other'], unfinished: BUSY, "
+      "pointer: HEAD, pointer_text: 'e{epoch}s{step}', optional: '*', check: contents}}");
+  write("e1s20" / torch_files({"w.pt", "extra.pt"}) + "e2s10" / torch_files({"w.pt"}) +
+        Files{{"HEAD", "e2s10"}});
+  EXPECT_EQ(save_at("e2s10")->key, (Key{2, 10}));
+  EXPECT_THAT(inspect("e1s20").side_files, ElementsAre(Pair("HEAD", "e1s20")));
+  EXPECT_EQ(verdict("e1s20"), "complete");
+  EXPECT_EQ(verdict("e2s10"), "unknown: extra.pt is missing, though e1s20 has one");
+  write({{"e2s10/BUSY", ""}});
+  EXPECT_EQ(verdict("e2s10"), "writing: BUSY is still there");
 }
 
 TEST_F(OwnLayoutTest, ComesBeforeTheBuiltInOnes) {

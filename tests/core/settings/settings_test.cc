@@ -675,12 +675,12 @@ TEST_F(SettingsTest, ALayoutIsMergedKeyByKey) {
       "layouts:\n  Mine:\n    pattern: ./save-*/\n    step: meta.json:it\n    marker: none\n"
       "    required:\n      - ./net//my w.pt\n      - ../{name}.sum\n");
   ASSERT_EQ(settings.layouts.size(), 1U);
-  const OwnLayout& layout = settings.layouts[0];
+  const LayoutDescription& layout = settings.layouts[0];
   EXPECT_EQ(layout.name, "mine");
-  EXPECT_EQ(layout.pattern, "save-*");
+  EXPECT_THAT(layout.patterns, ElementsAre("save-*"));
   EXPECT_EQ(layout.step_file, "meta.json");
   EXPECT_EQ(layout.step_key, "it");
-  EXPECT_EQ(layout.marker, "");
+  EXPECT_THAT(layout.markers, IsEmpty());
   EXPECT_THAT(layout.required, ElementsAre("net/my w.pt", "../{name}.sum"));
   EXPECT_THAT(layout.optimizer, ElementsAre("adam.pt"));
   EXPECT_EQ(shown("layouts.mine.pattern"), std::string("save-* from ") + kUser + ":3");
@@ -695,9 +695,14 @@ TEST_F(SettingsTest, AWrongLayoutIsRefusedWithItsLine) {
       {start + "marker: DONE", ":3: layouts.mine.marker: the layout has no pattern"},
       {start + "patern: s", ":3: unknown key 'patern'"},
       {start + "pattern: {step}", ":3: layouts.mine.pattern: it takes text"},
-      {start + "pattern: [a, b]", "it takes a single value"},
+      {named + "pointer: [a, b]", "it takes a single value"},
+      {named + "pointer: a/b", "is not one name"},
+      {named + "pointer_text: '{step}'", "the layout has no pointer"},
+      {named + "check: trainor", "is no check"},
+      {named + "signs: a & /b", "is neither in a save"},
+      {named + "required: '{epoch}.pt'", "it has {epoch}, and the pattern has none"},
       {start + "pattern: runs/s{step}", "is not one name"},
-      {start + "pattern: s{epoch}", "has an unknown field"},
+      {start + "pattern: s{rank}", "has an unknown field"},
       {start + "pattern: s{step}-{step}", "has {step} twice"},
       {start + "pattern: '*{step}*'", "would take almost anything"},
       {start + "pattern: s*\n    marker: done{step}", ":4: layouts.mine.marker: it has {step}"},
@@ -707,7 +712,7 @@ TEST_F(SettingsTest, AWrongLayoutIsRefusedWithItsLine) {
       {named + "marker: ../DONE", "would be shared by all saves"},
       {named + "required: [/etc/a]", ":4: layouts.mine.required: '/etc/a' is neither in a save"},
       {named + "required: a/../../b", "is neither in a save nor beside it"},
-      {named + "required: rank*/w.pt", "has a wildcard where none can be"},
+      {named + "required: ../{name}*", "has a wildcard where none can be"},
       {named + "optimizer: ','", "names no file"},
   });
 }

@@ -1,0 +1,20 @@
+# Turns core/settings/profiles/NAME.yaml into the entries {"NAME", "text"} of site_profiles.inc, and
+# core/layouts/built_in.yaml into the string of built_in_layouts.inc, for `target` to include. Done
+# while configuring, so that the linters find the files without a build.
+function(stage_embed_yaml target)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/core/settings/profiles/*.yaml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(path IN LISTS files)
+    cmake_path(GET path STEM name)
+    file(READ ${path} text)
+    string(APPEND entries "{\"${name}\", R\"yaml(${text})yaml\"},\n")
+  endforeach()
+  set(folder ${PROJECT_BINARY_DIR}/generated)
+  file(CONFIGURE OUTPUT ${folder}/site_profiles.inc CONTENT "@entries@" @ONLY)
+  set(layouts ${PROJECT_SOURCE_DIR}/core/layouts/built_in.yaml)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${layouts})
+  file(READ ${layouts} text)
+  file(CONFIGURE OUTPUT ${folder}/built_in_layouts.inc CONTENT "R\"yaml(@text@)yaml\"" @ONLY)
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()

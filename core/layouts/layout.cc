@@ -1,0 +1,121 @@
+#include "core/layouts/layout.h"
+
+#include <algorithm>
+
+#include "core/formats/pickle.h"
+#include "core/layouts/names.h"
+#include "core/settings/text.h"
+
+namespace stage {
+namespace {
+
+constexpr std::string_view kEpochField = "{epoch}";
+constexpr std::string_view kStepField = "{step}";
+constexpr std::string_view kBeside = "../";
+
+// Matches the rest of `name`, from `at`. A count takes a whole run of digits. `tries` bounds the
+// work for a pattern with many stars.
+bool match_from(std::string_view pattern, std::string_view name, std::size_t at,
+                PatternMatch& found, int& tries) {
+  while (!pattern.empty()) {
+    if (pattern.front() == '*') {
+      for (std::size_t end = name.size() + 1; end-- > at && --tries > 0;) {
+        if (match_from(pattern.substr(1), name, end, found, tries)) return true;
+      }
+      return false;
+    }
+    if (at == name.size()) return false;
+    std::size_t taken = 1;
+    if (pattern.front() == '{') {
+      const std::string_view digits = name.substr(at, name.find_first_not_of(kDigits, at) - at);
+      if (!whole_number(digits) || (at > 0 && is_digit(name[at - 1]))) return false;
+      (pattern.starts_with(kStepField) ? found.step : found.epoch) = digits;
+      at += digits.size() - 1;
+      taken = pattern.find('}') + 1;
+    } else if (pattern.front() == '[' && pattern.find(']', 2) != pattern.npos) {
+      taken = pattern.find(']', 2) + 1;
+      if (!matches_glob(std::string(pattern.substr(0, taken)), std::string(1, name[at])))
+        return false;
+    } else if (pattern.front() != '?' && pattern.front() != name[at]) {
+      return false;
+    }
+    pattern.remove_prefix(taken);
+    ++at;
+  }
+  return at == name.size();
+}
+
+// A term is a path, or ":KEY" for a key in a torch file. A "!" before it asks for its absence.
+bool shows_term(std::string_view term, const Entries& own, const Entries& beside) {
+  if (term.starts_with('!')) return !shows_term(term.substr(1), own, beside);
+  if (term.starts_with(kBeside)) return !beside.expand(term.substr(kBeside.size())).empty();
+  if (!term.starts_with(':')) return !own.expand(term).empty();
+  const std::unique_ptr<Bytes> bytes = own.view().open(own.path());
+  return bytes && read_torch_pickle(*bytes).root[term.substr(1)].exists();
+}
+
+bool shows_any(const std::vector<std::string>& signs, const Entries& own, const Entries& beside) {
+  return std::ranges::any_of(signs, [&](const std::string& sign) {
+    return std::ranges::all_of(split(sign, "&"), [&](const std::string& term) {
+      return shows_term(trim(term), own, beside);
+    });
+  });
+}
+
+}  // namespace
+
+Key PatternMatch::key() const {
+  if (epoch.empty() || step.empty()) return {{}, whole_number(step.empty() ? epoch : step)};
+  return {whole_number(epoch), whole_number(step)};
+}
+
+std::optional<PatternMatch> Layout::match(std::string_view entry) const {
+  for (const std::string& pattern : patterns) {
+    PatternMatch found;
+    int tries = 100'000;
+    if (entry.starts_with('.') == pattern.starts_with('.') &&
+        match_from(pattern, entry, 0, found, tries))
+      return found;
+  }
+  return std::nullopt;
+}
+
+bool Layout::has_signature(const Entries& own, const Entries& beside) const {
+  return shows_any(signature, own, beside) || (code.recognises != nullptr && code.recognises(own));
+}
+
+bool Layout::has_signs(const Entries& own, const Entries& beside) const {
+  return shows_any(signs, own, beside);
+}
+
+bool Layout::may_have_begun(const Entries& own) const {
+  return !first_files.empty() && std::ranges::all_of(own.names(), [&](const std::string& entry) {
+    return std::ranges::any_of(first_files,
+                               [&](const std::string& glob) { return matches_glob(glob, entry); });
+  });
+}
+
+std::string Layout::filled(std::string_view text, const Save& save) const {
+  if (text.find('{') == text.npos) return std::string(text);
+  const PatternMatch counts = match(save.name).value_or(PatternMatch());
+  return replace_all(
+      replace_all(replace_all(text, kStepField, counts.step), kEpochField, counts.epoch), "{name}",
+      save.name);
+}
+
+std::string Layout::path_for(std::string_view path, const Save& save) const {
+  if (!path.starts_with(kBeside)) return join(save.entry, filled(path, save));
+  return join(parent_of(save.entry), filled(path.substr(kBeside.size()), save));
+}
+
+Save Layout::save_at(const std::string& folder, const std::string& entry, Key key) const {
+  return {.layout = this,
+          .folder = folder,
+          .name = entry,
+          .entry = entry,
+          .members = {entry},
+          .key = key,
+          .label = key.is_set() ? Label::kStrong : Label::kNone};
+}
+
+}  // namespace stage

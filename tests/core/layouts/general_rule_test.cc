@@ -1,0 +1,181 @@
+// What makes a checkpoint, and what its neighbors show, for a trainer without a layout.
+
+#include "core/layouts/fixture.h"
+
+namespace stage::sample {
+namespace {
+
+using namespace std::chrono_literals;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::IsEmpty;
+using ::testing::Optional;
+using ::testing::StartsWith;
+using ::testing::UnorderedElementsAre;
+
+class GeneralRuleTest : public LayoutsTest {
+ protected:
+  std::vector<std::string> members(const std::string& path) const {
+    return save_at(path).value().members;
+  }
+
+  void write_at(std::chrono::seconds time, const Files& files) {
+    write(files);
+    for (const auto& file : files) view_.touch(at(file.first), time);
+  }
+
+  static Files with_ranks(int ranks) {
+    Files files = torch_files({"net.pt"});
+    for (int rank = 0; rank < ranks; ++rank)
+      files["optim_rank" + std::to_string(rank) + ".pt"] = torch();
+    return files;
+  }
+};
+
+TEST_F(GeneralRuleTest, ACheckpointIsAllThatCarriesItsKeyButResults) {
+  write(torch_files({"G_100.pth", "D_100.pth", "optim_100_rank0.pt", "optim_100_rank1.pt",
+                     "dataloader/state_100.pt", "samples_100.pt"}) +
+        Files{{"meta_100.json", "{}"},
+              {"eval_100.json", "{}"},
+              {"100.png", "x"},
+              {"log_100.txt", "x"}});
+  EXPECT_THAT(saves(), ElementsAre("G_100.pth@100"));
+  EXPECT_THAT(
+      members("G_100.pth"),
+      UnorderedElementsAre("G_100.pth", "D_100.pth", "optim_100_rank0.pt", "optim_100_rank1.pt",
+                           "meta_100.json", "dataloader/state_100.pt"));
+}
+
+TEST_F(GeneralRuleTest, AnotherRunInASubfolderAndACopyAreNoMembers) {
+  const Files pair = torch_files({"model_100.pt", "optim_100.pt"});
+  write(pair + "ablation" / pair + "backup" / torch_files({"model_100.pt"}));
+  EXPECT_THAT(members("model_100.pt"), ElementsAre("model_100.pt", "optim_100.pt"));
+  start_with("checkpoint-100" / trainer(100) + "checkpoint-100-merged" / model() +
+             "keep" / ("checkpoint-100" / trainer(100)));
+  EXPECT_THAT(members("checkpoint-100"), ElementsAre("checkpoint-100"));
+  EXPECT_EQ(run().ambiguity, std::nullopt);
+}
+
+TEST_F(GeneralRuleTest, TwoModelsThatWereTrainedInTurnAreTwoRuns) {
+  for (const int epoch : {1, 2}) {
+    const std::string end = "_epoch" + std::to_string(epoch) + ".pt";
+    write_at(epoch * 1h, torch_files({"resnet" + end}));
+    write_at(epoch * 1h + 5h, torch_files({"vit" + end}));
+  }
+  EXPECT_THAT(run().ambiguity, Optional(HasSubstr("named differently")));
+}
+
+TEST_F(GeneralRuleTest, EachRanksFolderHoldsAPart) {
+  write("rank_0" / torch_files({"step1.pt", "step2.pt"}) + "rank_1" / torch_files({"step1.pt"}));
+  EXPECT_THAT(saves(), ElementsAre("step1.pt@1", "step2.pt@2"));
+  EXPECT_THAT(members("rank_1/step1.pt"), ElementsAre("rank_0/step1.pt", "rank_1/step1.pt"));
+  EXPECT_EQ(verdict("rank_0/step1.pt"), "complete");
+  EXPECT_THAT(verdict("rank_0/step2.pt"),
+              StartsWith("unknown: rank_0/step2.pt has no file like rank_1"));
+  EXPECT_TRUE(layouts().is_part_of_run_above(at("rank_1")));
+}
+
+TEST_F(GeneralRuleTest, NumberedJobsAndDumpsOfTensorsAreNoSaves) {
+  const Files job = torch_files({"model_step10.pt", "optim_step10.pt"});
+  for (const Files& files :
+       {"4711" / job + "4712" / job, "0" / ("out" / job) + "1" / ("out" / job),
+        "step_1" / torch_files({"attention.pt"}) + "step_2" / torch_files({"attention.pt"}),
+        "lora-steps-100" / ("checkpoint-50" / trainer(50) + model())}) {
+    start_with(files);
+    EXPECT_THAT(saves(), IsEmpty()) << files.begin()->first;
+  }
+}
+
+TEST_F(GeneralRuleTest, TwoKilledSavesInARowDoNotVouchForEachOther) {
+  write("step1" / with_ranks(2) + "step2" / with_ranks(0) + "step3" / with_ranks(0));
+  EXPECT_EQ(verdict("step1"), "complete");
+  EXPECT_EQ(verdict("step3"), "unknown: optim_rank0.pt is missing, though step1 has one");
+  EXPECT_TRUE(inspect("step3").is_weights_alone());
+}
+
+TEST_F(GeneralRuleTest, FewerRanksNeedAStatedWorldSizeOrLargerShards) {
+  const auto state = [](int ranks) {
+    return Files{{"meta.json", "{\"world_size\": " + std::to_string(ranks) + "}"}};
+  };
+  write("step1" / (with_ranks(4) + state(4)) + "step2" / (with_ranks(2) + state(4)));
+  EXPECT_THAT(verdict("step2"), StartsWith("unknown: optim_rank2.pt is missing"));
+  write("step2" / state(2));
+  EXPECT_EQ(verdict("step2"), "complete");
+
+  const std::string twice = torch({{"pad", py::text(std::string(torch().size(), 'x'))}});
+  start_with("step1" / with_ranks(4) +
+             "step2" /
+                 (with_ranks(0) + Files{{"optim_rank0.pt", twice}, {"optim_rank1.pt", twice}}));
+  EXPECT_EQ(verdict("step2"), "complete");
+}
+
+TEST_F(GeneralRuleTest, AFirstSaveIsHeldToItsStatedWorldSize) {
+  write("step1" / (with_ranks(2) + Files{{"meta.json", R"({"world_size": 4})"}}));
+  EXPECT_THAT(verdict("step1"), HasSubstr("fewer than 4 ranks"));
+}
+
+TEST_F(GeneralRuleTest, FilesThatWereAddedLaterDoNotCount) {
+  write("step1" / with_ranks(1) + "step2" / with_ranks(1));
+  write_at(5h, "step1" / torch_files({"quantized.pt"}));
+  EXPECT_EQ(verdict("step1"), "complete");
+  EXPECT_EQ(verdict("step2"), "complete");
+  write_at(6h, {{"step2/export.pt", "PK"}});
+  EXPECT_EQ(verdict("step2"), "complete");
+  EXPECT_THAT(inspect("step2").warnings, ElementsAre(HasSubstr("added later")));
+}
+
+TEST_F(GeneralRuleTest, LateWeightsAreDoubtedUnlessTheNeighborsAreLateToo) {
+  write("step1" / with_ranks(1) + "step2" / with_ranks(1));
+  view_.touch(at("step2/net.pt"), 3h);
+  EXPECT_THAT(verdict("step2"), StartsWith("unknown: net.pt is newer than the training state"));
+  EXPECT_TRUE(layouts().inspect(*save_at("step2"), LateWeights::kTrust).resumable);
+  view_.touch(at("step1/net.pt"), 2h);
+  EXPECT_EQ(verdict("step2"), "complete");
+}
+
+TEST_F(GeneralRuleTest, AFormatWithoutAReaderIsJudgedByItsLength) {
+  const std::string state(10'000, '\x83');
+  write({{"checkpoint_1.msgpack", state},
+         {"checkpoint_2.msgpack", state},
+         {"checkpoint_3.msgpack", state.substr(5'000)}});
+  EXPECT_EQ(verdict("checkpoint_2.msgpack"), "complete");
+  EXPECT_THAT(verdict("checkpoint_3.msgpack"), StartsWith("unknown"));
+}
+
+TEST_F(GeneralRuleTest, StateThatIsSavedOverBelongsToTheSaveThatWasWrittenWithIt) {
+  write_at(1h, "epoch_0" / model() +
+                   Files{{"recipe_state/recipe_state.pt", torch({{"optimizer", py::dict({})}})}});
+  write_at(2h, "epoch_1" / model());
+  EXPECT_TRUE(inspect("epoch_0").resumable);
+  EXPECT_THAT(inspect("epoch_0").side_members, ElementsAre("recipe_state"));
+  EXPECT_THAT(members("epoch_0"), ElementsAre("epoch_0"));
+  EXPECT_EQ(verdict("epoch_1"), "complete");
+  EXPECT_FALSE(inspect("epoch_1").resumable);
+}
+
+TEST_F(GeneralRuleTest, TheFinalModelAtTheTopIsItsOwnFilesAlone) {
+  write("checkpoint-100" / trainer(100) + model() + arguments() + trainer_state(137) +
+        Files{{"tokenizer.json", "{}"},
+              {".env", "x"},
+              {"train.log", "x"},
+              {"wandb_config.json", "{}"}});
+  const stage::Run found = run();
+  const auto final = std::ranges::find(found.saves, true, &Save::is_final);
+  ASSERT_NE(final, found.saves.end());
+  EXPECT_THAT(final->members, ElementsAre("model.safetensors", "config.json", "tokenizer.json"));
+  view_.touch(at("checkpoint-100/trainer_state.json"), 1h);
+  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100"));
+}
+
+TEST_F(GeneralRuleTest, AFinalModelMayBeAFolderOrAFile) {
+  const Files series = torch_files({"ckpt_100.pt", "ckpt_200.pt"});
+  for (const Files& result : {"final" / model(), "checkpoint-final" / trainer(237),
+                              torch_files({"model_final.pt"}), torch_files({"model.pt"})}) {
+    start_with(series + result);
+    EXPECT_EQ(std::ranges::count(run().saves, true, &Save::is_final), 1) << result.begin()->first;
+    EXPECT_EQ(run().saves.size(), 3U);
+  }
+}
+
+}  // namespace
+}  // namespace stage::sample
