@@ -36,3 +36,16 @@ need_more_frameworks() {
   "$folder/bin/pip" install --quiet "${@:2}" >&2
   echo "$base ${*:2}" >"$folder/specs"
 }
+
+# Sets $STAGE_TRAINERS_PYTHON, and $STAGE_FRAMEWORKS_PYTHON to the same.
+need_trainers() {
+  local specs packages
+  mapfile -t specs < <(grep '^[^#]' tests/frameworks/trainers.txt)
+  need_more_frameworks trainers --no-deps "${specs[@]}"
+  export STAGE_TRAINERS_PYTHON=$STAGE_FRAMEWORKS_PYTHON
+  # PyPI's torchaudio and torchvision have operators that load only beside a CUDA build of PyTorch.
+  # No test calls one, and without these files both can be imported.
+  packages=$(packages_folder "$STAGE_TRAINERS_PYTHON")
+  rm -f "$packages"/torchaudio/lib/*.so
+  : >"$packages/torchvision/_meta_registrations.py"
+}

@@ -9,8 +9,9 @@ from pathlib import Path
 import pytest
 
 from frameworks.cases import CASES, Case
+from frameworks.damage import damage
 from frameworks.worker import CallError, Worker
-from support.trees import files
+from support.trees import contents, files
 
 pytestmark = pytest.mark.interop
 
@@ -35,7 +36,7 @@ class Output:
 
     def is_restored_from(self, path):
         try:
-            return self.load(path) == self.values
+            return self.case.load_save(self.worker, path) == self.values
         except CallError:
             return False
 
@@ -50,7 +51,7 @@ def output(request, tmp_path_factory):
     case, run = CASES[request.param], tmp_path_factory.mktemp("output") / "ft"
     with new_worker() as worker:
         output = Output(case, worker, run, case.save(worker, run))
-        assert output.load(run / case.newest) == output.values
+        assert case.load_save(worker, run / case.newest) == output.values
         yield output
 
 
@@ -59,17 +60,6 @@ def files_of(save):
     if save.is_dir():
         return sorted(files(save).values())
     return [save] if save.exists() else sorted(save.parent.glob(f"{save.name}.*"))
-
-
-def damage(file, how):
-    """Keeps the times, so that only the content can give it away."""
-    before = file.stat()
-    if how == "removed":
-        file.unlink()
-        return
-    sizes = {"emptied": 0, "halved": before.st_size // 2, "a byte short": before.st_size - 1}
-    os.truncate(file, max(sizes[how], 0))
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
 
 
 def is_listed_as_complete(site, run, save):
@@ -90,6 +80,7 @@ def test_the_run_is_understood(site, run, output):
     assert {Path(row["path"]): row["step"] for row in rows}[run / case.newest] == case.step
     assert latest["step"] == case.step
     assert output.load(latest["path"]) == output.values
+    assert Path(latest["save"]) == run / case.newest
 
 
 def test_it_is_promoted_pulled_back_and_loaded(site, run, output):
@@ -149,6 +140,24 @@ def test_weights_only_is_refused_where_the_weights_cannot_be_split_off(site, run
 
     assert "weights" in result.err
     assert not list(site.promoted.glob("*/[!.]*"))
+
+
+@once
+@pytest.mark.parametrize("name", ["deepspeed-zero2", "deepspeed-zero3"])
+def test_deepspeed_loads_the_save_before_one_that_its_pointer_names_but_is_cut(site, run, name):
+    case = CASES[name]
+    with new_worker() as worker:
+        newest = case.save(worker, run)
+        previous = case.load_save(worker, run / "global_step2")
+        damage(next((run / case.newest).glob("*rank_1_*optim_states.pt")), "halved")
+        before = contents(run)
+
+        printed = site.latest(run)
+
+        assert case.load(worker, printed) == previous != newest
+    assert not printed.is_relative_to(run)
+    assert contents(run) == before
+    assert Path(site.json("latest", run)["save"]) == run / "global_step2"
 
 
 @once

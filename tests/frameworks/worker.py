@@ -21,29 +21,40 @@ class CallError(Exception):
         self.code = code
 
 
+def quiet_variables(folder: str) -> dict[str, str]:
+    """Keep the frameworks off the network, on one thread, and with their own files in `folder`."""
+    return {
+        "PYTHONPATH": str(_TESTS),
+        "OMP_NUM_THREADS": "1",  # Gives the same sums every time, and makes a fork safe.
+        "KMP_INIT_AT_FORK": "0",  # Or OpenMP leaves a file in /dev/shm for every call.
+        "MKL_NUM_THREADS": "1",
+        "HF_HUB_DISABLE_PROGRESS_BARS": "1",
+        "HF_HUB_OFFLINE": "1",
+        "HF_HOME": folder,
+        "CUDA_VISIBLE_DEVICES": "",
+        "DS_ACCELERATOR": "cpu",
+        "GLOO_SOCKET_IFNAME": "lo",
+        "JAX_PLATFORMS": "cpu",
+        "KERAS_BACKEND": "tensorflow",
+        "KERAS_HOME": folder,
+        "MPLCONFIGDIR": folder,
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # On Linux too, this keeps Ray on loopback.
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "TMPDIR": folder,
+        "YOLO_AUTOINSTALL": "0",
+        "YOLO_CONFIG_DIR": folder,
+        "YOLO_OFFLINE": "1",
+    }
+
+
 class Worker:
     """A low-priority process of the interpreter `python`, with one thread for arithmetic."""
 
-    def __init__(self, python: str) -> None:
+    def __init__(self, python: str, **variables: str) -> None:
         self._folder = tempfile.TemporaryDirectory(prefix="stage-worker-")
         self._log = Path(self._folder.name, "log")
-        variables = {
-            "PATH": f"{Path(python).parent}:{os.environ['PATH']}",
-            "PYTHONPATH": str(_TESTS),
-            "OMP_NUM_THREADS": "1",  # Gives the same sums every time, and makes a fork safe.
-            "KMP_INIT_AT_FORK": "0",  # Or OpenMP leaves a file in /dev/shm for every call.
-            "MKL_NUM_THREADS": "1",
-            "HF_HUB_DISABLE_PROGRESS_BARS": "1",
-            "HF_HUB_OFFLINE": "1",
-            "HF_HOME": self._folder.name,
-            "CUDA_VISIBLE_DEVICES": "",
-            "DS_ACCELERATOR": "cpu",
-            "GLOO_SOCKET_IFNAME": "lo",
-            "JAX_PLATFORMS": "cpu",
-            "KERAS_BACKEND": "tensorflow",
-            "KERAS_HOME": self._folder.name,
-            "TMPDIR": self._folder.name,
-        }
+        variables |= quiet_variables(self._folder.name)
+        variables["PATH"] = f"{Path(python).parent}:{os.environ['PATH']}"
         with self._log.open("a") as log:
             self._server = subprocess.Popen(
                 ["nice", "-n", "5", python, "-m", "frameworks.programs.serve"],

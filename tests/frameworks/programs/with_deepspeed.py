@@ -43,15 +43,18 @@ def save(run: Path, zero: int) -> list[str]:
     return on_two_ranks(work)
 
 
-def load(path: Path, zero: int) -> list[str]:
-    """Takes a tag's folder, or the folder that holds `latest`."""
+def load(folder: Path, zero: int, tag: str | None = None) -> list[str]:
+    """Takes the folder that holds `latest`."""
 
     def work() -> str:
         engine = new_engine(1, zero)
-        if (path / "latest").exists():
-            engine.load_checkpoint(str(path))
-        else:
-            engine.load_checkpoint(str(path.parent), path.name)
+        loaded, _ = engine.load_checkpoint(str(folder), tag)
+        if loaded is None:  # DeepSpeed only warns.
+            raise RuntimeError(f"DeepSpeed finds nothing to load in {folder}")
         return finish(engine)
 
     return on_two_ranks(work)
+
+
+def load_tag(save: Path, zero: int) -> list[str]:
+    return load(save.parent, zero, save.name)
