@@ -56,10 +56,12 @@ bool is_newer(const Position& a, const Position& b, Order order) {
 }
 
 bool contradicts(const Position& other, const Position& newest) {
-  return other.key() < newest.key() && other.saved > newest.saved + kClearlyLater;
+  return other.key() < newest.key() && is_clearly_later(other.saved, newest.saved);
 }
 
 bool is_later(Time a, Time b) { return a > b + kClockSkew; }
+
+bool is_clearly_later(Time a, Time b) { return a > b + kClearlyLater; }
 
 std::vector<std::size_t> newest_first(std::span<const Candidate> candidates, Order order,
                                       bool is_saved_over) {

@@ -56,6 +56,8 @@ bool contradicts(const Position& other, const Position& newest);
 
 // Whether `a` was written after `b`, by more than two nodes' clocks may differ.
 bool is_later(Time a, Time b);
+// The same, by more than the ranks of one save or two saves in quick succession may differ.
+bool is_clearly_later(Time a, Time b);
 
 // A checkpoint or a copy of one, among those that `latest` and `promote` choose from.
 struct Candidate {

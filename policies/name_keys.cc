@@ -96,9 +96,10 @@ class KeyChooser {
 
   // Where the times do not tell, a padded number is rather a part's, and then the later one.
   void leave_out_parts() {
-    std::vector<Slot> slots(free_.rbegin(), free_.rend());
-    std::ranges::stable_partition(slots, [&](Slot slot) {
-      return number(0, slot).size > 1 && names_.front().text_of(number(0, slot)).starts_with('0');
+    std::vector<Slot> slots = free_;
+    std::ranges::sort(slots, std::greater(), [&](Slot slot) {
+      const std::string_view digits = names_.front().text_of(number(0, slot));
+      return std::pair(digits.size() > 1 && digits.starts_with('0'), slot);
     });
     for (const Slot slot : slots) {
       if ((epoch_ || step_ || free_.size() > 1) && numbers_parts(slot)) std::erase(free_, slot);

@@ -140,9 +140,8 @@ class NumberReader {
         stem_.substr(0, start_).ends_with('=') || stem_.substr(0, start_).ends_with("=-"))
       return real_number(NumberKind::kMetric);
     if (at(end_) == '.' && is_name_digit(at(end_ + 1))) {
-      // Before the count, a fraction is rather part of the model's name, as in "llama-3.1".
-      const bool is_metric = name_.may_have_key() || word.empty() || names_model(word);
-      return real_number(is_metric ? NumberKind::kMetric : NumberKind::kIdentity);
+      // Before the count, a fraction is rather a setting or a version, as in "llama-3.1".
+      return real_number(name_.may_have_key() ? NumberKind::kMetric : NumberKind::kIdentity);
     }
     if (is_one_of(word_after(), {"step", "steps", "iter", "iters", "epoch", "epochs"}))
       return NumberKind::kCounter;

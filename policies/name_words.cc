@@ -72,6 +72,11 @@ bool is_one_of(std::string_view word, Words words) {
 
 bool has_word(std::string_view name, Words words) { return has_any_of(words_in(name), words); }
 
+bool has_only_words(std::string_view name, Words words) {
+  const std::vector<std::string> all = words_in(name);
+  return !all.empty() && has_only(all, words);
+}
+
 std::string_view extension_of(std::string_view name) {
   for (const std::string_view two :
        {".pt.tar", ".pth.tar", ".weights.h5", ".weights.json", ".pth.lora", ".pth.adapter"}) {
@@ -128,21 +133,31 @@ bool names_model(std::string_view name) {
                                             "params", "net", "adapter", "lora", "ema", "policy"});
 }
 
+bool names_part(std::string_view name) {
+  return has_word(
+      without_extension(name),
+      {"g", "d", "gen", "disc", "generator", "discriminator", "actor", "critic", "value", "encoder",
+       "decoder", "enc", "dec", "head", "backbone", "adapter", "ema", "teacher", "student"});
+}
+
 bool names_data(std::string_view name) {
-  return has_word(name, {"data", "dataset", "sample", "samples", "features", "embeddings",
-                         "activations", "logits", "predictions", "preds", "outputs", "results",
-                         "tokens", "latents", "rollout", "rollouts", "generations", "grads"});
+  return has_word(name, {"data",       "dataset",     "sample", "samples",     "features",
+                         "embeddings", "activations", "logits", "predictions", "preds",
+                         "outputs",    "results",     "tokens", "latents",     "rollout",
+                         "rollouts",   "generations", "grads",  "maps",        "hidden"});
 }
 
 bool names_results(std::string_view name) {
   // A metric in a checkpoint's own name, as in "eval_loss=0.5", does not make it a result.
   if (name.find('=') != name.npos || role_of(name) != FileRole::kWeights) return false;
   return names_data(name) ||
-         has_word(name, {"eval",    "evals",       "evaluation", "metrics",  "scores", "log",
-                         "logs",    "test",        "validation", "images",   "plots",  "figures",
-                         "vis",     "tensorboard", "tb",         "tfevents", "wandb",  "mlruns",
-                         "runs",    "cache",       "pycache",    "hydra",    "ipynb",  "git",
-                         "profile", "traces"});
+         has_word(
+             name,
+             {"eval",    "evals",      "evaluation", "metrics", "scores",  "log",   "logs",
+              "test",    "validation", "images",     "plots",   "figures", "vis",   "tensorboard",
+              "tb",      "tfevents",   "wandb",      "mlruns",  "runs",    "cache", "pycache",
+              "hydra",   "ipynb",      "git",        "profile", "traces",  "fid",   "report",
+              "history", "inference",  "generated"});
 }
 
 bool names_unnumbered_save(std::string_view name) {
@@ -151,6 +166,14 @@ bool names_unnumbered_save(std::string_view name) {
          has_any_of(words, {"last", "latest", "best", "final"}) &&
          has_only(words, {"last", "latest", "best", "final", "checkpoint", "ckpt", "model",
                           "weights", "adapter", "lora", "merged", "hf"});
+}
+
+std::string tag_in(std::string_view name) {
+  std::string tag;
+  for (const std::string& word : words_in(name)) {
+    if (is_one_of(word, {"last", "latest", "best", "final"})) tag += word;
+  }
+  return tag;
 }
 
 }  // namespace stage

@@ -58,19 +58,31 @@ std::optional<std::int64_t> ranks_after_resharding(const FilesByKind& own,
   return std::nullopt;
 }
 
-// The weights that were written in a later spell than some of the training state.
-std::vector<const SavedFile*> weights_after_state(const SavedFiles& files) {
+// The weights that were written in a later spell than some of the training state. In a checkpoint
+// that `is_saved_over`, any file of tensors that is later than the first.
+std::vector<const SavedFile*> files_after_rest(const SavedFiles& files, bool is_saved_over) {
   const std::vector<std::size_t> spells = spells_of_writing(files);
   std::size_t first = files.size();
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (files[i].role != FileRole::kWeights) first = std::min(first, spells[i]);
+    if (files[i].role != FileRole::kWeights || (is_saved_over && may_hold_tensors(files[i].path)))
+      first = std::min(first, spells[i]);
   }
   std::vector<const SavedFile*> late;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if (files[i].role == FileRole::kWeights && spells[i] > first && may_hold_tensors(files[i].path))
+    if ((files[i].role == FileRole::kWeights || is_saved_over) && spells[i] > first &&
+        may_hold_tensors(files[i].path))
       late.push_back(&files[i]);
   }
   return late;
+}
+
+// Whether the two saves before it have just as many files of this kind. Three saves in a row are
+// not killed at the same rank.
+bool has_become_usual(const std::string& kind, std::int64_t count,
+                      std::span<const Neighbor> neighbors) {
+  return neighbors.size() >= 2 && std::ranges::all_of(neighbors.first(2), [&](const Neighbor& one) {
+           return one.is_earlier && std::ranges::count(one.files, kind, &SavedFile::kind) == count;
+         });
 }
 
 }  // namespace
@@ -146,7 +158,8 @@ std::vector<Lack> lacking_files(const SavedFiles& own, std::span<const Neighbor>
       if (kind != own_kinds.end()) {
         const std::int64_t ranks = std::ssize(kind->second);
         is_missed = (neighbor.is_earlier || !has_earlier) && ranks != world_size &&
-                    ranks != resharded && kind->second.size() < its_kinds.at(file->kind).size();
+                    ranks != resharded && kind->second.size() < its_kinds.at(file->kind).size() &&
+                    !has_become_usual(file->kind, ranks, neighbors);
       } else {
         // An export that only every tenth checkpoint gets is missed by none of the others.
         is_missed =
@@ -210,8 +223,9 @@ bool is_as_long_as_usual(const SavedFile& file, std::span<const Neighbor> neighb
 }
 
 std::vector<const SavedFile*> late_weights(const SavedFiles& own,
-                                           std::span<const Neighbor> neighbors) {
-  std::vector<const SavedFile*> late = weights_after_state(own);
+                                           std::span<const Neighbor> neighbors,
+                                           bool is_saved_over) {
+  std::vector<const SavedFile*> late = files_after_rest(own, is_saved_over);
   std::set<std::string> timely_kinds;
   for (const SavedFile& file : own) {
     if (file.role == FileRole::kWeights && may_hold_tensors(file.path) &&
@@ -221,12 +235,14 @@ std::vector<const SavedFile*> late_weights(const SavedFiles& own,
   const bool are_all_late = timely_kinds.empty();
   std::set<std::string> late_kinds;
   for (const Neighbor& neighbor : neighbors) {
-    const std::vector<const SavedFile*> its_late = weights_after_state(neighbor.files);
+    const std::vector<const SavedFile*> its_late = files_after_rest(neighbor.files, is_saved_over);
     for (const SavedFile& file : neighbor.files)
       (std::ranges::count(its_late, &file) > 0 ? late_kinds : timely_kinds).insert(file.kind);
   }
   std::erase_if(late, [&](const SavedFile* file) {
-    return late_kinds.contains(file->kind) || (!are_all_late && !timely_kinds.contains(file->kind));
+    const bool was_added = !file->path_inside.empty() && file->role == FileRole::kWeights &&
+                           !are_all_late && !timely_kinds.contains(file->kind);
+    return was_added || late_kinds.contains(file->kind);
   });
   return late;
 }

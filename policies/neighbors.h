@@ -45,7 +45,8 @@ struct Lack {
 };
 
 // The files that `neighbors` were saved with, and whose like is not among `own`. A run may go on
-// with fewer GPUs, so ranks are not missed if a stated `world_size` or larger shards explain them.
+// with fewer GPUs, so ranks are not missed if a stated `world_size`, larger shards or the two saves
+// before it explain them.
 std::vector<Lack> lacking_files(const SavedFiles& own, std::span<const Neighbor> neighbors,
                                 std::optional<std::int64_t> world_size);
 
@@ -66,8 +67,9 @@ bool was_saved_with(Time state, Time saved, std::optional<Time> before, std::opt
 bool is_as_long_as_usual(const SavedFile& file, std::span<const Neighbor> neighbors);
 
 // The weights among `own` that were written well after its training state, unless the neighbors'
-// were too, or they were only added to it.
+// were too, or they were only added to it. If it `is_saved_over`, any rank or part that is late
+// counts.
 std::vector<const SavedFile*> late_weights(const SavedFiles& own,
-                                           std::span<const Neighbor> neighbors);
+                                           std::span<const Neighbor> neighbors, bool is_saved_over);
 
 }  // namespace stage

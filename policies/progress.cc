@@ -54,6 +54,11 @@ bool contents_deny_order(const NumberedSave& lower, const NumberedSave& higher) 
   return low.epoch && high.epoch && !are_round_steps(lower.position, higher.position);
 }
 
+bool records_more(const Key& a, const Key& b) {
+  if (a.epoch && b.epoch && a.epoch != b.epoch) return a.epoch > b.epoch;
+  return a.step && b.step && a.step > b.step;
+}
+
 bool counts_progress(std::span<const NumberedSave> all, Label label) {
   if (label == Label::kStrong) return true;
   // A checkpoint and its copies count once, and a copy records nothing.

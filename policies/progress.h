@@ -25,7 +25,10 @@ struct NumberedSave {
 // Whether `higher` has the higher number, and yet its files record no more progress.
 bool contents_deny_order(const NumberedSave& lower, const NumberedSave& higher);
 
+// Whether `a` has trained further than `b` by the counts in their files. False if they do not tell.
+bool records_more(const Key& a, const Key& b);
+
 // Whether there is evidence enough to drop a checkpoint for one with a higher number.
-bool counts_progress(std::span<const NumberedSave> saves, Label label);
+bool counts_progress(std::span<const NumberedSave> all, Label label);
 
 }  // namespace stage

@@ -22,10 +22,18 @@ struct ResumeFacts {
   bool resumable = false;
   bool is_never_resumable = false;
   bool is_final = false;
+  bool has_optimizer = false;
+  Key recorded;  // The counts that its files hold.
+  Time saved;
+  bool was_saved_over = false;  // A file of it is cut that its trainer writes under a fixed name.
   bool may_be_thinned = false;  // It is old enough for the purge to have taken some of it.
 };
 
 bool meets(const ResumeFacts& checkpoint, Need need);
+
+// Of a numbered checkpoint and one such as "last.pt", only the times have said which is the newer.
+// Returns whether the contents of `other` show that it is the better one to take all the same.
+bool is_preferable(const ResumeFacts& other, const ResumeFacts& newest, Need need);
 
 // Whether the trainer saves nothing that it could resume from. Its final model does not tell.
 bool saves_only_weights(std::span<const ResumeFacts> checkpoints);

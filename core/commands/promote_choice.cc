@@ -92,6 +92,9 @@ PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request,
   if (request.step) return {{with_step(catalog, candidates, *request.step)}};
   if (catalog.is_one_save() && !request.all) return {{candidates.front()}};
   if (request.all) return {all_complete(context, catalog, candidates, request.force)};
+  if (const std::string& model = catalog.found().leftover_model; !model.empty())
+    context.reporter.warn("passing over the model at " + model +
+                          " (a checkpoint was saved after it)");
   Checkpoints finals = final_models(context, catalog, candidates);
   Checkpoints checkpoints = candidates;
   std::erase_if(checkpoints, [](const Checkpoint* one) { return one->is_final; });

@@ -48,6 +48,8 @@ struct Siblings {
   std::vector<std::string> shared_state;
   // A file in a save's folder whose time stands for the save's, where the layout has no marker.
   std::string dated_by;
+  // For a save without a key: how many ranks the run's newest numbered save has.
+  std::size_t ranks = 0;
   std::vector<std::string> rank_folders;  // Each holds a part of every save.
 };
 
@@ -100,6 +102,7 @@ struct Run {
   std::vector<std::string> pointed_at;
   // Set if the saves seem to come from more than one run. Names them.
   std::optional<std::string> ambiguity;
+  std::string leftover_model;  // A model at its top that is not final, since a checkpoint followed.
   std::vector<std::string> warnings;
 };
 

@@ -42,6 +42,7 @@ void note_lacks(const Entries& own, Inspector& inspector) {
   for (const auto& [neighbor, file] :
        lacking_files(files.own(), files.neighbors(), inspector.world_size)) {
     if (!is_expected(*file, inspector)) continue;
+    if (!save.is_numbered() && !file->pattern.starts_with('/')) continue;
     inspector.in_part(file->role, [&] {
       if (!file->pattern.starts_with('/')) {
         inspector.fault(FaultKind::kUnusual, inspector.top(), save.entry,
@@ -65,6 +66,10 @@ void count_ranks(Inspector& inspector) {
           FaultKind::kUnusual, inspector.top(), file->path,
           "is there for fewer than " + std::to_string(*inspector.world_size) + " ranks");
     }
+  }
+  if (save.siblings && ranked_members(save) > 0 && ranked_members(save) < save.siblings->ranks) {
+    inspector.fault(FaultKind::kUnusual, inspector.top(), save.entry,
+                    "has fewer ranks than the numbered saves");
   }
   if (!save.siblings || save.siblings->saves.size() > 1) return;
   for (const std::string& folder : save.siblings->rank_folders) {
@@ -129,13 +134,15 @@ void check_weights_are_not_late(Inspector& inspector) {
   if (std::ranges::count(spells, 0U) == std::ssize(spells)) return;
   const Entries& top = inspector.top();
   const Entries own(top.view(), inspector.save().path());
-  for (const SavedFile* file : late_weights(files, inspector.files().neighbors())) {
+  const bool is_saved_over =
+      has_word(inspector.save().name, {"last", "latest"}) && !inspector.save().is_numbered();
+  for (const SavedFile* file : late_weights(files, inspector.files().neighbors(), is_saved_over)) {
     // Links, as in a download cache, are not how a trainer saves.
     if (top.view().link_target(top.path_of(file->path))) continue;
     const bool is_inside = !file->path_inside.empty();
     inspector.fault(FaultKind::kNewerThanRest, is_inside ? own : top,
                     is_inside ? file->path_inside : file->path,
-                    "is newer than the training state: a later save may have been cut short");
+                    "is newer than the rest: a later save may have been cut short");
   }
 }
 

@@ -13,7 +13,10 @@ namespace {
 void sort_by_numbers(Shape& shape) {
   std::vector<std::size_t> order(shape.names.size());
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, [&](std::size_t a, std::size_t b) {
+  std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
+    if (std::ranges::equal(shape.parsed[a].numbers, shape.parsed[b].numbers, {}, &NameNumber::value,
+                           &NameNumber::value))
+      return a < b;
     return std::ranges::lexicographical_compare(shape.parsed[a].numbers, shape.parsed[b].numbers,
                                                 {}, &NameNumber::value, &NameNumber::value);
   });

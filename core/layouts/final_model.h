@@ -11,9 +11,6 @@ namespace stage {
 // tokenizer's files alone. `run` has the saves that have been found there.
 std::optional<Save> model_at_top(const Entries& folder, const Run& run);
 
-// Adds files such as "model.pt" and "net_final.pth" that lie beside other saves.
-void add_final_files(const Entries& folder, FolderSaves& found);
-
 // Marks the saves that are called final, and the best of a finished run of Ultralytics.
 void mark_final_saves(const View& view, FolderSaves& found);
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/formats/python_json.h"
+#include "core/layouts/layout.h"
 #include "core/layouts/names.h"
 #include "core/settings/text.h"
 #include "core/text.h"

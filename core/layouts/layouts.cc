@@ -7,6 +7,7 @@
 #include "core/layouts/built_in.h"
 #include "core/layouts/final_model.h"
 #include "core/layouts/members.h"
+#include "core/layouts/part_folders.h"
 #include "core/layouts/recognition.h"
 #include "core/layouts/save_files.h"
 #include "io/error.h"
@@ -36,16 +37,8 @@ void merge(Run from, Run& into) {
   std::ranges::move(from.warnings, std::back_inserter(into.warnings));
 }
 
-// Makes the saves that were found in `subfolder` saves of the folder above it.
-void move_up(const Entries& folder, const std::string& subfolder, FolderSaves& found) {
-  for (SaveSeries& series : found.series) {
-    for (std::string& path : series.siblings.shared_state) path = join(subfolder, path);
-    for (Save& save : series.saves()) {
-      save.folder = folder.path();
-      save.entry = join(subfolder, save.entry);
-      for (std::string& member : save.members) member = join(subfolder, member);
-    }
-  }
+void add_model_at_top(const Entries& folder, Run& run) {
+  if (std::optional<Save> model = model_at_top(folder, run)) run.saves.push_back(std::move(*model));
 }
 
 // A folder such as "last" has the numbered saves for its neighbors.
@@ -53,6 +46,7 @@ Run with_siblings(FolderSaves found) {
   for (std::size_t i = found.series.size(); found.has_numbered() && i-- > 1;) {
     std::vector<Save>& numbered = found.series.front().saves();
     const Save& save = found.series[i].saves().front();
+    if (!save.is_numbered()) found.series[i].siblings.ranks = ranked_members(numbered.back());
     if (save.is_numbered() || save.layout != numbered.front().layout || save.is_final ||
         found.series[i].saves().size() > 1 || format_of(save.name) != FileFormat::kNone ||
         has_word(save.name, {"best"}))
@@ -107,8 +101,7 @@ Run Layouts::find_run_alone(const std::string& folder) const {
 Run Layouts::find_in_run(const std::string& folder) const {
   const Entries entries(view_, folder);
   Run run = find_below(entries);
-  if (std::optional<Save> model = model_at_top(entries, run))
-    run.saves.push_back(std::move(*model));
+  add_model_at_top(entries, run);
   settle_final_models(view_, run);
   return run;
 }
@@ -123,10 +116,7 @@ Run Layouts::find_run(const Entries& folder, std::optional<Save> itself) const {
   Run run = find_below(folder);
   if (itself && !has_numbered(run) && !is_trainers_output(folder))
     return {.saves = {std::move(*itself)}};
-  if (itself || !run.saves.empty()) {
-    if (std::optional<Save> model = model_at_top(folder, run))
-      run.saves.push_back(std::move(*model));
-  }
+  if (itself || !run.saves.empty()) add_model_at_top(folder, run);
   settle_final_models(view_, run);
   return run;
 }
@@ -153,7 +143,10 @@ Run Layouts::find_below(const Entries& folder) const {
     const bool is_last = next > 0 ? has_checkpoints(found) : has_numbered(found);
     if (next > 0 && is_last && !holder.empty())
       run.ambiguity = "both " + holder + " and " + here.path() + " hold checkpoints";
-    if (next > 0 && is_last) holder = here.path();
+    if (next > 0 && is_last) {
+      holder = here.path();
+      if (has_numbered(found)) add_model_at_top(here, found);
+    }
     merge(std::move(found), run);
     // No trainer nests these, but a folder of promoted runs may hold one that is named so.
     if (is_last || name_of(here.path()) == "checkpoints") continue;
@@ -171,7 +164,6 @@ Run Layouts::find_in(const Entries& folder) const {
     FolderSaves found = find_series(here, own_layouts_, pointers);
     follow_pointers(here, pointers, found);
     if (found.series.empty()) return found;
-    add_final_files(here, found);
     add_members_beside(here, found);
     return found;
   };
@@ -186,7 +178,10 @@ Run Layouts::find_in(const Entries& folder) const {
       break;
     }
   }
-  if (!found.series.empty()) add_members_below(folder, found);
+  if (!found.series.empty()) {
+    add_members_below(folder, found);
+    add_pointers_of_twin(folder, found.run);
+  }
   mark_final_saves(view_, found);
   Run run = with_siblings(std::move(found));
   mark_saved_over(run);
@@ -203,9 +198,10 @@ std::optional<Save> Layouts::find_save(const std::string& path) const {
 }
 
 std::optional<Save> Layouts::find_again(const Save& save) const {
-  std::optional<Save> now = save.entry.empty() ? model_at_top(Entries(view_, save.folder),
-                                                              find_in(Entries(view_, save.folder)))
-                                               : find_save(save.path());
+  const Entries folder(view_, save.folder);
+  const bool is_at_top = save.is_final && !save.siblings;
+  std::optional<Save> now =
+      is_at_top ? model_at_top(folder, find_below(folder)) : find_save(save.path());
   if (now) now->is_final = save.is_final;
   return now;
 }

@@ -10,6 +10,9 @@ namespace stage {
 
 void sort_saves(std::vector<Save>& saves);
 
+// False for what was made only once, such as the user's own copy "model_100_keep.pt".
+bool is_saved_regularly(const Family& family, const SaveSeries& series);
+
 // Whether both go on to the same key, but for a few saves that were killed. If not, the family may
 // be another training, whose newest save a rule must not take for an old one.
 bool ends_with_series(const Family& family, const SaveSeries& series);
@@ -27,14 +30,15 @@ void add_members(const Family& family, const std::string& subfolder, bool adds_s
 // Adds the training state and the side files among `found.others`.
 void add_members_beside(const Entries& folder, FolderSaves& found);
 
-// Adds those in the subfolders of `folder`, such as "energon/" or "mp_rank_01/".
-void add_members_below(const Entries& folder, FolderSaves& found);
+// The same for one family, which lies in `subfolder` of `folder`. If the place `is_sure` to belong
+// to the run, its training state is added whenever it was written.
+void add_state_or_side_files(const Entries& folder, const Family& family,
+                             const std::string& subfolder, bool is_sure, FolderSaves& found);
 
-// For a run whose saves are spread over subfolders, one for each rank or for each kind of file:
-// those that may hold the weights, in order. Empty for any other folder.
-std::vector<std::string> folders_of_weights(const Entries& folder);
+// "optimizer_last.pt" belongs to "model_last.pt", and "optimizer.pt" to whichever is the newest.
+void add_unnumbered_state(const std::vector<std::string>& paths, FolderSaves& found);
 
-// Whether a folder of this name may be one of those subfolders.
-bool may_be_part_of_run(const std::string& name);
+// The one series that a family's entries may belong to, or null.
+SaveSeries* series_for(const Family& family, FolderSaves& found);
 
 }  // namespace stage

@@ -65,8 +65,9 @@ std::vector<WeightsName> all_weights_in(const Entries& folder) {
     if (weights && std::ranges::count(all, *weights) == 0) all.push_back(*weights);
   }
   // A loader prefers safetensors.
-  std::ranges::stable_partition(all,
-                                [](const WeightsName& one) { return one.extension != ".bin"; });
+  std::ranges::sort(all, {}, [](const WeightsName& one) {
+    return std::tuple(one.extension == ".bin", one.stem, one.variant);
+  });
   return all;
 }
 

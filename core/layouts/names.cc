@@ -6,11 +6,23 @@
 #include <charconv>
 
 #include "core/settings/text.h"
+#include "policies/name_numbers.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kDigitsMax = 18;
+
+// "val_loss" for the text "model-val_loss_" before a number, and "score" if no word comes before
+// it.
+std::string metric_named_by(const std::string& text) {
+  const std::vector<std::string> words = words_in(text);
+  if (words.empty()) return "score";
+  const std::string split = words.size() > 1 ? words[words.size() - 2] : "";
+  if (is_one_of(split, {"val", "valid", "validation", "dev"})) return "val_" + words.back();
+  return is_one_of(split, {"eval", "test", "train"}) ? split + "_" + words.back() : words.back();
+}
 
 }  // namespace
 
@@ -29,13 +41,6 @@ std::optional<std::int64_t> number_between(std::string_view name, std::string_vi
   name.remove_prefix(prefix.size());
   if (!name.ends_with(suffix)) return std::nullopt;
   return whole_number(name.substr(0, name.size() - suffix.size()));
-}
-
-std::optional<NumberedName> split_number(std::string_view name) {
-  const std::size_t start = name.find_last_not_of(kDigits) + 1;
-  const std::optional<std::int64_t> number = whole_number(name.substr(start));
-  if (!number) return std::nullopt;
-  return NumberedName{std::string(name.substr(0, start)), *number};
 }
 
 bool matches_glob(const std::string& glob, const std::string& name) {
@@ -73,6 +78,15 @@ std::map<std::string, double> metrics_in(std::string_view name) {
     return field.first.ends_with("step") || field.first.ends_with("epoch") ||
            field.first == "consumed_samples";
   });
+  const ParsedName parsed = parse_name(name);
+  std::size_t start = 0;
+  for (const NameNumber& number : parsed.numbers) {
+    const std::string before = parsed.finished.substr(start, number.start - start);
+    start = number.start + number.size;
+    if (number.kind != NumberKind::kMetric || before.ends_with('=')) continue;
+    const std::string_view text = parsed.text_of(number);
+    std::from_chars(text.data(), text.data() + text.size(), fields[metric_named_by(before)]);
+  }
   return fields;
 }
 

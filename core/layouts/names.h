@@ -19,20 +19,12 @@ std::optional<std::int64_t> whole_number(std::string_view text);
 std::optional<std::int64_t> number_between(std::string_view name, std::string_view prefix,
                                            std::string_view suffix = "");
 
-struct NumberedName {
-  std::string prefix;
-  std::int64_t number = 0;
-};
-
-// Splits a name that ends in a number.
-std::optional<NumberedName> split_number(std::string_view name);
-
 // A wildcard does not match the dot that hides a name.
 bool matches_glob(const std::string& glob, const std::string& name);
 
 // The numbers in a name such as "epoch=3-step=400-val_loss=0.25".
 std::map<std::string, double> fields_in(std::string_view name);
-// The step among them, and those that measure the model.
+// The step among them, and those that measure the model, which may also be written "val_loss0.25".
 std::optional<std::int64_t> step_field_in(std::string_view name);
 std::map<std::string, double> metrics_in(std::string_view name);
 

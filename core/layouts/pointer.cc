@@ -116,4 +116,13 @@ void follow_pointers(const Entries& folder, const std::vector<Pointer>& pointers
   }
 }
 
+void add_pointers_of_twin(const Entries& folder, Run& run) {
+  const std::string name = name_of(folder.path());
+  if (!has_only_words(name, {"actor", "critic"})) return;
+  const std::string twin = has_word(name, {"actor"}) ? replace_all(name, "actor", "critic")
+                                                     : replace_all(name, "critic", "actor");
+  for (Pointer& pointer : pointers_in(Entries(folder.view(), join(parent_of(folder.path()), twin))))
+    run.pointed_at.push_back(std::move(pointer.named));
+}
+
 }  // namespace stage

@@ -34,4 +34,8 @@ std::vector<Pointer> pointers_in(const Entries& folder);
 void follow_pointers(const Entries& folder, const std::vector<Pointer>& pointers,
                      FolderSaves& found);
 
+// OpenRLHF saves its actor and its critic in two folders, one after the other. Neither is of use
+// without the other, so what the twin's pointer names is pointed at here too.
+void add_pointers_of_twin(const Entries& folder, Run& run);
+
 }  // namespace stage

@@ -49,6 +49,13 @@ bool is_saved_training(const PickleValue& state) {
          state["model_state_dict"].exists();
 }
 
+bool is_saved_model(const PickleValue& state) {
+  return is_saved_training(state) || state["model"].exists() ||
+         std::ranges::any_of(state.entries(), [](const auto& entry) {
+           return entry.first.text().value_or("").ends_with(".weight");
+         });
+}
+
 // A dump of activations has tensors in a folder for each step too.
 bool looks_like_save(const Entries& own, const ParsedName& name, bool needs_optimizer) {
   std::vector<std::string> paths = files_under(own, {""}, kEntriesOfLook);
@@ -70,12 +77,6 @@ bool looks_like_save(const Entries& own, const ParsedName& name, bool needs_opti
                              }) ||
          (!needs_optimizer &&
           is_saved_training(torch_state_in(own.view(), own.path_of(paths.front()))));
-}
-
-bool is_named_like_lone_save(const std::string& name) {
-  return has_word(without_extension(name),
-                  {"checkpoint", "ckpt", "snapshot", "last", "latest", "best"}) &&
-         !names_data(name) && role_of(name) != FileRole::kOptimizer;
 }
 
 }  // namespace
@@ -129,7 +130,7 @@ const Layout* Recognizer::layout_of(const Shape& shape) {
   std::erase_if(sample,
                 [](const Entries& one) { return one.names().empty() && !one.has_folder(""); });
   if (!sample.empty()) return layout_of_folders(shape, sample);
-  return holds_training_state(shape) ? &built_in_layout("torch") : nullptr;
+  return holds(shape, is_saved_training) ? &built_in_layout("torch") : nullptr;
 }
 
 const Layout* Recognizer::layout_of_folders(const Shape& shape,
@@ -155,9 +156,9 @@ const Layout* Recognizer::layout_of_folders(const Shape& shape,
   if (layout != nullptr && !layout->code.is_model) return layout;
 
   const ParsedName& name = shape.parsed.back();
-  const bool is_called_save =
+  const bool is_named_so =
       is_labelled(name) || names_unnumbered_save(name.finished) || is_pointed_at(shape);
-  if (!is_called_save && !name.may_have_key()) return nullptr;
+  if (!is_named_so && !name.may_have_key()) return nullptr;
   const auto is_run = [&](const Entries& own) {
     const ParsedName its = parse_name(name_of(own.path()));
     const auto count =
@@ -166,13 +167,13 @@ const Layout* Recognizer::layout_of_folders(const Shape& shape,
                              label_of(its));
   };
   if (std::ranges::any_of(sample, is_run)) return nullptr;
-  if (layout != nullptr && is_called_save) return layout;
+  if (layout != nullptr && is_named_so) return layout;
   // The purge leaves empty folders behind.
   const bool are_empty = is_labelled(name) && std::ranges::all_of(sample, [](const Entries& own) {
                            return own.names().empty();
                          });
   const bool is_save = are_empty || std::ranges::any_of(sample, [&](const Entries& own) {
-                         return looks_like_save(own, name, !is_called_save);
+                         return looks_like_save(own, name, !is_named_so);
                        });
   if (!is_save || (names_results(name.finished) && !names_model(name.finished))) return nullptr;
   return layout != nullptr ? layout : &built_in_layout("general");
@@ -194,58 +195,85 @@ bool Recognizer::has_state_beside(const Shape& shape) const {
   });
 }
 
-bool Recognizer::holds_training_state(const Shape& shape) {
+bool Recognizer::holds(const Shape& shape, bool (*is_wanted)(const PickleValue&)) {
   return ++looks_ <= kLooksMax &&
-         std::ranges::any_of(sample_of(folder_, shape), [](const Entries& own) {
-           return is_saved_training(torch_state_in(own.view(), own.path()));
+         std::ranges::any_of(sample_of(folder_, shape), [&](const Entries& own) {
+           return is_wanted(torch_state_in(own.view(), own.path()));
          });
 }
 
 const Layout* Recognizer::layout_of_files(const Shape& shape) {
-  const Layout* layout = nullptr;
-  for (const Layout& one : built_in_layouts()) {
-    if (layout != nullptr || !fits(one, shape)) continue;
-    if (!one.needs_signs()) {
-      layout = &one;
-    } else if (++looks_ <= kLooksMax &&
-               std::ranges::any_of(sample_of(folder_, shape), [&](const Entries& own) {
-                 return one.has_signs(own, folder_);
-               })) {
-      return &one;
-    }
+  bool is_keras = false;
+  for (const Layout& layout : built_in_layouts()) {
+    if (!fits(layout, shape)) continue;
+    is_keras = is_keras || layout.name == "keras";
+    const auto has_signs = [&](const Entries& own) { return layout.has_signs(own, folder_); };
+    if (layout.needs_signs() && ++looks_ <= kLooksMax &&
+        std::ranges::any_of(sample_of(folder_, shape), has_signs))
+      return &layout;
   }
+  const ParsedName& name = shape.parsed.back();
+  const bool is_torch =
+      is_one_of(extension_of(name.finished), {".pt", ".pth", ".pt.tar", ".pth.tar", ".ckpt"});
+  const bool is_save = !name.may_have_key() ? is_lone_save(shape, is_torch, is_keras)
+                       : is_torch           ? are_torch_saves(shape)
+                                            : are_other_saves(shape, is_keras);
+  return is_save ? &built_in_layout(is_keras ? "keras" : is_torch ? "torch" : "general") : nullptr;
+}
+
+bool Recognizer::is_lone_save(const Shape& shape, bool is_torch, bool is_keras) {
+  const std::string& name = shape.example();
+  if (!has_word(without_extension(name),
+                {"checkpoint", "ckpt", "snapshot", "last", "latest", "best"}) ||
+      names_data(name) || role_of(name) == FileRole::kOptimizer ||
+      shape.parsed.back().has(NumberKind::kPartCount))
+    return false;
+  if (is_keras)
+    return format_of(name) == FileFormat::kWeights || has_word(name, {"weights", "model"});
+  return is_torch || (name.ends_with(".tar") && holds(shape, is_saved_training));
+}
+
+// The name may be that of outputs which are stored at each epoch, if it lies in "predictions".
+bool Recognizer::is_called_save(const ParsedName& name) const {
+  const std::string_view stem = without_extension(name.finished);
+  if (names_data(stem)) return false;
+  return has_word(stem, {"checkpoint", "ckpt", "model", "weights", "net"}) ||
+         (is_labelled(name) && !names_results(name_of(folder_.path())));
+}
+
+// A data set's files are numbered too, and so are the versions of a published model.
+bool Recognizer::are_torch_saves(const Shape& shape) {
+  const ParsedName& name = shape.parsed.back();
+  if (is_called_save(name) || folder_.has("train_params.yaml"))
+    return true;  // That is llama-cookbook's.
+  if (!names_data(name.finished) && has_state_beside(shape)) return true;
+  // Gradients and activations are stored under the names of the weights. Trainers often save into
+  // a folder with one of these general names, though.
+  const std::string folder = name_of(folder_.path());
+  const bool may_be_outputs =
+      names_data(name.finished) ||
+      (names_results(folder) &&
+       !has_word(folder, {"outputs", "results", "runs", "log", "logs", "test"}));
+  if (is_labelled(name)) return holds(shape, may_be_outputs ? is_saved_training : is_saved_model);
+  return holds(shape, shape.names.size() > 1 ? is_saved_training : has_optimizer_state);
+}
+
+// Formats such as pickle and HDF5 hold anything at all, so their names must say more.
+bool Recognizer::are_other_saves(const Shape& shape, bool is_keras) {
   const ParsedName& name = shape.parsed.back();
   const std::string_view stem = without_extension(name.finished);
   const std::string_view extension = extension_of(name.finished);
-  const bool is_torch = is_one_of(extension, {".pt", ".pth", ".pt.tar", ".pth.tar", ".ckpt"});
-  const bool is_keras = layout != nullptr && format_of(name.finished) == FileFormat::kWeights;
-  if (layout == nullptr) layout = &built_in_layout(is_torch ? "torch" : "general");
-  if (is_one_of(extension, {".gguf", ".onnx", ".nemo", ".distcp"})) return nullptr;
-
-  // A data set's files are numbered too, and other formats than torch's hold anything at all.
-  bool is_save = false;
-  if (!name.may_have_key()) {
-    const bool is_of_model =
-        is_torch || is_keras || (has_word(stem, {"weights", "model"}) && extension == ".h5");
-    is_save = is_named_like_lone_save(name.finished) && !name.has(NumberKind::kPartCount) &&
-              (is_of_model || (extension == ".tar" && holds_training_state(shape)));
-  } else if (is_torch || is_keras) {
-    is_save = (!names_data(stem) &&
-               (is_labelled(name) || is_keras ||
-                has_word(stem, {"checkpoint", "ckpt", "model", "weights", "net"}))) ||
-              folder_.has("train_params.yaml") ||  // Of llama-cookbook.
-              holds_training_state(shape) || (!names_data(stem) && has_state_beside(shape));
-  } else if (extension == ".tar") {
-    is_save = is_labelled(name) && holds_training_state(shape);
-  } else if (!names_data(stem) && (extension != ".zip" || stem.ends_with("_steps"))) {
-    const bool is_of_model = format_of(name.finished) == FileFormat::kWeights ||
-                             names_model(stem) ||
-                             (name.has(NumberKind::kEpoch) && layout->name == "keras");
-    is_save = (is_labelled(name) && is_of_model) ||
-              (has_word(stem, {"checkpoint", "ckpt", "weights"}) && layout->name == "keras") ||
-              (is_of_model && has_state_beside(shape) && !folder_.has("random_states_0.pkl"));
-  }
-  return is_save ? layout : nullptr;
+  if (extension == ".tar") return is_labelled(name) && holds(shape, is_saved_training);
+  if (is_one_of(extension, {".gguf", ".onnx", ".nemo", ".distcp"}) || names_data(stem) ||
+      (extension == ".zip" && !stem.ends_with("_steps")))
+    return false;
+  const bool is_for_models = format_of(name.finished) == FileFormat::kWeights;
+  if (is_keras && (is_for_models || has_word(stem, {"checkpoint", "ckpt", "weights", "epoch"})))
+    return true;
+  if (!is_for_models && !names_model(stem)) return false;
+  // Accelerate numbers the models and the optimizers of one save.
+  return (is_labelled(name) && (names_model(stem) || is_called_save(name))) ||
+         (has_state_beside(shape) && !folder_.has("random_states_0.pkl"));
 }
 
 const Layout* layout_by_signature(const Entries& folder) {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "core/formats/pickle.h"
 #include "core/layouts/families.h"
 #include "core/layouts/pointer.h"
 
@@ -28,7 +29,12 @@ class Recognizer {
   bool may_be_folders_of_saves(const Shape& shape) const;
   bool is_pointed_at(const Shape& shape) const;
   bool has_state_beside(const Shape& shape) const;
-  bool holds_training_state(const Shape& shape);
+  bool is_called_save(const ParsedName& name) const;
+  bool is_lone_save(const Shape& shape, bool is_torch, bool is_keras);
+  bool are_torch_saves(const Shape& shape);
+  bool are_other_saves(const Shape& shape, bool is_keras);
+  // Whether one of a few torch files of the shape holds what `is_wanted`.
+  bool holds(const Shape& shape, bool (*is_wanted)(const PickleValue&));
 
   const Entries& folder_;
   const std::vector<Shape>& shapes_;

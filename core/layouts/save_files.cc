@@ -16,10 +16,10 @@ constexpr std::size_t kEarlierNeighbors = 4;
 constexpr std::size_t kFolderDepthMax = 12;
 constexpr std::size_t kEntriesForDate = 256;
 
-// "data.pt" is where trainers keep their place in the data.
+// "data.pt" and "data.json" are where trainers keep their place in the data.
 bool is_left_out(const std::string& name) {
-  if (may_hold_tensors(name) && without_extension(name).starts_with("data") &&
-      words_in(without_extension(name)).size() == 1)
+  if (format_of(name) != FileFormat::kNone &&
+      has_only_words(without_extension(name), {"data", "rank"}))
     return false;
   return (names_results(name) && !names_model(name)) || name.starts_with(".nfs") ||
          name == ".DS_Store" || name.ends_with(".out") || name.ends_with(".lock");
@@ -97,6 +97,14 @@ SavedFiles look_at_files(const Entries& folder, const std::vector<std::string>& 
     file.modified = facts[i]->modified;
   }
   return files;
+}
+
+std::size_t ranked_members(const Save& save) {
+  const ParsedName entry = parse_name(name_of(save.entry));
+  if (!entry.has(NumberKind::kPart)) return 0;
+  return std::ranges::count(save.members, entry.shape, [](const std::string& member) {
+    return parse_name(name_of(member)).shape;
+  });
 }
 
 std::string file_that_dates(const Entries& own, const Key& key) {

@@ -24,6 +24,9 @@ SavedFile file_in_save(const std::string& path, const Save& save);
 SavedFiles look_at_files(const Entries& folder, const std::vector<std::string>& paths,
                          const Save& save);
 
+// How many of its members are named like its entry, and have a rank or a shard in their name.
+std::size_t ranked_members(const Save& save);
+
 // When the save was last written, at the price of a request or two. It goes by the marker or by
 // one file of the save, so that files which are added to it later do not count.
 Time save_time(const View& view, const Save& save);

@@ -1,13 +1,13 @@
 #include "core/layouts/series.h"
 
 #include <algorithm>
-#include <map>
 #include <set>
 #include <tuple>
 #include <utility>
 
+#include "core/layouts/contents.h"
 #include "core/layouts/members.h"
-#include "core/layouts/names.h"
+#include "core/layouts/own_saves.h"
 #include "core/layouts/recognition.h"
 #include "core/layouts/save_files.h"
 
@@ -25,6 +25,7 @@ struct Head {
   bool is_described() const {
     return layout->needs_signs() && layout->match(family.example.finished);
   }
+  FileRole role() const { return is_described() ? FileRole::kWeights : family.role(); }
   bool is_folders() const {
     return family.format() == FileFormat::kNone && layout->name != "torch";
   }
@@ -32,18 +33,16 @@ struct Head {
 
 // The least is what a trainer resumes from, and gives its name to the whole save.
 auto rank_of(const Head& head) {
-  const std::string_view name = without_extension(head.family.example.finished);
-  const int form = head.is_described()          ? 0
-                   : head.layout->code.is_model ? 3
-                   : head.is_folders()          ? 1
-                                                : 2;
-  return std::tuple(
-      !head.family.is_numbered(), has_word(name, {"best"}),
-      !head.is_described() && head.family.role() != FileRole::kWeights ? head.family.role()
-                                                                       : FileRole::kWeights,
-      form, !head.family.example.finished.ends_with(".json"),
-      has_word(name, {"ema", "d", "disc", "discriminator", "critic", "adapter"}),
-      !has_word(name, {"checkpoint", "ckpt"}), !names_model(name), words_in(name).size());
+  const std::string& full_name = head.family.example.finished;
+  const std::string_view name = without_extension(full_name);
+  const bool is_second_network =
+      has_word(name, {"ema", "d", "disc", "discriminator", "critic", "adapter"});
+  const bool is_index = full_name.ends_with(".json");
+  return std::tuple(!head.family.is_numbered(), has_word(name, {"best"}), head.role(),
+                    !head.is_described(), head.layout->code.is_model, !head.is_folders(), !is_index,
+                    is_second_network, !has_word(name, {"checkpoint", "ckpt"}), !names_model(name),
+                    words_in(name).size(), std::string_view(full_name),
+                    std::string_view(head.family.training));
 }
 
 // "checkpoint-100-merged" and "best_epoch_3" are made from the saves, and are not another run's.
@@ -70,9 +69,8 @@ SaveSeries series_of(const Entries& folder, const Head& head) {
     save.label = head.family.label;
   }
   if (head.is_folders() && head.layout->markers.empty()) {
-    const std::string& typical = series.saves()[(series.saves().size() - 1) / 2].name;
-    series.siblings.dated_by =
-        file_that_dates(folder.inner(typical), series.saves()[(series.saves().size() - 1) / 2].key);
+    const Save& typical = series.saves()[(series.saves().size() - 1) / 2];
+    series.siblings.dated_by = file_that_dates(folder.inner(typical.name), typical.key);
   }
   return series;
 }
@@ -96,51 +94,90 @@ bool do_keys_compare(const Head& a, const Head& b) {
           series_name_of(a.family.example.finished) == series_name_of(b.family.example.finished));
 }
 
+// A file with an optimizer of its own can be resumed from by itself.
+bool holds_optimizer(const Entries& folder, const Head& head) {
+  const std::unique_ptr<Bytes> bytes =
+      folder.view().open(folder.path_of(head.family.groups.front().names.front()));
+  return bytes && has_optimizer_state(read_torch_pickle(*bytes).root);
+}
+
+// Whether the entries of `head` are further weights of the saves that `lead` has begun, as a
+// discriminator's are. If not, they are another training, or were made from those saves.
+bool is_part_of(const Entries& folder, const Head& head, const Head& lead,
+                const SaveSeries& series) {
+  const std::string& name = head.family.example.finished;
+  const bool is_other_training =
+      (!head.family.training.empty() && head.family.training != lead.family.training) ||
+      words_in(name) == words_in(lead.family.example.finished);
+  if (head.is_described() || is_other_training || has_word(name, {"best"}) ||
+      !is_saved_regularly(head.family, series))
+    return false;
+  if (is_derived(head, lead)) {
+    if (head.is_folders() && lead.is_folders()) return false;
+  } else if (!ends_with_series(head.family, series) ||
+             (!names_part(name) && holds_optimizer(folder, head))) {
+    return false;
+  }
+  return is_saved_in_step(folder, head.family, "", series);
+}
+
+// Returns false if it belongs to none of the series that `leads` have begun.
+bool add_to_a_series(const Entries& folder, const Head& head, const std::vector<const Head*>& leads,
+                     FolderSaves& found) {
+  // Files that are named like training state lead a series only where there are no weights.
+  if (head.role() > leads.front()->role()) {
+    found.others.push_back(head.family);
+    return true;
+  }
+  for (std::size_t i = 0; i < leads.size(); ++i) {
+    if (do_keys_compare(*leads[i], head)) {
+      add_to_described(folder, head, *leads[i], found.series[i]);
+      return true;
+    }
+    if (is_part_of(folder, head, *leads[i], found.series[i])) {
+      add_members(head.family, "", !leads[i]->is_folders(), found.series[i]);
+      return true;
+    }
+  }
+  return false;
+}
+
 void add_numbered(const Entries& folder, const std::vector<Head>& heads, FolderSaves& found) {
   std::vector<const Head*> leads;
   for (const Head& head : heads) {
-    if (!head.family.is_numbered()) break;
-    const auto takes_it = [&](std::size_t i) {
-      const Head& lead = *leads[i];
-      if (do_keys_compare(lead, head)) {
-        add_to_described(folder, head, lead, found.series[i]);
-        return true;
-      }
-      if (head.is_described() ||
-          (!head.family.training.empty() && head.family.training != lead.family.training) ||
-          (head.is_folders() && lead.is_folders() && is_derived(head, lead)) ||
-          has_word(head.family.example.finished, {"best"}) ||
-          !(is_derived(head, lead) || ends_with_series(head.family, found.series[i])) ||
-          !is_saved_in_step(folder, head.family, "", found.series[i]))
-        return false;
-      add_members(head.family, "", !lead.is_folders(), found.series[i]);
-      return true;
-    };
-    // Files that are named like training state lead a series only where there are no weights.
-    if (!leads.empty() && !head.is_described() && head.family.role() != FileRole::kWeights &&
-        leads.front()->family.example.shape != head.family.example.shape &&
-        head.family.role() != leads.front()->family.role()) {
-      found.others.push_back(head.family);
+    if (!head.family.is_numbered()) return;
+    if (!leads.empty() &&
+        (add_to_a_series(folder, head, leads, found) || is_derived(head, *leads.front())))
       continue;
-    }
-    bool is_taken = false;
-    for (std::size_t i = 0; i < leads.size() && !is_taken; ++i) is_taken = takes_it(i);
-    if (is_taken || (!leads.empty() && is_derived(head, *leads.front()))) continue;
     leads.push_back(&head);
     found.series.push_back(series_of(folder, head));
     if (leads.size() > kSeriesMax) return found.series.clear();
   }
 }
 
+// "G_latest.pth" and "D_latest.pth" have the word in place of a key. Null if there is no such save.
+Save* save_with_same_tag(const Head& head, FolderSaves& found) {
+  const std::string& name = head.family.example.finished;
+  if (head.is_described() || head.is_folders() || tag_in(name).empty()) return nullptr;
+  for (SaveSeries& series : found.series) {
+    Save& save = series.saves().front();
+    if (!save.is_numbered() && save.layout == head.layout &&
+        series.training == head.family.training && tag_in(save.name) == tag_in(name) &&
+        (names_part(name) || head.role() != FileRole::kWeights))
+      return &save;
+  }
+  return nullptr;
+}
+
 void add_unnumbered(const Entries& folder, const std::vector<Head>& heads, FolderSaves& found) {
   // Beside a series of folders, a "best.pt" is something that the user made.
-  const bool leaves_out_files =
-      found.has_numbered() && heads.front().is_folders() && !heads.front().layout->code.reads_step;
+  const bool leaves_out_files = found.has_numbered() && heads.front().is_folders();
   for (const Head& head : heads) {
     if (head.family.is_numbered()) continue;
-    const bool is_shared_state = found.has_numbered() && !head.is_described() &&
-                                 !head.is_folders() && head.family.role() != FileRole::kWeights;
-    if (is_shared_state || (leaves_out_files && !head.is_folders())) {
+    const bool is_shared_state = found.has_numbered() && head.role() != FileRole::kWeights;
+    if (Save* save = save_with_same_tag(head, found)) {
+      std::ranges::copy(head.family.groups.front().names, std::back_inserter(save->members));
+    } else if (!head.is_folders() && (is_shared_state || leaves_out_files)) {
       found.others.push_back(head.family);
     } else {
       found.series.push_back(series_of(folder, head));
@@ -148,76 +185,42 @@ void add_unnumbered(const Entries& folder, const std::vector<Head>& heads, Folde
   }
 }
 
-// What the description names beside a save is part of it, even if the pattern fits that too.
-std::vector<Save> saves_of_own_layout(const Entries& folder, const Layout& layout) {
-  std::vector<std::string> paths = layout.required;
-  for (const auto* more :
-       {&layout.optimizer, &layout.markers, &layout.optional, &layout.unfinished})
-    paths.insert(paths.end(), more->begin(), more->end());
-  paths.push_back(layout.step_file);
-  std::erase_if(paths, [](const std::string& path) { return !path.starts_with("../"); });
-  std::vector<Save> saves;
-  std::set<std::string> companions;
-  for (const std::string& name : folder.names()) {
-    const std::optional<PatternMatch> match = layout.match(name);
-    if (!match) continue;
-    Save& save = saves.emplace_back(layout.save_at(folder.path(), name, match->key()));
-    for (const std::string& path : paths) {
-      const std::string beside = layout.path_for(path, save);
-      if (!folder.has(beside) || std::ranges::count(save.members, beside) > 0) continue;
-      save.members.push_back(beside);
-      companions.insert(beside);
-    }
-  }
-  std::erase_if(saves, [&](const Save& save) { return companions.contains(save.name); });
-  sort_saves(saves);
-  const auto shows_signs = [&](std::size_t i) {
-    const Entries own = folder.inner(saves[i].name);
-    return layout.has_signs(own, folder) || layout.has_signature(own, folder) ||
-           layout.may_have_begun(own);
-  };
-  const bool is_shown = saves.empty() || (!layout.needs_signs() && layout.signature.empty()) ||
-                        shows_signs(0) || shows_signs(saves.size() / 2) ||
-                        shows_signs(saves.size() - 1);
-  return is_shown ? saves : std::vector<Save>();
-}
-
-// For a layout that finds its saves by itself. It wins over `rival` if it comes earlier.
-void let_layouts_find(const Entries& folder, const std::vector<Shape>& shapes, const Layout* rival,
-                      FolderSaves& found) {
-  for (const Layout& layout : built_in_layouts()) {
-    if (&layout == rival) return;
-    const auto fits = [&](const Shape& shape) { return layout.match(shape.example()).has_value(); };
-    if (layout.code.find == nullptr || std::ranges::none_of(shapes, fits)) continue;
-    layout.code.find(folder, layout, found.run);
-    std::map<std::pair<bool, std::string>, SaveSeries> by_name;
-    for (Save& save : std::exchange(found.run.saves, {})) {
-      const bool compares = layout.code.reads_step && save.is_numbered();
-      by_name[{!save.is_numbered(), compares ? "" : series_name_of(save.name)}].saves().push_back(
-          std::move(save));
-    }
-    for (auto& one : by_name) sort_saves(found.series.emplace_back(std::move(one.second)).saves());
-    if (!found.series.empty()) return;
-  }
-}
-
-std::optional<std::string> ambiguity_among(const std::vector<SaveSeries>& all) {
+std::optional<std::string> ambiguity_among(const Entries& folder,
+                                           const std::vector<SaveSeries>& all) {
   for (std::size_t i = 1; i < all.size(); ++i) {
-    const std::string& a = all[i - 1].saves().back().name;
-    const std::string& b = all[i].saves().back().name;
-    if (all[i].is_numbered() || (!all[i].training.empty() && !all[i - 1].training.empty() &&
-                                 all[i].training != all[i - 1].training))
-      return a + " and " + b + " are named differently, so their numbers may not compare";
-    // Lightning adds "-v1" to a name that an earlier run has left.
-    for (std::size_t j = 0; j < all.size(); ++j) {
-      const std::string& other = all[j].saves().back().name;
-      for (const auto& [one, two] : {std::pair(b, other), std::pair(other, b)}) {
-        if (one.starts_with("last-v") && two == "last.ckpt")
-          return one + " and " + two + " come from different runs";
-      }
+    const bool differ_in_training = !all[i].training.empty() && !all[i - 1].training.empty() &&
+                                    all[i].training != all[i - 1].training;
+    if (all[i].is_numbered() || differ_in_training) {
+      return all[i - 1].saves().back().name + " and " + all[i].saves().back().name +
+             " are named differently, so their numbers may not compare";
     }
   }
-  return std::nullopt;
+  // Lightning adds "-v1" to a name that an earlier run has left.
+  std::vector<std::string> lasts = folder.matching("last-v", ".ckpt");
+  if (folder.has("last.ckpt")) lasts.emplace_back("last.ckpt");
+  if (lasts.size() < 2) return std::nullopt;
+  return lasts[0] + " and " + lasts[1] + " come from different runs";
+}
+
+// Notes the entries of `shape`, none of which is a save or a member of one so far.
+void add_others(const Entries& folder, const Shape& shape, FolderSaves& found) {
+  if (format_of(shape.example()) == FileFormat::kNone && !shape.parsed.back().may_have_key())
+    std::ranges::copy(shape.names, std::back_inserter(found.plain_names));
+  if (!found.series.empty())
+    std::ranges::move(families_of(folder, shape), std::back_inserter(found.others));
+}
+
+void add_others_than_members(const Entries& folder, const std::vector<Shape>& shapes,
+                             FolderSaves& found) {
+  std::set<std::string> members;
+  for (const SaveSeries& series : found.series) {
+    for (const Save& save : series.saves())
+      members.insert(save.members.begin(), save.members.end());
+  }
+  for (const Shape& shape : shapes) {
+    const auto is_member = [&](const std::string& name) { return members.contains(name); };
+    if (std::ranges::none_of(shape.names, is_member)) add_others(folder, shape, found);
+  }
 }
 
 }  // namespace
@@ -225,49 +228,34 @@ std::optional<std::string> ambiguity_among(const std::vector<SaveSeries>& all) {
 FolderSaves find_series(const Entries& folder, const std::vector<Layout>& own_layouts,
                         const std::vector<Pointer>& pointers) {
   FolderSaves found;
+  const std::vector<Shape> shapes = shapes_in(folder);
   for (const Layout& layout : own_layouts) {
     std::vector<Save> saves = saves_of_own_layout(folder, layout);
     if (saves.empty()) continue;
-    found.series.push_back({{std::move(saves)}});
-    break;
+    found.series.push_back({Siblings{std::move(saves)}});
+    add_others_than_members(folder, shapes, found);
+    return found;
   }
-  const std::vector<Shape> shapes = shapes_in(folder);
-  const std::vector<const Layout*> layouts = found.series.empty()
-                                                 ? Recognizer(folder, shapes, pointers).layouts()
-                                                 : std::vector<const Layout*>(shapes.size());
+  const std::vector<const Layout*> layouts = Recognizer(folder, shapes, pointers).layouts();
   std::vector<Head> heads;
   for (std::size_t i = 0; i < shapes.size(); ++i) {
     if (layouts[i] == nullptr) continue;
     for (Family& family : families_of(folder, shapes[i], layouts[i]))
       heads.push_back({std::move(family), layouts[i]});
   }
-  std::ranges::stable_sort(heads, {}, rank_of);
+  std::ranges::sort(heads, {}, rank_of);
   const bool has_rival = !heads.empty() && heads.front().family.is_numbered();
-  if (found.series.empty())
-    let_layouts_find(folder, shapes, has_rival ? heads.front().layout : nullptr, found);
-  const bool has_own_members = !found.series.empty();
-  if (!has_own_members) {
+  let_layouts_find(folder, shapes, has_rival ? heads.front().layout : nullptr, found);
+  if (!found.series.empty()) {
+    add_others_than_members(folder, shapes, found);
+  } else {
     add_numbered(folder, heads, found);
     add_unnumbered(folder, heads, found);
+    for (std::size_t i = 0; i < shapes.size(); ++i) {
+      if (layouts[i] == nullptr) add_others(folder, shapes[i], found);
+    }
   }
-  found.run.ambiguity = ambiguity_among(found.series);
-
-  std::set<std::string> members;
-  for (std::size_t i = 0; has_own_members && i < found.series.size(); ++i) {
-    for (const Save& save : found.series[i].saves())
-      members.insert(save.members.begin(), save.members.end());
-  }
-  for (std::size_t i = 0; i < shapes.size(); ++i) {
-    const auto is_member = [&](const std::string& name) { return members.contains(name); };
-    if ((layouts[i] != nullptr && !has_own_members) ||
-        std::ranges::any_of(shapes[i].names, is_member))
-      continue;
-    if (format_of(shapes[i].example()) == FileFormat::kNone &&
-        !shapes[i].parsed.back().may_have_key())
-      std::ranges::copy(shapes[i].names, std::back_inserter(found.plain_names));
-    if (!found.series.empty())
-      std::ranges::move(families_of(folder, shapes[i]), std::back_inserter(found.others));
-  }
+  found.run.ambiguity = ambiguity_among(folder, found.series);
   return found;
 }
 

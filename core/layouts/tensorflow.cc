@@ -41,7 +41,7 @@ std::map<std::string, std::vector<std::string>> files_by_prefix(const Entries& f
                                                                 const std::string& latest) {
   std::map<std::string, std::vector<std::string>> files;
   const auto series_of = [](const std::string& prefix) {
-    return split_number(prefix).value_or(NumberedName{prefix}).prefix;
+    return prefix.substr(0, prefix.find_last_not_of(kDigits) + 1);
   };
   std::map<std::string, bool> series;
   if (!latest.empty()) series[series_of(latest)] = true;

@@ -261,14 +261,29 @@ Checkpoint* Catalog::newest(const Checkpoints& candidates, Need need) {
     if (meets(resume_facts_of(*candidate), need)) {
       check_order(*candidate, candidates);
       check_numbers_are_steps(*candidate, candidates);
-      for (const std::string& warning : inspection.warnings) context_.reporter.warn(warning);
-      return candidate;
+      Checkpoint& chosen = better_of_other_kind(*candidate, candidates, need);
+      for (const std::string& warning : chosen.inspection->warnings)
+        context_.reporter.warn(warning);
+      return &chosen;
     }
     // Nobody expects to resume from a final model.
     if (!candidate->is_final || !inspection.is_complete())
       warn_of_passing_over(context_, *candidate, why_unfit(inspection, need));
   }
   return nullptr;
+}
+
+Checkpoint& Catalog::better_of_other_kind(Checkpoint& newest, const Checkpoints& candidates,
+                                          Need need) {
+  if (!newest.save || newest.is_final || record_.order) return newest;
+  for (Checkpoint* other : candidates) {
+    if (!other->save || other->is_final || is_named_best(*other) ||
+        other->position.key().is_set() == newest.position.key().is_set() ||
+        !inspect(*other).is_complete())
+      continue;
+    return is_preferable(resume_facts_of(*other), resume_facts_of(newest), need) ? *other : newest;
+  }
+  return newest;
 }
 
 void Catalog::check_order(const Checkpoint& newest, const Checkpoints& candidates) {
@@ -311,14 +326,22 @@ void Catalog::check_numbers_are_steps(const Checkpoint& newest, const Checkpoint
 
 ResumeFacts resume_facts_of(const Checkpoint& checkpoint) {
   const Inspection& inspection = *checkpoint.inspection;
-  return {checkpoint.path,
-          checkpoint.position.key(),
-          inspection.state,
-          inspection.was_finished,
-          inspection.loadable,
-          inspection.resumable,
-          inspection.is_never_resumable,
-          checkpoint.is_final};
+  const bool has_cut_file =
+      std::ranges::count(inspection.faults, FaultKind::kCut, &Fault::kind) > 0;
+  return {.path = checkpoint.path,
+          .key = checkpoint.position.key(),
+          .state = inspection.state,
+          .was_finished = inspection.was_finished,
+          .loadable = inspection.loadable,
+          .resumable = inspection.resumable,
+          .is_never_resumable = inspection.is_never_resumable,
+          .is_final = checkpoint.is_final,
+          .has_optimizer = inspection.has_optimizer,
+          .recorded = inspection.recorded,
+          .saved = checkpoint.position.saved,
+          .was_saved_over = has_cut_file && checkpoint.save &&
+                            checkpoint.save->is_overwritten_in_place &&
+                            may_hold_tensors(checkpoint.name)};
 }
 
 bool Catalog::was_moved(const Checkpoint& copy) const {

@@ -63,6 +63,7 @@ class Catalog {
   void find_copies();
   std::vector<Item> checkpoint_items_in(const std::string& folder);
   void add(Item item, bool is_copy);
+  Checkpoint& better_of_other_kind(Checkpoint& newest, const Checkpoints& candidates, Need need);
   void check_order(const Checkpoint& newest, const Checkpoints& candidates);
   void check_numbers_are_steps(const Checkpoint& newest, const Checkpoints& candidates);
   Order order() const;

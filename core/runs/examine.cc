@@ -132,8 +132,10 @@ std::optional<std::string> read_at_rest(const Folder& folder, const std::string&
 
 // The trainer rewrites these at every save, which must not make the copy of an earlier one start
 // over. So one that is small and at rest is taken as it is now.
-void add_side_members(const Context& context, const Inspection& inspection, SourceSpec& spec) {
+void add_side_members(const Context& context, const Inspection& inspection, bool weights_only,
+                      SourceSpec& spec) {
   for (const std::string& name : inspection.side_members) {
+    if (weights_only && std::ranges::count(inspection.beyond_weights, name) > 0) continue;
     if (std::optional<std::string> text =
             read_at_rest(enter_resolved(context.disk, spec.root), name)) {
       spec.added_files[name] = std::move(*text);
@@ -244,7 +246,7 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
     spec.root = resolve_trusted(context, save.folder).path;
     spec.names = save.members;
     spec.added_files = inspection.side_files;
-    add_side_members(context, inspection, spec);
+    add_side_members(context, inspection, weights_only, spec);
     spec.load_path = inspection.loads_from_folder ? parent_of(save.entry) : save.entry;
     facts.path = save.entry;
     if (save.entry.empty()) spec.path = join(save.folder, save.members.front());

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "core/layouts/contents.h"
+#include "core/layouts/names.h"
 #include "io/path.h"
 #include "io/tree.h"
 #include "policies/name_numbers.h"
@@ -16,10 +17,12 @@ namespace {
 constexpr std::size_t kMaxEntries = 10'000;
 constexpr std::ptrdiff_t kMaxDepth = 8;
 constexpr std::size_t kMaxFilesRead = 16;
+constexpr std::size_t kSniffedBytes = 4096;
 
 bool is_named_like_a_save(const std::string& path) {
-  return has_word(path, {"checkpoint", "checkpoints", "ckpt", "ckpts", "chkpt", "step", "steps",
-                         "epoch", "ep", "iter", "snap", "snapshot", "last", "latest", "resume"});
+  return has_word(
+      path, {"checkpoint", "checkpoints", "ckpt", "ckpts", "chkpt", "step", "steps", "epoch", "ep",
+             "iter", "snap", "snapshot", "last", "latest", "resume", "save"});
 }
 
 bool is_temporary(const std::string& name) {
@@ -27,25 +30,36 @@ bool is_temporary(const std::string& name) {
          has_word(name, {"tmp", "temp", "partial", "incomplete", "unfinished"});
 }
 
-bool is_numbered_model(const std::string& path) {
-  const ParsedName name = parse_name(name_of(path));
+// Whether its name or its folder's has a number that may count saves. `shapes` has those of the
+// files that were asked before: a number is more telling once a second file has another.
+bool is_numbered_like_a_save(const std::string& path, std::set<std::string>& shapes) {
+  const std::string file = name_of(path);
+  const ParsedName name =
+      parse_name(may_hold_tensors(file) ? file : file.substr(0, file.find('.')));
   const auto is_padded = [&](const NameNumber& number) {
     return number.may_be_key() && number.size > 2 && name.text_of(number).starts_with('0');
   };
-  return parse_name(name_of(parent_of(path))).shape == parse_name("1").shape ||
-         (name.may_have_key() && names_model(name.finished)) ||
-         (format_of(path) == FileFormat::kWeights && std::ranges::any_of(name.numbers, is_padded));
+  if (names_data(path) || has_word(file, {"train", "val", "test", "core"})) return false;
+  if (whole_number(name_of(parent_of(path)))) return true;
+  return name.may_have_key() &&
+         (names_model(file) || std::ranges::any_of(name.numbers, is_padded) ||
+          !shapes.insert(join(parent_of(path), name.shape)).second);
 }
 
-// A trainer may save in a format of its own, under any ending but those of text and pictures.
-bool may_be_save_in_own_format(const std::string& path) {
-  const std::string name = name_of(path);
-  return has_word(path, {"checkpoint", "ckpt", "chkpt", "snapshot"}) && !names_results(name) &&
-         format_of(name) != FileFormat::kSide && name != "checkpoint" &&
-         !has_word(name, {"last", "latest"}) &&
+// A trainer may save in a format of its own, under any ending but those of text, pictures and data.
+bool may_be_own_format(const std::string& name) {
+  return !names_results(name) && format_of(name) != FileFormat::kSide &&
          !is_one_of(extension_of(name),
-                    {".txt", ".md", ".out", ".err", ".csv", ".jsonl", ".png", ".jpg", ".pdf",
-                     ".html", ".py", ".pyc", ".sh", ".sbatch", ".lock"});
+                    {".txt", ".md",   ".out", ".err",  ".csv",     ".jsonl", ".png",
+                     ".jpg", ".jpeg", ".gif", ".wav",  ".mp4",     ".pdf",   ".html",
+                     ".py",  ".pyc",  ".sh",  ".lock", ".parquet", ".arrow", ".idx"});
+}
+
+bool is_text(Context& context, const std::string& path) {
+  const std::unique_ptr<Bytes> bytes = StorageView(context).open(path);
+  return !bytes || std::ranges::none_of(bytes->read(0, kSniffedBytes), [](char c) {
+    return static_cast<unsigned char>(c) < '\t';
+  });
 }
 
 bool holds_training_state(Context& context, const std::string& path) {
@@ -68,6 +82,8 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
   std::set<std::string> traces;
   std::set<std::string> saves;
   std::set<std::string> weights;
+  std::set<std::string> of_own_format;
+  std::set<std::string> shapes;
   std::size_t entries = 0;
   const auto visit = [&](const WalkEntry& found) {
     const std::string path = run->path_of(found.path);
@@ -79,14 +95,13 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
       traces.insert(path + " is a link to what is not there");
     } else if (found.status.stamp.size == 0 || found.name == "training_args.bin") {
       return false;
-    } else if (!may_hold_tensors(found.name)) {
-      if (may_be_save_in_own_format(found.path) && takes_weights) saves.insert(path);
-    } else if (role_of(found.path) != FileRole::kWeights ||
-               (takes_weights && (is_named_like_a_save(found.path) ||
-                                  (!names_data(found.path) && is_numbered_model(found.path))))) {
+    } else if (may_hold_tensors(found.name) && role_of(found.path) != FileRole::kWeights) {
       saves.insert(path);
-    } else {
-      weights.insert(path);
+    } else if (may_hold_tensors(found.name) || may_be_own_format(found.name)) {
+      const bool is_named_so = takes_weights && (is_named_like_a_save(found.path) ||
+                                                 is_numbered_like_a_save(found.path, shapes));
+      if (may_hold_tensors(found.name)) (is_named_so ? saves : weights).insert(path);
+      if (!may_hold_tensors(found.name) && is_named_so) of_own_format.insert(path);
     }
     return false;
   };
@@ -94,6 +109,9 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
        [&](const std::string&, const Error& error) { context.reporter.warn(error.what()); });
   for (const std::string& path : weights | std::views::take(kMaxFilesRead)) {
     if (holds_training_state(context, path)) saves.insert(path);
+  }
+  for (const std::string& path : of_own_format | std::views::take(kMaxFilesRead)) {
+    if (!is_text(context, path)) saves.insert(path);
   }
   if (!saves.empty()) {
     return *saves.begin() +

@@ -1,8 +1,8 @@
 """Times `stage latest` and `stage ls` on a run and on one ten times as long, with a warm cache.
 
 The baseline is a `find` that asks for the size and time of every file. strace counts what each
-command opens. Exits 1 if `latest` reads more than it must or takes half as long as the `find`, or if
-`ls` grows faster than the run.
+command opens. Exits 1 if `latest` reads more than it must or takes half as long as the `find`, or
+if `ls` grows faster than the run.
 """
 
 import argparse

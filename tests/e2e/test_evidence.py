@@ -162,7 +162,14 @@ def test_the_folder_made_for_a_pointer_goes_with_its_save(site, run):
 
 @pytest.mark.parametrize(
     "name",
-    ["optimizer.pt", "out/state.pt", "model_7.pt", "ckpt-100.dat", "lora-000003.safetensors"],
+    [
+        "optimizer.pt",
+        "out/state.pt",
+        "model_7.pt",
+        "ckpt-100.dat",
+        "run_100.save",
+        "lora-000003.safetensors",
+    ],
 )
 def test_what_could_be_a_save_is_resumed_from_or_refused(site, run, name):
     if name.endswith(".safetensors"):
@@ -173,6 +180,39 @@ def test_what_could_be_a_save_is_resumed_from_or_refused(site, run, name):
     result = site.run("latest", run, "--allow-none", code=None)
 
     assert (result.code, result.out) in [(4, ""), (0, f"{run / name}\n")]
+
+
+def test_the_counts_inside_say_whether_the_save_without_a_key_is_the_newest(site, run):
+    age(write_torch_zip(run / "checkpoint.pth", state={"optimizer": {}, "epoch": 47}), 2)
+    write_torch_zip(run / "checkpoint0040.pth", state={"optimizer": {}, "epoch": 41})
+
+    assert site.latest(run) == run / "checkpoint.pth"
+
+
+def test_a_cut_file_that_is_saved_over_may_have_been_whole(site, run):
+    cut_tail(write_torch_zip(run / "ckpt.pt"), 30)
+
+    assert "saved over" in site.run("latest", run, "--allow-none", code=4).err
+
+
+def test_state_that_is_saved_over_goes_along_unless_only_weights_are_wanted(site, run):
+    write_series(run, "model_step{}.pt", [1, 2])
+    age(write_torch_zip(run / "optimizer.pt"), 2)
+
+    assert set(files(site.promote(run).parent)) == {"model_step2.pt", "optimizer.pt"}
+    assert set(files(site.promote(run, "--weights-only").parent)) == {"model_step2.pt"}
+
+
+def test_a_final_file_at_the_top_goes_with_its_settings(site, run):
+    write_series(run / "checkpoints", "step_{}.pt", [1, 2], optimizer={})
+    age(write_torch_zip(run / "pretrained.pt"), 9)
+    write_torch_zip(run / "model.pt")
+    write(run / "config.yaml")
+
+    printed = site.promote(run)
+
+    assert printed.name == "model.pt"
+    assert set(files(printed.parent)) == {"model.pt", "config.yaml"}
 
 
 class TestFinalModel:

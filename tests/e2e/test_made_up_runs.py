@@ -24,9 +24,9 @@ def check_run(site, seed):
 
     latest = site.run("latest", run, "--allow-none", code=None)
     assert latest.code == 0, f"{case}: {latest.err}"
-    assert latest.out and latest.path != run and lies_in(newest, latest.path), (
-        f"{case}: {latest.out}"
-    )
+    assert latest.out, case
+    assert latest.path != run, case
+    assert lies_in(newest, latest.path), f"{case}: {latest.out}"
 
     site.run("promote", run)
     copied = {path.name for path in files(site.promoted / run.name).values()}

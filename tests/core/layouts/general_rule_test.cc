@@ -65,6 +65,64 @@ TEST_F(GeneralRuleTest, TwoModelsThatWereTrainedInTurnAreTwoRuns) {
   EXPECT_THAT(run().ambiguity, Optional(HasSubstr("named differently")));
 }
 
+TEST_F(GeneralRuleTest, TwoModelsWithOptimizersOfTheirOwnAreTwoRunsAtAnyTime) {
+  const std::string whole = torch({{"optimizer", py::dict({})}});
+  write({{"resnet_epoch1.pt", whole}, {"vit_epoch1.pt", whole}});
+  EXPECT_NE(run().ambiguity, std::nullopt);
+  start_with(torch_files({"model_0.1_epoch12.pt", "model_0.01_epoch20.pt"}));
+  EXPECT_NE(run().ambiguity, std::nullopt);
+}
+
+TEST_F(GeneralRuleTest, ACopyMadeByHandAndAnEvaluationAreNotMissedInLaterSaves) {
+  write(torch_files({"model_step1.pt", "model_step1_keep.pt", "model_step2.pt",
+                     "attention_maps_step1.pt"}) +
+        Files{{"fid_step1.json", "{}"}});
+  EXPECT_THAT(members("model_step1.pt"), ElementsAre("model_step1.pt"));
+  EXPECT_EQ(verdict("model_step2.pt"), "complete");
+}
+
+TEST_F(GeneralRuleTest, FilesThatAreAllCalledLatestAreOneSave) {
+  write(torch_files({"G_latest.pth", "D_latest.pth"}));
+  EXPECT_THAT(members("D_latest.pth"), ElementsAre("G_latest.pth", "D_latest.pth"));
+  EXPECT_EQ(verdict("G_latest.pth"), "complete");
+  view_.touch(at("G_latest.pth"), 1h);
+  EXPECT_THAT(verdict("G_latest.pth"), StartsWith("unknown: G_latest.pth is newer"));
+}
+
+TEST_F(GeneralRuleTest, TheLastSaveNeedsAsManyRanksAsTheNumberedOnes) {
+  write(torch_files({"step1_rank0.pt", "step1_rank1.pt", "last_rank0.pt"}));
+  EXPECT_THAT(verdict("last_rank0.pt"), HasSubstr("fewer ranks"));
+  write(torch_files({"last_rank1.pt"}));
+  EXPECT_EQ(verdict("last_rank0.pt"), "complete");
+}
+
+TEST_F(GeneralRuleTest, OutputsInAFolderOfResultsAreNoSavesButAModelThereIs) {
+  write("predictions" / torch_files({"epoch_1.pt", "epoch_2.pt"}) +
+        Files{{"results/epoch_1.pt", sample_torch_zip(state_dict())}});
+  EXPECT_THAT(saves("predictions"), IsEmpty());
+  EXPECT_THAT(saves("results"), ElementsAre("epoch_1.pt@1"));
+}
+
+TEST_F(GeneralRuleTest, GradientsAreNoSavesThoughTheyHaveTheNamesOfTheWeights) {
+  const std::string gradients = sample_torch_zip(state_dict());
+  write({{"grads/step_1.pt", gradients}, {"dumps/grads_step1.pt", gradients}});
+  EXPECT_THAT(saves("grads"), IsEmpty());
+  EXPECT_THAT(saves("dumps"), IsEmpty());
+}
+
+TEST_F(GeneralRuleTest, AMetricInANameNeedsNoEqualsSign) {
+  const std::string name = "ep002-loss0.700-val_loss_0.210.pth";
+  write(torch_files({name}));
+  EXPECT_EQ(inspect(name).metrics,
+            (std::map<std::string, double>{{"loss", 0.7}, {"val_loss", 0.21}}));
+}
+
+TEST_F(GeneralRuleTest, ACriticsPointerKeepsTheActorsSaveOfThatStep) {
+  write("_actor" / tagged("global_step30", deepspeed(2)) +
+        "_critic" / tagged("global_step20", deepspeed(2)));
+  EXPECT_THAT(run("_actor").pointed_at, ElementsAre("global_step30", "global_step20"));
+}
+
 TEST_F(GeneralRuleTest, EachRanksFolderHoldsAPart) {
   write("rank_0" / torch_files({"step1.pt", "step2.pt"}) + "rank_1" / torch_files({"step1.pt"}));
   EXPECT_THAT(saves(), ElementsAre("step1.pt@1", "step2.pt@2"));
@@ -109,6 +167,13 @@ TEST_F(GeneralRuleTest, FewerRanksNeedAStatedWorldSizeOrLargerShards) {
   EXPECT_EQ(verdict("step2"), "complete");
 }
 
+TEST_F(GeneralRuleTest, TheThirdSaveInARowWithFewerRanksShowsThatTheRunWentOn) {
+  write("step1" / with_ranks(4) + "step2" / with_ranks(2) + "step3" / with_ranks(2) +
+        "step4" / with_ranks(2));
+  EXPECT_THAT(verdict("step3"), StartsWith("unknown"));
+  EXPECT_EQ(verdict("step4"), "complete");
+}
+
 TEST_F(GeneralRuleTest, AFirstSaveIsHeldToItsStatedWorldSize) {
   write("step1" / (with_ranks(2) + Files{{"meta.json", R"({"world_size": 4})"}}));
   EXPECT_THAT(verdict("step1"), HasSubstr("fewer than 4 ranks"));
@@ -127,7 +192,7 @@ TEST_F(GeneralRuleTest, FilesThatWereAddedLaterDoNotCount) {
 TEST_F(GeneralRuleTest, LateWeightsAreDoubtedUnlessTheNeighborsAreLateToo) {
   write("step1" / with_ranks(1) + "step2" / with_ranks(1));
   view_.touch(at("step2/net.pt"), 3h);
-  EXPECT_THAT(verdict("step2"), StartsWith("unknown: net.pt is newer than the training state"));
+  EXPECT_THAT(verdict("step2"), StartsWith("unknown: net.pt is newer than the rest"));
   EXPECT_TRUE(layouts().inspect(*save_at("step2"), LateWeights::kTrust).resumable);
   view_.touch(at("step1/net.pt"), 2h);
   EXPECT_EQ(verdict("step2"), "complete");

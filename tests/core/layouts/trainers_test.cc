@@ -32,11 +32,11 @@ TEST_F(TrainerTest, IsWritingWithoutItsMarkerAndDamagedWithIt) {
 TEST_F(TrainerTest, WeightsThatWereSavedOverAreDoubtedButLoad) {
   write(kSave / trainer(100));
   view_.touch(at("checkpoint-100/model.safetensors"), 10min);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the training"));
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the rest"));
   EXPECT_TRUE(inspect(kSave).loadable);
   for (const char* name : {"training_args.bin", "optimizer.pt"})
     view_.touch(at(join(kSave, name)), 10min);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the training"));
+  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the rest"));
 }
 
 TEST_F(TrainerTest, ASlowCopyWithoutTimesIsComplete) {
