@@ -56,9 +56,10 @@ std::vector<std::string> Entries::matching_any(const std::vector<std::string_vie
 std::vector<std::string> Entries::expand(std::string_view glob) const {
   const std::string first(glob.substr(0, glob.find('/')));
   const std::size_t wildcard = first.find_first_of("*?[");
+  const std::string prefix = first.substr(0, wildcard);
   std::vector<std::string> paths;
-  for (auto name = std::ranges::lower_bound(names(), first.substr(0, wildcard));
-       name != names().end() && name->starts_with(first.substr(0, wildcard)); ++name) {
+  for (auto name = std::ranges::lower_bound(names(), prefix);
+       name != names().end() && name->starts_with(prefix); ++name) {
     if (wildcard == first.npos ? *name != first : !matches_glob(first, *name)) continue;
     if (first.size() == glob.size()) {
       paths.push_back(*name);

@@ -89,19 +89,16 @@ Layouts::Layouts(const View& view, const Settings& settings) : view_(view) {
     own_layouts_.push_back(layout_from(own, true));
 }
 
-Run Layouts::find_run(const std::string& folder) const {
-  return find_run(Entries(view_, folder), find_save(folder));
-}
+Run Layouts::find_run(const Entries& folder) const { return find_run(folder, find_save(folder)); }
 
 Run Layouts::find_run_alone(const std::string& folder) const {
   const Entries entries(view_, folder);
   return find_run(entries, find_by_contents(entries));
 }
 
-Run Layouts::find_in_run(const std::string& folder) const {
-  const Entries entries(view_, folder);
-  Run run = find_below(entries);
-  add_model_at_top(entries, run);
+Run Layouts::find_in_run(const Entries& folder) const {
+  Run run = find_below(folder);
+  add_model_at_top(folder, run);
   settle_final_models(view_, run);
   return run;
 }
@@ -125,13 +122,13 @@ Run Layouts::find_run(const Entries& folder, std::optional<Save> itself) const {
 Run Layouts::find_below(const Entries& folder) const {
   Run run;
   std::string holder;  // The last of the folders below that had checkpoints.
-  std::deque<Entries> folders{folder};
-  for (std::size_t next = 0; next < folders.size(); ++next) {
+  std::deque<Entries> below;
+  for (std::size_t next = 0; next <= below.size(); ++next) {
     if (next == kRunFoldersMax) {
       run.ambiguity = "it holds more than " + std::to_string(kRunFoldersMax) + " folders of runs";
       break;
     }
-    const Entries& here = folders[next];
+    const Entries& here = next == 0 ? folder : below[next - 1];
     Run found = find_in(here);
     if (next > 0 && !has_numbered(found)) {
       std::optional<Save> itself = find_by_contents(here);
@@ -152,7 +149,7 @@ Run Layouts::find_below(const Entries& folder) const {
     if (is_last || name_of(here.path()) == "checkpoints") continue;
     for (const std::string& name : run_folders_in(here)) {
       // A link could lead back up.
-      if (next == 0 || !view_.link_target(here.path_of(name))) folders.push_back(here.inner(name));
+      if (next == 0 || !view_.link_target(here.path_of(name))) below.push_back(here.inner(name));
     }
   }
   return run;
@@ -188,13 +185,14 @@ Run Layouts::find_in(const Entries& folder) const {
   return run;
 }
 
-std::optional<Save> Layouts::find_save(const std::string& path) const {
+std::optional<Save> Layouts::find_save(const Entries& own) const {
+  const std::string& path = own.path();
   if (name_of(path).empty()) return std::nullopt;
   const std::string folder = parent_of(path);
   std::optional<Save> save;
   if (may_be_part_of_run(name_of(folder))) save = find_member(parent_of(folder), path);
   if (!save) save = find_member(folder, path);
-  return save ? save : find_by_contents(Entries(view_, path));
+  return save ? save : find_by_contents(own);
 }
 
 std::optional<Save> Layouts::find_again(const Save& save) const {

@@ -268,7 +268,7 @@ bool is_complete(const Holding& holding) {
 }
 
 std::string hold_on(Holds& holds, const Holding& holding) {
-  const std::optional<Item>& item = holding.checkpoint.item;
+  const std::shared_ptr<Item>& item = holding.checkpoint.item;
   for (const std::string& path : holding.paths) {
     if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
       return hold;

@@ -80,8 +80,9 @@ void Catalog::find_saves(bool is_known_run) {
     }
   }
   const std::optional<FileFacts> facts = view_.facts(path_);
+  const Entries folder(view_, path_);
   if (facts && facts->is_folder) {
-    found_ = is_known_run ? layouts_.find_in_run(path_) : layouts_.find_run(path_);
+    found_ = is_known_run ? layouts_.find_in_run(folder) : layouts_.find_run(folder);
   } else if (std::optional<Save> save = layouts_.find_save(path_)) {
     found_.saves.push_back(std::move(*save));
   }
@@ -96,7 +97,7 @@ void Catalog::find_saves(bool is_known_run) {
     const bool is_run = is_overwritten_in_place_ && facts && facts->is_folder;
     if (is_one_save_) run_.path = is_run ? path_ : run_holding(context_, only.folder);
   }
-  if (!is_one_save_) find_items_in_run();
+  if (!is_one_save_) find_items_in_run(folder.names());
 
   std::set<std::string> items;
   for (const Checkpoint& checkpoint : checkpoints_) items.insert(checkpoint.item->path());
@@ -117,8 +118,7 @@ void Catalog::find_saves(bool is_known_run) {
 }
 
 // A trainer's own folder seldom holds items, so its entries are not each asked.
-void Catalog::find_items_in_run() {
-  const std::vector<std::string> names = view_.names(path_);
+void Catalog::find_items_in_run(const std::vector<std::string>& names) {
   const auto is_item = [&](const std::string& name) {
     return Item::find_usable(context_, join(path_, name)).has_value();
   };

@@ -59,7 +59,7 @@ class Catalog {
  private:
   void find_saves(bool is_known_run);
   bool may_be_final_model() const;
-  void find_items_in_run();
+  void find_items_in_run(const std::vector<std::string>& names);
   void find_copies();
   std::vector<Item> checkpoint_items_in(const std::string& folder);
   void add(Item item, bool is_copy);

@@ -75,7 +75,7 @@ Checkpoint checkpoint_of(Item item, bool is_copy) {
   return {.name = facts.name,
           .path = join(item.path(), facts.path),
           .position = facts.position,
-          .item = std::move(item),
+          .item = std::make_shared<Item>(std::move(item)),
           .is_copy = is_copy,
           .is_final = facts.is_final};
 }

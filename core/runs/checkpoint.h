@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -16,9 +17,9 @@ struct Checkpoint {
   std::string path;  // Its own, which a trainer may take only through a pointer beside it.
   Position position;
   std::optional<Save> save;
-  std::optional<Item> item;
-  bool is_copy = false;   // It lies elsewhere than in the folder that was asked about.
-  bool is_final = false;  // It is the run's final model.
+  std::shared_ptr<Item> item;  // By pointer, since it is large and a long run has few.
+  bool is_copy = false;        // It lies elsewhere than in the folder that was asked about.
+  bool is_final = false;       // It is the run's final model.
   std::optional<Inspection> inspection;  // Once Catalog::inspect() has made it.
 };
 
