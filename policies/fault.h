@@ -48,8 +48,8 @@ std::string describe_faults(std::span<const Fault> faults);
 // Whether none of the faults keeps a loader from reading the weights.
 bool spares_weights(std::span<const Fault> faults);
 
-// Whether there are faults, and each is the absence of a file of training state. People delete
-// those to save room, and want the weights kept.
+// Whether files of training state are absent, and nothing else is broken. People delete those to
+// save room, and want the weights kept.
 bool lacks_only_state(std::span<const Fault> faults);
 
 }  // namespace stage

@@ -58,6 +58,7 @@ ordered_json encode(const CheckpointFacts& facts) {
   if (facts.position.epoch) json["epoch"] = *facts.position.epoch;
   if (facts.is_final) json["final"] = true;
   json["lacks_state"] = facts.lacks_state;
+  add_text(json, "doubt", facts.doubt);
   add_text(json, "best", facts.best);
   if (facts.mode) json["mode"] = to_string(*facts.mode);
   for (const auto& [name, value] : facts.metrics) {
@@ -83,6 +84,7 @@ CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& dam
                         .loadable = json.flag("loadable"),
                         .resumable = json.flag("resumable"),
                         .is_never_resumable = json.flag("never_resumable"),
+                        .doubt = json.text_or_empty("doubt"),
                         .metric = json.text_or_empty("metric"),
                         .best = json.text_or_empty("best"),
                         .base_model = json.text_or_empty("base_model")};

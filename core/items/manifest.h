@@ -51,6 +51,7 @@ struct CheckpointFacts {
   bool is_never_resumable = false;
   bool is_final = false;     // It was its run's final model.
   bool lacks_state = false;  // It was finished, and then files of its training state went.
+  std::string doubt;         // Why nobody could tell whether it was whole, if so.
   // As in Inspection, but only finite values are kept.
   std::map<std::string, double> metrics;
   std::string metric;

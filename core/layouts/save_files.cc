@@ -13,6 +13,7 @@ namespace {
 
 // A file that this many saves in a row have gone without is no longer missed.
 constexpr std::size_t kEarlierNeighbors = 4;
+constexpr std::size_t kNewestAsked = 8;
 constexpr std::size_t kFolderDepthMax = 12;
 constexpr std::size_t kEntriesForDate = 256;
 
@@ -198,8 +199,15 @@ bool SaveFiles::do_all_neighbors_lack(const std::string& path) {
     return std::ranges::any_of(
         neighbor.files, [&](const SavedFile& other) { return other.kind.starts_with(file.kind); });
   };
-  const std::vector<const Save*> others = neighbor_saves();
-  return !others.empty() && std::ranges::none_of(others, has_same_path) &&
+  std::vector<const Save*> others = neighbor_saves();
+  if (others.empty()) return false;
+  // The purge thins old saves side by side. The answer must not change once one of those is
+  // dropped.
+  const std::vector<Save>& all = save_.siblings->saves;
+  for (std::size_t i = all.size(); i > save_.place + 2 && i + kNewestAsked > all.size(); --i) {
+    if (all[i - 1].is_numbered()) others.push_back(&all[i - 1]);
+  }
+  return std::ranges::none_of(others, has_same_path) &&
          std::ranges::none_of(neighbors(), has_its_like);
 }
 

@@ -33,19 +33,22 @@ struct Parcel {
 
 Parcel parcel_of(Context& context, const Series& series, const Checkpoint& checkpoint) {
   Parcel parcel{.run = series.run, .name = checkpoint.name};
+  const CheckpointState state = checkpoint.inspection->state;
   if (checkpoint.save) {
     parcel.spec = source_for(context, *checkpoint.save, *checkpoint.inspection, series.run, false);
     parcel.spec.keeps_packed_files = true;
   } else {
     parcel.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
     parcel.packing = checkpoint.item->header().packing;
-    parcel.spec.examine = [header = checkpoint.item->header(),
-                           why = fault_of(*checkpoint.inspection)](Source&) {
+    // A doubt is among the facts, and is no damage.
+    const std::string why =
+        state == CheckpointState::kUnknown ? "" : fault_of(*checkpoint.inspection);
+    parcel.spec.examine = [header = checkpoint.item->header(), why](Source&) {
       return Examination{header.checkpoint, why};
     };
   }
-  const CheckpointState state = checkpoint.inspection->state;
-  parcel.spec.force = state == CheckpointState::kWriting || state == CheckpointState::kDamaged;
+  // An unknown save may prove damaged once the same sweep has dropped its neighbors.
+  parcel.spec.force = state != CheckpointState::kComplete;
   // Its copy must not look any better than it does.
   if (checkpoint.save && state == CheckpointState::kDamaged) {
     parcel.spec.examine = [examine = parcel.spec.examine, why = checkpoint.inspection->why(),

@@ -41,8 +41,11 @@ Inspection inspect_item(Item& item, Reading reading) {
   } else if (const Differences differences = item.inspect(reading); !differences.agree()) {
     add_fault(FaultKind::kInconsistent, FileRole::kWeights, differences.describe());
   } else {
-    if (facts.lacks_state)
+    if (facts.lacks_state) {
       add_fault(FaultKind::kUnusual, lacked, "its source had lost its optimizer");
+    } else if (!facts.doubt.empty()) {
+      add_fault(FaultKind::kUnusual, lacked, "its source may not have been whole: " + facts.doubt);
+    }
     inspection.loadable = facts.loadable;
     inspection.resumable = facts.resumable;
     inspection.is_never_resumable = facts.is_never_resumable;

@@ -151,6 +151,7 @@ CheckpointFacts filtered(CheckpointFacts facts, const Filter& filter) {
   if (is_chosen_by_user || !filter.beyond_weights.empty()) facts.resumable = false;
   if (is_chosen_by_user) facts.loadable = false;
   if (!filter.beyond_weights.empty()) facts.lacks_state = false;
+  if (!filter.beyond_weights.empty() && facts.loadable) facts.doubt.clear();
   return facts;
 }
 
@@ -170,6 +171,7 @@ Examination examine_save(Context& context, Source& source, const Save& seen, Lat
   facts.resumable = inspection.resumable;
   facts.is_never_resumable = inspection.is_never_resumable;
   facts.lacks_state = inspection.was_finished && lacks_only_state(inspection.faults);
+  facts.doubt = inspection.state == CheckpointState::kUnknown ? inspection.why() : "";
   facts.base_model = inspection.base_model.value_or("");
   facts.metrics = inspection.metrics;
   facts.metric = inspection.metric;

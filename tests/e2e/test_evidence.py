@@ -189,6 +189,20 @@ def test_the_counts_inside_say_whether_the_save_without_a_key_is_the_newest(site
     assert site.latest(run) == run / "checkpoint.pth"
 
 
+def test_the_copy_of_a_doubtful_save_is_no_better_than_it(site, run):
+    for days, step in (4, 100), (3, 200), (2, 300):
+        for name in "model.pt", "optimizer.pt", "data_order.pt":
+            age(write_torch_zip(run / f"step_{step}" / name, seed=step), days)
+    (run / "step_300/data_order.pt").unlink()
+
+    copy = site.promote(run / "step_300")
+
+    assert [row["state"] for row in site.json("ls", copy.parent)["checkpoints"]] == ["unknown"]
+    shutil.rmtree(run / "step_300")
+    keep_one(site, run)
+    assert site.latest(run) == run / "step_200"
+
+
 def test_a_cut_file_that_is_saved_over_may_have_been_whole(site, run):
     cut_tail(write_torch_zip(run / "ckpt.pt"), 30)
 
