@@ -50,7 +50,16 @@ Parcel parcel_of(Context& context, const Series& series, const Checkpoint& check
   // An unknown save may prove damaged once the same sweep has dropped its neighbors.
   parcel.spec.force = state != CheckpointState::kComplete;
   // Its copy must not look any better than it does.
-  if (checkpoint.save && state == CheckpointState::kDamaged) {
+  if (checkpoint.save && state == CheckpointState::kUnknown) {
+    parcel.spec.examine = [examine = parcel.spec.examine,
+                           why = checkpoint.inspection->why()](Source& source) {
+      Examination found = examine(source);
+      if (!found.checkpoint) return found;
+      found.checkpoint->doubt = why;
+      found.checkpoint->resumable = false;
+      return found;
+    };
+  } else if (checkpoint.save && state == CheckpointState::kDamaged) {
     parcel.spec.examine = [examine = parcel.spec.examine, why = checkpoint.inspection->why(),
                            lacks_state =
                                lacks_only_state(checkpoint.inspection->faults)](Source& source) {

@@ -75,6 +75,7 @@ class Judgement {
     for (Checkpoint* checkpoint : checkpoints) {
       if (checkpoint->save && !checkpoint->inspection->is_complete())
         trust_known_weights(context_, survey_.layouts(), *checkpoint, checkpoints);
+      doubt_remains(context_, *checkpoint, checkpoints);
     }
     series_.counts_progress = series_.counts_progress || series_.order ||
                               do_numbers_count_progress(survey_.layouts(), checkpoints);

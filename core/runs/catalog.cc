@@ -100,7 +100,7 @@ void Catalog::find_saves(bool is_known_run) {
   if (!is_one_save_) find_items_in_run(folder.names());
 
   std::set<std::string> items;
-  for (const Checkpoint& checkpoint : checkpoints_) items.insert(checkpoint.item->path());
+  for (const Checkpoint* checkpoint : items_) items.insert(checkpoint->item->path());
   Checkpoints saves;
   for (const Save& save : found_.saves) {
     if (items.empty() || (!items.contains(save.path()) && !items.contains(save.folder)))
@@ -151,7 +151,7 @@ std::vector<Item> Catalog::checkpoint_items_in(const std::string& folder) {
 }
 
 void Catalog::add(Item item, bool is_copy) {
-  checkpoints_.push_back(checkpoint_of(std::move(item), is_copy));
+  items_.push_back(&checkpoints_.emplace_back(checkpoint_of(std::move(item), is_copy)));
 }
 
 void Catalog::find_copies() {
@@ -237,6 +237,7 @@ const Inspection& Catalog::inspect(Checkpoint& checkpoint, Reading reading) {
   const std::vector<Fault>& faults = checkpoint.inspection->faults;
   if (!faults.empty() && faults.front().kind == FaultKind::kNewerThanRest)
     trust_known_weights(context_, layouts_, checkpoint, copies());
+  doubt_remains(context_, checkpoint, items_);
   return *checkpoint.inspection;
 }
 

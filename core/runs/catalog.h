@@ -79,6 +79,7 @@ class Catalog {
   bool is_overwritten_in_place_ = false;
   bool has_looked_for_copies_ = false;
   std::deque<Checkpoint> checkpoints_;
+  Checkpoints items_;  // Those among them that are items.
   std::vector<std::string> unread_places_;
 };
 

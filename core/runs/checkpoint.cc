@@ -6,6 +6,7 @@
 #include "core/items/known_files.h"
 #include "io/path.h"
 #include "policies/name_keys.h"
+#include "policies/name_numbers.h"
 
 namespace stage {
 namespace {
@@ -98,6 +99,30 @@ void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& c
         other->path == other->item->path() ? checkpoint.path : checkpoint.save->folder;
     if (files_known_to(context, *other->item, root, late).size() < late.size()) continue;
     checkpoint.inspection = layouts.inspect(*checkpoint.save, LateWeights::kTrust);
+    return;
+  }
+}
+
+void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others) {
+  Inspection& inspection = *checkpoint.inspection;
+  if (!checkpoint.save || !inspection.resumable || checkpoint.save->layout->name != "general")
+    return;
+  const Tier* tier = context.tier_of(checkpoint.path);
+  if (tier == nullptr || !tier->purge_after ||
+      !may_be_purged(checkpoint.position.saved, *tier->purge_after, context.caller.now()))
+    return;
+  for (const Checkpoint* other : others) {
+    if (!other->item || series_name_of(other->name) != series_name_of(checkpoint.name)) continue;
+    const CheckpointFacts& facts = *other->item->header().checkpoint;
+    if (!facts.resumable || facts.layout.starts_with("general") || facts.layout == "torch")
+      continue;
+    inspection.faults.push_back(
+        {.kind = FaultKind::kUnusual,
+         .role = FileRole::kOtherState,
+         .path = checkpoint.path,
+         .what = "it is old enough to be purged, and lacks the layout of " + other->path});
+    inspection.state = CheckpointState::kUnknown;
+    inspection.resumable = false;
     return;
   }
 }

@@ -37,6 +37,11 @@ Inspection inspect_item(Item& item, Reading reading);
 void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
                          const Checkpoints& others);
 
+// The purge may take all files that showed which trainer wrote a save, and the general rule may
+// find the rest whole. Makes such a save unknown, if a copy among `others` still has that trainer's
+// layout.
+void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others);
+
 // Whether the numbers of the complete ones among these inspected checkpoints count progress.
 bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkpoints);
 

@@ -191,16 +191,27 @@ def test_the_counts_inside_say_whether_the_save_without_a_key_is_the_newest(site
 
 def test_the_copy_of_a_doubtful_save_is_no_better_than_it(site, run):
     for days, step in (4, 100), (3, 200), (2, 300):
-        for name in "model.pt", "optimizer.pt", "data_order.pt":
+        for name in "model.pt", "optimizer.pt", "head.pt":
             age(write_torch_zip(run / f"step_{step}" / name, seed=step), days)
-    (run / "step_300/data_order.pt").unlink()
+    (run / "step_300/head.pt").unlink()
 
-    copy = site.promote(run / "step_300")
-
-    assert [row["state"] for row in site.json("ls", copy.parent)["checkpoints"]] == ["unknown"]
+    site.promote(run / "step_300")
     shutil.rmtree(run / "step_300")
+
+    assert site.json("ls", run)["checkpoints"][-1]["state"] == "unknown"
     keep_one(site, run)
     assert site.latest(run) == run / "step_200"
+
+
+def test_what_the_purge_left_of_a_trainers_save_is_not_taken_for_another_trainers(site, run):
+    age(write_checkpoint(run, 100), 50)
+    copy = site.promote(run)
+    shutil.rmtree(run / "checkpoint-100")
+    write_safetensors(run / "checkpoint-200/model.safetensors")
+    write_torch_zip(run / "checkpoint-200/optimizer.pt")
+    age(run, 45)
+
+    assert site.latest(run) == copy
 
 
 def test_a_cut_file_that_is_saved_over_may_have_been_whole(site, run):
