@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -16,6 +17,13 @@
 
 namespace stage {
 
+// A record of the user's that was changed in a dry run, or could not be written. Nothing stands for
+// an absent file.
+struct UnsavedRecord {
+  std::optional<std::string> stored;  // The change holds only while the file has this text.
+  std::optional<std::string> changed;
+};
+
 // Who runs the command, where and when. Passed in, so that tests can choose.
 struct Caller {
   Environment environment;
@@ -25,6 +33,9 @@ struct Caller {
   std::string program;  // The absolute path of `stage` itself.
   Allowance allowance;
   std::function<Time()> now;
+  // By path. All the contexts of one command share them.
+  std::shared_ptr<std::map<std::string, UnsavedRecord>> unsaved_records =
+      std::make_shared<std::map<std::string, UnsavedRecord>>();
 
   // Empty if it is not set.
   std::string variable(std::string_view name) const;

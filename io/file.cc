@@ -148,6 +148,7 @@ std::optional<FileStatus> Handle::stat(const std::string& name, int flags) const
       .atime_ns = ns_since_epoch(raw.stx_atime),
       .device = (std::uint64_t{raw.stx_dev_major} << 32) | raw.stx_dev_minor,
       .allocated_bytes = raw.stx_blocks * 512,
+      .birth_ns = (raw.stx_mask & STATX_BTIME) != 0 ? ns_since_epoch(raw.stx_btime) : 0,
   };
 }
 

@@ -35,6 +35,7 @@ struct FileStatus {
   std::int64_t atime_ns = 0;
   std::uint64_t device = 0;
   std::uint64_t allocated_bytes = 0;  // Only a hint: Lustre makes it up for fresh files.
+  std::int64_t birth_ns = 0;          // 0 where the file system does not say.
 };
 
 // An open descriptor. Its operations block the calling task and throw Error, naming the path.

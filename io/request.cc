@@ -34,7 +34,8 @@ statx_timestamp timestamp_of(const timespec& time) {
 // the EPERM of a container's filter.
 std::int64_t look_at(const Request& r) {
   auto* status = static_cast<struct statx*>(r.data);
-  if (::syscall(SYS_statx, r.fd, r.name, r.flags, STATX_BASIC_STATS, status) == 0) return 0;
+  if (::syscall(SYS_statx, r.fd, r.name, r.flags, STATX_BASIC_STATS | STATX_BTIME, status) == 0)
+    return 0;
   if (errno != ENOSYS && errno != EPERM) return -1;
   struct stat old{};
   if (::fstatat(r.fd, r.name, &old, r.flags & ~AT_STATX_SYNC_TYPE) != 0) return -1;

@@ -160,7 +160,7 @@ class UringEngine final : public Engine {
       case Op::kSync:
         return ::io_uring_prep_fsync(entry, r.fd, 0);
       case Op::kStat:
-        return ::io_uring_prep_statx(entry, r.fd, r.name, r.flags, STATX_BASIC_STATS,
+        return ::io_uring_prep_statx(entry, r.fd, r.name, r.flags, STATX_BASIC_STATS | STATX_BTIME,
                                      static_cast<struct statx*>(r.data));
       case Op::kMakeFolder:
         return ::io_uring_prep_mkdirat(entry, r.fd, r.name, r.mode);
