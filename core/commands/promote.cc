@@ -181,6 +181,7 @@ class Promotion {
     parcel.spec.filter.include = request_.filter.include;
     parcel.spec.filter.exclude = request_.filter.exclude;
     parcel.spec.drops_download_leftovers = true;
+    parcel.spec.keeps_dangling_links = request_.move;
     parcel.spec.force = request_.force;
     std::string name = request_.as.value_or(parcel.name);
     if (request_.as && promotes_companions_) name += "-" + parcel.name;
