@@ -5,15 +5,13 @@
 
 #include "core/items/stored_json.h"
 #include "core/items/version_name.h"
-#include "core/places/record_file.h"
+#include "core/places/record_store.h"
 #include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kRecordsAtOnce = 16;
-constexpr const char* kMisplaced = "it is the record of another path";
 // Clusters reuse job numbers, though not within the life of a job.
 constexpr std::chrono::days kJobRecordLife{30};
 
@@ -29,18 +27,71 @@ std::string released_name(const std::string& file) {
   return file.substr(0, file.rfind('.')) + ".old";
 }
 
-ItemRecord decode_item(const SharedRecord& record, const std::string& root) {
-  const StoredJson& json = record.json;
-  const std::string path = json.text("path");
-  if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
-  return {.path = join(root, path),
-          .id = json.digest("id"),
-          .kind = read_item_kind(json),
-          .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
-          .draft = json.text_or_empty("draft"),
-          .packing = read_packing(json, "packing"),
-          .owner = record.owner,
-          .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)};
+std::string key_in_tier(const std::string& path, const std::string& root) {
+  return short_hash(relative_to(path, root)) + ".json";
+}
+
+// The name comes first, so that a name's records are found without reading any other.
+std::string item_file(const std::string& path, const std::string& root) {
+  return short_hash(name_without_version(name_of(path))) + "-" + key_in_tier(path, root);
+}
+
+struct StoredItem {
+  static constexpr const char* kFormat = "item";
+  ItemRecord item;
+
+  static StoredItem decode(const StoredRecord& stored) {
+    const StoredJson& json = stored.json;
+    const std::string path = json.text("path");
+    if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
+    // Otherwise a name could be made to stand for any path.
+    const std::string file = item_file(join(stored.root, path), stored.root);
+    if (stored.name != file && stored.name != released_name(file))
+      throw json.damaged("it is the record of another path");
+    return {{.path = join(stored.root, path),
+             .id = json.digest("id"),
+             .kind = read_item_kind(json),
+             .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
+             .draft = json.text_or_empty("draft"),
+             .packing = read_packing(json, "packing"),
+             .owner = stored.owner,
+             .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)}};
+  }
+
+  void encode(nlohmann::ordered_json& json, const std::string& root) const {
+    json["path"] = escape_name(relative_to(item.path, root));
+    json["id"] = item.id.hex();
+    json["kind"] = to_string(item.kind);
+    json["bytes"] = item.size.bytes;
+    json["files"] = item.size.files;
+    json["draft"] = item.draft;
+    if (item.packing != Packing::kPlain) json["packing"] = to_string(item.packing);
+    json["owner"] = item.owner;
+    json["time_ns"] = item.time.time_since_epoch().count();
+  }
+};
+
+struct StoredRunFolder {
+  static constexpr const char* kFormat = "run";
+  std::string folder;  // Only for people to read.
+  std::string run;
+
+  static StoredRunFolder decode(const StoredRecord& stored) {
+    return {.run = stored.json.text("run")};
+  }
+
+  void encode(nlohmann::ordered_json& json, const std::string& root) const {
+    json["path"] = escape_name(relative_to(folder, root));
+    json["run"] = escape_name(run);
+  }
+};
+
+RecordStore<StoredItem> item_store(Context& context, const State& state) {
+  return {context, state, Section::kItems};
+}
+
+RecordStore<StoredRunFolder> run_folder_store(Context& context, const State& state) {
+  return {context, state, Section::kRuns};
 }
 
 }  // namespace
@@ -55,22 +106,10 @@ bool Records::unless_denied(const std::string& path, const std::function<bool()>
   }
 }
 
-std::string Records::key_of(const std::string& path) const {
-  return short_hash(relative_to(path, state_.root())) + ".json";
-}
-
-// The name comes first, so that a name's records are found without reading any other.
-std::string Records::item_file(const std::string& path) const {
-  return short_hash(name_without_version(name_of(path))) + "-" + key_of(path);
-}
-
 std::optional<ItemRecord> Records::item_at(const std::string& path) const {
   try {
-    const auto stored = read_shared_record(state_.find(Section::kItems), item_file(path), "item");
-    if (!stored) return std::nullopt;
-    ItemRecord record = decode_item(*stored, state_.root());
-    if (item_file(record.path) != item_file(path)) throw stored->json.damaged(kMisplaced);
-    return record;
+    const auto stored = item_store(context_, state_).find(item_file(path, state_.root()));
+    return stored ? std::optional(stored->item) : std::nullopt;
   } catch (const Error& error) {
     if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve() will say so.
     if (!is_bad_record(error)) throw;
@@ -80,56 +119,37 @@ std::optional<ItemRecord> Records::item_at(const std::string& path) const {
 
 std::vector<ItemRecord> Records::items(const std::optional<std::string>& name) const {
   std::vector<ItemRecord> records;
-  const std::optional<Folder> section = state_.find(Section::kItems);
-  if (!section) return records;
-  const std::string prefix = name ? short_hash(*name) : "";
-  std::vector<std::string> files = section->names();
-  std::erase_if(files, [&](const std::string& file) {
-    return !file.starts_with(prefix) || !file.ends_with(".json");
-  });
-  for_each_index(context_.scheduler, files.size(), kRecordsAtOnce, [&](std::size_t i) {
-    try {
-      const std::optional<SharedRecord> stored = read_shared_record(section, files[i], "item");
-      if (!stored) return;
-      ItemRecord record = decode_item(*stored, state_.root());
-      // Otherwise a name could be made to stand for any path.
-      if (item_file(record.path) != files[i]) throw stored->json.damaged(kMisplaced);
-      records.push_back(std::move(record));
-    } catch (const Error& error) {
-      if (!is_bad_record(error)) throw;
-      context_.reporter.warn(error.what());
-    }
-  });
+  const auto pass_over = [&](const Error& error) {
+    if (!is_bad_record(error)) throw Error(error);
+    context_.reporter.warn(error.what());
+  };
+  for (StoredItem& stored :
+       item_store(context_, state_).all(pass_over, name ? short_hash(*name) : ""))
+    records.push_back(std::move(stored.item));
   std::ranges::sort(records, {}, &ItemRecord::path);
   return records;
 }
 
 bool Records::reserve(const ItemRecord& record) const {
-  nlohmann::ordered_json json = new_stored_json("item");
-  json["path"] = escape_name(relative_to(record.path, state_.root()));
-  json["id"] = record.id.hex();
-  json["kind"] = to_string(record.kind);
-  json["bytes"] = record.size.bytes;
-  json["files"] = record.size.files;
-  json["draft"] = record.draft;
-  if (record.packing != Packing::kPlain) json["packing"] = to_string(record.packing);
-  json["owner"] = context_.caller.user.id;
-  json["time_ns"] = context_.caller.now().time_since_epoch().count();
-  const std::string file = item_file(record.path);
+  StoredItem stored{record};
+  stored.item.owner = context_.caller.user.id;
+  stored.item.time = context_.caller.now();
+  const RecordStore<StoredItem> store = item_store(context_, state_);
+  const std::string file = item_file(record.path, state_.root());
   return unless_denied(record.path, [&] {
-    sync_name_of(state_.make(Section::kItems));
-    if (write_record(state_, Section::kItems, file, json, false)) return true;
+    if (store.add(file, stored)) return true;
     const std::optional<ItemRecord> present = item_at(record.path);
     if (present && present->kind != ItemKind::kCopy &&
         (present->id != record.id || present->packing != record.packing))
       return false;
-    return write_record(state_, Section::kItems, file, json, true);
+    store.put(file, stored);
+    return true;
   });
 }
 
 void Records::release(const std::string& path, bool is_in_trash) const {
   const std::optional<Folder> section = state_.find(Section::kItems);
-  const std::string file = item_file(path);
+  const std::string file = item_file(path, state_.root());
   if (!section || !section->status_of(file)) return;
   if (is_in_trash) {
     section->rename(file, *section, released_name(file));
@@ -141,9 +161,9 @@ void Records::release(const std::string& path, bool is_in_trash) const {
 
 bool Records::revive(const std::string& path, const Digest& id) const {
   const std::optional<Folder> section = state_.find(Section::kItems);
-  const std::string file = item_file(path);
-  const auto json = read_record(section, released_name(file), "item");
-  if (!section || !json || json->digest("id") != id || section->status_of(file)) return false;
+  const std::string file = item_file(path, state_.root());
+  const std::optional<StoredItem> released = item_store(context_, state_).find(released_name(file));
+  if (!section || !released || released->item.id != id || section->status_of(file)) return false;
   section->rename(released_name(file), *section, file);  // Lustre's stand-in for a flag takes room.
   section->sync();
   return true;
@@ -151,14 +171,13 @@ bool Records::revive(const std::string& path, const Digest& id) const {
 
 void Records::forget_released(const std::string& path) const {
   if (const std::optional<Folder> section = state_.find(Section::kItems))
-    section->remove_file(released_name(item_file(path)));
+    section->remove_file(released_name(item_file(path, state_.root())));
 }
 
 std::optional<std::string> Records::run_in(const std::string& folder) const {
   try {
-    const auto json = read_record(state_.find(Section::kRuns), key_of(folder), "run");
-    if (!json) return std::nullopt;
-    return json->text("run");
+    const auto stored = run_folder_store(context_, state_).find(key_in_tier(folder, state_.root()));
+    return stored ? std::optional(stored->run) : std::nullopt;
   } catch (const Error& error) {
     if (error.failure() == Failure::kDenied) return std::nullopt;  // reserve_run() will say so.
     if (!is_bad_record(error)) throw;
@@ -167,11 +186,9 @@ std::optional<std::string> Records::run_in(const std::string& folder) const {
 }
 
 bool Records::reserve_run(const std::string& folder, const std::string& run) const {
-  nlohmann::ordered_json json = new_stored_json("run");
-  json["path"] = escape_name(relative_to(folder, state_.root()));
-  json["run"] = escape_name(run);
   return unless_denied(folder, [&] {
-    return write_record(state_, Section::kRuns, key_of(folder), json, false) ||
+    return run_folder_store(context_, state_)
+               .add(key_in_tier(folder, state_.root()), {folder, run}) ||
            run_in(folder) == run;
   });
 }

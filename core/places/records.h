@@ -61,8 +61,6 @@ class Records {
 
  private:
   bool unless_denied(const std::string& path, const std::function<bool()>& reserve) const;
-  std::string key_of(const std::string& path) const;
-  std::string item_file(const std::string& path) const;
 
   Context& context_;
   State state_;
