@@ -38,6 +38,7 @@ Json to_json(const ListedItem& item, Context& context) {
           {"tier", tier != nullptr ? Json(tier->name) : Json()},
           {"state", state_of(item)},
           {"kind", to_string(item.header.kind)},
+          {"recorded", item.is_recorded},
           {"id", item.header.id.hex()},
           {"files", item.header.files},
           {"bytes_total", item.header.bytes},
@@ -82,7 +83,8 @@ Json to_json(const Inventory& inventory, Context& context) {
 Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   Rows rows{{"STATE", "SIZE", "OWNER", "COPIES", "LEFT", "ITEM"}};
   for (const ListedItem& item : items) {
-    rows.push_back({state_of(item) + std::string(is_packed(item) ? ", packed" : ""),
+    rows.push_back({state_of(item) + std::string(is_packed(item) ? ", packed" : "") +
+                        (item.is_recorded ? "" : ", no record"),
                     format_size(item.header.stored_bytes), owner_of(item),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),
                     context.describe(item.path)});

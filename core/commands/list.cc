@@ -6,6 +6,7 @@
 
 #include "core/places/lookup.h"
 #include "core/places/records.h"
+#include "core/places/unrecorded.h"
 #include "core/remotes/inspect.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -56,12 +57,17 @@ void add_children(Context& context, const std::string& path, std::set<std::strin
   }
 }
 
-// Those at or under `top` that have records, and those at `paths`.
+// Those at `paths`, and those at or under `top` that have records or, with `searches`, are found.
 std::vector<ListedItem> list_items(Context& context, const std::string& top,
-                                   std::set<std::string> paths) {
+                                   std::set<std::string> paths, bool searches) {
   const std::vector<ItemRecord> records = recorded_items(context);
   for (const ItemRecord& record : records) {
     if (is_within(record.path, top)) paths.insert(record.path);
+  }
+  if (searches) {
+    for (const std::string& path : unrecorded_items(context, records)) {
+      if (is_within(path, top)) paths.insert(path);
+    }
   }
 
   std::vector<ListedItem> items;
@@ -75,16 +81,19 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
   group.join();
   std::ranges::sort(items, {}, &ListedItem::path);
 
-  std::multimap<Digest, std::string> by_content;
-  for (const ItemRecord& record : records) by_content.emplace(record.id, record.path);
+  std::map<Digest, std::set<std::string>> by_content;
+  for (const ItemRecord& record : records) by_content[record.id].insert(record.path);
   for (ListedItem& item : items) {
-    const auto [first, last] = by_content.equal_range(item.header.id);
-    for (auto other = first; other != last; ++other) {
-      if (other->second == item.path) continue;
-      const std::optional<Item> copy = Item::find_usable(context, other->second);
-      if (copy && copy->header().id == item.header.id) item.copies.push_back(copy->path());
+    // Outside the tiers no records are read, and a damaged manifest has no id.
+    if (context.tier_of(item.path) != nullptr && item.header.id != kUnhashed)
+      item.is_recorded = !by_content[item.header.id].insert(item.path).second;
+  }
+  for (ListedItem& item : items) {
+    for (const std::string& other : by_content[item.header.id]) {
+      if (other == item.path) continue;
+      const std::optional<Item> copy = Item::find_usable(context, other);
+      if (copy && copy->header().id == item.header.id) item.copies.push_back(other);
     }
-    std::ranges::sort(item.copies);
   }
   return items;
 }
@@ -92,7 +101,7 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
 }  // namespace
 
 Inventory list(Context& context, const std::optional<std::string>& location) {
-  if (!location) return {list_items(context, "/", {})};
+  if (!location) return {list_items(context, "/", {}, true)};
   if (const std::optional<RemotePlace> remote = locate_remote(context, *location)) {
     return {list_remote(context, *remote)};
   }
@@ -105,7 +114,7 @@ Inventory list(Context& context, const std::optional<std::string>& location) {
   if (!place.status && !inventory.run) throw place.absence();
   std::set<std::string> paths{place.path};
   if (!item && !inventory.run) add_children(context, place.path, paths);
-  inventory.items = list_items(context, place.path, std::move(paths));
+  inventory.items = list_items(context, place.path, std::move(paths), !item && !inventory.run);
   return inventory;
 }
 

@@ -24,6 +24,7 @@ struct ListedItem {
   ManifestHeader header;
   std::uint32_t owner = 0;
   ItemState state = ItemState::kDamaged;
+  bool is_recorded = true;                        // If not, no policy deletes it.
   std::vector<std::string> copies;                // Other items with the same content.
   std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
 };

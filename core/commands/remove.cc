@@ -11,15 +11,14 @@
 #include "core/layouts/layouts.h"
 #include "core/lifecycle/tracked.h"
 #include "core/places/lookup.h"
+#include "core/places/records.h"
+#include "core/removal/remove.h"
 #include "core/runs/snapshot.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
-#include "core/space/copies.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
-#include "io/links.h"
 #include "io/path.h"
-#include "io/tree.h"
 
 namespace stage {
 namespace {
@@ -94,7 +93,7 @@ class Removal {
  private:
   Error not_ours() const {
     return {Failure::kUsage,
-            "stage did not publish " + path_ + ", and it is not under a tracked path",
+            "stage has no record of publishing " + path_ + ", and it is not under a tracked path",
             "stage deletes nothing else; use rm"};
   }
 
@@ -113,7 +112,7 @@ class Removal {
     return paths;
   }
 
-  Steps plan_for_absent() const {
+  Steps plan_for_absent() {
     Steps steps;
     const Records records(context_, path_);
     if (const auto record = records.item_at(path_);
@@ -131,11 +130,12 @@ class Removal {
     }
     for (const Trashed& entry : entries) {
       if (!request_.now || !entry.can_be_restored() || !removals.contains(entry.writer)) continue;
-      steps.push_back({.verb = "empty",
-                       .path = entry.origin,
-                       .bytes = trash.size_of(entry).bytes,
-                       .reason = "it was in the trash",
-                       .carry_out = [trash, entry] { trash.empty(entry); }});
+      steps.push_back(
+          {.verb = "empty",
+           .path = entry.origin,
+           .bytes = trash.size_of(entry).bytes,
+           .reason = "it was in the trash",
+           .carry_out = [this, entry] { remove(context_, holds_, entry, UserCommand()); }});
     }
     if (!steps.empty()) return steps;
     if (!removals.empty())
@@ -145,11 +145,11 @@ class Removal {
   }
 
   // An item whose manifest is lost can be removed too: its record and its state folder show it.
-  bool is_published() const {
+  std::optional<Digest> published_id() const {
     const std::optional<ItemRecord> record = Records(context_, path_).item_at(path_);
-    if (!record || !context_.disk.status_of(join(path_, kStateFolder))) return false;
+    if (!record || !context_.disk.status_of(join(path_, kStateFolder))) return std::nullopt;
     const std::optional<Item> item = Item::find_usable(context_, path_);
-    return !item || item->header().id == record->id;
+    return !item || item->header().id == record->id ? std::optional(record->id) : std::nullopt;
   }
 
   void check_may_remove(const std::vector<std::string>& paths, bool is_item) const {
@@ -176,66 +176,30 @@ class Removal {
     if (tracked_holding(read_tracked(context_), path_) == nullptr) throw not_ours();
   }
 
-  // `now_at` is where the first of `paths` lies.
-  void check_not_held(const std::vector<std::string>& paths, const std::string& now_at) {
-    if (request_.force) return;
-    const std::optional<Item> item = Item::find_usable(context_, now_at);
-    holds_.look_again();
-    for (const std::string& path : paths) {
-      const std::string hold = item ? holds_.on_item(path, *item, Remover::kPerson)
-                                    : holds_.on(path, "", Remover::kPerson);
-      if (!hold.empty())
-        throw Error(Failure::kUsage, "cannot remove " + path_ + ": " + hold,
-                    "unpin it, wait for the lease to end, or add --force");
-    }
-  }
-
   Step plan(const std::vector<std::string>& paths, const Tier& tier) {
-    const std::vector<std::uint64_t> inodes = inodes_of(paths);
-    const bool is_item = is_published();
-    check_may_remove(paths, is_item);
-    check_not_held(paths, paths.front());
-    const bool now = request_.now || tier.keep_trash.count() == 0;
-    const auto carry_out = [=, this] {
-      take(paths, inodes, now ? Fate::kDeleted : is_item ? Fate::kRemoved : Fate::kDiscarded);
-      if (is_item)
-        context_.keep_books("free the name " + path_,
-                            [&] { Records(context_, path_).release(path_, !now); });
+    // A teammate can rename something else of the caller's to a path that has been checked.
+    const Removable what{
+        .paths = paths, .inodes = inodes_of(context_, paths), .item = published_id()};
+    const UserCommand command{.now = request_.now, .force = request_.force};
+    check_may_remove(paths, what.item.has_value());
+    check_not_held(context_, holds_, what, command);
+    const auto carry_out = [this, what, command] {
+      remove(context_, holds_, what, command);
       context_.keep_books("unpin " + path_, [&] { unpin(context_, path_); });
     };
+    const bool now = request_.now || tier.keep_trash.count() == 0;
+    const Usage usage = usage_now(context_, paths);
+    const Time today = context_.caller.now();
+    const Time end = end_in_trash(tier, today, usage.purge_clock);
+    const std::string term = end < today + tier.keep_trash
+                                 ? "until the purge takes it, which may be from " + date_of(end)
+                                 : "for " + format_duration(tier.keep_trash);
     return {.verb = now ? "delete" : "trash",
             .path = path_,
-            .bytes = usage_now(context_, paths).size.bytes,
-            .reason = now ? "for good"
-                          : "stage restore brings it back for " + format_duration(tier.keep_trash),
+            .bytes = usage.size.bytes,
+            .reason = now ? "for good" : "stage restore brings it back " + term,
             .members = paths,
             .carry_out = carry_out};
-  }
-
-  std::vector<std::uint64_t> inodes_of(const std::vector<std::string>& paths) const {
-    std::vector<std::uint64_t> inodes;
-    inodes.reserve(paths.size());
-    for (const std::string& path : paths)
-      inodes.push_back(context_.disk.status_of(path).value_or(FileStatus{}).stamp.inode);
-    return inodes;
-  }
-
-  // A teammate can rename something else of the caller's to a path that has been checked.
-  void take(const std::vector<std::string>& paths, const std::vector<std::uint64_t>& inodes,
-            Fate fate) {
-    try {
-      Trash(context_, path_).take(paths, fate, [&](const std::vector<std::string>& now_at) {
-        if (inodes_of(now_at) != inodes) throw Doubt(path_, "it has been replaced");
-        check_not_held(paths, now_at.front());
-      });
-    } catch (const Error& error) {
-      if (error.failure() != Failure::kNoRoom && error.code() != EXDEV) throw;
-      if (fate != Fate::kDeleted)
-        throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
-      for (const std::string& path : paths)
-        remove_entry(open_resolved(context_.disk, parent_of(path)), name_of(path),
-                     context_.depth());
-    }
   }
 
   Context& context_;

@@ -1,6 +1,9 @@
 #include "core/commands/restore.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/items/item.h"
@@ -73,14 +76,30 @@ void put_back(Context& context, const Trashed& entry) {
   Trash(context, entry.origin).put_back(entry);
 }
 
+void report_losses(Context& context, const std::vector<Trashed>& found, Steps& steps) {
+  std::map<std::string, std::vector<Trashed>> removals;  // By writer.
+  for (const Trashed& entry : found) removals[entry.writer].push_back(entry);
+  for (const auto& [writer, together] : removals) {
+    const std::string& path = together.back().origin;
+    const std::string loss = Trash(context, path).loss_of(together);
+    if (loss.empty()) continue;
+    context.reporter.warn(fmt::format("{} is not whole: {}", path, loss));
+    std::ranges::find(steps, path, &Step::path)->reason += ", and " + loss;
+  }
+}
+
 }  // namespace
 
 std::vector<InTrash> list_trash(Context& context) {
   std::vector<InTrash> list;
+  std::map<std::string, Time> ends;  // By writer, since no member is of use without the others.
   for (const Trashed& entry : all_trashed(context)) {
-    list.push_back({entry, Trash(context, entry.origin).size_of(entry).bytes,
-                    entry.time + context.tier_of(entry.path)->keep_trash});
+    const Usage usage = Trash(context, entry.origin).usage_of(entry);
+    Time& end = ends.try_emplace(entry.writer, Time::max()).first->second;
+    end = std::min(end, end_in_trash(*context.tier_of(entry.path), entry.time, usage.purge_clock));
+    list.push_back({entry, usage.size.bytes});
   }
+  for (InTrash& one : list) one.due = ends.at(one.entry.writer);
   return list;
 }
 
@@ -139,6 +158,7 @@ Steps restore(Context& context, const std::string& location) {
   if (!taken.empty())
     throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
                 "move that away first");
+  report_losses(context, found, steps);
   std::ranges::sort(steps, {}, &Step::path);  // A folder before what was taken from it.
   // The member that was named comes last, so that after a kill the same command finds the rest.
   if (std::ranges::count(found, found.front().writer, &Trashed::writer) == std::ssize(found)) {

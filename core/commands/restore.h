@@ -11,7 +11,7 @@ namespace stage {
 struct InTrash {
   Trashed entry;
   std::uint64_t bytes = 0;
-  Time due;  // When a sweep will empty it.
+  Time due;  // When a sweep will empty it, or the purge may begin to take it.
 };
 
 // All that the caller can restore, the oldest first.
@@ -21,7 +21,8 @@ std::vector<InTrash> list_trash(Context& context);
 // for a bare name those with that name. Throws Failure::kUsage if those came from several places.
 std::vector<Trashed> find_trashed(Context& context, const std::string& location);
 
-// Brings back the last thing that was removed from each path at or under `location`.
+// Brings back the last thing that was removed from each path at or under `location`. Warns of
+// what the purge has thinned.
 Steps restore(Context& context, const std::string& location);
 
 }  // namespace stage

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "core/places/lookup.h"
+#include "core/removal/remove.h"
 #include "core/runs/snapshot.h"
 #include "core/settings/units.h"
 #include "core/transfer/draft_folder.h"
@@ -46,10 +47,7 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
     if (!entry.can_be_restored() || !has_come(context, trash, entry.time + tier.keep_trash))
       continue;
     if (only && !only(entry)) continue;
-    const auto why_it_stays = [&holds, entry] {
-      return entry.fate == Fate::kDropped ? holds.on(entry.origin) : "";
-    };
-    std::string why = why_it_stays();
+    std::string why = hold_in_trash(context, holds, entry);
     if (entry.fate == Fate::kDropped && is_missed(entry.origin))
       why = "nothing shows that its run still has a whole checkpoint";
     if (!why.empty()) {
@@ -59,10 +57,8 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
     }
     const Amount size = trash.size_of(entry);
     spaces.count_as_freed(entry.path, size);
-    const auto carry_out = [&holds, trash, entry, why_it_stays] {
-      holds.look_again();
-      if (const std::string hold = why_it_stays(); !hold.empty()) throw Doubt(entry.path, hold);
-      trash.empty(entry);
+    const auto carry_out = [&context, &holds, entry] {
+      remove(context, holds, entry, RuleVerdict());
     };
     steps.push_back({.verb = "empty",
                      .path = entry.origin,

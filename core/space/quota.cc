@@ -13,7 +13,7 @@
 namespace stage {
 namespace {
 
-using Source = QuotaAnswer (*)(const QuotaQuestion&);
+using QuotaSource = QuotaAnswer (*)(const QuotaQuestion&);
 
 // Blocks that are reserved for root count as used.
 Quota disk_quota(const FileSystemStatus& status) {
@@ -29,9 +29,9 @@ Quota disk_quota(const FileSystemStatus& status) {
   return quota;
 }
 
-std::vector<Source> sources_of(const Tier& tier, bool is_lustre) {
+std::vector<QuotaSource> sources_of(const Tier& tier, bool is_lustre) {
   const auto names = [&](const char* source) { return std::ranges::count(tier.quota, source) > 0; };
-  std::vector<Source> sources;
+  std::vector<QuotaSource> sources;
   if (names("lfs") || (names("auto") && is_lustre)) sources.push_back(ask_lfs);
   if (names("cindata")) sources.push_back(ask_cindata);
   if (!tier.quota_command.empty()) sources.push_back(ask_quota_command);
@@ -68,7 +68,7 @@ std::vector<Quota> read_quotas(Context& context, const std::string& folder, std:
     quotas.push_back({.source = "memory", .used = {used}, .max_bytes = used + *memory});
   }
 
-  const std::vector<Source> sources =
+  const std::vector<QuotaSource> sources =
       sources_of(tier != nullptr ? *tier : Tier{}, status.is_lustre);
   if (sources.empty()) return quotas;
   std::vector<QuotaAnswer> answers(sources.size());

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "core/removal/remove.h"
 #include "core/settings/units.h"
 #include "core/space/quota.h"
 #include "core/text.h"
@@ -16,6 +17,8 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kHoldersListed = 8;
+constexpr const char* kGivesWay =
+    "room is short for a newer checkpoint of its run, and the run's rules have dropped it";
 
 // Teammates' items may be private.
 bool may_be_there(const Context& context, const std::string& path) {
@@ -159,10 +162,14 @@ void Space::count_draft_as_cleared(const std::string& path) {
   }
 }
 
-std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
+std::optional<Steps> Space::plan_room(Amount need, Margin margin, const std::string& into) {
   Steps steps;
   if (const Amount lacking = shortfall(quotas_, need, margin); lacking != Amount()) {
     std::vector<Holder>& all = holders();
+    const auto is_being_dropped = [&](const Holder& holder) {
+      return holder.record && holder.record->kind == ItemKind::kRescue &&
+             parent_of(holder.path) == into && copies_.is_leaving(holder.path);
+    };
     std::vector<Occupant> occupants;
     for (Holder& holder : all) {
       Time& last_use = holder.occupant.last_use;
@@ -172,9 +179,13 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin) {
     }
     std::vector<std::string> evicted;
     const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
-      if (all[i].path.empty() || freed_.contains(all[i].path) || copies_.is_leaving(all[i].path))
-        return false;
-      std::optional<Step> step = plan_to_free(all[i]);
+      if (all[i].path.empty() || freed_.contains(all[i].path)) return false;
+      if (is_being_dropped(all[i])) {
+        if (tier_->keep_trash.count() > 0) steps.push_back(plan_to_empty_once_dropped(all[i]));
+        return true;
+      }
+      if (copies_.is_leaving(all[i].path)) return false;
+      std::optional<Step> step = plan_to_free(all[i], into.empty() ? folder_ : into);
       if (!step) return false;
       if (all[i].record) copies_.rule_out(evicted.emplace_back(step->path));
       steps.push_back(std::move(*step));
@@ -201,10 +212,10 @@ std::string Space::idle_draft(const LedgerEntry& entry) const {
   return {};
 }
 
-std::optional<Step> Space::plan_to_free(Holder& holder) {
+std::optional<Step> Space::plan_to_free(Holder& holder, const std::string& into) {
   try {
     State(context_, folder_).find(Section::kTrash);  // Fails if nothing can go through it.
-    if (holder.trashed) return plan_to_empty(holder);
+    if (holder.trashed) return plan_to_empty(holder, into);
     if (holder.record) return plan_to_evict(holder);
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound && error.failure() != Failure::kDenied) throw;
@@ -218,7 +229,7 @@ std::optional<Step> Space::plan_to_free(Holder& holder) {
               .carry_out = [this, path = holder.path] { clear_draft(context_, path); }};
 }
 
-std::optional<Step> Space::plan_to_empty(Holder& holder) {
+std::optional<Step> Space::plan_to_empty(Holder& holder, const std::string& into) {
   const Trashed entry = *holder.trashed;
   const auto went_with_it = [&](const Holder& other) {
     return &other != &holder && other.trashed && other.trashed->writer == entry.writer;
@@ -227,19 +238,47 @@ std::optional<Step> Space::plan_to_empty(Holder& holder) {
     holder.why_it_stays = "one member of a checkpoint";
     return std::nullopt;
   }
-  const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
-  holder.why_it_stays = proof ? "" : "a last copy";
-  if (proof && entry.fate == Fate::kDropped) holder.why_it_stays = holds_.on(entry.origin);
+  Reason reason = RuleVerdict();
+  std::string why = kGivesWay;
+  if (!gives_way(entry, into)) {
+    const std::optional<CopyProof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
+    holder.why_it_stays = "a last copy";
+    if (!proof) return std::nullopt;
+    reason = *proof;
+    why = "room is short, and " + context_.describe(proof->copy()) + " is a copy";
+  }
+  holder.why_it_stays = hold_in_trash(context_, holds_, entry);
   if (!holder.why_it_stays.empty()) return std::nullopt;
-  const auto carry_out = [this, entry, proof] {
-    secure_copy(context_, join(entry.path, proof->original), proof->copy, entry.path);
-    Trash(context_, folder_).empty(entry);
-  };
   return Step{.verb = "empty",
               .path = entry.origin,
               .bytes = holder.occupant.size.bytes,
-              .reason = "room is short, and " + context_.describe(proof->copy) + " is a copy",
-              .carry_out = carry_out};
+              .reason = why,
+              .carry_out = [this, entry, reason] { remove(context_, holds_, entry, reason); }};
+}
+
+// A copy that a person promoted and then tracked keeps its record when a rule drops it.
+bool Space::gives_way(const Trashed& entry, const std::string& into) const {
+  if (entry.fate != Fate::kDropped || parent_of(entry.origin) != into) return false;
+  const std::optional<Item> item = Item::find_usable(context_, entry.path);
+  if (!item || item->header().kind != ItemKind::kRescue) return false;
+  const std::optional<ItemRecord> record = Records(context_, into).item_at(entry.origin);
+  return !record || record->kind == ItemKind::kRescue || record->id != item->header().id;
+}
+
+Step Space::plan_to_empty_once_dropped(const Holder& holder) {
+  const auto carry_out = [this, path = holder.path] {
+    const std::vector<Trashed> entries = Trash(context_, folder_).entries();
+    const auto entry = std::ranges::find(entries.rbegin(), entries.rend(), path, &Trashed::origin);
+    if (context_.disk.status_of(path) || entry == entries.rend() ||
+        !gives_way(*entry, parent_of(path)))
+      throw Doubt(path, "it has not been dropped");
+    remove(context_, holds_, *entry, RuleVerdict());
+  };
+  return {.verb = "empty",
+          .path = holder.path,
+          .bytes = holder.occupant.size.bytes,
+          .reason = kGivesWay,
+          .carry_out = carry_out};
 }
 
 std::optional<Step> Space::plan_to_evict(Holder& holder) {
@@ -254,37 +293,20 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   if (!tier_->auto_remove) return stays("auto_remove is off");
   std::optional<Item> item = find_own_item(context_, record);
   if (!item || !item->is_readable()) return stays("not as it was published");
-  const std::string source = item->header().provenance.source;
-  if (std::string hold = holds_.on(record.path, source); !hold.empty())
+  if (std::string hold = holds_.on_item(record.path, *item); !hold.empty())
     return stays(std::move(hold));
   if (item->inspect(Reading::kAsNeeded).is_edited()) return stays("edited");
-  const std::optional<Copies::Proof> proof = copies_.lasting_copy_of(record.path, record.path);
+  const std::optional<CopyProof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
 
-  const auto carry_out = [this, record, source, proof] {
-    const auto check_holds = [&] {
-      holds_.look_again();
-      if (const std::string hold = holds_.on(record.path, source); !hold.empty())
-        throw Doubt(record.path, hold);
-    };
-    check_holds();  // Beforehand too, so that what is in use does not vanish even for a moment.
-    Trash(context_, folder_)
-        .take({record.path}, Fate::kDeleted, [&](const std::vector<std::string>& now_at) {
-          const std::optional<Item> taken = Item::find_usable(context_, now_at[0]);
-          if (!taken || taken->header().id != record.id)
-            throw Doubt(record.path, "it has been replaced");
-          secure_copy(context_, join(now_at[0], proof->original), proof->copy, record.path);
-          check_holds();
-          const std::optional<ItemRecord> now = Records(context_, folder_).item_at(record.path);
-          if (!now || now->kind != ItemKind::kPull)
-            throw Doubt(record.path, "it has been promoted");
-        });
+  const auto carry_out = [this, record, proof] {
+    remove(context_, holds_, {.paths = {record.path}, .item = record.id}, *proof);
   };
   return Step{.verb = "evict",
               .path = record.path,
               .bytes = record.size.bytes,
               .reason = "room is short, it was used least recently, and " +
-                        context_.describe(proof->copy) + " is a copy",
+                        context_.describe(proof->copy()) + " is a copy",
               .carry_out = carry_out};
 }
 

@@ -39,9 +39,12 @@ class Space {
   void count_draft_as_cleared(const std::string& path);
 
   // The deletions after which `need` fits, which then counts as used. Nothing, and no deletion, if
-  // there are not enough. Only spare copies go: from the trash, idle drafts, and under a budget the
-  // user's least recently used pulled items.
-  std::optional<Steps> plan_room(Amount need, Margin margin = Margin::kNone);
+  // there are not enough. Spare copies go: from the trash, idle drafts, and under a budget the
+  // user's least recently used pulled items. So do the automatic copies that a run's rules dropped
+  // from the folder that the room is for. That is this one's, unless a plan names it with `into`;
+  // then those that the same plan drops count too.
+  std::optional<Steps> plan_room(Amount need, Margin margin = Margin::kNone,
+                                 const std::string& into = {});
 
   // Names the limit that `need` breaks, and what holds the space.
   Error no_room(Amount need);
@@ -60,8 +63,10 @@ class Space {
 
   std::vector<Holder>& holders();
   std::string idle_draft(const LedgerEntry& entry) const;
-  std::optional<Step> plan_to_free(Holder& holder);
-  std::optional<Step> plan_to_empty(Holder& holder);
+  std::optional<Step> plan_to_free(Holder& holder, const std::string& into);
+  std::optional<Step> plan_to_empty(Holder& holder, const std::string& into);
+  bool gives_way(const Trashed& entry, const std::string& into) const;
+  Step plan_to_empty_once_dropped(const Holder& holder);
   std::optional<Step> plan_to_evict(Holder& holder);
 
   Context& context_;

@@ -4,14 +4,15 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <charconv>
 #include <map>
 #include <set>
 
 #include "core/places/create.h"
 #include "core/places/records.h"
 #include "core/places/storage_clock.h"
-#include "core/runs/snapshot.h"
 #include "core/space/ledger.h"
+#include "core/text.h"
 #include "io/links.h"
 #include "io/path.h"
 #include "io/process_token.h"
@@ -25,15 +26,25 @@ namespace {
 constexpr std::chrono::hours kLongestCheck{1};
 
 constexpr std::size_t kTimeDigits = 16;
+constexpr std::size_t kMarkDigits = 8;
 constexpr const char* kWasKilled = "a command was killed while removing it";
 
 // Ends the WRITER of what was settled together. The one from the origin `last` stays unchecked
 // until all the rest is settled, so this mark ties the two halves after a kill.
-std::string mark_of(const std::string& last) { return hash(last).hex().substr(0, 8); }
+std::string mark_of(const std::string& last) { return hash(last).hex().substr(0, kMarkDigits); }
 
-// It begins with the time, since SECONDS cannot tell two quick removals apart.
-std::string settled_writer(Time now, const std::string& last) {
-  return fmt::format("{:0{}x}{}", now.time_since_epoch().count(), kTimeDigits, mark_of(last));
+// It begins with the time, since SECONDS cannot tell two quick removals apart. The number of files
+// follows, if they were counted.
+std::string settled_writer(Time now, const std::string& last, std::uint64_t files = 0) {
+  return fmt::format("{:0{}x}{}{}", now.time_since_epoch().count(), kTimeDigits,
+                     files > 0 ? fmt::format("{:x}", files) : "", mark_of(last));
+}
+
+// Zero if there is none.
+std::uint64_t hex_number_in(std::string_view text) {
+  std::uint64_t number = 0;
+  std::from_chars(text.begin(), text.end(), number, 16);
+  return number;
 }
 
 // A folder on the way may have been swapped for a link since the path was resolved.
@@ -54,6 +65,12 @@ Folder open_trash_of(const Context& context, const Trashed& entry) {
 }
 
 }  // namespace
+
+Time end_in_trash(const Tier& tier, Time removed, Time purge_clock) {
+  const Time end = removed + tier.keep_trash;
+  return tier.purge_after && purge_clock < end - *tier.purge_after ? purge_clock + *tier.purge_after
+                                                                   : end;
+}
 
 std::vector<Trashed> Trash::entries() const {
   std::vector<Trashed> entries;
@@ -82,13 +99,34 @@ Time Trash::now() const {
   return trash ? storage_time(context_, *trash) : context_.caller.now();
 }
 
-Amount Trash::size_of(const Trashed& entry) const {
+Usage Trash::usage_of(const Trashed& entry) const {
   try {
-    return Snapshot(context_, entry.path).usage(entry.path).size;
+    return Snapshot(context_, entry.path).usage(entry.path);
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
     return {};  // Emptying opens up the folders that their owner closed.
   }
+}
+
+bool Trash::is_purged() const {
+  const Tier* tier = context_.tier_of(root());
+  return tier != nullptr && tier->purge_after;
+}
+
+std::string Trash::loss_of(const std::vector<Trashed>& together) const {
+  std::string_view writer = together.front().writer;
+  if (!is_purged() || writer.size() < kTimeDigits + kMarkDigits) return {};
+  writer.remove_suffix(kMarkDigits);
+  Usage left;
+  for (const Trashed& entry : together) left += usage_of(entry);
+  if (const std::uint64_t had = hex_number_in(writer.substr(kTimeDigits)); had > 0) {
+    return left.size.files < had ? fmt::format("it has lost {} of its {}, probably to the purge",
+                                               had - left.size.files, count_of(had, "file"))
+                                 : "";
+  }
+  // Where the files were not counted, a folder that has changed since is all that shows it.
+  const Time removed = time_from_ns(static_cast<std::int64_t>(hex_number_in(writer)));
+  return left.last_change > removed ? "it has changed in the trash, probably by the purge" : "";
 }
 
 std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name, Trashed entry,
@@ -150,7 +188,9 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
                                            Fate settled, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
   sync_name_of(trash);
-  const std::string together = settled_writer(context_.caller.now(), paths.back());
+  const bool is_at_risk = settled != Fate::kUnchecked && is_purged();
+  const std::string together = settled_writer(
+      context_.caller.now(), paths.back(), is_at_risk ? usage_now(context_, paths).size.files : 0);
   std::vector<Trashed> taken;
   try {
     std::vector<std::string> now_at;
@@ -293,7 +333,8 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
   }
   std::vector<Trashed> parts;
   std::ranges::copy_if(all, std::back_inserter(parts), [&](const Trashed& entry) {
-    const auto mark = marks.find(entry.writer.substr(std::min(kTimeDigits, entry.writer.size())));
+    const auto mark = marks.find(
+        entry.writer.substr(entry.writer.size() - std::min(kMarkDigits, entry.writer.size())));
     return entry.can_be_restored() && mark != marks.end() && entry.time >= mark->second &&
            !finished.contains(entry.writer);
   });

@@ -8,14 +8,19 @@
 
 #include "core/places/state.h"
 #include "core/plan.h"
+#include "core/runs/snapshot.h"
 #include "core/trash/trashed.h"
 #include "policies/room.h"
 
 namespace stage {
 
-// The user's trash in one tier. Everything that stage deletes goes through it: it is renamed here
-// first, where nobody can reach it by name, and only then checked. An entry's name is all the
-// record that there is, so none of this needs room.
+// Until when what was `removed` can be restored whole: for the tier's term, or until the purge may
+// take its oldest file.
+Time end_in_trash(const Tier& tier, Time removed, Time purge_clock);
+
+// The user's trash in one tier, which remove() works with. Everything that stage deletes goes
+// through it: it is renamed here first, where nobody can reach it by name, and only then checked.
+// An entry's name is all the record that there is, so none of this needs room.
 class Trash {
  public:
   // That of the tier of the resolved `path`; outside the tiers, one in that folder.
@@ -30,7 +35,10 @@ class Trash {
   std::vector<Trashed> entries() const;
   // By the clock that the entries' times are from.
   Time now() const;
-  Amount size_of(const Trashed& entry) const;
+  Usage usage_of(const Trashed& entry) const;
+  Amount size_of(const Trashed& entry) const { return usage_of(entry).size; }
+  // What the purge has taken of entries that went together, for a message. Empty if nothing shows.
+  std::string loss_of(const std::vector<Trashed>& together) const;
 
   // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
   // renamed back. Throws Doubt if one has gone. They may lie in different folders, and go all or
@@ -55,6 +63,7 @@ class Trash {
   void empty_together(const std::vector<Trashed>& taken) const;
   Steps plan_to_finish(const Trashed& entry, const std::vector<Trashed>& all) const;
   Steps plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const;
+  bool is_purged() const;
   bool is_counted() const;
   void publish_size_after(const Folder& trash, const Trashed& gone) const;
   // Returns the entry under its new name; nothing if another process was faster.

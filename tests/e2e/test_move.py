@@ -1,6 +1,8 @@
 """`promote --move`, which must never take the only good copy."""
 
 import itertools
+import json
+import os
 import shutil
 import signal
 
@@ -142,6 +144,79 @@ def test_a_source_stays_if_no_copy_would_take_all_of_it(site, name):
     assert "is named like stage's own files" in refusal
     assert (results / name).exists()
     assert names(site.promoted) == []
+
+
+@once
+def test_a_source_with_a_fifo_is_refused_before_the_copy(site):
+    results = write_files(site.scratch / "results", "a.dat")
+    os.mkfifo(results / "pipe")
+
+    assert "pipe is a socket, FIFO" in site.run("promote", results, "--move", code=2).err
+
+    assert names(results) == ["a.dat", "pipe"]
+    assert names(site.promoted) == []
+
+
+@once
+@pytest.mark.parametrize("target", ["..", "/dev/null"])
+def test_a_source_stays_if_the_copy_left_out_one_of_its_links(site, target):
+    results = write_files(site.scratch / "exp/results", "a.dat")
+    (results / "link").symlink_to(target)
+
+    assert f"lacks {results}/link" in site.run("promote", results, "--move", code=4).err
+
+    assert names(results) == ["a.dat", "link"]
+
+
+@once
+def test_empty_folders_are_moved_too(site):
+    results = write_files(site.scratch / "results", "a.dat")
+    site.promote(results)
+    (results / "plots/old").mkdir(parents=True)
+
+    assert (site.promote(results, "--move") / "plots/old").is_dir()
+
+
+@once
+@pytest.mark.parametrize("flags", [[], ["--compress"]], ids=["plain", "packed"])
+def test_an_earlier_copy_gets_the_execute_bits_that_it_lacks(site, flags):
+    results = write_files(site.scratch / "results", "a.dat", "bin/run.sh")
+    item = site.promote(results, *flags)
+    (results / "bin/run.sh").chmod(0o755)
+
+    assert site.promote(results, "--move", *flags) == item
+
+    assert not results.exists()
+    site.run("verify", item)
+    pulled = site.pull(item)
+    assert [os.access(pulled / name, os.X_OK) for name in ("a.dat", "bin/run.sh")] == [False, True]
+    lines = (item / ".stage/manifest.jsonl").read_text().splitlines()
+    assert [line["path"] for line in map(json.loads, lines) if line.get("executable")] == [
+        "bin/run.sh"
+    ]
+
+
+@once
+def test_a_teammates_copy_without_an_execute_bit_is_no_copy(team):
+    results = team.ann.own(write_files(team.ann.work / "results", "run.sh"))
+    team.bob.promote(results, "--to", "work:kept")
+    (results / "run.sh").chmod(0o755)
+
+    refusal = team.ann.run("promote", results, "--to", "work:kept", "--move", code=4).err
+
+    assert "execute bit" in refusal
+    assert results.exists()
+
+
+@once
+def test_a_packed_item_is_moved(site):
+    source = write_checkpoint(site.outside / "ft", 1)
+    packed = site.promote(source, "--compress", "--to", "scratch")
+
+    item = site.promote(packed, "--move")
+
+    assert not packed.exists()
+    assert contents(site.pull(item)) == contents(source)
 
 
 @once

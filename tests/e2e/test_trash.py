@@ -5,6 +5,8 @@ import itertools
 import os
 import shutil
 import signal
+import time
+from datetime import datetime
 
 import pytest
 
@@ -22,7 +24,7 @@ from support.lifecycle import (
 )
 from support.matrix import once, twice
 from support.samples import MIB, PAGE, write, write_checkpoint, write_model, write_torch_zip
-from support.trees import contents, describe, files, names, stamps, walk
+from support.trees import DAY_SECONDS, contents, describe, files, names, stamps, walk
 from support.volumes import DiskImage, mount_tmpfs
 
 
@@ -167,6 +169,50 @@ def test_restore_of_a_run_brings_back_all_that_was_under_it(site, run):
 
     assert steps_in(run) == [1, 2]
     site.run("restore", run, code=3)
+
+
+@once
+@pytest.mark.parametrize("is_counted", [True, False], ids=["counted", "as first released"])
+def test_restore_says_so_if_the_purge_has_thinned_a_folder(site, run, is_counted):
+    thinned, whole, _ = write_saves(run, 1, 2, 3, days=1)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+    for entry in [] if is_counted else trash(site).values():
+        version, fate, seconds, writer, origin = entry.name.split(".", 4)
+        writer = writer[:16] + writer[-8:]
+        entry.rename(entry.with_name(f"{version}.{fate}.{seconds}.{writer}.{origin}"))
+    (trash(site)[thinned] / "optimizer.pt").unlink()
+
+    assert site.run("restore", whole).err.count("purge") == 0
+    assert f"{thinned} is not whole" in site.run("restore", thinned).err
+    assert steps_in(run) == [1, 2, 3]
+
+
+@once
+def test_restore_says_so_if_the_purge_has_taken_a_whole_member(site, run):
+    for step, kind in itertools.product((1, 2), ("model", "optimizer")):
+        write_torch_zip(run / f"{kind}-step{step}.pt", seed=step)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+    trash(site)[run / "optimizer-step1.pt"].unlink()
+
+    assert "lost 1 of its 2 files" in site.run("restore", run).err
+
+
+@once
+def test_no_date_is_promised_that_the_purge_precedes(site, run):
+    (old,), (young,) = write_saves(run, 1, days=39), write_saves(run, 2)
+    site.run("track", run)
+
+    assert "until the purge" in site.json("rm", old)["steps"][0]["reason"]
+    assert "for 3d" in site.json("rm", young)["steps"][0]["reason"]
+
+    days_left = {
+        entry["path"]: (datetime.fromisoformat(entry["until"]).timestamp() - time.time())
+        / DAY_SECONDS
+        for entry in site.json("restore")["trash"]
+    }
+    assert days_left == pytest.approx({str(old): 1, str(young): 3}, abs=0.01)
 
 
 @once

@@ -1,0 +1,131 @@
+#include "core/removal/copy_proof.h"
+
+#include <algorithm>
+
+#include "core/items/durability.h"
+#include "core/items/item.h"
+#include "core/items/originals.h"
+#include "core/places/hub_cache.h"
+#include "core/places/state.h"
+#include "core/plan.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+bool is_in_a_cache(Context& context, const std::string& path) {
+  const std::string& root = context.root_of(*context.tier_of(path));
+  for (std::string folder = path; folder != root; folder = parent_of(folder)) {
+    if (context.disk.status_of(join(folder, "CACHEDIR.TAG"))) return true;
+  }
+  return hub_repository_holding(path).has_value();
+}
+
+// Where `path` lies: a file of a packed item has a suffix.
+ResolvedPath stored_place(Context& context, const std::string& path) {
+  if (const std::optional<FileStatus> status = context.disk.status_of(path)) return {path, status};
+  Originals originals(context, parent_of(path));
+  const Entry* packed = originals.packed_as(name_of(path));
+  if (packed == nullptr) return {path};
+  const std::string stored = stored_path(path, packed->form);
+  return {stored, context.disk.status_of(stored)};
+}
+
+// A folder, or a lone file, as it is: a link is not what it leads to. Packed files stand for their
+// originals.
+struct Side {
+  Side(Context& context, const std::string& path, const FileStatus& its_status)
+      : status(its_status),
+        is_folder(status.type == FileType::kFolder),
+        listing(is_folder
+                    ? Listing(context, path)
+                    : Listing(context, context.disk.enter_folder(parent_of(path)), Links::kKeep,
+                              Contents({Entry::from_status(name_of(path), status)}))),
+        item(Item::find_usable(context, is_folder ? path : parent_of(path))) {
+    Originals(context, is_folder ? path : parent_of(path)).reveal(listing.contents());
+  }
+
+  const Entry* counterpart_of(const Entry& entry) const {
+    return is_folder ? listing.contents().find(entry.path) : &listing.contents().entries().front();
+  }
+
+  FileStatus status;
+  bool is_folder;
+  Listing listing;
+  std::optional<Item> item;
+};
+
+bool has_all_of(Side& original, Side& copy) {
+  for (Side* witness : {&original, &copy}) {
+    // A teammate's stamps prove nothing.
+    if (!witness->item || !witness->item->is_mine() || !witness->item->is_readable()) continue;
+    witness->item->recall(original.listing.contents());
+    witness->item->recall(copy.listing.contents());
+  }
+  std::vector<std::string> paths;
+  std::vector<std::string> paths_in_copy;
+  for (const Entry& entry : original.listing.contents().entries()) {
+    if (is_in_pycache(entry.path)) continue;
+    const Entry* other = copy.counterpart_of(entry);
+    if (other == nullptr || other->type != entry.type || other->size() != entry.size() ||
+        other->target != entry.target)
+      return false;
+    if (!entry.is_file()) continue;
+    // A hard link. The devices say nothing: each mount of a network file system has its own.
+    if (other->stamp == entry.stamp) return false;
+    paths.push_back(entry.path);
+    paths_in_copy.push_back(other->path);
+  }
+  original.listing.hash(paths, {});
+  copy.listing.hash(paths_in_copy, {});
+  return std::ranges::all_of(paths, [&](const std::string& path) {
+    const Entry& entry = *original.listing.contents().find(path);
+    return std::ranges::equal(original.listing.contents().pieces_of(entry),
+                              copy.listing.contents().pieces_of(*copy.counterpart_of(entry)));
+  });
+}
+
+bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy) {
+  try {
+    const ResolvedPath resolved = stored_place(context, resolve_path(context.disk, copy).path);
+    const auto [stored, status, link_owners] = stored_place(context, original);
+    if (!status || !resolved.status || status->type != resolved.status->type ||
+        status->type == FileType::kSpecial || is_within(resolved.path, stored) ||
+        !is_lasting_place(context, resolved.path)) {
+      return false;
+    }
+    Side ours(context, stored, *status);
+    Side theirs(context, resolved.path, *resolved.status);
+    return has_all_of(ours, theirs);
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    if (error.failure() == Failure::kIo) {
+      context.reporter.warn(std::string("cannot compare with another copy: ") + error.what());
+    } else {
+      context.reporter.detail(error.what());
+    }
+    return false;
+  }
+}
+
+}  // namespace
+
+bool is_lasting_place(Context& context, const std::string& path) {
+  return is_lasting(context, path) && !is_in_a_cache(context, path);
+}
+
+bool is_in_pycache(const std::string& path) {
+  return std::ranges::count(split_path(path), "__pycache__") > 0;
+}
+
+std::optional<CopyProof> CopyProof::find(Context& context, const std::string& path,
+                                         const std::string& part, const std::string& copy) {
+  if (!is_lasting_copy(context, join(path, part), copy)) return std::nullopt;
+  return CopyProof(copy, [&context, path, part, copy](const std::vector<std::string>& now_at) {
+    if (!is_lasting_copy(context, join(now_at.front(), part), copy))
+      throw Doubt(path, copy + " is no longer a copy of it");
+    make_durable(context, stored_place(context, resolve_path(context.disk, copy).path).path);
+  });
+}
+
+}  // namespace stage

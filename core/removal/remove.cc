@@ -1,0 +1,162 @@
+#include "core/removal/remove.h"
+
+#include <cerrno>
+
+#include "core/items/durability.h"
+#include "core/places/records.h"
+#include "core/runs/snapshot.h"
+#include "core/trash/trash.h"
+#include "io/links.h"
+#include "io/path.h"
+#include "io/tree.h"
+
+namespace stage {
+namespace {
+
+// One removal, by what its reason asks for.
+class ReasonedRemoval {
+ public:
+  ReasonedRemoval(Context& context, Holds& holds, const Removable& what, const Reason& reason)
+      : context_(context),
+        holds_(holds),
+        what_(what),
+        path_(what.paths.front()),
+        verdict_(std::get_if<RuleVerdict>(&reason)),
+        command_(std::get_if<UserCommand>(&reason)),
+        proof_(command_ != nullptr && command_->proof ? &*command_->proof
+                                                      : std::get_if<CopyProof>(&reason)) {}
+
+  void run() {
+    STAGE_CHECK(what_.fingerprint || !what_.inodes.empty() || what_.item);
+    // Beforehand too, so that what is in use does not vanish even for a moment.
+    check_is_unchanged(what_.paths);
+    check_may_go(what_.paths);
+    take();
+    if (!what_.item || proof_ != nullptr) return;
+    context_.keep_books("free the name " + path_, [&] {
+      Records(context_, parent_of(path_)).release(path_, fate() != Fate::kDeleted);
+    });
+  }
+
+  void check_not_held(const std::vector<std::string>& now_at) {
+    if (command_ != nullptr && command_->force) return;
+    const bool is_move = command_ != nullptr && proof_ != nullptr;
+    const std::optional<Item> item =
+        is_move ? std::nullopt : Item::find_usable(context_, now_at.front());
+    const Remover remover = command_ != nullptr ? Remover::kPerson : Remover::kPolicy;
+    holds_.look_again();
+    for (const std::string& path : what_.paths) {
+      const std::string hold =
+          item ? holds_.on_item(path, *item, remover) : holds_.on(path, "", remover);
+      if (hold.empty()) continue;
+      if (command_ == nullptr) throw Doubt(path_, hold);
+      throw Error(
+          Failure::kUsage, "cannot remove " + path + ": " + hold,
+          is_move ? "leave out --move" : "unpin it, wait for the lease to end, or add --force");
+    }
+  }
+
+ private:
+  Fate fate() const {
+    const Tier* tier = context_.tier_of(path_);
+    if (proof_ != nullptr || tier == nullptr || tier->keep_trash.count() == 0 ||
+        (command_ != nullptr && command_->now))
+      return Fate::kDeleted;
+    if (verdict_ != nullptr) return Fate::kDropped;
+    return what_.item ? Fate::kRemoved : Fate::kDiscarded;
+  }
+
+  void take() {
+    const auto check = [&](const std::vector<std::string>& now_at) {
+      if (proof_ != nullptr) proof_->confirm(now_at);
+      check_is_unchanged(now_at);
+      check_may_go(now_at);
+      if (verdict_ == nullptr || fate() != Fate::kDeleted) return;
+      for (const std::string& kept : verdict_->kept) make_durable(context_, kept);
+    };
+    try {
+      Trash(context_, what_.trash_of.empty() ? path_ : what_.trash_of)
+          .take(what_.paths, fate(), check);
+    } catch (const Error& error) {
+      // The user can always free some room, also where nothing can be renamed into the trash.
+      if (command_ == nullptr || proof_ != nullptr ||
+          (error.failure() != Failure::kNoRoom && error.code() != EXDEV))
+        throw;
+      if (fate() != Fate::kDeleted)
+        throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
+      for (const std::string& path : what_.paths) {
+        remove_entry(open_resolved(context_.disk, parent_of(path)), name_of(path),
+                     context_.depth());
+      }
+    }
+  }
+
+  void check_is_unchanged(const std::vector<std::string>& now_at) const {
+    if (what_.fingerprint && usage_now(context_, now_at).fingerprint != *what_.fingerprint)
+      throw Doubt(path_, "it has changed");
+    if (!what_.inodes.empty() && inodes_of(context_, now_at) != what_.inodes)
+      throw Doubt(path_, "it has been replaced");
+    if (command_ != nullptr) return;
+    std::optional<Item> item = Item::find_usable(context_, now_at.front());
+    if (what_.item && (!item || item->header().id != *what_.item))
+      throw Doubt(path_, "it has been replaced");
+    if (item && item->is_immutable() && item->inspect(Reading::kAsNeeded).is_edited())
+      throw Doubt(path_, "it has been edited");
+  }
+
+  void check_may_go(const std::vector<std::string>& now_at) {
+    if (verdict_ != nullptr) verdict_->confirm();
+    check_not_held(now_at);
+    if (!what_.item || command_ != nullptr) return;
+    const std::optional<ItemRecord> record = Records(context_, parent_of(path_)).item_at(path_);
+    if (!record || record->id != *what_.item) throw Doubt(path_, "it has no record");
+    if (record->kind != (verdict_ != nullptr ? ItemKind::kRescue : ItemKind::kPull))
+      throw Doubt(path_, "it has been promoted");
+  }
+
+  Context& context_;
+  Holds& holds_;
+  const Removable& what_;
+  const std::string& path_;
+  const RuleVerdict* verdict_;
+  const UserCommand* command_;
+  const CopyProof* proof_;
+};
+
+}  // namespace
+
+void remove(Context& context, Holds& holds, const Removable& what, const Reason& reason) {
+  ReasonedRemoval(context, holds, what, reason).run();
+}
+
+void remove(Context& context, Holds& holds, const Trashed& entry, const Reason& reason) {
+  if (const auto* proof = std::get_if<CopyProof>(&reason)) proof->confirm({entry.path});
+  if (const auto* verdict = std::get_if<RuleVerdict>(&reason)) verdict->confirm();
+  if (!std::holds_alternative<UserCommand>(reason)) {
+    holds.look_again();
+    if (const std::string hold = hold_in_trash(context, holds, entry); !hold.empty())
+      throw Doubt(entry.path, hold);
+  }
+  Trash(context, entry.path).empty(entry);
+}
+
+void check_not_held(Context& context, Holds& holds, const Removable& what, const Reason& reason) {
+  ReasonedRemoval(context, holds, what, reason).check_not_held(what.paths);
+}
+
+std::string hold_in_trash(Context& context, Holds& holds, const Trashed& entry) {
+  if (entry.fate != Fate::kDropped) return {};
+  const std::optional<Item> item = Item::find_usable(context, entry.path);
+  return item ? holds.on_item(entry.origin, *item) : holds.on(entry.origin);
+}
+
+std::vector<std::uint64_t> inodes_of(const Context& context,
+                                     const std::vector<std::string>& paths) {
+  std::vector<std::uint64_t> inodes;
+  inodes.reserve(paths.size());
+  for (const std::string& path : paths)
+    inodes.push_back(context.disk.status_of(path).value_or(FileStatus{}).stamp.inode);
+  return inodes;
+}
+
+}  // namespace stage
