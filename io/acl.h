@@ -1,23 +1,30 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
 namespace stage {
 
-// POSIX ACLs, in the form that Linux keeps in these extended attributes. With an ACL, the group
-// bits of a mode are only its mask; what the owning group may do is an entry of its own.
+// POSIX ACLs, in the form that Linux keeps in these extended attributes.
 inline constexpr const char* kAccessAcl = "system.posix_acl_access";
 inline constexpr const char* kDefaultAcl = "system.posix_acl_default";
 
-// The owning group's rwx bits. Nothing if `acl` is empty.
-std::optional<std::uint32_t> owning_group_bits(const std::string& acl);
+struct Acl {
+  std::uint32_t mode = 0;  // The entries of the owner, the owning group and others.
+  std::optional<std::uint32_t> mask;
+  std::map<std::uint32_t, std::uint32_t> users;  // The rwx bits of each id.
+  std::map<std::uint32_t, std::uint32_t> groups;
 
-// The umask that has the effect of the default ACL `acl` on modes. Nothing if `acl` is empty.
-std::optional<std::uint32_t> umask_of_default(const std::string& acl);
+  bool operator==(const Acl&) const = default;
+};
 
-// `acl` with the owning group's bits replaced. An empty one stays empty.
-std::string with_owning_group_bits(std::string acl, std::uint32_t bits);
+// Nothing if `attribute` holds no ACL, as when it is empty.
+std::optional<Acl> decode_acl(const std::string& attribute);
+std::string encode_acl(const Acl& acl);
+
+// The umask that has the effect of the default ACL in `attribute` on modes.
+std::optional<std::uint32_t> umask_of_default(const std::string& attribute);
 
 }  // namespace stage

@@ -1,6 +1,7 @@
 #include "core/commands/share.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/commands/project_names.h"
 #include "core/items/item.h"
@@ -8,7 +9,6 @@
 #include "core/places/lookup.h"
 #include "core/places/trust.h"
 #include "core/transfer/destination.h"
-#include "io/acl.h"
 #include "io/error.h"
 #include "io/links.h"
 #include "io/path.h"
@@ -43,8 +43,8 @@ bool stays_private(const WalkEntry& found) {
 
 class Share {
  public:
-  Share(Context& context, bool check, Sharing& result)
-      : context_(context), check_(check), result_(result) {}
+  Share(Context& context, bool check, std::optional<AccessRule> promotion, Sharing& result)
+      : context_(context), check_(check), promotion_(std::move(promotion)), result_(result) {}
 
   // Returns whether the user can go on into it.
   bool visit(const Folder& parent, const std::string& name, const FileStatus& status) {
@@ -59,7 +59,7 @@ class Share {
       if (!is_readable) result_.unreadable.push_back(parent.path_of(name));
       return is_readable || context_.is_mine(status);
     }
-    if (shared_in_place(granted, is_folder, result_.group) != granted) {
+    if (wanted_for(granted, status) != granted) {
       if (!context_.dry_run) change(parent, name, status);
       result_.changed.push_back(parent.path_of(name));
     }
@@ -67,6 +67,12 @@ class Share {
   }
 
  private:
+  Permissions wanted_for(const Permissions& present, const FileStatus& status) const {
+    const bool is_folder = status.type == FileType::kFolder;
+    return promotion_ ? promoted_in_place(present, is_folder, *promotion_)
+                      : shared_in_place(present, is_folder, result_.group, status.owner);
+  }
+
   // A file's mode is the same under all its names, and others may have given it this one.
   bool may_be_planted(const Folder& parent, const std::string& name,
                       const FileStatus& status) const {
@@ -85,22 +91,17 @@ class Share {
     if (status.type != seen.type || status.stamp.inode != seen.stamp.inode) {
       throw ChangedError(entry.path());
     }
-    const bool is_folder = status.type == FileType::kFolder;
-    Permissions wanted = shared_in_place({status.mode, status.group}, is_folder, result_.group);
-    // With an ACL the mode holds only the mask, and the group has an entry of its own.
-    if (const std::string acl = entry.attribute(kAccessAcl);
-        const auto bits = owning_group_bits(acl)) {
-      const Permissions own = shared_in_place({(status.mode & ~070U) | *bits << 3, status.group},
-                                              is_folder, result_.group);
-      entry.set_group(result_.group);
-      entry.set_attribute(kAccessAcl, with_owning_group_bits(acl, own.mode >> 3 & 7));
-      wanted.mode |= status.mode & 070;
+    // What a default ACL gives to the owning group would pass to the new one.
+    if (status.type == FileType::kFolder) {
+      if (const std::optional<Permissions> acl = default_acl_of(entry, "", status.group))
+        set_default_acl(entry, shared_in_place(*acl, true, result_.group, status.owner));
     }
-    give_access(entry, wanted);
+    give_access(entry, wanted_for(granted_by(entry), status));
   }
 
   Context& context_;
   const bool check_;
+  const std::optional<AccessRule> promotion_;
   Sharing& result_;
 };
 
@@ -117,7 +118,9 @@ Sharing share(Context& context, const ShareRequest& request) {
                 "see your groups with: id");
   }
 
-  Share share(context, request.check, result);
+  std::optional<AccessRule> promotion;
+  if (request.as_promoted) promotion = Destination(context, parent_of(path)).rule();
+  Share share(context, request.check, std::move(promotion), result);
   const Folder parent = enter_resolved(context.disk, parent_of(path));
   const std::string name = path == "/" ? "." : name_of(path);
   if (share.visit(parent, name, *place.status) && place.is_folder()) {

@@ -13,6 +13,9 @@ struct ShareRequest {
   std::string location;
   std::optional<std::string> group;  // By default, the tier's.
   bool check = false;                // Change nothing, and say what the group cannot read.
+  // For a rescued item: give it the readers that `promote` would have, whomever its source shut
+  // out.
+  bool as_promoted = false;
 };
 
 struct Sharing {

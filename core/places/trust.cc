@@ -1,5 +1,6 @@
 #include "core/places/trust.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <utility>
 #include <vector>
@@ -20,14 +21,29 @@ ResolvedPath nearest_to(const Context& context, const ResolvedPath& place) {
   return {folder, context.disk.status_of(folder)};
 }
 
+// Requires: it is there.
+Permissions effective_access(const Context& context, const ResolvedPath& place) {
+  return behind(gate_of(context.disk, parent_of(place.path)),
+                granted_by(context.disk, place.path, place.status.value()));
+}
+
 // Whether those who can write the folder `holder` can read `place`, and no others can write it.
 bool is_open_to(const Context& context, const FileStatus& holder, const ResolvedPath& place) {
   if (!place.status) return false;
-  const Permissions access = behind(gate_of(context.disk, parent_of(place.path)),
-                                    granted_by(context.disk, place.path, *place.status));
-  const bool only_another_group_writes = access.group != holder.group && (access.mode & 022) == 020;
-  return !only_another_group_writes &&
+  const Permissions access = effective_access(context, place);
+  const bool a_group_writes = group_can_write(access, access.group) ||
+                              std::ranges::any_of(access.named, [&](const Grant& entry) {
+                                return entry.is_group && group_can_write(access, entry.id);
+                              });
+  return (!a_group_writes || group_can_write(access, holder.group)) &&
          group_can_read(access, place.status->type == FileType::kFolder, holder.group);
+}
+
+// Whether it is a file that those who can write `holder` could replace, as in a shared cache.
+bool is_common_file(const Context& context, const FileStatus& holder, const ResolvedPath& place) {
+  if (!place.status || place.status->type != FileType::kFile) return false;
+  const ResolvedPath folder = nearest_to(context, {parent_of(place.path)});
+  return folder.status && group_can_write(effective_access(context, folder), holder.group);
 }
 
 // In a container, even root's links may seem to be a stranger's.
@@ -56,7 +72,8 @@ bool is_harmless(const Context& context, const std::string& path, const Link& li
   const bool ends_at_anothers = !context.is_mine(*end.status);
   const bool leads_to_anothers =
       !context.is_mine(*target.status) && is_open_to(context, *holder, target);
-  return (ends_at_anothers || leads_to_anothers) && is_open_to(context, *holder, end);
+  return (ends_at_anothers || leads_to_anothers || is_common_file(context, *holder, end)) &&
+         is_open_to(context, *holder, end);
 }
 
 }  // namespace

@@ -13,8 +13,9 @@ namespace stage {
 
 // As resolve_path(), for a place that is about to be copied, written, shared or removed. Throws
 // Failure::kDenied at a link that is not the caller's, root's or its target's owner's, unless the
-// path ends at someone else's data that is open to whoever can write the link's folder. The way to
-// a tier's root comes from the settings, and is taken as it is.
+// path ends at data that is open to whoever can write the link's folder, and is someone else's or a
+// file in a folder that they can write too. The way to a tier's root comes from the settings, and
+// is taken as it is.
 ResolvedPath resolve_trusted(const Context& context, const std::string& absolute_path);
 
 struct StoredFile {

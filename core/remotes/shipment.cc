@@ -6,13 +6,26 @@
 #include "core/remotes/convert.h"
 #include "core/remotes/known_source.h"
 #include "core/text.h"
+#include "core/transfer/source_walk.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
 
-bool can_anyone_read(Permissions gate, const Entry& entry) {
-  return entry.type == FileType::kLink || (behind(gate, entry.permissions).mode & 044) == 044;
+bool can_anyone_read(const Source& source, Tree& folders, const Entry& entry) {
+  return entry.type == FileType::kLink ||
+         anyone_can_read(exact_permissions(source, folders, entry));
+}
+
+bool can_anyone_read_all(Context& context, Source& source) {
+  const std::deque<Entry>& entries = source.contents().entries();
+  Tree folders(source.listing().root(), Links::kFollow);
+  // The root's own names need not be listed, only reached.
+  bool can = anyone_can_read(behind(source.gate(), open_gate()));
+  for_each_index(context.scheduler, entries.size(), context.depth(), [&](std::size_t i) {
+    if (can && !can_anyone_read(source, folders, entries[i])) can = false;
+  });
+  return can;
 }
 
 }  // namespace
@@ -23,7 +36,14 @@ Shipment::Shipment(Context& context, const SourceSpec& spec, RemotePlace to, Ite
       to_(std::move(to)),
       kind_(kind),
       packing_(packing),
-      source_(context, spec) {}
+      source_(context, spec) {
+  // Who can read a copy there is not known here.
+  Tree folders(source_.listing().root(), Links::kFollow);
+  for (const Entry& entry : source_.contents().entries()) {
+    if (entry.permissions.is_behind_foreign_link && !can_anyone_read(source_, folders, entry))
+      throw foreign_link_refused(source_, entry);
+  }
+}
 
 void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& to, ItemKind kind,
                    Packing packing, const std::function<void(Shipment&)>& work) {
@@ -42,10 +62,8 @@ void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& 
 RemoteAccess Shipment::access() {
   RemoteAccess access{.others = 050, .read_only = kind_ != ItemKind::kCopy};
   if (to_.transport->remote().group) return access;
-  const bool is_open = std::ranges::all_of(source_.contents().entries(), [&](const Entry& entry) {
-    return can_anyone_read(source_.gate(), entry);
-  });
-  access.others = is_open ? 055 & ~context_.caller.umask : 0;
+  if (!is_open_) is_open_ = can_anyone_read_all(context_, source_);
+  access.others = *is_open_ ? 055 & ~context_.caller.umask : 0;
   return access;
 }
 

@@ -79,6 +79,7 @@ class Shipment {
   std::optional<Depot> depot_;
   SourceSpec depot_spec_;
   std::optional<Source> in_depot_;
+  std::optional<bool> is_open_;     // Whether anyone can read all of the source.
   std::optional<Contents> files_;   // By their stored names.
   std::optional<Workbench> added_;  // Holds the source's files that are not on storage.
   std::optional<Workbench> renamed_;

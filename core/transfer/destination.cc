@@ -31,11 +31,15 @@ std::optional<Folder> own_drafts_near(Context& context, const Folder& folder) {
 
 }  // namespace
 
-Destination::Destination(Context& context, std::string folder)
+Destination::Destination(Context& context, std::string folder, bool holds_items)
     : context_(context),
       path_(std::move(folder)),
       tier_(context.tier_of(path_)),
+      holds_items_(holds_items),
       rule_(access_rule_in(context, path_)) {
+  rule_.owner = context.caller.user.id;
+  rule_.default_acl =
+      default_acl_of(context.disk, nearest_folder(context.disk, path_), rule_.group);
   const std::string top = context.root_above(path_);
   for (std::string path = path_; path != top; path = parent_of(path)) {
     const std::optional<Item> item = Item::find_usable(context, path);
@@ -68,9 +72,10 @@ const Folder& Destination::make() {
       throw Error(Failure::kUsage, folder.path_of(name) + " is not a folder",
                   "choose another destination");
     }
-    folder = make_lasting_folder(
-        context_, folder, name,
-        is_common(folder.path(), name) ? rule_.for_common_folder() : rule_.for_folder(kOpenGate));
+    Permissions permissions =
+        holds_items_ ? rule_.for_folder_of_items() : rule_.for_parent_folder();
+    if (is_common(folder.path(), name)) permissions = rule_.for_common_folder();
+    folder = make_lasting_folder(context_, folder, name, permissions);
   }
   folder.check_writable();
   sync_name_of(folder);

@@ -13,8 +13,9 @@ namespace stage {
 class Destination {
  public:
   // Creates nothing. `folder` is resolved and need not exist. Throws Failure::kUsage if it lies in
-  // a pulled or promoted item.
-  Destination(Context& context, std::string folder);
+  // a pulled or promoted item. With `holds_items`, the folders that it makes in a shared tier take
+  // other members' items too.
+  Destination(Context& context, std::string folder, bool holds_items = true);
 
   const std::string& path() const { return path_; }
   const AccessRule& rule() const { return rule_; }
@@ -41,7 +42,8 @@ class Destination {
   Context& context_;
   const std::string path_;
   const Tier* tier_;
-  const AccessRule rule_;
+  const bool holds_items_;
+  AccessRule rule_;
   std::optional<Folder> folder_;
   std::optional<Folder> drafts_;
 };

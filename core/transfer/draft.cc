@@ -44,6 +44,7 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
       spec_(std::move(spec)),
       holds_claim_(holds_claim),
       bytes_written_(bytes_written),
+      access_(context, destination, source, spec_),
       folder_(context, destination.drafts(), slot_of(context, destination, spec_),
               key_of(source, spec_)),
       journal_(folder_.folder(), Journal::kName, [this] { folder_.sync_name(); }),
@@ -55,29 +56,19 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
 
 Draft::~Draft() = default;
 
-// The item inherits its group and default ACL as if it were made in the destination.
+// Nothing in a draft inherits an ACL. Folders get theirs only when they are full, since that takes
+// the setgid bit from one whose group the user is not in.
 Folder Draft::make_item_folder() {
   const Folder& draft = folder_.folder();
   const AccessRule& rule = spec_.rule;
   give_access(draft, {rule.setgid ? kSetgid | 0700 : 0700, rule.group});
-  std::string acl = destination_.make().attribute(kDefaultAcl);
-  if (rule.shared) acl = with_owning_group_bits(acl, 05);
-  if (acl != draft.attribute(kDefaultAcl)) draft.set_attribute(kDefaultAcl, acl);
-  return make_folder(draft, DraftFolder::kItem, rule.for_folder(source_.gate()));
-}
-
-Permissions Draft::permissions_of(const Entry& entry) const {
-  Permissions source = entry.permissions;
-  if (spec_.is_taken_apart) source = behind(source_.gate(), source);
-  if (entry.type == FileType::kFolder) return spec_.rule.for_folder(source);
-  // An item's files are read-only to guard that item, not its copies.
-  if (source_.item() && source_.item()->is_immutable()) source.mode |= kOwnerWrite;
-  return spec_.rule.for_file(source);
+  if (!draft.attribute(kDefaultAcl).empty()) draft.set_attribute(kDefaultAcl, "");
+  return make_folder(draft, DraftFolder::kItem, without_acl(access_.of_top()));
 }
 
 std::optional<Placement> Draft::placement_of(const Entry& file) const {
   if (!spec_.wants(file)) return std::nullopt;
-  return Placement{spec_.form_of(file), permissions_of(file), file.first_piece};
+  return Placement{spec_.form_of(file), access_.of(file), file.first_piece};
 }
 
 void Draft::prepare(Steps& deleted) {
@@ -114,7 +105,7 @@ void Draft::make_folders() {
     for (const Entry* entry : level.second) {
       group.spawn([this, entry] {
         make_folder(*writer_.tree().folder_holding(entry->path), name_of(entry->path),
-                    permissions_of(*entry));
+                    without_acl(access_.of(*entry)));
       });
     }
     group.join();
@@ -200,6 +191,19 @@ const Contents& Draft::contents() {
   return contents_.emplace(std::move(contents));
 }
 
+void Draft::sync() {
+  for_each_index(context_.scheduler, spec_.wanted.size(), context_.depth(), [&](std::size_t i) {
+    const Entry& entry = *spec_.wanted[i];
+    if (entry.type != FileType::kFolder) return;
+    const Permissions permissions = access_.of(entry);
+    if (permissions.named.empty() && !access_.default_acl()) return;
+    const std::shared_ptr<const Folder> folder = writer_.tree().folder(entry.path);
+    give_access(*folder, permissions);
+    if (const auto& acl = access_.default_acl()) set_default_acl(*folder, *acl);
+  });
+  writer_.sync(spec_.wanted);
+}
+
 void Draft::verify() {
   Listing copy(context_, item_.open_folder("."), Links::kKeep, list_folder(context_, item_));
   Originals(contents()).reveal(copy.contents());
@@ -219,9 +223,9 @@ void Draft::verify() {
 void Draft::write_manifest(const ManifestHeader& header) {
   const Stamps stamps{.source = sightings_of(source_.contents()),
                       .stored = writer_.take_sightings()};
-  const Permissions of_folder = spec_.rule.for_folder(source_.gate());
-  const Permissions of_files = state_file_permissions(of_folder);
-  const Folder state = make_folder(item_, kStateFolder, of_folder);
+  const Permissions of_folder = access_.of_manifest_folder(access_.of_top());
+  const Permissions of_files = read_only_in(of_folder);
+  const Folder state = make_folder(item_, kStateFolder, without_acl(of_folder));
 
   TaskGroup writes(context_.scheduler, 2);
   writes.spawn([&] {
@@ -232,6 +236,9 @@ void Draft::write_manifest(const ManifestHeader& header) {
     write_new_file(state, kStampsFile, of_files, [&](const File& file) { stamps.write(file); });
   });
   writes.join();
+  give_access(state, of_folder);
+  give_access(item_, access_.of_finished_top());
+  if (const auto& acl = access_.default_acl()) set_default_acl(item_, *acl);
   state.sync();
   item_.sync();
 }
@@ -239,6 +246,11 @@ void Draft::write_manifest(const ManifestHeader& header) {
 bool Draft::publish(const Folder& parent, const std::string& name, bool over_empty_folder) {
   writer_.wait_out_tick();  // So that even an edit at once will show in the stamps.
   if (over_empty_folder) {
+    // Its owner may have closed it on purpose.
+    if (const auto empty = parent.status_of(name); empty && !spec_.rule.shared) {
+      give_access(item_, within(granted_by(parent, name, *empty), access_.of_top()));
+      item_.sync();
+    }
     try {
       folder_.folder().rename(DraftFolder::kItem, parent, name);
     } catch (const Error& error) {

@@ -8,6 +8,7 @@
 #include "core/items/manifest.h"
 #include "core/space/reservation.h"
 #include "core/transfer/destination.h"
+#include "core/transfer/draft_access.h"
 #include "core/transfer/draft_folder.h"
 #include "core/transfer/draft_spec.h"
 #include "core/transfer/draft_writer.h"
@@ -42,7 +43,7 @@ class Draft {
   void adopt(const Entry& file, const Folder& holder, std::uint64_t inode);
 
   // Makes all files and folders durable. Requires: every file is finished.
-  void sync() { writer_.sync(spec_.wanted); }
+  void sync();
   // Reads the files back from storage. Throws Failure::kDamaged unless they match the source.
   void verify();
   // Makes it an item, ready to be renamed. Requires: sync().
@@ -60,7 +61,7 @@ class Draft {
   std::string stored_path(const Entry& entry) const;
   const std::string& id() const { return folder_.id(); }
   const Folder& item() const { return item_; }
-  Permissions permissions_of(const Entry& entry) const;
+  const DraftAccess& access() const { return access_; }
   bool was_taken() const { return folder_.was_taken(); }
   void keep();  // For a later run to resume, if there is anything in it.
 
@@ -76,6 +77,7 @@ class Draft {
   const DraftSpec spec_;
   const bool holds_claim_;
   std::uint64_t& bytes_written_;
+  const DraftAccess access_;
   std::optional<Reservation> reservation_;  // Outlasts the folder.
   DraftFolder folder_;
   Journal journal_;

@@ -37,6 +37,7 @@ struct DraftWriter::OpenFile {
   // prove unchanged, or the last of a packed one, which needs its index.
   std::optional<SyncedPiece> last;
   std::unique_ptr<PackedWriter> packer;
+  bool is_resumed = false;  // Then it may have the ACL that another command gave it.
 };
 
 DraftWriter::DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal,
@@ -112,6 +113,7 @@ void DraftWriter::open_file(const Entry& file) {
   BulkFile bulk = BulkFile::to_write(*parent, name, std::move(*opened), file.size());
   const auto open =
       std::make_shared<OpenFile>(OpenFile{placement, std::move(bulk), {context_.scheduler, 1}});
+  open->is_resumed = is_begun(file);
   if (placement.form.is_packed()) start_packing(file, *parent, *open);
   open_files_[&file] = open;
 }
@@ -164,9 +166,10 @@ void DraftWriter::finish_file(const Entry& file) {
   const std::span<const Digest> pieces = source_.contents().pieces_of(file);
   const bool awaits_whole_sync = !is_large(file.size()) && syncs_as_a_whole_;
   if (open->packer) open->packer->finish();
-  FileStatus status = open->placement.gives_access
-                          ? give_access(open->bulk.file(), open->placement.permissions)
-                          : open->bulk.file().status();
+  FileStatus status =
+      open->placement.gives_access
+          ? give_access(open->bulk.file(), open->placement.permissions, open->is_resumed)
+          : open->bulk.file().status();
   if (!awaits_whole_sync) {
     sync_file(*open, false);
     // A network file system may settle the times only now.

@@ -38,8 +38,9 @@ class DraftWriter {
   // Gives nothing for a file that the draft does not take.
   using Place = std::function<std::optional<Placement>(const Entry&)>;
 
-  // Writes files of `source` into the folders of `item`. Adds what it is given to `bytes_written`.
-  // With `has_many_files`, one syncfs may stand in for an fsync of each small file and folder.
+  // Writes files of `source` into the folders of `item`, which have no default ACL. Adds what it is
+  // given to `bytes_written`. With `has_many_files`, one syncfs may stand in for an fsync of each
+  // small file and folder.
   DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal, Place place,
               bool has_many_files, std::uint64_t& bytes_written);
   ~DraftWriter();

@@ -15,7 +15,7 @@ class FileCopy final : public Target {
         path_(path),
         name_(name_of(path)),
         rules_(rules),
-        destination_(context, parent_of(path)) {}
+        destination_(context, parent_of(path), false) {}
 
   Destination& destination() override { return destination_; }
   const std::string& name() const override { return name_; }

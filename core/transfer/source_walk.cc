@@ -11,6 +11,7 @@
 #include "core/places/create.h"
 #include "core/places/hub_cache.h"
 #include "core/text.h"
+#include "io/acl.h"
 #include "io/links.h"
 #include "io/path.h"
 #include "io/tree.h"
@@ -31,11 +32,18 @@ bool is_portable(const std::string& path, const std::string& target) {
          std::find(first_down, names.end(), "..") == names.end();
 }
 
+Error refusal(const SourceSpec& spec, const std::string& path, const std::string& why) {
+  return {Failure::kDenied,
+          "refusing to follow another user's link for " + join(spec.root, path) + ": " + why,
+          "replace it with a link of your own, or leave it out with --exclude " +
+              shell_quote(name_of(path))};
+}
+
 // A real folder whose entries appear under `prefix`: the root, or where a link led.
 struct Branch {
   std::string prefix;
   std::string folder;
-  Permissions gate = kOpenGate;     // Beyond the source's own.
+  Permissions gate = open_gate();   // Beyond the source's own.
   std::vector<std::string> passed;  // The folders that held the links on the way here.
 };
 
@@ -137,12 +145,21 @@ class SourceWalk {
     Entry entry = Entry::from_status(path, found.status);
     originals_.reveal(entry);
     if (!spec_.filter.takes(entry.path)) return;
-    entry.permissions = granted_by(found.parent, found.name, found.status);
+    entry.permissions = permissions_in(open_gate(), found.parent, found.name, found.status);
     take_(std::move(entry));
   }
 
+  // An ACL costs a request, which most walks can do without where the mode gives the group no more
+  // than others. A file that is held open may be gone when exact_permissions() asks.
+  Permissions permissions_in(const Permissions& gate, const Folder& parent, const std::string& name,
+                             const FileStatus& status) const {
+    const bool reads_acl = status.type == FileType::kFolder || spec_.holds_files_open ||
+                           (status.mode >> 3 & 7 & ~status.mode) != 0;
+    return behind(gate, reads_acl ? granted_by(parent, name, status) : granted_by(status, ""));
+  }
+
   bool add(const std::string& path, const Folder& parent, const std::string& name,
-           const FileStatus& status, Permissions gate) {
+           const FileStatus& status, const Permissions& gate) {
     if (status.type != FileType::kFolder && !spec_.filter.takes(path)) return false;
     if (status.type == FileType::kSpecial) {
       context_.reporter.warn("skipping " + parent.path_of(name) + ": a socket, FIFO or device");
@@ -150,7 +167,11 @@ class SourceWalk {
     }
     if (status.type == FileType::kFolder) check_nesting(path);
     Entry entry = Entry::from_status(path, status);
-    entry.permissions = behind(gate, granted_by(parent, name, status));
+    entry.permissions = permissions_in(gate, parent, name, status);
+    // Whether the copy's readers can read the rest is checked where they are known.
+    if (gate.is_behind_foreign_link && context_.is_mine(status) &&
+        is_private(entry.permissions, status.owner))
+      throw refusal(spec_, path, parent.path_of(name) + " is private");
     if (entry.size() >= kSmallestSparseBytes && status.allocated_bytes < entry.size() &&
         parent.open_to_read(name).has_hole_before(entry.size())) {
       entry.hole_bytes = entry.size() - status.allocated_bytes;
@@ -249,7 +270,6 @@ class SourceWalk {
               const std::string& text, const ResolvedPath& target) {
     const bool is_folder = target.status->type == FileType::kFolder;
     if (!is_folder && !spec_.filter.takes(path)) return;
-    check_may_follow(link, target);
     const Folder holder = holder_of_target(link, text, target);
     std::vector<std::string> passed = branch.passed;
     passed.push_back(parent_of(join(branch.folder, link.path)));
@@ -257,7 +277,8 @@ class SourceWalk {
       context_.reporter.warn("skipping " + real_path(link) + ": a link to a folder that holds it");
       return;
     }
-    const Permissions gate = behind(branch.gate, gate_of(context_.disk, parent_of(target.path)));
+    Permissions gate = behind(branch.gate, gate_at(parent_of(target.path)));
+    gate.is_behind_foreign_link |= !is_trusted(link, target);
     // Folders that each link twice to the next are a few entries on disk, and billions in a copy.
     if (is_folder && !branch.passed.empty() && ++times_taken_[target.path] > kMaxTimesTaken) {
       throw Error(Failure::kUsage,
@@ -271,6 +292,12 @@ class SourceWalk {
                              " leads");
     }
     unwalked_.push_back({path, target.path, gate, std::move(passed)});
+  }
+
+  // The links of a cache all lead into the same few folders.
+  Permissions gate_at(const std::string& folder) {
+    if (!gates_.contains(folder)) gates_.emplace(folder, gate_of(context_.disk, folder));
+    return gates_.at(folder);
   }
 
   // The link's owner, its text and its target were each looked up by name, at different moments.
@@ -299,24 +326,17 @@ class SourceWalk {
                 "remove it, or leave it out with --exclude " + shell_quote(found.name));
   }
 
-  // Otherwise a teammate's link could have the caller publish the caller's own private file.
-  void check_may_follow(const WalkEntry& link, const ResolvedPath& target) const {
-    const auto is_trusted = [&](std::uint32_t owner) {
+  // Any other link may be a teammate's way to have the caller publish what only the caller can
+  // read.
+  bool is_trusted(const WalkEntry& link, const ResolvedPath& target) const {
+    const auto may_lead_there = [&](std::uint32_t owner) {
       return owner == context_.caller.user.id || owner == target.status->owner;
     };
     // Links that root made further along are how the site lays out its file systems.
-    const auto is_trusted_later = [&](std::uint32_t owner) {
-      return owner == 0 || is_trusted(owner);
-    };
-    if (is_trusted(link.status.owner) &&
-        std::ranges::all_of(target.link_owners, is_trusted_later)) {
-      return;
-    }
-    throw Error(Failure::kDenied,
-                "refusing to follow " + real_path(link) + " to " + target.path +
-                    ": the link is neither yours nor that of the target's owner",
-                "replace it with a link of your own, or leave it out with --exclude " +
-                    shell_quote(link.name));
+    return may_lead_there(link.status.owner) &&
+           std::ranges::all_of(target.link_owners, [&](std::uint32_t owner) {
+             return owner == 0 || may_lead_there(owner);
+           });
   }
 
   static std::string real_path(const WalkEntry& found) { return found.parent.path_of(found.name); }
@@ -329,6 +349,7 @@ class SourceWalk {
   std::map<std::string, std::set<std::string>> on_the_way_;  // Folders, and what is taken of each.
   std::set<std::string> absent_;
   std::vector<Branch> unwalked_;
+  std::map<std::string, Permissions> gates_;
   std::map<std::string, std::size_t> times_taken_;  // Of a folder, through more than one link.
 };
 
@@ -349,6 +370,21 @@ std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
       take(std::move(entry));
   };
   return SourceWalk(context, spec, take_chosen).run();
+}
+
+Permissions exact_permissions(const Source& source, Tree& folders, const Entry& entry) {
+  if (!entry.is_file() || source.spec().holds_files_open) return entry.permissions;
+  const std::string name = name_of(entry.stored_path());
+  const std::shared_ptr<const Folder> folder = folders.folder_holding(entry.path);
+  const std::string acl = folder->attribute(kAccessAcl, name);
+  if (acl.empty()) return entry.permissions;
+  const std::optional<FileStatus> status = folder->status_of(name, Links::kFollow);
+  if (!status) throw ChangedError(folder->path_of(name));
+  return within(granted_by(*status, acl), entry.permissions);
+}
+
+Error foreign_link_refused(const Source& source, const Entry& entry) {
+  return refusal(source.spec(), entry.path, "not all who could read the copy can read its target");
 }
 
 }  // namespace stage

@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 
+from support.acls import setfacl
 from support.matrix import once, twice
 from support.samples import PIECE, write, write_checkpoint, write_files, write_model, write_random
 from support.site import ANN, BOB, EVE, PROJECT, User
@@ -18,10 +19,6 @@ def make_private(top):
     for path in walk(top):
         path.chmod(mode(path) & 0o700)
     return top
-
-
-def setfacl(*words):
-    subprocess.run(["setfacl", *words], check=True)
 
 
 def assert_is_shared(item, group):
@@ -205,6 +202,86 @@ def test_a_link_is_followed_if_it_is_the_callers_or_the_target_owners(site, team
     item = team.ann.pull(source)
 
     assert describe(item / "anns") == describe(item / "bobs") == describe(target)
+
+
+def link_as(user, link, target):
+    link.symlink_to(target)
+    os.lchown(link, user.uid, PROJECT)
+
+
+@pytest.fixture
+def cached(site, team):
+    """Bob's project, whose data is a link into a cache that only the group can enter."""
+    blob = write(site.work / "cache/ab/cdef")
+    for path in walk(team.ann.own(site.work / "cache", PROJECT)):
+        path.chmod(0o2770 if path.is_dir() else 0o444)
+    project = team.bob.own(write_files(team.bob.scratch / "project", "data.dvc"))
+    link_as(BOB, project / "data.dat", blob)
+    return project
+
+
+@once
+@pytest.mark.parametrize("fetcher", [ANN.uid, EVE.uid + 1])
+@pytest.mark.parametrize("what", ["", "data.dat"], ids=["folder", "file"])
+@pytest.mark.parametrize("to", ["fast", "scratch"])
+def test_a_teammates_link_into_a_shared_cache_is_followed(site, team, cached, fetcher, what, to):
+    os.chown(cached / "data.dat", fetcher, PROJECT)
+    os.chown(cached, BOB.uid, PROJECT)
+    setfacl("-m", f"d:u:{EVE.uid}:rX", site.fast)
+
+    item = team.ann.pull(cached / what, "--to", to)
+
+    copy = item if what else item / "data.dat"
+    assert describe(copy) == describe((cached / "data.dat").resolve())
+    assert team.bob.can_read(copy)
+    assert not team.eve.can_read(copy)
+
+
+@once
+def test_a_teammates_link_does_not_show_the_group_what_only_another_group_reads(site, team, cached):
+    ann = site.as_user(User(ANN.uid, (PROJECT, PROJECT + 1)))
+    ann.own(site.work / "cache", PROJECT + 1)
+
+    assert "data.dat" in ann.run("pull", cached, code=6).err
+
+    assert names(site.pulled) == []
+    assert not team.bob.can_read(ann.pull(cached, "--to", "scratch") / "data.dat")
+
+
+@once
+@pytest.mark.parametrize("inside", ["file", "link"])
+def test_a_teammates_link_to_an_open_folder_brings_nothing_private_along(
+    site, team, cached, inside
+):
+    folder = write_files(team.ann.home / "open", "a.dat")
+    secret = make_private(write((folder if inside == "file" else team.ann.home) / "secret"))
+    if inside == "link":
+        (folder / "secret").symlink_to(secret)
+    team.ann.own(team.ann.home)
+    link_as(BOB, cached / "more", folder)
+
+    assert "is private" in team.ann.run("pull", cached, code=6).err
+
+    assert team.bob.can_read(team.ann.pull(cached, "--exclude", "secret") / "more/a.dat")
+
+
+@twice
+@pytest.mark.parametrize("command", ["promote", "pull"])
+@pytest.mark.parametrize("acl", ["", "d:g::---"])
+def test_a_folder_that_is_made_for_items_takes_every_members(site, team, private, command, acl):
+    if acl:
+        setfacl("-m", acl, site.work)
+    first = team.ann.run(command, private, "--to", "work:releases/2026", umask=0o077).path
+    theirs = team.bob.own(write_model(team.bob.scratch / "theirs", seed=1))
+
+    for folder in ("releases", "releases/2026", "releases/2027"):
+        result = team.bob.run(command, theirs, "--to", f"work:{folder}")
+        assert "warning" not in result.err
+        assert team.ann.can_read(result.path)
+
+    team.bob.spawn("mv", first, first.with_name("other")).wait(1)
+    team.eve.spawn("ls", first.parent).wait(2)
+    team.bob.run("rm", site.work / "releases/2026/theirs")
 
 
 @twice

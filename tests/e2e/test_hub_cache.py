@@ -1,5 +1,6 @@
 """`pull` from a Hugging Face cache."""
 
+import os
 import shlex
 import shutil
 
@@ -8,7 +9,8 @@ import pytest
 from support.hub import add_snapshot
 from support.matrix import once, twice
 from support.samples import PIECE, shard_name, write, write_files, write_model
-from support.trees import contents, flip_byte, names, stamps
+from support.site import ANN, BOB, EVE, PROJECT
+from support.trees import contents, flip_byte, names, stamps, walk
 
 
 @pytest.fixture
@@ -218,6 +220,21 @@ def test_nothing_is_moved_out_of_a_cache(site, cache, upstream):
     site.run("promote", "hf:org/tiny", "--move", code=2)
 
     assert stamps(cache) == before
+
+
+@twice
+@pytest.mark.parametrize("fetcher", [ANN.uid, EVE.uid + 1])
+def test_a_member_pulls_from_the_groups_cache_whoever_filled_it(site, team, upstream, fetcher):
+    cache = site.work / "hub"
+    add_snapshot(cache, "org/tiny", upstream, shared_store=True)
+    for path in walk(cache):
+        os.lchown(path, BOB.uid if path.is_symlink() else fetcher, PROJECT)
+        path.chmod(0o2770 if path.is_dir() else 0o660)
+
+    item = team.ann.pull("hf:org/tiny", env={"HF_HUB_CACHE": cache})
+
+    assert contents(item) == contents(upstream)
+    assert team.bob.can_read(item)
 
 
 @once

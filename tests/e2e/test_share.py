@@ -4,9 +4,10 @@ import os
 
 import pytest
 
+from support.acls import setfacl
 from support.matrix import once, twice
 from support.samples import write, write_files
-from support.site import ANN, PROJECT, User
+from support.site import ANN, BOB, EVE, PROJECT, User
 from support.trees import age, mode, stamp, stamps, walk
 
 
@@ -95,6 +96,41 @@ def test_the_old_groups_right_to_write_does_not_pass_to_the_project(team, tree):
     team.ann.run("share", tree / "a.dat", code=6)
 
     assert (mode(tree / "a.dat"), (tree / "a.dat").stat().st_gid) == (0o640, PROJECT)
+
+
+@twice
+def test_entries_that_a_mask_switched_off_stay_off(team, tree):
+    setfacl("-R", "-m", f"u:{EVE.uid}:rwX,u:{BOB.uid}:rwX,d:u:{EVE.uid}:rwX,d:m::---", tree)
+    team.ann.spawn("chmod", "-R", "go-rwx", tree).wait()
+
+    team.ann.run("share", tree)
+
+    team.ann.spawn("touch", tree / "later").wait()
+    assert team.bob.can_read(tree)
+    team.bob.spawn("touch", tree / "a.dat").wait(1)
+    team.eve.spawn("ls", tree).wait(2)
+    tree.chmod(0o755)
+    assert not any(team.eve.can_read(tree / name) for name in ("a.dat", "sub", "later"))
+
+
+@once
+def test_whom_an_acl_shuts_out_stays_out(site, team, tree):
+    setfacl("-m", f"u:{BOB.uid}:---", tree / "a.dat")
+
+    team.ann.run("share", tree)
+
+    assert not team.bob.can_read(tree / "a.dat")
+    assert site.as_user(User(EVE.uid + 1, (PROJECT,))).can_read(tree)
+
+
+@once
+def test_a_default_acl_does_not_give_the_project_the_old_groups_right_to_write(team, tree):
+    setfacl("-m", "d:g::rwx", tree)
+
+    team.ann.run("share", tree)
+
+    team.ann.spawn("touch", tree / "later").wait()
+    team.bob.spawn("touch", tree / "later").wait(1)
 
 
 @once

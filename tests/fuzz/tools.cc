@@ -131,11 +131,10 @@ bool kernel_text(const std::string& input) {
   };
   const std::optional<std::size_t> cpus = cgroup_cpus(read);
   require(cpus != 0, "a quota leaves a CPU");
-  const bool has_acl = umask_of_default(input).has_value();
-  require(owning_group_bits(with_owning_group_bits(input, 5)) ==
-              (has_acl ? std::optional(5U) : std::nullopt),
-          "an ACL keeps the bits that it is given");
-  return spare_memory(read) || cpus || has_acl;
+  const std::optional<Acl> acl = decode_acl(input);
+  require(!acl || decode_acl(encode_acl(*acl)) == acl, "an ACL is written as it was read");
+  require(umask_of_default(input).value_or(0) <= 077, "a default ACL leaves the owner alone");
+  return spare_memory(read) || cpus || acl;
 }
 
 }  // namespace
