@@ -8,10 +8,13 @@
 #include "cli/locations.h"
 #include "cli/parse.h"
 #include "cli/via.h"
+#include "core/places/record_file.h"
 #include "core/read_settings.h"
+#include "core/settings/expansion.h"
 #include "daemon/via/errand.h"
 #include "io/lifeline.h"
 #include "io/process.h"
+#include "io/stalls.h"
 
 namespace stage {
 namespace {
@@ -30,6 +33,30 @@ void set_up(Console& console, const Arguments& arguments, const Caller& caller) 
   }
 }
 
+// The command waits for the tiers of its arguments, of its destination and of the user's records.
+void need_places(Context& context, const Command& command, const Arguments& arguments) {
+  const Settings& settings = context.settings;
+  std::vector<std::string> locations{user_state_root(context.caller)};
+  for (const Option& option : command.options) {
+    const bool takes_tier = option.value_name == "WHERE" || command.name == "ls";
+    if (option.name == "--to" && !arguments.has("--to"))
+      locations.push_back((command.name == "pull" ? settings.pull_to : settings.promote_to) + ":");
+    if (!option.takes_location()) continue;
+    for (const std::string& given : arguments.values(option.name))
+      locations.push_back(takes_tier && settings.is_tier(given) ? given + ":" : given);
+  }
+  for (std::string location : locations) {
+    const auto need = [&] {
+      location = settings.location_of(location).value_or(location);
+      const std::string prefix(location_prefix(location));
+      if (prefix.empty()) return context.need(context.caller.absolute(location));
+      if (const Tier* tier = settings.find_tier(prefix))
+        context.need(tier->path + "/" + location.substr(prefix.size() + 1));
+    };
+    go_on_after(need, [](const Error&) {});  // The command says what is wrong with it.
+  }
+}
+
 int run_command(std::span<const std::string> words, World& world, Console& console) {
   auto [command, arguments, help] = parse_command_line(words);
   if (!command) {
@@ -41,13 +68,22 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   for (const std::string key : {"engine", "jobs", "bwlimit"}) {
     if (const std::optional<std::string> value = arguments.value("--" + key)) flags[key] = *value;
   }
-  Settings settings = read_settings(world.caller, arguments.value("--config"), flags);
-  for (const std::string& warning : settings.warnings) console.warn(warning);
+  Stalls* const stalls = world.caller.stalls;
+  if (stalls != nullptr) stalls->tell_user = [&](const std::string& text) { console.note(text); };
+  const auto read = [&] { return read_settings(world.caller, arguments.value("--config"), flags); };
+  Settings settings = read();
 
   const std::unique_ptr<Engine> engine = world.open_engine(settings.engine);
-  Scheduler scheduler(*engine, world.stop_reason);
-  Context context(world.caller, std::move(settings), scheduler, console,
-                  arguments.has("--dry-run"));
+  Scheduler scheduler(*engine, world.stop_reason, stalls);
+  const bool dry_run = arguments.has("--dry-run");
+  std::optional<Context> opened(std::in_place, world.caller, std::move(settings), scheduler,
+                                console, dry_run);
+  if (!arguments.has("--via") || world.is_errand) need_places(*opened, *command, arguments);
+  // What was passed over may have turned out to be needed.
+  if (stalls != nullptr && stalls->has_given_up())
+    opened.emplace(world.caller, read(), scheduler, console, dry_run);
+  Context& context = *opened;
+  for (const std::string& warning : context.settings.warnings) console.warn(warning);
   settle_locations(context, *command, arguments);
   int exit_code = 0;
   const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
@@ -108,6 +144,7 @@ int run(std::span<const std::string> arguments, World& world) {
 
 int run_in_this_process(std::span<const std::string> arguments) {
   const std::uint32_t umask = prepare_process();
+  Stalls stalls;
   const std::unique_ptr<Output> out = standard_output();
   const std::unique_ptr<Output> err = standard_error();
   World world{.caller = Caller{.environment = process_environment(),
@@ -116,7 +153,8 @@ int run_in_this_process(std::span<const std::string> arguments) {
                                .working_folder = working_folder(),
                                .program = program_path(),
                                .allowance = process_allowance(),
-                               .now = [] { return Time(std::chrono::system_clock::now()); }},
+                               .now = [] { return Time(std::chrono::system_clock::now()); },
+                               .stalls = &stalls},
               .out = *out,
               .err = *err,
               .open_engine = open_engine,

@@ -6,9 +6,46 @@
 #include <utility>
 
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
+#include "io/stalls.h"
 
 namespace stage {
+namespace {
+
+std::string without_dots(const std::string& path) {
+  std::string tidy = "/";
+  for (const std::string& name : split_path(path))
+    tidy = name == ".." ? parent_of(tidy) : join(tidy, name);
+  return tidy;
+}
+
+// Resolves `path` as far as that is possible. Before each part of the way is looked at, `expect`
+// is told where the whole now seems to lead.
+std::string resolve_announcing(const Folder& disk, std::string path,
+                               const std::function<void(const std::string&)>& expect) {
+  const std::string given = std::exchange(path, without_dots(path));
+  const auto follow = [&](const std::string& at, const Link& link) {
+    if (!is_within(path, at)) return;
+    const std::string& to = link.target;
+    path = without_dots((to.starts_with('/') ? to : join(parent_of(at), to)) + "/" +
+                        relative_to(path, at));
+    expect(path);
+  };
+  expect(path);
+  // Whoever uses the path meets the failure again.
+  go_on_after([&] { path = follow_links(disk, "/", given, follow).path; }, [](const Error&) {});
+  return path;
+}
+
+}  // namespace
+
+std::string resolve_tier(const Caller& caller, const Folder& disk, const std::string& path,
+                         const std::string& name) {
+  return resolve_announcing(disk, path, [&](const std::string& root) {
+    if (caller.stalls != nullptr) caller.stalls->limit(root, name);
+  });
+}
 
 std::string Caller::variable(std::string_view name) const {
   const auto found = environment.find(name);
@@ -51,14 +88,13 @@ Context::Context(const Caller& the_caller, Settings the_settings, Scheduler& the
       reporter(the_reporter),
       disk(Folder::anywhere(the_scheduler)),
       dry_run(is_dry_run) {
-  for (const Tier& tier : settings.tiers) {
-    try {
-      tier_roots_.push_back(resolve_path(disk, tier.path).path);
-    } catch (const Error& error) {  // One unreachable tier must not stop work on the others.
-      reporter.detail(error.what());
-      tier_roots_.push_back(tier.path);
-    }
-  }
+  for (const Tier& tier : settings.tiers)
+    tier_roots_.push_back(resolve_tier(caller, disk, tier.path, "the tier " + tier.name));
+}
+
+void Context::need(const std::string& path) const {
+  if (caller.stalls == nullptr || !caller.stalls->may_stall()) return;
+  resolve_announcing(disk, path, [&](const std::string& way) { caller.stalls->need(way); });
 }
 
 const std::string& Context::root_of(const Tier& tier) {
@@ -88,12 +124,33 @@ std::string Context::describe(const std::string& path) {
 }
 
 void Context::tune_for(const std::vector<std::string>& paths) {
+  for (const std::string& path : paths) {
+    if (caller.stalls != nullptr) caller.stalls->need(path);
+  }
   if (pipeline_) return;
   std::optional<std::chrono::microseconds> latency;
   for (const std::string& path : paths) {
     const Folder folder = disk.enter_folder(nearest_folder(disk, path));
     latency = std::max(latency, std::optional(measure_latency(folder)));
   }
+  tune(latency);
+}
+
+void Context::tune_for_tiers(const std::vector<const Tier*>& tiers,
+                             const std::function<void(const Tier&, const Error&)>& problem) {
+  if (pipeline_) return;
+  std::optional<std::chrono::microseconds> latency;
+  for (const Tier* tier : tiers) {
+    const auto measure = [&] {
+      const Folder root = disk.enter_folder(root_of(*tier));
+      latency = std::max(latency, std::optional(measure_latency(root)));
+    };
+    go_on_after(measure, [&](const Error& error) { problem(*tier, error); });
+  }
+  tune(latency);
+}
+
+void Context::tune(std::optional<std::chrono::microseconds> latency) {
   const Tuning tuning = choose_tuning(caller.allowance, latency, settings.jobs);
   reporter.detail(fmt::format("engine {}, {} CPUs, latency {} us: {} files and {} pieces at once",
                               scheduler.engine().name(), tuning.hashers,

@@ -11,6 +11,7 @@
 #include "core/reporter.h"
 #include "core/settings/settings.h"
 #include "io/accounts.h"
+#include "io/error.h"
 #include "io/folder.h"
 #include "io/pipeline.h"
 #include "policies/purge.h"
@@ -22,6 +23,14 @@ namespace stage {
 struct UnsavedRecord {
   std::optional<std::string> stored;  // The change holds only while the file has this text.
   std::optional<std::string> changed;
+};
+
+// Which of the clusters that share $HOME a command runs on. See places/cluster.h.
+struct ClusterChoice {
+  unsigned number = 0;      // In the order in which they were first seen.
+  bool is_new = false;      // It is not on record yet.
+  bool is_guess = false;    // No storage is here that would show it, as when nothing is mounted.
+  bool has_rivals = false;  // It is a guess, and one of several.
 };
 
 // Who runs the command, where and when. Passed in, so that tests can choose.
@@ -36,6 +45,9 @@ struct Caller {
   // By path. All the contexts of one command share them.
   std::shared_ptr<std::map<std::string, UnsavedRecord>> unsaved_records =
       std::make_shared<std::map<std::string, UnsavedRecord>>();
+  std::shared_ptr<std::optional<ClusterChoice>> cluster =
+      std::make_shared<std::optional<ClusterChoice>>();
+  Stalls* stalls = nullptr;  // Without it, every request waits for as long as it takes.
 
   // Empty if it is not set.
   std::string variable(std::string_view name) const;
@@ -57,8 +69,9 @@ class Context {
   const Settings settings;
   Scheduler& scheduler;
   Reporter& reporter;
-  const Folder disk;   // Takes absolute paths.
-  const bool dry_run;  // If set, nothing is written: not even bookkeeping.
+  const Folder disk;               // Takes absolute paths.
+  const bool dry_run;              // If set, nothing is written: not even bookkeeping.
+  bool has_noted_storage = false;  // See note_storage().
 
   bool is_mine(const FileStatus& status) const { return status.owner == caller.user.id; }
 
@@ -72,9 +85,16 @@ class Context {
   // "work:models/gpt2" in a tier, else the path.
   std::string describe(const std::string& path);
 
+  // A look at a tier that hangs fails with ETIME after a few seconds. From now on, the command
+  // waits instead for the tiers that the absolute `path` leads through.
+  void need(const std::string& path) const;
+
   // Sizes the pipeline for the slowest file system among these resolved paths, which need not
-  // exist. Only the first call, or the first use of the pipeline, counts.
+  // exist. Only the first call, or the first use of the pipeline, counts. The command needs them.
   void tune_for(const std::vector<std::string>& paths);
+  // The same for tiers that it can do without. One that cannot be measured goes to `problem`.
+  void tune_for_tiers(const std::vector<const Tier*>& tiers,
+                      const std::function<void(const Tier&, const Error&)>& problem);
   Pipeline& pipeline();
   std::size_t depth() { return pipeline().tuning().files; }
 
@@ -82,9 +102,16 @@ class Context {
   void keep_books(const std::string& what, const std::function<void()>& write) const;
 
  private:
+  void tune(std::optional<std::chrono::microseconds> latency);
+
   std::vector<std::string> tier_roots_;  // In the order of settings.tiers.
   std::unique_ptr<Pipeline> pipeline_;
 };
+
+// The absolute `path` of a tier with its links resolved, as far as they can be read. The waits for
+// it are limited from now on, and messages call it `name`.
+std::string resolve_tier(const Caller& caller, const Folder& disk, const std::string& path,
+                         const std::string& name);
 
 // The resolved `path` if it is a folder, else the closest folder above it that exists.
 std::string nearest_folder(const Folder& disk, std::string path);

@@ -1,7 +1,10 @@
 #include "core/read_settings.h"
 
+#include <cerrno>
+
 #include "core/settings/units.h"
 #include "io/error.h"
+#include "io/path.h"
 #include "io/text_file.h"
 
 namespace stage {
@@ -11,10 +14,16 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
                        const std::optional<RememberedSettings>& remembered) {
   // The settings choose the engine, so they are read with the one that works everywhere.
   const std::unique_ptr<Engine> engine = open_thread_engine();
-  Scheduler scheduler(*engine);
+  Scheduler scheduler(*engine, {}, caller.stalls);
   const Folder disk = Folder::anywhere(scheduler);
   const auto read_file = [&](const std::string& path) -> std::optional<std::string> {
-    const std::string absolute = caller.absolute(path);
+    std::string absolute = caller.absolute(path);
+    // A command can do without the project's file, if its tier hangs.
+    if (caller.stalls != nullptr && name_of(path) == "stage.yaml" && path != config_flag &&
+        !caller.variable("STAGE_CONFIG").ends_with(name_of(path))) {
+      absolute =
+          join(resolve_tier(caller, disk, parent_of(absolute), "the tier work"), "stage.yaml");
+    }
     const std::optional<FileStatus> status = disk.status_of(absolute, Links::kFollow);
     if (!status) return std::nullopt;
     if (absolute == "/dev/null") return "";
@@ -28,10 +37,11 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
   };
   const auto is_folder = [&](const std::string& path) {
     try {
-      const std::optional<FileStatus> status = disk.status_of(path, Links::kFollow);
+      const std::optional<FileStatus> status =
+          disk.status_of(resolve_tier(caller, disk, path, path));
       return status && status->type == FileType::kFolder;
-    } catch (const Error&) {
-      return false;
+    } catch (const Error& error) {
+      return error.code() == ETIME;  // Something is mounted there.
     }
   };
   const auto group_names = [&] {

@@ -15,7 +15,8 @@ namespace stage {
 // Carries out requests, many at once and in any order. An engine is thin: it neither retries nor
 // completes a short transfer. Tests inject faults by wrapping one.
 //
-// Not thread-safe. Must have nothing in flight when it is destroyed.
+// Not thread-safe. A request that is in flight when it is destroyed must have `must_block`, and
+// its memory must stay.
 class Engine {
  public:
   using Timeout = std::optional<std::chrono::nanoseconds>;

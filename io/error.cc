@@ -29,6 +29,8 @@ std::pair<Failure, const char*> classify(int code) {
       return {Failure::kUsage, "use a shorter name"};
     case EMFILE:
       return {Failure::kIo, "raise the limit on open files (ulimit -n), or lower --jobs"};
+    case ETIME:
+      return {Failure::kIo, "run the command again once it does, or tell the site's support"};
     default:
       return {Failure::kIo, "run the command again; if it keeps failing, tell the site's support"};
   }
@@ -43,7 +45,9 @@ Error Error::from_errno(int code, std::string_view action, std::string_view path
   const auto [failure, remedy] = classify(code);
   std::string message = "cannot ";
   message.append(action).append(" ").append(path).append(": ");
-  return {failure, message + std::generic_category().message(code), remedy, code};
+  message +=
+      code == ETIME ? "its file system does not answer" : std::generic_category().message(code);
+  return {failure, message, remedy, code};
 }
 
 std::string with_remedy(const Error& error) {

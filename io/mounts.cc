@@ -2,9 +2,11 @@
 
 #include <sys/utsname.h>
 
+#include <set>
 #include <sstream>
 
 #include "io/kernel_text.h"
+#include "io/path.h"
 
 namespace stage {
 
@@ -27,6 +29,36 @@ Mount mount_of(std::uint64_t device) {
     return mount;
   }
   return {};
+}
+
+std::vector<MountPoint> mount_points() {
+  static const std::set<std::string> local_types{
+      "ext4",       "xfs",     "btrfs",    "zfs",      "vfat",        "squashfs", "overlay",
+      "tmpfs",      "ramfs",   "rootfs",   "proc",     "sysfs",       "devtmpfs", "devpts",
+      "cgroup",     "cgroup2", "mqueue",   "bpf",      "hugetlbfs",   "debugfs",  "tracefs",
+      "securityfs", "pstore",  "configfs", "efivarfs", "binfmt_misc", "fusectl",  "nsfs"};
+  std::vector<MountPoint> points;
+  std::istringstream lines(read_kernel_text("/proc/self/mounts"));
+  for (std::string line; std::getline(lines, line);) {
+    // SOURCE POINT TYPE ..., where the source may be empty, and a space is written as \040.
+    std::istringstream fields(line.substr(line.find(' ') + 1));
+    std::string path;
+    std::string type;
+    if (!(fields >> path >> type)) continue;
+    for (std::size_t at = 0; (at = path.find('\\', at)) != std::string::npos; ++at)
+      path.replace(at, 4, 1, static_cast<char>(std::stoi(path.substr(at + 1, 3), nullptr, 8)));
+    points.push_back({path, local_types.contains(type)});
+  }
+  return points;
+}
+
+std::string mount_point_holding(const std::string& resolved_path) {
+  std::string innermost = "/";
+  for (const MountPoint& mount : mount_points()) {
+    if (is_within(resolved_path, mount.path) && mount.path.size() > innermost.size())
+      innermost = mount.path;
+  }
+  return innermost;
 }
 
 bool kernel_has_lustre() {

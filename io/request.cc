@@ -8,6 +8,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cerrno>
 #include <functional>
 #include <string>
@@ -147,7 +148,8 @@ std::int64_t call(const Request& r) {
 
 void execute(Request& request) noexcept {
   const std::int64_t result = call(request);
-  request.result = result < 0 ? -errno : result;
+  // Whoever has stopped waiting for the engine may be looking at it.
+  std::atomic_ref(request.result).store(result < 0 ? -errno : result, std::memory_order_release);
 }
 
 }  // namespace stage

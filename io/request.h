@@ -40,6 +40,8 @@ enum class Storage : std::uint8_t { kUnknown, kLocal, kFar };
 
 // What its pointers refer to belongs to the engine from submission until completion.
 struct Request {
+  static constexpr std::int64_t kNoAnswer = INT64_MIN;  // The result while it is under way.
+
   Op op{};
   int fd = -1;
   const char* name = "";
@@ -52,6 +54,7 @@ struct Request {
   std::uint64_t offset = 0;
   bool must_block = false;  // Use the plain system call: an earlier try ended in EAGAIN or EINTR.
   Storage storage = Storage::kUnknown;
+  bool may_hang = false;  // The process must be able to end even if the call never returns.
 
   std::int64_t result = 0;  // Set by the engine: a count or a descriptor, or minus the errno.
   void* waiter = nullptr;   // The submitter's own; engines leave it alone.

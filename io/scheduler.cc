@@ -6,6 +6,7 @@
 
 #include "io/error.h"
 #include "io/fiber.h"
+#include "io/stalls.h"
 
 namespace stage {
 namespace {
@@ -23,9 +24,10 @@ struct Scheduler::Task {
   bool parked = false;
 };
 
-Scheduler::Scheduler(Engine& engine, StopReason stop_reason)
+Scheduler::Scheduler(Engine& engine, StopReason stop_reason, Stalls* stalls)
     : engine_(engine),
       stop_reason_(std::move(stop_reason)),
+      stalls_(stalls),
       current_(tasks_.emplace_back(std::make_unique<Task>()).get()) {}
 
 Scheduler::~Scheduler() {
@@ -34,11 +36,22 @@ Scheduler::~Scheduler() {
 }
 
 std::int64_t Scheduler::perform(Request request) {
-  request.waiter = current_;
   request.storage = storage_;
+  return stalls_ != nullptr ? stalls_->perform(*this, request) : *carry_out(request);
+}
+
+std::optional<std::int64_t> Scheduler::carry_out(Request& request, Duration tick,
+                                                 const std::function<bool()>& keep_waiting) {
   for (int retries = 0;; ++retries) {
+    request.waiter = current_;
+    request.result = Request::kNoAnswer;
     batch_.push_back(&request);
-    park();
+    while (request.waiter != nullptr) {
+      park(keep_waiting ? std::optional(now() + tick) : std::nullopt);
+      if (request.waiter == nullptr || !keep_waiting || keep_waiting()) continue;
+      request.waiter = nullptr;
+      return std::nullopt;
+    }
     const bool transient = request.result == -EINTR || request.result == -EAGAIN;
     // A close releases its descriptor whatever it returns.
     if (!transient || request.op == Op::kClose || retries == kMaxRetries) return request.result;
@@ -115,7 +128,9 @@ void Scheduler::poll() {
   if (!alarms_.empty()) timeout = std::max(Duration::zero(), alarms_.begin()->first - now());
   engine_.exchange(batch_, done_, timeout);
   batch_.clear();
-  for (const Request* request : done_) wake(static_cast<Task*>(request->waiter));
+  for (Request* request : done_) {
+    if (void* waiter = std::exchange(request->waiter, nullptr)) wake(static_cast<Task*>(waiter));
+  }
   progress_ += done_.size();
   done_.clear();
   if (alarms_.empty()) return;

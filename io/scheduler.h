@@ -18,6 +18,8 @@ namespace stage {
 using Instant = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
+class Stalls;
+
 // Says why the command should stop, once it should.
 using StopReason = std::function<std::optional<std::string>()>;
 
@@ -30,7 +32,7 @@ class Scheduler {
  public:
   struct Task;
 
-  explicit Scheduler(Engine& engine, StopReason stop_reason = {});
+  explicit Scheduler(Engine& engine, StopReason stop_reason = {}, Stalls* stalls = nullptr);
   ~Scheduler();  // Requires: every spawned task has ended.
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -41,6 +43,11 @@ class Scheduler {
 
   // Returns the request's result. EINTR and EAGAIN are retried here, for every caller.
   std::int64_t perform(Request request);
+
+  // For Stalls. While the request is under way, asks `keep_waiting` after each `tick`. If that says
+  // no, returns nothing, and the request stays with the engine.
+  std::optional<std::int64_t> carry_out(Request& request, Duration tick = {},
+                                        const std::function<bool()>& keep_waiting = {});
 
   void expect(Storage storage) { storage_ = storage; }  // For all later requests.
 
@@ -70,6 +77,7 @@ class Scheduler {
 
   Engine& engine_;
   StopReason stop_reason_;
+  Stalls* stalls_;
   std::vector<std::unique_ptr<Task>> tasks_;  // The first has no fiber: it is the thread itself.
   std::vector<Task*> unused_;
   std::deque<Task*> ready_;

@@ -84,12 +84,12 @@ class UringEngine final : public Engine {
         for_threads_.push_back(request);
       }
     }
-    pool_.submit(for_threads_);
+    pool_->submit(for_threads_);
     // A submission that the kernel put off must be tried again even if nothing completes.
     if (!submit_backlog()) timeout = std::chrono::milliseconds(1);
     collect(done);
     if (done.size() > before) return;
-    pool_.wait(ring_.get()->ring_fd, timeout);
+    pool_->wait(ring_.get()->ring_fd, timeout);
     collect(done);
   }
 
@@ -193,7 +193,7 @@ class UringEngine final : public Engine {
   }
 
   void collect(std::vector<Request*>& done) {
-    pool_.collect(done);
+    pool_->collect(done);
     for (io_uring_cqe* entry = nullptr; ::io_uring_peek_cqe(ring_.get(), &entry) == 0; --in_ring_) {
       auto* request = static_cast<Request*>(::io_uring_cqe_get_data(entry));
       note_use_of_memory(*request);
@@ -209,7 +209,7 @@ class UringEngine final : public Engine {
   }
 
   Ring ring_;
-  WorkerPool pool_;
+  const WorkerPool::Owned pool_{new WorkerPool};
   std::bitset<IORING_OP_LAST> supported_;
   std::span<std::byte> registered_;
   std::deque<Request*> backlog_;  // Waiting for room in the ring.

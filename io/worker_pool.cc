@@ -1,16 +1,53 @@
 #include "io/worker_pool.h"
 
 #include <poll.h>
+#include <sched.h>
 #include <sys/eventfd.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <system_error>
 
 #include "io/error.h"
+#include "io/sanitizers.h"
 
 namespace stage {
+namespace {
+
+// A process cannot end while one of its threads is in a call that the kernel will not interrupt. So
+// the call is made by a child that shares the memory and the descriptors, and this thread sleeps in
+// its stead. Returns false if there can be no such child.
+bool execute_in_child([[maybe_unused]] Request& request) {
+#if defined(STAGE_ADDRESS_SANITIZER) || defined(STAGE_THREAD_SANITIZER)
+  return false;
+#else
+  const auto body = [](void* argument) {
+    ::prctl(PR_SET_PDEATHSIG, SIGKILL);
+    execute(*static_cast<Request*>(argument));
+    return 0;
+  };
+  alignas(16) std::array<std::byte, 64 << 10> stack;  // NOLINT(*-member-init): it is only room.
+  sigset_t all;
+  sigset_t before;
+  ::sigfillset(&all);
+  ::pthread_sigmask(SIG_SETMASK, &all, &before);
+  const pid_t child =
+      ::clone(body, stack.data() + stack.size(), CLONE_VM | CLONE_FILES | CLONE_VFORK, &request);
+  if (child > 0) ::waitpid(child, nullptr, static_cast<int>(__WCLONE));
+  ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  return request.result != Request::kNoAnswer;
+#endif
+}
+
+}  // namespace
+
+void WorkerPool::Ender::operator()(WorkerPool* pool) const {
+  if (pool->in_flight() == 0) std::default_delete<WorkerPool>()(pool);
+}
 
 WorkerPool::WorkerPool() : done_event_(::eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
   if (done_event_ < 0) throw Error::from_errno(errno, "start", "the I/O threads");
@@ -85,7 +122,7 @@ void WorkerPool::work() {
       queue_.pop_front();
       call_for_a_worker();
       lock.unlock();
-      execute(*request);
+      if (!request->may_hang || !execute_in_child(*request)) execute(*request);
       lock.lock();
       done_.push_back(request);
       if (done_.size() == 1) {

@@ -3,6 +3,7 @@
 #include <condition_variable>
 #include <cstddef>
 #include <deque>
+#include <memory>
 #include <mutex>
 #include <span>
 #include <thread>
@@ -18,6 +19,12 @@ namespace stage {
 class WorkerPool {
  public:
   static constexpr std::size_t kMaxThreads = 256;
+
+  // A pool that has a request in flight is left to itself, since a thread cannot be stopped.
+  struct Ender {
+    void operator()(WorkerPool* pool) const;
+  };
+  using Owned = std::unique_ptr<WorkerPool, Ender>;
 
   WorkerPool();
   ~WorkerPool();

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/lifecycle/tracked.h"
-#include "core/places/record_file.h"
+#include "core/places/record_store.h"
 #include "core/plan.h"
 #include "core/settings/units.h"
 #include "core/text.h"
@@ -14,6 +14,19 @@ namespace {
 constexpr const char* kSweepsSection = "sweeps";
 constexpr const char* kFile = "last.json";
 constexpr std::chrono::days kOverdueAfter{2};  // One missed night is no news.
+
+struct SweepRecord : LastSweep {
+  static constexpr const char* kFormat = "sweep";
+
+  static SweepRecord decode(const StoredRecord& stored) {
+    return {{time_from_ns(stored.json.signed_number("time_ns")), stored.json.text("failure")}};
+  }
+
+  void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
+    json["time_ns"] = time.time_since_epoch().count();
+    json["failure"] = escape_name(failure);
+  }
+};
 
 }  // namespace
 
@@ -35,17 +48,13 @@ std::string concern_about_sweeps(Context& context) {
 }
 
 std::optional<LastSweep> read_last_sweep(Context& context) {
-  const auto json = read_record(UserState(context, kSweepsSection).find(), kFile, "sweep");
-  if (!json) return std::nullopt;
-  return LastSweep{time_from_ns(json->signed_number("time_ns")), json->text("failure")};
+  return RecordStore<SweepRecord>(context, kSweepsSection).find(kFile);
 }
 
 void record_sweep(Context& context, const std::string& failure) {
-  nlohmann::ordered_json json = new_stored_json("sweep");
-  json["time_ns"] = context.caller.now().time_since_epoch().count();
-  json["failure"] = escape_name(failure);
-  context.keep_books("record this sweep",
-                     [&] { UserState(context, kSweepsSection).write(kFile, json); });
+  context.keep_books("record this sweep", [&] {
+    RecordStore<SweepRecord>(context, kSweepsSection).put(kFile, {{context.caller.now(), failure}});
+  });
 }
 
 void warn_of_last_sweep(Context& context) {

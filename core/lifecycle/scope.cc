@@ -2,9 +2,14 @@
 
 #include <algorithm>
 #include <array>
+#include <cerrno>
 
+#include "core/items/contents.h"
+#include "core/places/cluster.h"
 #include "core/read_settings.h"
+#include "core/settings/text.h"
 #include "core/text.h"
+#include "io/mounts.h"
 #include "io/path.h"
 
 namespace stage {
@@ -29,9 +34,15 @@ void check_tier(Context& context, const Tier& tier, const std::vector<const Trac
   const auto unreachable = [&](const std::string& why) {
     return Error(
         Failure::kIo, "cannot reach the tier " + tier.name + ": " + why,
-        "check that it is mounted; if it has moved or gone for good, run stage track again");
+        "check that it is mounted; if it has moved, run stage sweep with its new path set; if it "
+        "is gone for good, run stage track again");
   };
   if (!is_folder(context.disk, root)) throw unreachable(root + " is not there");
+  // A hung file system may answer for its root from the cache.
+  go_on_after([&] { context.disk.status_of(join(root, kStateFolder)); },
+              [](const Error& error) {
+                if (error.code() == ETIME) throw Error(error);
+              });
   // The newest record knows best how things are mounted.
   if (tracked.empty()) return;
   const auto& mounts = std::ranges::max(tracked, {}, &Tracked::since)->surroundings.mounts;
@@ -58,6 +69,23 @@ Caller caller_in(Caller caller, const Surroundings& surroundings) {
   return caller;
 }
 
+// Has each record name the new place of a tier that has moved.
+void follow_moves(Context& context, std::vector<Tracked>& all) {
+  for (const auto& [from, to] : moved_tiers(context)) {
+    for (Tracked& tracked : all) {
+      for (auto& [key, path] : tracked.surroundings.settings.values) {
+        const std::vector<std::string> parts = split(key, ".");
+        if (parts.size() != 3 || parts[2] != "path" || !path.starts_with('/')) continue;
+        const std::string root =
+            resolve_tier(context.caller, context.disk, path, "the tier " + parts[1]);
+        if (root != from && root != to) continue;
+        path = to;
+        tracked.surroundings.mounts.erase(parts[1]);  // It has just been recognised there.
+      }
+    }
+  }
+}
+
 void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
              const std::function<void(Context&)>& work) {
   const Surroundings& surroundings = std::ranges::max(tracked, {}, &Tracked::since)->surroundings;
@@ -76,6 +104,7 @@ void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
 }  // namespace
 
 Surroundings surroundings_of(Context& context, const std::string& path) {
+  adopt_storage(context);
   Surroundings surroundings{context.settings.remembered()};
   for (const char* name : kVariables) {
     if (const std::string value = context.caller.variable(name); !value.empty())
@@ -84,15 +113,21 @@ Surroundings surroundings_of(Context& context, const std::string& path) {
   for (const Tier& tier : context.settings.tiers) {
     std::string mount = context.root_of(tier);
     // A job's temporary folder is gone by night.
-    if (!is_folder(context.disk, mount) ||
-        (tier.name == "local" && &tier != context.tier_of(path))) {
+    bool stays = tier.name != "local" || &tier == context.tier_of(path);
+    try {
+      stays = stays && is_folder(context.disk, mount);
+      while (stays && !is_mount_point(context.disk, mount)) mount = parent_of(mount);
+    } catch (const Error& error) {
+      if (error.code() != ETIME) throw;
+      mount = mount_point_holding(mount);
+    }
+    if (stays) {
+      surroundings.mounts[tier.name] = mount;
+    } else {
       std::erase_if(surroundings.settings.values, [&](const auto& setting) {
         return setting.first.starts_with("tiers." + tier.name + ".");
       });
-      continue;
     }
-    while (!is_mount_point(context.disk, mount)) mount = parent_of(mount);
-    surroundings.mounts[tier.name] = mount;
   }
   return surroundings;
 }
@@ -103,16 +138,22 @@ Scope::Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
       tracked(std::move(its_tracked)),
       all_tracked(every_tracked),
       knows_all_tracked(could_read_all) {
-  std::vector<std::string> roots;
+  const auto note_trouble = [&](const Tier& tier, const Error& error) {
+    const std::string cause = "cannot reach the tier " + tier.name + ": " + error.what();
+    troubles_.emplace(&tier, error.code() == ETIME
+                                 ? Error(error.failure(), cause, error.remedy(), ETIME)
+                                 : error);
+  };
+  std::vector<const Tier*> sound;
   for (const Tier& tier : context.settings.tiers) {
     go_on_after(
         [&] {
           check_tier(context, tier, tracked);
-          roots.push_back(context.root_of(tier));
+          sound.push_back(&tier);
         },
-        [&](const Error& error) { troubles_.emplace(&tier, error); });
+        [&](const Error& error) { note_trouble(tier, error); });
   }
-  context.tune_for(roots);
+  context.tune_for_tiers(sound, note_trouble);
 }
 
 std::optional<Error> Scope::trouble_with(const Tier& tier) const {
@@ -136,13 +177,18 @@ std::vector<const Tier*> Scope::rescue_tiers(const std::string& path) const {
 
 void for_each_scope(Context& context, const std::function<void(const Scope&)>& work,
                     const Problem& problem) {
+  if (this_cluster(context).has_rivals) {
+    return problem(Error(Failure::kIo, "cannot tell by the tiers which of your clusters this is",
+                         "check that they are mounted"));
+  }
   bool could_read_all = true;
-  const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
+  std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
     could_read_all = false;
     problem(
         Error(error.failure(), error.what(),
               "no rule drops anything until that file is removed, or its path is tracked again"));
   });
+  go_on_after([&] { follow_moves(context, all); }, problem);
   std::map<std::map<std::string, std::string>, std::vector<const Tracked*>> by_settings;
   for (const Tracked& tracked : all)
     by_settings[tracked.surroundings.settings.values].push_back(&tracked);

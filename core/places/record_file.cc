@@ -1,5 +1,6 @@
 #include "core/places/record_file.h"
 
+#include "core/places/cluster.h"
 #include "core/places/state.h"
 #include "core/places/trust.h"
 #include "io/path.h"
@@ -65,24 +66,32 @@ Folder make_own_folders(Context& context, const std::string& absolute_path) {
   return folder;
 }
 
-UserState::UserState(Context& context, std::string_view section) : context_(context) {
-  const Caller& caller = context.caller;
-  std::string state = caller.variable("XDG_STATE_HOME");
-  if (!state.starts_with('/')) {
-    const std::string home =
-        caller.variable("HOME").starts_with('/') ? caller.variable("HOME") : caller.user.home;
-    if (!home.starts_with('/')) return;
-    state = join(home, ".local/state");
-  }
-  path_ = join(join(state, "stage"), section);
+std::string user_state_root(const Caller& caller) {
+  const std::string state = caller.variable("XDG_STATE_HOME");
+  if (state.starts_with('/')) return join(state, "stage");
+  const std::string home =
+      caller.variable("HOME").starts_with('/') ? caller.variable("HOME") : caller.user.home;
+  return home.starts_with('/') ? join(home, ".local/state/stage") : "";
+}
+
+UserState::UserState(Context& context, std::string_view section)
+    : context_(context), section_(section == "updates" ? "/updates" : section) {}
+
+const std::string& UserState::path() const {
+  const std::string root = user_state_root(context_.caller);
+  if (root.empty()) return path_;
+  if (section_.starts_with('/')) return path_ = root + section_;
+  return path_ = join(join(root, folder_of_cluster(this_cluster(context_).number)), section_);
 }
 
 std::optional<Folder> UserState::find() const {
-  if (path_.empty()) return std::nullopt;
-  return context_.disk.find_folder(path_, Links::kFollow);
+  const std::string at = path();
+  if (at.empty()) return std::nullopt;
+  return context_.disk.find_folder(at, Links::kFollow);
 }
 
 Folder UserState::make() const {
+  if (!path().empty() && !section_.starts_with('/')) note_storage(context_);
   if (std::optional<Folder> folder = find()) return std::move(*folder);
   if (path_.empty()) {
     throw Error(Failure::kUsage, "there is no place for your records",

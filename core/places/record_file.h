@@ -43,12 +43,16 @@ std::string short_hash(std::string_view text);
 // Opens a folder, first making it and those above it, for the user alone, where they are absent.
 Folder make_own_folders(Context& context, const std::string& absolute_path);
 
-// A folder of the user's own records under $XDG_STATE_HOME/stage, which no purge reaches.
+// $XDG_STATE_HOME/stage, or what stands for it. Empty for a user with no home.
+std::string user_state_root(const Caller& caller);
+
+// A folder of the user's own records on this cluster, which no purge reaches. A `section` that
+// begins with a slash is the same folder on all clusters.
 class UserState {
  public:
   UserState(Context& context, std::string_view section);
 
-  const std::string& path() const { return path_; }
+  const std::string& path() const;
   std::optional<Folder> find() const;
   Folder make() const;
   Permissions file_permissions(const Folder& folder) const { return {0600, folder.status().group}; }
@@ -57,7 +61,8 @@ class UserState {
 
  private:
   Context& context_;
-  std::string path_;  // Empty for a user with no home.
+  std::string section_;
+  mutable std::string path_;  // Empty for a user with no home.
 };
 
 }  // namespace stage

@@ -16,8 +16,8 @@
 namespace stage {
 namespace {
 
-constexpr std::array kSectionNames{"items",  "runs",   "claims", "holds",  "space",
-                                   "drafts", "stamps", "jobs",   "resume", "trash"};
+constexpr std::array kSectionNames{"items",  "runs", "claims", "holds", "space",  "drafts",
+                                   "stamps", "jobs", "resume", "trash", "storage"};
 
 void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
   const std::optional<FileStatus> status = parent.status_of(name);

@@ -44,6 +44,7 @@ enum class Section : std::uint8_t {
   kJobs,
   kResume,
   kTrash,
+  kStorage,
 };
 
 // The folder of plain files in which a tier keeps its state.

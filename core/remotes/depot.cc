@@ -1,5 +1,7 @@
 #include "core/remotes/depot.h"
 
+#include <cerrno>
+
 #include "core/places/record_file.h"
 #include "core/settings/units.h"
 #include "core/transfer/draft_folder.h"
@@ -64,7 +66,11 @@ void Depot::remove() { take_away(context_, area_.drafts(), name_); }
 std::string depot_area(Context& context, std::uint64_t bytes, const std::string& near) {
   if (const Tier* scratch = context.settings.find_tier("scratch")) {
     const std::string& root = context.root_of(*scratch);
-    if (context.disk.status_of(root) && has_room(context, root, bytes)) return root;
+    try {
+      if (context.disk.status_of(root) && has_room(context, root, bytes)) return root;
+    } catch (const Error& error) {
+      if (error.code() != ETIME) throw;
+    }
   }
   if (!near.empty()) return near;
   return resolve_path(context.disk, UserState(context, kRemotesSection).make().path()).path;

@@ -2,15 +2,30 @@
 
 #include <algorithm>
 
-#include "core/places/record_file.h"
+#include "core/places/record_store.h"
 #include "core/remotes/depot.h"
 #include "io/error.h"
 
 namespace stage {
 namespace {
 
-constexpr const char* kFormat = "hashed-source";
 constexpr std::chrono::days kRecordLife{90};
+
+struct HashedSource {
+  static constexpr const char* kFormat = "hashed-source";
+
+  static HashedSource decode(const StoredRecord& stored) {
+    return {stored.json.digest("state"), stored.json.digest("id")};
+  }
+
+  void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
+    json["state"] = state.hex();
+    json["id"] = id.hex();
+  }
+
+  Digest state;
+  Digest id;
+};
 
 std::string record_name(const SourceSpec& spec) {
   return short_hash(spec.path + "\n" + spec.selection()) + ".json";
@@ -32,9 +47,9 @@ std::optional<Digest> known_id(Context& context, Source& source) {
   std::optional<Digest> id;
   go_on_after(
       [&] {
-        const std::optional<StoredJson> record = read_record(
-            UserState(context, kRemotesSection).find(), record_name(source.spec()), kFormat);
-        if (record && record->digest("state") == source.state()) id = record->digest("id");
+        const std::optional<HashedSource> record =
+            RecordStore<HashedSource>(context, kRemotesSection).find(record_name(source.spec()));
+        if (record && record->state == source.state()) id = record->id;
       },
       [&](const Error& error) { context.reporter.detail(error.what()); });
   return id;
@@ -49,12 +64,9 @@ Digest hashed_id(Source& source) {
 void remember_id(Context& context, const Source& source, const Digest& id) {
   if (!source.spec().origin.empty()) return;  // It lies here only for the moment.
   context.keep_books("remember the hash of " + source.spec().path, [&] {
-    nlohmann::ordered_json record = new_stored_json(kFormat);
-    record["state"] = source.state().hex();
-    record["id"] = id.hex();
-    const UserState state(context, kRemotesSection);
-    state.write(record_name(source.spec()), record);
-    clear_old_records(context, state.make());
+    const RecordStore<HashedSource> store(context, kRemotesSection);
+    store.put(record_name(source.spec()), {source.state(), id});
+    if (const std::optional<Folder> folder = store.folder()) clear_old_records(context, *folder);
   });
 }
 

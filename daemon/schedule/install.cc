@@ -5,6 +5,7 @@
 
 #include "core/exit_code.h"
 #include "core/lifecycle/tracked.h"
+#include "core/places/cluster.h"
 #include "core/places/record_file.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/text.h"
@@ -75,8 +76,9 @@ void check_that_state_is_shared(Node& node) {
   const Folder folder = UserState(node.context, kScheduleSection).make();
   const std::string name = "probe-" + unique_suffix();
   folder.create_file(name, 0600).close();
+  const std::string cluster = folder_of_cluster(this_cluster(node.context).number);
   const std::string path =
-      join(state_home(node.context), join("stage", join(kScheduleSection, name)));
+      join(join(state_home(node.context), join("stage", cluster)), join(kScheduleSection, name));
   const bool is_shared = node.run("test -r " + shell_quote(path)).succeeded();
   folder.remove_file(name);
   if (is_shared) return;
@@ -122,6 +124,7 @@ void warn_of_what_will_not_last(Context& context, const std::string& program) {
 Schedule install_schedule(Context& context, const ScheduleRequest& request) {
   check_mail(request.mail);
   const std::vector<Way> ways = ways_to_try(context, request);
+  adopt_storage(context);
   const std::optional<Schedule> earlier = read_schedule_if_sound(context);
   const std::string via = is_via_slurm(request.via) ? "" : request.via;
   Node node(context, host_with_shell(context.settings, via));

@@ -41,8 +41,7 @@ std::string table_quote(std::string_view word) {
 }
 
 std::string state_home(Context& context) {
-  const std::string section = UserState(context, kScheduleSection).path();
-  return resolve_path(context.disk, parent_of(parent_of(section))).path;
+  return resolve_path(context.disk, parent_of(user_state_root(context.caller))).path;
 }
 
 std::string sweep_line(Context& context, const std::string& program, const std::string& place) {

@@ -1,5 +1,6 @@
 #include "daemon/schedule/night.h"
 
+#include "core/places/cluster.h"
 #include "daemon/schedule/record.h"
 #include "daemon/schedule/way.h"
 #include "io/error.h"
@@ -72,6 +73,12 @@ int run_night(Context& context, const std::string& place, std::vector<std::strin
     context.scheduler.check_stop();
     round = run_round(context.caller, words);
   } while (++night.rounds < kRoundsMax && round.ran_out_of_cpu_time());
+  if (round.exit_code == 0 && this_cluster(context).number > 0 && !read_schedule(context)) {
+    round.exit_code = 1;
+    round.err +=
+        "stage: error: the tiers are not those for which this sweep was scheduled; check that they "
+        "are mounted, or if they are new, track your paths and run: stage schedule install\n";
+  }
   night.exit_code = round.exit_code;
   night.messages = round.err;
   context.keep_books("record this night's sweep", [&] { write_last_night(context, night); });

@@ -10,6 +10,7 @@ With quirks it also behaves like NFS, or like a mounted bucket: see lustre_imita
 
 import math
 import os
+import signal
 import subprocess
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -40,7 +41,10 @@ class Counts:
 class Imitation:
     """A mounted imitation: `root` shows the files of `backing`. Not thread-safe."""
 
-    def __init__(self, root: Path, backing: Path, commands: IO[str], answers: IO[str]) -> None:
+    def __init__(
+        self, root: Path, backing: Path, commands: IO[str], answers: IO[str], pid: int
+    ) -> None:
+        self._pid = pid
         self.root = root
         self.backing = backing
         self._commands = commands
@@ -57,6 +61,15 @@ class Imitation:
 
     def lift_quota(self) -> None:
         self._ask("quota never 0")
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """It answers nothing meanwhile."""
+        os.kill(self._pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            os.kill(self._pid, signal.SIGCONT)
 
     def counts(self, path: Path) -> Counts:
         """The counts of the one file or folder that is now at `path`, under any earlier name."""
@@ -145,7 +158,7 @@ def mount_imitation(
         assert server.stdin is not None
         assert server.stdout is not None
         try:
-            yield Imitation(root, backing, server.stdin, server.stdout)
+            yield Imitation(root, backing, server.stdin, server.stdout, server.pid)
         finally:
             _stop(server, root)
 

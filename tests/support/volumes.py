@@ -21,6 +21,12 @@ def mount_tmpfs(folder: Path, options: str) -> Iterator[Path]:
         yield folder
 
 
+@contextmanager
+def mount_bind(source: Path, folder: Path) -> Iterator[Path]:
+    with _mounted(folder, "--bind", str(source)):
+        yield folder
+
+
 class DiskImage:
     """An XFS or ext4 file system in the new file `image`, which can be mounted at `folder`."""
 

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/places/record_store.h"
+
+namespace stage {
+
+// What every node that mounts a folder sees of it alike. Device numbers are not among that.
+struct FolderId {
+  std::uint64_t inode = 0;
+  std::int64_t birth_ns = 0;  // 0 where the file system, or this node's kernel, does not say.
+
+  bool may_be(const FolderId& other) const {
+    return inode == other.inode &&
+           (birth_ns == 0 || other.birth_ns == 0 || birth_ns == other.birth_ns);
+  }
+  bool is_surely(const FolderId& other) const {
+    return inode == other.inode && birth_ns != 0 && birth_ns == other.birth_ns;
+  }
+};
+
+// The root of a tier, as it was seen.
+struct KnownRoot {
+  unsigned cluster = 0;
+  std::string tier;
+  std::string path;  // Resolved.
+  bool is_purged = false;
+  FolderId id;
+  std::uint32_t group = 0;
+  std::string mount;  // The mount point that holds it.
+  FolderId mount_id;
+  // A random word that is kept in the tier's state, and so goes along when the tier is copied.
+  // Empty if there is none.
+  std::string mark;
+
+  // Whether both are one folder, or one is a copy of the other.
+  bool is_same_storage(const KnownRoot& seen) const;
+};
+
+struct KnownRoots {
+  static constexpr const char* kFormat = "clusters";
+  static KnownRoots decode(const StoredRecord& stored);
+  void encode(nlohmann::ordered_json& json, const std::string& root) const;
+
+  std::vector<KnownRoot> roots;
+  // Paths that were tracked up to then were tracked with no record of their cluster.
+  std::int64_t unsorted_until_ns = 0;
+};
+
+// The folder at the resolved `path` as it is now, or nothing. If it is surely `expected`, the rest
+// is taken from that.
+std::optional<KnownRoot> look_at_root(Context& context, const std::string& tier,
+                                      const std::string& path, const KnownRoot* expected = nullptr);
+
+// The mark in the tier at `root`, or the empty text.
+std::string mark_in(Context& context, const std::string& root);
+// Gives it one, unless it has one.
+std::string leave_mark_in(Context& context, const std::string& root);
+
+// Where a tier may keep what is the user's own, whoever owns its root.
+std::vector<std::string> own_state_folders(const Context& context, const std::string& root);
+
+}  // namespace stage
