@@ -1,5 +1,7 @@
 #include "core/commands/verify.h"
 
+#include <algorithm>
+
 #include "cli/print.h"
 #include "core/settings/units.h"
 #include "core/text.h"
@@ -15,7 +17,8 @@ std::string to_text(const Verification& result, bool dry_run) {
        {std::pair{dry_run ? "repair   " : "repaired ", &result.state.repaired},
         {"missing  ", &left.missing},
         {"changed  ", &left.changed},
-        {"extra    ", &left.extra}}) {
+        {"extra    ", &left.extra},
+        {"added    ", &left.added}}) {
     for (const std::string& path : *paths) text += label + printable(path) + "\n";
   }
   if (!left.agree()) return text;
@@ -32,6 +35,8 @@ void run_verify(const Invocation& invocation) {
   const Verification result = verify(invocation.context, request);
   const Differences& left = result.state.remaining;
   if (invocation.wants_json()) {
+    std::vector<std::string> unlisted;
+    std::ranges::merge(left.extra, left.added, std::back_inserter(unlisted));
     print_json(invocation.out, {{"item", result.item},
                                 {"ok", left.agree()},
                                 {"engine", invocation.context.scheduler.engine().name()},
@@ -39,7 +44,8 @@ void run_verify(const Invocation& invocation) {
                                 {"bytes_total", result.bytes},
                                 {"missing", left.missing},
                                 {"changed", left.changed},
-                                {"extra", left.extra},
+                                {"extra", unlisted},
+                                {"added", left.added},
                                 {"repaired", result.state.repaired}});
   } else {
     invocation.out.write(to_text(result, invocation.context.dry_run));

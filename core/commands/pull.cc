@@ -5,7 +5,9 @@
 #include "core/items/originals.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
+#include "core/nodes/launch.h"
 #include "core/places/hub_cache.h"
+#include "core/places/job_records.h"
 #include "core/places/lookup.h"
 #include "core/places/state.h"
 #include "core/remotes/push.h"
@@ -15,8 +17,10 @@
 #include "core/transfer/repair.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
+#include "core/whole_number.h"
 #include "io/error.h"
 #include "io/path.h"
+#include "policies/job_version.h"
 
 namespace stage {
 namespace {
@@ -42,7 +46,7 @@ std::optional<RemoteWhere> remote_destination(Context& context, const PullReques
 
 // A cache's folder for a repository holds links and blobs; what loads is its snapshot.
 Match find_source(Context& context, const std::string& location) {
-  Match match = look_up(context, location, Prefer::kSource);
+  Match match = look_up(context, location, Prefer::kPromoted);
   if (std::optional<Place> snapshot = hub_snapshot_of(context, match.place)) {
     match = {*snapshot, snapshot->path};
   } else if (match.origin == match.place.path) {
@@ -70,6 +74,7 @@ std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
   if (!source.status) return std::nullopt;
   SourceSpec spec = with_all_parts(context, source);
   spec.drops_download_leftovers = true;
+  spec.drops_additions = true;
   spec.examine = [&context](Source& listed) { return examine_tree(context, listed); };
   return spec;
 }
@@ -96,6 +101,19 @@ Outcome pull_to_remote(Context& context, const PullRequest& request, const Remot
       .outcome;
 }
 
+std::uint64_t restarts_of(const Caller& caller) {
+  return whole_number(caller.variable("SLURM_RESTART_COUNT")).value_or(0);
+}
+
+// Tells the caller's step from the job's others, if it may have several tasks. Slurm counts steps
+// from zero again after a requeue.
+std::optional<std::string> shared_step_of(const Caller& caller) {
+  const std::string step = caller.variable("SLURM_STEP_ID");
+  if (step.empty() || caller.variable("SLURM_STEP_NUM_TASKS") == "1" || !is_a_rank(caller))
+    return std::nullopt;
+  return "/" + std::to_string(restarts_of(caller)) + "/" + step;
+}
+
 class Pull {
  public:
   Pull(Context& context, const PullRequest& request)
@@ -110,42 +128,107 @@ class Pull {
     context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
   }
 
-  // All pulls of one source within a job get the version that the first was given.
   Outcome run() {
     const std::optional<std::string> job = context_.caller.job();
-    if (!job) return stage_source();
-    const Records records(context_, folder_);
-    const std::string request =
-        Xxh128()
-            .add_text(*job)
-            .add_text(match_.place.alias.empty() ? match_.origin : match_.place.alias)
-            .add_text(join(folder_, name_))
-            .add_text(request_.filter.describe())
-            .finish_hex();
-    const std::optional<std::string> earlier = records.job_version(request);
-    if (const std::optional<Outcome> same = job_version(earlier)) return *same;
+    return job ? run_in_job(*job) : stage_source();
+  }
 
-    Outcome outcome = stage_source();
-    if (earlier && *earlier != outcome.item) {
-      context_.reporter.warn("this job was given " + *earlier + ", which is no longer intact");
+ private:
+  Outcome run_in_job(const std::string& job) const {
+    const JobRecords records(context_, folder_);
+    const bool is_promoted = !match_.promoted_from.empty();
+    // A later promote of a name has another path, and is the same request.
+    const std::string request = request_of(job, is_promoted ? request_.source : match_.origin);
+    const std::optional<std::string> step = shared_step_of(context_.caller);
+    // In the opposite order of their writing, so that no task sees only the job's new record.
+    std::optional<JobRecord> of_job = records.find(request);
+    const std::optional<JobRecord> of_step = step ? records.find(request + *step) : std::nullopt;
+    if (!of_job && is_promoted) {  // The first release went by the source of the promote.
+      of_job = records.find(request_of(job, match_.promoted_from));
+      if (of_job && of_job->restarts) of_job.reset();
+    }
+    const std::optional<JobRecord> earlier = of_step ? of_step : of_job;
+
+    JobPull facts{.step_has_version = of_step.has_value(),
+                  .job_has_version = of_job.has_value(),
+                  .restarts_then = of_job ? of_job->restarts.value_or(0) : 0,
+                  .restarts_now = restarts_of(context_.caller)};
+    if (earlier) find_changes_since(earlier->item, facts);
+    const bool keeps = choose_job_version(facts) != JobVersion::kOfSource;
+    const std::optional<Outcome> same = keeps ? job_version(earlier) : std::nullopt;
+    Outcome outcome = same ? *same : stage_source();
+    if (keeps && outcome.item != earlier->item) {
+      context_.reporter.warn("this job was given " + earlier->item + ", which is no longer intact");
+    } else if (keeps && facts.is_saved_anew()) {
+      context_.reporter.warn(match_.place.path + " has been written to, but " +
+                             (of_step ? "the tasks of one step get one version"
+                                      : "a requeued job first gets what it had") +
+                             ": " + outcome.item);
     }
     if (outcome.item == outcome.source) return outcome;  // No version: it is used where it lies.
+
     context_.keep_books("record the version for this job", [&] {
-      if (records.add_job_version(request, outcome.item, earlier.has_value())) return;
-      const std::optional<std::string> first = records.job_version(request);
-      if (first == outcome.item) return;
-      if (const std::optional<Outcome> same = job_version(first)) {
-        outcome = *same;
-      } else {
-        records.add_job_version(request, outcome.item, true);
-      }
+      if (step) settle(records, request + *step, of_step, true, outcome);
+      // A step that began earlier does not take the job back to its version.
+      if (!of_step || !of_job) settle(records, request, of_job, !step, outcome);
     });
     return outcome;
   }
 
- private:
-  std::optional<Outcome> job_version(const std::optional<std::string>& path) const {
-    std::optional<Item> item = path ? Item::find_usable(context_, *path) : std::nullopt;
+  // Records `outcome` in place of what was `known`. Of those who find nothing and ask at once, the
+  // first to write decides for all that `may_yield`.
+  void settle(const JobRecords& records, const std::string& request,
+              const std::optional<JobRecord>& known, bool may_yield, Outcome& outcome) const {
+    const JobRecord now{context_.caller.job().value_or(""), outcome.item, context_.caller.now(),
+                        restarts_of(context_.caller)};
+    if (known ? known->item == now.item && known->restarts == now.restarts
+              : records.add(request, now))
+      return;
+    const std::optional<JobRecord> first =
+        known || !may_yield ? std::nullopt : records.find(request);
+    if (first && first->item == now.item) return;
+    if (const std::optional<Outcome> theirs = job_version(first)) {
+      outcome = *theirs;
+    } else {
+      records.put(request, now);
+    }
+  }
+
+  std::string request_of(const std::string& job, const std::string& origin) const {
+    return Xxh128()
+        .add_text(job)
+        .add_text(match_.place.alias.empty() ? origin : match_.place.alias)
+        .add_text(join(folder_, name_))
+        .add_text(request_.filter.describe())
+        .finish_hex();
+  }
+
+  // Nobody saves into a download cache, and a remote's owners mean nothing here.
+  void find_changes_since(const std::string& version, JobPull& facts) const {
+    if (remote_ || !match_.place.alias.empty() || version == match_.place.path) return;
+    const auto look = [&] {
+      std::optional<Item> item = Item::find_usable(context_, version);
+      std::optional<SourceSpec> spec = spec_of(context_, match_.place);
+      if (!item || !spec) return;
+      spec->filter = request_.filter;
+      Source source(context_, *spec);
+      item->recall(source.contents());
+      Differences found = compare(item->contents(), source.contents());
+      found.ignore_python_cache();
+      std::vector<std::string> paths = std::move(found.changed);
+      std::ranges::move(found.extra, std::back_inserter(paths));
+      std::ranges::move(found.unread, std::back_inserter(paths));
+      for_each_index(context_.scheduler, paths.size(), context_.depth(), [&](std::size_t i) {
+        const std::string path = join(spec->root, source.contents().find(paths[i])->stored_path());
+        if (const std::optional<FileStatus> status = context_.disk.status_of(path, Links::kFollow))
+          (context_.is_mine(*status) ? facts.has_own_changes : facts.has_others_changes) = true;
+      });
+    };
+    go_on_after(look, [&](const Error& error) { context_.reporter.detail(error.what()); });
+  }
+
+  std::optional<Outcome> job_version(const std::optional<JobRecord>& record) const {
+    std::optional<Item> item = record ? Item::find_usable(context_, record->item) : std::nullopt;
     if (!item || !is_intact(*item)) return std::nullopt;
     return outcome_of(*item, match_.origin, "this job was given this version before");
   }
@@ -191,18 +274,21 @@ class Pull {
       context_.reporter.warn("cannot use " + match_.origin + "; pulling its copy " + source.path);
     }
     try {
-      SourceSpec guarded = spec;
-      Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
-      if (access_rule_in(context_, folder_).shared)
-        add_no_readers(context_, request_.source, guarded);
-      return transfer(context_, guarded, versions, request_.options);
+      return publish(spec);
     } catch (const PurgedError& error) {
-      return last_whole_version(error);
+      return last_whole_version(error, error.whole_copy());
     } catch (const Error& error) {
       if (error.failure() != Failure::kNoRoom || !request_.or_source || is_packed(spec)) throw;
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return where_it_lies(spec, "there is no room for a copy");
     }
+  }
+
+  Outcome publish(SourceSpec spec) const {
+    spec.filter = request_.filter;
+    Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
+    if (access_rule_in(context_, folder_).shared) add_no_readers(context_, request_.source, spec);
+    return transfer(context_, spec, versions, request_.options);
   }
 
   // With no record, the caller's item is not traced to its source, which may hold newer content.
@@ -241,7 +327,7 @@ class Pull {
           "use another copy, or take it as it is with --force");
     }
     Differences state = item->inspect(reading());
-    if (!state.agree() && !state.is_edited() && item->is_mine()) {
+    if (!state.agree() && !state.is_altered() && item->is_mine()) {
       state = repair(context_, *item, state, {}).remaining;
     }
     if (!state.agree()) {
@@ -264,8 +350,9 @@ class Pull {
             .bytes_total = source.contents().bytes()};
   }
 
-  // For a source that is gone, wholly or in part. Throws `problem` if there is no such version.
-  Outcome last_whole_version(const Error& problem) const {
+  // For a source that is gone, wholly or in part. If no such version is here, pulls the item
+  // `elsewhere`, or without one throws `problem`.
+  Outcome last_whole_version(const Error& problem, const std::string& elsewhere = {}) const {
     for (Item& version : find_versions(context_, folder_, name_)) {
       const std::string selection = request_.filter.describe();
       if ((version.is_made_from(match_.place.path, selection) ||
@@ -276,7 +363,14 @@ class Pull {
         return outcome_of(version, match_.place.path, "the source is not whole, and this copy is");
       }
     }
-    throw Error(problem);
+    std::optional<Item> copy =
+        elsewhere.empty() ? std::nullopt : Item::find_usable(context_, elsewhere);
+    if (!copy || !copy->header().damage.empty() || !copy->inspect(Reading::kAsNeeded).identical())
+      throw Error(problem);
+    context_.reporter.warn(std::string(problem.what()) + "; pulling the whole copy " + elsewhere);
+    const std::optional<SourceSpec> spec = spec_of(context_, place_at(context_, elsewhere));
+    if (!spec) throw Error(problem);
+    return publish(*spec);
   }
 
   Context& context_;

@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include "core/items/originals.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "io/bulk_file.h"
@@ -128,6 +129,30 @@ std::vector<const Entry*> entries_at(const Contents& contents,
   entries.reserve(with_folders.size());
   for (const std::string& path : with_folders) entries.push_back(contents.find(path));
   return entries;
+}
+
+LoadedFiles loaded_files(const Contents& contents) {
+  std::vector<std::string_view> files;
+  for (const Entry& entry : contents.entries()) {
+    if (entry.type != FileType::kFolder) files.emplace_back(entry.path);
+  }
+  return LoadedFiles(files);
+}
+
+void Differences::ignore_python_cache() {
+  for (auto* paths : {&missing, &extra, &changed, &unread}) std::erase_if(*paths, is_python_cache);
+}
+
+void Differences::set_aside_additions(const Contents& expected) {
+  ignore_python_cache();
+  if (extra.empty()) return;
+  const LoadedFiles loaded = loaded_files(expected);
+  Originals originals(expected);
+  for (std::string& path : std::exchange(extra, {})) {
+    // A packed file is extra if someone has unpacked it in place.
+    const bool is_edit = loaded.is_changed_by(path) || originals.packed_at(path) != nullptr;
+    (is_edit ? extra : added).push_back(std::move(path));
+  }
 }
 
 void Differences::count_unread_as_changed() {

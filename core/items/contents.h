@@ -11,6 +11,7 @@
 #include "io/file.h"
 #include "io/hash.h"
 #include "policies/access.h"
+#include "policies/loaded_files.h"
 #include "policies/purge.h"
 
 namespace stage {
@@ -88,20 +89,29 @@ std::vector<const Entry*> files_in(const Contents& contents);
 std::vector<const Entry*> entries_at(const Contents& contents,
                                      const std::vector<std::string>& paths);
 
+LoadedFiles loaded_files(const Contents& contents);
+
 // Paths by how `found` departs from `expected`.
 struct Differences {
   std::vector<std::string> missing;
   std::vector<std::string> extra;
   std::vector<std::string> changed;
   std::vector<std::string> unread;  // Files that are the same as far as they have been hashed.
+  std::vector<std::string> added;   // What set_aside_additions() has taken out of `extra`.
 
-  // Nothing is known to differ.
+  // Nothing is known to differ, apart from `added`.
   bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
   bool identical() const { return agree() && unread.empty(); }
   // Files were changed or added, which a purge never does.
-  bool is_edited() const { return !changed.empty() || !extra.empty(); }
+  bool is_altered() const { return !changed.empty() || !extra.empty(); }
+  // It holds something that is not as expected, `added` included, so no policy may delete it.
+  bool is_edited() const { return is_altered() || !added.empty(); }
   // Nothing that was expected is known to be missing or changed.
   bool has_all() const { return missing.empty() && changed.empty(); }
+
+  void ignore_python_cache();
+  // Does that, and moves what changes nothing for a loader of `expected` from `extra` to `added`.
+  void set_aside_additions(const Contents& expected);
 
   // For when all that could be read has been.
   void count_unread_as_changed();

@@ -137,7 +137,12 @@ Differences Item::inspect(Reading reading) {
 Differences Item::inspect(Reading reading, Listing& listing) {
   reveal(listing.contents());
   if (reading != Reading::kEverything) recall(listing.contents());
-  Differences differences = compare(contents(), listing.contents());
+  const auto compare_now = [&] {
+    Differences now = compare(contents(), listing.contents());
+    now.set_aside_additions(contents());
+    return now;
+  };
+  Differences differences = compare_now();
   std::erase_if(differences.unread, [&](const std::string& path) {
     if (reading != Reading::kNone) return false;
     const Entry& found = *listing.contents().find(path);
@@ -152,7 +157,7 @@ Differences Item::inspect(Reading reading, Listing& listing) {
   if (reading == Reading::kNone || differences.unread.empty()) return differences;
 
   listing.hash(differences.unread, {.from_storage = true});
-  differences = compare(contents(), listing.contents());
+  differences = compare_now();
   // A packed file that does not open is known to differ, though not how.
   for (const std::string& path : differences.unread) {
     const Entry& file = *listing.contents().find(path);

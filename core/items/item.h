@@ -60,7 +60,8 @@ class Item {
   // Gives the files in `found`, of this item or of its source, the digests that stamps vouch for.
   void recall(Contents& found);
 
-  // How the item's files depart from its manifest. Remembers what reading has shown.
+  // How the item's files depart from its manifest, with additions set aside. Remembers what reading
+  // has shown.
   Differences inspect(Reading reading);
   Differences inspect(Reading reading, Listing& listing);  // With a listing of this item.
 

@@ -31,6 +31,19 @@ bool is_still_there(const File& file) {
   }
 }
 
+// Such as a cache that a teammate's loader has made in their item. It is listed as empty.
+bool is_closed_folder(const Context& context, const WalkEntry& found) {
+  const FileStatus& status = found.status;
+  if (status.type != FileType::kFolder || context.is_mine(status) || (status.mode & 077) != 0)
+    return false;
+  try {
+    found.parent.open_folder(found.name);
+    return false;
+  } catch (const Error& error) {
+    return error.failure() == Failure::kDenied;
+  }
+}
+
 // The kernel creates one file at a time in a folder, so files are taken from several in turn.
 std::vector<const Entry*> across_folders(const std::vector<const Entry*>& files) {
   constexpr std::size_t kFoldersAtOnce = Tree::kMaxOpenFolders / 2;
@@ -84,7 +97,7 @@ Contents list_folder(Context& context, const Folder& root) {
     if (entry.type == FileType::kLink) entry.target = found.parent.read_link(found.name);
     check_limits(root.path(), entries.size(), entry);
     entries.push_back(std::move(entry));
-    return true;
+    return !is_closed_folder(context, found);
   });
   return Contents(std::move(entries));
 }

@@ -4,7 +4,7 @@
 #include <map>
 #include <memory>
 
-#include "core/places/record_file.h"
+#include "core/places/record_store.h"
 #include "core/text.h"
 #include "core/transfer/repair.h"
 #include "io/path.h"
@@ -20,19 +20,30 @@ constexpr std::chrono::days kFreshFor{7};
 constexpr std::chrono::days kLongestCopy{1};
 
 // When each item of a tier was last read, by the short hash of its path.
+struct ScrubRecord {
+  static constexpr const char* kFormat = "scrubbed";
+
+  std::map<std::string, Time> read;
+
+  static ScrubRecord decode(const StoredRecord& stored) {
+    ScrubRecord record;
+    const StoredJson items = stored.json.object("read_ns");
+    for (const std::string& key : items.keys())
+      record.read[key] = time_from_ns(items.signed_number(key.c_str()));
+    return record;
+  }
+
+  void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
+    for (const auto& [key, time] : read) json["read_ns"][key] = time.time_since_epoch().count();
+  }
+};
+
 class Log {
  public:
-  Log(Context& context, const std::string& root) : context_(context), name_(record_name_for(root)) {
-    go_on_after(
-        [&] {
-          const auto json =
-              read_record(UserState(context, kScrubbedSection).find(), name_, "scrubbed");
-          if (!json) return;
-          const StoredJson items = json->object("read_ns");
-          for (const std::string& key : items.keys())
-            before_[key] = time_from_ns(items.signed_number(key.c_str()));
-        },
-        [&](const Error& error) { context.reporter.detail(error.what()); });
+  Log(Context& context, const std::string& root)
+      : context_(context), store_(context, kScrubbedSection), name_(record_name_for(root)) {
+    go_on_after([&] { before_ = store_.find(name_).value_or(ScrubRecord()).read; },
+                [&](const Error& error) { context.reporter.detail(error.what()); });
   }
 
   Time last_scrub() const {
@@ -50,14 +61,12 @@ class Log {
 
   void add(const std::string& path) {
     now_[short_hash(path)] = context_.caller.now();
-    nlohmann::ordered_json json = new_stored_json("scrubbed");
-    for (const auto& [key, time] : now_) json["read_ns"][key] = time.time_since_epoch().count();
-    context_.keep_books("remember what was verified",
-                        [&] { UserState(context_, kScrubbedSection).write(name_, json); });
+    context_.keep_books("remember what was verified", [&] { store_.put(name_, {now_}); });
   }
 
  private:
   Context& context_;
+  const RecordStore<ScrubRecord> store_;
   const std::string name_;
   std::map<std::string, Time> before_;
   std::map<std::string, Time> now_;

@@ -172,6 +172,7 @@ Differences RemoteFolder::compare_sizes(const Contents& expected) const {
     }
     std::ranges::sort(*paths);
   }
+  if (manifest_ && &expected == &*manifest_) differences.set_aside_additions(expected);
   return differences;
 }
 
@@ -185,7 +186,9 @@ Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
     const auto is_among = [&](const auto& paths) {
       return std::ranges::binary_search(paths, file->path);
     };
-    if (is_among(differences.missing) || is_among(differences.changed)) continue;
+    if (is_among(differences.missing) || is_among(differences.changed) ||
+        is_python_cache(file->path))
+      continue;
     if (!only.empty() && !is_among(only)) continue;
     if (in_batch > 0 && in_batch + file->stamp.size > kReadBackBytes) {
       batches.emplace_back();

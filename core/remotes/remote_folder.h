@@ -43,7 +43,8 @@ class RemoteFolder {
   const ManifestHeader& header();
   const Contents& manifest();
 
-  // How it departs from `expected` in names, types, link targets and stored sizes.
+  // How it departs from `expected` in names, types, link targets and stored sizes. If that is its
+  // manifest(), additions are set aside.
   Differences compare_sizes(const Contents& expected) const;
 
   // How it departs from its manifest, with every byte fetched and hashed. With `only`, of just

@@ -70,6 +70,12 @@ void check_blobs(Context& context, const RemoteFolder& folder, const std::string
       blobs, [&](const Entry& blob) { fetched.read(blob, {.consume = [](const Piece&) {}}); });
 }
 
+std::ptrdiff_t files_with_content(const Contents& contents) {
+  return std::ranges::count_if(contents.entries(), [](const Entry& entry) {
+    return entry.is_file() && !is_python_cache(entry.path);
+  });
+}
+
 }  // namespace
 
 void RemoteSource::run(Context& context, const Request& request,
@@ -143,6 +149,7 @@ void RemoteSource::take(const Contents& listed) {
   for (const Entry& entry : listed.entries()) {
     const bool is_folder = entry.type == FileType::kFolder;
     if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
+    if (!request_.is_for_copy && is_python_cache(entry.path)) continue;
     // Partial files are fetched, since the examination goes by them.
     if (!request_.is_for_copy && entry.path.ends_with(kLockSuffix) &&
         is_download_leftover(entry.path))
@@ -172,6 +179,7 @@ Load RemoteSource::load_for(const std::string& here, const Contents& stored) con
 
 bool RemoteSource::is_held_by(Item& item) {
   Differences differences = compare(taken_, item.contents());
+  differences.ignore_python_cache();
   // A filter leaves out folders that have become empty, and object storage has none.
   const auto is_folder_in = [](const Contents& contents) {
     return [&](const std::string& path) { return contents.find(path)->type == FileType::kFolder; };
@@ -190,7 +198,7 @@ std::optional<Outcome> RemoteSource::find_among(std::vector<Item> items, Packing
                                                 bool verify) {
   for (Item& item : items) {
     if (item.header().packing != packing || (!item.header().damage.empty() && !request_.force) ||
-        item.header().files != taken_.files() || !item.is_readable() ||
+        !item.is_readable() || files_with_content(item.contents()) != files_with_content(taken_) ||
         !item.inspect(verify ? Reading::kEverything : Reading::kAsNeeded).identical() ||
         !is_held_by(item)) {
       continue;

@@ -10,6 +10,7 @@
 #include "core/transfer/patch.h"
 #include "core/transfer/transfer.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -63,6 +64,9 @@ class RepairTarget final : public Target {
       return std::ranges::equal(source.contents().pieces_of(entry),
                                 item_.contents().pieces_of(*item_.contents().find(entry.path)));
     };
+    for (const Entry* entry : plan.draft.wanted) {
+      if (entry->is_file() && is_output(entry->path) && is_right(*entry)) set_aside(entry->path);
+    }
     patch(context_, draft, item_.path(), is_right);
     for (const Entry* entry : plan.draft.wanted) {
       if (is_right(*entry)) needed_.erase(entry->path);
@@ -71,6 +75,22 @@ class RepairTarget final : public Target {
   }
 
  private:
+  // A result or a log that differs was written again, and may exist nowhere else.
+  void set_aside(const std::string& path) const {
+    constexpr int kMaxKept = 100;
+    const Entry* present = remains_->contents().find(path);
+    if (present == nullptr || !present->is_file() || present->form.is_packed()) return;
+    const Folder folder = open_resolved(context_.disk, parent_of(join(item_.path(), path)));
+    for (int number = 1; number <= kMaxKept; ++number) {
+      const std::string kept = name_of(path) + "." + std::to_string(number) + ".edited";
+      if (!folder.rename_if_free(name_of(path), folder, kept)) continue;
+      folder.sync();
+      return context_.reporter.warn("kept the changed " + path + " as " + folder.path_of(kept));
+    }
+    throw Error(Failure::kUsage, "too many changed versions of " + path + " are kept",
+                "move the .edited files out of " + folder.path());
+  }
+
   // A rescue adds no readers, unless a person has promoted it, or it shows that it was shared: it
   // lets in a group that its source keeps out.
   bool may_have_kept_access(const Source& source, std::uint32_t group) const {

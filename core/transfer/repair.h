@@ -19,7 +19,8 @@ struct Repair {
 std::set<std::string> replaceable(Context& context, Item& item, const Differences& damage);
 
 // Replaces the missing and changed files of an item with files that have the manifest's hashes:
-// from `from`, the item's source, or another item of the same name. Deletes nothing.
+// from `from`, the item's source, or another item of the same name. A changed result or log is
+// kept beside its replacement, and added files stay.
 Repair repair(Context& context, Item& item, const Differences& damage,
               const std::optional<std::string>& from);
 

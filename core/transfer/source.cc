@@ -9,6 +9,7 @@
 #include "core/items/version_name.h"
 #include "core/places/create.h"
 #include "core/places/hub_cache.h"
+#include "core/places/purged_items.h"
 #include "core/text.h"
 #include "core/transfer/source_walk.h"
 #include "io/path.h"
@@ -34,12 +35,25 @@ void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
   });
 }
 
+// The folder stays if it holds anything else.
+void drop_python_cache(std::deque<Entry>& entries) {
+  std::set<std::string> needed;
+  for (const Entry& entry : entries) {
+    const std::string folder = parent_of(entry.path);
+    if (is_python_cache(folder) && !is_python_cache(entry.path)) needed.insert(folder);
+  }
+  std::erase_if(entries, [&](const Entry& entry) {
+    return is_python_cache(entry.path) && !needed.contains(entry.path);
+  });
+}
+
 Contents list_source(Context& context, const SourceSpec& spec, std::vector<std::string>& trees) {
   std::deque<Entry> entries;
   trees = walk_source(context, spec, [&](Entry entry) {
     check_limits(spec.root, entries.size(), entry);
     entries.push_back(std::move(entry));
   });
+  if (spec.drops_download_leftovers) drop_python_cache(entries);
   drop_needless_folders(entries, spec.filter);
   return without_clashes(std::move(entries));
 }
@@ -56,17 +70,6 @@ bool lies_in(const Folder& disk, std::string path, const std::string& folder) {
     }
   }
   return false;
-}
-
-// An item's own folder is all that the purge leaves of its manifest.
-void check_manifest_is_not_lost(Context& context, const std::string& root) {
-  const std::optional<Folder> state = context.disk.find_folder(join(root, kStateFolder));
-  if (!state) return;
-  const std::vector<std::string> names = state->names();
-  if (names.empty() || names == std::vector<std::string>{kStampsFile}) {
-    throw Error(Failure::kDamaged, root + " has lost its manifest, and may have lost more",
-                kForceRemedy);
-  }
 }
 
 void warn_of_stray_packed_files(Context& context, const std::string& root,
@@ -111,9 +114,11 @@ std::string SourceSpec::selection() const {
   return path == root && !names.empty() ? "loose files" : filter.describe();
 }
 
-PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost)
+PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost,
+                         std::string whole_copy)
     : Error(Failure::kDamaged, path + " has lost files, probably to the purge: " + some_of(lost),
-            kForceRemedy) {}
+            kForceRemedy),
+      whole_copy_(std::move(whole_copy)) {}
 
 Source::Source(Context& context, const SourceSpec& spec)
     : context_(context),
@@ -127,17 +132,47 @@ Source::Source(Context& context, const SourceSpec& spec)
                 "check the pattern, and quote it so that the shell leaves it alone");
   }
   for (const auto& [name, text] : spec.added_files) listing_.supply(name, text);
+  if (spec.names.empty())
+    item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
+  if (drops_additions()) drop_additions();
   if (spec.holds_files_open) listing_.hold_open();
-  if (!spec.names.empty()) return;
-  item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
-  if (spec.force) return;
+  if (!spec.names.empty() || spec.force) return;
   if (item_) {
     item_->recall(contents());
     check_against_manifest();
   } else {
-    check_manifest_is_not_lost(context, spec.root);
+    check_without_manifest();
     if (!spec.keeps_packed_files) warn_of_stray_packed_files(context, spec.root, contents());
   }
+}
+
+bool Source::drops_additions() const {
+  return spec_.drops_additions && !spec_.force && item_ && item_->is_immutable();
+}
+
+void Source::drop_additions() {
+  const Differences differences = compare_with_manifest();
+  const std::vector<std::string>& added = differences.added;
+  if (added.empty() || !differences.agree()) return;
+  context_.reporter.detail("leaving out what was added to " + spec_.path + ": " + some_of(added));
+  std::deque<Entry> entries = contents().entries();
+  std::erase_if(entries, [&](const Entry& entry) {
+    return item_->contents().find(entry.path) == nullptr &&
+           (is_python_cache(entry.path) || std::ranges::binary_search(added, entry.path));
+  });
+  contents() = Contents(std::move(entries));
+}
+
+// What is left of an item is whole only if it hashes to the id that it was published with.
+void Source::check_without_manifest() {
+  if (!has_lost_manifest(context_, spec_.root)) return;
+  if (const std::optional<Publication> published = Publications(context_).at(spec_.root)) {
+    listing_.hash(compare(contents(), contents()).unread, {});
+    if (contents().id() == published->id) return;
+    throw PurgedError(spec_.root, {join(kStateFolder, kManifestFile)});
+  }
+  throw Error(Failure::kDamaged, spec_.root + " has lost its manifest, and may have lost more",
+              kForceRemedy);
 }
 
 Digest Source::state() const {
@@ -202,12 +237,14 @@ void Source::check_apart_from(const std::string& destination) const {
 
 void Source::check_unchanged() {
   std::optional<std::string> changed;
+  Differences gained;
   std::size_t seen = 0;
   std::vector<bool> is_there(contents().entries().size());
   const auto see = [&](const Entry& now) {
     const Entry* before = contents().find(now.path);
     if (before == nullptr) {
-      if (spec_.filter.takes(now.path)) changed = now.path;
+      if (spec_.filter.takes(now.path) && !is_python_cache(now.path))
+        gained.extra.push_back(now.path);
       return;
     }
     is_there[contents().index_of(*before)] = true;
@@ -221,6 +258,8 @@ void Source::check_unchanged() {
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound || seen == is_there.size()) throw;
   }
+  if (drops_additions()) gained.set_aside_additions(item_->contents());
+  if (!gained.extra.empty()) changed = gained.extra.front();
   // If one of several files was replaced, the listing may have mixed two saves.
   const bool has_left = seen < is_there.size() || (changed && contents().files() == 1);
   if (has_left && listing_.held().are_all_unchanged()) return;
@@ -234,7 +273,7 @@ void Source::check_unchanged() {
   if (item_ && !spec_.force) check_against_manifest();
 }
 
-void Source::check_against_manifest() {
+Differences Source::compare_with_manifest() {
   Differences differences = compare(item_->contents(), contents());
   const auto is_payload = [&](const std::string& path) {
     // The manifest's links are not compared: the walk may have rewritten, followed or dropped them.
@@ -247,9 +286,15 @@ void Source::check_against_manifest() {
   for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !is_payload(path); });
   }
+  differences.set_aside_additions(item_->contents());
+  return differences;
+}
+
+void Source::check_against_manifest() {
+  const Differences differences = compare_with_manifest();
   if (differences.agree()) return;
   const Tier* tier = context_.tier_of(spec_.root);
-  if (tier != nullptr && tier->purge_after && !differences.is_edited()) {
+  if (tier != nullptr && tier->purge_after && !differences.is_altered()) {
     throw PurgedError(spec_.path, differences.missing);
   }
   throw Error(Failure::kDamaged,

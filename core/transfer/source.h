@@ -42,7 +42,9 @@ struct SourceSpec {
   bool keeps_dangling_links = false;  // Where they point into the tree.
   bool keeps_packed_files = false;    // As files like any other, in place of their originals.
   // See is_download_leftover(). Only for a source that is examined, since they are the evidence.
+  // Python's cache is left out with them.
   bool drops_download_leftovers = false;
+  bool drops_additions = false;   // Of an item that never changes: what its manifest does not list.
   bool holds_files_open = false;  // So that the copy finishes though they are deleted.
   bool force = false;             // Take it as it is, even if it is known to be damaged.
   // Optional. Called before a copy is made or the source is used in place.
@@ -61,7 +63,14 @@ struct SourceSpec {
 // The source seems to have lost files to its tier's purge.
 class PurgedError : public Error {
  public:
-  PurgedError(const std::string& path, const std::vector<std::string>& lost);
+  PurgedError(const std::string& path, const std::vector<std::string>& lost,
+              std::string whole_copy = {});
+
+  // An item of the caller's that was made from it before. Empty if none is known.
+  const std::string& whole_copy() const { return whole_copy_; }
+
+ private:
+  std::string whole_copy_;
 };
 
 // One state of a source, as a self-contained tree: links that stay inside it are links, and one
@@ -109,7 +118,11 @@ class Source {
   ManifestHeader header_for(ItemKind kind, Packing packing = Packing::kPlain) const;
 
  private:
+  bool drops_additions() const;
+  void drop_additions();
+  Differences compare_with_manifest();
   void check_against_manifest();
+  void check_without_manifest();
 
   Context& context_;
   const SourceSpec& spec_;

@@ -4,6 +4,7 @@
 
 #include "core/items/durability.h"
 #include "core/items/originals.h"
+#include "core/places/purged_items.h"
 #include "core/places/records.h"
 #include "core/transfer/copy_targets.h"
 #include "core/transfer/patch.h"
@@ -74,7 +75,7 @@ class TreeCopy final : public Target {
       return plan_for_existing(source, reading);
     }
     const std::optional<ItemRecord> record = records().item_at(path_);
-    if (record && record->kind != ItemKind::kCopy) {
+    if (record ? record->kind != ItemKind::kCopy : Publications(context_).at(path_).has_value()) {
       throw Error(Failure::kUsage,
                   path_ + " held an item that jobs may still name, and must hold nothing else",
                   "choose another destination");
@@ -166,9 +167,13 @@ class TreeCopy final : public Target {
     if (item) item->reveal(copy.contents());
     if (item) item->recall(source.contents());
     if (item && !rules_.verify) item->recall(copy.contents());
-    Differences differences = compare(source.contents(), copy.contents());
+    const auto set_aside = [&](Differences found) {
+      if (item && !rules_.update) found.set_aside_additions(source.contents());
+      return found;
+    };
+    Differences differences = set_aside(compare(source.contents(), copy.contents()));
     if (reading != Reading::kNone && (rules_.update || differences.agree())) {
-      differences = compare_by_reading(source, copy, differences.unread);
+      differences = set_aside(compare_by_reading(source, copy, differences.unread));
     }
     if (rules_.update) differences.extra.clear();
     if (!differences.identical()) {

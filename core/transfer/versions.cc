@@ -7,9 +7,11 @@
 #include "core/holds/hold.h"
 #include "core/items/durability.h"
 #include "core/items/version_name.h"
+#include "core/space/copies.h"
 #include "core/text.h"
 #include "core/transfer/patch.h"
 #include "io/error.h"
+#include "io/links.h"
 #include "io/path.h"
 
 namespace stage {
@@ -31,6 +33,29 @@ void sync_unstamped_names(Context& context, Item& item) {
   if (!item.is_mine() || !has_unstamped_names(item.contents())) return;
   context.keep_books("sync " + item.path(),
                      [&] { sync_folders(context, item.path(), item.contents()); });
+}
+
+Differences compare_content(Item& version, Source& source) {
+  Differences differences = compare(version.contents(), source.contents());
+  differences.ignore_python_cache();
+  return differences;
+}
+
+// For a source that lacks some of the item's files. Reads only what no stamp vouches for, and only
+// up to the first difference.
+bool is_saved_anew(Item& item, Source& source) {
+  const LoadedFiles loaded = loaded_files(item.contents());
+  if (item.is_mine()) item.recall(source.contents());
+  std::vector<std::string> unread = compare_content(item, source).unread;
+  std::erase_if(unread, [&](const std::string& path) { return !loaded.is_bulk(path); });
+  source.listing().hash(unread, {.while_equal_to = &item.contents()});
+  Differences found = compare_content(item, source);
+  const auto is_folder_in = [](const Contents& tree) {
+    return [&tree](const std::string& path) { return tree.find(path)->type == FileType::kFolder; };
+  };
+  std::erase_if(found.missing, is_folder_in(item.contents()));
+  std::erase_if(found.extra, is_folder_in(source.contents()));
+  return loaded.is_saved_anew(found.missing, found.changed, found.extra);
 }
 
 void sort_newest_first(std::vector<Item>& items) {
@@ -77,7 +102,8 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
       kind_(kind),
       options_(options),
       packing_(packing_in(context, folder, kind, options)),
-      records_(context, folder) {
+      records_(context, folder),
+      publications_(context) {
   check_item_name(name_);
 }
 
@@ -96,6 +122,8 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
   std::optional<Plan> mending;
   for (Item& version : versions) {
     std::optional<Plan> plan = plan_for(version, source, reading);
+    if (plan && (versions.size() > 1 || name_ != name_of(source.spec().path)))
+      make_newest_promote(version);
     if (plan && plan->action == Action::kNone) return plan;
     if (!mending) mending = std::move(plan);
   }
@@ -110,16 +138,16 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
 bool Versions::holds_source(Item& version, Source& source, Reading reading) {
   Contents& contents = source.contents();
   if (!may_serve(version, source) || version.header().packing != packing_ ||
-      version.header().files != contents.files() || version.header().bytes != contents.bytes()) {
+      !compare_content(version, source).agree()) {
     return false;
   }
   version.recall(contents);
-  const Differences differences = compare(version.contents(), contents);
+  const Differences differences = compare_content(version, source);
   if (!differences.agree() || differences.identical()) return differences.identical();
   if (reading == Reading::kNone) return false;
 
   source.listing().hash(differences.unread, {.while_equal_to = &version.contents()});
-  if (!compare(version.contents(), contents).identical()) return false;
+  if (!compare_content(version, source).identical()) return false;
   source.check_unchanged();
   return true;
 }
@@ -131,12 +159,15 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   if (state.identical()) {
     version.remember_source(source.contents());
     version.sync_name();
+    if (version.is_mine() && version.header().kind == kind_ &&
+        version.header().provenance.source == source.spec().path)
+      remember(version.path(), version.header().id, source.spec().path);
     sync_unstamped_names(context_, version);
     return Plan{.item = version.path(), .reason = kItemIsUnchanged};
   }
   if (reading == Reading::kNone) return std::nullopt;
 
-  if (state.is_edited()) {
+  if (state.is_altered()) {
     context_.reporter.warn(version.path() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;
@@ -166,6 +197,8 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
   if (has_versions) {
     plan.reason = "no intact version there has this content";
     if (packing_ != Packing::kPlain) plan.reason += " in this form";
+  } else if (is_taken && has_lost_manifest(context_, plan.item)) {
+    plan.reason = "it has lost its manifest; it keeps its path if the content is the same";
   } else if (is_taken) {
     plan.reason = plan.item + " is not an item that stage can use, and stays as it is";
     context_.reporter.warn(plan.reason);
@@ -176,7 +209,8 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
   return plan;
 }
 
-// On a purged tier, a source that lacks old files which an item made from it has was not edited.
+// On a purged tier, a source that lacks old files which an item made from it has was not edited,
+// unless it was saved anew.
 void Versions::check_not_purged(Source& source, std::vector<Item> versions) {
   const SourceSpec& spec = source.spec();
   const Tier* tier = context_.tier_of(spec.root);
@@ -187,13 +221,18 @@ void Versions::check_not_purged(Source& source, std::vector<Item> versions) {
   sort_newest_first(versions);
   for (Item& item : versions) {
     if (!item.is_made_from(spec.path, spec.selection()) || !item.is_readable()) continue;
-    std::vector<std::string> lost = compare(item.contents(), source.contents()).missing;
+    std::vector<std::string> lost = compare_content(item, source).missing;
     std::erase_if(lost, [&](const std::string& path) {
       const Entry& entry = *item.contents().find(path);
       return !entry.is_file() || spec.is_dropped_leftover(path) ||
              !may_be_purged(entry.purge_clock, *tier->purge_after, context_.caller.now());
     });
-    if (!lost.empty()) throw PurgedError(spec.path, lost);
+    if (!lost.empty() && !is_saved_anew(item, source)) {
+      const std::optional<ItemRecord> record =
+          Records(context_, parent_of(item.path())).item_at(item.path());
+      throw PurgedError(spec.path, lost,
+                        record && find_own_item(context_, *record) ? item.path() : "");
+    }
     // A rescue takes what is left, so it does not show that anyone has accepted a loss.
     if (item.header().kind != ItemKind::kRescue) return;
   }
@@ -212,18 +251,23 @@ std::string Versions::publish(Source& source, const Plan& plan, Draft& draft) {
 }
 
 std::string Versions::publish_new_version(Source& source, Draft& draft) {
-  draft.write_manifest(source.header_for(kind_, packing_));
+  const ManifestHeader header = source.header_for(kind_, packing_);
+  draft.write_manifest(header);
   const Digest id = source.contents().id();
   const Amount size{draft.contents().stored_bytes(), source.contents().files()};
   const Folder& parent = destination_.make();
   for (const std::string& name : names_for(id)) {
     const std::string path = join(destination_.path(), name);
-    if (!parent.status_of(name) &&
-        records_.reserve({path, id, kind_, size, draft.id(), packing_})) {
+    const ItemRecord record{path, id, kind_, size, draft.id(), packing_};
+    const bool is_others = is_reserved(name, std::nullopt) && !is_reserved(name, id);
+    if (!is_others && !parent.status_of(name) && records_.reserve(record)) {
+      remember(path, id, header.provenance.source);
       if (kind_ == ItemKind::kPull)
         lease(context_, path);  // Or another pull could evict it at once.
       if (draft.publish(parent, name)) return path;
     }
+    const bool is_restored = !is_others && restore_manifest(source, draft, record);
+    if (is_restored) remember(path, id, header.provenance.source);
     // Losing the race to publish the same content is success. This may also be a version that the
     // plan passed over, so it is read as closely as it was then.
     const Reading reading = options_.verify ? Reading::kEverything : Reading::kAsNeeded;
@@ -234,8 +278,61 @@ std::string Versions::publish_new_version(Source& source, Draft& draft) {
       winner->sync_name();
       return path;
     }
+    if (is_restored) throw ChangedError(path);  // The draft is used up.
   }
   throw too_many_twins(name_, destination_.path());
+}
+
+// Makes an item again of what the purge has left of one, if that is known to have had the draft's
+// content. Only what is missing is moved in, and the manifest comes last.
+bool Versions::restore_manifest(Source& source, Draft& draft, const ItemRecord& record) {
+  const std::string& path = record.path;
+  const std::optional<FileStatus> status = context_.disk.status_of(path);
+  if (packing_ != Packing::kPlain || !status || status->type != FileType::kFolder ||
+      !context_.is_mine(*status) || !has_lost_manifest(context_, path))
+    return false;
+  Listing left(context_, path);
+  const auto compare_left = [&] {
+    Differences now = compare(source.contents(), left.contents());
+    now.set_aside_additions(source.contents());
+    return now;
+  };
+  const Differences by_size = compare_left();
+  const bool is_known = name_of(path) != name_ || is_reserved(name_, record.id);
+  if (by_size.is_altered() || (!is_known && !by_size.missing.empty())) return false;
+  left.hash(by_size.unread, {.from_storage = true, .while_equal_to = &source.contents()});
+  const Differences state = compare_left();
+  if (state.is_altered() || !state.unread.empty() || !records_.reserve(record)) return false;
+
+  if (kind_ == ItemKind::kPull) lease(context_, path);
+  const Folder top = open_resolved(context_.disk, path);
+  const Folder own = make_folder(top, kStateFolder, {status->mode, status->group});
+  patch(context_, draft, path,
+        [&](const Entry& entry) { return left.contents().find(entry.path) == nullptr; });
+  const Folder drafted = draft.item().open_folder(kStateFolder);
+  for (const char* file : {kStampsFile, kManifestFile}) drafted.rename(file, own, file);
+  own.sync();
+  Item::open(context_, path).remember_stored(left.contents());
+  return true;
+}
+
+// Automatic copies are many, and nobody asks for them by a printed path.
+void Versions::remember(const std::string& path, const Digest& id,
+                        const std::string& source) const {
+  if (kind_ != ItemKind::kRescue) publications_.remember({path, id, packing_, kind_, source});
+}
+
+// A name stands for its newest promote, which may be one of content that it has had before.
+void Versions::make_newest_promote(const Item& version) const {
+  if (kind_ != ItemKind::kPromote) return;
+  context_.keep_books("record the promote of " + version.path(), [&] {
+    const std::optional<ItemRecord> own = records_.item_at(version.path());
+    if (!own || own->kind != ItemKind::kPromote || !find_own_item(context_, *own)) return;
+    const auto is_later = [&](const ItemRecord& other) {
+      return other.kind == ItemKind::kPromote && other.id != own->id && other.time > own->time;
+    };
+    if (std::ranges::any_of(records_.items(name_), is_later)) records_.reserve(*own);
+  });
 }
 
 // Content that was here before returns at its old path.
@@ -250,9 +347,14 @@ std::vector<std::string> Versions::names_for(const Digest& id) const {
 }
 
 bool Versions::is_reserved(const std::string& name, const std::optional<Digest>& id) const {
-  const std::optional<ItemRecord> record = records_.item_at(join(destination_.path(), name));
-  return record && record->kind != ItemKind::kCopy &&
-         (!id || (record->id == *id && record->packing == packing_));
+  const std::string path = join(destination_.path(), name);
+  const auto is_for_it = [&](const auto& record) {
+    return record.kind != ItemKind::kCopy &&
+           (!id || (record.id == *id && record.packing == packing_));
+  };
+  if (const std::optional<ItemRecord> record = records_.item_at(path)) return is_for_it(*record);
+  const std::optional<Publication> published = publications_.at(path);
+  return published && is_for_it(*published);
 }
 
 }  // namespace stage

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/items/item.h"
+#include "core/places/purged_items.h"
 #include "core/places/records.h"
 #include "core/transfer/transfer.h"
 
@@ -40,6 +41,9 @@ class Versions final : public Target {
   Plan plan_new_version(Source& source, bool has_versions);
   void check_not_purged(Source& source, std::vector<Item> versions);
   std::string publish_new_version(Source& source, Draft& draft);
+  bool restore_manifest(Source& source, Draft& draft, const ItemRecord& record);
+  void remember(const std::string& path, const Digest& id, const std::string& source) const;
+  void make_newest_promote(const Item& version) const;
   std::vector<std::string> names_for(const Digest& id) const;
   bool is_reserved(const std::string& name, const std::optional<Digest>& id) const;
   AccessRule rule() const;
@@ -51,6 +55,7 @@ class Versions final : public Target {
   const TransferOptions& options_;
   const Packing packing_;
   const Records records_;
+  const Publications publications_;
 };
 
 }  // namespace stage

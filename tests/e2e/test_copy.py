@@ -112,7 +112,7 @@ def test_update_replaces_changed_files_and_deletes_nothing(site, source, dest):
     assert report["bytes_copied"] == 2 * PAGE
     assert contents(dest) == expected
     assert stamp(dest / "sub/b.dat") == unchanged
-    state = site.json("verify", dest, code=4)
+    state = site.json("verify", dest)
     assert (state["missing"], state["changed"], state["extra"]) == ([], [], ["mine.txt"])
 
 

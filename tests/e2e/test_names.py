@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +114,61 @@ def test_a_misspelt_tier_is_wrong_usage(site, model, flag):
 
     assert "scrach" in site.run("pull", *words, code=2).err
     assert names(site.outside) == []
+
+
+@pytest.mark.parametrize("to", [[], ["--to", "work:models"]], ids=["usual", "models"])
+def test_a_promoted_name_stands_for_what_was_promoted(site, to):
+    source = write_model(site.scratch / "out/final")
+    released = contents(site.promote(source, "--as", "chat", *to))
+    write_model(source, seed=1)
+
+    item = site.pull("chat")
+
+    assert contents(item) == released
+    assert site.pull("chat") == item == site.pulled / "chat"
+    assert contents(site.copy("chat", site.home / "copy")) == released
+    assert contents(site.promote("chat", "--to", "home:kept")) == released
+
+
+@pytest.mark.parametrize("to", [[], ["--to", "work:models"]], ids=["usual", "models"])
+def test_a_name_stands_for_its_newest_promote(site, to):
+    first, second = (write_model(site.scratch / f"run{n}/final", seed=n) for n in (1, 2))
+
+    for source in (first, second, first):
+        site.promote(source, "--as", "chat", *to)
+        assert contents(Path(site.json("verify", "chat")["item"])) == contents(source)
+        assert contents(site.pull("chat")) == contents(source)
+
+
+def test_the_checkpoints_of_two_runs_do_not_share_a_name(site):
+    for seed, run in enumerate(("a", "b")):
+        site.promote(write_checkpoint(site.scratch / run, 500, seed=seed))
+
+    site.run("pull", "checkpoint-500", code=2)
+
+
+def test_a_source_that_goes_by_a_promoted_name_can_be_promoted_again(site):
+    source = write_model(site.scratch / "models/chat")
+    released = contents(site.promote("chat"))
+    write_model(source, seed=1)
+
+    result = site.run("pull", "chat")
+
+    assert contents(result.path) == released
+    assert str(source) in result.err
+    assert contents(site.promote("chat")) == contents(source) == contents(site.pull("chat"))
+
+
+@pytest.mark.system
+def test_a_teammates_job_keeps_the_promote_that_it_first_pulled(team):
+    ann, bob = team.ann, team.bob
+    source = ann.own(write_model(ann.work / "out/final"))
+    released = contents(ann.promote(source, "--as", "chat", "--to", "work:models"))
+    write_model(source, seed=1)
+
+    first = bob.pull("chat", env={"SLURM_JOB_ID": "7"})
+    ann.promote(source, "--as", "chat", "--to", "work:models")
+
+    assert contents(first) == released
+    assert bob.pull("chat", env={"SLURM_JOB_ID": "7"}) == first
+    assert contents(bob.pull("chat")) == contents(source)

@@ -1,5 +1,6 @@
 """`pull`: where an item goes, and which version it prints."""
 
+import json
 import os
 import re
 import shutil
@@ -131,7 +132,7 @@ def test_new_stamps_on_equal_content_are_the_same_version(site, model):
 
 @pytest.mark.parametrize(
     ("name", "edit"),
-    [("model.safetensors", flip_byte), ("notes.txt", write)],
+    [("model.safetensors", flip_byte), ("adapter_config.json", write)],
     ids=["changed", "added"],
 )
 @twice
@@ -232,15 +233,76 @@ def test_with_the_source_gone_the_last_whole_version_is_served(site, model):
 
 
 @pytest.mark.parametrize("variable", ["SLURM_JOB_ID", "PBS_JOBID"])
+@pytest.mark.system
 @once
-def test_all_pulls_within_a_job_get_the_same_version(site, model, variable):
-    first = site.pull(model, env={variable: "100"})
+def test_a_job_keeps_its_version_when_a_teammate_saves_the_source_anew(team, model, variable):
+    ann = team.ann
+    first = ann.pull(model, env={variable: "100"})
+    team.bob.own(write_model(model, seed=1))
+
+    assert ann.pull(model, env={variable: "100"}) == first
+    second = ann.pull(model, env={variable: "101"})
+    assert contents(second) == contents(model) != contents(first)
+    assert ann.pull("tiny", env={variable: "100"}) == first
+
+
+@pytest.mark.parametrize(
+    "job",
+    [
+        {"SLURM_JOB_ID": "100"},
+        {"PBS_JOBID": "100"},
+        {"SLURM_JOB_ID": "100", "SLURM_STEP_ID": "0", "SLURM_STEP_NUM_TASKS": "1"},
+    ],
+    ids=["slurm", "pbs", "lone-task"],
+)
+@once
+def test_a_job_that_saves_a_model_anew_gets_the_new_one(site, model, job):
+    site.pull(model, env=job)
+
+    for seed in (1, 2):
+        item = site.pull(write_model(model, seed=seed), env=job)
+        assert contents(item) == contents(model)
+        assert site.pull("tiny", env=job) == item
+
+
+@once
+def test_the_tasks_of_one_step_agree(site, model):
+    def pull(step):
+        return site.run("pull", model, env={"SLURM_JOB_ID": "100", "SLURM_STEP_ID": str(step)})
+
+    first = pull(0).path
     write_model(model, seed=1)
 
-    assert site.pull(model, env={variable: "100"}) == first
-    second = site.pull(model, env={variable: "101"})
-    assert contents(second) == contents(model)
-    assert site.pull("tiny", env={variable: "100"}) == first
+    assert (pull(0).path, "warning" in pull(0).err) == (first, True)
+    assert contents(pull(1).path) == contents(model)
+    assert pull(0).path == first
+
+
+@pytest.mark.parametrize("step", [{}, {"SLURM_STEP_ID": "0"}], ids=["script", "step"])
+@once
+def test_the_first_pull_after_a_requeue_gets_what_the_job_had(site, model, step):
+    job = {"SLURM_JOB_ID": "100"}
+    site.pull(model, env=job | step)
+    had = site.pull(write_model(model, seed=1), env=job)
+    write_model(model, seed=2)
+    job["SLURM_RESTART_COUNT"] = "1"
+
+    assert site.pull(model, env=job | step) == had
+    if step:
+        assert site.pull(model, env=job | step) == had
+    assert contents(site.pull(model, env=job)) == contents(model)
+
+
+@once
+def test_a_job_record_without_a_count_of_restarts_still_holds(site, model):
+    first = site.pull(model, env={"SLURM_JOB_ID": "100"})
+    (record,) = site.fast.glob(".stage/user-*/jobs/*.json")
+    fields = json.loads(record.read_text())
+    del fields["restarts"]
+    write(record, json.dumps(fields))
+    write_model(model, seed=1)
+
+    assert site.pull(model, env={"SLURM_JOB_ID": "100", "SLURM_RESTART_COUNT": "1"}) == first
 
 
 @twice

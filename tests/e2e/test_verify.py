@@ -24,14 +24,16 @@ def test_missing_changed_and_extra_files_are_told_apart(site, item):
     assert site.json("verify", item)["ok"] is True
     (item / "a.dat").unlink()
     flip_byte(item / "sub/c.dat")
-    write(item / "new.txt")
+    write(item / "new.dat")
+    write(item / "notes.txt")
     before = contents(item)
 
     result = site.run("verify", item, code=4)
 
     assert sorted(line.split() for line in result.lines) == [
+        ["added", "notes.txt"],
         ["changed", "sub/c.dat"],
-        ["extra", "new.txt"],
+        ["extra", "new.dat"],
         ["missing", "a.dat"],
     ]
     state = site.json("verify", item, code=4)
@@ -108,11 +110,26 @@ def test_repair_replaces_only_what_is_wrong(site, source, item):
 
 @once
 def test_repair_deletes_no_extra_file(site, item):
-    write(item / "mine.txt")
+    write(item / "mine.dat")
 
     site.run("verify", item, "--repair", code=4)
 
-    assert (item / "mine.txt").exists()
+    assert (item / "mine.dat").exists()
+
+
+@once
+def test_repair_keeps_results_that_were_added_or_written_again(site, model):
+    write(model / "eval_results.json", "old")
+    item = site.pull(model)
+    (item / "eval_results.json").unlink()
+    write(item / "eval_results.json", "newer")
+    write(item / "predictions.jsonl", "mine")
+
+    assert "eval_results.json.1.edited" in site.run("verify", item, "--repair").err
+
+    assert (item / "eval_results.json").read_text() == "old"
+    assert (item / "eval_results.json.1.edited").read_text() == "newer"
+    assert (item / "predictions.jsonl").read_text() == "mine"
 
 
 @twice

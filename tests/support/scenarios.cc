@@ -25,6 +25,7 @@ using namespace std::chrono_literals;
 constexpr const char* kSettings = "home/.config/stage/config.yaml";
 constexpr const char* kData = "work/data";
 constexpr const char* kPulled = "fast/pretrained_models/data";
+constexpr const char* kOnScratch = "scratch/pretrained_models/data";
 constexpr const char* kSave = "scratch/runs/ft/checkpoint-1";
 constexpr const char* kPromoted = "work/checkpoints/ft/checkpoint-1";
 
@@ -112,6 +113,15 @@ std::vector<Scenario> copies() {
            thin_out,
            {"pull", "work:data"},
            {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+          {"restore_manifest",
+           [](Sandbox& site) {
+             put_tree(site / kData, data());
+             must_run(site, {"pull", "work:data", "--to", "scratch"});
+             for (const char* path : {"/sub", "/.stage", "/../../.stage"})
+               erase_tree(site / kOnScratch + path);
+           },
+           {"pull", "work:data", "--to", "scratch"},
+           {{kData, data()}, {kOnScratch, data(), Spot::kIsMended}}},
           {"update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
