@@ -10,8 +10,8 @@ import pytest
 from support.acls import rights, setfacl
 from support.long_form import SEED, cases
 from support.matrix import once, once_on_disk, twice
-from support.samples import write, write_checkpoint, write_files
-from support.site import ANN, BOB, EVE, PROJECT, User
+from support.samples import write, write_checkpoint, write_files, write_model
+from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, SLOWLY, User
 from support.trees import age, walk
 
 MANIFEST = ".stage/manifest.jsonl"
@@ -261,6 +261,19 @@ def test_a_resumed_copy_has_the_access_of_its_last_run(site, team, large_model):
     item = site.pulled / large_model.name
     item.chmod(0o755)
     assert not any(rights(EVE, item.glob("[!.]*")).values())
+
+
+@once
+def test_a_copy_by_two_nodes_keeps_each_files_acl(site, cluster):
+    model = cluster.site.own(write_model(site.work / "models/large", LONG_COPY_BYTES))
+    setfacl("-m", f"u:{BOB.uid}:---", model / "model.safetensors")
+    copy = cluster.site.scratch / "copy"
+
+    result = cluster.stage("copy", model, copy, "--nodes", "2", "--json", *SLOWLY).wait()
+
+    assert result.json["nodes"] == 2
+    assert site.as_user(EVE).can_read(copy)
+    assert not site.as_user(BOB).can_read(copy / "model.safetensors")
 
 
 @once_on_disk

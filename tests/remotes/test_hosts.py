@@ -5,8 +5,9 @@ import re
 
 import pytest
 
+from support.acls import setfacl
 from support.samples import MIB, write, write_checkpoint, write_files, write_model
-from support.site import ANN, PROJECT, SLOWLY
+from support.site import ANN, BOB, EVE, PROJECT, SLOWLY
 from support.sshd import AS_ANN, GROUP
 from support.trees import contents, files, mode, names, payload, walk
 
@@ -88,6 +89,28 @@ def test_the_group_is_given_in_a_folder_with_an_odd_name(far, model):
     item = far.send("pull", model, "--to", f"far:work/{{a,b}}{ODD_FOLDER}")
 
     assert {path.stat().st_gid for path in walk(item)} == {PROJECT}
+
+
+@mover
+def test_a_copy_is_private_if_an_acl_shuts_anyone_out_of_its_source(far, model):
+    setfacl("-m", f"u:{EVE.uid}:---", model / "config.json")
+
+    item = far.send("pull", model, "--to", "far:fast")
+
+    assert {mode(path) & 0o077 for path in walk(item)} == {0}
+
+
+@mover
+def test_a_foreign_link_is_sent_only_if_anyone_can_read_its_target(site, far, model):
+    blob = write(site.work / "cache/blob")
+    os.chown(blob, EVE.uid, PROJECT)
+    (model / "data.dat").symlink_to(blob)
+    os.lchown(model / "data.dat", BOB.uid, PROJECT)
+    assert (far.send("pull", model, "--to", "far:fast") / "data.dat").is_file()
+
+    blob.chmod(0o640)
+
+    assert "data.dat" in site.run("pull", model, "--to", "far:fast", "--as", "b", code=6).err
 
 
 @mover
