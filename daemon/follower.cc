@@ -4,8 +4,8 @@
 
 #include "core/formats/container.h"
 #include "core/items/stamps.h"
-#include "core/lifecycle/logs.h"
 #include "core/lifecycle/verdicts.h"
+#include "core/runs/logs.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "io/path.h"
@@ -21,7 +21,7 @@ constexpr std::chrono::hours kEmptyingInterval{1};
 // Differs once the save is worth another copy. A log's growth makes no new checkpoint, nor does all
 // else that a trainer writes into a folder which it saves over.
 std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
-  const Checkpoint& checkpoint = holding.checkpoint;
+  const Checkpoint& checkpoint = *holding.checkpoint;
   std::uint64_t state =
       hash(checkpoint.path).low + checkpoint.position.saved.time_since_epoch().count();
   for (const std::string& member : holding.paths) {
@@ -44,8 +44,8 @@ bool is_temporary(const Save& save) {
 // attempt.
 bool is_rewound(const std::vector<const Holding*>& by_step, Time since) {
   return std::ranges::any_of(by_step, [&](const Holding* save) {
-    const Position& lower = save->checkpoint.position;
-    const Position& highest = by_step.front()->checkpoint.position;
+    const Position& lower = save->checkpoint->position;
+    const Position& highest = by_step.front()->checkpoint->position;
     return lower.key().is_set() && lower.saved >= since &&
            (highest.saved < since || contradicts(lower, highest));
   });
@@ -54,17 +54,12 @@ bool is_rewound(const std::vector<const Holding*>& by_step, Time since) {
 std::vector<const Holding*> saves_newest_first(const Series& series, Time since) {
   std::vector<const Holding*> saves;
   for (const Holding& holding : series.holdings) {
-    const std::optional<Save>& save = holding.checkpoint.save;
+    const std::optional<Save>& save = holding.checkpoint->save;
     if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&holding);
   }
-  const auto sort_by = [&](Order order) {
-    std::ranges::sort(saves, [&](const Holding* a, const Holding* b) {
-      return is_newer(a->checkpoint.position, b->checkpoint.position, order);
-    });
-  };
-  sort_by(series.order.value_or(Order::kStep));
-  if (!series.order && is_rewound(saves, since)) sort_by(Order::kTime);
-  return saves;
+  saves = sorted_newest_first(saves, series.order.value_or(Order::kStep));
+  return !series.order && is_rewound(saves, since) ? sorted_newest_first(saves, Order::kTime)
+                                                   : saves;
 }
 
 // The newest complete save, then the newest that resumes and the best, if the rules keep them.
@@ -79,7 +74,7 @@ std::vector<const Holding*> foremost(std::vector<const Holding*> saves) {
 
 Error not_whole(const Holding& holding) {
   return {Failure::kDamaged,
-          holding.checkpoint.path + " is not whole: " + holding.checkpoint.inspection->why(),
+          holding.checkpoint->path + " is not whole: " + holding.checkpoint->inspection->why(),
           "see what the run has with: stage ls"};
 }
 
@@ -88,8 +83,8 @@ void offer_copies(const Series& series, LastPromote& last) {
   for (const Holding& holding : series.holdings) {
     if (!is_complete(holding)) {
       last.unfinished = not_whole(holding);
-    } else if (!holding.checkpoint.save && holding.verdict.keep) {
-      last.offer(holding.checkpoint.path, holding.checkpoint.position.saved);
+    } else if (!holding.checkpoint->save && holding.verdict.keep) {
+      last.offer(holding.checkpoint->path, holding.checkpoint->position.saved);
     }
   }
 }
@@ -131,7 +126,7 @@ std::vector<Follower::Choice> Follower::choose(Survey& survey) {
       if (std::ranges::count(urgent, save) > 0) {
         first.push_back(choice);
       } else if (others.empty() && is_complete(*save) && save->verdict.keep &&
-                 save->checkpoint.position.saved >= since_) {
+                 save->checkpoint->position.saved >= since_) {
         others.push_back(choice);
       }
     }
@@ -157,7 +152,7 @@ bool Follower::follow(Context& context, Round& round) {
                   note_failure();
                   const bool is_miss = !context.disk.status_of(choice.holding->paths.front());
                   if (is_miss) return;
-                  context.reporter.warn("could not promote " + choice.holding->checkpoint.path +
+                  context.reporter.warn("could not promote " + choice.holding->checkpoint->path +
                                         ": " + error.what() + "; " + error.remedy());
                 });
   }
@@ -166,7 +161,7 @@ bool Follower::follow(Context& context, Round& round) {
 }
 
 Outcome Follower::promote(Context& context, Round& round, Choice choice, bool is_last) {
-  const Checkpoint& checkpoint = choice.holding->checkpoint;
+  const Checkpoint& checkpoint = *choice.holding->checkpoint;
   Outcome outcome;
   misses_.await(*checkpoint.save, false);
   try {
@@ -199,15 +194,15 @@ void Follower::finish(Context& context, Round& round, const Series& series, bool
   const std::vector<const Holding*> saves = saves_newest_first(series, since_);
   if (saves.empty()) {
     const auto is_from_before = [&](const Holding& one) {
-      return one.checkpoint.is_copy && one.checkpoint.position.saved < since_;
+      return one.checkpoint->is_copy && one.checkpoint->position.saved < since_;
     };
     if (std::ranges::all_of(series.holdings, is_from_before)) {
-      context.reporter.warn(series.run.path + " holds no checkpoint; it has only earlier copies");
+      context.reporter.warn(series.run().path + " holds no checkpoint; it has only earlier copies");
     }
     return offer_copies(series, last);
   }
   const Holding& newest = *saves.front();
-  const Inspection& inspection = *newest.checkpoint.inspection;
+  const Inspection& inspection = *newest.checkpoint->inspection;
   const bool is_unknown = inspection.state == CheckpointState::kUnknown;
   std::vector<const Holding*> chosen = foremost(saves);
   if (chosen.empty() && is_unknown) chosen = {&newest};  // As `promote` does.
@@ -215,20 +210,20 @@ void Follower::finish(Context& context, Round& round, const Series& series, bool
   for (const Holding* save : chosen) {
     const auto copy = [&] {
       const Outcome outcome = promote(context, round, {&series, save}, true);
-      if (save == chosen.front()) last.offer(outcome.path, save->checkpoint.position.saved);
+      if (save == chosen.front()) last.offer(outcome.path, save->checkpoint->position.saved);
     };
     go_on_after(copy, [&](const Error& error) { last.failures.push_back(error); });
   }
   if (std::ranges::count(chosen, &newest) > 0) return;
   if (is_complete(newest)) {
-    context.reporter.warn(newest.checkpoint.path +
+    context.reporter.warn(newest.checkpoint->path +
                           " is not promoted, since the rules prefer the copy of a higher step; if "
                           "it is a new run, say: stage forget " +
-                          shell_quote(series.run.path));
+                          shell_quote(series.run().path));
   } else if (trainer_has_ended && !is_unknown && newest.usage.last_change >= since_) {
     last.failures.push_back(not_whole(newest));
   } else {
-    warn_of_passing_over(context, newest.checkpoint, fault_of(inspection));
+    warn_of_passing_over(context, *newest.checkpoint, fault_of(inspection));
   }
 }
 

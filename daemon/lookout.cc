@@ -36,7 +36,7 @@ std::uint64_t hash_of(const Run& run) {
 
 // The save's first member, and then the markers in that.
 std::vector<std::string> telling_paths(const Holding& holding) {
-  const Save& save = *holding.checkpoint.save;
+  const Save& save = *holding.checkpoint->save;
   std::vector<std::string> paths{holding.paths.front()};
   for (const std::string& name : markers_of(save)) {
     const std::string path = join(save.folder, name);
@@ -51,7 +51,7 @@ std::vector<const Holding*> unsettled_saves(Survey& survey) {
   for (const Series& series : survey.series()) {
     const Holding* last = nullptr;
     for (const Holding& holding : series.holdings) {
-      if (!holding.checkpoint.save) continue;
+      if (!holding.checkpoint->save) continue;
       if (series.is_judged && !is_complete(holding)) {
         saves.push_back(&holding);
       } else if (last == nullptr || holding.usage.last_change > last->usage.last_change) {
@@ -213,7 +213,7 @@ void Lookout::learn_from(Survey& survey, Time now) {
   };
   const std::vector<const Holding*> unsettled = unsettled_saves(survey);
   for (const Holding* holding : unsettled) {
-    const Checkpoint& checkpoint = holding->checkpoint;
+    const Checkpoint& checkpoint = *holding->checkpoint;
     for (const std::string& path : telling_paths(*holding))
       spot.signs.stamps.push_back(sign_of(path));
     if (checkpoint.inspection && !is_complete(*holding) &&
@@ -225,7 +225,7 @@ void Lookout::learn_from(Survey& survey, Time now) {
     if (is_within(series.folder, run) && spots_.size() < kMaxSpots)
       spots_[series.folder].holds_series = true;
     for (const Holding& holding : series.holdings) {
-      if (!holding.checkpoint.save || std::ranges::count(unsettled, &holding) > 0 ||
+      if (!holding.checkpoint->save || std::ranges::count(unsettled, &holding) > 0 ||
           spot.signs.in_turn.size() == kMaxSavesInTurn)
         continue;
       const std::vector<std::string> paths = telling_paths(holding);

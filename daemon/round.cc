@@ -25,7 +25,7 @@ Tracked rules_of(const Scope& scope, const std::string& run) {
 
 bool has_whole_copy(const Series& series) {
   return std::ranges::any_of(series.holdings, [](const Holding& holding) {
-    return holding.checkpoint.is_copy && is_complete(holding);
+    return holding.checkpoint->is_copy && is_complete(holding);
   });
 }
 
@@ -46,7 +46,7 @@ std::string checkpoints_folder(Context& context, const CopyOptions& options,
 }
 
 Round::Round(const Scope& scope, History& history, const std::string& run,
-             const CopyOptions& options, Time horizon)
+             const CopyOptions& options, Time horizon, std::optional<Time> watched_since)
     : context_(scope.context),
       history_(history),
       options_(options),
@@ -54,10 +54,11 @@ Round::Round(const Scope& scope, History& history, const std::string& run,
       holds_(context_),
       copies_(context_),
       spaces_(context_, holds_, copies_),
-      survey_(scope, rules_of(scope, run), copies_, [this](const Error& error) {
-        context_.reporter.warn(error.what());
-        if (!first_problem_) first_problem_ = error;
-      }) {
+      survey_(scope, rules_of(scope, run), copies_, {Remember::kAll, watched_since},
+              [this](const Error& error) {
+                context_.reporter.warn(error.what());
+                if (!first_problem_) first_problem_ = error;
+              }) {
   for (const std::string& path : {run, checkpoints_}) {
     const Tier* tier = context_.tier_of(path);
     if (const auto trouble = tier != nullptr ? scope.trouble_with(*tier) : std::nullopt)
@@ -71,12 +72,12 @@ Round::Round(const Scope& scope, History& history, const std::string& run,
 
 void Round::drop_copies() {
   const auto is_dropped_copy = [](const Holding& holding) {
-    return holding.checkpoint.is_copy && !holding.verdict.keep;
+    return holding.checkpoint->is_copy && !holding.verdict.keep;
   };
   for (const Series& series : survey_.series()) {
     if (std::ranges::none_of(series.holdings, is_dropped_copy)) continue;
     Series copies = series;
-    std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint.is_copy; });
+    std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint->is_copy; });
     keep_among(copies, [](const Holding&) { return true; });
     keep_among(copies, [&](const Holding& one) { return is_lasting(context_, one.paths.front()); });
     perform(plan_drops(context_, holds_, copies_, spaces_, copies));
@@ -127,18 +128,19 @@ void Round::perform(const Steps& steps) {
 }
 
 std::string Round::folder_for(const Series& series, Reserve reserve) {
-  return folder_for_run(context_, checkpoints_, series.run, reserve);
+  return folder_for_run(context_, checkpoints_, series.run(), reserve);
 }
 
 Outcome Round::promote(const Series& series, const Holding& holding, bool may_fill) {
   const std::string folder = folder_for(series, Reserve::kYes);
-  const Checkpoint& checkpoint = holding.checkpoint;
+  const Checkpoint& checkpoint = *holding.checkpoint;
   const auto is_its_copy = [&](const Copies::Made& made) {
     const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
     return facts && facts->position.saved == checkpoint.position.saved &&
            parent_of(made.item.path()) == folder;
   };
-  if (!may_fill && std::ranges::none_of(copies_.made_from(checkpoint.path), is_its_copy))
+  if (!may_fill &&
+      std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
     keep_a_tenth_free(series, holding, folder);
   return copy_live_save(
       context_, survey_.snapshot(), series, checkpoint, folder,
@@ -163,7 +165,8 @@ void Round::keep_a_tenth_free(const Series& series, const Holding& holding,
     return;
   std::string remedy = "see stage status, and free some space";
   if (!has_rules) {
-    remedy = "give it rules, as in: stage track " + shell_quote(series.run.path) + " --keep-last 3";
+    remedy =
+        "give it rules, as in: stage track " + shell_quote(series.run().path) + " --keep-last 3";
   } else if (trashed_bytes > 0) {
     remedy = "its dropped copies hold " + format_size(trashed_bytes) +
              " in the trash, which watching with --now would delete";

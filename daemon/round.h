@@ -26,7 +26,7 @@ class Round {
  public:
   // Judges the series that have changed after `horizon`. Warns of what cannot be read.
   Round(const Scope& scope, History& history, const std::string& run, const CopyOptions& options,
-        Time horizon);
+        Time horizon, std::optional<Time> watched_since);
 
   Survey& survey() { return survey_; }
   const std::optional<Error>& first_problem() const { return first_problem_; }

@@ -6,6 +6,7 @@
 #include "core/commands/track.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/location.h"
+#include "core/runs/renames.h"
 #include "core/text.h"
 #include "daemon/watcher.h"
 #include "io/foreground.h"
@@ -48,8 +49,21 @@ std::string prepare(Context& context, const WatchRequest& request) {
                 "give the folder that the trainer saves into");
   }
   const std::string folder = checkpoints_folder(context, request.options.copy, run.path);
-  Destination(context, folder).make();
-  settle_rules(context, request, run.path);
+  // Room may be made later, and the job must not be lost for lack of it.
+  const Problem unless_full = [&](const Error& error) {
+    if (error.failure() != Failure::kNoRoom) throw Error(error);
+    context.reporter.warn(error.what());
+  };
+  go_on_after([&] { Destination(context, folder).make(); }, unless_full);
+  context.keep_books("follow renames of " + run.path,
+                     [&] { follow_renames_around(context, run.path); });
+  join_project(context, run.path);
+  // Rules that cannot be stored still hold while it runs.
+  go_on_after([&] { settle_rules(context, request, run.path); },
+              [&](const Error& error) {
+                if (error.failure() == Failure::kUsage && error.code() == 0) throw Error(error);
+                context.reporter.warn("could not track " + run.path + ": " + error.what());
+              });
   warn_of_last_sweep(context);
   return run.path;
 }

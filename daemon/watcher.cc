@@ -52,7 +52,8 @@ void Watcher::in_round(Context& context, History& history, const std::string& ru
     horizon = context.caller.now() - kLiveFor;
   }
   const Scope scope(context, own, all, could_read_all);
-  Round round(scope, history, run, options_.copy, horizon);
+  Round round(scope, history, run, options_.copy, horizon,
+              options_.copy.is_typed ? std::optional(since_) : std::nullopt);
   body(round);
 }
 

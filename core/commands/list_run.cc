@@ -4,7 +4,7 @@
 #include <map>
 #include <utility>
 
-#include "core/runs/catalog.h"
+#include "core/runs/located_run.h"
 #include "core/runs/save_usage.h"
 
 namespace stage {
@@ -30,22 +30,22 @@ Checkpoints rows_of(const Checkpoints& all,
 }  // namespace
 
 std::optional<ListedRun> list_run(Context& context, const std::string& path) {
-  const auto opened = Catalog::of_run(context, run_inside(context, place_at(context, path)).path,
-                                      {}, [](Catalog& run) { return run.has_numbered_copy(); });
-  Catalog& catalog = *opened;
-  const Checkpoints all = catalog.own_and_copies();
+  const auto opened = LocatedRun::open(context, run_inside(context, place_at(context, path)).path,
+                                       {}, [](LocatedRun& run) { return run.has_numbered_copy(); });
+  LocatedRun& index = *opened;
+  const Checkpoints all = index.own_and_copies();
   if (std::ranges::none_of(all, [](const Checkpoint* c) { return c->save || c->is_copy; }))
     return std::nullopt;
-  if (catalog.found().ambiguity) context.reporter.warn(*catalog.found().ambiguity);
+  if (index.found().ambiguity) context.reporter.warn(*index.found().ambiguity);
   std::map<const Checkpoint*, std::vector<std::string>> copies;
   const Checkpoints rows = rows_of(all, copies);
-  catalog.inspect_all(rows, Reading::kNone);
+  index.inspect_all(rows, Reading::kNone);
   std::vector<SaveUsage> usages(rows.size());
   for_each_index(context.scheduler, rows.size(), kSavesAtOnce, [&](std::size_t i) {
     if (rows[i]->save) usages[i] = usage_of_save(context, *rows[i]->save);
   });
 
-  ListedRun run{.path = catalog.run().path};
+  ListedRun run{.path = index.run().path};
   const Tier* tier = context.tier_of(path);
   const Time now = context.caller.now();
   bool is_followed_by_complete = false;

@@ -5,8 +5,12 @@
 #include "core/layouts/layouts.h"
 #include "core/lifecycle/tracked.h"
 #include "core/places/lookup.h"
+#include "core/places/state.h"
+#include "core/runs/located_run.h"
+#include "core/runs/renames.h"
 #include "core/runs/storage_view.h"
 #include "core/text.h"
+#include "io/accounts.h"
 #include "io/path.h"
 
 namespace stage {
@@ -31,7 +35,22 @@ Pinning pin_location(Context& context, const std::string& location) {
     throw Error(Failure::kUsage, "cannot pin the whole tier " + tier->name,
                 "set tiers." + tier->name + ".auto_remove to false");
   }
+  // Other members look for pins only in the tiers that they share.
+  if (!context.is_mine(*place.status) && place.status->owner != 0 &&
+      (tier == nullptr || !State(context, place.path).is_shared())) {
+    const std::string owner = user_name(place.status->owner);
+    throw Error(Failure::kDenied,
+                "cannot pin " + place.path + ": it is " + owner +
+                    "'s, whose sweep would not see your pin there",
+                "ask " + owner + " to pin it, or make a copy of your own with stage promote");
+  }
+  follow_renames_around(context, place.path);
   Pinning result{place.path, pin(context, place.path)};
+  context.keep_books("remember what " + place.path + " is", [&] {
+    Anchors(context).add(place.path);
+    // Its saves tell the run again once it has moved to another file system.
+    const LocatedRun run(context, place.path, {.remember = Remember::kFew});
+  });
   // Whoever removes something looks for pins after renaming it.
   if (!context.disk.status_of(place.path)) {
     throw Error(Failure::kNotFound, place.path + " was removed while it was being pinned",
@@ -48,6 +67,7 @@ Pinning pin_location(Context& context, const std::string& location) {
 Pinning unpin_location(Context& context, const std::string& location) {
   refuse_project_name(context, location, "unpin");
   const Place place = place_to_pin(context, location);
+  follow_renames_around(context, place.path);
   Pinning result{place.path, unpin(context, place.path)};
   if (!result.has_changed && !place.status) throw place.absence();
   const std::string hold =

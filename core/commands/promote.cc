@@ -7,6 +7,7 @@
 #include "core/commands/promote_choice.h"
 #include "core/commands/promote_remote.h"
 #include "core/commands/share.h"
+#include "core/commands/track.h"
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
@@ -68,48 +69,52 @@ class Promotion {
 
     // What --move took away still counts, so that running the command again takes no other. So
     // does what was rescued from the purge.
-    const auto counting_in = [](const Catalog& run) {
+    const auto counting_in = [](const LocatedRun& run) {
       return [&run](const Checkpoint& copy) {
         return run.was_moved(copy) || copy.item->header().kind == ItemKind::kRescue;
       };
     };
-    const auto opened = Catalog::of_run(context_, source.path, request_.order, [&](Catalog& run) {
-      return run.has_numbered_copy(counting_in(run));
-    });
-    Catalog& catalog = *opened;
-    const Checkpoints candidates = catalog.own_and_copies(counting_in(catalog));
+    const auto opened =
+        LocatedRun::open(context_, source.path, {request_.order, Remember::kAll},
+                         [&](LocatedRun& run) { return run.has_numbered_copy(counting_in(run)); });
+    LocatedRun& index = *opened;
+    const Checkpoints candidates = index.own_and_copies(counting_in(index));
     if (candidates.empty()) return promote_whole(source);
-    const PromoteChoice choice = choose_to_promote(context_, request_, catalog, candidates);
-    for (Checkpoint* checkpoint : choice.printed) promote(catalog, *checkpoint);
+    const PromoteChoice choice = choose_to_promote(context_, request_, index, candidates);
+    for (Checkpoint* checkpoint : choice.printed) promote(index, *checkpoint);
     promotes_companions_ = true;
-    for (Checkpoint* checkpoint : choice.companions) promote(catalog, *checkpoint);
+    for (Checkpoint* checkpoint : choice.companions) promote(index, *checkpoint);
+    // A promote to another place, or a later one from another shell, says nothing of its project.
+    if (request_.to.empty() && !index.record().project && choice.printed.front()->save)
+      join_project(context_, index.run().path);
     return outcomes_;
   }
 
  private:
-  void promote(Catalog& catalog, Checkpoint& checkpoint) {
-    if (checkpoint.item) return promote_item(checkpoint);
+  void promote(LocatedRun& index, Checkpoint& checkpoint) {
+    if (checkpoint.item) return promote_item(index, checkpoint);
     const Save& save = *checkpoint.save;
     const std::size_t first = outcomes_.size();
-    deliver({.spec = source_for(context_, save, catalog.inspect(checkpoint), catalog.run(),
+    deliver({.spec = source_for(context_, save, index.inspect(checkpoint), index.run(),
                                 request_.weights_only),
-             .run = catalog.run(),
+             .run = index.run(),
              .name = save.name,
              .folder = save.folder,
              .members = save.members});
     if (!save.is_overwritten_in_place) return;
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
       if (outcomes_[i].action != Action::kPublish && outcomes_[i].item.starts_with('/'))
-        record_later_save(context_, outcomes_[i].item, catalog.run().path,
-                          checkpoint.position.saved);
+        record_later_save(context_, outcomes_[i].item, index.run(), checkpoint.position.saved);
     }
   }
 
   // It stays a copy of the run that it came from.
-  void promote_item(const Checkpoint& checkpoint) {
+  void promote_item(const RunIndex& index, const Checkpoint& checkpoint) {
     const Item& item = *checkpoint.item;
     const CheckpointFacts& facts = *item.header().checkpoint;
-    Parcel parcel = whole(place_at(context_, item.path()), {facts.run, facts.run_generation});
+    Parcel parcel =
+        whole(place_at(context_, item.path()),
+              checkpoint.is_copy ? index.run() : RunId{facts.run, facts.run_generation});
     parcel.spec.force = request_.force;
     if (checkpoint.is_copy) parcel.members.clear();
     if (request_.weights_only) {

@@ -3,40 +3,41 @@
 #include <algorithm>
 #include <set>
 
+#include "core/runs/newest.h"
 #include "core/text.h"
 
 namespace stage {
 namespace {
 
-void check_is_no_repeat(const Catalog& catalog, const Checkpoint& newest) {
-  const std::optional<FarMove>& far = catalog.record().newest_far_move;
+void check_is_no_repeat(const LocatedRun& index, const Checkpoint& newest) {
+  const std::optional<FarMove>& far = index.record().newest_far_move;
   if (!far || far->saved <= newest.position.saved) return;
   throw Error(
       Failure::kNotFound,
-      "the newest checkpoint of " + catalog.path() + " was moved to " + far->location + " already",
+      "the newest checkpoint of " + index.path() + " was moved to " + far->location + " already",
       "to move an older one, add --step or --all");
 }
 
-Checkpoint* with_step(Catalog& catalog, Checkpoints candidates, std::int64_t step) {
+Checkpoint* with_step(LocatedRun& index, Checkpoints candidates, std::int64_t step) {
   std::erase_if(candidates, [&](const Checkpoint* c) { return c->position.step != step; });
   if (candidates.empty()) {
-    std::string message = catalog.path() + " has no checkpoint of step " + std::to_string(step);
-    for (const Checkpoint* copy : catalog.copies()) {
+    std::string message = index.path() + " has no checkpoint of step " + std::to_string(step);
+    for (const Checkpoint* copy : index.copies()) {
       if (copy->position.step == step) message += "; there is a copy at " + copy->path;
     }
     throw Error(Failure::kNotFound, message,
-                "see its checkpoints with: stage ls " + shell_quote(catalog.path()));
+                "see its checkpoints with: stage ls " + shell_quote(index.path()));
   }
   const auto complete = std::ranges::find_if(candidates, [&](Checkpoint* candidate) {
-    return catalog.inspect(*candidate).state == CheckpointState::kComplete;
+    return index.inspect(*candidate).state == CheckpointState::kComplete;
   });
   return complete != candidates.end() ? *complete : candidates.front();
 }
 
 // The oldest first, so that the last path printed is the newest.
-Checkpoints all_complete(Context& context, Catalog& catalog, const Checkpoints& candidates,
+Checkpoints all_complete(Context& context, LocatedRun& index, const Checkpoints& candidates,
                          bool force) {
-  catalog.inspect_all(candidates);
+  index.inspect_all(candidates);
   Checkpoints chosen;
   std::set<std::pair<std::string, Time>> whole_saves;
   for (Checkpoint* candidate : candidates) {
@@ -57,12 +58,12 @@ Checkpoints all_complete(Context& context, Catalog& catalog, const Checkpoints& 
 }
 
 // One of each name, since a save comes before its copies.
-Checkpoints final_models(Context& context, Catalog& catalog, const Checkpoints& candidates) {
+Checkpoints final_models(Context& context, LocatedRun& index, const Checkpoints& candidates) {
   Checkpoints models;
   for (Checkpoint* candidate : candidates) {
     if (!candidate->is_final || std::ranges::count(models, candidate->name, &Checkpoint::name) > 0)
       continue;
-    const Inspection& inspection = catalog.inspect(*candidate);
+    const Inspection& inspection = index.inspect(*candidate);
     if (inspection.is_weights_alone() ||
         std::ranges::none_of(inspection.faults, &Fault::shows_breakage)) {
       models.push_back(candidate);
@@ -74,38 +75,38 @@ Checkpoints final_models(Context& context, Catalog& catalog, const Checkpoints& 
 }
 
 // The others may be the folds of an ensemble, which the user takes to be safe after this.
-void warn_of_bare_numbers(Context& context, Catalog& catalog, const Checkpoint& newest,
+void warn_of_bare_numbers(Context& context, LocatedRun& index, const Checkpoint& newest,
                           const Checkpoints& checkpoints) {
   if (!newest.save || !newest.save->is_numbered() || newest.save->label != Label::kNone ||
-      checkpoints.size() < 2 || catalog.record().order)
+      checkpoints.size() < 2 || index.record().order)
     return;
-  catalog.inspect_all(checkpoints, Reading::kNone);
-  if (do_numbers_count_progress(catalog.layouts(), checkpoints)) return;
+  index.inspect_all(checkpoints, Reading::kNone);
+  if (do_numbers_count_progress(index.layouts(), checkpoints)) return;
   context.reporter.warn("taking only " + newest.name + ", which has the highest number; if the " +
                         "numbers are not steps, add --all");
 }
 
 }  // namespace
 
-PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
+PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, LocatedRun& index,
                                 const Checkpoints& candidates) {
-  if (request.step) return {{with_step(catalog, candidates, *request.step)}};
-  if (catalog.is_one_save() && !request.all) return {{candidates.front()}};
-  if (request.all) return {all_complete(context, catalog, candidates, request.force)};
-  if (const std::string& model = catalog.found().leftover_model; !model.empty())
+  if (request.step) return {{with_step(index, candidates, *request.step)}};
+  if (index.is_one_save() && !request.all) return {{candidates.front()}};
+  if (request.all) return {all_complete(context, index, candidates, request.force)};
+  if (const std::string& model = index.found().leftover_model; !model.empty())
     context.reporter.warn("passing over the model at " + model +
                           " (a checkpoint was saved after it)");
-  Checkpoints finals = final_models(context, catalog, candidates);
+  Checkpoints finals = final_models(context, index, candidates);
   Checkpoints checkpoints = candidates;
   std::erase_if(checkpoints, [](const Checkpoint* one) { return one->is_final; });
-  Checkpoint* chosen = catalog.newest(checkpoints, Need::kComplete);
+  Checkpoint* chosen = choose_newest(context, index, checkpoints, Need::kComplete);
   // The examination of the newest will say what is wrong with it.
   if (chosen == nullptr && finals.empty()) return {{candidates.front()}};
   if (chosen != nullptr && request.best)
-    return {{&choose_best(context, catalog, checkpoints, *chosen, *request.best)}, finals};
+    return {{&choose_best(context, index, checkpoints, *chosen, *request.best)}, finals};
   if (chosen != nullptr) {
-    if (request.move) check_is_no_repeat(catalog, *chosen);
-    warn_of_bare_numbers(context, catalog, *chosen, catalog.own());
+    if (request.move) check_is_no_repeat(index, *chosen);
+    warn_of_bare_numbers(context, index, *chosen, index.own());
     // Whoever asks for weights alone has them in the final model.
     if (finals.empty() || !request.weights_only || !chosen->inspection->why_inseparable)
       finals.push_back(chosen);

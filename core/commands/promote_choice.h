@@ -1,7 +1,7 @@
 #pragma once
 
 #include "core/commands/promote.h"
-#include "core/runs/catalog.h"
+#include "core/runs/located_run.h"
 
 namespace stage {
 
@@ -14,7 +14,7 @@ struct PromoteChoice {
 
 // Those of a run's `candidates` that `request` asks for. Requires: there are some, and the newest
 // comes first.
-PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, Catalog& catalog,
+PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, LocatedRun& index,
                                 const Checkpoints& candidates);
 
 }  // namespace stage

@@ -63,7 +63,7 @@ class Inquiry {
     const Problem problem = [&](const Error& error) {
       if (is_tracked || error.failure() != Failure::kDenied) warn_(error);
     };
-    Survey survey(scope_, tracked, copies_, problem);
+    Survey survey(scope_, tracked, copies_, {}, problem);
     for (Series& series : survey.series()) {
       if (is_near_purge(context_, survey, series))
         go_on_after([&] { judge(context_, holds_, survey, series); }, problem);
@@ -75,8 +75,8 @@ class Inquiry {
         continue;
       // What is not tracked is named by its run, which is what one would track.
       const bool by_run =
-          !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run.path);
-      const std::string& path = by_run ? risk.series->run.path : risk.path;
+          !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run().path);
+      const std::string& path = by_run ? risk.series->run().path : risk.path;
       const std::string command = is_tracked ? "stage sweep" : command_to_save(survey, path);
       AtRisk& row = by_path.try_emplace(path, AtRisk{path, 0, risk.deadline, is_tracked, command})
                         .first->second;

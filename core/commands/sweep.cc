@@ -11,6 +11,7 @@
 #include "core/lifecycle/pruning.h"
 #include "core/lifecycle/scrubbing.h"
 #include "core/lifecycle/surveys.h"
+#include "core/runs/renames.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
@@ -172,6 +173,32 @@ class Sweep {
   Spaces spaces_;
 };
 
+// Before any plan, since it changes which paths are tracked. The sweep proper meets the same
+// problems again, and reports them.
+void follow_all_renames(Context& context) {
+  const std::vector<Anchor> anchors = Anchors(context).all();
+  std::set<std::string> roots;
+  const auto follow = [&](const Scope& scope) {
+    Context& its = scope.context;
+    std::vector<std::string> tracked;
+    for (const Tracked* one : scope.tracked) {
+      if (scope.can_reach(one->path)) tracked.push_back(one->path);
+    }
+    std::set<std::string> kept(tracked.begin(), tracked.end());
+    for (const Tier& tier : its.settings.tiers) {
+      if (scope.trouble_with(tier) || !roots.insert(its.root_of(tier)).second) continue;
+      follow_renames(its, &tier, anchors, tracked);
+      kept.merge(pinned_paths(its, its.root_of(tier)));
+    }
+    // It may not have been there when it was tracked, or may have been made anew.
+    for (const std::string& path : kept) {
+      if (scope.can_reach(path)) Anchors(its).add(path);
+    }
+  };
+  for_each_scope(context, follow,
+                 [&](const Error& error) { context.reporter.detail(error.what()); });
+}
+
 // An adapter of one project may need a checkpoint that another project's rules would drop. The
 // sweep proper meets the same problems again, and reports them.
 std::vector<Hold> base_models_across_scopes(Context& context) {
@@ -216,6 +243,8 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   History history(context);
   std::set<std::string> swept_roots;
   try {
+    go_on_after([&] { follow_all_renames(context); },
+                [&](const Error& error) { add_problem(error, report); });
     const std::vector<Hold> pins = base_models_across_scopes(context);
     for_each_scope(
         context,

@@ -7,6 +7,7 @@
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/places/location.h"
+#include "core/runs/renames.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -58,7 +59,7 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
   const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
   Holds holds(context);
   Copies copies(context);
-  Survey survey(scope, tracked, copies, warn);
+  Survey survey(scope, tracked, copies, {Remember::kAll}, warn);
   BaseModels base_models(scope, holds, {});
   for (Series& series : survey.series()) {
     go_on_after(
@@ -74,6 +75,18 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
   History(context).perform(base_models.plan());
 }
 
+void keep_runs_in_their_projects(Context& context, const std::string& path) {
+  const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
+  const std::vector<Tracked> all = read_tracked(context);
+  for (const RunRecord& record : read_run_records(context, warn)) {
+    const std::string& run = record.run.path;
+    const Tracked* holder = tracked_holding(all, run);
+    if (record.project && run != path && holder != nullptr && holder->path == path &&
+        !is_same_project(holder->surroundings, *record.project))
+      keep_in_project(context, run, *record.project);
+  }
+}
+
 }  // namespace
 
 Tracked track(Context& context, const TrackRequest& request) {
@@ -84,25 +97,37 @@ Tracked track(Context& context, const TrackRequest& request) {
   Tracked tracked{place.path,     request.rules,        request.best,
                   request.share,  context.caller.now(), surroundings_of(context, place.path),
                   request.packing};
-  if (!context.dry_run) write_tracked(context, tracked);
+  follow_renames_around(context, place.path);
+  write_tracked(context, tracked);
+  keep_runs_in_their_projects(context, place.path);
+  context.keep_books("remember what " + place.path + " is",
+                     [&] { Anchors(context).add(place.path); });
   context.keep_books("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 
   const std::vector<Tracked> all =
       read_tracked(context, [&](const Error& error) { context.reporter.warn(error.what()); });
   const Scope scope(context, {}, all);
   warn_of_surprises(scope, tracked, tier);
-  Settled settled(context, tracked);
-  settled.has_vanished(place.status.has_value());
-  settled.save();
   context.keep_books("pin the base models of its adapters",
                      [&] { pin_base_models(scope, tracked); });
   return tracked;
+}
+
+void join_project(Context& context, const std::string& run) {
+  context.keep_books("remember the project of " + run, [&] {
+    const Surroundings project = surroundings_of(context, run);
+    keep_in_project(context, run, project);
+    change_run_record(context, run, [&](RunRecord& record) {
+      if (!record.project || !is_same_project(*record.project, project)) record.project = project;
+    });
+  });
 }
 
 std::string untrack(Context& context, const std::string& path) {
   refuse_project_name(context, path, "untrack");
   // As typed too, since a link on the way may have appeared since.
   const Place place = locate_name_or_path(context, path);
+  follow_renames_at(context, place.path);
   for (const std::string& candidate : {place.path, context.caller.absolute(path)}) {
     if (!remove_tracked(context, candidate)) continue;
     Settled::forget(context, candidate);

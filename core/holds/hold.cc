@@ -15,76 +15,33 @@ namespace {
 
 constexpr std::chrono::seconds kLongestTerm = std::chrono::years(100);
 
-// One of the two places in which holds are kept.
-class Shelf {
- public:
-  static Shelf of_user(Context& context) { return {context, std::nullopt}; }
-  static Shelf of_tier(Context& context, const std::string& path) {
-    return {context, State(context, path)};
-  }
+// Needs no room, and so works on a full quota.
+bool renew(const RecordStore<Hold>& store, const Hold& lease) {
+  const std::optional<Folder> folder = store.folder();
+  const std::string name = lease.file_name(store.root());
+  const auto status = folder ? folder->status_of(name) : std::nullopt;
+  if (!status || status->type != FileType::kFile || status->owner != lease.owner) return false;
+  const std::optional<File> file = folder->find_file(name);
+  if (!file) return false;
+  file->set_times_to_now();
+  return folder->status_of(name).has_value();  // A sweep may just have cleared it away.
+}
 
-  bool has(const Hold& hold) const {
-    const std::optional<Folder> folder = find();
-    return folder && folder->status_of(hold.file_name(root()));
-  }
-
-  void put(const Hold& hold) const {
-    nlohmann::ordered_json json = new_stored_json("hold");
-    json["path"] = escape_name(relative_to(hold.path, root()));
-    json["owner"] = hold.owner;
-    if (hold.term) json["term_seconds"] = hold.term->count();
-    if (!hold.job.empty()) json["job"] = escape_name(hold.job);
-    if (!hold.needed_by.empty()) json["needed_by"] = escape_name(hold.needed_by);
-    if (hold.stamp.inode != 0) {
-      json["inode"] = hold.stamp.inode;
-      json["mtime_ns"] = hold.stamp.mtime_ns;
-    }
-    const Folder folder = tier_ ? tier_->make(Section::kHolds) : own_.make();
-    replace_file(folder, hold.file_name(root()),
-                 tier_ ? tier_->file_permissions() : own_.file_permissions(folder),
-                 record_writer(json));
-  }
-
-  // Needs no room, and so works on a full quota.
-  bool renew(const Hold& hold) const {
-    const std::optional<Folder> folder = find();
-    const auto status = folder ? folder->status_of(hold.file_name(root())) : std::nullopt;
-    if (!status || status->type != FileType::kFile || status->owner != hold.owner) return false;
-    const std::optional<File> file = folder->find_file(hold.file_name(root()));
-    if (!file) return false;
-    file->set_times_to_now();
-    return has(hold);  // A sweep may just have cleared it away.
-  }
-
-  bool remove(const Hold& hold) const { return remove_record(find(), hold.file_name(root())); }
-
-  // Whoever put a hold here may have been killed before it was durable.
-  void make_durable() const {
-    const std::optional<Folder> folder = find();
-    if (!folder) return;
-    folder->sync();
-    sync_name_of(*folder);
-  }
-
- private:
-  Shelf(Context& context, std::optional<State> tier)
-      : own_(context, kOwnHolds), tier_(std::move(tier)) {}
-
-  std::string root() const { return tier_ ? tier_->root() : "/"; }
-  std::optional<Folder> find() const { return tier_ ? tier_->find(Section::kHolds) : own_.find(); }
-
-  UserState own_;
-  std::optional<State> tier_;
-};
-
-std::vector<Shelf> shelves_for(Context& context, const Hold& pin) {
+std::vector<RecordStore<Hold>> stores_for(Context& context, const Hold& pin) {
   const Tier* tier = context.tier_of(pin.path);
   const bool outlasts_tier = tier == nullptr || (tier->purge_after && pin.needed_by.empty());
-  std::vector<Shelf> shelves;
-  if (outlasts_tier) shelves.push_back(Shelf::of_user(context));
+  std::vector<RecordStore<Hold>> stores;
+  if (outlasts_tier) stores.push_back(holds_of_user(context));
   if (tier != nullptr && (!outlasts_tier || tier->shared))
-    shelves.push_back(Shelf::of_tier(context, pin.path));
-  return shelves;
+    stores.push_back(holds_of_tier(context, pin.path));
+  return stores;
+}
+
+// The tier's settings may have changed since it was pinned, so both places count.
+std::vector<RecordStore<Hold>> possible_stores(Context& context, const std::string& path) {
+  std::vector stores{holds_of_user(context)};
+  if (context.tier_of(path) != nullptr) stores.push_back(holds_of_tier(context, path));
+  return stores;
 }
 
 }  // namespace
@@ -99,14 +56,29 @@ std::string Hold::file_name(const std::string& root) const {
   return fmt::format("{}{}-{}.json", hold_prefix(path, root), owner, short_hash(kind));
 }
 
-std::optional<Hold> read_hold(const std::optional<Folder>& folder, const std::string& name,
-                              const std::string& root) {
-  const std::optional<SharedRecord> record = read_shared_record(folder, name, "hold");
-  if (!record) return std::nullopt;
-  const StoredJson& json = record->json;
+RecordStore<Hold> holds_of_user(Context& context) { return {context, "holds"}; }
+
+RecordStore<Hold> holds_of_tier(Context& context, const std::string& path) {
+  return {context, State(context, path), Section::kHolds};
+}
+
+void Hold::encode(nlohmann::ordered_json& json, const std::string& root) const {
+  json["path"] = escape_name(relative_to(path, root));
+  json["owner"] = owner;
+  if (term) json["term_seconds"] = term->count();
+  if (!job.empty()) json["job"] = escape_name(job);
+  if (!needed_by.empty()) json["needed_by"] = escape_name(needed_by);
+  if (stamp.inode != 0) {
+    json["inode"] = stamp.inode;
+    json["mtime_ns"] = stamp.mtime_ns;
+  }
+}
+
+Hold Hold::decode(const StoredRecord& stored) {
+  const StoredJson& json = stored.json;
   if (!is_tidy_relative(json.text("path"))) throw json.damaged("its path leads out of the tier");
-  Hold hold{.path = join(root, json.text("path")),
-            .owner = record->owner,
+  Hold hold{.path = join(stored.root, json.text("path")),
+            .owner = stored.owner,
             .job = json.text_or_empty("job"),
             .needed_by = json.text_or_empty("needed_by")};
   if (json.has("inode"))
@@ -128,8 +100,8 @@ bool lease(Context& context, const std::string& path) {
                   .term = tier->lease,
                   .job = context.caller.job().value_or("")};
   context.keep_books("lease " + path, [&] {
-    const Shelf shelf = Shelf::of_tier(context, path);
-    if (!shelf.renew(hold)) shelf.put(hold);
+    const RecordStore<Hold> store = holds_of_tier(context, path);
+    if (!renew(store, hold)) store.put(hold.file_name(store.root()), hold);
   });
   // Name by name: NFS doubts a name that it has cached only once it has looked at the folder.
   return resolve_path(context.disk, path).status.has_value();
@@ -139,26 +111,38 @@ bool pin(Context& context, const std::string& path, const std::string& needed_by
   Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
   if (needed_by.empty()) hold.stamp = context.disk.status_of(path).value_or(FileStatus{}).stamp;
   bool is_new = false;
-  for (const Shelf& shelf : shelves_for(context, hold)) {
-    const bool is_there = shelf.has(hold);
-    is_new = is_new || !is_there;
-    if (context.dry_run) continue;
-    if (!is_there) shelf.put(hold);
-    shelf.make_durable();
+  for (const RecordStore<Hold>& store : stores_for(context, hold)) {
+    const std::string name = hold.file_name(store.root());
+    const std::optional<Folder> folder = store.folder();
+    if (!folder || !folder->status_of(name)) {
+      store.put(name, hold);
+      is_new = true;
+    } else if (!context.dry_run) {  // Whoever put it there may have been killed before syncing it.
+      folder->sync();
+      sync_name_of(*folder);
+    }
   }
   return is_new;
 }
 
-// The tier's settings may have changed since it was pinned, so both places are looked at.
 bool unpin(Context& context, const std::string& path, const std::string& needed_by) {
   const Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
-  std::vector<Shelf> shelves{Shelf::of_user(context)};
-  if (context.tier_of(path) != nullptr) shelves.push_back(Shelf::of_tier(context, path));
   bool was_there = false;
-  for (const Shelf& shelf : shelves) {
-    if (context.dry_run ? shelf.has(hold) : shelf.remove(hold)) was_there = true;
-  }
+  for (const RecordStore<Hold>& store : possible_stores(context, path))
+    was_there = store.remove(hold.file_name(store.root())) || was_there;
   return was_there;
+}
+
+std::set<std::string> pinned_paths(Context& context, const std::string& path) {
+  const std::string own = fmt::format("-{}-{}.json", context.caller.user.id, short_hash("pin "));
+  std::set<std::string> paths;
+  for (const RecordStore<Hold>& store : possible_stores(context, path)) {
+    for (const std::string& name : store.names()) {
+      const std::optional<Hold> pin = name.ends_with(own) ? store.find(name) : std::nullopt;
+      if (pin && pin->owner == context.caller.user.id) paths.insert(pin->path);
+    }
+  }
+  return paths;
 }
 
 void pin_base_model_of(Context& context, const std::string& item) {

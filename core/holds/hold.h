@@ -3,9 +3,11 @@
 #include <chrono>
 #include <cstdint>
 #include <optional>
+#include <set>
 #include <string>
 
 #include "core/context.h"
+#include "core/places/record_store.h"
 
 namespace stage {
 
@@ -22,16 +24,17 @@ struct Hold {
 
   // It starts with hold_prefix(), so that even a record that cannot be read says what it covers.
   std::string file_name(const std::string& root) const;
+
+  static constexpr const char* kFormat = "hold";
+  static Hold decode(const StoredRecord& stored);
+  void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-inline constexpr const char* kOwnHolds = "holds";  // A section of UserState.
+RecordStore<Hold> holds_of_user(Context& context);
+RecordStore<Hold> holds_of_tier(Context& context, const std::string& path);
 
 // `root` is that of the tier, or "/" for the user's own records.
 std::string hold_prefix(const std::string& path, const std::string& root);
-
-// Nothing if it is absent.
-std::optional<Hold> read_hold(const std::optional<Folder>& folder, const std::string& name,
-                              const std::string& root);
 
 // Takes or renews the caller's lease. A failure is only a warning. Whoever removes something looks
 // for holds after renaming it, so the path is safe if it is still there afterwards. Returns that.
@@ -40,6 +43,9 @@ bool lease(Context& context, const std::string& path);
 // Both are the caller's, and return whether anything changed; in a dry run, whether it would.
 bool pin(Context& context, const std::string& path, const std::string& needed_by = {});
 bool unpin(Context& context, const std::string& path, const std::string& needed_by = {});
+
+// What the caller has pinned in the tier of `path`, and all that they keep pins for themselves.
+std::set<std::string> pinned_paths(Context& context, const std::string& path);
 
 // Pins the base model of a checkpoint's copy, if that is an adapter's. A failure is only a warning.
 void pin_base_model_of(Context& context, const std::string& item);

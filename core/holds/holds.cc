@@ -19,11 +19,11 @@ std::string describe(const Hold& hold) {
   return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job;
 }
 
-bool may_be_there(const Context& context, const std::string& path) {
-  bool is_there = true;
-  go_on_after([&] { is_there = context.disk.status_of(path).has_value(); },
+bool has_left_its_path(const Context& context, const Hold& pin) {
+  std::uint64_t inode = pin.stamp.inode;
+  go_on_after([&] { inode = context.disk.status_of(pin.path).value_or(FileStatus{}).stamp.inode; },
               [&](const Error& error) { context.reporter.detail(error.what()); });
-  return is_there;
+  return inode != pin.stamp.inode;
 }
 
 }  // namespace
@@ -31,17 +31,17 @@ bool may_be_there(const Context& context, const std::string& path) {
 Holds::Shelf& Holds::shelf_at(const std::string& root) {
   Shelf& shelf = shelves_[root];
   if (shelf.is_current) return shelf;
-  shelf.root = root.empty() ? "/" : root;
-  shelf.folder = root.empty() ? UserState(context_, kOwnHolds).find()
-                              : State(context_, root).find(Section::kHolds);
-  std::vector<std::string> names = names_in(shelf.folder);
-  std::erase_if(names, [](const std::string& name) { return !name.ends_with(".json"); });
+  const RecordStore<Hold> store =
+      root.empty() ? holds_of_user(context_) : holds_of_tier(context_, root);
+  shelf.root = store.root();
+  shelf.folder = store.folder();
+  std::vector<std::string> names = store.names();
   std::erase_if(shelf.by_name,
                 [&](const auto& known) { return !std::ranges::binary_search(names, known.first); });
   std::erase_if(names, [&](const std::string& name) { return shelf.by_name.contains(name); });
   for_each_index(context_.scheduler, names.size(), context_.depth(), [&](std::size_t i) {
     try {
-      if (std::optional<Hold> hold = read_hold(shelf.folder, names[i], shelf.root))
+      if (std::optional<Hold> hold = store.find_in(shelf.folder, names[i]))
         shelf.by_name[names[i]] = std::move(hold);
     } catch (const Error& error) {
       if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
@@ -54,9 +54,7 @@ Holds::Shelf& Holds::shelf_at(const std::string& root) {
   for (const auto& [name, hold] : shelf.by_name) {
     if (!hold) continue;
     shelf.names_by_path.emplace(hold->path, name);
-    if (hold->stamp.inode != 0 && hold->owner == context_.caller.user.id &&
-        !may_be_there(context_, hold->path))
-      shelf.strays.push_back(*hold);
+    if (hold->stamp.inode != 0 && has_left_its_path(context_, *hold)) shelf.strays.push_back(name);
   }
   shelf.is_current = true;
   return shelf;
@@ -80,6 +78,7 @@ std::vector<Holds::Shelf*> Holds::shelves_for_source(const std::string& source) 
 
 void Holds::look_again() {
   for (auto& shelf : shelves_) shelf.second.is_current = false;
+  renames_.reset();
 }
 
 std::string Holds::on(const std::string& path, const std::string& copy_of, Remover remover) {
@@ -100,7 +99,16 @@ std::string Holds::on(const std::string& path, const std::string& copy_of, Remov
 }
 
 std::string Holds::on_item(const std::string& path, const Item& item, Remover remover) {
-  const Provenance& from = item.header().provenance;
+  Provenance from = item.header().provenance;
+  if (std::string why = on_item(path, item, from, remover); !why.empty()) return why;
+  if (!renames_) renames_ = RenameLog::read(context_);
+  from.source = renames_->present_path(from.source, from.time);
+  from.root = renames_->present_path(from.root, from.time);
+  return from.source != item.header().provenance.source ? on_item(path, item, from, remover) : "";
+}
+
+std::string Holds::on_item(const std::string& path, const Item& item, const Provenance& from,
+                           Remover remover) {
   if (std::string why = on(path, from.source, remover); !why.empty()) return why;
   std::optional<Item> listed;  // Its manifest is read only if there is a pin to look for.
   for (const Shelf* shelf : shelves_for_source(from.root)) {
@@ -156,14 +164,19 @@ std::string Holds::first_hold(const Shelf& shelf, const std::string& path, bool 
   return {};
 }
 
-// Inode numbers are used again, so the name or the time must be the same too.
+// For a pin that its owner's commands have not yet carried over. Inode numbers are used again, so
+// the file must be older than the pin, or else have the same name or time.
 std::string Holds::renamed_pin(const Shelf& shelf, const std::string& path) const {
   for (std::string at = path; !shelf.strays.empty() && at != shelf.root && at != "/";
        at = parent_of(at)) {
-    const Stamp stamp = context_.disk.status_of(at).value_or(FileStatus{}).stamp;
-    for (const Hold& pin : shelf.strays) {
-      if (pin.stamp.inode == stamp.inode &&
-          (pin.stamp.mtime_ns == stamp.mtime_ns || name_of(pin.path) == name_of(at)))
+    const FileStatus status = context_.disk.status_of(at).value_or(FileStatus{});
+    for (const std::string& name : shelf.strays) {
+      const Hold& pin = *shelf.by_name.at(name);
+      if (pin.stamp.inode != status.stamp.inode) continue;
+      const bool is_older = status.birth_ns != 0 && shelf.folder &&
+                            start_of(shelf, name) >= time_from_ns(status.birth_ns);
+      if (is_older || pin.stamp.mtime_ns == status.stamp.mtime_ns ||
+          (status.birth_ns == 0 && name_of(pin.path) == name_of(at)))
         return describe(pin) + " as " + pin.path;
     }
   }

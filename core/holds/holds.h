@@ -11,6 +11,7 @@
 #include "core/holds/hold.h"
 #include "core/holds/jobs.h"
 #include "core/items/item.h"
+#include "core/places/rename_log.h"
 
 namespace stage {
 
@@ -60,9 +61,11 @@ class Holds {
     bool is_current = false;
     std::map<std::string, std::optional<Hold>> by_name;  // Nothing for one that cannot be read.
     std::multimap<std::string, std::string> names_by_path;
-    std::vector<Hold> strays;  // Pins with nothing at their path.
+    std::vector<std::string> strays;  // The names of pins on what has left their path.
   };
 
+  std::string on_item(const std::string& path, const Item& item, const Provenance& from,
+                      Remover remover);
   Shelf& shelf_at(const std::string& root);
   std::vector<Shelf*> shelves_for(const std::string& path);
   std::vector<Shelf*> shelves_for_source(const std::string& source);
@@ -75,6 +78,7 @@ class Holds {
 
   Context& context_;
   Jobs jobs_;
+  std::optional<RenameLog> renames_;
   std::set<std::pair<std::string, std::string>> disregarded_;
   std::map<std::string, Hold> assumed_;   // By path.
   std::map<std::string, Shelf> shelves_;  // By the tier's root; the user's own by the empty text.

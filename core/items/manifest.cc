@@ -57,6 +57,7 @@ ordered_json encode(const CheckpointFacts& facts) {
   if (facts.position.step) json["step"] = *facts.position.step;
   if (facts.position.epoch) json["epoch"] = *facts.position.epoch;
   if (facts.is_final) json["final"] = true;
+  if (facts.is_foreign) json["foreign"] = true;
   json["lacks_state"] = facts.lacks_state;
   add_text(json, "doubt", facts.doubt);
   add_text(json, "best", facts.best);
@@ -90,7 +91,8 @@ CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& dam
                         .base_model = json.text_or_empty("base_model")};
   if (json.has("step")) facts.position.step = json.signed_number("step");
   if (json.has("epoch")) facts.position.epoch = json.signed_number("epoch");
-  facts.is_final = json.has("final") && json.flag("final");
+  facts.is_final = json.flag("final");
+  facts.is_foreign = json.flag("foreign");
   facts.lacks_state =
       json.has("lacks_state") ? json.flag("lacks_state") : says_state_is_missing(damage);
   if (json.has("mode"))

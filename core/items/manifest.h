@@ -40,7 +40,7 @@ struct Provenance {
 // What was known of a checkpoint when it was copied. The copy's own times say nothing.
 struct CheckpointFacts {
   std::string run;                   // The run's resolved path.
-  std::uint64_t run_generation = 0;  // How often that path had been forgotten.
+  std::uint64_t run_generation = 0;  // Tells it from other runs at that path.
   std::string name;                  // In the run.
   std::string path;                  // Of the save within the item; empty for the item itself.
   std::string layout;
@@ -50,6 +50,7 @@ struct CheckpointFacts {
   bool resumable = false;
   bool is_never_resumable = false;
   bool is_final = false;     // It was its run's final model.
+  bool is_foreign = false;   // Another user saved it.
   bool lacks_state = false;  // It was finished, and then files of its training state went.
   std::string doubt;         // Why nobody could tell whether it was whole, if so.
   // As in Inspection, but only finite values are kept.

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/text.h"
+#include "io/path.h"
 #include "io/time_bound.h"
 
 namespace stage {
@@ -90,11 +91,36 @@ std::vector<std::string> StoredJson::texts(const char* key) const {
   return texts;
 }
 
+std::string StoredJson::resolved_path(const char* key) const {
+  std::string path = text(key);
+  if (!path.starts_with('/') || !is_tidy_relative(path.substr(1)))
+    throw damaged("its path is not resolved");
+  return path;
+}
+
+std::optional<std::chrono::sys_time<std::chrono::nanoseconds>> StoredJson::time_if_any(
+    const char* key) const {
+  if (!has(key)) return std::nullopt;
+  return std::chrono::sys_time(std::chrono::nanoseconds(signed_number(key)));
+}
+
 StoredJson StoredJson::object(const char* key) const {
+  return to_object(field(key, &json::is_object));
+}
+
+std::vector<StoredJson> StoredJson::objects(const char* key) const {
+  std::vector<StoredJson> objects;
+  if (!has(key)) return objects;
+  for (const json& value : field(key, &json::is_array)) objects.push_back(to_object(value));
+  return objects;
+}
+
+StoredJson StoredJson::to_object(const json& value) const {
+  if (!value.is_object()) throw damaged("a list holds something other than objects");
   StoredJson inner;
   inner.file_path_ = file_path_;
   // Copying recurses, so whatever is nested further, which we never write, stays behind.
-  for (const auto& field_of_it : field(key, &json::is_object).items()) {
+  for (const auto& field_of_it : value.items()) {
     if (field_of_it.value().is_primitive()) inner.object_[field_of_it.key()] = field_of_it.value();
   }
   return inner;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <nlohmann/json.hpp>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -32,7 +34,10 @@ class StoredJson {
   std::uint64_t number_or_zero(const char* key) const { return has(key) ? number(key) : 0; }
   std::string text_or_empty(const char* key) const { return has(key) ? text(key) : std::string(); }
   std::vector<std::string> texts(const char* key) const;
+  std::string resolved_path(const char* key) const;
+  std::optional<std::chrono::sys_time<std::chrono::nanoseconds>> time_if_any(const char* key) const;
   StoredJson object(const char* key) const;
+  std::vector<StoredJson> objects(const char* key) const;  // None if it is absent.
   Digest digest(const char* key) const;
   std::vector<Digest> digests(const char* key) const;
 
@@ -43,6 +48,7 @@ class StoredJson {
   StoredJson() = default;
 
   const nlohmann::json& field(const char* key, bool (nlohmann::json::*is_right)() const) const;
+  StoredJson to_object(const nlohmann::json& value) const;
   std::string to_text(const nlohmann::json& value) const;
   Digest to_digest(const nlohmann::json& value) const;
 

@@ -21,6 +21,8 @@ class Layouts {
   Layouts& operator=(const Layouts&) = delete;
   ~Layouts() = default;
 
+  const View& view() const { return view_; }
+
   // The saves of the run at `folder`, mostly by names: it lists a few folders and reads pointer
   // files, and makes no request for each save. If the folder is itself a save, that is the only
   // one.

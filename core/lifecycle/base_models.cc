@@ -40,7 +40,7 @@ bool BaseModels::is_undecided(const Hold& pin, const std::list<Survey>& surveys)
 bool BaseModels::add(const Series& series) {
   bool has_any = false;
   for (const Holding& holding : series.holdings) {
-    const Checkpoint& checkpoint = holding.checkpoint;
+    const Checkpoint& checkpoint = *holding.checkpoint;
     const std::string named = checkpoint.item ? checkpoint.item->header().checkpoint->base_model
                                               : checkpoint.inspection->base_model.value_or("");
     const std::optional<std::string> base = base_model_path(

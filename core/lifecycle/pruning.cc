@@ -18,7 +18,7 @@ Fate fate_in(Context& context, const std::string& path) {
 void check_essentials(Context& context, const Series& series, const std::string& path) {
   for (const Holding& holding : series.holdings) {
     if (!holding.verdict.is_essential || !holding.verdict.keep) continue;
-    const Checkpoint& checkpoint = holding.checkpoint;
+    const Checkpoint& checkpoint = *holding.checkpoint;
     std::optional<Item> copy =
         checkpoint.is_copy ? Item::find_usable(context, holding.paths.front()) : std::nullopt;
     const bool is_there = checkpoint.is_copy ? copy && copy->inspect(Reading::kNone).agree()
@@ -44,21 +44,21 @@ void check_not_named(Context& context, const Series& series, const Checkpoint& c
 void drop(Context& context, Holds& holds, const Series& series, const Holding& holding) {
   const std::string& path = holding.paths.front();
   const auto check_rest = [&] { check_essentials(context, series, path); };
-  if (holding.checkpoint.is_copy)
-    return drop_rescue(context, holds, *holding.checkpoint.item, check_rest);
+  if (holding.checkpoint->is_copy)
+    return drop_rescue(context, holds, *holding.checkpoint->item, check_rest);
   const auto check = [&](const std::vector<std::string>& now_at) {
     if (usage_now(context, now_at).fingerprint != holding.usage.fingerprint)
       throw Doubt(path, "it has changed");
     holds.look_again();
     if (const std::string hold = hold_on(holds, holding); !hold.empty()) throw Doubt(path, hold);
   };
-  check_not_named(context, series, holding.checkpoint);
+  check_not_named(context, series, *holding.checkpoint);
   // Beforehand too, so that what is in use does not vanish even for a moment.
   check(holding.paths);
   Trash(context, path)
       .take(holding.paths, fate_in(context, path), [&](const std::vector<std::string>& now_at) {
         check(now_at);
-        check_not_named(context, series, holding.checkpoint);
+        check_not_named(context, series, *holding.checkpoint);
         check_rest();
       });
 }
@@ -72,7 +72,7 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
     if (!holding.verdict.keep) dropped.push_back(&holding);
   }
   std::ranges::sort(dropped, {}, [](const Holding* holding) {
-    return std::pair(holding->checkpoint.position.key(), std::string_view(holding->paths.front()));
+    return std::pair(holding->checkpoint->position.key(), std::string_view(holding->paths.front()));
   });
   Steps steps;
   for (const Holding* holding : dropped) {
@@ -80,10 +80,10 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
     const bool is_deleted = fate_in(context, path) == Fate::kDeleted;
     copies.rule_out(path);
     // A budget counts an item wherever it lies, and a save only in the trash.
-    if (!is_deleted && !holding->checkpoint.item)
+    if (!is_deleted && !holding->checkpoint->item)
       spaces.count_as_trashed(path, holding->usage.size);
     steps.push_back({.verb = is_deleted ? "delete" : "trash",
-                     .path = holding->checkpoint.item ? path : holding->checkpoint.path,
+                     .path = holding->checkpoint->item ? path : holding->checkpoint->path,
                      .bytes = holding->usage.size.bytes,
                      .reason = holding->verdict.reason,
                      .members = holding->paths,

@@ -5,12 +5,12 @@
 
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
-#include "core/lifecycle/logs.h"
 #include "core/lifecycle/pruning.h"
 #include "core/places/lookup.h"
 #include "core/places/record_file.h"
 #include "core/places/trust.h"
 #include "core/runs/examine.h"
+#include "core/runs/logs.h"
 #include "core/settings/text.h"
 #include "core/transfer/versions.h"
 #include "io/path.h"
@@ -32,10 +32,11 @@ struct Parcel {
 };
 
 Parcel parcel_of(Context& context, const Series& series, const Checkpoint& checkpoint) {
-  Parcel parcel{.run = series.run, .name = checkpoint.name};
+  Parcel parcel{.run = series.run(), .name = checkpoint.name};
   const CheckpointState state = checkpoint.inspection->state;
   if (checkpoint.save) {
-    parcel.spec = source_for(context, *checkpoint.save, *checkpoint.inspection, series.run, false);
+    parcel.spec =
+        source_for(context, *checkpoint.save, *checkpoint.inspection, series.run(), false);
     parcel.spec.keeps_packed_files = true;
   } else {
     parcel.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
@@ -104,7 +105,7 @@ std::string usable_name(const std::string& name) {
 void remember_copy(Context& context, const Parcel& parcel, const Checkpoint& checkpoint,
                    const std::string& item) {
   pin_base_model_of(context, item);
-  record_later_save(context, item, parcel.run.path, checkpoint.position.saved);
+  record_later_save(context, item, parcel.run, checkpoint.position.saved);
   context.keep_books("remember the copies of " + parcel.run.path, [&] {
     change_run_record(context, parcel.run.path, [&](RunRecord& record) {
       add_recent(record.copy_folders, parent_of(item));
@@ -117,7 +118,7 @@ void remember_copy(Context& context, const Parcel& parcel, const Checkpoint& che
 Parcel parcel_of(Context& context, const Risk& risk) {
   Parcel parcel = risk.bundle != nullptr
                       ? parcel_of(context, *risk.bundle)
-                      : parcel_of(context, *risk.series, risk.holding->checkpoint);
+                      : parcel_of(context, *risk.series, *risk.holding->checkpoint);
   if (!risk.only_files.empty()) {
     parcel.spec.takes_file = [&, root = parcel.spec.root](const Entry& file) {
       return risk.only_files.contains(join(root, file.stored_path()));
@@ -197,7 +198,7 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   const Outcome outcome = deliver(context, risk, parcel, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
   if (risk.holding != nullptr)
-    remember_copy(context, parcel, risk.holding->checkpoint, outcome.item);
+    remember_copy(context, parcel, *risk.holding->checkpoint, outcome.item);
 }
 
 // A quota that nobody could read shows only when the copy fails.

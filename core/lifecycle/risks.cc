@@ -42,25 +42,25 @@ class Assessor {
   bool is_at_risk(const Series& series, const Holding& holding) {
     if (holding.usage.purge_clock > line_ || !holding.verdict.keep || holding.verdict.is_abandoned)
       return false;
-    const Checkpoint& checkpoint = holding.checkpoint;
+    const Checkpoint& checkpoint = *holding.checkpoint;
     const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
     if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
     const Files all = files_at(holding.paths, Time::max());
     // A copy names one member as its source, which may be any.
-    std::vector<Copies::Made> copies = copies_.made_from(path);
+    std::vector<Copies::Made> copies = made_from_run(copies_, series.run(), path);
     for (const std::string& member : holding.paths) {
-      if (member != path) std::ranges::move(copies_.made_from(member), std::back_inserter(copies));
+      if (member != path)
+        std::ranges::move(made_from_run(copies_, series.run(), member), std::back_inserter(copies));
     }
     for (Copies::Made& made : copies) {
       const ManifestHeader& header = made.item.header();
       // A damaged save that the purge thins further may come to look like a whole model.
       const bool is_worse =
           is_complete(holding) && !header.damage.empty() && header.files <= all.size();
-      if (!header.checkpoint || header.checkpoint->run_generation != series.run.generation ||
-          is_worse)
-        continue;
+      if (is_worse) continue;
       Files left = all;
-      cover(made.item, left);
+      cover(made.item, checkpoint.item ? header.provenance : series.run().provenance_of(header),
+            left);
       if (left.empty()) return false;
     }
     return true;
@@ -77,7 +77,7 @@ class Assessor {
     Files left = files_at(paths.empty() ? std::vector{bundle.path} : paths, line_);
     std::set<std::string> stems;
     for (Copies::Made& made : copies_.made_from(bundle.path)) {
-      cover(made.item, left);
+      cover(made.item, made.item.header().provenance, left);
       const ManifestHeader& header = made.item.header();
       if (header.checkpoint && header.checkpoint->is_numbered)
         stems.insert(join(parent_of(header.provenance.source), stem_of(header.checkpoint->name)));
@@ -124,14 +124,13 @@ class Assessor {
     return files;
   }
 
-  void cover(Item& item, Files& files) const {
+  void cover(Item& item, const Provenance& from, Files& files) const {
     const bool lasts = is_lasting(context_, item.path()) ||
                        std::ranges::count(rescue_tiers_, context_.tier_of(item.path())) > 0;
     if (files.empty() || !lasts || copies_.is_leaving(item.path())) return;
     go_on_after(
         [&] {
           Files left = files;
-          const Provenance& from = item.header().provenance;
           if (from.root.empty()) strike_out(context_, item, from.source, left);
           strike_out(context_, item, from.root.empty() ? parent_of(from.source) : from.root, left);
           if (left.size() == files.size()) return;
@@ -153,12 +152,12 @@ class Assessor {
 // The last save of a run that crashed is of no use while the run has a whole one.
 bool is_worth_rescuing(Context& context, Holds& holds, const Series& series, const Holding& holding,
                        Time deadline) {
-  const Inspection& inspection = *holding.checkpoint.inspection;
+  const Inspection& inspection = *holding.checkpoint->inspection;
   if (is_complete(holding) || inspection.state == CheckpointState::kUnknown ||
       holding.is_stripped || std::ranges::none_of(series.holdings, is_complete) ||
       std::ranges::any_of(holding.paths, [&](const auto& path) { return holds.is_pinned(path); }))
     return true;
-  context.reporter.warn("the purge may take " + holding.checkpoint.path + " from " +
+  context.reporter.warn("the purge may take " + holding.checkpoint->path + " from " +
                         date_of(deadline) + ". It is not whole (" + inspection.why() +
                         "), so it is not rescued unless it is pinned");
   return false;
@@ -196,7 +195,7 @@ std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, S
             if (!is_worth_rescuing(scope.context, holds, series, holding, deadline)) return;
             risks.push_back(
                 {&survey, &series, &holding, nullptr,
-                 holding.checkpoint.item ? holding.paths.front() : holding.checkpoint.path,
+                 holding.checkpoint->item ? holding.paths.front() : holding.checkpoint->path,
                  holding.usage.size, deadline});
           },
           problem);

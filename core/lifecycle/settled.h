@@ -17,8 +17,6 @@ class Settled {
   // If so, it stays so at save().
   bool has(const Series& series);
   void add(const Series& series) { now_.insert(digest_of(series)); }
-  // Notes whether the path itself is there. Returns whether it was the last time, and is not now.
-  bool has_vanished(bool is_there);
   void save() const;
 
   static void forget(Context& context, const std::string& path);

@@ -31,7 +31,30 @@ std::string target_of(const Context& context, const std::string& link) {
 
 }  // namespace
 
-Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const Problem& problem)
+std::vector<const Holding*> sorted_newest_first(const std::vector<const Holding*>& holdings,
+                                                Order order) {
+  Checkpoints checkpoints;
+  for (const Holding* holding : holdings) checkpoints.push_back(holding->checkpoint);
+  std::vector<const Holding*> sorted;
+  for (const std::size_t i : newest_first(checkpoints, order)) sorted.push_back(holdings[i]);
+  return sorted;
+}
+
+std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const std::string& path) {
+  std::set<std::string> sources{path};
+  for (const RunName& name : run.former)
+    sources.insert(renamed({{Rename{run.path, name.path}}}, path));
+  std::vector<Copies::Made> made;
+  for (const std::string& source : sources)
+    std::ranges::move(copies.made_from(source), std::back_inserter(made));
+  std::erase_if(made, [&](const Copies::Made& one) {
+    return !one.item.header().checkpoint || !run.has_copy(*one.item.header().checkpoint);
+  });
+  return made;
+}
+
+Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const RunLook& look,
+               const Problem& problem)
     : scope_(scope),
       context_(scope.context),
       tracked_(std::move(tracked)),
@@ -40,7 +63,7 @@ Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const Proble
       layouts_(snapshot_, context_.settings) {
   if (snapshot_.node(tracked_.path) != nullptr && !visit_safely(tracked_.path))
     add_bundle(tracked_.path);
-  add_rescues(copies);
+  add_runs(copies, look);
 }
 
 bool Survey::visit_safely(const std::string& path) {
@@ -108,8 +131,15 @@ bool Survey::add_item(const std::string& path) {
     return true;
   }
   const CheckpointFacts& facts = *header.checkpoint;
-  series_for({facts.run, facts.run_generation}, parent_of(path), facts.is_numbered, facts.name)
-      .holdings.push_back({checkpoint_of(std::move(*item), false), {path}, snapshot_.usage(path)});
+  RunIndex*& index = runs_of_items_[{facts.run, facts.run_generation}];
+  if (index == nullptr) {
+    const std::optional<Order> order = read_run_record(context_, facts.run).order;
+    index = &indexes_.emplace_back(context_, layouts_);
+    index->set_record({.run = {facts.run, facts.run_generation}, .order = order});
+  }
+  const bool is_foreign = facts.is_foreign || !item->is_mine();
+  add_holding(*index, parent_of(path), facts.is_numbered, is_foreign,
+              {&index->add(std::move(*item), false), {path}, snapshot_.usage(path)});
   return true;
 }
 
@@ -143,7 +173,6 @@ bool Survey::is_a_run_itself(const Save& save) const {
 }
 
 void Survey::add_saves(const std::string& run, const Run& found, const std::string& folder) {
-  const RunId id{run, record_of(run).generation};
   for (const Save& save : found.saves) {
     const std::string path = save.path();
     if (save.folder != folder || in_saves_.contains(path) || follows_other_rules(path) ||
@@ -153,7 +182,7 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
       in_saves_.insert(path);
       continue;
     }
-    Holding holding{checkpoint_of(save)};
+    Holding holding;
     for (const std::string& member : save.members) {
       holding.paths.push_back(join(save.folder, member));
       in_saves_.insert(holding.paths.back());
@@ -161,10 +190,12 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
     }
     const auto count = [&] {
       for (const std::string& member : holding.paths) holding.usage += snapshot_.usage(member);
-      Series& series = series_for(id, save.folder, save.is_numbered(), save.name);
-      if (series.holdings.empty()) series.pointed_at = found.pointed_at;
-      if (found.ambiguity) series.doubt = *found.ambiguity;
-      series.holdings.push_back(std::move(holding));
+      Gathered& gathered = gathered_for(run);
+      holding.checkpoint = &gathered.index->add(save);
+      gathered.saves.push_back(std::move(holding));
+      if (!gathered.by_folder.contains(folder))
+        gathered.by_folder[folder].pointed_at = found.pointed_at;
+      if (found.ambiguity) gathered.by_folder[folder].ambiguity = found.ambiguity;
     };
     go_on_after(count, [&](const Error& error) {
       saw_everything_ = false;
@@ -173,23 +204,70 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
   }
 }
 
-void Survey::add_rescues(Copies& copies) {
+Survey::Gathered& Survey::gathered_for(const std::string& run) {
+  Gathered& gathered = runs_[run];
+  if (gathered.index == nullptr) gathered.index = &indexes_.emplace_back(context_, layouts_);
+  return gathered;
+}
+
+// A run whose saves have all gone is known by its copies.
+void Survey::add_runs(Copies& copies, const RunLook& look) {
+  const auto is_rescue = [](const Copies::Made& made) {
+    const ManifestHeader& header = made.item.header();
+    return made.record.kind == ItemKind::kRescue && header.kind == ItemKind::kRescue;
+  };
+  std::map<std::string, std::vector<Copies::Made>> by_run;
   for (Copies::Made& made : copies.made_from(tracked_.path)) {
-    const ManifestHeader header = made.item.header();
-    const std::string& source = header.provenance.source;
-    if (made.record.kind != ItemKind::kRescue || header.kind != ItemKind::kRescue ||
-        !header.checkpoint || follows_other_rules(source))
+    const ManifestHeader& header = made.item.header();
+    if (!header.checkpoint || !is_rescue(made) || follows_other_rules(header.provenance.source))
       continue;
-    const CheckpointFacts& facts = *header.checkpoint;
-    if (facts.run_generation != record_of(facts.run).generation)
-      continue;  // `forget` cut it loose.
-    const std::string& root = header.provenance.root;
-    series_for({facts.run, facts.run_generation}, root.empty() ? parent_of(source) : root,
-               facts.is_numbered, facts.name)
-        .holdings.push_back(
-            {checkpoint_of(made.item, true),
-             {made.item.path()},
-             {.size = {header.stored_bytes, header.files}, .last_change = header.provenance.time}});
+    const std::string run = header.checkpoint->run;
+    gathered_for(run);
+    by_run[run].push_back(std::move(made));
+  }
+  const CopyFinder find_rescues = [&](const RunRecord& record) {
+    std::vector<Copies::Made> all = by_run[record.run.path];
+    if (!record.run.former.empty()) all = made_from_run(copies, record.run, record.run.path);
+    std::vector<Item> rescues;
+    for (Copies::Made& made : all) {
+      const std::string source = record.run.provenance_of(made.item.header()).source;
+      if (is_rescue(made) && is_within(source, tracked_.path) && !follows_other_rules(source))
+        rescues.push_back(std::move(made.item));
+    }
+    return rescues;
+  };
+  for (auto& run : runs_) {
+    go_on_after([&] { add_series(run.first, run.second, look, find_rescues); },
+                [&](const Error& error) {
+                  saw_everything_ = false;
+                  problem_(error);
+                });
+  }
+  runs_.clear();
+}
+
+void Survey::add_series(const std::string& run, Gathered& gathered, const RunLook& look,
+                        const CopyFinder& find_rescues) {
+  RunIndex& index = *gathered.index;
+  std::vector<Item> rescues = index.identify(run, look, find_rescues);
+  for (Holding& holding : gathered.saves) {
+    const Save& save = *holding.checkpoint->save;
+    const Snapshot::Node* first = snapshot_.node(holding.paths.front());
+    Series& series = add_holding(index, save.folder, save.is_numbered(),
+                                 first != nullptr && !first->is_mine, std::move(holding));
+    const Run& found = gathered.by_folder[save.folder];
+    if (series.holdings.size() == 1) series.pointed_at = found.pointed_at;
+    if (found.ambiguity) series.doubt = *found.ambiguity;
+  }
+  for (Item& item : rescues) {
+    const ManifestHeader header = item.header();
+    const Provenance from = index.run().provenance_of(header);
+    const std::string path = item.path();
+    add_holding(index, from.root.empty() ? parent_of(from.source) : from.root,
+                header.checkpoint->is_numbered, header.checkpoint->is_foreign,
+                {&index.add(std::move(item), true),
+                 {path},
+                 {.size = {header.stored_bytes, header.files}, .last_change = from.time}});
   }
 }
 
@@ -197,7 +275,7 @@ bool Survey::holds_tracked_path(const Holding& holding) const {
   return std::ranges::any_of(scope_.all_tracked, [&](const Tracked& other) {
     const auto overlaps = [&](const std::string& path) {
       return is_within(other.path, path) ||
-             (holding.checkpoint.save && other.path.size() > tracked_.path.size() &&
+             (holding.checkpoint->save && other.path.size() > tracked_.path.size() &&
               is_within(path, other.path));
     };
     return other.path != tracked_.path && std::ranges::any_of(holding.paths, overlaps);
@@ -244,25 +322,18 @@ void Survey::warn_of_linked_runs() const {
   }
 }
 
-Series& Survey::series_for(const RunId& run, const std::string& folder, bool is_numbered,
-                           const std::string& name) {
-  const std::optional<Order> order = is_numbered ? record_of(run.path).order : Order::kTime;
+Series& Survey::add_holding(RunIndex& index, const std::string& folder, bool is_numbered,
+                            bool is_foreign, Holding holding) {
   const auto [at, is_new] = series_by_key_.try_emplace(
-      {run.path, run.generation, folder, is_numbered ? "" : name}, series_.size());
-  if (is_new)
-    series_.push_back(
-        {.run = run,
-         .folder = folder,
-         .order = order,
-         .doubt = scope_.knows_all_tracked ? "" : "the record of a tracked path cannot be read"});
+      {&index, folder, is_numbered ? "" : holding.checkpoint->name, is_foreign}, series_.size());
+  if (is_new) {
+    Series& series = series_.emplace_back(Series{.index = &index, .folder = folder});
+    series.order = is_numbered ? index.record().order : Order::kTime;
+    if (index.was_renamed()) series.doubt = "it has just been moved here";
+    if (!scope_.knows_all_tracked) series.doubt = "the record of a tracked path cannot be read";
+  }
+  series_[at->second].holdings.push_back(std::move(holding));
   return series_[at->second];
-}
-
-const RunRecord& Survey::record_of(const std::string& run) {
-  const auto found = records_.find(run);
-  return found != records_.end()
-             ? found->second
-             : records_.emplace(run, read_run_record(context_, run)).first->second;
 }
 
 }  // namespace stage

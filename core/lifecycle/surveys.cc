@@ -35,7 +35,8 @@ Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem probl
                         "untrack it, and track its new place");
           }
           if (!scope_.can_reach(tracked->path)) return;
-          const Survey& survey = surveys_.emplace_back(scope_, *tracked, copies, problem_);
+          const Survey& survey =
+              surveys_.emplace_back(scope_, *tracked, copies, RunLook{Remember::kAll}, problem_);
           if (survey.snapshot().node(tracked->path) == nullptr)
             context_.reporter.note(tracked->path + " is not there, and stays tracked");
         },
@@ -60,10 +61,6 @@ BaseModels Surveys::judge_all() {
           survey.warn_of_linked_runs();
         },
         problem_);
-    const std::string& path = survey.tracked().path;
-    if (settled.has_vanished(survey.snapshot().node(path) != nullptr)) {
-      context_.reporter.warn(path + " has vanished; if it was moved, track its new place");
-    }
     settled.save();
   }
   if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
@@ -86,7 +83,7 @@ void Surveys::judge_safely(const Survey& survey, Series& series,
   go_on_after([&] { then(judge(context_, holds_, survey, series)); },
               [&](const Error& error) {
                 series.is_judged = false;
-                in_doubt_.insert(series.run.path);
+                in_doubt_.insert(series.run().path);
                 problem_(error);
               });
 }
@@ -103,7 +100,7 @@ bool Surveys::is_missed(const std::string& origin) {
          std::ranges::none_of(survey->series(), [&](const Series& series) {
            if (series.folder != folder && !has_members_in(series, folder)) return false;
            return series.is_judged ? std::ranges::any_of(series.holdings, is_complete)
-                                   : !in_doubt_.contains(series.run.path);
+                                   : !in_doubt_.contains(series.run().path);
          });
 }
 

@@ -4,14 +4,11 @@
 #include <array>
 
 #include "core/items/manifest.h"
-#include "core/places/record_file.h"
 #include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
-
-constexpr const char* kTrackedSection = "tracked";
 
 constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
                             std::pair{"keep_best", &RetentionRules::best},
@@ -22,27 +19,17 @@ constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
                             std::pair{"keep_within_seconds", &RetentionRules::within_seconds},
                             std::pair{"max_bytes", &RetentionRules::max_bytes}};
 
-nlohmann::ordered_json encode(const std::map<std::string, std::string>& texts) {
-  auto json = nlohmann::ordered_json::object();
-  for (const auto& [key, text] : texts) json[key] = escape_name(text);
-  return json;
-}
+RecordStore<Tracked> tracked_records(Context& context) { return {context, "tracked"}; }
 
-std::map<std::string, std::string> decode_texts(const StoredJson& json) {
-  std::map<std::string, std::string> texts;
-  for (const std::string& key : json.keys()) texts[key] = json.text(key.c_str());
-  return texts;
-}
+}  // namespace
 
-Tracked decode(const StoredJson& json) {
-  Tracked tracked{.path = json.text("path"),
+Tracked Tracked::decode(const StoredRecord& stored) {
+  const StoredJson& json = stored.json;
+  Tracked tracked{.path = json.resolved_path("path"),
                   .share = json.flag("share"),
                   .since = time_from_ns(json.signed_number("since_ns")),
-                  .surroundings = Surroundings{
-                      RememberedSettings{decode_texts(json.object("settings"))},
-                      decode_texts(json.object("variables")), decode_texts(json.object("mounts"))}};
-  if (!tracked.path.starts_with('/') || !is_tidy_relative(tracked.path.substr(1)))
-    throw json.damaged("its path is not resolved");
+                  .surroundings = Surroundings::decode(json),
+                  .inherits = json.flag("inherits")};
   for (const auto& [key, rule] : kRules) tracked.rules.*rule = json.number(key);
   if (json.has("metric")) tracked.best.metric = json.text("metric");
   if (json.has("mode"))
@@ -51,20 +38,34 @@ Tracked decode(const StoredJson& json) {
   return tracked;
 }
 
-}  // namespace
+void Tracked::encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
+  json["path"] = escape_name(path);
+  for (const auto& [key, rule] : kRules) json[key] = inherits ? 0 : rules.*rule;
+  if (best.metric) json["metric"] = escape_name(*best.metric);
+  if (best.mode) json["mode"] = to_string(*best.mode);
+  json["share"] = share;
+  if (packing) json["compress"] = to_string(*packing);
+  if (inherits) json["inherits"] = true;
+  json["since_ns"] = since.time_since_epoch().count();
+  surroundings.encode(json);
+}
 
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
+  std::vector<Tracked> stored = tracked_records(context).all(unreadable);
+  std::ranges::sort(stored, {}, &Tracked::path);
   std::vector<Tracked> all;
-  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
-  for (const std::string& name : names_in(folder)) {
-    if (!name.ends_with(".json")) continue;
-    go_on_after(
-        [&] {
-          if (const auto json = read_record(folder, name, "tracked")) all.push_back(decode(*json));
-        },
-        unreadable);
+  for (Tracked& one : stored) {
+    if (one.inherits) {
+      const Tracked* around = tracked_holding(all, one.path);
+      if (around == nullptr) continue;
+      one.rules = around->rules;
+      one.best = around->best;
+      one.packing = around->packing;
+      one.share = around->share && is_same_project(around->surroundings, one.surroundings);
+      one.since = std::max(one.since, around->since);
+    }
+    all.push_back(std::move(one));
   }
-  std::ranges::sort(all, {}, &Tracked::path);
   return all;
 }
 
@@ -73,28 +74,28 @@ std::vector<Tracked> read_tracked(Context& context) {
 }
 
 void write_tracked(Context& context, const Tracked& tracked) {
-  nlohmann::ordered_json json = new_stored_json("tracked");
-  json["path"] = escape_name(tracked.path);
-  for (const auto& [key, rule] : kRules) json[key] = tracked.rules.*rule;
-  if (tracked.best.metric) json["metric"] = escape_name(*tracked.best.metric);
-  if (tracked.best.mode) json["mode"] = to_string(*tracked.best.mode);
-  json["share"] = tracked.share;
-  if (tracked.packing) json["compress"] = to_string(*tracked.packing);
-  json["since_ns"] = tracked.since.time_since_epoch().count();
-  json["settings"] = encode(tracked.surroundings.settings.values);
-  json["variables"] = encode(tracked.surroundings.variables);
-  json["mounts"] = encode(tracked.surroundings.mounts);
-  UserState(context, kTrackedSection).write(record_name_for(tracked.path), json);
+  tracked_records(context).put(record_name_for(tracked.path), tracked);
 }
 
 bool remove_tracked(Context& context, const std::string& path) {
-  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
-  if (context.dry_run) return folder && folder->status_of(record_name_for(path));
-  return remove_record(folder, record_name_for(path));
+  return tracked_records(context).remove(record_name_for(path));
+}
+
+void keep_in_project(Context& context, const std::string& run, const Surroundings& project) {
+  const std::vector<Tracked> all = read_tracked(context);
+  const Tracked* holder = tracked_holding(all, run);
+  if (holder == nullptr || is_same_project(holder->surroundings, project)) return;
+  Tracked own = *holder;
+  own.path = run;
+  own.inherits = holder->inherits || holder->path != run;
+  own.share = false;
+  own.since = context.caller.now();
+  own.surroundings = project;
+  write_tracked(context, own);
 }
 
 std::optional<Stamp> stamp_of_tracked(Context& context) {
-  const std::optional<Folder> folder = UserState(context, kTrackedSection).find();
+  const std::optional<Folder> folder = tracked_records(context).folder();
   return folder ? std::optional(folder->status().stamp) : std::nullopt;
 }
 

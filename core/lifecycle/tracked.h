@@ -1,23 +1,17 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "core/context.h"
+#include "core/places/record_store.h"
+#include "core/places/surroundings.h"
 #include "core/runs/best.h"
 #include "io/error.h"
 #include "policies/retention.h"
 
 namespace stage {
-
-// What a sweep needs of the shell in which a path was tracked, since cron has none of it.
-struct Surroundings {
-  RememberedSettings settings;
-  std::map<std::string, std::string> variables;  // By which the site's tools are found.
-  std::map<std::string, std::string> mounts;     // By tier: the mount point that held its root.
-};
 
 // A run, or a folder of runs, under a policy.
 struct Tracked {
@@ -28,6 +22,13 @@ struct Tracked {
   Time since;
   Surroundings surroundings;
   std::optional<Packing> packing;  // Of its rescues. Unless it is set, their tier decides.
+  // It is only there to keep a run in another project than that of the tracked folder around it.
+  // read_tracked() gives it that folder's rules.
+  bool inherits = false;
+
+  static constexpr const char* kFormat = "tracked";
+  static Tracked decode(const StoredRecord& stored);
+  void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
 // The user's, by path. A record that cannot be read goes to `unreadable`.
@@ -37,6 +38,10 @@ std::vector<Tracked> read_tracked(Context& context);
 void write_tracked(Context& context, const Tracked& tracked);
 // Returns whether it was tracked.
 bool remove_tracked(Context& context, const std::string& path);
+
+// Has the resolved `run` looked after with the tiers of its own `project`, if the rules that it
+// follows were given in another. Its rescues are then not shared.
+void keep_in_project(Context& context, const std::string& run, const Surroundings& project);
 
 // Changes when a path is tracked, tracked again or untracked. Nothing if none ever was.
 std::optional<Stamp> stamp_of_tracked(Context& context);

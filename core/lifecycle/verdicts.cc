@@ -35,19 +35,19 @@ class Judgement {
     }
     for (std::size_t i = 0; i < all_.size(); ++i) {
       all_[i].verdict = verdicts[row_of_[i]];
-      all_[i].verdict.is_essential |= named_best_.contains(all_[i].checkpoint.name);
+      all_[i].verdict.is_essential |= named_best_.contains(all_[i].checkpoint->name);
     }
     if (const std::string doubt = doubt_about(facts_, rules_);
         !doubt.empty() && rules_.may_drop()) {
-      context_.reporter.warn("keeping all of " + series_.run.path + ": " + doubt + advice_);
+      context_.reporter.warn("keeping all of " + series_.run().path + ": " + doubt + advice_);
       is_lasting_ = false;
     }
     if (std::ranges::any_of(verdicts, &Verdict::lacks_evidence)) {
-      context_.reporter.warn("keeping all of " + series_.run.path +
-                             ": nothing shows that the number in " + all_.back().checkpoint.name +
+      context_.reporter.warn("keeping all of " + series_.run().path +
+                             ": nothing shows that the number in " + all_.back().checkpoint->name +
                              " counts steps, and not folds, seeds or ranks; if it does, say: stage "
                              "latest --order step " +
-                             shell_quote(series_.run.path));
+                             shell_quote(series_.run().path));
       is_lasting_ = false;
     }
     series_.is_judged = true;
@@ -56,27 +56,15 @@ class Judgement {
 
  private:
   void inspect() {
-    survey_.snapshot().for_each(all_.size(), [&](std::size_t i) {
-      Checkpoint& checkpoint = all_[i].checkpoint;
-      if (checkpoint.inspection || !checkpoint.save) return;
-      checkpoint.inspection = survey_.layouts().inspect(*checkpoint.save);
-      checkpoint.position = checkpoint.inspection->position;
-    });
     Checkpoints checkpoints;
+    for (const Holding& holding : all_) checkpoints.push_back(holding.checkpoint);
+    series_.index->inspect_all(checkpoints);
     std::vector<Position*> positions;
-    for (Holding& holding : all_) {
-      Checkpoint& checkpoint = holding.checkpoint;
-      if (!checkpoint.inspection)
-        checkpoint.inspection = inspect_item(*checkpoint.item, Reading::kAsNeeded);
-      checkpoints.push_back(&checkpoint);
-      positions.push_back(&checkpoint.position);
+    for (Checkpoint* one : checkpoints) {
+      if (one->save) one->position = one->inspection->position;
+      positions.push_back(&one->position);
     }
     fill_in_epochs(positions);
-    for (Checkpoint* checkpoint : checkpoints) {
-      if (checkpoint->save && !checkpoint->inspection->is_complete())
-        trust_known_weights(context_, survey_.layouts(), *checkpoint, checkpoints);
-      doubt_remains(context_, *checkpoint, checkpoints);
-    }
     series_.counts_progress = series_.counts_progress || series_.order ||
                               do_numbers_count_progress(survey_.layouts(), checkpoints);
   }
@@ -86,14 +74,14 @@ class Judgement {
   void doubt_the_thinned() {
     const Tier* tier = context_.tier_of(survey_.tracked().path);
     const auto resumes = [](const Holding& holding) {
-      return holding.checkpoint.inspection->resumable;
+      return holding.checkpoint->inspection->resumable;
     };
     if (tier == nullptr || !tier->purge_after || std::ranges::none_of(all_, resumes)) return;
     for (Holding& holding : all_) {
-      if (!holding.checkpoint.save || !is_complete(holding) || resumes(holding) ||
+      if (!holding.checkpoint->save || !is_complete(holding) || resumes(holding) ||
           !may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now()))
         continue;
-      Inspection& inspection = *holding.checkpoint.inspection;
+      Inspection& inspection = *holding.checkpoint->inspection;
       inspection.state = CheckpointState::kDamaged;
       inspection.was_finished = true;  // So that it counts as stripped, and stays.
       inspection.faults = {
@@ -107,10 +95,10 @@ class Judgement {
   void find_stripped() {
     std::set<std::string> whole;
     for (const Holding& holding : all_) {
-      if (is_complete(holding)) whole.insert(holding.checkpoint.name);
+      if (is_complete(holding)) whole.insert(holding.checkpoint->name);
     }
     for (Holding& holding : all_) {
-      const Checkpoint& checkpoint = holding.checkpoint;
+      const Checkpoint& checkpoint = *holding.checkpoint;
       holding.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
                             lacks_only_state(checkpoint.inspection->faults) &&
                             !whole.contains(checkpoint.name);
@@ -118,15 +106,14 @@ class Judgement {
   }
 
   Checkpoints complete_newest_first(Order order) const {
-    Checkpoints complete;
-    for (Holding& holding : all_) {
-      if (is_complete(holding)) complete.push_back(&holding.checkpoint);
+    std::vector<const Holding*> complete;
+    for (const Holding& holding : all_) {
+      if (is_complete(holding)) complete.push_back(&holding);
     }
-    std::ranges::sort(complete, [&](const Checkpoint* a, const Checkpoint* b) {
-      return is_newer(a->position, b->position, order) ||
-             (!is_newer(b->position, a->position, order) && a < b);
-    });
-    return complete;
+    Checkpoints sorted;
+    for (const Holding* holding : sorted_newest_first(complete, order))
+      sorted.push_back(holding->checkpoint);
+    return sorted;
   }
 
   // A save and its whole copies are one checkpoint to the rules, and share its fate.
@@ -144,7 +131,7 @@ class Judgement {
               .counts_progress = series_.counts_progress};
     std::map<std::pair<std::string, Time>, std::size_t> rows;
     for (const Holding& holding : all_) {
-      const Checkpoint& checkpoint = holding.checkpoint;
+      const Checkpoint& checkpoint = *holding.checkpoint;
       const Inspection& inspection = *checkpoint.inspection;
       std::size_t row = facts_.saves.size();
       if (is_complete(holding))
@@ -189,9 +176,9 @@ class Judgement {
              " are named differently, so their numbers may not compare";
     }
     if (!series_.order && has_overtaken_a_copy()) {
-      advice_ = "; if it is a new run, say: stage forget " + shell_quote(series_.run.path) +
+      advice_ = "; if it is a new run, say: stage forget " + shell_quote(series_.run().path) +
                 "; if it was rolled back: stage latest --order time " +
-                shell_quote(series_.run.path);
+                shell_quote(series_.run().path);
       return "it has saved a lower step after a higher one that was rescued";
     }
     advice_ = "; say which is best with: stage track --metric NAME --mode min|max";
@@ -204,7 +191,7 @@ class Judgement {
   }
 
   std::string why_untouchable(const Holding& holding) {
-    const Checkpoint& checkpoint = holding.checkpoint;
+    const Checkpoint& checkpoint = *holding.checkpoint;
     if (std::ranges::count(series_.pointed_at, checkpoint.name) > 0)
       return "its trainer's pointer names it";
     if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
@@ -265,11 +252,11 @@ bool judge(Context& context, Holds& holds, const Survey& survey, Series& series)
 }
 
 bool is_complete(const Holding& holding) {
-  return holding.checkpoint.inspection->state == CheckpointState::kComplete;
+  return holding.checkpoint->inspection->state == CheckpointState::kComplete;
 }
 
 std::string hold_on(Holds& holds, const Holding& holding) {
-  const std::shared_ptr<Item>& item = holding.checkpoint.item;
+  const std::shared_ptr<Item>& item = holding.checkpoint->item;
   for (const std::string& path : holding.paths) {
     if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
       return hold;

@@ -48,14 +48,14 @@ class RecordFiles {
   using Change = std::function<std::optional<std::string>(const std::optional<StoredRecord>&)>;
 
   std::optional<StoredRecord> read(const std::string& name, std::string_view format) const;
+  std::optional<StoredRecord> read_in(const std::optional<Folder>& folder, const std::string& name,
+                                      std::string_view format) const;
   void read_each(std::string_view prefix, std::string_view format, const Visit& visit,
                  const Problem& unreadable) const;
   bool write(const std::string& name, const std::string& text, bool replaces) const;
   void change(const std::string& name, std::string_view format, const Change& change) const;
 
  private:
-  std::optional<StoredRecord> read_in(const std::optional<Folder>& folder, const std::string& name,
-                                      std::string_view format) const;
   // Runs `save`, unless this is a dry run. Unless that succeeds, remembers `text` for the record.
   void save_or_remember(const std::string& name, const std::optional<std::string>& text,
                         const std::function<void()>& save) const;
@@ -81,8 +81,12 @@ class RecordStore : public RecordFiles {
  public:
   using RecordFiles::RecordFiles;
 
-  std::optional<Record> find(const std::string& name) const {
-    const std::optional<StoredRecord> stored = read(name, Record::kFormat);
+  std::optional<Record> find(const std::string& name) const { return find_in(folder(), name); }
+
+  // The same without opening folder() again, for one of many.
+  std::optional<Record> find_in(const std::optional<Folder>& opened,
+                                const std::string& name) const {
+    const std::optional<StoredRecord> stored = read_in(opened, name, Record::kFormat);
     return stored ? std::optional(Record::decode(*stored)) : std::nullopt;
   }
 

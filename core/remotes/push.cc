@@ -193,7 +193,8 @@ Pushed push_version(Context& context, const SourceSpec& spec, const RemotePlace&
 }
 
 RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoints,
-                                  const RunId& run) {
+                                  const RunId& id) {
+  const RunName run = id.names().front();
   const std::string name = run.path == "/" ? "root" : name_of(run.path);
   const std::string user = user_name(context.caller.user.id);
   RemotePlace plain = checkpoints.below(name);
@@ -210,9 +211,7 @@ RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoin
       items.empty() ? std::nullopt : RemoteFolder::find_usable_item(context, items.front());
   if (!first) return plain;
   const std::optional<CheckpointFacts>& facts = first->header().checkpoint;
-  const bool is_ours =
-      first->header().provenance.user == user &&
-      (!facts || (facts->run == run.path && facts->run_generation == run.generation));
+  const bool is_ours = first->header().provenance.user == user && (!facts || id.has_copy(*facts));
   return is_ours ? plain : own;
 }
 

@@ -26,13 +26,13 @@ bool is_trainers_own(const BestRule& rule, const Inspection& newest) {
          (!rule.mode || rule.mode == newest.mode);
 }
 
-Checkpoint& named_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+Checkpoint& named_best(Context& context, LocatedRun& index, const Checkpoints& candidates,
                        const Checkpoint& newest, const std::string& name) {
   const auto found = std::ranges::find(candidates, name, &Checkpoint::name);
   if (found != candidates.end()) return **found;
-  for (Checkpoint* copy : catalog.copies()) {
-    if (copy->name != name || !catalog.inspect(*copy).resumable) continue;
-    context.reporter.warn("the best checkpoint, " + name + ", is gone from " + catalog.path() +
+  for (Checkpoint* copy : index.copies()) {
+    if (copy->name != name || !index.inspect(*copy).resumable) continue;
+    context.reporter.warn("the best checkpoint, " + name + ", is gone from " + index.path() +
                           "; taking its copy " + copy->path);
     return *copy;
   }
@@ -67,19 +67,19 @@ Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule) {
   return result;
 }
 
-Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& candidates,
                         Checkpoint& newest, const BestRule& rule) {
-  const Inspection& last = catalog.inspect(newest);
+  const Inspection& last = index.inspect(newest);
   if (last.best && is_trainers_own(rule, last))
-    return named_best(context, catalog, candidates, newest, *last.best);
+    return named_best(context, index, candidates, newest, *last.best);
 
-  catalog.inspect_all(candidates);
+  index.inspect_all(candidates);
   Checkpoints complete = candidates;
   std::erase_if(complete, [](const Checkpoint* c) {
     return c->inspection->state != CheckpointState::kComplete;
   });
   const auto the_newest = [&](const std::string& why) -> Checkpoint& {
-    context.reporter.warn(catalog.path() + " " + why + "; taking the newest checkpoint");
+    context.reporter.warn(index.path() + " " + why + "; taking the newest checkpoint");
     return newest;
   };
   const auto [choices, metric, mode] = yardstick_for(complete, rule);
@@ -90,7 +90,7 @@ Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& c
   if (!metric && !rule.metric)
     return the_newest("records no metric to go by (--metric takes " + join_list(choices) + ")");
   if (!metric)
-    throw Error(Failure::kUsage, catalog.path() + " records no " + *rule.metric,
+    throw Error(Failure::kUsage, index.path() + " records no " + *rule.metric,
                 suggest(*rule.metric, choices));
 
   if (!mode) {

@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/runs/catalog.h"
+#include "core/runs/located_run.h"
 
 namespace stage {
 
@@ -24,7 +24,7 @@ Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule);
 // The best of `candidates`, of which `newest` is the newest complete one. Where the trainer has
 // named its best, that is the answer, or Failure::kNotFound if it is gone. Where the run records no
 // metric it is `newest`, with a warning. A metric whose direction is unknown is Failure::kUsage.
-Checkpoint& choose_best(Context& context, Catalog& catalog, const Checkpoints& candidates,
+Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& candidates,
                         Checkpoint& newest, const BestRule& rule);
 
 }  // namespace stage

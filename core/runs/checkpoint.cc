@@ -7,6 +7,7 @@
 #include "io/path.h"
 #include "policies/name_keys.h"
 #include "policies/name_numbers.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -84,6 +85,24 @@ Checkpoint checkpoint_of(Item item, bool is_copy) {
           .is_final = facts.is_final};
 }
 
+bool is_named_best(const Checkpoint& checkpoint) {
+  return !checkpoint.position.key().is_set() && has_word(checkpoint.name, {"best"});
+}
+
+std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order order,
+                                      bool is_saved_over) {
+  std::vector<Position*> positions;
+  for (Checkpoint* one : checkpoints) positions.push_back(&one->position);
+  fill_in_epochs(positions);
+  std::vector<Candidate> candidates;
+  candidates.reserve(checkpoints.size());
+  for (const Checkpoint* one : checkpoints) {
+    candidates.push_back({one->position, one->is_copy, one->item && one->item->is_packed(),
+                          one->is_final, is_named_best(*one)});
+  }
+  return newest_first(candidates, order, is_saved_over);
+}
+
 void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
                          const Checkpoints& others) {
   std::map<std::string, Stamp> late;
@@ -140,12 +159,11 @@ bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkp
   return counts_progress(saves, label);
 }
 
-void record_later_save(Context& context, const std::string& item, const std::string& run,
-                       Time saved) {
+void record_later_save(Context& context, const std::string& item, const RunId& run, Time saved) {
   context.keep_books("record the save time of " + item, [&] {
     Item copy = Item::open(context, item);
     ManifestHeader header = copy.header();
-    if (!copy.is_mine() || !header.checkpoint || header.checkpoint->run != run ||
+    if (!copy.is_mine() || !header.checkpoint || !run.has_copy(*header.checkpoint) ||
         header.checkpoint->position.saved >= saved) {
       return;
     }

@@ -8,6 +8,7 @@
 
 #include "core/items/item.h"
 #include "core/layouts/layouts.h"
+#include "core/runs/run_id.h"
 
 namespace stage {
 
@@ -20,7 +21,8 @@ struct Checkpoint {
   std::shared_ptr<Item> item;  // By pointer, since it is large and a long run has few.
   bool is_copy = false;        // It lies elsewhere than in the folder that was asked about.
   bool is_final = false;       // It is the run's final model.
-  std::optional<Inspection> inspection;  // Once Catalog::inspect() has made it.
+  bool is_retimed = false;     // Its files have got new times, which `position` disregards.
+  std::optional<Inspection> inspection;  // Once RunIndex::inspect() has made it.
 };
 
 using Checkpoints = std::vector<Checkpoint*>;
@@ -31,6 +33,14 @@ Checkpoint checkpoint_of(Save save);
 // Both require that the item has the facts of a checkpoint.
 Checkpoint checkpoint_of(Item item, bool is_copy);
 Inspection inspect_item(Item& item, Reading reading);
+
+// As "best.pt" is. It may hold any earlier state.
+bool is_named_best(const Checkpoint& checkpoint);
+
+// The indices of these checkpoints of one run, in the one order of policies/checkpoints.h. Their
+// positions get the epochs that make them compare.
+std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order order,
+                                      bool is_saved_over = false);
 
 // Inspects a save again if its only fault is weights that are newer than the rest, and a resumable
 // copy of it among `others` has their hashes: they were then only touched, or put back.
@@ -47,8 +57,7 @@ bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkp
 
 // A save that has returned to the bytes of its copy `item` makes that copy as new as itself. A
 // failure is a warning.
-void record_later_save(Context& context, const std::string& item, const std::string& run,
-                       Time saved);
+void record_later_save(Context& context, const std::string& item, const RunId& run, Time saved);
 
 // "writing: trainer_state.json is missing". Empty if it is complete.
 std::string fault_of(const Inspection& inspection);

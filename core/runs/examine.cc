@@ -242,6 +242,9 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
                         .name = save.name,
                         .is_numbered = save.is_numbered(),
                         .is_final = save.is_final};
+  const std::optional<FileStatus> first =
+      context.disk.status_of(join(save.folder, save.members.front()));
+  facts.is_foreign = first && !context.is_mine(*first);
   if (is_bare_folder(StorageView(context), save, inspection)) {
     spec.root = resolve_trusted(context, path).path;
   } else {
@@ -258,8 +261,12 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
         beyond_weights(save, inspection, spec.names.empty() ? path : save.folder);
   }
   const LateWeights late = inspection.has_known_weights ? LateWeights::kTrust : LateWeights::kDoubt;
-  spec.examine = [&context, save, late, facts](Source& source) {
-    return examine_save(context, source, save, late, facts);
+  const auto saved =
+      inspection.is_retimed ? std::optional(inspection.position.saved) : std::nullopt;
+  spec.examine = [&context, save, late, facts, saved](Source& source) {
+    Examination found = examine_save(context, source, save, late, facts);
+    if (saved) found.checkpoint->position.saved = *saved;
+    return found;
   };
   return spec;
 }
@@ -277,7 +284,7 @@ std::optional<SourceSpec> source_with_side_files(Context& context, const std::st
       save && (!save->layout->pointer_text.empty() || save->layout->check == "tensorflow");
   if (!has_side_files || save->path() != path || (facts && Item::find_usable(context, path)))
     return std::nullopt;
-  return source_for(context, *save, layouts.inspect(*save), {run_holding(context, save->folder)},
+  return source_for(context, *save, layouts.inspect(*save), run_id_holding(context, save->folder),
                     false);
 }
 

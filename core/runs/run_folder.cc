@@ -33,6 +33,31 @@ void sync_run_records(Context& context, const std::string& checkpoints) {
   });
 }
 
+std::string folder_for_name(Context& context, const std::string& checkpoints, const RunName& run,
+                            Reserve reserve) {
+  const std::string identity =
+      fmt::format("{}:{}:{}", context.caller.user.id, run.generation, run.path);
+  // The run of an item is what its manifest says, which may be any text.
+  std::string name = run.path == "/" ? "root" : name_of(run.path);
+  if (name.empty() || !is_tidy_relative(name) || is_own_name(name)) name = "run";
+  std::string plain = join(checkpoints, name);
+  std::string own = join(checkpoints, version_name(name, hash(identity)));
+  const Records records(context, checkpoints);
+  if (const std::optional<std::string> holder = records.run_in(plain)) {
+    if (*holder == identity && reserve != Reserve::kNo) sync_run_records(context, checkpoints);
+    return *holder == identity ? plain : own;
+  }
+
+  const std::optional<FileStatus> status = context.disk.status_of(plain);
+  // A run that is trained right there must not have copies put among its saves.
+  const bool is_usable =
+      !status || (status->type == FileType::kFolder && context.is_mine(*status) &&
+                  plain != run.path && !holds_a_trainers_saves(context, plain));
+  if (!is_usable || context.disk.status_of(own)) return own;
+  return reserve == Reserve::kNo || context.dry_run || records.reserve_run(plain, identity) ? plain
+                                                                                            : own;
+}
+
 }  // namespace
 
 std::string run_holding(Context& context, const std::string& folder) {
@@ -69,8 +94,7 @@ Place run_inside(Context& context, Place place) {
 }
 
 RunId run_id_holding(Context& context, const std::string& folder) {
-  const std::string run = run_holding(context, folder);
-  return {run, read_run_record(context, run).generation};
+  return read_run_record(context, run_holding(context, folder)).run;
 }
 
 void remember_finished_save(Context& context, const std::string& folder, const std::string& name) {
@@ -86,27 +110,14 @@ void remember_finished_save(Context& context, const std::string& folder, const s
 
 std::string folder_for_run(Context& context, const std::string& checkpoints, const RunId& run,
                            Reserve reserve) {
-  const std::string identity =
-      fmt::format("{}:{}:{}", context.caller.user.id, run.generation, run.path);
-  // The run of an item is what its manifest says, which may be any text.
-  std::string name = run.path == "/" ? "root" : name_of(run.path);
-  if (name.empty() || !is_tidy_relative(name) || is_own_name(name)) name = "run";
-  std::string plain = join(checkpoints, name);
-  std::string own = join(checkpoints, version_name(name, hash(identity)));
-  const Records records(context, checkpoints);
-  if (const std::optional<std::string> holder = records.run_in(plain)) {
-    if (*holder == identity && reserve != Reserve::kNo) sync_run_records(context, checkpoints);
-    return *holder == identity ? plain : own;
+  for (const RunName& name : run.former) {
+    const std::string folder = folder_for_name(context, checkpoints, name, Reserve::kNo);
+    const bool is_its_own = name_of(folder) != name_without_version(name_of(folder)) ||
+                            Records(context, checkpoints).run_in(folder).has_value();
+    if (is_its_own && context.disk.status_of(folder))
+      return folder_for_name(context, checkpoints, name, reserve);
   }
-
-  const std::optional<FileStatus> status = context.disk.status_of(plain);
-  // A run that is trained right there must not have copies put among its saves.
-  const bool is_usable =
-      !status || (status->type == FileType::kFolder && context.is_mine(*status) &&
-                  plain != run.path && !holds_a_trainers_saves(context, plain));
-  if (!is_usable || context.disk.status_of(own)) return own;
-  return reserve == Reserve::kNo || context.dry_run || records.reserve_run(plain, identity) ? plain
-                                                                                            : own;
+  return folder_for_name(context, checkpoints, {run.path, run.generation}, reserve);
 }
 
 }  // namespace stage

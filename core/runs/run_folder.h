@@ -5,14 +5,9 @@
 
 #include "core/context.h"
 #include "core/places/location.h"
+#include "core/runs/run_id.h"
 
 namespace stage {
-
-// With its owner, this is what tells one run from another.
-struct RunId {
-  std::string path;  // Resolved.
-  std::uint64_t generation = 0;
-};
 
 // The run whose saves lie in the resolved `folder`: that folder, or the one above a folder that a
 // trainer made for them.
@@ -32,7 +27,7 @@ void remember_finished_save(Context& context, const std::string& folder, const s
 enum class Reserve : std::uint8_t { kNo, kYes };
 
 // The folder for a run's copies under a tier's resolved `checkpoints`. The first run with a name
-// gets that name, and later ones NAME@ID.
+// gets that name, and later ones NAME@ID. A run keeps its folder when it is renamed.
 std::string folder_for_run(Context& context, const std::string& checkpoints, const RunId& run,
                            Reserve reserve);
 

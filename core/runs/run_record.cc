@@ -2,65 +2,142 @@
 
 #include <algorithm>
 
-#include "core/places/record_file.h"
 #include "core/text.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxListed = 256;
-constexpr const char* kSection = "runs";
+using nlohmann::ordered_json;
 
-nlohmann::ordered_json escaped(const std::vector<std::string>& paths) {
-  auto list = nlohmann::ordered_json::array();
+constexpr std::size_t kMaxListed = 256;
+// Whatever reads JSON numbers as doubles still reads a generation exactly.
+constexpr std::uint64_t kGenerationMask = (std::uint64_t{1} << 53) - 1;
+
+RecordStore<RunRecord> run_records(Context& context) { return {context, "runs"}; }
+
+ordered_json escaped(const std::vector<std::string>& paths) {
+  auto list = ordered_json::array();
   for (const std::string& path : paths) list.push_back(escape_name(path));
   return list;
 }
 
+void encode_key(Key key, ordered_json& json) {
+  if (key.epoch) json["epoch"] = *key.epoch;
+  if (key.step) json["step"] = *key.step;
+}
+
+Key decode_key(const StoredJson& json) {
+  Key key;
+  if (json.has("epoch")) key.epoch = json.signed_number("epoch");
+  if (json.has("step")) key.step = json.signed_number("step");
+  return key;
+}
+
+void encode_seen(const SeenRun& seen, ordered_json& json) {
+  seen.folder.encode(json, "");
+  encode_key(seen.reached, json);
+  for (const SeenSave& save : seen.saves) {
+    ordered_json one{{"name", escape_name(save.name)},
+                     {"saved_ns", save.saved.time_since_epoch().count()},
+                     {"sample", save.sample}};
+    if (save.modified != save.saved) one["modified_ns"] = save.modified.time_since_epoch().count();
+    encode_key(save.key, one);
+    json["saves"].push_back(std::move(one));
+  }
+  if (seen.log_row) json["log_row"] = {{"step", seen.log_row->step}, {"hash", seen.log_row->hash}};
+  if (!seen.log_name.empty()) json["log"] = escape_name(seen.log_name);
+  seen.log.encode(json, "log_");
+  if (seen.was_emptied) json["emptied"] = true;
+  if (seen.resumed) json["resumed_ns"] = seen.resumed->time_since_epoch().count();
+}
+
+SeenRun decode_seen(const StoredJson& json) {
+  SeenRun seen{.folder = FileId::decode(json, ""),
+               .reached = decode_key(json),
+               .log_name = json.text_or_empty("log"),
+               .log = FileId::decode(json, "log_"),
+               .was_emptied = json.flag("emptied"),
+               .resumed = json.time_if_any("resumed_ns")};
+  for (const StoredJson& one : json.objects("saves")) {
+    const Time saved = time_from_ns(one.signed_number("saved_ns"));
+    seen.saves.push_back({one.text("name"), decode_key(one), saved,
+                          one.time_if_any("modified_ns").value_or(saved), one.number("sample")});
+  }
+  if (json.has("log_row")) {
+    const StoredJson row = json.object("log_row");
+    seen.log_row = {row.signed_number("step"), row.number("hash")};
+  }
+  return seen;
+}
+
 }  // namespace
 
-RunRecord read_run_record(Context& context, const std::string& run) {
-  const auto stored =
-      read_record(UserState(context, kSection).find(), record_name_for(run), "run-state");
-  if (!stored) return {};
-  const StoredJson& json = *stored;
-  RunRecord record{.generation = json.number("generation"),
+RunRecord RunRecord::successor(std::uint64_t salt) const {
+  const Digest next = Xxh128().add_number(run.generation).add_number(salt).digest();
+  return {.run = {run.path, next.low & kGenerationMask}};
+}
+
+RunRecord RunRecord::decode(const StoredRecord& stored) {
+  const StoredJson& json = stored.json;
+  RunRecord record{.run = {json.text("run"), json.number("generation")},
+                   .seen = decode_seen(json),
                    .finished_save = json.text("finished_save"),
                    .copy_folders = json.texts("copy_folders"),
                    .moved_to = json.texts("moved_to")};
+  for (const StoredJson& name : json.objects("former"))
+    record.run.former.push_back({name.resolved_path("run"), name.number("generation")});
   if (json.has("order")) record.order = json.text("order") == "time" ? Order::kTime : Order::kStep;
   if (json.has("far_move")) {
     const StoredJson move = json.object("far_move");
     record.newest_far_move = {move.text("name"), move.text("location"),
                               time_from_ns(move.signed_number("saved_ns")), move.flag("resumable")};
   }
+  if (json.has("settings")) record.project = Surroundings::decode(json);
   return record;
 }
 
-void change_run_record(Context& context, const std::string& run,
-                       const std::function<void(RunRecord&)>& change) {
-  const RunRecord before = read_run_record(context, run);
-  RunRecord record = before;
-  change(record);
-  if (record != before) write_run_record(context, run, record);
-}
-
-void write_run_record(Context& context, const std::string& run, const RunRecord& record) {
-  nlohmann::ordered_json json = new_stored_json("run-state");
-  json["run"] = escape_name(run);
-  json["generation"] = record.generation;
-  if (record.order) json["order"] = to_string(*record.order);
-  json["finished_save"] = escape_name(record.finished_save);
-  json["copy_folders"] = escaped(record.copy_folders);
-  json["moved_to"] = escaped(record.moved_to);
-  if (const std::optional<FarMove>& move = record.newest_far_move) {
+void RunRecord::encode(ordered_json& json, const std::string& /*root*/) const {
+  json["run"] = escape_name(run.path);
+  json["generation"] = run.generation;
+  for (const RunName& name : run.former)
+    json["former"].push_back({{"run", escape_name(name.path)}, {"generation", name.generation}});
+  if (order) json["order"] = to_string(*order);
+  json["finished_save"] = escape_name(finished_save);
+  json["copy_folders"] = escaped(copy_folders);
+  json["moved_to"] = escaped(moved_to);
+  if (const std::optional<FarMove>& move = newest_far_move) {
     json["far_move"] = {{"name", escape_name(move->name)},
                         {"location", escape_name(move->location)},
                         {"saved_ns", move->saved.time_since_epoch().count()},
                         {"resumable", move->is_resumable}};
   }
+  encode_seen(seen, json);
+  if (project) project->encode(json);
+}
 
-  UserState(context, kSection).write(record_name_for(run), json);
+RunRecord read_run_record(Context& context, const std::string& run) {
+  RunRecord record = run_records(context).find(record_name_for(run)).value_or(RunRecord());
+  record.run.path = run;
+  return record;
+}
+
+std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable) {
+  return run_records(context).all(unreadable);
+}
+
+void change_run_record(Context& context, const std::string& run,
+                       const std::function<void(RunRecord&)>& change) {
+  run_records(context).update(record_name_for(run), [&](RunRecord& stored) {
+    RunRecord before = stored;
+    before.run.path = run;
+    RunRecord record = before;
+    change(record);
+    if (record != before) stored = std::move(record);
+  });
+}
+
+void write_run_record(Context& context, const RunRecord& record) {
+  run_records(context).put(record_name_for(record.run.path), record);
 }
 
 void add_recent(std::vector<std::string>& list, const std::string& path) {

@@ -69,14 +69,14 @@ bool holds_training_state(Context& context, const std::string& path) {
          state["global_step"].exists();
 }
 
-std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
+std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
                                       bool takes_weights) {
-  const std::optional<Folder> run = context.disk.find_folder(catalog.path());
+  const std::optional<Folder> run = context.disk.find_folder(index.path());
   const auto is_model = [](const Save& save) { return save.layout->code.is_model; };
-  if (!run || (catalog.is_one_save() && std::ranges::none_of(catalog.found().saves, is_model)))
+  if (!run || (index.is_one_save() && std::ranges::none_of(index.found().saves, is_model)))
     return std::nullopt;
   std::set<std::string> known;
-  for (const Save& save : catalog.found().saves) {
+  for (const Save& save : index.found().saves) {
     for (const std::string& member : save.members) known.insert(join(save.folder, member));
   }
   std::set<std::string> traces;
@@ -119,7 +119,7 @@ std::optional<std::string> stray_save(Context& context, const Catalog& catalog,
            "describe its layout in the settings)";
   }
   if (!traces.empty()) return *traces.begin();
-  if (!weights.empty() && !catalog.is_one_save())
+  if (!weights.empty() && !index.is_one_save())
     context.reporter.warn(*weights.begin() +
                           " may hold weights, but is no checkpoint of a known layout");
   return std::nullopt;
@@ -148,10 +148,10 @@ std::optional<std::string> move_from_above(Context& context, const RunId& run) {
 
 }  // namespace
 
-std::optional<std::string> trace_of_a_save(Context& context, const Catalog& catalog,
+std::optional<std::string> trace_of_a_save(Context& context, const LocatedRun& index,
                                            bool takes_weights) {
-  const std::optional<std::string> stray = stray_save(context, catalog, takes_weights);
-  return stray ? stray : move_from_above(context, catalog.run());
+  const std::optional<std::string> stray = stray_save(context, index, takes_weights);
+  return stray ? stray : move_from_above(context, index.run());
 }
 
 }  // namespace stage

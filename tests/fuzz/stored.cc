@@ -12,6 +12,7 @@
 #include "core/lifecycle/tracked.h"
 #include "core/nodes/work_order.h"
 #include "core/places/records.h"
+#include "core/places/rename_log.h"
 #include "core/runs/run_record.h"
 #include "core/space/ledger.h"
 #include "core/transfer/journal.h"
@@ -212,7 +213,7 @@ const auto kRecordReaders = std::to_array<ReadRecord>({
       return item->time;
     },
     [](PhantomSite& site) -> std::optional<Time> {
-      const std::optional<Hold> hold = read_hold(site.folder(), "record.json", "/work");
+      const std::optional<Hold> hold = holds_of_tier(site.context, "/work").find("record.json");
       if (!hold) return std::nullopt;
       check_in_work(hold->path);
       return Time(hold->term.value_or(years(0)));
@@ -224,10 +225,23 @@ const auto kRecordReaders = std::to_array<ReadRecord>({
     },
     [](PhantomSite& site) -> std::optional<Time> {
       const RunRecord record = read_run_record(site.context, "/run");
-      write_run_record(site.context, "/run", record);
+      write_run_record(site.context, record);
       require(read_run_record(site.context, "/run") == record,
               "a record is read as it was written");
       return record.newest_far_move.value_or(FarMove{}).saved;
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      const Anchor anchor = RecordStore<Anchor>(site.context, "anchors").find("a.json").value();
+      require(stays_inside(anchor.path.substr(1)), "an anchor's path is resolved");
+      return anchor.lost_since.value_or(Time());
+    },
+    [](PhantomSite& site) -> std::optional<Time> {
+      const RenameLog log = RecordStore<RenameLog>(site.context, "renames").find("a.json").value();
+      require(stays_inside(log.present_path("/run/a", Time::min()).substr(1)) ||
+                  std::ranges::any_of(log.entries,
+                                      [](const auto& one) { return one.rename.to == "/"; }),
+              "a renamed path is resolved");
+      return log.entries.empty() ? Time() : log.entries.back().noticed;
     },
     [](PhantomSite& site) -> std::optional<Time> {
       return read_last_sweep(site.context).value_or(LastSweep{}).time;
@@ -256,7 +270,11 @@ std::vector<std::string> records() {
                         .best = {"loss", MetricMode::kMin},
                         .surroundings = {.settings = {{{"tiers.work.path", "/work"}}}},
                         .packing = Packing::kZstd};
-  const RunRecord run{.order = Order::kTime,
+  const RunRecord run{.run = {"/run", 3, {{"/old", 0}}},
+                      .seen = {.folder = {5, 7},
+                               .saves = {{.name = "a", .key = {1, 2}, .sample = 9}},
+                               .log_row = LogRow{2, 9}},
+                      .order = Order::kTime,
                       .copy_folders = {"/work/a"},
                       .newest_far_move = FarMove{"a", "mover:/a"}};
   return {
@@ -266,7 +284,9 @@ std::vector<std::string> records() {
       R"({"format":"stage-hold","version":1,"path":"a","owner":1000,"term_seconds":60,"job":"pbs:1"})",
       R"({"format":"stage-hold","version":1,"path":"a","owner":1000,"inode":5,"mtime_ns":7})",
       written_by([&](PhantomSite& site) { write_tracked(site.context, tracked); }),
-      written_by([&](PhantomSite& site) { write_run_record(site.context, "/run", run); }),
+      written_by([&](PhantomSite& site) { write_run_record(site.context, run); }),
+      R"({"format":"stage-anchor","version":1,"path":"/run","inode":5,"birth_ns":7,"lost_ns":9})",
+      R"({"format":"stage-renames","version":1,"renames":[{"from":"/run","to":"/old","time_ns":9}]})",
       written_by([](PhantomSite& site) { record_sweep(site.context, "no room"); }),
       written_by([](PhantomSite& site) { write_schedule(site.context, {.way = "cron"}); }),
       written_by([](PhantomSite& site) { write_last_night(site.context, {.rounds = 1}); })};

@@ -1,4 +1,4 @@
-#include "core/lifecycle/logs.h"
+#include "core/runs/logs.h"
 
 #include <algorithm>
 #include <array>

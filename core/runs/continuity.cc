@@ -1,0 +1,394 @@
+#include "core/runs/continuity.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <ranges>
+#include <set>
+
+#include "core/runs/logs.h"
+#include "core/runs/renames.h"
+#include "io/path.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxSeenSaves = 1'000;
+constexpr std::size_t kFewSeenSaves = 3;
+constexpr std::size_t kMaxSeenGone = 16;  // One that is put back from its copy is known again.
+constexpr std::size_t kMaxAskedSaves = 8;
+
+// A save that lies in the run's folder now.
+struct PresentSave {
+  Checkpoint* checkpoint;
+  std::string name;
+  std::optional<Sample> sample;
+
+  Time modified() const { return checkpoint->position.saved; }
+  Key key() const { return checkpoint->save->key; }
+};
+
+std::string name_in_run(const std::string& run, const std::string& folder,
+                        const std::string& name) {
+  return folder == run ? name : join(relative_to(folder, run), name);
+}
+
+class RunComparison {
+ public:
+  RunComparison(Context& context, const Layouts& layouts, const std::string& run,
+                const RunLook& look)
+      : context_(context), layouts_(layouts), view_(layouts.view()), run_(run), look_(look) {}
+
+  IdentifiedRun identify(const Checkpoints& saves, const CopyFinder& copies_of) {
+    present_.reserve(saves.size());
+    for (Checkpoint* save : saves) add(*save);
+    folder_ = FileId::of(context_.disk.status_of(run_));
+    read(false);
+    if (is_as_seen()) return result_;
+    if (!seen_.folder.matches(folder_) && follow_renames_at(context_, run_, seen_.folder))
+      read(true);
+    if (saves.empty() && !result_.record.has_past()) return result_;
+    add_other_saves();
+    if (present_.empty()) return note_emptied();
+
+    if (seen_.saves.empty()) learn_from(copies_of(result_.record));
+    compare();
+    if (last_complete_ != nullptr && (seen_.saves.empty() || !continues_) && find_elsewhere()) {
+      read(true);
+      compare();
+    }
+    if (look_.remember != Remember::kIfKnown || result_.record.has_past()) remember();
+    return result_;
+  }
+
+ private:
+  void add(Checkpoint& save) {
+    present_.push_back({&save, name_in_run(run_, save.save->folder, save.name)});
+  }
+
+  void read(bool was_renamed) {
+    result_ = {read_run_record(context_, run_), was_renamed};
+    seen_ = result_.record.seen;
+  }
+
+  bool is_as_seen() const {
+    if (present_.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied) return false;
+    const SaveTimes times(seen_.saves);
+    const PresentSave& last = *std::ranges::max_element(present_, {}, &PresentSave::modified);
+    const bool wants_all = look_.remember == Remember::kAll && seen_.saves.size() < kMaxSeenSaves;
+    return last.modified() <= latest_seen() &&
+           std::ranges::all_of(present_, [&](const PresentSave& save) {
+             const SeenSave* seen = times.find(save.name);
+             return seen != nullptr ? seen->modified == save.modified()
+                                    : !wants_all && !is_beyond_seen(save);
+           });
+  }
+
+  Time latest_seen() const {
+    return seen_.saves.empty() ? Time::min()
+                               : std::ranges::max(seen_.saves, {}, &SeenSave::modified).modified;
+  }
+
+  bool is_beyond_seen(const PresentSave& save) const { return save.key() > seen_.reached; }
+
+  // The caller may have been asked about one save, or about a part of the run.
+  void add_other_saves() {
+    std::set<std::string> names;
+    for (const PresentSave& save : present_) names.insert(save.name);
+    std::vector<Save> saves = layouts_.find_in_run(Entries(view_, run_)).saves;
+    std::erase_if(saves, [&](const Save& save) {
+      return names.contains(name_in_run(run_, save.folder, save.name));
+    });
+    std::ranges::sort(saves, std::greater(), &Save::key);
+    for (Save& save : saves | std::views::take(kMaxSeenSaves))
+      add(others_.emplace_back(checkpoint_of(std::move(save))));
+    view_.for_each(others_.size(), [&](std::size_t i) {
+      others_[i].position.saved = layouts_.save_time(*others_[i].save);
+    });
+    std::ranges::stable_sort(present_, std::greater(), [](const PresentSave& save) {
+      return std::pair(save.modified(), save.key());
+    });
+  }
+
+  // `--move` leaves a folder empty that its trainer goes on saving into.
+  IdentifiedRun note_emptied() {
+    store([](RunRecord& record) {
+      if (record.moved_to.empty() && !record.newest_far_move) record.seen.was_emptied = true;
+    });
+    return result_;
+  }
+
+  // For a run whose record has been lost, or is from before saves were written down.
+  void learn_from(std::vector<Item> copies) {
+    std::ranges::sort(copies, {},
+                      [](const Item& copy) { return copy.header().checkpoint->position.saved; });
+    if (copies.size() > kMaxSeenSaves) copies.erase(copies.begin(), copies.end() - kMaxSeenSaves);
+    for (const Item& copy : copies) {
+      const CheckpointFacts& facts = *copy.header().checkpoint;
+      const Provenance from = result_.record.run.provenance_of(copy.header());
+      const std::string folder = from.root.empty() ? parent_of(from.source) : from.root;
+      const Key key = facts.is_numbered ? facts.position.key() : Key();
+      const bool is_whole = !copy.is_packed() && from.selection.empty();
+      seen_.saves.push_back({name_in_run(run_, folder, facts.name), key, facts.position.saved,
+                             facts.position.saved,
+                             is_whole ? sample_of(view_, {copy.path()}).hash : 0});
+      if (key.is_set()) seen_.reached = key;
+    }
+    if (copies.empty()) return;
+    const Item& last = copies.back();
+    seen_.log_row = last_log_row(view_, join(last.path(), last.header().checkpoint->path));
+    // A folder that was made after the last copy is not the one that it was made from.
+    if (folder_.birth_ns <= last.status().stamp.mtime_ns) seen_.folder = folder_;
+  }
+
+  const Sample& sample(PresentSave& save) const {
+    if (save.sample) return *save.sample;
+    std::vector<std::string> members = save.checkpoint->save->members;
+    for (std::string& member : members) member = join(save.checkpoint->save->folder, member);
+    return save.sample.emplace(sample_of(view_, members));
+  }
+
+  const Inspection& inspect(const PresentSave& save) const {
+    Checkpoint& checkpoint = *save.checkpoint;
+    if (!checkpoint.inspection) checkpoint.inspection = layouts_.inspect(*checkpoint.save);
+    return *checkpoint.inspection;
+  }
+
+  // What the purge has left of a save can look whole, and newer than it is.
+  bool is_whole_and_new(PresentSave& save) const {
+    const CheckpointState state = inspect(save).state;
+    if (state != CheckpointState::kComplete && state != CheckpointState::kUnknown) return false;
+    const Time latest = latest_seen();
+    if (seen_.saves.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied ||
+        is_beyond_seen(save))
+      return true;
+    const bool may_be_remains =
+        purge_after() && may_be_purged(latest, *purge_after(), context_.caller.now());
+    const Time written = sample(save).written;
+    return may_be_remains ? is_clearly_later(written, latest) : written > latest;
+  }
+
+  std::optional<std::chrono::seconds> purge_after() const {
+    const Tier* tier = context_.tier_of(run_);
+    return tier != nullptr ? tier->purge_after : std::nullopt;
+  }
+
+  // Sorts the saves into those that were there before and new ones. Only a whole one among the new
+  // can start another run.
+  void compare() {
+    const bool is_same_folder = seen_.folder.matches(folder_);
+    const Time latest = latest_seen();
+    shares_ = note_new_times();
+    const SaveTimes times(seen_.saves);
+    new_.clear();
+    std::size_t asked = 0;
+    for (PresentSave& save : present_) {
+      if (!times.has(save.name, save.modified())) {
+        if (!is_same_folder || seen_.was_emptied || save.modified() > latest ||
+            is_beyond_seen(save) || times.find(save.name) != nullptr)
+          new_.push_back(&save);
+      } else if (!shares_ && ++asked <= kMaxAskedSaves) {
+        // What the purge has left of a save shows nothing.
+        const std::uint64_t before = times.find(save.name)->sample;
+        shares_ = before == 0 || before == sample(save).hash;
+      }
+    }
+    auto newest = new_ | std::views::take(kMaxAskedSaves);
+    const auto whole =
+        std::ranges::find_if(newest, [&](auto* one) { return is_whole_and_new(*one); });
+    last_complete_ = whole != newest.end() ? *whole : nullptr;
+    continues_ = seen_.saves.empty() || last_complete_ == nullptr || continues_run(facts());
+  }
+
+  // Returns whether any save has its old bytes under a new time.
+  bool note_new_times() {
+    std::map<std::string_view, PresentSave*> by_name;
+    for (PresentSave& save : present_) by_name[save.name] = &save;
+    bool has_any = false;
+    view_.for_each(seen_.saves.size(), [&](std::size_t i) {
+      SeenSave& seen = seen_.saves[i];
+      const auto found = by_name.find(seen.name);
+      if (found == by_name.end() || found->second->modified() == seen.modified ||
+          seen.sample == 0 || sample(*found->second).hash != seen.sample)
+        return;
+      seen.modified = found->second->modified();
+      has_any = true;
+    });
+    return has_any;
+  }
+
+  ContinuityFacts facts() const {
+    if (shares_) return {.shares_checkpoint = true};
+    const bool has_lost_its_log =
+        seen_.log.is_set() &&
+        !seen_.log.matches(FileId::of(context_.disk.status_of(join(run_, seen_.log_name))));
+    ContinuityFacts facts{.resumed = seen_.resumed,
+                          .watched_since = look_.watched_since,
+                          .is_same_folder = seen_.folder.matches(folder_),
+                          .was_emptied = seen_.was_emptied || has_lost_its_log,
+                          .is_folder_the_save = last_complete_->checkpoint->path == run_ &&
+                                                !last_complete_->checkpoint->is_final,
+                          .purge_after = purge_after(),
+                          .last = {seen_.reached.step, latest_seen(), seen_.reached.epoch},
+                          .first = {.saved = sample(*last_complete_).written}};
+    if (seen_.log_row)
+      facts.continues_log = has_log_row(view_, last_complete_->checkpoint->path, *seen_.log_row);
+    Key lowest = last_complete_->key();
+    for (PresentSave* save : std::views::reverse(new_)) {
+      const bool is_lower = save->key().is_set() && (!lowest.is_set() || save->key() < lowest);
+      if ((!is_lower && save != new_.back()) || !is_whole_and_new(*save)) continue;
+      if (is_lower) lowest = save->key();
+      facts.first.saved = std::min(facts.first.saved, sample(*save).written);
+    }
+    // A trainer may write the same step twice under a name that it saves over.
+    if (!lowest.is_set() && recorded_key() < seen_.reached) lowest = recorded_key();
+    facts.first.epoch = lowest.epoch;
+    facts.first.step = lowest.step;
+    return facts;
+  }
+
+  // For a run whose names have no numbers, the count in the files of its last save.
+  Key recorded_key() const {
+    const auto is_set = [](const Key& key) { return key.is_set(); };
+    const bool has_numbers = std::ranges::any_of(seen_.saves, is_set, &SeenSave::key) ||
+                             std::ranges::any_of(present_, is_set, &PresentSave::key);
+    return has_numbers ? Key() : inspect(*last_complete_).recorded;
+  }
+
+  bool find_elsewhere() {
+    const auto was_elsewhere = [&](PresentSave& save) {
+      return follow_copied_run(context_, run_, sample(save).hash);
+    };
+    return was_elsewhere(*std::ranges::min_element(present_, {}, &PresentSave::key)) ||
+           std::ranges::any_of(present_ | std::views::take(kMaxAskedSaves), was_elsewhere);
+  }
+
+  void remember() {
+    // Until one of them is whole, nobody can say whose the new saves are.
+    if (last_complete_ == nullptr && !shares_) return;
+    if (!continues_) seen_ = {};
+    if (last_complete_ != nullptr) note_progress();
+    note_saves();
+    note_folder();
+
+    const SeenRun before = continues_ ? result_.record.seen : SeenRun();
+    const bool has_copies = !result_.record.copy_folders.empty();
+    store([&](RunRecord& record) {
+      if (!continues_) {
+        const std::optional<Surroundings> project = record.project;
+        record = record.successor(folder_.inode + static_cast<std::uint64_t>(folder_.birth_ns));
+        record.project = project;
+      }
+      record.seen = seen_;
+    });
+    if (!continues_ && has_copies)
+      context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");
+    bookkeep([&] { anchor_run(context_, result_.record, before); });
+  }
+
+  void note_progress() {
+    const auto numbered = std::ranges::find_if(new_, [&](const PresentSave* save) {
+      return save->key().is_set() && inspect(*save).is_complete();
+    });
+    const PresentSave& last = numbered != new_.end() ? **numbered : *last_complete_;
+    if (const Key key = last.key().is_set() ? last.key() : recorded_key(); key.is_set())
+      seen_.reached = key;
+    if (const auto row = last_log_row(view_, last.checkpoint->path)) seen_.log_row = row;
+    seen_.resumed.reset();
+  }
+
+  void note_saves() {
+    const std::vector<SeenSave> before = std::exchange(seen_.saves, {});
+    const SaveTimes times(before);
+    const std::size_t limit = look_.remember == Remember::kAll ? kMaxSeenSaves : kFewSeenSaves;
+    const PresentSave& lowest = *std::ranges::min_element(present_, {}, &PresentSave::key);
+    const std::set<PresentSave*> unfinished(new_.begin(), std::ranges::find(new_, last_complete_));
+    std::set<std::string_view> names;
+    std::vector<PresentSave*> unseen;
+    for (PresentSave& save : present_) {
+      names.insert(save.name);
+      if (times.has(save.name, save.modified())) {
+        seen_.saves.push_back(*times.find(save.name));
+      } else if (!unfinished.contains(&save) && (unseen.size() < limit || &save == &lowest)) {
+        unseen.push_back(&save);
+      }
+    }
+    view_.for_each(unseen.size(), [&](std::size_t i) { sample(*unseen[i]); });
+    for (const PresentSave* save : unseen) {
+      seen_.saves.push_back({save->name, save->key(),
+                             times.first_saved(save->name, save->key(), save->modified()),
+                             save->modified(), save->sample->hash});
+    }
+    std::size_t gone = 0;
+    for (const SeenSave& save : std::views::reverse(before)) {
+      if (!names.contains(save.name) && ++gone <= kMaxSeenGone) seen_.saves.push_back(save);
+    }
+    std::ranges::sort(seen_.saves, {},
+                      [](const SeenSave& one) { return std::tie(one.saved, one.key, one.name); });
+    if (seen_.saves.size() > kMaxSeenSaves)
+      seen_.saves.erase(seen_.saves.begin() + 1, seen_.saves.end() - (kMaxSeenSaves - 1));
+  }
+
+  void note_folder() {
+    seen_.folder = folder_;
+    seen_.was_emptied = false;
+    const std::vector<std::string> names = view_.names(run_);
+    const auto log = std::ranges::find_if(names, [](const std::string& name) {
+      return name == "runs" || is_log(name) || is_log(name + "/events");
+    });
+    seen_.log_name = log != names.end() ? *log : "";
+    seen_.log =
+        log != names.end() ? FileId::of(context_.disk.status_of(join(run_, *log))) : FileId();
+  }
+
+  // Unless another command has meanwhile found a new run here.
+  void store(const std::function<void(RunRecord&)>& change) {
+    bookkeep([&] {
+      change_run_record(context_, run_, [&](RunRecord& record) {
+        if (record.run == result_.record.run) change(record);
+      });
+    });
+    result_.record = read_run_record(context_, run_);
+  }
+
+  // Also in a dry run, whose plan needs the result.
+  void bookkeep(const std::function<void()>& write) const {
+    go_on_after(write, [&](const Error& error) {
+      context_.reporter.detail(error.what());
+      context_.reporter.warn("could not update your records of runs; is your home folder full?");
+    });
+  }
+
+  Context& context_;
+  const Layouts& layouts_;
+  const View& view_;
+  const std::string& run_;
+  const RunLook& look_;
+  FileId folder_;
+  IdentifiedRun result_;
+  SeenRun seen_;
+  std::deque<Checkpoint> others_;
+  std::vector<PresentSave> present_;  // After add_other_saves(), the last modified first.
+  // What compare() has found.
+  std::vector<PresentSave*> new_;
+  PresentSave* last_complete_ = nullptr;  // Among the new.
+  bool shares_ = false;
+  bool continues_ = true;
+};
+
+}  // namespace
+
+IdentifiedRun identify_run(Context& context, const Layouts& layouts, const std::string& folder,
+                           const Checkpoints& saves, const RunLook& look,
+                           const CopyFinder& copies_of) {
+  IdentifiedRun run = RunComparison(context, layouts, folder, look).identify(saves, copies_of);
+  const SaveTimes times(run.record.seen.saves);
+  for (Checkpoint* one : saves) {
+    const Time saved = times.first_saved(name_in_run(folder, one->save->folder, one->name),
+                                         one->save->key, one->position.saved);
+    one->is_retimed = std::exchange(one->position.saved, saved) != saved;
+  }
+  return run;
+}
+
+}  // namespace stage

@@ -1,0 +1,122 @@
+#include "core/runs/newest.h"
+
+#include <algorithm>
+
+#include "core/text.h"
+#include "policies/name_words.h"
+
+namespace stage {
+namespace {
+
+// So many of the newest saves are asked whether their contents agree with their numbers.
+constexpr std::size_t kAskedWithoutLabel = 16;
+constexpr std::size_t kAskedWithWeakLabel = 3;
+
+constexpr const char* kSayWhichCounts = "say which counts with --order step or --order time";
+
+std::string why_unfit(const Inspection& inspection, Need need) {
+  if (!inspection.is_complete()) return fault_of(inspection);
+  return need == Need::kLoadable ? "it holds no weights that load by themselves"
+                                 : "it is complete, but cannot be resumed";
+}
+
+Checkpoint& better_of_other_kind(LocatedRun& run, Checkpoint& newest, const Checkpoints& candidates,
+                                 Need need) {
+  if (!newest.save || newest.is_final || run.record().order) return newest;
+  for (Checkpoint* other : candidates) {
+    if (!other->save || other->is_final || is_named_best(*other) ||
+        other->position.key().is_set() == newest.position.key().is_set() ||
+        !run.inspect(*other).is_complete())
+      continue;
+    return is_preferable(resume_facts_of(*other), resume_facts_of(newest), need) ? *other : newest;
+  }
+  return newest;
+}
+
+void check_order(LocatedRun& run, const Checkpoint& newest, const Checkpoints& candidates) {
+  if (run.record().order || run.is_saved_over() || newest.is_final) return;
+  for (Checkpoint* other : candidates) {
+    if (!contradicts(other->position, newest.position) || other->is_final ||
+        is_named_best(*other) || (other->save && !other->position.key().is_set()) ||
+        !run.inspect(*other).is_complete())
+      continue;
+    std::string remedy = std::string(kSayWhichCounts) + "; the run remembers it";
+    if (newest.is_copy)
+      remedy += ". If this is a new run: stage forget " + shell_quote(run.run().path);
+    throw Error(Failure::kUsage,
+                newest.path + " has the highest step, but " + other->path + " was written later",
+                remedy);
+  }
+}
+
+void check_numbers_are_steps(LocatedRun& run, const Checkpoint& newest,
+                             const Checkpoints& candidates) {
+  if (run.record().order || !newest.save || newest.save->label == Label::kStrong) return;
+  const std::size_t limit =
+      newest.save->label == Label::kWeak ? kAskedWithWeakLabel : kAskedWithoutLabel;
+  Checkpoints asked;
+  for (Checkpoint* one : candidates) {
+    if (one->save && one->save->is_numbered() && asked.size() < limit) asked.push_back(one);
+  }
+  if (newest.inspection->recorded == Key() || !newest.save->is_numbered()) return;
+  run.inspect_all(asked);
+  const auto is_denied = [](const Checkpoint* higher, const Checkpoint* lower) {
+    return contents_deny_order({lower->position, lower->inspection->recorded},
+                               {higher->position, higher->inspection->recorded});
+  };
+  const auto denied = std::ranges::adjacent_find(asked, is_denied);
+  if (denied == asked.end()) return;
+  throw Error(Failure::kUsage,
+              "cannot tell which checkpoint in " + run.path() + " is newest: " + denied[0]->name +
+                  " has trained no further than " + denied[1]->name +
+                  ", so their numbers may be those of folds or seeds",
+              std::string(kSayWhichCounts) + ", or name the checkpoint; promote also takes --all");
+}
+
+}  // namespace
+
+Checkpoint* choose_newest(Context& context, LocatedRun& run, const Checkpoints& candidates,
+                          Need need) {
+  if (run.found().ambiguity && !run.record().order) {
+    throw Error(
+        Failure::kUsage,
+        "cannot tell which checkpoint in " + run.path() + " is newest: " + *run.found().ambiguity,
+        std::string(kSayWhichCounts) + ", or name the checkpoint");
+  }
+  for (Checkpoint* candidate : candidates) {
+    const Inspection& inspection = run.inspect(*candidate);
+    if (meets(resume_facts_of(*candidate), need)) {
+      check_order(run, *candidate, candidates);
+      check_numbers_are_steps(run, *candidate, candidates);
+      Checkpoint& chosen = better_of_other_kind(run, *candidate, candidates, need);
+      for (const std::string& warning : chosen.inspection->warnings) context.reporter.warn(warning);
+      return &chosen;
+    }
+    // Nobody expects to resume from a final model.
+    if (!candidate->is_final || !inspection.is_complete())
+      warn_of_passing_over(context, *candidate, why_unfit(inspection, need));
+  }
+  return nullptr;
+}
+
+ResumeFacts resume_facts_of(const Checkpoint& checkpoint) {
+  const Inspection& inspection = *checkpoint.inspection;
+  const bool has_cut_file =
+      std::ranges::count(inspection.faults, FaultKind::kCut, &Fault::kind) > 0;
+  return {.path = checkpoint.path,
+          .key = checkpoint.position.key(),
+          .state = inspection.state,
+          .was_finished = inspection.was_finished,
+          .loadable = inspection.loadable,
+          .resumable = inspection.resumable,
+          .is_never_resumable = inspection.is_never_resumable,
+          .is_final = checkpoint.is_final,
+          .has_optimizer = inspection.has_optimizer,
+          .recorded = inspection.recorded,
+          .saved = checkpoint.position.saved,
+          .was_saved_over = has_cut_file && checkpoint.save &&
+                            checkpoint.save->is_overwritten_in_place &&
+                            may_hold_tensors(checkpoint.name)};
+}
+
+}  // namespace stage

@@ -1,0 +1,296 @@
+#include "core/runs/renames.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/holds/hold.h"
+#include "core/lifecycle/tracked.h"
+#include "core/places/rename_log.h"
+#include "core/runs/storage_view.h"
+#include "io/path.h"
+#include "io/tasks.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxFormerNames = 32;
+constexpr std::chrono::days kLostAnchorLife{90};
+
+using Renames = std::vector<Rename>;
+
+// Moves the records of all that `renames` have moved. It writes every new record before it takes an
+// old one away, so that a kill or a full disk loses none, and the next command does it again.
+class Relocation {
+ public:
+  // A rename from a path to itself keeps what lies there out of a rename above it. Unless
+  // `is_certain`, the new place may be a backup, which no rule of the old place may prune.
+  Relocation(Context& context, Renames renames, bool is_certain)
+      : context_(context), renames_(std::move(renames)), is_certain_(is_certain) {
+    std::ranges::copy_if(renames_, std::back_inserter(moves_),
+                         [](const Rename& one) { return one.from != one.to; });
+  }
+
+  // Returns whether all was written.
+  bool write_new(const std::vector<RunRecord>& runs) {
+    for (const Rename& move : moves_) {
+      context_.reporter.note(move.from + " is now " + move.to);
+      attempt([&] {
+        for (const std::string& path : pinned_paths(context_, move.from)) {
+          if (has_moved(path)) pins_.insert(path);
+        }
+      });
+    }
+    for (const std::string& path : pins_) attempt([&] { pin(context_, renamed(renames_, path)); });
+    const std::vector<Tracked> tracked = read_tracked(context_);
+    for (const Tracked& one : tracked) attempt([&] { carry(one, tracked); });
+    for (const RunRecord& run : runs) {
+      if (run.has_past() && has_moved(run.run.path)) runs_.push_back(run);
+    }
+    for (const RunRecord& run : runs_) attempt([&] { carry(run, tracked); });
+    if (is_written_) attempt([&] { RenameLog::add(context_, moves_); });
+    return is_written_;
+  }
+
+  // The old paths stay tracked, since rules are for future runs too.
+  void clear_old() {
+    std::set<std::string> taken;
+    for (const std::string& path : pins_) taken.insert(renamed(renames_, path));
+    for (const std::string& path : pins_) {
+      if (!taken.contains(path)) attempt([&] { unpin(context_, path); });
+    }
+    for (const RunRecord& run : runs_) {
+      attempt([&] {
+        change_run_record(context_, run.run.path, [&](RunRecord& stored) {
+          if (stored.run == run.run) stored = stored.successor(0);
+        });
+      });
+    }
+  }
+
+  void attempt(const std::function<void()>& write) {
+    go_on_after(write, [&](const Error& error) {
+      context_.reporter.warn(std::string("could not record a rename: ") + error.what());
+      is_written_ = false;
+    });
+  }
+
+ private:
+  bool has_moved(const std::string& path) const { return renamed(renames_, path) != path; }
+
+  void carry(Tracked tracked, const std::vector<Tracked>& all) const {
+    if (!has_moved(tracked.path)) return;
+    tracked.path = renamed(renames_, tracked.path);
+    const Tracked* there = tracked_holding(all, tracked.path);
+    const bool is_exempt = there != nullptr && there->path == tracked.path &&
+                           !there->rules.may_drop() && !has_moved(there->path);
+    if (is_exempt || context_.tier_of(tracked.path) == nullptr) return;
+    if (!is_certain_ && there == nullptr) tracked.rules = {};
+    write_tracked(context_, tracked);
+  }
+
+  void carry(RunRecord record, const std::vector<Tracked>& all) const {
+    const RunName old{record.run.path, record.run.generation};
+    const std::string path = renamed(renames_, old.path);
+    keep_rescuing(tracked_holding(all, old.path), path);
+    std::vector<RunName> former = record.run.names();
+    if (former.size() > kMaxFormerNames) former.erase(former.begin() + 1);
+    record.seen.was_emptied = false;
+    change_run_record(context_, path, [&](RunRecord& there) {
+      if (std::ranges::count(there.run.former, old) > 0) return;
+      record.run = there.successor(hash(old.path).low + old.generation).run;
+      record.run.former = former;
+      there = record;
+    });
+    anchor_run(context_, read_run_record(context_, path));
+  }
+
+  // Whoever moves a run out of a tracked folder may well do so to save it from the rules, but not
+  // to leave it to the purge.
+  void keep_rescuing(const Tracked* holder, const std::string& run) const {
+    const Tier* tier = context_.tier_of(run);
+    if (holder == nullptr || tier == nullptr || !tier->purge_after ||
+        tracked_holding(read_tracked(context_), run) != nullptr)
+      return;
+    write_tracked(context_, {.path = run,
+                             .since = holder->since,
+                             .surroundings = holder->surroundings,
+                             .packing = holder->packing});
+  }
+
+  Context& context_;
+  const Renames renames_;
+  const bool is_certain_;
+  Renames moves_;
+  std::set<std::string> pins_;
+  std::vector<RunRecord> runs_;
+  bool is_written_ = true;
+};
+
+std::vector<RunRecord> readable_run_records(Context& context) {
+  return read_run_records(context,
+                          [&](const Error& error) { context.reporter.warn(error.what()); });
+}
+
+bool has_a_save_of(Context& context, const RunRecord& record, const std::string& folder) {
+  return std::ranges::any_of(record.seen.saves, [&](const SeenSave& save) {
+    return save.sample != 0 &&
+           sample_of(StorageView(context), {join(folder, save.name)}).hash == save.sample;
+  });
+}
+
+// Without a birth time, an inode may have been given to another folder. Lustre never does that.
+bool is_surely_the_same(Context& context, const Anchor& anchor, const std::string& path,
+                        const std::vector<RunRecord>& runs) {
+  const bool has_birth =
+      anchor.id.birth_ns != 0 && FileId::of(context.disk.status_of(path)) == anchor.id;
+  const Renames rename{{anchor.path, path}};
+  return has_birth || context.disk.enter_folder(parent_of(path)).file_system().is_lustre ||
+         std::ranges::any_of(runs, [&](const RunRecord& run) {
+           return is_within(run.run.path, anchor.path) &&
+                  has_a_save_of(context, run, renamed(rename, run.run.path));
+         });
+}
+
+void note_loss(Context& context, Anchor anchor) {
+  const std::vector<Tracked> tracked = read_tracked(context);
+  if (std::ranges::count(tracked, anchor.path, &Tracked::path) > 0 &&
+      !context.disk.status_of(anchor.path))
+    context.reporter.warn(anchor.path + " has vanished; if it was moved, track its new place");
+  anchor.lost_since = context.caller.now();
+  Anchors(context).put(anchor);
+}
+
+std::vector<std::uint64_t> anchored_samples(const SeenRun& seen) {
+  if (seen.saves.empty()) return {};
+  return {seen.saves.front().sample, seen.saves.back().sample};
+}
+
+}  // namespace
+
+bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anchors,
+                    const std::vector<std::string>& near) {
+  std::erase_if(anchors, [&](const Anchor& one) { return context.tier_of(one.path) != tier; });
+  const Anchors store(context);
+  const Problem ignore = [&](const Error& error) { context.reporter.detail(error.what()); };
+  Renames renames;
+  std::vector<Anchor> lost;
+  for_each_index(context.scheduler, anchors.size(), context.depth(), [&](std::size_t i) {
+    const Anchor& anchor = anchors[i];
+    const auto check = [&] {
+      if (anchor.id.matches(FileId::of(context.disk.status_of(anchor.path)))) {
+        renames.push_back({anchor.path, anchor.path});
+        if (anchor.lost_since) store.put({anchor.path, anchor.id});
+      } else if (!anchor.lost_since) {
+        lost.push_back(anchor);
+      } else if (*anchor.lost_since < context.caller.now() - kLostAnchorLife) {
+        store.remove(anchor.id);
+      }
+    };
+    go_on_after(check, ignore);
+  });
+  if (lost.empty()) return false;
+
+  const std::vector<std::string> places = search_for(context, lost, near);
+  std::optional<std::vector<RunRecord>> runs;
+  std::vector<Anchor> found;
+  for (std::size_t i = 0; i < lost.size(); ++i) {
+    if (!places[i].empty() && !runs) runs = readable_run_records(context);
+    if (places[i].empty() || !is_surely_the_same(context, lost[i], places[i], *runs)) continue;
+    std::erase_if(renames, [&](const Rename& one) { return one.from == lost[i].path; });
+    renames.push_back({lost[i].path, places[i]});
+    found.push_back({places[i], lost[i].id});
+  }
+  Relocation relocation(context, renames, true);
+  if (!found.empty() && !relocation.write_new(*runs)) return true;
+  relocation.clear_old();
+  for (Anchor& anchor : lost) {
+    anchor.path = renamed(renames, anchor.path);
+    const bool is_found = std::ranges::count(found, anchor.id, &Anchor::id) > 0;
+    go_on_after([&] { is_found ? store.put(anchor) : note_loss(context, anchor); }, ignore);
+  }
+  return !found.empty();
+}
+
+bool follow_renames_at(Context& context, const std::string& path, const FileId& expected) {
+  const Anchors store(context);
+  std::vector<Anchor> suspects;
+  std::vector<std::string> near;
+  if (const auto anchor = store.find(expected); anchor && !anchor->lost_since)
+    suspects.push_back(*anchor);
+  const std::string top = context.root_above(path);
+  for (std::string at = path; at != top; at = parent_of(at)) {
+    const std::optional<Anchor> anchor = store.find(FileId::of(context.disk.status_of(at)));
+    if (!anchor || anchor->path == at) continue;
+    suspects.push_back({anchor->path, anchor->id});
+    near.push_back(parent_of(at));
+  }
+  std::set<const Tier*> tiers;
+  for (const Anchor& suspect : suspects) tiers.insert(context.tier_of(suspect.path));
+  bool has_moved = false;
+  for (const Tier* tier : tiers) {
+    std::vector<Anchor> anchors = tier != nullptr ? store.all() : std::vector<Anchor>();
+    for (const Anchor& suspect : suspects) {
+      std::erase_if(anchors, [&](const Anchor& one) { return one.id == suspect.id; });
+      anchors.push_back(suspect);
+    }
+    has_moved = follow_renames(context, tier, std::move(anchors), near) || has_moved;
+  }
+  return has_moved;
+}
+
+bool follow_renames_around(Context& context, const std::string& path) {
+  const bool has_moved = follow_renames_at(context, path);
+  std::vector<Anchor> anchors = Anchors(context).all();
+  const auto is_related = [&](const Anchor& one) {
+    return is_within(one.path, path) || is_within(path, one.path);
+  };
+  const auto has_left = [&](const Anchor& one) {
+    return is_related(one) && !one.id.matches(FileId::of(context.disk.status_of(one.path)));
+  };
+  return (std::ranges::any_of(anchors, has_left) &&
+          follow_renames(context, context.tier_of(path), std::move(anchors))) ||
+         has_moved;
+}
+
+bool follow_copied_run(Context& context, const std::string& run, std::uint64_t sample) {
+  const std::optional<Anchor> anchor = Anchors(context).find_sample(sample);
+  if (!anchor || anchor->path == run) return false;
+  const RunRecord present = read_run_record(context, anchor->path);
+  // If another run has taken the old path, only the name of this one is left.
+  const bool is_replaced = present.run.generation != anchor->generation;
+  const RunRecord record = is_replaced ? RunRecord{.run = {anchor->path, anchor->generation},
+                                                   .seen = {.was_emptied = true}}
+                                       : present;
+  const Tier* tier = context.tier_of(anchor->path);
+  const auto is_there = [&](const SeenSave& save) {
+    return context.disk.status_of(join(anchor->path, save.name)).has_value();
+  };
+  // Where the purge has taken the run, this is a backup of it, and the run's job still needs its
+  // copies at the old path.
+  const bool is_purged =
+      tier != nullptr && tier->purge_after && !record.seen.saves.empty() &&
+      may_be_purged(record.seen.saves.back().modified, *tier->purge_after, context.caller.now());
+  const bool is_in_use =
+      record.seen.folder.matches(FileId::of(context.disk.status_of(anchor->path))) &&
+      !StorageView(context).names(anchor->path).empty();
+  if (is_purged || is_in_use || std::ranges::any_of(record.seen.saves, is_there)) return false;
+  Relocation relocation(context, {{anchor->path, run}}, false);
+  if (relocation.write_new({record}) && !is_replaced) relocation.clear_old();
+  return true;
+}
+
+void anchor_run(Context& context, const RunRecord& record, const SeenRun& before) {
+  const Anchors store(context);
+  store.add(record.run.path);
+  const std::vector<std::uint64_t> old = anchored_samples(before);
+  const std::vector<std::uint64_t> now = anchored_samples(record.seen);
+  for (const std::uint64_t sample : std::set(now.begin(), now.end())) {
+    if (sample != 0 && std::ranges::count(old, sample) == 0)
+      store.put_sample(sample, {.path = record.run.path, .generation = record.run.generation});
+  }
+  for (const std::uint64_t sample : old) {
+    if (std::ranges::count(now, sample) == 0) store.remove_sample(sample);
+  }
+}
+
+}  // namespace stage

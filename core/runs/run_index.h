@@ -1,0 +1,68 @@
+#pragma once
+
+#include <deque>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "core/layouts/layouts.h"
+#include "core/runs/checkpoint.h"
+#include "core/runs/continuity.h"
+#include "core/runs/run_record.h"
+
+namespace stage {
+
+// The one list of a run's checkpoints and their copies. A command adds the saves that it has found,
+// calls identify(), and adds the copies. Each is inspected only when that is asked for.
+class RunIndex {
+ public:
+  // `layouts` must outlive this.
+  RunIndex(Context& context, const Layouts& layouts) : context_(context), layouts_(layouts) {}
+  RunIndex(const RunIndex&) = delete;
+  RunIndex& operator=(const RunIndex&) = delete;
+  ~RunIndex() = default;
+
+  Checkpoint& add(Save save);
+  Checkpoint& add(Item item, bool is_copy);
+
+  // Finds out which run the saves in the resolved `folder` belong to, and when each was saved.
+  // Returns that run's among the items that `find_copies` gives. Throws if its record is damaged.
+  std::vector<Item> identify(const std::string& folder, const RunLook& look,
+                             const CopyFinder& find_copies);
+
+  // In place of that, for an index of items that name their run themselves.
+  void set_record(RunRecord record) { record_ = std::move(record); }
+
+  const RunId& run() const { return record_.run; }
+  const RunRecord& record() const { return record_; }
+  const Layouts& layouts() const { return layouts_; }
+  // As in IdentifiedRun.
+  bool was_renamed() const { return was_renamed_; }
+  // Its only save is written again and again, so only time orders the copies.
+  bool is_saved_over() const { return is_saved_over_; }
+
+  // All are in the order of newest_first().
+  Checkpoints own();
+  Checkpoints copies();
+  Checkpoints own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts = {});
+
+  // With Reading::kNone, an item counts as complete unless its names or sizes are wrong.
+  const Inspection& inspect(Checkpoint& checkpoint, Reading reading = Reading::kAsNeeded);
+  void inspect_all(const Checkpoints& checkpoints, Reading reading = Reading::kAsNeeded);
+
+  bool has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts = {});
+  bool was_moved(const Checkpoint& copy) const;
+
+ protected:
+  Context& context_;
+  RunRecord record_;
+  bool is_saved_over_ = false;
+
+ private:
+  const Layouts& layouts_;
+  bool was_renamed_ = false;
+  std::deque<Checkpoint> checkpoints_;
+  Checkpoints items_;  // Those among them that are items.
+};
+
+}  // namespace stage

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/layouts/view.h"
+
+namespace stage {
+
+// Ways to know a save again by its content, with a few small reads. They tell which run something
+// belongs to. They are no proof of a copy.
+
+struct Sample {
+  std::uint64_t hash = 0;  // 0 if there is no file to read.
+  Time written;            // The last of those files. Unlike a folder's, the purge leaves it alone.
+};
+
+// Of parts of the largest tensor files at or under `members`, whatever their names and times are.
+Sample sample_of(const View& view, const std::vector<std::string>& members);
+
+// A row with a loss from the log that the Trainer keeps in each checkpoint. A run that resumes
+// repeats it in all later ones.
+struct LogRow {
+  std::int64_t step = 0;
+  std::uint64_t hash = 0;
+
+  bool operator==(const LogRow&) const = default;
+};
+
+std::optional<LogRow> last_log_row(const View& view, const std::string& save);
+
+// Nothing if the save has no log that covers the row's step.
+std::optional<bool> has_log_row(const View& view, const std::string& save, const LogRow& row);
+
+}  // namespace stage
