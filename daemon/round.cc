@@ -8,7 +8,6 @@
 #include "core/lifecycle/verdicts.h"
 #include "core/places/lookup.h"
 #include "core/places/state.h"
-#include "core/settings/units.h"
 #include "core/text.h"
 #include "core/trash/trash.h"
 #include "io/path.h"
@@ -155,22 +154,11 @@ void Round::keep_a_tenth_free(const Series& series, const Holding& holding,
   Space space(context_, holds_, copies_, folder);
   if (const std::optional<Steps> steps = space.plan_room(holding.usage.size, Margin::kTenth))
     return perform(*steps);
-  const Trash trash(context_, folder);
-  std::uint64_t trashed_bytes = 0;
-  for (const Trashed& entry : trash.entries()) {
-    if (parent_of(entry.origin) == folder) trashed_bytes += trash.size_of(entry).bytes;
-  }
   const bool has_rules = survey_.tracked().rules.may_drop();
-  if (holding.verdict.is_essential && trashed_bytes == 0 && (has_rules || !has_whole_copy(series)))
-    return;
-  std::string remedy = "see stage status, and free some space";
-  if (!has_rules) {
-    remedy =
-        "give it rules, as in: stage track " + shell_quote(series.run().path) + " --keep-last 3";
-  } else if (trashed_bytes > 0) {
-    remedy = "its dropped copies hold " + format_size(trashed_bytes) +
-             " in the trash, which watching with --now would delete";
-  }
+  if (holding.verdict.is_essential && (has_rules || !has_whole_copy(series))) return;
+  const std::string remedy = has_rules ? "see stage status, and free some space"
+                                       : "give it rules, as in: stage track " +
+                                             shell_quote(series.run().path) + " --keep-last 3";
   throw Error(Failure::kNoRoom,
               context_.tier_of(folder)->name + " has no room that leaves a tenth free", remedy);
 }

@@ -6,6 +6,7 @@
 #include "core/commands/track.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/places/location.h"
+#include "core/runs/located_run.h"
 #include "core/runs/renames.h"
 #include "core/text.h"
 #include "daemon/watcher.h"
@@ -55,8 +56,11 @@ std::string prepare(Context& context, const WatchRequest& request) {
     context.reporter.warn(error.what());
   };
   go_on_after([&] { Destination(context, folder).make(); }, unless_full);
-  context.keep_books("follow renames of " + run.path,
-                     [&] { follow_renames_around(context, run.path); });
+  context.keep_books("look at " + run.path, [&] {
+    follow_renames_around(context, run.path);
+    // Before the trainer saves again, since only now does it show that the folder was emptied.
+    const LocatedRun before(context, run.path);
+  });
   join_project(context, run.path);
   // Rules that cannot be stored still hold while it runs.
   go_on_after([&] { settle_rules(context, request, run.path); },

@@ -127,7 +127,7 @@ class Promotion {
       parcel.spec.filter.beyond_weights =
           beyond_weights(*save, layouts.inspect(*save), item.path());
     }
-    deliver(std::move(parcel));
+    deliver(parcel);
   }
 
   std::vector<Outcome> promote_whole(const Place& source) {
@@ -182,7 +182,17 @@ class Promotion {
     return parcel;
   }
 
-  void deliver(Parcel parcel) {
+  void deliver(const Parcel& parcel) {
+    for (int changes = 0;;) {
+      try {
+        return deliver_once(parcel);
+      } catch (const StaleCopy& change) {
+        if (!may_start_over(context_, change, changes)) throw;
+      }
+    }
+  }
+
+  void deliver_once(Parcel parcel) {
     parcel.spec.filter.include = request_.filter.include;
     parcel.spec.filter.exclude = request_.filter.exclude;
     parcel.spec.drops_download_leftovers = true;

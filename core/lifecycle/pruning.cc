@@ -2,17 +2,12 @@
 
 #include <algorithm>
 
-#include "core/items/durability.h"
 #include "core/lifecycle/verdicts.h"
-#include "core/trash/trash.h"
+#include "core/removal/remove.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
-
-Fate fate_in(Context& context, const std::string& path) {
-  return context.tier_of(path)->keep_trash.count() > 0 ? Fate::kDropped : Fate::kDeleted;
-}
 
 // What was kept in its place may have gone since the plan was made.
 void check_essentials(Context& context, const Series& series, const std::string& path) {
@@ -25,9 +20,6 @@ void check_essentials(Context& context, const Series& series, const std::string&
                                              : usage_now(context, holding.paths).fingerprint ==
                                                    holding.usage.fingerprint;
     if (!is_there) throw Doubt(path, checkpoint.path + " has changed");
-    if (fate_in(context, path) != Fate::kDeleted) continue;
-    // Trainers seldom sync, and no trash will hold what this replaces.
-    for (const std::string& kept : holding.paths) make_durable(context, kept);
   }
 }
 
@@ -43,24 +35,21 @@ void check_not_named(Context& context, const Series& series, const Checkpoint& c
 
 void drop(Context& context, Holds& holds, const Series& series, const Holding& holding) {
   const std::string& path = holding.paths.front();
-  const auto check_rest = [&] { check_essentials(context, series, path); };
-  if (holding.checkpoint->is_copy)
-    return drop_rescue(context, holds, *holding.checkpoint->item, check_rest);
-  const auto check = [&](const std::vector<std::string>& now_at) {
-    if (usage_now(context, now_at).fingerprint != holding.usage.fingerprint)
-      throw Doubt(path, "it has changed");
-    holds.look_again();
-    if (const std::string hold = hold_on(holds, holding); !hold.empty()) throw Doubt(path, hold);
-  };
-  check_not_named(context, series, *holding.checkpoint);
-  // Beforehand too, so that what is in use does not vanish even for a moment.
-  check(holding.paths);
-  Trash(context, path)
-      .take(holding.paths, fate_in(context, path), [&](const std::vector<std::string>& now_at) {
-        check(now_at);
-        check_not_named(context, series, *holding.checkpoint);
-        check_rest();
-      });
+  RuleVerdict verdict{[&] {
+    check_not_named(context, series, *holding.checkpoint);
+    check_essentials(context, series, path);
+  }};
+  for (const Holding& other : series.holdings) {
+    if (other.verdict.is_essential && other.verdict.keep)
+      verdict.kept.insert(verdict.kept.end(), other.paths.begin(), other.paths.end());
+  }
+  Removable what{.paths = holding.paths};
+  if (holding.checkpoint->is_copy) {
+    what.item = holding.checkpoint->item->header().id;
+  } else {
+    what.fingerprint = holding.usage.fingerprint;
+  }
+  remove(context, holds, what, verdict);
 }
 
 }  // namespace
@@ -77,7 +66,7 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
   Steps steps;
   for (const Holding* holding : dropped) {
     const std::string& path = holding->paths.front();
-    const bool is_deleted = fate_in(context, path) == Fate::kDeleted;
+    const bool is_deleted = context.tier_of(path)->keep_trash.count() == 0;
     copies.rule_out(path);
     // A budget counts an item wherever it lies, and a save only in the trash.
     if (!is_deleted && !holding->checkpoint->item)
@@ -92,27 +81,6 @@ Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
                      }});
   }
   return steps;
-}
-
-void drop_rescue(Context& context, Holds& holds, const Item& item,
-                 const std::function<void()>& check) {
-  const std::string& path = item.path();
-  const Records records(context, parent_of(path));
-  const auto check_at = [&](const std::vector<std::string>& now_at) {
-    std::optional<Item> taken = Item::find_usable(context, now_at.front());
-    if (!taken || taken->header().id != item.header().id) throw Doubt(path, "it has been replaced");
-    if (taken->inspect(Reading::kAsNeeded).is_edited()) throw Doubt(path, "it has been edited");
-    const std::optional<ItemRecord> record = records.item_at(path);
-    if (!record || record->kind != ItemKind::kRescue) throw Doubt(path, "it has been promoted");
-    holds.look_again();
-    if (const std::string hold = holds.on_item(path, *taken); !hold.empty())
-      throw Doubt(path, hold);
-    check();
-  };
-  check_at({path});
-  Trash(context, path).take({path}, fate_in(context, path), check_at);
-  context.keep_books("clear the record of " + path,
-                     [&] { records.release(path, fate_in(context, path) != Fate::kDeleted); });
 }
 
 }  // namespace stage

@@ -11,9 +11,4 @@ namespace stage {
 Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
                  const Series& series);
 
-// Moves one of the user's rescued items to the trash, if `check` does not throw once it is there.
-// Throws Doubt if it has been edited, promoted, pinned or leased.
-void drop_rescue(Context& context, Holds& holds, const Item& item,
-                 const std::function<void()>& check);
-
 }  // namespace stage

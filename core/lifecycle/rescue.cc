@@ -5,10 +5,10 @@
 
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
-#include "core/lifecycle/pruning.h"
 #include "core/places/lookup.h"
 #include "core/places/record_file.h"
 #include "core/places/trust.h"
+#include "core/removal/remove.h"
 #include "core/runs/examine.h"
 #include "core/runs/logs.h"
 #include "core/settings/text.h"
@@ -201,6 +201,15 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
     remember_copy(context, parcel, *risk.holding->checkpoint, outcome.item);
 }
 
+std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& tier,
+                                  const Risk& risk) {
+  const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
+  const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
+                                                                   risk.series->run(), Reserve::kNo)
+                                                  : "";
+  return spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk), into);
+}
+
 // A quota that nobody could read shows only when the copy fails.
 void rescue(Context& context, Spaces& spaces, const Risk& risk,
             std::span<const Tier* const> tiers) {
@@ -213,9 +222,7 @@ void rescue(Context& context, Spaces& spaces, const Risk& risk,
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
         throw Doubt(risk.path, "something else has just taken it away");
       tier = std::find_if(tier + 1, tiers.end(), [&](const Tier* next) {
-        return spaces.of(*next)
-            .plan_room(size_in(context, *next, risk), margin_for(risk))
-            .has_value();
+        return plan_room_in(context, spaces, *next, risk).has_value();
       });
       if (tier == tiers.end() || error.failure() == Failure::kDamaged) throw;
       context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*tier)->name +
@@ -247,7 +254,7 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
         !holds.on(older.path(), risk.path).empty())
       continue;
     const auto carry_out = [&context, &holds, older]() mutable {
-      drop_rescue(context, holds, older, [&] {
+      const auto confirm = [&] {
         for (Copies::Made& other : Copies(context).made_from(older.header().provenance.source)) {
           const bool is_later =
               other.item.header().provenance.time > older.header().provenance.time;
@@ -257,7 +264,9 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
             return;
         }
         throw Doubt(older.path(), "no later copy has all its files");
-      });
+      };
+      remove(context, holds, {.paths = {older.path()}, .item = older.header().id},
+             RuleVerdict{confirm});
     };
     steps.push_back({.verb = "trash",
                      .path = older.path(),
@@ -281,7 +290,7 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
     std::optional<Steps> steps;
     go_on_after(
         [&] {
-          steps = spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk));
+          steps = plan_room_in(context, spaces, tier, risk);
           if (!steps)
             reasons.push_back(tier.name + (risk.is_essential()
                                                ? " has no room"
