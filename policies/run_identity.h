@@ -64,6 +64,8 @@ bool continues_run(const ContinuityFacts& facts);
 struct Rename {
   std::string from;
   std::string to;
+
+  bool operator==(const Rename&) const = default;
 };
 
 // Where `path` is after the innermost of `renames` that holds it.

@@ -49,7 +49,7 @@ Pinning pin_location(Context& context, const std::string& location) {
   context.keep_books("remember what " + place.path + " is", [&] {
     Anchors(context).add(place.path);
     // Its saves tell the run again once it has moved to another file system.
-    const LocatedRun run(context, place.path, {.remember = Remember::kFew});
+    const LocatedRun run(context, place.path, {.remember = Remember::kAll});
   });
   // Whoever removes something looks for pins after renaming it.
   if (!context.disk.status_of(place.path)) {

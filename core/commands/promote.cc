@@ -60,6 +60,7 @@ class Promotion {
     context_.tune_for(paths);
     warn_of_last_sweep(context_);
     if (request_.move && !source.why_absent) {
+      check_some_destination_lasts(source.path);
       Mover(context_, source.path).recover();
       Mover(context_, run_holding(context_, parent_of(source.path))).recover();
       source = place_at(context_, source.path);
@@ -202,7 +203,7 @@ class Promotion {
     if (request_.as && promotes_companions_) name += "-" + parcel.name;
     check_item_name(name);
     const bool moves = request_.move && !parcel.members.empty();
-    if (moves) check_movable(parcel);
+    if (moves) Mover(context_, parcel.run.path).check_may_take(parcel.folder, parcel.members);
 
     const std::vector<std::string> folders = folders_for(parcel.run);
     if (may_have_other_readers(folders)) add_no_readers(context_, request_.source, parcel.spec);
@@ -279,14 +280,12 @@ class Promotion {
     return folders;
   }
 
-  void check_movable(const Parcel& parcel) const {
+  void check_some_destination_lasts(const std::string& source) const {
+    if (remotes_.has_lasting()) return;
     std::vector<std::string> folders;
     for (const Where& where : wheres_) folders.push_back(where.folder);
-    if (!remotes_.has_lasting()) {
-      if (folders.empty()) throw remotes_.none_lasts();
-      Mover(context_, parcel.run.path).check_destinations(folders);
-    }
-    Mover(context_, parcel.run.path).check_may_take(parcel.folder, parcel.members);
+    if (folders.empty()) throw remotes_.none_lasts();
+    Mover(context_, source).check_destinations(folders);
   }
 
   void move(const Parcel& parcel, const std::vector<Outcome>& copies,

@@ -180,6 +180,7 @@ void follow_all_renames(Context& context) {
   std::set<std::string> roots;
   const auto follow = [&](const Scope& scope) {
     Context& its = scope.context;
+    follow_moved_tiers(its);
     std::vector<std::string> tracked;
     for (const Tracked* one : scope.tracked) {
       if (scope.can_reach(one->path)) tracked.push_back(one->path);

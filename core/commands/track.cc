@@ -82,7 +82,7 @@ void keep_runs_in_their_projects(Context& context, const std::string& path) {
     const std::string& run = record.run.path;
     const Tracked* holder = tracked_holding(all, run);
     if (record.project && run != path && holder != nullptr && holder->path == path &&
-        !is_same_project(holder->surroundings, *record.project))
+        !is_same_project(context, holder->surroundings, *record.project))
       keep_in_project(context, run, *record.project);
   }
 }
@@ -118,7 +118,8 @@ void join_project(Context& context, const std::string& run) {
     const Surroundings project = surroundings_of(context, run);
     keep_in_project(context, run, project);
     change_run_record(context, run, [&](RunRecord& record) {
-      if (!record.project || !is_same_project(*record.project, project)) record.project = project;
+      if (!record.project || !is_same_project(context, *record.project, project))
+        record.project = project;
     });
   });
 }

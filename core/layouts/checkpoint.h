@@ -65,7 +65,7 @@ struct Inspection {
   Position position;  // Its time is as save_time() gives it.
   Key recorded;       // The counts that its files hold, which need not agree with its name.
 
-  bool is_retimed = false;  // The time is that of the same bytes before they got a new one.
+  std::optional<Time> first_saved;  // Set by the run's index if the same bytes had another time.
 
   bool loadable = false;            // Its weights are whole, even if the rest is not.
   bool resumable = false;           // Only if it is complete.

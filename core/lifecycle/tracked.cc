@@ -61,7 +61,7 @@ std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
       one.rules = around->rules;
       one.best = around->best;
       one.packing = around->packing;
-      one.share = around->share && is_same_project(around->surroundings, one.surroundings);
+      one.share = around->share && is_same_project(context, around->surroundings, one.surroundings);
       one.since = std::max(one.since, around->since);
     }
     all.push_back(std::move(one));
@@ -84,7 +84,7 @@ bool remove_tracked(Context& context, const std::string& path) {
 void keep_in_project(Context& context, const std::string& run, const Surroundings& project) {
   const std::vector<Tracked> all = read_tracked(context);
   const Tracked* holder = tracked_holding(all, run);
-  if (holder == nullptr || is_same_project(holder->surroundings, project)) return;
+  if (holder == nullptr || is_same_project(context, holder->surroundings, project)) return;
   Tracked own = *holder;
   own.path = run;
   own.inherits = holder->inherits || holder->path != run;

@@ -56,6 +56,7 @@ class Anchors {
 
   void put_sample(std::uint64_t sample, const Anchor& anchor) const;
   void remove_sample(std::uint64_t sample) const;
+  bool has_samples() const { return !store_.names("save-").empty(); }
   std::optional<Anchor> find_sample(std::uint64_t sample) const;
 
  private:

@@ -1,6 +1,8 @@
 #include "core/places/surroundings.h"
 
+#include "core/places/cluster.h"
 #include "core/text.h"
+#include "policies/run_identity.h"
 
 namespace stage {
 namespace {
@@ -32,11 +34,18 @@ void Surroundings::encode(nlohmann::ordered_json& json) const {
   json["mounts"] = encode_texts(mounts);
 }
 
-bool is_same_project(const Surroundings& a, const Surroundings& b) {
+bool is_same_project(Context& context, const Surroundings& a, const Surroundings& b) {
   const auto ours = a.settings.values.find("tiers.work.path");
   const auto theirs = b.settings.values.find("tiers.work.path");
-  return ours == a.settings.values.end() || theirs == b.settings.values.end() ||
-         ours->second == theirs->second;
+  if (ours == a.settings.values.end() || theirs == b.settings.values.end() ||
+      ours->second == theirs->second)
+    return true;
+  std::vector<Rename> moves;
+  for (const auto& [from, to] : moved_tiers(context)) moves.push_back({from, to});
+  const auto root_now = [&](const std::string& path) {
+    return renamed(moves, resolve_tier(context.caller, context.disk, path, "the tier work"));
+  };
+  return root_now(ours->second) == root_now(theirs->second);
 }
 
 }  // namespace stage

@@ -3,8 +3,8 @@
 #include <map>
 #include <string>
 
+#include "core/context.h"
 #include "core/items/stored_json.h"
-#include "core/settings/settings.h"
 
 namespace stage {
 
@@ -21,7 +21,7 @@ struct Surroundings {
   void encode(nlohmann::ordered_json& json) const;
 };
 
-// A project is known by its $WORK.
-bool is_same_project(const Surroundings& a, const Surroundings& b);
+// A project is known by its $WORK, wherever that has moved.
+bool is_same_project(Context& context, const Surroundings& a, const Surroundings& b);
 
 }  // namespace stage

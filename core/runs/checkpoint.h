@@ -18,10 +18,10 @@ struct Checkpoint {
   std::string path;  // Its own, which a trainer may take only through a pointer beside it.
   Position position;
   std::optional<Save> save;
-  std::shared_ptr<Item> item;  // By pointer, since it is large and a long run has few.
-  bool is_copy = false;        // It lies elsewhere than in the folder that was asked about.
-  bool is_final = false;       // It is the run's final model.
-  bool is_retimed = false;     // Its files have got new times, which `position` disregards.
+  std::shared_ptr<Item> item;       // By pointer, since it is large and a long run has few.
+  bool is_copy = false;             // It lies elsewhere than in the folder that was asked about.
+  bool is_final = false;            // It is the run's final model.
+  std::optional<Time> first_saved;  // The time that its copies have, if its files have another.
   std::optional<Inspection> inspection;  // Once RunIndex::inspect() has made it.
 };
 

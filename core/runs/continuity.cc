@@ -14,7 +14,6 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxSeenSaves = 1'000;
-constexpr std::size_t kFewSeenSaves = 3;
 constexpr std::size_t kMaxSeenGone = 16;  // One that is put back from its copy is known again.
 constexpr std::size_t kMaxAskedSaves = 8;
 
@@ -183,14 +182,15 @@ class RunComparison {
     new_.clear();
     std::size_t asked = 0;
     for (PresentSave& save : present_) {
-      if (!times.has(save.name, save.modified())) {
-        if (!is_same_folder || seen_.was_emptied || save.modified() > latest ||
-            is_beyond_seen(save) || times.find(save.name) != nullptr)
-          new_.push_back(&save);
-      } else if (!shares_ && ++asked <= kMaxAskedSaves) {
+      const SeenSave* seen = times.find(save.name);
+      const bool is_old = seen != nullptr ? seen->modified == save.modified()
+                                          : is_same_folder && !seen_.was_emptied &&
+                                                save.modified() <= latest && !is_beyond_seen(save);
+      if (!is_old) new_.push_back(&save);
+      if (is_old && !shares_ && ++asked <= kMaxAskedSaves) {
         // What the purge has left of a save shows nothing.
-        const std::uint64_t before = times.find(save.name)->sample;
-        shares_ = before == 0 || before == sample(save).hash;
+        shares_ = seen != nullptr && seen->sample != 0 ? seen->sample == sample(save).hash
+                                                       : inspect(save).resumable;
       }
     }
     auto newest = new_ | std::views::take(kMaxAskedSaves);
@@ -256,6 +256,7 @@ class RunComparison {
   }
 
   bool find_elsewhere() {
+    if (!Anchors(context_).has_samples()) return false;
     const auto was_elsewhere = [&](PresentSave& save) {
       return follow_copied_run(context_, run_, sample(save).hash);
     };
@@ -300,8 +301,7 @@ class RunComparison {
   void note_saves() {
     const std::vector<SeenSave> before = std::exchange(seen_.saves, {});
     const SaveTimes times(before);
-    const std::size_t limit = look_.remember == Remember::kAll ? kMaxSeenSaves : kFewSeenSaves;
-    const PresentSave& lowest = *std::ranges::min_element(present_, {}, &PresentSave::key);
+    const std::size_t limit = look_.remember == Remember::kAll ? kMaxSeenSaves : 1;
     const std::set<PresentSave*> unfinished(new_.begin(), std::ranges::find(new_, last_complete_));
     std::set<std::string_view> names;
     std::vector<PresentSave*> unseen;
@@ -309,7 +309,7 @@ class RunComparison {
       names.insert(save.name);
       if (times.has(save.name, save.modified())) {
         seen_.saves.push_back(*times.find(save.name));
-      } else if (!unfinished.contains(&save) && (unseen.size() < limit || &save == &lowest)) {
+      } else if (!unfinished.contains(&save) && unseen.size() < limit) {
         unseen.push_back(&save);
       }
     }
@@ -386,7 +386,8 @@ IdentifiedRun identify_run(Context& context, const Layouts& layouts, const std::
   for (Checkpoint* one : saves) {
     const Time saved = times.first_saved(name_in_run(folder, one->save->folder, one->name),
                                          one->save->key, one->position.saved);
-    one->is_retimed = std::exchange(one->position.saved, saved) != saved;
+    if (saved != one->position.saved) one->first_saved = saved;
+    one->position.saved = std::min(one->position.saved, saved);
   }
   return run;
 }

@@ -261,9 +261,7 @@ SourceSpec source_for(Context& context, const Save& save, const Inspection& insp
         beyond_weights(save, inspection, spec.names.empty() ? path : save.folder);
   }
   const LateWeights late = inspection.has_known_weights ? LateWeights::kTrust : LateWeights::kDoubt;
-  const auto saved =
-      inspection.is_retimed ? std::optional(inspection.position.saved) : std::nullopt;
-  spec.examine = [&context, save, late, facts, saved](Source& source) {
+  spec.examine = [&context, save, late, facts, saved = inspection.first_saved](Source& source) {
     Examination found = examine_save(context, source, save, late, facts);
     if (saved) found.checkpoint->position.saved = *saved;
     return found;

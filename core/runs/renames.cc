@@ -5,6 +5,7 @@
 
 #include "core/holds/hold.h"
 #include "core/lifecycle/tracked.h"
+#include "core/places/cluster.h"
 #include "core/places/rename_log.h"
 #include "core/runs/storage_view.h"
 #include "io/path.h"
@@ -41,18 +42,25 @@ class Relocation {
       });
     }
     for (const std::string& path : pins_) attempt([&] { pin(context_, renamed(renames_, path)); });
-    const std::vector<Tracked> tracked = read_tracked(context_);
-    for (const Tracked& one : tracked) attempt([&] { carry(one, tracked); });
+    tracked_ = read_tracked(context_);
+    for (const Tracked& one : tracked_) attempt([&] { carry(one); });
     for (const RunRecord& run : runs) {
       if (run.has_past() && has_moved(run.run.path)) runs_.push_back(run);
     }
-    for (const RunRecord& run : runs_) attempt([&] { carry(run, tracked); });
+    for (const RunRecord& run : runs_) attempt([&] { carry(run); });
     if (is_written_) attempt([&] { RenameLog::add(context_, moves_); });
     return is_written_;
   }
 
-  // The old paths stay tracked, since rules are for future runs too.
   void clear_old() {
+    // Rules are for future runs too, so an old path stays tracked if one can still be made there.
+    for (const Tracked& one : tracked_) {
+      attempt([&] {
+        if (has_moved(one.path) && (context_.tier_of(one.path) == nullptr ||
+                                    resolve_path(context_.disk, one.path).path != one.path))
+          remove_tracked(context_, one.path);
+      });
+    }
     std::set<std::string> taken;
     for (const std::string& path : pins_) taken.insert(renamed(renames_, path));
     for (const std::string& path : pins_) {
@@ -77,10 +85,10 @@ class Relocation {
  private:
   bool has_moved(const std::string& path) const { return renamed(renames_, path) != path; }
 
-  void carry(Tracked tracked, const std::vector<Tracked>& all) const {
+  void carry(Tracked tracked) const {
     if (!has_moved(tracked.path)) return;
     tracked.path = renamed(renames_, tracked.path);
-    const Tracked* there = tracked_holding(all, tracked.path);
+    const Tracked* there = tracked_holding(tracked_, tracked.path);
     const bool is_exempt = there != nullptr && there->path == tracked.path &&
                            !there->rules.may_drop() && !has_moved(there->path);
     if (is_exempt || context_.tier_of(tracked.path) == nullptr) return;
@@ -88,10 +96,10 @@ class Relocation {
     write_tracked(context_, tracked);
   }
 
-  void carry(RunRecord record, const std::vector<Tracked>& all) const {
+  void carry(RunRecord record) const {
     const RunName old{record.run.path, record.run.generation};
     const std::string path = renamed(renames_, old.path);
-    keep_rescuing(tracked_holding(all, old.path), path);
+    keep_rescuing(tracked_holding(tracked_, old.path), path);
     std::vector<RunName> former = record.run.names();
     if (former.size() > kMaxFormerNames) former.erase(former.begin() + 1);
     record.seen.was_emptied = false;
@@ -122,6 +130,7 @@ class Relocation {
   const bool is_certain_;
   Renames moves_;
   std::set<std::string> pins_;
+  std::vector<Tracked> tracked_;
   std::vector<RunRecord> runs_;
   bool is_written_ = true;
 };
@@ -166,6 +175,21 @@ std::vector<std::uint64_t> anchored_samples(const SeenRun& seen) {
 }
 
 }  // namespace
+
+bool follow_moved_tiers(Context& context) {
+  bool has_moved = false;
+  for (const auto& move : moved_tiers(context)) {
+    const Renames renames{{move.first, move.second}};
+    const auto is_this = [&](const RenameLog::Entry& entry) { return entry.rename == renames[0]; };
+    if (context.tier_of(move.second) == nullptr ||
+        std::ranges::any_of(RenameLog::read(context).entries, is_this))
+      continue;
+    Relocation relocation(context, renames, true);
+    if (relocation.write_new(readable_run_records(context))) relocation.clear_old();
+    has_moved = true;
+  }
+  return has_moved;
+}
 
 bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anchors,
                     const std::vector<std::string>& near) {
@@ -212,6 +236,7 @@ bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anch
 }
 
 bool follow_renames_at(Context& context, const std::string& path, const FileId& expected) {
+  bool has_moved = follow_moved_tiers(context);
   const Anchors store(context);
   std::vector<Anchor> suspects;
   std::vector<std::string> near;
@@ -226,7 +251,6 @@ bool follow_renames_at(Context& context, const std::string& path, const FileId& 
   }
   std::set<const Tier*> tiers;
   for (const Anchor& suspect : suspects) tiers.insert(context.tier_of(suspect.path));
-  bool has_moved = false;
   for (const Tier* tier : tiers) {
     std::vector<Anchor> anchors = tier != nullptr ? store.all() : std::vector<Anchor>();
     for (const Anchor& suspect : suspects) {
@@ -270,6 +294,9 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
   const bool is_purged =
       tier != nullptr && tier->purge_after && !record.seen.saves.empty() &&
       may_be_purged(record.seen.saves.back().modified, *tier->purge_after, context.caller.now());
+  // A file system that is not mounted leaves an empty folder.
+  if (StorageView(context).names(nearest_folder(context.disk, parent_of(anchor->path))).empty())
+    return false;
   const bool is_in_use =
       record.seen.folder.matches(FileId::of(context.disk.status_of(anchor->path))) &&
       !StorageView(context).names(anchor->path).empty();

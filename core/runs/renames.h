@@ -14,6 +14,9 @@ namespace stage {
 // function returns whether something has moved. A record that cannot be written is a warning, and
 // the old one then stays.
 
+// For all that lies in a tier whose root has moved.
+bool follow_moved_tiers(Context& context);
+
 // Checks those of `anchors` that lie in `tier`, and searches for what has left its path, first in
 // the folders `near`.
 bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anchors,

@@ -1,4 +1,5 @@
 #include "core/runs/run_index.h"
+#include "io/path.h"
 
 #include <algorithm>
 #include <optional>
@@ -11,7 +12,13 @@ Checkpoint& RunIndex::add(Save save) {
 }
 
 Checkpoint& RunIndex::add(Item item, bool is_copy) {
-  return *items_.emplace_back(&checkpoints_.emplace_back(checkpoint_of(std::move(item), is_copy)));
+  Checkpoint& added = checkpoints_.emplace_back(checkpoint_of(std::move(item), is_copy));
+  // Its save may since have got an earlier time, which then counts for both.
+  for (const SeenSave& seen : record_.seen.saves) {
+    if (seen.saved == added.position.saved && name_of(seen.name) == added.name)
+      added.position.saved = std::min(seen.saved, seen.modified);
+  }
+  return *items_.emplace_back(&added);
 }
 
 std::vector<Item> RunIndex::identify(const std::string& folder, const RunLook& look,
@@ -82,9 +89,9 @@ const Inspection& RunIndex::inspect(Checkpoint& checkpoint, Reading reading) {
   if (checkpoint.save && !checkpoint.inspection->faults.empty())
     trust_known_weights(context_, layouts_, checkpoint, items_);
   doubt_remains(context_, checkpoint, items_);
-  if (checkpoint.is_retimed) {
+  if (checkpoint.first_saved) {
     checkpoint.inspection->position.saved = checkpoint.position.saved;
-    checkpoint.inspection->is_retimed = true;
+    checkpoint.inspection->first_saved = checkpoint.first_saved;
   }
   return *checkpoint.inspection;
 }
@@ -107,7 +114,12 @@ bool RunIndex::has_numbered_copy(const std::function<bool(const Checkpoint&)>& c
 
 bool RunIndex::was_moved(const Checkpoint& copy) const {
   const std::optional<FarMove>& far = record_.newest_far_move;
-  return copy.item && (std::ranges::count(record_.moved_to, copy.item->path()) > 0 ||
+  // The user may have renamed the folder that it was moved into.
+  const auto is_this = [&](const std::string& item) {
+    return item == copy.item->path() ||
+           (name_of(item) == name_of(copy.item->path()) && !layouts_.view().facts(parent_of(item)));
+  };
+  return copy.item && (std::ranges::any_of(record_.moved_to, is_this) ||
                        (far && far->name == copy.name && far->saved == copy.position.saved));
 }
 

@@ -111,7 +111,8 @@ std::optional<bool> has_log_row(const View& view, const std::string& save, const
   const auto rows = log_rows(view, save);
   if (rows.empty() || row.step < rows.begin()->first || row.step > rows.rbegin()->first)
     return std::nullopt;
-  return rows.contains(row.step) && rows.at(row.step) == row.hash;
+  if (!rows.contains(row.step) || rows.at(row.step) != row.hash) return false;
+  return row.step < rows.rbegin()->first ? std::optional(true) : std::nullopt;
 }
 
 }  // namespace stage

@@ -31,7 +31,7 @@ struct LogRow {
 
 std::optional<LogRow> last_log_row(const View& view, const std::string& save);
 
-// Nothing if the save has no log that covers the row's step.
+// Whether the save's log has that row and goes on after it. Nothing if it does not tell.
 std::optional<bool> has_log_row(const View& view, const std::string& save, const LogRow& row);
 
 }  // namespace stage

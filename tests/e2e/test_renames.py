@@ -215,6 +215,34 @@ def test_a_dry_run_plans_for_the_new_place_and_records_nothing(site, run):
     assert plan == sweep(site) == [("trash", old / "checkpoint-200")]
 
 
+@once
+def test_latest_finds_what_was_moved_into_a_folder_that_has_been_renamed(site, run):
+    write_checkpoint(run, 100)
+    item = site.promote(run, "--move")
+
+    renamed = rename(item.parent, site.promoted / "best")
+
+    assert site.latest(run) == renamed / item.name
+
+
+@once
+@each_way
+def test_runs_in_a_work_that_has_moved_keep_their_pins_and_rules(site, move):
+    first, *_ = write_saves(site.work / "runs/ft", 100, 200, 300)
+    site.run("track", site.work / "runs", "--keep-last", "1")
+    site.run("pin", first)
+    site.promote(first.parent)
+    site.work = move(site.work, site.root / "new-work")
+
+    site.run("sweep")
+
+    assert steps_in(site.work / "runs/ft") == [100, 300]
+    assert site.json("ls", site.work / "runs/ft")["checkpoints"][-1]["copies"] == [
+        str(site.promoted / "ft/checkpoint-300")
+    ]
+    assert site.run("sweep", "--quiet", env={"WORK": None, "SCRATCH": None}).err == ""
+
+
 @once_on_disk
 def test_a_pinned_item_may_be_renamed(site):
     item = site.promote(write_model(site.scratch / "out"), "--to", "work:releases")

@@ -678,7 +678,7 @@ def test_a_log_that_grows_is_rescued_without_its_folder(site, run):
 def test_a_tracked_path_that_vanishes_is_reported(site, run):
     write_saves(run, 1)
     site.run("track", run)
-    run.rename(run.with_name("renamed"))
+    shutil.rmtree(run)
 
     assert "vanished" in site.run("sweep", "--quiet").err
     assert site.run("sweep", "--quiet").err == ""
@@ -704,7 +704,8 @@ def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(si
     write_saves(run, 1, 2, days=42)
     site.run("track", run, "--keep-last", "2")
     site.run("sweep")
-    shutil.rmtree(run)
+    for save in list(run.iterdir()):
+        shutil.rmtree(save)
     for step in (3, 4):
         age(write_model(run / f"checkpoint-{step}"), 41)
 

@@ -204,8 +204,6 @@ def test_a_new_experiment_does_not_jump_to_the_old_ones_higher_step(site, run):
     shutil.rmtree(run)
     new = write_checkpoint(run, 100, seed=1)
 
-    assert "stage forget" in assert_refuses(site, run, 2)
-    site.run("forget", run)
     assert site.latest(run) == new
 
 
@@ -384,7 +382,7 @@ def test_a_run_whose_save_was_moved_is_not_new_even_if_the_copy_is_not_found(sit
         write_checkpoint(run, 100)
     item = site.promote(source, "--move")
     if moved == "run":
-        item.parent.rename(site.promoted / "renamed")
+        item.parent.rename(site.outside / "elsewhere")
 
     site.run("latest", run, "--allow-none", code=4)
     site.run("forget", run)

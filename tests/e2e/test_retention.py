@@ -458,12 +458,19 @@ def test_the_rescues_of_an_earlier_run_take_no_slots_of_a_new_one(site, run):
     shutil.rmtree(run)
     write_saves(run, 50, 125, 250)
 
-    assert "stage forget" in site.run("sweep").err
-    assert steps_in(run) == [50, 125, 250]
+    assert "holds a new run" in site.run("sweep").err
 
-    site.run("forget", run)
-    site.run("sweep")
     assert (steps_in(run), steps_in(site.promoted / "ft")) == ([125, 250], [100, 200])
+
+
+@once
+def test_a_run_that_falls_back_behind_a_rescued_step_keeps_all_until_told(site, run):
+    write_saves(run, 100, 200, days=DUE_DAYS)
+    kept(site, run, "--keep-last", "2")
+    write_saves(run, 50, 125, 250)
+
+    assert "stage forget" in site.run("sweep").err
+    assert steps_in(run) == [50, 100, 125, 200, 250]
 
 
 @once

@@ -206,14 +206,16 @@ def test_the_last_promote_takes_a_run_that_is_tracked_by_itself(site, run, copie
 
 
 @once
-def test_a_last_save_that_the_rules_rank_below_an_old_copy_is_a_warning(site, run):
+def test_a_new_run_with_lower_steps_is_promoted_beside_the_old_copy(site, run):
     write_checkpoint(run, 9)
     Watch(site, run, "--keep-last", "1").end()
     saved = (run / "checkpoint-9/trainer_state.json").stat().st_mtime
     shutil.rmtree(run)
     os.utime(write_checkpoint(run, 1) / "trainer_state.json", (saved, saved))
 
-    assert f"stage forget {run}" in Watch(site, run).end().err
+    Watch(site, run).end()
+
+    assert [steps_in(folder) for folder in sorted(site.promoted.iterdir())] == [[9], [1]]
 
 
 @once
@@ -457,17 +459,16 @@ def test_without_rules_it_warns_and_leaves_a_tenth_of_the_quota(site, run, copie
 
 
 @once
-def test_copies_in_the_trash_do_not_fill_the_quota(site, run, copies):
+def test_copies_in_the_trash_give_way_to_a_newer_checkpoint(site, run, copies):
     limit_work(site, "95M", "100M")
     watch = Watch(site, run, "--keep-last", "1")
     save_and_wait(watch.process, run, 1)
     save_and_wait(watch.process, run, 2)
 
-    write_checkpoint(run, 3)
+    save_and_wait(watch.process, run, 3)
 
-    watch.process.wait_for_message("in the trash, which watching with --now would delete")
-    assert steps_in(copies) == [2]
     watch.end()
+    assert steps_in(copies) == [3]
 
 
 @once
