@@ -22,19 +22,19 @@ class ManifestSearch {
                  std::set<std::string>& found)
       : context_(context), tier_(tier), found_(found) {
     std::set<std::string> folders;
-    std::set<std::string> folders_of_copies;
+    std::set<std::string> folders_of_items;  // Not those of plain copies, which come and go.
     for (const ItemRecord& record : records) {
       if (context.tier_of(record.path) != &tier) continue;
       recorded_.insert(record.path);
       folders.insert(parent_of(record.path));
-      if (record.kind != ItemKind::kCopy) folders_of_copies.insert(parent_of(record.path));
+      if (record.kind != ItemKind::kCopy) folders_of_items.insert(parent_of(record.path));
     }
     for (const char* name : {kPromotedFolder, kPulledFolder, kModelsFolder}) {
       quietly(
           [&] { queue_.emplace_back(resolve_trusted(context, join(tier.path, name)).path, 2); });
     }
     for (const std::string& folder : folders) queue_.emplace_back(folder, 1);
-    vanished_from(folders_of_copies);
+    look_around_vanished(folders_of_items);
   }
 
   void run() {
@@ -54,7 +54,7 @@ class ManifestSearch {
   }
 
   // After a rename, the items lie as deep below the nearest folder that is left as they did before.
-  void vanished_from(const std::set<std::string>& folders) {
+  void look_around_vanished(const std::set<std::string>& folders) {
     for (const std::string& folder : folders) {
       quietly([&] {
         const std::string left = nearest_folder(context_.disk, folder);

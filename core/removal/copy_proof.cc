@@ -65,7 +65,7 @@ bool has_all_of(Side& original, Side& copy) {
   std::vector<std::string> paths;
   std::vector<std::string> paths_in_copy;
   for (const Entry& entry : original.listing.contents().entries()) {
-    if (is_in_pycache(entry.path)) continue;
+    if (is_python_cache(entry.path)) continue;
     const Entry* other = copy.counterpart_of(entry);
     if (other == nullptr || other->type != entry.type || other->size() != entry.size() ||
         other->target != entry.target)
@@ -112,10 +112,6 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
 
 bool is_lasting_place(Context& context, const std::string& path) {
   return is_lasting(context, path) && !is_in_a_cache(context, path);
-}
-
-bool is_in_pycache(const std::string& path) {
-  return std::ranges::count(split_path(path), "__pycache__") > 0;
 }
 
 std::optional<CopyProof> CopyProof::find(Context& context, const std::string& path,

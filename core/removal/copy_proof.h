@@ -16,9 +16,6 @@ class Source;
 // Whether the resolved `path` is on a lasting tier, and not in a cache, which anyone may clear.
 bool is_lasting_place(Context& context, const std::string& path);
 
-// Whether the relative `path` is something that Python makes again by itself.
-bool is_in_pycache(const std::string& path);
-
 // A copy on a remote that has been read back.
 struct FarCopy {
   std::string location;

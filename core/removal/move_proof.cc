@@ -74,8 +74,8 @@ struct MovedSource {
       const std::string path = is_within(was_at, spec.root) ? relative_to(was_at, spec.root) : "";
       const auto known = by_stored_path.find(path);
       const Entry* entry = known != by_stored_path.end() ? known->second : nullptr;
-      if (entry == nullptr && (is_deleted_but_open(name_of(was_at)) ||
-                               spec.is_dropped_leftover(path) || is_in_pycache(path)))
+      if (is_python_cache(path) || spec.is_dropped_leftover(path) ||
+          is_deleted_but_open(name_of(was_at)))
         return;
       // A link that leads out was copied as what it leads to, and that stays.
       if (entry == nullptr || (status.type != entry->type && status.type != FileType::kLink)) {
@@ -160,7 +160,8 @@ CopyProof CopyProof::of_source(Context& context, Source& source,
     Item& item = opened.emplace_back(Item::open(context, path));
     if (item.is_mine()) item.recall(contents);  // A teammate's stamps prove nothing.
     source.listing().hash(compare(item.contents(), contents).unread, {});
-    const Differences differences = compare(item.contents(), contents);
+    Differences differences = compare(item.contents(), contents);
+    differences.ignore_python_cache();
     if (!differences.identical() || differences.is_edited()) throw changed_since(path);
     if (item.is_mine()) mend_execute_bits(context, contents, item);
   }

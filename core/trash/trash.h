@@ -42,7 +42,8 @@ class Trash {
 
   // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
   // renamed back. Throws Doubt if one has gone. They may lie in different folders, and go all or
-  // not at all: after a kill, plan_recovery() sees to that.
+  // not at all: after a kill, plan_recovery() sees to that. The user's data comes here, and is
+  // emptied, only through remove().
   using Check = std::function<void(const std::vector<std::string>&)>;
   void take(const std::vector<std::string>& paths, Fate fate, const Check& check) const;
 

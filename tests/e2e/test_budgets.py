@@ -271,6 +271,17 @@ def test_d4_a_personal_copy_of_an_item_is_not_ours(site):
 
 
 @once
+def test_an_added_result_keeps_an_item_from_eviction_and_pythons_cache_does_not(site):
+    allow(site, 2)
+    with_result, with_cache = spare_item(site, "a"), spare_item(site, "b")
+    write(with_result / "eval_results.json", "{}")
+    write(with_cache / "__pycache__/loader.cpython-311.pyc")
+    allow(site, 1)
+
+    assert sweep(site) == [("evict", with_cache)]
+
+
+@once
 def test_d4_a_folder_that_took_an_items_place_is_not_ours(site):
     allow(site, 1)
     item = spare_item(site, "a")

@@ -2,9 +2,10 @@
 
 import pytest
 
-from support.lifecycle import steps_in, trash, write_data
+from support.lifecycle import DUE_DAYS, steps_in, sweep, trash, write_data
 from support.matrix import once
 from support.samples import MIB, write_checkpoint
+from support.trees import age
 from support.volumes import mount_tmpfs
 from support.watching import Watch
 
@@ -86,3 +87,18 @@ def test_what_a_person_removed_or_promoted_has_its_whole_term(site, run, how):
     site.run("promote", write_checkpoint(run, 3, MIB), code=5)
 
     assert trashed(site) == ["checkpoint-1"]
+
+
+@once
+@pytest.mark.parametrize("term", ["3d", "0s"])
+def test_one_sweep_drops_a_rescue_and_gives_its_room_to_the_next(site, run, term):
+    work = {"budget": "1.5M", "keep_trash": term}
+    site.configure(tiers={"work": work, "scratch": {"rescue_to": ["work"]}})
+    site.run("track", run, "--keep-last", "1")
+
+    for step in (1, 2, 3):
+        age(write_checkpoint(run, step, MIB), DUE_DAYS - step / 10)
+        assert sweep(site, "--dry-run") == sweep(site)
+
+        assert steps_in(site.promoted / "ft") == [step]
+    assert trashed(site) == []

@@ -2,13 +2,14 @@
 
 import itertools
 import json
+import mmap
 import os
 import shutil
 import signal
 
 import pytest
 
-from support.matrix import once, twice
+from support.matrix import once, once_on_disk, twice
 from support.runs import write_deepspeed, write_evaluated, write_lightning
 from support.samples import PIECE, write, write_checkpoint, write_files
 from support.site import LONG_COPY_BYTES
@@ -168,6 +169,22 @@ def test_a_source_stays_if_the_copy_left_out_one_of_its_links(site, target):
     assert names(results) == ["a.dat", "link"]
 
 
+@once_on_disk
+@pytest.mark.parametrize("name", ["", "a.dat"], ids=["folder", "lone file"])
+def test_bytes_written_through_a_mapping_are_moved_though_no_stamp_shows_them(site, name):
+    source = write_files(site.scratch / "results", "a.dat", size=PIECE) / name
+    path = site.scratch / "results/a.dat"
+    with path.open("r+b") as file, mmap.mmap(file.fileno(), PIECE) as mapped:
+        mapped[:3] = b"old"
+        site.promote(source)
+        mapped[:3] = b"new"
+
+    moved = site.promote(source, "--move")
+
+    assert (moved if name else moved / "a.dat").read_bytes()[:3] == b"new"
+    assert not source.exists()
+
+
 @once
 def test_empty_folders_are_moved_too(site):
     results = write_files(site.scratch / "results", "a.dat")
@@ -206,6 +223,18 @@ def test_a_teammates_copy_without_an_execute_bit_is_no_copy(team):
 
     assert "execute bit" in refusal
     assert results.exists()
+
+
+@once
+def test_a_result_that_was_added_to_an_item_is_not_lost_by_moving_it(site):
+    item = site.promote(write_checkpoint(site.outside / "ft", 1), "--to", "scratch")
+    write(item / "eval_results.json", "{}")
+    write(item / "__pycache__/modeling.cpython-311.pyc")
+
+    moved = site.promote(item, "--move")
+
+    assert (moved / "eval_results.json").read_text() == "{}"
+    assert not item.exists()
 
 
 @once

@@ -63,3 +63,11 @@ def test_it_lets_a_pulled_copy_be_evicted_and_is_never_evicted_itself(site):
     assert sweep(site) == [("evict", pulled)]
 
     assert kept.exists()
+
+
+@once
+@mishaps
+def test_its_name_finds_it(site, run, mishap):
+    item = mishap(site, rescued(site, run))
+
+    assert [one["path"] for one in site.json("ls", item.name)["items"]] == [str(item)]
