@@ -124,8 +124,7 @@ Source::Source(Context& context, const SourceSpec& spec)
     : context_(context),
       spec_(spec),
       gate_(gate_of(context.disk, spec.root)),
-      listing_(context, context.disk.enter_folder(spec.root), Links::kFollow,
-               list_source(context, spec, trees_)) {
+      listing_(context, context.disk.enter_folder(spec.root), Links::kFollow, list()) {
   if (contents().files() == 0 && !spec.filter.include.empty()) {
     throw Error(Failure::kNotFound,
                 "no file in " + spec.path + " matches " + spec.filter.describe(),
@@ -143,6 +142,21 @@ Source::Source(Context& context, const SourceSpec& spec)
   } else {
     check_without_manifest();
     if (!spec.keeps_packed_files) warn_of_stray_packed_files(context, spec.root, contents());
+  }
+}
+
+// What was added to a teammate's item may be closed to the caller, or hold links that are refused.
+Contents Source::list() {
+  try {
+    return list_source(context_, spec_, trees_);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied || !spec_.drops_additions || spec_.force) throw;
+    std::optional<Item> item = Item::find_usable(context_, spec_.root);
+    if (!item || !item->is_immutable() || !spec_.names.empty()) throw;
+    const Differences state = item->inspect(Reading::kNone);
+    if (!state.agree()) throw;
+    narrowed_.emplace(spec_).filter.beyond_weights.insert(state.added.begin(), state.added.end());
+    return list_source(context_, *narrowed_, trees_);
   }
 }
 
@@ -254,7 +268,7 @@ void Source::check_unchanged() {
     }
   };
   try {
-    walk_source(context_, spec_, see);
+    walk_source(context_, narrowed_ ? *narrowed_ : spec_, see);
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound || seen == is_there.size()) throw;
   }

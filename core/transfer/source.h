@@ -118,6 +118,7 @@ class Source {
   ManifestHeader header_for(ItemKind kind, Packing packing = Packing::kPlain) const;
 
  private:
+  Contents list();
   bool drops_additions() const;
   void drop_additions();
   Differences compare_with_manifest();
@@ -126,7 +127,8 @@ class Source {
 
   Context& context_;
   const SourceSpec& spec_;
-  std::vector<std::string> trees_;  // The resolved folders that it takes whole.
+  std::vector<std::string> trees_;      // The resolved folders that it takes whole.
+  std::optional<SourceSpec> narrowed_;  // What is walked, if additions could not be.
   Permissions gate_;
   Listing listing_;
   std::optional<Item> item_;

@@ -62,6 +62,7 @@ def test_a_private_cache_does_not_keep_a_teammate_from_the_item(team, model):
     team.ann.own(write(item / "cache/index").parent).chmod(0o700)
 
     assert team.bob.pull(model) == item
+    assert contents(team.bob.pull(item, "--to", "scratch")) == contents(model)
 
 
 def test_what_python_compiles_makes_no_new_version(site, model):
