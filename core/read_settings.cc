@@ -1,7 +1,9 @@
 #include "core/read_settings.h"
 
+#include <algorithm>
 #include <cerrno>
 
+#include "core/settings/profile.h"
 #include "core/settings/units.h"
 #include "io/error.h"
 #include "io/path.h"
@@ -16,11 +18,12 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
   const std::unique_ptr<Engine> engine = open_thread_engine();
   Scheduler scheduler(*engine, {}, caller.stalls);
   const Folder disk = Folder::anywhere(scheduler);
+  const std::string named_file = config_flag.value_or(caller.variable("STAGE_CONFIG"));
   const auto read_file = [&](const std::string& path) -> std::optional<std::string> {
     std::string absolute = caller.absolute(path);
     // A command can do without the project's file, if its tier hangs.
-    if (caller.stalls != nullptr && name_of(path) == "stage.yaml" && path != config_flag &&
-        !caller.variable("STAGE_CONFIG").ends_with(name_of(path))) {
+    if (caller.stalls != nullptr && name_of(path) == "stage.yaml" &&
+        (named_file.empty() || absolute != caller.absolute(named_file))) {
       absolute =
           join(resolve_tier(caller, disk, parent_of(absolute), "the tier work"), "stage.yaml");
     }
@@ -41,7 +44,10 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
           disk.status_of(resolve_tier(caller, disk, path, path));
       return status && status->type == FileType::kFolder;
     } catch (const Error& error) {
-      return error.code() == ETIME;  // Something is mounted there.
+      // A site's folder that hangs is there. Of a project's, the other tiers tell.
+      return error.code() == ETIME && std::ranges::any_of(profile_names(), [&](const auto& name) {
+               return built_in_profile(name).folder == path;
+             });
     }
   };
   const auto group_names = [&] {

@@ -263,11 +263,16 @@ void record_storage(Context& context, bool trusts_empty) {
     if (before.is_new || trusts_empty) choice = finder.choose();
     if (!choice.is_guess) finder.record(choice.number);
   };
-  go_on_after([&] { store_of_roots(context).update(kClustersFile, edit); },
-              [&](const Error& error) {
-                if (choice.is_new && choice.number > 0) throw Error(error);
-                context.reporter.detail(error.what());
-              });
+  const auto save = [&] {
+    const RecordStore<KnownRoots> store = store_of_roots(context);
+    store.update(kClustersFile, edit);
+    // Whoever wrote it may have been killed before syncing its name.
+    if (const std::optional<Folder> folder = store.folder()) folder->sync();
+  };
+  go_on_after(save, [&](const Error& error) {
+    if (choice.is_new && choice.number > 0) throw Error(error);
+    context.reporter.detail(error.what());
+  });
   if (std::exchange(choice.is_new, false) && choice.number > 0) {
     context.reporter.note("these tiers are another cluster's, which keeps rules of its own in " +
                           join(user_state_root(context.caller), folder_of_cluster(choice.number)));

@@ -1,18 +1,24 @@
 #include "core/places/record_store.h"
 
+#include <fmt/format.h>
 #include <gtest/gtest.h>
+#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <filesystem>
-#include <functional>
+#include <sstream>
 
+#include "io/process.h"
 #include "support/direct.h"
 
 namespace stage {
 namespace {
+
+constexpr const char* kOrder = "STAGE_TEST_UPDATER";
 
 struct Counter {
   static constexpr const char* kFormat = "counter";
@@ -26,7 +32,7 @@ struct Counter {
 
 class RecordStoreTest : public testing::Test {
  protected:
-  static RecordStore<Counter> counters(Context& context) { return {context, "counters"}; }
+  static RecordStore<Counter> counters(Context& context) { return {context, "/counters"}; }
 
   static void add_to(Context& context, std::uint64_t amount) {
     counters(context).update("a.json", [&](Counter& counter) { counter.count += amount; });
@@ -46,10 +52,39 @@ class RecordStoreTest : public testing::Test {
     return count_in(direct.context);
   }
 
-  static pid_t in_another_process(const std::function<void()>& work) {
-    const pid_t child = ::fork();
-    if (child != 0) return child;
-    go_on_after(work, [](const Error&) { ::_exit(1); });
+  // Starts a process that adds 1, `times` times. It gets `signal` just before it would first put a
+  // record in place. It runs this program anew, since a fork would go by its parent's name.
+  pid_t start_updater(std::size_t times, int signal = 0) const {
+    std::string order = fmt::format("{}={} {} {}", kOrder, times, signal, site_ / "home");
+    std::string program = "/proc/self/exe";
+    std::string filter = "--gtest_filter=RecordStoreTest.*";
+    std::string brief = "--gtest_brief=1";
+    const std::array<char*, 4> words{program.data(), filter.data(), brief.data(), nullptr};
+    const std::array<char*, 2> variables{order.data(), nullptr};
+    pid_t child = 0;
+    EXPECT_EQ(::posix_spawn(&child, words[0], nullptr, nullptr, words.data(), variables.data()), 0);
+    return child;
+  }
+
+  // The other end of start_updater().
+  static void SetUpTestSuite() {
+    const Environment environment = process_environment();
+    if (!environment.contains(kOrder)) return;
+    std::size_t times = 0;
+    int signal = 0;
+    Caller caller{.user = current_user(),
+                  .now = [] { return Time(std::chrono::system_clock::now()); }};
+    std::istringstream(environment.at(kOrder)) >> times >> signal >> caller.environment["HOME"];
+    const Spy spy{.before = [&](const Request& request) -> Spy::Answer {
+      if (request.op == Op::kRename && std::string_view(request.other_name) == "a.json")
+        std::ignore = ::raise(std::exchange(signal, 0));
+      return {};
+    }};
+    SpyEngine engine(open_serial_engine(), spy);
+    Scheduler scheduler(engine);
+    SilentReporter reporter;
+    Context context(caller, {}, scheduler, reporter, false);
+    for (; times > 0; --times) go_on_after([&] { add_to(context, 1); }, [](auto&) { ::_exit(1); });
     ::_exit(0);
   }
 
@@ -59,18 +94,6 @@ class RecordStoreTest : public testing::Test {
     return status;
   }
 
-  // Adds 100 in a process that gets `signal` just before it would put its record in place.
-  pid_t interrupted_updater(int signal) {
-    return in_another_process([&] {
-      site_.spy.before = [&](const Request& request) -> Spy::Answer {
-        if (request.op == Op::kRename && std::string_view(request.other_name) == "a.json")
-          std::ignore = ::raise(std::exchange(signal, 0));
-        return {};
-      };
-      add(100);
-    });
-  }
-
   Sandbox site_;
 };
 
@@ -78,19 +101,14 @@ TEST_F(RecordStoreTest, ManyProcessesThatUpdateAtOnceLoseNothing) {
   constexpr std::size_t kProcesses = 12;
   constexpr std::size_t kUpdatesEach = 10;
   std::vector<pid_t> children(kProcesses);
-  for (pid_t& child : children) {
-    child = in_another_process([&] {
-      Direct direct(site_);
-      for (std::size_t i = 0; i < kUpdatesEach; ++i) add_to(direct.context, 1);
-    });
-  }
+  for (pid_t& child : children) child = start_updater(kUpdatesEach);
   for (const pid_t child : children) EXPECT_EQ(status_of(child), 0);
   EXPECT_EQ(count(), kProcesses * kUpdatesEach);
 }
 
 TEST_F(RecordStoreTest, AKilledUpdaterDelaysNobody) {
   add(1);
-  ASSERT_TRUE(WIFSIGNALED(status_of(interrupted_updater(SIGKILL))));
+  ASSERT_TRUE(WIFSIGNALED(status_of(start_updater(1, SIGKILL))));
   const Instant start = Scheduler::now();
   add(1);
   EXPECT_LT(Scheduler::now() - start, std::chrono::seconds(4));
@@ -100,7 +118,7 @@ TEST_F(RecordStoreTest, AKilledUpdaterDelaysNobody) {
 
 TEST_F(RecordStoreTest, ASuspendedUpdaterLosesItsTurnAndOverwritesNothing) {
   add(1);
-  const pid_t sleeper = interrupted_updater(SIGSTOP);
+  const pid_t sleeper = start_updater(1, SIGSTOP);
   ASSERT_TRUE(WIFSTOPPED(status_of(sleeper)));
   const Instant start = Scheduler::now();
   add(1);
@@ -108,7 +126,7 @@ TEST_F(RecordStoreTest, ASuspendedUpdaterLosesItsTurnAndOverwritesNothing) {
   EXPECT_EQ(count(), 2);
   ::kill(sleeper, SIGCONT);
   EXPECT_EQ(status_of(sleeper), 0);
-  EXPECT_EQ(count(), 102);
+  EXPECT_EQ(count(), 3);
 }
 
 TEST_F(RecordStoreTest, ADryRunSeesItsChangesAndWritesNothing) {

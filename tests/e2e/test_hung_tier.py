@@ -11,11 +11,13 @@ from support.hung_mount import mount_hung
 from support.imitation import mount_imitation
 from support.lifecycle import DUE_DAYS, steps_in, write_saves
 from support.samples import write, write_model
+from support.sanitized import SANITIZER
 from support.trees import contents
 
 pytestmark = [pytest.mark.system, pytest.mark.parametrize("storage", ["disk"])]
 
 LONGEST_DELAY_SECONDS = 10
+CAN_OUTLIVE_A_CALL = SANITIZER is None  # A sanitized build makes all its calls on threads.
 
 
 @contextmanager
@@ -25,7 +27,9 @@ def little_delay():
     assert time.monotonic() - start < LONGEST_DELAY_SECONDS
 
 
-@pytest.fixture(params=["whole", "below its root", "in its state", "behind a link"])
+@pytest.fixture(
+    params=["whole", "in its state", "behind a link"] + ["below its root"] * CAN_OUTLIVE_A_CALL
+)
 def hang(request, site, cleanup):
     """Makes the tier of the given name hang."""
 
@@ -74,7 +78,7 @@ def test_a_command_does_without_it(site, run, hang, command):
 def test_several_cost_no_more_and_the_output_ends(site, cleanup):
     model = write_model(site.outside / "tiny")
     for tier in (site.work, site.scratch, site.local):
-        cleanup.enter_context(mount_hung(tier, answers_for_root=True))
+        cleanup.enter_context(mount_hung(tier, answers_for_root=CAN_OUTLIVE_A_CALL))
     reader, writer = os.pipe()
     cleanup.callback(os.close, reader)
 

@@ -102,11 +102,12 @@ Words paths_that_a_cut_changes(Rehearsal& rehearsal) {
   return paths;
 }
 
-// Of what a killed command wrote. Without it, data stays longer or is read again.
+// Of what a killed command wrote. Without it, data stays longer, or is read or marked again.
 bool is_harmless_to_lose(const std::string& path) {
   const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
   return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
-         has(path, "/stage/history/") || has(path, "/stage/runs/");
+         has(path, "/stage/history/") || has(path, "/stage/runs/") ||
+         has(path, "/storage/mark.json");
 }
 
 bool changes_names(const Request& request) {

@@ -86,6 +86,9 @@ std::int64_t PhantomEngine::answer(const Request& request) {
 PhantomSite::PhantomSite(std::string bytes)
     : context(the_caller(), the_settings(), scheduler, *this, false) {
   engine.bytes = std::move(bytes);
+  // Otherwise these bytes would be read as the record of clusters first.
+  *context.caller.cluster = ClusterChoice{};
+  context.has_noted_storage = true;
 }
 
 Settings settings_with(const std::string& users_file, const std::string& projects_file) {
