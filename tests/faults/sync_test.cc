@@ -107,7 +107,7 @@ bool is_harmless_to_lose(const std::string& path) {
   const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
   return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
          has(path, "/stage/history/") || has(path, "/stage/runs/") ||
-         has(path, "/storage/mark.json");
+         has(path, "/storage/mark.json") || has(path, "/stage/updates/");
 }
 
 bool changes_names(const Request& request) {
