@@ -42,7 +42,7 @@ class Sweep {
         spaces_(context_, holds_, copies_) {
     for (const Tier& tier : context_.settings.tiers) {
       const std::optional<Error> trouble = scope.trouble_with(tier);
-      if (trouble && !scope.tracked.empty()) problem_(*trouble);
+      if (trouble && (!scope.tracked.empty() || trouble->code() == ETIME)) problem_(*trouble);
       const bool is_its_own = context_.tier_of(context_.root_of(tier)) == &tier;
       if (is_its_own && swept_roots.insert(context_.root_of(tier)).second && !trouble)
         tiers_.push_back(&tier);

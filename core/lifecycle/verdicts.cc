@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "io/path.h"
 #include "policies/name_numbers.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -72,14 +73,13 @@ class Judgement {
   // The purge can leave just the weights of any save, even an unfinished one. That looks like a
   // whole model, and must not take the slot of a checkpoint that resumes.
   void doubt_the_thinned() {
-    const Tier* tier = context_.tier_of(survey_.tracked().path);
     const auto resumes = [](const Holding& holding) {
       return holding.checkpoint->inspection->resumable;
     };
-    if (tier == nullptr || !tier->purge_after || std::ranges::none_of(all_, resumes)) return;
+    if (std::ranges::none_of(all_, resumes)) return;
     for (Holding& holding : all_) {
       if (!holding.checkpoint->save || !is_complete(holding) || resumes(holding) ||
-          !may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now()))
+          !is_old_enough_to_be_purged(holding))
         continue;
       Inspection& inspection = *holding.checkpoint->inspection;
       inspection.state = CheckpointState::kDamaged;
@@ -101,8 +101,24 @@ class Judgement {
       const Checkpoint& checkpoint = *holding.checkpoint;
       holding.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
                             lacks_only_state(checkpoint.inspection->faults) &&
-                            !whole.contains(checkpoint.name);
+                            !whole.contains(checkpoint.name) && !has_lost_its_weights(holding);
     }
+  }
+
+  // Missing weights are merely unusual where the purge has taken the neighbors' too.
+  bool has_lost_its_weights(const Holding& holding) const {
+    const auto is_of_weights = [](const Fault& fault) {
+      return fault.role == FileRole::kWeights && may_hold_tensors(fault.path) &&
+             name_of(fault.path) != "training_args.bin";
+    };
+    return holding.checkpoint->save && is_old_enough_to_be_purged(holding) &&
+           std::ranges::any_of(holding.checkpoint->inspection->faults, is_of_weights);
+  }
+
+  bool is_old_enough_to_be_purged(const Holding& holding) const {
+    const Tier* tier = context_.tier_of(survey_.tracked().path);
+    return tier != nullptr && tier->purge_after &&
+           may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now());
   }
 
   Checkpoints complete_newest_first(Order order) const {

@@ -21,7 +21,7 @@ namespace {
 
 constexpr std::size_t kMaxStoredBytes = std::size_t{8} << 20;
 constexpr std::size_t kReadAtOnce = 16;
-constexpr const char* kUpdatesSection = "updates";
+constexpr const char* kUpdatesSection = "/updates";
 constexpr std::chrono::seconds kLongestTurn{5};
 constexpr std::chrono::seconds kLongestUpdate{60};
 constexpr std::chrono::milliseconds kTurnPoll{5};

@@ -98,7 +98,7 @@ class RecordStore : public RecordFiles {
     return records;
   }
 
-  // For a record that does not depend on the one that it replaces.
+  // For a record that is never updated, since an update that is under way would undo this.
   void put(const std::string& name, const Record& record) const {
     write(name, text_of(record), true);
   }

@@ -24,6 +24,10 @@ Label label_of_copy(const Layouts& layouts, const CheckpointFacts& facts) {
   return match && match->key().is_set() ? Label::kStrong : keys_in(facts.name).label;
 }
 
+bool names_no_trainer(const std::string& layouts) {
+  return is_one_of(layouts.substr(0, layouts.find('+')), {"general", "torch", "model", "peft"});
+}
+
 }  // namespace
 
 Inspection inspect_item(Item& item, Reading reading) {
@@ -124,8 +128,7 @@ void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& c
 
 void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others) {
   Inspection& inspection = *checkpoint.inspection;
-  if (!checkpoint.save || !inspection.resumable || checkpoint.save->layout->name != "general")
-    return;
+  if (!checkpoint.save || !inspection.resumable || !names_no_trainer(inspection.layout)) return;
   const Tier* tier = context.tier_of(checkpoint.path);
   if (tier == nullptr || !tier->purge_after ||
       !may_be_purged(checkpoint.position.saved, *tier->purge_after, context.caller.now()))
@@ -133,8 +136,7 @@ void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& 
   for (const Checkpoint* other : others) {
     if (!other->item || series_name_of(other->name) != series_name_of(checkpoint.name)) continue;
     const CheckpointFacts& facts = *other->item->header().checkpoint;
-    if (!facts.resumable || facts.layout.starts_with("general") || facts.layout == "torch")
-      continue;
+    if (!facts.resumable || names_no_trainer(facts.layout)) continue;
     inspection.faults.push_back(
         {.kind = FaultKind::kUnusual,
          .role = FileRole::kOtherState,

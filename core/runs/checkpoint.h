@@ -47,7 +47,7 @@ std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order orde
 void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
                          const Checkpoints& others);
 
-// The purge may take all files that showed which trainer wrote a save, and the general rule may
+// The purge may take all files that showed which trainer wrote a save, and a general layout may
 // find the rest whole. Makes such a save unknown, if a copy among `others` still has that trainer's
 // layout.
 void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others);

@@ -137,7 +137,12 @@ void change_run_record(Context& context, const std::string& run,
 }
 
 void write_run_record(Context& context, const RunRecord& record) {
-  run_records(context).put(record_name_for(record.run.path), record);
+  try {
+    change_run_record(context, record.run.path, [&](RunRecord& stored) { stored = record; });
+  } catch (const Error& error) {
+    if (!is_bad_record(error)) throw;
+    run_records(context).put(record_name_for(record.run.path), record);
+  }
 }
 
 void add_recent(std::vector<std::string>& list, const std::string& path) {

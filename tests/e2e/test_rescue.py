@@ -700,6 +700,39 @@ def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site,
 
 
 @once
+def test_remains_of_an_unfinished_save_take_no_slot_of_the_last_copy(site, run):
+    (whole,) = write_saves(run, 12, days=42)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+    (thinned,) = write_saves(run, 14, days=41)
+    shutil.rmtree(whole)
+    for name in ("trainer_state.json", "training_args.bin", "scheduler.pt"):
+        (thinned / name).unlink()
+
+    site.run("sweep")
+
+    assert site.latest(run) == site.promoted / "ft/checkpoint-12"
+
+
+@once
+def test_remains_without_weights_are_not_rescued(site, run):
+    (whole,) = write_saves(run, 14, days=41)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+    for step, left in (7, ["trainer_state.json"]), (9, ["scheduler.pt", "config.json"]):
+        (save,) = write_saves(run, step, days=43)
+        for file in [file for file in save.iterdir() if file.name not in left]:
+            file.unlink()
+        age(save, 43)
+    shutil.rmtree(whole)
+
+    site.run("sweep")
+
+    assert sweep(site) == []
+    assert steps_in(site.promoted / "ft") == [14]
+
+
+@once
 def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(site, run):
     write_saves(run, 1, 2, days=42)
     site.run("track", run, "--keep-last", "2")
