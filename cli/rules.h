@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "cli/print.h"
-#include "core/lifecycle/tracked.h"
+#include "core/runs/tracked.h"
 
 namespace stage {
 

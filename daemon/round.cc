@@ -8,8 +8,8 @@
 #include "core/lifecycle/verdicts.h"
 #include "core/places/lookup.h"
 #include "core/places/state.h"
+#include "core/removal/trash.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {
@@ -145,6 +145,7 @@ Outcome Round::promote(const Series& series, const Holding& holding, bool may_fi
       context_, survey_.snapshot(), series, checkpoint, folder,
       {.verify = options_.verify,
        .keeps_access = (options_.keeps_access || !options_.is_typed) && !survey_.tracked().share,
+       .admits_guests = options_.is_typed && !options_.keeps_access,
        .packing = options_.packing ? options_.packing : survey_.tracked().packing});
 }
 

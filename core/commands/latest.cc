@@ -5,6 +5,7 @@
 #include "core/holds/hold.h"
 #include "core/places/location.h"
 #include "core/places/state.h"
+#include "core/removal/trash.h"
 #include "core/runs/located_run.h"
 #include "core/runs/newest.h"
 #include "core/runs/pointer_folder.h"
@@ -12,7 +13,6 @@
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {

@@ -197,7 +197,8 @@ class Promotion {
     parcel.spec.filter.include = request_.filter.include;
     parcel.spec.filter.exclude = request_.filter.exclude;
     parcel.spec.drops_download_leftovers = true;
-    parcel.spec.keeps_dangling_links = request_.move;
+    parcel.spec.keeps_dangling_links = parcel.spec.keeps_dangling_links_out = request_.move;
+    parcel.spec.drops_additions = !request_.move;
     parcel.spec.force = request_.force;
     std::string name = request_.as.value_or(parcel.name);
     if (request_.as && promotes_companions_) name += "-" + parcel.name;
@@ -262,7 +263,7 @@ class Promotion {
       return;
     if (access_rule_in(context_, path).shared) {
       check_adds_no_readers(context_, request_.source, SourceSpec::of(place_at(context_, path)));
-      share(context_, {.location = path});
+      share(context_, {.location = path, .as_promoted = record->kind == ItemKind::kRescue});
     }
     record->kind = ItemKind::kPromote;
     records.reserve(*record);

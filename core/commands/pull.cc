@@ -327,7 +327,7 @@ class Pull {
           "use another copy, or take it as it is with --force");
     }
     Differences state = item->inspect(reading());
-    if (!state.agree() && !state.is_altered() && item->is_mine()) {
+    if (!state.agree() && !state.is_edited() && item->is_mine()) {
       state = repair(context_, *item, state, {}).remaining;
     }
     if (!state.agree()) {

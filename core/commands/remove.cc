@@ -9,15 +9,16 @@
 #include "core/holds/holds.h"
 #include "core/items/version_name.h"
 #include "core/layouts/layouts.h"
-#include "core/lifecycle/tracked.h"
 #include "core/places/lookup.h"
+#include "core/places/purged_items.h"
 #include "core/places/records.h"
 #include "core/removal/remove.h"
+#include "core/removal/trash.h"
 #include "core/runs/snapshot.h"
+#include "core/runs/tracked.h"
 #include "core/settings/text.h"
 #include "core/settings/units.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {
@@ -116,7 +117,8 @@ class Removal {
     Steps steps;
     const Records records(context_, path_);
     if (const auto record = records.item_at(path_);
-        record && record->owner == context_.caller.user.id) {
+        record ? record->owner == context_.caller.user.id
+               : Publications(context_).at(path_).has_value()) {
       steps.push_back({.verb = "free",
                        .path = path_,
                        .reason = "the item is gone, and its name may now be given to other content",

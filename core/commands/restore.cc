@@ -9,9 +9,10 @@
 #include "core/items/item.h"
 #include "core/places/location.h"
 #include "core/places/records.h"
+#include "core/removal/trash.h"
+#include "core/runs/renames.h"
 #include "core/settings/text.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {
@@ -138,6 +139,9 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
 }
 
 Steps restore(Context& context, const std::string& location) {
+  context.keep_books("look for renames", [&] {
+    follow_renames_around(context, locate_name_or_path(context, location).path);
+  });
   Steps steps;
   const std::vector<Trashed> found = newest_removals(find_trashed(context, location));
   std::vector<std::string> taken;

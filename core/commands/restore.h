@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/plan.h"
-#include "core/trash/trashed.h"
+#include "core/removal/trashed.h"
 
 namespace stage {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/lifecycle/last_sweep.h"
-#include "core/lifecycle/tracked.h"
+#include "core/runs/tracked.h"
 #include "policies/room.h"
 
 namespace stage {

@@ -11,10 +11,11 @@
 #include "core/lifecycle/pruning.h"
 #include "core/lifecycle/scrubbing.h"
 #include "core/lifecycle/surveys.h"
+#include "core/places/job_records.h"
+#include "core/removal/trash.h"
 #include "core/runs/renames.h"
 #include "core/settings/units.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 
 namespace stage {
 namespace {
@@ -149,7 +150,7 @@ class Sweep {
       context_.keep_books("tidy the state of " + tier->name, [&] {
         holds_.look_again();
         holds_.clear_ended_leases(root);
-        Records(context_, root).forget_old_jobs();
+        JobRecords(context_, root).forget_old();
         Trash(context_, root).publish_size();
       });
     }

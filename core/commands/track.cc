@@ -7,9 +7,9 @@
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/places/location.h"
+#include "core/removal/trash.h"
 #include "core/runs/renames.h"
 #include "core/text.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "core/lifecycle/tracked.h"
+#include "core/runs/tracked.h"
 
 namespace stage {
 

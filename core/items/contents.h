@@ -103,9 +103,9 @@ struct Differences {
   bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
   bool identical() const { return agree() && unread.empty(); }
   // Files were changed or added, which a purge never does.
-  bool is_altered() const { return !changed.empty() || !extra.empty(); }
+  bool is_edited() const { return !changed.empty() || !extra.empty(); }
   // It holds something that is not as expected, `added` included, so no policy may delete it.
-  bool is_edited() const { return is_altered() || !added.empty(); }
+  bool holds_other_data() const { return is_edited() || !added.empty(); }
   // Nothing that was expected is known to be missing or changed.
   bool has_all() const { return missing.empty() && changed.empty(); }
 

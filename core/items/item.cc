@@ -185,8 +185,8 @@ void Item::remember_stored(const Contents& stored) {
 }
 
 void Item::replace_state_file(const char* name, const WriteFile& write) const {
-  replace_file(open_resolved(context_->disk, join(path_, kStateFolder)), name,
-               state_file_permissions({status_.mode, status_.group}), write);
+  const Folder state = open_resolved(context_->disk, join(path_, kStateFolder));
+  replace_file(state, name, read_only_in(granted_by(state)), write);
 }
 
 const Stamps& Item::stamps() {
@@ -222,10 +222,6 @@ void Item::save(Stamps stamps) {
                    write);
     }
   });
-}
-
-Permissions state_file_permissions(Permissions item_folder) {
-  return {item_folder.mode & 0444, item_folder.group};
 }
 
 }  // namespace stage

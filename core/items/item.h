@@ -86,7 +86,4 @@ class Item {
   std::optional<Stamps> stamps_;
 };
 
-// The access of an item's manifest and stamps: its readers read them.
-Permissions state_file_permissions(Permissions item_folder);
-
 }  // namespace stage

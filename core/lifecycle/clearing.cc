@@ -4,12 +4,12 @@
 #include <set>
 
 #include "core/places/lookup.h"
+#include "core/removal/drafts.h"
 #include "core/removal/remove.h"
+#include "core/removal/trash.h"
 #include "core/runs/snapshot.h"
 #include "core/settings/units.h"
 #include "core/transfer/draft_folder.h"
-#include "core/trash/drafts.h"
-#include "core/trash/trash.h"
 #include "io/path.h"
 
 namespace stage {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/lifecycle/tracked.h"
 #include "core/places/record_store.h"
 #include "core/plan.h"
+#include "core/runs/tracked.h"
 #include "core/settings/units.h"
 #include "core/text.h"
 

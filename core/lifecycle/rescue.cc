@@ -178,6 +178,7 @@ Outcome deliver(Context& context, const Risk& risk, Parcel& parcel, const std::s
   while (true) {
     // What is packed stays so, or it would outgrow the room that was planned for it.
     const TransferOptions options{.keeps_access = !risk.survey->tracked().share,
+                                  .admits_guests = false,
                                   .packing = packing != Packing::kPlain ? packing : parcel.packing};
     Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
     try {
@@ -203,7 +204,7 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
 
 std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& tier,
                                   const Risk& risk) {
-  const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
+  const std::string checkpoints = resolve_path(context.disk, join(tier.path, kPromotedFolder)).path;
   const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
                                                                    risk.series->run(), Reserve::kNo)
                                                   : "";

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/lifecycle/tracked.h"
 #include "core/plan.h"
+#include "core/runs/tracked.h"
 
 namespace stage {
 

@@ -31,6 +31,7 @@ class Judgement {
     std::vector<Verdict> verdicts = judge(facts_, rules_, context_.caller.now());
     if (std::ranges::any_of(verdicts, [](const Verdict& verdict) { return !verdict.keep; })) {
       hold_what_links_name();
+      hold_items_with_added_files(verdicts);
       verdicts = judge(facts_, rules_, context_.caller.now());
       is_lasting_ = false;
     }
@@ -227,6 +228,15 @@ class Judgement {
         tier == nullptr || tier->auto_remove ? hold_on(holds_, holding) : "auto_remove is off";
     if (!hold.empty()) is_lasting_ = false;
     return hold;
+  }
+
+  void hold_items_with_added_files(const std::vector<Verdict>& verdicts) {
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      Item* item = all_[i].checkpoint->item.get();
+      if (item != nullptr && !verdicts[row_of_[i]].keep && item->is_readable() &&
+          item->inspect(Reading::kNone).holds_other_data())
+        facts_.saves[row_of_[i]].hold = "files have been added to " + item->path();
+    }
   }
 
   // Only when something would go, since each link takes some requests.

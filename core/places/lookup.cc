@@ -1,6 +1,7 @@
 #include "core/places/lookup.h"
 
 #include <algorithm>
+#include <cerrno>
 #include <tuple>
 #include <utility>
 #include <vector>
@@ -61,7 +62,8 @@ class Search {
   }
 
   Match choose(Prefer prefer) const {
-    if (candidates_.empty()) throw not_found();
+    if (candidates_.empty()) throw unanswered_.value_or(not_found());
+    if (unanswered_) context_.reporter.warn(unanswered_->what());
     check_related();
     const bool is_exact = name_ != name_without_version(name_);
     const Candidate* promoted = is_exact ? nullptr : newest_promote(prefer);
@@ -159,6 +161,10 @@ class Search {
       const Place place = place_at(context_, path);
       if (place.status) add(place);
     } catch (const Error& error) {
+      if (error.code() == ETIME) {
+        if (!unanswered_) unanswered_ = error;
+        return;
+      }
       if (error.failure() != Failure::kDenied) throw;
       // A closed folder is usual, and a link that stage refuses is not.
       error.code() != 0 ? context_.reporter.detail(error.what())
@@ -304,6 +310,7 @@ class Search {
   Context& context_;
   const std::string name_;
   std::vector<Candidate> candidates_;
+  std::optional<Error> unanswered_;  // A hung tier may hold the name too.
 };
 
 }  // namespace

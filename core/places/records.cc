@@ -5,23 +5,13 @@
 
 #include "core/items/stored_json.h"
 #include "core/items/version_name.h"
+#include "core/places/purged_items.h"
 #include "core/places/record_store.h"
 #include "core/text.h"
 #include "io/path.h"
 
 namespace stage {
 namespace {
-
-// Clusters reuse job numbers, though not within the life of a job.
-constexpr std::chrono::days kJobRecordLife{30};
-
-bool write_record(const State& state, Section section, const std::string& name,
-                  const nlohmann::ordered_json& record, bool replace) {
-  const WriteFile write = record_writer(record);
-  if (!replace) return add_file(state.make(section), name, state.file_permissions(), write);
-  replace_file(state.make(section), name, state.file_permissions(), write);
-  return true;
-}
 
 std::string released_name(const std::string& file) {
   return file.substr(0, file.rfind('.')) + ".old";
@@ -148,6 +138,7 @@ bool Records::reserve(const ItemRecord& record) const {
 }
 
 void Records::release(const std::string& path, bool is_in_trash) const {
+  Publications(context_).forget(path);
   const std::optional<Folder> section = state_.find(Section::kItems);
   const std::string file = item_file(path, state_.root());
   if (!section || !section->status_of(file)) return;
@@ -191,40 +182,6 @@ bool Records::reserve_run(const std::string& folder, const std::string& run) con
                .add(key_in_tier(folder, state_.root()), {folder, run}) ||
            run_in(folder) == run;
   });
-}
-
-std::optional<std::string> Records::job_version(const std::string& request) const {
-  try {
-    const auto json =
-        read_record(state_.find(Section::kJobs), short_hash(request) + ".json", "job");
-    if (!json ||
-        time_from_ns(json->signed_number("time_ns")) < context_.caller.now() - kJobRecordLife) {
-      return std::nullopt;
-    }
-    return json->text("item");
-  } catch (const Error& error) {
-    context_.reporter.detail(error.what());
-    return std::nullopt;
-  }
-}
-
-bool Records::add_job_version(const std::string& request, const std::string& path,
-                              bool replace) const {
-  nlohmann::ordered_json json = new_stored_json("job");
-  json["job"] = escape_name(context_.caller.job().value_or(""));
-  json["item"] = escape_name(path);
-  json["time_ns"] = context_.caller.now().time_since_epoch().count();
-  return write_record(state_, Section::kJobs, short_hash(request) + ".json", json, replace);
-}
-
-void Records::forget_old_jobs() const {
-  const std::optional<Folder> section = state_.find(Section::kJobs);
-  if (!section) return;
-  for (const std::string& name : section->names()) {
-    const std::optional<FileStatus> status = section->status_of(name);
-    if (status && time_from_ns(status->stamp.mtime_ns) < context_.caller.now() - kJobRecordLife)
-      section->remove_file(name);
-  }
 }
 
 std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std::string>& name) {

@@ -25,8 +25,8 @@ struct ItemRecord {
   Time time;
 };
 
-// A tier's records: of its items, of the run that each folder of checkpoints belongs to, and of the
-// version that each of the user's jobs was given. Each is one small file that appears whole.
+// A tier's records: of its items, and of the run that each folder of checkpoints belongs to. Each
+// is one small file that appears whole.
 class Records {
  public:
   Records(Context& context, const std::string& path) : context_(context), state_(context, path) {}
@@ -51,13 +51,6 @@ class Records {
   std::optional<std::string> run_in(const std::string& folder) const;
   // Returns false if the folder is another run's.
   bool reserve_run(const std::string& folder, const std::string& run) const;
-
-  // `request` is any text that tells one job's request from all others. Returns an item's path.
-  std::optional<std::string> job_version(const std::string& request) const;
-  // Returns false if there is one already, unless it is to be replaced.
-  bool add_job_version(const std::string& request, const std::string& path, bool replace) const;
-
-  void forget_old_jobs() const;
 
  private:
   bool unless_denied(const std::string& path, const std::function<bool()>& reserve) const;

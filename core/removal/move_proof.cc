@@ -162,7 +162,7 @@ CopyProof CopyProof::of_source(Context& context, Source& source,
     source.listing().hash(compare(item.contents(), contents).unread, {});
     Differences differences = compare(item.contents(), contents);
     differences.ignore_python_cache();
-    if (!differences.identical() || differences.is_edited()) throw changed_since(path);
+    if (!differences.identical() || differences.holds_other_data()) throw changed_since(path);
     if (item.is_mine()) mend_execute_bits(context, contents, item);
   }
   if (!far_copies.empty()) remember_id(context, source, hashed_id(source));

@@ -4,8 +4,8 @@
 
 #include "core/items/durability.h"
 #include "core/places/records.h"
+#include "core/removal/trash.h"
 #include "core/runs/snapshot.h"
-#include "core/trash/trash.h"
 #include "io/links.h"
 #include "io/path.h"
 #include "io/tree.h"
@@ -100,7 +100,7 @@ class ReasonedRemoval {
     std::optional<Item> item = Item::find_usable(context_, now_at.front());
     if (what_.item && (!item || item->header().id != *what_.item))
       throw Doubt(path_, "it has been replaced");
-    if (item && item->is_immutable() && item->inspect(Reading::kAsNeeded).is_edited())
+    if (item && item->is_immutable() && item->inspect(Reading::kAsNeeded).holds_other_data())
       throw Doubt(path_, "it has been edited");
   }
 

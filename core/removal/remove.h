@@ -9,7 +9,7 @@
 
 #include "core/holds/holds.h"
 #include "core/removal/copy_proof.h"
-#include "core/trash/trashed.h"
+#include "core/removal/trashed.h"
 
 namespace stage {
 

@@ -4,10 +4,10 @@
 #include <set>
 
 #include "core/holds/hold.h"
-#include "core/lifecycle/tracked.h"
 #include "core/places/cluster.h"
 #include "core/places/rename_log.h"
 #include "core/runs/storage_view.h"
+#include "core/runs/tracked.h"
 #include "io/path.h"
 #include "io/tasks.h"
 

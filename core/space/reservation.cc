@@ -1,9 +1,9 @@
 #include "core/space/reservation.h"
 
+#include "core/removal/trash.h"
 #include "core/space/space.h"
 #include "core/transfer/claim.h"
 #include "core/transfer/draft_folder.h"
-#include "core/trash/trash.h"
 #include "io/process_token.h"
 
 namespace stage {

@@ -4,12 +4,12 @@
 
 #include <algorithm>
 
+#include "core/removal/drafts.h"
 #include "core/removal/remove.h"
+#include "core/removal/trash.h"
 #include "core/settings/units.h"
 #include "core/space/quota.h"
 #include "core/text.h"
-#include "core/trash/drafts.h"
-#include "core/trash/trash.h"
 #include "io/accounts.h"
 #include "io/path.h"
 
@@ -295,7 +295,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
   if (!item || !item->is_readable()) return stays("not as it was published");
   if (std::string hold = holds_.on_item(record.path, *item); !hold.empty())
     return stays(std::move(hold));
-  if (item->inspect(Reading::kAsNeeded).is_edited()) return stays("edited");
+  if (item->inspect(Reading::kAsNeeded).holds_other_data()) return stays("edited");
   const std::optional<CopyProof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
 

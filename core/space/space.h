@@ -7,9 +7,9 @@
 
 #include "core/holds/holds.h"
 #include "core/plan.h"
+#include "core/removal/trashed.h"
 #include "core/space/copies.h"
 #include "core/space/ledger.h"
-#include "core/trash/trashed.h"
 #include "policies/room.h"
 
 namespace stage {

@@ -308,7 +308,7 @@ void Source::check_against_manifest() {
   const Differences differences = compare_with_manifest();
   if (differences.agree()) return;
   const Tier* tier = context_.tier_of(spec_.root);
-  if (tier != nullptr && tier->purge_after && !differences.is_altered()) {
+  if (tier != nullptr && tier->purge_after && !differences.is_edited()) {
     throw PurgedError(spec_.path, differences.missing);
   }
   throw Error(Failure::kDamaged,

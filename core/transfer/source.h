@@ -41,6 +41,8 @@ struct SourceSpec {
   bool keeps_links_out = false;       // As links, in place of what they lead to.
   bool keeps_dangling_links = false;  // Where they point into the tree.
   bool keeps_packed_files = false;    // As files like any other, in place of their originals.
+  // The other dangling links, with their text as it is.
+  bool keeps_dangling_links_out = false;
   // See is_download_leftover(). Only for a source that is examined, since they are the evidence.
   // Python's cache is left out with them.
   bool drops_download_leftovers = false;

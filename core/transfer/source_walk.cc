@@ -247,6 +247,8 @@ class SourceWalk {
       add_link(path, text);
     } else if ((looks_like_weights(link.name) || hub_blob_sum(text)) && !spec_.force) {
       throw Error(Failure::kDamaged, what, "restore the file, or go on without it with --force");
+    } else if (spec_.keeps_dangling_links_out) {
+      add_link(path, text);
     } else {
       context_.reporter.warn("skipping a link: " + what);
     }

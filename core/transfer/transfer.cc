@@ -103,9 +103,21 @@ class Transfer {
   }
 
   void start_draft(Source& source, Delivery& delivery) {
-    delivery.draft = std::make_unique<Draft>(context_, delivery.target->destination(), source,
-                                             delivery.plan->draft, delivery.claim->is_held(),
-                                             *delivery.bytes_copied);
+    Destination& destination = delivery.target->destination();
+    const auto make_draft = [&] {
+      return std::make_unique<Draft>(context_, destination, source, delivery.plan->draft,
+                                     delivery.claim->is_held(), *delivery.bytes_copied);
+    };
+    try {
+      delivery.draft = make_draft();
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNoRoom) throw;
+      // A draft makes its own room, but here there is none even for its folder.
+      const Reservation room(
+          context_, destination, room_for(context_, destination, source, delivery.plan->draft),
+          [] { return std::uint64_t{0}; }, *delivery.deleted);
+      delivery.draft = make_draft();
+    }
     delivery.draft->prepare(*delivery.deleted);
   }
 

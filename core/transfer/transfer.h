@@ -57,6 +57,7 @@ using Crew = std::function<Shift(Source&, Draft&, Destination&)>;
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.
   bool keeps_access = false;       // Add no readers, even in a shared tier.
+  bool admits_guests = true;       // In a shared tier, also add those in its default ACL.
   std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
   Carrier carrier;                 // Optional. What it leaves is copied as usual.
   Crew crew;                       // The same.

@@ -100,10 +100,6 @@ class TreeCopy final : public Target {
     }
     draft.write_manifest(source.header_for(ItemKind::kCopy, rules_.packing));
     const std::optional<FileStatus> empty = context_.disk.status_of(path_);
-    if (empty && !destination_.rule().shared) {  // Its owner may have closed it on purpose.
-      draft.item().set_mode(draft.item().status().mode & (empty->mode | ~077U));
-      draft.item().sync();
-    }
     if (!draft.publish(destination_.make(), name_, empty.has_value())) throw ChangedError(path_);
     record(draft.contents(), draft);
     return path_;

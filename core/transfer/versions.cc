@@ -110,7 +110,8 @@ Versions::Versions(Context& context, const std::string& folder, std::string name
 AccessRule Versions::rule() const {
   AccessRule rule = destination_.rule();
   rule.read_only = true;
-  return options_.keeps_access ? rule.keeping_access() : rule;
+  if (options_.keeps_access) return rule.keeping_access();
+  return options_.admits_guests ? rule : rule.without_guests();
 }
 
 std::optional<Plan> Versions::plan(Source& source, Reading reading) {
@@ -167,7 +168,7 @@ std::optional<Plan> Versions::plan_for(Item& version, Source& source, Reading re
   }
   if (reading == Reading::kNone) return std::nullopt;
 
-  if (state.is_altered()) {
+  if (state.is_edited()) {
     context_.reporter.warn(version.path() + " was edited or damaged after it was published (" +
                            state.describe() + "); leaving it as it is");
     return std::nullopt;
@@ -299,10 +300,10 @@ bool Versions::restore_manifest(Source& source, Draft& draft, const ItemRecord& 
   };
   const Differences by_size = compare_left();
   const bool is_known = name_of(path) != name_ || is_reserved(name_, record.id);
-  if (by_size.is_altered() || (!is_known && !by_size.missing.empty())) return false;
+  if (by_size.is_edited() || (!is_known && !by_size.missing.empty())) return false;
   left.hash(by_size.unread, {.from_storage = true, .while_equal_to = &source.contents()});
   const Differences state = compare_left();
-  if (state.is_altered() || !state.unread.empty() || !records_.reserve(record)) return false;
+  if (state.is_edited() || !state.unread.empty() || !records_.reserve(record)) return false;
 
   if (kind_ == ItemKind::kPull) lease(context_, path);
   const Folder top = open_resolved(context_.disk, path);

@@ -1,8 +1,8 @@
 #include "daemon/schedule/examine.h"
 
 #include "core/lifecycle/last_sweep.h"
-#include "core/lifecycle/tracked.h"
 #include "core/plan.h"
+#include "core/runs/tracked.h"
 #include "core/text.h"
 #include "daemon/schedule/installed.h"
 #include "io/process_token.h"

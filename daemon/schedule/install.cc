@@ -4,10 +4,10 @@
 #include <vector>
 
 #include "core/exit_code.h"
-#include "core/lifecycle/tracked.h"
 #include "core/places/cluster.h"
 #include "core/places/record_file.h"
 #include "core/remotes/ssh.h"
+#include "core/runs/tracked.h"
 #include "core/settings/text.h"
 #include "core/text.h"
 #include "daemon/schedule/installed.h"

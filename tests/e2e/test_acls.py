@@ -286,3 +286,53 @@ def test_where_there_are_no_acls_a_copy_grants_less(team, save, spare, cleanup):
 
     assert team.bob.can_read(copy / "model.safetensors")
     assert not team.bob.can_read(copy / "config.json")
+
+
+@twice
+def test_a_promote_opens_a_rescue_as_if_it_had_made_the_copy(site, team, save):
+    setfacl("-m", f"u:{BOB.uid}:---", save.parent, save / "config.json")
+    setfacl("-m", f"d:u:{EVE.uid}:rx", site.work)
+    save.chmod(0o750)
+    copy = rescue(team, save)
+    assert not any(user.can_read(copy / "config.json") for user in (team.bob, team.eve))
+
+    assert team.ann.promote(save) == copy
+
+    assert all(user.can_read(copy) for user in (team.bob, team.eve))
+    assert not site.as_user(User(CAROL.uid)).can_read(copy / "config.json")
+
+
+@once
+def test_a_shared_rescue_adds_the_group_and_no_guests_nor_does_its_repair(site, team, save):
+    setfacl("-m", f"d:u:{EVE.uid}:rx", site.work)
+    save.chmod(0o700)
+
+    copy = rescue(team, save, "--share")
+    (copy / "config.json").unlink()
+    team.ann.run("verify", copy, "--repair")
+
+    assert team.bob.can_read(copy)
+    assert rights(EVE, [copy]) == {copy: set()}
+    copy.chmod(0o2755)
+    assert not team.eve.can_read(copy / "config.json")
+
+
+@once
+def test_a_typed_watch_adds_the_guests_too(site, team, save):
+    setfacl("-m", f"d:u:{EVE.uid}:rx", site.work)
+    save.chmod(0o700)
+
+    team.ann.run("watch", save.parent, "--", "/bin/true")
+
+    assert team.eve.can_read(site.promoted / "ft" / save.name)
+
+
+@once
+def test_a_guest_still_reads_the_manifest_of_a_copy_that_was_updated(site, team, save):
+    setfacl("-m", f"d:u:{EVE.uid}:rx", site.work)
+    copy = team.ann.copy(save, site.work / "copy")
+    team.ann.own(write(save / "new.dat"))
+
+    team.ann.copy(save, copy, "--update")
+
+    assert team.eve.can_read(copy)

@@ -107,3 +107,11 @@ def test_only_what_python_compiles_goes_with_an_evicted_item(site, added, code):
     site.run("pull", write_files(site.work / "next", "b.dat", size=100 << 10), code=code)
 
     assert (item / added).exists() == (code != 0)
+
+
+def test_promoting_an_item_with_additions_makes_no_new_version(site, model):
+    item = site.promote(model, "--to", "scratch")
+    kept = site.promote(item)
+    write(item / "eval_results.json")
+
+    assert site.promote(item) == kept

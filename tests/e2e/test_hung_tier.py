@@ -132,3 +132,18 @@ def test_it_goes_on_with_the_projects_settings_once_the_tier_answers(site, spare
         process.wait_for_message("waiting for the tier work")
 
     assert contents(process.wait().path) == contents(model)
+
+
+def test_a_name_is_found_in_the_other_tiers(site, model, hang):
+    hang("scratch")
+
+    with little_delay():
+        item = site.pull("tiny")
+
+    assert contents(item) == contents(model)
+
+
+def test_a_name_that_may_lie_there_is_not_called_absent(site, model, cleanup):
+    cleanup.enter_context(mount_hung(site.work))
+
+    assert "does not answer" in site.run("pull", "tiny", code=1).err

@@ -52,6 +52,8 @@ def test_the_state_follows_what_happens_to_an_item(site, model):
     site.run("verify", item)
     assert state() == "complete"
     write(item / "notes.txt")
+    assert state() == "complete"
+    write(item / "adapter_config.json")
     assert state() == "edited"
     (item / "config.json").unlink()
     assert state() == "damaged"

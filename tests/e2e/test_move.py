@@ -169,6 +169,21 @@ def test_a_source_stays_if_the_copy_left_out_one_of_its_links(site, target):
     assert names(results) == ["a.dat", "link"]
 
 
+@once
+def test_dangling_links_are_moved_as_they_are(site):
+    results = write_files(site.scratch / "results", "a.dat")
+    targets = {"far": "/mounted/elsewhere", "inside": "later.dat", "up": "../gone", "loop": "loop"}
+    for name, target in targets.items():
+        (results / name).symlink_to(target)
+    site.promote(results)
+
+    item = site.promote(results, "--move")
+
+    assert {name: str((item / name).readlink()) for name in targets} == targets
+    assert not results.exists()
+    site.run("verify", item)
+
+
 @once_on_disk
 @pytest.mark.parametrize("name", ["", "a.dat"], ids=["folder", "lone file"])
 def test_bytes_written_through_a_mapping_are_moved_though_no_stamp_shows_them(site, name):

@@ -188,3 +188,16 @@ def test_with_source_and_manifest_gone_only_a_whole_payload_is_served(site, mode
     assert site.pull("tiny", "--to", "scratch") == item
     (item / "config.json").unlink()
     site.run("pull", "tiny", "--to", "scratch", code=4)
+
+
+@pytest.mark.parametrize("is_purged", [False, True])
+@once
+def test_rm_frees_a_name_on_a_purged_tier(site, model, is_purged):
+    item = site.pull(model, "--to", "scratch")
+    if is_purged:
+        purge_state(site, item, empty_folders=True)
+        shutil.rmtree(item)
+
+    site.run("rm", item, "--now", "--force")
+
+    assert site.pull(write_model(model, seed=1), "--to", "scratch") == item

@@ -243,6 +243,21 @@ def test_runs_in_a_work_that_has_moved_keep_their_pins_and_rules(site, move):
     assert site.run("sweep", "--quiet", env={"WORK": None, "SCRATCH": None}).err == ""
 
 
+@once
+def test_what_was_dropped_is_restored_into_the_renamed_run(site, run):
+    write_saves(run, 100, 200, days=1)
+    site.run("track", run.parent, "--keep-last", "1")
+    site.run("sweep")
+    old = rename(run, run.with_name("ft-old"))
+    write_experiment(run, 300, 400, seed=7)
+    site.run("sweep")
+
+    site.run("restore", old / "checkpoint-100")
+    site.run("restore", run / "checkpoint-300")
+
+    assert (steps_in(old), steps_in(run)) == ([100, 200], [300, 400])
+
+
 @once_on_disk
 def test_a_pinned_item_may_be_renamed(site):
     item = site.promote(write_model(site.scratch / "out"), "--to", "work:releases")

@@ -231,6 +231,16 @@ def test_a_copy_of_a_save_with_new_times_is_of_the_same_checkpoint(site, run):
 
 
 @once
+def test_a_rescue_that_holds_results_is_kept_without_a_word(site, rescued_run):
+    results = write(site.promoted / "ft/checkpoint-200/eval_results.json")
+    write_saves(rescued_run, 300)
+
+    assert results.parent not in [path for _, path in sweep(site, "--dry-run")]
+    assert "stays" not in site.run("sweep").err
+    assert results.exists()
+
+
+@once
 def test_a_teammates_saves_fill_no_slot(team):
     ann, bob = team.ann, team.bob
     run = ann.scratch / "runs/ft"

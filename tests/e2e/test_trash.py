@@ -23,9 +23,18 @@ from support.lifecycle import (
     write_saves,
 )
 from support.matrix import once, twice
-from support.samples import MIB, PAGE, write, write_checkpoint, write_model, write_torch_zip
+from support.samples import (
+    MIB,
+    PAGE,
+    write,
+    write_checkpoint,
+    write_files,
+    write_model,
+    write_torch_zip,
+)
 from support.trees import DAY_SECONDS, contents, describe, files, names, stamps, walk
 from support.volumes import DiskImage, mount_tmpfs
+from support.watching import Watch
 
 
 def test_a_removed_item_can_be_restored_as_it_was(site, model):
@@ -451,6 +460,21 @@ def test_row_19_a_sweep_drops_evicts_and_empties_with_no_byte_left(cramped):
 
     assert list(trash(site)) == [kept.parent / "checkpoint-1"]
     assert len(weights_in(site.fast)) == 2
+
+
+@on_the_default_engine
+@pytest.mark.parametrize("cramped", ["tmpfs", "xfs"], indirect=True)
+def test_a_dropped_copy_gives_way_with_no_byte_left(cramped):
+    site, fill_up = cramped
+    run = site.scratch / "ft"
+    for step in (1, 2):
+        write_files(write_checkpoint(run, step, 2 * MIB), *(f"{n}.dat" for n in range(10)))
+        Watch(site, run, "--keep-last", "1", "--to", "fast").end()
+    fill_up()
+
+    item = site.promote(write_checkpoint(run, 3, MIB), "--to", "fast")
+
+    assert steps_in(item.parent) == [2, 3]
 
 
 @on_the_default_engine

@@ -5,7 +5,7 @@
 #include <cerrno>
 #include <random>
 
-#include "core/trash/trash.h"
+#include "core/removal/trash.h"
 #include "io/path.h"
 #include "support/direct.h"
 #include "support/simulated_disk.h"

@@ -9,14 +9,15 @@
 #include "core/items/stamps.h"
 #include "core/items/stored_json.h"
 #include "core/lifecycle/last_sweep.h"
-#include "core/lifecycle/tracked.h"
 #include "core/nodes/work_order.h"
+#include "core/places/known_roots.h"
 #include "core/places/records.h"
 #include "core/places/rename_log.h"
+#include "core/removal/trashed.h"
 #include "core/runs/run_record.h"
+#include "core/runs/tracked.h"
 #include "core/space/ledger.h"
 #include "core/transfer/journal.h"
-#include "core/trash/trashed.h"
 #include "daemon/schedule/record.h"
 #include "daemon/via/errand.h"
 #include "daemon/via/node_outcome.h"
@@ -292,6 +293,26 @@ std::vector<std::string> records() {
       written_by([](PhantomSite& site) { write_last_night(site.context, {.rounds = 1}); })};
 }
 
+std::string bytes_of(const KnownRoots& known) {
+  return written_by([&](PhantomSite& site) {
+    RecordStore<KnownRoots>(site.context, "/clusters").put("record.json", known);
+  });
+}
+
+bool known_roots(const std::string& input) {
+  const auto read = [](const std::string& bytes) {
+    PhantomSite site(bytes);
+    return RecordStore<KnownRoots>(site.context, "/clusters").find("record.json").value();
+  };
+  const auto known = unless_refused(Failure::kDamaged, [&] { return read(input); });
+  if (!known) return false;
+  for (const KnownRoot& root : known->roots)
+    require(root.path.starts_with('/'), "a root's path is absolute");
+  const std::string rewritten = bytes_of(*known);
+  require(bytes_of(read(rewritten)) == rewritten, "roots are read as they were written");
+  return true;
+}
+
 // The records that are all in a file's name.
 bool record_name(const std::string& input) {
   if (!stays_inside(input) || input.find('/') != std::string::npos) return false;
@@ -323,6 +344,9 @@ std::vector<Target> stored_targets() {
       {"node_outcome",
        node_outcome,
        {NodeOutcome{{.path = "/tmp/<stage-answer>\n\xff"}, "node1", "12ab"}.encode()}},
+      {"known_roots",
+       known_roots,
+       {bytes_of(KnownRoots{{{.cluster = 1, .tier = "work", .path = "/work\n", .id = {5, 7}}}})}},
       {"record", record, records()},
       {"record_name",
        record_name,

@@ -57,18 +57,20 @@ class Check:
 BUDGETS, MOVES = "tests/e2e/test_budgets.py::test_", "tests/e2e/test_move.py::test_"
 FAR_MOVES = "tests/remotes/test_faults.py::test_d3_"
 FAR_TICK = "tests/remotes/test_faults.py::test_no_far_file_is_read_within_the_second_of_its_listing"
+PROOF, MOVE_PROOF = "core/removal/copy_proof.cc", "core/removal/move_proof.cc"
+REMOVE = "core/removal/remove.cc"
 LAST_COPY_CHECKS = [
-    Check("core/space/copies.cc", "if (!is_lasting_copy(context, original, copy))"),
-    Check("core/space/copies.cc", "has_all_of(ours, theirs)", switch=PASS),
-    Check("core/space/copies.cc", "if (other->stamp ==", BUDGETS + "d1_a_hard_link_is_no_copy"),
+    Check(PROOF, "if (!is_lasting_copy(context, join(now_at"),
+    Check(PROOF, "has_all_of(ours, theirs)", switch=PASS),
+    Check(PROOF, "if (other->stamp ==", BUDGETS + "d1_a_hard_link_is_no_copy"),
     Check(
-        "core/space/copies.cc",
+        PROOF,
         "is_lasting(context, path) &&",
         BUDGETS + "d2_a_copy_that_does_not_last_is_no_copy",
         PASS,
     ),
-    Check("core/space/space.cc", "secure_copy(context_, join(entry"),
-    Check("core/space/space.cc", "secure_copy(context_, join(now_at"),
+    Check(REMOVE, "if (const auto* proof = std::get_if<CopyProof>"),
+    Check(REMOVE, "if (proof_ != nullptr) proof_->confirm("),
     Check("core/lifecycle/pruning.cc", "if (!is_there) throw Doubt"),
     Check("core/lifecycle/surveys.cc", "survey.snapshot().wait_out_tick(", "AFreshSave.*"),
     Check(
@@ -85,20 +87,24 @@ LAST_COPY_CHECKS = [
     ),
     Check(
         "core/commands/promote.cc",
-        "Mover(context_, parcel.run.path).check_destinations(",
+        "Mover(context_, source).check_destinations(",
         MOVES + "the_source_stays_unless_a_whole_copy_lasts",
     ),
-    Check("core/runs/move.cc", "if (usage_now(context_, now_at)"),
-    Check("core/runs/move.cc", "check_holds_only_payload(context_, now_at"),
-    Check("core/runs/move.cc", "if (!item.inspect("),
-    Check("core/runs/move.cc", "if (!compare(item.contents(), source.contents())"),
     Check(
-        "core/runs/move.cc",
+        REMOVE,
+        "if (what_.fingerprint &&",
+        "tests/e2e/test_trash.py::test_d3_a_checkpoint_returns_if_it_is_written_to_on_its_way_out",
+    ),
+    Check(MOVE_PROOF, "moved->check_original("),
+    Check(MOVE_PROOF, "if (item.header().id != checked"),
+    Check(MOVE_PROOF, "if (!differences.identical()"),
+    Check(
+        MOVE_PROOF,
         "if (!copy.is_as_read())",
         FAR_MOVES + "a_move_is_undone_if_the_far_copy_changes_after_it_was_read",
     ),
     Check(
-        "core/runs/move.cc",
+        MOVE_PROOF,
         "if (!copy.holds(source))",
         FAR_MOVES + "a_save_that_changes_while_its_far_copy_is_read_stays",
     ),

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <stdexcept>
 
-#include "core/trash/trashed.h"
+#include "core/removal/trashed.h"
 #include "io/bulk_file.h"
 #include "io/process.h"
 #include "support/containers.h"

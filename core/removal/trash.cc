@@ -1,4 +1,4 @@
-#include "core/trash/trash.h"
+#include "core/removal/trash.h"
 
 #include <fmt/format.h>
 
@@ -10,6 +10,7 @@
 
 #include "core/places/create.h"
 #include "core/places/records.h"
+#include "core/places/rename_log.h"
 #include "core/places/storage_clock.h"
 #include "core/space/ledger.h"
 #include "core/text.h"
@@ -76,6 +77,7 @@ std::vector<Trashed> Trash::entries() const {
   std::vector<Trashed> entries;
   const std::optional<Folder> trash = state_.find(Section::kTrash);
   if (!trash) return entries;
+  std::optional<RenameLog> renames;
   for (const std::string& name : trash->names()) {
     std::optional<Trashed> entry = read_trashed(*trash, name, root());
     if (!entry) continue;
@@ -85,6 +87,16 @@ std::vector<Trashed> Trash::entries() const {
     if (status && !context_.is_mine(*status)) {
       context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
       continue;
+    }
+    if (entry->can_be_restored()) {
+      // It belongs where its folder is now.
+      if (!renames) renames = RenameLog::read(context_);
+      const auto removed =
+          static_cast<std::int64_t>(hex_number_in(entry->writer.substr(0, kTimeDigits)));
+      const std::string folder =
+          renames->present_path(parent_of(entry->origin), time_from_ns(removed));
+      if (context_.root_above(folder) == root())
+        entry->origin = join(folder, name_of(entry->origin));
     }
     entries.push_back(std::move(*entry));
   }

@@ -1,9 +1,9 @@
-#include "core/trash/drafts.h"
+#include "core/removal/drafts.h"
 
 #include <cerrno>
 
+#include "core/removal/trash.h"
 #include "core/transfer/draft_folder.h"
-#include "core/trash/trash.h"
 #include "io/links.h"
 #include "io/path.h"
 

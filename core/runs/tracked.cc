@@ -1,4 +1,4 @@
-#include "core/lifecycle/tracked.h"
+#include "core/runs/tracked.h"
 
 #include <algorithm>
 #include <array>

@@ -8,8 +8,8 @@
 
 #include "core/places/state.h"
 #include "core/plan.h"
+#include "core/removal/trashed.h"
 #include "core/runs/snapshot.h"
-#include "core/trash/trashed.h"
 #include "policies/room.h"
 
 namespace stage {

@@ -1,4 +1,4 @@
-#include "core/trash/trashed.h"
+#include "core/removal/trashed.h"
 
 #include <fmt/format.h>
 
