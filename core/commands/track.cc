@@ -6,6 +6,7 @@
 #include "core/lifecycle/base_models.h"
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
+#include "core/places/cluster.h"
 #include "core/places/location.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
@@ -94,6 +95,7 @@ Tracked track(Context& context, const TrackRequest& request) {
     refuse_project_name(context, request.path, "prune or share");
   const Place place = locate_name_or_path(context, request.path);
   const Tier& tier = tier_to_track_in(context, place);
+  adopt_storage(context);
   Tracked tracked{place.path,     request.rules,        request.best,
                   request.share,  context.caller.now(), surroundings_of(context, place.path),
                   request.packing};

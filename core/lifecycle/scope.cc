@@ -104,7 +104,6 @@ void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
 }  // namespace
 
 Surroundings surroundings_of(Context& context, const std::string& path) {
-  adopt_storage(context);
   Surroundings surroundings{context.settings.remembered()};
   for (const char* name : kVariables) {
     if (const std::string value = context.caller.variable(name); !value.empty())

@@ -6,25 +6,10 @@
 #include <vector>
 
 #include "core/context.h"
+#include "core/places/file_id.h"
 #include "core/places/record_store.h"
 
 namespace stage {
-
-// What a file or folder keeps through a rename, and shares with no other.
-struct FileId {
-  std::uint64_t inode = 0;  // 0 for one that is absent.
-  std::int64_t birth_ns =
-      0;  // Where the file system gives none, a later file may have the same id.
-
-  bool operator==(const FileId&) const = default;
-  bool is_set() const { return inode != 0; }
-  // Also if only one of the two was taken on a node that gives birth times.
-  bool matches(const FileId& other) const;
-
-  static FileId of(const std::optional<FileStatus>& status);
-  static FileId decode(const StoredJson& json, const std::string& prefix);
-  void encode(nlohmann::ordered_json& json, const std::string& prefix) const;
-};
 
 // The path under which the user's pins, rules and run records know something. It is stored under a
 // key that a rename does not change: a FileId, or the sample of a checkpoint.

@@ -177,7 +177,7 @@ class ClusterFinder {
         const bool is_same_mount = root.mount == seen.mount;
         const bool is_comparable = root.path == seen.path ? is_same_mount : !context_.caller.job();
         differs.insert(is_comparable && !root.is_same_storage(seen) &&
-                       !(is_same_mount && root.mount_id.may_be(seen.mount_id)));
+                       !(is_same_mount && root.mount_id.matches(seen.mount_id)));
       }
       if (!failure_ && differs == std::set{true} && is_real(seen)) return true;
     }

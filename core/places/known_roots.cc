@@ -23,15 +23,13 @@ struct StorageMark {
   std::string text;
 };
 
-FolderId folder_id_of(const FileStatus& status) { return {status.stamp.inode, status.birth_ns}; }
-
 }  // namespace
 
 bool KnownRoot::is_same_storage(const KnownRoot& seen) const {
   if (id.is_surely(seen.id)) return true;
   if (!mark.empty() && !seen.mark.empty()) return mark == seen.mark;
   // The purge takes marks. The tops of two file systems of one kind have the same inode number.
-  return id.may_be(seen.id) && (mark.empty() || (is_purged && path != mount));
+  return id.matches(seen.id) && (mark.empty() || (is_purged && path != mount));
 }
 
 KnownRoots KnownRoots::decode(const StoredRecord& stored) {
@@ -77,14 +75,14 @@ std::optional<KnownRoot> look_at_root(Context& context, const std::string& tier,
   if (context.caller.stalls != nullptr) context.caller.stalls->limit(path, "the tier " + tier);
   const std::optional<FileStatus> status = context.disk.status_of(path);
   if (!status || status->type != FileType::kFolder) return std::nullopt;
-  if (expected != nullptr && expected->id.is_surely(folder_id_of(*status))) return *expected;
+  if (expected != nullptr && expected->id.is_surely(FileId::of(status))) return *expected;
   const std::string mount = mount_point_holding(path);
   return KnownRoot{.tier = tier,
                    .path = path,
-                   .id = folder_id_of(*status),
+                   .id = FileId::of(status),
                    .group = status->group,
                    .mount = mount,
-                   .mount_id = folder_id_of(context.disk.status_of(mount).value_or(FileStatus())),
+                   .mount_id = FileId::of(context.disk.status_of(mount)),
                    .mark = mark_in(context, path)};
 }
 

@@ -5,23 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "core/places/file_id.h"
 #include "core/places/record_store.h"
 
 namespace stage {
-
-// What every node that mounts a folder sees of it alike. Device numbers are not among that.
-struct FolderId {
-  std::uint64_t inode = 0;
-  std::int64_t birth_ns = 0;  // 0 where the file system, or this node's kernel, does not say.
-
-  bool may_be(const FolderId& other) const {
-    return inode == other.inode &&
-           (birth_ns == 0 || other.birth_ns == 0 || birth_ns == other.birth_ns);
-  }
-  bool is_surely(const FolderId& other) const {
-    return inode == other.inode && birth_ns != 0 && birth_ns == other.birth_ns;
-  }
-};
 
 // The root of a tier, as it was seen.
 struct KnownRoot {
@@ -29,10 +16,10 @@ struct KnownRoot {
   std::string tier;
   std::string path;  // Resolved.
   bool is_purged = false;
-  FolderId id;
+  FileId id;
   std::uint32_t group = 0;
   std::string mount;  // The mount point that holds it.
-  FolderId mount_id;
+  FileId mount_id;
   // A random word that is kept in the tier's state, and so goes along when the tier is copied.
   // Empty if there is none.
   std::string mark;

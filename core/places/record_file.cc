@@ -2,50 +2,9 @@
 
 #include "core/places/cluster.h"
 #include "core/places/state.h"
-#include "core/places/trust.h"
 #include "io/path.h"
-#include "io/text_file.h"
 
 namespace stage {
-namespace {
-
-constexpr std::size_t kMaxRecordBytes = std::size_t{8} << 20;
-
-StoredJson parse_record(const File& file, std::string_view format) {
-  StoredJson record(read_whole(file, kMaxRecordBytes), file.path());
-  record.expect_format(format);
-  return record;
-}
-
-}  // namespace
-
-std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
-                                      std::string_view format) {
-  const std::optional<StoredFile> stored = folder ? find_stored(*folder, name) : std::nullopt;
-  if (!stored) return std::nullopt;
-  return parse_record(stored->file, format);
-}
-
-std::optional<SharedRecord> read_shared_record(const std::optional<Folder>& folder,
-                                               const std::string& name, std::string_view format) {
-  const std::optional<StoredFile> stored = folder ? find_stored(*folder, name) : std::nullopt;
-  if (!stored) return std::nullopt;
-  StoredJson json = parse_record(stored->file, format);
-  const auto claimed = static_cast<std::uint32_t>(json.number("owner"));
-  return SharedRecord{std::move(json), stored->owner == 0 ? claimed : stored->owner};
-}
-
-WriteFile record_writer(const nlohmann::ordered_json& record) {
-  return [text = record.dump() + "\n"](const File& file) { file.write(0, text); };
-}
-
-bool remove_record(const std::optional<Folder>& folder, const std::string& name) {
-  if (!folder) return false;
-  const bool is_there = folder->status_of(name).has_value();
-  if (is_there) folder->remove_file(name);
-  folder->sync();
-  return is_there;
-}
 
 bool is_bad_record(const Error& error) {
   return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
@@ -75,7 +34,7 @@ std::string user_state_root(const Caller& caller) {
 }
 
 UserState::UserState(Context& context, std::string_view section)
-    : context_(context), section_(section == "updates" ? "/updates" : section) {}
+    : context_(context), section_(section) {}
 
 const std::string& UserState::path() const {
   const std::string root = user_state_root(context_.caller);
@@ -98,12 +57,6 @@ Folder UserState::make() const {
                 "set $HOME or $XDG_STATE_HOME");
   }
   return make_own_folders(context_, path_);
-}
-
-void UserState::write(const std::string& name, const nlohmann::ordered_json& record) const {
-  const Folder folder = make();
-  sync_name_of(folder);
-  replace_file(folder, name, file_permissions(folder), record_writer(record));
 }
 
 }  // namespace stage

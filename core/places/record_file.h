@@ -11,26 +11,6 @@
 
 namespace stage {
 
-// A record is a small file that holds one JSON object, and appears whole.
-
-// Nothing if the folder or the file is absent.
-std::optional<StoredJson> read_record(const std::optional<Folder>& folder, const std::string& name,
-                                      std::string_view format);
-
-// The same, for a folder that others can write.
-struct SharedRecord {
-  StoredJson json;
-  std::uint32_t owner = 0;  // Who wrote it, whatever it says. Root may write for anyone.
-};
-std::optional<SharedRecord> read_shared_record(const std::optional<Folder>& folder,
-                                               const std::string& name, std::string_view format);
-
-// For add_file() and replace_file().
-WriteFile record_writer(const nlohmann::ordered_json& record);
-
-// Durably, even if a command that was killed has removed it already. Returns whether it was there.
-bool remove_record(const std::optional<Folder>& folder, const std::string& name);
-
 // Whether the fault lies in one record, and not in the storage.
 bool is_bad_record(const Error& error);
 
@@ -56,8 +36,6 @@ class UserState {
   std::optional<Folder> find() const;
   Folder make() const;
   Permissions file_permissions(const Folder& folder) const { return {0600, folder.status().group}; }
-
-  void write(const std::string& name, const nlohmann::ordered_json& record) const;
 
  private:
   Context& context_;

@@ -200,6 +200,7 @@ void RecordFiles::save_or_remember(const std::string& name, const std::optional<
 }
 
 bool RecordFiles::write(const std::string& name, const std::string& text, bool replaces) const {
+  if (context_->dry_run && !replaces && file_in(folder(), name)) return false;
   bool is_written = true;
   save_or_remember(name, text, [&] {
     const Folder made = make();

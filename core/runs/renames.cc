@@ -150,8 +150,7 @@ bool has_a_save_of(Context& context, const RunRecord& record, const std::string&
 // Without a birth time, an inode may have been given to another folder. Lustre never does that.
 bool is_surely_the_same(Context& context, const Anchor& anchor, const std::string& path,
                         const std::vector<RunRecord>& runs) {
-  const bool has_birth =
-      anchor.id.birth_ns != 0 && FileId::of(context.disk.status_of(path)) == anchor.id;
+  const bool has_birth = anchor.id.is_surely(FileId::of(context.disk.status_of(path)));
   const Renames rename{{anchor.path, path}};
   return has_birth || context.disk.enter_folder(parent_of(path)).file_system().is_lustre ||
          std::ranges::any_of(runs, [&](const RunRecord& run) {
