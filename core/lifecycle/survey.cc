@@ -236,8 +236,12 @@ void Survey::add_runs(Copies& copies, const RunLook& look) {
     }
     return rescues;
   };
-  for (auto& run : runs_) {
-    go_on_after([&] { add_series(run.first, run.second, look, find_rescues); },
+  // Those with copies come first, since another folder may turn out to hold one of them.
+  std::vector<std::string> runs;
+  for (const auto& run : runs_) runs.push_back(run.first);
+  std::ranges::stable_partition(runs, [&](const std::string& run) { return by_run.contains(run); });
+  for (const std::string& run : runs) {
+    go_on_after([&] { add_series(run, runs_.at(run), look, find_rescues); },
                 [&](const Error& error) {
                   saw_everything_ = false;
                   problem_(error);

@@ -48,9 +48,9 @@ class RunComparison {
       read(true);
     if (saves.empty() && !result_.record.has_past()) return result_;
     add_other_saves();
+    if (seen_.saves.empty()) learn_from(copies_of(result_.record));
     if (present_.empty()) return note_emptied();
 
-    if (seen_.saves.empty()) learn_from(copies_of(result_.record));
     compare();
     if (last_complete_ != nullptr && (seen_.saves.empty() || !continues_) && find_elsewhere()) {
       read(true);
@@ -138,6 +138,10 @@ class RunComparison {
     seen_.log_row = last_log_row(view_, join(last.path(), last.header().checkpoint->path));
     // A folder that was made after the last copy is not the one that it was made from.
     if (folder_.birth_ns <= last.status().stamp.mtime_ns) seen_.folder = folder_;
+    if (look_.remember == Remember::kIfKnown) return;
+    // At once, since these saves may be in another folder by now, which can then be told by them.
+    store([&](RunRecord& record) { record.seen = seen_; });
+    bookkeep([&] { anchor_run(context_, result_.record); });
   }
 
   const Sample& sample(PresentSave& save) const {

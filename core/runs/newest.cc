@@ -1,6 +1,7 @@
 #include "core/runs/newest.h"
 
 #include <algorithm>
+#include <ranges>
 
 #include "core/text.h"
 #include "policies/name_words.h"
@@ -12,12 +13,33 @@ namespace {
 constexpr std::size_t kAskedWithoutLabel = 16;
 constexpr std::size_t kAskedWithWeakLabel = 3;
 
+// So many are asked whether they are the caller's.
+constexpr std::size_t kAskedForOwn = 64;
+
 constexpr const char* kSayWhichCounts = "say which counts with --order step or --order time";
 
 std::string why_unfit(const Inspection& inspection, Need need) {
   if (!inspection.is_complete()) return fault_of(inspection);
   return need == Need::kLoadable ? "it holds no weights that load by themselves"
                                  : "it is complete, but cannot be resumed";
+}
+
+bool is_foreign(Context& context, const Checkpoint& checkpoint) {
+  if (checkpoint.item) return checkpoint.item->header().checkpoint->is_foreign;
+  const std::optional<FileStatus> status = context.disk.status_of(checkpoint.path);
+  return status && !context.is_mine(*status);
+}
+
+// A teammate may go on with the caller's run, or may have saved another one into its folder.
+bool is_of_a_teammates_training(Context& context, LocatedRun& run, const Checkpoint& checkpoint,
+                                const Checkpoints& candidates) {
+  if (!is_foreign(context, checkpoint)) return false;
+  for (Checkpoint* own : candidates | std::views::take(kAskedForOwn)) {
+    if (is_foreign(context, *own) || !run.inspect(*own).is_complete()) continue;
+    const std::optional<LogRow> row = last_log_row(run.layouts().view(), own->path);
+    return row && has_log_row(run.layouts().view(), checkpoint.path, *row) == false;
+  }
+  return false;
 }
 
 Checkpoint& better_of_other_kind(LocatedRun& run, Checkpoint& newest, const Checkpoints& candidates,
@@ -33,12 +55,14 @@ Checkpoint& better_of_other_kind(LocatedRun& run, Checkpoint& newest, const Chec
   return newest;
 }
 
-void check_order(LocatedRun& run, const Checkpoint& newest, const Checkpoints& candidates) {
+void check_order(Context& context, LocatedRun& run, const Checkpoint& newest,
+                 const Checkpoints& candidates) {
   if (run.record().order || run.is_saved_over() || newest.is_final) return;
   for (Checkpoint* other : candidates) {
     if (!contradicts(other->position, newest.position) || other->is_final ||
         is_named_best(*other) || (other->save && !other->position.key().is_set()) ||
-        !run.inspect(*other).is_complete())
+        !run.inspect(*other).is_complete() ||
+        is_of_a_teammates_training(context, run, *other, candidates))
       continue;
     std::string remedy = std::string(kSayWhichCounts) + "; the run remembers it";
     if (newest.is_copy)
@@ -86,7 +110,12 @@ Checkpoint* choose_newest(Context& context, LocatedRun& run, const Checkpoints& 
   for (Checkpoint* candidate : candidates) {
     const Inspection& inspection = run.inspect(*candidate);
     if (meets(resume_facts_of(*candidate), need)) {
-      check_order(run, *candidate, candidates);
+      if (is_of_a_teammates_training(context, run, *candidate, candidates)) {
+        warn_of_passing_over(context, *candidate,
+                             "another user saved it, and its log is not that of your run");
+        continue;
+      }
+      check_order(context, run, *candidate, candidates);
       check_numbers_are_steps(run, *candidate, candidates);
       Checkpoint& chosen = better_of_other_kind(run, *candidate, candidates, need);
       for (const std::string& warning : chosen.inspection->warnings) context.reporter.warn(warning);

@@ -48,11 +48,12 @@ class Relocation {
       if (run.has_past() && has_moved(run.run.path)) runs_.push_back(run);
     }
     for (const RunRecord& run : runs_) attempt([&] { carry(run); });
-    if (is_written_) attempt([&] { RenameLog::add(context_, moves_); });
     return is_written_;
   }
 
+  // Requires: write_new() has written all.
   void clear_old() {
+    if (!moves_.empty()) attempt([&] { RenameLog::add(context_, moves_); });
     // Rules are for future runs too, so an old path stays tracked if one can still be made there.
     for (const Tracked& one : tracked_) {
       attempt([&] {

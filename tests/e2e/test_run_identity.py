@@ -259,6 +259,17 @@ def test_a_teammates_saves_fill_no_slot(team):
 
 
 @once
+@pytest.mark.parametrize(("experiment", "resumed"), [(1, 300), (2, 200)])
+def test_latest_takes_a_teammates_save_unless_it_is_of_another_training(team, experiment, resumed):
+    run = team.ann.scratch / "runs/ft"
+    write_logged(run, 200, experiment=1, days=2)
+    team.ann.own(team.ann.scratch)
+    team.bob.own(write_logged(run, 300, experiment=experiment, days=1))
+
+    assert team.ann.latest(run) == run / f"checkpoint-{resumed}"
+
+
+@once
 def test_a_pin_that_the_owners_sweep_would_not_see_is_refused(team):
     (save,) = write_saves(team.ann.scratch / "runs/ft", 100)
     (shared,) = write_saves(team.ann.work / "runs/ft", 100)
