@@ -135,7 +135,7 @@ bool Survey::add_item(const std::string& path) {
   if (index == nullptr) {
     const std::optional<Order> order = read_run_record(context_, facts.run).order;
     index = &indexes_.emplace_back(context_, layouts_);
-    index->set_record({.run = {facts.run, facts.run_generation}, .order = order});
+    index->set_record({.run = RunId{facts.run, facts.run_generation}, .order = order});
   }
   const bool is_foreign = facts.is_foreign || !item->is_mine();
   add_holding(*index, parent_of(path), facts.is_numbered, is_foreign,

@@ -46,7 +46,7 @@ std::string RenameLog::present_path(std::string path, Time then) const {
 RenameLog RenameLog::decode(const StoredRecord& stored) {
   RenameLog log;
   for (const StoredJson& one : stored.json.objects("renames")) {
-    log.entries.push_back({{one.resolved_path("from"), one.resolved_path("to")},
+    log.entries.push_back({Rename{one.resolved_path("from"), one.resolved_path("to")},
                            time_from_ns(one.signed_number("time_ns"))});
   }
   return log;

@@ -28,7 +28,7 @@ constexpr std::chrono::hours kLongestCheck{1};
 
 constexpr std::size_t kTimeDigits = 16;
 constexpr std::size_t kMarkDigits = 8;
-constexpr const char* kWasKilled = "a command was killed while removing it";
+constexpr const char* kRemoverWasKilled = "a command was killed while removing it";
 
 // Ends the WRITER of what was settled together. The one from the origin `last` stays unchecked
 // until all the rest is settled, so this mark ties the two halves after a kill.
@@ -321,7 +321,7 @@ Steps Trash::plan_to_finish(const Trashed& entry, const std::vector<Trashed>& al
     steps.push_back({.verb = "empty",
                      .path = part.path,
                      .bytes = size_of(part).bytes,
-                     .reason = kWasKilled,
+                     .reason = kRemoverWasKilled,
                      .carry_out = [*this, part] { empty(part); }});
   };
   const std::string together = name_of(entry.origin);
@@ -358,16 +358,17 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
     if (!context_.disk.status_of(part.origin) && planned.insert(part.origin).second) {
       steps.push_back({.verb = "restore",
                        .path = part.origin,
-                       .reason = kWasKilled,
+                       .reason = kRemoverWasKilled,
                        .carry_out = [*this, part] { put_back(part); }});
     } else if (!part.can_be_restored()) {
-      steps.push_back({.verb = "trash",
-                       .path = part.origin,
-                       .reason = std::string(kWasKilled) + ", and its name has been used again",
-                       .carry_out = [*this, part, together] {
-                         rename(state_.make(Section::kTrash), name_of(part.path),
-                                {.origin = part.origin, .writer = together}, Fate::kDiscarded);
-                       }});
+      steps.push_back(
+          {.verb = "trash",
+           .path = part.origin,
+           .reason = std::string(kRemoverWasKilled) + ", and its name has been used again",
+           .carry_out = [*this, part, together] {
+             rename(state_.make(Section::kTrash), name_of(part.path),
+                    {.origin = part.origin, .writer = together}, Fate::kDiscarded);
+           }});
     }
   }
   return steps;

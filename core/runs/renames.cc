@@ -282,8 +282,8 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
   const RunRecord present = read_run_record(context, anchor->path);
   // If another run has taken the old path, only the name of this one is left.
   const bool is_replaced = present.run.generation != anchor->generation;
-  const RunRecord record = is_replaced ? RunRecord{.run = {anchor->path, anchor->generation},
-                                                   .seen = {.was_emptied = true}}
+  const RunRecord record = is_replaced ? RunRecord{.run = RunId{anchor->path, anchor->generation},
+                                                   .seen = SeenRun{.was_emptied = true}}
                                        : present;
   const Tier* tier = context.tier_of(anchor->path);
   const auto is_there = [&](const SeenSave& save) {

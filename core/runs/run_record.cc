@@ -74,12 +74,12 @@ SeenRun decode_seen(const StoredJson& json) {
 
 RunRecord RunRecord::successor(std::uint64_t salt) const {
   const Digest next = Xxh128().add_number(run.generation).add_number(salt).digest();
-  return {.run = {run.path, next.low & kGenerationMask}};
+  return {.run = RunId{run.path, next.low & kGenerationMask}};
 }
 
 RunRecord RunRecord::decode(const StoredRecord& stored) {
   const StoredJson& json = stored.json;
-  RunRecord record{.run = {json.text("run"), json.number("generation")},
+  RunRecord record{.run = RunId{json.text("run"), json.number("generation")},
                    .seen = decode_seen(json),
                    .finished_save = json.text("finished_save"),
                    .copy_folders = json.texts("copy_folders"),

@@ -57,7 +57,7 @@ struct RunRecord {
   std::optional<Surroundings> project;  // In which it was watched, or else first promoted.
 
   bool operator==(const RunRecord&) const = default;
-  bool has_past() const { return *this != RunRecord{.run = {run.path, run.generation}}; }
+  bool has_past() const { return *this != RunRecord{.run = RunId{run.path, run.generation}}; }
   // The record of the next run at its path, which has no copies, no order and no past. Commands
   // that give the same `salt` agree on its generation, even if none of them can store it.
   RunRecord successor(std::uint64_t salt) const;

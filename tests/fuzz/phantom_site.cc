@@ -20,7 +20,7 @@ const Caller& the_caller() {
                                              {"WORK", "/work"},
                                              {"SCRATCH", "/scratch"},
                                              {"FAST", "/fast"}},
-                             .user = {.id = kUser, .groups = {kUser}},
+                             .user = User{.id = kUser, .groups = {kUser}},
                              .working_folder = "/home",
                              .now = [] { return Time(std::chrono::days(20'000)); }};
   return caller;
