@@ -11,7 +11,8 @@
 
 namespace stage {
 
-// A sandbox with several users, a clock that the test moves, and a quota on `work`.
+// A sandbox with several users and two projects, a clock that the test moves, and a quota on the
+// first project's `work`.
 //
 // The folders and files are real. The engine gives what a command writes the time of that clock,
 // and shows it as its user's, which needs no root; the kernel keeps nobody out.
@@ -19,16 +20,19 @@ class Cluster {
  public:
   explicit Cluster(int users);
 
-  std::string work() const { return sandbox_ / "work"; }
-  std::string fast() const { return sandbox_ / "fast"; }
+  const std::string& path() const { return sandbox_.path(); }
+  std::string work(int project = 0) const { return sandbox_ / (project == 0 ? "work" : "work-b"); }
+  std::string fast(int project = 0) const { return sandbox_ / (project == 0 ? "fast" : "fast-b"); }
   std::string scratch(int user) const { return sandbox_ / ("scratch/" + std::to_string(user)); }
 
-  CommandResult run(int user, const std::vector<std::string>& arguments);
+  CommandResult run(int user, const std::vector<std::string>& arguments, int project = 0);
   // With nothing in the environment but $HOME.
   CommandResult run_from_cron(int user, const std::vector<std::string>& arguments);
 
   // Writes the files as `user`, now.
   void write(int user, const std::string& folder, const Sample& files);
+  // Gives a file or folder the present time.
+  void touch(const std::string& path) const;
 
   Time now = std::chrono::sys_days(std::chrono::year(2040) / 1 / 1);
   std::optional<std::uint64_t> work_quota;
@@ -41,6 +45,7 @@ class Cluster {
 
   Sandbox sandbox_;
   int user_ = 0;
+  int project_ = 0;
   bool is_cron_ = false;
   std::map<std::uint64_t, int> owners_;  // By inode.
 };
