@@ -61,7 +61,7 @@ std::string prepare(Context& context, const WatchRequest& request) {
     // Before the trainer saves again, since only now does it show that the folder was emptied.
     const LocatedRun before(context, run.path);
   });
-  join_project(context, run.path);
+  join_project(context, run.path, true);
   // Rules that cannot be stored still hold while it runs.
   go_on_after([&] { settle_rules(context, request, run.path); },
               [&](const Error& error) {
@@ -111,6 +111,10 @@ class Watch {
       report_.failure = error;
     }
     waiting.join();
+    context_.keep_books("record the end of this watch", [&] {
+      change_run_record(context_, report_.run,
+                        [](RunRecord& record) { record.seen.is_watched = false; });
+    });
     report_.missed = watcher_.missed();
     return report_;
   }

@@ -13,6 +13,7 @@
 #include "core/lifecycle/surveys.h"
 #include "core/places/job_records.h"
 #include "core/removal/trash.h"
+#include "core/runs/located_run.h"
 #include "core/runs/renames.h"
 #include "core/settings/units.h"
 #include "core/text.h"
@@ -191,6 +192,10 @@ void follow_all_renames(Context& context) {
       if (scope.trouble_with(tier) || !roots.insert(its.root_of(tier)).second) continue;
       follow_renames(its, &tier, anchors, tracked);
       kept.merge(pinned_paths(its, its.root_of(tier)));
+    }
+    // A new run in the folder of another project's is looked after with the folder around it.
+    for (const Tracked* one : scope.tracked) {
+      if (one->inherits && scope.can_reach(one->path)) const LocatedRun run(its, one->path);
     }
     // It may not have been there when it was tracked, or may have been made anew.
     for (const std::string& path : kept) {

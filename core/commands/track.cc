@@ -115,13 +115,14 @@ Tracked track(Context& context, const TrackRequest& request) {
   return tracked;
 }
 
-void join_project(Context& context, const std::string& run) {
+void join_project(Context& context, const std::string& run, bool is_watched) {
   context.keep_books("remember the project of " + run, [&] {
     const Surroundings project = surroundings_of(context, run);
     keep_in_project(context, run, project);
     change_run_record(context, run, [&](RunRecord& record) {
       if (!record.project || !is_same_project(context, *record.project, project))
         record.project = project;
+      if (is_watched) record.seen.is_watched = true;
     });
   });
 }

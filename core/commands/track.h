@@ -22,7 +22,7 @@ Tracked track(Context& context, const TrackRequest& request);
 
 // Records that the resolved `run` belongs to the caller's present project, so that it is rescued
 // into that one. A failure is a warning.
-void join_project(Context& context, const std::string& run);
+void join_project(Context& context, const std::string& run, bool is_watched = false);
 
 // Returns the resolved path. Its data and its rescues stay.
 std::string untrack(Context& context, const std::string& path);

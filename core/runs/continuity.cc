@@ -8,6 +8,7 @@
 
 #include "core/runs/logs.h"
 #include "core/runs/renames.h"
+#include "core/runs/tracked.h"
 #include "io/path.h"
 
 namespace stage {
@@ -271,6 +272,7 @@ class RunComparison {
   void remember() {
     // Until one of them is whole, nobody can say whose the new saves are.
     if (last_complete_ == nullptr && !shares_) return;
+    const bool keeps_project = continues_ || seen_.is_watched || look_.watched_since;
     if (!continues_) seen_ = {};
     if (last_complete_ != nullptr) note_progress();
     note_saves();
@@ -282,12 +284,13 @@ class RunComparison {
       if (!continues_) {
         const std::optional<Surroundings> project = record.project;
         record = record.successor(folder_.inode + static_cast<std::uint64_t>(folder_.birth_ns));
-        record.project = project;
+        if (keeps_project) record.project = project;
       }
       record.seen = seen_;
     });
     if (!continues_ && has_copies)
       context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");
+    if (!keeps_project) bookkeep([&] { leave_project(context_, run_); });
     bookkeep([&] { anchor_run(context_, result_.record, before); });
   }
 
@@ -300,6 +303,7 @@ class RunComparison {
       seen_.reached = key;
     if (const auto row = last_log_row(view_, last.checkpoint->path)) seen_.log_row = row;
     seen_.resumed.reset();
+    seen_.is_watched = false;
   }
 
   void note_saves() {

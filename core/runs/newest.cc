@@ -37,7 +37,8 @@ bool is_of_a_teammates_training(Context& context, LocatedRun& run, const Checkpo
   for (Checkpoint* own : candidates | std::views::take(kAskedForOwn)) {
     if (is_foreign(context, *own) || !run.inspect(*own).is_complete()) continue;
     const std::optional<LogRow> row = last_log_row(run.layouts().view(), own->path);
-    return row && has_log_row(run.layouts().view(), checkpoint.path, *row) == false;
+    return row && last_log_row(run.layouts().view(), checkpoint.path) &&
+           !has_log_row(run.layouts().view(), checkpoint.path, *row).value_or(false);
   }
   return false;
 }

@@ -57,7 +57,7 @@ class Relocation {
     // Rules are for future runs too, so an old path stays tracked if one can still be made there.
     for (const Tracked& one : tracked_) {
       attempt([&] {
-        if (has_moved(one.path) && (context_.tier_of(one.path) == nullptr ||
+        if (has_moved(one.path) && (one.inherits || context_.tier_of(one.path) == nullptr ||
                                     resolve_path(context_.disk, one.path).path != one.path))
           remove_tracked(context_, one.path);
       });
@@ -289,10 +289,11 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
   const auto is_there = [&](const SeenSave& save) {
     return context.disk.status_of(join(anchor->path, save.name)).has_value();
   };
-  // Where the purge has taken the run, this is a backup of it, and the run's job still needs its
-  // copies at the old path.
+  // Where the purge has taken the run, this may be a backup of it in another tier, and the run's
+  // job still needs its copies at the old path.
   const bool is_purged =
-      tier != nullptr && tier->purge_after && !record.seen.saves.empty() &&
+      tier != nullptr && tier->purge_after && tier != context.tier_of(run) &&
+      !record.seen.saves.empty() &&
       may_be_purged(record.seen.saves.back().modified, *tier->purge_after, context.caller.now());
   // A file system that is not mounted leaves an empty folder.
   if (StorageView(context).names(nearest_folder(context.disk, parent_of(anchor->path))).empty())

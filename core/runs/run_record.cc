@@ -48,6 +48,7 @@ void encode_seen(const SeenRun& seen, ordered_json& json) {
   if (!seen.log_name.empty()) json["log"] = escape_name(seen.log_name);
   seen.log.encode(json, "log_");
   if (seen.was_emptied) json["emptied"] = true;
+  if (seen.is_watched) json["watched"] = true;
   if (seen.resumed) json["resumed_ns"] = seen.resumed->time_since_epoch().count();
 }
 
@@ -57,7 +58,8 @@ SeenRun decode_seen(const StoredJson& json) {
                .log_name = json.text_or_empty("log"),
                .log = FileId::decode(json, "log_"),
                .was_emptied = json.flag("emptied"),
-               .resumed = json.time_if_any("resumed_ns")};
+               .resumed = json.time_if_any("resumed_ns"),
+               .is_watched = json.flag("watched")};
   for (const StoredJson& one : json.objects("saves")) {
     const Time saved = time_from_ns(one.signed_number("saved_ns"));
     seen.saves.push_back({one.text("name"), decode_key(one), saved,

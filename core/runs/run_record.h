@@ -40,6 +40,9 @@ struct SeenRun {
   FileId log;
   bool was_emptied = false;
   std::optional<Time> resumed;  // As in ContinuityFacts.
+  // A watch has begun since the last save, so the next one is of its project, whichever run it
+  // starts.
+  bool is_watched = false;
 
   bool operator==(const SeenRun&) const = default;
 };

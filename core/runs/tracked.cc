@@ -94,6 +94,11 @@ void keep_in_project(Context& context, const std::string& run, const Surrounding
   write_tracked(context, own);
 }
 
+void leave_project(Context& context, const std::string& run) {
+  const std::optional<Tracked> own = tracked_records(context).find(record_name_for(run));
+  if (own && own->inherits) remove_tracked(context, run);
+}
+
 std::optional<Stamp> stamp_of_tracked(Context& context) {
   const std::optional<Folder> folder = tracked_records(context).folder();
   return folder ? std::optional(folder->status().stamp) : std::nullopt;

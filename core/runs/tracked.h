@@ -42,6 +42,8 @@ bool remove_tracked(Context& context, const std::string& path);
 // Has the resolved `run` looked after with the tiers of its own `project`, if the rules that it
 // follows were given in another. Its rescues are then not shared.
 void keep_in_project(Context& context, const std::string& run, const Surroundings& project);
+// Undoes that, for the next run at its path.
+void leave_project(Context& context, const std::string& run);
 
 // Changes when a path is tracked, tracked again or untracked. Nothing if none ever was.
 std::optional<Stamp> stamp_of_tracked(Context& context);

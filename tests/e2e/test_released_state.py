@@ -182,9 +182,8 @@ def test_a_new_experiment_leaves_a_purged_run_its_copies(old, runs, steps, is_sw
     assert old.latest(runs / "purged") == runs / f"purged/checkpoint-{steps[-1]}"
 
 
-@pytest.mark.parametrize(
-    ("is_swept_first", "is_name_reused"), [(True, False), (True, True), (False, True)]
-)
+@pytest.mark.parametrize("is_swept_first", [True, False])
+@pytest.mark.parametrize("is_name_reused", [True, False])
 def test_a_pin_and_copies_follow_a_rename(old, runs, is_swept_first, is_name_reused):
     if is_swept_first:
         old.run("sweep")
@@ -202,14 +201,6 @@ def test_a_pin_and_copies_follow_a_rename(old, runs, is_swept_first, is_name_reu
             shutil.rmtree(save)
     sweep_for_good(old)
     assert steps_in(old.promoted / "ft") == [100, 400]
-
-
-def test_a_rename_before_the_first_sweep_loses_neither_a_pin_nor_a_copy(old, runs):
-    copies = held(old.promoted / "ft")
-    renamed = (runs / "ft").rename(runs / "ft-old")
-    sweep_for_good(old)
-    assert steps_in(renamed) == [100, 300, 400]
-    assert held(old.promoted / "ft") == copies
 
 
 def test_new_times_on_an_old_run_change_nothing(old, runs):

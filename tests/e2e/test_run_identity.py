@@ -305,6 +305,29 @@ def test_a_run_is_rescued_into_its_own_project(team, command, is_tracked_first):
     assert names(ann.promoted) == []
     assert steps_in(run) == steps_in(other / "checkpoints/ft") == [200, 300]
 
+    shutil.rmtree(run)
+    write_saves(run, 50, days=DUE_DAYS)
+    ann.own(run)
+    ann.run("sweep")
+
+    assert (rescued(ann), names(other / "checkpoints")) == ([[50]], ["ft"])
+
+
+@once
+def test_a_new_run_belongs_to_the_project_of_its_watch(site, rescued_run):
+    other = site.root / "other-work"
+    other.mkdir()
+    shutil.rmtree(rescued_run)
+    watch = Watch(site, rescued_run, env={"WORK": other, "FAST": None})
+    write_saves(rescued_run, 50, days=DUE_DAYS)
+    watch.end()
+    write_saves(rescued_run, 60, days=DUE_DAYS - 1)
+
+    site.run("sweep")
+
+    assert rescued(site) == [[200]]
+    assert steps_in(other / "checkpoints/ft") == [60]
+
 
 @pytest.mark.system
 @once_on_disk
