@@ -9,13 +9,22 @@ namespace {
 // A job that has resumed saves well within this time.
 constexpr std::chrono::days kResumeCountsFor{7};
 constexpr std::chrono::days kLongestPauseInSavingOver{1};
+constexpr std::chrono::days kLongestPauseInTraining{7};
 
+// Nobody may have looked between one run's last save and the next run's first. So after a long
+// pause it takes a log that has lain there all along, or a trainer that keeps only its last save.
 bool has_kept_its_folder(const ContinuityFacts& facts) {
+  const auto pause = facts.first.saved - facts.last.saved;
   const bool may_have_been_purged =
       facts.purge_after && may_be_purged(facts.last.saved, *facts.purge_after, facts.first.saved);
-  const bool is_saved_over =
-      facts.is_folder_the_save && facts.first.saved < facts.last.saved + kLongestPauseInSavingOver;
-  return (facts.is_same_folder || is_saved_over) && !facts.was_emptied && !may_have_been_purged;
+  const bool is_saved_over = facts.is_folder_the_save && pause < kLongestPauseInSavingOver;
+  return (facts.is_same_folder || is_saved_over) && !facts.was_emptied && !may_have_been_purged &&
+         facts.has_kept_log.value_or(pause < kLongestPauseInTraining || facts.is_only_save);
+}
+
+bool was_resumed(const ContinuityFacts& facts) {
+  return facts.resumed && facts.first.saved < *facts.resumed + kResumeCountsFor &&
+         (facts.is_resumed_from_copy || (facts.is_same_folder && !facts.was_emptied));
 }
 
 }  // namespace
@@ -49,13 +58,13 @@ Time SaveTimes::first_saved(std::string_view name, Key key, Time modified) const
 }
 
 bool continues_run(const ContinuityFacts& facts) {
+  if (facts.has_other_origin) return false;
   if (facts.shares_checkpoint) return true;
   if (facts.continues_log) return *facts.continues_log;
   if (facts.watched_since && facts.last.saved >= *facts.watched_since) return true;
   const bool have_keys = facts.first.key().is_set() && facts.last.key().is_set();
   if (have_keys && facts.first.key() <= facts.last.key()) return false;
-  return has_kept_its_folder(facts) ||
-         (facts.resumed && facts.first.saved < *facts.resumed + kResumeCountsFor);
+  return has_kept_its_folder(facts) || was_resumed(facts);
 }
 
 std::string renamed(std::span<const Rename> renames, const std::string& path) {

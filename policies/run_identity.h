@@ -45,11 +45,15 @@ class SaveTimes {
 // What is known when a complete save appears at the path of an earlier run.
 struct ContinuityFacts {
   bool shares_checkpoint = false;     // The folder still has one of that run's.
+  bool has_other_origin = false;      // Its log began otherwise, or it is another known run's.
   std::optional<bool> continues_log;  // Whether its training log has that run's, if both have one.
   std::optional<Time> resumed;        // When `latest` last gave a job a checkpoint of that run.
+  bool is_resumed_from_copy = false;  // Then the folder need not have held anything.
   std::optional<Time> watched_since;  // The start of the `watch` that asks.
   bool is_same_folder = false;
   bool was_emptied = false;
+  std::optional<bool> has_kept_log;  // A log that lay beside the saves, if there was one.
+  bool is_only_save = false;         // It has a number, and there is no other new one.
   // The save is the folder itself, which many trainers replace with each save.
   bool is_folder_the_save = false;
   std::optional<std::chrono::seconds> purge_after;

@@ -64,12 +64,16 @@ class Resumption {
   // The job's saves will continue this run, though its folder may have none to show for that.
   void remember(const Checkpoint& given) const {
     if (!given.inspection->resumable) return;
-    const bool is_only_evidence = given.is_copy || may_be_purged(given.position.saved);
-    if (!is_only_evidence && !index_.record().finished_save.empty()) return;
+    // Each of a job's tasks may ask, and one record will do.
+    const SeenRun& seen = index_.record().seen;
+    if (seen.resumed > context_.caller.now() - std::chrono::hours(1) &&
+        seen.is_resumed_from_copy == given.is_copy)
+      return;
     context_.keep_books("remember the run " + index_.run().path, [&] {
       change_run_record(context_, index_.run().path, [&](RunRecord& record) {
         if (record.finished_save.empty()) record.finished_save = given.name;
-        if (is_only_evidence) record.seen.resumed = context_.caller.now();
+        record.seen.resumed = context_.caller.now();
+        record.seen.is_resumed_from_copy = given.is_copy;
       });
     });
   }

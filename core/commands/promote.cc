@@ -86,7 +86,12 @@ class Promotion {
     promotes_companions_ = true;
     for (Checkpoint* checkpoint : choice.companions) promote(index, *checkpoint);
     // A promote to another place, or a later one from another shell, says nothing of its project.
-    if (request_.to.empty() && !index.record().project && choice.printed.front()->save)
+    const auto is_in_work = [&](const Where& where) {
+      const Tier* tier = context_.tier_of(where.folder);
+      return tier != nullptr && tier->name == "work";
+    };
+    if (std::ranges::any_of(wheres_, is_in_work) && !index.record().project &&
+        choice.printed.front()->save)
       join_project(context_, index.run().path);
     return outcomes_;
   }

@@ -9,6 +9,7 @@
 #include "core/items/item.h"
 #include "core/places/location.h"
 #include "core/places/records.h"
+#include "core/places/rename_log.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
 #include "core/settings/text.h"
@@ -124,6 +125,10 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
     found = with_companions([&](const Trashed& entry) {
       return is_within(entry.origin, path) || entry.origin == path + ".index";
     });
+  if (found.empty()) {
+    const std::string now = RenameLog::read(context).present_path(path, Time::min());
+    found = with_companions([&](const Trashed& entry) { return entry.origin == now; });
+  }
   if (!found.empty() || !is_bare_name(location)) return found;
 
   std::set<std::string> origins;

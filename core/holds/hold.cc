@@ -6,6 +6,7 @@
 
 #include "core/items/item.h"
 #include "core/places/record_file.h"
+#include "core/places/rename_log.h"
 #include "core/places/state.h"
 #include "core/text.h"
 #include "io/path.h"
@@ -165,7 +166,10 @@ std::optional<std::string> base_model_path(Context& context, const std::string& 
       if (context.disk.status_of(join(parent_of(above), base_model)))
         named = join(parent_of(above), base_model);
     }
-    std::string path = resolve_path(context.disk, named).path;
+    // The adapter still names the place that its base model had when it was saved.
+    const Stamp saved = context.disk.status_of(adapter).value_or(FileStatus{}).stamp;
+    std::string path = RenameLog::read(context).present_path(resolve_path(context.disk, named).path,
+                                                             time_from_ns(saved.mtime_ns));
     const Tier* tier = context.tier_of(path);
     if (tier != nullptr && tier->name != "local" && path != context.root_of(*tier) &&
         !is_within(adapter, path))

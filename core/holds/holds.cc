@@ -54,6 +54,12 @@ Holds::Shelf& Holds::shelf_at(const std::string& root) {
   for (const auto& [name, hold] : shelf.by_name) {
     if (!hold) continue;
     shelf.names_by_path.emplace(hold->path, name);
+    // It holds at the new place too: a lease, or a teammate's pin, is not written anew.
+    if (renames().present_path(hold->path, Time::min()) != hold->path && shelf.folder) {
+      const std::string now =
+          renames().present_path(hold->path, start_of(shelf, name).value_or(Time::min()));
+      if (now != hold->path) shelf.names_by_path.emplace(now, name);
+    }
     if (hold->stamp.inode != 0 && has_left_its_path(context_, *hold)) shelf.strays.push_back(name);
   }
   shelf.is_current = true;
@@ -74,6 +80,10 @@ std::vector<Holds::Shelf*> Holds::shelves_for_source(const std::string& source) 
   if (tier != nullptr && context_.disk.status_of(context_.root_of(*tier)))
     return shelves_for(source);
   return {&shelf_at("")};
+}
+
+const RenameLog& Holds::renames() {
+  return renames_ ? *renames_ : renames_.emplace(RenameLog::read(context_));
 }
 
 void Holds::look_again() {
@@ -101,9 +111,8 @@ std::string Holds::on(const std::string& path, const std::string& copy_of, Remov
 std::string Holds::on_item(const std::string& path, const Item& item, Remover remover) {
   Provenance from = item.header().provenance;
   if (std::string why = on_item(path, item, from, remover); !why.empty()) return why;
-  if (!renames_) renames_ = RenameLog::read(context_);
-  from.source = renames_->present_path(from.source, from.time);
-  from.root = renames_->present_path(from.root, from.time);
+  from.source = renames().present_path(from.source, from.time);
+  from.root = renames().present_path(from.root, from.time);
   return from.source != item.header().provenance.source ? on_item(path, item, from, remover) : "";
 }
 
@@ -118,7 +127,7 @@ std::string Holds::on_item(const std::string& path, const Item& item, const Prov
       if (hold.term || !hold.needed_by.empty()) continue;
       if (!listed) listed = item;
       if (!listed->is_readable() ||
-          listed->contents().find(relative_to(hold.path, from.root)) != nullptr)
+          listed->contents().find(relative_to(at->first, from.root)) != nullptr)
         return "its source is " + describe(hold);
     }
   }
@@ -146,6 +155,8 @@ std::string Holds::first_hold(const Shelf& shelf, const std::string& path, bool 
          at != shelf.by_name.end() && at->first.starts_with(prefix); ++at) {
       names.push_back(at->first);
     }
+    for (auto [at, end] = shelf.names_by_path.equal_range(above); at != end; ++at)
+      names.push_back(at->second);
     if (above == shelf.root || above == "/") break;
   }
   for (auto at = shelf.names_by_path.lower_bound(path + "/");

@@ -66,6 +66,7 @@ class Holds {
 
   std::string on_item(const std::string& path, const Item& item, const Provenance& from,
                       Remover remover);
+  const RenameLog& renames();
   Shelf& shelf_at(const std::string& root);
   std::vector<Shelf*> shelves_for(const std::string& path);
   std::vector<Shelf*> shelves_for_source(const std::string& source);

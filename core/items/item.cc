@@ -140,6 +140,10 @@ Differences Item::inspect(Reading reading, Listing& listing) {
   const auto compare_now = [&] {
     Differences now = compare(contents(), listing.contents());
     now.set_aside_additions(contents());
+    // A trainer that is given one file reads nothing beside it.
+    const Entry* loaded = header_.checkpoint ? contents().find(header_.load_path) : nullptr;
+    if (loaded != nullptr && loaded->is_file() && !is_packed())
+      std::ranges::move(std::exchange(now.extra, {}), std::back_inserter(now.added));
     return now;
   };
   Differences differences = compare_now();

@@ -1,10 +1,12 @@
 #include "core/lifecycle/risks.h"
 
 #include <algorithm>
+#include <array>
 #include <map>
 
 #include "core/items/known_files.h"
 #include "core/lifecycle/verdicts.h"
+#include "core/places/rename_log.h"
 #include "core/places/state.h"
 #include "core/settings/text.h"
 #include "core/text.h"
@@ -76,11 +78,11 @@ class Assessor {
       return {};
     Files left = files_at(paths.empty() ? std::vector{bundle.path} : paths, line_);
     std::set<std::string> stems;
-    for (Copies::Made& made : copies_.made_from(bundle.path)) {
-      cover(made.item, made.item.header().provenance, left);
+    for (auto& [made, from] : copies_of(bundle)) {
+      cover(made.item, from, left);
       const ManifestHeader& header = made.item.header();
       if (header.checkpoint && header.checkpoint->is_numbered)
-        stems.insert(join(parent_of(header.provenance.source), stem_of(header.checkpoint->name)));
+        stems.insert(join(parent_of(from.source), stem_of(header.checkpoint->name)));
     }
     for (const std::string& stem : stems) leave_out_debris(stem, left);
     return left;
@@ -92,13 +94,28 @@ class Assessor {
       return time_from_ns(file.second->stamp.mtime_ns) > line_;
     };
     return std::ranges::all_of(files, is_young) &&
-           std::ranges::any_of(copies_.made_from(bundle.path), [&](const Copies::Made& made) {
-             return made.item.header().provenance.source == bundle.path &&
-                    made.record.kind == ItemKind::kRescue;
+           std::ranges::any_of(copies_of(bundle), [&](const auto& copy) {
+             return copy.second.source == bundle.path &&
+                    copy.first.record.kind == ItemKind::kRescue;
            });
   }
 
  private:
+  // Each with the paths that its source has now.
+  std::vector<std::pair<Copies::Made, Provenance>> copies_of(const Bundle& bundle) const {
+    std::vector<std::pair<Copies::Made, Provenance>> copies;
+    for (const std::string& path : renames_.paths_until_now(bundle.path)) {
+      const std::array rename{Rename{path, bundle.path}};
+      for (Copies::Made& made : copies_.made_from(path)) {
+        Provenance from = made.item.header().provenance;
+        from.source = renamed(rename, from.source);
+        from.root = renamed(rename, from.root);
+        copies.emplace_back(std::move(made), std::move(from));
+      }
+    }
+    return copies;
+  }
+
   // What the purge has left of a known run's saves, once no layout can tell what they were.
   void leave_out_debris(const std::string& stem, Files& files) const {
     const std::chrono::seconds purge_after =
@@ -145,6 +162,7 @@ class Assessor {
   Context& context_;
   Copies& copies_;
   const Survey& survey_;
+  const RenameLog renames_ = RenameLog::read(context_);
   const Time line_;
   const std::vector<const Tier*> rescue_tiers_;
 };

@@ -32,10 +32,9 @@ bool is_folder(const Folder& disk, const std::string& path) {
 void check_tier(Context& context, const Tier& tier, const std::vector<const Tracked*>& tracked) {
   const std::string& root = context.root_of(tier);
   const auto unreachable = [&](const std::string& why) {
-    return Error(
-        Failure::kIo, "cannot reach the tier " + tier.name + ": " + why,
-        "check that it is mounted; if it has moved, run stage sweep with its new path set; if it "
-        "is gone for good, run stage track again");
+    return Error(Failure::kIo, "cannot reach the tier " + tier.name + ": " + why,
+                 "check that it is mounted; if it has moved with its .stage folder, run stage "
+                 "sweep with its new path set; otherwise run stage track again");
   };
   if (!is_folder(context.disk, root)) throw unreachable(root + " is not there");
   // A hung file system may answer for its root from the cache.

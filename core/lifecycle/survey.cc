@@ -328,8 +328,10 @@ void Survey::warn_of_linked_runs() const {
 
 Series& Survey::add_holding(RunIndex& index, const std::string& folder, bool is_numbered,
                             bool is_foreign, Holding holding) {
+  const bool is_earlier = index.record().seen.earlier_until >= holding.checkpoint->position.saved;
   const auto [at, is_new] = series_by_key_.try_emplace(
-      {&index, folder, is_numbered ? "" : holding.checkpoint->name, is_foreign}, series_.size());
+      {&index, folder, is_numbered ? "" : holding.checkpoint->name, is_foreign, is_earlier},
+      series_.size());
   if (is_new) {
     Series& series = series_.emplace_back(Series{.index = &index, .folder = folder});
     series.order = is_numbered ? index.record().order : Order::kTime;

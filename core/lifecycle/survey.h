@@ -29,7 +29,8 @@ struct Holding {
 };
 
 // Checkpoints that the rules count together: those that a run numbers in one folder, or the states
-// of one save that has no number. Those that other users have saved are counted apart.
+// of one save that has no number. Those of other users, and those that an earlier run has left, are
+// counted apart.
 struct Series {
   const RunId& run() const { return index->run(); }
 
@@ -118,7 +119,8 @@ class Survey {
   std::list<RunIndex> indexes_;
   std::map<std::string, Gathered> runs_;
   std::map<RunName, RunIndex*> runs_of_items_;
-  std::map<std::tuple<const RunIndex*, std::string, std::string, bool>, std::size_t> series_by_key_;
+  std::map<std::tuple<const RunIndex*, std::string, std::string, bool, bool>, std::size_t>
+      series_by_key_;
   std::set<std::string> in_saves_;  // Their members.
   std::set<std::string> searched_;  // Folders that hold members of saves which have been added.
 };

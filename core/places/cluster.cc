@@ -164,7 +164,11 @@ class ClusterFinder {
     if (std::ranges::any_of(known_.roots, lost_it)) return false;
     const bool has_new_path =
         !known_.roots.empty() && std::ranges::count(known_.roots, seen.path, &KnownRoot::path) == 0;
-    return has_new_path || is_real(seen);
+    const auto has_other_mount = [&](const KnownRoot& root) {
+      return root.path == seen.path && root.mount == seen.mount &&
+             !root.mount_id.matches(seen.mount_id);
+    };
+    return has_new_path || std::ranges::any_of(known_.roots, has_other_mount) || is_real(seen);
   }
 
   // Whether another file system is in the place of the cluster's scratch area. A job may have a

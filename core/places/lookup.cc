@@ -270,10 +270,9 @@ class Search {
               path_without_version(child.header->provenance.source) ==
                   path_without_version(parent.place.path));
     };
-    if (a.promoted && b.promoted &&
+    if (a.promoted && b.promoted && a.place.status->owner == b.place.status->owner &&
         (parent_of(a.place.path) == parent_of(b.place.path) ||
-         (a.place.status->owner == b.place.status->owner && has_chosen_name(a) &&
-          has_chosen_name(b))))
+         (has_chosen_name(a) && has_chosen_name(b))))
       return true;
     return a.origin == b.origin || descends(a, b) || descends(b, a) ||
            (a.header && b.header && a.header->id == b.header->id);

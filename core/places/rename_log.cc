@@ -1,6 +1,8 @@
 #include "core/places/rename_log.h"
 
 #include <algorithm>
+#include <array>
+#include <ranges>
 
 #include "core/text.h"
 
@@ -10,6 +12,7 @@ namespace {
 constexpr const char* kRenamesSection = "renames";
 constexpr const char* kRenamesFile = "log.json";
 constexpr std::size_t kMaxLoggedRenames = 2'000;
+constexpr std::size_t kMaxFormerPaths = 32;
 
 }  // namespace
 
@@ -41,6 +44,17 @@ std::string RenameLog::present_path(std::string path, Time then) const {
       path = renamed(std::exchange(together, {}), path);
   }
   return path;
+}
+
+std::set<std::string> RenameLog::paths_until_now(const std::string& path) const {
+  std::set<std::string> paths{path};
+  for (const Entry& entry : std::views::reverse(entries)) {
+    const std::array back{Rename{entry.rename.to, entry.rename.from}};
+    for (const std::string& later : std::set(paths)) {
+      if (paths.size() < kMaxFormerPaths) paths.insert(renamed(back, later));
+    }
+  }
+  return paths;
 }
 
 RenameLog RenameLog::decode(const StoredRecord& stored) {

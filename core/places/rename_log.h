@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct RenameLog {
 
   // Where that is now which was at `path` at the time `then`.
   std::string present_path(std::string path, Time then) const;
+  // `path`, and all that may have become it.
+  std::set<std::string> paths_until_now(const std::string& path) const;
 
   static constexpr const char* kFormat = "renames";
   static RenameLog decode(const StoredRecord& stored);

@@ -53,7 +53,7 @@ class RunComparison {
     if (present_.empty()) return note_emptied();
 
     compare();
-    if (last_complete_ != nullptr && (seen_.saves.empty() || !continues_) && find_elsewhere()) {
+    if (last_complete_ != nullptr && !shares_ && find_elsewhere()) {
       read(true);
       compare();
     }
@@ -76,12 +76,17 @@ class RunComparison {
     const SaveTimes times(seen_.saves);
     const PresentSave& last = *std::ranges::max_element(present_, {}, &PresentSave::modified);
     const bool wants_all = look_.remember == Remember::kAll && seen_.saves.size() < kMaxSeenSaves;
-    return last.modified() <= latest_seen() &&
+    return last.modified() <= latest_seen() && has_kept_log() != false &&
            std::ranges::all_of(present_, [&](const PresentSave& save) {
              const SeenSave* seen = times.find(save.name);
              return seen != nullptr ? seen->modified == save.modified()
                                     : !wants_all && !is_beyond_seen(save);
            });
+  }
+
+  std::optional<bool> has_kept_log() const {
+    if (!seen_.log.is_set()) return std::nullopt;
+    return seen_.log.matches(FileId::of(context_.disk.status_of(join(run_, seen_.log_name))));
   }
 
   Time latest_seen() const {
@@ -131,12 +136,15 @@ class RunComparison {
       const bool is_whole = !copy.is_packed() && from.selection.empty();
       seen_.saves.push_back({name_in_run(run_, folder, facts.name), key, facts.position.saved,
                              facts.position.saved,
-                             is_whole ? sample_of(view_, {copy.path()}).hash : 0});
+                             is_whole ? sample_of(view_, std::vector{copy.path()}).hash : 0});
       if (key.is_set()) seen_.reached = key;
     }
     if (copies.empty()) return;
+    for (const Item& copy : std::views::reverse(copies) | std::views::take(kMaxAskedSaves)) {
+      if (!seen_.training_log)
+        seen_.training_log = log_ends(view_, join(copy.path(), copy.header().checkpoint->path));
+    }
     const Item& last = copies.back();
-    seen_.log_row = last_log_row(view_, join(last.path(), last.header().checkpoint->path));
     // A folder that was made after the last copy is not the one that it was made from.
     if (folder_.birth_ns <= last.status().stamp.mtime_ns) seen_.folder = folder_;
     if (look_.remember == Remember::kIfKnown) return;
@@ -146,10 +154,8 @@ class RunComparison {
   }
 
   const Sample& sample(PresentSave& save) const {
-    if (save.sample) return *save.sample;
-    std::vector<std::string> members = save.checkpoint->save->members;
-    for (std::string& member : members) member = join(save.checkpoint->save->folder, member);
-    return save.sample.emplace(sample_of(view_, members));
+    return save.sample ? *save.sample
+                       : save.sample.emplace(sample_of(view_, *save.checkpoint->save));
   }
 
   const Inspection& inspect(const PresentSave& save) const {
@@ -162,6 +168,7 @@ class RunComparison {
   bool is_whole_and_new(PresentSave& save) const {
     const CheckpointState state = inspect(save).state;
     if (state != CheckpointState::kComplete && state != CheckpointState::kUnknown) return false;
+    if (!seen_.saves.empty() && is_a_guests(save)) return false;
     const Time latest = latest_seen();
     if (seen_.saves.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied ||
         is_beyond_seen(save))
@@ -170,6 +177,23 @@ class RunComparison {
         purge_after() && may_be_purged(latest, *purge_after(), context_.caller.now());
     const Time written = sample(save).written;
     return may_be_remains ? is_clearly_later(written, latest) : written > latest;
+  }
+
+  // A teammate's save in the caller's folder neither continues the run nor ends it.
+  bool is_a_guests(const PresentSave& save) const {
+    const auto is_mine = [&](const std::string& path) {
+      const std::optional<FileStatus> status = context_.disk.status_of(path);
+      return !status || context_.is_mine(*status);
+    };
+    return !is_mine(save.checkpoint->path) && is_mine(run_);
+  }
+
+  // Of the new saves. Unlike a final model, it has a step and may have a log.
+  const PresentSave& last_numbered() const {
+    const auto found = std::ranges::find_if(new_, [&](const PresentSave* save) {
+      return save->key().is_set() && inspect(*save).is_complete() && !is_a_guests(*save);
+    });
+    return found != new_.end() ? **found : *last_complete_;
   }
 
   std::optional<std::chrono::seconds> purge_after() const {
@@ -223,21 +247,27 @@ class RunComparison {
   }
 
   ContinuityFacts facts() const {
-    if (shares_) return {.shares_checkpoint = true};
-    const bool has_lost_its_log =
-        seen_.log.is_set() &&
-        !seen_.log.matches(FileId::of(context_.disk.status_of(join(run_, seen_.log_name))));
-    ContinuityFacts facts{.resumed = seen_.resumed,
-                          .watched_since = look_.watched_since,
-                          .is_same_folder = seen_.folder.matches(folder_),
-                          .was_emptied = seen_.was_emptied || has_lost_its_log,
-                          .is_folder_the_save = last_complete_->checkpoint->path == run_ &&
-                                                !last_complete_->checkpoint->is_final,
-                          .purge_after = purge_after(),
-                          .last = {seen_.reached.step, latest_seen(), seen_.reached.epoch},
-                          .first = {.saved = sample(*last_complete_).written}};
-    if (seen_.log_row)
-      facts.continues_log = has_log_row(view_, last_complete_->checkpoint->path, *seen_.log_row);
+    const std::string& last = last_numbered().checkpoint->path;
+    const std::optional<LogEnds>& log = seen_.training_log;
+    ContinuityFacts facts{.shares_checkpoint = shares_,
+                          .has_other_origin = log && has_log_row(view_, last, log->first) == false};
+    if (shares_) return facts;
+    const std::optional<Anchor> known = Anchors(context_).find_sample(sample(*last_complete_).hash);
+    facts.has_other_origin = facts.has_other_origin || (known && known->path != run_);
+    if (log) facts.continues_log = has_log_row(view_, last, log->last);
+    facts.resumed = seen_.resumed;
+    facts.is_resumed_from_copy = seen_.is_resumed_from_copy;
+    facts.watched_since = look_.watched_since;
+    facts.is_same_folder = seen_.folder.matches(folder_);
+    facts.was_emptied = seen_.was_emptied;
+    facts.has_kept_log = has_kept_log();
+    const auto is_numbered = [](const PresentSave* save) { return save->key().is_set(); };
+    facts.is_only_save = std::ranges::count_if(new_, is_numbered) == 1;
+    facts.is_folder_the_save =
+        last_complete_->checkpoint->path == run_ && !last_complete_->checkpoint->is_final;
+    facts.purge_after = purge_after();
+    facts.last = {seen_.reached.step, latest_seen(), seen_.reached.epoch};
+    facts.first.saved = sample(*last_complete_).written;
     Key lowest = last_complete_->key();
     for (PresentSave* save : std::views::reverse(new_)) {
       const bool is_lower = save->key().is_set() && (!lowest.is_set() || save->key() < lowest);
@@ -273,7 +303,9 @@ class RunComparison {
     // Until one of them is whole, nobody can say whose the new saves are.
     if (last_complete_ == nullptr && !shares_) return;
     const bool keeps_project = continues_ || seen_.is_watched || look_.watched_since;
-    if (!continues_) seen_ = {};
+    if (!continues_) {
+      seen_ = {.earlier_until = shares_ ? std::optional(latest_seen()) : std::nullopt};
+    }
     if (last_complete_ != nullptr) note_progress();
     note_saves();
     note_folder();
@@ -295,13 +327,10 @@ class RunComparison {
   }
 
   void note_progress() {
-    const auto numbered = std::ranges::find_if(new_, [&](const PresentSave* save) {
-      return save->key().is_set() && inspect(*save).is_complete();
-    });
-    const PresentSave& last = numbered != new_.end() ? **numbered : *last_complete_;
+    const PresentSave& last = last_numbered();
     if (const Key key = last.key().is_set() ? last.key() : recorded_key(); key.is_set())
       seen_.reached = key;
-    if (const auto row = last_log_row(view_, last.checkpoint->path)) seen_.log_row = row;
+    if (const auto log = log_ends(view_, last.checkpoint->path)) seen_.training_log = log;
     seen_.resumed.reset();
     seen_.is_watched = false;
   }

@@ -36,9 +36,9 @@ bool is_of_a_teammates_training(Context& context, LocatedRun& run, const Checkpo
   if (!is_foreign(context, checkpoint)) return false;
   for (Checkpoint* own : candidates | std::views::take(kAskedForOwn)) {
     if (is_foreign(context, *own) || !run.inspect(*own).is_complete()) continue;
-    const std::optional<LogRow> row = last_log_row(run.layouts().view(), own->path);
-    return row && last_log_row(run.layouts().view(), checkpoint.path) &&
-           !has_log_row(run.layouts().view(), checkpoint.path, *row).value_or(false);
+    const std::optional<LogEnds> log = log_ends(run.layouts().view(), own->path);
+    return log && log_ends(run.layouts().view(), checkpoint.path) &&
+           !has_log_row(run.layouts().view(), checkpoint.path, log->last).value_or(false);
   }
   return false;
 }

@@ -1,9 +1,11 @@
 #include "core/runs/renames.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 
 #include "core/holds/hold.h"
+#include "core/layouts/layouts.h"
 #include "core/places/cluster.h"
 #include "core/places/rename_log.h"
 #include "core/runs/storage_view.h"
@@ -33,20 +35,17 @@ class Relocation {
 
   // Returns whether all was written.
   bool write_new(const std::vector<RunRecord>& runs) {
-    for (const Rename& move : moves_) {
-      context_.reporter.note(move.from + " is now " + move.to);
-      attempt([&] {
-        for (const std::string& path : pinned_paths(context_, move.from)) {
-          if (has_moved(path)) pins_.insert(path);
-        }
-      });
-    }
-    for (const std::string& path : pins_) attempt([&] { pin(context_, renamed(renames_, path)); });
-    tracked_ = read_tracked(context_);
-    for (const Tracked& one : tracked_) attempt([&] { carry(one); });
     for (const RunRecord& run : runs) {
       if (run.has_past() && has_moved(run.run.path)) runs_.push_back(run);
     }
+    std::set<std::string> pinned;
+    for (const Rename& move : moves_) {
+      context_.reporter.note(move.from + " is now " + move.to);
+      attempt([&] { pinned.merge(pinned_paths(context_, move.from)); });
+    }
+    for (const std::string& path : pinned) attempt([&] { carry_pin(path); });
+    tracked_ = read_tracked(context_);
+    for (const Tracked& one : tracked_) attempt([&] { carry(one); });
     for (const RunRecord& run : runs_) attempt([&] { carry(run); });
     return is_written_;
   }
@@ -86,6 +85,18 @@ class Relocation {
  private:
   bool has_moved(const std::string& path) const { return renamed(renames_, path) != path; }
 
+  // What has left a pinned folder gets a pin of its own.
+  void carry_pin(const std::string& path) {
+    if (has_moved(path)) {
+      pins_.insert(path);
+      pin(context_, renamed(renames_, path));
+    }
+    for (const Rename& move : moves_) {
+      if (is_within(move.from, path) && !is_within(move.to, renamed(renames_, path)))
+        pin(context_, move.to);
+    }
+  }
+
   void carry(Tracked tracked) const {
     if (!has_moved(tracked.path)) return;
     tracked.path = renamed(renames_, tracked.path);
@@ -100,7 +111,7 @@ class Relocation {
   void carry(RunRecord record) const {
     const RunName old{record.run.path, record.run.generation};
     const std::string path = renamed(renames_, old.path);
-    keep_rescuing(tracked_holding(tracked_, old.path), path);
+    keep_rules(tracked_holding(tracked_, old.path), path);
     std::vector<RunName> former = record.run.names();
     if (former.size() > kMaxFormerNames) former.erase(former.begin() + 1);
     record.seen.was_emptied = false;
@@ -113,17 +124,26 @@ class Relocation {
     anchor_run(context_, read_run_record(context_, path));
   }
 
-  // Whoever moves a run out of a tracked folder may well do so to save it from the rules, but not
-  // to leave it to the purge.
-  void keep_rescuing(const Tracked* holder, const std::string& run) const {
+  // For a run that has left the tracked folder `left`. Whoever moves it to where no rule prunes may
+  // well do so to save it from the rules, but not to leave it to the purge, or to share it.
+  void keep_rules(const Tracked* left, const std::string& run) const {
+    const std::vector<Tracked> all = read_tracked(context_);
+    const Tracked* now = tracked_holding(all, run);
     const Tier* tier = context_.tier_of(run);
-    if (holder == nullptr || tier == nullptr || !tier->purge_after ||
-        tracked_holding(read_tracked(context_), run) != nullptr)
-      return;
-    write_tracked(context_, {.path = run,
-                             .since = holder->since,
-                             .surroundings = holder->surroundings,
-                             .packing = holder->packing});
+    if (left == nullptr || tier == nullptr) return;
+    Tracked own = *left;
+    own.path = run;
+    own.share = left->share && now != nullptr && now->share;
+    if (now == nullptr || !now->rules.may_drop()) own.rules = {};
+    const bool is_needed =
+        now == nullptr
+            ? tier->purge_after.has_value()
+            : now->path != run && (own.rules != now->rules || own.share != now->share ||
+                                   !is_same_project(context_, own.surroundings, now->surroundings));
+    if (!is_needed) return;
+    own.inherits = false;
+    write_tracked(context_, own);
+    context_.reporter.note(run + " is now tracked by itself, since it has left " + left->path);
   }
 
   Context& context_;
@@ -144,7 +164,8 @@ std::vector<RunRecord> readable_run_records(Context& context) {
 bool has_a_save_of(Context& context, const RunRecord& record, const std::string& folder) {
   return std::ranges::any_of(record.seen.saves, [&](const SeenSave& save) {
     return save.sample != 0 &&
-           sample_of(StorageView(context), {join(folder, save.name)}).hash == save.sample;
+           sample_of(StorageView(context), std::vector{join(folder, save.name)}).hash ==
+               save.sample;
   });
 }
 
@@ -158,6 +179,28 @@ bool is_surely_the_same(Context& context, const Anchor& anchor, const std::strin
            return is_within(run.run.path, anchor.path) &&
                   has_a_save_of(context, run, renamed(rename, run.run.path));
          });
+}
+
+// With no link on the way: one that was left at an old name leads to the new place.
+bool is_at_its_path(Context& context, const Anchor& anchor) {
+  const ResolvedPath place = resolve_path(context.disk, anchor.path);
+  return place.path == anchor.path && anchor.id.matches(FileId::of(place.status));
+}
+
+// Whether its path still has one of its saves, or any save if that is still the same folder. rsync
+// leaves empty folders behind.
+bool is_still_at_its_path(Context& context, const RunRecord& record) {
+  const ResolvedPath place = resolve_path(context.disk, record.run.path);
+  if (place.path != record.run.path || !place.status) return false;
+  const StorageView view(context);
+  const Layouts layouts(view, context.settings);
+  return std::ranges::any_of(
+      layouts.find_in_run(Entries(view, place.path)).saves, [&](const Save& save) {
+        const std::uint64_t sample = sample_of(view, save).hash;
+        return sample != 0 &&
+               (record.seen.folder.matches(FileId::of(place.status)) ||
+                std::ranges::count(record.seen.saves, sample, &SeenSave::sample) > 0);
+      });
 }
 
 void note_loss(Context& context, Anchor anchor) {
@@ -198,10 +241,18 @@ bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anch
   const Problem ignore = [&](const Error& error) { context.reporter.detail(error.what()); };
   Renames renames;
   std::vector<Anchor> lost;
+  // Most anchors share their folder with many others, so the way there is checked once.
+  std::map<std::string, bool> is_linked;
+  for (const Anchor& anchor : anchors) is_linked[parent_of(anchor.path)] = false;
+  for (auto& folder : is_linked)
+    go_on_after(
+        [&] { folder.second = resolve_path(context.disk, folder.first).path != folder.first; },
+        ignore);
   for_each_index(context.scheduler, anchors.size(), context.depth(), [&](std::size_t i) {
     const Anchor& anchor = anchors[i];
     const auto check = [&] {
-      if (anchor.id.matches(FileId::of(context.disk.status_of(anchor.path)))) {
+      if (!is_linked.at(parent_of(anchor.path)) &&
+          anchor.id.matches(FileId::of(context.disk.status_of(anchor.path)))) {
         renames.push_back({anchor.path, anchor.path});
         if (anchor.lost_since) store.put({anchor.path, anchor.id});
       } else if (!anchor.lost_since) {
@@ -214,15 +265,23 @@ bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anch
   });
   if (lost.empty()) return false;
 
-  const std::vector<std::string> places = search_for(context, lost, near);
+  std::vector<std::string> first = near;
+  for (const Anchor& anchor : lost)
+    go_on_after([&] { first.push_back(parent_of(resolve_path(context.disk, anchor.path).path)); },
+                ignore);
+  const std::vector<std::string> places = search_for(context, lost, first);
+  const Renames in_place = renames;
   std::optional<std::vector<RunRecord>> runs;
   std::vector<Anchor> found;
   for (std::size_t i = 0; i < lost.size(); ++i) {
     if (!places[i].empty() && !runs) runs = readable_run_records(context);
     if (places[i].empty() || !is_surely_the_same(context, lost[i], places[i], *runs)) continue;
-    std::erase_if(renames, [&](const Rename& one) { return one.from == lost[i].path; });
-    renames.push_back({lost[i].path, places[i]});
-    found.push_back({places[i], lost[i].id});
+    // If it is found only after something else was recorded at its old path, the records are that
+    // one's.
+    if (std::ranges::count(in_place, lost[i].path, &Rename::from) == 0) {
+      renames.push_back({lost[i].path, places[i]});
+      found.push_back({places[i], lost[i].id});
+    }
   }
   Relocation relocation(context, renames, true);
   if (!found.empty() && !relocation.write_new(*runs)) return true;
@@ -269,7 +328,7 @@ bool follow_renames_around(Context& context, const std::string& path) {
     return is_within(one.path, path) || is_within(path, one.path);
   };
   const auto has_left = [&](const Anchor& one) {
-    return is_related(one) && !one.id.matches(FileId::of(context.disk.status_of(one.path)));
+    return is_related(one) && !is_at_its_path(context, one);
   };
   return (std::ranges::any_of(anchors, has_left) &&
           follow_renames(context, context.tier_of(path), std::move(anchors))) ||
@@ -286,9 +345,6 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
                                                    .seen = SeenRun{.was_emptied = true}}
                                        : present;
   const Tier* tier = context.tier_of(anchor->path);
-  const auto is_there = [&](const SeenSave& save) {
-    return context.disk.status_of(join(anchor->path, save.name)).has_value();
-  };
   // Where the purge has taken the run, this may be a backup of it in another tier, and the run's
   // job still needs its copies at the old path.
   const bool is_purged =
@@ -296,12 +352,10 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
       !record.seen.saves.empty() &&
       may_be_purged(record.seen.saves.back().modified, *tier->purge_after, context.caller.now());
   // A file system that is not mounted leaves an empty folder.
-  if (StorageView(context).names(nearest_folder(context.disk, parent_of(anchor->path))).empty())
-    return false;
-  const bool is_in_use =
-      record.seen.folder.matches(FileId::of(context.disk.status_of(anchor->path))) &&
-      !StorageView(context).names(anchor->path).empty();
-  if (is_purged || is_in_use || std::ranges::any_of(record.seen.saves, is_there)) return false;
+  const std::string top = tier != nullptr ? context.root_of(*tier) : parent_of(anchor->path);
+  const bool may_be_unmounted =
+      StorageView(context).names(nearest_folder(context.disk, top)).empty();
+  if (is_purged || may_be_unmounted || is_still_at_its_path(context, record)) return false;
   Relocation relocation(context, {{anchor->path, run}}, false);
   if (relocation.write_new({record}) && !is_replaced) relocation.clear_old();
   return true;

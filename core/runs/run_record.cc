@@ -44,7 +44,12 @@ void encode_seen(const SeenRun& seen, ordered_json& json) {
     encode_key(save.key, one);
     json["saves"].push_back(std::move(one));
   }
-  if (seen.log_row) json["log_row"] = {{"step", seen.log_row->step}, {"hash", seen.log_row->hash}};
+  if (const std::optional<LogEnds>& log = seen.training_log) {
+    for (const LogRow& row : {log->first, log->last})
+      json["log_rows"].push_back({{"step", row.step}, {"hash", row.hash}});
+  }
+  if (seen.earlier_until) json["earlier_until_ns"] = seen.earlier_until->time_since_epoch().count();
+  if (seen.is_resumed_from_copy) json["resumed_from_copy"] = true;
   if (!seen.log_name.empty()) json["log"] = escape_name(seen.log_name);
   seen.log.encode(json, "log_");
   if (seen.was_emptied) json["emptied"] = true;
@@ -55,19 +60,21 @@ void encode_seen(const SeenRun& seen, ordered_json& json) {
 SeenRun decode_seen(const StoredJson& json) {
   SeenRun seen{.folder = FileId::decode(json, ""),
                .reached = decode_key(json),
+               .earlier_until = json.time_if_any("earlier_until_ns"),
                .log_name = json.text_or_empty("log"),
                .log = FileId::decode(json, "log_"),
                .was_emptied = json.flag("emptied"),
                .resumed = json.time_if_any("resumed_ns"),
+               .is_resumed_from_copy = json.flag("resumed_from_copy"),
                .is_watched = json.flag("watched")};
   for (const StoredJson& one : json.objects("saves")) {
     const Time saved = time_from_ns(one.signed_number("saved_ns"));
     seen.saves.push_back({one.text("name"), decode_key(one), saved,
                           one.time_if_any("modified_ns").value_or(saved), one.number("sample")});
   }
-  if (json.has("log_row")) {
-    const StoredJson row = json.object("log_row");
-    seen.log_row = {row.signed_number("step"), row.number("hash")};
+  for (const StoredJson& one : json.objects("log_rows")) {
+    const LogRow row{one.signed_number("step"), one.number("hash")};
+    seen.training_log = {seen.training_log ? seen.training_log->first : row, row};
   }
   return seen;
 }

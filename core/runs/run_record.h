@@ -33,13 +33,16 @@ struct SeenRun {
   FileId folder;
   std::vector<SeenSave> saves;  // The earliest first.
   Key reached;                  // Of the last complete save.
-  std::optional<LogRow> log_row;
+  std::optional<LogEnds> training_log;
+  // The saves up to then were left in the folder by the run before.
+  std::optional<Time> earlier_until;
   // A log that lay beside the saves. Rotating saves leaves it there, and emptying the folder does
   // not.
   std::string log_name;
   FileId log;
   bool was_emptied = false;
-  std::optional<Time> resumed;  // As in ContinuityFacts.
+  std::optional<Time> resumed;  // When `latest` last gave a job one of its checkpoints.
+  bool is_resumed_from_copy = false;
   // A watch has begun since the last save, so the next one is of its project, whichever run it
   // starts.
   bool is_watched = false;

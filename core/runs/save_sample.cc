@@ -101,10 +101,17 @@ Sample sample_of(const View& view, const std::vector<std::string>& members) {
   return {sample.digest().low, std::ranges::max(files, {}, &SampledFile::modified).modified};
 }
 
-std::optional<LogRow> last_log_row(const View& view, const std::string& save) {
+Sample sample_of(const View& view, const Save& save) {
+  std::vector<std::string> members = save.members;
+  for (std::string& member : members) member = join(save.folder, member);
+  return sample_of(view, members);
+}
+
+std::optional<LogEnds> log_ends(const View& view, const std::string& save) {
   const auto rows = log_rows(view, save);
   if (rows.empty()) return std::nullopt;
-  return LogRow{rows.rbegin()->first, rows.rbegin()->second};
+  return LogEnds{{rows.begin()->first, rows.begin()->second},
+                 {rows.rbegin()->first, rows.rbegin()->second}};
 }
 
 std::optional<bool> has_log_row(const View& view, const std::string& save, const LogRow& row) {

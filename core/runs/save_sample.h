@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/layouts/checkpoint.h"
 #include "core/layouts/view.h"
 
 namespace stage {
@@ -19,6 +20,7 @@ struct Sample {
 
 // Of parts of the largest tensor files at or under `members`, whatever their names and times are.
 Sample sample_of(const View& view, const std::vector<std::string>& members);
+Sample sample_of(const View& view, const Save& save);
 
 // A row with a loss from the log that the Trainer keeps in each checkpoint. A run that resumes
 // repeats it in all later ones.
@@ -29,7 +31,15 @@ struct LogRow {
   bool operator==(const LogRow&) const = default;
 };
 
-std::optional<LogRow> last_log_row(const View& view, const std::string& save);
+// The first and the last. A run that is rolled back keeps the first.
+struct LogEnds {
+  LogRow first;
+  LogRow last;
+
+  bool operator==(const LogEnds&) const = default;
+};
+
+std::optional<LogEnds> log_ends(const View& view, const std::string& save);
 
 // Whether the save's log has that row and goes on after it. Nothing if it does not tell.
 std::optional<bool> has_log_row(const View& view, const std::string& save, const LogRow& row);

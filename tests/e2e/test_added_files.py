@@ -5,7 +5,8 @@ import shutil
 import pytest
 
 from support.matrix import once
-from support.samples import write, write_checkpoint, write_files
+from support.runs import write_lightning
+from support.samples import write, write_checkpoint, write_files, write_torch_zip
 from support.trees import age, contents, names
 
 pytestmark = once
@@ -115,3 +116,12 @@ def test_promoting_an_item_with_additions_makes_no_new_version(site, model):
     write(item / "eval_results.json")
 
     assert site.promote(item) == kept
+
+
+def test_weights_beside_a_checkpoint_of_one_file_change_nothing(site, run):
+    age(write_lightning(run / "step=100.ckpt", 100), 45)
+    copy = site.promote(run)
+    shutil.rmtree(run)
+    write_torch_zip(copy.parent / "pytorch_model.bin")
+
+    assert site.latest(run) == copy

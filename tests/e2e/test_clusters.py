@@ -182,3 +182,15 @@ def test_another_projects_work_is_no_moved_one(site, spare, run, how):
     site.run("sweep", env={"WORK": other}, code=1 if how == "ours is gone" else 0)
 
     assert not (other / "checkpoints").exists()
+
+
+@once
+@pytest.mark.system
+def test_the_first_job_on_another_cluster_starts_a_run_of_its_own(site, run, on):
+    with on("a"):
+        write_saves(run, 1)
+        site.run("track", run)
+        site.latest(run)
+
+    with on("b"):
+        assert site.run("latest", run, "--allow-none").out == ""

@@ -7,7 +7,9 @@ import pytest
 
 from support.lifecycle import DUE_DAYS, killed_at_rename, steps_in, sweep, user_records, write_saves
 from support.matrix import once, once_on_disk, twice
-from support.samples import write_checkpoint, write_model
+from support.runs import write_adapter
+from support.samples import write, write_checkpoint, write_json, write_model
+from support.site import PROJECT
 from support.trees import age, contents, names, stamps
 
 
@@ -21,6 +23,20 @@ def move_across(folder, to):
     to.parent.mkdir(parents=True, exist_ok=True)
     subprocess.run(["cp", "-a", folder, to], check=True)
     shutil.rmtree(folder)
+    return to
+
+
+def leaving_a_link(move):
+    def with_link(folder, to):
+        folder.symlink_to(move(folder, to))
+        return to
+
+    return with_link
+
+
+def move_files(folder, to):
+    """Leaves the empty folders behind."""
+    subprocess.run(["rsync", "-a", "--remove-source-files", f"{folder}/", to], check=True)
     return to
 
 
@@ -50,6 +66,103 @@ def test_a_pin_goes_with_its_run(site, run, move, is_name_reused):
     site.run("unpin", old / first.name)
     site.run("sweep")
     assert steps_in(old) == [300]
+
+
+@once
+@pytest.mark.parametrize(
+    "move",
+    [rename, move_across, leaving_a_link(rename), leaving_a_link(move_across), move_files],
+    ids=["rename", "across", "link", "across-link", "files"],
+)
+@pytest.mark.parametrize(
+    ("command", "held"), [("pin", "paper/ft/checkpoint-100"), ("pin", "paper"), ("track", "paper")]
+)
+def test_what_holds_a_run_goes_with_it_when_the_folder_above_it_moves(
+    site, run, move, command, held
+):
+    runs = run.parent
+    write_saves(runs / "paper/ft", 100, 200, days=1)
+    site.run("track", runs, "--keep-last", "1")
+    site.run(command, runs / held)
+    site.run("sweep")
+    moved = move(runs / "paper", runs / "thesis")
+
+    site.run("sweep", code=None)
+    site.run("sweep", code=None)
+
+    assert steps_in(moved / "ft") == [100, 200]
+
+
+@once
+def test_a_run_may_move_to_a_tracked_folder_of_another_tier(site, run):
+    first, _ = write_saves(run, 100, 200, days=1)
+    for folder in (run.parent, site.work / "runs"):
+        site.run("track", folder, "--keep-last", "1")
+    site.run("pin", first)
+    moved = move_across(run, site.work / "runs/ft")
+
+    site.run("sweep")
+    site.run("sweep")
+
+    assert steps_in(moved) == [100, 200]
+
+
+@once
+def test_a_lease_and_the_copies_outlast_a_link_at_the_old_name(site, run):
+    write_saves(run, 100, days=DUE_DAYS)
+    site.run("track", run.parent, "--keep-last", "1")
+    site.run("sweep")
+    given = site.latest(run)
+    write_saves(run, 200, days=DUE_DAYS - 1)
+    leaving_a_link(rename)(run.parent, site.scratch / "project")
+
+    site.run("sweep")
+
+    assert given.exists()
+    assert names(site.promoted) == ["ft"]
+
+
+@once
+def test_a_teammates_pin_goes_with_a_run_that_is_moved(team):
+    ann, run = team.ann, team.ann.work / "runs/ft"
+    write_saves(run, 100, 200)
+    ann.own(run.parent, PROJECT)
+    ann.run("track", run.parent, "--keep-last", "1")
+    team.bob.run("pin", run)
+    moved = move_across(run, run.with_name("old"))
+
+    ann.run("sweep")
+    ann.run("sweep")
+
+    assert steps_in(moved) == [100, 200]
+
+
+@once
+def test_a_base_model_stays_when_its_run_is_renamed(site, run):
+    base, _ = write_saves(run, 100, 200, days=1)
+    adapter = write_adapter(run.with_name("lora"))
+    settings = {"peft_type": "LORA", "base_model_name_or_path": str(base)}
+    write_json(adapter / "adapter_config.json", settings)
+    site.run("track", run.parent, "--keep-last", "1")
+    old = rename(run, run.with_name("ft-old"))
+
+    site.run("sweep")
+    site.run("sweep")
+
+    assert steps_in(old) == [100, 200]
+
+
+@once
+def test_results_are_not_rescued_again_after_a_rename(site, run):
+    write_saves(run, 100)
+    write(run / "train.log")
+    write(run / "eval/scores.json")
+    age(run, DUE_DAYS)
+    site.run("track", run.parent)
+    site.run("sweep")
+    rename(run, run.with_name("ft-old"))
+
+    assert sweep(site) == []
 
 
 @once

@@ -147,6 +147,54 @@ def test_the_training_log_settles_it(site, run, experiment, runs, leave):
 
 
 @once
+def test_a_rerun_over_old_checkpoints_is_a_new_run_and_is_pruned(site, run):
+    for step in (100, 200, 300):
+        write_logged(run, step, experiment=1, days=DUE_DAYS)
+    site.run("track", run.parent, "--keep-last", "3")
+    site.run("sweep")
+
+    for step in range(100, 600, 100):
+        write_logged(run, step, experiment=2, days=0)
+        site.run("sweep")
+
+    assert (steps_in(run), rescued(site)[0]) == ([300, 400, 500], [100, 200, 300])
+
+
+@once
+def test_the_saves_that_an_earlier_run_has_left_give_no_way_to_a_new_ones(site, run):
+    write_logged(run, 200, experiment=1, days=2)
+    site.run("track", run.parent, "--keep-last", "1")
+    for step in (500, 600):
+        write_logged(run, step, experiment=2, days=0)
+
+    site.run("sweep")
+
+    assert steps_in(run) == [200, 600]
+
+
+@once
+def test_a_folder_that_may_have_been_emptied_during_a_long_pause_holds_a_new_run(site, rescued_run):
+    empty(rescued_run)
+    write_saves(rescued_run, 500, 600)
+
+    site.run("sweep")
+
+    assert rescued(site) == [[200]]
+
+
+@once
+def test_jobs_that_resume_through_latest_are_one_run_though_each_starts_a_new_log(site, run):
+    for step in (100, 200, 300):
+        site.run("latest", run, "--allow-none")
+        write(run / "next.txt").rename(run / "train.log")
+        write_checkpoint(run, step)
+        shutil.rmtree(run / f"checkpoint-{step - 100}", ignore_errors=True)
+        site.run("watch", run, "--keep-last", "1", "--", "true")
+
+    assert names(site.promoted) == ["ft"]
+
+
+@once
 def test_one_watch_is_one_run_though_its_trainer_makes_the_folder_anew(site, run):
     watch = Watch(site, run, "--keep-last", "1")
     wait_for_copy(watch.process, write_checkpoint(run, 100))

@@ -274,7 +274,7 @@ std::vector<std::string> records() {
   const RunRecord run{.run = {"/run", 3, {{"/old", 0}}},
                       .seen = {.folder = {5, 7},
                                .saves = {{.name = "a", .key = {1, 2}, .sample = 9}},
-                               .log_row = LogRow{2, 9}},
+                               .training_log = LogEnds{{1, 8}, {2, 9}}},
                       .order = Order::kTime,
                       .copy_folders = {"/work/a"},
                       .newest_far_move = FarMove{"a", "mover:/a"}};

@@ -28,6 +28,8 @@ TEST(Continuity, RisingStepsCountOnlyInAFolderThatWasNeverEmptied) {
       [](ContinuityFacts& facts) { facts.is_same_folder = false; },
       [](ContinuityFacts& facts) { facts.first.step = 100; },
       [](ContinuityFacts& facts) { facts.first.saved = kThen + days(40); },
+      [](ContinuityFacts& facts) { facts.first.saved = kThen + days(8); },
+      [](ContinuityFacts& facts) { facts.has_kept_log = false; },
       [](ContinuityFacts& facts) { facts.continues_log = false; }};
   for (const auto doubt : doubts) {
     ContinuityFacts facts = rotating();
@@ -35,6 +37,8 @@ TEST(Continuity, RisingStepsCountOnlyInAFolderThatWasNeverEmptied) {
     EXPECT_FALSE(continues_run(facts));
     facts.shares_checkpoint = true;
     EXPECT_TRUE(continues_run(facts));
+    facts.has_other_origin = true;
+    EXPECT_FALSE(continues_run(facts));
   }
 }
 
@@ -42,6 +46,8 @@ TEST(Continuity, AResumeCountsForAWeekAndOnlyForHigherSteps) {
   ContinuityFacts facts = rotating();
   facts.was_emptied = true;
   facts.resumed = facts.first.saved - days(6);
+  EXPECT_FALSE(continues_run(facts));
+  facts.is_resumed_from_copy = true;
   EXPECT_TRUE(continues_run(facts));
   facts.resumed = facts.first.saved - days(8);
   EXPECT_FALSE(continues_run(facts));
