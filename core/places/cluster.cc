@@ -88,6 +88,14 @@ class ClusterFinder {
     if (!found.empty()) return {.number = *found.begin(), .is_guess = true, .has_rivals = true};
     if (std::ranges::any_of(unsorted, [&](const auto& one) { return was_tracked_here(one); }))
       return {.is_new = true};
+    // A scratch folder that was made anew lies on the same file system as before.
+    for (const KnownRoot& root : known_.roots) {
+      const auto replaces_it = [&](const KnownRoot& seen) {
+        return seen.path == root.path && seen.mount == root.mount &&
+               seen.mount_id.is_surely(root.mount_id);
+      };
+      if (std::ranges::any_of(present(), replaces_it)) return {.number = root.cluster};
+    }
     if (failure_ && !known_.roots.empty()) throw Error(*failure_);
     unsigned last = 0;
     for (const KnownRoot& root : known_.roots) last = std::max(last, root.cluster);
@@ -162,8 +170,11 @@ class ClusterFinder {
     const auto lost_it = [&](const KnownRoot& root) { return has_lost_mount(root, seen); };
     if (trusts_empty_) return true;
     if (std::ranges::any_of(known_.roots, lost_it)) return false;
+    // A tier that was empty is not on record, so all paths must be new.
     const bool has_new_path =
-        !known_.roots.empty() && std::ranges::count(known_.roots, seen.path, &KnownRoot::path) == 0;
+        !known_.roots.empty() && std::ranges::none_of(present(), [&](const KnownRoot& one) {
+          return std::ranges::count(known_.roots, one.path, &KnownRoot::path) > 0;
+        });
     const auto has_other_mount = [&](const KnownRoot& root) {
       return root.path == seen.path && root.mount == seen.mount &&
              !root.mount_id.matches(seen.mount_id);

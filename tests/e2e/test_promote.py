@@ -59,6 +59,7 @@ def test_each_file_that_is_saved_over_has_copies_of_its_own(site, run):
 
 @twice
 def test_a_checkpoint_that_was_saved_again_is_a_new_version(site, checkpoint):
+    write_checkpoint(checkpoint.parent, 400)  # It shows that this is still the same run.
     first = site.promote(checkpoint)
     before = stamps(first)
     write_checkpoint(checkpoint.parent, 500, seed=1)

@@ -748,7 +748,7 @@ def test_weights_that_the_purge_has_left_take_no_slot_of_a_rescued_checkpoint(si
     assert steps_in(site.promoted / "ft") == [1, 2, 3, 4]
 
 
-def thin_until_they_look_like_models(site, saves):
+def thin_until_they_look_like_models(site, saves, state="complete"):
     """It takes two: a run's only save passes for one that the Trainer has just begun."""
     for save in saves:
         for name, path in files(save).items():
@@ -756,7 +756,7 @@ def thin_until_they_look_like_models(site, saves):
                 path.unlink()
         age(save, 45)
     listed = site.json("ls", saves[0].parent)["checkpoints"]
-    assert {one["state"] for one in listed if one["path"] in map(str, saves)} == {"complete"}
+    assert {one["state"] for one in listed if one["path"] in map(str, saves)} == {state}
 
 
 @once
@@ -778,7 +778,7 @@ def test_rescued_remains_that_come_to_look_like_a_model_are_not_rescued_again(si
 def test_thinned_weights_are_rescued_though_a_passing_copy_shows_the_loss(site, run, rescued):
     saves = write_saves(run, 1, 2, days=45)
     site.run("promote", run, "--all", "--to", "scratch:elsewhere")
-    thin_until_they_look_like_models(site, saves)
+    thin_until_they_look_like_models(site, saves, "unknown")
     site.run("track", run)
 
     assert sorted(sweep(site)) == [("rescue", save) for save in saves]
