@@ -118,9 +118,8 @@ bool pin(Context& context, const std::string& path, const std::string& needed_by
     if (!folder || !folder->status_of(name)) {
       store.put(name, hold);
       is_new = true;
-    } else if (!context.dry_run) {  // Whoever put it there may have been killed before syncing it.
-      folder->sync();
-      sync_name_of(*folder);
+    } else {
+      store.sync();
     }
   }
   return is_new;

@@ -40,8 +40,9 @@ void Anchor::encode(nlohmann::ordered_json& json, const std::string& /*root*/) c
 
 void Anchors::add(const std::string& path) const {
   const Anchor anchor{path, FileId::of(context_.disk.status_of(path))};
-  if (anchor.id.is_set() && path != context_.root_above(path) && find(anchor.id) != anchor)
-    put(anchor);
+  if (!anchor.id.is_set() || path == context_.root_above(path)) return;
+  if (find(anchor.id) != anchor) return put(anchor);
+  store_.sync();
 }
 
 void Anchors::put(const Anchor& anchor) const { store_.put(anchor_name(anchor.id), anchor); }

@@ -221,6 +221,13 @@ bool RecordFiles::remove(const std::string& name) const {
   return is_there;
 }
 
+void RecordFiles::sync() const {
+  const std::optional<Folder> opened = context_->dry_run ? std::nullopt : folder();
+  if (!opened) return;
+  opened->sync();
+  sync_name_of(*opened);
+}
+
 void RecordFiles::change(const std::string& name, std::string_view format,
                          const Change& change) const {
   STAGE_CHECK(own_.has_value());

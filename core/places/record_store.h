@@ -42,6 +42,9 @@ class RecordFiles {
   // there.
   bool remove(const std::string& name) const;
 
+  // For a record that is found there, and whose writer may have been killed before it was durable.
+  void sync() const;
+
  protected:
   using Visit = std::function<void(const StoredRecord&)>;
   // Returns the new text, or nothing to leave the record as it is.

@@ -149,8 +149,8 @@ class RunComparison {
     if (folder_.birth_ns <= last.status().stamp.mtime_ns) seen_.folder = folder_;
     if (look_.remember == Remember::kIfKnown) return;
     // At once, since these saves may be in another folder by now, which can then be told by them.
+    bookkeep([&] { anchor_run(context_, {.run = result_.record.run, .seen = seen_}); });
     store([&](RunRecord& record) { record.seen = seen_; });
-    bookkeep([&] { anchor_run(context_, result_.record); });
   }
 
   const Sample& sample(PresentSave& save) const {
@@ -312,18 +312,22 @@ class RunComparison {
 
     const SeenRun before = continues_ ? result_.record.seen : SeenRun();
     const bool has_copies = !result_.record.copy_folders.empty();
-    store([&](RunRecord& record) {
+    const auto change = [&](RunRecord& record) {
       if (!continues_) {
         const std::optional<Surroundings> project = record.project;
         record = record.successor(folder_.inode + static_cast<std::uint64_t>(folder_.birth_ns));
         if (keeps_project) record.project = project;
       }
       record.seen = seen_;
-    });
+    };
+    // The record comes last, since the next command does nothing once that is up to date.
+    RunRecord changed = result_.record;
+    change(changed);
+    bookkeep([&] { anchor_run(context_, changed, before); });
+    if (!keeps_project) bookkeep([&] { leave_project(context_, run_); });
+    store(change);
     if (!continues_ && has_copies)
       context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");
-    if (!keeps_project) bookkeep([&] { leave_project(context_, run_); });
-    bookkeep([&] { anchor_run(context_, result_.record, before); });
   }
 
   void note_progress() {
