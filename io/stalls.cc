@@ -157,9 +157,11 @@ std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& reque
   const bool is_bulk = request.op == Op::kRead || request.op == Op::kWrite;
   if (!is_bulk) request.storage = Storage::kFar;
   std::unique_ptr<Copy> copy;
+  Request* sent = &request;
   if (!area.is_needed && only_looks(request)) {
     copy = std::make_unique<Copy>(request);
-    copy->request.may_hang = area.answers < kBusyAnswers;
+    sent = &copy->request;
+    sent->may_hang = area.answers < kBusyAnswers;
   }
   unsigned ticks = 0;
   Instant last_answer = area.last_answer;
@@ -174,8 +176,7 @@ std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& reque
     }
     return true;
   };
-  const std::optional<std::int64_t> result =
-      scheduler.carry_out(copy ? copy->request : request, kSilenceTick, keep_waiting);
+  const std::optional<std::int64_t> result = scheduler.carry_out(*sent, kSilenceTick, keep_waiting);
   if (!result) {
     area.unanswered.push_back(copy.get());
     given_up_.push_back(std::move(copy));

@@ -19,7 +19,8 @@ struct SweepRecord : LastSweep {
   static constexpr const char* kFormat = "sweep";
 
   static SweepRecord decode(const StoredRecord& stored) {
-    return {{time_from_ns(stored.json.signed_number("time_ns")), stored.json.text("failure")}};
+    return {
+        LastSweep{time_from_ns(stored.json.signed_number("time_ns")), stored.json.text("failure")}};
   }
 
   void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
@@ -53,7 +54,8 @@ std::optional<LastSweep> read_last_sweep(Context& context) {
 
 void record_sweep(Context& context, const std::string& failure) {
   context.keep_books("record this sweep", [&] {
-    RecordStore<SweepRecord>(context, kSweepsSection).put(kFile, {{context.caller.now(), failure}});
+    RecordStore<SweepRecord>(context, kSweepsSection)
+        .put(kFile, {LastSweep{context.caller.now(), failure}});
   });
 }
 

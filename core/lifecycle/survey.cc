@@ -238,8 +238,11 @@ void Survey::add_runs(Copies& copies, const RunLook& look) {
   };
   // Those with copies come first, since another folder may turn out to hold one of them.
   std::vector<std::string> runs;
-  for (const auto& run : runs_) runs.push_back(run.first);
-  std::ranges::stable_partition(runs, [&](const std::string& run) { return by_run.contains(run); });
+  for (const bool has_copies : {true, false}) {
+    for (const auto& run : runs_) {
+      if (by_run.contains(run.first) == has_copies) runs.push_back(run.first);
+    }
+  }
   for (const std::string& run : runs) {
     go_on_after([&] { add_series(run, runs_.at(run), look, find_rescues); },
                 [&](const Error& error) {

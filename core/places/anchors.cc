@@ -117,7 +117,7 @@ std::vector<std::string> search_for(Context& context, const std::vector<Anchor>&
     });
   };
   for (; !folders.empty() && !wanted.empty(); folders.pop_front()) {
-    const std::string path = folders.front();
+    const std::string& path = folders.front();
     if (entries > kMaxEntriesSearched && !first.contains(path)) break;
     go_on_after([&] { look_in(path); },
                 [&](const Error& error) { context.reporter.detail(error.what()); });

@@ -51,7 +51,7 @@ class UpdateTurn {
   }
 
   // Of those who ask at once, the one with the lowest name waits, and the others ask again later.
-  void take(Permissions permissions) {
+  void take(const Permissions& permissions) {
     for (std::vector<std::string> rivals;; rivals = live_rivals()) {
       if (file_ && rivals.empty()) return;
       if (Scheduler::now() > deadline_) {

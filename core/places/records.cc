@@ -38,14 +38,15 @@ struct StoredItem {
     const std::string file = item_file(join(stored.root, path), stored.root);
     if (stored.name != file && stored.name != released_name(file))
       throw json.damaged("it is the record of another path");
-    return {{.path = join(stored.root, path),
-             .id = json.digest("id"),
-             .kind = read_item_kind(json),
-             .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
-             .draft = json.text_or_empty("draft"),
-             .packing = read_packing(json, "packing"),
-             .owner = stored.owner,
-             .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)}};
+    return {
+        ItemRecord{.path = join(stored.root, path),
+                   .id = json.digest("id"),
+                   .kind = read_item_kind(json),
+                   .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
+                   .draft = json.text_or_empty("draft"),
+                   .packing = read_packing(json, "packing"),
+                   .owner = stored.owner,
+                   .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)}};
   }
 
   void encode(nlohmann::ordered_json& json, const std::string& root) const {

@@ -193,13 +193,13 @@ Pushed push_version(Context& context, const SourceSpec& spec, const RemotePlace&
 }
 
 RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoints,
-                                  const RunId& id) {
-  const RunName run = id.names().front();
-  const std::string name = run.path == "/" ? "root" : name_of(run.path);
+                                  const RunId& run) {
+  const RunName named = run.names().front();
+  const std::string name = named.path == "/" ? "root" : name_of(named.path);
   const std::string user = user_name(context.caller.user.id);
   RemotePlace plain = checkpoints.below(name);
   RemotePlace own = checkpoints.below(
-      version_name(name, hash(fmt::format("{}:{}:{}", user, run.generation, run.path))));
+      version_name(name, hash(fmt::format("{}:{}:{}", user, named.generation, named.path))));
   const std::optional<Contents> runs = checkpoints.transport->list(checkpoints.path, {.depth = 1});
   if (runs && runs->find(name_of(own.path)) != nullptr) return own;
   if (!runs || runs->find(name) == nullptr) return plain;
@@ -211,7 +211,7 @@ RemotePlace remote_folder_for_run(Context& context, const RemotePlace& checkpoin
       items.empty() ? std::nullopt : RemoteFolder::find_usable_item(context, items.front());
   if (!first) return plain;
   const std::optional<CheckpointFacts>& facts = first->header().checkpoint;
-  const bool is_ours = first->header().provenance.user == user && (!facts || id.has_copy(*facts));
+  const bool is_ours = first->header().provenance.user == user && (!facts || run.has_copy(*facts));
   return is_ours ? plain : own;
 }
 

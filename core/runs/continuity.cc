@@ -110,8 +110,8 @@ class RunComparison {
     view_.for_each(others_.size(), [&](std::size_t i) {
       others_[i].position.saved = layouts_.save_time(*others_[i].save);
     });
-    std::ranges::stable_sort(present_, std::greater(), [](const PresentSave& save) {
-      return std::pair(save.modified(), save.key());
+    std::ranges::sort(present_, std::greater(), [](const PresentSave& save) {
+      return std::tuple(save.modified(), save.key(), std::string_view(save.name));
     });
   }
 

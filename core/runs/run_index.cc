@@ -41,8 +41,9 @@ std::vector<Item> RunIndex::identify(const std::string& folder, const RunLook& l
       const std::optional<CheckpointFacts>& facts = item.header().checkpoint;
       return !facts || !item.is_mine() || !record.run.has_copy(*facts);
     });
-    std::ranges::stable_sort(copies, {},
-                             [](const Item& one) { return one.header().provenance.time; });
+    std::ranges::sort(copies, {}, [](const Item& one) {
+      return std::tie(one.header().provenance.time, one.path());
+    });
     return copies;
   };
   IdentifiedRun identified = identify_run(context_, layouts_, folder, saves, look, copies_of);

@@ -94,7 +94,7 @@ std::string Claim::file_name(unsigned generation) const {
   return stem_ + "." + std::to_string(generation);
 }
 
-bool Claim::try_to_create(Permissions permissions) {
+bool Claim::try_to_create(const Permissions& permissions) {
   try {
     file_ = folder_->create_file(file_name(generation_), permissions.mode);
   } catch (const Error& error) {

@@ -44,7 +44,7 @@ class Claim {
   static std::unique_ptr<Claim> take(Context& context, Destination& destination,
                                      const std::string& path, const std::string& work);
   std::string file_name(unsigned generation) const;
-  bool try_to_create(Permissions permissions);
+  bool try_to_create(const Permissions& permissions);
   Holder wait_for_holder(const std::string& work) const;
   void write_heartbeat();
 

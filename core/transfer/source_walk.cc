@@ -243,11 +243,10 @@ class SourceWalk {
                       bool points_inside) {
     if (!spec_.filter.takes(path)) return;
     const std::string what = real_path(link) + " is a link to " + text + ", which is not there";
-    if (points_inside && spec_.keeps_dangling_links) {
-      add_link(path, text);
-    } else if ((looks_like_weights(link.name) || hub_blob_sum(text)) && !spec_.force) {
+    const bool is_kept_inside = points_inside && spec_.keeps_dangling_links;
+    if (!is_kept_inside && (looks_like_weights(link.name) || hub_blob_sum(text)) && !spec_.force)
       throw Error(Failure::kDamaged, what, "restore the file, or go on without it with --force");
-    } else if (spec_.keeps_dangling_links_out) {
+    if (is_kept_inside || spec_.keeps_dangling_links_out) {
       add_link(path, text);
     } else {
       context_.reporter.warn("skipping a link: " + what);

@@ -14,13 +14,13 @@ struct ScheduleRecord : Schedule {
 
   static ScheduleRecord decode(const StoredRecord& stored) {
     const StoredJson& json = stored.json;
-    return {{.way = json.text("way"),
-             .node = json.text("node"),
-             .via = json.text("via"),
-             .at = TimeOfDay::parse(json.text("at")),
-             .mail = json.text("mail"),
-             .command = json.text("command"),
-             .since = time_from_ns(json.signed_number("since_ns"))}};
+    return {Schedule{.way = json.text("way"),
+                     .node = json.text("node"),
+                     .via = json.text("via"),
+                     .at = TimeOfDay::parse(json.text("at")),
+                     .mail = json.text("mail"),
+                     .command = json.text("command"),
+                     .since = time_from_ns(json.signed_number("since_ns"))}};
   }
 
   void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
@@ -39,9 +39,9 @@ struct NightRecord : Night {
 
   static NightRecord decode(const StoredRecord& stored) {
     const StoredJson& json = stored.json;
-    return {{time_from_ns(json.signed_number("start_ns")),
-             static_cast<int>(json.number("exit_code")),
-             static_cast<unsigned>(json.number("rounds")), json.text("messages")}};
+    return {Night{time_from_ns(json.signed_number("start_ns")),
+                  static_cast<int>(json.number("exit_code")),
+                  static_cast<unsigned>(json.number("rounds")), json.text("messages")}};
   }
 
   void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
