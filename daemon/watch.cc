@@ -28,7 +28,7 @@ void settle_rules(Context& context, const WatchRequest& request, const std::stri
         run + " has no rules, so every copy stays, until only a tenth of the room is left; " +
         "add one such as --keep-last 3");
   }
-  if (holder != nullptr && holder->rules == request.rules &&
+  if (holder != nullptr && !holder->is_carried && holder->rules == request.rules &&
       holder->best.metric == request.best.metric && holder->best.mode == request.best.mode)
     return;
   track(context, {.path = run,

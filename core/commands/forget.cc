@@ -17,7 +17,7 @@ Forgotten forget(Context& context, const std::string& run) {
   // By the clock, so that no earlier generation comes back even where the record was lost.
   const auto now = static_cast<std::uint64_t>(context.caller.now().time_since_epoch().count());
   write_run_record(context, index.record().successor(now));
-  leave_project(context, result.run);
+  untrack_with_run(context, result.run);
   return result;
 }
 

@@ -193,9 +193,10 @@ void follow_all_renames(Context& context) {
       follow_renames(its, &tier, anchors, tracked);
       kept.merge(pinned_paths(its, its.root_of(tier)));
     }
-    // A new run in the folder of another project's is looked after with the folder around it.
+    // What was tracked for one run's sake ends if its folder now holds another.
     for (const Tracked* one : scope.tracked) {
-      if (one->inherits && scope.can_reach(one->path)) const LocatedRun run(its, one->path);
+      if ((one->inherits || one->is_carried) && scope.can_reach(one->path))
+        const LocatedRun run(its, one->path);
     }
     // It may not have been there when it was tracked, or may have been made anew.
     for (const std::string& path : kept) {

@@ -45,6 +45,15 @@ void Anchors::add(const std::string& path) const {
   store_.sync();
 }
 
+void Anchors::add_parents_of(const std::string& path) const {
+  const Anchor parent{parent_of(path), FileId::of(context_.disk.status_of(parent_of(path)))};
+  const std::string root = context_.root_above(path);
+  if (root == "/" || path == root || parent.path == root || !parent.id.is_set() || find(parent.id))
+    return;
+  add_parents_of(parent.path);
+  put(parent);
+}
+
 void Anchors::put(const Anchor& anchor) const { store_.put(anchor_name(anchor.id), anchor); }
 
 void Anchors::remove(const FileId& id) const { store_.remove(anchor_name(id)); }

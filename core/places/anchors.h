@@ -33,6 +33,9 @@ class Anchors {
 
   // Makes what is now at the resolved `path` known under that path.
   void add(const std::string& path) const;
+  // The same for the folders above it in its tier, since it may have gone by the time they are
+  // renamed.
+  void add_parents_of(const std::string& path) const;
   void put(const Anchor& anchor) const;
   void remove(const FileId& id) const;
   std::optional<Anchor> find(const FileId& id) const;

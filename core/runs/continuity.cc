@@ -324,7 +324,7 @@ class RunComparison {
     RunRecord changed = result_.record;
     change(changed);
     bookkeep([&] { anchor_run(context_, changed, before); });
-    if (!keeps_project) bookkeep([&] { leave_project(context_, run_); });
+    if (!continues_) bookkeep([&] { untrack_with_run(context_, run_, keeps_project); });
     store(change);
     if (!continues_ && has_copies)
       context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");

@@ -56,8 +56,12 @@ class Relocation {
     // Rules are for future runs too, so an old path stays tracked if one can still be made there.
     for (const Tracked& one : tracked_) {
       attempt([&] {
-        if (has_moved(one.path) && (one.inherits || context_.tier_of(one.path) == nullptr ||
-                                    resolve_path(context_.disk, one.path).path != one.path))
+        const auto takes_its_path = [&](const Tracked& other) {
+          return renamed(renames_, other.path) == one.path;
+        };
+        if (has_moved(one.path) && std::ranges::none_of(tracked_, takes_its_path) &&
+            (one.inherits || one.is_carried || context_.tier_of(one.path) == nullptr ||
+             resolve_path(context_.disk, one.path).path != one.path))
           remove_tracked(context_, one.path);
       });
     }
@@ -105,6 +109,7 @@ class Relocation {
                            !there->rules.may_drop() && !has_moved(there->path);
     if (is_exempt || context_.tier_of(tracked.path) == nullptr) return;
     if (!is_certain_ && there == nullptr) tracked.rules = {};
+    tracked.is_carried = true;
     write_tracked(context_, tracked);
   }
 
@@ -142,6 +147,7 @@ class Relocation {
                                    !is_same_project(context_, own.surroundings, now->surroundings));
     if (!is_needed) return;
     own.inherits = false;
+    own.is_carried = true;
     write_tracked(context_, own);
     context_.reporter.note(run + " is now tracked by itself, since it has left " + left->path);
   }
@@ -363,6 +369,7 @@ bool follow_copied_run(Context& context, const std::string& run, std::uint64_t s
 
 void anchor_run(Context& context, const RunRecord& record, const SeenRun& before) {
   const Anchors store(context);
+  if (record.seen.folder != before.folder) store.add_parents_of(record.run.path);
   store.add(record.run.path);
   const std::vector<std::uint64_t> old = anchored_samples(before);
   const std::vector<std::uint64_t> now = anchored_samples(record.seen);

@@ -33,7 +33,8 @@ bool follow_renames_around(Context& context, const std::string& path);
 // of the run that had the save with this `sample`, if that has left its own folder.
 bool follow_copied_run(Context& context, const std::string& run, std::uint64_t sample);
 
-// Makes the run's folder and two of its saves known under its path, in place of those of `before`.
+// Makes the run's folder, those above it and two of its saves known under its path, in place of
+// those of `before`.
 void anchor_run(Context& context, const RunRecord& record, const SeenRun& before = {});
 
 }  // namespace stage

@@ -29,7 +29,8 @@ Tracked Tracked::decode(const StoredRecord& stored) {
                   .share = json.flag("share"),
                   .since = time_from_ns(json.signed_number("since_ns")),
                   .surroundings = Surroundings::decode(json),
-                  .inherits = json.flag("inherits")};
+                  .inherits = json.flag("inherits"),
+                  .is_carried = json.flag("carried")};
   for (const auto& [key, rule] : kRules) tracked.rules.*rule = json.number(key);
   if (json.has("metric")) tracked.best.metric = json.text("metric");
   if (json.has("mode"))
@@ -46,6 +47,7 @@ void Tracked::encode(nlohmann::ordered_json& json, const std::string& /*root*/) 
   json["share"] = share;
   if (packing) json["compress"] = to_string(*packing);
   if (inherits) json["inherits"] = true;
+  if (is_carried) json["carried"] = true;
   json["since_ns"] = since.time_since_epoch().count();
   surroundings.encode(json);
 }
@@ -94,9 +96,9 @@ void keep_in_project(Context& context, const std::string& run, const Surrounding
   write_tracked(context, own);
 }
 
-void leave_project(Context& context, const std::string& run) {
+void untrack_with_run(Context& context, const std::string& run, bool keeps_project) {
   const std::optional<Tracked> own = tracked_records(context).find(record_name_for(run));
-  if (own && own->inherits) remove_tracked(context, run);
+  if (own && (own->inherits ? !keeps_project : own->is_carried)) remove_tracked(context, run);
 }
 
 std::optional<Stamp> stamp_of_tracked(Context& context) {

@@ -25,6 +25,8 @@ struct Tracked {
   // It is only there to keep a run in another project than that of the tracked folder around it.
   // read_tracked() gives it that folder's rules.
   bool inherits = false;
+  // Nobody typed this path: the rules came here with a folder, and they end when that leaves.
+  bool is_carried = false;
 
   static constexpr const char* kFormat = "tracked";
   static Tracked decode(const StoredRecord& stored);
@@ -42,8 +44,9 @@ bool remove_tracked(Context& context, const std::string& path);
 // Has the resolved `run` looked after with the tiers of its own `project`, if the rules that it
 // follows were given in another. Its rescues are then not shared.
 void keep_in_project(Context& context, const std::string& run, const Surroundings& project);
-// Undoes that, for the next run at its path.
-void leave_project(Context& context, const std::string& run);
+// For the next run at its path: ends what was tracked there only for the sake of `run`, and unless
+// it `keeps_project`, what keep_in_project() did.
+void untrack_with_run(Context& context, const std::string& run, bool keeps_project = false);
 
 // Changes when a path is tracked, tracked again or untracked. Nothing if none ever was.
 std::optional<Stamp> stamp_of_tracked(Context& context);

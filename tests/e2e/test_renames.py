@@ -279,6 +279,30 @@ def test_a_run_that_leaves_the_tracked_folder_is_still_rescued_and_no_longer_pru
     assert steps_in(kept) == steps_in(site.promoted / "ft") == [100, 200]
 
 
+@once_on_disk
+def test_the_rules_that_came_with_a_run_end_with_it(site, run):
+    write_saves(site.scratch / "trial", 100, days=2)
+    site.run("track", site.scratch / "trial", "--keep-last", "1")
+    site.run("track", run.parent, "--keep-last", "3")
+    rename(site.scratch / "trial", run)
+    site.run("sweep")
+    shutil.rmtree(run)
+    write_experiment(run, 10, 20, seed=7)
+
+    site.run("sweep")
+
+    assert steps_in(run) == [10, 20]
+
+
+@once_on_disk
+def test_a_run_that_the_purge_has_taken_goes_with_the_folder_above_it(site, run):
+    write_saves(run, 100, days=45)
+    copy = site.promote(run)
+    shutil.rmtree(run)
+
+    assert site.latest(rename(run.parent, site.scratch / "paper") / "ft") == copy
+
+
 @once
 def test_a_backup_is_not_pruned_by_the_rules_of_the_run_that_it_outlives(site, run):
     write_saves(run, 100, 200, days=1)

@@ -58,7 +58,7 @@ void Year::check_listing(const Member& member, const Experiment& experiment) {
     });
     if (save.content->survives() && count != 1) {
       account.fault(fmt::format("ls shows {} {} times", save.content->name, count),
-                    experiment.diary + "\n" + result.err);
+                    experiment.diary + "\n" + result.err + result.out);
     }
   }
 }
