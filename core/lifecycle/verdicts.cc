@@ -39,6 +39,7 @@ class Judgement {
       all_[i].verdict = verdicts[row_of_[i]];
       all_[i].verdict.is_essential |= named_best_.contains(all_[i].checkpoint->name);
     }
+    drop_remains_with_their_copies();
     if (const std::string doubt = doubt_about(facts_, rules_);
         !doubt.empty() && rules_.may_drop()) {
       context_.reporter.warn("keeping all of " + series_.run().path + ": " + doubt + advice_);
@@ -103,6 +104,23 @@ class Judgement {
       holding.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
                             lacks_only_state(checkpoint.inspection->faults) &&
                             !whole.contains(checkpoint.name) && !has_lost_its_weights(holding);
+    }
+  }
+
+  // Left by itself, it would pass for a save that has only been stripped, and be rescued.
+  void drop_remains_with_their_copies() {
+    std::map<std::string_view, bool> is_kept;
+    for (const Holding& holding : all_) {
+      if (is_complete(holding)) is_kept[holding.checkpoint->name] |= holding.verdict.keep;
+    }
+    for (std::size_t i = 0; i < all_.size(); ++i) {
+      const Checkpoint& checkpoint = *all_[i].checkpoint;
+      const auto whole = is_kept.find(checkpoint.name);
+      if (checkpoint.save && whole != is_kept.end() && !whole->second &&
+          lacks_only_state(checkpoint.inspection->faults) &&
+          checkpoint.inspection->state != CheckpointState::kUnknown &&
+          is_old_enough_to_be_purged(all_[i]) && facts_.saves[row_of_[i]].hold.empty())
+        all_[i].verdict = {.keep = false, .reason = "no rule keeps it"};
     }
   }
 

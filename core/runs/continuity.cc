@@ -240,6 +240,9 @@ class RunComparison {
       if (found == by_name.end() || found->second->modified() == seen.modified ||
           seen.sample == 0 || sample(*found->second).hash != seen.sample)
         return;
+      // A save that has lost a file has a new time for that reason.
+      if (std::ranges::count(inspect(*found->second).faults, FaultKind::kMissing, &Fault::kind) > 0)
+        return;
       seen.modified = found->second->modified();
       has_any = true;
     });
@@ -255,6 +258,10 @@ class RunComparison {
     const std::optional<Anchor> known = Anchors(context_).find_sample(sample(*last_complete_).hash);
     facts.has_other_origin = facts.has_other_origin || (known && known->path != run_);
     if (log) facts.continues_log = has_log_row(view_, last, log->last);
+    // A log that has a history of its own would have the run's, had it resumed that.
+    if (const auto own = log ? log_ends(view_, last) : std::nullopt;
+        own && own->first != own->last && own->first.step > log->last.step)
+      facts.continues_log = false;
     facts.resumed = seen_.resumed;
     facts.is_resumed_from_copy = seen_.is_resumed_from_copy;
     facts.watched_since = look_.watched_since;
