@@ -107,7 +107,7 @@ class Judgement {
     }
   }
 
-  // Left by itself, it would pass for a save that has only been stripped, and be rescued.
+  // Left by itself, it would pass for a save that is worth a rescue.
   void drop_remains_with_their_copies() {
     std::map<std::string_view, bool> is_kept;
     for (const Holding& holding : all_) {
@@ -117,8 +117,7 @@ class Judgement {
       const Checkpoint& checkpoint = *all_[i].checkpoint;
       const auto whole = is_kept.find(checkpoint.name);
       if (checkpoint.save && whole != is_kept.end() && !whole->second &&
-          lacks_only_state(checkpoint.inspection->faults) &&
-          checkpoint.inspection->state != CheckpointState::kUnknown &&
+
           is_old_enough_to_be_purged(all_[i]) && facts_.saves[row_of_[i]].hold.empty())
         all_[i].verdict = {.keep = false, .reason = "no rule keeps it"};
     }
@@ -164,15 +163,26 @@ class Judgement {
               .mode = yardstick.mode,
               .doubt = doubt(yardstick),
               .counts_progress = series_.counts_progress};
+    std::map<std::string_view, Time> copied;
+    for (const Holding& holding : all_) {
+      const Checkpoint& one = *holding.checkpoint;
+      if (one.is_copy && one.position.key().is_set() && is_complete(holding))
+        copied[one.name] = std::max(copied[one.name], one.position.saved);
+    }
     std::map<std::pair<std::string, Time>, std::size_t> rows;
     for (const Holding& holding : all_) {
       const Checkpoint& checkpoint = *holding.checkpoint;
       const Inspection& inspection = *checkpoint.inspection;
       std::size_t row = facts_.saves.size();
-      if (is_complete(holding))
-        row = rows.try_emplace({checkpoint.name, checkpoint.position.saved}, row).first->second;
+      // The purge can change the time of a save that still looks whole.
+      const auto copy = checkpoint.save && is_old_enough_to_be_purged(holding)
+                            ? copied.find(checkpoint.name)
+                            : copied.end();
+      const Time saved = copy != copied.end() ? copy->second : checkpoint.position.saved;
+      if (is_complete(holding)) row = rows.try_emplace({checkpoint.name, saved}, row).first->second;
       if (row == facts_.saves.size())
-        facts_.saves.push_back({checkpoint.position, inspection.state});
+        facts_.saves.push_back(
+            {{checkpoint.position.step, saved, checkpoint.position.epoch}, inspection.state});
       row_of_.push_back(row);
       SaveFacts& save = facts_.saves[row];
       save.resumable = save.resumable || inspection.resumable;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/items/known_files.h"
+#include "core/runs/save_usage.h"
 #include "io/path.h"
 #include "policies/name_keys.h"
 #include "policies/name_numbers.h"
@@ -130,13 +131,15 @@ void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& 
   Inspection& inspection = *checkpoint.inspection;
   if (!checkpoint.save || !inspection.resumable || !names_no_trainer(inspection.layout)) return;
   const Tier* tier = context.tier_of(checkpoint.path);
-  if (tier == nullptr || !tier->purge_after ||
-      !may_be_purged(checkpoint.position.saved, *tier->purge_after, context.caller.now()))
-    return;
+  if (tier == nullptr || !tier->purge_after) return;
   for (const Checkpoint* other : others) {
     if (!other->item || series_name_of(other->name) != series_name_of(checkpoint.name)) continue;
     const CheckpointFacts& facts = *other->item->header().checkpoint;
     if (!facts.resumable || names_no_trainer(facts.layout)) continue;
+    // By its files, since the purge gives a folder a new time.
+    if (!may_be_purged(usage_of_save(context, *checkpoint.save).purge_clock, *tier->purge_after,
+                       context.caller.now()))
+      return;
     inspection.faults.push_back(
         {.kind = FaultKind::kUnusual,
          .role = FileRole::kOtherState,

@@ -170,12 +170,15 @@ class RunComparison {
     if (state != CheckpointState::kComplete && state != CheckpointState::kUnknown) return false;
     if (!seen_.saves.empty() && is_a_guests(save)) return false;
     const Time latest = latest_seen();
-    if (seen_.saves.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied ||
-        is_beyond_seen(save))
+    if (seen_.saves.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied) return true;
+    const Time written = sample(save).written;
+    const bool is_old =
+        purge_after() && may_be_purged(written, *purge_after(), context_.caller.now());
+    if (is_old && !inspect(save).resumable) return false;
+    if (is_beyond_seen(save) && std::ranges::count(seen_.saves, save.name, &SeenSave::name) == 0)
       return true;
     const bool may_be_remains =
         purge_after() && may_be_purged(latest, *purge_after(), context_.caller.now());
-    const Time written = sample(save).written;
     return may_be_remains ? is_clearly_later(written, latest) : written > latest;
   }
 
@@ -258,9 +261,10 @@ class RunComparison {
     const std::optional<Anchor> known = Anchors(context_).find_sample(sample(*last_complete_).hash);
     facts.has_other_origin = facts.has_other_origin || (known && known->path != run_);
     if (log) facts.continues_log = has_log_row(view_, last, log->last);
-    // A log that has a history of its own would have the run's, had it resumed that.
+    // Where logs keep their history, a save that had resumed the run would have its rows.
     if (const auto own = log ? log_ends(view_, last) : std::nullopt;
-        own && own->first != own->last && own->first.step > log->last.step)
+        own && (own->first != own->last || log->first != log->last) &&
+        own->first.step > log->last.step)
       facts.continues_log = false;
     facts.resumed = seen_.resumed;
     facts.is_resumed_from_copy = seen_.is_resumed_from_copy;
@@ -341,6 +345,11 @@ class RunComparison {
     const PresentSave& last = last_numbered();
     if (const Key key = last.key().is_set() ? last.key() : recorded_key(); key.is_set())
       seen_.reached = key;
+    // New times can put a lower step last.
+    for (const PresentSave* save : new_ | std::views::take(kMaxAskedSaves)) {
+      if (save->key() > seen_.reached && inspect(*save).is_complete() && !is_a_guests(*save))
+        seen_.reached = save->key();
+    }
     if (const auto log = log_ends(view_, last.checkpoint->path)) seen_.training_log = log;
     seen_.resumed.reset();
     seen_.is_watched = false;

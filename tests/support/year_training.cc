@@ -54,7 +54,9 @@ void Year::check_listing(const Member& member, const Experiment& experiment) {
   const json rows = result.exit_code == 0 ? json::parse(result.out)["checkpoints"] : json();
   for (const Save& save : experiment.saves) {
     const auto count = std::count_if(rows.begin(), rows.end(), [&](const json& row) {
-      return row["step"] == save.step && row["state"] == "complete";
+      // A save that has been damaged since shares the row of its whole copy.
+      return row["step"] == save.step &&
+             (row["state"] == "complete" || (row["is_copy"] == false && !row["copies"].empty()));
     });
     if (save.content->survives() && count != 1) {
       account.fault(fmt::format("ls shows {} {} times", save.content->name, count),
