@@ -49,6 +49,9 @@ class RunComparison {
       read(true);
     if (saves.empty() && !result_.record.has_past()) return result_;
     add_other_saves();
+    // Whichever run it turns out to hold, the record must go with this folder.
+    if (result_.record.has_past() && !seen_.folder.matches(folder_))
+      bookkeep([&] { Anchors(context_).add(run_); });
     if (seen_.saves.empty()) learn_from(copies_of(result_.record));
     if (present_.empty()) return note_emptied();
 

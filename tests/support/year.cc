@@ -209,8 +209,14 @@ void Year::night(Member& member) {
   const bool is_sampled = one_in(10);
   if (is_sampled || !std::all_of(report["steps"].begin(), report["steps"].end(), is_verify)) {
     if (const json again = sweep(member); !again["steps"].empty()) {
+      std::string diaries;
+      for (const Experiment& one : member.experiments) {
+        if (!one.folder.empty() &&
+            is_within(again["steps"].back()["path"].get<std::string>(), one.folder))
+          diaries += one.diary + "\n" + cluster.run(member.id, {"ls", one.folder}, one.project).out;
+      }
       account.fault("a second sweep did" + lines_of(again["steps"]),
-                    "\nafter the first did" + lines_of(report["steps"]));
+                    "\nafter the first did" + lines_of(report["steps"]) + diaries);
     }
   }
 }
