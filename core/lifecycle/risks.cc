@@ -171,9 +171,14 @@ class Assessor {
 bool is_worth_rescuing(Context& context, Holds& holds, const Series& series, const Holding& holding,
                        Time deadline) {
   const Inspection& inspection = *holding.checkpoint->inspection;
+  const auto is_pinned = [&](const std::string& path) { return holds.is_pinned(path); };
+  // What the purge has left of a teammate's save cannot be dropped with its copy.
+  if (!is_complete(holding) && !holding.usage.is_mine && deadline <= context.caller.now() &&
+      std::ranges::none_of(holding.paths, is_pinned))
+    return false;
   if (is_complete(holding) || inspection.state == CheckpointState::kUnknown ||
       holding.is_stripped || std::ranges::none_of(series.holdings, is_complete) ||
-      std::ranges::any_of(holding.paths, [&](const auto& path) { return holds.is_pinned(path); }))
+      std::ranges::any_of(holding.paths, is_pinned))
     return true;
   context.reporter.warn("the purge may take " + holding.checkpoint->path + " from " +
                         date_of(deadline) + ". It is not whole (" + inspection.why() +
