@@ -61,6 +61,8 @@ Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const RunLoo
       problem_(problem),
       snapshot_(context_, tracked_.path),
       layouts_(snapshot_, context_.settings) {
+  // What is read from here on may decide a deletion, for which the stamps must vouch.
+  if (look.remember == Remember::kAll) snapshot_.wait_out_tick(context_.scheduler);
   if (snapshot_.node(tracked_.path) != nullptr && !visit_safely(tracked_.path))
     add_bundle(tracked_.path);
   add_runs(copies, look);

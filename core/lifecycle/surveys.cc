@@ -47,7 +47,6 @@ Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem probl
 BaseModels Surveys::judge_all() {
   BaseModels base_models(scope_, holds_, surveys_);
   for (Survey& survey : surveys_) {
-    survey.snapshot().wait_out_tick(context_.scheduler);
     Settled settled(context_, survey.tracked());
     for (Series& series : survey.series()) {
       if (settled.has(series) && !is_near_purge(context_, survey, series)) continue;

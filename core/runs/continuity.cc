@@ -307,7 +307,7 @@ class RunComparison {
   bool find_elsewhere() {
     if (!Anchors(context_).has_samples()) return false;
     const auto was_elsewhere = [&](PresentSave& save) {
-      return follow_copied_run(context_, run_, sample(save).hash);
+      return follow_copied_run(context_, run_, save.checkpoint->path, sample(save).hash);
     };
     return was_elsewhere(*std::ranges::min_element(present_, {}, &PresentSave::key)) ||
            std::ranges::any_of(present_ | std::views::take(kMaxAskedSaves), was_elsewhere);

@@ -341,9 +341,12 @@ bool follow_renames_around(Context& context, const std::string& path) {
          has_moved;
 }
 
-bool follow_copied_run(Context& context, const std::string& run, std::uint64_t sample) {
+bool follow_copied_run(Context& context, const std::string& run, const std::string& save,
+                       std::uint64_t sample) {
   const std::optional<Anchor> anchor = Anchors(context).find_sample(sample);
   if (!anchor || anchor->path == run) return false;
+  // A run's folder with only its final model left looks like a save of the folder above it.
+  if (is_within(anchor->path, run) && is_within(save, anchor->path)) return false;
   const RunRecord present = read_run_record(context, anchor->path);
   // If another run has taken the old path, only the name of this one is left.
   const bool is_replaced = present.run.generation != anchor->generation;

@@ -31,7 +31,8 @@ bool follow_renames_around(Context& context, const std::string& path);
 
 // For a run whose files are new ones, as after a move to another file system: takes over the record
 // of the run that had the save with this `sample`, if that has left its own folder.
-bool follow_copied_run(Context& context, const std::string& run, std::uint64_t sample);
+bool follow_copied_run(Context& context, const std::string& run, const std::string& save,
+                       std::uint64_t sample);
 
 // Makes the run's folder, those above it and two of its saves known under its path, in place of
 // those of `before`.

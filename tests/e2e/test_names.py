@@ -174,7 +174,6 @@ def test_a_teammates_job_keeps_the_promote_that_it_first_pulled(team):
     assert contents(bob.pull("chat")) == contents(source)
 
 
-@once
 def test_a_teammate_does_not_take_over_a_promoted_name(team):
     for seed, user in enumerate((team.ann, team.bob)):
         source = user.own(write_model(user.scratch / "out", seed=seed))

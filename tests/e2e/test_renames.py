@@ -263,6 +263,7 @@ def test_two_runs_may_swap_names(site, run):
     rename(spare, other)
 
     site.run("sweep")
+    site.run("sweep")
 
     assert (steps_in(run), steps_in(other)) == ([200], [100, 200])
     assert (site.promote(other), site.promote(run)) == copies
