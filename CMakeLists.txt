@@ -30,12 +30,12 @@ stage_add_layer(io
   PRIVATE Boost::context Highway::headers OpenSSL::Crypto PkgConfig::liburing PkgConfig::xxhash
           PkgConfig::zstd Threads::Threads)
 # These are compiled for vectors that the CPU may lack.
-set_source_files_properties(io/codec/kernels.cc io/wide_hash/avx2.cc io/wide_hash/avx512.cc
+set_source_files_properties(io/codec/kernels.cc io/base/wide_hash_avx2.cc io/base/wide_hash_avx512.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
-  set_property(SOURCE io/wide_hash/avx2.cc PROPERTY COMPILE_OPTIONS -mavx2)
+  set_property(SOURCE io/base/wide_hash_avx2.cc PROPERTY COMPILE_OPTIONS -mavx2)
   # GCC 12 warns of its own AVX-512 headers.
-  set_property(SOURCE io/wide_hash/avx512.cc PROPERTY COMPILE_OPTIONS -mavx512f -w)
+  set_property(SOURCE io/base/wide_hash_avx512.cc PROPERTY COMPILE_OPTIONS -mavx512f -w)
 endif()
 stage_add_layer(policies)
 stage_add_layer(core

@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "cli/print.h"
-#include "core/settings/units.h"
+#include "core/base/units.h"
 
 namespace stage {
 namespace {

@@ -8,13 +8,13 @@
 #include "cli/locations.h"
 #include "cli/parse.h"
 #include "cli/via.h"
-#include "core/places/record_file.h"
-#include "core/read_settings.h"
+#include "core/records/record_file.h"
 #include "core/settings/expansion.h"
-#include "daemon/via/errand.h"
-#include "io/lifeline.h"
-#include "io/process.h"
-#include "io/stalls.h"
+#include "core/tiers/read_settings.h"
+#include "core/via/remote_command.h"
+#include "io/engine/stalls.h"
+#include "io/process/process.h"
+#include "io/process/signal_receiver.h"
 
 namespace stage {
 namespace {
@@ -78,7 +78,7 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   const bool dry_run = arguments.has("--dry-run");
   std::optional<Context> opened(std::in_place, world.caller, std::move(settings), scheduler,
                                 console, dry_run);
-  if (!arguments.has("--via") || world.is_errand) need_places(*opened, *command, arguments);
+  if (!arguments.has("--via") || world.is_remote_command) need_places(*opened, *command, arguments);
   // What was passed over may have turned out to be needed.
   if (stalls != nullptr && stalls->has_given_up())
     opened.emplace(world.caller, read(), scheduler, console, dry_run);
@@ -87,7 +87,7 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   settle_locations(context, *command, arguments);
   int exit_code = 0;
   const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
-  world.is_errand ? command->run(invocation) : run_where_asked(*command, invocation);
+  world.is_remote_command ? command->run(invocation) : run_where_asked(*command, invocation);
   return exit_code;
 }
 
@@ -120,19 +120,20 @@ class FarTerminal final : public Output {
   const std::size_t columns_;
 };
 
-// `rest` is what follows kErrandFlag.
-int run_errand(std::span<const std::string> rest, const World& here) {
+// `rest` is what follows kRemoteCommandFlag.
+int run_remote_command(std::span<const std::string> rest, const World& here) {
   if (rest.empty()) here.out.write(kGreeting);
-  const Errand errand = Errand::decode(rest.empty() ? take_lifeline(kErrandMaxBytes) : rest[0]);
-  FarTerminal terminal(here.err, errand.terminal_columns.value_or(0));
+  const RemoteCommand remote_command = RemoteCommand::decode(
+      rest.empty() ? receive_signals_on_input(kRemoteCommandMaxBytes) : rest[0]);
+  FarTerminal terminal(here.err, remote_command.terminal_columns.value_or(0));
   World world{.caller = here.caller,
               .out = here.out,
-              .err = errand.terminal_columns ? terminal : here.err,
+              .err = remote_command.terminal_columns ? terminal : here.err,
               .open_engine = here.open_engine,
               .stop_reason = here.stop_reason,
-              .is_errand = true};
-  errand.settle(world.caller);
-  return run(errand.words, world);
+              .is_remote_command = true};
+  remote_command.settle(world.caller);
+  return run(remote_command.words, world);
 }
 
 }  // namespace
@@ -159,9 +160,10 @@ int run_in_this_process(std::span<const std::string> arguments) {
               .err = *err,
               .open_engine = open_engine,
               .stop_reason = process_stop_reason};
-  if (arguments.empty() || arguments[0] != kErrandFlag) return run(arguments, world);
+  if (arguments.empty() || arguments[0] != kRemoteCommandFlag) return run(arguments, world);
   Console console(*err);
-  return reporting_failure(console, [&] { return run_errand(arguments.subspan(1), world); });
+  return reporting_failure(console,
+                           [&] { return run_remote_command(arguments.subspan(1), world); });
 }
 
 }  // namespace stage

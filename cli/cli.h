@@ -6,9 +6,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/context.h"
-#include "io/engine.h"
-#include "io/output.h"
+#include "core/tiers/context.h"
+#include "io/base/output.h"
+#include "io/engine/engine.h"
 
 namespace stage {
 
@@ -19,7 +19,7 @@ struct World {
   Output& err;
   std::function<std::unique_ptr<Engine>(std::string_view name)> open_engine;
   StopReason stop_reason;
-  bool is_errand = false;  // --via has brought the command here already.
+  bool is_remote_command = false;  // --via has brought the command here already.
 };
 
 // Runs the command in `arguments`, which do not include the program's name. Returns the exit code.

@@ -3,9 +3,9 @@
 #include <charconv>
 #include <utility>
 
-#include "core/settings/text.h"
-#include "core/settings/units.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -8,10 +8,10 @@
 #include <utility>
 #include <vector>
 
-#include "core/context.h"
-#include "core/exit_code.h"
-#include "io/error.h"
-#include "io/output.h"
+#include "core/base/exit_code.h"
+#include "core/tiers/context.h"
+#include "io/base/error.h"
+#include "io/base/output.h"
 #include "policies/checkpoints.h"
 #include "policies/filter.h"
 

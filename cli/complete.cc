@@ -4,9 +4,9 @@
 #include <set>
 
 #include "cli/parse.h"
-#include "core/places/completion.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/locations/completion.h"
 
 namespace stage {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/print.h"
+#include "core/base/text.h"
 #include "core/commands/config_init.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {

@@ -7,7 +7,7 @@
 #include <functional>
 #include <utility>
 
-#include "core/text.h"
+#include "core/base/escape.h"
 
 namespace stage {
 namespace {

@@ -7,9 +7,9 @@
 #include <unordered_set>
 
 #include "cli/progress_meter.h"
-#include "core/reporter.h"
-#include "io/error.h"
-#include "io/output.h"
+#include "core/base/reporter.h"
+#include "io/base/error.h"
+#include "io/base/output.h"
 
 namespace spdlog {
 class logger;  // NOLINT(readability-identifier-naming): spdlog's headers are heavy.

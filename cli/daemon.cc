@@ -1,10 +1,10 @@
 #include "cli/command.h"
 #include "cli/console.h"
-#include "core/places/record_file.h"
-#include "core/read_settings.h"
-#include "core/settings/units.h"
-#include "daemon/service.h"
-#include "io/process.h"
+#include "core/base/units.h"
+#include "core/records/record_file.h"
+#include "core/tiers/read_settings.h"
+#include "daemon/service/service.h"
+#include "io/process/process.h"
 
 namespace stage {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/print.h"
+#include "core/base/escape.h"
 #include "core/doctor/checkup.h"
-#include "core/text.h"
 #include "daemon/schedule/examine.h"
 
 namespace stage {

@@ -1,7 +1,7 @@
 #include "core/commands/forget.h"
 
 #include "cli/print.h"
-#include "core/text.h"
+#include "core/base/escape.h"
 
 namespace stage {
 namespace {

@@ -1,11 +1,11 @@
 #include "cli/locations.h"
 
-#include "core/places/hub_cache.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/locations/hub_cache.h"
 #include "core/settings/expansion.h"
 #include "core/settings/remote_keys.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,9 +3,9 @@
 #include <array>
 
 #include "cli/print.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/commands/list.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
 
 namespace stage {
 namespace {

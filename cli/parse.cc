@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "cli/via.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -5,9 +5,9 @@
 #include <algorithm>
 #include <array>
 
-#include "core/settings/text.h"
-#include "core/settings/units.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 
 namespace stage {
 namespace {

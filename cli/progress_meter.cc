@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/settings/units.h"
+#include "core/base/units.h"
 
 namespace stage {
 

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/scheduler.h"
+#include "io/engine/scheduler.h"
 
 namespace stage {
 

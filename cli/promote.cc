@@ -3,7 +3,7 @@
 #include "cli/print.h"
 #include "cli/rules.h"
 #include "cli/via.h"
-#include "core/settings/units.h"
+#include "core/base/units.h"
 
 namespace stage {
 namespace {

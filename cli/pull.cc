@@ -2,7 +2,7 @@
 
 #include "cli/print.h"
 #include "cli/via.h"
-#include "daemon/via/every_node.h"
+#include "core/commands/pull_nodes.h"
 
 namespace stage {
 namespace {

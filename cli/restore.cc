@@ -1,7 +1,7 @@
 #include "core/commands/restore.h"
 
 #include "cli/print.h"
-#include "core/settings/units.h"
+#include "core/base/units.h"
 
 namespace stage {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <array>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/items/form.h"
-#include "core/settings/text.h"
 #include "core/settings/thousands.h"
-#include "core/settings/units.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {

@@ -1,6 +1,6 @@
 #include "cli/print.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "daemon/schedule/install.h"
 #include "daemon/schedule/installed.h"
 

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include "cli/print.h"
-#include "core/text.h"
-#include "io/error.h"
+#include "core/base/escape.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

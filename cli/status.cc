@@ -5,9 +5,9 @@
 
 #include <cmath>
 #include "cli/rules.h"
-#include "core/plan.h"
-#include "core/settings/units.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/base/units.h"
+#include "core/records/plan.h"
 
 namespace stage {
 namespace {

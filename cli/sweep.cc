@@ -3,8 +3,8 @@
 #include <charconv>
 
 #include "cli/print.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "daemon/schedule/night.h"
 
 namespace stage {

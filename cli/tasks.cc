@@ -1,11 +1,11 @@
 // The commands that stage has srun start on a job's nodes. They are not for people.
 
 #include "cli/command.h"
+#include "core/base/whole_number.h"
+#include "core/commands/pull_nodes.h"
 #include "core/commands/warm.h"
 #include "core/nodes/copy_task.h"
 #include "core/nodes/task_reports.h"
-#include "core/whole_number.h"
-#include "daemon/via/every_node.h"
 
 namespace stage {
 namespace {

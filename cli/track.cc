@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "cli/rules.h"
-#include "core/text.h"
+#include "core/base/escape.h"
 
 namespace stage {
 namespace {

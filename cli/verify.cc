@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "cli/print.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/error.h"
+#include "core/base/escape.h"
+#include "core/base/units.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

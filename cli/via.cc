@@ -1,14 +1,14 @@
 #include "cli/via.h"
 
 #include "cli/print.h"
-#include "core/nodes/crew.h"
+#include "core/base/text.h"
+#include "core/base/whole_number.h"
+#include "core/nodes/node_tasks.h"
 #include "core/remotes/mover_copy.h"
 #include "core/remotes/place.h"
-#include "core/settings/text.h"
-#include "core/whole_number.h"
-#include "daemon/via/host.h"
-#include "daemon/via/job.h"
-#include "daemon/via/slurm.h"
+#include "core/slurm/slurm.h"
+#include "core/via/host.h"
+#include "core/via/job.h"
 
 namespace stage {
 namespace {
@@ -103,7 +103,7 @@ TransferOptions transfer_options(const Invocation& invocation) {
   if (const std::size_t nodes = nodes_asked_for(arguments);
       nodes > 1 && !(is_job && context.dry_run)) {
     check_nodes_can_share(invocation);
-    options.crew = crew_on_nodes(context, nodes);
+    options.node_tasks = node_tasks_on_nodes(context, nodes);
   }
   return options;
 }

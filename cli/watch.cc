@@ -1,8 +1,8 @@
-#include "daemon/watch.h"
+#include "daemon/watch/watch.h"
 #include "cli/console.h"
 #include "cli/rules.h"
-#include "core/text.h"
-#include "io/error.h"
+#include "core/base/escape.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -47,6 +47,6 @@ add_link_options(${sanitizers})
 # records of frames cannot follow.
 set(no_frames -fno-sanitize-thread-func-entry-exit -fsanitize-address-use-after-return=never
               -Wno-unused-command-line-argument)
-set_source_files_properties(io/fiber.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+set_source_files_properties(io/engine/fiber.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             SKIP_UNITY_BUILD_INCLUSION ON
                             COMPILE_OPTIONS "${no_frames}")

@@ -7,8 +7,8 @@
 
 #include "cli/parse.h"
 #include "cli/via.h"
-#include "core/exit_code.h"
-#include "core/settings/text.h"
+#include "core/base/exit_code.h"
+#include "core/base/text.h"
 
 namespace stage {
 namespace {

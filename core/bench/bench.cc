@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <deque>
 
-#include "core/settings/units.h"
+#include "core/base/units.h"
+#include "core/items/draft_folder.h"
+#include "core/locations/destination.h"
 #include "core/space/quota.h"
-#include "core/transfer/destination.h"
-#include "core/transfer/draft_folder.h"
-#include "io/tree.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

@@ -6,7 +6,7 @@
 #include <random>
 #include <vector>
 
-#include "io/links.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 #include "policies/room.h"
 
 namespace stage {

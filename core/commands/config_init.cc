@@ -1,8 +1,8 @@
 #include "core/commands/config_init.h"
 
-#include "core/places/record_file.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "core/records/record_file.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 

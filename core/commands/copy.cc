@@ -1,14 +1,14 @@
 #include "core/commands/copy.h"
 
 #include "core/commands/project_names.h"
-#include "core/places/lookup.h"
-#include "core/places/state.h"
+#include "core/locations/lookup.h"
 #include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
+#include "core/tiers/state.h"
 #include "core/transfer/copy_targets.h"
 #include "core/transfer/split_model.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

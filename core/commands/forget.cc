@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/commands/project_names.h"
-#include "core/places/location.h"
+#include "core/locations/location.h"
 #include "core/runs/located_run.h"
 #include "core/runs/tracked.h"
 

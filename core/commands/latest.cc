@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/holds/hold.h"
-#include "core/places/location.h"
-#include "core/places/state.h"
+#include "core/locations/location.h"
 #include "core/removal/trash.h"
 #include "core/runs/located_run.h"
 #include "core/runs/newest.h"
@@ -12,8 +12,8 @@
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

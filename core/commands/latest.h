@@ -3,7 +3,7 @@
 #include <optional>
 #include <string>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 #include "policies/checkpoints.h"
 
 namespace stage {

@@ -4,12 +4,12 @@
 #include <map>
 #include <set>
 
-#include "core/places/lookup.h"
-#include "core/places/records.h"
-#include "core/places/unrecorded.h"
-#include "core/remotes/inspect.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "core/commands/inspect_remote.h"
+#include "core/items/item_records.h"
+#include "core/locations/lookup.h"
+#include "core/locations/unrecorded.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

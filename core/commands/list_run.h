@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
 #include "core/layouts/checkpoint.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -1,17 +1,17 @@
 #include "core/commands/pin.h"
 
+#include "core/base/escape.h"
 #include "core/commands/project_names.h"
 #include "core/holds/holds.h"
+#include "core/items/storage_view.h"
 #include "core/layouts/layouts.h"
-#include "core/places/lookup.h"
-#include "core/places/state.h"
+#include "core/locations/lookup.h"
 #include "core/runs/located_run.h"
 #include "core/runs/renames.h"
-#include "core/runs/storage_view.h"
 #include "core/runs/tracked.h"
-#include "core/text.h"
-#include "io/accounts.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/process/accounts.h"
 
 namespace stage {
 namespace {

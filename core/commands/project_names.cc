@@ -2,12 +2,12 @@
 
 #include <utility>
 
-#include "core/places/location.h"
-#include "core/places/state.h"
-#include "core/text.h"
-#include "core/transfer/destination.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "core/base/escape.h"
+#include "core/locations/destination.h"
+#include "core/locations/location.h"
+#include "core/tiers/state.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 #include "core/transfer/source.h"
 
 namespace stage {

@@ -11,14 +11,14 @@
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
-#include "core/places/lookup.h"
+#include "core/locations/lookup.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
 #include "core/runs/unpacked_view.h"
 #include "core/space/copies.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

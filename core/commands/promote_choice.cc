@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/escape.h"
 #include "core/runs/newest.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {

@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/places/lookup.h"
-#include "core/remotes/inspect.h"
+#include "core/base/escape.h"
+#include "core/commands/inspect_remote.h"
+#include "core/locations/lookup.h"
 #include "core/settings/remote_keys.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

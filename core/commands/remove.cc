@@ -4,22 +4,22 @@
 #include <cerrno>
 #include <set>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/commands/project_names.h"
 #include "core/commands/restore.h"
 #include "core/holds/holds.h"
+#include "core/items/item_records.h"
+#include "core/items/purged_items.h"
+#include "core/items/snapshot.h"
 #include "core/items/version_name.h"
 #include "core/layouts/layouts.h"
-#include "core/places/lookup.h"
-#include "core/places/purged_items.h"
-#include "core/places/records.h"
+#include "core/locations/lookup.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
-#include "core/runs/snapshot.h"
 #include "core/runs/tracked.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

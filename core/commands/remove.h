@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/plan.h"
+#include "core/records/plan.h"
 
 namespace stage {
 

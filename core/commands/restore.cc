@@ -6,15 +6,15 @@
 #include <map>
 #include <set>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/items/item.h"
-#include "core/places/location.h"
-#include "core/places/records.h"
-#include "core/places/rename_log.h"
+#include "core/items/item_records.h"
+#include "core/locations/location.h"
+#include "core/records/rename_log.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
+#include "core/records/plan.h"
 #include "core/removal/trashed.h"
 
 namespace stage {

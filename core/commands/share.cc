@@ -5,13 +5,13 @@
 
 #include "core/commands/project_names.h"
 #include "core/items/item.h"
-#include "core/places/create.h"
-#include "core/places/lookup.h"
-#include "core/places/trust.h"
-#include "core/transfer/destination.h"
-#include "io/error.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "core/locations/destination.h"
+#include "core/locations/lookup.h"
+#include "core/tiers/create.h"
+#include "core/tiers/trust.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -4,11 +4,11 @@
 #include <map>
 #include <set>
 
+#include "core/base/escape.h"
 #include "core/lifecycle/risks.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/space/space.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

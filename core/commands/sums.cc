@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "core/places/lookup.h"
+#include "core/locations/lookup.h"
 #include "core/transfer/source.h"
 
 namespace stage {

@@ -6,17 +6,17 @@
 #include <ranges>
 #include <set>
 
+#include "core/base/escape.h"
+#include "core/base/units.h"
 #include "core/lifecycle/clearing.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/lifecycle/pruning.h"
 #include "core/lifecycle/scrubbing.h"
 #include "core/lifecycle/surveys.h"
-#include "core/places/job_records.h"
+#include "core/records/job_records.h"
 #include "core/removal/trash.h"
 #include "core/runs/located_run.h"
 #include "core/runs/renames.h"
-#include "core/settings/units.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {

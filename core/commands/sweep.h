@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/lifecycle/rescue.h"
-#include "core/plan.h"
+#include "core/records/plan.h"
 
 namespace stage {
 

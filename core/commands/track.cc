@@ -2,16 +2,16 @@
 
 #include <list>
 
+#include "core/base/escape.h"
 #include "core/commands/project_names.h"
 #include "core/lifecycle/base_models.h"
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
-#include "core/places/cluster.h"
-#include "core/places/location.h"
+#include "core/locations/location.h"
+#include "core/records/cluster.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -2,9 +2,9 @@
 
 #include <set>
 
+#include "core/commands/inspect_remote.h"
 #include "core/items/durability.h"
-#include "core/places/lookup.h"
-#include "core/remotes/inspect.h"
+#include "core/locations/lookup.h"
 #include "core/remotes/remote_source.h"
 
 namespace stage {

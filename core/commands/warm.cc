@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "core/settings/units.h"
+#include "core/base/units.h"
 #include "core/space/memory.h"
 #include "core/transfer/source.h"
 

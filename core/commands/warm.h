@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 #include "policies/filter.h"
 
 namespace stage {

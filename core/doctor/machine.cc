@@ -1,14 +1,14 @@
 #include <fmt/format.h>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/doctor/checkup.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/child.h"
-#include "io/error.h"
-#include "io/mounts.h"
-#include "io/process.h"
-#include "io/process_token.h"
+#include "io/base/error.h"
+#include "io/base/mounts.h"
+#include "io/process/child.h"
+#include "io/process/process.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -1,17 +1,17 @@
 #include <fmt/format.h>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/doctor/checkup.h"
-#include "core/places/create.h"
-#include "core/places/fitness.h"
-#include "core/places/lookup.h"
-#include "core/places/state.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
+#include "core/locations/destination.h"
+#include "core/locations/lookup.h"
 #include "core/space/quota.h"
-#include "core/text.h"
-#include "core/transfer/destination.h"
-#include "io/mounts.h"
-#include "io/path.h"
+#include "core/tiers/create.h"
+#include "core/tiers/fitness.h"
+#include "core/tiers/state.h"
+#include "io/base/mounts.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

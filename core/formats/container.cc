@@ -17,7 +17,7 @@
 #include "core/formats/tensor_bundle.h"
 #include "core/formats/torch_file.h"
 #include "core/formats/zip.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

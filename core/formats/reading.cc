@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "core/text.h"
-#include "io/path.h"
+#include "core/base/escape.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

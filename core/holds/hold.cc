@@ -4,12 +4,13 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/items/item.h"
-#include "core/places/record_file.h"
-#include "core/places/rename_log.h"
-#include "core/places/state.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "core/records/record_file.h"
+#include "core/records/rename_log.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

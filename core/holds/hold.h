@@ -6,8 +6,8 @@
 #include <set>
 #include <string>
 
-#include "core/context.h"
-#include "core/places/record_store.h"
+#include "core/records/record_store.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

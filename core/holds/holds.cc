@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
-#include "core/places/record_file.h"
-#include "core/places/state.h"
-#include "core/places/storage_clock.h"
-#include "core/plan.h"
-#include "io/accounts.h"
-#include "io/path.h"
+#include "core/records/plan.h"
+#include "core/records/record_file.h"
+#include "core/tiers/state.h"
+#include "core/tiers/storage_clock.h"
+#include "io/base/path.h"
+#include "io/process/accounts.h"
 
 namespace stage {
 namespace {

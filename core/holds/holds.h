@@ -7,11 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
 #include "core/holds/hold.h"
-#include "core/holds/jobs.h"
 #include "core/items/item.h"
-#include "core/places/rename_log.h"
+#include "core/records/rename_log.h"
+#include "core/slurm/jobs.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

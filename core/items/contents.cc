@@ -4,12 +4,12 @@
 #include <set>
 #include <utility>
 
+#include "core/base/escape.h"
+#include "core/base/units.h"
 #include "core/items/originals.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/bulk_file.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/bulk_file.h"
 
 namespace stage {
 namespace {

@@ -8,16 +8,14 @@
 #include <vector>
 
 #include "core/items/form.h"
-#include "io/file.h"
-#include "io/hash.h"
+#include "core/tiers/own_names.h"
+#include "io/base/hash.h"
+#include "io/fs/file.h"
 #include "policies/access.h"
 #include "policies/loaded_files.h"
 #include "policies/purge.h"
 
 namespace stage {
-
-// Where an item keeps its manifest, and a tier its state. Never payload.
-inline constexpr const char* kStateFolder = ".stage";
 
 // The digest of a piece that has not been hashed yet.
 inline constexpr Digest kUnhashed{};

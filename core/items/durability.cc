@@ -4,8 +4,8 @@
 #include <set>
 #include <vector>
 
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

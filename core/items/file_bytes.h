@@ -5,8 +5,8 @@
 #include <memory>
 
 #include "core/formats/bytes.h"
-#include "io/file.h"
-#include "io/pipeline.h"
+#include "io/fs/file.h"
+#include "io/pipeline/pipeline.h"
 
 namespace stage {
 

@@ -1,8 +1,8 @@
 #include "core/items/held_files.h"
 
-#include "io/error.h"
-#include "io/path.h"
-#include "io/tasks.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 namespace {

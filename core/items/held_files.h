@@ -7,9 +7,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/context.h"
 #include "core/items/contents.h"
-#include "io/bulk_file.h"
+#include "core/tiers/context.h"
+#include "io/fs/bulk_file.h"
 
 namespace stage {
 

@@ -3,14 +3,14 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/items/durability.h"
 #include "core/items/originals.h"
-#include "core/places/state.h"
-#include "core/places/trust.h"
-#include "core/text.h"
-#include "io/error.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "core/tiers/trust.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
 #include "core/items/listing.h"
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
-#include "core/places/create.h"
+#include "core/tiers/context.h"
+#include "core/tiers/create.h"
 
 namespace stage {
 

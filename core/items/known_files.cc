@@ -4,7 +4,7 @@
 #include <deque>
 
 #include "core/items/listing.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 

@@ -5,15 +5,15 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/base/units.h"
 #include "core/items/file_bytes.h"
 #include "core/items/salvage.h"
-#include "core/places/fitness.h"
-#include "core/places/state.h"
-#include "core/settings/units.h"
-#include "io/error.h"
-#include "io/nfs.h"
-#include "io/path.h"
-#include "io/tick.h"
+#include "core/tiers/fitness.h"
+#include "core/tiers/state.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/nfs.h"
+#include "io/fs/tick.h"
 
 namespace stage {
 namespace {

@@ -8,11 +8,11 @@
 #include <utility>
 #include <vector>
 
-#include "core/context.h"
 #include "core/formats/bytes.h"
 #include "core/items/contents.h"
 #include "core/items/held_files.h"
-#include "io/tree.h"
+#include "core/tiers/context.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 

@@ -5,11 +5,11 @@
 #include <cmath>
 #include <utility>
 
-#include "core/items/stored_json.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/bulk_file.h"
-#include "io/path.h"
+#include "core/base/escape.h"
+#include "core/base/stored_json.h"
+#include "core/base/units.h"
+#include "io/base/path.h"
+#include "io/fs/bulk_file.h"
 #include "policies/name_words.h"
 
 namespace stage {

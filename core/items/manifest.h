@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "core/items/contents.h"
-#include "io/text_file.h"
+#include "io/fs/text_file.h"
 #include "policies/checkpoints.h"
 
 namespace stage {

@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/items/item.h"
+#include "io/base/path.h"
 #include "io/codec/packed_index.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {

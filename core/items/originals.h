@@ -4,8 +4,8 @@
 #include <optional>
 #include <string>
 
-#include "core/context.h"
 #include "core/items/contents.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

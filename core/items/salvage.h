@@ -3,8 +3,8 @@
 #include <memory>
 #include <span>
 
-#include "io/error.h"
-#include "io/piece_source.h"
+#include "io/base/error.h"
+#include "io/pipeline/piece_source.h"
 
 namespace stage {
 

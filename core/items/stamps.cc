@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "io/text_file.h"
+#include "io/fs/text_file.h"
 
 namespace stage {
 namespace {

@@ -3,7 +3,7 @@
 #include <climits>
 
 #include "core/items/contents.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "policies/fault.h"
 #include "policies/progress.h"
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <set>
 
+#include "core/base/escape.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
-#include "core/text.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
 #include "policies/numbered_parts.h"

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
-#include "core/settings/text.h"
 #include "policies/name_keys.h"
 
 namespace stage {

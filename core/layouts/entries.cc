@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "core/layouts/names.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/text.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/contents.h"
 #include "core/layouts/save_files.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {

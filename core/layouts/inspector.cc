@@ -4,11 +4,11 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/formats/python_json.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
-#include "core/settings/text.h"
-#include "core/text.h"
 #include "policies/name_words.h"
 
 namespace stage {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/formats/pickle.h"
 #include "core/layouts/names.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {

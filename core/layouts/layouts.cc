@@ -10,7 +10,7 @@
 #include "core/layouts/part_folders.h"
 #include "core/layouts/recognition.h"
 #include "core/layouts/save_files.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

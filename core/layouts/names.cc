@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "core/settings/text.h"
+#include "core/base/text.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
 

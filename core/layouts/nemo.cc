@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/text.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {

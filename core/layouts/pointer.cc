@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
+#include "core/base/encoding.h"
+#include "core/base/text.h"
 #include "core/layouts/names.h"
-#include "core/settings/encoding.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <map>
 
+#include "core/base/text.h"
 #include "core/formats/tensor_bundle.h"
 #include "core/layouts/built_in.h"
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
-#include "core/settings/text.h"
 #include "policies/name_keys.h"
 #include "policies/name_words.h"
 

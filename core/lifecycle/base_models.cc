@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/lifecycle/risks.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 

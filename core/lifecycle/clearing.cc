@@ -3,14 +3,14 @@
 #include <algorithm>
 #include <set>
 
-#include "core/places/lookup.h"
+#include "core/base/units.h"
+#include "core/items/draft_folder.h"
+#include "core/items/snapshot.h"
+#include "core/locations/lookup.h"
 #include "core/removal/drafts.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
-#include "core/runs/snapshot.h"
-#include "core/settings/units.h"
-#include "core/transfer/draft_folder.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

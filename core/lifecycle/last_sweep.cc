@@ -2,11 +2,11 @@
 
 #include <algorithm>
 
-#include "core/places/record_store.h"
-#include "core/plan.h"
+#include "core/base/escape.h"
+#include "core/base/units.h"
+#include "core/records/plan.h"
+#include "core/records/record_store.h"
 #include "core/runs/tracked.h"
-#include "core/settings/units.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {

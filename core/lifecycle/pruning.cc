@@ -4,7 +4,7 @@
 
 #include "core/lifecycle/verdicts.h"
 #include "core/removal/remove.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,17 +3,18 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
-#include "core/places/lookup.h"
-#include "core/places/record_file.h"
-#include "core/places/trust.h"
+#include "core/locations/lookup.h"
+#include "core/records/record_file.h"
 #include "core/removal/remove.h"
 #include "core/runs/examine.h"
 #include "core/runs/logs.h"
-#include "core/settings/text.h"
+#include "core/tiers/trust.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -4,13 +4,13 @@
 #include <array>
 #include <map>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/items/known_files.h"
 #include "core/lifecycle/verdicts.h"
-#include "core/places/rename_log.h"
-#include "core/places/state.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "core/records/rename_log.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -4,13 +4,13 @@
 #include <array>
 #include <cerrno>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/items/contents.h"
-#include "core/places/cluster.h"
-#include "core/read_settings.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/mounts.h"
-#include "io/path.h"
+#include "core/records/cluster.h"
+#include "core/tiers/read_settings.h"
+#include "io/base/mounts.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

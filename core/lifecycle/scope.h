@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
+#include "core/records/plan.h"
 #include "core/runs/tracked.h"
 
 namespace stage {

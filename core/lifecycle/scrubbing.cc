@@ -4,10 +4,10 @@
 #include <map>
 #include <memory>
 
-#include "core/places/record_store.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/records/record_store.h"
 #include "core/transfer/repair.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "policies/scrub.h"
 
 namespace stage {

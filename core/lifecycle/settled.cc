@@ -1,6 +1,6 @@
 #include "core/lifecycle/settled.h"
 
-#include "core/places/record_store.h"
+#include "core/records/record_store.h"
 
 namespace stage {
 namespace {

@@ -3,10 +3,11 @@
 #include <algorithm>
 #include <cerrno>
 
+#include "core/base/escape.h"
 #include "core/layouts/recognition.h"
-#include "core/places/state.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

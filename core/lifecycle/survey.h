@@ -8,12 +8,12 @@
 #include <tuple>
 #include <vector>
 
+#include "core/items/snapshot.h"
 #include "core/layouts/layouts.h"
 #include "core/lifecycle/scope.h"
 #include "core/runs/checkpoint.h"
 #include "core/runs/run_folder.h"
 #include "core/runs/run_index.h"
-#include "core/runs/snapshot.h"
 #include "core/space/copies.h"
 
 namespace stage {

@@ -6,7 +6,8 @@
 #include "core/lifecycle/risks.h"
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

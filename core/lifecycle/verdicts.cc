@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "core/base/escape.h"
 #include "core/runs/best.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
 

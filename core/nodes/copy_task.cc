@@ -2,12 +2,12 @@
 
 #include <utility>
 
+#include "core/items/draft_folder.h"
+#include "core/locations/hub_cache.h"
 #include "core/nodes/work_order.h"
-#include "core/places/hub_cache.h"
-#include "core/transfer/draft_folder.h"
 #include "core/transfer/fill.h"
 #include "core/transfer/synced_work.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -4,8 +4,8 @@
 
 #include <utility>
 
-#include "core/whole_number.h"
-#include "io/tasks.h"
+#include "core/base/whole_number.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 namespace {

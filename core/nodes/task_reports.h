@@ -4,8 +4,8 @@
 #include <functional>
 #include <string_view>
 
-#include "io/output.h"
-#include "io/scheduler.h"
+#include "io/base/output.h"
+#include "io/engine/scheduler.h"
 
 namespace stage {
 

@@ -1,10 +1,10 @@
 #include "core/nodes/work_order.h"
 
-#include "core/items/stored_json.h"
-#include "core/places/create.h"
-#include "core/text.h"
-#include "io/path.h"
-#include "io/text_file.h"
+#include "core/base/escape.h"
+#include "core/base/stored_json.h"
+#include "core/tiers/create.h"
+#include "io/base/path.h"
+#include "io/fs/text_file.h"
 
 namespace stage {
 namespace {

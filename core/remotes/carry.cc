@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/text.h"
-#include "io/error.h"
+#include "core/base/escape.h"
+#include "io/base/error.h"
 
 namespace stage {
 

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/remotes/transport.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 

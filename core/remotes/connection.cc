@@ -2,10 +2,10 @@
 
 #include <fmt/core.h>
 
+#include "core/base/text.h"
 #include "core/remotes/ssh.h"
 #include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {
@@ -123,7 +123,7 @@ ChildResult Connection::run(const std::vector<std::string>& words, seconds patie
   std::erase_if(environment, [](const auto& one) { return one.first.starts_with("RSYNC_"); });
   environment["LC_ALL"] = "C";
   environment["TZ"] = "UTC";  // rsync lists local times, with no zone.
-  context_.reporter.detail("running " + remote_command(words));
+  context_.reporter.detail("running " + shell_line(words));
   ChildResult result =
       run_child(context_.scheduler, words, environment, patience, {.take_out = take_line});
   if (!result.failure.empty()) throw program_failure(words.front(), result.failure);
@@ -138,7 +138,7 @@ ChildResult Connection::run_there(const std::vector<std::string>& command, secon
                                   const ChildOptions::TakeLine& take_line) {
   std::vector<std::string> words = options();
   words.insert(words.begin(), {"ssh", "-T"});
-  words.insert(words.end(), {"--", host_, remote_command(command)});
+  words.insert(words.end(), {"--", host_, shell_line(command)});
   ChildResult result = run(words, patience, take_line);
   // A shared connection that breaks leaves no word of it.
   if (result.exit_code == kSshFailed && !is_users_own_ && !context_.disk.status_of(socket())) {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/remotes/workbench.h"
-#include "io/child.h"
-#include "io/error.h"
-#include "io/tasks.h"
+#include "core/remotes/temp_folder.h"
+#include "io/base/error.h"
+#include "io/engine/tasks.h"
+#include "io/process/child.h"
 
 namespace stage {
 
@@ -58,7 +58,7 @@ class Connection {
   Context& context_;
   const std::string host_;
   Semaphore one_login_at_a_time_;
-  std::optional<Workbench> bench_;
+  std::optional<TempFolder> bench_;
   std::optional<Error> refusal_;  // Trying again would ask again, and may get the user banned.
   std::vector<std::string> cipher_options_;
   bool is_users_own_ = false;

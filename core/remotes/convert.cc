@@ -1,16 +1,16 @@
 #include "core/remotes/convert.h"
 
 #include "core/transfer/transfer.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {
 
-class DepotTarget final : public Target {
+class StagingFolderTarget final : public Target {
  public:
-  DepotTarget(Context& context, const Depot& depot, Packing packing)
-      : tree_(depot.tree()),
+  StagingFolderTarget(Context& context, const StagingFolder& staging, Packing packing)
+      : tree_(staging.tree()),
         name_(name_of(tree_)),
         packing_(packing),
         destination_(context, parent_of(tree_)) {}
@@ -45,13 +45,14 @@ class DepotTarget final : public Target {
 
 }  // namespace
 
-void convert_into(Context& context, const SourceSpec& spec, Packing packing, const Depot& depot) {
-  std::optional<Item> earlier = Item::find_usable(context, depot.tree());
+void convert_into(Context& context, const SourceSpec& spec, Packing packing,
+                  const StagingFolder& staging) {
+  std::optional<Item> earlier = Item::find_usable(context, staging.tree());
   if (earlier && earlier->is_readable() && earlier->inspect(Reading::kAsNeeded).identical()) return;
-  if (context.disk.status_of(depot.tree())) {
-    remove_tree(depot.folder(), name_of(depot.tree()), context.depth());
+  if (context.disk.status_of(staging.tree())) {
+    remove_tree(staging.folder(), name_of(staging.tree()), context.depth());
   }
-  DepotTarget target(context, depot, packing);
+  StagingFolderTarget target(context, staging, packing);
   transfer(context, spec, target, {});
 }
 

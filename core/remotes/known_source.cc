@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/places/record_store.h"
-#include "core/remotes/depot.h"
-#include "io/error.h"
+#include "core/records/record_store.h"
+#include "core/remotes/staging_folder.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -4,11 +4,11 @@
 #include <deque>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/items/listing.h"
-#include "core/remotes/workbench.h"
-#include "core/text.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "core/remotes/temp_folder.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {
@@ -29,9 +29,9 @@ void check_stays_inside(Context& context, const std::string& tree, const Entry& 
 }  // namespace
 
 Contents prepare_landing(Context& context, const std::string& tree, const Contents& stored) {
-  const Folder depot = enter_resolved(context.disk, parent_of(tree));
-  depot.make_folder(name_of(tree), 0700);
-  const Folder root = depot.open_folder(name_of(tree));
+  const Folder staging = enter_resolved(context.disk, parent_of(tree));
+  staging.make_folder(name_of(tree), 0700);
+  const Folder root = staging.open_folder(name_of(tree));
   std::deque<Entry> present;
   const Contents earlier = list_folder(context, root);
   for (const Entry& entry : earlier.entries()) {

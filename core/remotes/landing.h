@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/context.h"
 #include "core/items/contents.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -3,15 +3,15 @@
 #include <fmt/core.h>
 #include <algorithm>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/connection.h"
-#include "core/remotes/depot.h"
 #include "core/remotes/rsync.h"
 #include "core/remotes/ssh.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "core/remotes/staging_folder.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -27,16 +27,16 @@ class MoverCopy {
   void run(Destination& destination) {
     std::vector<const Entry*> files = files_lacking();
     if (files.empty()) return;
-    std::optional<Depot> depot;
+    std::optional<StagingFolder> staging;
     // The draft has reserved the room.
-    depot.emplace(context_, destination.path(),
-                  "mover " + join(destination.path(), draft_.spec().name), source_.state(), 0);
-    with_depot(depot, [&] {
+    staging.emplace(context_, destination.path(),
+                    "mover " + join(destination.path(), draft_.spec().name), source_.state(), 0);
+    with_staging(staging, [&] {
       source_.listing().wait_out_tick();
       // What an earlier run left may be wrong, so each file gets a second chance.
       for (int round = 0; round < 2 && !files.empty(); ++round) {
-        copy(files, *depot);
-        files = adopt_those_right(files, depot->tree());
+        copy(files, *staging);
+        files = adopt_those_right(files, staging->tree());
       }
       if (files.empty()) return;
       source_.check_unchanged();
@@ -61,8 +61,8 @@ class MoverCopy {
     return files;
   }
 
-  void copy(const std::vector<const Entry*>& files, const Depot& depot) {
-    depot.folder().make_folder(name_of(depot.tree()), 0700);
+  void copy(const std::vector<const Entry*>& files, const StagingFolder& staging) {
+    staging.folder().make_folder(name_of(staging.tree()), 0700);
     const auto shares = share_out(files, stream_limit(context_.settings));
     std::uint64_t total = 0;
     for (const Entry* file : files) total += file->size();
@@ -71,7 +71,7 @@ class MoverCopy {
     for_each_index(context_.scheduler, shares.size(), shares.size(), [&](std::size_t i) {
       // How the host splits a command is not known, so the source is named only in the list.
       const std::string name = "list-" + unique_suffix();
-      File list = depot.folder().create_file(name, 0600);
+      File list = staging.folder().create_file(name, 0600);
       list.write(0, rsync_file_list(shares[i], source_.spec().root.substr(1)));
       list.close();
       // Without --append each file is a new one, which no earlier rsync that wakes can write to.
@@ -81,9 +81,9 @@ class MoverCopy {
                                        "--chmod=u+rwX",
                                        "--info=progress2",
                                        "--from0",
-                                       "--files-from=" + depot.folder().path_of(name)};
+                                       "--files-from=" + staging.folder().path_of(name)};
       add_bwlimit(context_.settings, shares.size(), command);
-      command.insert(command.end(), {"/", depot.tree() + "/"});
+      command.insert(command.end(), {"/", staging.tree() + "/"});
       std::uint64_t reported = 0;
       connection_.persist([&] {
         const ChildResult result =

@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "core/items/manifest.h"
-#include "core/places/lookup.h"
+#include "core/locations/lookup.h"
 #include "core/remotes/remote_folder.h"
 #include "core/transfer/copy_targets.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

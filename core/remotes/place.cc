@@ -4,13 +4,13 @@
 #include <cerrno>
 #include <vector>
 
-#include "core/places/location.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/locations/location.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/expansion.h"
 #include "core/settings/remote_keys.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

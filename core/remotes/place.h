@@ -5,7 +5,7 @@
 #include <string>
 
 #include "core/remotes/transport.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 

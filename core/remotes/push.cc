@@ -2,13 +2,13 @@
 
 #include <fmt/core.h>
 
+#include "core/base/escape.h"
 #include "core/items/version_name.h"
 #include "core/remotes/known_source.h"
 #include "core/remotes/parents.h"
 #include "core/remotes/upload.h"
-#include "core/text.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -1,11 +1,11 @@
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/parents.h"
 #include "core/remotes/push.h"
 #include "core/remotes/upload.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
@@ -113,7 +113,7 @@ class CopyPush {
 
   // A dry run writes nothing, so it cannot pack or unpack the source.
   void check_can_compare() const {
-    if (!context_.dry_run || !shipment_.needs_depot()) return;
+    if (!context_.dry_run || !shipment_.needs_staging()) return;
     throw Error(
         Failure::kUsage,
         "a dry run cannot compare a source with its copy in another form at " + place_.location(),

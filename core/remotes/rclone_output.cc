@@ -2,9 +2,9 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/error.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

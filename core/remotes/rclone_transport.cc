@@ -3,16 +3,16 @@
 #include <array>
 #include <deque>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/items/listing.h"
 #include "core/remotes/rclone_output.h"
 #include "core/remotes/ssh.h"
+#include "core/remotes/temp_folder.h"
 #include "core/remotes/transport.h"
 #include "core/remotes/wording.h"
-#include "core/remotes/workbench.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/child.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/process/child.h"
 
 namespace stage {
 namespace {
@@ -124,7 +124,7 @@ class RcloneTransport final : public Transport {
 
   std::vector<std::string> differing(const Load& load, bool reads_back) override {
     if (load.files.empty()) return {};
-    const Workbench bench(context_);
+    const TempFolder bench(context_);
     const std::string list = list_option(bench, load);
     Words words{"check", "--combined=-", "--one-way", "--copy-links", list};
     if (reads_back || !has_md5s(load.there, {list})) words.emplace_back("--download");
@@ -172,7 +172,7 @@ class RcloneTransport final : public Transport {
     return has_all;
   }
 
-  static std::string list_option(const Workbench& bench, const Load& load) {
+  static std::string list_option(const TempFolder& bench, const Load& load) {
     std::string list;
     for (const Entry* file : load.files) list.append(file->path).push_back('\n');
     return "--files-from-raw=" + bench.write("list", list);
@@ -181,7 +181,7 @@ class RcloneTransport final : public Transport {
   void copy(const std::string& verb, const Load& load, const Words& ends, Existing existing,
             const Meter& meter) {
     if (load.files.empty()) return;
-    const Workbench bench(context_);
+    const TempFolder bench(context_);
     Words words{"copy",
                 "--copy-links",
                 "--local-no-set-modtime",
@@ -206,7 +206,7 @@ class RcloneTransport final : public Transport {
     words.insert(words.begin(), "rclone");
     words.insert(words.end(), {"--use-json-log", "--ask-password=false", "--"});
     words.insert(words.end(), operands.begin(), operands.end());
-    context_.reporter.detail("running " + remote_command(words));
+    context_.reporter.detail("running " + shell_line(words));
     std::string cause;
     std::uint64_t reported = 0;
     const auto take_log = [&](std::string_view line) {

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <deque>
 
+#include "core/base/escape.h"
+#include "core/base/units.h"
 #include "core/items/listing.h"
 #include "core/items/originals.h"
-#include "core/remotes/depot.h"
+#include "core/remotes/staging_folder.h"
+#include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
-#include "core/remotes/workbench.h"
-#include "core/settings/units.h"
-#include "core/text.h"
-#include "io/path.h"
-#include "io/process_token.h"
-#include "io/tick.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/tick.h"
+#include "io/fs/tree.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -145,7 +145,7 @@ void RemoteFolder::read_manifest() {
     throw Error(Failure::kDamaged, "the manifest of " + place_.location() + " is larger than " +
                                        format_size(kMaxManifestBytes));
   }
-  const Workbench bench(*context_);
+  const TempFolder bench(*context_);
   place_.transport->fetch({bench.path(), place_.path, {&entry}}, Existing::kReplaced, {});
   try {
     const File file = bench.folder().open_to_read(entry.path);
@@ -199,17 +199,17 @@ Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
     largest = std::max(largest, in_batch += file->stamp.size);
   }
   // It is never resumed: what it holds must come from this reading.
-  std::optional<Depot> depot;
-  depot.emplace(*context_, depot_area(*context_, largest), "read " + place_.location(),
-                hash(unique_suffix()), largest);
+  std::optional<StagingFolder> staging;
+  staging.emplace(*context_, staging_area(*context_, largest), "read " + place_.location(),
+                  hash(unique_suffix()), largest);
   const Progress progress(context_->reporter, "checking", total);
-  with_depot(depot, [&] {
+  with_staging(staging, [&] {
     for (const std::vector<const Entry*>& batch : batches) {
-      depot->folder().make_folder(name_of(depot->tree()), 0700);
-      std::ranges::copy(changed_among(batch, context_->disk.open_folder(depot->tree()),
+      staging->folder().make_folder(name_of(staging->tree()), 0700);
+      std::ranges::copy(changed_among(batch, context_->disk.open_folder(staging->tree()),
                                       [&](std::uint64_t bytes) { progress.add(bytes); }),
                         std::back_inserter(differences.changed));
-      remove_tree(depot->folder(), name_of(depot->tree()), context_->depth());
+      remove_tree(staging->folder(), name_of(staging->tree()), context_->depth());
     }
   });
   std::ranges::sort(differences.changed);

@@ -3,19 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/items/originals.h"
-#include "core/places/create.h"
-#include "core/places/hub_cache.h"
+#include "core/locations/hub_cache.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/landing.h"
 #include "core/remotes/push.h"
+#include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
-#include "core/remotes/workbench.h"
 #include "core/runs/examine.h"
-#include "core/text.h"
+#include "core/tiers/create.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
@@ -81,7 +81,7 @@ std::ptrdiff_t files_with_content(const Contents& contents) {
 void RemoteSource::run(Context& context, const Request& request,
                        const std::function<void(RemoteSource&)>& work) {
   RemoteSource source(context, request);
-  with_depot(source.depot_, [&] { work(source); });
+  with_staging(source.staging_, [&] { work(source); });
 }
 
 RemoteSource::RemoteSource(Context& context, const Request& request)
@@ -278,7 +278,7 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
   }
   const std::string there = place_.transport->describe(load_for("", {}).there);
   try {
-    const std::string tree = depot_ ? depot_->tree() : fetch(near);
+    const std::string tree = staging_ ? staging_->tree() : fetch(near);
     const bool has_parts = is_split_ && taken_.files() > 0;
     const std::string file = has_parts ? taken_.entries().front().path : name_of(place_.path);
     SourceSpec spec =
@@ -300,11 +300,11 @@ Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
     return outcome;
   } catch (const Error& error) {
     // Only what is wrong with the content is the remote's fault.
-    if (!depot_ || (error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage &&
-                    error.failure() != Failure::kNotFound)) {
+    if (!staging_ || (error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage &&
+                      error.failure() != Failure::kNotFound)) {
       throw;
     }
-    throw reworded(error, depot_->tree(), there);
+    throw reworded(error, staging_->tree(), there);
   }
 }
 
@@ -316,8 +316,8 @@ std::string RemoteSource::fetch(const std::string& near) {
     key.add_text(entry.path).add_number(entry.size()).add_number(entry.stamp.mtime_ns);
   }
   if (!claim_) claim_ = claim_remote(context_, place_.location());
-  const std::string tree = depot_
-                               .emplace(context_, depot_area(context_, stored.bytes(), near),
+  const std::string tree = staging_
+                               .emplace(context_, staging_area(context_, stored.bytes(), near),
                                         "fetch " + place_.location(), key.digest(), stored.bytes())
                                .tree();
 

@@ -6,16 +6,16 @@
 #include <vector>
 
 #include "core/items/version_name.h"
-#include "core/remotes/depot.h"
 #include "core/remotes/remote_folder.h"
+#include "core/remotes/staging_folder.h"
 #include "core/transfer/copy_targets.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 
-// A file, folder or item on a remote, as the source of a transfer. It is fetched into a depot when
-// it is first needed. From there it is a source like any other, so an item is checked against its
-// manifest before anything is published.
+// A file, folder or item on a remote, as the source of a transfer. It is fetched into a staging
+// folder when it is first needed. From there it is a source like any other, so an item is checked
+// against its manifest before anything is published.
 class RemoteSource {
  public:
   struct Request {
@@ -72,7 +72,7 @@ class RemoteSource {
   Contents taken_;  // With the manifest's digests, if it is an item.
 
   std::unique_ptr<Claim> claim_;
-  std::optional<Depot> depot_;
+  std::optional<StagingFolder> staging_;
   std::uint64_t bytes_fetched_ = 0;
 };
 

@@ -6,11 +6,11 @@
 #include <charconv>
 #include <ctime>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/connection.h"
 #include "core/remotes/ssh.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/remotes/transport.h"
-#include "io/child.h"
+#include "io/process/child.h"
 
 namespace stage {
 

@@ -1,10 +1,10 @@
 #include "core/remotes/sftp.h"
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/ssh.h"
 #include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
-#include "core/text.h"
 
 namespace stage {
 namespace {
@@ -18,7 +18,7 @@ std::string line_of(std::string command, const std::vector<std::string>& paths) 
 
 ChildResult run_batch(Context& context, Connection& connection, const std::string& lines,
                       const ChildOptions::TakeLine& take_line) {
-  const Workbench bench(context);
+  const TempFolder bench(context);
   const std::string batch = bench.write("batch", lines);
   ChildResult result;
   connection.persist([&] {

@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/items/originals.h"
 #include "core/remotes/convert.h"
 #include "core/remotes/known_source.h"
-#include "core/text.h"
 #include "core/transfer/source_walk.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
@@ -51,7 +51,7 @@ void Shipment::run(Context& context, const SourceSpec& spec, const RemotePlace& 
   for (int changes = 0;;) {
     try {
       Shipment shipment(context, spec, to, kind, packing);
-      return with_depot(shipment.depot_, [&] { work(shipment); });
+      return with_staging(shipment.staging_, [&] { work(shipment); });
     } catch (const ChangedError& error) {
       if (!may_start_over(context, error, changes)) throw;
     }
@@ -88,7 +88,7 @@ Digest Shipment::id() {
   if (!id_) id_ = known_id(context_, source_);
   if (id_) return *id_;
   examine();
-  is_read_ = !needs_depot() && !source_.item();
+  is_read_ = !needs_staging() && !source_.item();
   remember_id(context_, source_, id_.emplace(hashed_id(source_)));
   return *id_;
 }
@@ -99,21 +99,21 @@ bool Shipment::is_described_by(const ManifestHeader& header) {
          header.id == id();
 }
 
-bool Shipment::needs_depot() {
+bool Shipment::needs_staging() {
   return source_.contents().packing() != packing_ ||
          (source_.is_packed() && source_.spec().is_lone_file());
 }
 
 Source& Shipment::stored() {
-  if (!needs_depot()) return source_;
-  if (in_depot_) return *in_depot_;
+  if (!needs_staging()) return source_;
+  if (in_staging_) return *in_staging_;
   // Its copy reserves its own room.
-  const Depot& depot =
-      depot_.emplace(context_, depot_area(context_, source_.contents().bytes()),
-                     "send " + source_.spec().path + " " + to_.location(), key(), 0);
-  convert_into(context_, source_.spec(), packing_, depot);
-  depot_spec_ = {.path = depot.tree(), .root = depot.tree(), .keeps_dangling_links = true};
-  return in_depot_.emplace(context_, depot_spec_);
+  const StagingFolder& staging =
+      staging_.emplace(context_, staging_area(context_, source_.contents().bytes()),
+                       "send " + source_.spec().path + " " + to_.location(), key(), 0);
+  convert_into(context_, source_.spec(), packing_, staging);
+  staging_spec_ = {.path = staging.tree(), .root = staging.tree(), .keeps_dangling_links = true};
+  return in_staging_.emplace(context_, staging_spec_);
 }
 
 void Shipment::read(const Meter& meter) {
@@ -129,7 +129,7 @@ void Shipment::read(const Meter& meter) {
 
 void Shipment::confirm() {
   source_.check_unchanged();
-  if (in_depot_) in_depot_->check_unchanged();
+  if (in_staging_) in_staging_->check_unchanged();
   const Digest id = contents().id();
   if (id_ && id != *id_) {
     throw Error(Failure::kDamaged, source_.spec().path + " no longer has the hash that it had",
@@ -163,7 +163,7 @@ std::vector<Load> Shipment::loads(const std::string& there,
 
 Load Shipment::load_as(const std::string& name, const std::string& there) {
   const Load load = loads(there).front();
-  const Workbench& bench = renamed_.emplace(context_);
+  const TempFolder& bench = renamed_.emplace(context_);
   bench.folder().make_link(name, join(load.here, load.files.front()->path));
   renamed_file_ = *load.files.front();
   renamed_file_.path = name;
@@ -192,7 +192,7 @@ std::uint64_t Shipment::send_over(const RemoteFolder& there, std::vector<std::st
 }
 
 void Shipment::send_manifest(const RemotePlace& item, const Contents& listed) {
-  const Workbench bench(context_);
+  const TempFolder bench(context_);
   make_private_folders(bench.folder(), kStateFolder);
   File file = bench.folder().create_file(manifest_path(), 0600);
   write_manifest(file, source_.header_for(kind_, packing_), listed);

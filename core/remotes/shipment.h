@@ -5,15 +5,15 @@
 #include <string>
 #include <vector>
 
-#include "core/remotes/depot.h"
 #include "core/remotes/remote_folder.h"
-#include "core/remotes/workbench.h"
+#include "core/remotes/staging_folder.h"
+#include "core/remotes/temp_folder.h"
 #include "core/transfer/transfer.h"
 
 namespace stage {
 
 // One state of a source, on its way to a remote. A transport moves files as they are stored, so a
-// source that is not in the wanted form is first copied into a depot.
+// source that is not in the wanted form is first copied into a staging folder.
 class Shipment {
  public:
   // Calls `work` with one, and with another if the source changes meanwhile. Waits for the user's
@@ -24,7 +24,7 @@ class Shipment {
   Source& source() { return source_; }
   ItemKind kind() const { return kind_; }
   Packing packing() const { return packing_; }
-  bool needs_depot();
+  bool needs_staging();
   RemoteAccess access();
   // Stands for all that decides what is sent.
   Digest key() const;
@@ -76,13 +76,13 @@ class Shipment {
   bool is_read_ = false;
   std::optional<Digest> id_;
 
-  std::optional<Depot> depot_;
-  SourceSpec depot_spec_;
-  std::optional<Source> in_depot_;
-  std::optional<bool> is_open_;     // Whether anyone can read all of the source.
-  std::optional<Contents> files_;   // By their stored names.
-  std::optional<Workbench> added_;  // Holds the source's files that are not on storage.
-  std::optional<Workbench> renamed_;
+  std::optional<StagingFolder> staging_;
+  SourceSpec staging_spec_;
+  std::optional<Source> in_staging_;
+  std::optional<bool> is_open_;      // Whether anyone can read all of the source.
+  std::optional<Contents> files_;    // By their stored names.
+  std::optional<TempFolder> added_;  // Holds the source's files that are not on storage.
+  std::optional<TempFolder> renamed_;
   Entry renamed_file_;
 };
 

@@ -3,11 +3,11 @@
 #include <fmt/core.h>
 #include <optional>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/ssh_output.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/child.h"
+#include "io/process/child.h"
 
 namespace stage {
 namespace {
@@ -87,7 +87,7 @@ Environment ssh_environment(const Caller& caller, bool may_prompt) {
   return environment;
 }
 
-std::string remote_command(const std::vector<std::string>& words) {
+std::string shell_line(const std::vector<std::string>& words) {
   std::vector<std::string> quoted;
   for (const std::string& word : words) quoted.push_back(shell_quote(word));
   return join_list(quoted, " ");

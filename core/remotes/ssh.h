@@ -4,8 +4,8 @@
 #include <string_view>
 #include <vector>
 
-#include "core/context.h"
-#include "io/error.h"
+#include "core/tiers/context.h"
+#include "io/base/error.h"
 
 namespace stage {
 
@@ -22,7 +22,7 @@ bool can_prompt(const Caller& caller);
 // given up and nothing is forwarded. Unless `may_prompt`, whatever needs an answer fails at once.
 std::vector<std::string> ssh_options(bool may_prompt);
 
-// ssh with those options, up to and with the host. Append one word: remote_command().
+// ssh with those options, up to and with the host. Append one word: shell_line().
 std::vector<std::string> ssh_words(const std::string& host, bool may_prompt,
                                    const std::vector<std::string>& more_options = {});
 
@@ -30,7 +30,7 @@ std::vector<std::string> ssh_words(const std::string& host, bool may_prompt,
 Environment ssh_environment(const Caller& caller, bool may_prompt);
 
 // One line that a POSIX shell splits into exactly these words.
-std::string remote_command(const std::vector<std::string>& words);
+std::string shell_line(const std::vector<std::string>& words);
 
 // What ssh's standard error means, with the remedy. After a refused login it looks at the user's
 // certificates, since ssh does not say that one has expired.

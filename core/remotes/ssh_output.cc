@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <ctime>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
-#include "core/text.h"
 
 namespace stage {
 

@@ -5,16 +5,16 @@
 #include <set>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/items/listing.h"
-#include "core/places/state.h"
 #include "core/remotes/connection.h"
 #include "core/remotes/rsync.h"
 #include "core/remotes/sftp.h"
 #include "core/remotes/transport.h"
 #include "core/remotes/wording.h"
-#include "core/settings/text.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -105,7 +105,7 @@ class SshTransport final : public Transport {
   void lay_out(const std::string& folder, const std::vector<Entry>& entries,
                RemoteAccess access) override {
     if (entries.empty()) return;
-    const Workbench skeleton(context_);
+    const TempFolder skeleton(context_);
     Rsync rsync{"make folders in", Way::kOut, skeleton.path(), as_folder(folder), {"--links"}};
     for (const Entry& entry : entries) {
       const bool is_link = entry.type == FileType::kLink;
@@ -188,7 +188,7 @@ class SshTransport final : public Transport {
   void remove(const std::string& path, FileType type) override {
     const bool is_folder = type == FileType::kFolder;
     if (is_folder) {
-      const Workbench empty(context_);
+      const TempFolder empty(context_);
       run({"remove", Way::kOut, empty.path(), as_folder(path), {"--recursive", "--delete"}});
     }
     const ChildResult result = run_sftp(context_, connection_, is_folder ? "rmdir" : "rm", {path});
@@ -226,7 +226,7 @@ class SshTransport final : public Transport {
 
   // Returns false if the connection broke on the way.
   bool run(const Rsync& rsync) {
-    std::optional<Workbench> bench;
+    std::optional<TempFolder> bench;
     const std::string list = rsync.entries.empty() ? ""
                                                    : bench.emplace(context_).write(
                                                          "list", rsync_file_list(rsync.entries));
@@ -250,7 +250,7 @@ class SshTransport final : public Transport {
   std::optional<std::deque<Entry>> look(const std::string& there, Words options,
                                         bool may_be_partial) {
     add(options, {"--dry-run", kRsyncEntryFormat});
-    const Workbench empty(context_);
+    const TempFolder empty(context_);
     std::deque<Entry> entries;
     const auto take = [&](std::string_view line) {
       std::optional<Entry> entry = parse_rsync_entry(line);
@@ -306,7 +306,7 @@ class SshTransport final : public Transport {
 
   // sftp shows a name wherever the host knows one.
   std::string group_id_of(const std::string& folder) {
-    const Workbench empty(context_);
+    const TempFolder empty(context_);
     std::string id;
     run({.verb = "list",
          .here = empty.path(),

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
 #include "core/items/contents.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

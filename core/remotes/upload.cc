@@ -4,14 +4,14 @@
 #include <exception>
 #include <utility>
 
-#include "core/places/record_file.h"
-#include "core/plan.h"
+#include "core/base/escape.h"
+#include "core/records/plan.h"
+#include "core/records/record_file.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/parents.h"
 #include "core/remotes/upload_mark.h"
-#include "core/text.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -4,9 +4,9 @@
 #include <functional>
 #include <map>
 
-#include "core/remotes/workbench.h"
-#include "io/path.h"
-#include "io/text_file.h"
+#include "core/remotes/temp_folder.h"
+#include "io/base/path.h"
+#include "io/fs/text_file.h"
 
 namespace stage {
 namespace {
@@ -36,7 +36,7 @@ void for_each_path_sent(Shipment& shipment, const TakePath& take) {
 // Returns false for the first version, which lists nothing.
 bool read_mark(Context& context, const RemotePlace& item, const std::string& mark,
                const TakePath& take) {
-  const Workbench bench(context);
+  const TempFolder bench(context);
   const Entry entry{.path = mark};
   item.transport->fetch({bench.path(), item.path, {&entry}}, Existing::kReplaced, {});
   if (!bench.folder().status_of(mark)) throw ChangedError(item.location());
@@ -68,7 +68,7 @@ std::vector<std::string> manifests_of_others(const RemoteFolder& folder, Source&
 
 void send_mark(Context& context, const RemotePlace& item, const std::string& mark,
                Shipment& shipment) {
-  const Workbench bench(context);
+  const TempFolder bench(context);
   make_private_folders(bench.folder(), kStateFolder);
   File file = bench.folder().create_file(mark, 0600);
   LineWriter lines(file);

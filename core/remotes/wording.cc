@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/settings/text.h"
-#include "io/child.h"
+#include "core/base/text.h"
+#include "io/process/child.h"
 
 namespace stage {
 

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 

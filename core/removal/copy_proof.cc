@@ -5,10 +5,11 @@
 #include "core/items/durability.h"
 #include "core/items/item.h"
 #include "core/items/originals.h"
-#include "core/places/hub_cache.h"
-#include "core/places/state.h"
-#include "core/plan.h"
-#include "io/path.h"
+#include "core/locations/hub_cache.h"
+#include "core/records/plan.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

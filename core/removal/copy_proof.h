@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 

@@ -2,10 +2,10 @@
 
 #include <cerrno>
 
+#include "core/items/draft_folder.h"
 #include "core/removal/trash.h"
-#include "core/transfer/draft_folder.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 

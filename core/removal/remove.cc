@@ -3,12 +3,12 @@
 #include <cerrno>
 
 #include "core/items/durability.h"
-#include "core/places/records.h"
+#include "core/items/item_records.h"
+#include "core/items/snapshot.h"
 #include "core/removal/trash.h"
-#include "core/runs/snapshot.h"
-#include "io/links.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

@@ -8,16 +8,16 @@
 #include <map>
 #include <set>
 
-#include "core/places/create.h"
-#include "core/places/records.h"
-#include "core/places/rename_log.h"
-#include "core/places/storage_clock.h"
-#include "core/space/ledger.h"
-#include "core/text.h"
-#include "io/links.h"
-#include "io/path.h"
-#include "io/process_token.h"
-#include "io/tree.h"
+#include "core/base/escape.h"
+#include "core/holds/ledger.h"
+#include "core/items/item_records.h"
+#include "core/records/rename_log.h"
+#include "core/tiers/create.h"
+#include "core/tiers/storage_clock.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
+#include "io/fs/tree.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

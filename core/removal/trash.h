@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/places/state.h"
-#include "core/plan.h"
+#include "core/items/snapshot.h"
+#include "core/records/plan.h"
 #include "core/removal/trashed.h"
-#include "core/runs/snapshot.h"
+#include "core/tiers/state.h"
 #include "policies/room.h"
 
 namespace stage {

@@ -6,10 +6,10 @@
 #include <array>
 #include <charconv>
 
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "io/hash.h"
-#include "io/path.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "io/base/hash.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

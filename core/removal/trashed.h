@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-#include "io/folder.h"
+#include "io/fs/folder.h"
 #include "policies/purge.h"
 
 namespace stage {

@@ -5,8 +5,8 @@
 #include <set>
 #include <vector>
 
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 #include "policies/name_words.h"
 
 namespace stage {

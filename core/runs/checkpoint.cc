@@ -5,7 +5,7 @@
 
 #include "core/items/known_files.h"
 #include "core/runs/save_usage.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "policies/name_keys.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"

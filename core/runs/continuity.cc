@@ -9,7 +9,7 @@
 #include "core/runs/logs.h"
 #include "core/runs/renames.h"
 #include "core/runs/tracked.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -4,10 +4,10 @@
 #include <optional>
 #include <string>
 
-#include "core/context.h"
 #include "core/layouts/layouts.h"
 #include "core/runs/checkpoint.h"
 #include "core/runs/run_record.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

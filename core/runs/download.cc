@@ -7,11 +7,11 @@
 #include <sstream>
 #include <vector>
 
+#include "core/base/escape.h"
 #include "core/formats/container.h"
 #include "core/formats/python_json.h"
-#include "core/places/hub_cache.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "core/locations/hub_cache.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

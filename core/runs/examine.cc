@@ -5,14 +5,14 @@
 #include <vector>
 
 #include "core/formats/container.h"
+#include "core/items/storage_view.h"
 #include "core/layouts/layout.h"
-#include "core/places/trust.h"
 #include "core/runs/download.h"
-#include "core/runs/storage_view.h"
 #include "core/runs/unpacked_view.h"
+#include "core/tiers/trust.h"
 #include "core/transfer/source_walk.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 #include "policies/name_numbers.h"
 
 namespace stage {

@@ -4,10 +4,11 @@
 #include <set>
 #include <utility>
 
-#include "core/places/lookup.h"
-#include "core/places/state.h"
+#include "core/locations/lookup.h"
 #include "core/space/copies.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "core/items/storage_view.h"
 #include "core/layouts/layouts.h"
 #include "core/runs/run_folder.h"
 #include "core/runs/run_index.h"
-#include "core/runs/storage_view.h"
 
 namespace stage {
 

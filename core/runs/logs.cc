@@ -4,7 +4,7 @@
 #include <array>
 
 #include "core/formats/container.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -2,15 +2,15 @@
 
 #include <algorithm>
 
-#include "core/places/hub_cache.h"
-#include "core/places/records.h"
+#include "core/base/escape.h"
+#include "core/items/item_records.h"
+#include "core/items/snapshot.h"
+#include "core/locations/hub_cache.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
-#include "core/runs/snapshot.h"
-#include "core/text.h"
-#include "io/nfs.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/nfs.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

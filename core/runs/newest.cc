@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include "core/text.h"
+#include "core/base/escape.h"
 #include "policies/name_words.h"
 
 namespace stage {

@@ -3,8 +3,8 @@
 #include <cerrno>
 #include <set>
 
-#include "core/places/record_file.h"
-#include "core/places/state.h"
+#include "core/records/record_file.h"
+#include "core/tiers/state.h"
 
 namespace stage {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/context.h"
 #include "core/layouts/checkpoint.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -5,13 +5,14 @@
 #include <set>
 
 #include "core/holds/hold.h"
+#include "core/items/storage_view.h"
 #include "core/layouts/layouts.h"
-#include "core/places/cluster.h"
-#include "core/places/rename_log.h"
-#include "core/runs/storage_view.h"
+#include "core/records/cluster.h"
+#include "core/records/rename_log.h"
 #include "core/runs/tracked.h"
-#include "io/path.h"
-#include "io/tasks.h"
+#include "io/base/path.h"
+#include "io/engine/tasks.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

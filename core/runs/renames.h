@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
-#include "core/places/anchors.h"
+#include "core/records/anchors.h"
 #include "core/runs/run_record.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -4,13 +4,13 @@
 
 #include <algorithm>
 #include "core/items/contents.h"
+#include "core/items/item_records.h"
+#include "core/items/storage_view.h"
 #include "core/items/version_name.h"
 #include "core/layouts/layouts.h"
-#include "core/places/records.h"
-#include "core/places/state.h"
 #include "core/runs/run_record.h"
-#include "core/runs/storage_view.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
 #include "policies/name_words.h"
 
 namespace stage {

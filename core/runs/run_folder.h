@@ -3,9 +3,9 @@
 #include <cstdint>
 #include <string>
 
-#include "core/context.h"
-#include "core/places/location.h"
+#include "core/locations/location.h"
 #include "core/runs/run_id.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

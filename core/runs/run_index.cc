@@ -1,5 +1,5 @@
 #include "core/runs/run_index.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 #include <algorithm>
 #include <optional>

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/text.h"
+#include "core/base/escape.h"
 
 namespace stage {
 namespace {

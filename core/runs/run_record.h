@@ -6,12 +6,12 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
-#include "core/places/anchors.h"
-#include "core/places/record_store.h"
-#include "core/places/surroundings.h"
+#include "core/records/anchors.h"
+#include "core/records/record_store.h"
+#include "core/records/surroundings.h"
 #include "core/runs/run_id.h"
 #include "core/runs/save_sample.h"
+#include "core/tiers/context.h"
 #include "policies/checkpoints.h"
 #include "policies/run_identity.h"
 

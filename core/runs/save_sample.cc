@@ -8,9 +8,9 @@
 
 #include "core/formats/container.h"
 #include "core/formats/json_file.h"
-#include "core/places/state.h"
-#include "io/hash.h"
-#include "io/path.h"
+#include "core/tiers/state.h"
+#include "io/base/hash.h"
+#include "io/base/path.h"
 #include "policies/name_words.h"
 
 namespace stage {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 

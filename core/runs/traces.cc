@@ -6,8 +6,8 @@
 
 #include "core/layouts/contents.h"
 #include "core/layouts/names.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "io/base/path.h"
+#include "io/fs/tree.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <array>
 
+#include "core/base/escape.h"
 #include "core/items/manifest.h"
-#include "core/text.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -4,11 +4,11 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
-#include "core/places/record_store.h"
-#include "core/places/surroundings.h"
+#include "core/records/record_store.h"
+#include "core/records/surroundings.h"
 #include "core/runs/best.h"
-#include "io/error.h"
+#include "core/tiers/context.h"
+#include "io/base/error.h"
 #include "policies/retention.h"
 
 namespace stage {

@@ -1,10 +1,10 @@
 #include "core/runs/unpack.h"
 
 #include "core/items/version_name.h"
-#include "core/places/trust.h"
 #include "core/runs/examine.h"
+#include "core/tiers/trust.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <cerrno>
 
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 

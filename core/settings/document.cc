@@ -11,10 +11,10 @@
 #include <sstream>
 #include <utility>
 
-#include "core/settings/encoding.h"
+#include "core/base/encoding.h"
+#include "core/base/text.h"
 #include "core/settings/settings.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

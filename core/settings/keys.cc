@@ -5,13 +5,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/settings/expansion.h"
 #include "core/settings/layout_keys.h"
 #include "core/settings/profile.h"
-#include "core/settings/text.h"
 #include "core/settings/thousands.h"
-#include "core/settings/units.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

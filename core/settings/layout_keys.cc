@@ -4,9 +4,9 @@
 #include <utility>
 #include <vector>
 
-#include "core/settings/text.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -1,3 +1,4 @@
+#include "core/base/text.h"
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
 #include "core/settings/project_file.h"
@@ -6,8 +7,7 @@
 #include "core/settings/settings.h"
 #include "core/settings/settings_file.h"
 #include "core/settings/site.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

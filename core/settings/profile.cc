@@ -5,7 +5,7 @@
 
 #include "core/settings/document.h"
 #include "core/settings/settings_file.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/settings/expansion.h"
 #include "core/settings/settings_file.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

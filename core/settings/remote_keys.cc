@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "core/settings/text.h"
+#include "core/base/text.h"
 
 namespace stage {
 namespace {

@@ -4,10 +4,10 @@
 #include <map>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/settings/expansion.h"
 #include "core/settings/layout_keys.h"
 #include "core/settings/remote_keys.h"
-#include "core/settings/text.h"
 #include "core/settings/tier_keys.h"
 
 namespace stage {

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 
+#include "core/base/text.h"
 #include "core/settings/expansion.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -6,10 +6,10 @@
 #include <map>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/settings/document.h"
 #include "core/settings/layout_keys.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -4,9 +4,9 @@
 #include <map>
 #include <set>
 
+#include "core/base/text.h"
 #include "core/settings/expansion.h"
 #include "core/settings/profile.h"
-#include "core/settings/text.h"
 
 namespace stage {
 namespace {

@@ -1,7 +1,7 @@
 #include "core/settings/thousands.h"
 
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 
 namespace stage {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/settings/text.h"
-#include "io/path.h"
+#include "core/base/text.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

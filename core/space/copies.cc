@@ -1,7 +1,8 @@
 #include "core/space/copies.h"
 
-#include "core/places/unrecorded.h"
-#include "io/path.h"
+#include "core/locations/unrecorded.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 

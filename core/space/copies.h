@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/items/item.h"
-#include "core/places/records.h"
+#include "core/items/item_records.h"
 #include "core/removal/copy_proof.h"
 
 namespace stage {

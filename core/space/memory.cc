@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "core/whole_number.h"
-#include "io/limits.h"
+#include "core/base/whole_number.h"
+#include "io/base/limits.h"
 
 namespace stage {
 

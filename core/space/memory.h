@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

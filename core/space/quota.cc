@@ -4,11 +4,11 @@
 
 #include <algorithm>
 
-#include "core/context.h"
-#include "core/settings/text.h"
+#include "core/base/text.h"
 #include "core/space/memory.h"
 #include "core/space/quota_sources.h"
-#include "io/tasks.h"
+#include "core/tiers/context.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 namespace {

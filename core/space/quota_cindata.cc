@@ -1,9 +1,9 @@
-#include "core/context.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/space/quota_sources.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "core/tiers/context.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

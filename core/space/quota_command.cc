@@ -1,8 +1,8 @@
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/settings/settings.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
 #include "core/space/quota_sources.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -1,11 +1,11 @@
 #include <array>
 #include <span>
 
-#include "core/context.h"
-#include "core/settings/text.h"
+#include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "core/space/quota_sources.h"
-#include "core/whole_number.h"
-#include "io/tasks.h"
+#include "core/tiers/context.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/space/quota.h"
-#include "io/child.h"
+#include "io/process/child.h"
 
 // The tools behind read_quotas(), each in a file of its own.
 

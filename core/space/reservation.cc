@@ -1,10 +1,10 @@
 #include "core/space/reservation.h"
 
+#include "core/holds/claim.h"
+#include "core/items/draft_folder.h"
 #include "core/removal/trash.h"
 #include "core/space/space.h"
-#include "core/transfer/claim.h"
-#include "core/transfer/draft_folder.h"
-#include "io/process_token.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
-#include "core/plan.h"
-#include "core/space/ledger.h"
-#include "core/transfer/destination.h"
-#include "io/tasks.h"
+#include "core/holds/ledger.h"
+#include "core/locations/destination.h"
+#include "core/records/plan.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 

@@ -4,14 +4,14 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
+#include "core/base/units.h"
 #include "core/removal/drafts.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
-#include "core/settings/units.h"
 #include "core/space/quota.h"
-#include "core/text.h"
-#include "io/accounts.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/process/accounts.h"
 
 namespace stage {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "core/holds/holds.h"
-#include "core/plan.h"
+#include "core/holds/ledger.h"
+#include "core/records/plan.h"
 #include "core/removal/trashed.h"
 #include "core/space/copies.h"
-#include "core/space/ledger.h"
 #include "policies/room.h"
 
 namespace stage {

@@ -5,12 +5,12 @@
 #include <utility>
 
 #include "core/items/originals.h"
-#include "core/places/create.h"
-#include "core/places/fitness.h"
+#include "core/tiers/create.h"
+#include "core/tiers/fitness.h"
 #include "core/transfer/synced_work.h"
-#include "io/acl.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/acl.h"
 
 namespace stage {
 namespace {

@@ -5,11 +5,11 @@
 #include <string>
 #include <vector>
 
+#include "core/items/draft_folder.h"
 #include "core/items/manifest.h"
+#include "core/locations/destination.h"
 #include "core/space/reservation.h"
-#include "core/transfer/destination.h"
 #include "core/transfer/draft_access.h"
-#include "core/transfer/draft_folder.h"
 #include "core/transfer/draft_spec.h"
 #include "core/transfer/draft_writer.h"
 #include "core/transfer/journal.h"

@@ -5,10 +5,10 @@
 #include <utility>
 #include <vector>
 
-#include "core/places/create.h"
+#include "core/tiers/create.h"
 #include "core/transfer/draft_writer.h"
 #include "core/transfer/source_walk.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <climits>
 
+#include "io/base/path.h"
 #include "io/codec/coder.h"
-#include "io/path.h"
 
 namespace stage {
 namespace {

@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "core/items/contents.h"
+#include "core/locations/destination.h"
 #include "core/space/reservation.h"
-#include "core/transfer/destination.h"
 #include "core/transfer/source.h"
 
 namespace stage {

@@ -5,11 +5,11 @@
 
 #include "core/formats/container.h"
 #include "core/formats/tensors.h"
-#include "core/places/create.h"
+#include "core/tiers/create.h"
 #include "core/transfer/synced_work.h"
-#include "io/codec/packed_writer.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/pipeline/packed_writer.h"
 
 namespace stage {
 namespace {

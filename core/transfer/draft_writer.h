@@ -13,7 +13,7 @@
 #include "core/items/stamps.h"
 #include "core/transfer/journal.h"
 #include "io/codec/packed_index.h"
-#include "io/tick.h"
+#include "io/fs/tick.h"
 
 namespace stage {
 

@@ -1,9 +1,9 @@
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/items/originals.h"
-#include "core/text.h"
 #include "core/transfer/copy_targets.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "io/tasks.h"
+#include "io/engine/tasks.h"
 
 namespace stage {
 namespace {

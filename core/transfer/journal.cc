@@ -5,7 +5,7 @@
 #include <charconv>
 #include <utility>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

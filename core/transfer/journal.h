@@ -6,10 +6,10 @@
 #include <string>
 #include <vector>
 
+#include "io/base/hash.h"
 #include "io/codec/frame.h"
-#include "io/folder.h"
-#include "io/hash.h"
-#include "io/text_file.h"
+#include "io/fs/folder.h"
+#include "io/fs/text_file.h"
 
 namespace stage {
 

@@ -3,10 +3,10 @@
 #include <vector>
 
 #include "core/items/item.h"
-#include "core/places/create.h"
-#include "io/links.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "core/tiers/create.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

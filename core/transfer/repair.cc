@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/items/durability.h"
+#include "core/items/item_records.h"
 #include "core/items/version_name.h"
-#include "core/places/location.h"
-#include "core/places/records.h"
-#include "core/text.h"
+#include "core/locations/location.h"
 #include "core/transfer/patch.h"
 #include "core/transfer/transfer.h"
-#include "io/error.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -5,15 +5,15 @@
 #include <set>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/items/originals.h"
+#include "core/items/purged_items.h"
 #include "core/items/version_name.h"
-#include "core/places/create.h"
-#include "core/places/hub_cache.h"
-#include "core/places/purged_items.h"
-#include "core/text.h"
+#include "core/locations/hub_cache.h"
+#include "core/tiers/create.h"
 #include "core/transfer/source_walk.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

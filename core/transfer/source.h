@@ -8,8 +8,8 @@
 
 #include "core/items/item.h"
 #include "core/items/listing.h"
-#include "core/places/location.h"
-#include "io/error.h"
+#include "core/locations/location.h"
+#include "io/base/error.h"
 #include "policies/filter.h"
 
 namespace stage {

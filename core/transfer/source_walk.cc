@@ -7,14 +7,14 @@
 #include <set>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/items/originals.h"
-#include "core/places/create.h"
-#include "core/places/hub_cache.h"
-#include "core/text.h"
-#include "io/acl.h"
-#include "io/links.h"
-#include "io/path.h"
-#include "io/tree.h"
+#include "core/locations/hub_cache.h"
+#include "core/tiers/create.h"
+#include "io/base/path.h"
+#include "io/fs/acl.h"
+#include "io/fs/links.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/transfer/source.h"
-#include "io/tree.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <charconv>
 
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 

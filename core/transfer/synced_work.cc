@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <iterator>
 
-#include "io/bulk_file.h"
-#include "io/codec/packed_writer.h"
-#include "io/process_token.h"
+#include "io/fs/bulk_file.h"
+#include "io/pipeline/packed_writer.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/items/contents.h"
-#include "core/transfer/draft_folder.h"
+#include "core/items/draft_folder.h"
 #include "core/transfer/journal.h"
 #include "io/codec/packed_index.h"
 

@@ -5,10 +5,10 @@
 #include <memory>
 #include <utility>
 
-#include "core/transfer/claim.h"
+#include "core/holds/claim.h"
 #include "core/transfer/fill.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
@@ -121,11 +121,12 @@ class Transfer {
     delivery.draft->prepare(*delivery.deleted);
   }
 
-  // After each shift a new draft takes over, just as after a kill. That collects the crew's
+  // After each shift a new draft takes over, just as after a kill. That collects the node tasks's
   // journals, and cuts off any of its writers that may still be alive.
-  void let_crew_work(Source& source, Delivery& delivery) {
+  void let_node_tasks_work(Source& source, Delivery& delivery) {
     for (int shifts = 0; shifts < kMaxShifts; ++shifts) {
-      const Shift shift = options_.crew(source, *delivery.draft, delivery.target->destination());
+      const Shift shift =
+          options_.node_tasks(source, *delivery.draft, delivery.target->destination());
       if (shift.writers == 0) return;
       *delivery.bytes_copied += shift.bytes_written;
       bytes_read_ += shift.bytes_written;
@@ -148,7 +149,7 @@ class Transfer {
       std::vector<Draft*> drafts;
       for (Delivery& delivery : deliveries) {
         if (!delivery.draft) continue;
-        if (options_.crew) let_crew_work(source, delivery);
+        if (options_.node_tasks) let_node_tasks_work(source, delivery);
         if (options_.carrier)
           options_.carrier(source, *delivery.draft, delivery.target->destination());
         drafts.push_back(delivery.draft.get());

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "core/transfer/destination.h"
+#include "core/locations/destination.h"
 #include "core/transfer/draft.h"
 #include "core/transfer/source.h"
 
@@ -52,7 +52,7 @@ struct Shift {
   std::uint64_t bytes_written = 0;
   bool lost_a_writer = false;  // It vanished, so another try may do better.
 };
-using Crew = std::function<Shift(Source&, Draft&, Destination&)>;
+using NodeTasks = std::function<Shift(Source&, Draft&, Destination&)>;
 
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.
@@ -60,7 +60,7 @@ struct TransferOptions {
   bool admits_guests = true;       // In a shared tier, also add those in its default ACL.
   std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
   Carrier carrier;                 // Optional. What it leaves is copied as usual.
-  Crew crew;                       // The same.
+  NodeTasks node_tasks;            // The same.
 };
 
 // For Outcome::reason.

@@ -3,12 +3,12 @@
 #include <utility>
 
 #include "core/items/durability.h"
+#include "core/items/item_records.h"
 #include "core/items/originals.h"
-#include "core/places/purged_items.h"
-#include "core/places/records.h"
+#include "core/items/purged_items.h"
 #include "core/transfer/copy_targets.h"
 #include "core/transfer/patch.h"
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

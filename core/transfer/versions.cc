@@ -4,15 +4,15 @@
 #include <tuple>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/holds/hold.h"
 #include "core/items/durability.h"
 #include "core/items/version_name.h"
 #include "core/space/copies.h"
-#include "core/text.h"
 #include "core/transfer/patch.h"
-#include "io/error.h"
-#include "io/links.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "core/items/item.h"
-#include "core/places/purged_items.h"
-#include "core/places/records.h"
+#include "core/items/item_records.h"
+#include "core/items/purged_items.h"
 #include "core/transfer/transfer.h"
 
 namespace stage {

@@ -1,6 +1,6 @@
 #include "daemon/schedule/table.h"
 #include "daemon/schedule/way.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -1,11 +1,11 @@
 #include "daemon/schedule/examine.h"
 
+#include "core/base/escape.h"
 #include "core/lifecycle/last_sweep.h"
-#include "core/plan.h"
+#include "core/records/plan.h"
 #include "core/runs/tracked.h"
-#include "core/text.h"
 #include "daemon/schedule/installed.h"
-#include "io/process_token.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -3,21 +3,21 @@
 #include <chrono>
 #include <vector>
 
-#include "core/exit_code.h"
-#include "core/places/cluster.h"
-#include "core/places/record_file.h"
+#include "core/base/escape.h"
+#include "core/base/exit_code.h"
+#include "core/base/text.h"
+#include "core/records/cluster.h"
+#include "core/records/record_file.h"
 #include "core/remotes/ssh.h"
 #include "core/runs/tracked.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/slurm/slurm.h"
+#include "core/via/host.h"
 #include "daemon/schedule/installed.h"
 #include "daemon/schedule/line.h"
 #include "daemon/schedule/way.h"
-#include "daemon/via/host.h"
-#include "daemon/via/slurm.h"
-#include "io/error.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -90,7 +90,7 @@ void check_that_state_is_shared(Node& node) {
 
 void try_line(Node& node, const std::string& line) {
   const ChildResult trial = node.run(
-      "cd / && " + remote_command({"/usr/bin/env", "-i", "/bin/sh", "-c", line + " --dry-run"}) +
+      "cd / && " + shell_line({"/usr/bin/env", "-i", "/bin/sh", "-c", line + " --dry-run"}) +
           " >/dev/null",
       {}, kTrialPatience);
   const std::string said = replace_all(join_list(split(trial.err, "\n"), "; "), "stage: ", "");

@@ -5,11 +5,11 @@
 #include <memory>
 #include <vector>
 
-#include "core/plan.h"
-#include "core/settings/text.h"
-#include "daemon/via/host.h"
-#include "daemon/via/slurm.h"
-#include "io/process_token.h"
+#include "core/base/text.h"
+#include "core/records/plan.h"
+#include "core/slurm/slurm.h"
+#include "core/via/host.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

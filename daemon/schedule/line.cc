@@ -2,13 +2,14 @@
 
 #include <algorithm>
 
-#include "core/places/record_file.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/records/record_file.h"
 #include "core/settings/expansion.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/via/variables.h"
 #include "daemon/schedule/record.h"
-#include "daemon/via/variables.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 
 namespace stage {
 

@@ -1,10 +1,10 @@
 #include "daemon/schedule/night.h"
 
-#include "core/places/cluster.h"
+#include "core/records/cluster.h"
 #include "daemon/schedule/record.h"
 #include "daemon/schedule/way.h"
-#include "io/error.h"
-#include "io/relay.h"
+#include "io/base/error.h"
+#include "io/process/relay.h"
 
 namespace stage {
 namespace {

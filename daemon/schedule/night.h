@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
-#include "io/output.h"
+#include "core/tiers/context.h"
+#include "io/base/output.h"
 
 namespace stage {
 

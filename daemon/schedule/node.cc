@@ -4,13 +4,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/remotes/ssh.h"
-#include "core/settings/text.h"
-#include "core/text.h"
-#include "daemon/via/host.h"
-#include "daemon/via/slurm.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "core/slurm/slurm.h"
+#include "core/via/host.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {

@@ -5,9 +5,9 @@
 #include <string>
 #include <string_view>
 
-#include "core/context.h"
-#include "io/child.h"
-#include "io/relay.h"
+#include "core/tiers/context.h"
+#include "io/process/child.h"
+#include "io/process/relay.h"
 
 namespace stage {
 

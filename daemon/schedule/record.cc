@@ -1,7 +1,7 @@
 #include "daemon/schedule/record.h"
 
-#include "core/places/record_store.h"
-#include "core/text.h"
+#include "core/base/escape.h"
+#include "core/records/record_store.h"
 
 namespace stage {
 namespace {

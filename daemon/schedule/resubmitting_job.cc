@@ -1,15 +1,15 @@
 #include <fmt/core.h>
 #include <algorithm>
 
-#include "core/holds/job_output.h"
-#include "core/places/record_file.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/records/record_file.h"
 #include "core/remotes/ssh.h"
-#include "core/settings/text.h"
-#include "core/text.h"
+#include "core/slurm/job_output.h"
+#include "core/slurm/slurm.h"
 #include "daemon/schedule/way.h"
-#include "daemon/via/slurm.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -29,7 +29,7 @@ done
 )";
 
 std::vector<QueuedJob> queued_jobs(Node& node) {
-  const ChildResult listed = node.run(remote_command(
+  const ChildResult listed = node.run(shell_line(
       {"squeue", "--noheader", "--all", "--user=" + std::to_string(node.context.caller.user.id),
        "--name=" + sweep_job_name(node.context, job_way().name), "--format=%i %T %r"}));
   if (!listed.succeeded()) {
@@ -54,7 +54,7 @@ bool remove_scripts(Context& context, const std::string& except) {
 // A sweep that is running may finish.
 void cancel_pending(Node& node, const std::string& except) {
   for (const QueuedJob& job : queued_jobs(node)) {
-    if (job.is_pending && job.id != except) node.ask(remote_command({"scancel", job.id}));
+    if (job.is_pending && job.id != except) node.ask(shell_line({"scancel", job.id}));
   }
 }
 
@@ -72,7 +72,7 @@ std::string submit_line(Node& node, const Schedule& schedule, const std::string&
                 "--no-requeue", "--export=ALL", "--propagate=NONE"});
   std::ranges::move(sweep_job_options(node.context, schedule), std::back_inserter(words));
   words.push_back(script);
-  return remote_command(words);
+  return shell_line(words);
 }
 
 void install_as_job(Node& node, const Schedule& schedule) {

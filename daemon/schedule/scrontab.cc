@@ -1,4 +1,4 @@
-#include "core/settings/text.h"
+#include "core/base/text.h"
 #include "daemon/schedule/table.h"
 #include "daemon/schedule/way.h"
 

@@ -2,10 +2,10 @@
 
 #include <utility>
 
-#include "core/settings/text.h"
+#include "core/base/text.h"
 #include "daemon/schedule/line.h"
 #include "daemon/schedule/table_text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

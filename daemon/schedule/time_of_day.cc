@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 #include <algorithm>
 
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
 
 namespace stage {
 

@@ -1,9 +1,9 @@
 #include "daemon/schedule/way.h"
 
-#include "core/places/record_file.h"
-#include "core/settings/text.h"
+#include "core/base/text.h"
+#include "core/records/record_file.h"
+#include "core/slurm/slurm.h"
 #include "daemon/schedule/line.h"
-#include "daemon/via/slurm.h"
 
 namespace stage {
 

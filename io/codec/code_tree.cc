@@ -4,7 +4,7 @@
 #include <bit>
 #include <tuple>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -4,11 +4,11 @@
 #include <cstdint>
 #include <span>
 
+#include "io/base/hash.h"
 #include "io/codec/frame.h"
 #include "io/codec/packing.h"
 #include "io/codec/tensor_coder.h"
 #include "io/codec/zstd_coder.h"
-#include "io/hash.h"
 
 namespace stage {
 

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "io/hash.h"
+#include "io/base/hash.h"
 
 namespace stage {
 

@@ -4,9 +4,9 @@
 #include <array>
 #include <string_view>
 
-#include "io/bulk_file.h"
 #include "io/codec/cursor.h"
 #include "io/codec/tensor_coder.h"
+#include "io/fs/bulk_file.h"
 
 namespace stage {
 namespace {

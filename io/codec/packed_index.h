@@ -5,10 +5,10 @@
 #include <string>
 #include <vector>
 
+#include "io/base/error.h"
 #include "io/codec/frame.h"
 #include "io/codec/packing.h"
-#include "io/error.h"
-#include "io/file.h"
+#include "io/fs/file.h"
 
 namespace stage {
 

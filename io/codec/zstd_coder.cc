@@ -4,7 +4,7 @@
 #include <zstd_errors.h>
 #include <new>
 
-#include "io/sanitizers.h"
+#include "io/base/sanitizers.h"
 
 namespace stage {
 

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "core/formats/tensors.h"
-#include "io/bulk_file.h"
 #include "io/codec/coder.h"
 #include "io/codec/packed_index.h"
+#include "io/fs/bulk_file.h"
 
 namespace stage {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/places/record_store.h"
+#include "core/records/record_store.h"
 
 #include <fmt/format.h>
 #include <gtest/gtest.h>
@@ -12,7 +12,7 @@
 #include <filesystem>
 #include <sstream>
 
-#include "io/process.h"
+#include "io/process/process.h"
 #include "support/direct.h"
 
 namespace stage {

@@ -10,12 +10,12 @@
 #include <fstream>
 #include <sstream>
 
-#include "core/context.h"
-#include "core/holds/jobs.h"
+#include "core/slurm/jobs.h"
 #include "core/space/quota_sources.h"
-#include "io/child.h"
-#include "io/error.h"
-#include "io/tasks.h"
+#include "core/tiers/context.h"
+#include "io/base/error.h"
+#include "io/engine/tasks.h"
+#include "io/process/child.h"
 
 namespace stage {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

@@ -9,7 +9,7 @@
 #include <set>
 #include <thread>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/scenarios.h"
 
 namespace stage {

@@ -10,7 +10,7 @@
 #include <filesystem>
 #include <random>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/scenarios.h"
 
 namespace stage {

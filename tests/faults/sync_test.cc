@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <random>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/scenarios.h"
 
 namespace stage {

@@ -6,7 +6,7 @@
 #include <random>
 
 #include "core/removal/trash.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/direct.h"
 #include "support/simulated_disk.h"
 

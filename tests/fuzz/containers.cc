@@ -7,6 +7,7 @@
 #include <boost/crc.hpp>
 #include <nlohmann/json.hpp>
 
+#include "core/base/escape.h"
 #include "core/formats/container.h"
 #include "core/formats/dcp.h"
 #include "core/formats/json_file.h"
@@ -17,7 +18,6 @@
 #include "core/formats/tensors.h"
 #include "core/formats/zarr.h"
 #include "core/formats/zip.h"
-#include "core/text.h"
 #include "fuzz/target.h"
 
 namespace stage::fuzz {

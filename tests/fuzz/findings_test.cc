@@ -3,16 +3,16 @@
 #include <gmock/gmock.h>
 #include <sys/stat.h>
 
-#include "core/holds/job_output.h"
-#include "core/items/stored_json.h"
+#include "core/base/stored_json.h"
+#include "core/base/text.h"
+#include "core/commands/node_outcome.h"
 #include "core/nodes/work_order.h"
 #include "core/remotes/rclone_output.h"
 #include "core/remotes/ssh_output.h"
-#include "core/settings/text.h"
-#include "daemon/via/node_outcome.h"
+#include "core/slurm/job_output.h"
 #include "fuzz/phantom_site.h"
-#include "io/limits.h"
-#include "io/time_bound.h"
+#include "io/base/limits.h"
+#include "io/base/time_bound.h"
 #include "support/spied_folder.h"
 
 namespace stage::fuzz {

@@ -5,9 +5,9 @@
 
 #include "fuzz/phantom_site.h"
 #include "fuzz/target.h"
-#include "io/bulk_file.h"
 #include "io/codec/coder.h"
 #include "io/codec/packed_index.h"
+#include "io/fs/bulk_file.h"
 #include "support/containers.h"
 #include "support/plain_codec.h"
 

@@ -2,8 +2,8 @@
 
 #include <string>
 
-#include "core/context.h"
-#include "io/scheduler.h"
+#include "core/tiers/context.h"
+#include "io/engine/scheduler.h"
 #include "support/silent_reporter.h"
 
 namespace stage::fuzz {

@@ -4,26 +4,26 @@
 
 #include <algorithm>
 
+#include "core/base/stored_json.h"
+#include "core/commands/node_outcome.h"
 #include "core/holds/hold.h"
+#include "core/holds/ledger.h"
+#include "core/items/item_records.h"
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
-#include "core/items/stored_json.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/nodes/work_order.h"
-#include "core/places/known_roots.h"
-#include "core/places/records.h"
-#include "core/places/rename_log.h"
+#include "core/records/known_roots.h"
+#include "core/records/rename_log.h"
 #include "core/removal/trashed.h"
 #include "core/runs/run_record.h"
 #include "core/runs/tracked.h"
-#include "core/space/ledger.h"
 #include "core/transfer/journal.h"
+#include "core/via/remote_command.h"
 #include "daemon/schedule/record.h"
-#include "daemon/via/errand.h"
-#include "daemon/via/node_outcome.h"
 #include "fuzz/phantom_site.h"
 #include "fuzz/target.h"
-#include "io/bulk_file.h"
+#include "io/fs/bulk_file.h"
 
 namespace stage::fuzz {
 namespace {
@@ -191,11 +191,11 @@ bool node_outcome(const std::string& input) {
   return true;
 }
 
-bool errand(const std::string& input) {
-  const auto read = unless_refused(Failure::kDamaged, [&] { return Errand::decode(input); });
+bool remote_command(const std::string& input) {
+  const auto read = unless_refused(Failure::kDamaged, [&] { return RemoteCommand::decode(input); });
   if (!read) return false;
   const std::string line = read->encode();
-  const Errand again = Errand::decode(line);
+  const RemoteCommand again = RemoteCommand::decode(line);
   require(line.find('\n') == std::string::npos, "an errand is one line");
   require(again.words == read->words && again.variables == read->variables &&
               again.working_folder == read->working_folder,
@@ -339,8 +339,8 @@ std::vector<Target> stored_targets() {
       {"stamps", stamps, {bytes_of(Stamps{{1, 2}, {3}})}},
       {"work_order", work_order, {bytes_of(order)}},
       {"errand",
-       errand,
-       {Errand{{"pull", "a\n%"}, "/home", 022, {{"WORK", "/work"}}, 80}.encode()}},
+       remote_command,
+       {RemoteCommand{{"pull", "a\n%"}, "/home", 022, {{"WORK", "/work"}}, 80}.encode()}},
       {"node_outcome",
        node_outcome,
        {NodeOutcome{{.path = "/tmp/<stage-answer>\n\xff"}, "node1", "12ab"}.encode()}},

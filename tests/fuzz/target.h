@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage::fuzz {
 

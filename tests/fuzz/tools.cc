@@ -2,18 +2,18 @@
 
 #include <algorithm>
 
-#include "core/holds/job_output.h"
+#include "core/base/text.h"
 #include "core/nodes/task_reports.h"
 #include "core/remotes/rclone_output.h"
 #include "core/remotes/rsync.h"
 #include "core/remotes/ssh_output.h"
-#include "core/settings/text.h"
+#include "core/slurm/job_output.h"
+#include "core/slurm/slurm.h"
 #include "core/space/quota_sources.h"
 #include "daemon/schedule/table_text.h"
-#include "daemon/via/slurm.h"
 #include "fuzz/target.h"
-#include "io/acl.h"
-#include "io/limits.h"
+#include "io/base/limits.h"
+#include "io/fs/acl.h"
 
 namespace stage::fuzz {
 namespace {

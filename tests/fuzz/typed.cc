@@ -5,19 +5,19 @@
 #include <algorithm>
 
 #include "cli/parse.h"
+#include "core/base/encoding.h"
+#include "core/base/escape.h"
+#include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/items/version_name.h"
-#include "core/places/location.h"
+#include "core/locations/location.h"
 #include "core/remotes/place.h"
 #include "core/settings/document.h"
-#include "core/settings/encoding.h"
 #include "core/settings/expansion.h"
-#include "core/settings/text.h"
-#include "core/settings/units.h"
-#include "core/text.h"
 #include "daemon/schedule/time_of_day.h"
 #include "fuzz/phantom_site.h"
 #include "fuzz/target.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "policies/filter.h"
 
 namespace stage::fuzz {

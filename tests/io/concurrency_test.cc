@@ -11,9 +11,9 @@
 #define XXH_INLINE_ALL  // The header's own code, as a reference for the library's vector code.
 #include <xxhash.h>
 
-#include "io/error.h"
-#include "io/pipeline.h"
-#include "io/process.h"
+#include "io/base/error.h"
+#include "io/pipeline/pipeline.h"
+#include "io/process/process.h"
 #include "support/spied_folder.h"
 
 namespace stage {

@@ -1,6 +1,6 @@
-// The contract of io/engine.h and io/request.h, which every engine must keep.
+// The contract of io/engine/engine.h and io/engine/request.h, which every engine must keep.
 
-#include "io/engine.h"
+#include "io/engine/engine.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -14,7 +14,7 @@
 #include <latch>
 #include <set>
 
-#include "io/error.h"
+#include "io/base/error.h"
 #include "support/scratch.h"
 
 namespace stage {

@@ -7,12 +7,13 @@
 #include <cstring>
 #include <set>
 
-#include "io/buffer_pool.h"
-#include "io/bulk_file.h"
-#include "io/error.h"
-#include "io/path.h"
-#include "io/text_file.h"
-#include "io/tree.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/bulk_file.h"
+#include "io/fs/links.h"
+#include "io/fs/text_file.h"
+#include "io/fs/tree.h"
+#include "io/pipeline/buffer_pool.h"
 #include "support/spied_folder.h"
 
 namespace stage {

@@ -1,4 +1,4 @@
-#include "io/limits.h"
+#include "io/base/limits.h"
 
 #include <gtest/gtest.h>
 

@@ -5,8 +5,8 @@
 
 #include <cerrno>
 
-#include "io/error.h"
-#include "io/nfs.h"
+#include "io/base/error.h"
+#include "io/fs/nfs.h"
 #include "support/spied_folder.h"
 
 namespace stage {

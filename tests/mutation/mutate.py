@@ -57,7 +57,7 @@ class Check:
 BUDGETS, MOVES = "tests/e2e/test_budgets.py::test_", "tests/e2e/test_move.py::test_"
 FAR_MOVES = "tests/remotes/test_faults.py::test_d3_"
 FAR_TICK = "tests/remotes/test_faults.py::test_no_far_file_is_read_within_the_second_of_its_listing"
-PROOF, MOVE_PROOF = "core/removal/copy_proof.cc", "core/removal/move_proof.cc"
+PROOF, MOVE_PROOF = "core/removal/copy_proof.cc", "core/remotes/move_proof.cc"
 REMOVE = "core/removal/remove.cc"
 LAST_COPY_CHECKS = [
     Check(PROOF, "if (!is_lasting_copy(context, join(now_at"),
@@ -72,7 +72,11 @@ LAST_COPY_CHECKS = [
     Check(REMOVE, "if (const auto* proof = std::get_if<CopyProof>"),
     Check(REMOVE, "if (proof_ != nullptr) proof_->confirm("),
     Check("core/lifecycle/pruning.cc", "if (!is_there) throw Doubt"),
-    Check("core/lifecycle/surveys.cc", "survey.snapshot().wait_out_tick(", "AFreshSave.*"),
+    Check(
+        "core/lifecycle/survey.cc",
+        "if (look.remember == Remember::kAll) snapshot_.wait",
+        "AFreshSave.*",
+    ),
     Check(
         "core/lifecycle/clearing.cc",
         "if (entry.fate == Fate::kDropped && is_missed(",
@@ -121,7 +125,7 @@ GOOGLE_TESTS = [
 TASKS_TEST = "tests/e2e/test_nodes.py::test_the_names_that_lead_to_a_tasks_journal_are_synced"
 PYTESTS = {
     "core/remotes/": "tests/remotes/test_syncs.py",
-    "core/places/fitness.cc": "tests/e2e/test_unfit_storage.py",
+    "core/tiers/fitness.cc": "tests/e2e/test_unfit_storage.py",
     "core/nodes/": TASKS_TEST,
     "core/transfer/draft.cc": TASKS_TEST,
 }

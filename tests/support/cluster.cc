@@ -10,7 +10,7 @@
 #include <memory>
 #include <string_view>
 
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {

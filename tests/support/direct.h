@@ -2,9 +2,9 @@
 
 #include <string>
 
-#include "core/context.h"
-#include "core/read_settings.h"
-#include "io/scheduler.h"
+#include "core/tiers/context.h"
+#include "core/tiers/read_settings.h"
+#include "io/engine/scheduler.h"
 #include "support/sandbox.h"
 #include "support/silent_reporter.h"
 

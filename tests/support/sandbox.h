@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "core/context.h"
+#include "core/tiers/context.h"
 #include "support/scratch.h"
 #include "support/spy_engine.h"
 

@@ -11,8 +11,8 @@
 #include <stdexcept>
 
 #include "core/removal/trashed.h"
-#include "io/bulk_file.h"
-#include "io/process.h"
+#include "io/fs/bulk_file.h"
+#include "io/process/process.h"
 #include "support/containers.h"
 
 namespace stage {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "core/reporter.h"
+#include "core/base/reporter.h"
 
 namespace stage {
 

@@ -9,10 +9,10 @@
 #include <set>
 #include <utility>
 
-#include "core/settings/text.h"
-#include "io/error.h"
-#include "io/path.h"
-#include "io/process_token.h"
+#include "core/base/text.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 #include "support/sandbox.h"
 
 namespace stage {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "io/request.h"
+#include "io/engine/request.h"
 
 namespace stage {
 

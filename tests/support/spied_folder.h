@@ -1,7 +1,7 @@
 #pragma once
 
-#include "io/folder.h"
-#include "io/scheduler.h"
+#include "io/engine/scheduler.h"
+#include "io/fs/folder.h"
 #include "support/scratch.h"
 #include "support/spy_engine.h"
 

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "io/engine.h"
+#include "io/engine/engine.h"
 
 namespace stage {
 

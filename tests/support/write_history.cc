@@ -8,8 +8,8 @@
 #include <sstream>
 #include <utility>
 
-#include "io/bulk_file.h"
-#include "io/path.h"
+#include "io/base/path.h"
+#include "io/fs/bulk_file.h"
 #include "support/spy_engine.h"
 
 namespace stage {

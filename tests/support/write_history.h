@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "io/request.h"
+#include "io/engine/request.h"
 #include "support/scratch.h"
 
 namespace stage {

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/containers.h"
 
 namespace stage::year {

@@ -8,7 +8,7 @@
 #include <iterator>
 #include <stdexcept>
 
-#include "io/path.h"
+#include "io/base/path.h"
 
 namespace stage::year {
 namespace {

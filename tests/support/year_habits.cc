@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <utility>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/year.h"
 
 namespace stage::year {

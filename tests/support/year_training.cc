@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/containers.h"
 #include "support/year.h"
 

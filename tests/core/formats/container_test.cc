@@ -13,7 +13,7 @@
 #include "core/formats/zarr.h"
 #include "core/formats/zip.h"
 #include "core/layouts/samples.h"
-#include "io/error.h"
+#include "io/base/error.h"
 #include "support/containers.h"
 #include "support/scenarios.h"
 

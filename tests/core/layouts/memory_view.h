@@ -6,8 +6,8 @@
 #include <utility>
 
 #include "core/layouts/view.h"
-#include "io/error.h"
-#include "io/path.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
 #include "support/containers.h"
 
 namespace stage {

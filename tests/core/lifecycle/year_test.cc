@@ -12,8 +12,8 @@
 
 #include <tuple>
 
-#include "io/path.h"
-#include "io/process.h"
+#include "io/base/path.h"
+#include "io/process/process.h"
 #include "support/scenarios.h"
 
 namespace stage::year {

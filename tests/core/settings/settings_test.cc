@@ -5,9 +5,9 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/base/text.h"
 #include "core/settings/profile.h"
-#include "core/settings/text.h"
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

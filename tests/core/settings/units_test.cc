@@ -1,10 +1,10 @@
-#include "core/settings/units.h"
+#include "core/base/units.h"
 
 #include <gmock/gmock.h>
 
 #include <utility>
 
-#include "io/error.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {

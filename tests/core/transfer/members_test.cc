@@ -7,7 +7,7 @@
 #include "core/runs/move.h"
 #include "core/space/copies.h"
 #include "core/transfer/versions.h"
-#include "io/path.h"
+#include "io/base/path.h"
 #include "support/direct.h"
 
 namespace stage {

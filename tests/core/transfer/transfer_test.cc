@@ -7,7 +7,7 @@
 #include <filesystem>
 #include <functional>
 
-#include "io/bulk_file.h"
+#include "io/fs/bulk_file.h"
 #include "support/sandbox.h"
 #include "support/write_history.h"
 

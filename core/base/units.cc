@@ -1,0 +1,184 @@
+#include "core/base/units.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <optional>
+
+#include "core/base/text.h"
+#include "io/base/error.h"
+
+namespace stage {
+namespace {
+
+struct TimeUnit {
+  std::int64_t seconds;
+  std::array<std::string_view, 5> spellings;  // The first is the one that is printed.
+};
+
+constexpr std::int64_t kDaySeconds = 24 * 3600;
+constexpr std::int64_t kDurationMaxSeconds = 36500 * kDaySeconds;  // Still fits in nanoseconds.
+constexpr std::array<TimeUnit, 5> kTimeUnits{{
+    {1, {"s", "sec", "secs", "second", "seconds"}},
+    {60, {"m", "min", "mins", "minute", "minutes"}},
+    {3600, {"h", "hr", "hrs", "hour", "hours"}},
+    {kDaySeconds, {"d", "day", "days"}},
+    {7 * kDaySeconds, {"w", "wk", "wks", "week", "weeks"}},
+}};
+
+// Reads numbers and units from left to right, and words the refusals.
+class Reader {
+ public:
+  Reader(std::string_view text, std::string_view noun, std::string_view examples)
+      : text_(trim(text)), rest_(text_), noun_(noun), examples_(examples) {
+    if (text_.empty()) refuse("it is empty");
+    if (text_.starts_with('-')) refuse("it is negative");
+    if (text_.find(',') != text_.npos) refuse("a comma could mark thousands or decimals");
+  }
+
+  bool done() const { return rest_.empty(); }
+
+  // A long double holds every 64-bit integer exactly.
+  long double number() {
+    const std::string_view digits = take("0123456789._");
+    if (std::ranges::none_of(digits, is_digit)) refuse("a number is missing");
+    if (std::ranges::count(digits, '.') > 1) refuse("it has more than one decimal point");
+    if (digits.size() > 40) refuse("it has too many digits");
+    long double value = 0;
+    long double scale = 1;
+    bool in_fraction = false;
+    for (const char c : digits) {
+      in_fraction |= c == '.';
+      if (!is_digit(c)) continue;
+      value = value * 10 + (c - '0');
+      if (in_fraction) scale *= 10;
+    }
+    return value / scale;
+  }
+
+  std::string_view word() { return take(kLetters); }
+
+  // Consumes `symbol` if it comes next.
+  bool skip(char symbol) { return !take({&symbol, 1}, 1).empty(); }
+
+  void expect_end() const {
+    if (!done()) refuse(fmt::format("{} is left over", quote(rest_)));
+  }
+
+  [[noreturn]] void refuse(std::string_view cause) const {
+    throw Error(Failure::kUsage, fmt::format("{} is not a {}: {}", quote(text_), noun_, cause),
+                fmt::format("write it like {}", examples_));
+  }
+
+ private:
+  std::string_view take(std::string_view allowed, std::size_t most = std::string_view::npos) {
+    const auto taken = rest_.substr(0, std::min(most, rest_.find_first_not_of(allowed)));
+    rest_ = trim(rest_.substr(taken.size()));
+    return taken;
+  }
+
+  std::string_view text_;
+  std::string_view rest_;
+  std::string_view noun_;
+  std::string_view examples_;
+};
+
+std::optional<long double> bytes_in(std::string_view unit) {
+  if (unit.empty() || unit == "b" || unit == "byte" || unit == "bytes") return 1;
+  const std::size_t index = std::string_view("kmgtp").find(unit.front());
+  if (index == unit.npos) return std::nullopt;
+  const auto power = static_cast<long double>(index + 1);
+  unit.remove_prefix(1);
+  if (unit.empty() || unit == "i" || unit == "ib") return std::pow(1024.0L, power);
+  if (unit == "b") return std::pow(1000.0L, power);
+  return std::nullopt;
+}
+
+std::uint64_t to_bytes(const Reader& reader, long double number, std::string_view unit) {
+  const std::optional<long double> factor = bytes_in(lower_case(unit));
+  if (!factor) reader.refuse(fmt::format("there is no unit {}", quote(unit)));
+  if (*factor == 1 && number != std::floor(number)) reader.refuse("bytes have no fractions");
+  const long double bytes = std::round(number * *factor);
+  if (bytes >= 0x1p64L) reader.refuse("it is too large");
+  return static_cast<std::uint64_t>(bytes);
+}
+
+std::int64_t seconds_in(const Reader& reader, std::string_view word) {
+  if (word.empty()) reader.refuse("a number has no unit");
+  const std::string spelling = lower_case(word);
+  for (const TimeUnit& unit : kTimeUnits) {
+    if (std::ranges::count(unit.spellings, spelling) > 0) return unit.seconds;
+  }
+  reader.refuse(fmt::format("{} is not seconds, minutes, hours, days or weeks", quote(word)));
+}
+
+}  // namespace
+
+std::uint64_t parse_size(std::string_view text) {
+  Reader reader(text, "size", "1500G, 1.5TiB or 20MB");
+  const long double number = reader.number();
+  const std::string_view unit = reader.word();
+  reader.expect_end();
+  return to_bytes(reader, number, unit);
+}
+
+std::uint64_t parse_rate(std::string_view text) {
+  Reader reader(text, "rate", "500M, 1.5GiB/s or 200MB/s");
+  const long double number = reader.number();
+  const std::string_view unit = reader.word();
+  if (reader.skip('/') && lower_case(reader.word()) != "s") reader.refuse("it is not per second");
+  reader.expect_end();
+  if (unit == "Kb" || unit == "Mb" || unit == "Gb" || unit == "Tb") {
+    reader.refuse(fmt::format("{} could mean bits or bytes", quote(unit)));
+  }
+  const std::uint64_t rate = to_bytes(reader, number, unit);
+  if (rate == 0) reader.refuse("at zero, nothing would ever be copied");
+  return rate;
+}
+
+std::chrono::seconds parse_duration(std::string_view text) {
+  Reader reader(text, "duration", "90s, 30min, 24h or 40d");
+  long double seconds = 0;
+  std::int64_t previous_unit = kDurationMaxSeconds;
+  while (!reader.done()) {
+    const long double number = reader.number();
+    const std::int64_t unit = seconds_in(reader, reader.word());
+    if (unit >= previous_unit) reader.refuse("its units do not go from large to small");
+    seconds += number * static_cast<long double>(unit);
+    previous_unit = unit;
+  }
+  if (seconds > kDurationMaxSeconds) reader.refuse("it is longer than 100 years");
+  return std::chrono::seconds(std::llround(seconds));
+}
+
+std::uint64_t parse_count(std::string_view text) {
+  Reader reader(text, "whole number", "8 or 500000");
+  if (text.find('.') != text.npos) reader.refuse("it has a decimal point");
+  const long double number = reader.number();
+  reader.expect_end();
+  return to_bytes(reader, number, "");
+}
+
+std::string format_size(std::uint64_t bytes) {
+  constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto value = static_cast<double>(bytes);
+  std::size_t unit = 0;
+  for (; std::round(value * 10) >= 10240; ++unit) value /= 1024;
+  return fmt::format("{:g} {}", std::round(value * 10) / 10, kUnits.at(unit));
+}
+
+std::string format_duration(std::chrono::seconds duration) {
+  const std::int64_t seconds = std::max<std::int64_t>(duration.count(), 0);
+  std::size_t index = kTimeUnits.size() - 2;  // Sites count in days, not in weeks.
+  while (index > 0 && seconds < kTimeUnits[index].seconds) --index;
+  const TimeUnit& major = kTimeUnits[index];
+  const TimeUnit& minor = kTimeUnits[index > 0 ? index - 1 : 0];
+  std::string text = fmt::format("{}{}", seconds / major.seconds, major.spellings[0]);
+  const std::int64_t rest = seconds % major.seconds / minor.seconds;
+  if (rest > 0) text += fmt::format(" {}{}", rest, minor.spellings[0]);
+  return text;
+}
+
+}  // namespace stage

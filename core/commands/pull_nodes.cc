@@ -1,0 +1,193 @@
+#include "core/commands/pull_nodes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <set>
+
+#include "core/base/escape.h"
+#include "core/base/exit_code.h"
+#include "core/base/text.h"
+#include "core/commands/node_outcome.h"
+#include "core/commands/warm.h"
+#include "core/items/version_name.h"
+#include "core/nodes/task_reports.h"
+#include "core/slurm/launch.h"
+#include "core/slurm/srun.h"
+#include "core/via/remote_command.h"
+#include "io/base/path.h"
+#include "io/fs/text_file.h"
+#include "io/process/process_token.h"
+
+namespace stage {
+namespace {
+
+// A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
+constexpr std::chrono::hours kSilenceOfAPull{24};
+constexpr std::size_t kNodeFileMaxBytes = std::size_t{16} << 20;
+
+void warn_if_other_pbs_nodes(Context& context) {
+  const std::string path = context.caller.variable("PBS_NODEFILE");
+  const std::optional<File> file =
+      path.starts_with('/') ? context.disk.find_file(path, Links::kFollow) : std::nullopt;
+  if (!file) return;
+  const std::vector<std::string> lines = split(read_whole(*file, kNodeFileMaxBytes), "\n");
+  if (std::set(lines.begin(), lines.end()).size() < 2) return;
+  context.reporter.warn("this serves only " + host_name() +
+                        "; for all the job's nodes, start it once on each with mpiexec");
+}
+
+// How many nodes srun must reach. None if this process is to do the work itself.
+std::size_t nodes_to_reach(Context& context) {
+  if (context.dry_run || is_a_rank(context.caller)) return 0;
+  const std::optional<std::size_t> nodes = nodes_of_job(context.caller);
+  if (!nodes) warn_if_other_pbs_nodes(context);
+  if (!context.caller.variable("SLURM_HET_SIZE").empty()) {
+    context.reporter.warn(
+        "this serves only the first group of a heterogeneous job; for the others, start it with "
+        "srun --het-group");
+  }
+  // The shell of salloc may be on a login node.
+  const bool is_on_a_node = !context.caller.variable("SLURMD_NODENAME").empty();
+  return nodes == 1 && is_on_a_node ? 0 : nodes.value_or(0);
+}
+
+// Throws what the first of the tasks failed with.
+void run_on_each(Context& context, std::size_t nodes, std::span<const std::string> words,
+                 Duration silence, const JobStep::TakeLine& take_out) {
+  std::string failure;
+  std::string remedy;
+  const auto take_err = [&](std::size_t task, std::string_view line) {
+    const auto after = [&](std::string_view start) -> std::optional<std::string> {
+      if (!line.starts_with(start)) return std::nullopt;
+      return fmt::format("on node {} of the job: {}", task, line.substr(start.size()));
+    };
+    constexpr std::string_view kNext = "stage: next: ";
+    if (const std::optional<std::string> error = after("stage: error: ")) {
+      if (failure.empty()) failure = *error;
+    } else if (line.starts_with(kNext)) {
+      if (remedy.empty()) remedy = line.substr(kNext.size());
+    } else if (const std::optional<std::string> warning = after("stage: warning: ")) {
+      context.reporter.warn(*warning);
+    } else {
+      const std::string message = after("stage: ").value_or(std::string(line));
+      task == 0 ? context.reporter.note(message) : context.reporter.detail(message);
+    }
+  };
+  RemoteCommand remote_command = RemoteCommand::of(context.caller, words);
+  // The step asks for no memory of its own.
+  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"})
+    remote_command.variables[name] = context.caller.variable(name);
+  const StepEnd end = run_step(context, {.nodes = nodes,
+                                         .arguments = {kRemoteCommandFlag, remote_command.encode()},
+                                         .silence = silence,
+                                         .take_out = take_out,
+                                         .take_err = take_err});
+  if (end.trouble.empty()) return;
+  context.scheduler.check_stop();
+  if (!failure.empty()) throw Error(failure_of(end.exit_code), failure, remedy);
+  throw Error(Failure::kIo, "could not reach every node of the job: " + end.trouble,
+              "what has been copied stays; if this lasts, start the pull with srun yourself");
+}
+
+std::vector<NodeOutcome> pull_on_each(Context& context, std::size_t nodes,
+                                      std::span<const std::string> words, const std::string& flag) {
+  std::vector<std::string> with_flag(words.begin(), words.end());
+  with_flag.insert(std::ranges::find(with_flag, "--"), flag);
+  std::vector<std::string> outputs(nodes);
+  run_on_each(context, nodes, with_flag, kSilenceOfAPull,
+              [&](std::size_t task, std::string_view line) { outputs[task] += line; });
+  std::vector<NodeOutcome> outcomes;
+  std::ranges::transform(outputs, std::back_inserter(outcomes), NodeOutcome::decode);
+  // Where one node has no room and --or-source allows it, all use the source.
+  for (const NodeOutcome& one : outcomes) {
+    if (one.outcome.item == one.outcome.source) return {one};
+  }
+  return outcomes;
+}
+
+const NodeOutcome* find_dissent(const std::vector<NodeOutcome>& all) {
+  const auto differs = std::ranges::find_if(all, [&](const NodeOutcome& one) {
+    return one.outcome.path != all[0].outcome.path || one.id != all[0].id;
+  });
+  return differs == all.end() ? nullptr : &*differs;
+}
+
+Outcome pull_on_every_node(Context& context, std::size_t nodes,
+                           std::span<const std::string> words) {
+  std::vector<NodeOutcome> all = pull_on_each(context, nodes, words, kOnNodeFlag);
+  if (find_dissent(all) != nullptr) {
+    // An earlier job has left other content under the name on some node. No node has this one.
+    const std::string name =
+        name_without_version(name_of(all[0].outcome.item)) + "-" + all[0].id.substr(0, 12);
+    context.reporter.note("the nodes hold different versions; pulling as " + name);
+    all = pull_on_each(context, nodes, words, fmt::format("{}={}", kOnNodeAsFlag, name));
+  }
+  if (const NodeOutcome* other = find_dissent(all)) {
+    const bool has_changed = other->id != all[0].id;
+    throw Error(
+        has_changed ? Failure::kDamaged : Failure::kUsage,
+        fmt::format("{} has {}, and {} has {}{}", all[0].node, all[0].outcome.path, other->node,
+                    has_changed ? "other content at " : "", other->outcome.path),
+        has_changed ? "wait until the source has stopped changing"
+                    : "give the tier local the same path on every node");
+  }
+  Outcome outcome = std::ranges::max(all, {}, [](const NodeOutcome& one) {
+                      return one.outcome.bytes_copied;
+                    }).outcome;
+  outcome.nodes = all.size();
+  outcome.bytes_read = outcome.bytes_copied;
+  return outcome;
+}
+
+std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::string& path,
+                              const Filter& filter) {
+  std::vector<std::string> words{kWarmTaskCommand, path, "--engine", context.settings.engine};
+  for (const std::string& glob : filter.include) words.push_back("--include=" + glob);
+  for (const std::string& glob : filter.exclude) words.push_back("--exclude=" + glob);
+  if (const std::optional<std::uint64_t> rate = context.settings.bwlimit_bytes_per_second)
+    words.push_back(fmt::format("--bwlimit={}B", *rate));
+  std::vector<std::uint64_t> bytes(nodes);
+  context.keep_books("warm " + path, [&] {
+    run_on_each(
+        context, nodes, words, context.settings.stall_after,
+        [&](std::size_t task, std::string_view line) { bytes[task] += reported_bytes(line); });
+  });
+  return std::ranges::min(bytes);
+}
+
+}  // namespace
+
+Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
+                     std::span<const std::string> words) {
+  const std::optional<std::string> folder = pull_folder(context, request);
+  if (warms && !folder) {
+    throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
+  }
+  const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
+  const bool is_local = tier != nullptr && tier->name == "local";
+  if (is_local && request.options.node_tasks) {
+    throw Error(Failure::kUsage, "a pull to the tier local goes to every node of the job by itself",
+                "leave out --nodes");
+  }
+  const std::size_t nodes = is_local || warms ? nodes_to_reach(context) : 0;
+  Outcome outcome =
+      is_local && nodes > 0 ? pull_on_every_node(context, nodes, words) : pull(context, request);
+  if (!warms) return outcome;
+  // A copy holds only what the filter takes.
+  const Filter filter = outcome.item == outcome.source ? request.filter : Filter();
+  if (nodes > 0) {
+    outcome.bytes_warmed = warm_every_node(context, nodes, outcome.item, filter);
+  } else {
+    warm(context, outcome.item, filter, outcome.bytes_warmed);
+  }
+  return outcome;
+}
+
+std::string encode_for_job(Context& context, const Outcome& outcome) {
+  const std::optional<Item> item =
+      outcome.item == outcome.source ? std::nullopt : Item::find(context, outcome.item);
+  return NodeOutcome{outcome, host_name(), item ? item->header().id.hex() : ""}.encode();
+}
+
+}  // namespace stage

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/items/manifest.h"
+#include "core/records/record_store.h"
+
+namespace stage {
+
+// What the user pulled or promoted to a purged tier. The purge takes an item's manifest and the
+// tier's record of it too, so this is kept among the user's own records.
+struct Publication {
+  static constexpr const char* kFormat = "published";
+
+  std::string path;
+  Digest id;
+  Packing packing = Packing::kPlain;
+  ItemKind kind = ItemKind::kPull;
+  std::string source;
+
+  bool operator==(const Publication&) const = default;
+
+  static Publication decode(const StoredRecord& stored);
+  void encode(nlohmann::ordered_json& json, const std::string& root) const;
+};
+
+// A record that cannot be read counts as absent.
+class Publications {
+ public:
+  explicit Publications(Context& context) : context_(context), store_(context, "published") {}
+
+  std::optional<Publication> at(const std::string& path) const;
+  // Those of `name` and its versions.
+  std::vector<Publication> named(const std::string& name) const;
+
+  // Does nothing for a path that no purge reaches. A failure is a warning.
+  void remember(const Publication& publication) const;
+  // Frees the path for other content.
+  void forget(const std::string& path) const;
+
+ private:
+  Context& context_;
+  RecordStore<Publication> store_;
+};
+
+// Whether the folder `path` is what is left of an item that has lost its manifest.
+bool has_lost_manifest(Context& context, const std::string& path);
+
+}  // namespace stage

@@ -1,0 +1,147 @@
+#include "core/locations/location.h"
+
+#include <cerrno>
+
+#include "core/base/escape.h"
+#include "core/locations/hub_cache.h"
+#include "core/settings/remote_keys.h"
+#include "core/tiers/create.h"
+#include "core/tiers/state.h"
+#include "core/tiers/trust.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/links.h"
+
+namespace stage {
+namespace {
+
+std::string tier_names(const Settings& settings) {
+  std::string names;
+  for (const Tier& tier : settings.tiers) names += (names.empty() ? "" : ", ") + tier.name;
+  return names;
+}
+
+// Teammates write both the project's names and the links that they may pass through.
+void check_is_common_ground(Context& context, const std::string& name, const Place& place) {
+  const auto refusal = [&](const std::string& where) {
+    return Error(Failure::kDenied, "the project's name '" + name + "' leads " + where,
+                 "if that is what you want, give the path itself");
+  };
+  const std::string target = resolve_path(context.disk, place.path).path;
+  const Tier* tier = context.tier_of(target);
+  if (tier == nullptr || !tier->shared) throw refusal("out of the shared tiers, to " + target);
+  const std::uint32_t group = access_rule_in(context, target).group;
+  for (std::string at = target; at != context.root_of(*tier); at = parent_of(at)) {
+    const std::optional<FileStatus> status = context.disk.status_of(at);
+    if (!status || !context.is_mine(*status) || status->type != FileType::kFolder) continue;
+    if (!group_can_enter(granted_by(context.disk, at, *status), group))
+      throw refusal("into your private folder " + at);
+  }
+}
+
+}  // namespace
+
+Error Place::absence() const {
+  return why_absent.value_or(Error::from_errno(ENOENT, "find", path));
+}
+
+Place place_at(const Context& context, const std::string& absolute_path) {
+  const ResolvedPath resolved = resolve_trusted(context, absolute_path);
+  const std::vector<std::string> names = split_path(absolute_path);
+  const bool ends_in_name = !names.empty() && names.back() != "..";
+  Place place{resolved.path, ends_in_name ? names.back() : name_of(resolved.path), resolved.status};
+  if (place.status && !place.is_folder() && ends_in_name) {
+    const std::string folder = absolute_path.substr(0, absolute_path.rfind(place.name));
+    place.path = join(resolve_trusted(context, folder).path, place.name);
+  }
+  return place;
+}
+
+bool is_bare_name(const std::string& location) {
+  return !location.empty() && location != "." && location != ".." &&
+         location.find_first_of("/:") == std::string::npos;
+}
+
+Place locate_path(Context& context, const std::string& location) {
+  const std::size_t mark = location.find_first_of("/:");
+  if (mark == std::string::npos || location[mark] == '/') {
+    return place_at(context, context.caller.absolute(location));
+  }
+  const std::string prefix = location.substr(0, mark);
+  if (context.settings.is_tier(prefix)) {
+    return place_at(context, context.settings.tier(prefix).path + "/" + location.substr(mark + 1));
+  }
+  Place local = place_at(context, context.caller.absolute(location));
+  if (local.status) return local;
+  if (find_remote(context.settings, prefix) != nullptr) {
+    throw Error(Failure::kUsage, "cannot use " + location + " here: it is on a remote",
+                "only pull, promote, copy, verify and ls take one; on a host with a shell, run the "
+                "command there with --via");
+  }
+  throw Error(Failure::kUsage,
+              "'" + prefix + "' in " + location + " is not a tier (" +
+                  tier_names(context.settings) + ") or a remote",
+              "for a path with a colon in it, write " + shell_quote("./" + location));
+}
+
+Place locate_source(Context& context, const std::string& location) {
+  if (location.starts_with(kHubPrefix))
+    return locate_in_hub(context, location.substr(kHubPrefix.size()));
+  Place local = locate_path(context, location);
+  if (local.status || !is_hub_repository(location)) return local;
+  Place cached = locate_in_hub(context, location);
+  if (!cached.status) {
+    const Error miss = cached.absence();
+    cached.path = local.path;
+    cached.why_absent.emplace(miss.failure(), "there is no " + local.path + ", and " + miss.what(),
+                              miss.remedy());
+  }
+  return cached;
+}
+
+Place locate_name_or_path(Context& context, const std::string& location) {
+  const std::optional<Place> named =
+      is_bare_name(location) ? locate_name(context, location) : std::nullopt;
+  if (named && !named->alias.empty()) {
+    throw Error(Failure::kUsage,
+                "'" + location + "' names " + named->alias + ", which can only be a source");
+  }
+  if (named && context.settings.is_project_name(location) &&
+      !context.caller.working_folder.empty()) {
+    const Place local = locate_path(context, location);
+    if (local.status && local.path != named->path) {
+      throw Error(
+          Failure::kUsage,
+          "'" + location + "' is both " + local.path + " and the project's name for " + named->path,
+          "give the path of the one that you mean");
+    }
+  }
+  return named ? *named : locate_path(context, location);
+}
+
+std::optional<Place> locate_name(Context& context, const std::string& name) {
+  const std::optional<std::string> location = context.settings.location_of(name);
+  if (!location) return std::nullopt;
+  Place place = locate_source(context, *location);
+  if (context.settings.is_project_name(name)) check_is_common_ground(context, name, place);
+  return place;
+}
+
+Where locate_where(Context& context, const std::string& where, const std::string& usual_folder) {
+  if (is_bare_name(where) && context.settings.is_tier(where)) {
+    const Tier& tier = context.settings.tier(where);
+    return {resolve_trusted(context, join(tier.path, usual_folder)).path, true};
+  }
+  const Place place = locate_name_or_path(context, where);
+  if (!place.status && is_bare_name(where) && !context.settings.location_of(where)) {
+    throw Error(Failure::kUsage,
+                "'" + where + "' is not a tier (" + tier_names(context.settings) + ") or a folder",
+                "for a new folder here, write " + shell_quote("./" + where));
+  }
+  if (place.status && !place.is_folder()) {
+    throw Error(Failure::kUsage, place.path + " is not a folder", "give a tier or a folder");
+  }
+  return {.folder = place.path};
+}
+
+}  // namespace stage

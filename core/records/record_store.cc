@@ -1,0 +1,248 @@
+#include "core/records/record_store.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <map>
+#include <set>
+
+#include "core/tiers/create.h"
+#include "core/tiers/trust.h"
+#include "io/base/path.h"
+#include "io/engine/scheduler.h"
+#include "io/engine/tasks.h"
+#include "io/fs/text_file.h"
+#include "io/process/process_token.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kMaxStoredBytes = std::size_t{8} << 20;
+constexpr std::size_t kReadAtOnce = 16;
+constexpr const char* kUpdatesSection = "/updates";
+constexpr std::chrono::seconds kLongestTurn{5};
+constexpr std::chrono::seconds kLongestUpdate{60};
+constexpr std::chrono::milliseconds kTurnPoll{5};
+
+std::optional<std::string> text_in(const std::optional<StoredFile>& stored) {
+  return stored ? std::optional(read_whole(stored->file, kMaxStoredBytes)) : std::nullopt;
+}
+
+std::optional<StoredFile> file_in(const std::optional<Folder>& folder, const std::string& name) {
+  return folder ? find_stored(*folder, name) : std::nullopt;
+}
+
+// The turn to update one record. It is a file that is to become the record, and its maker has the
+// turn once it has seen no other such file. Removing the file takes the turn away for good, since
+// the rename then fails. So no update is lost if a writer that was taken for dead wakes up.
+class UpdateTurn {
+ public:
+  UpdateTurn(Folder updates, const std::string& record, Instant deadline)
+      : updates_(std::move(updates)), prefix_(record + "."), deadline_(deadline) {}
+  UpdateTurn(const UpdateTurn&) = delete;
+  UpdateTurn& operator=(const UpdateTurn&) = delete;
+  ~UpdateTurn() {
+    try {
+      withdraw();
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next writer removes the file.
+    }
+  }
+
+  // Of those who ask at once, the one with the lowest name waits, and the others ask again later.
+  void take(const Permissions& permissions) {
+    for (std::vector<std::string> rivals;; rivals = live_rivals()) {
+      if (file_ && rivals.empty()) return;
+      if (Scheduler::now() > deadline_) {
+        throw Error(Failure::kIo, "other commands keep updating " + updates_.path_of(prefix_ + "*"),
+                    "run the command again");
+      }
+      if (rivals.empty()) {
+        name_ = prefix_ + unique_suffix() + "." + process_token();
+        file_ = updates_.create_file(name_, permissions.mode);
+        continue;
+      }
+      if (rivals.front() < name_) withdraw();
+      updates_.scheduler().sleep_for(kTurnPoll * (1 + hash(unique_suffix()).low % 8));
+    }
+  }
+
+  // Returns false if the turn has been taken away.
+  bool commit(const std::string& text, const Folder& folder, const std::string& name) {
+    try {
+      file_->write(0, text);
+      file_->sync();
+      file_->close();
+      updates_.rename(name_, folder, name);
+    } catch (const Error& error) {
+      if (error.code() != ENOENT && error.code() != ESTALE) throw;
+      return false;
+    }
+    file_.reset();
+    folder.sync();
+    return true;
+  }
+
+ private:
+  void withdraw() {
+    if (std::exchange(file_, std::nullopt)) updates_.remove_file(name_);
+  }
+
+  std::vector<std::string> live_rivals() {
+    std::vector<std::string> rivals;
+    for (const std::string& name : updates_.names()) {
+      if (!name.starts_with(prefix_) || name == name_) continue;
+      const Instant since = first_seen_.try_emplace(name, Scheduler::now()).first->second;
+      if (Scheduler::now() > since + kLongestTurn ||
+          is_proved_dead(name.substr(name.rfind('.') + 1))) {
+        updates_.remove_file(name);
+      } else {
+        rivals.push_back(name);
+      }
+    }
+    return rivals;
+  }
+
+  const Folder updates_;
+  const std::string prefix_;
+  const Instant deadline_;
+  std::string name_;
+  std::optional<File> file_;
+  std::map<std::string, Instant> first_seen_;
+};
+
+}  // namespace
+
+RecordFiles::RecordFiles(Context& context, std::string_view section)
+    : context_(&context), own_(std::in_place, context, section) {}
+
+RecordFiles::RecordFiles(Context& context, State tier, Section section)
+    : context_(&context), tier_(std::move(tier)), section_(section) {}
+
+std::optional<Folder> RecordFiles::folder() const {
+  return tier_ ? tier_->find(section_) : own_->find();
+}
+
+// Whoever made the folder may have been killed before syncing its name.
+Folder RecordFiles::make() const {
+  Folder made = tier_ ? tier_->make(section_) : own_->make();
+  sync_name_of(made);
+  return made;
+}
+
+Permissions RecordFiles::permissions_in(const Folder& folder) const {
+  return tier_ ? tier_->file_permissions() : own_->file_permissions(folder);
+}
+
+std::vector<std::string> RecordFiles::names(std::string_view prefix) const {
+  std::set<std::string> names;
+  for (std::string& name : names_in(folder())) names.insert(std::move(name));
+  for (const auto& [path, unsaved] : *context_->caller.unsaved_records) {
+    if (own_ && parent_of(path) == own_->path()) names.insert(name_of(path));
+  }
+  std::erase_if(names, [&](const std::string& name) {
+    return !name.starts_with(prefix) || !name.ends_with(".json");
+  });
+  return {names.begin(), names.end()};
+}
+
+std::optional<StoredRecord> RecordFiles::read(const std::string& name,
+                                              std::string_view format) const {
+  return read_in(folder(), name, format);
+}
+
+std::optional<StoredRecord> RecordFiles::read_in(const std::optional<Folder>& folder,
+                                                 const std::string& name,
+                                                 std::string_view format) const {
+  const std::optional<StoredFile> stored = file_in(folder, name);
+  std::optional<std::string> text = text_in(stored);
+  const std::string path = own_ ? join(own_->path(), name) : stored ? stored->file.path() : "";
+  const auto& unsaved = *context_->caller.unsaved_records;
+  if (const auto found = unsaved.find(path); found != unsaved.end() && found->second.stored == text)
+    text = found->second.changed;
+  if (!text) return std::nullopt;
+  StoredRecord record{StoredJson(*text, path), name, root(),
+                      stored ? stored->owner : context_->caller.user.id};
+  record.json.expect_format(format);
+  if (record.owner == 0)
+    record.owner = static_cast<std::uint32_t>(record.json.number_or_zero("owner"));
+  return record;
+}
+
+void RecordFiles::read_each(std::string_view prefix, std::string_view format, const Visit& visit,
+                            const Problem& unreadable) const {
+  const std::optional<Folder> opened = folder();
+  const std::vector<std::string> files = names(prefix);
+  for_each_index(context_->scheduler, files.size(), kReadAtOnce, [&](std::size_t i) {
+    const auto read_one = [&] {
+      if (const std::optional<StoredRecord> record = read_in(opened, files[i], format))
+        visit(*record);
+    };
+    go_on_after(read_one, unreadable);
+  });
+}
+
+void RecordFiles::save_or_remember(const std::string& name, const std::optional<std::string>& text,
+                                   const std::function<void()>& save) const {
+  const auto remember = [&] {
+    if (!own_) return;
+    UnsavedRecord record{.changed = text};
+    go_on_after([&] { record.stored = text_in(file_in(folder(), name)); }, [](const Error&) {});
+    (*context_->caller.unsaved_records)[join(own_->path(), name)] = std::move(record);
+  };
+  if (context_->dry_run) return remember();
+  go_on_after(save, [&](const Error& error) {
+    remember();
+    throw Error(error);
+  });
+  if (own_) context_->caller.unsaved_records->erase(join(own_->path(), name));
+}
+
+bool RecordFiles::write(const std::string& name, const std::string& text, bool replaces) const {
+  if (context_->dry_run && !replaces && file_in(folder(), name)) return false;
+  bool is_written = true;
+  save_or_remember(name, text, [&] {
+    const Folder made = make();
+    const WriteFile fill = [&](const File& file) { file.write(0, text); };
+    if (replaces) return replace_file(made, name, permissions_in(made), fill);
+    is_written = add_file(made, name, permissions_in(made), fill);
+  });
+  return is_written;
+}
+
+bool RecordFiles::remove(const std::string& name) const {
+  const std::optional<Folder> opened = folder();
+  const bool is_there = opened && opened->status_of(name);
+  save_or_remember(name, std::nullopt, [&] {
+    if (is_there) opened->remove_file(name);
+    if (opened) opened->sync();
+  });
+  return is_there;
+}
+
+void RecordFiles::sync() const {
+  const std::optional<Folder> opened = context_->dry_run ? std::nullopt : folder();
+  if (!opened) return;
+  opened->sync();
+  sync_name_of(*opened);
+}
+
+void RecordFiles::change(const std::string& name, std::string_view format,
+                         const Change& change) const {
+  STAGE_CHECK(own_.has_value());
+  const std::optional<std::string> wanted = change(read(name, format));
+  if (!wanted) return;
+  save_or_remember(name, wanted, [&] {
+    const Instant deadline = Scheduler::now() + kLongestUpdate;
+    for (bool is_done = false; !is_done;) {
+      const Folder made = make();
+      UpdateTurn turn(UserState(*context_, kUpdatesSection).make(), name, deadline);
+      turn.take(permissions_in(made));
+      const std::optional<std::string> text = change(read(name, format));
+      is_done = !text || turn.commit(*text, made, name);
+    }
+  });
+}
+
+}  // namespace stage

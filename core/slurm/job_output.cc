@@ -1,0 +1,63 @@
+#include "core/slurm/job_output.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.h"
+#include "core/base/whole_number.h"
+
+namespace stage {
+namespace {
+
+constexpr auto kEndedStates =
+    std::to_array<std::string_view>({"BOOT_FAIL", "CANCELLED", "COMPLETED", "DEADLINE", "FAILED",
+                                     "NODE_FAIL", "OUT_OF_MEMORY", "PREEMPTED", "TIMEOUT"});
+// REVOKED is in neither list: such a job has moved to another cluster.
+constexpr auto kLiveStates = std::to_array<std::string_view>(
+    {"COMPLETING", "CONFIGURING", "EXPEDITING", "PENDING", "REQUEUED", "REQUEUE_FED",
+     "REQUEUE_HOLD", "RESIZING", "RESV_DEL_HOLD", "RUNNING", "SIGNALING", "SPECIAL_EXIT",
+     "STAGE_OUT", "STOPPED", "SUSPENDED"});
+
+}  // namespace
+
+std::optional<JobState> state_in_squeue(std::string_view output) {
+  std::optional<JobState> state;
+  for (const std::string& line : split(output, "\n")) {
+    const std::string_view word = trim(line);
+    if (word.empty() || word.starts_with("CLUSTER:")) continue;
+    if (std::ranges::count(kLiveStates, word) > 0) return JobState::kAlive;
+    const bool has_ended = std::ranges::count(kEndedStates, word) > 0;
+    state = has_ended && state != JobState::kUnknown ? JobState::kOver : JobState::kUnknown;
+  }
+  return state;
+}
+
+std::vector<QueuedJob> jobs_in_squeue(std::string_view output) {
+  std::vector<QueuedJob> jobs;
+  for (const std::string& line : split(output, "\n")) {
+    const std::vector<std::string> words = split(line, " ");
+    if (words.size() < 3 || !whole_number(words[0])) continue;
+    jobs.push_back(
+        {words[0], words[1] == "PENDING", lower_case(line).find("held") != std::string::npos});
+  }
+  return jobs;
+}
+
+std::optional<TaskLine> task_line_in(std::string_view line, std::size_t tasks) {
+  const std::size_t colon = line.find(": ");
+  const std::optional<std::uint64_t> task = whole_number(trim(line.substr(0, colon)));
+  if (colon == std::string_view::npos || !task || *task >= tasks) return std::nullopt;
+  return TaskLine{*task, line.substr(colon + 2)};
+}
+
+std::optional<std::string> value_in(std::string_view output, std::string_view key) {
+  for (const std::string& line : split(output, "\n")) {
+    const std::size_t equals = line.find('=');
+    if (equals != line.npos && trim(line.substr(0, equals)) == key) {
+      return std::string(trim(line.substr(equals + 1)));
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace stage

@@ -1,0 +1,66 @@
+#include "core/slurm/launch.h"
+
+#include <algorithm>
+#include <array>
+
+#include "core/base/text.h"
+#include "core/base/whole_number.h"
+#include "io/base/kernel_text.h"
+#include "io/process/child.h"
+
+namespace stage {
+namespace {
+
+// The batch script and the shell of salloc run in steps with ids from here on.
+constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
+constexpr int kMaxAncestors = 64;
+
+std::string text_between(const std::string& text, const std::string& start, const char* ends) {
+  const std::size_t at = text.find(start);
+  if (at == std::string::npos) return {};
+  const std::string rest = text.substr(at + start.size());
+  return rest.substr(0, rest.find_first_of(ends));
+}
+
+// "0" or "batch". A job that was submitted from a step inherits that step's variables, so they
+// count only where a container hides both our cgroup and the slurmstepd above us.
+std::string step_of(const Caller& caller) {
+  const std::string job = caller.variable("SLURM_JOB_ID");
+  if (job.empty()) return {};
+  std::string step = text_between(read_kernel_text("/proc/self/cgroup"), job + "/step_", "/\n");
+  std::string process = "self";
+  for (int i = 0; i < kMaxAncestors && step.empty() && !process.empty(); ++i) {
+    const std::string title = read_kernel_text("/proc/" + process + "/cmdline");
+    if (title.starts_with("slurmstepd: [")) step = text_between(title, job + ".", "+ ]");
+    process = text_between(read_kernel_text("/proc/" + process + "/status"), "\nPPid:\t", "\n");
+  }
+  return step.empty() ? caller.variable("SLURM_STEP_ID") : step;
+}
+
+// The same goes for the variables of MPI: those that the job's script had already say nothing.
+bool has_an_mpi_rank(const Caller& caller) {
+  const std::string script = caller.variable("SLURM_TASK_PID");
+  const std::vector<std::string> inherited = split(
+      whole_number(script) ? read_kernel_text("/proc/" + script + "/environ") : "", {"\0", 1});
+  return std::ranges::any_of(
+      std::array{"OMPI_COMM_WORLD_RANK", "PMI_RANK", "PMIX_RANK", "PALS_RANKID"},
+      [&](const std::string& name) {
+        const std::string rank = caller.variable(name);
+        return !rank.empty() && std::ranges::count(inherited, name + "=" + rank) == 0;
+      });
+}
+
+}  // namespace
+
+std::optional<std::size_t> nodes_of_job(const Caller& caller) {
+  if (caller.variable("SLURM_JOB_ID").empty()) return std::nullopt;
+  return whole_number(caller.variable("SLURM_JOB_NUM_NODES"));
+}
+
+bool is_a_rank(const Caller& caller) {
+  const bool is_a_persons_shell = !caller.variable("SLURM_PTY_PORT").empty() && has_terminal();
+  const std::optional<std::uint64_t> step = whole_number(step_of(caller));
+  return (step && *step < kFirstSpecialStep && !is_a_persons_shell) || has_an_mpi_rank(caller);
+}
+
+}  // namespace stage

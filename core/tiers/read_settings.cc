@@ -1,0 +1,74 @@
+#include "core/tiers/read_settings.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "core/base/units.h"
+#include "core/settings/profile.h"
+#include "io/base/error.h"
+#include "io/base/path.h"
+#include "io/fs/text_file.h"
+
+namespace stage {
+
+Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
+                       const std::map<std::string, std::string>& flags,
+                       const std::optional<RememberedSettings>& remembered) {
+  // The settings choose the engine, so they are read with the one that works everywhere.
+  const std::unique_ptr<Engine> engine = open_thread_engine();
+  Scheduler scheduler(*engine, {}, caller.stalls);
+  const Folder disk = Folder::anywhere(scheduler);
+  const std::string named_file = config_flag.value_or(caller.variable("STAGE_CONFIG"));
+  const auto read_file = [&](const std::string& path) -> std::optional<std::string> {
+    std::string absolute = caller.absolute(path);
+    // A command can do without the project's file, if its tier hangs.
+    if (caller.stalls != nullptr && name_of(path) == "stage.yaml" &&
+        (named_file.empty() || absolute != caller.absolute(named_file))) {
+      absolute =
+          join(resolve_tier(caller, disk, parent_of(absolute), "the tier work"), "stage.yaml");
+    }
+    const std::optional<FileStatus> status = disk.status_of(absolute, Links::kFollow);
+    if (!status) return std::nullopt;
+    if (absolute == "/dev/null") return "";
+    if (status->type != FileType::kFile || status->stamp.size > kSettingsFileMaxBytes) {
+      throw Error(Failure::kUsage,
+                  absolute + " is not a plain file of at most " +
+                      format_size(kSettingsFileMaxBytes) + ", as settings must be",
+                  "check that this is the file that you meant");
+    }
+    return read_whole(disk.open_to_read(absolute, Links::kFollow), kSettingsFileMaxBytes);
+  };
+  const auto is_folder = [&](const std::string& path) {
+    try {
+      const std::optional<FileStatus> status =
+          disk.status_of(resolve_tier(caller, disk, path, path));
+      return status && status->type == FileType::kFolder;
+    } catch (const Error& error) {
+      // A site's folder that hangs is there. Of a project's, the other tiers tell.
+      return error.code() == ETIME && std::ranges::any_of(profile_names(), [&](const auto& name) {
+               return built_in_profile(name).folder == path;
+             });
+    }
+  };
+  const auto group_names = [&] {
+    std::vector<std::string> names;
+    for (const std::uint32_t group : caller.user.groups) names.push_back(group_name(group));
+    return names;
+  };
+  Environment environment = caller.environment;
+  // Its path may be remembered, for a run that starts in another folder.
+  if (const auto named = environment.find("STAGE_CONFIG");
+      !config_flag && named != environment.end() && !named->second.empty()) {
+    named->second = caller.absolute(named->second);
+  }
+  return load_settings(
+      {.environment = environment,
+       .read_file = read_file,
+       .config_flag = config_flag ? std::optional(caller.absolute(*config_flag)) : std::nullopt,
+       .flags = flags,
+       .is_folder = is_folder,
+       .group_names = group_names,
+       .remembered = remembered});
+}
+
+}  // namespace stage

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "core/tiers/context.h"
+
+namespace stage {
+
+// load_settings(), from the real files.
+Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
+                       const std::map<std::string, std::string>& flags,
+                       const std::optional<RememberedSettings>& remembered = std::nullopt);
+
+}  // namespace stage

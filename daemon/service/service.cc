@@ -1,0 +1,183 @@
+#include "daemon/service/service.h"
+
+#include <algorithm>
+#include <memory>
+
+#include "core/base/escape.h"
+#include "core/commands/sweep.h"
+#include "core/lifecycle/last_sweep.h"
+#include "daemon/watch/watcher.h"
+#include "io/process/process.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::milliseconds kSignalCheckInterval{500};
+constexpr int kLongestPauseInIntervals = 20;
+constexpr std::chrono::hours kPauseAfterFailedSweep{1};
+
+// A tracked path, with the surroundings in which it was tracked.
+struct Charge {
+  Caller caller;
+  Settings settings;
+  Time tracked_since;
+  WatchOptions options;
+  std::optional<Watcher> watcher;
+};
+
+class Service {
+ public:
+  Service(Context& context, const ServiceRequest& request)
+      : request_(request), started_(context.caller.now()) {
+    context_ = like(context, context.caller, context.settings);
+    history_.emplace(*context_);
+  }
+
+  // Returns whether there may be more to do at once.
+  bool step() {
+    context_->scheduler.check_stop();
+    if (take_hangup()) reload();
+    if (Scheduler::now() >= next_poll_) poll();
+    bool has_worked = false;
+    for (auto& [path, charge] : charges_) {
+      if (!charge.watcher || !charge.watcher->has_work()) continue;
+      charge.watcher->work(*like(*context_, charge.caller, charge.settings), *history_);
+      has_worked = true;
+    }
+    if (is_sweep_due()) sweep_now();
+    return has_worked;
+  }
+
+  Instant next_poll() const { return next_poll_; }
+
+ private:
+  // A context of its own for each piece of work, whose buffers go with it.
+  static std::unique_ptr<Context> like(Context& context, const Caller& caller, Settings settings) {
+    return std::make_unique<Context>(caller, std::move(settings), context.scheduler,
+                                     context.reporter, false);
+  }
+
+  void warn(const Error& error) const { context_->reporter.warn(with_remedy(error)); }
+
+  void poll() {
+    next_poll_ = Scheduler::now() + request_.interval;
+    go_on_after(
+        [&] {
+          if (tracked_stamp_.needs_listing(stamp_of_tracked(*context_))) take_charges(false);
+        },
+        [&](const Error& error) { warn(error); });
+    for (auto& [path, charge] : charges_) {
+      if (charge.watcher) charge.watcher->poll(*context_, charge.settings);
+    }
+  }
+
+  void reload() {
+    request_.start_afresh();
+    go_on_after(
+        [&] {
+          std::unique_ptr<Context> fresh =
+              like(*context_, context_->caller, request_.read_settings());
+          history_.emplace(*fresh);
+          context_ = std::move(fresh);
+          for (const std::string& warning : context_->settings.warnings)
+            context_->reporter.warn(warning);
+          take_charges(true);
+          next_poll_ = {};
+          context_->reporter.note("reloaded the settings");
+        },
+        [&](const Error& error) {
+          context_->reporter.warn(std::string("keeping the old settings: ") + error.what());
+        });
+  }
+
+  // A path whose settings cannot be read goes on with those that it had.
+  void take_charges(bool renews_all) {
+    const auto take = [&](const Scope& scope) {
+      for (const Tracked* tracked : scope.tracked) {
+        const auto known = charges_.find(tracked->path);
+        if (renews_all || known == charges_.end() || known->second.tracked_since != tracked->since)
+          take_charge(scope.context, *tracked);
+      }
+      std::erase_if(charges_, [&](const auto& charge) {
+        const bool is_gone =
+            std::ranges::count(scope.all_tracked, charge.first, &Tracked::path) == 0;
+        if (is_gone) context_->reporter.note(charge.first + " is no longer tracked");
+        return is_gone;
+      });
+    };
+    for_each_scope(*context_, take, [&](const Error& error) { warn(error); });
+  }
+
+  void take_charge(Context& its, const Tracked& tracked) {
+    const bool is_new = !charges_.contains(tracked.path);
+    Charge& charge = charges_[tracked.path];
+    charge.watcher.reset();
+    charge.caller = its.caller;
+    charge.settings = request_.deletes_at_once ? without_trash(its.settings) : its.settings;
+    charge.tracked_since = tracked.since;
+    charge.options = {
+        .copy = CopyOptions{.to = its.settings.promote_to},
+        .pace = Pace{request_.interval, request_.interval * kLongestPauseInIntervals}};
+    const Tier* destination = its.settings.find_tier(its.settings.promote_to);
+    if (destination == nullptr) {
+      return its.reporter.warn("not watching " + tracked.path +
+                               ": it was tracked without the tier " + its.settings.promote_to);
+    }
+    if (destination == its.tier_of(tracked.path)) return;
+    charge.watcher.emplace(tracked.path, charge.options, std::max(started_, tracked.since));
+    if (is_new) its.reporter.note("watching " + tracked.path);
+  }
+
+  void plan_sweep(Time last, bool has_failed) {
+    const Duration every = request_.sweep_every;
+    next_sweep_ = last + (has_failed ? std::min<Duration>(every, kPauseAfterFailedSweep) : every);
+  }
+
+  // Cron, or a daemon on another node, may have swept since it was planned.
+  bool is_sweep_due() {
+    const Time now = context_->caller.now();
+    if (now < next_sweep_) return false;
+    go_on_after(
+        [&] {
+          const std::optional<LastSweep> last = read_last_sweep(*context_);
+          if (last && last->time <= now) plan_sweep(last->time, !last->failure.empty());
+        },
+        [&](const Error& error) { warn(error); });
+    return now >= next_sweep_;
+  }
+
+  void sweep_now() {
+    request_.start_afresh();
+    history_.emplace(*context_);  // Its file is named after the day.
+    tracked_stamp_.doubt();
+    const SweepReport report = sweep(*like(*context_, context_->caller, context_->settings), {});
+    for (const std::string& line : report.lines) context_->reporter.note(line);
+    const std::optional<Error> failure = report.failure();
+    if (failure) warn(*failure);
+    context_->reporter.note((failure ? "the sweep failed: " : "swept: ") +
+                            count_of(report.steps.size(), "step") + " done");
+    plan_sweep(context_->caller.now(), failure.has_value());
+  }
+
+  const ServiceRequest& request_;
+  const Time started_;
+  std::unique_ptr<Context> context_;
+  std::optional<History> history_;
+  std::map<std::string, Charge> charges_;  // By path.
+  StampWatch tracked_stamp_;
+  Instant next_poll_;
+  Time next_sweep_;
+};
+
+}  // namespace
+
+void serve(Context& context, const ServiceRequest& request) {
+  lower_priority();
+  Service service(context, request);
+  while (true) {
+    if (service.step()) continue;
+    context.scheduler.park(std::min(service.next_poll(), Scheduler::now() + kSignalCheckInterval));
+  }
+}
+
+}  // namespace stage

@@ -1,0 +1,167 @@
+#include "daemon/watch/round.h"
+
+#include <algorithm>
+
+#include "core/base/escape.h"
+#include "core/lifecycle/clearing.h"
+#include "core/lifecycle/pruning.h"
+#include "core/lifecycle/rescue.h"
+#include "core/lifecycle/verdicts.h"
+#include "core/locations/lookup.h"
+#include "core/removal/trash.h"
+#include "core/tiers/state.h"
+#include "io/base/path.h"
+
+namespace stage {
+namespace {
+
+Tracked rules_of(const Scope& scope, const std::string& run) {
+  const Tracked* holder = tracked_holding(scope.all_tracked, run);
+  Tracked tracked = holder != nullptr ? *holder : Tracked();
+  tracked.path = run;
+  return tracked;
+}
+
+bool has_whole_copy(const Series& series) {
+  return std::ranges::any_of(series.holdings, [](const Holding& holding) {
+    return holding.checkpoint->is_copy && is_complete(holding);
+  });
+}
+
+}  // namespace
+
+std::string checkpoints_folder(Context& context, const CopyOptions& options,
+                               const std::string& run) {
+  std::string folder = locate_where(context, options.to, kPromotedFolder).folder;
+  if (context.tier_of(folder) == nullptr) {
+    throw Error(Failure::kUsage, folder + " is in no tier, so no rule could look after the copies",
+                "choose a tier, or add one that holds it to the settings");
+  }
+  if (is_within(folder, run)) {
+    throw Error(Failure::kUsage, "the destination " + folder + " lies in " + run,
+                "name the run's own folder, or choose another place with --to");
+  }
+  return folder;
+}
+
+Round::Round(const Scope& scope, History& history, const std::string& run,
+             const CopyOptions& options, Time horizon, std::optional<Time> watched_since)
+    : context_(scope.context),
+      history_(history),
+      options_(options),
+      checkpoints_(checkpoints_folder(context_, options, run)),
+      holds_(context_),
+      copies_(context_),
+      spaces_(context_, holds_, copies_),
+      survey_(scope, rules_of(scope, run), copies_, {Remember::kAll, watched_since},
+              [this](const Error& error) {
+                context_.reporter.warn(error.what());
+                if (!first_problem_) first_problem_ = error;
+              }) {
+  for (const std::string& path : {run, checkpoints_}) {
+    const Tier* tier = context_.tier_of(path);
+    if (const auto trouble = tier != nullptr ? scope.trouble_with(*tier) : std::nullopt)
+      throw Error(*trouble);
+  }
+  for (Series& series : survey_.series()) {
+    const auto is_recent = [&](const Holding& one) { return one.usage.last_change > horizon; };
+    if (std::ranges::any_of(series.holdings, is_recent)) judge(context_, holds_, survey_, series);
+  }
+}
+
+void Round::drop_copies() {
+  const auto is_dropped_copy = [](const Holding& holding) {
+    return holding.checkpoint->is_copy && !holding.verdict.keep;
+  };
+  for (const Series& series : survey_.series()) {
+    if (std::ranges::none_of(series.holdings, is_dropped_copy)) continue;
+    Series copies = series;
+    std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint->is_copy; });
+    keep_among(copies, [](const Holding&) { return true; });
+    keep_among(copies, [&](const Holding& one) { return is_lasting(context_, one.paths.front()); });
+    perform(plan_drops(context_, holds_, copies_, spaces_, copies));
+  }
+}
+
+// Also keeps what the rules would keep if the series had only the holdings that count.
+void Round::keep_among(Series& series, const std::function<bool(const Holding&)>& counts) {
+  Series part = series;
+  std::erase_if(part.holdings, std::not_fn(counts));
+  if (part.holdings.empty()) return;
+  judge(context_, holds_, survey_, part);
+  auto judged = part.holdings.begin();
+  for (Holding& holding : series.holdings) {
+    if (!counts(holding)) continue;
+    const bool was_kept = holding.verdict.keep;
+    holding.verdict = (judged++)->verdict;
+    holding.verdict.keep |= was_kept;
+  }
+}
+
+void Round::empty_trash() {
+  for (const Series& series : survey_.series()) {
+    if (!series.is_judged || !has_whole_copy(series)) continue;
+    const std::string folder = folder_for(series, Reserve::kNo);
+    perform(Trash(context_, folder).plan_recovery(folder));
+    perform(plan_to_empty_trash(
+        context_, holds_, spaces_, *context_.tier_of(folder),
+        [](const std::string&) { return false; },
+        [&](const Trashed& entry) {
+          return entry.fate == Fate::kDropped && parent_of(entry.origin) == folder;
+        }));
+  }
+}
+
+void Round::perform(const Steps& steps) {
+  for (const Step& step : steps) {
+    try {
+      history_.perform(step);
+      for (const std::string& line : plan_lines(context_, step)) context_.reporter.note(line);
+    } catch (const Doubt& doubt) {
+      context_.reporter.note(doubt.what());
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped) throw;
+      context_.reporter.warn("could not " + step.verb + " " + step.path + ": " + error.what());
+    }
+  }
+}
+
+std::string Round::folder_for(const Series& series, Reserve reserve) {
+  return folder_for_run(context_, checkpoints_, series.run(), reserve);
+}
+
+Outcome Round::promote(const Series& series, const Holding& holding, bool may_fill) {
+  const std::string folder = folder_for(series, Reserve::kYes);
+  const Checkpoint& checkpoint = *holding.checkpoint;
+  const auto is_its_copy = [&](const Copies::Made& made) {
+    const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
+    return facts && facts->position.saved == checkpoint.position.saved &&
+           parent_of(made.item.path()) == folder;
+  };
+  if (!may_fill &&
+      std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
+    keep_a_tenth_free(series, holding, folder);
+  return copy_live_save(
+      context_, survey_.snapshot(), series, checkpoint, folder,
+      {.verify = options_.verify,
+       .keeps_access = (options_.keeps_access || !options_.is_typed) && !survey_.tracked().share,
+       .admits_guests = options_.is_typed && !options_.keeps_access,
+       .packing = options_.packing ? options_.packing : survey_.tracked().packing});
+}
+
+// Where copies only take each other's place, the newest and the best may use all the room.
+void Round::keep_a_tenth_free(const Series& series, const Holding& holding,
+                              const std::string& folder) {
+  Space space(context_, holds_, copies_, folder);
+  if (const std::optional<Steps> steps = space.plan_room(holding.usage.size, Margin::kTenth))
+    return perform(*steps);
+  const bool has_rules = survey_.tracked().rules.may_drop();
+  if (holding.verdict.is_essential && (has_rules || !has_whole_copy(series))) return;
+  const std::string remedy = has_rules ? "see stage status, and free some space"
+                                       : "give it rules, as in: stage track " +
+                                             shell_quote(series.run().path) + " --keep-last 3";
+  throw Error(Failure::kNoRoom,
+              context_.tier_of(folder)->name + " has no room that leaves a tenth free", remedy);
+}
+
+}  // namespace stage

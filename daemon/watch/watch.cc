@@ -1,0 +1,170 @@
+#include "daemon/watch/watch.h"
+
+#include <utility>
+
+#include "core/base/escape.h"
+#include "core/commands/project_names.h"
+#include "core/commands/track.h"
+#include "core/lifecycle/last_sweep.h"
+#include "core/locations/location.h"
+#include "core/runs/located_run.h"
+#include "core/runs/renames.h"
+#include "daemon/watch/watcher.h"
+#include "io/engine/tasks.h"
+#include "io/process/foreground.h"
+#include "io/process/process.h"
+
+namespace stage {
+namespace {
+
+constexpr std::chrono::milliseconds kFirstStopCheckInterval{250};
+
+void settle_rules(Context& context, const WatchRequest& request, const std::string& run) {
+  const std::vector<Tracked> all = read_tracked(context);
+  const Tracked* holder = tracked_holding(all, run);
+  if (!request.rules.may_drop()) {
+    if (holder != nullptr && holder->rules.may_drop()) return;
+    return context.reporter.warn(
+        run + " has no rules, so every copy stays, until only a tenth of the room is left; " +
+        "add one such as --keep-last 3");
+  }
+  if (holder != nullptr && !holder->is_carried && holder->rules == request.rules &&
+      holder->best.metric == request.best.metric && holder->best.mode == request.best.mode)
+    return;
+  track(context, {.path = run,
+                  .rules = request.rules,
+                  .best = request.best,
+                  .share = holder != nullptr && holder->share,
+                  .packing = holder != nullptr ? holder->packing : std::nullopt});
+  context.reporter.note("tracking " + run + " with these rules, which a sweep applies to its " +
+                        "own checkpoints too");
+}
+
+// All that can be known to be wrong, while the job has cost nothing yet.
+std::string prepare(Context& context, const WatchRequest& request) {
+  if (request.rules.may_drop() || request.deletes_at_once)
+    refuse_project_name(context, request.run, "prune");
+  const Place run = locate_name_or_path(context, request.run);
+  if (run.status && !run.is_folder()) {
+    throw Error(Failure::kUsage, run.path + " is not a folder",
+                "give the folder that the trainer saves into");
+  }
+  const std::string folder = checkpoints_folder(context, request.options.copy, run.path);
+  // Room may be made later, and the job must not be lost for lack of it.
+  const Problem unless_full = [&](const Error& error) {
+    if (error.failure() != Failure::kNoRoom) throw Error(error);
+    context.reporter.warn(error.what());
+  };
+  go_on_after([&] { Destination(context, folder).make(); }, unless_full);
+  context.keep_books("look at " + run.path, [&] {
+    follow_renames_around(context, run.path);
+    // Before the trainer saves again, since only now does it show that the folder was emptied.
+    const LocatedRun before(context, run.path);
+  });
+  join_project(context, run.path, true);
+  // Rules that cannot be stored still hold while it runs.
+  go_on_after([&] { settle_rules(context, request, run.path); },
+              [&](const Error& error) {
+                if (error.failure() == Failure::kUsage && error.code() == 0) throw Error(error);
+                context.reporter.warn("could not track " + run.path + ": " + error.what());
+              });
+  warn_of_last_sweep(context);
+  return run.path;
+}
+
+class Watch {
+ public:
+  Watch(Context& context, const WatchRequest& request, const std::string& run)
+      : context_(context),
+        request_(request),
+        history_(context),
+        options_(request.options),
+        watcher_(run, options_, context.caller.now()),
+        ending_(context.scheduler),
+        report_{.run = run} {
+    options_.is_ending = [this] { return is_ending(); };
+  }
+
+  WatchReport run() {
+    std::optional<ForegroundChild> child;
+    TaskGroup waiting(context_.scheduler, 1);
+    if (request_.command.empty()) {
+      catch_first_stop();
+      context_.reporter.note("watching " + report_.run + " until a signal comes");
+    } else {
+      child.emplace(context_.scheduler, request_.command, context_.caller.environment);
+      waiting.spawn([&] {
+        report_.command_exit_code = child->wait();
+        has_command_ended_ = true;
+        ending_.notify_all();
+      });
+      catch_first_stop();  // A warning of the time limit must not cost the last checkpoint.
+    }
+    const Ticker listener(context_.scheduler, kFirstStopCheckInterval,
+                          [this] { heed_first_stop(); });
+    lower_priority();
+    try {
+      follow();
+      report_.path = watcher_.finish(context_, history_, child.has_value());
+    } catch (const Error& error) {
+      if (child && !has_command_ended_) context_.reporter.warn(error.what());
+      report_.failure = error;
+    }
+    waiting.join();
+    context_.keep_books("record the end of this watch", [&] {
+      change_run_record(context_, report_.run,
+                        [](RunRecord& record) { record.seen.is_watched = false; });
+    });
+    report_.missed = watcher_.missed();
+    return report_;
+  }
+
+ private:
+  bool is_ending() const { return has_command_ended_ || has_first_stop(); }
+
+  void heed_first_stop() {
+    if (!has_first_stop() || std::exchange(has_heeded_first_stop_, true)) return;
+    context_.reporter.note("promoting the last checkpoint; a second signal stops that");
+    ending_.notify_all();
+  }
+
+  void follow() {
+    Instant next_poll;
+    while (!is_ending()) {
+      context_.scheduler.check_stop();
+      if (Scheduler::now() >= next_poll) {
+        next_poll = Scheduler::now() + request_.options.pace.interval;
+        watcher_.poll(context_, context_.settings);
+      }
+      if (is_ending()) return;
+      if (watcher_.has_work()) {
+        watcher_.work(context_, history_);
+      } else {
+        ending_.wait(next_poll);
+      }
+    }
+  }
+
+  Context& context_;
+  const WatchRequest& request_;
+  History history_;
+  WatchOptions options_;
+  Watcher watcher_;
+  bool has_command_ended_ = false;
+  bool has_heeded_first_stop_ = false;
+  Condition ending_;
+  WatchReport report_;
+};
+
+}  // namespace
+
+WatchReport watch(Context& context, const WatchRequest& request) {
+  const std::string run = prepare(context, request);
+  Context own(context.caller,
+              request.deletes_at_once ? without_trash(context.settings) : context.settings,
+              context.scheduler, context.reporter, false);
+  own.tune_for({run, checkpoints_folder(own, request.options.copy, run)});
+  return Watch(own, request, run).run();
+}
+
+}  // namespace stage

@@ -1,0 +1,119 @@
+#include "daemon/watch/watcher.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "io/base/path.h"
+
+namespace stage {
+namespace {
+
+// A file's time may lie this far behind our clock.
+constexpr std::chrono::seconds kClockSlack{2};
+// Unasked, only live runs are copied. The others are rescued when they are due.
+constexpr std::chrono::days kLiveFor{1};
+
+}  // namespace
+
+Watcher::Watcher(const std::string& top, const WatchOptions& options, Time since)
+    : top_(top), options_(options), since_(since - kClockSlack), poller_(top, options.pace) {}
+
+void Watcher::poll(Context& context, const Settings& settings) {
+  for (const std::string& run : poller_.poll(context, settings)) make_due(run);
+  std::erase_if(followers_, [&](const auto& entry) { return !poller_.knows(entry.first); });
+  for (auto& [run, follower] : followers_) {
+    if (!follower.is_retry_due()) continue;
+    follower.begin_retry();
+    make_due(run);
+  }
+}
+
+void Watcher::make_due(const std::string& run) {
+  if (std::ranges::count(due_, run) == 0) due_.push_back(run);
+}
+
+Follower& Watcher::follower_of(const std::string& run) {
+  return followers_.try_emplace(run, run, options_, since_).first->second;
+}
+
+// The rules are read afresh, since nothing may be dropped by one that the user has changed.
+void Watcher::in_round(Context& context, History& history, const std::string& run,
+                       const std::function<void(Round&)>& body) const {
+  bool could_read_all = true;
+  const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
+    could_read_all = false;
+    context.reporter.warn(error.what());
+  });
+  std::vector<const Tracked*> own;
+  Time horizon = Time::min();
+  if (!options_.copy.is_typed) {
+    own.push_back(tracked_holding(all, run));
+    if (own.front() == nullptr || own.front()->path != top_) return;
+    horizon = context.caller.now() - kLiveFor;
+  }
+  const Scope scope(context, own, all, could_read_all);
+  Round round(scope, history, run, options_.copy, horizon,
+              options_.copy.is_typed ? std::optional(since_) : std::nullopt);
+  body(round);
+}
+
+void Watcher::work(Context& context, History& history) {
+  const std::string run = due_.front();
+  due_.pop_front();
+  Follower& follower = follower_of(run);
+  const auto follow = [&](Round& round) {
+    poller_.learn_from(round.survey(), context.caller.now());
+    if (follower.follow(context, round)) make_due(run);
+  };
+  go_on_after([&] { in_round(context, history, run, follow); },
+              [&](const Error& error) {
+                context.reporter.warn("could not look after " + run + ": " + error.what());
+                follower.note_failure();
+              });
+}
+
+std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
+  // A round leaves out what is tracked by itself.
+  std::vector<std::string> runs{top_};
+  for (const Tracked& tracked : read_tracked(context)) {
+    if (tracked.path != top_ && is_within(tracked.path, top_)) runs.push_back(tracked.path);
+  }
+  LastPromote last;
+  for (const std::string& run : runs) {
+    const auto finish = [&](Round& round) {
+      follower_of(run).finish(context, round, trainer_has_ended, last);
+    };
+    go_on_after([&] { in_round(context, history, run, finish); },
+                [&](const Error& error) { last.failures.push_back(error); });
+  }
+  for (const Error& error : last.failures | std::views::drop(1))
+    context.reporter.warn(error.what());
+  if (!last.failures.empty()) throw Error(last.failures.front());
+  if (last.path.empty()) {
+    throw last.unfinished.value_or(
+        Error(Failure::kNotFound, top_ + " has no checkpoint of a known layout",
+              "check that the trainer saves there, or describe its layout in the settings"));
+  }
+  const auto tidy_up = [](Round& round) {
+    round.drop_copies();
+    round.empty_trash();
+  };
+  for (const std::string& run : runs) {
+    context.keep_books("drop the copies that no rule keeps",
+                       [&] { in_round(context, history, run, tidy_up); });
+  }
+  return last.path;
+}
+
+std::uint64_t Watcher::missed() const {
+  std::uint64_t count = 0;
+  for (const auto& entry : followers_) count += entry.second.missed();
+  return count;
+}
+
+Settings without_trash(Settings settings) {
+  for (Tier& tier : settings.tiers) tier.keep_trash = {};
+  return settings;
+}
+
+}  // namespace stage

@@ -1,0 +1,71 @@
+#include "io/base/error.h"
+
+#include <cerrno>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+namespace stage {
+namespace {
+
+std::pair<Failure, const char*> classify(int code) {
+  switch (code) {
+    case ENOENT:
+    case ENOTDIR:
+      return {Failure::kNotFound, "check the path, and that its file system is mounted"};
+    case ENOSPC:
+      return {Failure::kNoRoom, "free some space there, then run the command again"};
+    case EDQUOT:
+      return {Failure::kNoRoom, "free some of the quota there, then run the command again"};
+    case EFBIG:
+      return {Failure::kNoRoom, "raise the file size limit (ulimit -f), or choose another place"};
+    case EACCES:
+    case EPERM:
+      return {Failure::kDenied, "ask its owner for access, or choose another place"};
+    case EROFS:
+      return {Failure::kDenied, "choose a place that can be written"};
+    case ENAMETOOLONG:
+      return {Failure::kUsage, "use a shorter name"};
+    case EMFILE:
+      return {Failure::kIo, "raise the limit on open files (ulimit -n), or lower --jobs"};
+    case ETIME:
+      return {Failure::kIo, "run the command again once it does, or tell the site's support"};
+    default:
+      return {Failure::kIo, "run the command again; if it keeps failing, tell the site's support"};
+  }
+}
+
+}  // namespace
+
+Error::Error(Failure failure, const std::string& message, std::string remedy, int code)
+    : std::runtime_error(message), failure_(failure), remedy_(std::move(remedy)), code_(code) {}
+
+Error Error::from_errno(int code, std::string_view action, std::string_view path) {
+  const auto [failure, remedy] = classify(code);
+  std::string message = "cannot ";
+  message.append(action).append(" ").append(path).append(": ");
+  message +=
+      code == ETIME ? "its file system does not answer" : std::generic_category().message(code);
+  return {failure, message, remedy, code};
+}
+
+std::string with_remedy(const Error& error) {
+  return error.what() + (error.remedy().empty() ? "" : "; " + error.remedy());
+}
+
+void go_on_after(const std::function<void()>& work, const Problem& problem) {
+  try {
+    work();
+  } catch (const Error& error) {
+    if (error.failure() == Failure::kStopped) throw;
+    problem(error);
+  }
+}
+
+void broken_invariant(const char* condition, const char* file, int line) {
+  (void)std::fprintf(stderr, "stage: internal error at %s:%d: %s\n", file, line, condition);
+  std::abort();
+}
+
+}  // namespace stage

@@ -1,0 +1,73 @@
+#include "io/base/mounts.h"
+
+#include <sys/utsname.h>
+
+#include <set>
+#include <sstream>
+
+#include "io/base/kernel_text.h"
+#include "io/base/path.h"
+
+namespace stage {
+
+Mount mount_of(std::uint64_t device) {
+  const std::string wanted =
+      std::to_string(device >> 32) + ":" + std::to_string(static_cast<std::uint32_t>(device));
+  std::istringstream lines(read_kernel_text("/proc/self/mountinfo"));
+  for (std::string line; std::getline(lines, line);) {
+    // ID PARENT MAJOR:MINOR ROOT POINT OPTIONS ... - TYPE SOURCE OPTIONS
+    std::istringstream fields(line);
+    std::string field;
+    if (!(fields >> field >> field >> field) || field != wanted) continue;
+    Mount mount;
+    fields >> field >> field >> mount.options;
+    while (fields >> field && field != "-") {
+    }
+    if (!(fields >> mount.type)) continue;
+    // Both lists begin with "rw" or "ro".
+    if (fields >> field >> field && field.size() > 2) mount.options += field.substr(2);
+    return mount;
+  }
+  return {};
+}
+
+std::vector<MountPoint> mount_points() {
+  static const std::set<std::string> local_types{
+      "ext4",       "xfs",     "btrfs",    "zfs",      "vfat",        "squashfs", "overlay",
+      "tmpfs",      "ramfs",   "rootfs",   "proc",     "sysfs",       "devtmpfs", "devpts",
+      "cgroup",     "cgroup2", "mqueue",   "bpf",      "hugetlbfs",   "debugfs",  "tracefs",
+      "securityfs", "pstore",  "configfs", "efivarfs", "binfmt_misc", "fusectl",  "nsfs"};
+  std::vector<MountPoint> points;
+  std::istringstream lines(read_kernel_text("/proc/self/mounts"));
+  for (std::string line; std::getline(lines, line);) {
+    // SOURCE POINT TYPE ..., where the source may be empty, and a space is written as \040.
+    std::istringstream fields(line.substr(line.find(' ') + 1));
+    std::string path;
+    std::string type;
+    if (!(fields >> path >> type)) continue;
+    for (std::size_t at = 0; (at = path.find('\\', at)) != std::string::npos; ++at)
+      path.replace(at, 4, 1, static_cast<char>(std::stoi(path.substr(at + 1, 3), nullptr, 8)));
+    points.push_back({path, local_types.contains(type)});
+  }
+  return points;
+}
+
+std::string mount_point_holding(const std::string& resolved_path) {
+  std::string innermost = "/";
+  for (const MountPoint& mount : mount_points()) {
+    if (is_within(resolved_path, mount.path) && mount.path.size() > innermost.size())
+      innermost = mount.path;
+  }
+  return innermost;
+}
+
+bool kernel_has_lustre() {
+  return read_kernel_text("/proc/filesystems").find("\tlustre\n") != std::string::npos;
+}
+
+std::string kernel_release() {
+  utsname system{};
+  return ::uname(&system) == 0 ? system.release : "";
+}
+
+}  // namespace stage

@@ -1,0 +1,22 @@
+#include "io/engine/engine.h"
+
+#include "io/base/error.h"
+#include "io/base/mounts.h"
+
+namespace stage {
+
+std::unique_ptr<Engine> open_engine(std::string_view name) {
+  if (name == "threads") return open_thread_engine();
+  if (name == "uring") return open_uring_engine();
+  STAGE_CHECK(name == "auto");
+  // Before 2.16, Lustre does not know the ring's "do not wait": reads block the submitting thread,
+  // and a direct one can loop for ever (LU-15399).
+  if (kernel_has_lustre()) return open_thread_engine();
+  try {
+    return open_uring_engine();
+  } catch (const Error&) {
+    return open_thread_engine();
+  }
+}
+
+}  // namespace stage

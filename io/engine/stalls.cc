@@ -1,0 +1,208 @@
+#include "io/engine/stalls.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <atomic>
+#include <cerrno>
+#include <cstring>
+#include <utility>
+
+#include "io/base/mounts.h"
+#include "io/base/path.h"
+
+namespace stage {
+namespace {
+
+// Silence is counted in ticks, so that the time for which this process was suspended is left out.
+constexpr std::chrono::milliseconds kSilenceTick{100};
+constexpr unsigned kUsualSilenceTicks = 40;
+constexpr unsigned kBusySilenceTicks = 1200;
+constexpr std::uint64_t kBusyAnswers = 1000;
+constexpr std::chrono::seconds kPauseInUse{1};
+constexpr std::chrono::seconds kMountsLife{2};
+constexpr std::size_t kLargestLookBytes = 256 << 10;
+constexpr std::size_t kDirectAlignment = 4096;
+
+// Whether no harm is done if the request is carried out long after its failure was reported.
+bool only_looks(const Request& request) {
+  switch (request.op) {
+    case Op::kOpen:
+      return (request.flags & (O_CREAT | O_TRUNC)) == 0;
+    case Op::kClose:
+    case Op::kRead:
+    case Op::kStat:
+    case Op::kStatFileSystem:
+    case Op::kCheckWritable:
+    case Op::kList:
+    case Op::kReadLink:
+    case Op::kGetAttribute:
+      return request.size <= kLargestLookBytes;
+    default:
+      return false;
+  }
+}
+
+// How much of its data a request fills that yields `count`.
+std::size_t bytes_filled(const Request& request, std::size_t count) {
+  if (request.op == Op::kStat) return sizeof(struct statx);
+  return request.op == Op::kStatFileSystem ? sizeof(struct statfs) : std::min(count, request.size);
+}
+
+}  // namespace
+
+// A request with memory of its own, so that it can outlive the call that made it.
+struct Stalls::Copy {
+  explicit Copy(const Request& original)
+      : request(original), name(original.name), other_name(original.other_name) {
+    const std::size_t size = bytes_filled(original, original.size);
+    std::size_t room = size + kDirectAlignment;
+    memory.resize(room);
+    request.data = memory.data();
+    std::align(kDirectAlignment, size, request.data, room);
+    request.name = name.c_str();
+    request.other_name = other_name.c_str();
+    request.must_block = true;
+  }
+
+  // Its engine may be gone, so this does not go by what the engine reports.
+  std::int64_t result() { return std::atomic_ref(request.result).load(); }
+
+  Request request;
+  std::string name;
+  std::string other_name;
+  std::vector<std::byte> memory;
+};
+
+Stalls::Stalls() { elsewhere_.is_needed = true; }
+
+Stalls::~Stalls() {
+  for (std::unique_ptr<Copy>& copy : given_up_) {
+    if (copy->result() != Request::kNoAnswer) continue;
+    // The call may still write to its memory, and its process shares our descriptors.
+    std::ignore = copy.release();
+    for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
+  }
+}
+
+void Stalls::limit(const std::string& root, const std::string& name) { areas_[root].name = name; }
+
+void Stalls::need(const std::string& path) {
+  std::string root = path;
+  while (root != "/" && !root.empty() && !areas_.contains(root)) root = parent_of(root);
+  areas_[areas_.contains(root) ? root : path].is_needed = true;
+}
+
+bool Stalls::may_stall() {
+  if (const Instant now = Scheduler::now(); now >= next_look_at_mounts_) {
+    next_look_at_mounts_ = now + kMountsLife;
+    far_mounts_.clear();
+    for (MountPoint& mount : mount_points()) {
+      if (!mount.is_local) far_mounts_.push_back(std::move(mount.path));
+    }
+  }
+  return !far_mounts_.empty();
+}
+
+// The way to a folder belongs to that folder.
+Stalls::Area& Stalls::area_of(const std::string& path) {
+  Area* below = nullptr;
+  Area* around = &elsewhere_;
+  for (auto& [root, area] : areas_) {
+    if (is_within(root, path) && (below == nullptr || area.is_needed)) below = &area;
+    if (is_within(path, root)) around = &area;
+  }
+  return below != nullptr ? *below : *around;
+}
+
+// Each further folder that hangs gets half the time, which bounds the sum. One in which the command
+// is hard at work is given time to get over a bad moment.
+unsigned Stalls::ticks_to_wait_for(const Area& area) const {
+  if (area.answers >= kBusyAnswers) return kBusySilenceTicks;
+  unsigned ticks = kUsualSilenceTicks;
+  for (const auto& other : areas_) {
+    if (!other.second.unanswered.empty()) ticks = std::max(ticks / 2, 2U);
+  }
+  return ticks;
+}
+
+bool Stalls::is_stalled(Scheduler& scheduler, Area& area) {
+  std::erase_if(area.unanswered, [&](Copy* copy) {
+    const std::int64_t result = copy->result();
+    if (result == Request::kNoAnswer) return false;
+    if (copy->request.op == Op::kOpen && result >= 0)
+      area.unclosed.push_back(static_cast<int>(result));
+    copy->memory = std::vector<std::byte>();
+    return true;
+  });
+  if (!area.unanswered.empty()) return true;
+  for (const int fd : std::exchange(area.unclosed, {})) {
+    Request close{.op = Op::kClose, .fd = fd};
+    perform_in(area, scheduler, close, {});
+  }
+  return !area.unanswered.empty();
+}
+
+std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& request,
+                                const std::string& path) {
+  if (is_stalled(scheduler, area) && !area.is_needed) {
+    if (request.op == Op::kClose) area.unclosed.push_back(request.fd);
+    return -ETIME;
+  }
+  if (Scheduler::now() > area.last_answer + kPauseInUse) area.answers = 0;
+  // Otherwise an engine may make the call on this thread.
+  const bool is_bulk = request.op == Op::kRead || request.op == Op::kWrite;
+  if (!is_bulk) request.storage = Storage::kFar;
+  std::unique_ptr<Copy> copy;
+  Request* sent = &request;
+  if (!area.is_needed && only_looks(request)) {
+    copy = std::make_unique<Copy>(request);
+    sent = &copy->request;
+    sent->may_hang = area.answers < kBusyAnswers;
+  }
+  unsigned ticks = 0;
+  Instant last_answer = area.last_answer;
+  const auto keep_waiting = [&] {
+    ticks = std::exchange(last_answer, area.last_answer) == area.last_answer ? ticks + 1 : 0;
+    const bool is_known = !area.unanswered.empty();
+    if (copy && !area.is_needed && (is_known || ticks >= ticks_to_wait_for(area))) return false;
+    if ((is_known || ticks > kUsualSilenceTicks) && !std::exchange(area.was_told, true) &&
+        tell_user) {
+      tell_user("waiting for " + (area.name.empty() ? "a file system" : area.name) + ": " + path +
+                " does not answer");
+    }
+    return true;
+  };
+  const std::optional<std::int64_t> result = scheduler.carry_out(*sent, kSilenceTick, keep_waiting);
+  if (!result) {
+    area.unanswered.push_back(copy.get());
+    given_up_.push_back(std::move(copy));
+    return -ETIME;
+  }
+  ++area.answers;
+  area.last_answer = Scheduler::now();
+  if (copy && *result >= 0 && request.data != nullptr) {
+    std::memcpy(request.data, copy->request.data,
+                bytes_filled(request, static_cast<std::size_t>(*result)));
+  }
+  return *result;
+}
+
+std::int64_t Stalls::perform(Scheduler& scheduler, Request request) {
+  if (request.op != Op::kOpen && request.op != Op::kClose && !may_stall())
+    return *scheduler.carry_out(request);
+  const auto folder = *request.name == '/' ? paths_.end() : paths_.find(request.fd);
+  std::string path = folder == paths_.end() ? request.name : join(folder->second, request.name);
+  if (request.op == Op::kClose) paths_.erase(request.fd);
+  const auto holds_it = [&](const std::string& mount) { return is_within(path, mount); };
+  const bool is_far = !path.empty() && may_stall() && std::ranges::any_of(far_mounts_, holds_it);
+  const std::int64_t result =
+      is_far ? perform_in(area_of(path), scheduler, request, path) : *scheduler.carry_out(request);
+  if (request.op == Op::kOpen && result >= 0) paths_[static_cast<int>(result)] = std::move(path);
+  return result;
+}
+
+}  // namespace stage

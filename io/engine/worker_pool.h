@@ -1,0 +1,62 @@
+#pragma once
+
+#include <condition_variable>
+#include <cstddef>
+#include <deque>
+#include <memory>
+#include <mutex>
+#include <span>
+#include <thread>
+#include <vector>
+
+#include "io/engine/engine.h"
+#include "io/engine/request.h"
+
+namespace stage {
+
+// Threads that execute requests. A thread starts only when all the others are busy, so their number
+// follows the requests in flight. The methods are for one owning thread.
+class WorkerPool {
+ public:
+  static constexpr std::size_t kMaxThreads = 256;
+
+  // A pool that has a request in flight is left to itself, since a thread cannot be stopped.
+  struct Ender {
+    void operator()(WorkerPool* pool) const;
+  };
+  using Owned = std::unique_ptr<WorkerPool, Ender>;
+
+  WorkerPool();
+  ~WorkerPool();
+  WorkerPool(const WorkerPool&) = delete;
+  WorkerPool& operator=(const WorkerPool&) = delete;
+
+  // Requests that were submitted and not yet collected.
+  std::size_t in_flight() const { return in_flight_; }
+
+  void submit(std::span<Request* const> batch);
+
+  // Appends the requests that have completed. Does not wait.
+  void collect(std::vector<Request*>& done);
+
+  // Returns once a request may have completed, `other_fd` (unless -1) is readable, or time is up.
+  void wait(int other_fd, Engine::Timeout timeout) const;
+
+ private:
+  void work();
+  void call_for_a_worker();  // Requires: mutex_ is held.
+
+  int done_event_;
+  std::size_t in_flight_ = 0;
+
+  std::mutex mutex_;  // Guards all that follows.
+  std::condition_variable called_;
+  std::deque<Request*> queue_;
+  std::vector<Request*> done_;
+  std::vector<std::thread> threads_;
+  std::size_t idle_ = 0;
+  bool calling_ = false;  // A worker has been called and has not yet looked at the queue.
+  bool closing_ = false;
+};
+
+}  // namespace stage

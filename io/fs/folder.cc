@@ -1,0 +1,258 @@
+#include "io/fs/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstring>
+#include <memory>
+
+#include "io/base/error.h"
+#include "io/base/mounts.h"
+#include "io/fs/nfs.h"
+#include "io/fs/tree.h"
+
+namespace stage {
+namespace {
+
+constexpr std::size_t kListBytes = std::size_t{64} << 10;
+
+constexpr std::uint32_t kXfs = 0x58465342;
+constexpr std::uint32_t kLustre = 0x0BD00BD0;
+constexpr std::uint32_t kGpfs = 0x47504653;
+constexpr std::uint32_t kBeeGfs = 0x19830326;
+constexpr std::uint32_t kCeph = 0x00C36400;
+constexpr std::array<std::uint32_t, 4> kLocalTypes{EXT4_SUPER_MAGIC, kXfs, BTRFS_SUPER_MAGIC,
+                                                   TMPFS_MAGIC};
+constexpr std::array<std::uint32_t, 5> kNetworkTypes{kLustre, kGpfs, kBeeGfs, kCeph,
+                                                     NFS_SUPER_MAGIC};
+
+bool syncfs_reports_errors() { return ::strverscmp(kernel_release().c_str(), "5.8") >= 0; }
+
+int flags_for(Links links) { return links == Links::kKeep ? O_NOFOLLOW : 0; }
+int flags_for(Caching caching) { return caching == Caching::kDirect ? O_DIRECT : 0; }
+
+// O_NONBLOCK: a file that was swapped for a FIFO must not hang the open.
+constexpr int kReadFile = O_RDONLY | O_NOATIME | O_NONBLOCK | O_NOCTTY;
+constexpr int kReadFolder = O_RDONLY | O_NOATIME | O_DIRECTORY;
+
+// Nothing if there is no such entry, or no telling.
+std::optional<std::uint64_t> inode_of(const Folder& folder, const std::string& name) {
+  try {
+    const std::optional<FileStatus> status = folder.status_of(name);
+    return status ? std::optional(status->stamp.inode) : std::nullopt;
+  } catch (const Error&) {
+    return std::nullopt;
+  }
+}
+
+// Whether `name` is a folder that holds no file but some that NFS will remove by itself.
+bool awaits_a_close(const Folder& parent, const std::string& name, std::size_t nesting = 0) {
+  const std::optional<Folder> folder =
+      nesting <= Tree::kMaxNesting ? parent.find_folder(name) : std::nullopt;
+  if (!folder) return false;
+  return std::ranges::all_of(folder->names(), [&](const std::string& inside) {
+    return is_deleted_but_open(inside) || awaits_a_close(*folder, inside, nesting + 1);
+  });
+}
+
+}  // namespace
+
+Folder Folder::anywhere(Scheduler& scheduler) { return {scheduler, AT_FDCWD, ""}; }
+
+std::optional<FileStatus> Folder::status_of(const std::string& name, Links links) const {
+  return stat(name, links == Links::kKeep ? AT_SYMLINK_NOFOLLOW : 0);
+}
+
+std::string Folder::read_link(const std::string& name) const {
+  std::array<char, PATH_MAX> target{};
+  const std::int64_t size = perform(
+      {.op = Op::kReadLink, .name = name.c_str(), .data = target.data(), .size = target.size()},
+      "read the link");
+  return {target.data(), static_cast<std::size_t>(size)};
+}
+
+FileSystemStatus Folder::file_system() const {
+  struct statfs raw{};
+  perform({.op = Op::kStatFileSystem, .data = &raw}, "look at the file system of");
+  const auto type = static_cast<std::uint32_t>(raw.f_type);
+  FileSystemStatus status;
+  if (raw.f_blocks > 0) {
+    status.free_bytes = raw.f_bavail * static_cast<std::uint64_t>(raw.f_frsize);
+    status.total_bytes = raw.f_blocks * static_cast<std::uint64_t>(raw.f_frsize);
+  }
+  if (raw.f_files > 0) {
+    status.free_files = raw.f_ffree;
+    status.total_files = raw.f_files;
+  }
+  status.is_lustre = type == kLustre;
+  status.is_local = std::ranges::count(kLocalTypes, type) > 0;
+  status.is_network = std::ranges::count(kNetworkTypes, type) > 0;
+  status.is_in_memory = type == TMPFS_MAGIC;
+  status.syncs_as_a_whole = status.is_local && syncfs_reports_errors();
+  return status;
+}
+
+void Folder::check_writable() const { perform({.op = Op::kCheckWritable}, "write to"); }
+
+void Folder::for_each_name(const std::function<void(const std::string&)>& visit) const {
+  const auto memory = std::make_unique_for_overwrite<std::array<char, kListBytes>>();
+  const std::span<char> records = *memory;
+  for (std::uint64_t batch = 0;; ++batch) {
+    const std::int64_t size =
+        attempt({.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch});
+    if (size == 0 || size == -ENOENT) return;  // A folder that has been removed holds nothing.
+    if (size < 0) throw Error::from_errno(static_cast<int>(-size), "list", path());
+    for (std::int64_t at = 0; at < size;) {
+      const auto* record = reinterpret_cast<const dirent64*>(records.data() + at);
+      const std::string name = record->d_name;
+      if (name != "." && name != "..") visit(name);
+      at += record->d_reclen;
+    }
+  }
+}
+
+std::vector<std::string> Folder::names() const {
+  std::vector<std::string> names;
+  for_each_name([&](const std::string& name) { names.push_back(name); });
+  std::ranges::sort(names);
+  return names;
+}
+
+int Folder::attempt_open(const std::string& name, int flags, std::uint32_t mode) const {
+  Request request{.op = Op::kOpen, .name = name.c_str(), .flags = flags | O_CLOEXEC, .mode = mode};
+  std::int64_t result = attempt(request);
+  if (result == -EPERM && (flags & O_NOATIME) != 0) {  // Only a file's owner may ask for it.
+    request.flags &= ~O_NOATIME;
+    result = attempt(request);
+  }
+  return static_cast<int>(result);
+}
+
+template <typename Opened>
+Opened Folder::opened(int result, const std::string& name, const char* action) const {
+  if (result < 0) throw Error::from_errno(-result, action, path_of(name));
+  return Opened(scheduler(), result, path_of(name));
+}
+
+Folder Folder::open_folder(const std::string& name, Links links) const {
+  return opened<Folder>(attempt_open(name, kReadFolder | flags_for(links)), name, "open");
+}
+
+std::optional<Folder> Folder::find_folder(const std::string& name, Links links) const {
+  const int result = attempt_open(name, kReadFolder | flags_for(links));
+  if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP) return std::nullopt;
+  return opened<Folder>(result, name, "open");
+}
+
+Folder Folder::enter_folder(const std::string& name) const {
+  return opened<Folder>(attempt_open(name, O_PATH | O_DIRECTORY), name, "enter");
+}
+
+File Folder::open_to_read(const std::string& name, Links links, Caching caching) const {
+  return opened<File>(attempt_open(name, kReadFile | flags_for(links) | flags_for(caching)), name,
+                      "open");
+}
+
+std::optional<File> Folder::find_file(const std::string& name, Links links) const {
+  const int result = attempt_open(name, kReadFile | flags_for(links));
+  if (result == -ENOENT || result == -ENOTDIR) return std::nullopt;
+  return opened<File>(result, name, "open");
+}
+
+File Folder::open_to_write(const std::string& name, Caching caching) const {
+  return opened<File>(attempt_open(name, O_WRONLY | O_NOFOLLOW | flags_for(caching)), name, "open");
+}
+
+Handle Folder::open_entry(const std::string& name) const {
+  return opened<Handle>(attempt_open(name, O_PATH | O_NOFOLLOW), name, "open");
+}
+
+File Folder::create_file(const std::string& name, std::uint32_t mode) const {
+  return opened<File>(attempt_open(name, O_WRONLY | O_CREAT | O_EXCL, mode), name, "create");
+}
+
+bool Folder::make_folder(const std::string& name, std::uint32_t mode) const {
+  const std::int64_t result = attempt({.op = Op::kMakeFolder, .name = name.c_str(), .mode = mode});
+  if (result < 0 && result != -EEXIST) {
+    throw Error::from_errno(static_cast<int>(-result), "create the folder", path_of(name));
+  }
+  return result == 0;
+}
+
+void Folder::make_link(const std::string& name, const std::string& target) const {
+  perform({.op = Op::kMakeSymlink, .name = name.c_str(), .other_name = target.c_str()},
+          "create the link");
+}
+
+std::int64_t Folder::attempt_move(Op op, const std::string& name, const Folder& to,
+                                  const std::string& new_name, int flags) const {
+  const std::optional<std::uint64_t> moved = inode_of(*this, name);
+  const std::int64_t result = attempt({.op = op,
+                                       .name = name.c_str(),
+                                       .other_fd = to.fd(),
+                                       .other_name = new_name.c_str(),
+                                       .flags = flags});
+  // If NFS loses the reply, it sends the request again, and reports how that one failed.
+  const bool has_happened = result < 0 && result != -EXDEV && moved &&
+                            inode_of(to, new_name) == moved &&
+                            (op == Op::kLink || inode_of(*this, name) != moved);
+  return has_happened ? 0 : result;
+}
+
+void Folder::rename(const std::string& name, const Folder& to, const std::string& new_name) const {
+  const std::int64_t result = attempt_move(Op::kRename, name, to, new_name);
+  if (result < 0) {
+    throw Error::from_errno(static_cast<int>(-result), "rename " + path_of(name) + " to",
+                            to.path_of(new_name));
+  }
+}
+
+bool Folder::rename_if_free(const std::string& name, const Folder& to,
+                            const std::string& new_name) const {
+  std::int64_t result = attempt_move(Op::kRename, name, to, new_name, RENAME_NOREPLACE);
+  // Lustre, NFS and BeeGFS take no flags, and a container's filter may not know the call.
+  if (result == -EINVAL || result == -ENOSYS || result == -EOPNOTSUPP || result == -EPERM) {
+    result = attempt_move(Op::kLink, name, to, new_name);
+    if (result == 0) {
+      // It has its new name, so this is no failure: the caller must go on to sync that.
+      attempt({.op = Op::kRemove, .name = name.c_str()});
+    } else if (result == -EPERM || result == -EOPNOTSUPP || result == -ENOSYS || result == -EXDEV) {
+      // A folder, or no hard links here.
+      result = to.status_of(new_name) ? -EEXIST : attempt_move(Op::kRename, name, to, new_name);
+    }
+  }
+  if (result == 0 || result == -EEXIST || result == -ENOTEMPTY) return result == 0;
+  throw Error::from_errno(static_cast<int>(-result), "rename " + path_of(name) + " to",
+                          to.path_of(new_name));
+}
+
+void Folder::remove(const std::string& name, int flags) const {
+  const std::int64_t result = attempt({.op = Op::kRemove, .name = name.c_str(), .flags = flags});
+  if (result == 0 || result == -ENOENT) return;
+  if (result == -EBUSY && is_deleted_but_open(name)) return;
+  if (result == -ENOTEMPTY && awaits_a_close(*this, name)) return;
+  throw Error::from_errno(static_cast<int>(-result), "remove", path_of(name));
+}
+
+void Folder::remove_file(const std::string& name) const { remove(name, 0); }
+
+void Folder::remove_empty_folder(const std::string& name) const { remove(name, AT_REMOVEDIR); }
+
+void Folder::sync() const {
+  const std::int64_t result = attempt({.op = Op::kSync});
+  // A file system that has no such call commits each change of a name by itself.
+  if (result < 0 && result != -EINVAL && result != -EOPNOTSUPP) {
+    throw Error::from_errno(static_cast<int>(-result), "sync", path());
+  }
+}
+
+void Folder::sync_file_system() const { perform({.op = Op::kSyncFileSystem}, "sync"); }
+
+}  // namespace stage

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/fs/file.h"
+
+namespace stage {
+
+// Whether a name that is a symbolic link stands for the link or for what it points to.
+enum class Links : std::uint8_t { kKeep, kFollow };
+
+enum class Caching : std::uint8_t { kBuffered, kDirect };
+
+struct FileSystemStatus {
+  std::optional<std::uint64_t> free_bytes;  // For this user; unset where nothing is reported.
+  std::optional<std::uint64_t> free_files;
+  std::optional<std::uint64_t> total_bytes;  // Each is set together with what is free of it.
+  std::optional<std::uint64_t> total_files;
+  bool is_lustre = false;
+  bool is_local = false;      // Known to be on this machine.
+  bool is_network = false;    // Known to be elsewhere.
+  bool is_in_memory = false;  // What it holds counts against the writer's memory limit.
+  // Whether Folder::sync_file_system() makes everything durable and reports write errors. On
+  // Lustre, and before Linux 5.8, it does not.
+  bool syncs_as_a_whole = false;
+};
+
+// An open folder. Working from it by single names keeps an operation inside it, whatever is
+// renamed or swapped for a link meanwhile. Reading through it leaves atime alone where it may.
+class Folder : public Handle {
+ public:
+  using Handle::Handle;
+  using Handle::path_of;
+
+  // The way in: the "names" given to this folder are absolute paths.
+  static Folder anywhere(Scheduler& scheduler);
+
+  // Nothing if there is no such entry.
+  std::optional<FileStatus> status_of(const std::string& name, Links links = Links::kKeep) const;
+  std::string read_link(const std::string& name) const;
+  FileSystemStatus file_system() const;
+  void check_writable() const;  // Throws unless the user may add names here.
+
+  // Passes on each name as it is read. One task at a time.
+  void for_each_name(const std::function<void(const std::string&)>& visit) const;
+  std::vector<std::string> names() const;
+
+  Folder open_folder(const std::string& name, Links links = Links::kKeep) const;
+  std::optional<Folder> find_folder(const std::string& name, Links links = Links::kKeep) const;
+  // Needs no permission to list the folder, and gives none to list or sync it. Follows links.
+  Folder enter_folder(const std::string& name) const;
+  File open_to_read(const std::string& name, Links links = Links::kKeep,
+                    Caching caching = Caching::kBuffered) const;
+  std::optional<File> find_file(const std::string& name, Links links = Links::kKeep) const;
+  File open_to_write(const std::string& name, Caching caching = Caching::kBuffered) const;
+  // A handle that can only look at the entry and change its access. Needs no permission on it.
+  Handle open_entry(const std::string& name) const;
+
+  // Fails with EEXIST if the name is taken.
+  File create_file(const std::string& name, std::uint32_t mode) const;
+  // Returns false if the name is taken.
+  bool make_folder(const std::string& name, std::uint32_t mode) const;
+  void make_link(const std::string& name, const std::string& target) const;
+
+  // Replaces a file or an empty folder at the new name.
+  void rename(const std::string& name, const Folder& to, const std::string& new_name) const;
+  // Returns false, and changes nothing, if the new name is taken. Where renames take no flags, an
+  // empty folder that appears at that very moment is replaced.
+  bool rename_if_free(const std::string& name, const Folder& to, const std::string& new_name) const;
+
+  // An entry that is already gone is no error.
+  void remove_file(const std::string& name) const;
+  void remove_empty_folder(const std::string& name) const;
+
+  void sync() const;
+  void sync_file_system() const;
+
+ private:
+  // Returns the descriptor, or minus the errno.
+  int attempt_open(const std::string& name, int flags, std::uint32_t mode = 0) const;
+  template <typename Opened>
+  Opened opened(int result, const std::string& name, const char* action) const;
+  std::int64_t attempt_move(Op op, const std::string& name, const Folder& to,
+                            const std::string& new_name, int flags = 0) const;
+  void remove(const std::string& name, int flags) const;
+};
+
+// None if there is no folder.
+inline std::vector<std::string> names_in(const std::optional<Folder>& folder) {
+  return folder ? folder->names() : std::vector<std::string>();
+}
+
+}  // namespace stage
