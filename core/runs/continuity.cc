@@ -228,6 +228,9 @@ class RunComparison {
                                                        : inspect(save).resumable;
       }
     }
+    const auto is_numbered = [](const PresentSave& save) { return save.key().is_set(); };
+    if (!shares_ && std::ranges::none_of(present_, is_numbered))
+      shares_ = has_unnumbered_save_of(context_, seen_, run_);
     auto newest = new_ | std::views::take(kMaxAskedSaves);
     const auto whole =
         std::ranges::find_if(newest, [&](auto* one) { return is_whole_and_new(*one); });

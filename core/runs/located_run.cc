@@ -12,17 +12,24 @@
 
 namespace stage {
 
-LocatedRun::LocatedRun(Context& context, std::string path, const RunQuestion& question,
-                       bool is_known_run)
+LocatedRun::LocatedRun(Context& context, std::string path, const RunQuestion& question)
+    : LocatedRun(context, std::move(path), TakenFor::kAnything) {
+  identify_with_copies(question);
+}
+
+LocatedRun::LocatedRun(Context& context, std::string path, TakenFor taken_for)
     : StoredLayouts(context), RunIndex(context, stored_layouts), path_(std::move(path)) {
-  const std::string folder = find_saves(is_known_run);
+  folder_ = find_saves(taken_for == TakenFor::kRun);
+}
+
+void LocatedRun::identify_with_copies(const RunQuestion& question) {
   std::vector<Item> copies;
   try {
-    copies = identify(folder, {question.remember},
+    copies = identify(folder_, {question.remember},
                       [&](const RunRecord& record) { return find_copies(record); });
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
-    context.reporter.warn(error.what());
+    context_.reporter.warn(error.what());
     unread_places_.emplace_back(error.what());
   }
   for (Item& copy : copies) {
@@ -31,18 +38,23 @@ LocatedRun::LocatedRun(Context& context, std::string path, const RunQuestion& qu
   }
   if (!question.order) return;
   record_.order = question.order;
-  context.keep_books("remember the order of " + folder, [&] {
-    change_run_record(context, folder, [&](RunRecord& record) { record.order = question.order; });
+  context_.keep_books("remember the order of " + folder_, [&] {
+    change_run_record(context_, folder_, [&](RunRecord& record) { record.order = question.order; });
   });
 }
 
 std::unique_ptr<LocatedRun> LocatedRun::open(Context& context, const std::string& path,
                                              const RunQuestion& question,
                                              const std::function<bool(LocatedRun&)>& has_past) {
-  auto one = std::make_unique<LocatedRun>(context, path, question);
-  if (!one->may_be_final_model()) return one;
-  auto run = std::make_unique<LocatedRun>(context, path, question, true);
-  return has_past(*run) ? std::move(run) : std::move(one);
+  std::unique_ptr<LocatedRun> one(new LocatedRun(context, path, TakenFor::kAnything));
+  if (one->may_be_final_model()) {
+    // The folder must not go on record both as a run and as a save of the folder above it.
+    std::unique_ptr<LocatedRun> run(new LocatedRun(context, path, TakenFor::kRun));
+    run->identify_with_copies({question.order, Remember::kIfKnown});
+    if (has_past(*run)) return run;
+  }
+  one->identify_with_copies(question);
+  return one;
 }
 
 bool LocatedRun::may_be_final_model() const {

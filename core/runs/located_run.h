@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -33,8 +34,7 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
  public:
   // The resolved `path` is a run, a folder of promoted checkpoints, or one save. It need not exist.
   // A folder that holds one rank's part of a run stands for that run.
-  LocatedRun(Context& context, std::string path, const RunQuestion& question = {},
-             bool is_known_run = false);
+  LocatedRun(Context& context, std::string path, const RunQuestion& question = {});
 
   // A trainer leaves its final model in the run's own folder, which looks like one save once the
   // checkpoints have gone. It is still taken for a run if that `has_past`.
@@ -49,7 +49,13 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   const std::vector<std::string>& unread_places() const { return unread_places_; }
 
  private:
-  // Returns the folder of their run.
+  enum class TakenFor : std::uint8_t { kAnything, kRun };
+
+  // Finds the saves, and reads and writes no record.
+  LocatedRun(Context& context, std::string path, TakenFor taken_for);
+
+  void identify_with_copies(const RunQuestion& question);
+  // Returns the folder of the run that the saves belong to.
   std::string find_saves(bool is_known_run);
   bool may_be_final_model() const;
   std::vector<Item> items_in_run(const std::vector<std::string>& names);
@@ -57,6 +63,7 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   std::vector<Item> checkpoint_items_in(const std::string& folder);
 
   std::string path_;
+  std::string folder_;  // Of the run.
   Run found_;
   bool is_one_save_ = false;
   std::string only_name_;  // Of the one save, unless that is a run of its own.

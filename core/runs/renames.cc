@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/holds/hold.h"
@@ -18,6 +19,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxFormerNames = 32;
+constexpr std::size_t kMaxAskedModels = 8;
 constexpr std::chrono::days kLostAnchorLife{90};
 
 using Renames = std::vector<Rename>;
@@ -168,12 +170,14 @@ std::vector<RunRecord> readable_run_records(Context& context) {
                           [&](const Error& error) { context.reporter.warn(error.what()); });
 }
 
+bool is_in(Context& context, const SeenSave& save, const std::string& folder) {
+  return save.sample != 0 &&
+         sample_of(StorageView(context), std::vector{join(folder, save.name)}).hash == save.sample;
+}
+
 bool has_a_save_of(Context& context, const RunRecord& record, const std::string& folder) {
-  return std::ranges::any_of(record.seen.saves, [&](const SeenSave& save) {
-    return save.sample != 0 &&
-           sample_of(StorageView(context), std::vector{join(folder, save.name)}).hash ==
-               save.sample;
-  });
+  return std::ranges::any_of(record.seen.saves,
+                             [&](const SeenSave& save) { return is_in(context, save, folder); });
 }
 
 // Without a birth time, an inode may have been given to another folder. Lustre never does that.
@@ -199,6 +203,7 @@ bool is_at_its_path(Context& context, const Anchor& anchor) {
 bool is_still_at_its_path(Context& context, const RunRecord& record) {
   const ResolvedPath place = resolve_path(context.disk, record.run.path);
   if (place.path != record.run.path || !place.status) return false;
+  if (has_unnumbered_save_of(context, record.seen, place.path)) return true;
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
   return std::ranges::any_of(
@@ -225,6 +230,13 @@ std::vector<std::uint64_t> anchored_samples(const SeenRun& seen) {
 }
 
 }  // namespace
+
+bool has_unnumbered_save_of(Context& context, const SeenRun& seen, const std::string& folder) {
+  auto newest = seen.saves | std::views::reverse | std::views::take(kMaxAskedModels);
+  return std::ranges::any_of(newest, [&](const SeenSave& save) {
+    return !save.key.is_set() && is_in(context, save, folder);
+  });
+}
 
 bool follow_moved_tiers(Context& context) {
   bool has_moved = false;

@@ -29,6 +29,10 @@ bool follow_renames_at(Context& context, const std::string& path, const FileId& 
 // The same after checking all that is known in its tier. For a command that changes pins or rules.
 bool follow_renames_around(Context& context, const std::string& path);
 
+// Whether `folder` still holds one of the last saves without a step that were `seen` there. The
+// layouts do not list the models in a folder of models, so this asks for them by name.
+bool has_unnumbered_save_of(Context& context, const SeenRun& seen, const std::string& folder);
+
 // For a run whose files are new ones, as after a move to another file system: takes over the record
 // of the run that had the save with this `sample`, if that has left its own folder.
 bool follow_copied_run(Context& context, const std::string& run, const std::string& save,

@@ -250,6 +250,18 @@ def test_a_run_that_is_exempt_from_the_rules_stays_so(site, run, move):
     assert steps_in(old) == [100, 200]
 
 
+@once
+def test_the_models_of_one_folder_are_promoted_to_one_folder(site):
+    first = write_model(site.scratch / "models/base", seed=1)
+    age(first, days=20)
+    copy = site.promote(first)
+    twin = shutil.copytree(first, site.scratch / "others/base")
+
+    assert site.promote(twin).parent.name == "others"
+    assert site.promote(write_model(first.with_name("chat"), seed=2)).parent == copy.parent
+    assert site.promote(first) == copy
+
+
 @once_on_disk
 def test_two_runs_may_swap_names(site, run):
     other = run.with_name("other")

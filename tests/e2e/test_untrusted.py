@@ -162,7 +162,8 @@ def test_a_teammates_link_among_a_runs_checkpoints_is_not_promoted(team, private
     run = open_folder(team.ann, write_checkpoint(team.ann.work / "ft", 1).parent)
     link(team.bob, run / "checkpoint-9", private / "checkpoint-9")
 
-    assert "refusing to follow" in team.ann.run("promote", run, code=6).err
+    assert team.ann.promote(run).name == "checkpoint-1"
+    assert "refusing to follow" in team.ann.run("promote", run, "--step", "9", code=6).err
 
 
 @pytest.mark.parametrize("is_absolute", [True, False])
