@@ -18,6 +18,9 @@
 
 namespace stage {
 
+class Context;
+class Transport;
+
 // A record of the user's that was changed in a dry run, or could not be written. Nothing stands for
 // an absent file.
 struct UnsavedRecord {
@@ -48,6 +51,8 @@ struct Caller {
   std::shared_ptr<std::optional<ClusterChoice>> cluster =
       std::make_shared<std::optional<ClusterChoice>>();
   Stalls* stalls = nullptr;  // Without it, every request waits for as long as it takes.
+  // Opens the transport to a remote. If this is not set, ssh or rclone is used.
+  std::function<std::shared_ptr<Transport>(Context&, const Remote&)> open_transport;
 
   // Empty if it is not set.
   std::string variable(std::string_view name) const;
