@@ -54,13 +54,16 @@ Holds::Shelf& Holds::shelf_at(const std::string& root) {
   for (const auto& [name, hold] : shelf.by_name) {
     if (!hold) continue;
     shelf.names_by_path.emplace(hold->path, name);
-    // It holds at the new place too: a lease, or a teammate's pin, is not written anew.
-    if (renames().present_path(hold->path, Time::min()) != hold->path && shelf.folder) {
+    const bool has_left = hold->stamp.inode != 0 && has_left_its_path(context_, *hold);
+    if (has_left) shelf.strays.push_back(name);
+    // After a rename the hold covers the new path too, because leases and teammates' pins are not
+    // rewritten. A pin that still names the file at its path has been rewritten already.
+    if ((has_left || hold->stamp.inode == 0) && shelf.folder &&
+        renames().present_path(hold->path, Time::min()) != hold->path) {
       const std::string now =
           renames().present_path(hold->path, start_of(shelf, name).value_or(Time::min()));
       if (now != hold->path) shelf.names_by_path.emplace(now, name);
     }
-    if (hold->stamp.inode != 0 && has_left_its_path(context_, *hold)) shelf.strays.push_back(name);
   }
   shelf.is_current = true;
   return shelf;
