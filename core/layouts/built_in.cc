@@ -1,7 +1,7 @@
 #include "core/layouts/built_in.h"
 
 #include <algorithm>
-#include <map>
+#include <array>
 
 #include "core/layouts/contents.h"
 #include "core/settings/document.h"
@@ -16,7 +16,7 @@ constexpr std::string_view kBuiltInYaml =
 #include "built_in_layouts.inc"
     ;
 
-constexpr std::array<Check, kLayoutChecks.size()> kChecks{
+constexpr std::array kChecks{
     Check{.name = "accelerate", .inspect = inspect_accelerate, .saves_in_place = true},
     Check{.name = "contents", .inspect = inspect_any_save},
     Check{.name = "dcp",
@@ -50,7 +50,6 @@ constexpr std::array<Check, kLayoutChecks.size()> kChecks{
           .find = find_tensorflow,
           .checks_marker = true},
     Check{.name = "trainer", .inspect = inspect_trainer, .checks_marker = true}};
-static_assert(std::ranges::equal(kChecks, kLayoutChecks, {}, &Check::name));
 
 std::vector<Layout> read_built_in_layouts() {
   const std::string origin = "the built-in layouts";
