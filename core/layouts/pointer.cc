@@ -47,7 +47,8 @@ std::optional<std::string> read_small_text(const View& view, const std::string& 
   try {
     return decode_text(content, path);
   } catch (const Error&) {
-    return "";
+    // A file name need not be Unicode, so only a binary file counts as having no text.
+    return content.find('\0') == std::string::npos ? content : "";
   }
 }
 
