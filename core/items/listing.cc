@@ -13,7 +13,6 @@
 #include "io/base/error.h"
 #include "io/base/path.h"
 #include "io/fs/nfs.h"
-#include "io/fs/tick.h"
 
 namespace stage {
 namespace {
@@ -123,16 +122,15 @@ void Listing::hold_open() {
   held_.hold(files, [this](const Entry& file) { return open_stored(file); });
 }
 
-void Listing::wait_out_tick() const {
-  TickWait tick;
-  for (const Entry& entry : contents_.entries()) {
-    if (entry.is_file()) tick.include(entry.stamp);
-  }
-  tick.wait(context_.scheduler);
+void Listing::wait_out_tick() {
+  if (!needs_tick_wait_) return;
+  const TreeState waited(context_, Fingerprint(contents_));
+  needs_tick_wait_ = false;
 }
 
 void Listing::for_each(const std::vector<const Entry*>& files,
                        const std::function<void(const Entry&)>& body) {
+  wait_out_tick();
   const std::vector<const Entry*> ordered = across_folders(files);
   context_.pipeline().for_each_file(
       ordered.size(), [&](std::size_t i) { return ordered[i]->size(); },
@@ -209,6 +207,7 @@ void Listing::run_pass(const Entry& file, BulkFile& stored, const Pass& pass) {
 }
 
 void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
+  wait_out_tick();
   const std::string path = root_.path_of(file.stored_path());
   const std::shared_ptr<BulkFile> held = held_.find(file);
   std::optional<BulkFile> own;
@@ -256,7 +255,6 @@ void Listing::hash(const std::vector<std::string>& paths, const HashOptions& opt
     bytes += entry->size();
   }
   if (files.empty()) return;
-  wait_out_tick();
   const Progress progress(context_.reporter, "checking", bytes);
   try {
     for_each(files, [&](const Entry& file) { hash_file(file, options, progress); });

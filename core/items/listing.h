@@ -11,6 +11,7 @@
 #include "core/formats/bytes.h"
 #include "core/items/contents.h"
 #include "core/items/held_files.h"
+#include "core/items/tree_state.h"
 #include "core/tiers/context.h"
 #include "io/fs/tree.h"
 
@@ -73,8 +74,12 @@ class Listing {
   void hold_open();
   const HeldFiles& held() const { return held_; }
 
-  // Must come before any reading, so that a later change shows in the stamps.
-  void wait_out_tick() const;
+  // Waits, once, until any change to a listed file will show in its stamp. for_each(), read() and
+  // hash() do this themselves. Call it before the files are read in any other way.
+  void wait_out_tick();
+  // Switches that wait off, for when nobody will rely on the stamps: the files are private copies,
+  // or another process has waited already.
+  void skip_tick_wait() { needs_tick_wait_ = false; }
 
   // Calls `body` for each of `files`, many at once.
   void for_each(const std::vector<const Entry*>& files,
@@ -111,6 +116,7 @@ class Listing {
   std::map<std::string, PublishedSum> expected_;
   Salvage salvage_;
   bool reads_through_cache_ = false;
+  bool needs_tick_wait_ = true;
   HeldFiles held_;
 };
 

@@ -9,13 +9,6 @@
 #include "io/fs/tree.h"
 
 namespace stage {
-namespace {
-
-std::uint64_t mix(std::uint64_t a, std::uint64_t b, std::uint64_t c, std::uint64_t d) {
-  return hash(std::as_bytes(std::span<const std::uint64_t>(std::array{a, b, c, d}))).low;
-}
-
-}  // namespace
 
 Usage& Usage::operator+=(const Usage& other) {
   size += other.size;
@@ -26,9 +19,16 @@ Usage& Usage::operator+=(const Usage& other) {
   return *this;
 }
 
-Snapshot::Snapshot(Context& context, std::string root) : storage_(context), root_(std::move(root)) {
+Snapshot::Snapshot(Context& context, std::string root, Purpose purpose)
+    : storage_(context), root_(std::move(root)) {
+  Fingerprint seen;
+  walk_root(context, seen);
+  if (purpose == Purpose::kDecide) state_.emplace(context, seen);
+}
+
+void Snapshot::walk_root(Context& context, Fingerprint& seen) {
   const auto to_node = [&](const std::string& name, const FileStatus& status) {
-    if (status.type == FileType::kFile) tick_.include(status.stamp);
+    seen.add({}, status.stamp, status.type);
     return Node{name, status.stamp, status.atime_ns, status.type, context.is_mine(status)};
   };
   const std::optional<FileStatus> status = context.disk.status_of(root_);
@@ -82,21 +82,23 @@ Usage Snapshot::usage(const std::string& path) const {
 Usage Snapshot::add_up(const std::string& path, const Node& node, bool is_top) const {
   const Time modified = time_from_ns(node.stamp.mtime_ns);
   Usage usage{.last_change = modified, .is_mine = node.is_mine};
-  const std::uint64_t name = is_top ? 0 : hash(node.name).low;
+  const std::string_view name = is_top ? std::string_view() : node.name;
   if (node.type != FileType::kFolder) {
     if (node.type == FileType::kFile) {
       usage.size = {node.stamp.size, 1};
       usage.purge_clock = node.purge_clock();
     }
-    usage.fingerprint = mix(name + node.stamp.size, node.stamp.inode, node.stamp.mtime_ns,
-                            is_top ? 0 : node.stamp.ctime_ns);
+    Stamp stamp = node.stamp;
+    if (is_top) stamp.ctime_ns = 0;
+    usage.fingerprint.add(name, stamp, node.type);
     return usage;
   }
   for (const Node& child : children(path)) {
     if (is_own_name(child.name)) continue;
     usage += add_up(child.type == FileType::kFolder ? join(path, child.name) : "", child, false);
   }
-  usage.fingerprint = mix(name, node.stamp.inode, usage.fingerprint, 0);
+  const Fingerprint inside = std::exchange(usage.fingerprint, {});
+  usage.fingerprint.add_folder(name, node.stamp.inode, inside);
   return usage;
 }
 
@@ -144,6 +146,10 @@ Usage usage_now(Context& context, const std::vector<std::string>& paths) {
   Usage usage;
   for (const std::string& path : paths) usage += Snapshot(context, path).usage(path);
   return usage;
+}
+
+TreeState state_now(Context& context, const std::vector<std::string>& paths) {
+  return {context, usage_now(context, paths).fingerprint};
 }
 
 }  // namespace stage

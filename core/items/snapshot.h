@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "core/items/storage_view.h"
+#include "core/items/tree_state.h"
 #include "io/base/error.h"
-#include "io/fs/tick.h"
 #include "policies/room.h"
 
 namespace stage {
@@ -20,7 +20,7 @@ struct Usage {
   Time purge_clock = Time::max();  // Of the oldest.
   Time last_change = Time::min();
   // Differs once any name or stamp does. It stays the same when the whole is renamed.
-  std::uint64_t fingerprint = 0;
+  Fingerprint fingerprint;
   bool is_mine = true;  // All of it.
 
   Usage& operator+=(const Usage& other);
@@ -29,6 +29,12 @@ struct Usage {
 // The names and stamps of a tree, from one walk. As a View it answers from memory where it can.
 class Snapshot final : public View {
  public:
+  enum class Purpose : std::uint8_t {
+    kReport,  // Only sizes and times are wanted.
+    kDecide,  // What is read from now on may decide a deletion, so the constructor waits the tick
+              // out.
+  };
+
   struct Node {
     std::string name;
     Stamp stamp;
@@ -42,7 +48,7 @@ class Snapshot final : public View {
   };
 
   // The resolved `root` may be a file, or absent. No link is followed, and no `.stage` is entered.
-  Snapshot(Context& context, std::string root);
+  Snapshot(Context& context, std::string root, Purpose purpose = Purpose::kReport);
 
   const std::string& root() const { return root_; }
   // Null if it was not seen.
@@ -52,8 +58,10 @@ class Snapshot final : public View {
   // Of all at and under `path`. Throws what the walk met there, if it could not see it all.
   Usage usage(const std::string& path) const;
   const std::vector<std::string>& links() const { return links_; }
-  // A fingerprint vouches only for what is read after this.
-  void wait_out_tick(Scheduler& scheduler) const { tick_.wait(scheduler); }
+  // Makes a TreeState of a usage() of this snapshot. Nothing unless the purpose is kDecide.
+  std::optional<TreeState> state_of(const Usage& usage) const {
+    return state_ ? std::optional(state_->of_part(usage.fingerprint)) : std::nullopt;
+  }
   // Passes on everything at or under `path` that is no folder, with its path.
   using Visit = std::function<void(const std::string&, const Node&)>;
   void for_each_leaf(const std::string& path, const Visit& visit) const;
@@ -75,6 +83,7 @@ class Snapshot final : public View {
     std::optional<Error> failure;
   };
 
+  void walk_root(Context& context, Fingerprint& seen);
   const Listed* listed(const std::string& folder) const;
   Usage add_up(const std::string& path, const Node& node, bool is_top) const;
 
@@ -83,10 +92,12 @@ class Snapshot final : public View {
   std::optional<Node> root_node_;
   std::vector<std::string> links_;
   std::unordered_map<std::string, Listed> folders_;
-  TickWait tick_;
+  std::optional<TreeState> state_;
 };
 
 // Of all at and under the resolved `paths`, by a walk of their own.
 Usage usage_now(Context& context, const std::vector<std::string>& paths);
+// The state of the same files, to be compared with the fingerprint of a later usage_now().
+TreeState state_now(Context& context, const std::vector<std::string>& paths);
 
 }  // namespace stage

@@ -16,9 +16,10 @@ void check_essentials(Context& context, const Series& series, const std::string&
     const Checkpoint& checkpoint = *holding.checkpoint;
     std::optional<Item> copy =
         checkpoint.is_copy ? Item::find_usable(context, holding.paths.front()) : std::nullopt;
-    const bool is_there = checkpoint.is_copy ? copy && copy->inspect(Reading::kNone).agree()
-                                             : usage_now(context, holding.paths).fingerprint ==
-                                                   holding.usage.fingerprint;
+    const bool is_there =
+        checkpoint.is_copy
+            ? copy && copy->inspect(Reading::kNone).agree()
+            : holding.state.value().matches(usage_now(context, holding.paths).fingerprint);
     if (!is_there) throw Doubt(path, checkpoint.path + " has changed");
   }
 }
@@ -47,7 +48,7 @@ void drop(Context& context, Holds& holds, const Series& series, const Holding& h
   if (holding.checkpoint->is_copy) {
     what.item = holding.checkpoint->item->header().id;
   } else {
-    what.fingerprint = holding.usage.fingerprint;
+    what.state = holding.state.value();
   }
   remove(context, holds, what, verdict);
 }

@@ -38,7 +38,7 @@ std::string Settled::digest_of(const Series& series) const {
   for (const std::string& name : series.pointed_at) digest.add_text(name);
   for (const Holding& holding : series.holdings) {
     const Checkpoint& checkpoint = *holding.checkpoint;
-    digest.add_text(checkpoint.path).add_number(holding.usage.fingerprint);
+    digest.add_text(checkpoint.path).add_number(holding.usage.fingerprint.value());
     if (checkpoint.item) digest.add_digest(checkpoint.item->header().id);
   }
   return digest.finish_hex();

@@ -60,10 +60,10 @@ Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const RunLoo
       context_(scope.context),
       tracked_(std::move(tracked)),
       problem_(problem),
-      snapshot_(context_, tracked_.path),
+      snapshot_(context_, tracked_.path,
+                look.remember == Remember::kAll ? Snapshot::Purpose::kDecide
+                                                : Snapshot::Purpose::kReport),
       layouts_(snapshot_, context_.settings) {
-  // What is read from here on may decide a deletion, for which the stamps must vouch.
-  if (look.remember == Remember::kAll) snapshot_.wait_out_tick(context_.scheduler);
   if (snapshot_.node(tracked_.path) != nullptr && !visit_safely(tracked_.path))
     add_bundle(tracked_.path);
   add_runs(copies, look);
@@ -344,6 +344,7 @@ Series& Survey::add_holding(RunIndex& index, const std::string& folder, bool is_
     if (index.was_renamed()) series.doubt = "it has just been moved here";
     if (!scope_.knows_all_tracked) series.doubt = "the record of a tracked path cannot be read";
   }
+  if (!holding.checkpoint->is_copy) holding.state = snapshot_.state_of(holding.usage);
   series_[at->second].holdings.push_back(std::move(holding));
   return series_[at->second];
 }

@@ -24,6 +24,7 @@ struct Holding {
   Checkpoint* checkpoint = nullptr;
   std::vector<std::string> paths;  // What would go to the trash.
   Usage usage;                     // Of a rescued copy, only the size and the time.
+  std::optional<TreeState> state;  // Of `paths`. A rescued copy has none, nor has a mere report.
   Verdict verdict;
   bool is_stripped = false;  // Not whole only because its optimizer state or the like is gone.
 };

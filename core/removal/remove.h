@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/holds/holds.h"
+#include "core/items/tree_state.h"
 #include "core/removal/copy_proof.h"
 #include "core/removal/trashed.h"
 
@@ -17,9 +18,10 @@ namespace stage {
 struct Removable {
   std::vector<std::string> paths;  // Resolved. They go together or not at all.
   // At least one of these three is set.
-  std::optional<std::uint64_t> fingerprint;  // As in Usage.
-  std::vector<std::uint64_t> inodes;         // Of `paths`, whatever they hold by now.
-  std::optional<Digest> item;                // Its id, if it goes as an item that has a record.
+  std::optional<TreeState> state;  // Of `paths`, as it was when they were judged.
+  std::optional<Fingerprint> fingerprint;
+  std::vector<std::uint64_t> inodes;  // Of `paths`, whatever they hold by now.
+  std::optional<Digest> item;         // Its id, if it goes as an item that has a record.
   std::string trash_of;  // The place whose trash it goes through, if not that of the first path.
 };
 

@@ -5,7 +5,7 @@
 #include "core/base/escape.h"
 #include "core/base/units.h"
 #include "core/formats/container.h"
-#include "core/items/stamps.h"
+#include "core/items/tree_state.h"
 #include "core/lifecycle/verdicts.h"
 #include "core/runs/logs.h"
 #include "io/base/path.h"
@@ -22,17 +22,17 @@ constexpr std::chrono::hours kEmptyingInterval{1};
 // else that a trainer writes into a folder which it saves over.
 std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
   const Checkpoint& checkpoint = *holding.checkpoint;
-  std::uint64_t state =
-      hash(checkpoint.path).low + checkpoint.position.saved.time_since_epoch().count();
+  Fingerprint files;
   for (const std::string& member : holding.paths) {
     snapshot.for_each_leaf(member, [&](const std::string& path, const Snapshot::Node& node) {
       const bool counts = checkpoint.save->is_numbered()
                               ? !is_log(relative_to(path, member))
                               : path == member || may_be_container(node.name);
-      if (counts) state += sighting_of(path, node.stamp, {});
+      if (counts) files.add(path, node.stamp);
     });
   }
-  return state;
+  return files.value() + hash(checkpoint.path).low +
+         checkpoint.position.saved.time_since_epoch().count();
 }
 
 // It will be renamed when it is finished, and may pass for a whole model before that.

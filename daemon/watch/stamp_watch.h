@@ -5,6 +5,7 @@
 
 #include "io/engine/scheduler.h"
 #include "io/fs/file.h"
+#include "policies/tick.h"
 
 namespace stage {
 
@@ -16,21 +17,19 @@ class StampWatch {
   bool differs_from(const std::optional<Stamp>& stamp) const { return stamp != stamp_; }
   bool needs_listing(const std::optional<Stamp>& stamp) {
     const Instant now = Scheduler::now();
-    if (!seen_since_ || differs_from(stamp)) {
+    if (!tick_end_ || differs_from(stamp)) {
       stamp_ = stamp;
-      seen_since_ = now;
+      tick_end_ = now + tick_left({}, FileClock::kUnknown, {});
       is_trusted_ = false;
     }
-    return !std::exchange(is_trusted_, now > *seen_since_ + kLongestTick);
+    return !std::exchange(is_trusted_, now > *tick_end_);
   }
 
   void doubt() { is_trusted_ = false; }
 
  private:
-  static constexpr std::chrono::milliseconds kLongestTick{1100};
-
   std::optional<Stamp> stamp_;
-  std::optional<Instant> seen_since_;
+  std::optional<Instant> tick_end_;
   bool is_trusted_ = false;
 };
 
