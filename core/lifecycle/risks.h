@@ -20,6 +20,7 @@ struct Risk {
   Time deadline;
   std::set<std::string> only_files;  // Of a bundle whose other files have their copy.
 
+  bool is_mine() const { return (bundle != nullptr ? bundle->usage : holding->usage).is_mine; }
   bool is_essential() const { return holding != nullptr && holding->verdict.is_essential; }
 };
 
