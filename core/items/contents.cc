@@ -17,7 +17,7 @@ namespace {
 // Sparse files claim any size for free, and each TiB takes 4 MiB of digests.
 constexpr std::uint64_t kMaxTreeBytes = std::uint64_t{256} << 40;
 
-// Returns `bytes` with those of `entry`.
+// Returns `bytes` plus the size of `entry`, or throws if the sum exceeds the limit.
 std::uint64_t add_within_limit(std::uint64_t bytes, const Entry& entry) {
   if (entry.size() <= kMaxTreeBytes - bytes) return bytes + entry.size();
   throw Error(Failure::kUsage,

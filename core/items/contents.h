@@ -24,14 +24,14 @@ inline constexpr Digest kUnhashed{};
 struct Entry {
   std::string path;
   FileType type = FileType::kFile;
-  Form form;
-  Permissions permissions;       // A manifest keeps only whether the owner may execute.
-  Stamp stamp;                   // Of a file as it is stored. A manifest keeps only the size.
-  Time purge_clock;              // When the purge began to count for a file.
-  std::string target;            // Of a link.
-  std::uint64_t hole_bytes = 0;  // About how much of a sparse file takes no room.
-  std::uint64_t first_piece = 0;
-  std::uint64_t original_size = 0;  // Of a packed file.
+  Form form;                        // Whether the file is packed on storage.
+  Permissions permissions;          // A manifest keeps only whether the owner may execute.
+  Stamp stamp;                      // The stamp of the stored file. A manifest keeps only the size.
+  Time purge_clock;                 // The time from which the purge counts the file's age.
+  std::string target;               // The text of a link.
+  std::uint64_t hole_bytes = 0;     // About how much of a sparse file takes no room.
+  std::uint64_t first_piece = 0;    // Where the file's digests start in Contents::pieces().
+  std::uint64_t original_size = 0;  // The size of a packed file once it is unpacked.
 
   bool is_file() const { return type == FileType::kFile; }
   bool is_executable() const { return is_file() && (permissions.mode & 0100) != 0; }
@@ -41,8 +41,8 @@ struct Entry {
   static Entry from_status(std::string path, const FileStatus& status);
 };
 
-// What a tree holds: its entries in the order of their paths' bytes, so that a folder comes before
-// all in it, and the digests of their pieces as far as they are known.
+// The entries of a tree, with the digests of their pieces as far as those are known. Entries are
+// sorted by the bytes of their paths, so a folder comes before everything in it.
 class Contents {
  public:
   static constexpr std::size_t kMaxEntries = 10'000'000;
@@ -59,10 +59,10 @@ class Contents {
   std::uint64_t files() const { return files_; }
   std::uint64_t bytes() const { return bytes_; }
   std::uint64_t stored_bytes() const { return stored_bytes_; }
-  // That of its packed files, which all have the same.
+  // The compression format of the packed files. They all use the same one.
   Packing packing() const { return packing_; }
 
-  std::span<Digest> pieces() { return pieces_; }  // Of all files, one after another.
+  std::span<Digest> pieces() { return pieces_; }  // The digests of all files, in order.
   std::span<Digest> pieces_of(const Entry& entry);
   std::span<const Digest> pieces_of(const Entry& entry) const;
   bool is_hashed(const Entry& entry) const;
@@ -83,35 +83,36 @@ class Contents {
 
 std::vector<const Entry*> all_entries(const Contents& contents);
 std::vector<const Entry*> files_in(const Contents& contents);
-// Those at `paths`, with the folders above them.
+// The entries at `paths`, and those of the folders above them.
 std::vector<const Entry*> entries_at(const Contents& contents,
                                      const std::vector<std::string>& paths);
 
 LoadedFiles loaded_files(const Contents& contents);
 
-// Paths by how `found` departs from `expected`.
+// The paths at which a tree differs from what was expected, sorted by how they differ.
 struct Differences {
   std::vector<std::string> missing;
   std::vector<std::string> extra;
   std::vector<std::string> changed;
   std::vector<std::string> unread;  // Files that are the same as far as they have been hashed.
-  std::vector<std::string> added;   // What set_aside_additions() has taken out of `extra`.
+  std::vector<std::string> added;   // Extra files that change nothing for a loader.
 
   // Nothing is known to differ, apart from `added`.
   bool agree() const { return missing.empty() && extra.empty() && changed.empty(); }
   bool identical() const { return agree() && unread.empty(); }
   // Files were changed or added, which a purge never does.
   bool is_edited() const { return !changed.empty() || !extra.empty(); }
-  // It holds something that is not as expected, `added` included, so no policy may delete it.
+  // The tree holds data that was not expected, harmless or not, so no policy may delete it.
   bool holds_other_data() const { return is_edited() || !added.empty(); }
   // Nothing that was expected is known to be missing or changed.
   bool has_all() const { return missing.empty() && changed.empty(); }
 
   void ignore_python_cache();
-  // Does that, and moves what changes nothing for a loader of `expected` from `extra` to `added`.
+  // Ignores Python's cache, and moves the paths that change nothing for a loader of `expected` from
+  // `extra` to `added`.
   void set_aside_additions(const Contents& expected);
 
-  // For when all that could be read has been.
+  // Call this after hashing: a file that is still unread could not be read.
   void count_unread_as_changed();
 
   std::string describe() const;  // "missing: a, b; changed: c"

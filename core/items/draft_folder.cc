@@ -13,7 +13,8 @@
 namespace stage {
 namespace {
 
-// Names are PREFIX SLOT.KEY.UNIQUE.WRITER.
+// A draft is named kDraftPrefix + SLOT.KEY.UNIQUE.WRITER. Drafts that it takes over are moved into
+// this subfolder.
 constexpr const char* kTakenFolder = "taken";
 constexpr const char* kTakenItem = "taken-item";
 
@@ -24,11 +25,12 @@ Folder make_private_folder(const Folder& parent, const std::string& name) {
 
 Folder make_draft(const Folder& drafts, const std::string& name) {
   Folder folder = make_private_folder(drafts, name);
-  if (!folder.names().empty()) throw ChangedError(folder.path());  // Another has taken its name.
+  // Someone may have put another folder under the name between the two calls.
+  if (!folder.names().empty()) throw ChangedError(folder.path());
   return folder;
 }
 
-// Empties `folder` by its descriptor, so that nothing which is given its name meanwhile is lost.
+// Empties `folder` through its descriptor, so that a folder which takes its name meanwhile is safe.
 void remove_opened(Context& context, const Folder& parent, const std::string& name,
                    const Folder& folder) {
   for (const std::string& inner : folder.names()) remove_entry(folder, inner, context.depth());
@@ -105,47 +107,46 @@ DraftFolder::~DraftFolder() {
   }
 }
 
-std::vector<DraftFolder::Taken> DraftFolder::take_others(bool also_from_the_living) {
+std::vector<DraftFolder::Taken> DraftFolder::take_others(bool even_if_running) {
   std::vector<Taken> taken;
-  take_from(drafts_, also_from_the_living, taken);
+  take_from(drafts_, even_if_running, taken);
   return taken;
 }
 
-void DraftFolder::take_from(const Folder& parent, bool also_from_the_living,
-                            std::vector<Taken>& taken) {
+void DraftFolder::take_from(const Folder& parent, bool even_if_running, std::vector<Taken>& taken) {
   for (const std::string& name : parent.names()) {
     if (!name.starts_with(slot_prefix_) || name == name_) continue;
     const bool has_ended = has_writer_ended(name);
     const std::optional<FileStatus> status = parent.status_of(name);
     if (!status || status->type != FileType::kFolder || !context_.is_mine(*status)) continue;
-    if (!has_ended && !also_from_the_living) continue;
+    if (!has_ended && !even_if_running) continue;
     if (const auto seen = parent.find_folder(name); !seen || !is_own_draft(context_, *seen))
       continue;
 
-    const Folder holding = make_private_folder(folder_, kTakenFolder);
-    if (!rename_if_there(parent, name, holding, name)) continue;
-    Folder draft = holding.open_folder(name);
-    if (!is_own_draft(context_, draft)) {  // Swapped since we looked.
-      holding.rename(name, parent, name);
+    const Folder taken_folder = make_private_folder(folder_, kTakenFolder);
+    if (!rename_if_there(parent, name, taken_folder, name)) continue;
+    Folder draft = taken_folder.open_folder(name);
+    if (!is_own_draft(context_, draft)) {  // The folder was swapped after the first check.
+      taken_folder.rename(name, parent, name);
       continue;
     }
-    disarm(draft);
+    block_publishing(draft);
     if (!name.starts_with(key_prefix_)) continue;
     std::optional<Folder> item = draft.find_folder(kTakenItem);
     if (!item) continue;  // It has been published.
     // Its writer may have been killed while taking over from others.
-    const std::optional<Folder> its_holding = draft.find_folder(kTakenFolder);
+    const std::optional<Folder> nested = draft.find_folder(kTakenFolder);
     taken.push_back({std::move(draft), std::move(*item), has_ended});
-    if (its_holding) take_from(*its_holding, true, taken);
+    if (nested) take_from(*nested, true, taken);
   }
 }
 
-bool DraftFolder::disarm(const Folder& draft) {
+bool DraftFolder::block_publishing(const Folder& draft) {
   return rename_if_there(draft, kItem, draft, kTakenItem);
 }
 
 void DraftFolder::clear_taken() const {
-  // A writer that is still alive may add to it meanwhile. It goes with this folder at the latest.
+  // This can fail while an old writer is still adding files. The destructor then removes the rest.
   try {
     remove_tree(folder_, kTakenFolder, context_.depth());
   } catch (const Error& error) {

@@ -61,7 +61,8 @@ void make_durable(Context& context, const std::string& path) {
         above->sync();
     }
   } catch (const Error& error) {
-    if (error.code() != EINVAL && error.code() != EROFS) throw;  // Nothing is written there.
+    // A file system that is read-only or cannot sync has no unwritten data.
+    if (error.code() != EINVAL && error.code() != EROFS) throw;
   }
 }
 

@@ -22,7 +22,7 @@ std::shared_ptr<Semaphore> turns_for_large_reads(Scheduler& scheduler) {
   return turns;
 }
 
-// Fills a string with the part of a file at an offset.
+// Serves reads at any offset through a callback, and cuts them off at the file's size.
 class FileBytes final : public Bytes {
  public:
   using Fill = std::function<void(std::uint64_t offset, std::span<std::byte> part)>;

@@ -10,11 +10,11 @@
 
 namespace stage {
 
-// A plain file that was `size` bytes long.
+// Gives the format readers access to a plain file that had `size` bytes when it was listed.
 std::unique_ptr<Bytes> bytes_of(File file, std::uint64_t size);
 std::unique_ptr<Bytes> bytes_of(std::shared_ptr<const File> file, std::uint64_t size);
 
-// A file that can be read only in whole pieces, by `read`.
+// The same for a file, such as a packed one, that `read` can deliver only in whole pieces.
 std::unique_ptr<Bytes> bytes_of(Scheduler& scheduler, std::function<void(Pass)> read,
                                 std::uint64_t size);
 

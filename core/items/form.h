@@ -8,11 +8,10 @@
 
 namespace stage {
 
-// How a file lies on storage.
+// Whether a file is stored plain or packed, and under which name.
 struct Form {
   Packing packing = Packing::kPlain;
-  // Whether its name has the packing's suffix added. Only a packed file outside an item may lack
-  // it.
+  // Whether the stored name ends in the packing's suffix. In an item, a packed file's always does.
   bool has_suffix = false;
 
   bool operator==(const Form&) const = default;
@@ -27,7 +26,7 @@ std::optional<Packing> packing_named(std::string_view name);
 std::string_view suffix_of(Packing packing);  // "", ".stz" or ".zst"
 Packing packing_by_suffix(std::string_view name);
 
-// Where the file `path` lies in that form.
+// The path under which the file `path` is stored in `form`.
 std::string stored_path(const std::string& path, Form form);
 
 }  // namespace stage

@@ -7,8 +7,8 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxHeld = 32'768;  // Each costs a metadata server some memory.
-// For all else that a copy has open.
+constexpr std::size_t kMaxHeld = 32'768;  // Each open file takes memory on a metadata server.
+// These descriptors are left for the copy itself.
 constexpr std::size_t kSpareDescriptors = 64;
 constexpr std::size_t kSparePerFileInFlight = 6;
 

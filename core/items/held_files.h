@@ -13,23 +13,23 @@
 
 namespace stage {
 
-// Files that are kept open, so that they can still be read once their names have gone.
+// Keeps files open, so that they can still be read after a trainer has deleted them.
 class HeldFiles {
  public:
   HeldFiles(Context& context, std::string root) : context_(context), root_(std::move(root)) {}
 
-  // Holds all of `files`, or none if that would leave a copy too few descriptors. Throws
-  // ChangedError for one that is not as it was listed. The entries must outlive this.
+  // Opens all of `files`, or none if that would leave too few descriptors for a copy. Throws
+  // ChangedError for a file that is not as it was listed. The entries must outlive this object.
   void hold(const std::vector<const Entry*>& files,
             const std::function<BulkFile(const Entry&)>& open);
 
-  // Null if it is not held.
+  // Returns null if the file is not held.
   std::shared_ptr<BulkFile> find(const Entry& file) const;
 
-  // Whether a held file has the bytes that it had when it was listed. Losing its name changes its
-  // ctime, so then its size and mtime decide.
+  // Whether a held file still has the bytes that it had when it was listed. Deleting a file changes
+  // its ctime, so for a deleted file the size and mtime decide.
   bool is_unchanged(const Entry& file) const;
-  // False if none is held.
+  // Returns false if no file is held.
   bool are_all_unchanged() const;
 
  private:

@@ -15,6 +15,7 @@
 namespace stage {
 namespace {
 
+// Stands for the pieces of a file that could not be read, so that it differs from any manifest.
 constexpr Digest kUnreadable{0, 1};
 
 std::string state_path(const std::string& item, const char* name) {
@@ -41,7 +42,7 @@ std::optional<Item> Item::find(Context& context, const std::string& path) {
   if (!status || status->type != FileType::kFolder) return std::nullopt;
   const std::optional<StoredFile> manifest = find_state_file(context, path, kManifestFile);
   if (!manifest) return std::nullopt;
-  // A manifest that a teammate has put into the caller's folder does not speak for the caller.
+  // If a teammate has put a manifest into the caller's folder, the item counts as the teammate's.
   if (context.is_mine(*status) && manifest->owner != 0) status->owner = manifest->owner;
   return Item(context, path, *status, ManifestReader(manifest->file).header());
 }

@@ -15,25 +15,26 @@ namespace stage {
 
 // How far a check goes to tell whether files are as they were.
 enum class Reading : std::uint8_t {
-  kNone,        // Stamps only. What they do not vouch for is `unread`.
-  kAsNeeded,    // Hashes what the stamps do not vouch for.
+  kNone,        // Reads no file. A file whose stamp is not known counts as `unread`.
+  kAsNeeded,    // Hashes the files whose stamps are not known.
   kEverything,  // Hashes every byte from storage.
 };
 
-// A folder with a manifest.
+// A published folder with its manifest. It reads the list of files and the stamps when first
+// needed.
 class Item {
  public:
-  // Nothing if the resolved `path` is no folder, or has no manifest.
+  // Returns nothing if the resolved `path` is not a folder, or has no manifest.
   static std::optional<Item> find(Context& context, const std::string& path);
-  // The same, but also nothing for an item that is unreadable or has a damaged manifest.
+  // Like find(), but also returns nothing if the manifest is unreadable or damaged.
   static std::optional<Item> find_usable(Context& context, const std::string& path);
-  // The nearest usable one that is the resolved `path`, or lies above it.
+  // The nearest usable item at or above the resolved `path`.
   static std::optional<Item> holding(Context& context, std::string path);
-  // The usable one above the resolved `path` whose load path that is.
+  // The usable item above the resolved `path` that has `path` as its load path.
   static std::optional<Item> loaded_at(Context& context, const std::string& path);
-  // Throws Failure::kNotFound instead of finding none.
+  // Like find(), but throws Failure::kNotFound if there is no item.
   static Item open(Context& context, const std::string& path);
-  // The same, but also takes an item's load path, which is what `pull` prints.
+  // Like open(), but also accepts an item's load path, which is what `pull` prints.
   static Item open_at(Context& context, const std::string& path);
 
   const std::string& path() const { return path_; }
@@ -48,28 +49,30 @@ class Item {
   bool is_made_from(const std::string& source, const std::string& selection) const;
 
   const Contents& contents();
-  // Whether contents() will work. If it will not, warns.
+  // Whether contents() can read the manifest. Warns if it cannot.
   bool is_readable();
 
-  // Its publisher may have been killed between the rename and the sync that follows it.
+  // Syncs the folder that holds the item. Its publisher may have been killed before doing so.
   void sync_name() const;
 
-  // Lists the packed files in `found`, which is of this item, as their originals.
+  // Gives the packed files in `found`, a listing of this item, their original names and sizes.
   void reveal(Contents& found);
 
-  // Gives the files in `found`, of this item or of its source, the digests that stamps vouch for.
+  // Fills in the digests of those files in `found` whose stamps are known. `found` lists this item
+  // or its source.
   void recall(Contents& found);
 
-  // How the item's files depart from its manifest, with additions set aside. Remembers what reading
-  // has shown.
+  // Compares the item's files with its manifest, setting harmless additions aside. It saves the
+  // stamps of the files that it had to hash.
   Differences inspect(Reading reading);
-  Differences inspect(Reading reading, Listing& listing);  // With a listing of this item.
+  Differences inspect(Reading reading, Listing& listing);  // Reuses a listing of this item.
 
-  // Remembers the hashed files of the item's source, or of the item itself.
+  // These save the stamps of the hashed files in a listing of the source, or of the item itself.
   void remember_source(const Contents& source);
   void remember_stored(const Contents& stored);
 
-  // Replaces its manifest or its stamps on storage, but not what this has read of them.
+  // Replaces the manifest or the stamps file on storage. This object keeps what it has already
+  // read.
   void replace_state_file(const char* name, const WriteFile& write) const;
 
  private:

@@ -64,7 +64,7 @@ struct StoredItem {
 
 struct StoredRunFolder {
   static constexpr const char* kFormat = "run";
-  std::string folder;  // Only for people to read.
+  std::string folder;  // This is stored for people to read, and never decoded.
   std::string run;
 
   static StoredRunFolder decode(const StoredRecord& stored) {

@@ -15,41 +15,41 @@ namespace stage {
 struct ItemRecord {
   std::string path;  // Resolved.
   Digest id;
-  // A rescue becomes kPromote here, though not in its manifest, once a person promotes the same.
+  // When a person promotes what was rescued, this becomes kPromote. The manifest is not changed.
   ItemKind kind = ItemKind::kCopy;
-  Amount size;        // As it is stored.
-  std::string draft;  // The id of the one that it was made from.
+  Amount size;        // The size on storage, after any packing.
+  std::string draft;  // The id of the draft that became this item.
   Packing packing = Packing::kPlain;
-  // These are set when it is written.
+  // Records::reserve() sets these two.
   std::uint32_t owner = 0;
   Time time;
 };
 
-// A tier's records: of its items, and of the run that each folder of checkpoints belongs to. Each
-// is one small file that appears whole.
+// The records that a tier keeps of its items, and of the run that each folder of checkpoints
+// belongs to. Each record is one small file that appears whole.
 class Records {
  public:
   Records(Context& context, const std::string& path) : context_(context), state_(context, path) {}
 
   // An unreadable record is returned with the id kUnhashed.
   std::optional<ItemRecord> item_at(const std::string& path) const;
-  // Those of `name` and its versions, or all.
+  // The records of `name` and its versions, or all records if no name is given.
   std::vector<ItemRecord> items(const std::optional<std::string>& name = {}) const;
-  // Returns false if the path is reserved for other content, or another form. A copy's record
-  // reserves nothing. Where the user may not write records, this and reserve_run() warn and return
-  // true.
+  // Writes the record. Returns false if the path is reserved for other content or another packing;
+  // a record of kind kCopy reserves nothing. If the user may not write records, this function and
+  // reserve_run() warn and return true.
   bool reserve(const ItemRecord& record) const;
 
-  // Frees the path for other content. If the item `is_in_trash`, its record is only set aside, by a
-  // rename: then revive() needs no room.
+  // Frees the path for other content. If the item `is_in_trash`, its record is only renamed, so
+  // that revive() works even on a full tier.
   void release(const std::string& path, bool is_in_trash) const;
-  // Returns whether the record of this content was set aside, and is now in force again.
+  // Puts a released record back in force if it is for the content `id`, and returns whether it did.
   bool revive(const std::string& path, const Digest& id) const;
   void forget_released(const std::string& path) const;
 
-  // `run` is any text that tells one run from all others.
+  // The run that `folder` is reserved for, as the text that was given to reserve_run().
   std::optional<std::string> run_in(const std::string& folder) const;
-  // Returns false if the folder is another run's.
+  // `run` is any text that identifies the run. Returns false if the folder belongs to another run.
   bool reserve_run(const std::string& folder, const std::string& run) const;
 
  private:

@@ -7,18 +7,47 @@
 
 #include "core/base/units.h"
 #include "core/items/file_bytes.h"
-#include "core/items/salvage.h"
 #include "core/tiers/fitness.h"
 #include "core/tiers/state.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
 #include "io/fs/nfs.h"
+#include "io/pipeline/piece_source.h"
 
 namespace stage {
 namespace {
 
-// Ends a comparison whose answer is known.
+// Thrown to stop hashing at the first piece that differs.
 struct FoundDifference {};
+
+// Whether `error`, from reading one file, says nothing about the other files.
+bool is_the_files_fault(const Error& error) {
+  return error.failure() == Failure::kDamaged || error.code() == EIO;
+}
+
+// Takes each piece from `damaged` if it has the `expected` digest there, and else from `fallback`.
+class PiecesWithFallback final : public PieceSource {
+ public:
+  PiecesWithFallback(PieceSource& damaged, std::span<const Digest> expected, PieceSource& fallback)
+      : damaged_(damaged), expected_(expected), fallback_(fallback) {}
+
+  bool needs_spare() const override { return damaged_.needs_spare() || fallback_.needs_spare(); }
+
+  Digest read(std::uint64_t index, std::span<std::byte> piece,
+              std::span<std::byte> spare) override {
+    try {
+      if (damaged_.read(index, piece, spare) == expected_[index]) return expected_[index];
+    } catch (const Error& error) {
+      if (!is_the_files_fault(error)) throw;
+    }
+    return fallback_.read(index, piece, spare);
+  }
+
+ private:
+  PieceSource& damaged_;
+  std::span<const Digest> expected_;
+  PieceSource& fallback_;
+};
 
 // On NFS, another node can delete a file from under its reader.
 bool is_still_there(const File& file) {
@@ -30,7 +59,8 @@ bool is_still_there(const File& file) {
   }
 }
 
-// Such as a cache that a teammate's loader has made in their item. It is listed as empty.
+// Whether this is another user's folder that the caller may not open, such as a cache that a
+// teammate's loader has made in their item. It is listed as empty.
 bool is_closed_folder(const Context& context, const WalkEntry& found) {
   const FileStatus& status = found.status;
   if (status.type != FileType::kFolder || context.is_mine(status) || (status.mode & 077) != 0)
@@ -115,10 +145,8 @@ Listing::Listing(Context& context, const std::string& folder)
 }
 
 void Listing::hold_open() {
-  std::vector<const Entry*> files;
-  for (const Entry& entry : contents_.entries()) {
-    if (entry.is_file() && !supplied_.contains(entry.path)) files.push_back(&entry);
-  }
+  std::vector<const Entry*> files = files_in(contents_);
+  std::erase_if(files, [this](const Entry* file) { return supplied_.contains(file->path); });
   held_.hold(files, [this](const Entry& file) { return open_stored(file); });
 }
 
@@ -188,22 +216,22 @@ void Listing::run_pass(const Entry& file, BulkFile& stored, const Pass& pass) {
   Pipeline& pipeline = context_.pipeline();
   const std::unique_ptr<PieceSource> own =
       pieces_of(pipeline, stored, file.form.packing, file.size());
-  const Entry* remains =
-      salvage_.damaged != nullptr ? salvage_.damaged->contents().find(file.path) : nullptr;
+  const Entry* remains = damaged_ != nullptr ? damaged_->contents().find(file.path) : nullptr;
   if (remains == nullptr || !remains->is_file() || !is_large(file.size()))
     return pipeline.run(*own, pass);
 
   std::optional<BulkFile> damaged_file;
   std::unique_ptr<PieceSource> damaged;
   try {
-    damaged_file = salvage_.damaged->open_stored(*remains);
+    damaged_file = damaged_->open_stored(*remains);
     damaged = pieces_of(pipeline, *damaged_file, remains->form.packing, file.size());
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
     return pipeline.run(*own, pass);
   }
-  const Contents& manifest = *salvage_.manifest;
-  pipeline.run(*salvage(*damaged, manifest.pieces_of(*manifest.find(file.path)), *own), pass);
+  const Contents& manifest = *manifest_of_damaged_;
+  PiecesWithFallback pieces(*damaged, manifest.pieces_of(*manifest.find(file.path)), *own);
+  pipeline.run(pieces, pass);
 }
 
 void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
@@ -215,7 +243,7 @@ void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
   const auto is_unchanged = [&] {
     return held ? held_.is_unchanged(file) : opened.file().status().stamp == file.stamp;
   };
-  // The pieces of a large file are put to use before the check at its end.
+  // A large file is checked beforehand too, since its pieces are used before the last check.
   if (is_large(file.size()) && !is_unchanged()) throw ChangedError(path);
   if (from_storage) opened.file().drop_cache();
 
@@ -259,7 +287,7 @@ void Listing::hash(const std::vector<std::string>& paths, const HashOptions& opt
   try {
     for_each(files, [&](const Entry& file) { hash_file(file, options, progress); });
   } catch (const FoundDifference&) {
-    return;  // It is on record in the digests.
+    return;  // The caller will find the difference among the digests.
   }
 }
 

@@ -17,35 +17,35 @@
 
 namespace stage {
 
-// Whether `path`, from the root of a tree, is stage's own and no payload.
+// Whether `path`, relative to the root of a tree, is one of stage's own files and not user data.
 bool is_state(const std::string& path, FileType type);
 
 // Throws Failure::kUsage if a tree that has `count` entries so far cannot take `entry`.
 void check_limits(const std::string& root, std::size_t count, const Entry& entry);
 
-// What lies in `root`, as it is: links are links, special files are listed too, and packed
-// files by their stored names.
+// Lists everything under `root` as it is stored. Links are not followed, special files are
+// included, and packed files keep their stored names.
 Contents list_folder(Context& context, const Folder& root);
 
-// A hash of a whole file that came with it, as from a download.
+// A hash of a whole file that its publisher gave, such as the name of a blob in a download cache.
 struct PublishedSum {
   std::unique_ptr<StreamHash> (*start)(std::uint64_t size) = nullptr;
   std::string hex;
 };
 
-// A tree on storage as it was listed, and the means to read it. Reading fills in the digests, and
-// throws ChangedError for a file that is not as it was listed.
+// A list of a tree's files, through which they are read. Reading fills in the digests, and throws
+// ChangedError for a file whose stamp differs from the listed one.
 class Listing {
  public:
   struct HashOptions {
-    // Past every cache. A file that cannot be read is then no error: it stays unhashed.
+    // Bypasses every cache. A file that cannot be read is then no error: it stays unhashed.
     bool from_storage = false;
     // Stops at the first piece that differs from its counterpart here.
     const Contents* while_equal_to = nullptr;
   };
 
   Listing(Context& context, Folder root, Links links, Contents contents);
-  Listing(Context& context, const std::string& folder);  // By list_folder().
+  Listing(Context& context, const std::string& folder);  // Lists it with list_folder().
 
   const Folder& root() const { return root_; }
   Contents& contents() { return contents_; }
@@ -53,24 +53,25 @@ class Listing {
 
   // Makes the entry `path` read as `text`, which is at most a piece long, and not from storage.
   void supply(const std::string& path, std::string text) { supplied_[path] = std::move(text); }
-  // From now on, a pass over that file skips nothing, and its last piece is consumed only if the
-  // whole has this sum.
+  // From now on, a pass over the file `path` skips no piece, and delivers the last piece only if
+  // the whole file has this sum.
   void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
-  // The hex of that sum; empty if there is none.
+  // The sum that expect() was given for `path`, in hex, or the empty string.
   std::string expected_sum(const std::string& path) const {
     return expected_.contains(path) ? expected_.at(path).hex : std::string();
   }
 
-  // From now on, a piece is read here only if the file of that path in `damaged` does not have it
-  // as `manifest` lists it. Both must outlive this.
+  // For a repair: from now on, pieces that are still good in the `damaged` item are read from
+  // there, and only the others from here. Both arguments must outlive this object.
   void salvage_from(Listing& damaged, const Contents& manifest) {
-    salvage_ = {&damaged, &manifest};
+    damaged_ = &damaged;
+    manifest_of_damaged_ = &manifest;
   }
 
-  // For when another program reads the same files at about the same time.
+  // Keeps what is read in the page cache, because another program is reading the same files.
   void read_through_cache() { reads_through_cache_ = true; }
 
-  // From now on the files can be read though they are deleted, as far as HeldFiles allows.
+  // Opens all files now, so that they can be read even if they are deleted. See HeldFiles.
   void hold_open();
   const HeldFiles& held() const { return held_; }
 
@@ -85,22 +86,19 @@ class Listing {
   void for_each(const std::vector<const Entry*>& files,
                 const std::function<void(const Entry&)>& body);
 
-  // Makes `pass` over one file; its size is set here. A digest that was known must come out the
-  // same, or the file is damaged.
+  // Runs `pass` over one file, setting its size. A piece whose digest was known must hash to the
+  // same value, or this throws Failure::kDamaged.
   void read(const Entry& file, Pass pass, bool from_storage = false);
 
-  // The original bytes of `file`, for a few small reads.
+  // Gives access to the unpacked bytes of `file`, for a few small reads. It does not wait for the
+  // tick.
   std::unique_ptr<Bytes> open(const Entry& file);
 
-  // Hashes what is still unknown of those of `paths` that are files here.
+  // Hashes the pieces of the files at `paths` whose digests are still unknown. Other paths are
+  // ignored.
   void hash(const std::vector<std::string>& paths, const HashOptions& options);
 
  private:
-  struct Salvage {
-    Listing* damaged = nullptr;
-    const Contents* manifest = nullptr;
-  };
-
   BulkFile open_stored(const Entry& file);
   void run_pass(const Entry& file, BulkFile& stored, const Pass& pass);
   void read_stored(const Entry& file, Pass pass, bool from_storage);
@@ -114,7 +112,8 @@ class Listing {
   Tree tree_;
   std::map<std::string, std::string> supplied_;
   std::map<std::string, PublishedSum> expected_;
-  Salvage salvage_;
+  Listing* damaged_ = nullptr;  // This and its manifest are set by salvage_from().
+  const Contents* manifest_of_damaged_ = nullptr;
   bool reads_through_cache_ = false;
   bool needs_tick_wait_ = true;
   HeldFiles held_;

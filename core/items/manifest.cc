@@ -17,7 +17,7 @@ namespace {
 
 using nlohmann::ordered_json;
 
-// The pieces of the largest file take 35 MiB.
+// The digests of the largest allowed file take 35 MiB.
 constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
 constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
 constexpr std::array<std::string_view, 4> kKinds{"pull", "promote", "copy", "rescue"};
@@ -68,7 +68,8 @@ ordered_json encode(const CheckpointFacts& facts) {
   return json;
 }
 
-// A manifest without the key "lacks_state" has only the message about its first fault.
+// Earlier releases wrote no key "lacks_state", so there the message about the first fault must
+// tell.
 bool says_state_is_missing(const std::string& damage) {
   return damage.ends_with(" is missing") &&
          has_word(damage, {"optimizer", "optim", "scheduler", "scaler", "rng", "random", "global"});
@@ -235,7 +236,8 @@ void write_manifest(const File& file, const ManifestHeader& header, const Conten
     lines.add(line);
   };
   const std::string first = encode(header, contents).dump();
-  const StoredJson readable(first, file.path());  // It has as many metrics as the trainer likes.
+  // Parsing throws if the trainer has recorded more metrics than a reader would accept.
+  const StoredJson readable(first, file.path());
   add(first);
   for (const Entry& entry : contents.entries())
     add(encode(entry, contents.pieces_of(entry)).dump());

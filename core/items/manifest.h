@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "core/items/contents.h"
+#include "io/base/path.h"
 #include "io/fs/text_file.h"
 #include "policies/checkpoints.h"
 
@@ -15,18 +16,19 @@ namespace stage {
 // The format is defined in docs/formats.md.
 inline constexpr const char* kManifestFile = "manifest.jsonl";
 
-// What published an item. Only a copy may change.
+// The command that published an item. Only an item of kind kCopy may be changed afterwards.
 enum class ItemKind : std::uint8_t { kPull, kPromote, kCopy, kRescue };
 
 class StoredJson;
 
 std::string_view to_string(ItemKind kind);
 ItemKind read_item_kind(const StoredJson& json);
-// kPlain if there is no such key. Throws Failure::kUsage for one that a later release wrote.
+// Returns kPlain if `key` is absent. Throws Failure::kUsage for a packing from a later release.
 Packing read_packing(const StoredJson& json, const char* key);
 
+// Where an item came from, and who made it.
 struct Provenance {
-  std::string source;  // Its resolved path.
+  std::string source;  // The resolved path of the source.
   // If the source is one of several members, the folder that the item's paths start from.
   std::string root;
   std::string alias;      // What a source from a download cache is called: "hf:org/name@main".
@@ -34,15 +36,18 @@ struct Provenance {
   Time time;
   std::string user;
   std::string host;
-  std::string job;  // Empty outside one.
+  std::string job;  // Empty if the command ran outside a job.
+
+  // For a copy of a save: the folder in which the save lay.
+  std::string source_folder() const { return root.empty() ? parent_of(source) : root; }
 };
 
 // What was known of a checkpoint when it was copied. The copy's own times say nothing.
 struct CheckpointFacts {
   std::string run;                   // The run's resolved path.
-  std::uint64_t run_generation = 0;  // Tells it from other runs at that path.
-  std::string name;                  // In the run.
-  std::string path;                  // Of the save within the item; empty for the item itself.
+  std::uint64_t run_generation = 0;  // Tells the run from others that have had the same path.
+  std::string name;                  // The checkpoint's name in the run.
+  std::string path;  // Where the save lies in the item; empty if it is the whole item.
   std::string layout;
   bool is_numbered = false;  // Its name gives its step, so it is one of a series.
   Position position;
@@ -53,7 +58,7 @@ struct CheckpointFacts {
   bool is_foreign = false;   // Another user saved it.
   bool lacks_state = false;  // It was finished, and then files of its training state went.
   std::string doubt;         // Why nobody could tell whether it was whole, if so.
-  // As in Inspection, but only finite values are kept.
+  // These are copied from the save's Inspection. Only finite metrics are stored.
   std::map<std::string, double> metrics;
   std::string metric;
   std::optional<MetricMode> mode;
@@ -61,6 +66,7 @@ struct CheckpointFacts {
   std::string base_model;
 };
 
+// The first line of a manifest, which can be read without the list of files.
 struct ManifestHeader {
   ItemKind kind = ItemKind::kCopy;
   std::string load_path;  // What a loader takes, within the item; empty for the folder itself.
@@ -69,7 +75,7 @@ struct ManifestHeader {
   std::string damage;                 // What was wrong with a source that was taken by force.
   Packing packing = Packing::kPlain;  // Some of its files may be plain all the same.
 
-  // These follow from the contents.
+  // write_manifest() computes these from the contents.
   Digest id;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
@@ -79,8 +85,8 @@ struct ManifestHeader {
 // Requires: all files in `contents` are hashed. Does not sync.
 void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents);
 
-// Throws Failure::kDamaged for a manifest that is malformed, cut short, or names anything outside
-// its item, and Failure::kUsage for one that only a later release can read.
+// Reads a manifest. Throws Failure::kDamaged if it is malformed, cut short, or names anything
+// outside its item, and Failure::kUsage if only a later release can read it.
 class ManifestReader {
  public:
   explicit ManifestReader(const File& file);  // Reads only the header. `file` must outlive this.

@@ -24,7 +24,7 @@ bool Originals::is_in_packed_item() {
   if (context_ == nullptr) return manifest_ != nullptr;
   std::optional<Item> item = Item::holding(*context_, folder_);
   const bool is_packed = item && item->is_packed() && item->is_readable();
-  // Another task may have been asking meanwhile.
+  // Another task may have finished the same lookup while this one waited for storage.
   if (std::exchange(context_, nullptr) != nullptr && is_packed) {
     prefix_ = relative_to(folder_, item->path());
     manifest_ = &read_.emplace(item->contents());
@@ -72,7 +72,7 @@ Contents without_clashes(std::deque<Entry> revealed) {
   for (const Entry& entry : revealed) {
     if (!is_packed(entry)) taken.insert(entry.path);
   }
-  // In order, since the name that one goes back to may be the next one's original name.
+  // Go in order, since the stored name of one file may be the original name of the next.
   std::ranges::sort(revealed, {}, &Entry::path);
   for (Entry& entry : revealed) {
     if (!is_packed(entry) || !taken.contains(entry.path)) continue;
@@ -84,7 +84,7 @@ Contents without_clashes(std::deque<Entry> revealed) {
 }
 
 Entry reveal_lone_file(const File& file, Entry stored) {
-  // Others make .zst files too.
+  // Other programs make .zst files too, so only the suffix .stz promises one of our packed files.
   const bool is_named_as_packed = packing_by_suffix(stored.path) == Packing::kTensor;
   if (const auto head = PackedIndex::read_head(file, is_named_as_packed)) {
     const bool has_suffix = packing_by_suffix(stored.path) == head->packing &&

@@ -9,7 +9,8 @@
 
 namespace stage {
 
-// Tells which of the stored files in a folder are packed, and what they stand for.
+// Finds out from an item's manifest which stored files are packed, and gives their original names
+// and sizes.
 class Originals {
  public:
   // For the resolved `folder`, which may be a packed item or lie in one. Reads nothing until asked.
@@ -22,27 +23,29 @@ class Originals {
 
   // The manifest's entry for the packed file at `stored_path`, or null.
   const Entry* packed_at(const std::string& stored_path);
-  // The same by its original path.
+  // Like packed_at(), but takes the file's original path.
   const Entry* packed_as(const std::string& path);
 
-  // Makes the listing of a stored file that of its original, if it is packed.
+  // If `entry` lists a packed file, gives it the original name and size.
   void reveal(Entry& entry);
-  // The same for all, of which none is hashed yet.
+  // Does so for every entry. None of them may be hashed yet.
   void reveal(Contents& contents);
 
  private:
-  Context* context_ = nullptr;  // Until the item has been looked for.
+  Context* context_ = nullptr;  // Null once the item has been looked for.
   std::string folder_;
   std::string prefix_;  // The folder's path in the item.
   std::optional<Contents> read_;
   const Contents* manifest_ = nullptr;
 };
 
-// Where someone has unpacked a file beside its packed form, the latter is only a stray file.
+// Sorts entries that have their original names. Where someone has unpacked a file beside its packed
+// form, the two names clash, and the packed file is listed as an ordinary file under its stored
+// name.
 Contents without_clashes(std::deque<Entry> revealed);
 
-// The entry for the file `stored`, whose listing says nothing of packing, by the file's own head.
-// It keeps its name, less the suffix if it has that.
+// For a file outside any item: reads its head to see whether it is packed, and if so returns
+// `stored` with the original size, and without the packing's suffix.
 Entry reveal_lone_file(const File& file, Entry stored);
 
 }  // namespace stage

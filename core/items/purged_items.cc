@@ -67,19 +67,19 @@ bool has_lost_manifest(Context& context, const std::string& path) {
     const std::vector<std::string> names = state->names();
     return names.empty() || names == std::vector<std::string>{kStampsFile};
   }
-  // Some purges take empty folders too. A folder that the user made in its place has other modes.
+  // Some purges take empty folders too. An item's files are read-only, which tells its remains from
+  // a folder that the user has made in its place.
   const std::optional<Folder> folder =
       Publications(context).at(path) ? context.disk.find_folder(path) : std::nullopt;
   if (!folder) return false;
   bool has_files = false;
-  return std::ranges::any_of(folder->names(),
-                             [&](const std::string& name) {
-                               const std::optional<FileStatus> status = folder->status_of(name);
-                               if (!status || status->type != FileType::kFile) return false;
-                               has_files = true;
-                               return (status->mode & 0222) == 0;
-                             }) ||
-         !has_files;
+  for (const std::string& name : folder->names()) {
+    const std::optional<FileStatus> status = folder->status_of(name);
+    if (!status || status->type != FileType::kFile) continue;
+    if ((status->mode & 0222) == 0) return true;
+    has_files = true;
+  }
+  return !has_files;
 }
 
 }  // namespace stage

@@ -9,8 +9,8 @@
 
 namespace stage {
 
-// What the user pulled or promoted to a purged tier. The purge takes an item's manifest and the
-// tier's record of it too, so this is kept among the user's own records.
+// A record that the user pulled or promoted an item to a purged tier. The purge also takes the
+// item's manifest and the tier's record of it, so this one is kept in the user's own state.
 struct Publication {
   static constexpr const char* kFormat = "published";
 
@@ -26,13 +26,13 @@ struct Publication {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// A record that cannot be read counts as absent.
+// Reads and writes the user's Publication records. A record that cannot be read counts as absent.
 class Publications {
  public:
   explicit Publications(Context& context) : context_(context), store_(context, "published") {}
 
   std::optional<Publication> at(const std::string& path) const;
-  // Those of `name` and its versions.
+  // The records of `name` and its versions.
   std::vector<Publication> named(const std::string& name) const;
 
   // Does nothing for a path that no purge reaches. A failure is a warning.

@@ -20,7 +20,7 @@ Usage& Usage::operator+=(const Usage& other) {
 }
 
 Snapshot::Snapshot(Context& context, std::string root, Purpose purpose)
-    : storage_(context), root_(std::move(root)) {
+    : StorageView(context), root_(std::move(root)) {
   Fingerprint seen;
   walk_root(context, seen);
   if (purpose == Purpose::kDecide) state_.emplace(context, seen);
@@ -78,7 +78,8 @@ Usage Snapshot::usage(const std::string& path) const {
   return top != nullptr ? add_up(path, *top, true) : Usage();
 }
 
-// `path` is needed only for a folder. A rename changes the top's name and ctime.
+// `path` is needed only for a folder. The name and ctime of the top are left out of the
+// fingerprint, since the rename into the trash changes them.
 Usage Snapshot::add_up(const std::string& path, const Node& node, bool is_top) const {
   const Time modified = time_from_ns(node.stamp.mtime_ns);
   Usage usage{.last_change = modified, .is_mine = node.is_mine};
@@ -118,7 +119,7 @@ void Snapshot::for_each_leaf(const std::string& path, const Visit& visit) const 
 std::optional<FileFacts> Snapshot::facts(const std::string& path) const {
   const Node* found = node(path);
   if (found == nullptr ? listed(parent_of(path)) == nullptr : found->type == FileType::kLink)
-    return storage_.facts(path);
+    return StorageView::facts(path);
   if (found == nullptr || found->type == FileType::kSpecial) return std::nullopt;
   return FileFacts{found->type == FileType::kFolder, found->stamp.size,
                    time_from_ns(found->stamp.mtime_ns)};
@@ -128,7 +129,7 @@ std::vector<std::string> Snapshot::names(const std::string& folder) const {
   const Listed* found = listed(folder);
   if (found == nullptr) {
     const std::optional<FileFacts> known = facts(folder);
-    return known && known->is_folder ? storage_.names(folder) : std::vector<std::string>();
+    return known && known->is_folder ? StorageView::names(folder) : std::vector<std::string>();
   }
   std::vector<std::string> names;
   names.reserve(found->nodes.size());
@@ -139,7 +140,7 @@ std::vector<std::string> Snapshot::names(const std::string& folder) const {
 std::optional<std::string> Snapshot::link_target(const std::string& path) const {
   const Node* found = node(path);
   if (found != nullptr && found->type != FileType::kLink) return std::nullopt;
-  return storage_.link_target(path);
+  return StorageView::link_target(path);
 }
 
 Usage usage_now(Context& context, const std::vector<std::string>& paths) {

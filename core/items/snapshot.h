@@ -14,25 +14,26 @@
 
 namespace stage {
 
-// A sum over files.
+// Totals over some files and folders.
 struct Usage {
   Amount size;
-  Time purge_clock = Time::max();  // Of the oldest.
+  Time purge_clock = Time::max();  // The earliest among the files.
   Time last_change = Time::min();
-  // Differs once any name or stamp does. It stays the same when the whole is renamed.
+  // Covers every name and stamp, but stays the same when the top file or folder is renamed.
   Fingerprint fingerprint;
-  bool is_mine = true;  // All of it.
+  bool is_mine = true;  // Whether the caller owns all of them.
 
   Usage& operator+=(const Usage& other);
 };
 
-// The names and stamps of a tree, from one walk. As a View it answers from memory where it can.
-class Snapshot final : public View {
+// The names and stamps of a tree, from one walk. As a View it answers from memory, and asks storage
+// only about links and paths outside the tree. Unlike a Listing, it goes on past folders that
+// cannot be read, and has no room for digests, so that it can hold a whole tier.
+class Snapshot final : public StorageView {
  public:
   enum class Purpose : std::uint8_t {
     kReport,  // Only sizes and times are wanted.
-    kDecide,  // What is read from now on may decide a deletion, so the constructor waits the tick
-              // out.
+    kDecide,  // Deletions may rest on it, so the constructor waits until the tick is over.
   };
 
   struct Node {
@@ -51,31 +52,24 @@ class Snapshot final : public View {
   Snapshot(Context& context, std::string root, Purpose purpose = Purpose::kReport);
 
   const std::string& root() const { return root_; }
-  // Null if it was not seen.
+  // Returns null if the walk did not see `path`.
   const Node* node(const std::string& path) const;
-  // By name.
+  // The entries of `folder`, sorted by name.
   std::span<const Node> children(const std::string& folder) const;
-  // Of all at and under `path`. Throws what the walk met there, if it could not see it all.
+  // The totals of everything at and under `path`. If the walk failed there, throws that error.
   Usage usage(const std::string& path) const;
   const std::vector<std::string>& links() const { return links_; }
   // Makes a TreeState of a usage() of this snapshot. Nothing unless the purpose is kDecide.
   std::optional<TreeState> state_of(const Usage& usage) const {
     return state_ ? std::optional(state_->of_part(usage.fingerprint)) : std::nullopt;
   }
-  // Passes on everything at or under `path` that is no folder, with its path.
+  // Calls `visit` for everything at or under `path` that is not a folder.
   using Visit = std::function<void(const std::string&, const Node&)>;
   void for_each_leaf(const std::string& path, const Visit& visit) const;
 
   std::optional<FileFacts> facts(const std::string& path) const override;
   std::vector<std::string> names(const std::string& folder) const override;
   std::optional<std::string> link_target(const std::string& path) const override;
-  std::unique_ptr<Bytes> open(const std::string& path) const override {
-    return storage_.open(path);
-  }
-  void for_each(std::size_t count, const std::function<void(std::size_t)>& body) const override {
-    storage_.for_each(count, body);
-  }
-  Time now() const override { return storage_.now(); }
 
  private:
   struct Listed {
@@ -87,7 +81,6 @@ class Snapshot final : public View {
   const Listed* listed(const std::string& folder) const;
   Usage add_up(const std::string& path, const Node& node, bool is_top) const;
 
-  StorageView storage_;
   const std::string root_;
   std::optional<Node> root_node_;
   std::vector<std::string> links_;
@@ -95,7 +88,7 @@ class Snapshot final : public View {
   std::optional<TreeState> state_;
 };
 
-// Of all at and under the resolved `paths`, by a walk of their own.
+// Walks the resolved `paths`, and returns the totals of everything at and under them.
 Usage usage_now(Context& context, const std::vector<std::string>& paths);
 // The state of the same files, to be compared with the fingerprint of a later usage_now().
 TreeState state_now(Context& context, const std::vector<std::string>& paths);

@@ -10,24 +10,27 @@ namespace stage {
 
 inline constexpr const char* kStampsFile = "stamps";
 
-// Says "the file at this path with this stamp was seen to hold these pieces".
+// A hash of a file's path, stamp and digests. It records that the file had this content when it had
+// this stamp.
 using Sighting = std::uint64_t;
 
 Sighting sighting_of(const std::string& path, const Stamp& stamp, std::span<const Digest> pieces);
 
-// Of each file that is hashed, in order of their values.
+// The sorted stamp hashes of all non-empty files in `contents` whose digests are known.
 std::vector<Sighting> sightings_of(const Contents& contents);
 
-// What lets a command know that an item and its source are unchanged without reading them. It is a
-// cache: where it is lost or stale, files are hashed again.
+// The stamps file of an item. It lets a command know that the item and its source are unchanged
+// without reading them. It is only a cache: if it is lost or stale, the files are hashed again.
 struct Stamps {
-  std::vector<Sighting> source;  // Both are sorted.
-  // One with no pieces says that the file was seen to differ from the manifest.
+  std::vector<Sighting> source;  // For the files of the source, sorted.
+  // For the item's own files, sorted. A hash that was made without digests records that the file
+  // differs from the manifest.
   std::vector<Sighting> stored;
 
   bool operator==(const Stamps&) const = default;
 
-  // Gives each file in `found` the digests that `manifest` has for it, if a sighting vouches.
+  // Copies the digests from `manifest` to each file in `found` that was seen with them and this
+  // stamp.
   void recall(const Contents& manifest, Contents& found) const;
 
   void write(const File& file) const;

@@ -22,7 +22,7 @@ std::optional<FileFacts> StorageView::facts(const std::string& path) const {
   const std::optional<FileStatus> status = status_of(path);
   if (!status || status->type == FileType::kSpecial) return std::nullopt;
   return FileFacts{status->type == FileType::kFolder, status->stamp.size,
-                   only_time_.value_or(time_from_ns(status->stamp.mtime_ns))};
+                   time_from_ns(status->stamp.mtime_ns)};
 }
 
 std::vector<std::string> StorageView::names(const std::string& folder) const {
@@ -51,7 +51,7 @@ std::unique_ptr<Bytes> StorageView::open(const std::string& path) const {
   return bytes_of(std::move(*file), status->stamp.size);
 }
 
-// Nested calls share one bound: past it, a call does its work itself.
+// Nested calls share one limit on tasks. When it is reached, a call runs `body` in its own task.
 void StorageView::for_each(std::size_t count, const std::function<void(std::size_t)>& body) const {
   TaskGroup group(context_.scheduler, context_.depth());
   for (std::size_t index = 0; index < count; ++index) {

@@ -7,13 +7,10 @@
 
 namespace stage {
 
-// The real file systems, as layouts see them.
-class StorageView final : public View {
+// The View through which layouts look at the real file systems.
+class StorageView : public View {
  public:
   explicit StorageView(Context& context) : context_(context) {}
-
-  // For a tree that stage copied, whose files were written in another order than the trainer's.
-  void give_all_files_the_time(Time time) { only_time_ = time; }
 
   std::optional<FileFacts> facts(const std::string& path) const override;
   std::vector<std::string> names(const std::string& folder) const override;
@@ -26,8 +23,7 @@ class StorageView final : public View {
   std::optional<FileStatus> status_of(const std::string& path) const;
 
   Context& context_;
-  std::optional<Time> only_time_;
-  mutable std::size_t tasks_ = 0;  // Of all for_each() calls together.
+  mutable std::size_t tasks_ = 0;  // How many are running, over all for_each() calls.
 };
 
 }  // namespace stage

@@ -6,10 +6,11 @@
 
 namespace stage {
 
-// "NAME@ID". Where an edited item holds that name, `attempt` 2 gives "NAME@ID-2", and so on.
+// Returns "NAME@ID". If an edited item has taken that name, `attempt` 2 gives "NAME@ID-2", and so
+// on.
 std::string version_name(const std::string& name, const Digest& id, int attempt = 1);
 
-// NAME, for NAME itself and for each of the above.
+// Returns NAME for any result of version_name(), and any other name as it is.
 std::string name_without_version(const std::string& name);
 
 // Throws Failure::kUsage unless `name` can name an item and all its versions.

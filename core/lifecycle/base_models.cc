@@ -8,7 +8,7 @@
 
 namespace stage {
 
-BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& surveys)
+BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& scans)
     : scope_(scope), holds_(holds) {
   Context& context = scope.context;
   for (const Tier& tier : context.settings.tiers) {
@@ -18,7 +18,7 @@ BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>
         [&] {
           for (const Hold& pin : holds.own_implied_pins(context.root_of(tier))) {
             present_.emplace(pin.path, pin.needed_by);
-            if (!is_undecided(pin, surveys)) continue;
+            if (!is_undecided(pin, scans)) continue;
             undecided_.emplace(pin.path, pin.needed_by);
             holds.disregard(pin);
           }
@@ -27,20 +27,20 @@ BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>
   }
 }
 
-// A pin is for a tracked run's saves, or for one item.
-bool BaseModels::is_undecided(const Hold& pin, const std::list<Survey>& surveys) const {
+// Whether this sweep decides if `pin` is still needed. A pin for a single item is left to add().
+bool BaseModels::is_undecided(const Hold& pin, const std::list<Survey>& scans) const {
   if (!pin.needed_by.starts_with('/') || !scope_.can_reach(pin.needed_by)) return false;
   if (Item::find(scope_.context, pin.needed_by)) return false;
   const Tracked* tracked = tracked_holding(scope_.all_tracked, pin.needed_by);
-  return tracked == nullptr || std::ranges::any_of(surveys, [&](const Survey& survey) {
-           return survey.tracked().path == tracked->path && survey.saw_everything();
+  return tracked == nullptr || std::ranges::any_of(scans, [&](const Survey& scan) {
+           return scan.tracked().path == tracked->path && scan.saw_everything();
          });
 }
 
 bool BaseModels::add(const Series& series) {
   bool has_any = false;
-  for (const Holding& holding : series.holdings) {
-    const Checkpoint& checkpoint = *holding.checkpoint;
+  for (const SeriesEntry& entry : series.entries) {
+    const Checkpoint& checkpoint = *entry.checkpoint;
     const std::string named = checkpoint.item ? checkpoint.item->header().checkpoint->base_model
                                               : checkpoint.inspection->base_model.value_or("");
     const std::optional<std::string> base = base_model_path(
@@ -48,11 +48,11 @@ bool BaseModels::add(const Series& series) {
         checkpoint.item ? checkpoint.item->header().provenance.source : checkpoint.path);
     if (!base || !scope_.can_reach(*base)) continue;
     has_any = true;
-    const std::string& path = checkpoint.item ? holding.paths.front() : checkpoint.path;
+    const std::string& path = checkpoint.item ? entry.paths.front() : checkpoint.path;
     // One pin serves all the saves in a folder.
     const bool is_alone = checkpoint.item || !checkpoint.save->is_numbered();
     const Hold pin{.path = *base, .needed_by = is_alone ? path : checkpoint.save->folder};
-    if (holding.verdict.keep) {
+    if (entry.verdict.keep) {
       want(pin);
     } else if (checkpoint.item && present_.contains({pin.path, pin.needed_by})) {
       undecided_.emplace(pin.path, pin.needed_by);
@@ -62,13 +62,13 @@ bool BaseModels::add(const Series& series) {
   return has_any;
 }
 
-void BaseModels::add_final_adapters(const Survey& survey) {
-  for (const Bundle& bundle : survey.bundles()) {
-    if (std::ranges::count(bundle.names, "adapter_config.json") == 0) continue;
-    const std::optional<Save> save = survey.layouts().find_save(bundle.path);
-    const std::string named = save ? survey.layouts().inspect(*save).base_model.value_or("") : "";
-    const std::optional<std::string> base = base_model_path(scope_.context, named, bundle.path);
-    if (base && scope_.can_reach(*base)) want({.path = *base, .needed_by = bundle.path});
+void BaseModels::add_final_adapters(const Survey& scan) {
+  for (const OtherData& data : scan.other_data()) {
+    if (std::ranges::count(data.names, "adapter_config.json") == 0) continue;
+    const std::optional<Save> save = scan.layouts().find_save(data.path);
+    const std::string named = save ? scan.layouts().inspect(*save).base_model.value_or("") : "";
+    const std::optional<std::string> base = base_model_path(scope_.context, named, data.path);
+    if (base && scope_.can_reach(*base)) want({.path = *base, .needed_by = data.path});
   }
 }
 
@@ -76,14 +76,14 @@ void BaseModels::want(const Hold& pin) {
   if (!wanted_.emplace(pin.path, pin.needed_by).second) return;
   holds_.assume(pin);
   Context& context = scope_.context;
-  const Time line = rescue_line(context, pin.path);
-  // What was pulled there can be pulled again.
-  if (line == Time::min() || tracked_holding(scope_.all_tracked, pin.path) != nullptr ||
+  const Time cutoff = rescue_cutoff(context, pin.path);
+  // No warning is needed for an item, which can be pulled again.
+  if (cutoff == Time::min() || tracked_holding(scope_.all_tracked, pin.path) != nullptr ||
       Item::find_usable(context, pin.path))
     return;
   go_on_after(
       [&] {
-        if (usage_now(context, {pin.path}).purge_clock > line) return;
+        if (usage_now(context, {pin.path}).purge_clock > cutoff) return;
         context.reporter.warn(
             "the purge may soon take " + pin.path +
             ", which is a base model of tracked adapters; to have it rescued: stage track " +

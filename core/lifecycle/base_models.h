@@ -11,20 +11,21 @@
 
 namespace stage {
 
-// Keeps the user's implied pins in step with the adapters that the rules keep.
+// Keeps the implied pins on base models in step with the adapters that the rules keep.
 class BaseModels {
  public:
-  // From here on, `holds` disregards the pins for adapters that are gone, or that `surveys` cover.
-  BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& surveys);
+  // From now on, `holds` ignores the pins that this sweep decides afresh: those for adapters that
+  // are no longer tracked, or that one of `scans` covers.
+  BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& scans);
 
-  // Makes `holds` count the pins for the adapters that are kept in a judged series. Returns whether
-  // it has any adapter with a base model to pin.
+  // Pins, for now only in `holds`, the base models of the adapters that a judged series keeps.
+  // Returns whether the series has any adapter with a base model that can be pinned.
   bool add(const Series& series);
   // The same for adapters that lie as loose files in the folders of their runs.
-  void add_final_adapters(const Survey& survey);
+  void add_final_adapters(const Survey& scan);
   std::vector<Hold> wanted() const;
 
-  // For when some series could not be judged: no pin is retired.
+  // Keeps every existing pin. Call this if some series could not be judged.
   void keep_all();
 
   // Writes the pins that are missing, and retires those that nothing needs.
@@ -34,7 +35,7 @@ class BaseModels {
   using Pin = std::pair<std::string, std::string>;  // The model, and what needs it.
 
   void want(const Hold& pin);
-  bool is_undecided(const Hold& pin, const std::list<Survey>& surveys) const;
+  bool is_undecided(const Hold& pin, const std::list<Survey>& scans) const;
 
   const Scope& scope_;
   Holds& holds_;

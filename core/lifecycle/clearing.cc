@@ -18,12 +18,13 @@ namespace {
 // Long enough for a job that was stopped on Friday to resume on Monday.
 constexpr std::chrono::days kDraftLife{3};
 
-// By the node's clock, and then by the file system's, which it takes a write to read.
+// Whether `time` has passed by both the node's clock and the file system's. The latter is asked
+// second, since reading it takes a write.
 bool has_come(const Context& context, const Trash& trash, Time time) {
   return time <= context.caller.now() && time <= trash.now();
 }
 
-// A draft lies among the user's own, or beside its destination.
+// A draft lies in the user's state folder, or beside its destination.
 std::set<std::string> folders_with_drafts(Context& context, Copies& copies, const Tier& tier) {
   const std::string& root = context.root_of(tier);
   std::set<std::string> folders{join(root, kPulledFolder)};

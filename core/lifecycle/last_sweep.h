@@ -7,16 +7,18 @@
 
 namespace stage {
 
+// When the user's last sweep ran, and how it ended.
 struct LastSweep {
   Time time;
   std::string failure;  // Empty if all was well.
 };
 
-// The user's. Nothing if there has been none.
+// Returns nothing if there has been no sweep.
 std::optional<LastSweep> read_last_sweep(Context& context);
 void record_sweep(Context& context, const std::string& failure);
 
-// That the last sweep failed, or that something is tracked and a sweep is overdue. Else empty.
+// A message if the last sweep failed, or if something is tracked and a sweep is overdue; else
+// empty.
 std::string concern_about_sweeps(Context& context);
 void warn_of_last_sweep(Context& context);
 

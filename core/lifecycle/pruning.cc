@@ -2,29 +2,29 @@
 
 #include <algorithm>
 
-#include "core/lifecycle/verdicts.h"
 #include "core/removal/remove.h"
 #include "io/base/path.h"
 
 namespace stage {
 namespace {
 
-// What was kept in its place may have gone since the plan was made.
+// Throws Doubt if a checkpoint that is kept in place of `path` has changed since the plan was made.
 void check_essentials(Context& context, const Series& series, const std::string& path) {
-  for (const Holding& holding : series.holdings) {
-    if (!holding.verdict.is_essential || !holding.verdict.keep) continue;
-    const Checkpoint& checkpoint = *holding.checkpoint;
+  for (const SeriesEntry& entry : series.entries) {
+    if (!entry.verdict.is_essential || !entry.verdict.keep) continue;
+    const Checkpoint& checkpoint = *entry.checkpoint;
     std::optional<Item> copy =
-        checkpoint.is_copy ? Item::find_usable(context, holding.paths.front()) : std::nullopt;
+        checkpoint.is_copy ? Item::find_usable(context, entry.paths.front()) : std::nullopt;
     const bool is_there =
         checkpoint.is_copy
             ? copy && copy->inspect(Reading::kNone).agree()
-            : holding.state.value().matches(usage_now(context, holding.paths).fingerprint);
+            : entry.state.value().matches(usage_now(context, entry.paths).fingerprint);
     if (!is_there) throw Doubt(path, checkpoint.path + " has changed");
   }
 }
 
-// A pointer or a link may have come to name it since.
+// Throws Doubt if a trainer's pointer or link has come to name `checkpoint` since the plan was
+// made.
 void check_not_named(Context& context, const Series& series, const Checkpoint& checkpoint) {
   if (!checkpoint.save) return;
   const StorageView view(context);
@@ -34,21 +34,21 @@ void check_not_named(Context& context, const Series& series, const Checkpoint& c
   }
 }
 
-void drop(Context& context, Holds& holds, const Series& series, const Holding& holding) {
-  const std::string& path = holding.paths.front();
+void drop(Context& context, Holds& holds, const Series& series, const SeriesEntry& entry) {
+  const std::string& path = entry.paths.front();
   RuleVerdict verdict{[&] {
-    check_not_named(context, series, *holding.checkpoint);
+    check_not_named(context, series, *entry.checkpoint);
     check_essentials(context, series, path);
   }};
-  for (const Holding& other : series.holdings) {
+  for (const SeriesEntry& other : series.entries) {
     if (other.verdict.is_essential && other.verdict.keep)
       verdict.kept.insert(verdict.kept.end(), other.paths.begin(), other.paths.end());
   }
-  Removable what{.paths = holding.paths};
-  if (holding.checkpoint->is_copy) {
-    what.item = holding.checkpoint->item->header().id;
+  Removable what{.paths = entry.paths};
+  if (entry.checkpoint->is_copy) {
+    what.item = entry.checkpoint->item->header().id;
   } else {
-    what.state = holding.state.value();
+    what.state = entry.state.value();
   }
   remove(context, holds, what, verdict);
 }
@@ -57,28 +57,27 @@ void drop(Context& context, Holds& holds, const Series& series, const Holding& h
 
 Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
                  const Series& series) {
-  std::vector<const Holding*> dropped;
-  for (const Holding& holding : series.holdings) {
-    if (!holding.verdict.keep) dropped.push_back(&holding);
+  std::vector<const SeriesEntry*> dropped;
+  for (const SeriesEntry& entry : series.entries) {
+    if (!entry.verdict.keep) dropped.push_back(&entry);
   }
-  std::ranges::sort(dropped, {}, [](const Holding* holding) {
-    return std::pair(holding->checkpoint->position.key(), std::string_view(holding->paths.front()));
+  std::ranges::sort(dropped, {}, [](const SeriesEntry* entry) {
+    return std::pair(entry->checkpoint->position.key(), std::string_view(entry->paths.front()));
   });
   Steps steps;
-  for (const Holding* holding : dropped) {
-    const std::string& path = holding->paths.front();
+  for (const SeriesEntry* entry : dropped) {
+    const std::string& path = entry->paths.front();
     const bool is_deleted = context.tier_of(path)->keep_trash.count() == 0;
     copies.rule_out(path);
     // A budget counts an item wherever it lies, and a save only in the trash.
-    if (!is_deleted && !holding->checkpoint->item)
-      spaces.count_as_trashed(path, holding->usage.size);
+    if (!is_deleted && !entry->checkpoint->item) spaces.count_as_trashed(path, entry->usage.size);
     steps.push_back({.verb = is_deleted ? "delete" : "trash",
-                     .path = holding->checkpoint->item ? path : holding->checkpoint->path,
-                     .bytes = holding->usage.size.bytes,
-                     .reason = holding->verdict.reason,
-                     .members = holding->paths,
-                     .carry_out = [&context, &holds, &series, holding] {
-                       drop(context, holds, series, *holding);
+                     .path = entry->checkpoint->item ? path : entry->checkpoint->path,
+                     .bytes = entry->usage.size.bytes,
+                     .reason = entry->verdict.reason,
+                     .members = entry->paths,
+                     .carry_out = [&context, &holds, &series, entry] {
+                       drop(context, holds, series, *entry);
                      }});
   }
   return steps;

@@ -6,8 +6,8 @@
 
 namespace stage {
 
-// Moves to the trash what a judged series does not keep. `series` and `holds` must outlive the
-// steps.
+// Plans to remove the checkpoints that a judged series does not keep. `series` and `holds` must
+// outlive the steps.
 Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
                  const Series& series);
 

@@ -20,41 +20,42 @@ namespace stage {
 namespace {
 
 constexpr const char* kLooseFilesName = "files";
-constexpr std::chrono::minutes kSettlingTime{10};
+// A file that was modified within this time is taken to be still growing.
+constexpr std::chrono::minutes kQuietTime{10};
 
 Margin margin_for(const Risk& risk) { return risk.is_essential() ? Margin::kNone : Margin::kTenth; }
 
 // What a rescue copies, and under which run and name.
-struct Parcel {
+struct RescueJob {
   SourceSpec spec;
   RunId run;
   std::string name;
-  Packing packing = Packing::kPlain;  // Of the source.
+  Packing packing = Packing::kPlain;  // How the source is packed.
 };
 
-Parcel parcel_of(Context& context, const Series& series, const Checkpoint& checkpoint) {
-  Parcel parcel{.run = series.run(), .name = checkpoint.name};
+RescueJob job_for(Context& context, const Series& series, const Checkpoint& checkpoint) {
+  RescueJob job{.run = series.run(), .name = checkpoint.name};
   const CheckpointState state = checkpoint.inspection->state;
   if (checkpoint.save) {
-    parcel.spec =
-        source_for(context, *checkpoint.save, *checkpoint.inspection, series.run(), false);
-    parcel.spec.keeps_packed_files = true;
+    job.spec = source_for(context, *checkpoint.save, *checkpoint.inspection, series.run(), false);
+    job.spec.keeps_packed_files = true;
   } else {
-    parcel.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
-    parcel.packing = checkpoint.item->header().packing;
-    // A doubt is among the facts, and is no damage.
+    job.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
+    job.packing = checkpoint.item->header().packing;
+    // The item's facts already record a mere doubt, which must not be stored as damage.
     const std::string why =
         state == CheckpointState::kUnknown ? "" : fault_of(*checkpoint.inspection);
-    parcel.spec.examine = [header = checkpoint.item->header(), why](Source&) {
+    job.spec.examine = [header = checkpoint.item->header(), why](Source&) {
       return Examination{header.checkpoint, why};
     };
   }
-  // An unknown save may prove damaged once the same sweep has dropped its neighbors.
-  parcel.spec.force = state != CheckpointState::kComplete;
-  // Its copy must not look any better than it does.
+  // Force the copy of an unknown save too: it may look damaged once its neighbors have been
+  // dropped.
+  job.spec.force = state != CheckpointState::kComplete;
+  // The copy must not be recorded as any healthier than the sweep found the save.
   if (checkpoint.save && state == CheckpointState::kUnknown) {
-    parcel.spec.examine = [examine = parcel.spec.examine,
-                           why = checkpoint.inspection->why()](Source& source) {
+    job.spec.examine = [examine = job.spec.examine,
+                        why = checkpoint.inspection->why()](Source& source) {
       Examination found = examine(source);
       if (!found.checkpoint) return found;
       found.checkpoint->doubt = why;
@@ -62,38 +63,38 @@ Parcel parcel_of(Context& context, const Series& series, const Checkpoint& check
       return found;
     };
   } else if (checkpoint.save && state == CheckpointState::kDamaged) {
-    parcel.spec.examine = [examine = parcel.spec.examine, why = checkpoint.inspection->why(),
-                           lacks_state =
-                               lacks_only_state(checkpoint.inspection->faults)](Source& source) {
+    job.spec.examine = [examine = job.spec.examine, why = checkpoint.inspection->why(),
+                        lacks_state =
+                            lacks_only_state(checkpoint.inspection->faults)](Source& source) {
       Examination found = examine(source);
       if (found.damage.empty()) found.damage = why;
       if (found.checkpoint) found.checkpoint->lacks_state = lacks_state;
       return found;
     };
   }
-  // What `copy` made may have been edited since, so its manifest has no say.
+  // A save that `stage copy` made may have been edited since, so its manifest is ignored.
   if (checkpoint.save && context.disk.status_of(join(checkpoint.path, kStateFolder)))
-    parcel.spec.force = true;
-  return parcel;
+    job.spec.force = true;
+  return job;
 }
 
-// Whatever is left of it is worth having, so nothing is held against it.
-Parcel parcel_of(Context& context, const Bundle& bundle) {
-  Parcel parcel{.spec = SourceSpec::of(place_at(context, bundle.path))};
-  parcel.spec.force = true;
-  parcel.spec.keeps_dangling_links = true;
-  parcel.spec.keeps_links_out = true;
-  if (!bundle.names.empty()) parcel.spec.names = bundle.names;
+// Whatever is left of data that is no checkpoint is worth having, so no check may stop its copy.
+RescueJob job_for(Context& context, const OtherData& data) {
+  RescueJob job{.spec = SourceSpec::of(place_at(context, data.path))};
+  job.spec.force = true;
+  job.spec.keeps_dangling_links = true;
+  job.spec.keeps_links_out = true;
+  if (!data.names.empty()) job.spec.names = data.names;
   const std::optional<Item> item =
-      bundle.names.empty() ? Item::find_usable(context, bundle.path) : std::nullopt;
-  if (item) parcel.packing = item->header().packing;
-  parcel.spec.keeps_packed_files = parcel.packing == Packing::kPlain;
-  parcel.name = bundle.names.empty() ? name_without_version(name_of(bundle.path)) : kLooseFilesName;
-  parcel.run = run_id_holding(context, bundle.names.empty() ? parent_of(bundle.path) : bundle.path);
-  return parcel;
+      data.names.empty() ? Item::find_usable(context, data.path) : std::nullopt;
+  if (item) job.packing = item->header().packing;
+  job.spec.keeps_packed_files = job.packing == Packing::kPlain;
+  job.name = data.names.empty() ? name_without_version(name_of(data.path)) : kLooseFilesName;
+  job.run = run_id_holding(context, data.names.empty() ? parent_of(data.path) : data.path);
+  return job;
 }
 
-// A name that no item may have must not cost the data.
+// Replaces a name that no item may have, so that the data is rescued all the same.
 std::string usable_name(const std::string& name) {
   try {
     check_item_name(name);
@@ -103,30 +104,30 @@ std::string usable_name(const std::string& name) {
   }
 }
 
-void remember_copy(Context& context, const Parcel& parcel, const Checkpoint& checkpoint,
+void remember_copy(Context& context, const RescueJob& job, const Checkpoint& checkpoint,
                    const std::string& item) {
   pin_base_model_of(context, item);
-  record_later_save(context, item, parcel.run, checkpoint.position.saved);
-  context.keep_books("remember the copies of " + parcel.run.path, [&] {
-    change_run_record(context, parcel.run.path, [&](RunRecord& record) {
+  record_later_save(context, item, job.run, checkpoint.position.saved);
+  context.keep_books("remember the copies of " + job.run.path, [&] {
+    change_run_record(context, job.run.path, [&](RunRecord& record) {
       add_recent(record.copy_folders, parent_of(item));
       if (record.finished_save.empty() && checkpoint.inspection->resumable)
-        record.finished_save = parcel.name;
+        record.finished_save = job.name;
     });
   });
 }
 
-Parcel parcel_of(Context& context, const Risk& risk) {
-  Parcel parcel = risk.bundle != nullptr
-                      ? parcel_of(context, *risk.bundle)
-                      : parcel_of(context, *risk.series, *risk.holding->checkpoint);
+RescueJob job_for(Context& context, const Risk& risk) {
+  RescueJob job = risk.bundle != nullptr
+                      ? job_for(context, *risk.bundle)
+                      : job_for(context, *risk.series, *risk.holding->checkpoint);
   if (!risk.only_files.empty()) {
-    parcel.spec.takes_file = [&, root = parcel.spec.root](const Entry& file) {
+    job.spec.takes_file = [&, root = job.spec.root](const Entry& file) {
       return risk.only_files.contains(join(root, file.stored_path()));
     };
-    parcel.spec.how_chosen = "grown files";
+    job.spec.how_chosen = "grown files";
   }
-  return parcel;
+  return job;
 }
 
 void leave_out_logs(const Snapshot& snapshot, const std::string& folder, SourceSpec& spec) {
@@ -140,67 +141,68 @@ void leave_out_logs(const Snapshot& snapshot, const std::string& folder, SourceS
 }
 
 Packing packing_in(const Tier& tier, const Risk& risk) {
-  return risk.survey->tracked().packing.value_or(tier.compress);
+  return risk.scan->tracked().packing.value_or(tier.compress);
 }
 
-// What the rescue would take in `tier`.
+// The room that the rescue would take in `tier`, after any packing.
 Amount size_in(Context& context, const Tier& tier, const Risk& risk) {
   if (packing_in(tier, risk) == Packing::kPlain) return risk.size;
-  const Parcel parcel = parcel_of(context, risk);
-  Source source(context, parcel.spec);
+  const RescueJob job = job_for(context, risk);
+  Source source(context, job.spec);
   DraftSpec spec{.wanted = all_entries(source.contents())};
   spec.choose_forms(source.contents(), packing_in(tier, risk));
   return stored_size(context, source, spec);
 }
 
-// Takes less of a source, or takes it otherwise, after `error`. Returns false if there is no way.
-bool settle_for_less(Context& context, const Risk& risk, const Error& error, Parcel& parcel) {
-  if (error.failure() != Failure::kDamaged || !parcel.spec.force) return false;
-  if (parcel.packing != Packing::kPlain && !parcel.spec.keeps_packed_files) {
+// After a copy has failed with `error`, changes `job` so that another attempt may succeed, even
+// if it takes less. Returns false if there is nothing left to try.
+bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJob& job) {
+  if (error.failure() != Failure::kDamaged || !job.spec.force) return false;
+  if (job.packing != Packing::kPlain && !job.spec.keeps_packed_files) {
     context.reporter.warn(std::string(error.what()) + "; rescuing the packed files as they are");
-    parcel.spec.keeps_packed_files = true;
-    parcel.packing = Packing::kPlain;
+    job.spec.keeps_packed_files = true;
+    job.packing = Packing::kPlain;
     return true;
   }
-  if (risk.bundle == nullptr || parcel.spec.takes_file) return false;
+  if (risk.bundle == nullptr || job.spec.takes_file) return false;
   // A log that never rests must not keep the old files beside it from being saved.
   context.reporter.note(std::string(error.what()) +
                         "; leaving out the files that are being written");
-  const Time settled = context.caller.now() - kSettlingTime;
-  parcel.spec.takes_file = [settled](const Entry& file) {
+  const Time settled = context.caller.now() - kQuietTime;
+  job.spec.takes_file = [settled](const Entry& file) {
     return time_from_ns(file.stamp.mtime_ns) < settled;
   };
-  parcel.spec.how_chosen = "settled files";
+  job.spec.how_chosen = "settled files";
   return true;
 }
 
-Outcome deliver(Context& context, const Risk& risk, Parcel& parcel, const std::string& folder,
-                Packing packing) {
+Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob& job,
+                                  const std::string& folder, Packing packing) {
   while (true) {
     // What is packed stays so, or it would outgrow the room that was planned for it.
-    const TransferOptions options{.keeps_access = !risk.survey->tracked().share,
+    const TransferOptions options{.keeps_access = !risk.scan->tracked().share,
                                   .admits_guests = false,
-                                  .packing = packing != Packing::kPlain ? packing : parcel.packing};
-    Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
+                                  .packing = packing != Packing::kPlain ? packing : job.packing};
+    Versions versions(context, folder, usable_name(job.name), ItemKind::kRescue, options);
     try {
-      return transfer(context, parcel.spec, versions, options);
+      return transfer(context, job.spec, versions, options);
     } catch (const PurgedError& error) {
-      if (std::exchange(parcel.spec.force, true)) throw;
+      if (std::exchange(job.spec.force, true)) throw;
       context.reporter.warn(std::string(error.what()) + "; rescuing what is left");
     } catch (const Error& error) {
-      if (!settle_for_less(context, risk, error, parcel)) throw;
+      if (!relax_after(context, risk, error, job)) throw;
     }
   }
 }
 
 void copy_to(Context& context, const Risk& risk, const Tier& tier) {
-  Parcel parcel = parcel_of(context, risk);
+  RescueJob job = job_for(context, risk);
   const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
-  const std::string folder = folder_for_run(context, checkpoints, parcel.run, Reserve::kYes);
-  const Outcome outcome = deliver(context, risk, parcel, folder, packing_in(tier, risk));
+  const std::string folder = folder_for_run(context, checkpoints, job.run, Reserve::kYes);
+  const Outcome outcome =
+      transfer_what_is_possible(context, risk, job, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
-  if (risk.holding != nullptr)
-    remember_copy(context, parcel, *risk.holding->checkpoint, outcome.item);
+  if (risk.holding != nullptr) remember_copy(context, job, *risk.holding->checkpoint, outcome.item);
 }
 
 std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& tier,
@@ -212,7 +214,8 @@ std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& 
   return spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk), into);
 }
 
-// A quota that nobody could read shows only when the copy fails.
+// Copies to the first of `tiers`, and on failure to the next with room. A quota that could not be
+// read shows only when the copy fails.
 void rescue(Context& context, Spaces& spaces, const Risk& risk,
             std::span<const Tier* const> tiers) {
   for (auto tier = tiers.begin();;) {
@@ -238,13 +241,14 @@ bool has_every_file_of(Item& newer, Item& older) {
          newer.inspect(Reading::kAsNeeded).identical();
 }
 
-// Under keep rules, an earlier rescue of a bundle gives way to one that has all its files.
+// For data that is no checkpoint: if its rules may drop anything, plans to trash each earlier
+// rescue whose files are all in the new one.
 Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Risk& risk) {
   Steps steps;
-  if (risk.bundle == nullptr || !risk.survey->tracked().rules.may_drop()) return steps;
+  if (risk.bundle == nullptr || !risk.scan->tracked().rules.may_drop()) return steps;
   const auto is_still_there = [&](const Entry& entry) {
     const std::string path = join(risk.path, entry.path);
-    return risk.survey->snapshot().node(path) != nullptr &&
+    return risk.scan->snapshot().node(path) != nullptr &&
            (risk.only_files.empty() || !entry.is_file() || risk.only_files.contains(path));
   };
   for (Copies::Made& made : copies.made_from(risk.path)) {
@@ -323,15 +327,15 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
 Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
                        const Checkpoint& checkpoint, const std::string& folder,
                        const TransferOptions& options) {
-  Parcel parcel = parcel_of(context, series, checkpoint);
-  parcel.spec.force = false;
-  if (!checkpoint.save->is_numbered() && parcel.spec.names.empty())
-    leave_out_logs(snapshot, checkpoint.path, parcel.spec);
+  RescueJob job = job_for(context, series, checkpoint);
+  job.spec.force = false;
+  if (!checkpoint.save->is_numbered() && job.spec.names.empty())
+    leave_out_logs(snapshot, checkpoint.path, job.spec);
   // Files that leave a folder which is saved over are part of the next save's doing.
-  parcel.spec.holds_files_open = checkpoint.save->is_numbered() || parcel.spec.is_lone_file();
-  Versions versions(context, folder, usable_name(parcel.name), ItemKind::kRescue, options);
-  Outcome outcome = transfer(context, parcel.spec, versions, options);
-  remember_copy(context, parcel, checkpoint, outcome.item);
+  job.spec.holds_files_open = checkpoint.save->is_numbered() || job.spec.is_lone_file();
+  Versions versions(context, folder, usable_name(job.name), ItemKind::kRescue, options);
+  Outcome outcome = transfer(context, job.spec, versions, options);
+  remember_copy(context, job, checkpoint, outcome.item);
   return outcome;
 }
 

@@ -9,7 +9,7 @@
 
 namespace stage {
 
-// What could not be rescued.
+// Data that is due for a rescue, but could not be copied.
 struct Unrescued {
   std::string path;
   std::uint64_t bytes = 0;
@@ -17,15 +17,16 @@ struct Unrescued {
   Error why;
 };
 
-// Copies a complete save into `folder` as a rescue would, while its trainer may still delete it.
-// Of a folder that has no number, the logs are left out: they would never rest.
+// Copies a complete save into `folder` as a rescue would, while its trainer may still delete it. If
+// the save is a folder without a number, its logs are left out, since they never stop changing.
 Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
                        const Checkpoint& checkpoint, const std::string& folder,
                        const TransferOptions& options);
 
-// Copies each risk to the first rescue tier with room, where `promote` would put it: the essential
-// ones first, and the others while a tenth of the quota stays free. Adds those that fit nowhere to
-// `unrescued`. All that is passed in, and what the risks point to, must outlive the steps.
+// Plans to copy each risk to the first rescue tier with room, to where `promote` would put it.
+// Essential checkpoints come first, and the others only while a tenth of the quota stays free. What
+// fits nowhere is added to `unrescued`. The arguments, and what the risks point to, must outlive
+// the steps.
 Steps plan_rescues(const Scope& scope, Holds& holds, Copies& copies, Spaces& spaces,
                    std::vector<Risk> risks, std::vector<Unrescued>& unrescued);
 

@@ -11,25 +11,28 @@ namespace stage {
 
 // Something that is kept, that the purge may soon take, and that has no lasting copy.
 struct Risk {
-  const Survey* survey = nullptr;
-  const Series* series = nullptr;  // With `holding`, or else `bundle`.
-  const Holding* holding = nullptr;
-  const Bundle* bundle = nullptr;
+  const Survey* scan = nullptr;
+  // Either these two are set, or `bundle` is.
+  const Series* series = nullptr;
+  const SeriesEntry* holding = nullptr;
+  const OtherData* bundle = nullptr;
   std::string path;
   Amount size;
   Time deadline;
-  std::set<std::string> only_files;  // Of a bundle whose other files have their copy.
+  std::set<std::string> only_files;  // If set, the other files have a copy already.
 
   bool is_mine() const { return (bundle != nullptr ? bundle->usage : holding->usage).is_mine; }
   bool is_essential() const { return holding != nullptr && holding->verdict.is_essential; }
 };
 
-// Files at the resolved `path` that are no newer than this are due for a rescue.
-Time rescue_line(Context& context, const std::string& path);
-bool is_near_purge(Context& context, const Survey& survey, const Series& series);
+// Files at the resolved `path` are due for a rescue if their purge clock is no later than this.
+Time rescue_cutoff(Context& context, const std::string& path);
+// Whether any checkpoint of `series` is old enough to be due for a rescue.
+bool is_near_purge(Context& context, const Survey& scan, const Series& series);
 
-// Among the survey's bundles and its judged series. What cannot be looked at goes to `problem`.
-std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& survey,
+// Finds what needs a rescue among the judged series and the other data of `scan`. Errors go to
+// `problem`, and do not end the search.
+std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& scan,
                              const Problem& problem);
 
 }  // namespace stage

@@ -29,6 +29,7 @@ bool is_folder(const Folder& disk, const std::string& path) {
   return status && status->type == FileType::kFolder;
 }
 
+// Throws unless `tier` is there, and is mounted as it was when its paths were tracked.
 void check_tier(Context& context, const Tier& tier, const std::vector<const Tracked*>& tracked) {
   const std::string& root = context.root_of(tier);
   const auto unreachable = [&](const std::string& why) {
@@ -68,7 +69,7 @@ Caller caller_in(Caller caller, const Surroundings& surroundings) {
   return caller;
 }
 
-// Has each record name the new place of a tier that has moved.
+// Changes the settings in each of `all` to name the new place of any tier that has moved.
 void follow_moves(Context& context, std::vector<Tracked>& all) {
   for (const auto& [from, to] : moved_tiers(context)) {
     for (Tracked& tracked : all) {
@@ -79,7 +80,7 @@ void follow_moves(Context& context, std::vector<Tracked>& all) {
             resolve_tier(context.caller, context.disk, path, "the tier " + parts[1]);
         if (root != from && root != to) continue;
         path = to;
-        tracked.surroundings.mounts.erase(parts[1]);  // It has just been recognised there.
+        tracked.surroundings.mounts.erase(parts[1]);  // The old mount point no longer applies.
       }
     }
   }
@@ -110,7 +111,7 @@ Surroundings surroundings_of(Context& context, const std::string& path) {
   }
   for (const Tier& tier : context.settings.tiers) {
     std::string mount = context.root_of(tier);
-    // A job's temporary folder is gone by night.
+    // The tier `local` is a job's temporary folder, which is gone when the sweep runs.
     bool stays = tier.name != "local" || &tier == context.tier_of(path);
     try {
       stays = stays && is_folder(context.disk, mount);

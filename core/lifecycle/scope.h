@@ -11,7 +11,8 @@
 
 namespace stage {
 
-// The caller's present surroundings, to be remembered with the resolved `path`.
+// The caller's present settings, variables and mounts, to be stored when the resolved `path` is
+// tracked. A sweep from cron has none of them otherwise.
 Surroundings surroundings_of(Context& context, const std::string& path);
 
 // One set of tiers, with the paths that were tracked in it. A user has one for each project.
@@ -22,12 +23,12 @@ class Scope {
 
   Context& context;
   const std::vector<const Tracked*> tracked;
-  const std::vector<Tracked>& all_tracked;  // Of every scope.
-  // If not, a record that could not be read may exempt anything from the rules around it.
+  const std::vector<Tracked>& all_tracked;  // The tracked paths of all scopes.
+  // False if a record could not be read. It might exempt any path from the rules around it.
   const bool knows_all_tracked;
 
-  // Why the tier cannot be worked on; nothing if it can. A mount point that has lost its file
-  // system looks like an empty folder, and must not be taken for one.
+  // The reason why `tier` cannot be worked on, if there is one. A mount point that has lost its
+  // file system looks like an empty folder, and must not be taken for one.
   std::optional<Error> trouble_with(const Tier& tier) const;
   bool can_reach(const std::string& path) const;
 

@@ -38,9 +38,10 @@ struct ScrubRecord {
   }
 };
 
-class Log {
+// Keeps the ScrubRecord of one tier during a sweep.
+class ScrubLog {
  public:
-  Log(Context& context, const std::string& root)
+  ScrubLog(Context& context, const std::string& root)
       : context_(context), store_(context, kScrubbedSection), name_(record_name_for(root)) {
     go_on_after([&] { before_ = store_.find(name_).value_or(ScrubRecord()).read; },
                 [&](const Error& error) { context.reporter.detail(error.what()); });
@@ -52,7 +53,8 @@ class Log {
     return last;
   }
 
-  // Items that are not asked about are forgotten.
+  // When the item was last scrubbed, or else published. Items that this is not called for are
+  // dropped from the record.
   Time last_read(const ItemRecord& record) {
     const auto found = before_.find(short_hash(record.path));
     return found == before_.end() ? record.time
@@ -72,7 +74,8 @@ class Log {
   std::map<std::string, Time> now_;
 };
 
-// Rot changes neither a file's size nor its time. An edit does, and is the user's to undo.
+// Whether a changed file has rotted, and was not edited. Rot changes neither a file's size nor its
+// mtime. An edit does, and only the user may undo it.
 bool has_rotted(Context& context, Item& item, const std::string& path,
                 const Differences& by_stamps) {
   if (std::ranges::count(by_stamps.changed, path) + std::ranges::count(by_stamps.unread, path) == 0)
@@ -89,7 +92,7 @@ bool has_rotted(Context& context, Item& item, const std::string& path,
   return before_manifest.count() >= 0 && before_manifest < kLongestCopy;
 }
 
-void scrub(Context& context, const ItemRecord& record, Log& log) {
+void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
   std::optional<Item> item = find_own_item(context, record);
   if (!item) throw Doubt(record.path, "something else has just taken it away");
   const Differences by_stamps = item->inspect(Reading::kNone);
@@ -121,7 +124,7 @@ void scrub(Context& context, const ItemRecord& record, Log& log) {
 }  // namespace
 
 Steps plan_scrub(Context& context, Copies& copies, const Tier& tier, std::optional<double> share) {
-  const auto log = std::make_shared<Log>(context, context.root_of(tier));
+  const auto log = std::make_shared<ScrubLog>(context, context.root_of(tier));
   const Time now = context.caller.now();
   if (share == 0.0 || (!share && log->last_scrub() > now - kShortestNight)) return {};
   std::vector<ItemRecord> records;

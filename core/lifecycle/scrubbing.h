@@ -7,9 +7,9 @@
 
 namespace stage {
 
-// Reads the user's items in a tier from storage, the longest unread first, and repairs what has
-// rotted or gone missing. Takes `share` (0 to 1) of their bytes; by default, once a night, a
-// thirtieth from among those that have gone unread for a week.
+// Plans to read the user's items in `tier` from storage, the longest unread first, and to repair
+// files that have rotted or gone missing. It takes `share` (0 to 1) of their bytes. By default it
+// takes a thirtieth once a night, from among the items that have gone unread for a week.
 Steps plan_scrub(Context& context, Copies& copies, const Tier& tier, std::optional<double> share);
 
 }  // namespace stage

@@ -36,9 +36,9 @@ std::string Settled::digest_of(const Series& series) const {
       .add_text(series.doubt);
   digest.add_text(series.order ? to_string(*series.order) : "");
   for (const std::string& name : series.pointed_at) digest.add_text(name);
-  for (const Holding& holding : series.holdings) {
-    const Checkpoint& checkpoint = *holding.checkpoint;
-    digest.add_text(checkpoint.path).add_number(holding.usage.fingerprint.value());
+  for (const SeriesEntry& entry : series.entries) {
+    const Checkpoint& checkpoint = *entry.checkpoint;
+    digest.add_text(checkpoint.path).add_number(entry.usage.fingerprint.value());
     if (checkpoint.item) digest.add_digest(checkpoint.item->header().id);
   }
   return digest.finish_hex();

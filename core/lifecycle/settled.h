@@ -7,14 +7,14 @@
 
 namespace stage {
 
-// The series of a tracked path in which an earlier sweep found nothing to do, and which have not
-// changed since. It spares opening their files every night. It is a cache that can only lead to
-// inaction: nothing is ever deleted or rescued on its word.
+// Remembers the series under a tracked path in which a sweep found nothing to do, so that later
+// sweeps need not open their files until they change. The cache can only lead to inaction: nothing
+// is deleted or rescued because of it.
 class Settled {
  public:
   Settled(Context& context, const Tracked& tracked);
 
-  // If so, it stays so at save().
+  // Whether `series` is cached and unchanged. If so, save() keeps it in the cache.
   bool has(const Series& series);
   void add(const Series& series) { now_.insert(digest_of(series)); }
   void save() const;

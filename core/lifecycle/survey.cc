@@ -12,7 +12,7 @@
 namespace stage {
 namespace {
 
-// A data set may be made of links.
+// These bound the search for links to runs, since a data set may consist of links.
 constexpr std::size_t kMaxLinksToRuns = 1000;
 constexpr std::size_t kMaxDepthOfLinksToRuns = 3;
 
@@ -20,7 +20,7 @@ bool has_state_folder(const Snapshot& snapshot, const std::string& folder) {
   return snapshot.node(join(folder, kStateFolder)) != nullptr;
 }
 
-// Empty for a loop, and for what is closed to us.
+// Resolves `link`. Returns the empty string for a loop, or a path that the caller may not search.
 std::string target_of(const Context& context, const std::string& link) {
   try {
     return resolve_path(context.disk, link).path;
@@ -32,12 +32,12 @@ std::string target_of(const Context& context, const std::string& link) {
 
 }  // namespace
 
-std::vector<const Holding*> sorted_newest_first(const std::vector<const Holding*>& holdings,
-                                                Order order) {
+std::vector<const SeriesEntry*> sorted_newest_first(const std::vector<const SeriesEntry*>& entries,
+                                                    Order order) {
   Checkpoints checkpoints;
-  for (const Holding* holding : holdings) checkpoints.push_back(holding->checkpoint);
-  std::vector<const Holding*> sorted;
-  for (const std::size_t i : newest_first(checkpoints, order)) sorted.push_back(holdings[i]);
+  for (const SeriesEntry* entry : entries) checkpoints.push_back(entry->checkpoint);
+  std::vector<const SeriesEntry*> sorted;
+  for (const std::size_t i : newest_first(checkpoints, order)) sorted.push_back(entries[i]);
   return sorted;
 }
 
@@ -54,28 +54,27 @@ std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const 
   return made;
 }
 
-Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const RunLook& look,
+Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const IdentifyOptions& options,
                const Problem& problem)
     : scope_(scope),
       context_(scope.context),
       tracked_(std::move(tracked)),
-      problem_(problem),
+      problem_([this, problem](const Error& error) {
+        saw_everything_ = false;
+        problem(error);
+      }),
       snapshot_(context_, tracked_.path,
-                look.remember == Remember::kAll ? Snapshot::Purpose::kDecide
-                                                : Snapshot::Purpose::kReport),
+                options.remember == Remember::kAll ? Snapshot::Purpose::kDecide
+                                                   : Snapshot::Purpose::kReport),
       layouts_(snapshot_, context_.settings) {
   if (snapshot_.node(tracked_.path) != nullptr && !visit_safely(tracked_.path))
-    add_bundle(tracked_.path);
-  add_runs(copies, look);
+    add_other_data(tracked_.path);
+  add_runs(copies, options);
 }
 
 bool Survey::visit_safely(const std::string& path) {
   bool is_dealt_with = true;
-  go_on_after([&] { is_dealt_with = visit(path); },
-              [&](const Error& error) {
-                saw_everything_ = false;
-                problem_(error);
-              });
+  go_on_after([&] { is_dealt_with = visit(path); }, problem_);
   return is_dealt_with;
 }
 
@@ -92,7 +91,7 @@ bool Survey::visit(const std::string& path) {
   if (!searched_.contains(path)) add_run(path);
   if (in_saves_.contains(path)) return true;
 
-  // A tier's root is never one bundle, and its files have nothing to do with each other.
+  // A tier's root is never rescued as a whole, and its files have nothing to do with each other.
   const Tier* tier = context_.tier_of(path);
   const bool is_root = tier != nullptr && path == context_.root_of(*tier);
   bool is_mixed = is_root;
@@ -109,15 +108,15 @@ bool Survey::visit(const std::string& path) {
     }
   }
   if (!is_mixed) return false;
-  for (const std::string& name : wholes) add_bundle(join(path, name));
-  if (!files.empty()) add_bundle(path, std::move(files));
+  for (const std::string& name : wholes) add_other_data(join(path, name));
+  if (!files.empty()) add_other_data(path, std::move(files));
   return true;
 }
 
-void Survey::add_bundle(const std::string& path, std::vector<std::string> names) {
+void Survey::add_other_data(const std::string& path, std::vector<std::string> names) {
   Usage usage = names.empty() ? snapshot_.usage(path) : Usage();
   for (const std::string& name : names) usage += snapshot_.usage(join(path, name));
-  bundles_.push_back({path, std::move(names), usage});
+  other_data_.push_back({path, std::move(names), usage});
 }
 
 bool Survey::add_item(const std::string& path) {
@@ -130,7 +129,7 @@ bool Survey::add_item(const std::string& path) {
   const std::optional<ItemRecord> record = Records(context_, path).item_at(path);
   if (record && record->kind == ItemKind::kRescue && source != nullptr) return true;
   if (!header.checkpoint) {
-    add_bundle(path);
+    add_other_data(path);
     return true;
   }
   const CheckpointFacts& facts = *header.checkpoint;
@@ -141,8 +140,8 @@ bool Survey::add_item(const std::string& path) {
     index->set_record({.run = RunId{facts.run, facts.run_generation}, .order = order});
   }
   const bool is_foreign = facts.is_foreign || !item->is_mine();
-  add_holding(*index, parent_of(path), facts.is_numbered, is_foreign,
-              {&index->add(std::move(*item), false), {path}, snapshot_.usage(path)});
+  add_entry(*index, parent_of(path), facts.is_numbered, is_foreign,
+            {&index->add(std::move(*item), false), {path}, snapshot_.usage(path)});
   return true;
 }
 
@@ -159,7 +158,7 @@ void Survey::add_run(const std::string& folder) {
   }
   std::set<std::string> folders;
   for (const Save& save : found.saves) folders.insert(save.folder);
-  // Lightning starts a new folder each time. Their numbers do not compare.
+  // Lightning starts a new folder for each attempt, and the numbers in two folders do not compare.
   for (const std::string& inner : folders) {
     add_saves(run_holding(context_, folder),
               folders.size() == 1 || inner == folder ? found : layouts_.find_run_alone(inner),
@@ -168,7 +167,8 @@ void Survey::add_run(const std::string& folder) {
   }
 }
 
-// The layouts look into only a few saves of a series.
+// Whether what was taken for a save holds saves of its own. The layouts open only a few saves of a
+// series, and so can miss that.
 bool Survey::is_a_run_itself(const Save& save) const {
   const bool is_any_folder = save.layout->code.is_model || save.layout->name == "general";
   return is_any_folder && save.siblings &&
@@ -185,25 +185,22 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
       in_saves_.insert(path);
       continue;
     }
-    Holding holding;
+    SeriesEntry entry;
     for (const std::string& member : save.members) {
-      holding.paths.push_back(join(save.folder, member));
-      in_saves_.insert(holding.paths.back());
-      if (member.find('/') != member.npos) searched_.insert(parent_of(holding.paths.back()));
+      entry.paths.push_back(join(save.folder, member));
+      in_saves_.insert(entry.paths.back());
+      if (member.find('/') != member.npos) searched_.insert(parent_of(entry.paths.back()));
     }
     const auto count = [&] {
-      for (const std::string& member : holding.paths) holding.usage += snapshot_.usage(member);
+      for (const std::string& member : entry.paths) entry.usage += snapshot_.usage(member);
       Gathered& gathered = gathered_for(run);
-      holding.checkpoint = &gathered.index->add(save);
-      gathered.saves.push_back(std::move(holding));
+      entry.checkpoint = &gathered.index->add(save);
+      gathered.saves.push_back(std::move(entry));
       if (!gathered.by_folder.contains(folder))
         gathered.by_folder[folder].pointed_at = found.pointed_at;
       if (found.ambiguity) gathered.by_folder[folder].ambiguity = found.ambiguity;
     };
-    go_on_after(count, [&](const Error& error) {
-      saw_everything_ = false;
-      problem_(error);
-    });
+    go_on_after(count, problem_);
   }
 }
 
@@ -213,8 +210,8 @@ Survey::Gathered& Survey::gathered_for(const std::string& run) {
   return gathered;
 }
 
-// A run whose saves have all gone is known by its copies.
-void Survey::add_runs(Copies& copies, const RunLook& look) {
+// Identifies each run and forms its series. A run whose saves have all gone is found by its copies.
+void Survey::add_runs(Copies& copies, const IdentifyOptions& options) {
   const auto is_rescue = [](const Copies::Made& made) {
     const ManifestHeader& header = made.item.header();
     return made.record.kind == ItemKind::kRescue && header.kind == ItemKind::kRescue;
@@ -239,56 +236,51 @@ void Survey::add_runs(Copies& copies, const RunLook& look) {
     }
     return rescues;
   };
-  // Those with copies come first, since another folder may turn out to hold one of them.
+  // Runs with copies come first, since another folder may turn out to be one of them, renamed.
   std::vector<std::string> runs;
   for (const bool has_copies : {true, false}) {
     for (const auto& run : runs_) {
       if (by_run.contains(run.first) == has_copies) runs.push_back(run.first);
     }
   }
-  for (const std::string& run : runs) {
-    go_on_after([&] { add_series(run, runs_.at(run), look, find_rescues); },
-                [&](const Error& error) {
-                  saw_everything_ = false;
-                  problem_(error);
-                });
-  }
+  for (const std::string& run : runs)
+    go_on_after([&] { add_series(run, runs_.at(run), options, find_rescues); }, problem_);
   runs_.clear();
 }
 
-void Survey::add_series(const std::string& run, Gathered& gathered, const RunLook& look,
+void Survey::add_series(const std::string& run, Gathered& gathered, const IdentifyOptions& options,
                         const CopyFinder& find_rescues) {
   RunIndex& index = *gathered.index;
-  std::vector<Item> rescues = index.identify(run, look, find_rescues);
-  for (Holding& holding : gathered.saves) {
-    const Save& save = *holding.checkpoint->save;
-    const Snapshot::Node* first = snapshot_.node(holding.paths.front());
-    Series& series = add_holding(index, save.folder, save.is_numbered(),
-                                 first != nullptr && !first->is_mine, std::move(holding));
+  std::vector<Item> rescues = index.identify(run, options, find_rescues);
+  for (SeriesEntry& entry : gathered.saves) {
+    const Save& save = *entry.checkpoint->save;
+    const Snapshot::Node* first = snapshot_.node(entry.paths.front());
+    Series& series = add_entry(index, save.folder, save.is_numbered(),
+                               first != nullptr && !first->is_mine, std::move(entry));
     const Run& found = gathered.by_folder[save.folder];
-    if (series.holdings.size() == 1) series.pointed_at = found.pointed_at;
+    if (series.entries.size() == 1) series.pointed_at = found.pointed_at;
     if (found.ambiguity) series.doubt = *found.ambiguity;
   }
   for (Item& item : rescues) {
     const ManifestHeader header = item.header();
     const Provenance from = index.run().provenance_of(header);
     const std::string path = item.path();
-    add_holding(index, from.root.empty() ? parent_of(from.source) : from.root,
-                header.checkpoint->is_numbered, header.checkpoint->is_foreign,
-                {&index.add(std::move(item), true),
-                 {path},
-                 {.size = {header.stored_bytes, header.files}, .last_change = from.time}});
+    add_entry(index, from.source_folder(), header.checkpoint->is_numbered,
+              header.checkpoint->is_foreign,
+              {&index.add(std::move(item), true),
+               {path},
+               {.size = {header.stored_bytes, header.files}, .last_change = from.time}});
   }
 }
 
-bool Survey::holds_tracked_path(const Holding& holding) const {
+bool Survey::holds_tracked_path(const SeriesEntry& entry) const {
   return std::ranges::any_of(scope_.all_tracked, [&](const Tracked& other) {
     const auto overlaps = [&](const std::string& path) {
       return is_within(other.path, path) ||
-             (holding.checkpoint->save && other.path.size() > tracked_.path.size() &&
+             (entry.checkpoint->save && other.path.size() > tracked_.path.size() &&
               is_within(path, other.path));
     };
-    return other.path != tracked_.path && std::ranges::any_of(holding.paths, overlaps);
+    return other.path != tracked_.path && std::ranges::any_of(entry.paths, overlaps);
   });
 }
 
@@ -297,7 +289,7 @@ const Survey::LinksByTarget& Survey::links_by_target() const {
   std::vector<std::string> links = snapshot_.links();
   const StorageView storage(context_);
   const std::string above = parent_of(tracked_.path);
-  // One may be let into a folder without being shown what lies around it.
+  // The caller may be allowed to enter the folder above, but not to list it.
   go_on_after(
       [&] {
         for (const std::string& name : storage.names(above)) {
@@ -332,11 +324,11 @@ void Survey::warn_of_linked_runs() const {
   }
 }
 
-Series& Survey::add_holding(RunIndex& index, const std::string& folder, bool is_numbered,
-                            bool is_foreign, Holding holding) {
-  const bool is_earlier = index.record().seen.earlier_until >= holding.checkpoint->position.saved;
+Series& Survey::add_entry(RunIndex& index, const std::string& folder, bool is_numbered,
+                          bool is_foreign, SeriesEntry entry) {
+  const bool is_earlier = index.record().seen.earlier_until >= entry.checkpoint->position.saved;
   const auto [at, is_new] = series_by_key_.try_emplace(
-      {&index, folder, is_numbered ? "" : holding.checkpoint->name, is_foreign, is_earlier},
+      {&index, folder, is_numbered ? "" : entry.checkpoint->name, is_foreign, is_earlier},
       series_.size());
   if (is_new) {
     Series& series = series_.emplace_back(Series{.index = &index, .folder = folder});
@@ -344,8 +336,8 @@ Series& Survey::add_holding(RunIndex& index, const std::string& folder, bool is_
     if (index.was_renamed()) series.doubt = "it has just been moved here";
     if (!scope_.knows_all_tracked) series.doubt = "the record of a tracked path cannot be read";
   }
-  if (!holding.checkpoint->is_copy) holding.state = snapshot_.state_of(holding.usage);
-  series_[at->second].holdings.push_back(std::move(holding));
+  if (!entry.checkpoint->is_copy) entry.state = snapshot_.state_of(entry.usage);
+  series_[at->second].entries.push_back(std::move(entry));
   return series_[at->second];
 }
 

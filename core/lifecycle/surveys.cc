@@ -12,12 +12,13 @@
 namespace stage {
 namespace {
 
-// An adapter's base model may be a checkpoint, which may be an adapter.
+// An adapter's base model may be a checkpoint, which may itself be an adapter. Each pass of judging
+// follows such a chain one step further.
 constexpr int kMaxJudgements = 8;
 
 bool has_members_in(const Series& series, const std::string& folder) {
   return series.folder == parent_of(folder) &&
-         std::ranges::any_of(series.holdings, [&](const Holding& one) {
+         std::ranges::any_of(series.entries, [&](const SeriesEntry& one) {
            return std::ranges::count(one.paths, folder, parent_of) > 0;
          });
 }
@@ -36,9 +37,9 @@ Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem probl
                         "untrack it, and track its new place");
           }
           if (!scope_.can_reach(tracked->path)) return;
-          const Survey& survey =
-              surveys_.emplace_back(scope_, *tracked, copies, RunLook{Remember::kAll}, problem_);
-          if (survey.snapshot().node(tracked->path) == nullptr)
+          const Survey& scan = scans_.emplace_back(scope_, *tracked, copies,
+                                                   IdentifyOptions{Remember::kAll}, problem_);
+          if (scan.snapshot().node(tracked->path) == nullptr)
             context_.reporter.note(tracked->path + " is not there, and stays tracked");
         },
         problem_);
@@ -46,41 +47,41 @@ Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem probl
 }
 
 BaseModels Surveys::judge_all() {
-  BaseModels base_models(scope_, holds_, surveys_);
-  for (Survey& survey : surveys_) {
-    Settled settled(context_, survey.tracked());
-    for (Series& series : survey.series()) {
-      if (settled.has(series) && !is_near_purge(context_, survey, series)) continue;
-      judge_safely(survey, series, [&](bool is_lasting) {
-        if (!base_models.add(series) && is_lasting) settled.add(series);
+  BaseModels base_models(scope_, holds_, scans_);
+  for (Survey& scan : scans_) {
+    Settled idle(context_, scan.tracked());
+    for (Series& series : scan.series()) {
+      if (idle.has(series) && !is_near_purge(context_, scan, series)) continue;
+      judge_safely(scan, series, [&](bool is_stable) {
+        if (!base_models.add(series) && is_stable) idle.add(series);
       });
     }
     go_on_after(
         [&] {
-          base_models.add_final_adapters(survey);
-          survey.warn_of_linked_runs();
+          base_models.add_final_adapters(scan);
+          scan.warn_of_linked_runs();
         },
         problem_);
-    settled.save();
+    idle.save();
   }
   if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
   // A base model may have been judged before its adapter was.
   std::size_t pins = 0;
-  for (int round = 1; round < kMaxJudgements && std::exchange(pins, base_models.wanted().size()) !=
-                                                    base_models.wanted().size();
-       ++round) {
-    for (Survey& survey : surveys_) {
-      for (Series& series : survey.series()) {
-        if (series.is_judged) judge_safely(survey, series, [&](bool) { base_models.add(series); });
+  for (int pass = 1; pass < kMaxJudgements && std::exchange(pins, base_models.wanted().size()) !=
+                                                  base_models.wanted().size();
+       ++pass) {
+    for (Survey& scan : scans_) {
+      for (Series& series : scan.series()) {
+        if (series.is_judged) judge_safely(scan, series, [&](bool) { base_models.add(series); });
       }
     }
   }
   return base_models;
 }
 
-void Surveys::judge_safely(const Survey& survey, Series& series,
+void Surveys::judge_safely(const Survey& scan, Series& series,
                            const std::function<void(bool)>& then) {
-  go_on_after([&] { then(judge(context_, holds_, survey, series)); },
+  go_on_after([&] { then(judge(context_, holds_, scan, series)); },
               [&](const Error& error) {
                 series.is_judged = false;
                 in_doubt_.insert(series.run().path);
@@ -91,15 +92,15 @@ void Surveys::judge_safely(const Survey& survey, Series& series,
 bool Surveys::is_missed(const std::string& origin) {
   const Tracked* tracked = tracked_holding(scope_.all_tracked, origin);
   if (std::ranges::count(scope_.tracked, tracked) == 0) return false;
-  const auto survey = std::ranges::find(surveys_, tracked->path,
-                                        [](const Survey& one) { return one.tracked().path; });
-  if (survey == surveys_.end()) return true;
+  const auto scan = std::ranges::find(scans_, tracked->path,
+                                      [](const Survey& one) { return one.tracked().path; });
+  if (scan == scans_.end()) return true;
   // A run whose very folder has gone was deleted on purpose.
   const std::string folder = parent_of(origin);
   return context_.disk.status_of(folder) &&
-         std::ranges::none_of(survey->series(), [&](const Series& series) {
+         std::ranges::none_of(scan->series(), [&](const Series& series) {
            if (series.folder != folder && !has_members_in(series, folder)) return false;
-           return series.is_judged ? std::ranges::any_of(series.holdings, is_complete)
+           return series.is_judged ? std::ranges::any_of(series.entries, is_complete)
                                    : !in_doubt_.contains(series.run().path);
          });
 }

@@ -10,14 +10,15 @@
 
 namespace stage {
 
-// A survey of each tracked path of a scope that can be reached. What fails goes to `problem`.
+// Scans and judges all the tracked paths of a scope that can be reached. Errors go to `problem`.
 class Surveys {
  public:
   Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem problem);
 
-  std::list<Survey>& all() { return surveys_; }
+  std::list<Survey>& all() { return scans_; }
 
-  // Judges each series that is not settled. Returns the base models that what is kept needs.
+  // Judges each series that may need any action. Returns the base models of the adapters that are
+  // kept.
   BaseModels judge_all();
 
   // Whether the run that `origin` was dropped from may have no whole checkpoint left. Requires:
@@ -25,13 +26,13 @@ class Surveys {
   bool is_missed(const std::string& origin);
 
  private:
-  void judge_safely(const Survey& survey, Series& series, const std::function<void(bool)>& then);
+  void judge_safely(const Survey& scan, Series& series, const std::function<void(bool)>& then);
 
   const Scope& scope_;
   Context& context_;
   Holds& holds_;
   const Problem problem_;
-  std::list<Survey> surveys_;
+  std::list<Survey> scans_;
   std::set<std::string> in_doubt_;  // Runs that could not be judged.
 };
 

@@ -9,23 +9,35 @@
 #include "io/base/path.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
+#include "policies/rollback.h"
 
 namespace stage {
 namespace {
 
-class Judgement {
+// Describes the pin or lease that keeps `entry`, or returns the empty string.
+std::string hold_on(Holds& holds, const SeriesEntry& entry) {
+  const std::shared_ptr<Item>& item = entry.checkpoint->item;
+  for (const std::string& path : entry.paths) {
+    if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
+      return hold;
+  }
+  return {};
+}
+
+// Gathers the facts about one series, has policies/retention.h judge them, and stores the verdicts.
+class SeriesJudge {
  public:
-  Judgement(Context& context, Holds& holds, const Survey& survey, Series& series)
+  SeriesJudge(Context& context, Holds& holds, const Survey& scan, Series& series)
       : context_(context),
         holds_(holds),
-        survey_(survey),
+        scan_(scan),
         series_(series),
-        all_(series.holdings),
-        rules_(survey.tracked().rules) {}
+        all_(series.entries),
+        rules_(scan.tracked().rules) {}
 
   bool run() {
     inspect();
-    doubt_the_thinned();
+    doubt_partly_purged();
     find_stripped();
     gather_facts();
     std::vector<Verdict> verdicts = judge(facts_, rules_, context_.caller.now());
@@ -33,7 +45,7 @@ class Judgement {
       hold_what_links_name();
       hold_items_with_added_files(verdicts);
       verdicts = judge(facts_, rules_, context_.caller.now());
-      is_lasting_ = false;
+      is_stable_ = false;
     }
     for (std::size_t i = 0; i < all_.size(); ++i) {
       all_[i].verdict = verdicts[row_of_[i]];
@@ -43,7 +55,7 @@ class Judgement {
     if (const std::string doubt = doubt_about(facts_, rules_);
         !doubt.empty() && rules_.may_drop()) {
       context_.reporter.warn("keeping all of " + series_.run().path + ": " + doubt + advice_);
-      is_lasting_ = false;
+      is_stable_ = false;
     }
     if (std::ranges::any_of(verdicts, &Verdict::lacks_evidence)) {
       context_.reporter.warn("keeping all of " + series_.run().path +
@@ -51,16 +63,16 @@ class Judgement {
                              " counts steps, and not folds, seeds or ranks; if it does, say: stage "
                              "latest --order step " +
                              shell_quote(series_.run().path));
-      is_lasting_ = false;
+      is_stable_ = false;
     }
     series_.is_judged = true;
-    return is_lasting_ && std::ranges::any_of(all_, is_complete);
+    return is_stable_ && std::ranges::any_of(all_, is_complete);
   }
 
  private:
   void inspect() {
     Checkpoints checkpoints;
-    for (const Holding& holding : all_) checkpoints.push_back(holding.checkpoint);
+    for (const SeriesEntry& entry : all_) checkpoints.push_back(entry.checkpoint);
     series_.index->inspect_all(checkpoints);
     std::vector<Position*> positions;
     for (Checkpoint* one : checkpoints) {
@@ -69,21 +81,21 @@ class Judgement {
     }
     fill_in_epochs(positions);
     series_.counts_progress = series_.counts_progress || series_.order ||
-                              do_numbers_count_progress(survey_.layouts(), checkpoints);
+                              do_numbers_count_progress(scan_.layouts(), checkpoints);
   }
 
   // The purge can leave just the weights of any save, even an unfinished one. That looks like a
   // whole model, and must not take the slot of a checkpoint that resumes.
-  void doubt_the_thinned() {
-    const auto resumes = [](const Holding& holding) {
-      return holding.checkpoint->inspection->resumable;
+  void doubt_partly_purged() {
+    const auto resumes = [](const SeriesEntry& entry) {
+      return entry.checkpoint->inspection->resumable;
     };
     if (std::ranges::none_of(all_, resumes)) return;
-    for (Holding& holding : all_) {
-      if (!holding.checkpoint->save || !is_complete(holding) || resumes(holding) ||
-          !is_old_enough_to_be_purged(holding))
+    for (SeriesEntry& entry : all_) {
+      if (!entry.checkpoint->save || !is_complete(entry) || resumes(entry) ||
+          !is_old_enough_to_be_purged(entry))
         continue;
-      Inspection& inspection = *holding.checkpoint->inspection;
+      Inspection& inspection = *entry.checkpoint->inspection;
       inspection.state = CheckpointState::kDamaged;
       inspection.was_finished = true;  // So that it counts as stripped, and stays.
       inspection.faults = {
@@ -93,25 +105,27 @@ class Judgement {
     }
   }
 
-  // One that has a whole copy was more likely thinned by the purge, and the copy stands for it.
+  // Marks the checkpoints whose training state someone has deleted on purpose. A save that has a
+  // whole copy was more likely thinned by the purge, and the copy stands for it.
   void find_stripped() {
     std::set<std::string> whole;
-    for (const Holding& holding : all_) {
-      if (is_complete(holding)) whole.insert(holding.checkpoint->name);
+    for (const SeriesEntry& entry : all_) {
+      if (is_complete(entry)) whole.insert(entry.checkpoint->name);
     }
-    for (Holding& holding : all_) {
-      const Checkpoint& checkpoint = *holding.checkpoint;
-      holding.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
-                            lacks_only_state(checkpoint.inspection->faults) &&
-                            !whole.contains(checkpoint.name) && !has_lost_its_weights(holding);
+    for (SeriesEntry& entry : all_) {
+      const Checkpoint& checkpoint = *entry.checkpoint;
+      entry.is_stripped = (checkpoint.item || checkpoint.inspection->was_finished) &&
+                          lacks_only_state(checkpoint.inspection->faults) &&
+                          !whole.contains(checkpoint.name) && !has_lost_its_weights(entry);
     }
   }
 
-  // Left by itself, it would pass for a save that is worth a rescue.
+  // Drops what the purge has left of a save when the rules drop its whole copy. Left by itself, it
+  // would pass for a save that is worth a rescue.
   void drop_remains_with_their_copies() {
     std::map<std::string_view, bool> is_kept;
-    for (const Holding& holding : all_) {
-      if (is_complete(holding)) is_kept[holding.checkpoint->name] |= holding.verdict.keep;
+    for (const SeriesEntry& entry : all_) {
+      if (is_complete(entry)) is_kept[entry.checkpoint->name] |= entry.verdict.keep;
     }
     for (std::size_t i = 0; i < all_.size(); ++i) {
       const Checkpoint& checkpoint = *all_[i].checkpoint;
@@ -123,95 +137,90 @@ class Judgement {
     }
   }
 
-  // Missing weights are merely unusual where the purge has taken the neighbors' too.
-  bool has_lost_its_weights(const Holding& holding) const {
+  // Whether an old save has a fault in its weights. The layouts report missing weights as merely
+  // unusual if the purge has taken those of the neighbors too.
+  bool has_lost_its_weights(const SeriesEntry& entry) const {
     const auto is_of_weights = [](const Fault& fault) {
       return fault.role == FileRole::kWeights && may_hold_tensors(fault.path) &&
              name_of(fault.path) != "training_args.bin";
     };
-    return holding.checkpoint->save && is_old_enough_to_be_purged(holding) &&
-           std::ranges::any_of(holding.checkpoint->inspection->faults, is_of_weights);
+    return entry.checkpoint->save && is_old_enough_to_be_purged(entry) &&
+           std::ranges::any_of(entry.checkpoint->inspection->faults, is_of_weights);
   }
 
-  bool is_old_enough_to_be_purged(const Holding& holding) const {
-    const Tier* tier = context_.tier_of(survey_.tracked().path);
-    return tier != nullptr && tier->purge_after &&
-           may_be_purged(holding.usage.purge_clock, *tier->purge_after, context_.caller.now());
+  bool is_old_enough_to_be_purged(const SeriesEntry& entry) const {
+    return may_be_purged_at(context_, scan_.tracked().path, entry.usage.purge_clock);
   }
 
   Checkpoints complete_newest_first(Order order) const {
-    std::vector<const Holding*> complete;
-    for (const Holding& holding : all_) {
-      if (is_complete(holding)) complete.push_back(&holding);
+    std::vector<const SeriesEntry*> complete;
+    for (const SeriesEntry& entry : all_) {
+      if (is_complete(entry)) complete.push_back(&entry);
     }
     Checkpoints sorted;
-    for (const Holding* holding : sorted_newest_first(complete, order))
-      sorted.push_back(holding->checkpoint);
+    for (const SeriesEntry* entry : sorted_newest_first(complete, order))
+      sorted.push_back(entry->checkpoint);
     return sorted;
   }
 
-  // A save and its whole copies are one checkpoint to the rules, and share its fate.
+  // Fills in facts_. A save and its whole copies get one row, so they are kept or dropped together.
   void gather_facts() {
     for (const Order order : {Order::kStep, Order::kTime}) {
       const Checkpoints complete = complete_newest_first(order);
       if (!complete.empty() && complete.front()->inspection->best)
         named_best_.insert(*complete.front()->inspection->best);
     }
-    const Yardstick yardstick = yardstick_for(
-        complete_newest_first(series_.order.value_or(Order::kStep)), survey_.tracked().best);
+    const MetricChoice choice = choose_metric(
+        complete_newest_first(series_.order.value_or(Order::kStep)), scan_.tracked().best);
     facts_ = {.order = series_.order,
-              .mode = yardstick.mode,
-              .doubt = doubt(yardstick),
+              .mode = choice.mode,
+              .doubt = doubt(choice),
               .counts_progress = series_.counts_progress};
     std::map<std::string_view, Time> copied;
-    for (const Holding& holding : all_) {
-      const Checkpoint& one = *holding.checkpoint;
-      if (one.is_copy && one.position.key().is_set() && is_complete(holding))
+    for (const SeriesEntry& entry : all_) {
+      const Checkpoint& one = *entry.checkpoint;
+      if (one.is_copy && one.position.key().is_set() && is_complete(entry))
         copied[one.name] = std::max(copied[one.name], one.position.saved);
     }
     std::map<std::pair<std::string, Time>, std::size_t> rows;
-    for (const Holding& holding : all_) {
-      const Checkpoint& checkpoint = *holding.checkpoint;
+    for (const SeriesEntry& entry : all_) {
+      const Checkpoint& checkpoint = *entry.checkpoint;
       const Inspection& inspection = *checkpoint.inspection;
       std::size_t row = facts_.saves.size();
       // The purge can change the time of a save that still looks whole.
-      const auto copy = checkpoint.save && is_old_enough_to_be_purged(holding)
+      const auto copy = checkpoint.save && is_old_enough_to_be_purged(entry)
                             ? copied.find(checkpoint.name)
                             : copied.end();
       const Time saved = copy != copied.end() ? copy->second : checkpoint.position.saved;
-      if (is_complete(holding)) row = rows.try_emplace({checkpoint.name, saved}, row).first->second;
+      if (is_complete(entry)) row = rows.try_emplace({checkpoint.name, saved}, row).first->second;
       if (row == facts_.saves.size())
         facts_.saves.push_back(
             {{checkpoint.position.step, saved, checkpoint.position.epoch}, inspection.state});
       row_of_.push_back(row);
       SaveFacts& save = facts_.saves[row];
       save.resumable = save.resumable || inspection.resumable;
-      save.last_change = std::max(save.last_change, holding.usage.last_change);
-      save.bytes = std::max(save.bytes, holding.usage.size.bytes);
-      if (yardstick.metric && inspection.metrics.contains(*yardstick.metric))
-        save.metric = inspection.metrics.at(*yardstick.metric);
-      if (save.hold.empty()) save.hold = why_untouchable(holding);
+      save.last_change = std::max(save.last_change, entry.usage.last_change);
+      save.bytes = std::max(save.bytes, entry.usage.size.bytes);
+      if (choice.metric && inspection.metrics.contains(*choice.metric))
+        save.metric = inspection.metrics.at(*choice.metric);
+      if (save.hold.empty()) save.hold = why_untouchable(entry);
       const Time now = context_.caller.now();
       if (checkpoint.position.saved > now ||
-          (!is_complete(holding) && !is_abandoned(save.last_change, true, now)))
-        is_lasting_ = false;
+          (!is_complete(entry) && !is_abandoned(save.last_change, true, now)))
+        is_stable_ = false;
     }
   }
 
-  // The copy may be of an earlier run at the same path, whose steps and metrics do not compare.
   bool has_overtaken_a_copy() const {
-    std::optional<Position> highest;
-    Checkpoints oldest_first = complete_newest_first(Order::kTime);
+    std::vector<Candidate> oldest_first;
+    for (const Checkpoint* one : complete_newest_first(Order::kTime))
+      oldest_first.push_back(candidate_of(*one));
     std::ranges::reverse(oldest_first);
-    for (const Checkpoint* checkpoint : oldest_first) {
-      if (highest && contradicts(checkpoint->position, *highest)) return true;
-      if (checkpoint->is_copy && (!highest || checkpoint->position.key() > highest->key()))
-        highest = checkpoint->position;
-    }
-    return false;
+    return has_saved_below_a_copy(oldest_first);
   }
 
-  std::string doubt(const Yardstick& yardstick) {
+  // The reason why no rule may be applied to the series, or the empty string. Also sets advice_.
+  std::string doubt(const MetricChoice& choice) {
     if (!series_.doubt.empty()) return series_.doubt;
     const Checkpoints complete = complete_newest_first(Order::kStep);
     const std::string usual = complete.empty() ? "" : series_name_of(complete.back()->name);
@@ -227,34 +236,34 @@ class Judgement {
       return "it has saved a lower step after a higher one that was rescued";
     }
     advice_ = "; say which is best with: stage track --metric NAME --mode min|max";
-    if (yardstick.metric || yardstick.recorded.empty() ||
-        (rules_.best == 0 && rules_.max_bytes == 0))
+    if (choice.metric || choice.recorded.empty() || (rules_.best == 0 && rules_.max_bytes == 0))
       return {};
-    const std::optional<std::string>& wanted = survey_.tracked().best.metric;
+    const std::optional<std::string>& wanted = scan_.tracked().best.metric;
     return (wanted ? "it records no " + *wanted + ", only " : "it records several metrics: ") +
-           some_of(yardstick.recorded);
+           some_of(choice.recorded);
   }
 
-  std::string why_untouchable(const Holding& holding) {
-    const Checkpoint& checkpoint = *holding.checkpoint;
+  // The reason why the checkpoint stays whatever the rules say, or the empty string.
+  std::string why_untouchable(const SeriesEntry& entry) {
+    const Checkpoint& checkpoint = *entry.checkpoint;
     if (std::ranges::count(series_.pointed_at, checkpoint.name) > 0)
       return "its trainer's pointer names it";
     if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
     if (checkpoint.save && checkpoint.is_final) return "it is the run's final model";
     if (checkpoint.save && !checkpoint.save->is_numbered())
       return "it has no number, and may be saved over";
-    if (holding.is_stripped) return "it was finished, and lacks only training state";
-    if (survey_.holds_tracked_path(holding)) return "it holds a path that is tracked by itself";
-    if (!holding.usage.is_mine) return "some of it is another user's";
+    if (entry.is_stripped) return "it was finished, and lacks only training state";
+    if (scan_.holds_tracked_path(entry)) return "it holds a path that is tracked by itself";
+    if (!entry.usage.is_mine) return "some of it is another user's";
     if (checkpoint.item && checkpoint.inspection->state == CheckpointState::kDamaged &&
         checkpoint.item->header().damage.empty()) {
-      is_lasting_ = false;
+      is_stable_ = false;
       return "it was edited or damaged after it was published";
     }
-    const Tier* tier = context_.tier_of(holding.paths.front());
+    const Tier* tier = context_.tier_of(entry.paths.front());
     std::string hold =
-        tier == nullptr || tier->auto_remove ? hold_on(holds_, holding) : "auto_remove is off";
-    if (!hold.empty()) is_lasting_ = false;
+        tier == nullptr || tier->auto_remove ? hold_on(holds_, entry) : "auto_remove is off";
+    if (!hold.empty()) is_stable_ = false;
     return hold;
   }
 
@@ -267,9 +276,10 @@ class Judgement {
     }
   }
 
-  // Only when something would go, since each link takes some requests.
+  // Keeps the checkpoints that a link leads to. This is called only when something would be
+  // dropped, since resolving each link takes some requests.
   void hold_what_links_name() {
-    const Survey::LinksByTarget& links = survey_.links_by_target();
+    const Survey::LinksByTarget& links = scan_.links_by_target();
     for (std::size_t i = 0; i < all_.size(); ++i) {
       const std::vector<std::string>& paths = all_[i].paths;
       const auto is_own = [&](const std::string& link) {
@@ -288,34 +298,21 @@ class Judgement {
 
   Context& context_;
   Holds& holds_;
-  const Survey& survey_;
+  const Survey& scan_;
   Series& series_;
-  std::vector<Holding>& all_;
+  std::vector<SeriesEntry>& all_;
   const RetentionRules& rules_;
   RunFacts facts_;
-  std::vector<std::size_t> row_of_;  // For each holding, its place in facts_.
+  std::vector<std::size_t> row_of_;  // For each entry, its place in facts_.
   std::set<std::string> named_best_;
   std::string advice_;
-  bool is_lasting_ = true;
+  bool is_stable_ = true;  // The result of judge().
 };
 
 }  // namespace
 
-bool judge(Context& context, Holds& holds, const Survey& survey, Series& series) {
-  return Judgement(context, holds, survey, series).run();
-}
-
-bool is_complete(const Holding& holding) {
-  return holding.checkpoint->inspection->state == CheckpointState::kComplete;
-}
-
-std::string hold_on(Holds& holds, const Holding& holding) {
-  const std::shared_ptr<Item>& item = holding.checkpoint->item;
-  for (const std::string& path : holding.paths) {
-    if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
-      return hold;
-  }
-  return {};
+bool judge(Context& context, Holds& holds, const Survey& scan, Series& series) {
+  return SeriesJudge(context, holds, scan, series).run();
 }
 
 }  // namespace stage

@@ -7,15 +7,9 @@
 
 namespace stage {
 
-// Inspects a series, unless that has been done, and gives each holding its verdict by the survey's
+// Inspects a series, unless that has been done, and gives each entry its verdict by the scan's
 // rules. Returns whether the same files would get the same verdicts on any later day, whatever is
 // pinned or leased by then.
-bool judge(Context& context, Holds& holds, const Survey& survey, Series& series);
-
-// Requires: it has been inspected.
-bool is_complete(const Holding& holding);
-
-// Why a holding must stay for a pin or a lease; or empty.
-std::string hold_on(Holds& holds, const Holding& holding);
+bool judge(Context& context, Holds& holds, const Survey& scan, Series& series);
 
 }  // namespace stage

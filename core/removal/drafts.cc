@@ -10,19 +10,19 @@
 namespace stage {
 
 void clear_draft(Context& context, const std::string& path) {
-  const auto disarm = [&](const std::string& now_at) {
+  const auto check_and_block = [&](const std::string& now_at) {
     const Folder draft = open_resolved(context.disk, now_at);
     if (!is_own_draft(context, draft)) throw Doubt(path, "it only has the name of a draft");
-    DraftFolder::disarm(draft);
+    DraftFolder::block_publishing(draft);
   };
   const Trash trash(context, path);
   try {
     trash.take({path}, Fate::kDeleted,
-               [&](const std::vector<std::string>& now_at) { disarm(now_at.front()); });
+               [&](const std::vector<std::string>& now_at) { check_and_block(now_at.front()); });
   } catch (const Error& error) {
-    // It lies beside its destination for the very reason that no rename leads there.
+    // A draft on another mount than the trash cannot be renamed there, so delete it in place.
     if (error.code() != EXDEV && error.failure() != Failure::kNoRoom) throw;
-    disarm(path);
+    check_and_block(path);
     remove_own_draft(context, open_resolved(context.disk, parent_of(path)), name_of(path));
   }
 }

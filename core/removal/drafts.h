@@ -6,8 +6,8 @@
 
 namespace stage {
 
-// Deletes one of the user's drafts, at the resolved `path`. Its writer, if it lives, can no longer
-// publish it.
+// Deletes the user's draft at the resolved `path`. A writer that is still running can then no
+// longer publish it.
 void clear_draft(Context& context, const std::string& path);
 
 }  // namespace stage

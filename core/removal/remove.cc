@@ -13,7 +13,7 @@
 namespace stage {
 namespace {
 
-// One removal, by what its reason asks for.
+// Carries out one call of remove(), with the checks that its reason calls for.
 class ReasonedRemoval {
  public:
   ReasonedRemoval(Context& context, Holds& holds, const Removable& what, const Reason& reason)
@@ -28,7 +28,7 @@ class ReasonedRemoval {
 
   void run() {
     STAGE_CHECK(what_.state || what_.fingerprint || !what_.inodes.empty() || what_.item);
-    // Beforehand too, so that what is in use does not vanish even for a moment.
+    // Check before the rename too, so that data which is in use does not vanish even for a moment.
     check_is_unchanged(what_.paths);
     check_may_go(what_.paths);
     take();

@@ -16,52 +16,55 @@ namespace stage {
 
 // Something to remove, and how to tell that it is still the thing that was judged.
 struct Removable {
-  std::vector<std::string> paths;  // Resolved. They go together or not at all.
+  std::vector<std::string> paths;  // Resolved. They are removed together or not at all.
   // At least one of these three is set.
-  std::optional<TreeState> state;  // Of `paths`, as it was when they were judged.
+  std::optional<TreeState> state;  // The state of `paths` when they were judged.
   std::optional<Fingerprint> fingerprint;
-  std::vector<std::uint64_t> inodes;  // Of `paths`, whatever they hold by now.
-  std::optional<Digest> item;         // Its id, if it goes as an item that has a record.
-  std::string trash_of;  // The place whose trash it goes through, if not that of the first path.
+  std::vector<std::uint64_t> inodes;  // The inodes of `paths`, if their content may change.
+  std::optional<Digest> item;         // The id, if this is an item with a record.
+  std::string trash_of;  // A path whose trash is used; by default the first of `paths`.
 };
 
-// A rule has dropped it.
+// A reason to remove: a retention rule has dropped the data.
 struct RuleVerdict {
   // Throws Doubt unless the rule's grounds still hold.
   std::function<void()> confirm = [] {};
-  // What the rule keeps in its place. Trainers seldom sync, so that is done if no trash will hold
-  // it.
+  // The paths that the rule keeps instead. Trainers seldom sync, so these are synced before a
+  // deletion that skips the trash.
   std::vector<std::string> kept;
 };
 
-// The user asked for it, and is not kept back by their own idle leases.
+// A reason to remove: the user asked for it. The user's own idle leases do not prevent that.
 struct UserCommand {
   bool now = false;                // Skip the trash.
-  bool force = false;              // Even if it is held.
-  std::optional<CopyProof> proof;  // Only if this holds.
+  bool force = false;              // Remove it even if it is pinned or leased.
+  std::optional<CopyProof> proof;  // If set, remove it only while this proof holds.
 };
 
-// A proof by itself says that it is a spare copy, which may go to make room.
+// A CopyProof by itself is the reason to evict: the data is a spare copy, which may go to make
+// room.
 using Reason = std::variant<CopyProof, RuleVerdict, UserCommand>;
 
 // The one way in which the user's data is deleted. It checks that `what` is unchanged and not held
 // and that the reason stands, renames it into the trash, and checks again there. On any doubt it
 // renames it back and throws: Doubt, unless the user asked for it.
 //
-//   Reason       Fate                  An item
+//   Reason       The data              An item
 //   CopyProof    Deleted               Must be a pulled one, and unedited. Its path stays reserved.
 //   RuleVerdict  Stays for keep_trash  Must be a rescue, and unedited. Its path is freed.
 //   UserCommand  The same, or `now`    Its path is freed.
 void remove(Context& context, Holds& holds, const Removable& what, const Reason& reason);
 
-// The same for what lies in the trash already, which is deleted.
+// Deletes an entry of the trash, after checking the reason and the holds once more.
 void remove(Context& context, Holds& holds, const Trashed& entry, const Reason& reason);
 
-// For plans, these are the looks at the holds that remove() takes again.
+// For plans: throws as remove() would if `what` is pinned or leased.
 void check_not_held(Context& context, Holds& holds, const Removable& what, const Reason& reason);
-// Empty if it is free. Only what a rule dropped can be held in the trash.
+// Describes the pin or lease that keeps `entry` in the trash, or returns the empty string. Only
+// what a rule dropped can be held there.
 std::string hold_in_trash(Context& context, Holds& holds, const Trashed& entry);
 
+// The inode of each path, or 0 for a path that does not exist.
 std::vector<std::uint64_t> inodes_of(const Context& context, const std::vector<std::string>& paths);
 
 }  // namespace stage

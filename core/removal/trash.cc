@@ -22,34 +22,36 @@
 namespace stage {
 namespace {
 
-// After this, a command on another node has been killed. Taking an entry from one that lives is
-// safe all the same: it then finds the entry gone, and deletes nothing.
+// A removal on another node that has not moved for this long is taken to have been killed. A wrong
+// guess is safe: the remover finds its entry gone, and deletes nothing.
 constexpr std::chrono::hours kLongestCheck{1};
 
 constexpr std::size_t kTimeDigits = 16;
 constexpr std::size_t kMarkDigits = 8;
 constexpr const char* kRemoverWasKilled = "a command was killed while removing it";
 
-// Ends the WRITER of what was settled together. The one from the origin `last` stays unchecked
-// until all the rest is settled, so this mark ties the two halves after a kill.
+// The end of a group id: a hash of the origin of the group's last entry. That entry keeps the kind
+// kUnchecked until all others have their final names, so after a kill this mark links them to it.
 std::string mark_of(const std::string& last) { return hash(last).hex().substr(0, kMarkDigits); }
 
-// It begins with the time, since SECONDS cannot tell two quick removals apart. The number of files
-// follows, if they were counted.
-std::string settled_writer(Time now, const std::string& last, std::uint64_t files = 0) {
+// The id that entries which are removed together have in their WRITER field once they are checked.
+// It begins with the time in nanoseconds, since the SECONDS field cannot tell two quick removals
+// apart. The number of files follows, if they were counted, and then mark_of().
+std::string group_id(Time now, const std::string& last, std::uint64_t files = 0) {
   return fmt::format("{:0{}x}{}{}", now.time_since_epoch().count(), kTimeDigits,
                      files > 0 ? fmt::format("{:x}", files) : "", mark_of(last));
 }
 
-// Zero if there is none.
+// Returns 0 if `text` does not start with a hex number.
 std::uint64_t hex_number_in(std::string_view text) {
   std::uint64_t number = 0;
   std::from_chars(text.begin(), text.end(), number, 16);
   return number;
 }
 
-// A folder on the way may have been swapped for a link since the path was resolved.
-std::optional<Folder> find_holder(const Context& context, const std::string& path) {
+// Opens the parent of `path`. Throws Doubt if a folder on the way has been swapped for a link since
+// the path was resolved.
+std::optional<Folder> find_parent(const Context& context, const std::string& path) {
   try {
     return open_resolved(context.disk, parent_of(path));
   } catch (const Error& error) {
@@ -81,7 +83,7 @@ std::vector<Trashed> Trash::entries() const {
   for (const std::string& name : trash->names()) {
     std::optional<Trashed> entry = read_trashed(*trash, name, root());
     if (!entry) continue;
-    // Nothing of another's is ever taken here, so it was put here while the trash was open.
+    // We never trash another user's data, so they must have put it here themselves.
     const std::optional<FileStatus> status =
         state_.is_shared() ? trash->status_of(name) : std::nullopt;
     if (status && !context_.is_mine(*status)) {
@@ -89,7 +91,7 @@ std::vector<Trashed> Trash::entries() const {
       continue;
     }
     if (entry->can_be_restored()) {
-      // It belongs where its folder is now.
+      // If its folder has been renamed since, the entry is restored to the new place.
       if (!renames) renames = RenameLog::read(context_);
       const auto removed =
           static_cast<std::int64_t>(hex_number_in(entry->writer.substr(0, kTimeDigits)));
@@ -161,23 +163,24 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
 }
 
 void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& check) const {
-  // Several go on together or not at all, so none may be past restoring before the last is settled.
-  Fate settled = fate;
-  if (fate == Fate::kDeleted) settled = paths.size() > 1 ? Fate::kDiscarded : Fate::kUnchecked;
+  // Several paths go together or not at all, so all must stay restorable until the last is checked.
+  Fate checked = fate;
+  if (fate == Fate::kDeleted) checked = paths.size() > 1 ? Fate::kDiscarded : Fate::kUnchecked;
   std::vector<Trashed> taken;
   try {
-    taken = take_and_check(paths, Fate::kUnchecked, settled, check);
+    taken = take_and_check(paths, Fate::kUnchecked, checked, check);
   } catch (const Error& error) {
-    if (error.failure() != Failure::kNoRoom || settled == Fate::kUnchecked) throw;
+    if (error.failure() != Failure::kNoRoom || checked == Fate::kUnchecked) throw;
     // XFS may have room for one name but not for a second. A crash then leaves it to `restore`.
-    taken = take_and_check(paths, settled, settled, check);
+    taken = take_and_check(paths, checked, checked, check);
   }
   if (fate != Fate::kDeleted) return publish_size();
   taken.size() > 1 ? empty_together(taken) : empty(taken.front());
 }
 
-// Until the last is gone, an empty entry with their WRITER for an origin tells a recovery that the
-// rest must follow. So no part of a checkpoint is left to be restored.
+// Deletes a group of entries. Until the last is gone, an empty notice entry, whose origin is the
+// group's id, tells a recovery to delete the rest. So no part of a checkpoint is left to be
+// restored.
 void Trash::empty_together(const std::vector<Trashed>& taken) const {
   const Folder trash = open_trash_of(context_, taken.front());
   const std::string notice = name_for(trash,
@@ -196,20 +199,20 @@ void Trash::empty_together(const std::vector<Trashed>& taken) const {
   trash.remove_empty_folder(notice);
 }
 
-std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
-                                           Fate settled, const Check& check) const {
+std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate unchecked,
+                                           Fate checked, const Check& check) const {
   const Folder trash = state_.make(Section::kTrash);
   sync_name_of(trash);
-  const bool is_at_risk = settled != Fate::kUnchecked && is_purged();
-  const std::string together = settled_writer(
-      context_.caller.now(), paths.back(), is_at_risk ? usage_now(context_, paths).size.files : 0);
+  const bool is_at_risk = checked != Fate::kUnchecked && is_purged();
+  const std::string together = group_id(context_.caller.now(), paths.back(),
+                                        is_at_risk ? usage_now(context_, paths).size.files : 0);
   std::vector<Trashed> taken;
   try {
     std::vector<std::string> now_at;
     for (const std::string& path : paths) {
-      const std::optional<Folder> parent = find_holder(context_, path);
+      const std::optional<Folder> parent = find_parent(context_, path);
       const auto entry =
-          parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, meanwhile)
+          parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, unchecked)
                  : std::nullopt;
       if (!entry) throw Doubt(path, "something else has just taken it away");
       taken.push_back(*entry);
@@ -219,10 +222,10 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
     }
     check(now_at);
     for (Trashed& entry : taken) {
-      if (settled == meanwhile) break;
+      if (checked == unchecked) break;
       if (taken.size() > 1 && &entry == &taken.back()) trash.sync();  // See mark_of().
       const auto renamed =
-          rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, settled);
+          rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, checked);
       if (!renamed) throw Doubt(entry.origin, "another command has put it back");
       entry = *renamed;
     }
@@ -271,7 +274,7 @@ void Trash::empty(const Trashed& entry) const {
   const Folder trash = open_trash_of(context_, entry);
   std::optional<Trashed> doomed = entry;
   try {
-    // Nothing needs the origin any more, and no two names may be the same.
+    // The origin is no longer needed, so a random one keeps the new name unique.
     doomed = rename(trash, name_of(entry.path), {.origin = join(root(), unique_suffix())},
                     Fate::kDeleted);
     trash.sync();
@@ -332,11 +335,12 @@ Steps Trash::plan_to_finish(const Trashed& entry, const std::vector<Trashed>& al
   return steps;
 }
 
-// What the process had settled goes back first, so that a kill here leaves the rest to be found.
+// Plans to undo the removal by the process `token`. Entries that it had finished checking go back
+// first, so that after a kill here the unchecked ones still lead to the rest.
 Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const {
   std::vector<Trashed> unchecked;
   std::map<std::string, Time> marks;
-  std::set<std::string> finished;  // The writers of removals that have settled their last.
+  std::set<std::string> finished;  // The ids of groups whose last entry has been checked.
   for (const Trashed& entry : all) {
     if (entry.writer.ends_with(mark_of(entry.origin))) finished.insert(entry.writer);
     if (entry.fate != Fate::kUnchecked || entry.writer != token) continue;
@@ -351,7 +355,7 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
            !finished.contains(entry.writer);
   });
   parts.insert(parts.end(), unchecked.begin(), unchecked.end());
-  const std::string together = settled_writer(context_.caller.now(), token);
+  const std::string together = group_id(context_.caller.now(), token);
   Steps steps;
   std::set<std::string> planned;
   for (const Trashed& part : parts) {
@@ -379,7 +383,8 @@ bool Trash::is_counted() const {
   return !context_.dry_run && state_.is_shared() && tier != nullptr && tier->has_budget();
 }
 
-// The size takes a walk of the whole trash, which is too much for each of a thousand members.
+// Publishes the size once the last entry of a group has `gone`. Measuring takes a walk of the whole
+// trash, which is too slow to repeat for each of a thousand entries.
 void Trash::publish_size_after(const Folder& trash, const Trashed& gone) const {
   const auto went_with_it = [writer = "." + gone.writer + "."](const std::string& name) {
     return name.find(writer) != std::string::npos;

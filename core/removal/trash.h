@@ -14,8 +14,8 @@
 
 namespace stage {
 
-// Until when what was `removed` can be restored whole: for the tier's term, or until the purge may
-// take its oldest file.
+// The time until which data that was `removed` then can be restored whole. That is the end of the
+// tier's keep_trash, or the time when the purge may take the oldest file, whichever comes first.
 Time end_in_trash(const Tier& tier, Time removed, Time purge_clock);
 
 // The user's trash in one tier, which remove() works with. Everything that stage deletes goes
@@ -23,51 +23,54 @@ Time end_in_trash(const Tier& tier, Time removed, Time purge_clock);
 // An entry's name is all the record that there is, so none of this needs room.
 class Trash {
  public:
-  // That of the tier of the resolved `path`; outside the tiers, one in that folder.
+  // The trash of the tier that holds the resolved `path`. Outside the tiers it lies in that folder.
   Trash(Context& context, const std::string& path) : context_(context), state_(context, path) {}
 
   const std::string& root() const { return state_.root(); }
 
-  // So that it is there when the tier is full.
+  // Makes the trash folder now, so that it exists when the tier is full.
   void prepare() const { state_.make(Section::kTrash); }
 
-  // The oldest first.
+  // All entries, the oldest first.
   std::vector<Trashed> entries() const;
-  // By the clock that the entries' times are from.
+  // The time by the file system's clock, from which the entries have their times.
   Time now() const;
   Usage usage_of(const Trashed& entry) const;
   Amount size_of(const Trashed& entry) const { return usage_of(entry).size; }
-  // What the purge has taken of entries that went together, for a message. Empty if nothing shows.
+  // Describes what the purge has taken from entries that were removed together. Returns the empty
+  // string if no loss shows.
   std::string loss_of(const std::vector<Trashed>& together) const;
 
-  // Renames `paths` here, and calls `check` with where they now lie. If that throws, they are
-  // renamed back. Throws Doubt if one has gone. They may lie in different folders, and go all or
-  // not at all: after a kill, plan_recovery() sees to that. The user's data comes here, and is
-  // emptied, only through remove().
+  // Renames `paths` into the trash, and calls `check` with their new paths. If `check` throws, they
+  // are renamed back. Throws Doubt if a path has gone. The paths may lie in different folders, and
+  // go together or not at all: after a kill, plan_recovery() sees to that. Only remove() may call
+  // this, or empty(), for the user's data.
   using Check = std::function<void(const std::vector<std::string>&)>;
   void take(const std::vector<std::string>& paths, Fate fate, const Check& check) const;
 
-  // Throws Failure::kUsage if something else is at its origin.
+  // Renames `entry` back to its origin. Throws Failure::kUsage if something else is there.
   void put_back(const Trashed& entry) const;
   void empty(const Trashed& entry) const;
 
-  // Undoes or finishes what killed commands left halfway, of things from under `folder` and all
-  // that was taken with them.
+  // Plans to undo or finish the removals that killed commands left halfway. It undoes only those
+  // that took something from under `folder`.
   Steps plan_recovery(const std::string& folder) const;
 
-  // Lets teammates count this trash against the tier's budget. Failure is silent.
+  // Records the size of this trash, so that teammates can count it against the tier's budget. A
+  // failure is ignored.
   void publish_size() const;
 
  private:
-  std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, Fate meanwhile,
-                                      Fate settled, const Check& check) const;
+  std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, Fate unchecked,
+                                      Fate checked, const Check& check) const;
   void empty_together(const std::vector<Trashed>& taken) const;
   Steps plan_to_finish(const Trashed& entry, const std::vector<Trashed>& all) const;
   Steps plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const;
   bool is_purged() const;
   bool is_counted() const;
   void publish_size_after(const Folder& trash, const Trashed& gone) const;
-  // Returns the entry under its new name; nothing if another process was faster.
+  // Renames `name` into the trash and returns the new entry, or nothing if another process took it
+  // first.
   std::optional<Trashed> rename(const Folder& from, const std::string& name, Trashed entry,
                                 Fate fate) const;
 

@@ -9,12 +9,13 @@
 
 namespace stage {
 
+// Why an entry is in the trash, and how far its removal has got.
 enum class Fate : std::uint8_t {
-  kUnchecked,  // Still to be checked, so it goes back after a crash.
-  kRemoved,    // An item, by a person.
-  kDiscarded,  // Other data, by a person.
-  kDropped,    // By a rule.
-  kDeleted,    // It may be partly gone.
+  kUnchecked,  // The remover has yet to check it, so it is put back after a crash.
+  kRemoved,    // A person removed this item.
+  kDiscarded,  // A person removed this data, which is not an item.
+  kDropped,    // A retention rule dropped it.
+  kDeleted,    // It is being deleted, and may be partly gone.
 };
 
 // Where there is no room even for a new name, this mode marks a folder as Fate::kDeleted.
@@ -26,20 +27,22 @@ struct Trashed {
   std::string origin;  // Resolved. Means nothing once it is being deleted.
   Fate fate = Fate::kUnchecked;
   Time time;
-  std::string
-      writer;  // The token of a process at work on it; else the same for all taken together.
+  // The token of the process that is checking or deleting the entry. For an entry that can be
+  // restored, the id that it shares with all that were removed together with it.
+  std::string writer;
 
   bool can_be_restored() const { return fate != Fate::kUnchecked && fate != Fate::kDeleted; }
 };
 
-// Nothing for a name that is not an entry's. `root` is that of the tier.
+// Parses the name of an entry, or returns nothing for any other name. `root` is the tier's root.
 std::optional<Trashed> read_trashed(const Folder& trash, const std::string& name,
                                     const std::string& root);
 
-// An origin that is too long for a name is kept in a link beside the entry, which this makes.
+// Returns the name for `entry`. An origin that is too long for a name is stored in a link beside
+// the entry, which this function makes.
 std::string name_for(const Folder& trash, const Trashed& entry, const std::string& root);
 
-// Removes such a link, unless an entry still needs it.
+// Removes the link that name_for() made for `origin`, unless an entry still needs it.
 void forget_origin(const Folder& trash, const std::string& origin, const std::string& root);
 
 }  // namespace stage

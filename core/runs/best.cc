@@ -50,13 +50,13 @@ std::string default_metric(const Checkpoints& complete) {
 
 }  // namespace
 
-Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule) {
+MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule) {
   std::set<std::string> recorded;
   for (const Checkpoint* checkpoint : complete) {
     for (const auto& metric : checkpoint->inspection->metrics) recorded.insert(metric.first);
   }
-  Yardstick result{{recorded.begin(), recorded.end()},
-                   recorded_name(recorded, rule.metric.value_or(default_metric(complete)))};
+  MetricChoice result{{recorded.begin(), recorded.end()},
+                      recorded_name(recorded, rule.metric.value_or(default_metric(complete)))};
   if (!result.metric) return result;
   result.mode = rule.mode;
   for (const Checkpoint* checkpoint : complete) {
@@ -82,7 +82,7 @@ Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& 
     context.reporter.warn(index.path() + " " + why + "; taking the newest checkpoint");
     return newest;
   };
-  const auto [choices, metric, mode] = yardstick_for(complete, rule);
+  const auto [choices, metric, mode] = choose_metric(complete, rule);
   const auto is_named_so = [](const Checkpoint* one) { return has_word(one->name, {"best"}); };
   if (choices.empty() && std::ranges::count_if(complete, is_named_so) == 1)
     return **std::ranges::find_if(complete, is_named_so);

@@ -7,23 +7,25 @@
 
 namespace stage {
 
+// How the user wants the best checkpoint of a run to be chosen.
 struct BestRule {
   std::optional<std::string> metric;  // By default, the trainer's own.
   std::optional<MetricMode> mode;
 };
 
-// What a rule means in one run.
-struct Yardstick {
-  std::vector<std::string> recorded;  // All the metrics that there are.
-  std::optional<std::string> metric;  // Unset if the rule's is not among them.
+// The metric and direction that a BestRule comes to in one run.
+struct MetricChoice {
+  std::vector<std::string> recorded;  // The names of all metrics that the run records.
+  std::optional<std::string> metric;  // Unset if the run does not record the wanted metric.
   std::optional<MetricMode> mode;     // Unset if it is not known.
 };
-// `complete` are inspected, the newest first.
-Yardstick yardstick_for(const Checkpoints& complete, const BestRule& rule);
+// Requires: the checkpoints in `complete` have been inspected, and the newest comes first.
+MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule);
 
-// The best of `candidates`, of which `newest` is the newest complete one. Where the trainer has
-// named its best, that is the answer, or Failure::kNotFound if it is gone. Where the run records no
-// metric it is `newest`, with a warning. A metric whose direction is unknown is Failure::kUsage.
+// Returns the best of `candidates`; `newest` is the newest complete one. If the trainer has named
+// its best checkpoint, returns that, or throws Failure::kNotFound if it is gone. If the run records
+// no metric, warns and returns `newest`. Throws Failure::kUsage if the metric's direction is
+// unknown.
 Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& candidates,
                         Checkpoint& newest, const BestRule& rule);
 

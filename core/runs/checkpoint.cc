@@ -94,6 +94,17 @@ bool is_named_best(const Checkpoint& checkpoint) {
   return !checkpoint.position.key().is_set() && has_word(checkpoint.name, {"best"});
 }
 
+Candidate candidate_of(const Checkpoint& checkpoint) {
+  return {checkpoint.position, checkpoint.is_copy, checkpoint.item && checkpoint.item->is_packed(),
+          checkpoint.is_final, is_named_best(checkpoint)};
+}
+
+bool may_be_purged_at(Context& context, const std::string& path, Time purge_clock) {
+  const Tier* tier = context.tier_of(path);
+  return tier != nullptr && tier->purge_after &&
+         may_be_purged(purge_clock, *tier->purge_after, context.caller.now());
+}
+
 std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order order,
                                       bool is_saved_over) {
   std::vector<Position*> positions;
@@ -101,10 +112,7 @@ std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order orde
   fill_in_epochs(positions);
   std::vector<Candidate> candidates;
   candidates.reserve(checkpoints.size());
-  for (const Checkpoint* one : checkpoints) {
-    candidates.push_back({one->position, one->is_copy, one->item && one->item->is_packed(),
-                          one->is_final, is_named_best(*one)});
-  }
+  for (const Checkpoint* one : checkpoints) candidates.push_back(candidate_of(*one));
   return newest_first(candidates, order, is_saved_over);
 }
 
@@ -127,7 +135,7 @@ void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& c
   }
 }
 
-void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others) {
+void doubt_if_partly_purged(Context& context, Checkpoint& checkpoint, const Checkpoints& others) {
   Inspection& inspection = *checkpoint.inspection;
   if (!checkpoint.save || !inspection.resumable || !names_no_trainer(inspection.layout)) return;
   const Tier* tier = context.tier_of(checkpoint.path);
@@ -136,9 +144,9 @@ void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& 
     if (!other->item || series_name_of(other->name) != series_name_of(checkpoint.name)) continue;
     const CheckpointFacts& facts = *other->item->header().checkpoint;
     if (!facts.resumable || names_no_trainer(facts.layout)) continue;
-    // By its files, since the purge gives a folder a new time.
-    if (!may_be_purged(usage_of_save(context, *checkpoint.save).purge_clock, *tier->purge_after,
-                       context.caller.now()))
+    // Go by the times of its files, since the purge gives a folder a new time.
+    if (!may_be_purged_at(context, checkpoint.path,
+                          usage_of_save(context, *checkpoint.save).purge_clock))
       return;
     inspection.faults.push_back(
         {.kind = FaultKind::kUnusual,

@@ -14,57 +14,65 @@ namespace stage {
 
 // A trainer's save, or an item that was made from one.
 struct Checkpoint {
-  std::string name;  // In the run.
-  std::string path;  // Its own, which a trainer may take only through a pointer beside it.
+  std::string name;  // Its name in the run.
+  std::string path;  // Where it lies. Some trainers load it only through a pointer file.
   Position position;
   std::optional<Save> save;
-  std::shared_ptr<Item> item;       // By pointer, since it is large and a long run has few.
+  std::shared_ptr<Item> item;       // A pointer, since an Item is large and most saves have none.
   bool is_copy = false;             // It lies elsewhere than in the folder that was asked about.
   bool is_final = false;            // It is the run's final model.
-  std::optional<Time> first_saved;  // The time that its copies have, if its files have another.
-  std::optional<Inspection> inspection;  // Once RunIndex::inspect() has made it.
+  std::optional<Time> first_saved;  // The original save time, if its files now have another.
+  std::optional<Inspection> inspection;  // Set by RunIndex::inspect().
 };
 
 using Checkpoints = std::vector<Checkpoint*>;
 
-// Its time is not filled in.
+// Leaves `position.saved` unset, since finding it takes requests.
 Checkpoint checkpoint_of(Save save);
 
-// Both require that the item has the facts of a checkpoint.
+// These two require an item whose manifest has CheckpointFacts.
 Checkpoint checkpoint_of(Item item, bool is_copy);
 Inspection inspect_item(Item& item, Reading reading);
 
-// As "best.pt" is. It may hold any earlier state.
+// Whether it has a name like "best.pt". Such a save may hold any earlier state of the run.
 bool is_named_best(const Checkpoint& checkpoint);
 
-// The indices of these checkpoints of one run, in the one order of policies/checkpoints.h. Their
-// positions get the epochs that make them compare.
+// What the policies need to know in order to place it among the others.
+Candidate candidate_of(const Checkpoint& checkpoint);
+
+// Whether the purge of the tier of the resolved `path` may have taken a file with this purge clock.
+bool may_be_purged_at(Context& context, const std::string& path, Time purge_clock);
+
+// Orders the checkpoints of one run as policies/checkpoints.h defines, and returns their indices.
+// It first fills in any missing epochs in their positions, so that the keys compare.
 std::vector<std::size_t> newest_first(const Checkpoints& checkpoints, Order order,
                                       bool is_saved_over = false);
 
-// Inspects a save again if its only fault is weights that are newer than the rest, and a resumable
-// copy of it among `others` has their hashes: they were then only touched, or put back.
+// Clears the doubt about a save whose only fault is that its weights are newer than its other
+// files, if a resumable copy among `others` has the same weights. They were then only touched or
+// put back.
 void trust_known_weights(Context& context, const Layouts& layouts, Checkpoint& checkpoint,
                          const Checkpoints& others);
 
-// The purge may take all files that showed which trainer wrote a save, and a general layout may
-// find the rest whole. Makes such a save unknown, if a copy among `others` still has that trainer's
-// layout.
-void doubt_remains(Context& context, Checkpoint& checkpoint, const Checkpoints& others);
+// The purge may take all the files that showed which trainer wrote a save, and a general layout may
+// then find the rest whole. This sets such a save's state to unknown, if a copy among `others`
+// shows that the run had a trainer's layout.
+void doubt_if_partly_purged(Context& context, Checkpoint& checkpoint, const Checkpoints& others);
 
-// Whether the numbers of the complete ones among these inspected checkpoints count progress.
+// Whether the numbers in the names of the complete checkpoints count training progress, and not
+// folds or seeds. Requires: all have been inspected.
 bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkpoints);
 
-// A save that has returned to the bytes of its copy `item` makes that copy as new as itself. A
-// failure is a warning.
+// Records that the content of the copy `item` was saved again at `saved`, so that the copy counts
+// as that new. A failure is a warning.
 void record_later_save(Context& context, const std::string& item, const RunId& run, Time saved);
 
-// "writing: trainer_state.json is missing". Empty if it is complete.
+// A message like "writing: trainer_state.json is missing", or empty for a complete checkpoint.
 std::string fault_of(const Inspection& inspection);
 
 void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why);
 
-// "eval_loss" and its value, if the checkpoint records a metric that it can be judged by.
+// The name and value of the metric that the checkpoint is judged by, if it records one.
 std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection);
 
 }  // namespace stage

@@ -10,13 +10,17 @@
 #include "core/runs/renames.h"
 #include "core/runs/tracked.h"
 #include "io/base/path.h"
+#include "policies/new_save.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kMaxSeenSaves = 1'000;
-constexpr std::size_t kMaxSeenGone = 16;  // One that is put back from its copy is known again.
-constexpr std::size_t kMaxAskedSaves = 8;
+// This many deleted saves stay on record, so that one which is put back from its copy is
+// recognized.
+constexpr std::size_t kMaxSeenGone = 16;
+// This many saves at most are opened to answer one question.
+constexpr std::size_t kMaxOpenedSaves = 8;
 
 // A save that lies in the run's folder now.
 struct PresentSave {
@@ -33,11 +37,13 @@ std::string name_in_run(const std::string& run, const std::string& folder,
   return folder == run ? name : join(relative_to(folder, run), name);
 }
 
+// Compares the saves in a folder with the record of the run that was last seen there, and updates
+// that record. It gathers the evidence, and policies/run_identity.h weighs it.
 class RunComparison {
  public:
   RunComparison(Context& context, const Layouts& layouts, const std::string& run,
-                const RunLook& look)
-      : context_(context), layouts_(layouts), view_(layouts.view()), run_(run), look_(look) {}
+                const IdentifyOptions& options)
+      : context_(context), layouts_(layouts), view_(layouts.view()), run_(run), options_(options) {}
 
   IdentifiedRun identify(const Checkpoints& saves, const CopyFinder& copies_of) {
     present_.reserve(saves.size());
@@ -51,16 +57,16 @@ class RunComparison {
     add_other_saves();
     // Whichever run it turns out to hold, the record must go with this folder.
     if (result_.record.has_past() && !seen_.folder.matches(folder_))
-      bookkeep([&] { Anchors(context_).add(run_); });
+      write_or_warn([&] { Anchors(context_).add(run_); });
     if (seen_.saves.empty()) learn_from(copies_of(result_.record));
     if (present_.empty()) return note_emptied();
 
     compare();
-    if (last_complete_ != nullptr && !shares_ && find_elsewhere()) {
+    if (last_complete_ != nullptr && !has_old_save_ && find_elsewhere()) {
       read(true);
       compare();
     }
-    if (look_.remember != Remember::kIfKnown || result_.record.has_past()) remember();
+    if (options_.remember != Remember::kIfKnown || result_.record.has_past()) remember();
     return result_;
   }
 
@@ -74,11 +80,13 @@ class RunComparison {
     seen_ = result_.record.seen;
   }
 
+  // The quick case: nothing in the folder is new, so no save needs to be opened.
   bool is_as_seen() const {
     if (present_.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied) return false;
     const SaveTimes times(seen_.saves);
     const PresentSave& last = *std::ranges::max_element(present_, {}, &PresentSave::modified);
-    const bool wants_all = look_.remember == Remember::kAll && seen_.saves.size() < kMaxSeenSaves;
+    const bool wants_all =
+        options_.remember == Remember::kAll && seen_.saves.size() < kMaxSeenSaves;
     return last.modified() <= latest_seen() && has_kept_log() != false &&
            std::ranges::all_of(present_, [&](const PresentSave& save) {
              const SeenSave* seen = times.find(save.name);
@@ -87,6 +95,7 @@ class RunComparison {
            });
   }
 
+  // Whether the log that lay beside the saves is still the same file. Nothing if there was no log.
   std::optional<bool> has_kept_log() const {
     if (!seen_.log.is_set()) return std::nullopt;
     return seen_.log.matches(FileId::of(context_.disk.status_of(join(run_, seen_.log_name))));
@@ -99,7 +108,7 @@ class RunComparison {
 
   bool is_beyond_seen(const PresentSave& save) const { return save.key() > seen_.reached; }
 
-  // The caller may have been asked about one save, or about a part of the run.
+  // Adds the saves that the caller left out, because it was asked about only a part of the run.
   void add_other_saves() {
     std::set<std::string> names;
     for (const PresentSave& save : present_) names.insert(save.name);
@@ -118,7 +127,7 @@ class RunComparison {
     });
   }
 
-  // `--move` leaves a folder empty that its trainer goes on saving into.
+  // Records that the folder has been emptied, unless `--move` did that: then its trainer may go on.
   IdentifiedRun note_emptied() {
     store([](RunRecord& record) {
       if (record.moved_to.empty() && !record.newest_far_move) record.seen.was_emptied = true;
@@ -126,7 +135,8 @@ class RunComparison {
     return result_;
   }
 
-  // For a run whose record has been lost, or is from before saves were written down.
+  // Rebuilds the list of seen saves from the run's copies. The record may have been lost, or may be
+  // from a release that did not list saves.
   void learn_from(std::vector<Item> copies) {
     std::ranges::sort(copies, {},
                       [](const Item& copy) { return copy.header().checkpoint->position.saved; });
@@ -134,25 +144,24 @@ class RunComparison {
     for (const Item& copy : copies) {
       const CheckpointFacts& facts = *copy.header().checkpoint;
       const Provenance from = result_.record.run.provenance_of(copy.header());
-      const std::string folder = from.root.empty() ? parent_of(from.source) : from.root;
       const Key key = facts.is_numbered ? facts.position.key() : Key();
       const bool is_whole = !copy.is_packed() && from.selection.empty();
-      seen_.saves.push_back({name_in_run(run_, folder, facts.name), key, facts.position.saved,
-                             facts.position.saved,
+      seen_.saves.push_back({name_in_run(run_, from.source_folder(), facts.name), key,
+                             facts.position.saved, facts.position.saved,
                              is_whole ? sample_of(view_, std::vector{copy.path()}).hash : 0});
       if (key.is_set()) seen_.reached = key;
     }
     if (copies.empty()) return;
-    for (const Item& copy : std::views::reverse(copies) | std::views::take(kMaxAskedSaves)) {
+    for (const Item& copy : std::views::reverse(copies) | std::views::take(kMaxOpenedSaves)) {
       if (!seen_.training_log)
         seen_.training_log = log_ends(view_, join(copy.path(), copy.header().checkpoint->path));
     }
     const Item& last = copies.back();
     // A folder that was made after the last copy is not the one that it was made from.
     if (folder_.birth_ns <= last.status().stamp.mtime_ns) seen_.folder = folder_;
-    if (look_.remember == Remember::kIfKnown) return;
-    // At once, since these saves may be in another folder by now, which can then be told by them.
-    bookkeep([&] { anchor_run(context_, {.run = result_.record.run, .seen = seen_}); });
+    if (options_.remember == Remember::kIfKnown) return;
+    // Store this at once: if the saves have moved to another folder, it is recognized by them.
+    write_or_warn([&] { anchor_run(context_, {.run = result_.record.run, .seen = seen_}); });
     store([&](RunRecord& record) { record.seen = seen_; });
   }
 
@@ -167,26 +176,23 @@ class RunComparison {
     return *checkpoint.inspection;
   }
 
-  // What the purge has left of a save can look whole, and newer than it is.
+  // Whether a trainer has finished this save since the run was last seen.
   bool is_whole_and_new(PresentSave& save) const {
     const CheckpointState state = inspect(save).state;
     if (state != CheckpointState::kComplete && state != CheckpointState::kUnknown) return false;
-    if (!seen_.saves.empty() && is_a_guests(save)) return false;
-    const Time latest = latest_seen();
+    if (!seen_.saves.empty() && is_a_teammates(save)) return false;
     if (seen_.saves.empty() || !seen_.folder.matches(folder_) || seen_.was_emptied) return true;
-    const Time written = sample(save).written;
-    const bool is_old =
-        purge_after() && may_be_purged(written, *purge_after(), context_.caller.now());
-    if (is_old && !inspect(save).resumable) return false;
-    if (is_beyond_seen(save) && std::ranges::count(seen_.saves, save.name, &SeenSave::name) == 0)
-      return true;
-    const bool may_be_remains =
-        purge_after() && may_be_purged(latest, *purge_after(), context_.caller.now());
-    return may_be_remains ? is_clearly_later(written, latest) : written > latest;
+    const bool has_new_name = std::ranges::count(seen_.saves, save.name, &SeenSave::name) == 0;
+    return is_newly_saved({.written = sample(save).written,
+                           .latest_seen = latest_seen(),
+                           .resumable = inspect(save).resumable,
+                           .has_higher_key = has_new_name && is_beyond_seen(save),
+                           .purge_after = purge_after()},
+                          context_.caller.now());
   }
 
   // A teammate's save in the caller's folder neither continues the run nor ends it.
-  bool is_a_guests(const PresentSave& save) const {
+  bool is_a_teammates(const PresentSave& save) const {
     const auto is_mine = [&](const std::string& path) {
       const std::optional<FileStatus> status = context_.disk.status_of(path);
       return !status || context_.is_mine(*status);
@@ -194,10 +200,11 @@ class RunComparison {
     return !is_mine(save.checkpoint->path) && is_mine(run_);
   }
 
-  // Of the new saves. Unlike a final model, it has a step and may have a log.
+  // The last complete new save that has a number, or else the last complete one. Unlike a final
+  // model, a numbered save has a step and may have a training log.
   const PresentSave& last_numbered() const {
     const auto found = std::ranges::find_if(new_, [&](const PresentSave* save) {
-      return save->key().is_set() && inspect(*save).is_complete() && !is_a_guests(*save);
+      return save->key().is_set() && inspect(*save).is_complete() && !is_a_teammates(*save);
     });
     return found != new_.end() ? **found : *last_complete_;
   }
@@ -207,12 +214,12 @@ class RunComparison {
     return tier != nullptr ? tier->purge_after : std::nullopt;
   }
 
-  // Sorts the saves into those that were there before and new ones. Only a whole one among the new
-  // can start another run.
+  // Sorts the saves into old and new ones, and decides whether the run continues. Only a whole new
+  // save can start another run.
   void compare() {
     const bool is_same_folder = seen_.folder.matches(folder_);
     const Time latest = latest_seen();
-    shares_ = note_new_times();
+    has_old_save_ = note_new_times();
     const SaveTimes times(seen_.saves);
     new_.clear();
     std::size_t asked = 0;
@@ -222,23 +229,24 @@ class RunComparison {
                                           : is_same_folder && !seen_.was_emptied &&
                                                 save.modified() <= latest && !is_beyond_seen(save);
       if (!is_old) new_.push_back(&save);
-      if (is_old && !shares_ && ++asked <= kMaxAskedSaves) {
+      if (is_old && !has_old_save_ && ++asked <= kMaxOpenedSaves) {
         // What the purge has left of a save shows nothing.
-        shares_ = seen != nullptr && seen->sample != 0 ? seen->sample == sample(save).hash
-                                                       : inspect(save).resumable;
+        has_old_save_ = seen != nullptr && seen->sample != 0 ? seen->sample == sample(save).hash
+                                                             : inspect(save).resumable;
       }
     }
     const auto is_numbered = [](const PresentSave& save) { return save.key().is_set(); };
-    if (!shares_ && std::ranges::none_of(present_, is_numbered))
-      shares_ = has_unnumbered_save_of(context_, seen_, run_);
-    auto newest = new_ | std::views::take(kMaxAskedSaves);
+    if (!has_old_save_ && std::ranges::none_of(present_, is_numbered))
+      has_old_save_ = has_unnumbered_save_of(context_, seen_, run_);
+    auto newest = new_ | std::views::take(kMaxOpenedSaves);
     const auto whole =
         std::ranges::find_if(newest, [&](auto* one) { return is_whole_and_new(*one); });
     last_complete_ = whole != newest.end() ? *whole : nullptr;
     continues_ = seen_.saves.empty() || last_complete_ == nullptr || continues_run(facts());
   }
 
-  // Returns whether any save has its old bytes under a new time.
+  // Records the new time of each save whose content is unchanged, and returns whether there was
+  // any.
   bool note_new_times() {
     std::map<std::string_view, PresentSave*> by_name;
     for (PresentSave& save : present_) by_name[save.name] = &save;
@@ -261,9 +269,9 @@ class RunComparison {
   ContinuityFacts facts() const {
     const std::string& last = last_numbered().checkpoint->path;
     const std::optional<LogEnds>& log = seen_.training_log;
-    ContinuityFacts facts{.shares_checkpoint = shares_,
+    ContinuityFacts facts{.shares_checkpoint = has_old_save_,
                           .has_other_origin = log && has_log_row(view_, last, log->first) == false};
-    if (shares_) return facts;
+    if (has_old_save_) return facts;
     const std::optional<Anchor> known = Anchors(context_).find_sample(sample(*last_complete_).hash);
     facts.has_other_origin = facts.has_other_origin || (known && known->path != run_);
     if (log) facts.continues_log = has_log_row(view_, last, log->last);
@@ -274,7 +282,7 @@ class RunComparison {
       facts.continues_log = false;
     facts.resumed = seen_.resumed;
     facts.is_resumed_from_copy = seen_.is_resumed_from_copy;
-    facts.watched_since = look_.watched_since;
+    facts.watched_since = options_.watched_since;
     facts.is_same_folder = seen_.folder.matches(folder_);
     facts.was_emptied = seen_.was_emptied;
     facts.has_kept_log = has_kept_log();
@@ -299,7 +307,7 @@ class RunComparison {
     return facts;
   }
 
-  // For a run whose names have no numbers, the count in the files of its last save.
+  // For a run whose names have no numbers: the step that the files of its last save record.
   Key recorded_key() const {
     const auto is_set = [](const Key& key) { return key.is_set(); };
     const bool has_numbers = std::ranges::any_of(seen_.saves, is_set, &SeenSave::key) ||
@@ -307,21 +315,24 @@ class RunComparison {
     return has_numbers ? Key() : inspect(*last_complete_).recorded;
   }
 
+  // Looks for a run that had these saves in another folder, and takes over its record if it has
+  // moved.
   bool find_elsewhere() {
     if (!Anchors(context_).has_samples()) return false;
     const auto was_elsewhere = [&](PresentSave& save) {
       return follow_copied_run(context_, run_, save.checkpoint->path, sample(save).hash);
     };
     return was_elsewhere(*std::ranges::min_element(present_, {}, &PresentSave::key)) ||
-           std::ranges::any_of(present_ | std::views::take(kMaxAskedSaves), was_elsewhere);
+           std::ranges::any_of(present_ | std::views::take(kMaxOpenedSaves), was_elsewhere);
   }
 
+  // Stores what was found, starting a new record if this is a new run.
   void remember() {
-    // Until one of them is whole, nobody can say whose the new saves are.
-    if (last_complete_ == nullptr && !shares_) return;
-    const bool keeps_project = continues_ || seen_.is_watched || look_.watched_since;
+    // Until one of the new saves is whole, nobody can say which run they belong to.
+    if (last_complete_ == nullptr && !has_old_save_) return;
+    const bool keeps_project = continues_ || seen_.is_watched || options_.watched_since;
     if (!continues_) {
-      seen_ = {.earlier_until = shares_ ? std::optional(latest_seen()) : std::nullopt};
+      seen_ = {.earlier_until = has_old_save_ ? std::optional(latest_seen()) : std::nullopt};
     }
     if (last_complete_ != nullptr) note_progress();
     note_saves();
@@ -340,8 +351,8 @@ class RunComparison {
     // The record comes last, since the next command does nothing once that is up to date.
     RunRecord changed = result_.record;
     change(changed);
-    bookkeep([&] { anchor_run(context_, changed, before); });
-    if (!continues_) bookkeep([&] { untrack_with_run(context_, run_, keeps_project); });
+    write_or_warn([&] { anchor_run(context_, changed, before); });
+    if (!continues_) write_or_warn([&] { untrack_with_run(context_, run_, keeps_project); });
     store(change);
     if (!continues_ && has_copies)
       context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");
@@ -352,8 +363,8 @@ class RunComparison {
     if (const Key key = last.key().is_set() ? last.key() : recorded_key(); key.is_set())
       seen_.reached = key;
     // New times can put a lower step last.
-    for (const PresentSave* save : new_ | std::views::take(kMaxAskedSaves)) {
-      if (save->key() > seen_.reached && inspect(*save).is_complete() && !is_a_guests(*save))
+    for (const PresentSave* save : new_ | std::views::take(kMaxOpenedSaves)) {
+      if (save->key() > seen_.reached && inspect(*save).is_complete() && !is_a_teammates(*save))
         seen_.reached = save->key();
     }
     if (const auto log = log_ends(view_, last.checkpoint->path)) seen_.training_log = log;
@@ -364,7 +375,7 @@ class RunComparison {
   void note_saves() {
     const std::vector<SeenSave> before = std::exchange(seen_.saves, {});
     const SaveTimes times(before);
-    const std::size_t limit = look_.remember == Remember::kAll ? kMaxSeenSaves : 1;
+    const std::size_t limit = options_.remember == Remember::kAll ? kMaxSeenSaves : 1;
     const std::set<PresentSave*> unfinished(new_.begin(), std::ranges::find(new_, last_complete_));
     std::set<std::string_view> names;
     std::vector<PresentSave*> unseen;
@@ -404,9 +415,9 @@ class RunComparison {
         log != names.end() ? FileId::of(context_.disk.status_of(join(run_, *log))) : FileId();
   }
 
-  // Unless another command has meanwhile found a new run here.
+  // Changes the stored record, unless another command has meanwhile found a new run here.
   void store(const std::function<void(RunRecord&)>& change) {
-    bookkeep([&] {
+    write_or_warn([&] {
       change_run_record(context_, run_, [&](RunRecord& record) {
         if (record.run == result_.record.run) change(record);
       });
@@ -414,8 +425,8 @@ class RunComparison {
     result_.record = read_run_record(context_, run_);
   }
 
-  // Also in a dry run, whose plan needs the result.
-  void bookkeep(const std::function<void()>& write) const {
+  // Unlike Context::keep_books(), this also runs in a dry run, whose plan needs the result.
+  void write_or_warn(const std::function<void()>& write) const {
     go_on_after(write, [&](const Error& error) {
       context_.reporter.detail(error.what());
       context_.reporter.warn("could not update your records of runs; is your home folder full?");
@@ -426,25 +437,25 @@ class RunComparison {
   const Layouts& layouts_;
   const View& view_;
   const std::string& run_;
-  const RunLook& look_;
+  const IdentifyOptions& options_;
   FileId folder_;
   IdentifiedRun result_;
   SeenRun seen_;
   std::deque<Checkpoint> others_;
-  std::vector<PresentSave> present_;  // After add_other_saves(), the last modified first.
+  std::vector<PresentSave> present_;  // add_other_saves() sorts them, the last modified first.
   // What compare() has found.
   std::vector<PresentSave*> new_;
-  PresentSave* last_complete_ = nullptr;  // Among the new.
-  bool shares_ = false;
+  PresentSave* last_complete_ = nullptr;  // The last modified whole save in new_.
+  bool has_old_save_ = false;             // The folder still has a save of the recorded run.
   bool continues_ = true;
 };
 
 }  // namespace
 
 IdentifiedRun identify_run(Context& context, const Layouts& layouts, const std::string& folder,
-                           const Checkpoints& saves, const RunLook& look,
+                           const Checkpoints& saves, const IdentifyOptions& options,
                            const CopyFinder& copies_of) {
-  IdentifiedRun run = RunComparison(context, layouts, folder, look).identify(saves, copies_of);
+  IdentifiedRun run = RunComparison(context, layouts, folder, options).identify(saves, copies_of);
   const SaveTimes times(run.record.seen.saves);
   for (Checkpoint* one : saves) {
     const Time saved = times.first_saved(name_in_run(folder, one->save->folder, one->name),

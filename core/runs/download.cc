@@ -57,7 +57,7 @@ std::string partial_stem(const std::string& name) {
   return stem;
 }
 
-// Empty if it is absent or too large.
+// Reads one of the client's small files. Returns the empty string if it is absent or too large.
 std::string download_record(const View& view, const std::string& path) {
   const std::unique_ptr<Bytes> bytes = view.open(path);
   return bytes && bytes->size() <= kMaxJsonBytes ? bytes->read(0, bytes->size()) : "";
@@ -78,6 +78,7 @@ PathsByEtag read_commit(const View& view, const std::string& path) {
   return paths;
 }
 
+// Finds the files of a source for which huggingface_hub has left a partial download.
 class DownloadCheck {
  public:
   DownloadCheck(Context& context, const View& view, Source& source)
@@ -95,7 +96,8 @@ class DownloadCheck {
       try {
         check_local_folder(top, is_within(spec_.root, top) ? relative_to(spec_.root, top) : "");
       } catch (const Error& error) {
-        if (error.failure() != Failure::kDenied) throw;  // As is the cache in another user's home.
+        // A folder above the source may be another user's home, whose .cache is closed to us.
+        if (error.failure() != Failure::kDenied) throw;
       }
     }
     return {unfinished_.begin(), unfinished_.end()};

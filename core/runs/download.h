@@ -7,8 +7,8 @@
 
 namespace stage {
 
-// For a source that huggingface_hub downloaded, into its cache or with --local-dir: names a file
-// of it whose download is shown to be unfinished. Empty if there is none, as for any other source.
+// Checks a source that huggingface_hub has downloaded, into its cache or with --local-dir. Returns
+// a message that names unfinished downloads, or the empty string, as it does for any other source.
 // A file that is merely absent is no fault, since people take part of a repository on purpose.
 //
 // The files of a cache's snapshot are from now on also checked against its hashes as they are read.

@@ -18,11 +18,12 @@
 namespace stage {
 namespace {
 
-constexpr std::uint64_t kLargestSettingsBytes = std::uint64_t{64} << 20;  // A tokenizer's.
+// A larger file is taken for weights. The largest other files of a model are tokenizers.
+constexpr std::uint64_t kLargestSettingsBytes = std::uint64_t{64} << 20;
 
 constexpr std::uint64_t kMaxHeldSideBytes = 1 << 20;
 
-// Returns what is wrong with the first damaged container, by path.
+// Returns the fault of the first damaged container file by path, or the empty string.
 std::string check_containers(Context& context, const View& view, Source& source) {
   std::vector<const Entry*> files;
   for (const Entry& entry : source.contents().entries()) {
@@ -40,10 +41,11 @@ std::string check_containers(Context& context, const View& view, Source& source)
   return faults.empty() ? "" : *faults.begin();
 }
 
-// Returns what is wrong with the part of it that `spec` takes from `root`, and warns of what is in
-// doubt. A filter may be there to leave out the very file that has a fault.
-std::string judge(Context& context, const SourceSpec& spec, const std::string& root,
-                  Inspection inspection) {
+// Returns what is wrong with those files of an inspected save that `spec` takes from `root`, and
+// warns of mere doubts. Faults in other files do not count: a filter may be there to leave them
+// out.
+std::string damage_in_copy(Context& context, const SourceSpec& spec, const std::string& root,
+                           Inspection inspection) {
   for (const std::string& warning : inspection.warnings) context.reporter.warn(warning);
   const bool takes_weights_alone = inspection.is_weights_alone();
   const bool drops_state = !spec.filter.beyond_weights.empty() && inspection.loadable;
@@ -65,7 +67,7 @@ std::string judge(Context& context, const SourceSpec& spec, const std::string& r
   return {};
 }
 
-// The models, pipelines and numbered series at any depth of a folder that is taken whole.
+// Checks the models, pipelines and numbered parts at any depth of a folder that is taken whole.
 std::string check_tree(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   if (!spec.names.empty()) return {};
@@ -76,20 +78,22 @@ std::string check_tree(Context& context, const View& view, Source& source) {
         entry.path.ends_with("_sharding"))
       paths.push_back(entry.path);
   }
-  return judge(context, spec, spec.root, inspect_tree(view, spec.root, paths));
+  return damage_in_copy(context, spec, spec.root, inspect_tree(view, spec.root, paths));
 }
 
-// Other members of the save may lie beside the source, and are not part of the copy.
+// Checks the source by its layout, if it is a save. Other members of the save may lie beside the
+// source, and are not part of the copy.
 std::string check_as_save(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   const Layouts layouts(view, context.settings);
   const std::optional<Save> save = layouts.find_save(spec.path);
   if (!save || save->path() != spec.path || (save->members.size() > 1 && !spec.names.empty()))
     return {};
-  return judge(context, spec, spec.root, layouts.inspect(*save));
+  return damage_in_copy(context, spec, spec.root, layouts.inspect(*save));
 }
 
-// These can be meant: a run is copied as it is, and a tokenizer comes with a config.json.
+// Warns of unfinished saves and missing weights. They are no errors, since people copy a run as it
+// is, and a tokenizer comes with a config.json.
 void warn_of_gaps(Context& context, const View& view, Source& source) {
   const std::string& root = source.spec().root;
   const auto is_weights = [](const Entry& entry) {
@@ -118,7 +122,7 @@ bool is_bare_folder(const View& view, const Save& save, const Inspection& inspec
   return facts && facts->is_folder;
 }
 
-// Nothing unless it is a small plain file that is not being written.
+// Returns the content of a small plain file, or nothing if it is anything else or is being written.
 std::optional<std::string> read_at_rest(const Folder& folder, const std::string& name) {
   const std::optional<FileStatus> seen = folder.status_of(name);
   const bool is_small = seen && seen->stamp.size > 0 && seen->stamp.size <= kMaxHeldSideBytes;
@@ -130,8 +134,8 @@ std::optional<std::string> read_at_rest(const Folder& folder, const std::string&
   return is_whole && file->status().stamp.size == text.size() ? std::optional(text) : std::nullopt;
 }
 
-// The trainer rewrites these at every save, which must not make the copy of an earlier one start
-// over. So one that is small and at rest is taken as it is now.
+// Adds the files that all saves of the run share. The trainer rewrites them at every save, which
+// must not make the copy of an earlier save start over. So a small one is read into memory now.
 void add_side_members(const Context& context, const Inspection& inspection, bool weights_only,
                       SourceSpec& spec) {
   for (const std::string& name : inspection.side_members) {
@@ -145,7 +149,8 @@ void add_side_members(const Context& context, const Inspection& inspection, bool
   }
 }
 
-// Unless only --weights-only filters it, nobody can say what a copy is good for.
+// The facts of a filtered copy. It cannot be resumed, and after --include or --exclude nobody can
+// say whether it loads.
 CheckpointFacts filtered(CheckpointFacts facts, const Filter& filter) {
   const bool is_chosen_by_user = !filter.include.empty() || !filter.exclude.empty();
   if (is_chosen_by_user || !filter.beyond_weights.empty()) facts.resumable = false;
@@ -179,7 +184,7 @@ Examination examine_save(Context& context, Source& source, const Save& seen, Lat
   facts.best = inspection.best.value_or("");
   const SourceSpec& spec = source.spec();
   const std::string root = spec.names.empty() ? save->path() : save->folder;
-  Examination result{filtered(facts, spec.filter), judge(context, spec, root, inspection)};
+  Examination result{filtered(facts, spec.filter), damage_in_copy(context, spec, root, inspection)};
   if (std::string unfinished = check_download(context, view, source); !unfinished.empty())
     result.damage = std::move(unfinished);
   if (result.damage.empty()) result.damage = check_containers(context, view, source);
@@ -198,9 +203,8 @@ Examination examine_tree(Context& context, Source& source) {
     return {header.checkpoint ? std::optional(filtered(*header.checkpoint, filter)) : std::nullopt,
             header.damage};
   }
-  StorageView stored(context);
-  if (item) stored.give_all_files_the_time(item->header().provenance.time);
-  const UnpackedView view(context, stored, source);
+  const UnpackedView view(context, source,
+                          item ? std::optional(item->header().provenance.time) : std::nullopt);
   std::string damage = check_download(context, view, source);
   if (damage.empty()) damage = check_containers(context, view, source);
   if (damage.empty()) damage = check_as_save(context, view, source);

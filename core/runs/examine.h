@@ -9,8 +9,8 @@
 
 namespace stage {
 
-// Checks the structure of any source: each container in it, and its layout if it has one. What
-// comes from a download cache is then also checked, as it is read, against the cache's hashes.
+// Checks the structure of any source: each container file in it, and its layout if it has one. A
+// source in a download cache is also set up to be checked against the cache's hashes as it is read.
 Examination examine_tree(Context& context, Source& source);
 
 // What --weights-only leaves out of `save`, as paths from `root`. Throws Failure::kUsage where the
@@ -18,12 +18,13 @@ Examination examine_tree(Context& context, Source& source);
 std::set<std::string> beyond_weights(const Save& save, const Inspection& inspection,
                                      const std::string& root);
 
-// The source for a copy of `save`, with the side files that a loader needs. Its examination
-// inspects the save again, as it is when it is copied.
+// Describes the source for a copy of `save`, with the side files that a loader needs. The transfer
+// inspects the save again, after it has listed it.
 SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
                       const RunId& run, bool weights_only);
 
-// The save at `path`, or with that prefix, if it is one that loads only with files beside it.
+// If `path` is a save, or the prefix of one, that loads only with the files beside it, describes
+// the source for a copy that includes them.
 std::optional<SourceSpec> source_with_side_files(Context& context, const std::string& path);
 
 }  // namespace stage

@@ -12,9 +12,9 @@
 
 namespace stage {
 
-LocatedRun::LocatedRun(Context& context, std::string path, const RunQuestion& question)
+LocatedRun::LocatedRun(Context& context, std::string path, const LocateOptions& options)
     : LocatedRun(context, std::move(path), TakenFor::kAnything) {
-  identify_with_copies(question);
+  identify_with_copies(options);
 }
 
 LocatedRun::LocatedRun(Context& context, std::string path, TakenFor taken_for)
@@ -22,10 +22,10 @@ LocatedRun::LocatedRun(Context& context, std::string path, TakenFor taken_for)
   folder_ = find_saves(taken_for == TakenFor::kRun);
 }
 
-void LocatedRun::identify_with_copies(const RunQuestion& question) {
+void LocatedRun::identify_with_copies(const LocateOptions& options) {
   std::vector<Item> copies;
   try {
-    copies = identify(folder_, {question.remember},
+    copies = identify(folder_, {options.remember},
                       [&](const RunRecord& record) { return find_copies(record); });
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
@@ -36,24 +36,24 @@ void LocatedRun::identify_with_copies(const RunQuestion& question) {
     if (only_name_.empty() || copy.header().checkpoint->name == only_name_)
       add(std::move(copy), true);
   }
-  if (!question.order) return;
-  record_.order = question.order;
+  if (!options.order) return;
+  record_.order = options.order;
   context_.keep_books("remember the order of " + folder_, [&] {
-    change_run_record(context_, folder_, [&](RunRecord& record) { record.order = question.order; });
+    change_run_record(context_, folder_, [&](RunRecord& record) { record.order = options.order; });
   });
 }
 
 std::unique_ptr<LocatedRun> LocatedRun::open(Context& context, const std::string& path,
-                                             const RunQuestion& question,
+                                             const LocateOptions& options,
                                              const std::function<bool(LocatedRun&)>& has_past) {
   std::unique_ptr<LocatedRun> one(new LocatedRun(context, path, TakenFor::kAnything));
   if (one->may_be_final_model()) {
     // The folder must not go on record both as a run and as a save of the folder above it.
     std::unique_ptr<LocatedRun> run(new LocatedRun(context, path, TakenFor::kRun));
-    run->identify_with_copies({question.order, Remember::kIfKnown});
+    run->identify_with_copies({options.order, Remember::kIfKnown});
     if (has_past(*run)) return run;
   }
-  one->identify_with_copies(question);
+  one->identify_with_copies(options);
   return one;
 }
 
@@ -109,7 +109,7 @@ std::string LocatedRun::find_saves(bool is_known_run) {
   return run;
 }
 
-// A trainer's own folder seldom holds items, so its entries are not each asked.
+// A trainer's own folder seldom holds items, so only its first and last entries are tried at first.
 std::vector<Item> LocatedRun::items_in_run(const std::vector<std::string>& names) {
   const auto is_item = [&](const std::string& name) {
     return Item::find_usable(context_, join(path_, name)).has_value();

@@ -14,12 +14,14 @@
 
 namespace stage {
 
-struct RunQuestion {
-  std::optional<Order> order;  // Is remembered for the run.
+// The options of a LocatedRun.
+struct LocateOptions {
+  std::optional<Order> order;  // If set, it is also stored in the run's record.
   Remember remember = Remember::kIfKnown;
 };
 
-// The layouts, looking at the real file systems. As a base, they are there before the index.
+// Layouts that look at the real file systems. This is a base class of LocatedRun only so that it is
+// constructed before the RunIndex, which refers to it.
 struct StoredLayouts {
   explicit StoredLayouts(Context& context)
       : stored_view(context), stored_layouts(stored_view, context.settings) {}
@@ -34,18 +36,18 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
  public:
   // The resolved `path` is a run, a folder of promoted checkpoints, or one save. It need not exist.
   // A folder that holds one rank's part of a run stands for that run.
-  LocatedRun(Context& context, std::string path, const RunQuestion& question = {});
+  LocatedRun(Context& context, std::string path, const LocateOptions& options = {});
 
-  // A trainer leaves its final model in the run's own folder, which looks like one save once the
-  // checkpoints have gone. It is still taken for a run if that `has_past`.
+  // Like the constructor, for a path that may be a run with only its final model left. Such a
+  // folder looks like one save, and is taken for a run if `has_past` says that it has been one.
   static std::unique_ptr<LocatedRun> open(Context& context, const std::string& path,
-                                          const RunQuestion& question,
+                                          const LocateOptions& options,
                                           const std::function<bool(LocatedRun&)>& has_past);
 
   const std::string& path() const { return path_; }
   const Run& found() const { return found_; }
   bool is_one_save() const { return is_one_save_; }
-  // Why some place that may hold copies, or the run's record, could not be read.
+  // A message for each folder of copies, or record of the run, that could not be read.
   const std::vector<std::string>& unread_places() const { return unread_places_; }
 
  private:
@@ -54,8 +56,8 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   // Finds the saves, and reads and writes no record.
   LocatedRun(Context& context, std::string path, TakenFor taken_for);
 
-  void identify_with_copies(const RunQuestion& question);
-  // Returns the folder of the run that the saves belong to.
+  void identify_with_copies(const LocateOptions& options);
+  // Adds the saves and items at the path to the index, and returns the folder of their run.
   std::string find_saves(bool is_known_run);
   bool may_be_final_model() const;
   std::vector<Item> items_in_run(const std::vector<std::string>& names);
@@ -63,10 +65,10 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   std::vector<Item> checkpoint_items_in(const std::string& folder);
 
   std::string path_;
-  std::string folder_;  // Of the run.
+  std::string folder_;  // The run's folder, which lies above path_ if that is one save.
   Run found_;
   bool is_one_save_ = false;
-  std::string only_name_;  // Of the one save, unless that is a run of its own.
+  std::string only_name_;  // If one save of a run was asked for, its name.
   std::vector<std::string> unread_places_;
 };
 

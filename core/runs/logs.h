@@ -4,8 +4,8 @@
 
 namespace stage {
 
-// Whether a file, by its path inside a save, is a logger's. It may grow at any time, and no loader
-// reads it.
+// Whether the file at `path` inside a save was written by a logger. Such a file may grow at any
+// time, and no loader reads it.
 bool is_log(std::string_view path);
 
 }  // namespace stage

@@ -5,16 +5,18 @@
 
 #include "core/base/escape.h"
 #include "policies/name_words.h"
+#include "policies/rollback.h"
 
 namespace stage {
 namespace {
 
-// So many of the newest saves are asked whether their contents agree with their numbers.
-constexpr std::size_t kAskedWithoutLabel = 16;
-constexpr std::size_t kAskedWithWeakLabel = 3;
+// This many of the newest saves are opened to see whether their contents agree with their numbers.
+// A word in the name that suggests a count of steps makes fewer enough.
+constexpr std::size_t kOpenedWithoutLabel = 16;
+constexpr std::size_t kOpenedWithWeakLabel = 3;
 
-// So many are asked whether they are the caller's.
-constexpr std::size_t kAskedForOwn = 64;
+// This many checkpoints are searched for one that the caller saved.
+constexpr std::size_t kSearchedForOwn = 64;
 
 constexpr const char* kSayWhichCounts = "say which counts with --order step or --order time";
 
@@ -30,11 +32,12 @@ bool is_foreign(Context& context, const Checkpoint& checkpoint) {
   return status && !context.is_mine(*status);
 }
 
-// A teammate may go on with the caller's run, or may have saved another one into its folder.
+// Whether a teammate saved `checkpoint` from another training, going by the training logs. A
+// teammate who merely continues the caller's run does not count.
 bool is_of_a_teammates_training(Context& context, LocatedRun& run, const Checkpoint& checkpoint,
                                 const Checkpoints& candidates) {
   if (!is_foreign(context, checkpoint)) return false;
-  for (Checkpoint* own : candidates | std::views::take(kAskedForOwn)) {
+  for (Checkpoint* own : candidates | std::views::take(kSearchedForOwn)) {
     if (is_foreign(context, *own) || !run.inspect(*own).is_complete()) continue;
     const std::optional<LogEnds> log = log_ends(run.layouts().view(), own->path);
     return log && log_ends(run.layouts().view(), checkpoint.path) &&
@@ -43,6 +46,8 @@ bool is_of_a_teammates_training(Context& context, LocatedRun& run, const Checkpo
   return false;
 }
 
+// A run may have both numbered saves and one like "last.pt". Returns the newest of the kind that
+// `newest` is not, if its contents show that it is the better choice, and else `newest`.
 Checkpoint& better_of_other_kind(LocatedRun& run, Checkpoint& newest, const Checkpoints& candidates,
                                  Need need) {
   if (!newest.save || newest.is_final || run.record().order) return newest;
@@ -56,12 +61,12 @@ Checkpoint& better_of_other_kind(LocatedRun& run, Checkpoint& newest, const Chec
   return newest;
 }
 
+// Throws Failure::kUsage if a lower step was saved clearly later than `newest`.
 void check_order(Context& context, LocatedRun& run, const Checkpoint& newest,
                  const Checkpoints& candidates) {
   if (run.record().order || run.is_saved_over() || newest.is_final) return;
   for (Checkpoint* other : candidates) {
-    if (!contradicts(other->position, newest.position) || other->is_final ||
-        is_named_best(*other) || (other->save && !other->position.key().is_set()) ||
+    if (!disputes_newest(candidate_of(*other), other->save.has_value(), newest.position) ||
         !run.inspect(*other).is_complete() ||
         is_of_a_teammates_training(context, run, *other, candidates))
       continue;
@@ -74,11 +79,13 @@ void check_order(Context& context, LocatedRun& run, const Checkpoint& newest,
   }
 }
 
+// Throws Failure::kUsage if the steps that the saves record do not rise with the numbers in their
+// names.
 void check_numbers_are_steps(LocatedRun& run, const Checkpoint& newest,
                              const Checkpoints& candidates) {
   if (run.record().order || !newest.save || newest.save->label == Label::kStrong) return;
   const std::size_t limit =
-      newest.save->label == Label::kWeak ? kAskedWithWeakLabel : kAskedWithoutLabel;
+      newest.save->label == Label::kWeak ? kOpenedWithWeakLabel : kOpenedWithoutLabel;
   Checkpoints asked;
   for (Checkpoint* one : candidates) {
     if (one->save && one->save->is_numbered() && asked.size() < limit) asked.push_back(one);

@@ -9,7 +9,8 @@
 namespace stage {
 namespace {
 
-// Each folder has this link to its save, which tells when the folder is of no more use.
+// Each folder has a link of this name to its save. Once the link dangles, the folder can be
+// removed.
 constexpr const char* kSaveLink = ".save";
 
 // Tasks of one job may all be making the same link.
@@ -58,7 +59,7 @@ std::string make_in(Context& context, const Folder& section, const Save& save,
 
 std::string folder_pointing_at(Context& context, const Save& save, const Inspection& inspection) {
   if (inspection.is_pointed_at) return parent_of(save.path());
-  // Whatever sees the run sees its tier, whereas a container may not see the user's home.
+  // Prefer the run's tier, since a job in a container may not see the user's home.
   std::string path;
   if (context.tier_of(save.folder) != nullptr) {
     go_on_after(

@@ -28,15 +28,15 @@ using Renames = std::vector<Rename>;
 // old one away, so that a kill or a full disk loses none, and the next command does it again.
 class Relocation {
  public:
-  // A rename from a path to itself keeps what lies there out of a rename above it. Unless
-  // `is_certain`, the new place may be a backup, which no rule of the old place may prune.
+  // A rename from a path to itself exempts that path from the rename of a folder above it. Unless
+  // `is_certain`, the new place may be a backup, which the rules of the old place must not prune.
   Relocation(Context& context, Renames renames, bool is_certain)
       : context_(context), renames_(std::move(renames)), is_certain_(is_certain) {
     std::ranges::copy_if(renames_, std::back_inserter(moves_),
                          [](const Rename& one) { return one.from != one.to; });
   }
 
-  // Returns whether all was written.
+  // Writes the records for the new paths, and returns whether all of them could be written.
   bool write_new(const std::vector<RunRecord>& runs) {
     for (const RunRecord& run : runs) {
       if (run.has_past() && has_moved(run.run.path)) runs_.push_back(run);
@@ -53,7 +53,7 @@ class Relocation {
     return is_written_;
   }
 
-  // Requires: write_new() has written all.
+  // Removes the records for the old paths. Requires: write_new() has returned true.
   void clear_old() {
     if (!moves_.empty()) attempt([&] { RenameLog::add(context_, moves_); });
     // Rules are for future runs too, so an old path stays tracked if one can still be made there.
@@ -92,7 +92,8 @@ class Relocation {
  private:
   bool has_moved(const std::string& path) const { return renamed(renames_, path) != path; }
 
-  // What has left a pinned folder gets a pin of its own.
+  // Moves the pin on `path`. Anything that was moved out of the pinned folder gets a pin of its
+  // own.
   void carry_pin(const std::string& path) {
     if (has_moved(path)) {
       pins_.insert(path);
@@ -132,8 +133,9 @@ class Relocation {
     anchor_run(context_, read_run_record(context_, path));
   }
 
-  // For a run that has left the tracked folder `left`. Whoever moves it to where no rule prunes may
-  // well do so to save it from the rules, but not to leave it to the purge, or to share it.
+  // Tracks `run` by itself if it needs that after leaving the tracked folder `left`. Whoever moves
+  // a run to where no rule prunes may want to save it from the rules, so those are not carried
+  // there. But they hardly want to leave it to the purge, or to share it.
   void keep_rules(const Tracked* left, const std::string& run) const {
     const std::vector<Tracked> all = read_tracked(context_);
     const Tracked* now = tracked_holding(all, run);
@@ -180,7 +182,8 @@ bool has_a_save_of(Context& context, const RunRecord& record, const std::string&
                              [&](const SeenSave& save) { return is_in(context, save, folder); });
 }
 
-// Without a birth time, an inode may have been given to another folder. Lustre never does that.
+// Whether `path`, which has the anchor's inode, is the same folder. Without a birth time the inode
+// may have been reused, except on Lustre, so then one of the run's saves must be there.
 bool is_surely_the_same(Context& context, const Anchor& anchor, const std::string& path,
                         const std::vector<RunRecord>& runs) {
   const bool has_birth = anchor.id.is_surely(FileId::of(context.disk.status_of(path)));
@@ -192,14 +195,14 @@ bool is_surely_the_same(Context& context, const Anchor& anchor, const std::strin
          });
 }
 
-// With no link on the way: one that was left at an old name leads to the new place.
+// A link on the way does not count: a link that was left at the old name leads to the new place.
 bool is_at_its_path(Context& context, const Anchor& anchor) {
   const ResolvedPath place = resolve_path(context.disk, anchor.path);
   return place.path == anchor.path && anchor.id.matches(FileId::of(place.status));
 }
 
-// Whether its path still has one of its saves, or any save if that is still the same folder. rsync
-// leaves empty folders behind.
+// Whether the run's path still has one of its saves, or any save if it is still the same folder.
+// The folder alone shows nothing, since rsync leaves empty folders behind.
 bool is_still_at_its_path(Context& context, const RunRecord& record) {
   const ResolvedPath place = resolve_path(context.disk, record.run.path);
   if (place.path != record.run.path || !place.status) return false;
@@ -295,8 +298,7 @@ bool follow_renames(Context& context, const Tier* tier, std::vector<Anchor> anch
   for (std::size_t i = 0; i < lost.size(); ++i) {
     if (!places[i].empty() && !runs) runs = readable_run_records(context);
     if (places[i].empty() || !is_surely_the_same(context, lost[i], places[i], *runs)) continue;
-    // If it is found only after something else was recorded at its old path, the records are that
-    // one's.
+    // If another folder has since been recorded at the old path, the records belong to that folder.
     if (std::ranges::count(in_place, lost[i].path, &Rename::from) == 0) {
       renames.push_back({lost[i].path, places[i]});
       found.push_back({places[i], lost[i].id});

@@ -9,7 +9,8 @@
 
 namespace stage {
 
-// One use of a path by a run. Its copies are marked with the one that it had when they were made.
+// A path, and a number that tells apart the runs which have used that path. A copy is marked with
+// the RunName that its run had when the copy was made.
 struct RunName {
   std::string path;  // Resolved.
   std::uint64_t generation = 0;
@@ -21,14 +22,15 @@ struct RunName {
 struct RunId {
   std::string path;  // Where it is now.
   std::uint64_t generation = 0;
-  std::vector<RunName> former;  // What it was before it was renamed, the oldest first.
+  std::vector<RunName> former;  // Its names before it was renamed, the oldest first.
 
   bool operator==(const RunId&) const = default;
 
-  // All that it has had, the oldest first.
+  // The former names and the present one, the oldest first.
   std::vector<RunName> names() const;
+  // Whether a copy with these facts was made from this run.
   bool has_copy(const CheckpointFacts& facts) const;
-  // That of a copy, with the paths that its source has now.
+  // The provenance of `copy`, with the paths changed to where the run is now.
   Provenance provenance_of(const ManifestHeader& copy) const;
 };
 

@@ -13,7 +13,7 @@ Checkpoint& RunIndex::add(Save save) {
 
 Checkpoint& RunIndex::add(Item item, bool is_copy) {
   Checkpoint& added = checkpoints_.emplace_back(checkpoint_of(std::move(item), is_copy));
-  // Its save may since have got an earlier time, which then counts for both.
+  // If the files of the save have since been given an earlier time, that counts for the copy too.
   for (const SeenSave& seen : record_.seen.saves) {
     if (seen.saved == added.position.saved && name_of(seen.name) == added.name)
       added.position.saved = std::min(seen.saved, seen.modified);
@@ -21,7 +21,7 @@ Checkpoint& RunIndex::add(Item item, bool is_copy) {
   return *items_.emplace_back(&added);
 }
 
-std::vector<Item> RunIndex::identify(const std::string& folder, const RunLook& look,
+std::vector<Item> RunIndex::identify(const std::string& folder, const IdentifyOptions& options,
                                      const CopyFinder& find_copies) {
   record_.run.path = folder;
   Checkpoints saves;
@@ -46,7 +46,7 @@ std::vector<Item> RunIndex::identify(const std::string& folder, const RunLook& l
     });
     return copies;
   };
-  IdentifiedRun identified = identify_run(context_, layouts_, folder, saves, look, copies_of);
+  IdentifiedRun identified = identify_run(context_, layouts_, folder, saves, options, copies_of);
   record_ = std::move(identified.record);
   was_renamed_ = identified.was_renamed;
   return copies_of(record_);
@@ -89,7 +89,7 @@ const Inspection& RunIndex::inspect(Checkpoint& checkpoint, Reading reading) {
   }
   if (checkpoint.save && !checkpoint.inspection->faults.empty())
     trust_known_weights(context_, layouts_, checkpoint, items_);
-  doubt_remains(context_, checkpoint, items_);
+  doubt_if_partly_purged(context_, checkpoint, items_);
   if (checkpoint.first_saved) {
     checkpoint.inspection->position.saved = checkpoint.position.saved;
     checkpoint.inspection->first_saved = checkpoint.first_saved;
@@ -103,7 +103,7 @@ void RunIndex::inspect_all(const Checkpoints& checkpoints, Reading reading) {
     if (checkpoint.save && !checkpoint.inspection)
       checkpoint.inspection = layouts_.inspect(*checkpoint.save);
   });
-  // One at a time, since each may use the whole pipeline.
+  // The rest goes one checkpoint at a time, since hashing an item may use the whole pipeline.
   for (Checkpoint* checkpoint : checkpoints) inspect(*checkpoint, reading);
 }
 
@@ -114,14 +114,15 @@ bool RunIndex::has_numbered_copy(const std::function<bool(const Checkpoint&)>& c
 }
 
 bool RunIndex::was_moved(const Checkpoint& copy) const {
-  const std::optional<FarMove>& far = record_.newest_far_move;
+  const std::optional<FarMove>& remote = record_.newest_far_move;
   // The user may have renamed the folder that it was moved into.
   const auto is_this = [&](const std::string& item) {
     return item == copy.item->path() ||
            (name_of(item) == name_of(copy.item->path()) && !layouts_.view().facts(parent_of(item)));
   };
-  return copy.item && (std::ranges::any_of(record_.moved_to, is_this) ||
-                       (far && far->name == copy.name && far->saved == copy.position.saved));
+  return copy.item &&
+         (std::ranges::any_of(record_.moved_to, is_this) ||
+          (remote && remote->name == copy.name && remote->saved == copy.position.saved));
 }
 
 }  // namespace stage

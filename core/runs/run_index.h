@@ -26,22 +26,23 @@ class RunIndex {
   Checkpoint& add(Item item, bool is_copy);
 
   // Finds out which run the saves in the resolved `folder` belong to, and when each was saved.
-  // Returns that run's among the items that `find_copies` gives. Throws if its record is damaged.
-  std::vector<Item> identify(const std::string& folder, const RunLook& look,
+  // Returns those items from `find_copies` that are copies of this run. Throws if the run's record
+  // is damaged.
+  std::vector<Item> identify(const std::string& folder, const IdentifyOptions& options,
                              const CopyFinder& find_copies);
 
-  // In place of that, for an index of items that name their run themselves.
+  // Takes the place of identify() for an index of items, whose manifests name their run.
   void set_record(RunRecord record) { record_ = std::move(record); }
 
   const RunId& run() const { return record_.run; }
   const RunRecord& record() const { return record_; }
   const Layouts& layouts() const { return layouts_; }
-  // As in IdentifiedRun.
+  // Whether identify() has just found a rename, which rules and pins that were read earlier miss.
   bool was_renamed() const { return was_renamed_; }
-  // Its only save is written again and again, so only time orders the copies.
+  // Whether the trainer overwrites one save again and again, so that only time orders the copies.
   bool is_saved_over() const { return is_saved_over_; }
 
-  // All are in the order of newest_first().
+  // These three return the checkpoints in the order of newest_first().
   Checkpoints own();
   Checkpoints copies();
   Checkpoints own_and_copies(const std::function<bool(const Checkpoint&)>& copy_counts = {});
@@ -51,6 +52,7 @@ class RunIndex {
   void inspect_all(const Checkpoints& checkpoints, Reading reading = Reading::kAsNeeded);
 
   bool has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts = {});
+  // Whether `--move` took away the save that `copy` was made from.
   bool was_moved(const Checkpoint& copy) const;
 
  protected:
@@ -62,7 +64,7 @@ class RunIndex {
   const Layouts& layouts_;
   bool was_renamed_ = false;
   std::deque<Checkpoint> checkpoints_;
-  Checkpoints items_;  // Those among them that are items.
+  Checkpoints items_;  // The checkpoints that are items.
 };
 
 }  // namespace stage

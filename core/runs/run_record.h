@@ -17,7 +17,7 @@
 
 namespace stage {
 
-// A checkpoint that `--move` took to remotes alone, where no index finds it.
+// A checkpoint that `--move` took to remotes only, so that no local index lists it.
 struct FarMove {
   std::string name;
   std::string location;
@@ -27,24 +27,24 @@ struct FarMove {
   bool operator==(const FarMove&) const = default;
 };
 
-// What commands have seen of a run's folder. Later ones tell by it whether the folder still holds
-// that run.
+// What commands have seen in a run's folder. Later commands compare with it to tell whether the
+// folder still holds the same run.
 struct SeenRun {
   FileId folder;
   std::vector<SeenSave> saves;  // The earliest first.
-  Key reached;                  // Of the last complete save.
+  Key reached;                  // The key of the last complete save.
   std::optional<LogEnds> training_log;
-  // The saves up to then were left in the folder by the run before.
+  // Saves up to this time were left in the folder by the previous run.
   std::optional<Time> earlier_until;
-  // A log that lay beside the saves. Rotating saves leaves it there, and emptying the folder does
-  // not.
+  // A log that lay beside the saves. It survives the rotation of saves, but not an emptying of the
+  // folder.
   std::string log_name;
   FileId log;
   bool was_emptied = false;
   std::optional<Time> resumed;  // When `latest` last gave a job one of its checkpoints.
   bool is_resumed_from_copy = false;
-  // A watch has begun since the last save, so the next one is of its project, whichever run it
-  // starts.
+  // A watch has begun since the last save. The next save then belongs to the watch's project, even
+  // if it starts a new run.
   bool is_watched = false;
 
   bool operator==(const SeenRun&) const = default;
@@ -56,11 +56,11 @@ struct RunRecord {
   RunId run;
   SeenRun seen;
   std::optional<Order> order;
-  std::string finished_save;              // The name of one that was seen to be resumable.
-  std::vector<std::string> copy_folders;  // That it was promoted into.
+  std::string finished_save;              // The name of a save that was seen to be resumable.
+  std::vector<std::string> copy_folders;  // The folders that it was promoted into.
   std::vector<std::string> moved_to;      // The items whose sources `--move` took away.
   std::optional<FarMove> newest_far_move;
-  std::optional<Surroundings> project;  // In which it was watched, or else first promoted.
+  std::optional<Surroundings> project;  // The project in which it was watched or first promoted.
 
   bool operator==(const RunRecord&) const = default;
   bool has_past() const { return *this != RunRecord{.run = RunId{run.path, run.generation}}; }
@@ -73,18 +73,18 @@ struct RunRecord {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// One with no past if there is none. Throws if there is one that cannot be read.
+// Returns a record with no past if none is stored. Throws if the stored record cannot be read.
 RunRecord read_run_record(Context& context, const std::string& run);
 std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable);
 
-// As RecordStore::update().
+// Applies `change` safely beside other commands, as RecordStore::update() does.
 void change_run_record(Context& context, const std::string& run,
                        const std::function<void(RunRecord&)>& change);
 
-// Also over a record that cannot be read.
+// Replaces the stored record, even one that cannot be read.
 void write_run_record(Context& context, const RunRecord& record);
 
-// Puts `path` last in one of a record's lists, dropping the oldest beyond a bound.
+// Appends `path` to one of a record's lists, unless it is there. A full list drops its oldest path.
 void add_recent(std::vector<std::string>& list, const std::string& path);
 
 }  // namespace stage

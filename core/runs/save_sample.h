@@ -15,10 +15,11 @@ namespace stage {
 
 struct Sample {
   std::uint64_t hash = 0;  // 0 if there is no file to read.
-  Time written;            // The last of those files. Unlike a folder's, the purge leaves it alone.
+  Time written;  // The latest mtime of the sampled files. Unlike a folder's, the purge leaves it.
 };
 
-// Of parts of the largest tensor files at or under `members`, whatever their names and times are.
+// Hashes parts of the largest tensor files at or under `members`. Their names and times do not
+// count.
 Sample sample_of(const View& view, const std::vector<std::string>& members);
 Sample sample_of(const View& view, const Save& save);
 
@@ -31,7 +32,7 @@ struct LogRow {
   bool operator==(const LogRow&) const = default;
 };
 
-// The first and the last. A run that is rolled back keeps the first.
+// The first and last rows of a save's log. A run that is rolled back still has the same first row.
 struct LogEnds {
   LogRow first;
   LogRow last;
@@ -41,7 +42,8 @@ struct LogEnds {
 
 std::optional<LogEnds> log_ends(const View& view, const std::string& save);
 
-// Whether the save's log has that row and goes on after it. Nothing if it does not tell.
+// Whether the save's log has `row` and goes on after it. Returns nothing if the log does not cover
+// that step, or ends with that row.
 std::optional<bool> has_log_row(const View& view, const std::string& save, const LogRow& row);
 
 }  // namespace stage

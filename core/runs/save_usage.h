@@ -9,7 +9,7 @@ namespace stage {
 
 struct SaveUsage {
   std::uint64_t bytes = 0;
-  // The oldest among its files and folders. The purge leaves a folder's atime as it was.
+  // The earliest among its files and folders. A folder's atime still shows the age after a purge.
   Time purge_clock = Time::max();
   Time last_change = Time::min();
 };

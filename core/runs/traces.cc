@@ -30,8 +30,8 @@ bool is_temporary(const std::string& name) {
          has_word(name, {"tmp", "temp", "partial", "incomplete", "unfinished"});
 }
 
-// Whether its name or its folder's has a number that may count saves. `shapes` has those of the
-// files that were asked before: a number is more telling once a second file has another.
+// Whether the name of the file or its folder has a number that may count saves. `shapes` collects
+// the name patterns seen so far: a number is more telling once a second file differs only in it.
 bool is_numbered_like_a_save(const std::string& path, std::set<std::string>& shapes) {
   const std::string file = name_of(path);
   const ParsedName name =
@@ -69,6 +69,7 @@ bool holds_training_state(Context& context, const std::string& path) {
          state["global_step"].exists();
 }
 
+// Searches the run's folder for files that no layout claims, but that look like a save.
 std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
                                       bool takes_weights) {
   const std::optional<Folder> run = context.disk.find_folder(index.path());
@@ -125,7 +126,8 @@ std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
   return std::nullopt;
 }
 
-// `forget` gives a run a generation, and so cuts it loose from this too.
+// Says where `--move` has taken the run, or a folder above it. A run that has been given a new
+// generation, as by `stage forget`, has nothing to do with earlier moves.
 std::optional<std::string> move_from_above(Context& context, const RunId& run) {
   if (run.generation != 0) return std::nullopt;
   for (const std::string& path : read_run_record(context, run.path).moved_to) {

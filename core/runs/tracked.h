@@ -13,7 +13,7 @@
 
 namespace stage {
 
-// A run, or a folder of runs, under a policy.
+// A run, or a folder of runs, that the user has put under rules with `stage track`.
 struct Tracked {
   std::string path;  // Resolved.
   RetentionRules rules;
@@ -21,11 +21,12 @@ struct Tracked {
   bool share = false;  // Whether its rescues are readable by the group of a shared tier.
   Time since;
   Surroundings surroundings;
-  std::optional<Packing> packing;  // Of its rescues. Unless it is set, their tier decides.
-  // It is only there to keep a run in another project than that of the tracked folder around it.
+  std::optional<Packing> packing;  // How rescues are packed. If unset, their tier decides.
+  // The record exists only to keep a run in another project than the tracked folder around it.
   // read_tracked() gives it that folder's rules.
   bool inherits = false;
-  // Nobody typed this path: the rules came here with a folder, and they end when that leaves.
+  // The user never tracked this path. The rules followed a renamed folder here, and end when it
+  // leaves.
   bool is_carried = false;
 
   static constexpr const char* kFormat = "tracked";
@@ -33,25 +34,26 @@ struct Tracked {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// The user's, by path. A record that cannot be read goes to `unreadable`.
+// The user's tracked paths, sorted. The error for a record that cannot be read goes to
+// `unreadable`.
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable);
-// The same, passing over those in silence.
+// The same, but ignores records that cannot be read.
 std::vector<Tracked> read_tracked(Context& context);
 void write_tracked(Context& context, const Tracked& tracked);
 // Returns whether it was tracked.
 bool remove_tracked(Context& context, const std::string& path);
 
-// Has the resolved `run` looked after with the tiers of its own `project`, if the rules that it
-// follows were given in another. Its rescues are then not shared.
+// Makes sweeps look after the resolved `run` with the tiers of its own `project`, if its rules were
+// given in another project. Its rescues are then not shared.
 void keep_in_project(Context& context, const std::string& run, const Surroundings& project);
-// For the next run at its path: ends what was tracked there only for the sake of `run`, and unless
-// it `keeps_project`, what keep_in_project() did.
+// Call this when a new run takes the path `run`. It removes a carried record there, and unless
+// `keeps_project` is set, one that keep_in_project() made.
 void untrack_with_run(Context& context, const std::string& run, bool keeps_project = false);
 
-// Changes when a path is tracked, tracked again or untracked. Nothing if none ever was.
+// A stamp that changes whenever a path is tracked or untracked. Nothing if no path ever was.
 std::optional<Stamp> stamp_of_tracked(Context& context);
 
-// The innermost of `all` that holds the resolved `path`, whose rules it follows; or null.
+// The innermost of `all` at or above the resolved `path`, which gives it its rules; or null.
 const Tracked* tracked_holding(const std::vector<Tracked>& all, const std::string& path);
 
 }  // namespace stage

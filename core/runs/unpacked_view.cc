@@ -27,14 +27,15 @@ const Entry* UnpackedView::packed_file(const std::string& path) const {
 
 std::optional<FileFacts> UnpackedView::facts(const std::string& path) const {
   const Entry* file = packed_file(path);
-  if (file == nullptr) return stored_.facts(path);
-  std::optional<FileFacts> facts = stored_.facts(join(source_.spec().root, file->stored_path()));
-  if (facts) facts->size = file->size();
+  std::optional<FileFacts> facts =
+      StorageView::facts(file != nullptr ? join(source_.spec().root, file->stored_path()) : path);
+  if (facts && file != nullptr) facts->size = file->size();
+  if (facts && only_time_) facts->modified = *only_time_;
   return facts;
 }
 
 std::vector<std::string> UnpackedView::names(const std::string& folder) const {
-  std::vector<std::string> names = stored_.names(folder);
+  std::vector<std::string> names = StorageView::names(folder);
   for (std::string& name : names) {
     const std::size_t suffix = suffix_of(packing_by_suffix(name)).size();
     const std::string original = name.substr(0, name.size() - suffix);
@@ -46,7 +47,7 @@ std::vector<std::string> UnpackedView::names(const std::string& folder) const {
 
 std::unique_ptr<Bytes> UnpackedView::open(const std::string& path) const {
   const Entry* file = packed_file(path);
-  return file != nullptr ? source_.listing().open(*file) : stored_.open(path);
+  return file != nullptr ? source_.listing().open(*file) : StorageView::open(path);
 }
 
 }  // namespace stage

@@ -1,33 +1,30 @@
 #pragma once
 
-#include "core/layouts/view.h"
+#include "core/items/storage_view.h"
 #include "core/transfer/source.h"
 
 namespace stage {
 
-// Storage as `stored` shows it, but with the originals in place of a source's packed files.
-class UnpackedView final : public View {
+// A view of storage in which the packed files of a source have their original names and bytes.
+class UnpackedView final : public StorageView {
  public:
-  UnpackedView(Context& context, const View& stored, Source& source)
-      : context_(context), stored_(stored), source_(source) {}
+  // With `only_time`, all files have that time. That is for an item, whose files stage wrote in
+  // another order than the trainer did.
+  UnpackedView(Context& context, Source& source, std::optional<Time> only_time = {})
+      : StorageView(context), context_(context), source_(source), only_time_(only_time) {}
+  UnpackedView(Context& context, const View& /*stored*/, Source& source)
+      : UnpackedView(context, source) {}
 
   std::optional<FileFacts> facts(const std::string& path) const override;
   std::vector<std::string> names(const std::string& folder) const override;
-  std::optional<std::string> link_target(const std::string& path) const override {
-    return stored_.link_target(path);
-  }
   std::unique_ptr<Bytes> open(const std::string& path) const override;
-  void for_each(std::size_t count, const std::function<void(std::size_t)>& body) const override {
-    stored_.for_each(count, body);
-  }
-  Time now() const override { return stored_.now(); }
 
  private:
-  const Entry* packed_file(const std::string& path) const;  // Null for all else.
+  const Entry* packed_file(const std::string& path) const;  // Null unless `path` is one.
 
   Context& context_;
-  const View& stored_;
   Source& source_;
+  const std::optional<Time> only_time_;
 };
 
 }  // namespace stage

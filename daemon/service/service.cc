@@ -16,8 +16,8 @@ constexpr std::chrono::milliseconds kSignalCheckInterval{500};
 constexpr int kLongestPauseInIntervals = 20;
 constexpr std::chrono::hours kPauseAfterFailedSweep{1};
 
-// A tracked path, with the surroundings in which it was tracked.
-struct Charge {
+// A tracked path that the daemon watches, with the settings under which it was tracked.
+struct WatchedPath {
   Caller caller;
   Settings settings;
   Time tracked_since;
@@ -25,11 +25,12 @@ struct Charge {
   std::optional<Watcher> watcher;
 };
 
+// The state of `stage daemon`: a watcher for each tracked path, and the time of the next sweep.
 class Service {
  public:
   Service(Context& context, const ServiceRequest& request)
       : request_(request), started_(context.caller.now()) {
-    context_ = like(context, context.caller, context.settings);
+    context_ = new_context(context, context.caller, context.settings);
     history_.emplace(*context_);
   }
 
@@ -39,9 +40,9 @@ class Service {
     if (take_hangup()) reload();
     if (Scheduler::now() >= next_poll_) poll();
     bool has_worked = false;
-    for (auto& [path, charge] : charges_) {
-      if (!charge.watcher || !charge.watcher->has_work()) continue;
-      charge.watcher->work(*like(*context_, charge.caller, charge.settings), *history_);
+    for (auto& [path, watched] : watched_) {
+      if (!watched.watcher || !watched.watcher->has_work()) continue;
+      watched.watcher->work(*new_context(*context_, watched.caller, watched.settings), *history_);
       has_worked = true;
     }
     if (is_sweep_due()) sweep_now();
@@ -51,8 +52,9 @@ class Service {
   Instant next_poll() const { return next_poll_; }
 
  private:
-  // A context of its own for each piece of work, whose buffers go with it.
-  static std::unique_ptr<Context> like(Context& context, const Caller& caller, Settings settings) {
+  // Each piece of work gets a context of its own, so that its buffers are freed when it ends.
+  static std::unique_ptr<Context> new_context(Context& context, const Caller& caller,
+                                              Settings settings) {
     return std::make_unique<Context>(caller, std::move(settings), context.scheduler,
                                      context.reporter, false);
   }
@@ -63,11 +65,11 @@ class Service {
     next_poll_ = Scheduler::now() + request_.interval;
     go_on_after(
         [&] {
-          if (tracked_stamp_.needs_listing(stamp_of_tracked(*context_))) take_charges(false);
+          if (tracked_stamp_.needs_listing(stamp_of_tracked(*context_))) update_watched(false);
         },
         [&](const Error& error) { warn(error); });
-    for (auto& [path, charge] : charges_) {
-      if (charge.watcher) charge.watcher->poll(*context_, charge.settings);
+    for (auto& [path, watched] : watched_) {
+      if (watched.watcher) watched.watcher->poll(*context_, watched.settings);
     }
   }
 
@@ -76,12 +78,12 @@ class Service {
     go_on_after(
         [&] {
           std::unique_ptr<Context> fresh =
-              like(*context_, context_->caller, request_.read_settings());
+              new_context(*context_, context_->caller, request_.read_settings());
           history_.emplace(*fresh);
           context_ = std::move(fresh);
           for (const std::string& warning : context_->settings.warnings)
             context_->reporter.warn(warning);
-          take_charges(true);
+          update_watched(true);
           next_poll_ = {};
           context_->reporter.note("reloaded the settings");
         },
@@ -90,32 +92,33 @@ class Service {
         });
   }
 
-  // A path whose settings cannot be read goes on with those that it had.
-  void take_charges(bool renews_all) {
+  // Brings the watched paths into line with the tracked ones. A path whose settings cannot be read
+  // goes on with the settings that it had.
+  void update_watched(bool renews_all) {
     const auto take = [&](const Scope& scope) {
       for (const Tracked* tracked : scope.tracked) {
-        const auto known = charges_.find(tracked->path);
-        if (renews_all || known == charges_.end() || known->second.tracked_since != tracked->since)
-          take_charge(scope.context, *tracked);
+        const auto known = watched_.find(tracked->path);
+        if (renews_all || known == watched_.end() || known->second.tracked_since != tracked->since)
+          start_watching(scope.context, *tracked);
       }
-      std::erase_if(charges_, [&](const auto& charge) {
+      std::erase_if(watched_, [&](const auto& watched) {
         const bool is_gone =
-            std::ranges::count(scope.all_tracked, charge.first, &Tracked::path) == 0;
-        if (is_gone) context_->reporter.note(charge.first + " is no longer tracked");
+            std::ranges::count(scope.all_tracked, watched.first, &Tracked::path) == 0;
+        if (is_gone) context_->reporter.note(watched.first + " is no longer tracked");
         return is_gone;
       });
     };
     for_each_scope(*context_, take, [&](const Error& error) { warn(error); });
   }
 
-  void take_charge(Context& its, const Tracked& tracked) {
-    const bool is_new = !charges_.contains(tracked.path);
-    Charge& charge = charges_[tracked.path];
-    charge.watcher.reset();
-    charge.caller = its.caller;
-    charge.settings = request_.deletes_at_once ? without_trash(its.settings) : its.settings;
-    charge.tracked_since = tracked.since;
-    charge.options = {
+  void start_watching(Context& its, const Tracked& tracked) {
+    const bool is_new = !watched_.contains(tracked.path);
+    WatchedPath& watched = watched_[tracked.path];
+    watched.watcher.reset();
+    watched.caller = its.caller;
+    watched.settings = request_.deletes_at_once ? without_trash(its.settings) : its.settings;
+    watched.tracked_since = tracked.since;
+    watched.options = {
         .copy = CopyOptions{.to = its.settings.promote_to},
         .pace = Pace{request_.interval, request_.interval * kLongestPauseInIntervals}};
     const Tier* destination = its.settings.find_tier(its.settings.promote_to);
@@ -124,7 +127,7 @@ class Service {
                                ": it was tracked without the tier " + its.settings.promote_to);
     }
     if (destination == its.tier_of(tracked.path)) return;
-    charge.watcher.emplace(tracked.path, charge.options, std::max(started_, tracked.since));
+    watched.watcher.emplace(tracked.path, watched.options, std::max(started_, tracked.since));
     if (is_new) its.reporter.note("watching " + tracked.path);
   }
 
@@ -133,7 +136,7 @@ class Service {
     next_sweep_ = last + (has_failed ? std::min<Duration>(every, kPauseAfterFailedSweep) : every);
   }
 
-  // Cron, or a daemon on another node, may have swept since it was planned.
+  // Also reads the record of the last sweep, since cron or a daemon on another node may have swept.
   bool is_sweep_due() {
     const Time now = context_->caller.now();
     if (now < next_sweep_) return false;
@@ -150,7 +153,8 @@ class Service {
     request_.start_afresh();
     history_.emplace(*context_);  // Its file is named after the day.
     tracked_stamp_.doubt();
-    const SweepReport report = sweep(*like(*context_, context_->caller, context_->settings), {});
+    const SweepReport report =
+        sweep(*new_context(*context_, context_->caller, context_->settings), {});
     for (const std::string& line : report.lines) context_->reporter.note(line);
     const std::optional<Error> failure = report.failure();
     if (failure) warn(*failure);
@@ -163,7 +167,7 @@ class Service {
   const Time started_;
   std::unique_ptr<Context> context_;
   std::optional<History> history_;
-  std::map<std::string, Charge> charges_;  // By path.
+  std::map<std::string, WatchedPath> watched_;  // By path.
   StampWatch tracked_stamp_;
   Instant next_poll_;
   Time next_sweep_;

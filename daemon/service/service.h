@@ -11,7 +11,7 @@ struct ServiceRequest {
   Duration sweep_every;
   bool deletes_at_once = false;
   std::function<Settings()> read_settings;
-  // Called before a sweep or a reload, whose warnings are news even if they have been given before.
+  // Called before a sweep or a reload, so that their warnings are printed even if they were before.
   std::function<void()> start_afresh;
 };
 

@@ -6,11 +6,11 @@
 #include "core/base/units.h"
 #include "core/formats/container.h"
 #include "core/items/tree_state.h"
-#include "core/lifecycle/verdicts.h"
 #include "core/runs/logs.h"
 #include "io/base/path.h"
 #include "io/engine/tasks.h"
 #include "policies/name_numbers.h"
+#include "policies/rollback.h"
 
 namespace stage {
 namespace {
@@ -18,12 +18,12 @@ namespace {
 constexpr std::chrono::minutes kLongestRetryPause{15};
 constexpr std::chrono::hours kEmptyingInterval{1};
 
-// Differs once the save is worth another copy. A log's growth makes no new checkpoint, nor does all
-// else that a trainer writes into a folder which it saves over.
-std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
-  const Checkpoint& checkpoint = *holding.checkpoint;
+// A hash that changes when the save is worth another copy. Logs do not count, and in a folder that
+// is saved over only container files do, since the trainer writes much else there.
+std::uint64_t state_of(const Snapshot& snapshot, const SeriesEntry& entry) {
+  const Checkpoint& checkpoint = *entry.checkpoint;
   Fingerprint files;
-  for (const std::string& member : holding.paths) {
+  for (const std::string& member : entry.paths) {
     snapshot.for_each_leaf(member, [&](const std::string& path, const Snapshot::Node& node) {
       const bool counts = checkpoint.save->is_numbered()
                               ? !is_log(relative_to(path, member))
@@ -35,56 +35,49 @@ std::uint64_t state_of(const Snapshot& snapshot, const Holding& holding) {
          checkpoint.position.saved.time_since_epoch().count();
 }
 
-// It will be renamed when it is finished, and may pass for a whole model before that.
+// Whether the trainer will rename the save when it is finished. Before that it may already pass for
+// a whole model.
 bool is_temporary(const Save& save) {
   return has_temporary_mark(save.name) || name_of(save.folder).starts_with("tmp-checkpoint");
 }
 
-// Whether a trainer has saved a lower step since `since`, behind a higher one of an earlier
-// attempt.
-bool is_rewound(const std::vector<const Holding*>& by_step, Time since) {
-  return std::ranges::any_of(by_step, [&](const Holding* save) {
-    const Position& lower = save->checkpoint->position;
-    const Position& highest = by_step.front()->checkpoint->position;
-    return lower.key().is_set() && lower.saved >= since &&
-           (highest.saved < since || contradicts(lower, highest));
-  });
-}
-
-std::vector<const Holding*> saves_newest_first(const Series& series, Time since) {
-  std::vector<const Holding*> saves;
-  for (const Holding& holding : series.holdings) {
-    const std::optional<Save>& save = holding.checkpoint->save;
-    if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&holding);
+std::vector<const SeriesEntry*> saves_newest_first(const Series& series, Time since) {
+  std::vector<const SeriesEntry*> saves;
+  for (const SeriesEntry& entry : series.entries) {
+    const std::optional<Save>& save = entry.checkpoint->save;
+    if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&entry);
   }
   saves = sorted_newest_first(saves, series.order.value_or(Order::kStep));
-  return !series.order && is_rewound(saves, since) ? sorted_newest_first(saves, Order::kTime)
-                                                   : saves;
+  std::vector<Position> by_step;
+  for (const SeriesEntry* save : saves) by_step.push_back(save->checkpoint->position);
+  return !series.order && is_rewound(by_step, since) ? sorted_newest_first(saves, Order::kTime)
+                                                     : saves;
 }
 
-// The newest complete save, then the newest that resumes and the best, if the rules keep them.
-std::vector<const Holding*> foremost(std::vector<const Holding*> saves) {
-  std::erase_if(saves, [](const Holding* save) { return !is_complete(*save); });
-  const Holding* newest = saves.empty() ? nullptr : saves.front();
-  std::erase_if(saves, [&](const Holding* save) {
+// Picks the newest complete save, the newest that resumes and the best, as far as the rules keep
+// them.
+std::vector<const SeriesEntry*> most_urgent(std::vector<const SeriesEntry*> saves) {
+  std::erase_if(saves, [](const SeriesEntry* save) { return !is_complete(*save); });
+  const SeriesEntry* newest = saves.empty() ? nullptr : saves.front();
+  std::erase_if(saves, [&](const SeriesEntry* save) {
     return !save->verdict.keep || (!save->verdict.is_essential && save != newest);
   });
   return saves;
 }
 
-Error not_whole(const Holding& holding) {
+Error not_whole(const SeriesEntry& entry) {
   return {Failure::kDamaged,
-          holding.checkpoint->path + " is not whole: " + holding.checkpoint->inspection->why(),
+          entry.checkpoint->path + " is not whole: " + entry.checkpoint->inspection->why(),
           "see what the run has with: stage ls"};
 }
 
-// For a series that has no save to promote.
+// For a series that has no save to promote: offers its existing copies as the result.
 void offer_copies(const Series& series, LastPromote& last) {
-  for (const Holding& holding : series.holdings) {
-    if (!is_complete(holding)) {
-      last.unfinished = not_whole(holding);
-    } else if (!holding.checkpoint->save && holding.verdict.keep) {
-      last.offer(holding.checkpoint->path, holding.checkpoint->position.saved);
+  for (const SeriesEntry& entry : series.entries) {
+    if (!is_complete(entry)) {
+      last.unfinished = not_whole(entry);
+    } else if (!entry.checkpoint->save && entry.verdict.keep) {
+      last.offer(entry.checkpoint->path, entry.checkpoint->position.saved);
     }
   }
 }
@@ -97,30 +90,30 @@ void LastPromote::offer(const std::string& copy, Time its_save) {
   path = copy;
 }
 
-Follower::Follower(const std::string& run, const WatchOptions& options, Time since)
-    : options_(options), since_(since), misses_(run) {}
+RunPromoter::RunPromoter(const std::string& run, const WatchOptions& options, Time since)
+    : options_(options), since_(since), missed_(run) {}
 
-void Follower::note_failure() {
+void RunPromoter::note_failure() {
   if (retry_at_) return;
   const Duration shortest = options_.pace.interval;
   retry_pause_ = std::max(shortest, std::min<Duration>(retry_pause_ * 2, kLongestRetryPause));
   retry_at_ = Scheduler::now() + retry_pause_;
 }
 
-void Follower::begin_retry() {
+void RunPromoter::begin_retry() {
   failed_.clear();
   retry_at_.reset();
 }
 
-std::vector<Follower::Choice> Follower::choose(Survey& survey) {
+std::vector<RunPromoter::Choice> RunPromoter::choose(Survey& scan) {
   std::set<std::uint64_t> present;
   std::vector<Choice> first;
   std::vector<Choice> others;
-  for (const Series& series : survey.series()) {
-    const std::vector<const Holding*> saves = saves_newest_first(series, since_);
-    const std::vector<const Holding*> urgent = foremost(saves);
-    for (const Holding* save : saves) {
-      const Choice choice{&series, save, state_of(survey.snapshot(), *save)};
+  for (const Series& series : scan.series()) {
+    const std::vector<const SeriesEntry*> saves = saves_newest_first(series, since_);
+    const std::vector<const SeriesEntry*> urgent = most_urgent(saves);
+    for (const SeriesEntry* save : saves) {
+      const Choice choice{&series, save, state_of(scan.snapshot(), *save)};
       present.insert(choice.state);
       if (promoted_.contains(choice.state) || failed_.contains(choice.state)) continue;
       if (std::ranges::count(urgent, save) > 0) {
@@ -136,23 +129,23 @@ std::vector<Follower::Choice> Follower::choose(Survey& survey) {
   return first.empty() ? others : first;
 }
 
-bool Follower::follow(Context& context, Round& round) {
-  misses_.look(context);
-  round.drop_copies();
+bool RunPromoter::follow(Context& context, RunPass& pass) {
+  missed_.look(context);
+  pass.drop_copies();
   if (Scheduler::now() >= next_emptying_) {
     next_emptying_ = Scheduler::now() + kEmptyingInterval;
-    round.empty_trash();
+    pass.empty_trash();
   }
-  const std::vector<Choice> choices = choose(round.survey());
+  const std::vector<Choice> choices = choose(pass.scan());
   for (const Choice choice : choices) {
     if (options_.is_ending && options_.is_ending()) break;
-    go_on_after([&] { promote(context, round, choice, false); },
+    go_on_after([&] { promote(context, pass, choice, false); },
                 [&](const Error& error) {
                   failed_.insert(choice.state);
                   note_failure();
-                  const bool is_miss = !context.disk.status_of(choice.holding->paths.front());
+                  const bool is_miss = !context.disk.status_of(choice.entry->paths.front());
                   if (is_miss) return;
-                  context.reporter.warn("could not promote " + choice.holding->checkpoint->path +
+                  context.reporter.warn("could not promote " + choice.entry->checkpoint->path +
                                         ": " + error.what() + "; " + error.remedy());
                 });
   }
@@ -160,16 +153,16 @@ bool Follower::follow(Context& context, Round& round) {
   return !choices.empty();
 }
 
-Outcome Follower::promote(Context& context, Round& round, Choice choice, bool is_last) {
-  const Checkpoint& checkpoint = *choice.holding->checkpoint;
+Outcome RunPromoter::promote(Context& context, RunPass& pass, Choice choice, bool is_last) {
+  const Checkpoint& checkpoint = *choice.entry->checkpoint;
   Outcome outcome;
-  misses_.await(*checkpoint.save, false);
+  missed_.set_waiting(*checkpoint.save, false);
   try {
     // Whole saves may come and go while one is copied.
-    const Ticker ticker(context.scheduler, options_.pace.interval, [&] { misses_.look(context); });
-    outcome = round.promote(*choice.series, *choice.holding, is_last);
+    const Ticker ticker(context.scheduler, options_.pace.interval, [&] { missed_.look(context); });
+    outcome = pass.promote(*choice.series, *choice.entry, is_last);
   } catch (const Error&) {
-    misses_.await(*checkpoint.save, true);
+    missed_.set_waiting(*checkpoint.save, true);
     throw;
   }
   promoted_.insert(choice.state);
@@ -180,36 +173,37 @@ Outcome Follower::promote(Context& context, Round& round, Choice choice, bool is
   return outcome;
 }
 
-void Follower::finish(Context& context, Round& round, bool trainer_has_ended, LastPromote& last) {
-  misses_.look(context);
-  round.drop_copies();
-  for (const Series& series : round.survey().series()) {
-    if (series.is_judged) finish(context, round, series, trainer_has_ended, last);
+void RunPromoter::finish(Context& context, RunPass& pass, bool trainer_has_ended,
+                         LastPromote& last) {
+  missed_.look(context);
+  pass.drop_copies();
+  for (const Series& series : pass.scan().series()) {
+    if (series.is_judged) finish(context, pass, series, trainer_has_ended, last);
   }
-  if (round.first_problem()) last.failures.push_back(*round.first_problem());
+  if (pass.first_problem()) last.failures.push_back(*pass.first_problem());
 }
 
-void Follower::finish(Context& context, Round& round, const Series& series, bool trainer_has_ended,
-                      LastPromote& last) {
-  const std::vector<const Holding*> saves = saves_newest_first(series, since_);
+void RunPromoter::finish(Context& context, RunPass& pass, const Series& series,
+                         bool trainer_has_ended, LastPromote& last) {
+  const std::vector<const SeriesEntry*> saves = saves_newest_first(series, since_);
   if (saves.empty()) {
-    const auto is_from_before = [&](const Holding& one) {
+    const auto is_from_before = [&](const SeriesEntry& one) {
       return one.checkpoint->is_copy && one.checkpoint->position.saved < since_;
     };
-    if (std::ranges::all_of(series.holdings, is_from_before)) {
+    if (std::ranges::all_of(series.entries, is_from_before)) {
       context.reporter.warn(series.run().path + " holds no checkpoint; it has only earlier copies");
     }
     return offer_copies(series, last);
   }
-  const Holding& newest = *saves.front();
+  const SeriesEntry& newest = *saves.front();
   const Inspection& inspection = *newest.checkpoint->inspection;
   const bool is_unknown = inspection.state == CheckpointState::kUnknown;
-  std::vector<const Holding*> chosen = foremost(saves);
+  std::vector<const SeriesEntry*> chosen = most_urgent(saves);
   if (chosen.empty() && is_unknown) chosen = {&newest};  // As `promote` does.
   if (chosen.empty()) offer_copies(series, last);
-  for (const Holding* save : chosen) {
+  for (const SeriesEntry* save : chosen) {
     const auto copy = [&] {
-      const Outcome outcome = promote(context, round, {&series, save}, true);
+      const Outcome outcome = promote(context, pass, {&series, save}, true);
       if (save == chosen.front()) last.offer(outcome.path, save->checkpoint->position.saved);
     };
     go_on_after(copy, [&](const Error& error) { last.failures.push_back(error); });

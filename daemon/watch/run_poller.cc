@@ -3,21 +3,21 @@
 #include <algorithm>
 
 #include "core/layouts/save_files.h"
-#include "core/lifecycle/verdicts.h"
 #include "core/tiers/state.h"
 #include "io/base/path.h"
 
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxSpots = 20'000;
+constexpr std::size_t kMaxFolders = 20'000;
 constexpr std::size_t kMaxNames = 5'000;  // A folder with more holds data, and no runs.
-constexpr std::size_t kMaxSignedSaves = 16;
+constexpr std::size_t kMaxActiveSaves = 16;
 constexpr std::size_t kMaxStampsOfSave = 4;
 constexpr std::size_t kMaxSavesInTurn = 1'000;
-constexpr std::size_t kTurnsOfLook = 4;
+constexpr std::size_t kOlderSavesPerPoll = 4;
+// A folder is left out of the polls for a hundredth of the time for which it has been quiet.
 constexpr int kQuietPerPause = 100;
-// A save may be known for one only by what lies this far inside it.
+// The file by which a save is recognized may lie this many folders deep in it.
 constexpr int kLevelsOfSave = 2;
 
 std::optional<Stamp> stamp_of(Context& context, const std::string& path) {
@@ -34,10 +34,10 @@ std::uint64_t hash_of(const Run& run) {
   return sum;
 }
 
-// The save's first member, and then the markers in that.
-std::vector<std::string> telling_paths(const Holding& holding) {
-  const Save& save = *holding.checkpoint->save;
-  std::vector<std::string> paths{holding.paths.front()};
+// The paths whose stamps show a change of the save: its first member, and the marker files in that.
+std::vector<std::string> probe_paths(const SeriesEntry& entry) {
+  const Save& save = *entry.checkpoint->save;
+  std::vector<std::string> paths{entry.paths.front()};
   for (const std::string& name : markers_of(save)) {
     const std::string path = join(save.folder, name);
     if (paths.size() < kMaxStampsOfSave && is_within(path, paths.front())) paths.push_back(path);
@@ -45,33 +45,37 @@ std::vector<std::string> telling_paths(const Holding& holding) {
   return paths;
 }
 
-// Those that may still change: the unfinished, and the last written of each series. The last first.
-std::vector<const Holding*> unsettled_saves(Survey& survey) {
-  std::vector<const Holding*> saves;
-  for (const Series& series : survey.series()) {
-    const Holding* last = nullptr;
-    for (const Holding& holding : series.holdings) {
-      if (!holding.checkpoint->save) continue;
-      if (series.is_judged && !is_complete(holding)) {
-        saves.push_back(&holding);
-      } else if (last == nullptr || holding.usage.last_change > last->usage.last_change) {
-        last = &holding;
+// The saves that may still change, the last written first: those that are unfinished, and the last
+// written of each series.
+std::vector<const SeriesEntry*> active_saves(Survey& scan) {
+  std::vector<const SeriesEntry*> saves;
+  for (const Series& series : scan.series()) {
+    const SeriesEntry* last = nullptr;
+    for (const SeriesEntry& entry : series.entries) {
+      if (!entry.checkpoint->save) continue;
+      if (series.is_judged && !is_complete(entry)) {
+        saves.push_back(&entry);
+      } else if (last == nullptr || entry.usage.last_change > last->usage.last_change) {
+        last = &entry;
       }
     }
     if (last != nullptr) saves.push_back(last);
   }
-  std::ranges::sort(saves, std::greater(), [](const Holding* h) { return h->usage.last_change; });
-  saves.resize(std::min(saves.size(), kMaxSignedSaves));
+  std::ranges::sort(saves, std::greater(),
+                    [](const SeriesEntry* h) { return h->usage.last_change; });
+  saves.resize(std::min(saves.size(), kMaxActiveSaves));
   return saves;
 }
 
 }  // namespace
 
-RunPoller::RunPoller(std::string top, Pace pace) : top_(std::move(top)), pace_(pace) {
-  spots_[top_];
+RunPoller::RunPoller(std::string top, Pace intervals)
+    : top_(std::move(top)), intervals_(intervals) {
+  folders_[top_];
 }
 
-// In waves, since a look finds folders to look at. No spot is added or erased during one.
+// This works in waves, since a poll finds more folders to poll. No folder is added or erased during
+// a wave, whose tasks hold references into the map.
 std::set<std::string> RunPoller::poll(Context& context, const Settings& settings) {
   const StorageView view(context);
   const Layouts layouts(view, settings);
@@ -79,49 +83,50 @@ std::set<std::string> RunPoller::poll(Context& context, const Settings& settings
   std::set<std::string> runs;
   std::set<std::string> seen;
   while (true) {
-    std::vector<Sight> sights;
-    for (const auto& [path, spot] : spots_) {
-      if (spot.next_look <= start && seen.insert(path).second) sights.push_back({path});
+    std::vector<PollResult> results;
+    for (const auto& [path, polled] : folders_) {
+      if (polled.next_look <= start && seen.insert(path).second) results.push_back({path});
     }
-    if (sights.empty()) return runs;
-    for_each_index(context.scheduler, sights.size(), context.depth(), [&](std::size_t i) {
-      go_on_after([&] { look(context, layouts, sights[i]); },
+    if (results.empty()) return runs;
+    for_each_index(context.scheduler, results.size(), context.depth(), [&](std::size_t i) {
+      go_on_after([&] { look(context, layouts, results[i]); },
                   [&](const Error& error) {
-                    spots_.at(sights[i].path).stamp.doubt();
+                    folders_.at(results[i].path).stamp.doubt();
                     context.reporter.warn(error.what());
                   });
-      Spot& spot = spots_.at(sights[i].path);
-      const Duration quiet = context.caller.now() - spot.changed;
-      spot.next_look = start + std::clamp<Duration>(quiet / kQuietPerPause, {}, pace_.longest);
+      PolledFolder& polled = folders_.at(results[i].path);
+      const Duration quiet = context.caller.now() - polled.changed;
+      polled.next_look =
+          start + std::clamp<Duration>(quiet / kQuietPerPause, {}, intervals_.longest);
     });
-    for (Sight& sight : sights) {
-      take_in(context, sight);
-      runs.merge(sight.runs);
+    for (PollResult& result : results) {
+      apply(context, result);
+      runs.merge(result.runs);
     }
   }
 }
 
-void RunPoller::look(Context& context, const Layouts& layouts, Sight& sight) {
-  Spot& spot = spots_.at(sight.path);
-  const std::optional<FileStatus> status = context.disk.status_of(sight.path);
-  sight.is_gone = !status || status->type != FileType::kFolder;
-  if (sight.is_gone) {
-    spot = {.changed = context.caller.now()};
+void RunPoller::look(Context& context, const Layouts& layouts, PollResult& result) {
+  PolledFolder& polled = folders_.at(result.path);
+  const std::optional<FileStatus> status = context.disk.status_of(result.path);
+  result.is_gone = !status || status->type != FileType::kFolder;
+  if (result.is_gone) {
+    polled = {.changed = context.caller.now()};
     return;
   }
-  sight.has_changed = spot.stamp.differs_from(status->stamp);
-  spot.changed = std::max(spot.changed, time_from_ns(status->stamp.mtime_ns));
-  if (spot.stamp.needs_listing(status->stamp)) list(context, layouts, sight);
-  if (!sight.runs.contains(sight.path) && have_changed(context, layouts, spot))
-    sight.runs.insert(sight.path);
+  result.has_changed = polled.stamp.differs_from(status->stamp);
+  polled.changed = std::max(polled.changed, time_from_ns(status->stamp.mtime_ns));
+  if (polled.stamp.needs_listing(status->stamp)) list(context, layouts, result);
+  if (!result.runs.contains(result.path) && have_changed(context, layouts, polled))
+    result.runs.insert(result.path);
 }
 
-void RunPoller::list(Context& context, const Layouts& layouts, Sight& sight) {
-  const std::string& path = sight.path;
+void RunPoller::list(Context& context, const Layouts& layouts, PollResult& result) {
+  const std::string& path = result.path;
   const Run found = layouts.find_run_alone(path);
-  std::uint64_t& known = spots_.at(path).saves;
+  std::uint64_t& known = folders_.at(path).saves;
   if (!found.saves.empty() && hash_of(found) != known)
-    sight.runs.insert(run_of(layouts, path, found.saves.front()));
+    result.runs.insert(run_of(layouts, path, found.saves.front()));
   known = hash_of(found);
 
   const StorageView view(context);
@@ -131,7 +136,7 @@ void RunPoller::list(Context& context, const Layouts& layouts, Sight& sight) {
     if (save.folder != path) continue;
     for (const std::string& member : save.members) {
       names.erase(member);
-      if (spots_.contains(join(path, member))) sight.members.push_back(join(path, member));
+      if (folders_.contains(join(path, member))) result.members.push_back(join(path, member));
     }
   }
   if (names.size() > kMaxNames) {
@@ -140,16 +145,16 @@ void RunPoller::list(Context& context, const Layouts& layouts, Sight& sight) {
   }
   std::vector<std::string> others;
   for (const std::string& name : names) {
-    if (!is_own_name(name) && !spots_.contains(join(path, name)))
+    if (!is_own_name(name) && !folders_.contains(join(path, name)))
       others.push_back(join(path, name));
   }
   view.for_each(others.size(), [&](std::size_t i) {
     const std::optional<FileStatus> status = context.disk.status_of(others[i]);
-    if (status && status->type == FileType::kFolder) sight.new_folders.push_back(others[i]);
+    if (status && status->type == FileType::kFolder) result.new_folders.push_back(others[i]);
   });
 }
 
-// The outermost folder whose saves lie where this one does, as a sweep would find it.
+// The run that a sweep would assign `save` to: the outermost folder among whose saves it is found.
 std::string RunPoller::run_of(const Layouts& layouts, const std::string& folder,
                               const Save& save) const {
   std::string above = top_;
@@ -161,80 +166,80 @@ std::string RunPoller::run_of(const Layouts& layouts, const std::string& folder,
   return above;
 }
 
-bool RunPoller::have_changed(Context& context, const Layouts& layouts, Spot& spot) {
-  const Signs& signs = spot.signs;
-  const auto differs = [&](const Sign& sign) {
-    return stamp_of(context, sign.first) != sign.second;
+bool RunPoller::have_changed(Context& context, const Layouts& layouts, PolledFolder& polled) {
+  const Probes& probes = polled.probes;
+  const auto differs = [&](const Probe& probe) {
+    return stamp_of(context, probe.first) != probe.second;
   };
-  if (std::ranges::any_of(signs.stamps, differs)) return true;
-  for (std::size_t i = 0; i < std::min(signs.in_turn.size(), kTurnsOfLook); ++i) {
-    if (differs(signs.in_turn[spot.turn++ % signs.in_turn.size()])) return true;
+  if (std::ranges::any_of(probes.stamps, differs)) return true;
+  for (std::size_t i = 0; i < std::min(probes.in_turn.size(), kOlderSavesPerPoll); ++i) {
+    if (differs(probes.in_turn[polled.turn++ % probes.in_turn.size()])) return true;
   }
-  return std::ranges::any_of(signs.unfinished, [&](const std::string& path) {
+  return std::ranges::any_of(probes.unfinished, [&](const std::string& path) {
     const std::optional<Save> save = layouts.find_save(path);
     return save && layouts.inspect(*save).state == CheckpointState::kComplete;
   });
 }
 
-void RunPoller::take_in(Context& context, const Sight& sight) {
-  if (!knows(sight.path)) return;
-  if (sight.is_gone) return forget(sight.path);
-  for (const std::string& member : sight.members) {
-    if (knows(member) && !spots_.at(member).holds_series) forget(member);
+void RunPoller::apply(Context& context, const PollResult& result) {
+  if (!knows(result.path)) return;
+  if (result.is_gone) return forget(result.path);
+  for (const std::string& member : result.members) {
+    if (knows(member) && !folders_.at(member).holds_series) forget(member);
   }
-  for (const std::string& folder : sight.new_folders) {
-    if (spots_.size() >= kMaxSpots) {
+  for (const std::string& folder : result.new_folders) {
+    if (folders_.size() >= kMaxFolders) {
       context.reporter.warn(top_ + " holds too many folders to look for runs in them all; " +
                             "track or watch the runs themselves");
       break;
     }
-    spots_[folder];
+    folders_[folder];
   }
-  std::string above = sight.path;
-  for (int level = 0; sight.has_changed && level < kLevelsOfSave && above != top_; ++level) {
+  std::string above = result.path;
+  for (int level = 0; result.has_changed && level < kLevelsOfSave && above != top_; ++level) {
     above = parent_of(above);
     if (!knows(above)) continue;
-    spots_.at(above).stamp.doubt();
-    spots_.at(above).next_look = {};
+    folders_.at(above).stamp.doubt();
+    folders_.at(above).next_look = {};
   }
 }
 
 void RunPoller::forget(const std::string& path) {
-  if (path != top_) spots_.erase(path);
-  spots_.erase(spots_.lower_bound(path + '/'), spots_.lower_bound(path + char{'/' + 1}));
+  if (path != top_) folders_.erase(path);
+  folders_.erase(folders_.lower_bound(path + '/'), folders_.lower_bound(path + char{'/' + 1}));
 }
 
-void RunPoller::learn_from(Survey& survey, Time now) {
-  const std::string& run = survey.tracked().path;
+void RunPoller::learn_from(Survey& scan, Time now) {
+  const std::string& run = scan.tracked().path;
   if (!knows(run)) return;
-  Spot& spot = spots_.at(run);
-  spot.signs = {};
-  const auto sign_of = [&](const std::string& path) {
-    const Snapshot::Node* node = survey.snapshot().node(path);
-    return Sign(path, node != nullptr ? std::optional(node->stamp) : std::nullopt);
+  PolledFolder& polled = folders_.at(run);
+  polled.probes = {};
+  const auto probe_of = [&](const std::string& path) {
+    const Snapshot::Node* node = scan.snapshot().node(path);
+    return Probe(path, node != nullptr ? std::optional(node->stamp) : std::nullopt);
   };
-  const std::vector<const Holding*> unsettled = unsettled_saves(survey);
-  for (const Holding* holding : unsettled) {
-    const Checkpoint& checkpoint = *holding->checkpoint;
-    for (const std::string& path : telling_paths(*holding))
-      spot.signs.stamps.push_back(sign_of(path));
-    if (checkpoint.inspection && !is_complete(*holding) &&
-        !is_abandoned(holding->usage.last_change, true, now))
-      spot.signs.unfinished.push_back(checkpoint.path);
-    spot.changed = std::max(spot.changed, holding->usage.last_change);
+  const std::vector<const SeriesEntry*> active = active_saves(scan);
+  for (const SeriesEntry* entry : active) {
+    const Checkpoint& checkpoint = *entry->checkpoint;
+    for (const std::string& path : probe_paths(*entry))
+      polled.probes.stamps.push_back(probe_of(path));
+    if (checkpoint.inspection && !is_complete(*entry) &&
+        !is_abandoned(entry->usage.last_change, true, now))
+      polled.probes.unfinished.push_back(checkpoint.path);
+    polled.changed = std::max(polled.changed, entry->usage.last_change);
   }
-  for (const Series& series : survey.series()) {
-    if (is_within(series.folder, run) && spots_.size() < kMaxSpots)
-      spots_[series.folder].holds_series = true;
-    for (const Holding& holding : series.holdings) {
-      if (!holding.checkpoint->save || std::ranges::count(unsettled, &holding) > 0 ||
-          spot.signs.in_turn.size() == kMaxSavesInTurn)
+  for (const Series& series : scan.series()) {
+    if (is_within(series.folder, run) && folders_.size() < kMaxFolders)
+      folders_[series.folder].holds_series = true;
+    for (const SeriesEntry& entry : series.entries) {
+      if (!entry.checkpoint->save || std::ranges::count(active, &entry) > 0 ||
+          polled.probes.in_turn.size() == kMaxSavesInTurn)
         continue;
-      const std::vector<std::string> paths = telling_paths(holding);
+      const std::vector<std::string> paths = probe_paths(entry);
       const auto marker = std::find_if(paths.begin() + 1, paths.end(), [&](const auto& path) {
-        return survey.snapshot().node(path) != nullptr;
+        return scan.snapshot().node(path) != nullptr;
       });
-      spot.signs.in_turn.push_back(sign_of(marker != paths.end() ? *marker : paths.front()));
+      polled.probes.in_turn.push_back(probe_of(marker != paths.end() ? *marker : paths.front()));
     }
   }
 }

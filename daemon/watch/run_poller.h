@@ -13,68 +13,72 @@
 
 namespace stage {
 
+// How often folders are polled.
 struct Pace {
-  Duration interval;  // Between polls.
-  Duration longest;   // For which the polls leave out a folder that has long been quiet.
+  Duration interval;  // The time between two polls.
+  Duration longest;   // The longest time for which a quiet folder is left out of the polls.
 };
 
 // Finds the runs under a path that may have a new checkpoint. It polls, since inotify does not see
 // what other nodes write. A quiet folder costs one stat, and a run a few more for its newest saves.
 class RunPoller {
  public:
-  RunPoller(std::string top, Pace pace);
+  RunPoller(std::string top, Pace intervals);
 
-  // Looks at the folders that are due. Warns of those that cannot be read.
+  // Looks at the folders that are due, and returns the runs that may have changed. Warns of folders
+  // that cannot be read.
   std::set<std::string> poll(Context& context, const Settings& settings);
 
-  // Takes what to look out for from a judged survey of a run that poll() returned.
-  void learn_from(Survey& survey, Time now);
+  // Chooses which files of a run to poll from now on. `scan` is a judged scan of that run.
+  void learn_from(Survey& scan, Time now);
 
-  // False once its folder has gone.
-  bool knows(const std::string& run) const { return spots_.contains(run); }
+  // Returns false once the run's folder has gone.
+  bool knows(const std::string& run) const { return folders_.contains(run); }
 
  private:
-  using Sign = std::pair<std::string, std::optional<Stamp>>;
+  using Probe = std::pair<std::string, std::optional<Stamp>>;
 
-  // What shows a change in a run's saves, though no folder around them gains a name.
-  struct Signs {
-    std::vector<Sign> stamps;
-    // One of each save, looked at in turn: a trainer that starts over writes the old names again.
-    std::vector<Sign> in_turn;
-    std::vector<std::string> unfinished;
+  // The files to poll in order to notice a change inside a run's saves, which leaves the stamps of
+  // the folders around them as they were.
+  struct Probes {
+    std::vector<Probe> stamps;  // For the newest saves. Every poll checks these.
+    // One for each older save, checked a few at a time. A trainer that starts over reuses old
+    // names.
+    std::vector<Probe> in_turn;
+    std::vector<std::string> unfinished;  // Saves that are inspected until they are complete.
   };
 
-  // A folder that is no part of a save.
-  struct Spot {
+  // A folder that is polled, which is any folder outside the saves.
+  struct PolledFolder {
     StampWatch stamp;
-    std::uint64_t saves = 0;  // A hash of their names.
-    Signs signs;
+    std::uint64_t saves = 0;  // A hash of the names of the saves in it.
+    Probes probes;
     std::size_t turn = 0;
-    bool holds_series = false;  // It stays a spot even if it is named like a save.
+    bool holds_series = false;  // If so, it is polled even if it is named like a save.
     Time changed;
     Instant next_look;
   };
 
-  // What a look found.
-  struct Sight {
+  // What one poll of one folder has found.
+  struct PollResult {
     std::string path;
     bool is_gone = false;
     bool has_changed = false;
     std::set<std::string> runs;
     std::vector<std::string> new_folders;
-    std::vector<std::string> members;  // Of saves.
+    std::vector<std::string> members;  // Polled folders that have turned out to be parts of saves.
   };
 
-  void look(Context& context, const Layouts& layouts, Sight& sight);
-  void list(Context& context, const Layouts& layouts, Sight& sight);
-  void take_in(Context& context, const Sight& sight);
+  void look(Context& context, const Layouts& layouts, PollResult& result);
+  void list(Context& context, const Layouts& layouts, PollResult& result);
+  void apply(Context& context, const PollResult& result);
   void forget(const std::string& path);
   std::string run_of(const Layouts& layouts, const std::string& folder, const Save& save) const;
-  static bool have_changed(Context& context, const Layouts& layouts, Spot& spot);
+  static bool have_changed(Context& context, const Layouts& layouts, PolledFolder& polled);
 
   const std::string top_;
-  const Pace pace_;
-  std::map<std::string, Spot> spots_;
+  const Pace intervals_;
+  std::map<std::string, PolledFolder> folders_;
 };
 
 }  // namespace stage

@@ -9,11 +9,12 @@
 
 namespace stage {
 
-// Tells from one stat whether a folder must be listed again. Times may move in whole seconds, and
-// by another machine's clock, so a stamp is trusted only once it has been seen for that long.
+// Tells from one stat whether a polled folder must be listed again. It is to a poller what
+// TreeState is to a command, but never waits: the folder is listed again until its stamp has stood
+// for a tick.
 class StampWatch {
  public:
-  // Both take nothing for a folder that is absent.
+  // The stamp of an absent folder is std::nullopt.
   bool differs_from(const std::optional<Stamp>& stamp) const { return stamp != stamp_; }
   bool needs_listing(const std::optional<Stamp>& stamp) {
     const Instant now = Scheduler::now();
@@ -25,6 +26,7 @@ class StampWatch {
     return !std::exchange(is_trusted_, now > *tick_end_);
   }
 
+  // Makes the next needs_listing() return true.
   void doubt() { is_trusted_ = false; }
 
  private:

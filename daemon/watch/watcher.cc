@@ -10,7 +10,7 @@ namespace {
 
 // A file's time may lie this far behind our clock.
 constexpr std::chrono::seconds kClockSlack{2};
-// Unasked, only live runs are copied. The others are rescued when they are due.
+// The daemon copies only runs that have changed within this time. Sweeps rescue the others.
 constexpr std::chrono::days kLiveFor{1};
 
 }  // namespace
@@ -20,10 +20,10 @@ Watcher::Watcher(const std::string& top, const WatchOptions& options, Time since
 
 void Watcher::poll(Context& context, const Settings& settings) {
   for (const std::string& run : poller_.poll(context, settings)) make_due(run);
-  std::erase_if(followers_, [&](const auto& entry) { return !poller_.knows(entry.first); });
-  for (auto& [run, follower] : followers_) {
-    if (!follower.is_retry_due()) continue;
-    follower.begin_retry();
+  std::erase_if(promoters_, [&](const auto& entry) { return !poller_.knows(entry.first); });
+  for (auto& [run, promoter] : promoters_) {
+    if (!promoter.is_retry_due()) continue;
+    promoter.begin_retry();
     make_due(run);
   }
 }
@@ -32,13 +32,13 @@ void Watcher::make_due(const std::string& run) {
   if (std::ranges::count(due_, run) == 0) due_.push_back(run);
 }
 
-Follower& Watcher::follower_of(const std::string& run) {
-  return followers_.try_emplace(run, run, options_, since_).first->second;
+RunPromoter& Watcher::promoter_of(const std::string& run) {
+  return promoters_.try_emplace(run, run, options_, since_).first->second;
 }
 
 // The rules are read afresh, since nothing may be dropped by one that the user has changed.
-void Watcher::in_round(Context& context, History& history, const std::string& run,
-                       const std::function<void(Round&)>& body) const {
+void Watcher::with_pass(Context& context, History& history, const std::string& run,
+                        const std::function<void(RunPass&)>& body) const {
   bool could_read_all = true;
   const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
     could_read_all = false;
@@ -52,38 +52,38 @@ void Watcher::in_round(Context& context, History& history, const std::string& ru
     horizon = context.caller.now() - kLiveFor;
   }
   const Scope scope(context, own, all, could_read_all);
-  Round round(scope, history, run, options_.copy, horizon,
-              options_.copy.is_typed ? std::optional(since_) : std::nullopt);
-  body(round);
+  RunPass pass(scope, history, run, options_.copy, horizon,
+               options_.copy.is_typed ? std::optional(since_) : std::nullopt);
+  body(pass);
 }
 
 void Watcher::work(Context& context, History& history) {
   const std::string run = due_.front();
   due_.pop_front();
-  Follower& follower = follower_of(run);
-  const auto follow = [&](Round& round) {
-    poller_.learn_from(round.survey(), context.caller.now());
-    if (follower.follow(context, round)) make_due(run);
+  RunPromoter& promoter = promoter_of(run);
+  const auto follow = [&](RunPass& pass) {
+    poller_.learn_from(pass.scan(), context.caller.now());
+    if (promoter.follow(context, pass)) make_due(run);
   };
-  go_on_after([&] { in_round(context, history, run, follow); },
+  go_on_after([&] { with_pass(context, history, run, follow); },
               [&](const Error& error) {
                 context.reporter.warn("could not look after " + run + ": " + error.what());
-                follower.note_failure();
+                promoter.note_failure();
               });
 }
 
 std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
-  // A round leaves out what is tracked by itself.
+  // A pass over the top leaves out the runs that are tracked by themselves, so add them.
   std::vector<std::string> runs{top_};
   for (const Tracked& tracked : read_tracked(context)) {
     if (tracked.path != top_ && is_within(tracked.path, top_)) runs.push_back(tracked.path);
   }
   LastPromote last;
   for (const std::string& run : runs) {
-    const auto finish = [&](Round& round) {
-      follower_of(run).finish(context, round, trainer_has_ended, last);
+    const auto finish = [&](RunPass& pass) {
+      promoter_of(run).finish(context, pass, trainer_has_ended, last);
     };
-    go_on_after([&] { in_round(context, history, run, finish); },
+    go_on_after([&] { with_pass(context, history, run, finish); },
                 [&](const Error& error) { last.failures.push_back(error); });
   }
   for (const Error& error : last.failures | std::views::drop(1))
@@ -94,20 +94,20 @@ std::string Watcher::finish(Context& context, History& history, bool trainer_has
         Error(Failure::kNotFound, top_ + " has no checkpoint of a known layout",
               "check that the trainer saves there, or describe its layout in the settings"));
   }
-  const auto tidy_up = [](Round& round) {
-    round.drop_copies();
-    round.empty_trash();
+  const auto tidy_up = [](RunPass& pass) {
+    pass.drop_copies();
+    pass.empty_trash();
   };
   for (const std::string& run : runs) {
     context.keep_books("drop the copies that no rule keeps",
-                       [&] { in_round(context, history, run, tidy_up); });
+                       [&] { with_pass(context, history, run, tidy_up); });
   }
   return last.path;
 }
 
 std::uint64_t Watcher::missed() const {
   std::uint64_t count = 0;
-  for (const auto& entry : followers_) count += entry.second.missed();
+  for (const auto& entry : promoters_) count += entry.second.missed();
   return count;
 }
 

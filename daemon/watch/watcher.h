@@ -19,26 +19,26 @@ class Watcher {
   void poll(Context& context, const Settings& settings);
   bool has_work() const { return !due_.empty(); }
 
-  // Gives the run whose turn it is a round. Warns of what fails, and throws only on a request to
+  // Makes a pass over the run whose turn it is. Warns of failures, and throws only on a request to
   // stop. Requires: has_work().
   void work(Context& context, History& history);
 
-  // The last promote of all runs. Returns the path of the newest save's copy, or throws.
+  // Makes the last promote for all runs. Returns the path of the newest save's copy, or throws.
   std::string finish(Context& context, History& history, bool trainer_has_ended);
 
   std::uint64_t missed() const;
 
  private:
   void make_due(const std::string& run);
-  void in_round(Context& context, History& history, const std::string& run,
-                const std::function<void(Round&)>& body) const;
-  Follower& follower_of(const std::string& run);
+  void with_pass(Context& context, History& history, const std::string& run,
+                 const std::function<void(RunPass&)>& body) const;
+  RunPromoter& promoter_of(const std::string& run);
 
   const std::string top_;
   const WatchOptions& options_;
   const Time since_;
   RunPoller poller_;
-  std::map<std::string, Follower> followers_;  // By run.
+  std::map<std::string, RunPromoter> promoters_;  // By run.
   std::deque<std::string> due_;
 };
 

@@ -10,15 +10,15 @@
 
 namespace stage {
 
-// Counts the checkpoints that a trainer deletes before they have been copied, and warns of that.
-// It remembers only the saves that are there.
-class Misses {
+// Counts the saves that a trainer deletes before they have been copied, and warns of them.
+class MissedSaves {
  public:
-  explicit Misses(std::string run) : run_(std::move(run)) {}
+  explicit MissedSaves(std::string run) : run_(std::move(run)) {}
 
-  // Lists the run's saves. Those of the first look are awaited only once await() says so.
+  // Lists the run's saves. A new save counts as waiting for its copy, except at the first look.
   void look(Context& context);
-  void await(const Save& save, bool is_awaited);
+  // Says whether `save` is still waiting for its copy.
+  void set_waiting(const Save& save, bool is_waiting);
 
   std::uint64_t count() const { return count_; }
 
@@ -27,7 +27,7 @@ class Misses {
   using Saves = std::map<std::pair<std::string, Key>, bool>;
 
   const std::string run_;
-  Saves is_awaited_;
+  Saves is_waiting_;
   bool has_looked_ = false;
   std::uint64_t count_ = 0;
 };

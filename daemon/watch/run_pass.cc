@@ -1,4 +1,4 @@
-#include "daemon/watch/round.h"
+#include "daemon/watch/run_pass.h"
 
 #include <algorithm>
 
@@ -23,8 +23,8 @@ Tracked rules_of(const Scope& scope, const std::string& run) {
 }
 
 bool has_whole_copy(const Series& series) {
-  return std::ranges::any_of(series.holdings, [](const Holding& holding) {
-    return holding.checkpoint->is_copy && is_complete(holding);
+  return std::ranges::any_of(series.entries, [](const SeriesEntry& entry) {
+    return entry.checkpoint->is_copy && is_complete(entry);
   });
 }
 
@@ -44,8 +44,8 @@ std::string checkpoints_folder(Context& context, const CopyOptions& options,
   return folder;
 }
 
-Round::Round(const Scope& scope, History& history, const std::string& run,
-             const CopyOptions& options, Time horizon, std::optional<Time> watched_since)
+RunPass::RunPass(const Scope& scope, History& history, const std::string& run,
+                 const CopyOptions& options, Time horizon, std::optional<Time> watched_since)
     : context_(scope.context),
       history_(history),
       options_(options),
@@ -53,53 +53,55 @@ Round::Round(const Scope& scope, History& history, const std::string& run,
       holds_(context_),
       copies_(context_),
       spaces_(context_, holds_, copies_),
-      survey_(scope, rules_of(scope, run), copies_, {Remember::kAll, watched_since},
-              [this](const Error& error) {
-                context_.reporter.warn(error.what());
-                if (!first_problem_) first_problem_ = error;
-              }) {
+      scan_(scope, rules_of(scope, run), copies_, {Remember::kAll, watched_since},
+            [this](const Error& error) {
+              context_.reporter.warn(error.what());
+              if (!first_problem_) first_problem_ = error;
+            }) {
   for (const std::string& path : {run, checkpoints_}) {
     const Tier* tier = context_.tier_of(path);
     if (const auto trouble = tier != nullptr ? scope.trouble_with(*tier) : std::nullopt)
       throw Error(*trouble);
   }
-  for (Series& series : survey_.series()) {
-    const auto is_recent = [&](const Holding& one) { return one.usage.last_change > horizon; };
-    if (std::ranges::any_of(series.holdings, is_recent)) judge(context_, holds_, survey_, series);
+  for (Series& series : scan_.series()) {
+    const auto is_recent = [&](const SeriesEntry& one) { return one.usage.last_change > horizon; };
+    if (std::ranges::any_of(series.entries, is_recent)) judge(context_, holds_, scan_, series);
   }
 }
 
-void Round::drop_copies() {
-  const auto is_dropped_copy = [](const Holding& holding) {
-    return holding.checkpoint->is_copy && !holding.verdict.keep;
+void RunPass::drop_copies() {
+  const auto is_dropped_copy = [](const SeriesEntry& entry) {
+    return entry.checkpoint->is_copy && !entry.verdict.keep;
   };
-  for (const Series& series : survey_.series()) {
-    if (std::ranges::none_of(series.holdings, is_dropped_copy)) continue;
+  for (const Series& series : scan_.series()) {
+    if (std::ranges::none_of(series.entries, is_dropped_copy)) continue;
     Series copies = series;
-    std::erase_if(copies.holdings, [](const Holding& one) { return !one.checkpoint->is_copy; });
-    keep_among(copies, [](const Holding&) { return true; });
-    keep_among(copies, [&](const Holding& one) { return is_lasting(context_, one.paths.front()); });
+    std::erase_if(copies.entries, [](const SeriesEntry& one) { return !one.checkpoint->is_copy; });
+    keep_among(copies, [](const SeriesEntry&) { return true; });
+    keep_among(copies,
+               [&](const SeriesEntry& one) { return is_lasting(context_, one.paths.front()); });
     perform(plan_drops(context_, holds_, copies_, spaces_, copies));
   }
 }
 
-// Also keeps what the rules would keep if the series had only the holdings that count.
-void Round::keep_among(Series& series, const std::function<bool(const Holding&)>& counts) {
+// Judges the checkpoints that `counts` accepts as if there were no others, and also keeps what that
+// verdict keeps.
+void RunPass::keep_among(Series& series, const std::function<bool(const SeriesEntry&)>& counts) {
   Series part = series;
-  std::erase_if(part.holdings, std::not_fn(counts));
-  if (part.holdings.empty()) return;
-  judge(context_, holds_, survey_, part);
-  auto judged = part.holdings.begin();
-  for (Holding& holding : series.holdings) {
-    if (!counts(holding)) continue;
-    const bool was_kept = holding.verdict.keep;
-    holding.verdict = (judged++)->verdict;
-    holding.verdict.keep |= was_kept;
+  std::erase_if(part.entries, std::not_fn(counts));
+  if (part.entries.empty()) return;
+  judge(context_, holds_, scan_, part);
+  auto judged = part.entries.begin();
+  for (SeriesEntry& entry : series.entries) {
+    if (!counts(entry)) continue;
+    const bool was_kept = entry.verdict.keep;
+    entry.verdict = (judged++)->verdict;
+    entry.verdict.keep |= was_kept;
   }
 }
 
-void Round::empty_trash() {
-  for (const Series& series : survey_.series()) {
+void RunPass::empty_trash() {
+  for (const Series& series : scan_.series()) {
     if (!series.is_judged || !has_whole_copy(series)) continue;
     const std::string folder = folder_for(series, Reserve::kNo);
     perform(Trash(context_, folder).plan_recovery(folder));
@@ -112,7 +114,7 @@ void Round::empty_trash() {
   }
 }
 
-void Round::perform(const Steps& steps) {
+void RunPass::perform(const Steps& steps) {
   for (const Step& step : steps) {
     try {
       history_.perform(step);
@@ -126,13 +128,13 @@ void Round::perform(const Steps& steps) {
   }
 }
 
-std::string Round::folder_for(const Series& series, Reserve reserve) {
+std::string RunPass::folder_for(const Series& series, Reserve reserve) {
   return folder_for_run(context_, checkpoints_, series.run(), reserve);
 }
 
-Outcome Round::promote(const Series& series, const Holding& holding, bool may_fill) {
+Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool may_fill) {
   const std::string folder = folder_for(series, Reserve::kYes);
-  const Checkpoint& checkpoint = *holding.checkpoint;
+  const Checkpoint& checkpoint = *entry.checkpoint;
   const auto is_its_copy = [&](const Copies::Made& made) {
     const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
     return facts && facts->position.saved == checkpoint.position.saved &&
@@ -140,23 +142,24 @@ Outcome Round::promote(const Series& series, const Holding& holding, bool may_fi
   };
   if (!may_fill &&
       std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
-    keep_a_tenth_free(series, holding, folder);
+    keep_a_tenth_free(series, entry, folder);
   return copy_live_save(
-      context_, survey_.snapshot(), series, checkpoint, folder,
+      context_, scan_.snapshot(), series, checkpoint, folder,
       {.verify = options_.verify,
-       .keeps_access = (options_.keeps_access || !options_.is_typed) && !survey_.tracked().share,
+       .keeps_access = (options_.keeps_access || !options_.is_typed) && !scan_.tracked().share,
        .admits_guests = options_.is_typed && !options_.keeps_access,
-       .packing = options_.packing ? options_.packing : survey_.tracked().packing});
+       .packing = options_.packing ? options_.packing : scan_.tracked().packing});
 }
 
-// Where copies only take each other's place, the newest and the best may use all the room.
-void Round::keep_a_tenth_free(const Series& series, const Holding& holding,
-                              const std::string& folder) {
+// Makes room for a copy, or throws. If rules make each copy replace an older one, the newest and
+// the best save may use all the room.
+void RunPass::keep_a_tenth_free(const Series& series, const SeriesEntry& entry,
+                                const std::string& folder) {
   Space space(context_, holds_, copies_, folder);
-  if (const std::optional<Steps> steps = space.plan_room(holding.usage.size, Margin::kTenth))
+  if (const std::optional<Steps> steps = space.plan_room(entry.usage.size, Margin::kTenth))
     return perform(*steps);
-  const bool has_rules = survey_.tracked().rules.may_drop();
-  if (holding.verdict.is_essential && (has_rules || !has_whole_copy(series))) return;
+  const bool has_rules = scan_.tracked().rules.may_drop();
+  if (entry.verdict.is_essential && (has_rules || !has_whole_copy(series))) return;
   const std::string remedy = has_rules ? "see stage status, and free some space"
                                        : "give it rules, as in: stage track " +
                                              shell_quote(series.run().path) + " --keep-last 3";

@@ -1,4 +1,4 @@
-#include "daemon/watch/misses.h"
+#include "daemon/watch/missed_saves.h"
 
 #include <fmt/format.h>
 
@@ -9,17 +9,17 @@
 
 namespace stage {
 
-void Misses::look(Context& context) {
+void MissedSaves::look(Context& context) {
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
   Saves now;
   for (const Save& save : layouts.find_run_alone(run_).saves) {
     if (save.is_numbered()) now[{save.folder, save.key}] = has_looked_;
   }
-  for (const auto& [save, is_awaited] : is_awaited_) {
+  for (const auto& [save, is_waiting] : is_waiting_) {
     if (now.contains(save)) {
-      now[save] = is_awaited;
-    } else if (is_awaited) {
+      now[save] = is_waiting;
+    } else if (is_waiting) {
       context.reporter.note(fmt::format("step {} of {} was deleted before it was promoted",
                                         save.second.step.value_or(save.second.epoch.value_or(0)),
                                         run_));
@@ -31,12 +31,12 @@ void Misses::look(Context& context) {
           count_, run_));
     }
   }
-  is_awaited_ = std::move(now);
+  is_waiting_ = std::move(now);
   has_looked_ = true;
 }
 
-void Misses::await(const Save& save, bool is_awaited) {
-  if (save.is_numbered()) is_awaited_[{save.folder, save.key}] = is_awaited;
+void MissedSaves::set_waiting(const Save& save, bool is_waiting) {
+  if (save.is_numbered()) is_waiting_[{save.folder, save.key}] = is_waiting;
 }
 
 }  // namespace stage
