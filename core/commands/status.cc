@@ -70,9 +70,7 @@ class Inquiry {
     }
     std::map<std::string, AtRisk> by_path;
     for (const Risk& risk : find_risks(scope_, holds_, copies_, survey, problem)) {
-      if (!is_tracked &&
-          !(risk.bundle != nullptr ? risk.bundle->usage : risk.holding->usage).is_mine)
-        continue;
+      if (!is_tracked && !risk.is_mine()) continue;
       // What is not tracked is named by its run, which is what one would track.
       const bool by_run =
           !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run().path);
