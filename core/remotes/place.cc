@@ -65,6 +65,11 @@ std::optional<Address> address_in(Context& context, std::string location) {
   return Address{remote_for_host(settings, prefix), rest};
 }
 
+std::shared_ptr<Transport> open_transport(Context& context, const Remote& remote) {
+  if (context.caller.open_transport) return context.caller.open_transport(context, remote);
+  return (remote.ssh.empty() ? make_rclone_transport : make_ssh_transport)(context, remote);
+}
+
 RemotePlace place_of(Context& context, const Address& address) {
   const Remote& remote = address.remote;
   std::string path = address.rest;
@@ -80,8 +85,7 @@ RemotePlace place_of(Context& context, const Address& address) {
                 tiers.empty() ? "begin the path with /, or set remotes." + remote.name + ".tiers"
                               : suggest(first, tiers) + "; or begin the path with /");
   }
-  const auto make = remote.ssh.empty() ? make_rclone_transport : make_ssh_transport;
-  return place_on(make(context, remote), "/" + join_list(split_path(path), "/"));
+  return place_on(open_transport(context, remote), "/" + join_list(split_path(path), "/"));
 }
 
 }  // namespace

@@ -76,6 +76,7 @@ class RcloneTransport final : public Transport {
   }
 
   bool is_file_system() const override { return false; }
+  FileClock clock() const override { return FileClock::kUnknown; }
 
   std::string objection_to(const std::string& path, bool) const override {
     if (printable(path) != path) return "rclone would change a name that is not printable UTF-8";
@@ -111,12 +112,15 @@ class RcloneTransport final : public Transport {
   void lay_out(const std::string&, const std::vector<Entry>&, RemoteAccess) override {}
 
   bool send(const Load& load, Existing existing, RemoteAccess, const Meter& meter) override {
-    copy("write to", load, {load.here, there(load.there)}, existing, meter);
+    // A suspended upload that wakes must not replace what another upload has published meanwhile.
+    copy("write to", load, {load.here, there(load.there)},
+         existing == Existing::kContinued ? "--ignore-existing" : "--ignore-times", meter);
     return true;
   }
 
   bool fetch(const Load& load, Existing existing, const Meter& meter) override {
-    copy("read", load, {there(load.there), load.here}, existing, meter);
+    copy("read", load, {there(load.there), load.here},
+ existing == Existing::kContinued ? "--checksum" : "--ignore-times", meter);
     return true;
   }
 
@@ -153,6 +157,16 @@ class RcloneTransport final : public Transport {
     broken_invariant("is_file_system()", __FILE__, __LINE__);
   }
 
+  void move_files(const std::string& from, const std::string& to,
+                  const std::vector<std::string>& paths) override {
+    if (paths.empty()) return;
+    const TempFolder temp(context_);
+    const std::string list = "--files-from-raw=" + temp.write("list", join_list(paths, "\n"));
+    if (!run("move files to", to, {"move", "--no-traverse", "--ignore-times", list},
+             {there(from), there(to)}))
+      throw Error::from_errno(ENOENT, "move", describe(from));
+  }
+
   void remove(const std::string& path, FileType type) override {
     run("remove", path, {type == FileType::kFolder ? "purge" : "deletefile"}, {there(path)});
   }
@@ -178,7 +192,7 @@ class RcloneTransport final : public Transport {
     return "--files-from-raw=" + bench.write("list", list);
   }
 
-  void copy(const std::string& verb, const Load& load, const Words& ends, Existing existing,
+  void copy(const std::string& verb, const Load& load, const Words& ends, const char* what_to_skip,
             const Meter& meter) {
     if (load.files.empty()) return;
     const TempFolder bench(context_);
@@ -188,8 +202,8 @@ class RcloneTransport final : public Transport {
                 "--no-traverse",
                 "--stats=1s",
                 "--stats-log-level=NOTICE",
-                existing == Existing::kContinued ? "--checksum" : "--ignore-times",
-                list_option(bench, load)};
+what_to_skip,
+list_option(bench, load)};
     const Settings& settings = context_.settings;
     if (settings.jobs) words.push_back(fmt::format("--transfers={}", *settings.jobs));
     if (const std::optional<std::uint64_t> rate = settings.bwlimit_bytes_per_second) {

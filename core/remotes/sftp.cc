@@ -11,12 +11,14 @@ namespace {
 
 constexpr std::chrono::minutes kSftpPatience{10};
 
-std::string line_of(std::string command, const std::vector<std::string>& paths) {
+}  // namespace
+
+std::string sftp_line(std::string command, const std::vector<std::string>& paths) {
   for (const std::string& path : paths) command += " \"" + replace_all(path, "\"", "\\\"") + "\"";
   return command + "\n";
 }
 
-ChildResult run_batch(Context& context, Connection& connection, const std::string& lines,
+ChildResult run_sftp_batch(Context& context, Connection& connection, const std::string& lines,
                       const ChildOptions::TakeLine& take_line) {
   const TempFolder bench(context);
   const std::string batch = bench.write("batch", lines);
@@ -38,11 +40,9 @@ ChildResult run_batch(Context& context, Connection& connection, const std::strin
   return result;
 }
 
-}  // namespace
-
 ChildResult run_sftp(Context& context, Connection& connection, const std::string& command,
                      const std::vector<std::string>& paths) {
-  return run_batch(context, connection, line_of(command, paths), {});
+  return run_sftp_batch(context, connection, sftp_line(command, paths), {});
 }
 
 bool has_group(Context& context, Connection& connection, const std::string& folder,
@@ -50,7 +50,7 @@ bool has_group(Context& context, Connection& connection, const std::string& fold
   bool has_it = false;
   const auto look = [&](std::string_view line) { has_it |= shows_own_group(line, group); };
   // Unlike `cd`, `ls` would expand braces in the path.
-  run_batch(context, connection, line_of("cd", {folder}) + "ls -la\n", look);
+  run_sftp_batch(context, connection, sftp_line("cd", {folder}) + "ls -la\n", look);
   return has_it;
 }
 

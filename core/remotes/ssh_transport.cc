@@ -71,6 +71,7 @@ class SshTransport final : public Transport {
   }
 
   bool is_file_system() const override { return true; }
+  FileClock clock() const override { return FileClock::kRemote; }
 
   // Files are named in lists, which can hold anything. Locations are arguments.
   std::string objection_to(const std::string& path, bool is_location) const override {
@@ -183,6 +184,19 @@ class SshTransport final : public Transport {
     }
     sync_name(to);
     return true;
+  }
+
+  void move_files(const std::string& from, const std::string& to,
+                  const std::vector<std::string>& paths) override {
+    if (paths.empty()) return;
+    std::string batch;
+    for (const std::string& path : paths)
+      batch += sftp_line("rename", {join(from, path), join(to, path)});
+    const ChildResult result = run_sftp_batch(context_, connection_, batch, [](auto) {});
+    if (result.succeeded()) return;
+    throw Error(Failure::kIo,
+                "cannot move files to " + describe(to) + ": sftp " + result.describe_failure(),
+                "run the command again");
   }
 
   void remove(const std::string& path, FileType type) override {

@@ -59,6 +59,9 @@ constexpr std::array kFaults{Fault{"EIO", Fault::kRefused, EIO},
                              Fault{"renamed_ENOENT", Fault::kMisreported, ENOENT},
                              Fault{"stop", Fault::kStop}};
 
+// What the quick form tries on the commands that use a remote.
+constexpr std::array kCommonFaults{kFaults[0], kFaults[2], kFaults[8]};
+
 constexpr std::array kFaultsOfRenames{
     Fault{"EIO", Fault::kRefused, EIO, Fault::kRenamesOnExt4},
     Fault{"ENOSPC", Fault::kRefused, ENOSPC, Fault::kRenamesOnExt4},
@@ -194,6 +197,10 @@ std::string name_of_case(const ::testing::TestParamInfo<AFailure::ParamType>& te
 }
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure, Combine(ValuesIn(all_scenarios()), ValuesIn(kFaults)),
+                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(Remotes, AFailure,
+                         Combine(ValuesIn(remote_scenarios()),
+                                 is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),
                          name_of_case);
 INSTANTIATE_TEST_SUITE_P(Renames, AFailure,
                          Combine(ValuesIn(all_scenarios()), ValuesIn(kFaultsOfRenames)),

@@ -63,6 +63,16 @@ TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
 INSTANTIATE_TEST_SUITE_P(Scenarios, PowerCut, ::testing::ValuesIn(all_scenarios()),
                          ::testing::PrintToStringParamName());
 
+// A FakeRemote cannot go back to an earlier moment, so only commands that leave it alone are cut.
+std::vector<Scenario> fetches() {
+  std::vector<Scenario> scenarios = remote_scenarios();
+  std::erase_if(scenarios, [](const Scenario& one) { return one.spots.back().is_remote(); });
+  return scenarios;
+}
+
+INSTANTIATE_TEST_SUITE_P(Remotes, PowerCut, ::testing::ValuesIn(fetches()),
+                         ::testing::PrintToStringParamName());
+
 TEST(ManyFiles, OutlastAPowerCutOnADiskThatIsSyncedAsAWhole) {
   const Scenario pull = pull_of_many_files();
   Rehearsal rehearsal(pull, false);

@@ -22,8 +22,10 @@ class TextOutput final : public Output {
   std::string& text_;
 };
 
-Spy quick_file_system(bool is_lustre) {
-  const auto before = [is_lustre](const Request& request) -> Spy::Answer {
+// With `has_no_tmp`, temporary folders go to $TMPDIR, which lies in the sandbox.
+Spy quick_file_system(bool is_lustre, bool has_no_tmp) {
+  const auto before = [=](const Request& request) -> Spy::Answer {
+    if (has_no_tmp && request.op == Op::kOpen && request.name == "/tmp") return -EACCES;
     if (request.op == Op::kSync || request.op == Op::kSyncFileSystem) return 0;
     if (is_lustre && request.op == Op::kRename && request.flags != 0) return -EINVAL;
     return {};
@@ -43,11 +45,20 @@ Sandbox::Sandbox() {
   for (const char* tier : {"home", "work", "scratch", "fast", "local"}) put_tree(root_ / tier, {});
 }
 
+void Sandbox::add_remote(FakeRemote::Kind kind) {
+  remote = std::make_unique<FakeRemote>(kind);
+  if (kind == FakeRemote::kFileSystem) remote->put("/work", {});
+  put_file(root_ / "home/.config/stage/config.yaml",
+           kind == FakeRemote::kFileSystem
+               ? "remotes: {far: {ssh: far.invalid, tiers: {work: /work}, lasting: true}}\n"
+               : "remotes: {far: {rclone: 'fake:b', tiers: {work: work}, lasting: true}}\n");
+}
+
 CommandResult Sandbox::run(const std::vector<std::string>& arguments) {
   CommandResult result;
   TextOutput out(result.out);
   TextOutput err(result.err);
-  const Spy file_system = quick_file_system(is_lustre);
+  const Spy file_system = quick_file_system(is_lustre, remote != nullptr);
   World world{
       .caller = {.environment = {{"HOME", root_ / "home"},
                                  {"WORK", root_ / "work"},
@@ -65,6 +76,8 @@ CommandResult Sandbox::run(const std::vector<std::string>& arguments) {
                 std::make_unique<SpyEngine>(open_inner_engine(), file_system), spy);
           },
       .stop_reason = [this] { return stop_reason; }};
+  if (remote)
+    world.caller.open_transport = std::bind_front(&FakeRemote::open_transport, remote.get());
   if (adjust_caller) adjust_caller(world.caller);
   const mode_t umask = ::umask(0);  // As prepare_process() does.
   result.exit_code = stage::run(arguments, world);

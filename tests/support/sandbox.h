@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/tiers/context.h"
+#include "support/fake_remote.h"
 #include "support/scratch.h"
 #include "support/spy_engine.h"
 
@@ -35,7 +36,11 @@ class Sandbox {
   // Relative paths start at path().
   CommandResult run(const std::vector<std::string>& arguments);
 
+  // Sets `remote`, and writes settings that call it `far`. It has one tier, work, which lasts.
+  void add_remote(FakeRemote::Kind kind);
+
   Spy spy;
+  std::unique_ptr<FakeRemote> remote;
   std::function<void(Caller&)> adjust_caller;  // Optional.
   std::function<std::unique_ptr<Engine>()> open_inner_engine = open_serial_engine;
   // Whether the file system calls itself Lustre and takes no rename flags. If not, it is ext4.

@@ -26,6 +26,7 @@ constexpr const char* kSettings = "home/.config/stage/config.yaml";
 constexpr const char* kData = "work/data";
 constexpr const char* kPulled = "fast/pretrained_models/data";
 constexpr const char* kOnScratch = "scratch/pretrained_models/data";
+constexpr const char* kFarData = "far:/work/data";
 constexpr const char* kSave = "scratch/runs/ft/checkpoint-1";
 constexpr const char* kPromoted = "work/checkpoints/ft/checkpoint-1";
 
@@ -195,7 +196,85 @@ std::vector<Scenario> sweeps() {
            {{kSave, checkpoint(1), Spot::kGoes}, {newest, checkpoint(2)}}}};
 }
 
-// Those that are not marked as deleted.
+// An object store can hold this tree without a manifest.
+Sample plain_data(std::uint64_t seed = 1) {
+  Sample files = data(seed);
+  files.erase("sub/link");
+  return files;
+}
+
+std::vector<Scenario> pushes() {
+  const auto put_data = [](Sandbox& site) { put_tree(site / kData, data()); };
+  const Sample file{{"", noise(3000)}};
+  return {{"push_promote",
+           put_data,
+           {"promote", "work:data", "--to", "far:/work/kept"},
+           {{kData, data()}, {"far:/work/kept/data", data(), Spot::kAppears}}},
+          {"push_move",
+           [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
+           {"promote", "scratch:runs/ft/checkpoint-1", "--to", "far:work", "--move"},
+           {{kSave, checkpoint(1), Spot::kGoes},
+            {std::string("far:/") + kPromoted, checkpoint(1), Spot::kAppears}}},
+          {"push_copy",
+           put_data,
+           {"copy", "work:data", kFarData},
+           {{kData, data()}, {kFarData, data(), Spot::kAppears}}},
+          {"push_file",
+           [=](Sandbox& site) { put_file(site / "work/a.dat", file.at("")); },
+           {"copy", "work:a.dat", "far:/work/a.dat"},
+           {{"work/a.dat", file}, {"far:/work/a.dat", file, Spot::kAppears}}},
+          {"push_update",
+           [](Sandbox& site) {
+             put_tree(site / kData, data(2));
+             must_run(site, {"copy", "work:data", kFarData});
+             put_file(site / kData + "/a.dat", data().at("a.dat"));
+           },
+           {"copy", "work:data", kFarData, "--update"},
+           {{kData, data()}, {kFarData, data(), Spot::kIsMended}}}};
+}
+
+std::vector<Scenario> fetches() {
+  const auto put_item = [](Sandbox& site) {
+    put_tree(site / kData, data());
+    must_run(site, {"pull", "work:data", "--to", "far:/work"});
+    erase_tree(site / kData);
+  };
+  const auto put_folder = [](Sandbox& site) { site.remote->put("/work/data", plain_data()); };
+  return {{"fetch_pull",
+           put_item,
+           {"pull", kFarData},
+           {{kFarData, data()}, {kPulled, data(), Spot::kAppears}}},
+          {"fetch_mend",
+           [=](Sandbox& site) {
+             put_item(site);
+             must_run(site, {"pull", kFarData});
+             erase_tree(site / kPulled + "/sub");
+           },
+           {"pull", kFarData},
+           {{kFarData, data()}, {kPulled, data(), Spot::kIsMended}}},
+          {"fetch_copy",
+           put_folder,
+           {"copy", kFarData, "home:copy"},
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), Spot::kAppears}}},
+          {"fetch_update",
+           [=](Sandbox& site) {
+             site.remote->put("/work/data", plain_data(2));
+             must_run(site, {"copy", kFarData, "home:copy"});
+             put_folder(site);
+           },
+           {"copy", kFarData, "home:copy", "--update"},
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), Spot::kIsMended}}}};
+}
+
+// An object store has its links and folders only in a manifest.
+Sample only_files(Sample tree) {
+  std::erase_if(tree, [](const auto& entry) {
+    return entry.second == kAFolder || entry.second.starts_with(link_to(""));
+  });
+  return tree;
+}
+
+// The entries that are not marked as deleted.
 std::vector<fs::path> entries_of_trashes(const Sandbox& site) {
   std::vector<fs::path> entries;
   for (const fs::path& path : fs::recursive_directory_iterator(site.path())) {
@@ -220,8 +299,26 @@ std::vector<Scenario> all_scenarios() {
   return all;
 }
 
+std::vector<Scenario> remote_scenarios() {
+  std::vector<Scenario> all;
+  for (const FakeRemote::Kind kind : {FakeRemote::kFileSystem, FakeRemote::kObjectStore}) {
+    for (const std::vector<Scenario>& some : {pushes(), fetches()}) {
+      for (Scenario scenario : some) {
+        scenario.name += kind == FakeRemote::kFileSystem ? "_ssh" : "_rclone";
+        scenario.set_up = [kind, set_up = scenario.set_up](Sandbox& site) {
+          site.add_remote(kind);
+          set_up(site);
+        };
+        all.push_back(std::move(scenario));
+      }
+    }
+  }
+  return all;
+}
+
 Scenario scenario_named(const std::string& name) {
-  const std::vector<Scenario> all = all_scenarios();
+  std::vector<Scenario> all = all_scenarios();
+  std::ranges::move(remote_scenarios(), std::back_inserter(all));
   return *std::ranges::find(all, name, &Scenario::name);
 }
 
@@ -240,6 +337,7 @@ bool is_long_form() { return process_environment().contains("STAGE_LONG"); }
 Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scenario) {
   site.is_lustre = on_lustre;
   scenario.set_up(site);
+  if (site.remote) site.remote->save();
   disk = std::make_unique<SimulatedDisk>(site.path());
   site.spy.before = [this](Request& request) {
     disk->begin(request);
@@ -251,19 +349,41 @@ Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scena
   };
 }
 
-CommandResult Rehearsal::run(const Spy& faults) {
+CommandResult Rehearsal::run(const Spy& faults,
+                             const std::function<void(const FakeRemote::Point&)>& at_each_point) {
   disk->start_over();
+  if (site.remote) {
+    site.remote->restore();
+    site.remote->at_each_point = at_each_point;
+  }
   site.clock_offset = 0h;
   faults_ = faults;
   CommandResult result = site.run(scenario_.command);
   faults_ = {};
+  if (site.remote) site.remote->at_each_point = {};
   site.stop_reason.reset();
   site.clock_offset = 1h;  // Or each rerun would wait some seconds on a claim that lost its text.
   return result;
 }
 
+// In an object store, an item appears with its manifest.
+bool Rehearsal::is_there(const Spot& spot) const {
+  if (!spot.is_remote()) return path_exists(site / spot.path);
+  const bool needs_manifest = site.remote->kind == FakeRemote::kObjectStore &&
+                              spot.fate == Spot::kAppears && !(*spot.tree).contains("");
+  return site.remote->find(spot.remote_path() + (needs_manifest ? "/.stage/manifest.jsonl" : "")) !=
+         nullptr;
+}
+
 bool Rehearsal::is_whole(const Spot& spot) {
-  if (!path_exists(site / spot.path)) return false;
+  if (!is_there(spot)) return false;
+  if (spot.is_remote()) {
+    const Sample found = site.remote->get(spot.remote_path());
+    return site.remote->kind == FakeRemote::kFileSystem
+               ? found == *spot.tree
+               : only_files(found) == only_files(*spot.tree);
+  }
+  if ((*spot.tree).contains("")) return get_file(site / spot.path) == (*spot.tree).at("");
   if (!spot.is_packed) return get_tree(site / spot.path) == *spot.tree;
   erase_tree(site / "local/unpacked");
   return site.run({"copy", site / spot.path, "local:unpacked"}).exit_code == 0 &&
@@ -274,11 +394,11 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
   Broken broken;
   std::map<Sample, bool> survives;
   for (const Spot& spot : scenario_.spots) {
-    const bool is_there = path_exists(site / spot.path);
+    const bool exists = is_there(spot);
     const bool whole = is_whole(spot);
-    if (is_there && !whole && spot.fate != Spot::kIsMended)
+    if (exists && !whole && spot.fate != Spot::kIsMended)
       broken.push_back(spot.path + " is there, and not whole");
-    if (!is_there && (spot.fate == Spot::kStays || spot.fate == Spot::kIsMended))
+    if (!exists && (spot.fate == Spot::kStays || spot.fate == Spot::kIsMended))
       broken.push_back(spot.path + " has gone");
     survives[*spot.tree] = survives[*spot.tree] || whole;
   }
@@ -299,12 +419,13 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
 Rehearsal::Broken Rehearsal::check_end() {
   Broken broken = check_any_moment();
   for (const Spot& spot : scenario_.spots) {
-    const std::string path = site / spot.path;
+    const std::string path = spot.is_remote() ? spot.path : site / spot.path;
     if (spot.fate == Spot::kGoes || spot.fate == Spot::kNeverAppears) {
-      if (path_exists(path)) broken.push_back(spot.path + " is there");
+      if (is_there(spot)) broken.push_back(spot.path + " is there");
     } else if (!is_whole(spot)) {
       broken.push_back(spot.path + " is not whole");
-    } else if (spot.fate != Spot::kStays && site.run({"verify", path}).exit_code != 0) {
+    } else if (spot.fate != Spot::kStays && !(*spot.tree).contains("") &&
+ site.run({"verify", path}).exit_code != 0) {
       broken.push_back(spot.path + " does not verify");
     }
   }

@@ -35,8 +35,11 @@ struct Scenario {
       kIsMended,  // It exists throughout, and is whole only at the end.
     };
 
-    std::string path;
-    SharedSample tree;
+    bool is_remote() const { return path.starts_with("far:"); }
+    std::string remote_path() const { return path.substr(path.find(':') + 1); }
+
+    std::string path;  // In the sandbox, or a location on its remote.
+    SharedSample tree;  // A lone file has its bytes under the empty path.
     Fate fate = kStays;
     bool is_packed = false;
   };
@@ -51,6 +54,9 @@ struct Scenario {
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
 
 std::vector<Scenario> all_scenarios();
+// Those that push to or fetch from a FakeRemote of each kind. The first spot of each is the source,
+// and the last is the copy.
+std::vector<Scenario> remote_scenarios();
 Scenario scenario_named(const std::string& name);
 // So many that a local disk is synced as a whole, and too many to try every case of.
 Scenario pull_of_many_files();
@@ -66,7 +72,11 @@ class Rehearsal {
   Rehearsal(const Scenario& scenario, bool on_lustre);
 
   // Runs the command from the start. `faults` may fail its requests and falsify their results.
-  CommandResult run(const Spy& faults = {});
+  // `at_each_point` is as in FakeRemote.
+  CommandResult run(const Spy& faults = {},
+                    const std::function<void(const FakeRemote::Point&)>& at_each_point = {});
+
+  bool is_whole(const Scenario::Spot& spot);
 
   Broken check_any_moment();
   Broken check_end();
@@ -77,7 +87,7 @@ class Rehearsal {
   std::unique_ptr<SimulatedDisk> disk;
 
  private:
-  bool is_whole(const Scenario::Spot& spot);
+  bool is_there(const Scenario::Spot& spot) const;
 
   const Scenario& scenario_;
   Spy faults_;
