@@ -7,9 +7,16 @@
 
 namespace stage {
 
-std::uint64_t bytes_lacking(const Transport& transport, const Load& load, const Contents& present) {
+std::uint64_t total_size(const std::vector<const Entry*>& files) {
   std::uint64_t bytes = 0;
-  for (const Entry* file : load.files) {
+  for (const Entry* file : files) bytes += file->size();
+  return bytes;
+}
+
+std::uint64_t bytes_lacking(const Transport& transport, const FileBatch& batch,
+                            const Contents& present) {
+  std::uint64_t bytes = 0;
+  for (const Entry* file : batch.files) {
     const Entry* part = present.find(file->path);
     const std::uint64_t has = part != nullptr ? part->size() : 0;
     const bool counts = transport.is_file_system() ? has <= file->size() : has == file->size();
@@ -18,24 +25,24 @@ std::uint64_t bytes_lacking(const Transport& transport, const Load& load, const 
   return bytes;
 }
 
-std::uint64_t carry(Transport& transport, const Load& load, const Contents& present,
-                    const Move& move, const Meter& meter) {
-  if (load.files.empty()) return 0;
-  std::uint64_t bytes = bytes_lacking(transport, load, present);
+std::uint64_t copy_resuming(Transport& transport, const FileBatch& batch, const Contents& present,
+                            const CopyBatch& copy, const Meter& meter) {
+  if (batch.files.empty()) return 0;
+  std::uint64_t bytes = bytes_lacking(transport, batch, present);
   const bool is_fresh = std::ranges::none_of(
-      load.files, [&](const Entry* file) { return present.find(file->path) != nullptr; });
-  if (move(load, Existing::kContinued, meter) && is_fresh) return bytes;
+      batch.files, [&](const Entry* file) { return present.find(file->path) != nullptr; });
+  if (copy(batch, Existing::kContinued, meter) && is_fresh) return bytes;
 
-  std::vector<std::string> paths = transport.differing(load, false);
+  std::vector<std::string> paths = transport.differing(batch, false);
   if (paths.empty()) return bytes;
   std::ranges::sort(paths);
-  Load again = load;
+  FileBatch again = batch;
   std::erase_if(again.files,
                 [&](const Entry* file) { return !std::ranges::binary_search(paths, file->path); });
-  for (const Entry* file : again.files) bytes += file->size();
-  move(again, Existing::kReplaced, meter);
+  bytes += total_size(again.files);
+  copy(again, Existing::kReplaced, meter);
   paths = transport.differing(again, false);
-  if (!paths.empty()) throw bad_copy(transport.describe(load.there), "changed: " + some_of(paths));
+  if (!paths.empty()) throw bad_copy(transport.describe(batch.there), "changed: " + some_of(paths));
   return bytes;
 }
 

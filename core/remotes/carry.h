@@ -2,25 +2,32 @@
 
 #include <cstdint>
 #include <functional>
+#include <string>
+#include <vector>
 
 #include "core/remotes/transport.h"
 #include "io/base/error.h"
 
 namespace stage {
 
-// Moves the files of a load one way.
-using Move = std::function<bool(const Load&, Existing, const Meter&)>;
+// Calls Transport::send() or Transport::fetch(), and returns its result.
+using CopyBatch = std::function<bool(const FileBatch&, Existing, const Meter&)>;
+using Move = CopyBatch;
 
-// How much of `load` is not among what the receiving side has `present`.
-std::uint64_t bytes_lacking(const Transport& transport, const Load& load, const Contents& present);
+std::uint64_t total_size(const std::vector<const Entry*>& files);
 
-// Moves `load`, going on from what is `present`. No transport vouches for what it did not move in
-// one go, so in that case both sides are compared, and what differs is moved again. Returns the
-// bytes moved.
-std::uint64_t carry(Transport& transport, const Load& load, const Contents& present,
-                    const Move& move, const Meter& meter);
+// How many bytes of `batch` remain to be copied, if the receiving side has the files `present`.
+std::uint64_t bytes_lacking(const Transport& transport, const FileBatch& batch,
+                            const Contents& present);
 
-// For copies at `location` that do not have the bytes that were sent.
+// Copies `batch`, continuing the files that are `present` on the receiving side. A transport
+// vouches only for what it has copied in one go. So after a resume both sides are compared, and the
+// files that differ are copied again. Returns the number of bytes copied.
+std::uint64_t copy_resuming(Transport& transport, const FileBatch& batch, const Contents& present,
+                            const CopyBatch& copy, const Meter& meter);
+inline const auto& carry = copy_resuming;
+
+// The error for a copy to or from `location` whose two sides differ afterwards, as `what` says.
 Error bad_copy(const std::string& location, const std::string& what);
 
 }  // namespace stage

@@ -6,9 +6,9 @@
 #include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/remotes/carry.h"
-#include "core/remotes/connection.h"
 #include "core/remotes/rsync.h"
 #include "core/remotes/ssh.h"
+#include "core/remotes/ssh_connection.h"
 #include "core/remotes/staging_folder.h"
 #include "io/base/path.h"
 #include "io/process/process_token.h"
@@ -17,18 +17,20 @@ namespace stage {
 namespace {
 
 constexpr const char* kViaSlurm = "run the copy as a job instead, with --via slurm";
-constexpr std::chrono::hours kMoverPatience{1};
+constexpr std::chrono::hours kMoverTimeout{1};
 
+// Has a data mover copy the files of one draft into a staging folder, and moves the correct copies
+// into the draft.
 class MoverCopy {
  public:
-  MoverCopy(Context& context, Connection& connection, Source& source, Draft& draft)
+  MoverCopy(Context& context, SshConnection& connection, Source& source, Draft& draft)
       : context_(context), connection_(connection), source_(source), draft_(draft) {}
 
   void run(Destination& destination) {
     std::vector<const Entry*> files = files_lacking();
     if (files.empty()) return;
     std::optional<StagingFolder> staging;
-    // The draft has reserved the room.
+    // The staging folder asks for no room, because the draft has reserved it.
     staging.emplace(context_, destination.path(),
                     "mover " + join(destination.path(), draft_.spec().name), source_.state(), 0);
     with_staging(staging, [&] {
@@ -36,7 +38,7 @@ class MoverCopy {
       // What an earlier run left may be wrong, so each file gets a second chance.
       for (int round = 0; round < 2 && !files.empty(); ++round) {
         copy(files, *staging);
-        files = adopt_those_right(files, staging->tree());
+        files = adopt_correct_copies(files, staging->tree());
       }
       if (files.empty()) return;
       source_.check_unchanged();
@@ -45,7 +47,8 @@ class MoverCopy {
   }
 
  private:
-  // Whatever is empty, made up, or partly there already is left to the usual filling.
+  // Leaves out the files that are empty, that stage makes up, or that the draft has begun. This
+  // machine copies those as usual.
   std::vector<const Entry*> files_lacking() const {
     std::vector<const Entry*> files;
     for (const Entry* entry : draft_.spec().wanted) {
@@ -63,18 +66,17 @@ class MoverCopy {
 
   void copy(const std::vector<const Entry*>& files, const StagingFolder& staging) {
     staging.folder().make_folder(name_of(staging.tree()), 0700);
-    const auto shares = share_out(files, stream_limit(context_.settings));
-    std::uint64_t total = 0;
-    for (const Entry* file : files) total += file->size();
-    const Progress progress(context_.reporter, "copying", total);
+    const auto shares = split_into_streams(files, stream_limit(context_.settings));
+    const Progress progress(context_.reporter, "copying", total_size(files));
     const Meter meter = [&](std::uint64_t bytes) { progress.add(bytes); };
     for_each_index(context_.scheduler, shares.size(), shares.size(), [&](std::size_t i) {
-      // How the host splits a command is not known, so the source is named only in the list.
+      // The mover may split a command in any way, so the source's path is given only in the list.
       const std::string name = "list-" + unique_suffix();
       File list = staging.folder().create_file(name, 0600);
       list.write(0, rsync_file_list(shares[i], source_.spec().root.substr(1)));
       list.close();
-      // Without --append each file is a new one, which no earlier rsync that wakes can write to.
+      // Without --append, rsync writes each file to a new inode. An earlier rsync that wakes up
+      // therefore cannot write to it.
       std::vector<std::string> command{"rsync",
                                        "--copy-links",
                                        "--size-only",
@@ -84,10 +86,9 @@ class MoverCopy {
                                        "--files-from=" + staging.folder().path_of(name)};
       add_bwlimit(context_.settings, shares.size(), command);
       command.insert(command.end(), {"/", staging.tree() + "/"});
-      std::uint64_t reported = 0;
-      connection_.persist([&] {
-        const ChildResult result =
-            connection_.run_there(command, kMoverPatience, rsync_meter(meter, reported));
+      const ChildOptions::TakeLine take_line = rsync_meter(meter);
+      connection_.with_retries([&] {
+        const ChildResult result = connection_.run_on_host(command, kMoverTimeout, take_line);
         if (!result.succeeded()) fail(result);
       });
     });
@@ -108,14 +109,13 @@ class MoverCopy {
     }
   }
 
-  // Returns the others, whose copies it removes.
-  std::vector<const Entry*> adopt_those_right(const std::vector<const Entry*>& files,
-                                              const std::string& tree) {
+  // Returns the files whose copies are missing or wrong, and removes the wrong copies.
+  std::vector<const Entry*> adopt_correct_copies(const std::vector<const Entry*>& files,
+                                                 const std::string& tree) {
     Listing copies(context_, tree);
+    copies.skip_tick_wait();
     Tree folders(copies.root(), Links::kKeep);
-    std::uint64_t total = 0;
-    for (const Entry* file : files) total += 2 * file->size();
-    const Progress progress(context_.reporter, "checking", total);
+    const Progress progress(context_.reporter, "checking", 2 * total_size(files));
     const Pass pass{.consume = [&](const Piece& piece) { progress.add(piece.bytes.size()); }};
     std::vector<const Entry*> wrong;
     source_.listing().for_each(files, [&](const Entry& file) {
@@ -136,7 +136,7 @@ class MoverCopy {
   }
 
   Context& context_;
-  Connection& connection_;
+  SshConnection& connection_;
   Source& source_;
   Draft& draft_;
 };
@@ -144,7 +144,7 @@ class MoverCopy {
 }  // namespace
 
 Carrier carry_by_mover(Context& context, const Remote& mover) {
-  return [&context, connection = std::make_shared<Connection>(context, mover.ssh)](
+  return [&context, connection = std::make_shared<SshConnection>(context, mover.ssh)](
              Source& source, Draft& draft, Destination& destination) {
     MoverCopy(context, *connection, source, draft).run(destination);
   };

@@ -4,9 +4,10 @@
 
 namespace stage {
 
-// For TransferOptions: has the rsync of `mover`, a host with no shell that sees the same file
-// systems, do the copying. Each file is then hashed on both sides from here before it joins the
-// draft. If the host refuses, throws Failure::kDenied and offers `--via slurm`.
+// Returns a TransferOptions::carrier that has rsync on `mover` copy the files. The mover is a host
+// without a shell that sees the same file systems as this machine. This machine then hashes each
+// file and its copy, before the copy joins the draft. If the mover refuses, the carrier throws
+// Failure::kDenied and suggests `--via slurm`.
 Carrier carry_by_mover(Context& context, const Remote& mover);
 
 }  // namespace stage

@@ -15,7 +15,7 @@
 namespace stage {
 namespace {
 
-// A remote, and what follows its colon.
+// A location split at its colon, into the remote and the text that follows.
 struct Address {
   Remote remote;
   std::string rest;
@@ -42,7 +42,8 @@ RemotePlace place_on(std::shared_ptr<Transport> transport, std::string path) {
   return place;
 }
 
-bool is_here(Context& context, const std::string& location) {
+// A local file or folder of that name wins over a remote.
+bool exists_locally(Context& context, const std::string& location) {
   return !context.caller.working_folder.empty() &&
          place_at(context, context.caller.absolute(location)).status.has_value();
 }
@@ -51,7 +52,8 @@ std::optional<Address> address_in(Context& context, std::string location) {
   const Settings& settings = context.settings;
   if (is_bare_name(location)) {
     const std::optional<std::string> named = settings.location_of(location);
-    if (!named && (find_remote(settings, location) == nullptr || is_here(context, location))) {
+    if (!named &&
+        (find_remote(settings, location) == nullptr || exists_locally(context, location))) {
       return std::nullopt;
     }
     location = named.value_or(location + ":");
@@ -61,7 +63,7 @@ std::optional<Address> address_in(Context& context, std::string location) {
   const std::string rest = location.substr(prefix.size() + 1);
   if (const Remote* remote = find_remote(settings, prefix)) return Address{*remote, rest};
   const bool is_on_host = is_ssh_host(prefix) && rest.starts_with('/') && !rest.starts_with("//");
-  if (!is_on_host || is_here(context, location)) return std::nullopt;
+  if (!is_on_host || exists_locally(context, location)) return std::nullopt;
   return Address{remote_for_host(settings, prefix), rest};
 }
 

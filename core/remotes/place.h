@@ -9,47 +9,49 @@
 
 namespace stage {
 
-// A place on a remote, which need not exist.
+// A path on a remote, with the transport that reaches it. Nothing need exist at the path.
 struct RemotePlace {
   std::shared_ptr<Transport> transport;
   std::string path;
-  std::string tier;  // The remote's innermost tier that holds it, if any does.
+  std::string tier;  // The innermost of the remote's tiers that holds the path; may be empty.
 
   std::string location() const { return transport->describe(path); }
-  Error absence() const;
+  Error absence() const;  // The error that says that nothing is there.
 
-  // Of its tier; else "/".
+  // The path of the tier, or "/" outside the tiers.
   std::string root() const;
-  // Whether it is laid out as a tier is: a tier's own folder, or the top of an rclone remote.
+  // Whether this is the root of a tier or the top of an object store. Those get the usual folders.
   bool is_tier() const;
-  // Whether others may read what is put there, whatever its modes were: a group, or a bucket's
-  // users.
+  // Whether a group or the users of a bucket can read a copy here, even of a private source.
   bool may_have_other_readers() const;
 
-  // Throws Failure::kUsage for a name that the transport cannot carry.
+  // Throws Failure::kUsage for a name that the transport cannot handle.
   RemotePlace below(const std::string& relative) const;
   RemotePlace parent() const;
 
-  // For a copy that is there already, which a killed run may have published or mended.
+  // Syncs a copy that is already there. The run that published or repaired it may have been killed
+  // before it synced.
   void make_durable() const;
 };
 
-// The place of REMOTE, REMOTE:path, REMOTE:tier[/path] or [user@]host:/path, or of a name in
-// `names:` for one. Nothing for any other location. Reaches no host.
+// Parses REMOTE, REMOTE:path, REMOTE:tier[/path], [user@]host:/path, or a name that the setting
+// `names` gives to one of those. Returns nothing for any other location. Contacts no host.
 std::optional<RemotePlace> locate_remote(Context& context, const std::string& location);
 
-// Where a command is told to put an item, if that is on a remote.
+// The folder on a remote in which `--to` tells a command to put an item.
 struct RemoteWhere {
   RemotePlace folder;
-  bool is_tier = false;  // `folder` is the usual one in a tier.
+  bool is_tier = false;  // Whether the user named a tier, so that `folder` is its usual folder.
 };
 
-// An ssh remote's name alone stands for its tier `usual_tier`.
+// Parses the value of `--to`, and returns nothing unless it is on a remote. A remote's name alone
+// stands for its tier `usual_tier`, and a tier stands for `usual_folder` in it.
 std::optional<RemoteWhere> locate_remote_where(Context& context, const std::string& where,
                                                const std::string& usual_tier,
                                                const std::string& usual_folder);
 
-// The remote that the settings have for the ssh destination `host`, or else one made up for it.
+// A remote for an ssh destination that the user has typed. It is taken to have a shell, unless the
+// settings say otherwise for the same destination.
 Remote remote_for_host(const Settings& settings, const std::string& host);
 
 }  // namespace stage

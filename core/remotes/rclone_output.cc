@@ -17,7 +17,7 @@ json object_in(std::string_view line) {
   return parsed.is_object() ? parsed : json::object();
 }
 
-// Nothing unless `object` is one, and has a value of that type there.
+// Returns nothing unless `object` is a JSON object with a value of that type under `key`.
 template <typename Value>
 std::optional<Value> field_of(const json& object, const char* key) {
   const auto found = object.find(key);
@@ -41,13 +41,14 @@ std::optional<Entry> parse_rclone_entry(std::string_view line) {
     entry.type = FileType::kFolder;
     return entry;
   }
-  // It gives -1 for what is made on demand, such as a document of an online office.
+  // rclone gives the size -1 for a file that is made on demand, such as a document of an online
+  // office.
   const auto size = field_of<std::uint64_t>(object, "Size");
   if (!size) {
     throw Error(Failure::kIo, "rclone cannot tell the size of " + printable(*path),
                 "fetch it with rclone itself");
   }
-  // The time only ever serves to tell one state from another.
+  // The time is only used to tell one state of a file from another, so a hash of its text will do.
   const Digest time = hash(field_of<std::string>(object, "ModTime").value_or(""));
   entry.stamp = {.size = *size, .mtime_ns = static_cast<std::int64_t>(time.low)};
   return entry;

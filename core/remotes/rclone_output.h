@@ -7,17 +7,17 @@
 
 #include "core/items/contents.h"
 
-// What rclone prints.
+// Parsers for what rclone prints.
 namespace stage {
 
-// One object of `lsjson`. Nothing for any other line. Throws Failure::kIo for an object that
-// does not tell a name, a type and a size.
+// Parses one object of `lsjson`, and returns nothing for any other line. Throws Failure::kIo for an
+// object that lacks a name, a type or a size.
 std::optional<Entry> parse_rclone_entry(std::string_view line);
 
-// A line of --use-json-log, or any other on standard error.
+// One line of rclone's standard error, which is usually in the format of --use-json-log.
 struct RcloneLog {
   std::string message;
-  std::optional<std::uint64_t> bytes;  // Moved so far, if the line is one of statistics.
+  std::optional<std::uint64_t> bytes;  // The total moved so far, if the line gives statistics.
 };
 
 RcloneLog parse_rclone_log(std::string_view line);

@@ -7,7 +7,6 @@
 #include "core/base/text.h"
 #include "core/items/listing.h"
 #include "core/remotes/rclone_output.h"
-#include "core/remotes/ssh.h"
 #include "core/remotes/temp_folder.h"
 #include "core/remotes/transport.h"
 #include "core/remotes/wording.h"
@@ -19,14 +18,16 @@ namespace {
 
 using Words = std::vector<std::string>;
 
-// For a run that prints nothing meanwhile. rclone itself gives up a connection that is idle.
-constexpr std::chrono::hours kRclonePatience{24};
+// How long rclone may stay silent. This can be long, because rclone drops an idle connection
+// itself.
+constexpr std::chrono::hours kRcloneTimeout{24};
+// Exit codes of rclone.
 constexpr int kNoSuchFolder = 3;
 constexpr int kNoSuchFile = 4;
 constexpr std::size_t kMd5Digits = 32;
 
-// Any flag can be set as RCLONE_FLAG. These, and those that begin so, would change which files are
-// listed, moved or compared, or what is printed.
+// Any flag of rclone can be set by a variable RCLONE_FLAG. The flags that begin with these words
+// would change which files are listed, moved or compared, or what is printed.
 constexpr std::array kUnwantedFlags{
     "BACKUP_DIR", "CHECKSUM",  "COMPARE_DEST", "COPY_DEST", "DRY_RUN",     "EXCLUDE",  "FILES_FROM",
     "FILTER",     "IGNORE_",   "IMMUTABLE",    "INCLUDE",   "INTERACTIVE", "LINKS",    "LOG_",
@@ -42,6 +43,7 @@ Environment rclone_environment(Environment environment) {
   return environment;
 }
 
+// Tells the kind of a failure from `cause`, which is the last message that rclone logged.
 Error failure_of(const std::string& action, const std::string& cause) {
   const std::string message = "cannot " + action + ": " + printable(cause);
   if (mentions(cause, {"didn't find section in config", "unable to decrypt configuration"})) {
@@ -64,7 +66,8 @@ Error failure_of(const std::string& action, const std::string& cause) {
   return {Failure::kIo, message, "check that rclone reaches the remote from this node"};
 }
 
-// Object storage, and whatever else rclone reaches. rclone does the retrying.
+// The transport to an object store, or to anything else that rclone reaches. rclone itself tries
+// again when a connection breaks.
 class RcloneTransport final : public Transport {
  public:
   RcloneTransport(Context& context, Remote remote)
@@ -80,7 +83,7 @@ class RcloneTransport final : public Transport {
 
   std::string objection_to(const std::string& path, bool) const override {
     if (printable(path) != path) return "rclone would change a name that is not printable UTF-8";
-    // The pictures of control characters from U+2400 on, and U+201B.
+    // rclone escapes with U+201B, and with the pictures of control characters from U+2400 on.
     if (!mentions(path, {"\xE2\x90", "\xE2\x80\x9B"})) return "";
     return "rclone would take a symbol in it for an escape";
   }
@@ -111,40 +114,41 @@ class RcloneTransport final : public Transport {
 
   void lay_out(const std::string&, const std::vector<Entry>&, RemoteAccess) override {}
 
-  bool send(const Load& load, Existing existing, RemoteAccess, const Meter& meter) override {
+  bool send(const FileBatch& batch, Existing existing, RemoteAccess, const Meter& meter) override {
     // A suspended upload that wakes must not replace what another upload has published meanwhile.
-    copy("write to", load, {load.here, there(load.there)},
+    copy("write to", batch, {batch.here, there(batch.there)},
          existing == Existing::kContinued ? "--ignore-existing" : "--ignore-times", meter);
     return true;
   }
 
-  bool fetch(const Load& load, Existing existing, const Meter& meter) override {
-    copy("read", load, {there(load.there), load.here},
- existing == Existing::kContinued ? "--checksum" : "--ignore-times", meter);
+  bool fetch(const FileBatch& batch, Existing existing, const Meter& meter) override {
+    copy("read", batch, {there(batch.there), batch.here},
+         existing == Existing::kContinued ? "--checksum" : "--ignore-times", meter);
     return true;
   }
 
   bool checks_hashes(const std::string& path) override { return has_md5s(path, {}); }
 
-  std::vector<std::string> differing(const Load& load, bool reads_back) override {
-    if (load.files.empty()) return {};
-    const TempFolder bench(context_);
-    const std::string list = list_option(bench, load);
+  std::vector<std::string> differing(const FileBatch& batch, bool reads_back) override {
+    if (batch.files.empty()) return {};
+    const TempFolder temp(context_);
+    const std::string list = list_option(temp, batch);
     Words words{"check", "--combined=-", "--one-way", "--copy-links", list};
-    if (reads_back || !has_md5s(load.there, {list})) words.emplace_back("--download");
+    if (reads_back || !has_md5s(batch.there, {list})) words.emplace_back("--download");
     std::vector<std::string> same;
     std::size_t verdicts = 0;
     try {
-      run("check", load.there, words, {load.here, there(load.there)}, [&](std::string_view line) {
-        if (line.starts_with("= ")) same.emplace_back(line.substr(2));
-        if (!line.starts_with("! ")) ++verdicts;
-      });
-    } catch (const Error& error) {  // A difference is a failure to rclone.
-      if (error.failure() == Failure::kStopped || verdicts < load.files.size()) throw;
+      run("check", batch.there, words, {batch.here, there(batch.there)},
+          [&](std::string_view line) {
+            if (line.starts_with("= ")) same.emplace_back(line.substr(2));
+            if (!line.starts_with("! ")) ++verdicts;
+          });
+    } catch (const Error& error) {  // rclone also fails when it finds a difference.
+      if (error.failure() == Failure::kStopped || verdicts < batch.files.size()) throw;
     }
     std::ranges::sort(same);
     std::vector<std::string> paths;
-    for (const Entry* file : load.files) {
+    for (const Entry* file : batch.files) {
       if (!std::ranges::binary_search(same, file->path)) paths.push_back(file->path);
     }
     return paths;
@@ -172,11 +176,13 @@ class RcloneTransport final : public Transport {
   }
 
  private:
+  // The path as rclone takes it.
   std::string there(const std::string& path) const {
     const std::string& top = remote().rclone;
     return top.ends_with(':') ? top + path.substr(1) : join(top, path.substr(1));
   }
 
+  // Whether the store has an MD5 for each file at `path` that the options in `words` select.
   bool has_md5s(const std::string& path, Words words) {
     words.insert(words.begin(),
                  {"lsf", "--recursive", "--files-only", "--format=hs", "--hash=MD5"});
@@ -186,57 +192,51 @@ class RcloneTransport final : public Transport {
     return has_all;
   }
 
-  static std::string list_option(const TempFolder& bench, const Load& load) {
+  static std::string list_option(const TempFolder& temp, const FileBatch& batch) {
     std::string list;
-    for (const Entry* file : load.files) list.append(file->path).push_back('\n');
-    return "--files-from-raw=" + bench.write("list", list);
+    for (const Entry* file : batch.files) list.append(file->path).push_back('\n');
+    return "--files-from-raw=" + temp.write("list", list);
   }
 
-  void copy(const std::string& verb, const Load& load, const Words& ends, const char* what_to_skip,
-            const Meter& meter) {
-    if (load.files.empty()) return;
-    const TempFolder bench(context_);
+  void copy(const std::string& verb, const FileBatch& batch, const Words& ends,
+            const char* what_to_skip, const Meter& meter) {
+    if (batch.files.empty()) return;
+    const TempFolder temp(context_);
     Words words{"copy",
                 "--copy-links",
                 "--local-no-set-modtime",
                 "--no-traverse",
                 "--stats=1s",
                 "--stats-log-level=NOTICE",
-what_to_skip,
-list_option(bench, load)};
+                what_to_skip,
+                list_option(temp, batch)};
     const Settings& settings = context_.settings;
     if (settings.jobs) words.push_back(fmt::format("--transfers={}", *settings.jobs));
     if (const std::optional<std::uint64_t> rate = settings.bwlimit_bytes_per_second) {
       words.push_back(fmt::format("--bwlimit={}B", *rate));
     }
-    if (!run(verb, load.there, words, ends, [](std::string_view) {}, meter)) {
-      throw Error::from_errno(ENOENT, verb, describe(load.there));
+    if (!run(verb, batch.there, words, ends, [](std::string_view) {}, meter)) {
+      throw Error::from_errno(ENOENT, verb, describe(batch.there));
     }
   }
 
-  // Returns false if what it names is not there.
+  // Returns false if rclone does not find an operand. `verb` and `path` are for messages.
   bool run(const std::string& verb, const std::string& path, Words words, const Words& operands,
            const ChildOptions::TakeLine& take_line = {}, const Meter& meter = {}) {
     words.insert(words.begin(), "rclone");
     words.insert(words.end(), {"--use-json-log", "--ask-password=false", "--"});
     words.insert(words.end(), operands.begin(), operands.end());
-    context_.reporter.detail("running " + shell_line(words));
     std::string cause;
-    std::uint64_t reported = 0;
+    const auto report = meter_of_totals(meter);
     const auto take_log = [&](std::string_view line) {
       const RcloneLog log = parse_rclone_log(line);
-      if (!log.bytes) {
-        cause = log.message;
-        return context_.reporter.detail("rclone: " + printable(cause));
-      }
-      const std::uint64_t bytes = std::max(*log.bytes, reported);
-      if (meter) meter(bytes - reported);
-      reported = bytes;
+      if (log.bytes) return report(*log.bytes);
+      cause = log.message;
+      context_.reporter.detail("rclone: " + printable(cause));
     };
     const ChildResult result =
-        run_child(context_.scheduler, words, rclone_environment(context_.caller.environment),
-                  kRclonePatience, {.take_out = take_line, .take_err = take_log});
-    if (!result.failure.empty()) throw program_failure("rclone", result.failure);
+        run_remote_tool(context_, words, rclone_environment(context_.caller.environment),
+                        kRcloneTimeout, {.take_out = take_line, .take_err = take_log});
     if (result.exit_code == kNoSuchFolder || result.exit_code == kNoSuchFile) return false;
     if (result.exit_code != 0) throw failure_of(verb + " " + describe(path), cause);
     return true;

@@ -8,8 +8,8 @@
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
-#include "core/remotes/connection.h"
 #include "core/remotes/ssh.h"
+#include "core/remotes/ssh_connection.h"
 #include "core/remotes/wording.h"
 
 namespace stage {
@@ -18,12 +18,12 @@ namespace {
 constexpr std::size_t kUsualStreams = 4;
 constexpr std::size_t kMaxStreams = 8;  // sshd lets a connection have ten sessions.
 
-// A file costs about as much as this many bytes do, and another login as much as kBytesPerStream.
+// The overhead of one file and of one more login, as the bytes that could be sent in that time.
 constexpr std::uint64_t kBytesPerFile = 64 << 10;
 constexpr std::uint64_t kBytesPerStream = 64 << 20;
 
-// Socket I/O, the data stream, a signal, two kinds of timeout, and ssh.
-constexpr std::array kCodesOfABreak{10, 12, 20, 30, 35, kSshFailed};
+// rsync's exit codes for socket I/O, the data stream, a signal, two timeouts, and a failure of ssh.
+constexpr std::array kLostConnectionCodes{10, 12, 20, 30, 35, kSshFailed};
 
 template <typename Number>
 std::optional<Number> number_in(std::string_view text, int base = 10) {
@@ -33,7 +33,7 @@ std::optional<Number> number_in(std::string_view text, int base = 10) {
   return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
 }
 
-// A byte that cannot be printed comes as \#ooo.
+// rsync prints an unprintable byte as \#ooo, in octal.
 std::string unescape(std::string_view text) {
   std::string bytes;
   while (!text.empty()) {
@@ -52,7 +52,8 @@ std::int64_t time_ns_in(std::string_view text) {
   return std::clamp<std::int64_t>(::timegm(&parts), 0, kMaxSeconds) * 1'000'000'000;
 }
 
-// A failed system call is reported as "... : No space left on device (28)".
+// Returns 0 if the line names no errno, or one that only means a broken connection. rsync reports a
+// failed system call as "... : No space left on device (28)".
 int errno_in(std::string_view line) {
   const std::size_t open = line.rfind(" (");
   if (!line.starts_with("rsync: ") || open == line.npos || !line.ends_with(')')) return 0;
@@ -91,7 +92,7 @@ std::optional<Entry> parse_rsync_entry(std::string_view line) {
 }
 
 std::string rsync_file_list(const std::vector<const Entry*>& entries, const std::string& folder) {
-  // Without a start, a name that begins with '#' or ';' is taken for a comment.
+  // Without a prefix, rsync would take a name that begins with '#' or ';' for a comment.
   const std::string start = folder.empty() ? "./" : "/" + folder + "/./";
   std::string list;
   for (const Entry* entry : entries) list.append(start).append(entry->path).push_back('\0');
@@ -109,19 +110,17 @@ void add_bwlimit(const Settings& settings, std::size_t streams, std::vector<std:
   }
 }
 
-ChildOptions::TakeLine rsync_meter(const Meter& meter, std::uint64_t& reported) {
-  return [&meter, &reported](std::string_view line) {
+ChildOptions::TakeLine rsync_meter(const Meter& meter) {
+  return [report = meter_of_totals(meter)](std::string_view line) {
     line = trim(line);
     std::string digits(line.substr(0, line.find(' ')));
     std::erase_if(digits, [](char c) { return c == ',' || c == '.'; });
-    const std::uint64_t bytes = std::max(number_in<std::uint64_t>(digits).value_or(0), reported);
-    if (meter) meter(bytes - reported);
-    reported = bytes;
+    report(number_in<std::uint64_t>(digits).value_or(0));
   };
 }
 
-std::vector<std::vector<const Entry*>> share_out(const std::vector<const Entry*>& files,
-                                                 std::size_t limit) {
+std::vector<std::vector<const Entry*>> split_into_streams(const std::vector<const Entry*>& files,
+                                                          std::size_t limit) {
   const auto weight = [](const Entry* file) { return file->size() + kBytesPerFile; };
   std::uint64_t total = 0;
   std::vector<const Entry*> large;
@@ -140,7 +139,8 @@ std::vector<std::vector<const Entry*>> share_out(const std::vector<const Entry*>
     shares[share].push_back(file);
     loads[share] += weight(file);
   }
-  // Neighbours stay together, so that the streams seldom work in the same folder.
+  // Small files that are next to each other stay together, so that the streams seldom work in the
+  // same folder.
   std::size_t share = lightest();
   for (const Entry* file : files) {
     if (is_large(file->size())) continue;
@@ -164,8 +164,8 @@ void throw_rsync_failure(const ChildResult& result, const std::string& action) {
   const std::string cause = lines.empty() ? result.describe_failure() : printable(lines.front());
   const bool never_started =
       result.exit_code != kSshFailed && mentions(result.err, {"(0 bytes received so far)"});
-  if (!never_started && std::ranges::count(kCodesOfABreak, result.exit_code) > 0) {
-    throw Dropped(
+  if (!never_started && std::ranges::count(kLostConnectionCodes, result.exit_code) > 0) {
+    throw ConnectionLost(
         {Failure::kStopped, "cannot " + action + ": the connection broke (" + cause + ")"});
   }
   throw Error(Failure::kIo, "cannot " + action + ": " + cause,

@@ -3,21 +3,18 @@
 #include <string>
 #include <vector>
 
-#include "core/remotes/connection.h"
+#include "core/remotes/ssh_connection.h"
 
 namespace stage {
 
-// Runs one sftp command, such as ("rename -l", {from, to}). Requires: the paths are absolute, and
-// hold no wildcard, backslash or control character.
-ChildResult run_sftp(Context& context, Connection& connection, const std::string& command,
-                     const std::vector<std::string>& paths);
-
+// One line of an sftp batch, from arguments such as ("rename -l", {from, to}). Requires: the paths
+// are absolute, and hold no wildcard, backslash or control character.
 std::string sftp_line(std::string command, const std::vector<std::string>& paths);
-ChildResult run_sftp_batch(Context& context, Connection& connection, const std::string& lines,
-                           const ChildOptions::TakeLine& take_line);
 
-// Whether `folder` belongs to the group of that name.
-bool has_group(Context& context, Connection& connection, const std::string& folder,
-               const std::string& group);
+// Runs the commands in `lines` until one fails, which the result then shows. Throws only if the
+// host cannot be reached or has no sftp.
+ChildResult run_sftp(
+    Context& context, SshConnection& connection, const std::string& lines,
+    const ChildOptions::TakeLine& take_line = [](std::string_view) {});
 
 }  // namespace stage

@@ -14,7 +14,8 @@ namespace {
 
 constexpr std::chrono::seconds kQueryTimeout{10};
 
-// What `ssh-keygen -L` says of each certificate that ssh would offer to `host`, with times in UTC.
+// Returns what `ssh-keygen -L` says of each certificate that ssh would offer to `host`, with times
+// in UTC.
 std::string describe_certificates(Context& context, const std::string& host) {
   Environment environment = context.caller.environment;
   environment["TZ"] = "UTC";
@@ -29,7 +30,7 @@ std::string describe_certificates(Context& context, const std::string& host) {
   return described;
 }
 
-Error refusal(Context& context, const std::string& host, const std::string& line) {
+Error refused_login(Context& context, const std::string& host, const std::string& line) {
   if (const std::optional<std::string> expiry =
           expiry_of_certificates(describe_certificates(context, host), context.caller.now())) {
     return {Failure::kDenied,
@@ -104,7 +105,7 @@ Error ssh_error(Context& context, const std::string& host, std::string_view ssh_
     return {Failure::kDenied, fmt::format("ssh does not know the host key of {}", host),
             fmt::format("run `ssh {}` once at a terminal, and check the key that it shows", host)};
   }
-  if (is_refused_login(ssh_output)) return refusal(context, host, line);
+  if (is_refused_login(ssh_output)) return refused_login(context, host, line);
   if (is_dropped_connection(ssh_output)) {
     return {Failure::kStopped, fmt::format("the connection to {} broke: {}", host, line),
             "run the command again to resume"};

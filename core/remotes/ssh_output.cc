@@ -36,7 +36,8 @@ bool is_dropped_connection(std::string_view ssh_output) {
                                "Connection timed out", "kex_exchange_identification"});
 }
 
-// A banner may come first, and the complaints of rsync or sftp last.
+// Neither the first line nor the last need be the right one: a banner may come before ssh's own
+// message, and the complaints of rsync or sftp after it.
 std::string telling_line(std::string_view ssh_output) {
   const std::vector<std::string> lines = split(ssh_output, "\r\n");
   for (const std::string& line : lines) {
@@ -69,12 +70,12 @@ std::optional<std::string> expiry_of_certificates(std::string_view described,
   std::tm parts{};
   const char* rest = ::strptime(last.c_str(), "%Y-%m-%dT%H:%M:%S", &parts);
   if (rest != last.c_str() + last.size()) return std::nullopt;
-  // In seconds, since the clock's nanoseconds end in 2262 and a certificate need not.
+  // This compares seconds, because a certificate may last beyond 2262, where nanoseconds overflow.
   if (::timegm(&parts) > std::chrono::system_clock::to_time_t(now)) return std::nullopt;
   return printable(replace_all(last, "T", " ")) + " UTC";
 }
 
-// "drwxr-s---    2 ann      project      4096 Dec 25 12:00 ."
+// The line looks like "drwxr-s---    2 ann      project      4096 Dec 25 12:00 ."
 bool shows_own_group(std::string_view line, const std::string& group) {
   if (!line.starts_with('d') || !(line.ends_with("/.") || line.ends_with(" ."))) return false;
   const std::vector<std::string> columns = split(line, " ");

@@ -13,7 +13,7 @@ namespace {
 constexpr std::size_t kMaxParentBytes = 50;
 constexpr std::size_t kRemovalDepth = 8;
 
-// /tmp comes first: $TMPDIR may be on a file system that has no sockets.
+// /tmp is tried first, because $TMPDIR may be on a file system that has no sockets.
 Folder make_own_folder(Context& context) {
   const std::string name = "stage-" + unique_suffix();
   const auto make_in = [&](const std::string& path) {

@@ -1,17 +1,15 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "core/items/contents.h"
 #include "core/tiers/context.h"
 
 namespace stage {
 
-// A private folder for lists, manifests and sockets, which goes when this does. Its path is short,
-// and needs no quotes.
+// A private temporary folder for lists, manifests and sockets. The destructor removes it. Its path
+// is short enough for a socket, and needs no quoting.
 class TempFolder {
  public:
   explicit TempFolder(Context& context);
@@ -22,7 +20,7 @@ class TempFolder {
   const Folder& folder() const { return folder_; }
   const std::string& path() const { return folder_.path(); }
 
-  // Returns the new file's path.
+  // Creates a file with `text` in the folder, and returns its path.
   std::string write(const std::string& name, std::string_view text,
                     std::uint32_t mode = 0600) const;
 
@@ -31,7 +29,7 @@ class TempFolder {
   const Folder folder_;
 };
 
-// Makes the private folder `path` below `root`, and those above it, where they are absent.
+// Creates the folder `path` below `root` and its missing parents, for the user alone.
 void make_private_folders(const Folder& root, const std::string& path);
 
 }  // namespace stage

@@ -124,7 +124,8 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
         EXPECT_EQ(rival.exit_code, 0) << rival.err;
         EXPECT_THAT(rehearsal.check_end(), IsEmpty()) << rival.err;
         before_waking();
-      }).join();
+      })
+          .join();
     });
   }
 

@@ -98,11 +98,13 @@ bool crontab(const std::string& input) {
 }
 
 bool rsync(const std::string& input) {
-  std::uint64_t reported = 5;
-  const Meter meter = [&](std::uint64_t bytes) {
+  std::uint64_t reported = 0;
+  const auto take_line = rsync_meter([&](std::uint64_t bytes) {
     require(reported + bytes >= reported, "progress never goes back");
-  };
-  rsync_meter(meter, reported)(input);
+    reported += bytes;
+  });
+  take_line("5 0%");
+  take_line(input);
   try {
     throw_rsync_failure({.exit_code = 23, .err = input}, "list");
   } catch (const Error& error) {

@@ -136,8 +136,9 @@ class FakeRemote::FakeTransport final : public Transport {
       const NodePointer top = is_file_system() ? enter(batch.there) : nullptr;
       for (const Entry* entry : batch.files) {
         const File file = context_.disk.open_to_read(join(batch.here, entry->path), Links::kFollow);
-        const std::uint64_t bytes = top ? send_file(file, top, entry->path, existing)
-                                        : send_object(file, join(batch.there, entry->path), existing);
+        const std::uint64_t bytes =
+            top ? send_file(file, top, entry->path, existing)
+                : send_object(file, join(batch.there, entry->path), existing);
         if (meter) meter(bytes);
       }
     });

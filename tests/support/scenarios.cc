@@ -425,7 +425,7 @@ Rehearsal::Broken Rehearsal::check_end() {
     } else if (!is_whole(spot)) {
       broken.push_back(spot.path + " is not whole");
     } else if (spot.fate != Spot::kStays && !(*spot.tree).contains("") &&
- site.run({"verify", path}).exit_code != 0) {
+               site.run({"verify", path}).exit_code != 0) {
       broken.push_back(spot.path + " does not verify");
     }
   }

@@ -38,7 +38,7 @@ struct Scenario {
     bool is_remote() const { return path.starts_with("far:"); }
     std::string remote_path() const { return path.substr(path.find(':') + 1); }
 
-    std::string path;  // In the sandbox, or a location on its remote.
+    std::string path;   // In the sandbox, or a location on its remote.
     SharedSample tree;  // A lone file has its bytes under the empty path.
     Fate fate = kStays;
     bool is_packed = false;
