@@ -25,7 +25,8 @@ class TextOutput final : public Output {
 // With `has_no_tmp`, temporary folders go to $TMPDIR, which lies in the sandbox.
 Spy quick_file_system(bool is_lustre, bool has_no_tmp) {
   const auto before = [=](const Request& request) -> Spy::Answer {
-    if (has_no_tmp && request.op == Op::kOpen && request.name == "/tmp") return -EACCES;
+    if (has_no_tmp && request.op == Op::kOpen && request.name == std::string_view("/tmp"))
+      return -EACCES;
     if (request.op == Op::kSync || request.op == Op::kSyncFileSystem) return 0;
     if (is_lustre && request.op == Op::kRename && request.flags != 0) return -EINVAL;
     return {};
