@@ -9,6 +9,7 @@
 namespace stage {
 namespace {
 
+// Returns the kind of failure and the remedy for an errno. ETIME is a file system that hangs.
 std::pair<Failure, const char*> classify(int code) {
   switch (code) {
     case ENOENT:

@@ -18,12 +18,14 @@ enum class Failure {
   kStopped,  // Stopped early; the same command resumes.
 };
 
-// The one way in which operations fail. `what()` names the action, the path and the cause.
+// The exception that every operation throws when it fails. `what()` names the action, the path and
+// the cause.
 class Error : public std::runtime_error {
  public:
   Error(Failure failure, const std::string& message, std::string remedy = {}, int code = 0);
 
-  // For a system call that failed with errno `code`, as in ("open", "/work/model", ENOENT).
+  // Returns the error for a system call that failed with errno `code`. The arguments are like
+  // (ENOENT, "open", "/work/model").
   static Error from_errno(int code, std::string_view action, std::string_view path);
 
   Failure failure() const { return failure_; }
@@ -44,14 +46,14 @@ class ChangedError : public Error {
               "wait until whatever writes it has finished, then run the command again") {}
 };
 
-// "cannot open /work/a: Permission denied; ask its owner...", for a warning.
+// Returns the message and the remedy as one line, for a warning.
 std::string with_remedy(const Error& error);
 
-// Runs `work`, and passes its failure to `problem`. Only a request to stop is thrown on.
+// Runs `work`, and passes an Error that it throws to `problem`. Failure::kStopped is rethrown.
 using Problem = std::function<void(const Error&)>;
 void go_on_after(const std::function<void()>& work, const Problem& problem);
 
-// Ends the process. For our own bugs only: bad input is an Error.
+// Ends the process. This is only for bugs in stage: bad input is an Error.
 [[noreturn]] void broken_invariant(const char* condition, const char* file, int line);
 
 #define STAGE_CHECK(condition) \

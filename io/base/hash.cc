@@ -1,13 +1,15 @@
 #include "io/base/hash.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 #include <xxhash.h>
 
-// The newer interface reads a settings file, and links all of OpenSSL into a static program.
+// OpenSSL's newer EVP interface reads openssl.cnf, and links all of OpenSSL into a static program.
 #define OPENSSL_API_COMPAT 0x10101000L
 #include <openssl/sha.h>
 
 #include <array>
+#include <boost/endian/conversion.hpp>
 #include <charconv>
 #include <new>
 
@@ -40,9 +42,7 @@ class OpenSslHash final : public StreamHash {
   std::string finish_hex() override {
     std::array<unsigned char, kSumBytes> sum{};
     STAGE_CHECK(kFinish(sum.data(), &state_) == 1);
-    std::string hex;
-    for (const unsigned char byte : sum) hex += fmt::format("{:02x}", byte);
-    return hex;
+    return fmt::format("{:02x}", fmt::join(sum, ""));
   }
 
  private:
@@ -86,9 +86,8 @@ void Xxh128::add(std::span<const std::byte> bytes) noexcept {
 }
 
 Xxh128& Xxh128::add_number(std::uint64_t number) {
-  std::array<std::byte, 8> bytes{};
-  for (std::size_t i = 0; i < bytes.size(); ++i) bytes[i] = static_cast<std::byte>(number >> 8 * i);
-  add(bytes);
+  boost::endian::native_to_little_inplace(number);
+  add(std::as_bytes(std::span(&number, 1)));
   return *this;
 }
 

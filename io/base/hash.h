@@ -18,7 +18,7 @@ struct Digest {
 
   auto operator<=>(const Digest&) const = default;
 
-  std::string hex() const;  // 32 digits, as xxh128sum prints them.
+  std::string hex() const;  // Returns 32 digits, as xxh128sum prints them.
   static std::optional<Digest> from_hex(std::string_view hex);
 };
 
@@ -33,6 +33,7 @@ class StreamHash {
   virtual std::string finish_hex() = 0;
 };
 
+// Computes the same value as hash(), from bytes or fields that arrive in parts.
 class Xxh128 final : public StreamHash {
  public:
   Xxh128();
@@ -40,7 +41,7 @@ class Xxh128 final : public StreamHash {
   void add(std::span<const std::byte> bytes) noexcept override;
   std::string finish_hex() override { return digest().hex(); }
 
-  // Fields, encoded so that different lists of them never give the same bytes.
+  // These add a field. They encode it so that two different lists of fields never give equal bytes.
   Xxh128& add_number(std::uint64_t number);  // Eight bytes, least significant first.
   Xxh128& add_text(std::string_view text);   // Its length as a number, then its bytes.
   Xxh128& add_digest(const Digest& digest);  // High, then low, as numbers.

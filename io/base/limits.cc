@@ -17,7 +17,7 @@ struct Cgroup {
   bool is_v2 = false;
 };
 
-// Those that `controller` may limit us in.
+// Returns this process's cgroups that `controller` may apply to, and all their ancestors.
 std::vector<Cgroup> cgroups_of(const std::string& controller, const ReadKernelText& read) {
   std::vector<Cgroup> cgroups;
   std::istringstream lines(read("/proc/self/cgroup"));
@@ -36,7 +36,7 @@ std::vector<Cgroup> cgroups_of(const std::string& controller, const ReadKernelTe
   return cgroups;
 }
 
-// From lines of a name and a number.
+// Returns the number after `name`, in a text whose lines each hold a name and a number.
 std::optional<std::uint64_t> figure_in(const std::string& text, const std::string& name) {
   std::istringstream lines(text);
   for (std::string first, rest; lines >> first && std::getline(lines, rest);) {

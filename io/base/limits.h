@@ -8,16 +8,16 @@
 
 namespace stage {
 
-// What this process's cgroup (v1 or v2) and its ancestors allow it.
+// The limits that this process's cgroup (v1 or v2) and that cgroup's ancestors put on it.
 
-// Gives the text of a file under /proc or /sys, or none.
+// Does the job of read_kernel_text(). Tests pass their own.
 using ReadKernelText = std::function<std::string(const std::string&)>;
 
-// The CPUs that the quotas amount to, if there are any.
+// Returns the smallest CPU quota in whole CPUs, rounded up, or nothing if there is no quota.
 std::optional<std::size_t> cgroup_cpus(const ReadKernelText& read);
 
-// The bytes that could be put in the page cache or on a RAM disk before a limit, or the machine's
-// memory, is reached. What is cached now counts as free.
+// Returns how many bytes fit in the page cache or on a RAM disk, within the limits and the
+// machine's memory. What is cached now counts as free.
 std::optional<std::uint64_t> spare_memory(const ReadKernelText& read);
 std::optional<std::uint64_t> spare_memory();
 

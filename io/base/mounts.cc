@@ -15,7 +15,7 @@ Mount mount_of(std::uint64_t device) {
       std::to_string(device >> 32) + ":" + std::to_string(static_cast<std::uint32_t>(device));
   std::istringstream lines(read_kernel_text("/proc/self/mountinfo"));
   for (std::string line; std::getline(lines, line);) {
-    // ID PARENT MAJOR:MINOR ROOT POINT OPTIONS ... - TYPE SOURCE OPTIONS
+    // A line is: ID PARENT MAJOR:MINOR ROOT POINT OPTIONS ... - TYPE SOURCE OPTIONS
     std::istringstream fields(line);
     std::string field;
     if (!(fields >> field >> field >> field) || field != wanted) continue;
@@ -24,7 +24,7 @@ Mount mount_of(std::uint64_t device) {
     while (fields >> field && field != "-") {
     }
     if (!(fields >> mount.type)) continue;
-    // Both lists begin with "rw" or "ro".
+    // Both lists of options begin with "rw" or "ro", so the second of these is dropped.
     if (fields >> field >> field && field.size() > 2) mount.options += field.substr(2);
     return mount;
   }
@@ -40,7 +40,8 @@ std::vector<MountPoint> mount_points() {
   std::vector<MountPoint> points;
   std::istringstream lines(read_kernel_text("/proc/self/mounts"));
   for (std::string line; std::getline(lines, line);) {
-    // SOURCE POINT TYPE ..., where the source may be empty, and a space is written as \040.
+    // A line is: SOURCE POINT TYPE ... A space in a path is written as \040. The source may be
+    // empty, which getmntent() would misread.
     std::istringstream fields(line.substr(line.find(' ') + 1));
     std::string path;
     std::string type;

@@ -8,18 +8,18 @@ namespace stage {
 
 struct Mount {
   std::string type;     // Such as "fuse.s3fs".
-  std::string options;  // The mount's, then the file system's, with commas between them.
+  std::string options;  // Those of the mount and then of the file system, joined by commas.
 };
 
-// Of a FileStatus::device. Empty if unknown.
+// Looks up the mount of a FileStatus::device. The fields are empty if it is not found.
 Mount mount_of(std::uint64_t device);
 
 struct MountPoint {
   std::string path;
-  bool is_local = false;  // Known to need no other machine and no other program.
+  bool is_local = false;  // Its type needs no server and no FUSE program, so it cannot hang.
 };
 
-// These ask the kernel alone, so they cannot hang.
+// These read only /proc, so they answer even while a mounted file system hangs.
 std::vector<MountPoint> mount_points();
 std::string mount_point_holding(const std::string& resolved_path);
 

@@ -51,9 +51,10 @@ class DescriptorOutput final : public Output {
 
  private:
   // A network file system may report a full quota only when a descriptor is closed.
+  // So this closes a duplicate, which flushes the file and leaves standard output open.
   void check_close() const {
-    const int twin = ::fcntl(fd_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    if (twin >= 0 && ::close(twin) != 0 && errno != EINTR)
+    const int duplicate = ::fcntl(fd_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    if (duplicate >= 0 && ::close(duplicate) != 0 && errno != EINTR)
       throw Error::from_errno(errno, "write to", name_);
   }
 
@@ -61,8 +62,8 @@ class DescriptorOutput final : public Output {
   const std::string name_;
 };
 
-// Not spdlog's sink, which cannot give a file its mode. It goes by the file that has the name now,
-// so that another process may rotate or remove that.
+// spdlog's rotating sink cannot set a file's mode. This one also opens the path anew for each
+// write, so that another process may rotate or remove the file.
 class RotatingOutput final : public Output {
  public:
   RotatingOutput(std::string path, std::uint32_t mode, std::uint64_t max_bytes)

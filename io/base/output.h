@@ -17,14 +17,15 @@ class Output {
   // Writes all of `text` at once, or throws.
   virtual void write(std::string_view text) = 0;
 
-  // Unset unless this is a terminal.
+  // Returns the terminal's width, or nothing if this is not a terminal.
   virtual std::optional<std::size_t> terminal_columns() const { return std::nullopt; }
 };
 
 std::unique_ptr<Output> standard_output();
 std::unique_ptr<Output> standard_error();
 std::unique_ptr<Output> append_to_file(const std::string& path, std::uint32_t mode);
-// The same, but a regular file that would outgrow `max_bytes` becomes PATH.1, and three are kept.
+// Like append_to_file(), but renames a regular file to PATH.1 before it would outgrow `max_bytes`.
+// Three such old files are kept.
 std::unique_ptr<Output> rotating_file(const std::string& path, std::uint32_t mode,
                                       std::uint64_t max_bytes);
 

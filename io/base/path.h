@@ -13,16 +13,16 @@ std::string join(std::string_view folder, std::string_view name);
 std::string parent_of(std::string_view path);
 std::string name_of(std::string_view path);
 
-// The names in any path, leaving out empty ones and ".".
+// Returns the names in a path, which need not be tidy. Empty names and "." are left out.
 std::vector<std::string> split_path(std::string_view path);
 
-// Whether any text is a tidy relative path, and so cannot lead out of a tree by itself.
+// Whether an untrusted text is a tidy relative path, which only a link could lead out of a tree.
 bool is_tidy_relative(std::string_view path);
 
 // Whether `path` is `folder` or lies below it.
 bool is_within(std::string_view path, std::string_view folder);
 
-// The way from `folder` to `path`, going up with ".." as needed. Empty if they are the same.
+// Returns the path from `folder` to `path`, with ".." as needed. It is empty if they are the same.
 std::string relative_to(const std::string& path, const std::string& folder);
 
 }  // namespace stage

@@ -28,8 +28,8 @@ extern "C" void __tsan_write_range(const void* start, std::size_t size);
 
 namespace stage {
 
-// A sanitizer sees nothing of what the ring or a prebuilt library does to memory. These have it
-// check such an access as if the caller made it. In other builds they are nothing.
+// A sanitizer does not see what io_uring or a prebuilt library does to memory. These functions make
+// it check such an access as if the caller had made it. In other builds they do nothing.
 
 inline void note_read([[maybe_unused]] const void* start, [[maybe_unused]] std::size_t size) {
 #ifdef STAGE_ON_READ

@@ -4,8 +4,9 @@
 
 #include "io/base/hash.h"
 
-// hash(), compiled for x86's wider vectors. xxHash has a dispatcher of its own, but conda-forge's
-// library and Debian's archive are built without it. Each requires a CPU that has its vectors.
+// These are hash(), compiled for x86's wider vectors. Each may be called only on a CPU that has
+// them. xxHash can choose by itself, but conda-forge's library and Debian's archive are built
+// without that.
 
 namespace stage {
 

@@ -17,22 +17,22 @@ struct Symbol {
   std::size_t length = 0;
 };
 
-// The rarest first.
-std::vector<Symbol> symbols_of(const Sample& sample) {
+// Returns the sample's symbols, with the rarest first.
+std::vector<Symbol> symbols_of(const ByteSample& sample) {
   std::vector<Symbol> symbols;
   for (std::size_t value = 0; value < sample.counts.size(); ++value) {
     if (sample.counts[value] > 0) symbols.push_back({value, sample.counts[value]});
   }
   if (symbols.size() < sample.counts.size()) {
-    // What was not seen is about as likely as what was seen once.
+    // All the unseen symbols together are about as likely as those that were seen once.
     symbols.push_back({kUnseen, std::max<std::size_t>(std::ranges::count(sample.counts, 1), 1)});
   }
   std::ranges::sort(symbols, {}, [](const Symbol& one) { return one.weight << 9 | one.value; });
   return symbols;
 }
 
-// Huffman's method, with one queue of symbols and one of the trees made so far. Lengths come out
-// falling.
+// Gives each symbol its code's length by Huffman's method, with one queue of symbols and one of the
+// subtrees made so far. The `symbols` have the rarest first, so the longest code comes first.
 void assign_lengths(std::vector<Symbol>& symbols) {
   const std::size_t count = symbols.size();
   std::vector<std::size_t> weights(2 * count - 1);
@@ -54,10 +54,10 @@ void assign_lengths(std::vector<Symbol>& symbols) {
 
 }  // namespace
 
-CodeTree::CodeTree(const Sample& sample) {
+CodeTree::CodeTree(const ByteSample& sample) {
   std::vector<Symbol> symbols = symbols_of(sample);
   assign_lengths(symbols);
-  STAGE_CHECK(symbols.front().length <= kMaxDepth);  // Only 196,418 samples could need more.
+  STAGE_CHECK(symbols.front().length <= kMaxDepth);  // A deeper tree takes 196,418 samples.
   for (const Symbol& symbol : symbols) {
     const std::size_t bits = symbol.length + (symbol.value == kUnseen ? 8 : 0);
     bits_per_symbol_ += static_cast<double>(bits * symbol.weight);
@@ -91,7 +91,8 @@ CodeTree::CodeTree(const Sample& sample) {
   }
 }
 
-// Takes `leaves` from the back, where the shallowest are.
+// Adds the subtree at `depth`. It takes its leaves from the back of `leaves`, where the shallowest
+// are.
 void CodeTree::grow(std::vector<Leaf>& leaves, std::size_t depth, std::size_t& rank) {
   const std::size_t index = nodes_.size();
   const bool is_leaf = leaves.back().depth == depth;

@@ -12,21 +12,22 @@
 
 namespace stage {
 
-// Turns pieces into frames and back, with a hash of each. It keeps its memory, a few MiB, between
-// calls. One thread at a time.
+// Packs a piece into a frame and unpacks it again, in either format, and checks the hashes of both.
+// It keeps a few MiB of memory between calls. It is not thread-safe.
 class Coder {
  public:
   static constexpr std::size_t frame_limit(std::size_t bytes) {
     return TensorCoder::frame_limit(bytes);
   }
 
-  // As TensorCoder::encode(). Requires: `packing` is not kPlain.
+  // Packs the `piece` that lies at `offset` in a file with `tensors`, and writes the frame to
+  // `room`. Requires: `packing` is not kPlain, and `room` has frame_limit() bytes.
   Frame pack(Packing packing, std::span<const std::byte> piece, std::uint64_t offset,
              const TensorMap& tensors, std::span<std::byte> room);
 
-  // Throws BadFrame unless `frame` and then `piece` have the digests given.
-  void unpack(Packing packing, std::span<const std::byte> frame, const Digest& of_frame,
-              std::span<std::byte> piece, const Digest& of_piece);
+  // Fills `piece`. Throws BadFrame unless the frame and the unpacked piece have the given digests.
+  void unpack(Packing packing, std::span<const std::byte> frame, const Digest& frame_digest,
+              std::span<std::byte> piece, const Digest& piece_digest);
 
  private:
   TensorCoder tensors_;

@@ -7,11 +7,12 @@
 namespace stage {
 
 using ByteView = std::span<const std::uint8_t>;
-using ByteRoom = std::span<std::uint8_t>;
+using ByteBuffer = std::span<std::uint8_t>;
 
-// Packed bytes break the format's rules. Whoever knows the file and the piece makes it an Error.
+// Thrown when packed bytes break the format's rules. The caller that knows the file and the piece
+// turns it into an Error.
 struct BadFrame {
-  const char* why;  // Follows "piece 3".
+  const char* why;  // It completes a sentence that begins with "piece 3".
 };
 
 // Takes fields from the front of packed bytes. Throws BadFrame when they run out.
@@ -29,7 +30,7 @@ class Cursor {
     return taken;
   }
 
-  // Of `width` bytes, least significant first.
+  // Takes a little-endian number of `width` bytes.
   std::uint64_t number(std::size_t width) {
     std::uint64_t value = 0;
     const ByteView bytes = take(width);
@@ -41,7 +42,7 @@ class Cursor {
   ByteView rest_;
 };
 
-// The reverse of Cursor::number(). Returns where the next field goes.
+// Writes a number for Cursor::number() to read. Returns where the next field goes.
 inline std::uint8_t* put_number(std::uint8_t* at, std::uint64_t value, std::size_t width) {
   for (std::size_t i = 0; i < width; ++i) *at++ = static_cast<std::uint8_t>(value >> (8 * i));
   return at;
@@ -51,7 +52,7 @@ inline ByteView view_of(std::span<const std::byte> bytes) {
   return {reinterpret_cast<const std::uint8_t*>(bytes.data()), bytes.size()};
 }
 
-inline ByteRoom room_of(std::span<std::byte> bytes) {
+inline ByteBuffer buffer_of(std::span<std::byte> bytes) {
   return {reinterpret_cast<std::uint8_t*>(bytes.data()), bytes.size()};
 }
 

@@ -6,7 +6,7 @@
 
 namespace stage {
 
-// What one piece of a packed file is stored as.
+// The size and the hash of a frame, which is the stored form of one piece of a packed file.
 struct Frame {
   std::uint32_t size = 0;
   Digest digest;

@@ -8,39 +8,42 @@
 namespace stage {
 namespace {
 
-// Enough for one node, whose rows may hold seven symbols more than it has.
+// The most that one node stores. Its rows are padded with up to seven symbols.
 constexpr std::size_t kMaxNodeBytes = HuffmanCoder::kRunSymbols + 8;
 
 constexpr std::size_t bytes_for(std::size_t bits) { return (bits + 7) / 8; }
 
-// Where the next array goes after one of `count` bytes.
+// Returns where the next array may start, after an `array` of `count` bytes.
 std::uint8_t* after(std::uint8_t* array, std::size_t count) {
   return array + Workspace::stride(count);
 }
 
+// Stores one run of symbols, by going down the tree.
 struct RunEncoder {
-  // `ranks` may be overwritten, and all from `free` on. Stops early once past the limit.
+  // Stores the `count` symbols that reach the node `index`. It overwrites `ranks` and the memory
+  // from `free` on, and stops early once `out` has reached `limit`.
   void encode(std::size_t index, std::uint8_t* ranks, std::size_t count, std::uint8_t* free) {
     const CodeTree::Node& node = tree[index];
     if (count == 0 || node.kind == 0 || out >= limit) return;
-    if (node.kind == CodeTree::kLiteral) return spell_out(count);
+    if (node.kind == CodeTree::kLiteral) return store_literals(count);
     const std::size_t columns = bytes_for(count);
     if (node.kind != CodeTree::kFork) {
       std::fill(ranks + count, ranks + 8 * columns, node.first_rank);
-      pack_rows(ranks, columns, node.first_rank, node.kind, out);
+      kernels()->pack_rows(ranks, columns, node.first_rank, node.kind, out);
       out += node.kind * columns;
       return;
     }
-    mark_at_least(ranks, count, tree[node.right].first_rank, out);
-    const std::size_t ones = count_ones(out, count);
-    if (tree[index + 1].kind != 0 || tree[node.right].kind != 0) partition(ranks, count, out, free);
+    kernels()->mark_at_least(ranks, count, tree[node.right].first_rank, out);
+    const std::size_t ones = kernels()->count_ones(out, count);
+    if (tree[index + 1].kind != 0 || tree[node.right].kind != 0)
+      kernels()->partition(ranks, count, out, free);
     out += columns;
     encode(index + 1, ranks, count - ones, after(free, ones));
     encode(node.right, free, ones, after(free, ones));
   }
 
-  // Their ranks are all alike, so they are looked for in the run again.
-  void spell_out(std::size_t count) {
+  // Stores the symbols of the literal leaf. They share one rank, so it looks them up in the run.
+  void store_literals(std::size_t count) {
     const std::uint8_t* at = all_ranks;
     for (; count > 0; --count, ++at) {
       at = static_cast<const std::uint8_t*>(
@@ -56,8 +59,9 @@ struct RunEncoder {
   const std::uint8_t* limit;
 };
 
+// Reads one run of symbols back.
 struct RunDecoder {
-  // All from `free` on may be overwritten.
+  // Writes the `count` symbols of the node `index` to `out`. It overwrites memory from `free` on.
   void decode(std::size_t index, std::uint8_t* out, std::size_t count, std::uint8_t* free) {
     const CodeTree::Node& node = tree[index];
     const std::size_t columns = bytes_for(count);
@@ -67,14 +71,15 @@ struct RunDecoder {
     } else if (node.kind == CodeTree::kLiteral) {
       std::memcpy(out, stored.take(count).data(), count);
     } else if (node.kind != CodeTree::kFork) {
-      unpack_rows(stored.take(node.kind * columns).data(), columns, node.kind, node.symbols, out);
+      kernels()->unpack_rows(stored.take(node.kind * columns).data(), columns, node.kind,
+                             node.symbols.data(), out);
     } else {
       const std::uint8_t* bits = stored.take(columns).data();
-      const std::size_t ones = count_ones(bits, count);
+      const std::size_t ones = kernels()->count_ones(bits, count);
       std::uint8_t* right = after(free, count - ones);
       decode(index + 1, free, count - ones, right);
       decode(node.right, right, ones, after(right, ones));
-      merge(free, right, bits, count, out);
+      kernels()->merge(free, right, bits, count, out);
     }
   }
 
@@ -95,7 +100,7 @@ std::optional<ByteView> HuffmanCoder::encode(ByteView symbols, const CodeTree& t
   std::uint8_t* out = tree.store(stored_.data());
   for (std::size_t at = 0; at < symbols.size(); at += kRunSymbols) {
     const ByteView run = symbols.subspan(at, std::min(kRunSymbols, symbols.size() - at));
-    translate(run.data(), run.size(), tree.ranks(), tree.literal_rank(), all_ranks);
+    kernels()->translate(run.data(), run.size(), tree.ranks(), tree.literal_rank(), all_ranks);
     std::memcpy(ranks, all_ranks, run.size());
     RunEncoder{tree, run, all_ranks, out, stored_.data() + limit}.encode(0, ranks, run.size(),
                                                                          after(ranks, run.size()));
@@ -104,8 +109,9 @@ std::optional<ByteView> HuffmanCoder::encode(ByteView symbols, const CodeTree& t
   return ByteView(stored_.data(), out);
 }
 
-void HuffmanCoder::decode(ByteView stored, ByteRoom symbols) {
-  std::memcpy(stored_.data(), stored.data(), stored.size());  // Where kernels may overrun it.
+void HuffmanCoder::decode(ByteView stored, ByteBuffer symbols) {
+  // The kernels read past the end of their input, so they get a copy with room after it.
+  std::memcpy(stored_.data(), stored.data(), stored.size());
   Cursor cursor({stored_.data(), stored.size()});
   const CodeTree tree(cursor);
   for (std::size_t at = 0; at < symbols.size(); at += kRunSymbols) {

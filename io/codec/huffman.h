@@ -13,21 +13,22 @@ namespace stage {
 // is then a partition at each fork and decoding a merge, which vectors do 16 symbols at a time.
 class HuffmanCoder {
  public:
-  // So many symbols go through the tree together, and stay in the cache meanwhile.
+  // This many symbols go through the tree together, which is few enough to stay in the CPU cache.
   static constexpr std::size_t kRunSymbols = 32 << 10;
 
-  // Both sides of a call have at most `max_bytes`.
+  // Neither the input nor the output of any call may be longer than `max_bytes`.
   explicit HuffmanCoder(std::size_t max_bytes);
 
-  // Nothing if it would take `limit` bytes or more. Valid until the next call.
+  // Returns the coded bytes, which are valid until the next call; or nothing if there would be
+  // `limit` or more of them.
   std::optional<ByteView> encode(ByteView symbols, const CodeTree& tree, std::size_t limit);
 
-  // Throws BadFrame. May overrun `symbols`.
-  void decode(ByteView stored, ByteRoom symbols);
+  // Fills `symbols`, and may overrun them as the kernels do. Throws BadFrame.
+  void decode(ByteView stored, ByteBuffer symbols);
 
  private:
   Workspace stored_;
-  Workspace stack_;  // The symbols of the nodes on the way from the root.
+  Workspace stack_;  // Holds the symbols of each node from the root to the current one.
 };
 
 }  // namespace stage

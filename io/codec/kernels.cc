@@ -5,11 +5,13 @@
 #include <bit>
 #include <cstring>
 
-// Where no target fits, 16-byte vectors are emulated: the shuffles cannot do with fewer. Arm's
-// scalable vectors cannot be kept in arrays, and NEON does this work as well.
+// On a CPU that no target fits, Highway emulates 16-byte vectors, since the shuffles need that
+// many. Arm's scalable vectors are disabled: they cannot be kept in arrays, and NEON is as fast
+// here.
 #define HWY_BROKEN_EMU128 0
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128 | HWY_SSSE3)
-#define HWY_WANT_AVX3_DL  // AVX-512 as Ice Lake and Zen 4 have it.
+#define HWY_WANT_AVX3_DL      // This is AVX-512 as Ice Lake and Zen 4 have it.
+#define HWY_IS_DEBUG_BUILD 0  // Highway's assertions would need its library.
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "io/codec/kernels.cc"
 #include <hwy/foreach_target.h>  // Must come before highway.h.
@@ -27,10 +29,10 @@ using std::uint8_t;
 
 constexpr hn::ScalableTag<uint8_t> kWide;
 constexpr size_t kLanes = hn::MaxLanes(kWide);
-// No std::array of these: on Arm, its constructor would be compiled for another target.
+// These are kept in plain arrays, since on Arm std::array would be compiled for another target.
 using Wide = hn::Vec<decltype(kWide)>;
 
-// Of the 16-bit numbers whose halves these are.
+// Rotates 16-bit numbers, whose low and high bytes are in two vectors, by one bit.
 HWY_INLINE void rotate_left(Wide& low, Wide& high) {
   const Wide sign = hn::ShiftRight<7>(high);
   high = hn::Or(hn::Add(high, high), hn::ShiftRight<7>(low));
@@ -162,7 +164,7 @@ size_t count_ones(const uint8_t* bits, size_t count) {
   return ones;
 }
 
-#if HWY_TARGET == HWY_AVX3_DL  // It has instructions for what the others do by tables.
+#if HWY_TARGET == HWY_AVX3_DL  // It has instructions for what other targets need tables for.
 
 void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones) {
   uint8_t* zeros = values;
@@ -176,7 +178,7 @@ void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones
   }
 }
 
-// Puts the first of `values` in the lanes `places` of `others`. Highway 1.0.3 lacks this.
+// Puts the first lanes of `values` in the lanes `places` of `others`. Highway 1.0.3 lacks this.
 HWY_INLINE Wide expand(Wide values, hn::Mask<decltype(kWide)> places, Wide others) {
   return {_mm512_mask_expand_epi8(others.raw, places.raw, values.raw)};
 }
@@ -215,7 +217,7 @@ void partition(uint8_t* values, size_t count, const uint8_t* bits, uint8_t* ones
 
 void merge(const uint8_t* zeros, const uint8_t* ones, const uint8_t* bits, size_t count,
            uint8_t* out) {
-  size_t taken = 0;  // Of the ones.
+  size_t taken = 0;  // How many of the `ones` have been merged.
   for (size_t i = 0; i < count; i += 64) {
 #pragma GCC unroll 4
     for (size_t at = 0; at < 64; at += 16) {
@@ -235,8 +237,8 @@ void merge(const uint8_t* zeros, const uint8_t* ones, const uint8_t* bits, size_
 
 #endif
 
-// Each of these two goes through its columns from the last, so that what a vector writes past the
-// end of a row is overwritten later.
+// The next two functions go through the columns backwards. Whatever a vector writes past the end of
+// a row is then overwritten by a later store.
 template <size_t kWidth>
 void pack_rows_of(const uint8_t* values, size_t columns, uint8_t base, uint8_t* rows) {
   for (size_t at = (columns + kLanes - 1) / kLanes * kLanes; at > 0;) {
@@ -290,6 +292,10 @@ void unpack_rows(const uint8_t* rows, size_t columns, unsigned width, const uint
   kByWidth[width - 1](rows, columns, symbols, out);
 }
 
+[[maybe_unused]] constexpr Kernels kKernels{HWY_TARGET,    split_planes, join_planes, translate,
+                                            mark_at_least, count_ones,   partition,   merge,
+                                            pack_rows,     unpack_rows};
+
 }  // namespace
 }  // namespace stage::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -297,59 +303,35 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace stage {
 
-std::int64_t kernel_targets() { return HWY_TARGETS; }
-
-void split_planes(const std::uint8_t* elements, std::size_t count, Element element,
-                  const std::array<std::uint8_t*, kMaxPlanes>& planes) {
-  HWY_EXPORT(split_planes);
-  HWY_DYNAMIC_DISPATCH(split_planes)(elements, count, element, planes);
+std::vector<const Kernels*> usable_kernels() {
+  std::vector<const Kernels*> usable{&HWY_STATIC_DISPATCH(kKernels)};
+#if HWY_ARCH_X86
+#define STAGE_HAS(feature) (__builtin_cpu_supports(feature) != 0)
+  const bool sse4 = STAGE_HAS("sse4.2") && STAGE_HAS("pclmul") && STAGE_HAS("aes");
+  const bool avx2 =
+      sse4 && STAGE_HAS("avx2") && STAGE_HAS("bmi") && STAGE_HAS("bmi2") && STAGE_HAS("fma");
+  const bool avx3 = avx2 && STAGE_HAS("avx512f") && STAGE_HAS("avx512vl") &&
+                    STAGE_HAS("avx512dq") && STAGE_HAS("avx512bw");
+  const bool avx3_dl = avx3 && STAGE_HAS("avx512vbmi") && STAGE_HAS("avx512vbmi2") &&
+                       STAGE_HAS("avx512vnni") && STAGE_HAS("avx512bitalg") &&
+                       STAGE_HAS("avx512vpopcntdq") && STAGE_HAS("vpclmulqdq") && STAGE_HAS("gfni");
+#undef STAGE_HAS
+  // HWY_CHOOSE gives null for a target that was not compiled.
+  const auto prefer = [&](bool is_supported, const Kernels* wider) {
+    if (is_supported && wider != nullptr && wider != usable.back())
+      usable.insert(usable.begin(), wider);
+  };
+  prefer(sse4, HWY_CHOOSE_SSE4(kKernels));
+  prefer(avx2, HWY_CHOOSE_AVX2(kKernels));
+  prefer(avx3, HWY_CHOOSE_AVX3(kKernels));
+  prefer(avx3_dl, HWY_CHOOSE_AVX3_DL(kKernels));
+#endif
+  return usable;
 }
 
-void join_planes(const std::array<const std::uint8_t*, kMaxPlanes>& planes, std::size_t count,
-                 Element element, std::uint8_t* elements) {
-  HWY_EXPORT(join_planes);
-  HWY_DYNAMIC_DISPATCH(join_planes)(planes, count, element, elements);
-}
-
-void translate(const std::uint8_t* in, std::size_t count,
-               const std::array<std::uint8_t, 256>& table, std::uint8_t usual, std::uint8_t* out) {
-  HWY_EXPORT(translate);
-  HWY_DYNAMIC_DISPATCH(translate)(in, count, table, usual, out);
-}
-
-void mark_at_least(const std::uint8_t* values, std::size_t count, std::uint8_t least,
-                   std::uint8_t* bits) {
-  HWY_EXPORT(mark_at_least);
-  HWY_DYNAMIC_DISPATCH(mark_at_least)(values, count, least, bits);
-}
-
-std::size_t count_ones(const std::uint8_t* bits, std::size_t count) {
-  HWY_EXPORT(count_ones);
-  return HWY_DYNAMIC_DISPATCH(count_ones)(bits, count);
-}
-
-void partition(std::uint8_t* values, std::size_t count, const std::uint8_t* bits,
-               std::uint8_t* ones) {
-  HWY_EXPORT(partition);
-  HWY_DYNAMIC_DISPATCH(partition)(values, count, bits, ones);
-}
-
-void merge(const std::uint8_t* zeros, const std::uint8_t* ones, const std::uint8_t* bits,
-           std::size_t count, std::uint8_t* out) {
-  HWY_EXPORT(merge);
-  HWY_DYNAMIC_DISPATCH(merge)(zeros, ones, bits, count, out);
-}
-
-void pack_rows(const std::uint8_t* values, std::size_t columns, std::uint8_t base, unsigned width,
-               std::uint8_t* rows) {
-  HWY_EXPORT(pack_rows);
-  HWY_DYNAMIC_DISPATCH(pack_rows)(values, columns, base, width, rows);
-}
-
-void unpack_rows(const std::uint8_t* rows, std::size_t columns, unsigned width,
-                 const std::array<std::uint8_t, 16>& symbols, std::uint8_t* out) {
-  HWY_EXPORT(unpack_rows);
-  HWY_DYNAMIC_DISPATCH(unpack_rows)(rows, columns, width, symbols.data(), out);
+const Kernels*& kernels() {
+  static const Kernels* chosen = usable_kernels().front();
+  return chosen;
 }
 
 }  // namespace stage

@@ -12,7 +12,7 @@ namespace stage {
 namespace {
 
 constexpr std::uint32_t kTensorMagic = 0x5A545389;  // "\x89STZ"
-constexpr std::uint32_t kZstdMagic = 0x184D2A5A;    // Of a frame that zstd skips.
+constexpr std::uint32_t kZstdMagic = 0x184D2A5A;    // It marks a frame that zstd skips.
 constexpr std::string_view kName = "stagepk";
 constexpr unsigned kVersion = 1;
 
@@ -41,7 +41,7 @@ Error damaged_index(const File& file, const std::string& why) {
 }
 
 struct StoredHead {
-  PackedIndex::Head head;  // Plain if the magic is not ours.
+  PackedIndex::Head head;  // Its packing is kPlain if the magic number is unknown.
   bool has_name = false;
   std::uint64_t version = 0;
   std::uint64_t piece_bytes = 0;
@@ -62,7 +62,7 @@ StoredHead take_head(Cursor& cursor) {
   return stored;
 }
 
-// Nothing if the file is too short for it.
+// Returns the index's bytes, or nothing if the file is too short to hold them.
 std::optional<std::vector<std::byte>> load_index(const File& file, std::uint64_t file_size,
                                                  std::uint64_t original_size) {
   if (original_size > kMaxFileBytes || index_bytes(original_size) > file_size) return std::nullopt;
@@ -71,16 +71,17 @@ std::optional<std::vector<std::byte>> load_index(const File& file, std::uint64_t
   return bytes;
 }
 
-bool has_its_hash(std::span<const std::byte> index) {
+bool ends_with_own_hash(std::span<const std::byte> index) {
   Cursor check(view_of(index.last(kDigestBytes)));
   return take_digest(check) == hash(index.first(index.size() - kDigestBytes));
 }
 
-// Unless the version's byte is all that keeps the file from being of ours.
+// If the index would be intact with this release's version number, then that byte is damaged, and
+// the file is not from a later release.
 void refuse_later_version(const File& file, const StoredHead& stored) {
   if (auto index = load_index(file, file.status().stamp.size, stored.head.original_size)) {
     (*index)[kVersionPlace] = std::byte{kVersion};
-    if (has_its_hash(*index)) throw damaged_index(file, kChanged);
+    if (ends_with_own_hash(*index)) throw damaged_index(file, kChanged);
   }
   throw Error(Failure::kUsage,
               file.path() + " is packed in version " + std::to_string(stored.version) +
@@ -102,7 +103,8 @@ std::optional<PackedIndex::Head> PackedIndex::read_head(const File& file, bool i
   const bool is_short = file.read(0, bytes) < bytes.size();
   Cursor cursor(view_of(bytes));
   const StoredHead stored = take_head(cursor);
-  // Taken for a plain file, a damaged one would be copied in place of its original.
+  // A damaged packed file must not pass for a plain one, or it would be copied in place of its
+  // original.
   if (is_short && (stored.has_magic() || is_named_as_packed))
     throw damaged_index(file, "is cut short");
   if (!stored.has_magic() || !stored.has_name) {
@@ -113,7 +115,7 @@ std::optional<PackedIndex::Head> PackedIndex::read_head(const File& file, bool i
     return std::nullopt;
   }
   if (stored.version > kVersion) refuse_later_version(file, stored);
-  read(file, stored.head);  // So that no damaged size is believed.
+  read(file, stored.head);  // Check the whole index before the size is believed.
   return stored.head;
 }
 
@@ -134,7 +136,7 @@ PackedIndex PackedIndex::read(const File& file, Head expected) {
       throw damaged_piece(file.path(), piece, "has a frame that is too long");
     index.add(frame, take_digest(cursor));
   }
-  if (!has_its_hash(*bytes)) throw damaged_index(file, kChanged);
+  if (!ends_with_own_hash(*bytes)) throw damaged_index(file, kChanged);
   if (file_size > index.end_) {
     throw damaged_piece(file.path(), std::max<std::size_t>(index.rows_.size(), 1) - 1,
                         "is followed by bytes that do not belong there");
@@ -150,7 +152,7 @@ void PackedIndex::add(const Frame& frame, const Digest& original) {
 std::string PackedIndex::encode() const {
   STAGE_CHECK(rows_.size() == piece_count(head_.original_size));
   std::string text(index_bytes(head_.original_size), '\0');
-  std::uint8_t* at = room_of(std::as_writable_bytes(std::span(text))).data();
+  std::uint8_t* at = buffer_of(std::as_writable_bytes(std::span(text))).data();
   at = put_number(at, head_.packing == Packing::kTensor ? kTensorMagic : kZstdMagic, 4);
   at = put_number(at, text.size() - 8, 4);
   at = put_number(std::ranges::copy(kName, at).out, kVersion, 1);

@@ -7,8 +7,8 @@ namespace stage {
 // The form in which a file is stored.
 enum class Packing : std::uint8_t {
   kPlain,
-  kTensor,  // Ours: docs/compression.md defines it.
-  kZstd,    // What `zstd -d` opens.
+  kTensor,  // stage's own format, which docs/compression.md defines.
+  kZstd,    // Frames that `zstd -d` can unpack.
 };
 
 }  // namespace stage

@@ -10,7 +10,7 @@
 
 namespace stage {
 
-// The numbers are stored.
+// How a plane is stored. These numbers are part of the format.
 enum class Codec : std::uint8_t { kRaw = 0, kConstant = 1, kZstd = 2, kHuffman = 3 };
 
 struct StoredPlane {
@@ -18,17 +18,19 @@ struct StoredPlane {
   ByteView bytes;
 };
 
-// Stores the bytes that have the same place in their numbers, by whichever codec suits them.
+// Stores a plane by whichever codec suits it. A plane holds one byte of each number of an array,
+// such as all the exponents.
 class PlaneCoder {
  public:
   static constexpr std::size_t kMaxBytes = 1 << 20;
 
-  // Never longer than `plane`. Valid until the next call, and while `plane` is. Bytes that
-  // `may_be_text` are always offered to zstd.
+  // The result is never longer than `plane`. It is valid until the next call, and may point into
+  // `plane`. If the bytes `may_be_text`, zstd is tried whatever a sample of them shows.
   StoredPlane encode(ByteView plane, bool may_be_text);
 
-  // Returns where the plane is: in `stored`, or in `room`, which may be overrun. Throws BadFrame.
-  const std::uint8_t* decode(StoredPlane stored, ByteRoom room);
+  // Returns the address of the plane, which is in `stored` if it was stored raw and otherwise in
+  // `room`. It may overrun `room` as the kernels do. Throws BadFrame.
+  const std::uint8_t* decode(StoredPlane stored, ByteBuffer room);
 
  private:
   void try_zstd(ByteView plane, int level, StoredPlane& best);

@@ -6,11 +6,11 @@
 
 namespace stage {
 
-// For each byte of a bitmap, the control of a 16-byte shuffle.
+// The control vector of a 16-byte shuffle, for each value of one byte of a bitmap.
 using Shuffles = std::array<std::array<std::uint8_t, 16>, 256>;
 
-// For the first and the second eight of sixteen values. Brings those whose bit is clear to the
-// lower half, and the others to the upper.
+// Table 0 is for the first eight of sixteen values, and table 1 for the second eight. A shuffle
+// moves the values whose bit is clear to the lower half, and the other values to the upper half.
 alignas(64) inline constexpr auto kPartitionShuffles = [] {
   std::array<Shuffles, 2> halves{};
   for (unsigned mask = 0; mask < 256; ++mask) {
@@ -24,9 +24,10 @@ alignas(64) inline constexpr auto kPartitionShuffles = [] {
   return halves;
 }();
 
-// For the first and the second byte of sixteen bits. In the sum of the two, a lane that takes the
-// k-th of the ones holds k, and a lane that takes the k-th of the zeros holds ~k. Each grows by one
-// with every set bit before it, which is why the first byte's share in the upper half is a sum.
+// Table 0 is for the first byte of a 16-bit mask, and table 1 for the second. The control vector is
+// the sum of the two entries. In it, a lane that takes the k-th of the ones holds k, and a lane
+// that takes the k-th of the zeros holds ~k. Both grow by one with each set bit before the lane, so
+// the first byte adds its count of set bits to the whole upper half.
 alignas(64) inline constexpr auto kMergeShuffles = [] {
   std::array<Shuffles, 2> halves{};
   for (unsigned mask = 0; mask < 256; ++mask) {

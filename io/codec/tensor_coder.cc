@@ -5,7 +5,7 @@
 #include <bit>
 #include <cstring>
 
-#include "io/codec/sample.h"
+#include "io/codec/byte_statistics.h"
 
 namespace stage {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::size_t kGuessedBlockBytes = 256 << 10;
 // A smaller tensor is coded with its neighbours. This bounds the bytes that headers take.
 constexpr std::size_t kSmallestTensorBytes = 8 << 10;
 
-// Of a block, and of a plane: a byte, then a number of three bytes.
+// The header of a block, and of a plane, is one byte and then a number of three bytes.
 constexpr std::size_t kHeaderBytes = 4;
 constexpr std::uint8_t kFloatFlag = 0x80;
 
@@ -24,7 +24,8 @@ std::uint8_t* put_header(std::uint8_t* at, std::size_t kind, std::size_t number)
   return put_number(at, kind | number << 8, kHeaderBytes);
 }
 
-// Blocks of one size, but for a last one that is up to half as large again.
+// Returns the size of the next block. That is `usual`, except that the last may be half as large
+// again.
 std::size_t next_block(std::size_t left, std::size_t usual) {
   return left < usual + usual / 2 ? left : usual;
 }
@@ -32,7 +33,7 @@ std::size_t next_block(std::size_t left, std::size_t usual) {
 }  // namespace
 
 std::size_t TensorCoder::encode(ByteView bytes, std::uint64_t offset, const TensorMap& tensors,
-                                ByteRoom frame) {
+                                ByteBuffer frame) {
   std::uint8_t* out = frame.data();
   std::size_t done = 0;
   auto tensor = std::ranges::partition_point(
@@ -52,7 +53,7 @@ std::size_t TensorCoder::encode(ByteView bytes, std::uint64_t offset, const Tens
   return encode_unknown(bytes.subspan(done), out) - frame.data();
 }
 
-// A piece may begin and end inside a number.
+// The first whole number is at `start`, since a piece may begin and end inside a number.
 std::uint8_t* TensorCoder::encode_array(ByteView bytes, std::size_t start, Element element,
                                         std::uint8_t* out) {
   const std::size_t end = bytes.size() - (bytes.size() - start) % element.width;
@@ -71,7 +72,7 @@ std::uint8_t* TensorCoder::encode_unknown(ByteView bytes, std::uint8_t* out) {
     if (element.width == 0) {
       out = encode_block(bytes.first(size), {}, out);
     } else {
-      if (size < bytes.size()) size += start;  // So that the next block begins with a number.
+      if (size < bytes.size()) size += start;  // The next block then begins with a whole number.
       out = encode_array(bytes.first(size), start, element, out);
     }
     bytes = bytes.subspan(size);
@@ -79,8 +80,8 @@ std::uint8_t* TensorCoder::encode_unknown(ByteView bytes, std::uint8_t* out) {
   return out;
 }
 
-// The planes are first put where they would lie if all were raw. The low ones mostly are, and then
-// are not moved again.
+// The planes are first written where they would lie if all were stored raw. The low planes mostly
+// stay raw, and then need not be moved again.
 std::uint8_t* TensorCoder::encode_block(ByteView bytes, Element element, std::uint8_t* out) {
   if (bytes.empty()) return out;
   const std::size_t width = std::max<std::size_t>(element.width, 1);
@@ -88,7 +89,7 @@ std::uint8_t* TensorCoder::encode_block(ByteView bytes, Element element, std::ui
   out = put_header(out, width | (element.is_float && width > 1 ? kFloatFlag : 0), count);
   std::array<std::uint8_t*, kMaxPlanes> planes{};
   for (std::size_t i = 0; i < width; ++i) planes[i] = out + (i + 1) * kHeaderBytes + i * count;
-  if (width > 1) split_planes(bytes.data(), count, element, planes);
+  if (width > 1) kernels()->split_planes(bytes.data(), count, element, planes);
 
   for (std::size_t i = 0; i < width; ++i) {
     const StoredPlane stored =
@@ -100,7 +101,7 @@ std::uint8_t* TensorCoder::encode_block(ByteView bytes, Element element, std::ui
   return out;
 }
 
-void TensorCoder::decode(ByteView frame, ByteRoom bytes, const Observer& observe) {
+void TensorCoder::decode(ByteView frame, ByteBuffer bytes, const Observer& observe) {
   for (Cursor cursor(frame); !cursor.is_at_end();) {
     const ByteView stored = cursor.rest();
     const std::size_t size = decode_block(cursor, bytes);
@@ -110,7 +111,7 @@ void TensorCoder::decode(ByteView frame, ByteRoom bytes, const Observer& observe
   if (!bytes.empty()) throw BadFrame{"unpacks to too little"};
 }
 
-std::size_t TensorCoder::decode_block(Cursor& cursor, ByteRoom room) {
+std::size_t TensorCoder::decode_block(Cursor& cursor, ByteBuffer room) {
   const auto shape = static_cast<std::uint8_t>(cursor.number(1));
   const Element element{static_cast<std::uint8_t>(shape & ~kFloatFlag), shape >= kFloatFlag};
   const std::size_t width = element.width;
@@ -131,7 +132,7 @@ std::size_t TensorCoder::decode_block(Cursor& cursor, ByteRoom room) {
   if (width == 1) {
     std::memcpy(room.data(), planes[0], count);
   } else {
-    join_planes(planes, count, element, room.data());
+    kernels()->join_planes(planes, count, element, room.data());
   }
   return width * count;
 }

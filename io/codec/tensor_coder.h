@@ -12,30 +12,30 @@
 
 namespace stage {
 
-// Makes and opens the frames of the tensor format: blocks of numbers, each split into planes.
+// Encodes and decodes the frames of the tensor format: blocks of numbers, each split into planes.
 class TensorCoder {
  public:
-  // The most that the frame of `bytes` bytes takes. It is more than a zstd frame does.
+  // Returns the largest size of a frame for `bytes` bytes. A zstd frame fits in that too.
   static constexpr std::size_t frame_limit(std::size_t bytes) { return bytes + bytes / 64 + 256; }
 
-  // `bytes` lie at `offset` in a file that has `tensors`. Returns the frame's size. Requires:
-  // `frame` has frame_limit() bytes.
+  // Encodes the `bytes` that lie at `offset` in a file with `tensors`, and returns the frame's
+  // size. Requires: `frame` has frame_limit() bytes.
   std::size_t encode(ByteView bytes, std::uint64_t offset, const TensorMap& tensors,
-                     ByteRoom frame);
+                     ByteBuffer frame);
 
-  // Throws BadFrame unless the frame fills `bytes` exactly. Shows each block, stored and
-  // unpacked, while both are still in the cache.
+  // Throws BadFrame unless the frame fills `bytes` exactly. Calls `observe` with each block, stored
+  // and unpacked, while both are still in the CPU cache.
   using Observer = std::function<void(ByteView stored, ByteView unpacked)>;
-  void decode(ByteView frame, ByteRoom bytes, const Observer& observe = {});
+  void decode(ByteView frame, ByteBuffer bytes, const Observer& observe = {});
 
  private:
-  // Each returns where what it wrote ends.
+  // Each of these writes to `out`, and returns the end of what it wrote.
   std::uint8_t* encode_array(ByteView bytes, std::size_t start, Element element, std::uint8_t* out);
   std::uint8_t* encode_unknown(ByteView bytes, std::uint8_t* out);
   std::uint8_t* encode_block(ByteView bytes, Element element, std::uint8_t* out);
 
   // Returns how much of `room` the block fills.
-  std::size_t decode_block(Cursor& cursor, ByteRoom room);
+  std::size_t decode_block(Cursor& cursor, ByteBuffer room);
 
   PlaneCoder planes_;
   Workspace decoded_{PlaneCoder::kMaxBytes + kMaxPlanes * Workspace::stride(1)};

@@ -5,7 +5,7 @@
 
 namespace stage {
 
-// What a range of bytes is an array of, in little-endian order.
+// The type of the numbers in an array, which are little-endian.
 struct Element {
   std::uint8_t width = 0;  // 1, 2, 4 or 8 bytes; 0 if it is not known.
   bool is_float = false;
@@ -13,6 +13,7 @@ struct Element {
   bool operator==(const Element&) const = default;
 };
 
+// Where one tensor lies in its file.
 struct TensorSpan {
   std::uint64_t offset = 0;
   std::uint64_t size = 0;
@@ -21,7 +22,7 @@ struct TensorSpan {
   bool operator==(const TensorSpan&) const = default;
 };
 
-// The tensors of a file, in order and apart. It is a hint: a wrong one costs only size.
+// The tensors of a file, sorted and not overlapping. A wrong map only makes the compression worse.
 using TensorMap = std::vector<TensorSpan>;
 
 }  // namespace stage

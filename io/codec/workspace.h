@@ -15,7 +15,8 @@ class Workspace {
   explicit Workspace(std::size_t size)
       : lines_(std::make_unique_for_overwrite<Line[]>(stride(size) / sizeof(Line))) {}
 
-  // How far apart arrays of `size` bytes must lie for each to be aligned, and free to be overrun.
+  // Returns how far apart arrays of `size` bytes must start, for each to be aligned and to have
+  // room for an overrun.
   static constexpr std::size_t stride(std::size_t size) {
     return (size + sizeof(Line) - 1) / sizeof(Line) * sizeof(Line) + kOverrunBytes;
   }
@@ -23,7 +24,7 @@ class Workspace {
   std::uint8_t* data() const { return reinterpret_cast<std::uint8_t*>(lines_.get()); }
 
  private:
-  // A vector that straddles two of the cache's lines costs twice as much.
+  // Loading a vector that straddles two cache lines costs twice as much.
   struct alignas(64) Line {
     std::array<std::uint8_t, 64> bytes;
   };

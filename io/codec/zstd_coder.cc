@@ -11,7 +11,7 @@ namespace stage {
 void ZstdCoder::Free::operator()(ZSTD_CCtx* encoder) const { ZSTD_freeCCtx(encoder); }
 void ZstdCoder::Free::operator()(ZSTD_DCtx* decoder) const { ZSTD_freeDCtx(decoder); }
 
-std::optional<std::size_t> ZstdCoder::encode(ByteView bytes, ByteRoom frame, Options options) {
+std::optional<std::size_t> ZstdCoder::encode(ByteView bytes, ByteBuffer frame, Options options) {
   if (!encoder_) encoder_.reset(ZSTD_createCCtx());
   if (!encoder_) throw std::bad_alloc();
   ZSTD_CCtx_reset(encoder_.get(), ZSTD_reset_session_only);  // The last frame may not have fitted.
@@ -26,8 +26,9 @@ std::optional<std::size_t> ZstdCoder::encode(ByteView bytes, ByteRoom frame, Opt
   return size;
 }
 
-// In one call libzstd needs no window of its own, so no frame can make it take memory.
-void ZstdCoder::decode(ByteView frame, ByteRoom bytes) {
+// When libzstd decodes in a single call it allocates no window, so no frame can make it take
+// memory.
+void ZstdCoder::decode(ByteView frame, ByteBuffer bytes) {
   if (!decoder_) decoder_.reset(ZSTD_createDCtx());
   if (!decoder_) throw std::bad_alloc();
   note_read(frame.data(), frame.size());

@@ -11,7 +11,7 @@ struct ZSTD_DCtx_s;
 
 namespace stage {
 
-// Makes and opens single zstd frames, and keeps libzstd's memory between them.
+// Encodes and decodes single zstd frames, and keeps libzstd's memory between them.
 class ZstdCoder {
  public:
   struct Options {
@@ -19,11 +19,11 @@ class ZstdCoder {
     bool adds_checksum = false;
   };
 
-  // Returns the frame's size; nothing if it does not fit.
-  std::optional<std::size_t> encode(ByteView bytes, ByteRoom frame, Options options);
+  // Returns the frame's size, or nothing if it does not fit in `frame`.
+  std::optional<std::size_t> encode(ByteView bytes, ByteBuffer frame, Options options);
 
   // Throws BadFrame unless the frame fills `bytes` exactly.
-  void decode(ByteView frame, ByteRoom bytes);
+  void decode(ByteView frame, ByteBuffer bytes);
 
  private:
   struct Free {

@@ -1,13 +1,15 @@
 #include <gmock/gmock.h>
 #include <hwy/targets.h>
 
+#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
 #include <limits>
 #include <random>
 
-#include "io/codec/sample.h"
+#include "io/codec/byte_statistics.h"
+#include "io/codec/kernels.h"
 #include "io/codec/tensor_coder.h"
 #include "support/plain_codec.h"
 
@@ -145,22 +147,25 @@ double share(const Data& data, const TensorMap& tensors = {}) {
   return static_cast<double>(frame.size()) / static_cast<double>(data.size());
 }
 
-std::vector<std::int64_t> targets_here() {
-  std::vector<std::int64_t> targets;
-  for (auto left = static_cast<std::uint64_t>(hwy::SupportedTargets() & kernel_targets());
-       left != 0; left &= left - 1)
-    targets.push_back(std::int64_t{1} << std::countr_zero(left));
-  return targets;
-}
-
-class Target : public testing::TestWithParam<std::int64_t> {
+class Target : public testing::TestWithParam<const Kernels*> {
  protected:
-  void SetUp() override { hwy::GetChosenTarget().Update(GetParam()); }
-  void TearDown() override { hwy::GetChosenTarget().DeInit(); }
+  void SetUp() override { kernels() = GetParam(); }
+  void TearDown() override { kernels() = usable_kernels().front(); }
 };
 
-INSTANTIATE_TEST_SUITE_P(Codec, Target, testing::ValuesIn(targets_here()),
-                         [](const auto& one) { return hwy::TargetName(one.param); });
+INSTANTIATE_TEST_SUITE_P(Codec, Target, testing::ValuesIn(usable_kernels()),
+                         [](const auto& one) { return hwy::TargetName(one.param->target); });
+
+TEST(Codec, UsesTheWidestVectorsOfThisCpu) {
+  // Highway gives the wider of two targets the lower number.
+  EXPECT_TRUE(std::ranges::is_sorted(usable_kernels(), {}, &Kernels::target));
+  EXPECT_EQ(kernels(), usable_kernels().front());
+#if HWY_ARCH_X86
+  if (__builtin_cpu_supports("avx2") != 0) {
+    EXPECT_LE(kernels()->target, HWY_AVX2);
+  }
+#endif
+}
 
 TEST_P(Target, PacksAnyMixtureAsTheFormatIsDefined) {
   FrameTraits traits;
@@ -178,9 +183,9 @@ TEST_P(Target, PacksAnyMixtureAsTheFormatIsDefined) {
 TEST_P(Target, PacksToTheSameBytesAsAnyOther) {
   for (std::uint64_t seed = 0; seed < 100; ++seed) {
     const Mixture mixture(seed);
-    hwy::GetChosenTarget().DeInit();
+    kernels() = usable_kernels().front();
     const Data by_the_best = pack(mixture.data, mixture.tensors_listed);
-    hwy::GetChosenTarget().Update(GetParam());
+    kernels() = GetParam();
     ASSERT_TRUE(pack(mixture.data, mixture.tensors_listed) == by_the_best) << seed;
   }
 }
@@ -199,7 +204,7 @@ TEST_P(Target, TakesEveryLengthAroundAVector) {
 
 // No hash is checked at this level, so the decoder meets the damage itself.
 TEST_P(Target, AgreesWithTheDefinitionOnDamagedFrames) {
-  Random random(GetParam());
+  Random random(GetParam()->target);
   std::array<int, 2> by_verdict{};
   for (int trial = 0; trial < 3000; ++trial) {
     const Kind& kind = kKinds[trial % kKinds.size()];
@@ -265,7 +270,7 @@ TEST(Codec, ASampleThatMisleadsCostsOnlySize) {
   // Noise, but for two values in just those stretches that a sample sees.
   Data data = array_of(kKinds.back(), 384 << 10);
   const auto seen = [&] {
-    return std::pair(Sample(data, 1 << 10).counts, Sample(data, 32 << 10).counts);
+    return std::pair(ByteSample(data, 1 << 10).counts, ByteSample(data, 32 << 10).counts);
   };
   Data marked(data.size(), 0);
   std::swap(data, marked);

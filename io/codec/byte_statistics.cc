@@ -1,4 +1,4 @@
-#include "io/codec/sample.h"
+#include "io/codec/byte_statistics.h"
 
 #include <algorithm>
 #include <cmath>
@@ -15,8 +15,8 @@ constexpr std::size_t kGuessBytes = 4096;
 constexpr std::size_t kFewestBytesToGuess = 512;
 constexpr double kAlikeBits = 1.0;
 
-// Calls `visit` with the start of each stretch. They begin at multiples of their length, and at
-// uneven distances, so that they do not all fall in the same columns of a matrix.
+// Calls `visit` with the start of each stretch. The stretches are aligned to their length, and
+// unevenly spaced, so that they do not all fall in the same columns of a matrix.
 template <typename Visit>
 void for_each_stretch(ByteView bytes, std::size_t wanted, const Visit& visit) {
   const std::size_t all = bytes.size() / kStretchBytes;
@@ -27,8 +27,8 @@ void for_each_stretch(ByteView bytes, std::size_t wanted, const Visit& visit) {
   }
 }
 
-// The entropy of a byte, by how often two are equal. It is never more than Shannon's, and a small
-// sample does not make it look lower than it is.
+// Returns the entropy of a byte, estimated from how often two bytes are equal. This is never more
+// than Shannon's entropy, and a small sample does not make it look lower than it is.
 template <typename Counts>
 double collision_bits(const Counts& counts) {
   std::uint32_t size = 0;
@@ -42,8 +42,8 @@ double collision_bits(const Counts& counts) {
 
 }  // namespace
 
-Sample::Sample(ByteView bytes, std::size_t wanted) {
-  // Several tables, since counting the same byte twice in a row would wait for the first.
+ByteSample::ByteSample(ByteView bytes, std::size_t wanted) {
+  // With one table, an increment would wait for the previous one whenever a byte repeats.
   std::array<std::array<std::uint32_t, 256>, 4> tables{};
   for_each_stretch(bytes, wanted, [&](const std::uint8_t* stretch) {
 #pragma GCC unroll 32
@@ -59,9 +59,9 @@ Sample::Sample(ByteView bytes, std::size_t wanted) {
   size = stretches * kStretchBytes;
 }
 
-bool Sample::is_noise() const { return collision_bits(counts) > kNoiseBits; }
+bool ByteSample::is_noise() const { return collision_bits(counts) > kNoiseBits; }
 
-Guess guess_element(ByteView bytes) {
+ElementGuess guess_element(ByteView bytes) {
   if (bytes.size() < kFewestBytesToGuess) return {};
   std::array<std::array<std::uint16_t, 256>, kPlaces> counts{};
   for_each_stretch(bytes, kGuessBytes, [&](const std::uint8_t* stretch) {
