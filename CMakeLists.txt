@@ -22,14 +22,14 @@ else()
   include(cmake/dependencies.cmake)
 endif()
 include(cmake/layers.cmake)
-include(cmake/embed_yaml.cmake)
+include(cmake/generated_includes.cmake)
 include(cmake/sanitizers.cmake)
 
 stage_add_layer(io
   PUBLIC Boost::filesystem fmt::fmt
   PRIVATE Boost::context Highway::headers OpenSSL::Crypto PkgConfig::liburing PkgConfig::xxhash
           PkgConfig::zstd Threads::Threads)
-# These are compiled for vectors that the CPU may lack.
+# These files are compiled for vector instructions that the CPU may lack, so each is a unit of its own.
 set_source_files_properties(io/codec/kernels.cc io/base/wide_hash_avx2.cc io/base/wide_hash_avx512.cc
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON SKIP_PRECOMPILE_HEADERS ON)
 if(CMAKE_SYSTEM_PROCESSOR STREQUAL "x86_64")
@@ -40,8 +40,8 @@ endif()
 stage_add_layer(policies)
 stage_add_layer(core
   PUBLIC stage_io stage_policies nlohmann_json::nlohmann_json
-  PRIVATE ${STAGE_YAML_TARGET} PkgConfig::zstd)
-stage_embed_yaml(stage_core)
+  PRIVATE ${STAGE_YAML_TARGET} PkgConfig::rapidjson PkgConfig::zstd)
+stage_generate_includes(stage_core)
 stage_add_layer(daemon PUBLIC stage_core)
 stage_add_layer(cli PUBLIC stage_daemon PRIVATE CLI11::CLI11 spdlog::spdlog)
 target_compile_definitions(stage_cli PRIVATE STAGE_VERSION="${PROJECT_VERSION}")

@@ -19,12 +19,13 @@ void show_settings(const Invocation& invocation) {
 void init_settings(const Invocation& invocation) {
   Context& context = invocation.context;
   const std::string path =
-      context.dry_run ? context.settings.user_file : write_first_settings(context);
+      context.dry_run ? context.settings.user_file : write_settings_template(context);
   if (invocation.wants_json()) {
-    return print_json(invocation.out,
-                      {{"path", path}, {"text", first_settings()}, {"dry_run", context.dry_run}});
+    return print_json(
+        invocation.out,
+        {{"path", path}, {"text", settings_template()}, {"dry_run", context.dry_run}});
   }
-  invocation.out.write(context.dry_run ? first_settings() : result_line(invocation.out, path));
+  invocation.out.write(context.dry_run ? settings_template() : result_line(invocation.out, path));
 }
 
 void run_config(const Invocation& invocation) {

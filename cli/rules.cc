@@ -6,43 +6,44 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/items/form.h"
-#include "core/settings/thousands.h"
 
 namespace stage {
 namespace {
 
-struct Flag {
+// A flag that sets one number of the RetentionRules. Its `value_name` also says how it is parsed.
+struct RetentionFlag {
   const char* name;
   std::string_view value_name;
   const char* help;
   std::uint64_t RetentionRules::* rule;
 };
 
-constexpr std::array kFlags{
-    Flag{"--keep-last", "N", "Keep the N newest checkpoints", &RetentionRules::last},
-    Flag{"--keep-best", "N", "Keep the N best", &RetentionRules::best},
-    Flag{"--keep-every", "STEPS", "Keep those whose step is a multiple of this",
-         &RetentionRules::every_steps},
-    Flag{"--keep-daily", "N", "Keep the newest of each of the last N days that have one",
-         &RetentionRules::daily},
-    Flag{"--keep-weekly", "N", "The same for weeks", &RetentionRules::weekly},
-    Flag{"--keep-monthly", "N", "The same for months", &RetentionRules::monthly},
-    Flag{"--keep-within", "DURATION", "Keep those saved this long before the newest, as in 7d",
-         &RetentionRules::within_seconds},
-    Flag{"--max-size", "SIZE", "Drop the oldest while a run is larger, as in 2T",
-         &RetentionRules::max_bytes}};
+constexpr std::array kRetentionFlags{
+    RetentionFlag{"--keep-last", "N", "Keep the N newest checkpoints", &RetentionRules::last},
+    RetentionFlag{"--keep-best", "N", "Keep the N best", &RetentionRules::best},
+    RetentionFlag{"--keep-every", "STEPS", "Keep those whose step is a multiple of this",
+                  &RetentionRules::every_steps},
+    RetentionFlag{"--keep-daily", "N", "Keep the newest of each of the last N days that have one",
+                  &RetentionRules::daily},
+    RetentionFlag{"--keep-weekly", "N", "The same for weeks", &RetentionRules::weekly},
+    RetentionFlag{"--keep-monthly", "N", "The same for months", &RetentionRules::monthly},
+    RetentionFlag{"--keep-within", "DURATION",
+                  "Keep those saved this long before the newest, as in 7d",
+                  &RetentionRules::within_seconds},
+    RetentionFlag{"--max-size", "SIZE", "Drop the oldest while a run is larger, as in 2T",
+                  &RetentionRules::max_bytes}};
 
-std::uint64_t parse(const Flag& flag, const std::string& text) {
+std::uint64_t parse_rule(const RetentionFlag& flag, const std::string& text) {
   if (flag.value_name == "SIZE") {
     // A slip of the unit would drop nearly everything.
-    check_point_marks_no_thousands(text);
-    if (is_digit(text.back()) && parse_size(text) < 1'000'000)
+    refuse_thousands_point(text);
+    if (is_digit(text.back()) && parse_size(text) < kUnitlessBytesMin)
       throw Error(Failure::kUsage, quote(text) + " has no unit",
                   "write " + text + "G, or " + text + "B");
     return parse_size(text);
   }
   if (flag.value_name != "DURATION") return parse_count(text);
-  // To restic, m is months.
+  // In restic's --keep-within, which users may know, m stands for months.
   const std::string lower = lower_case(text);
   if (lower.ends_with('m') && lower.find_first_of("hd") == std::string::npos)
     throw Error(Failure::kUsage, quote(text) + " could be minutes or months",
@@ -54,8 +55,7 @@ std::uint64_t parse(const Flag& flag, const std::string& text) {
 
 std::vector<Option> rule_options() {
   std::vector<Option> options;
-  options.reserve(kFlags.size());
-  for (const Flag& flag : kFlags)
+  for (const RetentionFlag& flag : kRetentionFlags)
     options.push_back({flag.name, Option::kValue, std::string(flag.value_name), flag.help});
   options.insert(
       options.end(),
@@ -66,11 +66,11 @@ std::vector<Option> rule_options() {
 
 RetentionRules rules_from(const Arguments& arguments) {
   RetentionRules rules;
-  for (const Flag& flag : kFlags) {
+  for (const RetentionFlag& flag : kRetentionFlags) {
     const std::optional<std::string> text = arguments.value(flag.name);
     if (!text) continue;
     try {
-      rules.*flag.rule = parse(flag, std::string(trim(*text)));
+      rules.*flag.rule = parse_rule(flag, std::string(trim(*text)));
     } catch (const Error& error) {
       throw Error(Failure::kUsage, flag.name + (": " + std::string(error.what())), error.remedy());
     }
@@ -91,7 +91,7 @@ BestRule best_rule_from(const Arguments& arguments) {
 
 std::string describe_rules(const Tracked& tracked) {
   std::vector<std::string> words;
-  for (const Flag& flag : kFlags) {
+  for (const RetentionFlag& flag : kRetentionFlags) {
     const std::uint64_t value = tracked.rules.*flag.rule;
     if (value == 0) continue;
     words.emplace_back(flag.name);
@@ -114,7 +114,7 @@ std::string describe_rules(const Tracked& tracked) {
 
 Json to_json(const Tracked& tracked) {
   Json json{{"path", tracked.path}};
-  for (const Flag& flag : kFlags) {
+  for (const RetentionFlag& flag : kRetentionFlags) {
     const std::uint64_t value = tracked.rules.*flag.rule;
     json[replace_all(std::string_view(flag.name).substr(2), "-", "_")] =
         value > 0 ? Json(value) : Json();

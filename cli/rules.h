@@ -8,14 +8,15 @@
 
 namespace stage {
 
-// The retention rules as flags, and back.
+// The flags that give a run its retention rules: their help, how they are read, and how the rules
+// are printed.
 
 std::vector<Option> rule_options();
 RetentionRules rules_from(const Arguments& arguments);
-// From --metric and --mode.
+// Reads --metric and --mode.
 BestRule best_rule_from(const Arguments& arguments);
 
-// "--keep-last 3 --share", or "keep everything".
+// Returns the flags that would set these rules, such as "--keep-last 3", or "keep everything".
 std::string describe_rules(const Tracked& tracked);
 Json to_json(const Tracked& tracked);
 

@@ -2,7 +2,7 @@ add_compile_options(-Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-con
                     -Wno-missing-field-initializers)
 if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-restrict)  # GCC 12 finds overlaps in std::string that are not there.
-  add_compile_options(-Wno-subobject-linkage)  # It takes a source in a joint unit for a header.
+  add_compile_options(-Wno-subobject-linkage)  # GCC takes a source in a joint unit for a header.
 endif()
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 if(STAGE_WARNINGS_AS_ERRORS)

@@ -4,7 +4,7 @@
 #   thread   ThreadSanitizer
 set(STAGE_SANITIZE "" CACHE STRING "Build with sanitizers: address or thread")
 
-# Has `target` probed as the build's kind asks. Further arguments are headers that it often uses.
+# Adds the probes of the chosen sanitizer to `target`. Further arguments are headers to precompile.
 function(stage_instrument target)
   if(NOT STAGE_SANITIZE)
     return()

@@ -1,12 +1,12 @@
-# For scripts/package, in place of cmake/dependencies.cmake: the same targets, made of Debian's
-# static archives, for a compiler whose sysroot has an older glibc. It must see none of this machine's
-# other headers, so it gets a folder of links to these.
+# scripts/package uses this in place of cmake/dependencies.cmake. It makes the same targets from
+# Debian's static archives, for a compiler whose sysroot has an older glibc. That compiler must see
+# none of this machine's other headers, so it gets a folder of links to the libraries' headers.
 
 set(multiarch ${CMAKE_SYSTEM_PROCESSOR}-linux-gnu)
 set(links ${PROJECT_BINARY_DIR}/libraries)
 file(MAKE_DIRECTORY ${links}/linux ${links}/of-machine)
 foreach(name boost CLI fmt hwy liburing liburing.h linux/openat2.h linux/time_types.h nlohmann
-             openssl spdlog xxhash.h yaml-cpp zstd.h zstd_errors.h)
+             openssl rapidjson spdlog xxhash.h yaml-cpp zstd.h zstd_errors.h)
   file(CREATE_LINK /usr/include/${name} ${links}/${name} SYMBOLIC)
 endforeach()
 file(CREATE_LINK /usr/include/${multiarch}/openssl ${links}/of-machine/openssl SYMBOLIC)
@@ -29,6 +29,7 @@ stage_static_library(Highway::headers)
 stage_static_library(nlohmann_json::nlohmann_json)
 stage_static_library(OpenSSL::Crypto crypto)
 stage_static_library(PkgConfig::liburing uring)
+stage_static_library(PkgConfig::rapidjson)
 stage_static_library(PkgConfig::xxhash xxhash)
 stage_static_library(PkgConfig::zstd zstd)
 stage_static_library(spdlog::spdlog)

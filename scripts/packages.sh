@@ -46,7 +46,7 @@ need_packages() {
 
 build_packages=(ccache cmake g++ ninja-build pkg-config
   libboost-context-dev libboost-filesystem-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
-  libssl-dev liburing-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev)
+  libssl-dev liburing-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
 
 need_build_packages() { need_packages "${build_packages[@]}"; }
 

@@ -20,7 +20,7 @@ inline int exit_code_of(Failure failure) {
   return std::ranges::find(kExitCodes, failure, &std::pair<Failure, int>::first)->second;
 }
 
-// For another `stage` process that failed.
+// Returns the failure that another `stage` process reported by its exit code.
 inline Failure failure_of(int exit_code) {
   const auto* found = std::ranges::find(kExitCodes, exit_code, &std::pair<Failure, int>::second);
   return found == kExitCodes.end() ? Failure::kIo : found->first;

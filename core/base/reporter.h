@@ -6,22 +6,22 @@
 
 namespace stage {
 
-// What a command tells its user while it runs. Results are returned, not reported.
-// No method throws.
+// Tells the user what a command is doing while it runs. A command's results do not go through here:
+// it returns them. No method throws.
 class Reporter {
  public:
   virtual ~Reporter() = default;
 
-  virtual void detail(const std::string& message) = 0;  // For --verbose and the log file.
+  virtual void detail(const std::string& message) = 0;  // Shown with --verbose, and logged.
   virtual void note(const std::string& message) = 0;
-  virtual void warn(const std::string& message) = 0;  // Says each warning only once.
+  virtual void warn(const std::string& message) = 0;  // A repeated warning is dropped.
 
   virtual void begin_progress(std::string_view verb, std::uint64_t total_bytes) = 0;
   virtual void add_progress(std::uint64_t bytes) = 0;
   virtual void end_progress() = 0;
 };
 
-// Shows progress for as long as it lives. One at a time.
+// Shows a progress line for as long as the object lives. Only one may exist at a time.
 class Progress {
  public:
   Progress(Reporter& reporter, std::string_view verb, std::uint64_t total_bytes)

@@ -14,9 +14,10 @@ using nlohmann::json;
 
 constexpr std::uint64_t kFormatVersion = 1;
 constexpr std::size_t kMaxDepth = 64;
-constexpr std::size_t kMaxValues = 2 << 20;  // The largest file has half as many pieces.
+constexpr std::size_t kMaxValues = 2 << 20;  // Twice the number of pieces in the largest file.
 
-// Parsed, a text of brackets or commas takes a hundred times its size.
+// Returns `text` if it is safe to parse, and throws otherwise. A text full of brackets or commas
+// would take a hundred times its size in memory.
 std::string_view within_limits(std::string_view text, const std::string& path) {
   std::size_t depth = 0;
   std::size_t values = 0;
@@ -119,9 +120,9 @@ StoredJson StoredJson::to_object(const json& value) const {
   if (!value.is_object()) throw damaged("a list holds something other than objects");
   StoredJson inner;
   inner.file_path_ = file_path_;
-  // Copying recurses, so whatever is nested further, which we never write, stays behind.
-  for (const auto& field_of_it : value.items()) {
-    if (field_of_it.value().is_primitive()) inner.object_[field_of_it.key()] = field_of_it.value();
+  // Copying a JSON value recurses, so deeper values are left out. stage never writes any.
+  for (const auto& member : value.items()) {
+    if (member.value().is_primitive()) inner.object_[member.key()] = member.value();
   }
   return inner;
 }

@@ -12,35 +12,38 @@
 
 namespace stage {
 
-// The start of a stored object: {"format": "stage-`format`", "version": 1}.
+// Returns the fields that every stored object begins with: {"format": "stage-`format`", "version":
+// 1}.
 nlohmann::ordered_json new_stored_json(std::string_view format);
 
-// One JSON object that was read from storage, and so is not trusted. Whatever is absent, or of the
-// wrong type, throws Failure::kDamaged, naming the file.
+// A JSON object that was read from storage, and so is not trusted. Asking for a field that is
+// absent or of the wrong type throws Failure::kDamaged, naming the file.
 class StoredJson {
  public:
   StoredJson(std::string_view text, std::string file_path);
 
-  // Throws Failure::kUsage for a later version of the format.
+  // Checks the fields of new_stored_json(). Throws Failure::kUsage for a later version.
   void expect_format(std::string_view format) const;
 
   bool has(const char* key) const { return object_.contains(key); }
   std::vector<std::string> keys() const;
   bool flag(const char* key) const;  // False if absent.
   std::uint64_t number(const char* key) const;
-  std::int64_t signed_number(const char* key) const;  // Brought within kFurthestNanoseconds.
+  std::int64_t signed_number(const char* key) const;  // It is clamped to +-kFurthestNanoseconds.
   double real(const char* key) const;
   std::string text(const char* key) const;  // Undoes escape_name().
   std::uint64_t number_or_zero(const char* key) const { return has(key) ? number(key) : 0; }
   std::string text_or_empty(const char* key) const { return has(key) ? text(key) : std::string(); }
   std::vector<std::string> texts(const char* key) const;
-  std::string resolved_path(const char* key) const;
+  std::string resolved_path(const char* key) const;  // It must be absolute and tidy.
   std::optional<std::chrono::sys_time<std::chrono::nanoseconds>> time_if_any(const char* key) const;
+  // A nested object keeps only its numbers, flags and texts.
   StoredJson object(const char* key) const;
-  std::vector<StoredJson> objects(const char* key) const;  // None if it is absent.
+  std::vector<StoredJson> objects(const char* key) const;  // Empty if absent.
   Digest digest(const char* key) const;
   std::vector<Digest> digests(const char* key) const;
 
+  // These return errors that name the file, for the caller to throw.
   Error damaged(const std::string& why) const;
   Error from_later_release(const std::string& what) const;
 
@@ -56,7 +59,7 @@ class StoredJson {
   nlohmann::json object_;
 };
 
-// The error for any stored file that cannot be understood.
+// Returns the error for any stored file that cannot be understood.
 Error damaged_file(const std::string& path, const std::string& why);
 
 }  // namespace stage

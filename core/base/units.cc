@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstdlib>
 #include <optional>
 
 #include "core/base/text.h"
@@ -28,10 +29,10 @@ constexpr std::array<TimeUnit, 5> kTimeUnits{{
     {7 * kDaySeconds, {"w", "wk", "wks", "week", "weeks"}},
 }};
 
-// Reads numbers and units from left to right, and words the refusals.
-class Reader {
+// Reads the numbers and units of a quantity from left to right, and throws the errors about it.
+class QuantityReader {
  public:
-  Reader(std::string_view text, std::string_view noun, std::string_view examples)
+  QuantityReader(std::string_view text, std::string_view noun, std::string_view examples)
       : text_(trim(text)), rest_(text_), noun_(noun), examples_(examples) {
     if (text_.empty()) refuse("it is empty");
     if (text_.starts_with('-')) refuse("it is negative");
@@ -46,16 +47,7 @@ class Reader {
     if (std::ranges::none_of(digits, is_digit)) refuse("a number is missing");
     if (std::ranges::count(digits, '.') > 1) refuse("it has more than one decimal point");
     if (digits.size() > 40) refuse("it has too many digits");
-    long double value = 0;
-    long double scale = 1;
-    bool in_fraction = false;
-    for (const char c : digits) {
-      in_fraction |= c == '.';
-      if (!is_digit(c)) continue;
-      value = value * 10 + (c - '0');
-      if (in_fraction) scale *= 10;
-    }
-    return value / scale;
+    return std::strtold(replace_all(digits, "_", "").c_str(), nullptr);
   }
 
   std::string_view word() { return take(kLetters); }
@@ -96,7 +88,7 @@ std::optional<long double> bytes_in(std::string_view unit) {
   return std::nullopt;
 }
 
-std::uint64_t to_bytes(const Reader& reader, long double number, std::string_view unit) {
+std::uint64_t to_bytes(const QuantityReader& reader, long double number, std::string_view unit) {
   const std::optional<long double> factor = bytes_in(lower_case(unit));
   if (!factor) reader.refuse(fmt::format("there is no unit {}", quote(unit)));
   if (*factor == 1 && number != std::floor(number)) reader.refuse("bytes have no fractions");
@@ -105,7 +97,7 @@ std::uint64_t to_bytes(const Reader& reader, long double number, std::string_vie
   return static_cast<std::uint64_t>(bytes);
 }
 
-std::int64_t seconds_in(const Reader& reader, std::string_view word) {
+std::int64_t seconds_in(const QuantityReader& reader, std::string_view word) {
   if (word.empty()) reader.refuse("a number has no unit");
   const std::string spelling = lower_case(word);
   for (const TimeUnit& unit : kTimeUnits) {
@@ -117,15 +109,27 @@ std::int64_t seconds_in(const Reader& reader, std::string_view word) {
 }  // namespace
 
 std::uint64_t parse_size(std::string_view text) {
-  Reader reader(text, "size", "1500G, 1.5TiB or 20MB");
+  QuantityReader reader(text, "size", "1500G, 1.5TiB or 20MB");
   const long double number = reader.number();
   const std::string_view unit = reader.word();
   reader.expect_end();
   return to_bytes(reader, number, unit);
 }
 
+void refuse_thousands_point(std::string_view size) {
+  size = trim(size);
+  const std::string_view number = size.substr(0, size.find_first_not_of("0123456789."));
+  const std::size_t point = number.find('.');
+  // Whoever means decimals has no reason to end them with a zero.
+  if (point < 1 || point > 3 || number.size() != point + 4 || number.front() == '0' ||
+      number.back() != '0')
+    return;
+  throw Error(Failure::kUsage, "in " + quote(size) + ", the point could mark thousands or decimals",
+              "leave out the point, or the zeros at the end");
+}
+
 std::uint64_t parse_rate(std::string_view text) {
-  Reader reader(text, "rate", "500M, 1.5GiB/s or 200MB/s");
+  QuantityReader reader(text, "rate", "500M, 1.5GiB/s or 200MB/s");
   const long double number = reader.number();
   const std::string_view unit = reader.word();
   if (reader.skip('/') && lower_case(reader.word()) != "s") reader.refuse("it is not per second");
@@ -139,7 +143,7 @@ std::uint64_t parse_rate(std::string_view text) {
 }
 
 std::chrono::seconds parse_duration(std::string_view text) {
-  Reader reader(text, "duration", "90s, 30min, 24h or 40d");
+  QuantityReader reader(text, "duration", "90s, 30min, 24h or 40d");
   long double seconds = 0;
   std::int64_t previous_unit = kDurationMaxSeconds;
   while (!reader.done()) {
@@ -154,7 +158,7 @@ std::chrono::seconds parse_duration(std::string_view text) {
 }
 
 std::uint64_t parse_count(std::string_view text) {
-  Reader reader(text, "whole number", "8 or 500000");
+  QuantityReader reader(text, "whole number", "8 or 500000");
   if (text.find('.') != text.npos) reader.refuse("it has a decimal point");
   const long double number = reader.number();
   reader.expect_end();

@@ -6,7 +6,7 @@
 
 namespace stage {
 
-std::string first_settings() {
+std::string settings_template() {
   return R"(## Settings of stage. Take the # from the lines that you want.
 ## `stage config` shows what is in force, and `stage doctor` what is wrong.
 
@@ -29,14 +29,14 @@ std::string first_settings() {
 )";
 }
 
-std::string write_first_settings(Context& context) {
+std::string write_settings_template(Context& context) {
   const std::string& path = context.settings.user_file;
   if (path.empty()) {
     throw Error(Failure::kUsage, "there is no place for your settings: $HOME is not set",
                 "set it, or $XDG_CONFIG_HOME");
   }
   const Folder folder = make_own_folders(context, parent_of(path));
-  const auto write = [](const File& file) { file.write(0, first_settings()); };
+  const auto write = [](const File& file) { file.write(0, settings_template()); };
   if (!add_file(folder, name_of(path), {0600, folder.status().group}, write)) {
     throw Error(Failure::kUsage, path + " is there already",
                 "edit it; to see what a new one would hold: stage config init --dry-run");

@@ -6,11 +6,12 @@
 
 namespace stage {
 
-// The usual keys, all commented out, so that the file changes nothing until it is edited.
-std::string first_settings();
+// Returns a settings file with the usual keys. They are all commented out, so that the file changes
+// nothing until it is edited.
+std::string settings_template();
 
-// Writes those as the user's own settings file, and returns its path. Throws Failure::kUsage if
-// there is one already.
-std::string write_first_settings(Context& context);
+// Writes the template as the user's own settings file, and returns its path. Throws Failure::kUsage
+// if that file exists.
+std::string write_settings_template(Context& context);
 
 }  // namespace stage

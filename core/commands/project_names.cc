@@ -24,7 +24,8 @@ void check_group_reads_all(Context& context, const std::string& location, Source
   };
   const std::string& root = source.spec().root;
   const std::uint32_t group = access_rule_in(context, root).group;
-  // A run's checkpoint lies further down than the name leads.
+  // The name may stand for a run, and the source for a checkpoint in it. So the folders above the
+  // source count too.
   for (const std::string& folder : closed_folders(context, root, group)) {
     if (folder != context.root_above(root)) refuse_if_mine(folder);
   }

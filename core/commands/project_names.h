@@ -8,17 +8,17 @@
 namespace stage {
 
 // Teammates decide what a name in the project's file stands for, and can change that at any time.
-// So no such name may delete, overwrite or add readers. These throw Failure::kDenied, and do
-// nothing for any other `location`.
+// So a command may not delete, overwrite or add readers through such a name. These functions throw
+// Failure::kDenied. They do nothing if `location` is not a name from the project's file.
 
-// `action` completes "cannot ... 'NAME'".
+// Refuses the name outright. `action` completes the message "cannot ... 'NAME'".
 void refuse_project_name(Context& context, const std::string& location, const std::string& action);
 
-// For a source that is about to be shown to others: refuses if it has files of the caller's that
-// the group cannot read now.
+// Refuses a source that is about to be shared, if it has files of the caller's that the group
+// cannot read now.
 void check_adds_no_readers(Context& context, const std::string& location, const SourceSpec& spec);
 
-// Makes that check part of the examination of `spec`.
+// Arranges for check_adds_no_readers() to run later, when the transfer examines the source.
 void add_no_readers(Context& context, const std::string& location, SourceSpec& spec);
 
 }  // namespace stage

@@ -4,8 +4,6 @@
 #include <array>
 
 #include "core/layouts/contents.h"
-#include "core/settings/document.h"
-#include "core/settings/layout_keys.h"
 #include "core/settings/settings_file.h"
 #include "io/base/error.h"
 
@@ -52,18 +50,9 @@ constexpr std::array kChecks{
     Check{.name = "trainer", .inspect = inspect_trainer, .checks_marker = true}};
 
 std::vector<Layout> read_built_in_layouts() {
-  const std::string origin = "the built-in layouts";
-  std::vector<FieldMap> described;
-  for (const Assignment& value :
-       interpreted(assignments_in(parse_document(kBuiltInYaml, origin), origin))) {
-    if (described.empty() || described.back().begin()->second.subject != value.subject)
-      described.emplace_back();
-    described.back()[value.field] = value;
-  }
   std::vector<Layout> layouts;
-  layouts.reserve(described.size());
-  for (const FieldMap& fields : described)
-    layouts.push_back(layout_from(resolve_layout(fields), false));
+  for (const auto& description : read_layout_descriptions(kBuiltInYaml, "the built-in layouts"))
+    layouts.push_back(layout_from(description, false));
   return layouts;
 }
 

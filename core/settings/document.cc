@@ -24,9 +24,11 @@ using Kind = YamlNode::Kind;
 constexpr std::size_t kDepthMax = 8;
 constexpr std::size_t kTextMaxBytes = 4096;
 constexpr std::size_t kExpandedMaxBytes = 4 << 20;
-constexpr int kDocumentsMax = 8;  // On some malformed input yaml-cpp finds empty ones without end.
+// On some malformed input, yaml-cpp finds empty documents without end.
+constexpr int kDocumentsMax = 8;
 
-// Private-use characters that stand in for the braces of `${VAR}` while yaml-cpp reads the text.
+// In `{path: ${VAR}}`, YAML would take the inner braces for a map. These private-use characters
+// replace them while yaml-cpp reads the text.
 constexpr std::string_view kHiddenOpen = "\ue000";
 constexpr std::string_view kHiddenClose = "\ue001";
 
@@ -46,6 +48,23 @@ std::string hide_variable_braces(std::string_view text) {
   return result.append(text);
 }
 
+// Turns the tabs that indent a line into spaces, up to the next multiple of `columns`.
+std::string expand_indentation(std::string_view text, std::size_t columns) {
+  std::string result;
+  std::size_t line_start = 0;
+  bool indenting = true;
+  for (const char c : text) {
+    if (c == '\t' && indenting) {
+      result.append(columns - (result.size() - line_start) % columns, ' ');
+      continue;
+    }
+    result += c;
+    indenting = c == '\n' || (indenting && c == ' ');
+    if (c == '\n') line_start = result.size();
+  }
+  return result;
+}
+
 // Text pasted from a manual or a chat often brings its Markdown fences along.
 std::string comment_out_fences(const std::string& text) {
   return replace_all("\n" + text, "\n```", "\n#").substr(1);
@@ -63,7 +82,8 @@ bool is_rest_of_number(const YamlNode& member, const YamlNode& previous) {
          !previous.text.empty() && is_digit(previous.text.back());
 }
 
-// Adds the members of `source`, a map or a list of maps, whose keys are not `taken`.
+// Carries out a merge key: adds to `map` each member of `source` whose key is not `taken` yet.
+// `source` is a map or a list of maps.
 void inherit(YamlNode& map, const YamlNode& source, std::set<std::string>& taken) {
   for (const YamlNode& child : source.children) {
     if (source.kind == Kind::kList) {
@@ -74,7 +94,8 @@ void inherit(YamlNode& map, const YamlNode& source, std::set<std::string>& taken
   }
 }
 
-// Builds the tree from the parser's events, which lets it stop as soon as a bound is passed.
+// Builds the tree from the parser's events. Unlike YAML::Load(), it can stop as soon as a limit is
+// passed.
 class TreeBuilder final : public YAML::EventHandler {
  public:
   TreeBuilder(std::string_view text, std::string_view path) : text_(text), path_(path) {}
@@ -130,6 +151,7 @@ class TreeBuilder final : public YAML::EventHandler {
                 "write the settings as plain `key: value` lines");
   }
 
+  // Counts the memory of the tree, which aliases can make far larger than the file.
   void charge(std::size_t bytes, int line) {
     expanded_bytes_ += bytes;
     if (expanded_bytes_ > kExpandedMaxBytes) refuse(line, "the settings expand to more than 4 MiB");
@@ -147,7 +169,7 @@ class TreeBuilder final : public YAML::EventHandler {
     add(std::move(node), anchor);
   }
 
-  // Turns a map's children from keys and values in turn into members.
+  // The parser gives a map's keys and values in turn. This makes a member of each pair.
   void pair_up(YamlNode& map) const {
     std::vector<YamlNode> parts = std::exchange(map.children, {});
     YamlNode merged{.kind = Kind::kList};
@@ -182,7 +204,7 @@ class TreeBuilder final : public YAML::EventHandler {
 
   std::string_view text_;
   std::string_view path_;
-  std::vector<std::pair<YamlNode, YAML::anchor_t>> open_;  // Unfinished lists and maps.
+  std::vector<std::pair<YamlNode, YAML::anchor_t>> open_;  // The unfinished lists and maps.
   std::map<YAML::anchor_t, YamlNode> anchors_;
   std::size_t expanded_bytes_ = 0;
   int documents_ = 0;

@@ -11,10 +11,10 @@ struct YamlNode {
   enum class Kind { kEmpty, kText, kList, kMap };
 
   Kind kind = Kind::kEmpty;
-  std::string key;   // Of a map's member. Members keep their order, and may repeat a key.
-  std::string text;  // Trimmed, and free of control characters.
+  std::string key;   // Set for a member of a map. Members keep their order, and may repeat a key.
+  std::string text;  // It is trimmed, and has no control characters.
   std::vector<YamlNode> children;
-  int line = 0;  // From 1. For a map's member, that of its key.
+  int line = 0;  // Counted from 1. A member of a map has the line of its key.
 };
 
 // Parses a settings file's bytes, within bounds on size, nesting and what aliases expand to.

@@ -7,17 +7,19 @@
 
 #include "core/base/text.h"
 #include "io/base/error.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
 
-// Literal text, or the name of a variable.
+// A part of a path as it was typed: literal text, or the name of a variable.
 struct Part {
   std::string_view text;
   bool is_variable = false;
 };
 
-// Takes the variable at the start of `rest`, which follows a dollar sign in `text`.
+// Removes the variable that follows a dollar sign from the start of `rest`, and returns its name.
+// `text` is the whole path, for the error message.
 std::string_view take_variable(std::string_view& rest, std::string_view text) {
   const bool braced = rest.starts_with('{');
   if (braced) rest.remove_prefix(1);
@@ -55,11 +57,9 @@ std::vector<Part> parts_of(std::string_view text) {
   return parts;
 }
 
-// Keeps "..": without the file system, there is no telling where it leads.
+// Drops "." and extra slashes. It keeps "..", since only the file system knows where that leads.
 std::string tidy_path(std::string_view path) {
-  std::vector<std::string> names = split(path, "/");
-  std::erase(names, ".");
-  return std::string(path.starts_with('/') ? "/" : "").append(join_list(names, "/"));
+  return std::string(path.starts_with('/') ? "/" : "").append(join_list(split_path(path), "/"));
 }
 
 Expansion fault(std::string_view variable, std::string_view cause) {

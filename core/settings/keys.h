@@ -1,62 +1,76 @@
 #pragma once
 
-#include <cstdint>
 #include <functional>
-#include <initializer_list>
-#include <map>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "core/settings/assignment.h"
+
+// Each key of the settings is declared once, as a row of a table in keys.cc. Reading a file,
+// checking a value, `stage config`, the flags and what `stage track` stores all follow from the
+// row.
+
 namespace stage {
 
-enum class KeySection { kTop, kTiers, kNames, kRemotes, kLayouts };
-
-// A value that one layer gives to one key.
-struct Assignment {
-  KeySection section = KeySection::kTop;
-  std::string subject;  // The tier, name, remote or layout, in lower case; empty at the top.
-  std::string field;    // "budget", "jobs", a remote's "tiers.fast"; empty for a name.
-  std::string text;     // A list is joined by commas.
-  std::string origin;   // As in SettingInForce.
-  // Set by interpret(): bytes, seconds, a count, or 0 and 1. Nothing for `none` and `never`.
-  std::optional<std::uint64_t> number;
-  bool is_implied = false;  // Set by no layer.
-  bool is_literal = false;  // A tier's path with nothing to fill in; empty if the tier is absent.
-
-  std::string key() const;  // "tiers.fast.budget"
-
-  // Throws Failure::kUsage, naming the origin and the key.
-  [[noreturn]] void refuse(std::string_view cause, std::string remedy) const;
+// What `stage track` does with a tier's key. Of the top-level keys it stores only the fixed ones.
+enum class Tracking {
+  kOverridable,  // It is stored, and the settings files of the day of the sweep may override it.
+  kFixed,        // It is stored, and holds until `stage track` runs again.
+  kNotStored,
 };
 
-// Assignments in their order, of which the last for each key wins.
-using Layer = std::vector<Assignment>;
+// The help of the command-line flag that overrides a key.
+struct KeyFlag {
+  const char* value_name = nullptr;
+  const char* help = nullptr;
+};
 
-Layer stack(std::initializer_list<Layer> layers);
+// Where a key may be set besides the trusted files, and how its default is treated.
+struct KeyRules {
+  // The word that empties the field, and so takes back what an earlier layer set. Outside
+  // `layouts`, "none", "never", "off" and "unlimited" all stand for "none" and "never".
+  const char* unset = nullptr;
+  // Whether `stage config` lists the key when no layer sets it. The default of a key is the initial
+  // value of its field in settings.h.
+  bool shows_default = false;
+  bool in_project_file = false;  // Whether teammates may set the key, in work:stage.yaml.
+  Tracking tracking = Tracking::kOverridable;
+  const char* variable = nullptr;  // An environment variable that sets the key below all files.
+  KeyFlag flag;
+  // The only kind of remote that may have the key. A remote's kind is the key of the same name.
+  std::string_view remote_kind;
+};
 
-// The winning assignments of one tier, name, remote or layout, or of the top level, by field.
-using FieldMap = std::map<std::string, Assignment, std::less<>>;
-using Subjects = std::map<std::string, FieldMap, std::less<>>;
+// The declaration of one key.
+struct SettingKey {
+  std::string name;  // Within its section: "budget", "slurm.cpus".
+  KeyRules rules;
+  bool is_list = false;
+  // Checks a value, and rewrites `text` in its usual spelling. Throws Failure::kUsage.
+  std::function<FieldSetter(std::string& text)> parse;
+  // Returns the field's value as text that parses to exactly that value, or nothing if the key
+  // need not be written at all.
+  std::function<std::string(KeyOwner)> exact_text;
 
-const Assignment* find_field(const FieldMap& fields, std::string_view field);
+  std::string flag_name() const;  // "--jobs"
+};
 
-template <typename T>
-std::optional<T> number_of(const FieldMap& fields, std::string_view field) {
-  const Assignment* assignment = find_field(fields, field);
-  if (assignment == nullptr || !assignment->number) return std::nullopt;
-  return static_cast<T>(*assignment->number);
-}
+// Returns the keys of a section, or their names, in the order in which `stage config` lists them.
+const std::vector<SettingKey>& keys_of(KeySection section);
+std::vector<std::string> key_names(KeySection section);
 
-// Whether `name` can stand for a project in a path.
-bool is_project(std::string_view name);
+// Returns null if the section has no such key.
+const SettingKey* find_key(KeySection section, std::string_view field);
 
-// The fields of a section, in the order in which they are shown.
-std::vector<std::string> fields_of(KeySection section);
+// Requires: the assignment's key exists.
+const SettingKey& key_of(const Assignment& assignment);
 
-// Checks the value as far as that needs no other setting, sets `number`, and rewrites `text` in its
-// usual spelling. Paths stay as typed. Requires: the field is one of fields_of(section).
+// Returns the keys that have a command-line flag.
+std::vector<const SettingKey*> flag_keys();
+
+// Checks a value as far as that needs no other setting, rewrites its `text` in the usual spelling,
+// and gives it a setter. Paths stay as they were typed. Throws Failure::kUsage.
 Assignment interpret(Assignment assignment);
 Layer interpreted(Layer layer);
 

@@ -14,22 +14,14 @@ namespace {
 
 constexpr const char* kSystemFile = "/etc/stage/config.yaml";
 
+// The lowest layer: the built-in tiers, the defaults of the top-level keys, and their variables.
 Layer default_layer(const Environment& environment) {
-  const auto top = [](const char* field, const char* text) {
-    return Assignment{KeySection::kTop, "", field, text, "default"};
-  };
   const auto tier = [](const char* name, const char* field, const char* text) {
     return Assignment{KeySection::kTiers, name, field, text, text[0] == '$' ? text : "default"};
   };
   const bool cineca =
       !find_variable(environment, "SCRATCH") && find_variable(environment, "CINECA_SCRATCH");
   Layer layer{
-      top("pull_to", "fast"),
-      top("promote_to", "work"),
-      top("engine", "auto"),
-      top("jobs", "auto"),
-      top("bwlimit", "none"),
-      top("stall_after", "60s"),
       tier("home", "path", "$HOME"),
       tier("work", "path", "$WORK"),
       tier("work", "shared", "true"),
@@ -39,9 +31,14 @@ Layer default_layer(const Environment& environment) {
       tier("fast", "shared", "true"),
       tier("local", "path", find_variable(environment, "TMPDIR") ? "$TMPDIR" : "/tmp"),
   };
-  if (const std::optional<std::string> project = find_variable(environment, kProjectVariable)) {
-    layer.push_back(
-        {KeySection::kTop, "", "project", *project, std::string("$") + kProjectVariable});
+  Settings defaults;
+  for (const SettingKey& key : keys_of(KeySection::kTop)) {
+    if (key.rules.shows_default)
+      layer.push_back({KeySection::kTop, "", key.name, key.exact_text(&defaults), "default"});
+    if (key.rules.variable == nullptr) continue;
+    if (const std::optional<std::string> text = find_variable(environment, key.rules.variable))
+      layer.push_back(
+          {KeySection::kTop, "", key.name, *text, std::string("$") + key.rules.variable});
   }
   return interpreted(layer);
 }
@@ -51,12 +48,13 @@ Layer optional_file_layer(const std::string& path, const SettingsSources& source
   return interpreted(parse_settings_file(sources.read_file(path).value_or(""), path));
 }
 
-// Empty if there is none.
+// Returns the path of a settings file that `stage track` stored under `key`, or an empty string.
 std::string remembered_file(const char* key, const SettingsSources& sources) {
   if (!sources.remembered || !sources.remembered->values.contains(key)) return {};
   return sources.remembered->values.at(key);
 }
 
+// Returns the path of the user's own settings file, which need not exist.
 // As the XDG specification asks, a relative $XDG_CONFIG_HOME counts as unset.
 std::string user_file_of(const SettingsSources& sources) {
   std::string remembered = remembered_file(kUserFileKey, sources);
@@ -81,13 +79,15 @@ Layer named_file_layer(const std::string& path, const SettingsSources& sources) 
 Layer flag_layer(const SettingsSources& sources) {
   Layer layer;
   for (const auto& [field, text] : sources.flags) {
-    layer.push_back({KeySection::kTop, "", field, std::string(trim(text)),
-                     "--" + replace_all(field, "_", "-")});
+    Assignment assignment{.field = field, .text = std::string(trim(text))};
+    assignment.origin = key_of(assignment).flag_name();
+    layer.push_back(assignment);
   }
   return interpreted(layer);
 }
 
-// A name of the project's file stays the project's unless a later layer sets it too.
+// Records which names teammates control: those that the project's file sets and no later layer
+// does.
 void note_project_names(const Layer& project, const Layer& above, Settings& settings) {
   for (const Assignment& assignment : project) {
     if (assignment.section == KeySection::kNames) settings.project_names.insert(assignment.subject);
@@ -101,7 +101,7 @@ void note_project_names(const Layer& project, const Layer& above, Settings& sett
 
 Settings load_settings(const SettingsSources& sources) {
   const std::string user_file = user_file_of(sources);
-  const std::string earlier_file = remembered_file(kNamedFileKey, sources);
+  const std::string remembered_named_file = remembered_file(kNamedFileKey, sources);
   const std::optional<std::string> named_file =
       sources.config_flag ? sources.config_flag
                           : find_variable(sources.environment, "STAGE_CONFIG");
@@ -110,27 +110,29 @@ Settings load_settings(const SettingsSources& sources) {
 
   const Layer defaults = default_layer(sources.environment);
   const Layer system = optional_file_layer(kSystemFile, sources);
-  const Layer above =
-      stack({optional_file_layer(user_file, sources), optional_file_layer(earlier_file, sources),
-             named_file ? named_file_layer(*named_file, sources) : Layer{}, flag_layer(sources)});
-  const SiteChoice site = choose_site(defaults, stack({system, above, remembered.fixed}), sources);
+  const Layer above = stack_layers(
+      {optional_file_layer(user_file, sources), optional_file_layer(remembered_named_file, sources),
+       named_file ? named_file_layer(*named_file, sources) : Layer{}, flag_layer(sources)});
+  const SiteChoice site =
+      choose_site(defaults, stack_layers({system, above, remembered.fixed}), sources);
 
   const auto resolve_with = [&](const Layer& project) {
-    Layer all =
-        stack({defaults, site.profile, remembered.soft, system, project, above, site.choices});
+    Layer all = stack_layers(
+        {defaults, site.profile, remembered.overridable, system, project, above, site.choices});
     if (sources.remembered) all = with_fixed_tiers(all, remembered.fixed);
     Settings settings = resolve_settings(all, site.environment);
     settings.user_file = user_file;
-    settings.named_file = named_file.value_or(earlier_file);
+    settings.named_file = named_file.value_or(remembered_named_file);
     return settings;
   };
 
-  // The project's file lies in the middle, yet where it is and what it may say depend on the rest.
+  // The project's file is a middle layer, but its path and what it may set depend on all the other
+  // layers. So the settings are resolved once without it, and again with it.
   Settings trusted = resolve_with({});
   const Tier* work = trusted.find_tier("work");
   if (work == nullptr) return trusted;
   const std::string project_file = work->path + "/stage.yaml";
-  if (project_file == named_file || project_file == earlier_file) return trusted;
+  if (project_file == named_file || project_file == remembered_named_file) return trusted;
   const ProjectLayer project = read_project_file(project_file, sources.read_file, trusted);
   if (project.assignments.empty() && project.warnings.empty()) return trusted;
 

@@ -3,16 +3,16 @@
 #include <string>
 #include <vector>
 
-#include "core/settings/keys.h"
-#include "core/settings/settings.h"
+#include "core/settings/assignment.h"
 
 namespace stage {
 
-// What is known of a cluster: a settings file in profiles/, with one more section, `profile:`.
+// The built-in settings of one cluster. Each file in profiles/ is a settings file with one more
+// section, `profile:`, which holds the first two fields.
 struct Profile {
-  std::string folder;          // Found only on that cluster.
-  bool variables_win = false;  // Whether the site's $WORK and the like come before its paths here.
-  Layer layer;                 // Not yet interpreted.
+  std::string folder;          // This folder exists only on that cluster, and so detects it.
+  bool variables_win = false;  // Whether $WORK and the like override the profile's paths.
+  Layer layer;                 // It has not been through interpret().
 };
 
 std::vector<std::string> profile_names();

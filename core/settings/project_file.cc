@@ -7,6 +7,7 @@
 
 #include "core/base/text.h"
 #include "core/settings/expansion.h"
+#include "core/settings/keys.h"
 #include "core/settings/settings_file.h"
 #include "io/base/error.h"
 
@@ -39,22 +40,31 @@ bool points_into_project(const std::string& location, const Settings& trusted) {
   const std::string rest = location.substr(prefix.size() + 1);
   if (rest.starts_with('/') || rest.starts_with('~')) return false;
   const Tier* tier = trusted.find_tier(prefix);
-  if (tier == nullptr) return prefix == "fast";  // Absent here, so using the name will fail.
+  if (tier == nullptr) return prefix == "fast";  // It is absent, so using the name will fail.
   return lies_in_project(tier->path + expand_path("/" + rest, {}).text, trusted);
 }
 
-// Why the project's file may not make this assignment; empty if it may.
-std::string_view objection(const Assignment& assignment, const Settings& trusted) {
+// Returns "names, budget and max_files".
+std::string project_file_keys() {
+  std::vector<std::string> names{"names"};
+  for (const KeySection section : {KeySection::kTop, KeySection::kTiers}) {
+    for (const SettingKey& key : keys_of(section)) {
+      if (key.rules.in_project_file) names.push_back(key.name);
+    }
+  }
+  return join_list({names.begin(), names.end() - 1}) + " and " + names.back();
+}
+
+// Returns why the project's file may not make this assignment, or an empty string if it may.
+std::string objection(const Assignment& assignment, const Settings& trusted) {
+  if (!key_of(assignment).rules.in_project_file)
+    return "the project's file may set only " + project_file_keys();
   if (assignment.section == KeySection::kNames) {
     if (points_into_project(assignment.text, trusted)) return {};
     return "a name in the project's file must lie in the shared work or fast tier, as in "
            "work:models/a, with no variable or '..'";
   }
-  if (assignment.field != "budget" && assignment.field != "max_files") {
-    return "the project's file may set only names, budget and max_files";
-  }
-  if (trusted.find_tier(assignment.subject) == nullptr &&
-      !trusted.absent_tiers.contains(assignment.subject)) {
+  if (assignment.section == KeySection::kTiers && !trusted.is_tier(assignment.subject)) {
     return "there is no such tier, and the project's file may not define one";
   }
   return {};
@@ -67,7 +77,7 @@ ProjectLayer read_project_file(const std::string& path, const ReadSettingsFile& 
   ProjectLayer layer;
   try {
     for (const Assignment& assignment : parse_settings_file(read_file(path).value_or(""), path)) {
-      const std::string_view reason = objection(assignment, trusted);
+      const std::string reason = objection(assignment, trusted);
       if (reason.empty()) {
         layer.assignments.push_back(interpret(assignment));
       } else {

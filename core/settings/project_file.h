@@ -3,19 +3,19 @@
 #include <string>
 #include <vector>
 
-#include "core/settings/keys.h"
+#include "core/settings/assignment.h"
 #include "core/settings/settings.h"
 
 namespace stage {
 
-// What is taken from the project's stage.yaml, which any teammate can write.
+// The part of the project's stage.yaml that is accepted. Any teammate can write that file.
 struct ProjectLayer {
-  std::vector<Assignment> assignments;  // Interpreted.
+  Layer assignments;  // These have been through interpret().
   std::vector<std::string> warnings;
 };
 
-// Keeps the budgets of tiers that the `trusted` settings know, and the names that point at what the
-// project can read already. All else becomes a warning, as does a broken or unreadable file.
+// Accepts the budgets of tiers that the `trusted` settings know, and names that point at what the
+// project can read already. Any other key becomes a warning, as does a broken or unreadable file.
 ProjectLayer read_project_file(const std::string& path, const ReadSettingsFile& read_file,
                                const Settings& trusted);
 

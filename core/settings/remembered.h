@@ -1,27 +1,26 @@
 #pragma once
 
-#include <optional>
-#include <string>
-
-#include "core/settings/keys.h"
+#include "core/settings/assignment.h"
 #include "core/settings/settings.h"
 
 namespace stage {
 
-// The keys of RememberedSettings for the named settings file and for the user's own.
+// The keys under which RememberedSettings holds the paths of the file that --config or
+// $STAGE_CONFIG named, and of the user's own file.
 inline constexpr const char* kNamedFileKey = "config";
 inline constexpr const char* kUserFileKey = "user_config";
 
-// RememberedSettings as interpreted layers. Keys that this version does not know are left out.
+// What `stage track` stored, as interpreted layers. Keys that this release does not know are left
+// out.
 struct RememberedLayers {
-  Layer soft;   // What today's files may override.
-  Layer fixed;  // What they may not: the site, the project, and where and whose each tier is.
+  Layer overridable;  // The settings files override these keys.
+  Layer fixed;        // The site, the project, and each tier's path and group. These always win.
 };
 
-// Throws Failure::kUsage for a value that Settings::remembered() cannot have given.
+// Throws Failure::kUsage for a value that Settings::remembered() cannot have written.
 RememberedLayers remembered_layers(const RememberedSettings& remembered);
 
-// `all` with the tiers of `fixed` as it gives them, and every other tier absent.
+// Returns `all` with the tiers of `fixed` exactly as they were stored, and every other tier absent.
 Layer with_fixed_tiers(Layer all, const Layer& fixed);
 
 }  // namespace stage

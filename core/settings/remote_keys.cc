@@ -4,29 +4,25 @@
 #include <vector>
 
 #include "core/base/text.h"
+#include "core/settings/keys.h"
 
 namespace stage {
 namespace {
 
-constexpr std::string_view kTierPrefix = "tiers.";
-
-std::string text_of(const FieldMap& fields, std::string_view field) {
-  const Assignment* assignment = find_field(fields, field);
-  return assignment != nullptr ? assignment->text : "";
-}
-
+// A remote is of exactly one kind, and has only the keys that this kind allows.
 void check_kind(const FieldMap& fields) {
-  if (fields.contains("ssh") == fields.contains("rclone")) {
-    fields.begin()->second.refuse("a remote needs either ssh or rclone",
+  std::vector<std::string> kinds;
+  for (const SettingKey& key : keys_of(KeySection::kRemotes)) {
+    if (key.name == key.rules.remote_kind) kinds.push_back(key.name);
+  }
+  if (std::ranges::count_if(kinds, [&](const auto& kind) { return fields.contains(kind); }) != 1) {
+    fields.begin()->second.refuse("a remote needs either " + join_list(kinds, " or "),
                                   "give it exactly one of the two");
   }
-  for (const std::string field : {"shell", "program", "group"}) {
-    if (fields.contains(field) && !fields.contains("ssh")) {
-      fields.at(field).refuse("only an ssh remote has a " + field, "remove it");
-    }
-  }
-  if (fields.contains("program") && text_of(fields, "shell") == "false") {
-    fields.at("program").refuse("a host with no shell runs no program of ours", "remove it");
+  for (const auto& [field, assignment] : fields) {
+    const std::string kind(key_of(assignment).rules.remote_kind);
+    if (!kind.empty() && !fields.contains(kind))
+      assignment.refuse("only an " + kind + " remote has a " + field, "remove it");
   }
 }
 
@@ -52,15 +48,13 @@ void check_lasting(const Remote& remote, const Assignment& lasting) {
 
 Remote resolve_remote(const std::string& name, const FieldMap& fields) {
   check_kind(fields);
-  Remote remote{.name = name,
-                .ssh = text_of(fields, "ssh"),
-                .shell = text_of(fields, "shell") != "false",
-                .program = text_of(fields, "program"),
-                .rclone = text_of(fields, "rclone")};
-  if (fields.contains("group")) remote.group = text_of(fields, "group");
+  auto remote = filled_from<Remote>(fields);
+  remote.name = name;
+  if (!remote.program.empty() && !remote.shell)
+    fields.at("program").refuse("a host with no shell runs no program of ours", "remove it");
   for (const auto& [field, assignment] : fields) {
-    if (!field.starts_with(kTierPrefix)) continue;
-    remote.tiers[field.substr(kTierPrefix.size())] = path_of_tier(remote, assignment);
+    if (!field.starts_with(kRemoteTierPrefix)) continue;
+    remote.tiers[field.substr(kRemoteTierPrefix.size())] = path_of_tier(remote, assignment);
   }
   if (const Assignment* lasting = find_field(fields, "lasting")) check_lasting(remote, *lasting);
   return remote;

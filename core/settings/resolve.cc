@@ -6,17 +6,18 @@
 
 #include "core/base/text.h"
 #include "core/settings/expansion.h"
-#include "core/settings/layout_keys.h"
+#include "core/settings/keys.h"
+#include "core/settings/layout_values.h"
 #include "core/settings/remote_keys.h"
 #include "core/settings/tier_keys.h"
 
 namespace stage {
 namespace {
 
+// Picks the winning assignment of each key, and builds the Settings section by section.
 class Resolver {
  public:
-  Resolver(const std::vector<Assignment>& assignments, const Environment& environment)
-      : environment_(environment) {
+  Resolver(const Layer& assignments, const Environment& environment) : environment_(environment) {
     for (const Assignment& assignment : assignments) {
       sections_[assignment.section][assignment.subject][assignment.field] = assignment;
     }
@@ -38,7 +39,7 @@ class Resolver {
     for (const auto& [name, fields] : sections_[KeySection::kRemotes]) add_remote(name, fields);
     for (const auto& [name, fields] : sections_[KeySection::kLayouts]) {
       settings_.layouts.push_back(resolve_layout(fields));
-      show(KeySection::kLayouts, fields);
+      list_in_force(KeySection::kLayouts, fields);
     }
     return std::move(settings_);
   }
@@ -46,46 +47,35 @@ class Resolver {
  private:
   bool is_tier(const std::string& name) const { return std::ranges::count(tier_names_, name) > 0; }
 
-  void show(KeySection section, const FieldMap& fields) {
-    for (const std::string& field : fields_of(section)) {
-      if (const Assignment* assignment = find_field(fields, field)) {
+  void list_in_force(KeySection section, const FieldMap& fields) {
+    for (const SettingKey& key : keys_of(section)) {
+      if (const Assignment* assignment = find_field(fields, key.name)) {
         settings_.in_force.push_back({assignment->key(), assignment->text, assignment->origin});
       }
     }
   }
 
-  std::string checked_tier(const Assignment& assignment, const std::string& name) const {
+  void require_tier(const Assignment& assignment, const std::string& name) const {
     if (!is_tier(name))
       assignment.refuse("there is no tier " + quote(name), suggest(name, tier_names_));
-    return name;
   }
 
   void add_top(const FieldMap& fields) {
-    settings_.site = fields.at("site").text;
-    settings_.project = find_variable(environment_, kProjectVariable).value_or("");
-    settings_.pull_to = checked_tier(fields.at("pull_to"), fields.at("pull_to").text);
-    settings_.promote_to = checked_tier(fields.at("promote_to"), fields.at("promote_to").text);
-    settings_.engine = fields.at("engine").text;
-    settings_.jobs = number_of<unsigned>(fields, "jobs");
-    settings_.bwlimit_bytes_per_second = number_of<std::uint64_t>(fields, "bwlimit");
-    settings_.stall_after = number_of<std::chrono::seconds>(fields, "stall_after").value();
-    const auto unless = [&](const char* field, const char* unset) {
-      const Assignment* assignment = find_field(fields, field);
-      return assignment != nullptr && assignment->text != unset ? assignment->text : "";
-    };
-    settings_.schedule_with = split(unless("schedule_with", "auto"), ", ");
-    settings_.slurm = {unless("slurm.partition", "none"), unless("slurm.account", "none"),
-                       number_of<std::chrono::seconds>(fields, "slurm.time_limit"),
-                       number_of<unsigned>(fields, "slurm.cpus")};
-    show(KeySection::kTop, fields);
+    settings_ = filled_from<Settings>(fields);
+    require_tier(fields.at("pull_to"), settings_.pull_to);
+    require_tier(fields.at("promote_to"), settings_.promote_to);
+    list_in_force(KeySection::kTop, fields);
   }
 
   void add_tier(const std::string& name, FieldMap& fields) {
     const Expansion expansion = tier_path(fields, environment_);
-    Tier tier = tier_from(name, expansion.text, fields);
+    auto tier = filled_from<Tier>(fields);
+    tier.name = name;
+    tier.path = expansion.text;
     for (const std::string& target : tier.rescue_to) {
       const Assignment& rescue_to = fields.at("rescue_to");
-      if (checked_tier(rescue_to, target) == name) {
+      require_tier(rescue_to, target);
+      if (target == name) {
         rescue_to.refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
       }
     }
@@ -103,11 +93,12 @@ class Resolver {
       settings_.absent_tiers[name] = expansion.variable;
       settings_.unusable["tiers." + name] = expansion.fault;
     }
-    show(KeySection::kTiers, fields);
+    list_in_force(KeySection::kTiers, fields);
   }
 
-  // `location` with its tier or remote in lower case. Any other prefix must be that of a host.
-  std::string check_prefix(const Assignment& name, const std::string& location) {
+  // Returns `location` with its tier or remote in lower case. Any other prefix must be a host,
+  // which an absolute path follows.
+  std::string with_checked_prefix(const Assignment& name, const std::string& location) {
     const std::string prefix = lower_case(location_prefix(location));
     const std::string rest = location.substr(prefix.size());
     if (is_tier(prefix) || prefix == "hf" || sections_[KeySection::kRemotes].contains(prefix)) {
@@ -121,12 +112,12 @@ class Resolver {
     Assignment& location = fields.at("");
     const Expansion expansion = expand_location(location.text, environment_);
     if (expansion.fault.empty()) {
-      location.text = settings_.names[name] = check_prefix(location, expansion.text);
+      location.text = settings_.names[name] = with_checked_prefix(location, expansion.text);
     } else {
       location.text = "unusable: " + expansion.fault;
       settings_.unusable[location.key()] = expansion.fault;
     }
-    show(KeySection::kNames, fields);
+    list_in_force(KeySection::kNames, fields);
   }
 
   void add_remote(const std::string& name, const FieldMap& fields) {
@@ -134,23 +125,22 @@ class Resolver {
       fields.begin()->second.refuse("a tier has the same name", "rename the remote");
     }
     settings_.remotes.push_back(resolve_remote(name, fields));
-    show(KeySection::kRemotes, fields);
+    list_in_force(KeySection::kRemotes, fields);
     for (const auto& [tier, path] : settings_.remotes.back().tiers) {
-      const Assignment& assignment = fields.at("tiers." + tier);
+      const Assignment& assignment = fields.at(std::string(kRemoteTierPrefix) + tier);
       settings_.in_force.push_back({assignment.key(), path, assignment.origin});
     }
   }
 
   const Environment& environment_;
-  std::map<KeySection, Subjects> sections_;
+  std::map<KeySection, SubjectMap> sections_;
   std::vector<std::string> tier_names_{"home", "work", "scratch", "fast", "local"};
   Settings settings_;
 };
 
 }  // namespace
 
-Settings resolve_settings(const std::vector<Assignment>& assignments,
-                          const Environment& environment) {
+Settings resolve_settings(const Layer& assignments, const Environment& environment) {
   return Resolver(assignments, environment).resolve();
 }
 

@@ -17,50 +17,55 @@ namespace stage {
 
 using Environment = std::map<std::string, std::string, std::less<>>;
 
-// A larger settings file is refused, so a reader may stop one byte past this.
+// A settings file that is larger than this is refused.
 inline constexpr std::size_t kSettingsFileMaxBytes = 256 << 10;
+
+// The fields below are filled by the keys that keys.cc declares. The initial value of a field is
+// the default of its key.
 
 // A named storage area.
 struct Tier {
   std::string name;  // In lower case.
-  std::string path;  // Absolute, as configured: links in it are not resolved.
+  std::string path;  // Absolute and as configured, so links in it are not resolved.
 
-  // Whether what is put here is made readable by a group: `group`, or else that of `path`.
+  // Whether a group may read what stage puts here. That group is `group`, or else the group of the
+  // folder at `path`.
   bool shared = false;
   std::optional<std::string> group;  // A name or a number.
 
-  std::optional<std::chrono::seconds> purge_after;  // Set on a tier that the site purges.
-  std::optional<std::chrono::seconds> rescue_before;
-  std::vector<std::string> rescue_to;  // Tiers, of which some may be absent.
+  std::optional<std::chrono::seconds> purge_after;    // Set on a tier that the site purges.
+  std::optional<std::chrono::seconds> rescue_before;  // Counted back from the purge.
+  std::vector<std::string> rescue_to;  // Names of tiers, the best first. Some may be absent.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
   std::chrono::seconds lease = std::chrono::hours(24);  // How long a use protects an item.
 
-  bool lasting = false;     // Whether a copy here counts as safe. Never with `purge_after`.
+  bool lasting = false;     // Whether a copy here counts as safe. False if it is purged.
   bool auto_remove = true;  // Whether eviction and retention may remove anything here.
   std::chrono::seconds keep_trash = std::chrono::days(3);
 
-  Packing compress = Packing::kPlain;  // The form of what is promoted or rescued to here.
+  Packing compress = Packing::kPlain;  // How promoted and rescued copies are stored here.
 
-  // Who is asked for quotas: "auto" alone, nobody, or any of "lfs" and "cindata".
+  // The sources that are asked for quotas, such as "lfs". "auto" stands alone in the list.
   std::vector<std::string> quota{"auto"};
-  std::string quota_command;  // For /bin/sh; empty if there is none.
+  std::string quota_command;  // A further source, which /bin/sh runs. It may be empty.
 
   bool has_budget() const { return budget_bytes || max_files; }
 };
 
-// Storage that another program reaches. Exactly one of `ssh` and `rclone` is set.
+// Storage on another host, which is reached through ssh or rclone.
+// Exactly one of `ssh` and `rclone` is set.
 struct Remote {
-  std::string name;  // In lower case.
-  std::string ssh;   // "[user@]host"
-  bool shell = true;
-  std::string program;  // What `stage` is called on a host with a shell; empty if not said.
+  std::string name;     // In lower case.
+  std::string ssh;      // "[user@]host"
+  bool shell = true;    // False for a data mover that offers only rsync and sftp.
+  std::string program;  // The path of `stage` on the host; empty to use its PATH.
   std::string rclone;   // "remote:path"
-  std::map<std::string, std::string, std::less<>> tiers;  // Each name with its path there.
-  std::optional<std::string> group;                       // That reads what is put there.
+  std::map<std::string, std::string, std::less<>> tiers;  // The path of each tier on the remote.
+  std::optional<std::string> group;                       // The group that may read copies there.
 };
 
-// How jobs are submitted. What is empty is left to Slurm.
+// How jobs are submitted. An empty field leaves the choice to Slurm.
 struct SlurmSettings {
   std::string partition;
   std::string account;
@@ -68,41 +73,43 @@ struct SlurmSettings {
   std::optional<unsigned> cpus;  // On each node.
 };
 
-// What a later run needs to find the same tiers without this environment.
+// The settings that `stage track` stores, so that a sweep finds the same tiers without the user's
+// environment.
 struct RememberedSettings {
-  // "tiers.fast.path" and other tier keys, "site", "project", "config" for the named settings
-  // file, and "user_config" for the user's own.
+  // The keys are "tiers.fast.path" and the like, "site", "project", "config" for the path of the
+  // named settings file, and "user_config" for the path of the user's own.
   std::map<std::string, std::string> values;
 
   bool operator==(const RememberedSettings&) const = default;
 };
 
-// How one trainer lays out its checkpoints, as docs/layouts.md explains it. Paths start at a save,
-// and may have {name}, {epoch} and {step} in them. One that begins with "../" lies beside the save.
+// How one trainer lays out its checkpoints, as docs/layouts.md explains. Paths are relative to a
+// checkpoint, and may contain {name}, {epoch} and {step}. A path that begins with "../" lies beside
+// the checkpoint.
 struct LayoutDescription {
   std::string name;
 
-  // How its saves are recognised.
+  // How its checkpoints are recognised.
   std::vector<std::string> patterns;
   std::vector<std::string> signs;
   std::vector<std::string> signature;
   std::vector<std::string> first_files;
-  // Where the step is if it is not in the name: in all of a file, or under a key in it.
+  // If the name has no step, it is read from this file: under `step_key`, or as the whole text.
   std::string step_file;
   std::string step_key;
 
-  // What a whole save holds.
-  std::vector<std::string> markers;  // Written last. The first that is there counts.
+  // What a whole checkpoint holds.
+  std::vector<std::string> markers;  // Files written last. The first that exists counts.
   std::vector<std::string> required;
-  std::vector<std::string> optimizer;  // Required too, but no part of the weights.
-  std::vector<std::string> optional;   // Required if the neighboring saves have them.
-  std::vector<std::string> unfinished;
+  std::vector<std::string> optimizer;   // Required too, but not part of the weights.
+  std::vector<std::string> optional;    // Required if its neighbors have them.
+  std::vector<std::string> unfinished;  // Files that exist only while the trainer saves.
   std::string check;  // The name of a built-in check, for what the keys above cannot say.
 
-  // How the trainer finds a save.
+  // How the trainer finds a checkpoint.
   std::string pointer;
   std::string pointer_text;  // Set if the trainer loads only through its pointer.
-  std::string resume;        // The file in a save that its resume option takes.
+  std::string resume;        // The file that the trainer's resume option takes.
 };
 
 // One setting in force, as `stage config` shows it.
@@ -112,14 +119,15 @@ struct SettingInForce {
   std::string origin;  // "/home/ann/.config/stage/config.yaml:3", "$FAST", "default", "--jobs"
 };
 
+// The settings of one command, after all layers have been merged.
 struct Settings {
-  // Those that are present: home, work, scratch, fast, local, then others by name.
+  // The tiers that are present: home, work, scratch, fast, local, then others by name.
   std::vector<Tier> tiers;
-  // Tiers that are absent, each with the variable that is unset or unusable: {"fast", "FAST"}.
-  // There is no variable for one that is absent because it was not remembered.
+  // The tiers that are absent, each with the variable that is unset or unusable: {"fast", "FAST"}.
+  // The variable is empty for a tier that is absent because `stage track` did not store it.
   std::map<std::string, std::string, std::less<>> absent_tiers;
-  // Each name, in lower case, with its location. Variables and `~` are expanded; a relative path
-  // does not occur.
+  // Each name, in lower case, with its location. Variables and `~` are expanded, and no path is
+  // relative.
   std::map<std::string, std::string, std::less<>> names;
   // The names that the project's file set. As written they lie in a tier of the project, but a
   // teammate's symbolic link may lead out of it: see is_project_name().
@@ -131,8 +139,8 @@ struct Settings {
   std::string pull_to = "fast";
   std::string promote_to = "work";
 
-  std::vector<LayoutDescription> layouts;  // By name.
-  std::vector<Remote> remotes;             // By name.
+  std::vector<LayoutDescription> layouts;  // Sorted by name.
+  std::vector<Remote> remotes;             // Sorted by name.
 
   SlurmSettings slurm;
   std::vector<std::string> schedule_with;  // The ways to run the nightly sweep, the best first.
@@ -144,35 +152,38 @@ struct Settings {
   std::chrono::seconds stall_after{60};
 
   std::string site = "none";
-  // Each is empty if there is none.
+  // Each of these three is empty if there is none.
   std::string project;
-  std::string user_file;   // Where it is looked for: it need not exist.
-  std::string named_file;  // By --config or $STAGE_CONFIG.
+  std::string user_file;   // The path of the user's settings file, which need not exist.
+  std::string named_file;  // The path that --config or $STAGE_CONFIG gave.
 
   std::vector<SettingInForce> in_force;
   std::set<std::string, std::less<>> implied;  // The keys of tiers that no layer set.
-  std::vector<std::string> warnings;           // For the caller to log.
+  std::vector<std::string> warnings;           // The caller should report these.
 
   // The lookups take any letter case.
 
-  // Whether present or absent.
+  // Whether such a tier is defined, even if it is absent here.
   bool is_tier(std::string_view name) const;
-  // Null unless the tier is present.
+  // Returns null unless the tier is present.
   const Tier* find_tier(std::string_view name) const;
-  // Throws Failure::kUsage, naming the unset variable or the tiers that there are.
+  // Throws Failure::kUsage unless the tier is present, naming its variable or the other tiers.
   const Tier& tier(std::string_view name) const;
-  // Nothing if there is no such name. Throws Failure::kUsage if it needs a variable that is unset.
+  // Returns nothing for an unknown name. Throws Failure::kUsage if a variable that it needs is
+  // unset.
   std::optional<std::string> location_of(std::string_view name) const;
-  // If so, the caller must refuse a location that resolves to a place outside the shared tiers.
+  // Whether the project's file set the name. If so, the caller must refuse the name if it resolves
+  // to a place outside the shared tiers.
   bool is_project_name(std::string_view name) const;
 
-  // For SettingsSources::remembered. Budgets are left out, so that today's always count.
+  // Returns what `stage track` stores, and a sweep later passes as SettingsSources::remembered.
   RememberedSettings remembered() const;
 };
 
-// A settings file's bytes, or nothing if there is no such file. Throws Error if it is unreadable.
+// Returns a file's bytes, or nothing if there is no such file. Throws Error if it is unreadable.
 using ReadSettingsFile = std::function<std::optional<std::string>(const std::string& path)>;
 
+// Everything that load_settings() reads, which does no I/O of its own.
 struct SettingsSources {
   Environment environment;
   ReadSettingsFile read_file;
@@ -180,13 +191,13 @@ struct SettingsSources {
   // Flags that override a setting, as typed: {"jobs", "8"}, {"bwlimit", "1.5G"}, {"engine", ...}.
   std::map<std::string, std::string> flags;
 
-  // To tell the site and the project. Either may be left out, and neither may throw.
+  // These detect the site and the project. Either may be left out, and neither may throw.
   std::function<bool(const std::string& path)> is_folder;
-  std::function<std::vector<std::string>()> group_names;  // Of the user.
+  std::function<std::vector<std::string>()> group_names;  // The user's groups.
 
-  // If set, exactly its tiers are present, each with its path, `shared` and `group`, whatever the
-  // files and the environment say. Its other keys are a layer just above the site's profile. The
-  // settings files that it names are read if they still exist.
+  // If this is set, exactly the stored tiers are present, each with its stored path, `shared` and
+  // `group`, whatever the files and the environment say. The other stored keys are a layer just
+  // above the site's profile. The settings files that it names are read if they still exist.
   std::optional<RememberedSettings> remembered;
 };
 

@@ -8,7 +8,8 @@
 
 #include "core/base/text.h"
 #include "core/settings/document.h"
-#include "core/settings/layout_keys.h"
+#include "core/settings/keys.h"
+#include "core/settings/layout_values.h"
 #include "io/base/error.h"
 
 namespace stage {
@@ -16,11 +17,11 @@ namespace {
 
 using Kind = YamlNode::Kind;
 
-constexpr std::string_view kSlurmPrefix = "slurm.";
-
-// What max_files, Max-Files and maxFiles have in common.
+// Returns the same text for max_files, Max-Files and maxFiles.
 std::string bare_key(std::string_view key) { return join_list(split(lower_case(key), "_- "), ""); }
 
+// Returns the value of a layout's key as one text. An unquoted {step} is a map to YAML, so that
+// mistake has a message of its own.
 std::string layout_text(const Assignment& assignment, const YamlNode& node) {
   const auto text_of = [&](const YamlNode& value) {
     if (value.kind == Kind::kMap) {
@@ -32,35 +33,42 @@ std::string layout_text(const Assignment& assignment, const YamlNode& node) {
       assignment.refuse("it takes a single value", "leave out the brackets");
     return value.text;
   };
-  if (node.kind != Kind::kList || !is_layout_list(assignment.field)) return text_of(node);
+  if (node.kind != Kind::kList || !key_of(assignment).is_list) return text_of(node);
   std::vector<std::string> files;
   for (const YamlNode& item : node.children) files.push_back(text_of(item));
   return files.empty() ? "none" : join_list(files);
 }
 
-class FileReader {
- public:
-  explicit FileReader(std::string_view path) : path_(path) {}
+// Returns the next words of the top-level keys that begin with `prefix`: "jobs" and "slurm" for no
+// prefix, and "cpus" for "slurm.".
+std::vector<std::string> top_keys_under(std::string_view prefix) {
+  std::vector<std::string> words;
+  for (const SettingKey& key : keys_of(KeySection::kTop)) {
+    if (!key.name.starts_with(prefix)) continue;
+    const std::string word = split(key.name.substr(prefix.size()), ".").front();
+    if (std::ranges::count(words, word) == 0) words.push_back(word);
+  }
+  return words;
+}
 
-  std::vector<Assignment> read(const YamlNode& root) {
-    std::vector<std::string> keys = fields_of(KeySection::kTop);
-    std::erase_if(keys, [](const std::string& key) { return key.starts_with(kSlurmPrefix); });
-    keys.insert(keys.end(), {"slurm", "tiers", "names", "remotes", "layouts"});
+// Turns the YAML tree of one settings file into assignments, and refuses unknown or repeated keys.
+class SettingsFileReader {
+ public:
+  explicit SettingsFileReader(std::string_view path) : path_(path) {}
+
+  Layer read(const YamlNode& root) {
+    std::vector<std::string> keys = top_keys_under("");
+    keys.insert(keys.end(), kKeySectionNames.begin() + 1, kKeySectionNames.end());
     for (const YamlNode& member : members_of(root)) {
       const std::string key = match_key(member, keys);
-      claim(key, member);
-      if (key == "tiers") {
-        read_section(KeySection::kTiers, member);
-      } else if (key == "names") {
-        read_section(KeySection::kNames, member);
-      } else if (key == "remotes") {
-        read_section(KeySection::kRemotes, member);
-      } else if (key == "layouts") {
-        read_section(KeySection::kLayouts, member);
-      } else if (key == "slurm") {
-        read_slurm(member);
-      } else {
+      require_unique(key, member);
+      const auto* section = std::ranges::find(kKeySectionNames, key);
+      if (section != kKeySectionNames.end()) {
+        read_section(static_cast<KeySection>(section - kKeySectionNames.begin()), member);
+      } else if (find_key(KeySection::kTop, key) != nullptr) {
         read_value({.field = key}, member);
+      } else {
+        read_key_group(key + ".", member);
       }
     }
     return std::move(assignments_);
@@ -95,14 +103,15 @@ class FileReader {
         run_together ? "write `key: value`, with a colon and a space" : suggest(member.key, keys));
   }
 
-  void claim(const std::string& key, const YamlNode& member) {
+  void require_unique(const std::string& key, const YamlNode& member) {
     const auto [first, is_new] = lines_.emplace(key, member.line);
     if (is_new) return;
     refuse(member, fmt::format("{} is set twice, first on line {}", key, first->second),
            "merge the two, or remove one");
   }
 
-  // A subject must be told from a path, and a tier or a remote from a host and from `hf:`.
+  // A name must not look like a path, a layout not like one of its keys, and a tier or a remote
+  // not like a host or `hf:`.
   void check_subject(const Assignment& owner, const YamlNode& member) const {
     if (owner.section == KeySection::kNames) {
       if (owner.subject.find_first_of("/:") == std::string::npos && owner.subject[0] != '.') return;
@@ -110,8 +119,7 @@ class FileReader {
              "leave out slashes, colons and a leading dot, and put a space after `name:`");
     }
     if (owner.section == KeySection::kLayouts) {
-      const std::vector<std::string> fields = fields_of(KeySection::kLayouts);
-      if (is_word(owner.subject, "_-") && std::ranges::count(fields, owner.subject) == 0) return;
+      if (is_word(owner.subject, "_-") && find_key(owner.section, owner.subject) == nullptr) return;
       refuse(member, quote(member.key) + " cannot name a layout",
              "give it a name of letters, digits, '-' and '_', and indent its keys under that");
     }
@@ -120,14 +128,10 @@ class FileReader {
            "use letters, digits, '-' and '_'; hf is taken");
   }
 
-  void read_slurm(const YamlNode& node) {
-    std::vector<std::string> keys;
-    for (const std::string& field : fields_of(KeySection::kTop)) {
-      if (field.starts_with(kSlurmPrefix)) keys.push_back(field.substr(kSlurmPrefix.size()));
-    }
+  void read_key_group(const std::string& prefix, const YamlNode& node) {
     for (const YamlNode& member : members_of(node)) {
-      const std::string field = std::string(kSlurmPrefix) + match_key(member, keys);
-      claim(field, member);
+      const std::string field = prefix + match_key(member, top_keys_under(prefix));
+      require_unique(field, member);
       read_value({.field = field}, member);
     }
   }
@@ -136,7 +140,7 @@ class FileReader {
     for (const YamlNode& entry : members_of(node)) {
       const Assignment owner{.section = section, .subject = lower_case(entry.key)};
       check_subject(owner, entry);
-      claim(owner.key(), entry);
+      require_unique(owner.key(), entry);
       if (section == KeySection::kNames) {
         read_value(owner, entry);
         continue;
@@ -147,8 +151,8 @@ class FileReader {
       }
       for (const YamlNode& member : members_of(entry)) {
         Assignment assignment = owner;
-        assignment.field = match_key(member, fields_of(section));
-        claim(assignment.key(), member);
+        assignment.field = match_key(member, key_names(section));
+        require_unique(assignment.key(), member);
         if (assignment.field == "tiers") {
           read_remote_tiers(owner, member);
         } else {
@@ -158,20 +162,20 @@ class FileReader {
     }
   }
 
-  // Each is written `fast: /path`, or `fast: {path: /path}` as a tier of this machine is.
+  // A remote's tier is written `fast: /path`, or like a local tier as `fast: {path: /path}`.
   void read_remote_tiers(const Assignment& remote, const YamlNode& node) {
     for (const YamlNode& tier : members_of(node)) {
       check_subject({.section = KeySection::kTiers, .subject = lower_case(tier.key)}, tier);
       Assignment assignment = remote;
-      assignment.field = "tiers." + lower_case(tier.key);
+      assignment.field = std::string(kRemoteTierPrefix) + lower_case(tier.key);
       if (tier.kind != Kind::kMap) {
-        claim(assignment.key(), tier);
+        require_unique(assignment.key(), tier);
         read_value(assignment, tier);
         continue;
       }
       for (const YamlNode& member : tier.children) {
         match_key(member, {"path"});
-        claim(assignment.key(), member);
+        require_unique(assignment.key(), member);
         read_value(assignment, member);
       }
     }
@@ -182,10 +186,7 @@ class FileReader {
     assignment.text = node.text;
     if (assignment.section == KeySection::kLayouts) {
       assignment.text = layout_text(assignment, node);
-    } else if (node.kind == Kind::kList &&
-               (assignment.field == "rescue_to" || assignment.field == "quota" ||
-                assignment.field == "schedule_with" ||
-                (assignment.field == "lasting" && assignment.section == KeySection::kRemotes))) {
+    } else if (node.kind == Kind::kList && key_of(assignment).is_list) {
       std::vector<std::string> words;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)
@@ -200,18 +201,31 @@ class FileReader {
   }
 
   std::string_view path_;
-  std::map<std::string, int> lines_;  // Of the keys seen so far.
-  std::vector<Assignment> assignments_;
+  std::map<std::string, int> lines_;  // The line of each key that has been seen.
+  Layer assignments_;
 };
 
 }  // namespace
 
-std::vector<Assignment> parse_settings_file(std::string_view bytes, const std::string& path) {
+Layer parse_settings_file(std::string_view bytes, const std::string& path) {
   return assignments_in(parse_document(bytes, path), path);
 }
 
-std::vector<Assignment> assignments_in(const YamlNode& root, const std::string& path) {
-  return FileReader(path).read(root);
+Layer assignments_in(const YamlNode& root, const std::string& path) {
+  return SettingsFileReader(path).read(root);
+}
+
+std::vector<LayoutDescription> read_layout_descriptions(std::string_view yaml,
+                                                        const std::string& origin) {
+  std::vector<FieldMap> layouts;
+  for (const Assignment& value : interpreted(parse_settings_file(yaml, origin))) {
+    if (layouts.empty() || layouts.back().begin()->second.subject != value.subject)
+      layouts.emplace_back();
+    layouts.back()[value.field] = value;
+  }
+  std::vector<LayoutDescription> descriptions;
+  for (const FieldMap& fields : layouts) descriptions.push_back(resolve_layout(fields));
+  return descriptions;
 }
 
 }  // namespace stage

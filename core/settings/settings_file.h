@@ -4,14 +4,18 @@
 #include <string_view>
 #include <vector>
 
+#include "core/settings/assignment.h"
 #include "core/settings/document.h"
-#include "core/settings/keys.h"
 
 namespace stage {
 
-// What a settings file assigns, in its own order. Keys are checked; values are left to interpret().
-// Throws Failure::kUsage, naming `path` and the line.
-std::vector<Assignment> parse_settings_file(std::string_view bytes, const std::string& path);
-std::vector<Assignment> assignments_in(const YamlNode& root, const std::string& path);
+// Returns what a settings file assigns, in the file's order. The keys are checked, and the values
+// are left to interpret(). Throws Failure::kUsage, naming `path` and the line.
+Layer parse_settings_file(std::string_view bytes, const std::string& path);
+Layer assignments_in(const YamlNode& root, const std::string& path);
+
+// Returns the layouts of a settings file that has nothing else, in the file's order.
+std::vector<LayoutDescription> read_layout_descriptions(std::string_view yaml,
+                                                        const std::string& origin);
 
 }  // namespace stage

@@ -3,15 +3,18 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 
 #include "core/base/text.h"
 #include "core/settings/expansion.h"
+#include "core/settings/keys.h"
 #include "core/settings/profile.h"
+#include "core/settings/values.h"
 
 namespace stage {
 namespace {
 
-// The last assignment of a top-level key, unless it leaves the choice open.
+// Returns the winning assignment of a top-level key, unless it is "auto".
 std::optional<Assignment> chosen(const Layer& layer, std::string_view field) {
   std::optional<Assignment> last;
   for (const Assignment& assignment : layer) {
@@ -21,7 +24,7 @@ std::optional<Assignment> chosen(const Layer& layer, std::string_view field) {
 }
 
 Assignment choice(const char* field, std::string text, std::string origin) {
-  return {.field = field, .text = std::move(text), .origin = std::move(origin)};
+  return interpret({.field = field, .text = std::move(text), .origin = std::move(origin)});
 }
 
 bool is_folder(const std::string& path, const SettingsSources& sources) {
@@ -44,6 +47,8 @@ Assignment detect_site(const SettingsSources& sources) {
   return choice("site", "none", "default");
 }
 
+// With `variables_win`, a usable $WORK or the like replaces the profile's path for that tier,
+// unless the user named the project that the path needs.
 Layer profile_layer(const std::string& site, bool is_project_named, const Layer& defaults,
                     const Environment& environment) {
   if (site == "none") return {};
@@ -57,7 +62,7 @@ Layer profile_layer(const std::string& site, bool is_project_named, const Layer&
   return interpreted(profile.layer);
 }
 
-// The paths in force that have the project in them.
+// Returns the winning paths of tiers that use $STAGE_PROJECT.
 std::vector<std::string> project_paths(const Layer& layer) {
   std::map<std::string, Assignment> last;
   for (const Assignment& assignment : layer) {
@@ -70,9 +75,10 @@ std::vector<std::string> project_paths(const Layer& layer) {
   return paths;
 }
 
+// Takes the job's account as the project, or else the user's only group with a folder in `paths`.
 std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
                                         const SettingsSources& sources) {
-  if (paths.empty()) return std::nullopt;  // Spares the look-ups, which go over the network.
+  if (paths.empty()) return std::nullopt;  // Looking up groups goes over the network.
   Environment environment = sources.environment;
   const auto has_folder = [&](const std::string& project) {
     environment[kProjectVariable] = project;
@@ -84,7 +90,7 @@ std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
   std::set<std::string> groups;
   if (sources.group_names) {
     for (const std::string& group : sources.group_names()) {
-      if (is_project(group)) groups.insert(group);
+      if (is_valid_project(group)) groups.insert(group);
     }
   }
 
@@ -95,7 +101,7 @@ std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
                            ? groups.find(account)
                            : std::ranges::find(groups, lower_case(account), lower_case);
     if (group != groups.end()) return choice("project", *group, "$" + variable);
-    if (is_project(account) && has_folder(account))
+    if (is_valid_project(account) && has_folder(account))
       return choice("project", account, "$" + variable);
   }
   std::erase_if(groups, [&](const std::string& group) { return !has_folder(group); });
@@ -108,14 +114,14 @@ std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
 SiteChoice choose_site(const Layer& defaults, const Layer& given, const SettingsSources& sources) {
   std::optional<Assignment> site = chosen(given, "site");
   if (!site) site = detect_site(sources);
-  std::optional<Assignment> project = chosen(stack({defaults, given}), "project");
+  std::optional<Assignment> project = chosen(stack_layers({defaults, given}), "project");
 
   SiteChoice result{
       .profile = profile_layer(site->text, project.has_value(), defaults, sources.environment),
       .choices = {*site},
       .environment = sources.environment};
   if (!project && !sources.remembered) {
-    project = guess_project(project_paths(stack({result.profile, given})), sources);
+    project = guess_project(project_paths(stack_layers({result.profile, given})), sources);
   }
   result.environment.erase(kProjectVariable);
   if (project) {

@@ -1,18 +1,19 @@
 #pragma once
 
-#include "core/settings/keys.h"
+#include "core/settings/assignment.h"
 #include "core/settings/settings.h"
 
 namespace stage {
 
-// The cluster and the project, as far as they are known.
+// The cluster and the project that a command runs in, as far as they are known.
 struct SiteChoice {
-  Layer profile;            // Goes just above the defaults.
-  Layer choices;            // `site` and `project` as they were settled; goes on top.
-  Environment environment;  // With $STAGE_PROJECT, if there is a project.
+  Layer profile;            // The site's profile, which goes just above the defaults.
+  Layer choices;            // The chosen `site` and `project`, which go above all other layers.
+  Environment environment;  // It has $STAGE_PROJECT if, and only if, there is a project.
 };
 
-// Takes `site` and `project` from the interpreted layers `given`, or else from the machine.
+// Takes `site` and `project` from the interpreted layers `given`. Detects whichever they leave
+// open.
 SiteChoice choose_site(const Layer& defaults, const Layer& given, const SettingsSources& sources);
 
 }  // namespace stage

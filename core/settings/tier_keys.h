@@ -1,22 +1,18 @@
 #pragma once
 
-#include <string>
-
+#include "core/settings/assignment.h"
 #include "core/settings/expansion.h"
-#include "core/settings/keys.h"
 #include "core/settings/settings.h"
 
-// From the winning assignments of tiers to what they mean. Requires: each tier has a path.
+// The rules that tie a tier's keys to each other. Each tier must have a path.
 
 namespace stage {
 
-// Fills in each key that no layer set: with its default, or as it follows from other keys.
+// Adds each key that no layer set, with its default or with the value that other keys imply.
 // Throws Failure::kUsage if one file calls a tier both lasting and purged.
-void imply_tier_keys(Subjects& tiers, const Environment& environment);
+void imply_tier_keys(SubjectMap& tiers, const Environment& environment);
 
+// Returns the tier's path with its variables expanded, or the reason why the tier is absent.
 Expansion tier_path(const FieldMap& fields, const Environment& environment);
-
-// Requires: imply_tier_keys() has been at `fields`.
-Tier tier_from(const std::string& name, const std::string& path, const FieldMap& fields);
 
 }  // namespace stage

@@ -7,7 +7,7 @@
 
 namespace stage {
 
-// A container may hide the job's cgroup, so Slurm's own word counts too. Its zero means "all".
+// A container may hide the job's cgroup, so Slurm's variables count too. Zero there means no limit.
 std::optional<std::uint64_t> memory_left(const Caller& caller) {
   const auto figure = [&](const char* name) {
     return whole_number(caller.variable(name)).value_or(0);

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 
 #include "core/base/text.h"
 #include "core/space/memory.h"
@@ -11,9 +12,14 @@
 #include "io/engine/tasks.h"
 
 namespace stage {
+
+#define STAGE_QUOTA_SOURCE(name) QuotaAnswer ask_##name(const QuotaQuery& query);
+#include "quota_sources.inc"
+#undef STAGE_QUOTA_SOURCE
+
 namespace {
 
-using QuotaSource = QuotaAnswer (*)(const QuotaQuestion&);
+using QuotaSource = QuotaAnswer (*)(const QuotaQuery&);
 
 // Blocks that are reserved for root count as used.
 Quota disk_quota(const FileSystemStatus& status) {
@@ -30,23 +36,30 @@ Quota disk_quota(const FileSystemStatus& status) {
 }
 
 std::vector<QuotaSource> sources_of(const Tier& tier, bool is_lustre) {
-  const auto names = [&](const char* source) { return std::ranges::count(tier.quota, source) > 0; };
+  static const std::map<std::string, QuotaSource> kByName{
+#define STAGE_QUOTA_SOURCE(name) {#name, ask_##name},
+#include "quota_sources.inc"
+#undef STAGE_QUOTA_SOURCE
+  };
   std::vector<QuotaSource> sources;
-  if (names("lfs") || (names("auto") && is_lustre)) sources.push_back(ask_lfs);
-  if (names("cindata")) sources.push_back(ask_cindata);
+  for (const std::string& name : tier.quota) {
+    const auto found = kByName.find(name == "auto" && is_lustre ? "lfs" : name);
+    if (found != kByName.end() && std::ranges::count(sources, found->second) == 0)
+      sources.push_back(found->second);
+  }
   if (!tier.quota_command.empty()) sources.push_back(ask_quota_command);
   return sources;
 }
 
 }  // namespace
 
-ChildResult QuotaQuestion::run(const std::vector<std::string>& words) const {
+ChildResult QuotaQuery::run(const std::vector<std::string>& words) const {
   Environment environment = context.caller.environment;
-  environment["LC_ALL"] = "C";  // For decimal points, and messages that can be recognised.
-  return run_child(context.scheduler, words, environment, patience);
+  environment["LC_ALL"] = "C";  // The parsers expect decimal points and English messages.
+  return run_child(context.scheduler, words, environment, time_limit);
 }
 
-std::string trouble_with(std::string_view tool, const ChildResult& result) {
+std::string describe_tool_failure(std::string_view tool, const ChildResult& result) {
   if (!result.succeeded()) return fmt::format("{} {}", tool, result.describe_failure());
   const std::string output = join_list(split(result.out, " \t\r\n"), " ");
   if (output.empty()) return fmt::format("{} printed nothing", tool);
@@ -54,11 +67,10 @@ std::string trouble_with(std::string_view tool, const ChildResult& result) {
 }
 
 std::vector<Quota> read_quotas(Context& context, const std::string& folder, std::uint32_t group,
-                               std::chrono::milliseconds patience) {
+                               std::chrono::milliseconds time_limit) {
   const Tier* tier = context.tier_of(folder);
-  const QuotaQuestion question{context, tier, nearest_folder(context.disk, folder), group,
-                               patience};
-  const FileSystemStatus status = context.disk.enter_folder(question.folder).file_system();
+  const QuotaQuery query{context, tier, nearest_folder(context.disk, folder), group, time_limit};
+  const FileSystemStatus status = context.disk.enter_folder(query.folder).file_system();
   std::vector<Quota> quotas{disk_quota(status)};
   // A RAM disk is often larger than the memory that a job may use.
   const std::optional<std::uint64_t> memory =
@@ -73,12 +85,12 @@ std::vector<Quota> read_quotas(Context& context, const std::string& folder, std:
   if (sources.empty()) return quotas;
   std::vector<QuotaAnswer> answers(sources.size());
   for_each_index(context.scheduler, sources.size(), sources.size(),
-                 [&](std::size_t i) { answers[i] = sources[i](question); });
+                 [&](std::size_t i) { answers[i] = sources[i](query); });
   for (const QuotaAnswer& answer : answers) {
     quotas.insert(quotas.end(), answer.quotas.begin(), answer.quotas.end());
-    if (answer.trouble.empty()) continue;
+    if (answer.problem.empty()) continue;
     context.reporter.warn(fmt::format("could not read a quota of {}: {}",
-                                      tier != nullptr ? tier->name : folder, answer.trouble));
+                                      tier != nullptr ? tier->name : folder, answer.problem));
   }
   return quotas;
 }

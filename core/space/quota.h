@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -12,12 +11,13 @@ namespace stage {
 
 class Context;
 
-// The limits on what is written to the resolved `folder`, which need not exist, for `group`.
-// The first is always "disk", where the limit less the use is what this user may still write. Then
-// come "memory", where that limits a RAM disk further, and the sources of the folder's tier, which
-// are asked at once. One that is missing, hangs or prints nonsense gives a warning and no entry.
-// Throws only if the folder's file system cannot be looked at, or on a request to stop.
+// Returns the limits on what `group` may write to the resolved `folder`, which need not exist.
+// The first is always "disk", whose limit less its use is what this user may still write. "memory"
+// follows if the job's memory limits a RAM disk further. Then come the quota sources of the
+// folder's tier, which are all asked at once. A source that is missing, hangs or prints nonsense
+// gives a warning and no entry. Throws only if the folder's file system fails, or on a request to
+// stop.
 std::vector<Quota> read_quotas(Context& context, const std::string& folder, std::uint32_t group,
-                               std::chrono::milliseconds patience = std::chrono::seconds(10));
+                               std::chrono::milliseconds time_limit = std::chrono::seconds(10));
 
 }  // namespace stage

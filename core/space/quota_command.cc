@@ -11,7 +11,7 @@ bool means_no_limit(const std::string& word) {
   return word == "-" || lower_case(word) == "none" || lower_case(word) == "unlimited";
 }
 
-// The words of `line`, with a unit that stands alone joined to its number, as in "1.5 TB".
+// Returns the words of `line`, with a unit that stands alone joined to its number, as in "1.5 TB".
 std::vector<std::string> figures_in(std::string_view line) {
   std::vector<std::string> figures;
   for (const std::string& word : split(line, " \t")) {
@@ -51,13 +51,13 @@ std::optional<Quota> parse_quota_command(std::string_view output) {
   }
 }
 
-QuotaAnswer ask_quota_command(const QuotaQuestion& question) {
-  const Tier& tier = *question.tier;
-  const ChildResult result = question.run({"/bin/sh", "-c", tier.quota_command, "sh", tier.path});
-  if (!result.succeeded()) return {.trouble = trouble_with("quota_command", result)};
+QuotaAnswer ask_quota_command(const QuotaQuery& query) {
+  const Tier& tier = *query.tier;
+  const ChildResult result = query.run({"/bin/sh", "-c", tier.quota_command, "sh", tier.path});
+  if (!result.succeeded()) return {.problem = describe_tool_failure("quota_command", result)};
   if (const std::optional<Quota> quota = parse_quota_command(result.out))
     return {.quotas = {*quota}};
-  return {.trouble = trouble_with("quota_command", result) +
+  return {.problem = describe_tool_failure("quota_command", result) +
                      "; it must print one line, USED LIMIT [FILES_USED FILES_LIMIT]"};
 }
 

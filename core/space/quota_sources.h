@@ -10,43 +10,46 @@
 #include "core/space/quota.h"
 #include "io/process/child.h"
 
-// The tools behind read_quotas(), each in a file of its own.
+// The site's tools that read_quotas() asks. A source NAME is one file, quota_source_NAME.cc, that
+// defines `QuotaAnswer ask_NAME(const QuotaQuery&)`. CMake finds it, and the key `quota` accepts
+// it.
 
 namespace stage {
 
 struct Tier;
 
-struct QuotaQuestion {
+// What a source is asked: the quotas that count when `group` writes to `folder`.
+struct QuotaQuery {
   Context& context;
-  const Tier* tier;    // Null outside the tiers.
-  std::string folder;  // Resolved, and exists.
+  const Tier* tier;    // Null if the folder is in no tier.
+  std::string folder;  // It is resolved, and exists.
   std::uint32_t group;
-  std::chrono::milliseconds patience;
+  std::chrono::milliseconds time_limit;
 
+  // Runs a tool within the time limit, in the C locale.
   ChildResult run(const std::vector<std::string>& words) const;
 };
 
 struct QuotaAnswer {
   std::vector<Quota> quotas;
-  std::string trouble;  // Why some or all are missing: "lfs is not installed".
+  std::string problem;  // Why some or all quotas are missing: "lfs is not installed".
 };
 
-// The trouble with a `tool` that failed, or whose output made no sense.
-std::string trouble_with(std::string_view tool, const ChildResult& result);
+// Returns the QuotaAnswer::problem for a `tool` that failed, or whose output made no sense.
+std::string describe_tool_failure(std::string_view tool, const ChildResult& result);
 
-QuotaAnswer ask_lfs(const QuotaQuestion& question);
-QuotaAnswer ask_cindata(const QuotaQuestion& question);
-QuotaAnswer ask_quota_command(const QuotaQuestion& question);
+// Runs the tier's `quota_command`.
+QuotaAnswer ask_quota_command(const QuotaQuery& query);
 
-// The parsers are pure, and give nothing for nonsense.
+// These parsers return nothing for output that makes no sense.
 
-// From `lfs project -d`, the project that new files in the folder will count against; 0 for none.
+// Reads `lfs project -d`. Returns the project that new files in the folder count against, or 0.
 std::optional<std::uint32_t> parse_lfs_project(std::string_view output);
-// From `lfs quota` for one id, without -h. Leaves `source` empty.
+// Reads `lfs quota` for one id, without -h. It leaves Quota::source empty.
 std::optional<Quota> parse_lfs_quota(std::string_view output);
-// The quotas of the innermost area around `folder`; none if no area holds it.
+// Returns the quotas of the innermost area around `folder`, or an empty list if no area holds it.
 std::optional<std::vector<Quota>> parse_cindata(std::string_view output, std::string_view folder);
-// From `USED LIMIT [FILES_USED FILES_LIMIT]`. A limit of `none`, `-` or 0 is no limit.
+// Reads `USED LIMIT [FILES_USED FILES_LIMIT]`. A limit of `none`, `-` or 0 is no limit.
 std::optional<Quota> parse_quota_command(std::string_view output);
 
 }  // namespace stage

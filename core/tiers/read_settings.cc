@@ -44,7 +44,8 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
           disk.status_of(resolve_tier(caller, disk, path, path));
       return status && status->type == FileType::kFolder;
     } catch (const Error& error) {
-      // A site's folder that hangs is there. Of a project's, the other tiers tell.
+      // If a site's folder hangs, it exists. If a project's folder hangs, its folders in the other
+      // tiers show whether the project exists.
       return error.code() == ETIME && std::ranges::any_of(profile_names(), [&](const auto& name) {
                return built_in_profile(name).folder == path;
              });
@@ -56,7 +57,8 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
     return names;
   };
   Environment environment = caller.environment;
-  // Its path may be remembered, for a run that starts in another folder.
+  // `stage track` may store this path for a sweep that starts in another folder, so make it
+  // absolute.
   if (const auto named = environment.find("STAGE_CONFIG");
       !config_flag && named != environment.end() && !named->second.empty()) {
     named->second = caller.absolute(named->second);

@@ -85,8 +85,9 @@ bool encoding(const std::string& input) {
   if (!text) return false;
   require(text->find_first_of("\r\0"s) == std::string::npos,
           "text has no carriage return and no NUL");
-  require(replace_all(expand_indentation(*text, 4), " ", "").size() <= text->size(),
-          "tabs become only spaces");
+  require(replace_invalid_utf8(*text, [](unsigned char) { return "?"; }) == *text ||
+              input.find("\0\0"s) != std::string::npos,
+          "text from UTF-8 or UTF-16 is valid UTF-8");
   return true;
 }
 

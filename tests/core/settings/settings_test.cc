@@ -5,7 +5,9 @@
 #include <cerrno>
 #include <utility>
 
+#include "core/base/encoding.h"
 #include "core/base/text.h"
+#include "core/settings/keys.h"
 #include "core/settings/profile.h"
 #include "io/base/error.h"
 
@@ -270,6 +272,58 @@ TEST_F(SettingsTest, ReadsUtf16) {
   }
 }
 
+TEST_F(SettingsTest, Utf16MayHaveTabsAnyLineEndsAndVariablesInBraces) {
+  for (const bool big_endian : {false, true}) {
+    const std::string bytes = to_utf16(u"\ufefftiers:\r\tfast: {path: ${WORK}/上ऊ}\r", big_endian);
+    EXPECT_EQ(load(bytes).tier("fast").path, "/work/上ऊ");
+    EXPECT_EQ(load(to_utf16(u"\ufeff", big_endian)).tier("fast").path, "/fast");
+  }
+}
+
+TEST_F(SettingsTest, RefusesBytesThatAreNoUnicode) {
+  const std::u16string start = u"\ufeffnames:\n  a: /";
+  expect_refusals({
+      {"names:\n  a: /citt\xe0/x\n", ":2: not valid UTF-8 or UTF-16; save it as plain text"},
+      {"jobs: 1\n\n# \xc3", ":3: not valid UTF-8"},
+      {"# \xed\xa0\x80", ":1: not valid UTF-8"},
+      {to_utf16(start + char16_t{0xd83d} + u"x", false), ":2: not valid UTF-8 or UTF-16"},
+      {to_utf16(start + char16_t{0xde42}, true), ":2: not valid UTF-8 or UTF-16"},
+      {std::string("jobs: 1\n\0\njobs: 2", 17), ":2: control character 0x00"},
+  });
+}
+
+TEST(DecodeText, ReadsTextsThatAreShorterThanAByteOrderMark) {
+  for (const char* text : {"", "5", "12", "1\n", "123", "é"})
+    EXPECT_EQ(decode_text(text, "a"), text);
+}
+
+// Each default must be a value of its own key, and each key must fill a field of its section.
+TEST(SettingKeys, ReadBackTheExactTextOfTheirDefaults) {
+  Settings settings;
+  Tier tier;
+  Remote remote;
+  LayoutDescription layout;
+  const std::map<KeySection, KeyOwner> owners{{KeySection::kTop, &settings},
+                                              {KeySection::kTiers, &tier},
+                                              {KeySection::kRemotes, &remote},
+                                              {KeySection::kLayouts, &layout}};
+  for (const auto& [section, owner] : owners) {
+    for (const SettingKey& key : keys_of(section)) {
+      const std::string text = key.exact_text ? key.exact_text(owner) : "";
+      EXPECT_FALSE(key.rules.shows_default && text.empty()) << key.name;
+      if (text.empty()) continue;
+      interpret({.section = section, .field = key.name, .text = text}).set(owner);
+      EXPECT_EQ(key.exact_text(owner), text) << key.name;
+    }
+  }
+}
+
+TEST(SettingKeys, SomeHaveAFlag) {
+  std::vector<std::string> flags;
+  for (const SettingKey* key : flag_keys()) flags.push_back(key->flag_name());
+  EXPECT_THAT(flags, ElementsAre("--engine", "--jobs", "--bwlimit"));
+}
+
 TEST_F(SettingsTest, EmptyFilesAndSectionsSetNothing) {
   const std::string defaults = values(load());
   for (const char* text : {"", "\n", "\ufeff", "# later", "---\n", "{}", "tiers:\nnames: ~\n"}) {
@@ -338,7 +392,6 @@ TEST_F(SettingsTest, RefusesWrongValuesAndShapes) {
       {"site: lumi\n jobs: 1", ":2: not valid YAML"},
       {",", "not valid YAML"},
       {"\n\177ELF", ":2: control character 0x7f"},
-      {"\xff\xfej", "broken UTF-16"},
   });
 }
 

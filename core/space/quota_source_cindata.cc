@@ -1,3 +1,5 @@
+// The quota source `cindata`: CINECA's table of storage areas, whose figures are hours old.
+
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/space/quota_sources.h"
@@ -8,20 +10,20 @@
 namespace stage {
 namespace {
 
-// USER AREADESCR AREAID FRESH USED QTA USED% aUSED aQTA aUSED%
+// The columns are: USER AREADESCR AREAID FRESH USED QTA USED% aUSED aQTA aUSED%
 constexpr std::size_t kCindataColumns = 10;
 constexpr std::size_t kArea = 1;
 constexpr std::size_t kUsedByUser = 4;
 constexpr std::size_t kUsedByAll = 7;
 
-// "--" is no value. Units in lower case are powers of 1000. Throws for nonsense.
+// Returns nothing for "--". A unit in lower case is a power of 1000. Throws if `word` is no size.
 std::optional<std::uint64_t> size_in(const std::string& word) {
   if (word == "--") return std::nullopt;
   const bool is_decimal = std::string_view("kmgtp").find(word.back()) != std::string_view::npos;
   return parse_size(is_decimal ? word + "B" : word);
 }
 
-// The user's own quota and that of the whole area, as far as the row has them.
+// Returns the user's own quota and the whole area's quota, as far as the row has them.
 std::vector<Quota> quotas_in(const std::vector<std::string>& row) {
   std::vector<Quota> quotas;
   for (const std::size_t column : {kUsedByUser, kUsedByAll}) {
@@ -54,12 +56,12 @@ std::optional<std::vector<Quota>> parse_cindata(std::string_view output, std::st
   }
 }
 
-QuotaAnswer ask_cindata(const QuotaQuestion& question) {
-  const ChildResult result = question.run({"cindata"});
-  auto quotas = result.succeeded() ? parse_cindata(result.out, question.folder) : std::nullopt;
+QuotaAnswer ask_cindata(const QuotaQuery& query) {
+  const ChildResult result = query.run({"cindata"});
+  auto quotas = result.succeeded() ? parse_cindata(result.out, query.folder) : std::nullopt;
   // The site may name the area by a path with links in it, as the tier does.
-  if (quotas && quotas->empty()) quotas = parse_cindata(result.out, question.tier->path);
-  if (!quotas) return {.trouble = trouble_with("cindata", result)};
+  if (quotas && quotas->empty()) quotas = parse_cindata(result.out, query.tier->path);
+  if (!quotas) return {.problem = describe_tool_failure("cindata", result)};
   return {.quotas = *quotas};
 }
 
