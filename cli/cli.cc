@@ -14,12 +14,11 @@
 #include "core/via/remote_command.h"
 #include "io/engine/stalls.h"
 #include "io/process/process.h"
-#include "io/process/signal_receiver.h"
 
 namespace stage {
 namespace {
 
-void set_up(Console& console, const Arguments& arguments, const Caller& caller) {
+void set_up_console(Console& console, const Arguments& arguments, const Caller& caller) {
   if (arguments.has("--quiet")) console.set_verbosity(Verbosity::kQuiet);
   if (arguments.has("--verbose")) console.set_verbosity(Verbosity::kVerbose);
   const std::optional<std::string> path = arguments.value("--log-file");
@@ -33,8 +32,9 @@ void set_up(Console& console, const Arguments& arguments, const Caller& caller) 
   }
 }
 
-// The command waits for the tiers of its arguments, of its destination and of the user's records.
-void need_places(Context& context, const Command& command, const Arguments& arguments) {
+// Marks the tiers that the command must wait for even if they hang. These are the tiers of its
+// arguments, of its destination and of the user's records.
+void mark_needed_tiers(Context& context, const Command& command, const Arguments& arguments) {
   const Settings& settings = context.settings;
   std::vector<std::string> locations{user_state_root(context.caller)};
   for (const Option& option : command.options) {
@@ -53,7 +53,7 @@ void need_places(Context& context, const Command& command, const Arguments& argu
       if (const Tier* tier = settings.find_tier(prefix))
         context.need(tier->path + "/" + location.substr(prefix.size() + 1));
     };
-    go_on_after(need, [](const Error&) {});  // The command says what is wrong with it.
+    go_on_after(need, [](const Error&) {});  // The command itself reports a bad location.
   }
 }
 
@@ -63,7 +63,7 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
     world.out.write(help);
     return 0;
   }
-  set_up(console, arguments, world.caller);
+  set_up_console(console, arguments, world.caller);
   std::map<std::string, std::string> flags;
   for (const std::string key : {"engine", "jobs", "bwlimit"}) {
     if (const std::optional<std::string> value = arguments.value("--" + key)) flags[key] = *value;
@@ -78,8 +78,9 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   const bool dry_run = arguments.has("--dry-run");
   std::optional<Context> opened(std::in_place, world.caller, std::move(settings), scheduler,
                                 console, dry_run);
-  if (!arguments.has("--via") || world.is_remote_command) need_places(*opened, *command, arguments);
-  // What was passed over may have turned out to be needed.
+  if (!arguments.has("--via") || world.is_remote_command)
+    mark_needed_tiers(*opened, *command, arguments);
+  // Reading the settings skips a tier that hangs. That tier may now be needed, so read them again.
   if (stalls != nullptr && stalls->has_given_up())
     opened.emplace(world.caller, read(), scheduler, console, dry_run);
   Context& context = *opened;
@@ -87,10 +88,11 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   settle_locations(context, *command, arguments);
   int exit_code = 0;
   const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
-  world.is_remote_command ? command->run(invocation) : run_where_asked(*command, invocation);
+  if (world.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
   return exit_code;
 }
 
+// Returns the exit code of `work`. If it throws, prints the error and returns the error's code.
 int reporting_failure(Console& console, const std::function<int()>& work) {
   try {
     return work();
@@ -107,33 +109,18 @@ int reporting_failure(Console& console, const std::function<int()>& work) {
   }
 }
 
-// An output that is passed on to a terminal on another node.
-class FarTerminal final : public Output {
- public:
-  FarTerminal(Output& output, std::size_t columns) : output_(output), columns_(columns) {}
-
-  void write(std::string_view text) override { output_.write(text); }
-  std::optional<std::size_t> terminal_columns() const override { return columns_; }
-
- private:
-  Output& output_;
-  const std::size_t columns_;
-};
-
-// `rest` is what follows kRemoteCommandFlag.
+// Runs a command that another `stage` has sent. `rest` is what follows kRemoteCommandFlag.
 int run_remote_command(std::span<const std::string> rest, const World& here) {
-  if (rest.empty()) here.out.write(kGreeting);
-  const RemoteCommand remote_command = RemoteCommand::decode(
-      rest.empty() ? receive_signals_on_input(kRemoteCommandMaxBytes) : rest[0]);
-  FarTerminal terminal(here.err, remote_command.terminal_columns.value_or(0));
+  const RemoteCommand command = RemoteCommand::receive(rest, here.out);
+  const std::unique_ptr<Output> terminal = command.senders_terminal(here.err);
   World world{.caller = here.caller,
               .out = here.out,
-              .err = remote_command.terminal_columns ? terminal : here.err,
+              .err = terminal ? *terminal : here.err,
               .open_engine = here.open_engine,
               .stop_reason = here.stop_reason,
               .is_remote_command = true};
-  remote_command.settle(world.caller);
-  return run(remote_command.words, world);
+  command.apply_to(world.caller);
+  return run(command.words, world);
 }
 
 }  // namespace

@@ -12,20 +12,21 @@
 
 namespace stage {
 
-// Everything outside the program, so that tests can run whole commands in-process.
+// Everything that a command takes from outside the program. Tests supply their own, and so can run
+// whole commands in their own process.
 struct World {
   Caller caller;
   Output& out;
   Output& err;
   std::function<std::unique_ptr<Engine>(std::string_view name)> open_engine;
   StopReason stop_reason;
-  bool is_remote_command = false;  // --via has brought the command here already.
+  bool is_remote_command = false;  // Another `stage` sent the command, so --via is already done.
 };
 
 // Runs the command in `arguments`, which do not include the program's name. Returns the exit code.
 int run(std::span<const std::string> arguments, World& world);
 
-// The same, in the real process.
+// Like run(), with the environment, streams and signals of this process.
 int run_in_this_process(std::span<const std::string> arguments);
 
 }  // namespace stage

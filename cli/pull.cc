@@ -1,7 +1,6 @@
-#include "core/commands/pull.h"
-
 #include "cli/print.h"
 #include "cli/via.h"
+#include "core/commands/pull_and_warm.h"
 #include "core/commands/pull_nodes.h"
 
 namespace stage {
@@ -17,11 +16,12 @@ void run_pull(const Invocation& invocation) {
                       .or_source = arguments.has("--or-source"),
                       .force = arguments.has("--force"),
                       .options = transfer_options(invocation)};
+  // With these hidden flags, this process is one node's task of another `stage pull`.
   if (arguments.has(kOnNodeAsFlag)) request.as = arguments.value(kOnNodeAsFlag);
   if (arguments.has(kOnNodeFlag) || arguments.has(kOnNodeAsFlag))
-    return invocation.out.write(encode_for_job(context, pull(context, request)) + "\n");
+    return invocation.out.write(pull_as_task(context, request) + "\n");
   print_outcomes(invocation,
-                 {pull_for_job(context, request, arguments.has("--warm"), invocation.words)});
+                 {pull_and_warm(context, request, arguments.has("--warm"), invocation.words)});
 }
 
 }  // namespace

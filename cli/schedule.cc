@@ -1,8 +1,7 @@
+#include "daemon/schedule/schedule.h"
 #include "cli/print.h"
 #include "core/base/escape.h"
 #include "core/base/text.h"
-#include "daemon/schedule/install.h"
-#include "daemon/schedule/installed.h"
 
 namespace stage {
 namespace {
@@ -18,9 +17,9 @@ Json to_json(const Schedule& schedule) {
 }
 
 std::string state_of(const ScheduleStatus& status) {
-  if (!status.presence) return "unknown";
-  if (status.presence == Presence::kActive) return "active";
-  return status.presence == Presence::kDisabled ? "disabled" : "missing";
+  if (status.state == EntryState::kUnknown) return "unknown";
+  if (status.state == EntryState::kActive) return "active";
+  return status.state == EntryState::kDisabled ? "disabled" : "missing";
 }
 
 std::string via_of(const Invocation& invocation) {
@@ -31,7 +30,7 @@ void install(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   const std::optional<std::string> at = arguments.value("--at");
   const Schedule schedule = install_schedule(
-      invocation.context, {.way = arguments.value("--with").value_or(""),
+      invocation.context, {.backend = arguments.value("--with").value_or(""),
                            .via = via_of(invocation),
                            .at = at ? std::optional(TimeOfDay::parse(*at)) : std::nullopt,
                            .mail = arguments.value("--mail").value_or("")});
@@ -50,29 +49,29 @@ void install(const Invocation& invocation) {
 }
 
 void show_as_json(Output& out, const std::optional<ScheduleStatus>& status,
-                  const std::optional<Night>& night) {
+                  const std::optional<Night>& sweep) {
   Json json = status ? to_json(status->schedule) : Json{{"installed", false}};
   if (status) json["state"] = state_of(*status);
   json["next_run"] = status && status->next_run ? Json(time_text(*status->next_run)) : Json();
-  json["last_run"] = !night ? Json()
-                            : Json{{"time", time_text(night->start)},
-                                   {"ok", night->exit_code == 0},
-                                   {"exit_code", night->exit_code},
-                                   {"rounds", night->rounds},
-                                   {"messages", night->messages}};
+  json["last_run"] = !sweep ? Json()
+                            : Json{{"time", time_text(sweep->start)},
+                                   {"ok", sweep->exit_code == 0},
+                                   {"exit_code", sweep->exit_code},
+                                   {"rounds", sweep->rounds},
+                                   {"messages", sweep->messages}};
   print_json(out, json);
 }
 
-std::string describe(const Night& night) {
-  return time_text(night.start) +
-         (night.exit_code == 0 ? ", ok" : ", failed with exit " + std::to_string(night.exit_code)) +
-         (night.rounds > 1 ? ", in " + count_of(night.rounds, "round") : "");
+std::string describe(const Night& sweep) {
+  return time_text(sweep.start) +
+         (sweep.exit_code == 0 ? ", ok" : ", failed with exit " + std::to_string(sweep.exit_code)) +
+         (sweep.rounds > 1 ? ", in " + count_of(sweep.rounds, "round") : "");
 }
 
 void show(const Invocation& invocation) {
-  const auto status = look_at_schedule(invocation.context, via_of(invocation));
-  const std::optional<Night> night = read_last_night(invocation.context);
-  if (invocation.wants_json()) return show_as_json(invocation.out, status, night);
+  const auto status = schedule_status(invocation.context, via_of(invocation));
+  const std::optional<Night> sweep = read_last_night(invocation.context);
+  if (invocation.wants_json()) return show_as_json(invocation.out, status, sweep);
   if (!status) return invocation.out.write("no schedule is installed\n");
   const Schedule& schedule = status->schedule;
   Rows rows{
@@ -82,8 +81,8 @@ void show(const Invocation& invocation) {
   if (!schedule.mail.empty()) rows.push_back({"mail", schedule.mail});
   rows.push_back({"command", schedule.command});
   if (status->next_run) rows.push_back({"next run", time_text(*status->next_run)});
-  rows.push_back({"last run", night ? describe(*night) : "none yet"});
-  for (const std::string& line : split(night ? night->messages : "", "\n")) {
+  rows.push_back({"last run", sweep ? describe(*sweep) : "none yet"});
+  for (const std::string& line : split(sweep ? sweep->messages : "", "\n")) {
     rows.push_back({"", line});
   }
   print_table(invocation.out, rows);
@@ -127,7 +126,7 @@ Command schedule_command() {
           .options = {{"ACTION", Option::kValue, "install|show|remove", "By default, show"},
                       {"--at", Option::kValue, "HH:MM", "The time of day; by default soon after 4"},
                       {"--mail", Option::kValue, "ADDRESS", "Who is told when a sweep fails"},
-                      {"--with", Option::kValue, join_list(names_of_ways(), "|"),
+                      {"--with", Option::kValue, join_list(backend_names(), "|"),
                        "The way to run it; by default the first that is offered"},
                       dry_run_option()},
           .run = run_schedule,

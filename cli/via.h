@@ -5,15 +5,16 @@
 #include "cli/command.h"
 #include "core/transfer/transfer.h"
 
+// The flags that say where a command's work is done: --via, --after, --wait and --nodes.
 namespace stage {
 
-// --via, --after and --wait, as far as `command` takes them.
+// Those of --via, --after and --wait that `command` takes.
 std::vector<Option> via_options(const Command& command);
 
-// By the flags of a transfer, including who does the copying: other nodes, or a host with no shell.
-TransferOptions transfer_options(const Invocation& invocation);
+// Runs the command where --via says. Returns false if it must run in this process instead.
+bool run_elsewhere(const Command& command, const Invocation& invocation);
 
-// Runs the command where --via says, or else here.
-void run_where_asked(const Command& command, const Invocation& invocation);
+// The options of `pull`, `promote` and `copy`, including who does the copying.
+TransferOptions transfer_options(const Invocation& invocation);
 
 }  // namespace stage

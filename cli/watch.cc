@@ -7,11 +7,11 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::seconds kUsualWatchInterval{5};
+constexpr std::chrono::seconds kDefaultWatchInterval{5};
 
 WatchRequest request_from(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  const Duration interval = arguments.duration("--interval").value_or(kUsualWatchInterval);
+  const Duration interval = arguments.duration("--interval").value_or(kDefaultWatchInterval);
   WatchRequest request{
       .run = arguments.required("RUN"),
       .command = arguments.rest(),
@@ -35,15 +35,16 @@ WatchRequest request_from(const Invocation& invocation) {
 
 void run_watch(const Invocation& invocation) {
   WatchRequest request = request_from(invocation);
-  // The command has standard output and the terminal's last line to itself.
+  // The user's command needs standard output and the terminal's last line for itself.
   if (!request.command.empty()) invocation.console.hide_progress();
   std::uint64_t promoted = 0;
-  std::optional<Error> unprinted;  // It fails the command at its end, and stops no promote.
+  // A failure to print stops no promote. It is thrown at the end instead.
+  std::optional<Error> print_error;
   request.options.on_promoted = [&](const Outcome& outcome) {
     ++promoted;
     if (!request.command.empty() || invocation.wants_json()) return;
     go_on_after([&] { invocation.out.write(result_line(invocation.out, outcome.path)); },
-                [&](const Error& error) { unprinted = error; });
+                [&](const Error& error) { print_error = error; });
   };
   const WatchReport report = watch(invocation.context, request);
   invocation.console.note(
@@ -56,7 +57,7 @@ void run_watch(const Invocation& invocation) {
                                   report.failure->remedy()));
     if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(report.failure->failure());
   }
-  if (unprinted && !report.failure) throw Error(*unprinted);
+  if (print_error && !report.failure) throw Error(*print_error);
   if (!invocation.wants_json()) return;
   print_json(invocation.out, {{"run", report.run},
                               {"path", report.failure ? Json() : Json(report.path)},

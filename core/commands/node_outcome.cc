@@ -15,7 +15,8 @@ constexpr std::string_view kAnswerMark = "<stage-answer>";
 
 }  // namespace
 
-// srun breaks a long line into several, and a site's prolog may print more.
+// The outcome lies between two marks, because srun breaks a long line into several, and a site's
+// prolog may print other text.
 NodeOutcome NodeOutcome::decode(std::string_view output) {
   const std::size_t mark = std::min(output.find(kAnswerMark), output.size());
   output.remove_prefix(std::min(mark + kAnswerMark.size(), output.size()));

@@ -9,7 +9,6 @@
 #include "core/base/exit_code.h"
 #include "core/base/text.h"
 #include "core/commands/node_outcome.h"
-#include "core/commands/warm.h"
 #include "core/items/version_name.h"
 #include "core/nodes/task_reports.h"
 #include "core/slurm/launch.h"
@@ -22,8 +21,9 @@
 namespace stage {
 namespace {
 
-// A task may wait in silence for another job's copy. Its own waits are bounded, as is the job.
-constexpr std::chrono::hours kSilenceOfAPull{24};
+// A task may wait in silence for another job's copy. This limit can be long, because the task's own
+// waits have limits, and so has the job.
+constexpr std::chrono::hours kPullSilenceLimit{24};
 constexpr std::size_t kNodeFileMaxBytes = std::size_t{16} << 20;
 
 void warn_if_other_pbs_nodes(Context& context) {
@@ -37,22 +37,8 @@ void warn_if_other_pbs_nodes(Context& context) {
                         "; for all the job's nodes, start it once on each with mpiexec");
 }
 
-// How many nodes srun must reach. None if this process is to do the work itself.
-std::size_t nodes_to_reach(Context& context) {
-  if (context.dry_run || is_a_rank(context.caller)) return 0;
-  const std::optional<std::size_t> nodes = nodes_of_job(context.caller);
-  if (!nodes) warn_if_other_pbs_nodes(context);
-  if (!context.caller.variable("SLURM_HET_SIZE").empty()) {
-    context.reporter.warn(
-        "this serves only the first group of a heterogeneous job; for the others, start it with "
-        "srun --het-group");
-  }
-  // The shell of salloc may be on a login node.
-  const bool is_on_a_node = !context.caller.variable("SLURMD_NODENAME").empty();
-  return nodes == 1 && is_on_a_node ? 0 : nodes.value_or(0);
-}
-
-// Throws what the first of the tasks failed with.
+// Runs `stage WORDS` on each node, and passes the tasks' messages on as our own. If tasks fail,
+// throws the first error that one of them printed.
 void run_on_each(Context& context, std::size_t nodes, std::span<const std::string> words,
                  Duration silence, const JobStep::TakeLine& take_out) {
   std::string failure;
@@ -74,56 +60,73 @@ void run_on_each(Context& context, std::size_t nodes, std::span<const std::strin
       task == 0 ? context.reporter.note(message) : context.reporter.detail(message);
     }
   };
-  RemoteCommand remote_command = RemoteCommand::of(context.caller, words);
-  // The step asks for no memory of its own.
-  for (const char* name : {"SLURM_MEM_PER_NODE", "SLURM_MEM_PER_CPU"})
-    remote_command.variables[name] = context.caller.variable(name);
-  const StepEnd end = run_step(context, {.nodes = nodes,
-                                         .arguments = {kRemoteCommandFlag, remote_command.encode()},
-                                         .silence = silence,
-                                         .take_out = take_out,
-                                         .take_err = take_err});
-  if (end.trouble.empty()) return;
+  RemoteCommand command = RemoteCommand::of(context.caller, words);
+  // The step asks for no memory of its own, so Slurm would not tell the tasks of the job's grant.
+  for (const char* name : kJobMemoryVariables)
+    command.variables[name] = context.caller.variable(name);
+  const StepResult end = run_step(context, {.nodes = nodes,
+                                            .arguments = {kRemoteCommandFlag, command.encode()},
+                                            .silence = silence,
+                                            .take_out = take_out,
+                                            .take_err = take_err});
+  if (end.failure.empty()) return;
   context.scheduler.check_stop();
   if (!failure.empty()) throw Error(failure_of(end.exit_code), failure, remedy);
-  throw Error(Failure::kIo, "could not reach every node of the job: " + end.trouble,
+  throw Error(Failure::kIo, "could not reach every node of the job: " + end.failure,
               "what has been copied stays; if this lasts, start the pull with srun yourself");
 }
 
+// Runs the pull in `words` on each node, with the hidden `flag` added.
 std::vector<NodeOutcome> pull_on_each(Context& context, std::size_t nodes,
                                       std::span<const std::string> words, const std::string& flag) {
   std::vector<std::string> with_flag(words.begin(), words.end());
   with_flag.insert(std::ranges::find(with_flag, "--"), flag);
   std::vector<std::string> outputs(nodes);
-  run_on_each(context, nodes, with_flag, kSilenceOfAPull,
+  run_on_each(context, nodes, with_flag, kPullSilenceLimit,
               [&](std::size_t task, std::string_view line) { outputs[task] += line; });
   std::vector<NodeOutcome> outcomes;
   std::ranges::transform(outputs, std::back_inserter(outcomes), NodeOutcome::decode);
-  // Where one node has no room and --or-source allows it, all use the source.
+  // If one node has no room and uses the source, as --or-source allows, all nodes must use it.
   for (const NodeOutcome& one : outcomes) {
     if (one.outcome.item == one.outcome.source) return {one};
   }
   return outcomes;
 }
 
-const NodeOutcome* find_dissent(const std::vector<NodeOutcome>& all) {
+// Returns the first node whose path or content differs from the first node's, or null.
+const NodeOutcome* find_mismatch(const std::vector<NodeOutcome>& all) {
   const auto differs = std::ranges::find_if(all, [&](const NodeOutcome& one) {
     return one.outcome.path != all[0].outcome.path || one.id != all[0].id;
   });
   return differs == all.end() ? nullptr : &*differs;
 }
 
+}  // namespace
+
+std::size_t nodes_to_reach(Context& context) {
+  if (context.dry_run || is_a_rank(context.caller)) return 0;
+  const SlurmJob job = SlurmJob::of(context.caller);
+  if (!job.nodes) warn_if_other_pbs_nodes(context);
+  if (job.is_heterogeneous) {
+    context.reporter.warn(
+        "this serves only the first group of a heterogeneous job; for the others, start it with "
+        "srun --het-group");
+  }
+  return job.nodes == 1 && job.is_on_own_node ? 0 : job.nodes.value_or(0);
+}
+
 Outcome pull_on_every_node(Context& context, std::size_t nodes,
                            std::span<const std::string> words) {
   std::vector<NodeOutcome> all = pull_on_each(context, nodes, words, kOnNodeFlag);
-  if (find_dissent(all) != nullptr) {
-    // An earlier job has left other content under the name on some node. No node has this one.
+  if (find_mismatch(all) != nullptr) {
+    // An earlier job has left other content under the name on some node. A name that includes the
+    // content's id is free of that on every node.
     const std::string name =
         name_without_version(name_of(all[0].outcome.item)) + "-" + all[0].id.substr(0, 12);
     context.reporter.note("the nodes hold different versions; pulling as " + name);
     all = pull_on_each(context, nodes, words, fmt::format("{}={}", kOnNodeAsFlag, name));
   }
-  if (const NodeOutcome* other = find_dissent(all)) {
+  if (const NodeOutcome* other = find_mismatch(all)) {
     const bool has_changed = other->id != all[0].id;
     throw Error(
         has_changed ? Failure::kDamaged : Failure::kUsage,
@@ -156,35 +159,8 @@ std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::st
   return std::ranges::min(bytes);
 }
 
-}  // namespace
-
-Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
-                     std::span<const std::string> words) {
-  const std::optional<std::string> folder = pull_folder(context, request);
-  if (warms && !folder) {
-    throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
-  }
-  const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
-  const bool is_local = tier != nullptr && tier->name == "local";
-  if (is_local && request.options.node_tasks) {
-    throw Error(Failure::kUsage, "a pull to the tier local goes to every node of the job by itself",
-                "leave out --nodes");
-  }
-  const std::size_t nodes = is_local || warms ? nodes_to_reach(context) : 0;
-  Outcome outcome =
-      is_local && nodes > 0 ? pull_on_every_node(context, nodes, words) : pull(context, request);
-  if (!warms) return outcome;
-  // A copy holds only what the filter takes.
-  const Filter filter = outcome.item == outcome.source ? request.filter : Filter();
-  if (nodes > 0) {
-    outcome.bytes_warmed = warm_every_node(context, nodes, outcome.item, filter);
-  } else {
-    warm(context, outcome.item, filter, outcome.bytes_warmed);
-  }
-  return outcome;
-}
-
-std::string encode_for_job(Context& context, const Outcome& outcome) {
+std::string pull_as_task(Context& context, const PullRequest& request) {
+  const Outcome outcome = pull(context, request);
   const std::optional<Item> item =
       outcome.item == outcome.source ? std::nullopt : Item::find(context, outcome.item);
   return NodeOutcome{outcome, host_name(), item ? item->header().id.hex() : ""}.encode();

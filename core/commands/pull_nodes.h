@@ -1,25 +1,34 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <string>
 
 #include "core/commands/pull.h"
 
+// Pulling and warming on every node of the caller's Slurm job, with one task on each node.
 namespace stage {
 
-// What a task of `pull` is told with hidden flags. It prints encode_for_job() of its outcome.
+// Either of these hidden flags tells `stage pull` that it is such a task.
 inline constexpr const char* kOnNodeFlag = "--on-node";
-inline constexpr const char* kOnNodeAsFlag = "--on-node-as";  // In place of --as.
+inline constexpr const char* kOnNodeAsFlag = "--on-node-as";  // Its value overrides --as.
 // The hidden command `stage warm-task PATH`.
 inline constexpr const char* kWarmTaskCommand = "warm-task";
 
-// Pulls, and with `warms` reads the item into the page cache. In a Slurm job's script, a pull to
-// the tier `local` and the warming are done on every node of the job: `words`, the whole command
-// line, is then run there. The outcome's path holds the same content on all of them.
-Outcome pull_for_job(Context& context, const PullRequest& request, bool warms,
-                     std::span<const std::string> words);
+// Returns the number of nodes that need a task, or zero if this process should do the work itself.
+// Warns if the job has nodes that will be left out.
+std::size_t nodes_to_reach(Context& context);
 
-std::string encode_for_job(Context& context, const Outcome& outcome);
+// Runs the pull in `words`, a whole command line, on each node. The path in the result holds the
+// same content on all of them.
+Outcome pull_on_every_node(Context& context, std::size_t nodes, std::span<const std::string> words);
+
+// One task of pull_on_every_node(). Returns the line that the task must print.
+std::string pull_as_task(Context& context, const PullRequest& request);
+
+// Returns the fewest bytes that any node has read. A failure is only a warning.
+std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::string& path,
+                              const Filter& filter);
 
 }  // namespace stage

@@ -11,7 +11,8 @@
 namespace stage {
 namespace {
 
-// Past the limit, the last pages that are read would push out the first.
+// Warming fills at most this share of the memory. If it read more, the last pages would push the
+// first out of the cache.
 constexpr double kShareOfMemory = 0.8;
 
 void read_what_fits(Context& context, Listing& listing, std::uint64_t& bytes_read) {

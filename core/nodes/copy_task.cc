@@ -12,23 +12,23 @@
 namespace stage {
 namespace {
 
-Listing source_of(Context& context, const WorkOrder& order) {
+Listing listing_of(Context& context, const WorkOrder& assignment) {
   std::deque<Entry> entries;
-  for (const WorkOrder::File& file : order.files) entries.push_back(file.entry);
-  return {context, context.disk.enter_folder(order.root), Links::kFollow,
+  for (const WorkOrder::File& file : assignment.files) entries.push_back(file.entry);
+  return {context, context.disk.enter_folder(assignment.root), Links::kFollow,
           Contents(std::move(entries))};
 }
 
-void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal& journal,
-          std::uint64_t& bytes_written) {
-  Listing source = source_of(context, order);
+void copy_assigned(Context& context, const WorkOrder& assignment, const Folder& draft,
+                   Journal& journal, std::uint64_t& bytes_written) {
+  Listing source = listing_of(context, assignment);
   const auto place = [&](const Entry& file) {
-    return order.files[source.contents().index_of(file)].placement;
+    return assignment.files[source.contents().index_of(file)].placement;
   };
   const Folder item = draft.open_folder(DraftFolder::kItem);
   DraftWriter writer(context, source, item, journal, place, false, bytes_written);
   for (const Entry& entry : source.contents().entries()) {
-    const WorkOrder::File& file = order.files[source.contents().index_of(entry)];
+    const WorkOrder::File& file = assignment.files[source.contents().index_of(entry)];
     if (const std::optional<PublishedSum> sum = hub_blob_sum("blobs/" + file.sum))
       source.expect(entry.path, *sum);
     for (std::size_t index = 0; index < file.pieces.size(); ++index) {
@@ -51,18 +51,19 @@ void copy(Context& context, const WorkOrder& order, const Folder& draft, Journal
 void run_copy_task(Context& context, const std::string& draft_path, std::size_t task,
                    std::uint64_t& bytes_written) {
   const Folder draft = context.disk.open_folder(draft_path);
-  // An order says what to read and whom to show it, so it must be the user's own.
+  // An assignment says what to read and who may read the copy, so it must be the user's own.
   if (!is_own_draft(context, draft))
     throw Error(Failure::kDenied, draft_path + " is not a draft of yours", "run the command again");
-  const WorkOrder order = WorkOrder::read(draft, task);
-  context.tune_for({order.root, draft_path});
-  // Whoever takes the draft over either sees this journal, or has removed the way to its files.
+  const WorkOrder assignment = WorkOrder::read(draft, task);
+  context.tune_for({assignment.root, draft_path});
+  // The journal is made before any file of the item is opened. A process that takes the draft over
+  // then either sees this journal, or has already moved the files out of this task's reach.
   Journal journal(draft, journal_of_writer(task), [&] { draft.sync(); });
   const auto sign_off = [&] {
     context.keep_books("sign off", [&] { sign_off_writers(draft, task); });
   };
   try {
-    copy(context, order, draft, journal, bytes_written);
+    copy_assigned(context, assignment, draft, journal, bytes_written);
   } catch (const Error&) {
     sign_off();
     throw;

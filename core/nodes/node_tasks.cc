@@ -16,23 +16,23 @@
 namespace stage {
 namespace {
 
-// Taking a file over from a task costs about as much as copying a smaller one.
+// Taking a file over from a task costs about as much as copying a file of this size.
 constexpr std::uint64_t kSmallestSharedBytes = 256 << 10;
 
-// The files that tasks can copy, and what is left of each.
-struct Work {
+// The files that tasks can copy, and what is left to copy of each.
+struct RemainingFiles {
   std::vector<const Entry*> files;
-  std::vector<Chore> chores;
+  std::vector<Chore> chores;  // One for each of `files`.
   std::uint64_t bytes = 0;
 };
 
-Work work_left(Source& source, Draft& draft) {
-  Work work;
+RemainingFiles remaining_files(Source& source, Draft& draft) {
+  RemainingFiles left;
   for (const Entry* file : draft.spec().wanted) {
     if (!file->is_file() || file->size() < kSmallestSharedBytes ||
         source.spec().added_files.contains(file->path))
       continue;
-    // Only this process knows where the frames of a packed file have got to.
+    // Only this process knows at which offset the next frame of a begun packed file goes.
     const bool is_packed = draft.spec().form_of(*file).is_packed();
     if (is_packed && draft.writer().is_begun(*file)) continue;
     Chore chore{.is_divisible = !is_packed && source.listing().expected_sum(file->path).empty()};
@@ -42,30 +42,32 @@ Work work_left(Source& source, Draft& draft) {
       chore.bytes += piece_size(file->size(), index);
     }
     if (chore.pieces == 0) continue;
-    work.files.push_back(file);
-    work.chores.push_back(chore);
-    work.bytes += chore.bytes;
+    left.files.push_back(file);
+    left.chores.push_back(chore);
+    left.bytes += chore.bytes;
   }
-  return work;
+  return left;
 }
 
-// Makes each file that the share is the first to have a part of.
-WorkOrder order_for(const Share& share, const Work& work, Source& source, DraftWriter& writer) {
-  WorkOrder order{.root = source.spec().root};
+// Turns a share into a task's assignment. A file that is divided among tasks must exist before they
+// start, so the share that has its first pieces also creates it here.
+WorkOrder assignment_for(const Share& share, const RemainingFiles& left, Source& source,
+                         DraftWriter& writer) {
+  WorkOrder assignment{.root = source.spec().root};
   for (const Portion& portion : share) {
-    const Entry& file = *work.files[portion.chore];
-    WorkOrder::File& ordered = order.files.emplace_back(WorkOrder::File{
+    const Entry& file = *left.files[portion.chore];
+    WorkOrder::File& assigned = assignment.files.emplace_back(WorkOrder::File{
         file, writer.placement_of(file).value(), source.listing().expected_sum(file.path)});
     for (std::uint64_t index = 0, lacking = 0; index < piece_count(file.size()); ++index) {
       const bool lacks = !writer.has_piece(file, index);
-      ordered.pieces.push_back(lacks && lacking >= portion.first &&
-                               lacking < portion.first + portion.count);
+      assigned.pieces.push_back(lacks && lacking >= portion.first &&
+                                lacking < portion.first + portion.count);
       lacking += lacks ? 1 : 0;
     }
     if (portion.first == 0 && portion.count < piece_count(file.size()) && !writer.is_begun(file))
       writer.make_file(file);
   }
-  return order;
+  return assignment;
 }
 
 std::vector<std::string> task_arguments(const Settings& settings, const Folder& draft,
@@ -86,24 +88,25 @@ void check_is_shared(Context& context, const std::string& path) {
               "leave out --nodes");
 }
 
-Shift work_a_shift(Context& context, std::size_t nodes, Source& source, Draft& draft) {
-  const Work work = work_left(source, draft);
-  const std::vector<Share> shares = share_out(work.chores, nodes);
+// Starts the tasks once, and waits for them.
+Shift run_copy_tasks(Context& context, std::size_t nodes, Source& source, Draft& draft) {
+  const RemainingFiles left = remaining_files(source, draft);
+  const std::vector<Share> shares = share_out(left.chores, nodes);
   if (shares.size() < 2) return {};
-  source.listing().wait_out_tick();
+  source.listing().wait_out_tick();  // The tasks read the source for themselves.
   const Folder& folder = draft.open_to_other_writers();
   for_each_index(context.scheduler, shares.size(), context.depth(), [&](std::size_t task) {
-    order_for(shares[task], work, source, draft.writer()).write(folder, task);
+    assignment_for(shares[task], left, source, draft.writer()).write(folder, task);
   });
 
-  Shift shift{.writers = shares.size()};
-  std::string failure;  // The first that a task told of. Another shift would meet it again.
+  Shift result{.writers = shares.size()};
+  std::string failure;  // The first error that a task printed. A second try would meet it again.
   const Progress progress(context.reporter, fmt::format("copying on {} nodes", shares.size()),
-                          work.bytes);
+                          left.bytes);
   const auto take_out = [&](std::size_t /*task*/, std::string_view line) {
     const std::uint64_t bytes = reported_bytes(line);
     draft.writer().count_room_of_others(bytes);
-    shift.bytes_written += bytes;
+    result.bytes_written += bytes;
     progress.add(bytes);
   };
   const auto take_err = [&](std::size_t task, std::string_view line) {
@@ -111,25 +114,25 @@ Shift work_a_shift(Context& context, std::size_t nodes, Source& source, Draft& d
     context.reporter.detail(message);
     if (failure.empty() && line.starts_with("stage: error: ")) failure = message;
   };
-  const StepEnd end =
+  const StepResult end =
       run_step(context, {.nodes = shares.size(),
                          .arguments = task_arguments(context.settings, folder, shares.size()),
                          .silence = context.settings.stall_after,
                          .take_out = take_out,
                          .take_err = take_err});
   if (end.all_have_ended) sign_off_writers(folder);
-  if (end.trouble.empty()) return shift;
+  if (end.failure.empty()) return result;
   context.scheduler.check_stop();  // At a job's time limit, the tasks get the signal too.
-  context.reporter.warn("a task did not finish (" + (failure.empty() ? end.trouble : failure) +
+  context.reporter.warn("a task did not finish (" + (failure.empty() ? end.failure : failure) +
                         "); redoing its share");
-  shift.lost_a_writer = failure.empty() && shift.bytes_written > 0;
-  return shift;
+  result.lost_a_writer = failure.empty() && result.bytes_written > 0;
+  return result;
 }
 
 }  // namespace
 
-NodeTasks node_tasks_on_nodes(Context& context, std::size_t nodes) {
-  const std::optional<std::size_t> granted = nodes_of_job(context.caller);
+NodeTasks copy_on_nodes(Context& context, std::size_t nodes) {
+  const std::optional<std::size_t> granted = SlurmJob::of(context.caller).nodes;
   if (!granted) {
     throw Error(Failure::kUsage, "--nodes needs a Slurm job",
                 "run this in a job's script, or add --via slurm");
@@ -143,7 +146,7 @@ NodeTasks node_tasks_on_nodes(Context& context, std::size_t nodes) {
   return [&context, nodes](Source& source, Draft& draft, Destination& destination) {
     check_is_shared(context, source.spec().root);
     check_is_shared(context, destination.path());
-    return work_a_shift(context, nodes, source, draft);
+    return run_copy_tasks(context, nodes, source, draft);
   };
 }
 

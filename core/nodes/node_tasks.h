@@ -6,8 +6,8 @@
 
 namespace stage {
 
-// For TransferOptions: shares the large files out among tasks on `nodes` nodes of the caller's
-// Slurm job. Throws Failure::kUsage if there is no job with that many.
-NodeTasks node_tasks_on_nodes(Context& context, std::size_t nodes);
+// Returns a function for TransferOptions that divides the large files among tasks on `nodes` nodes
+// of the caller's Slurm job. Throws Failure::kUsage unless the job has that many nodes.
+NodeTasks copy_on_nodes(Context& context, std::size_t nodes);
 
 }  // namespace stage

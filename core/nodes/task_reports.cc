@@ -10,26 +10,28 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::milliseconds kInterval{500};
-constexpr std::string_view kStart = "stage-progress ";
+constexpr std::chrono::milliseconds kReportInterval{500};
+constexpr std::string_view kProgressPrefix = "stage-progress ";
 
 }  // namespace
 
-void work_and_report(Scheduler& scheduler, Output& out,
-                     const std::function<void(std::uint64_t& bytes)>& work) {
+void run_with_progress_lines(Scheduler& scheduler, Output& out,
+                             const std::function<void(std::uint64_t& bytes)>& work) {
   std::uint64_t unreported = 0;
   std::uint64_t progress = 0;
   const auto report = [&] {
     if (std::exchange(progress, scheduler.progress()) == scheduler.progress()) return;
-    out.write(fmt::format("{}{}\n", kStart, std::exchange(unreported, 0)));
+    out.write(fmt::format("{}{}\n", kProgressPrefix, std::exchange(unreported, 0)));
   };
-  const Ticker reports(scheduler, kInterval, report);
+  const Ticker reports(scheduler, kReportInterval, report);
   work(unreported);
   report();
 }
 
 std::uint64_t reported_bytes(std::string_view line) {
-  return line.starts_with(kStart) ? whole_number(line.substr(kStart.size())).value_or(0) : 0;
+  return line.starts_with(kProgressPrefix)
+             ? whole_number(line.substr(kProgressPrefix.size())).value_or(0)
+             : 0;
 }
 
 }  // namespace stage

@@ -9,12 +9,14 @@
 
 namespace stage {
 
-// Runs a task's `work`, which adds to its argument the bytes that it has dealt with. Prints a line
-// of those twice a second, for as long as it makes any progress: silence means a stall.
-void work_and_report(Scheduler& scheduler, Output& out,
-                     const std::function<void(std::uint64_t& bytes)>& work);
+// Runs a task's `work`, which adds the bytes that it has processed to its argument. While the work
+// makes any progress, prints a line with the new bytes twice a second. The process that started the
+// task takes silence for a stall.
+void run_with_progress_lines(Scheduler& scheduler, Output& out,
+                             const std::function<void(std::uint64_t& bytes)>& work);
 
-// The further bytes that a line of a task's output tells of. A site's prolog may print others.
+// Returns the new bytes that a progress line reports. Returns zero for any other line, such as one
+// that a site's prolog prints.
 std::uint64_t reported_bytes(std::string_view line);
 
 }  // namespace stage

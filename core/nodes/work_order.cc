@@ -14,7 +14,7 @@ using Json = nlohmann::ordered_json;
 constexpr const char* kFormat = "work-order";
 constexpr std::size_t kMaxLineBytes = 2 * piece_count(kMaxFileBytes);
 
-std::string name_for(std::size_t task) { return "order." + std::to_string(task); }
+std::string assignment_file_name(std::size_t task) { return "order." + std::to_string(task); }
 
 Json encode(Form form) {
   return {{"packing", to_string(form.packing)}, {"suffix", form.has_suffix}};
@@ -71,25 +71,26 @@ WorkOrder::File decode_file(const StoredJson& json) {
 }  // namespace
 
 void WorkOrder::write(const Folder& draft, std::size_t task) const {
-  write_new_file(draft, name_for(task), {0600, draft.status().group}, [&](const stage::File& file) {
-    Json header = new_stored_json(kFormat);
-    header["root"] = escape_name(root);
-    LineWriter lines(file);
-    lines.add(header.dump());
-    for (const File& one : files) lines.add(encode(one).dump());
-    lines.flush();
-  });
+  write_new_file(draft, assignment_file_name(task), {0600, draft.status().group},
+                 [&](const stage::File& file) {
+                   Json header = new_stored_json(kFormat);
+                   header["root"] = escape_name(root);
+                   LineWriter lines(file);
+                   lines.add(header.dump());
+                   for (const File& one : files) lines.add(encode(one).dump());
+                   lines.flush();
+                 });
 }
 
 WorkOrder WorkOrder::read(const Folder& draft, std::size_t task) {
-  const stage::File file = draft.open_to_read(name_for(task));
+  const stage::File file = draft.open_to_read(assignment_file_name(task));
   LineReader lines(file, kMaxLineBytes);
   const StoredJson header(lines.next().value_or(""), file.path());
   header.expect_format(kFormat);
-  WorkOrder order{.root = header.text("root")};
+  WorkOrder assignment{.root = header.text("root")};
   while (const std::optional<std::string_view> line = lines.next())
-    order.files.push_back(decode_file(StoredJson(*line, file.path())));
-  return order;
+    assignment.files.push_back(decode_file(StoredJson(*line, file.path())));
+  return assignment;
 }
 
 }  // namespace stage

@@ -5,6 +5,7 @@
 
 #include "core/base/text.h"
 #include "core/base/whole_number.h"
+#include "io/base/error.h"
 
 namespace stage {
 namespace {
@@ -19,6 +20,21 @@ constexpr auto kLiveStates = std::to_array<std::string_view>(
      "STAGE_OUT", "STOPPED", "SUSPENDED"});
 
 }  // namespace
+
+std::string submitted_id(const ChildResult& sbatch) {
+  for (const std::string& line : split(sbatch.succeeded() ? sbatch.out : "", "\n")) {
+    std::string id = line.substr(0, line.find(';'));
+    if (!id.empty() && std::ranges::all_of(id, is_digit)) return id;
+  }
+  if (!sbatch.failure.empty()) {
+    throw Error(Failure::kIo, "cannot submit a job: sbatch " + sbatch.failure,
+                "check that Slurm works on this node: sinfo");
+  }
+  const std::string said = join_list(split(sbatch.err + sbatch.out, "\n"), "; ");
+  const bool has_invalid_option = said.find("nvalid") != std::string::npos;
+  throw Error(has_invalid_option ? Failure::kUsage : Failure::kIo, "Slurm took no job: " + said,
+              "check slurm.partition, slurm.account and slurm.time_limit in: stage config");
+}
 
 std::optional<JobState> state_in_squeue(std::string_view output) {
   std::optional<JobState> state;

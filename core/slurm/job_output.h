@@ -6,32 +6,40 @@
 #include <string_view>
 #include <vector>
 
+#include "io/process/child.h"
 #include "policies/lease.h"
 
-// What Slurm and PBS print about jobs.
+// The parsers for what the commands of Slurm and PBS print. A site's wrapper around a command may
+// print other lines too.
 namespace stage {
 
-// From `squeue --format=%T`, which lists each task of an array. Nothing if no job is listed.
+// Returns the job's id in the output of `sbatch --parsable`. Throws if no job was submitted.
+std::string submitted_id(const ChildResult& sbatch);
+
+// Reads `squeue --format=%T`, which prints a line for each task of an array. Returns nothing if no
+// job is listed.
 std::optional<JobState> state_in_squeue(std::string_view output);
 
+// A job that is pending or running.
 struct QueuedJob {
   std::string id;
   bool is_pending = false;
   bool is_held = false;
 };
 
-// From `squeue --format='%i %T %r'`. A site's wrapper may print more.
+// Reads `squeue --format='%i %T %r'`.
 std::vector<QueuedJob> jobs_in_squeue(std::string_view output);
 
+// A line that one task of a step has printed.
 struct TaskLine {
   std::size_t task = 0;
   std::string_view text;
 };
 
-// From `srun --label`. Nothing unless the line is from one of that many tasks.
+// Reads a line of `srun --label`. Returns nothing unless it has the label of one of `tasks` tasks.
 std::optional<TaskLine> task_line_in(std::string_view line, std::size_t tasks);
 
-// From lines of `key = value`.
+// Returns the value of `key` in lines of the form `key = value`.
 std::optional<std::string> value_in(std::string_view output, std::string_view key);
 
 }  // namespace stage

@@ -4,15 +4,17 @@
 #include <string_view>
 
 #include "core/base/text.h"
-#include "core/settings/expansion.h"
+#include "core/base/whole_number.h"
 #include "core/slurm/job_output.h"
+#include "core/slurm/launch.h"
+#include "core/slurm/slurm.h"
 #include "core/tiers/context.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kJobMaxBytes = 300;
-constexpr std::uint64_t kSlurmIdMax = 0xfffffffd;  // The two above it mean "none" and "all".
+constexpr std::uint64_t kSlurmIdMax = 0xfffffffd;  // The two higher values mean "none" and "all".
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
@@ -21,15 +23,15 @@ bool is_number(std::string_view text) {
 }
 
 bool is_slurm_id(const std::string& id) {
-  return is_number(id) && id[0] != '0' && id.size() <= 10 && std::stoull(id) <= kSlurmIdMax;
+  return !id.starts_with('0') && whole_number(id).value_or(kSlurmIdMax + 1) <= kSlurmIdMax;
 }
 
-// To Slurm, "all" stands for every cluster. Old versions do not tell a job the name at all.
+// To Slurm, "all" stands for every cluster. The name is empty under old versions of Slurm.
 bool is_cluster(const std::string& name) {
   return name.empty() || (is_word(name, "_-.") && lower_case(name) != "all");
 }
 
-// "17", "17[3]" for a task of an array, or "17[]".
+// Whether `text` is like "17", like "17[3]" for a task of an array, or like "17[]" for an array.
 bool is_pbs_number(std::string_view text) {
   const std::size_t open = text.find('[');
   if (open == text.npos) return is_number(text);
@@ -38,25 +40,15 @@ bool is_pbs_number(std::string_view text) {
          (index.size() == 1 || is_number(index.substr(0, index.size() - 1)));
 }
 
-// "17.pbs01" for "17.pbs01.example.org": PBS gives a server's name now in full, now short.
+// Turns "17.pbs01.example.org" into "17.pbs01". PBS prints a server's name in either form.
 std::string short_pbs_id(std::string_view id) {
   return lower_case(id.substr(0, id.find('.', id.find('.') + 1)));
 }
 
-// These would filter a job out of the answer, or send the question to another cluster.
-Environment without_preferences(Environment environment) {
-  std::erase_if(environment, [](const auto& variable) {
-    const std::string& name = variable.first;
-    return name.starts_with("SQUEUE_") || name.starts_with("SCONTROL_") || name == "SLURM_CLUSTERS";
-  });
-  environment["LC_ALL"] = "C";
-  return environment;
-}
-
 }  // namespace
 
-Jobs::Jobs(Context& context, std::chrono::milliseconds patience)
-    : context_(context), patience_(patience), turn_(context.scheduler, 1) {}
+Jobs::Jobs(Context& context, std::chrono::milliseconds time_limit)
+    : context_(context), time_limit_(time_limit), one_at_a_time_(context.scheduler, 1) {}
 
 JobState Jobs::state_of(const std::string& job, std::optional<std::uint32_t> owner) {
   if (job.size() > kJobMaxBytes) return JobState::kUnknown;
@@ -71,9 +63,9 @@ JobState Jobs::state_of(const std::string& job, std::optional<std::uint32_t> own
 
 JobState Jobs::ask_slurm(const std::string& cluster, const std::string& id, bool is_visible) {
   if (!is_cluster(cluster) || !is_slurm_id(id)) return JobState::kUnknown;
-  const std::vector<std::string> way = way_to(cluster);
-  const ChildResult& result =
-      run({"squeue", "--noheader", "--all", "--states=all", "--format=%T", "--jobs=" + id}, way);
+  const std::vector<std::string> options = options_for(cluster);
+  const ChildResult& result = run(
+      {"squeue", "--noheader", "--all", "--states=all", "--format=%T", "--jobs=" + id}, options);
   if (result.succeeded()) {
     if (const std::optional<JobState> state = state_in_squeue(result.out)) return *state;
   } else if (!result.failure.empty() || !has(result.err, "Invalid job id specified")) {
@@ -81,7 +73,7 @@ JobState Jobs::ask_slurm(const std::string& cluster, const std::string& id, bool
   }
   if (is_visible) return JobState::kOver;
   // With PrivateData=jobs, another user's live job gets the same answer as a forgotten one.
-  const std::optional<std::string> hidden = slurm_setting(way, "PrivateData");
+  const std::optional<std::string> hidden = slurm_setting(options, "PrivateData");
   return hidden && !has(*hidden, "jobs") ? JobState::kOver : JobState::kUnknown;
 }
 
@@ -110,34 +102,33 @@ JobState Jobs::ask_pbs(const std::string& id) {
   return has("CFX", state) ? JobState::kOver : JobState::kUnknown;
 }
 
-// --clusters needs Slurm's database, even for the local cluster, so it is not used for that.
-std::vector<std::string> Jobs::way_to(const std::string& cluster) {
+// --clusters needs Slurm's database, so it is used only for other clusters.
+std::vector<std::string> Jobs::options_for(const std::string& cluster) {
   if (cluster.empty()) return {};
-  std::optional<std::string> local =
-      find_variable(context_.caller.environment, "SLURM_CLUSTER_NAME");
-  if (!local) local = slurm_setting({}, "ClusterName");
-  if (local && lower_case(*local) == lower_case(cluster)) return {};
+  std::string local = SlurmJob::of(context_.caller).cluster;
+  if (local.empty()) local = slurm_setting({}, "ClusterName").value_or("");
+  if (lower_case(local) == lower_case(cluster)) return {};
   return {"--clusters=" + cluster};
 }
 
-std::optional<std::string> Jobs::slurm_setting(const std::vector<std::string>& way,
+std::optional<std::string> Jobs::slurm_setting(const std::vector<std::string>& options,
                                                const std::string& key) {
-  const ChildResult& result = run({"scontrol", "show", "config"}, way);
+  const ChildResult& result = run({"scontrol", "show", "config"}, options);
   return result.succeeded() ? value_in(result.out, key) : std::nullopt;
 }
 
-const ChildResult& Jobs::run(std::vector<std::string> words, const std::vector<std::string>& more) {
-  words.insert(words.begin() + 1, more.begin(), more.end());
-  const Semaphore::Permit permit(turn_);
+const ChildResult& Jobs::run(std::vector<std::string> words,
+                             const std::vector<std::string>& options) {
+  words.insert(words.begin() + 1, options.begin(), options.end());
+  const Semaphore::Permit permit(one_at_a_time_);
   if (const auto known = results_.find(words); known != results_.end()) return known->second;
   if (has_hung_) return results_[words] = {.failure = "was not asked"};
 
   const Instant start = Scheduler::now();
-  ChildResult result = run_child(context_.scheduler, words,
-                                 without_preferences(context_.caller.environment), patience_);
+  ChildResult result = SlurmClient(context_, time_limit_).run(words);
   // With its controller down, squeue retries for a long while and may then fail by itself.
   has_hung_ = result.timed_out || (has(result.err, "Unable to contact slurm controller") &&
-                                   Scheduler::now() - start > patience_ / 2);
+                                   Scheduler::now() - start > time_limit_ / 2);
   if (has_hung_) {
     context_.reporter.warn("cannot tell which jobs are over: " + words[0] + " " +
                            result.describe_failure());

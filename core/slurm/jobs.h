@@ -15,32 +15,33 @@ namespace stage {
 
 class Context;
 
-// Asks Slurm or PBS about jobs, one at a time. Answers are remembered, so make a new one for each
-// decision. After a question that hung, none is asked any more.
+// Finds out from Slurm or PBS whether jobs are over, with one query at a time. It remembers the
+// answers, so make a new object for each decision. Once a query has hung, it sends no more.
 class Jobs {
  public:
-  explicit Jobs(Context& context, std::chrono::milliseconds patience = std::chrono::seconds(10));
+  explicit Jobs(Context& context, std::chrono::milliseconds time_limit = std::chrono::seconds(10));
 
-  // `job` is a text of Caller::job(), or any other, which is unknown. `owner` is the job's user, by
-  // default the caller: Slurm can be set to deny that other users' jobs exist.
-  // Throws only on a request to stop.
+  // `job` has the form of Caller::job(); the state of any other text is unknown. `owner` is the
+  // job's user, by default the caller. It matters because Slurm can be set to deny that the jobs of
+  // other users exist. Throws only on a request to stop.
   JobState state_of(const std::string& job, std::optional<std::uint32_t> owner = std::nullopt);
 
  private:
   JobState ask_slurm(const std::string& cluster, const std::string& id, bool is_visible);
   JobState ask_pbs(const std::string& id);
 
-  // The option that takes a Slurm command to `cluster`; none for this machine's own.
-  std::vector<std::string> way_to(const std::string& cluster);
-  std::optional<std::string> slurm_setting(const std::vector<std::string>& way,
+  // The options that send a Slurm command to `cluster`. This machine's own cluster needs none.
+  std::vector<std::string> options_for(const std::string& cluster);
+  std::optional<std::string> slurm_setting(const std::vector<std::string>& options,
                                            const std::string& key);
 
-  // Runs a command, or recalls its result.
-  const ChildResult& run(std::vector<std::string> words, const std::vector<std::string>& more = {});
+  // Runs a command with `options` after its name, or returns the result of an earlier run.
+  const ChildResult& run(std::vector<std::string> words,
+                         const std::vector<std::string>& options = {});
 
   Context& context_;
-  const std::chrono::milliseconds patience_;
-  Semaphore turn_;
+  const std::chrono::milliseconds time_limit_;
+  Semaphore one_at_a_time_;
   std::map<std::vector<std::string>, ChildResult> results_;
   bool has_hung_ = false;
 };

@@ -15,6 +15,7 @@ namespace {
 constexpr std::uint64_t kFirstSpecialStep = 0xFFFFFFF0;
 constexpr int kMaxAncestors = 64;
 
+// Returns the text after `start`, up to the first of the characters in `ends`.
 std::string text_between(const std::string& text, const std::string& start, const char* ends) {
   const std::size_t at = text.find(start);
   if (at == std::string::npos) return {};
@@ -22,8 +23,9 @@ std::string text_between(const std::string& text, const std::string& start, cons
   return rest.substr(0, rest.find_first_of(ends));
 }
 
-// "0" or "batch". A job that was submitted from a step inherits that step's variables, so they
-// count only where a container hides both our cgroup and the slurmstepd above us.
+// Returns the step that this process runs in, such as "0" or "batch". A job that was submitted from
+// a step inherits that step's variables. They therefore count only where a container hides both our
+// cgroup and the slurmstepd above us.
 std::string step_of(const Caller& caller) {
   const std::string job = caller.variable("SLURM_JOB_ID");
   if (job.empty()) return {};
@@ -37,7 +39,7 @@ std::string step_of(const Caller& caller) {
   return step.empty() ? caller.variable("SLURM_STEP_ID") : step;
 }
 
-// The same goes for the variables of MPI: those that the job's script had already say nothing.
+// MPI's variables can be inherited too, so a rank counts only if the job's script did not have it.
 bool has_an_mpi_rank(const Caller& caller) {
   const std::string script = caller.variable("SLURM_TASK_PID");
   const std::vector<std::string> inherited = split(
@@ -52,15 +54,35 @@ bool has_an_mpi_rank(const Caller& caller) {
 
 }  // namespace
 
-std::optional<std::size_t> nodes_of_job(const Caller& caller) {
-  if (caller.variable("SLURM_JOB_ID").empty()) return std::nullopt;
-  return whole_number(caller.variable("SLURM_JOB_NUM_NODES"));
+SlurmJob SlurmJob::of(const Caller& caller) {
+  const auto number = [&](const char* name) { return whole_number(caller.variable(name)); };
+  const std::string id = caller.variable("SLURM_JOB_ID");
+  std::uint64_t mebibytes = number("SLURM_MEM_PER_NODE").value_or(0);
+  if (mebibytes == 0)
+    mebibytes = number("SLURM_MEM_PER_CPU").value_or(0) * number("SLURM_CPUS_ON_NODE").value_or(0);
+  return {.id = id,
+          .cluster = caller.variable("SLURM_CLUSTER_NAME"),
+          .account = caller.variable("SLURM_JOB_ACCOUNT"),
+          .nodes = id.empty() ? std::nullopt : number("SLURM_JOB_NUM_NODES"),
+          .task = number("SLURM_PROCID"),
+          .restarts = number("SLURM_RESTART_COUNT").value_or(0),
+          .memory_bytes = mebibytes << 20,
+          .is_heterogeneous = !caller.variable("SLURM_HET_SIZE").empty(),
+          .is_on_own_node = !caller.variable("SLURMD_NODENAME").empty()};
 }
 
 bool is_a_rank(const Caller& caller) {
-  const bool is_a_persons_shell = !caller.variable("SLURM_PTY_PORT").empty() && has_terminal();
+  const bool is_interactive_shell = !caller.variable("SLURM_PTY_PORT").empty() && has_terminal();
   const std::optional<std::uint64_t> step = whole_number(step_of(caller));
-  return (step && *step < kFirstSpecialStep && !is_a_persons_shell) || has_an_mpi_rank(caller);
+  return (step && *step < kFirstSpecialStep && !is_interactive_shell) || has_an_mpi_rank(caller);
+}
+
+// Slurm counts steps from zero again after a requeue, so the name includes the number of restarts.
+std::optional<std::string> name_of_shared_step(const Caller& caller) {
+  const std::string step = caller.variable("SLURM_STEP_ID");
+  if (step.empty() || caller.variable("SLURM_STEP_NUM_TASKS") == "1" || !is_a_rank(caller))
+    return std::nullopt;
+  return "/" + std::to_string(SlurmJob::of(caller).restarts) + "/" + step;
 }
 
 }  // namespace stage

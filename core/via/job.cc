@@ -1,20 +1,25 @@
 #include "core/via/job.h"
 
 #include <fmt/core.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "core/records/plan.h"
+#include "core/records/record_file.h"
 #include "core/remotes/ssh.h"
 #include "core/settings/expansion.h"
 #include "core/slurm/jobs.h"
+#include "core/slurm/launch.h"
 #include "core/slurm/slurm.h"
-#include "core/via/job_files.h"
 #include "core/via/remote_command.h"
 #include "core/via/variables.h"
-#include "io/engine/engine.h"
+#include "io/base/path.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -22,15 +27,23 @@ namespace {
 using std::chrono::milliseconds;
 using std::chrono::seconds;
 
-constexpr seconds kSlurmPatience{120};
-constexpr milliseconds kFirstLookAfter{50};
-constexpr milliseconds kLongestPause{1000};
-constexpr seconds kFirstQuestionAfter{2};
-constexpr seconds kLongestQuestionPause{30};  // Sites ask that the controller be left in peace.
-constexpr std::chrono::minutes kSilencePatience{60};
+// A waiting command reads the job's files often. It asks Slurm seldom, as sites demand.
+constexpr milliseconds kFirstReadPause{50};
+constexpr milliseconds kLongestReadPause{1000};
+constexpr seconds kFirstQueryPause{2};
+constexpr seconds kLongestQueryPause{30};
+constexpr std::chrono::minutes kLongestUnknownState{60};
+constexpr seconds kCancelTimeLimit{20};  // The user has asked for a stop, and is waiting.
 
-// "17", or "17_3" for a task of an array. `sbatch --parsable` may add ";CLUSTER".
-std::string job_id(const std::string& text) {
+constexpr const char* kOutSuffix = ".out";
+constexpr const char* kLogSuffix = ".log";
+constexpr const char* kCodeSuffix = ".code";
+constexpr std::chrono::days kJobFilesKeptFor{30};
+constexpr std::size_t kJobFileBlockBytes = 64 << 10;
+
+// Returns "17", or "17_3" for a task of an array, without the ";CLUSTER" that `sbatch --parsable`
+// may add. Throws Failure::kUsage for any other text.
+std::string parse_job_id(const std::string& text) {
   std::string id(trim(std::string_view(text).substr(0, text.find(';'))));
   if (id.empty() || !is_digit(id.front()) || !is_digit(id.back()) ||
       id.find_first_not_of("0123456789_") != std::string::npos || std::ranges::count(id, '_') > 1) {
@@ -40,137 +53,203 @@ std::string job_id(const std::string& text) {
   return id;
 }
 
-// Slurm fills in what follows a '%' in a file's name, unless the name has a backslash.
-std::string literal_file_name(const std::string& path) {
-  return path.find('\\') != std::string::npos ? replace_all(path, "\\", "\\\\")
-                                              : replace_all(path, "%", "%%");
-}
-
-std::string command_of(Context& context, const JobRequest& request) {
-  RemoteCommand remote_command = RemoteCommand::of(context.caller, request.words);
-  const Environment variables = variables_of_tiers(context);
-  if (const auto project = variables.find(kProjectVariable); project != variables.end()) {
-    remote_command.variables.insert(*project);  // The job inherits the rest.
+// The files that get the output, the messages and the exit code of a submitted command. They lie in
+// the user's state folder, since the working folder may be a run, or the source of the copy.
+class JobFiles {
+ public:
+  // Creates the files empty, because NFS would remember for a while that a file was absent. A job
+  // that nobody waits for gets only the log.
+  JobFiles(Context& context, const ViaRequest& request)
+      : context_(context),
+        folder_(UserState(context, "submitted").make()),
+        stem_(date_of(context.caller.now()) + "-" + request.command + "-" + unique_suffix()) {
+    context.keep_books("clear the logs of old jobs", [&] { remove_old(); });
+    folder_.create_file(stem_ + kLogSuffix, 0600).close();
+    if (!request.waits) return;
+    for (const char* suffix : {kOutSuffix, kCodeSuffix})
+      folder_.create_file(stem_ + suffix, 0600).close();
   }
-  return shell_line({context.caller.program, kRemoteCommandFlag, remote_command.encode()});
+
+  std::string path(const char* suffix) const { return join(folder_.path(), stem_ + suffix); }
+
+  // Slurm fills in what follows a '%' in a file's name, unless the name has a backslash.
+  std::string path_for_sbatch(const char* suffix) const {
+    const std::string plain = path(suffix);
+    return plain.find('\\') != std::string::npos ? replace_all(plain, "\\", "\\\\")
+                                                 : replace_all(plain, "%", "%%");
+  }
+
+  // Returns nothing until the job has written the code.
+  std::optional<int> exit_code() const {
+    const std::string text = read_block(kCodeSuffix, 0);
+    return text.ends_with('\n') ? whole_number<int>(trim(text)) : std::nullopt;
+  }
+
+  // Writes what the file holds from `offset` on, and moves `offset` to its end.
+  void copy_rest(const char* suffix, std::uint64_t& offset, Output& to) const {
+    for (std::size_t size = kJobFileBlockBytes; size == kJobFileBlockBytes; offset += size) {
+      const std::string block = read_block(suffix, offset);
+      to.write(block);
+      size = block.size();
+    }
+  }
+
+  void remove() const {
+    context_.keep_books("remove the files of the job", [&] {
+      for (const char* suffix : {kOutSuffix, kLogSuffix, kCodeSuffix})
+        folder_.remove_file(stem_ + suffix);
+    });
+  }
+
+ private:
+  // Each call opens the file anew, because NFS checks its cache with the server only on an open.
+  std::string read_block(const char* suffix, std::uint64_t offset) const {
+    const std::optional<File> file = folder_.find_file(stem_ + suffix);
+    std::string block(kJobFileBlockBytes, '\0');
+    block.resize(file ? file->read(offset, std::as_writable_bytes(std::span(block))) : 0);
+    return block;
+  }
+
+  void remove_old() const {
+    const Time limit = context_.caller.now() - kJobFilesKeptFor;
+    for (const std::string& name : folder_.names()) {
+      if (name >= date_of(limit)) continue;
+      const std::optional<FileStatus> status = folder_.status_of(name);
+      if (status && time_from_ns(status->stamp.mtime_ns) < limit) folder_.remove_file(name);
+    }
+  }
+
+  Context& context_;
+  const Folder folder_;
+  const std::string stem_;
+};
+
+// The line of sh that runs the command inside the job.
+std::string command_line_of(Context& context, const ViaRequest& request) {
+  RemoteCommand command = RemoteCommand::of(context.caller, request.words);
+  // The job inherits the other variables.
+  copy_variables(variables_of_tiers(context), std::array{kProjectVariable}, command.variables);
+  return shell_line({context.caller.program, kRemoteCommandFlag, command.encode()});
 }
 
-// Slurm would take a job that is too large for its partition, and keep it pending for good.
-void check_can_start(Context& context, const JobRequest& request) {
-  std::vector<std::string> words =
-      sbatch_options(context, {request.command, {}, {}, request.nodes});
-  words.insert(words.begin(), {"sbatch", "--test-only", "--wrap=true"});
-  const ChildResult test =
-      run_child(context.scheduler, words, environment_for_slurm(context), kSlurmPatience);
-  if (!test.failure.empty() || test.succeeded()) return;
-  throw Error(Failure::kUsage,
-              fmt::format("Slurm would not start a job of {} nodes: sbatch {}", request.nodes,
-                          test.describe_failure()),
-              "set slurm.partition to one that grants as many, or ask for fewer");
+// The options of sbatch that name the job and size it.
+std::vector<std::string> resource_options(const Context& context, const ViaRequest& request) {
+  // Without --propagate=NONE, a job inherits the login node's limit on CPU time.
+  std::vector<std::string> options{
+      "--job-name=stage-" + request.command, fmt::format("--nodes={}", request.nodes),
+      fmt::format("--ntasks={}", request.nodes), "--export=ALL", "--propagate=NONE"};
+  std::ranges::move(job_options(context), std::back_inserter(options));
+  if (request.nodes > 1) options.emplace_back("--no-kill");  // A lost node must not end the job.
+  return options;
 }
 
-std::string submit(Context& context, const JobRequest& request, const JobFiles& files,
-                   const std::vector<std::string>& more_options) {
-  std::vector<std::string> words = sbatch_options(context, request);
-  words.insert(words.begin(), {"sbatch", "--parsable", "--chdir=/", "--open-mode=append"});
-  words.insert(words.end(), more_options.begin(), more_options.end());
+// Submits the line of sh `command`, and returns the job's id. Removes `files` if that fails.
+std::string submit(Context& context, const ViaRequest& request, const std::string& command,
+                   const JobFiles& files, std::vector<std::string> options) {
+  options.insert(options.end(), {"--chdir=/", "--open-mode=append"});
+  if (request.waits) {
+    // Slurm signals every process of the job. The shell must survive that, to write the exit code.
+    options.insert(
+        options.end(),
+        {"--no-requeue", "--output=" + files.path_for_sbatch(kOutSuffix),
+         "--error=" + files.path_for_sbatch(kLogSuffix),
+         fmt::format("--wrap=trap : HUP INT TERM USR1; {}; code=$?; echo $code >{}; exit $code",
+                     command, shell_quote(files.path(kCodeSuffix)))});
+  } else {
+    options.insert(options.end(),
+                   {"--output=" + files.path_for_sbatch(kLogSuffix), "--wrap=exec " + command});
+  }
+  const SlurmClient slurm(context);
   try {
-    if (request.nodes > 1) check_can_start(context, request);
-    return submitted_id(
-        run_child(context.scheduler, words, environment_for_slurm(context), kSlurmPatience));
+    // Slurm would accept a job that is too large for its partition, and keep it pending for good.
+    if (const std::optional<std::string> reason =
+            request.nodes > 1 ? slurm.why_cannot_start(resource_options(context, request))
+                              : std::nullopt) {
+      throw Error(
+          Failure::kUsage,
+          fmt::format("Slurm would not start a job of {} nodes: {}", request.nodes, *reason),
+          "set slurm.partition to one that grants as many, or ask for fewer");
+    }
+    return slurm.submit(SlurmClient::submit_command(options));
   } catch (const Error&) {
     files.remove();
     throw;
   }
 }
 
-// Returns the exit code once the job has written it, or nothing if it ended without.
-std::optional<int> follow(Context& context, const std::string& id, JobFiles& files, Output& out,
-                          Output& err) {
-  Duration question_pause = kFirstQuestionAfter;
-  Instant next_question = Scheduler::now() + question_pause;
+// Passes on the job's output. Returns the command's exit code once the job has written it, or
+// nothing if the job ended without doing so.
+std::optional<int> follow_job(Context& context, const std::string& id, const JobFiles& files,
+                              Output& out, Output& err) {
+  Duration query_pause = kFirstQueryPause;
+  Instant next_query = Scheduler::now() + query_pause;
   Instant last_answer = Scheduler::now();
   bool is_over = false;
-  for (milliseconds pause = kFirstLookAfter;; pause = std::min(pause * 9 / 8, kLongestPause)) {
-    const std::optional<int> code = files.exit_code();  // Asked first, so that nothing is missed.
-    files.pass_on(out, err);
+  std::uint64_t out_offset = 0;
+  std::uint64_t log_offset = 0;
+  for (milliseconds pause = kFirstReadPause;; pause = std::min(pause * 9 / 8, kLongestReadPause)) {
+    const std::optional<int> code = files.exit_code();  // Read first, so that no output is missed.
+    go_on_after([&] { files.copy_rest(kLogSuffix, log_offset, err); }, [](const Error&) {});
+    files.copy_rest(kOutSuffix, out_offset, out);
     if (code || is_over) return code;
-    if (Scheduler::now() >= next_question) {
+    if (Scheduler::now() >= next_query) {
       const JobState state = Jobs(context).state_of("slurm::" + id);
       is_over = state == JobState::kOver;
       if (state != JobState::kUnknown) last_answer = Scheduler::now();
-      question_pause = std::min<Duration>(question_pause * 3 / 2, kLongestQuestionPause);
-      next_question = Scheduler::now() + question_pause;
+      query_pause = std::min<Duration>(query_pause * 3 / 2, kLongestQueryPause);
+      next_query = Scheduler::now() + query_pause;
     }
-    if (Scheduler::now() - last_answer > kSilencePatience) {
+    if (Scheduler::now() - last_answer > kLongestUnknownState) {
       throw Error(Failure::kIo, "Slurm has not told of job " + id + " for an hour",
-                  "it may still run: see squeue, and " + files.err_path());
+                  "it may still run: see squeue, and " + files.path(kLogSuffix));
     }
     context.scheduler.sleep_for(pause);
   }
 }
 
-// The command's own scheduler starts nothing once it has been asked to stop.
-std::string cancel(Context& context, const std::string& id) {
-  const std::unique_ptr<Engine> engine = open_thread_engine();
-  Scheduler scheduler(*engine);
-  const ChildResult result =
-      run_child(scheduler, {"scancel", id}, environment_for_slurm(context), seconds(20));
-  return result.succeeded() ? "job " + id + " is cancelled"
-                            : "job " + id + " goes on, as scancel " + result.describe_failure();
-}
-
-}  // namespace
-
-std::vector<std::string> sbatch_options(const Context& context, const JobRequest& request) {
-  // By default, a job inherits the login node's limit on CPU time.
-  std::vector<std::string> options{
-      "--job-name=stage-" + request.command, fmt::format("--nodes={}", request.nodes),
-      fmt::format("--ntasks={}", request.nodes), "--export=ALL", "--propagate=NONE"};
-  std::ranges::move(job_options(context), std::back_inserter(options));
-  if (request.nodes > 1) options.emplace_back("--no-kill");  // Or a lost node ends the job.
-  std::string dependency;
-  for (const std::string& text : request.after) dependency += ":" + job_id(text);
-  if (!dependency.empty()) options.push_back("--dependency=afterany" + dependency);
-  return options;
-}
-
-SubmittedJob submit_job(Context& context, const JobRequest& request) {
-  const std::string command = command_of(context, request);
-  const JobFiles files(context, request.command, JobFiles::kLogOnly);
-  return {submit(context, request, files,
-                 {"--output=" + literal_file_name(files.err_path()), "--wrap=exec " + command}),
-          files.err_path()};
-}
-
-int run_as_job(Context& context, const JobRequest& request, Output& out, Output& err) {
-  for (const std::string& text : request.after) {
-    if (job_id(text) != context.caller.variable("SLURM_JOB_ID")) continue;
-    throw Error(Failure::kUsage, "job " + text + " cannot wait for what runs after its own end",
-                "leave out --wait");
-  }
-  const std::string command = command_of(context, request);
-  JobFiles files(context, request.command, JobFiles::kAll);
-  // Slurm signals every process of the job. The shell stays, to tell how the command ended.
-  const std::string script =
-      fmt::format("trap : HUP INT TERM USR1; {}; code=$?; echo $code >{}; exit $code", command,
-                  shell_quote(files.code_path()));
-  const std::string id =
-      submit(context, request, files,
-             {"--no-requeue", "--output=" + literal_file_name(files.out_path()),
-              "--error=" + literal_file_name(files.err_path()), "--wrap=" + script});
+// Returns the command's exit code. A request to stop cancels the job.
+int wait_for_job(Context& context, const std::string& id, const JobFiles& files, Output& out,
+                 Output& err) {
   context.reporter.note("waiting for job " + id);
   std::optional<int> code;
   try {
-    code = follow(context, id, files, out, err);
+    code = follow_job(context, id, files, out, err);
   } catch (const Error& error) {
     if (error.failure() != Failure::kStopped) throw;
-    throw Error(Failure::kStopped, error.what() + ("; " + cancel(context, id)), error.remedy());
+    const ChildResult scancel =
+        SlurmClient(context, kCancelTimeLimit, {.outlasts_stop = true}).try_cancel(id);
+    const std::string fate =
+        scancel.succeeded() ? "is cancelled" : "goes on, as scancel " + scancel.describe_failure();
+    throw Error(Failure::kStopped, fmt::format("{}; job {} {}", error.what(), id, fate),
+                error.remedy());
   }
   files.remove();
   if (code) return *code;
   throw Error(Failure::kStopped, "stopped early: job " + id + " ended before the command did",
               "see why with `sacct -j " + id + "`; run the same command again to resume");
+}
+
+}  // namespace
+
+ViaResult run_as_job(Context& context, const ViaRequest& request, Output& out, Output& err) {
+  std::vector<std::string> options = resource_options(context, request);
+  std::string dependency;
+  for (const std::string& text : request.after) dependency += ":" + parse_job_id(text);
+  if (!dependency.empty()) options.push_back("--dependency=afterany" + dependency);
+  if (context.dry_run) {
+    context.reporter.note("would submit a job with " + join_list(options, " "));
+    return {};
+  }
+  for (const std::string& text : request.after) {
+    if (!request.waits || parse_job_id(text) != SlurmJob::of(context.caller).id) continue;
+    throw Error(Failure::kUsage, "job " + text + " cannot wait for what runs after its own end",
+                "leave out --wait");
+  }
+  const std::string command = command_line_of(context, request);
+  const JobFiles files(context, request);
+  const std::string id = submit(context, request, command, files, options);
+  if (request.waits) return {.exit_code = wait_for_job(context, id, files, out, err)};
+  return {.job = SubmittedJob{id, files.path(kLogSuffix)}};
 }
 
 }  // namespace stage

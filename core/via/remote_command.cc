@@ -4,16 +4,31 @@
 #include "core/base/stored_json.h"
 #include "core/settings/expansion.h"
 #include "io/engine/engine.h"
-#include "io/process/signal_receiver.h"
+#include "io/process/process.h"
+#include "io/process/signals.h"
 
 namespace stage {
 namespace {
 
 constexpr const char* kRemoteCommandFormat = "errand";
+constexpr std::size_t kRemoteCommandMaxBytes = std::size_t{8} << 20;
 
 bool is_personal(const std::string& variable) {
   return variable == "HOME" || variable == "USER" || variable.starts_with("XDG_");
 }
+
+// An output that ssh passes on to a terminal on the sender's node.
+class RemoteTerminal final : public Output {
+ public:
+  RemoteTerminal(Output& output, std::size_t columns) : output_(output), columns_(columns) {}
+
+  void write(std::string_view text) override { output_.write(text); }
+  std::optional<std::size_t> terminal_columns() const override { return columns_; }
+
+ private:
+  Output& output_;
+  const std::size_t columns_;
+};
 
 }  // namespace
 
@@ -35,17 +50,27 @@ std::string RemoteCommand::encode() const {
 RemoteCommand RemoteCommand::decode(std::string_view text) {
   const StoredJson json(text, "the command that --via sent");
   json.expect_format(kRemoteCommandFormat);
-  RemoteCommand remote_command{json.texts("words"), json.text("folder"),
-                               static_cast<std::uint32_t>(json.number("umask") & 0777)};
+  RemoteCommand command{json.texts("words"), json.text("folder"),
+                        static_cast<std::uint32_t>(json.number("umask") & 0777)};
   const StoredJson variables = json.object("variables");
   for (const std::string& name : variables.keys()) {
-    remote_command.variables[name] = variables.text(name.c_str());
+    command.variables[name] = variables.text(name.c_str());
   }
-  if (json.has("columns")) remote_command.terminal_columns = json.number("columns");
-  return remote_command;
+  if (json.has("columns")) command.terminal_columns = json.number("columns");
+  return command;
 }
 
-void RemoteCommand::settle(Caller& caller) const {
+RemoteCommand RemoteCommand::receive(std::span<const std::string> arguments, Output& out) {
+  if (!arguments.empty()) return decode(arguments[0]);
+  out.write(kStartMark);
+  return decode(receive_signals_on_input(kRemoteCommandMaxBytes));
+}
+
+std::unique_ptr<Output> RemoteCommand::senders_terminal(Output& err) const {
+  return terminal_columns ? std::make_unique<RemoteTerminal>(err, *terminal_columns) : nullptr;
+}
+
+void RemoteCommand::apply_to(Caller& caller) const {
   const std::unique_ptr<Engine> engine = open_thread_engine();
   Scheduler scheduler(*engine);
   const auto status_of = [&](const std::string& path) -> std::optional<FileStatus> {

@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -9,34 +10,44 @@
 #include <vector>
 
 #include "core/tiers/context.h"
+#include "io/base/output.h"
 
 namespace stage {
 
-// `stage --remote command TEXT` runs a remote command. Without TEXT it reads one from its lifeline,
-// and answers with the greeting first.
+// `stage --errand TEXT` runs the RemoteCommand that TEXT encodes. Without TEXT, it prints the start
+// mark and reads the command from standard input. Both strings cross between releases of stage, and
+// so cannot change.
 inline constexpr const char* kRemoteCommandFlag = "--errand";
-inline constexpr std::string_view kGreeting = "stage: the errand has arrived\n";
-inline constexpr std::size_t kRemoteCommandMaxBytes = std::size_t{8} << 20;
+inline constexpr std::string_view kStartMark = "stage: the errand has arrived\n";
 
-// A command for `stage` on another node, with what it needs to mean the same there.
+// A command line for `stage` on another node, with all that it needs to mean the same there.
 struct RemoteCommand {
   std::vector<std::string> words;
   std::string working_folder;
   std::uint32_t umask = 022;
   Environment variables;
-  std::optional<std::size_t> terminal_columns;  // Of the standard error that it is passed on to.
+  // The width of the sender's standard error, if that is a terminal.
+  std::optional<std::size_t> terminal_columns;
 
-  // With no variables and no terminal.
+  // Returns the caller's command, as yet with no variables and no terminal.
   static RemoteCommand of(const Caller& caller, std::span<const std::string> words);
 
-  // One line of printable text.
+  // The encoded form is one line of printable text.
   std::string encode() const;
   static RemoteCommand decode(std::string_view text);
 
-  // Puts this process, and `caller`, in the sender's place. An account that has the sender's home
-  // takes all the variables. Any other keeps its own home, settings and state, and takes a path
-  // only if it exists here. Without the working folder, no relative path is accepted.
-  void settle(Caller& caller) const;
+  // For the receiving process. `arguments` are the words that follow kRemoteCommandFlag.
+  static RemoteCommand receive(std::span<const std::string> arguments, Output& out);
+
+  // Gives this process and `caller` the sender's working folder, umask and variables. An account
+  // that owns the sender's home takes all the variables. Any other account keeps its own home,
+  // settings and state, and takes a path only if it exists here. If the working folder cannot be
+  // entered, `caller` accepts no relative path.
+  void apply_to(Caller& caller) const;
+
+  // Returns an output that writes to `err`, and has the width of the sender's terminal. Returns
+  // null if the sender has no terminal.
+  std::unique_ptr<Output> senders_terminal(Output& err) const;
 };
 
 }  // namespace stage

@@ -4,22 +4,22 @@
 #include "core/lifecycle/last_sweep.h"
 #include "core/records/plan.h"
 #include "core/runs/tracked.h"
-#include "daemon/schedule/installed.h"
+#include "daemon/schedule/schedule.h"
 #include "io/process/process_token.h"
 
 namespace stage {
 namespace {
 
-void examine_ways(Checkup& checkup) {
-  Node node(checkup.context(), std::nullopt);
-  for (const Way& way : all_ways()) {
+void examine_backends(Checkup& checkup) {
+  HostShell shell(checkup.context(), "");
+  for (const ScheduleBackend& backend : all_backends()) {
     go_on_after(
         [&] {
-          way.check(node);
-          checkup.note("--with " + way.name + " is offered");
+          backend.state(shell);
+          checkup.note("--with " + backend.name + " is offered");
         },
         [&](const Error& error) {
-          checkup.note("--with " + way.name + " is not offered");
+          checkup.note("--with " + backend.name + " is not offered");
           checkup.context().reporter.detail(error.what());
         });
   }
@@ -40,7 +40,7 @@ void examine_schedule(Checkup& checkup) {
   checkup.note(describe_place(*schedule) + " at " + schedule->at.text() + ", for " +
                count_of(tracked, "tracked path"));
   if (schedule->via.empty() && (schedule->node.empty() || schedule->node == host_name())) {
-    look_at_schedule(context, "");
+    schedule_status(context, "");
   } else {
     checkup.note("to ask whether it is still there: stage schedule show");
   }
@@ -58,7 +58,7 @@ void examine_last_sweep(Checkup& checkup) {
 
 void examine_sweeps(Checkup& checkup) {
   checkup.look_at("schedule", "see: stage schedule show", [&] { examine_schedule(checkup); });
-  checkup.look_at("schedule", "check that /bin/sh works", [&] { examine_ways(checkup); });
+  checkup.look_at("schedule", "check that /bin/sh works", [&] { examine_backends(checkup); });
   checkup.look_at("last sweep", "run: stage sweep", [&] { examine_last_sweep(checkup); });
 }
 

@@ -4,7 +4,8 @@
 
 namespace stage {
 
-// The ways to schedule that this node offers, the schedule, and the last sweep. Asks no other host.
+// For `stage doctor`: checks the schedule, the backends that this node offers, and the last sweep.
+// It contacts no other host.
 void examine_sweeps(Checkup& checkup);
 
 }  // namespace stage

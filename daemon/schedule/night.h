@@ -8,9 +8,10 @@
 
 namespace stage {
 
-// What the entry at `place` does when it fires: runs `stage WORDS`, which sweep, and again in a
-// fresh process for as long as that stops at the limit on CPU time. Records the last round, passes
-// on its output, and returns its exit code. A retired entry removes itself instead.
+// Does the work of the schedule's entry at `place` when that fires. Runs the sweep `stage WORDS` as
+// a child, and again in a fresh process each time that it stops at the limit on CPU time. Records
+// the result of the last process, passes on its output, and returns its exit code. If the schedule
+// is retired, removes the entry instead.
 int run_night(Context& context, const std::string& place, std::vector<std::string> words,
               Output& out, Output& err);
 

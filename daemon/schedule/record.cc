@@ -7,7 +7,7 @@ namespace stage {
 namespace {
 
 constexpr const char* kScheduleFile = "schedule.json";
-constexpr const char* kNightFile = "last-night.json";
+constexpr const char* kLastSweepFile = "last-night.json";
 
 struct ScheduleRecord : Schedule {
   static constexpr const char* kFormat = "schedule";
@@ -34,10 +34,10 @@ struct ScheduleRecord : Schedule {
   }
 };
 
-struct NightRecord : Night {
+struct ScheduledSweepRecord : Night {
   static constexpr const char* kFormat = "night";
 
-  static NightRecord decode(const StoredRecord& stored) {
+  static ScheduledSweepRecord decode(const StoredRecord& stored) {
     const StoredJson& json = stored.json;
     return {Night{time_from_ns(json.signed_number("start_ns")),
                   static_cast<int>(json.number("exit_code")),
@@ -83,11 +83,11 @@ void forget_retired(Context& context, const std::string& place) {
 }
 
 std::optional<Night> read_last_night(Context& context) {
-  return RecordStore<NightRecord>(context, kScheduleSection).find(kNightFile);
+  return RecordStore<ScheduledSweepRecord>(context, kScheduleSection).find(kLastSweepFile);
 }
 
-void write_last_night(Context& context, const Night& night) {
-  RecordStore<NightRecord>(context, kScheduleSection).put(kNightFile, {night});
+void write_last_night(Context& context, const Night& sweep) {
+  RecordStore<ScheduledSweepRecord>(context, kScheduleSection).put(kLastSweepFile, {sweep});
 }
 
 }  // namespace stage

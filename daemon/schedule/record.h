@@ -8,19 +8,20 @@
 
 namespace stage {
 
-// The section of the user's state that holds all of the following.
+// The section of the user's state that holds the records of this file, and the job's script.
 inline constexpr const char* kScheduleSection = "schedule";
 
+// The nightly sweep as it was installed.
 struct Schedule {
-  std::string way;
-  std::string node;  // Empty if the way is the same from every node.
-  std::string via;   // How the node was reached, if not by being on it.
+  std::string way;   // The name of its ScheduleBackend.
+  std::string node;  // The node that has the entry. It is empty if Slurm keeps the entry.
+  std::string via;   // The host through which that node was reached. Empty if it was this node.
   TimeOfDay at;
   std::string mail;
-  std::string command;  // A line of sh.
-  Time since;
+  std::string command;  // The line of sh that sweeps.
+  Time since;           // When it was installed.
 
-  // "cron@login01", "scrontab". A place has one entry at most.
+  // Where the entry is, such as "cron@login01" or "scrontab". A place has one entry at most.
   std::string place() const { return node.empty() ? way : way + "@" + node; }
 };
 
@@ -28,18 +29,18 @@ std::optional<Schedule> read_schedule(Context& context);
 void write_schedule(Context& context, const Schedule& schedule);
 void forget_schedule(Context& context);
 
-// A retired schedule was removed while its node was out of reach. Its entry, when it next fires,
-// removes itself.
+// A schedule is retired if the user removed it while its node was out of reach. When its entry next
+// fires, the entry removes itself.
 std::optional<Schedule> read_retired(Context& context, const std::string& place);
 void retire(Context& context, const Schedule& schedule);
 void forget_retired(Context& context, const std::string& place);
 
-// The last time that a schedule fired.
+// The result of the latest sweep that a schedule started.
 struct Night {
   Time start;
   int exit_code = 0;
-  unsigned rounds = 0;   // More than one if it met the limit on CPU time.
-  std::string messages;  // Of the last round.
+  unsigned rounds = 0;   // The number of processes. It takes several at a limit on CPU time.
+  std::string messages;  // The standard error of the last process.
 };
 
 std::optional<Night> read_last_night(Context& context);

@@ -5,20 +5,22 @@
 #include <string_view>
 #include <vector>
 
-// The text of a table of `crontab` or `scrontab`.
+// The text of a table of `crontab` or `scrontab`. Our entry lies in a block between two comments,
+// together with the assignments and options that belong to it.
 namespace stage {
 
-// The lines of a listing, without those that the program itself put before them.
+// Splits a listing into its lines, and drops the header that some crons add to a table.
 std::vector<std::string> table_lines(std::string_view listed);
 
 // Whether `line` sets the variable `name`.
 bool assigns(std::string_view line, std::string_view name);
 
-// Removes each line that holds all of `marks`, with our block around it. Returns the last.
+// Removes each line that contains all of `marks`, with our block around it. Returns the last of
+// those lines.
 std::optional<std::string> take_entry(std::vector<std::string>& lines,
                                       const std::vector<std::string>& marks);
 
-// `lines`, and after them a block that holds `ours`.
+// Returns `lines`, followed by a block that holds `ours`.
 std::vector<std::string> with_block(std::vector<std::string> lines,
                                     const std::vector<std::string>& ours);
 

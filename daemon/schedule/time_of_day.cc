@@ -1,9 +1,9 @@
 #include "daemon/schedule/time_of_day.h"
 
 #include <fmt/core.h>
-#include <algorithm>
 
 #include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "io/base/error.h"
 
 namespace stage {
@@ -13,23 +13,20 @@ TimeOfDay TimeOfDay::parse(std::string_view text) {
     return Error(Failure::kUsage, quote(text) + " is not a time of day", "write it like 02:30");
   };
   const auto number = [&](std::string_view digits, unsigned least, unsigned most) {
-    if (digits.empty() || digits.size() > 2 || !std::ranges::all_of(digits, is_digit)) {
-      throw refusal();
-    }
-    const auto value = static_cast<unsigned>(std::stoul(std::string(digits)));
-    if (value < least || value > most) throw refusal();
-    return value;
+    const std::optional<unsigned> value = whole_number<unsigned>(digits);
+    if (!value || digits.size() > 2 || *value < least || *value > most) throw refusal();
+    return *value;
   };
   const std::string lower = lower_case(trim(text));
   const bool is_after_noon = lower.ends_with("pm");
-  const bool has_half = is_after_noon || lower.ends_with("am");
+  const bool has_am_or_pm = is_after_noon || lower.ends_with("am");
   const std::string_view clock =
-      trim(std::string_view(lower).substr(0, lower.size() - (has_half ? 2 : 0)));
+      trim(std::string_view(lower).substr(0, lower.size() - (has_am_or_pm ? 2 : 0)));
   const std::size_t mark = clock.find_first_of(":.");
-  // "2.5" may well mean half past two.
+  // The minutes need two digits, since "2.5" may well mean half past two.
   if (mark != clock.npos && clock.size() != mark + 3) throw refusal();
   const std::string_view hour = clock.substr(0, mark);
-  return {has_half ? number(hour, 1, 12) % 12 + (is_after_noon ? 12 : 0) : number(hour, 0, 23),
+  return {has_am_or_pm ? number(hour, 1, 12) % 12 + (is_after_noon ? 12 : 0) : number(hour, 0, 23),
           mark == clock.npos ? 0 : number(clock.substr(mark + 1), 0, 59)};
 }
 

@@ -11,7 +11,7 @@
 #include "core/runs/renames.h"
 #include "daemon/watch/watcher.h"
 #include "io/engine/tasks.h"
-#include "io/process/foreground.h"
+#include "io/process/child_process.h"
 #include "io/process/process.h"
 
 namespace stage {
@@ -19,7 +19,8 @@ namespace {
 
 constexpr std::chrono::milliseconds kFirstStopCheckInterval{250};
 
-void settle_rules(Context& context, const WatchRequest& request, const std::string& run) {
+// Tracks the run with the request's rules, unless it has them already. Warns if it has no rules.
+void store_rules(Context& context, const WatchRequest& request, const std::string& run) {
   const std::vector<Tracked> all = read_tracked(context);
   const Tracked* holder = tracked_holding(all, run);
   if (!request.rules.may_drop()) {
@@ -40,7 +41,8 @@ void settle_rules(Context& context, const WatchRequest& request, const std::stri
                         "own checkpoints too");
 }
 
-// All that can be known to be wrong, while the job has cost nothing yet.
+// Finds every mistake that can be found before the command starts, while the job has cost nothing.
+// Returns the run's path.
 std::string prepare(Context& context, const WatchRequest& request) {
   if (request.rules.may_drop() || request.deletes_at_once)
     refuse_project_name(context, request.run, "prune");
@@ -58,12 +60,13 @@ std::string prepare(Context& context, const WatchRequest& request) {
   go_on_after([&] { Destination(context, folder).make(); }, unless_full);
   context.keep_books("look at " + run.path, [&] {
     follow_renames_around(context, run.path);
-    // Before the trainer saves again, since only now does it show that the folder was emptied.
+    // Locating the run notices if its folder was emptied. That shows only until the next
+    // checkpoint.
     const LocatedRun before(context, run.path);
   });
   join_project(context, run.path, true);
-  // Rules that cannot be stored still hold while it runs.
-  go_on_after([&] { settle_rules(context, request, run.path); },
+  // Rules that cannot be stored still hold for as long as this watch runs.
+  go_on_after([&] { store_rules(context, request, run.path); },
               [&](const Error& error) {
                 if (error.failure() == Failure::kUsage && error.code() == 0) throw Error(error);
                 context.reporter.warn("could not track " + run.path + ": " + error.what());
@@ -72,6 +75,7 @@ std::string prepare(Context& context, const WatchRequest& request) {
   return run.path;
 }
 
+// Runs the user's command, and drives a Watcher until that command ends or a signal comes.
 class Watch {
  public:
   Watch(Context& context, const WatchRequest& request, const std::string& run)
@@ -86,22 +90,26 @@ class Watch {
   }
 
   WatchReport run() {
-    std::optional<ForegroundChild> child;
+    std::optional<ChildProcess> child;
     TaskGroup waiting(context_.scheduler, 1);
     if (request_.command.empty()) {
       catch_first_stop();
       context_.reporter.note("watching " + report_.run + " until a signal comes");
     } else {
-      child.emplace(context_.scheduler, request_.command, context_.caller.environment);
+      child.emplace(context_.scheduler, request_.command, context_.caller.environment,
+                    ChildProcess::Options{ChildProcess::Streams::kInherited,
+                                          ChildProcess::Signals::kForward});
+      child->check_started();
       waiting.spawn([&] {
-        report_.command_exit_code = child->wait();
+        child->wait();
+        report_.command_exit_code = child->exit_status();
         has_command_ended_ = true;
         ending_.notify_all();
       });
-      catch_first_stop();  // A warning of the time limit must not cost the last checkpoint.
+      catch_first_stop();  // Slurm's warning signal must not cancel the last promote.
     }
-    const Ticker listener(context_.scheduler, kFirstStopCheckInterval,
-                          [this] { heed_first_stop(); });
+    const Ticker signal_check(context_.scheduler, kFirstStopCheckInterval,
+                              [this] { notice_first_stop(); });
     lower_priority();
     try {
       follow();
@@ -122,8 +130,8 @@ class Watch {
  private:
   bool is_ending() const { return has_command_ended_ || has_first_stop(); }
 
-  void heed_first_stop() {
-    if (!has_first_stop() || std::exchange(has_heeded_first_stop_, true)) return;
+  void notice_first_stop() {
+    if (!has_first_stop() || std::exchange(has_noticed_first_stop_, true)) return;
     context_.reporter.note("promoting the last checkpoint; a second signal stops that");
     ending_.notify_all();
   }
@@ -151,7 +159,7 @@ class Watch {
   WatchOptions options_;
   Watcher watcher_;
   bool has_command_ended_ = false;
-  bool has_heeded_first_stop_ = false;
+  bool has_noticed_first_stop_ = false;
   Condition ending_;
   WatchReport report_;
 };

@@ -7,10 +7,11 @@
 
 namespace stage {
 
+// A user's account on this machine.
 struct User {
   std::uint32_t id = 0;
-  std::vector<std::uint32_t> groups;  // The primary one first.
-  std::string home;                   // From the passwd entry; empty if there is none.
+  std::vector<std::uint32_t> groups;  // The primary group comes first.
+  std::string home;                   // It is empty if the user has no passwd entry.
 
   // Whether the user can give a file to `group`.
   bool may_use_group(std::uint32_t group) const;
@@ -18,11 +19,12 @@ struct User {
 
 User current_user();
 
-// The name, or the number where there is none, as is common on compute nodes and in containers.
+// These return the number as text if the id has no name, which is common on compute nodes and in
+// containers.
 std::string user_name(std::uint32_t id);
 std::string group_name(std::uint32_t id);
 
-// Takes a name or a number.
+// Returns the id of the group that has this name or number.
 std::optional<std::uint32_t> find_group(const std::string& name);
 
 }  // namespace stage

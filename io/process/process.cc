@@ -23,8 +23,8 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxCpus = 8192;
-constexpr int kNiceness = 10;  // About a tenth of a CPU that a trainer keeps busy.
-// The last level of the best-effort class. In the idle class, a copy might never end.
+constexpr int kNiceness = 10;  // This gets about a tenth of a CPU that a trainer keeps busy.
+// The lowest level of the best-effort class. In the idle class, a copy might never end.
 constexpr int kIoPriority = (2 << 13) | 7;
 constexpr int kIoPriorityOfThread = 1;
 
@@ -33,18 +33,18 @@ std::atomic<bool> has_hangup{false};
 std::atomic<bool> catches_first_stop{false};
 std::atomic<bool> has_had_first_stop{false};
 
-// What prepare_process() found.
+// The state that this process was started with, as prepare_process() found it.
 struct {
   std::optional<mode_t> umask;
   std::optional<rlimit> files;
   sigset_t ignored{};
-} users_own;
+} inherited;
 
 void note_ignored_signals() {
   for (int signal = 1; signal < NSIG; ++signal) {
     struct sigaction action{};
     ::sigaction(signal, nullptr, &action);
-    if (action.sa_handler == SIG_IGN) ::sigaddset(&users_own.ignored, signal);
+    if (action.sa_handler == SIG_IGN) ::sigaddset(&inherited.ignored, signal);
   }
 }
 
@@ -56,13 +56,14 @@ void catch_stop_signals() {
     ::sigaction(signal, &action, nullptr);
   struct sigaction hangup{};
   ::sigaction(SIGHUP, nullptr, &hangup);
-  if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);  // Else under nohup.
-  // These become the errors EPIPE and EFBIG.
+  if (hangup.sa_handler != SIG_IGN) ::sigaction(SIGHUP, &action, nullptr);  // nohup ignores it.
+  // With these two signals ignored, a write fails with EPIPE or EFBIG instead.
   action.sa_handler = SIG_IGN;
   for (const int signal : {SIGPIPE, SIGXFSZ}) ::sigaction(signal, &action, nullptr);
 }
 
-// Where the soft limit is the hard one, the kernel gives no warning before SIGKILL.
+// If the soft limit equals the hard limit, the kernel sends SIGKILL with no SIGXCPU before it. So
+// the process watches its own CPU time.
 bool cpu_limit_is_near() {
   static std::chrono::steady_clock::time_point next_look;
   static bool near = false;
@@ -75,7 +76,8 @@ bool cpu_limit_is_near() {
   timespec used{};
   ::clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
   const auto allowed = static_cast<double>(limit->count());
-  const double margin = std::clamp(allowed / 10, 0.5, 10.0);  // To finish the pieces in flight.
+  // The margin leaves time to finish the pieces in flight.
+  const double margin = std::clamp(allowed / 10, 0.5, 10.0);
   near = static_cast<double>(used.tv_sec) + static_cast<double>(used.tv_nsec) / 1e9 >=
          allowed - margin;
   return near;
@@ -96,22 +98,22 @@ std::uint32_t prepare_process() {
   }
   rlimit files{};
   if (::getrlimit(RLIMIT_NOFILE, &files) == 0) {
-    users_own.files = files;
+    inherited.files = files;
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
   note_ignored_signals();
   catch_stop_signals();
-  users_own.umask = ::umask(0);
-  return *users_own.umask;
+  inherited.umask = ::umask(0);
+  return *inherited.umask;
 }
 
 void undo_prepare_process() {
-  if (users_own.umask) ::umask(*users_own.umask);
-  if (users_own.files) ::setrlimit(RLIMIT_NOFILE, &*users_own.files);
+  if (inherited.umask) ::umask(*inherited.umask);
+  if (inherited.files) ::setrlimit(RLIMIT_NOFILE, &*inherited.files);
   for (int signal = 1; signal < NSIG; ++signal) {
     struct sigaction action{};
-    action.sa_handler = ::sigismember(&users_own.ignored, signal) == 1 ? SIG_IGN : SIG_DFL;
+    action.sa_handler = ::sigismember(&inherited.ignored, signal) == 1 ? SIG_IGN : SIG_DFL;
     ::sigaction(signal, &action, nullptr);
   }
 }
@@ -204,6 +206,8 @@ std::string working_folder() {
   std::array<char, PATH_MAX> path{};
   return ::getcwd(path.data(), path.size()) != nullptr ? path.data() : "";
 }
+
+bool change_working_folder(const std::string& path) { return ::chdir(path.c_str()) == 0; }
 
 std::string program_path() {
   std::array<char, PATH_MAX> path{};

@@ -17,14 +17,16 @@
 namespace stage {
 namespace {
 
+// The fields of a process token.
 struct ProcessId {
   std::uint64_t host = 0;
   std::uint64_t boot = 0;
   std::uint64_t pid_namespace = 0;
   pid_t pid = 0;
-  std::uint64_t started = 0;  // Tells it from a later process with the same pid.
+  std::uint64_t started = 0;  // The start time tells it from a later process with the same pid.
 };
 
+// What /proc says about a process.
 struct ProcessState {
   bool is_zombie = false;
   std::uint64_t started = 0;
@@ -48,7 +50,8 @@ const ProcessId& self() {
     const std::string boot = read_kernel_text("/proc/sys/kernel/random/boot_id");
     struct stat pid_namespace{};
     ::stat("/proc/self/ns/pid", &pid_namespace);
-    // Workstations can share a host name, and nodes booted from one image a machine id.
+    // Neither identifies a host alone: workstations can share a host name, and nodes that boot from
+    // one image share a machine id.
     return ProcessId{.host = hash(host_name() + read_kernel_text("/etc/machine-id")).low,
                      .boot = boot.empty() ? 0 : hash(boot).low,
                      .pid_namespace = pid_namespace.st_ino,
@@ -84,7 +87,8 @@ bool is_proved_dead(const std::string& token) {
   if (other.boot != self().boot) return true;
   if (other.pid_namespace != self().pid_namespace) return false;
   if (::kill(other.pid, 0) != 0 && errno == ESRCH) return true;
-  const std::optional<ProcessState> state = state_of(other.pid);  // /proc may hide other users'.
+  // /proc may hide the processes of other users, so an absent entry proves nothing.
+  const std::optional<ProcessState> state = state_of(other.pid);
   return state && (state->is_zombie || state->started != other.started);
 }
 

@@ -1,5 +1,5 @@
-// Other programs: running them, and what is made of the answers of lfs, cindata, squeue and qstat.
-// Those four are small scripts here.
+// Running other programs, and reading the answers of lfs, cindata, qstat and Slurm's commands.
+// Small scripts stand in for those programs.
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
@@ -11,6 +11,8 @@
 #include <sstream>
 
 #include "core/slurm/jobs.h"
+#include "core/slurm/launch.h"
+#include "core/slurm/slurm.h"
 #include "core/space/quota_sources.h"
 #include "core/tiers/context.h"
 #include "io/base/error.h"
@@ -289,6 +291,48 @@ TEST_F(QuotaTest, ABadToolGivesOneWarningAndNoEntry) {
   EXPECT_THAT(warnings_, ElementsAre("could not read a quota of fast: lfs is not installed",
                                      HasSubstr("lfs gave no answer"), HasSubstr("printed 'what'"),
                                      HasSubstr("quota_command exited with 1")));
+}
+
+class SlurmClientTest : public ToolTest {};
+
+TEST_F(SlurmClientTest, GivesEachCommandOnlyTheVariablesThatSuitIt) {
+  caller_.environment.insert({{"SLURM_CONF", "c"},
+                              {"SLURM_JOB_ID", "7"},
+                              {"SLURM_GPUS", "4"},
+                              {"SLURM_CLUSTERS", "far"},
+                              {"SCANCEL_STATE", "PD"}});
+  const auto seen_by = [&](const std::string& program) {
+    install(program, "echo $SLURM_CONF $SLURM_JOB_ID $SLURM_GPUS $SLURM_CLUSTERS $SCANCEL_STATE");
+    return SlurmClient(context()).run({program}).out;
+  };
+  EXPECT_EQ(seen_by("sbatch"), "c\n");
+  EXPECT_EQ(seen_by("srun"), "c 7 far PD\n");
+  EXPECT_EQ(seen_by("scancel"), "c 7 4\n");
+}
+
+TEST_F(SlurmClientTest, CancelsAJobEvenAfterARequestToStop) {
+  install("scancel", "");
+  stop_reason_ = "asked";
+  EXPECT_THROW(SlurmClient(context()).try_cancel("7"), Error);
+  EXPECT_TRUE(SlurmClient(context(), kLong, {.outlasts_stop = true}).try_cancel("8").succeeded());
+  EXPECT_EQ(calls(), "scancel 8\n");
+}
+
+TEST_F(SlurmClientTest, RunsCommandsOnAnotherHostAndNamesItInErrors) {
+  const SlurmClient slurm(context(), "login2", [](const SlurmClient::Words& command, auto) {
+    if (command[0] == "squeue") return ChildResult{.exit_code = 0, .out = "17 PENDING BeginTime\n"};
+    return ChildResult{.exit_code = 1, .err = "denied\n"};
+  });
+  EXPECT_EQ(slurm.jobs_named("sweep").at(0).id, "17");
+  EXPECT_THAT([&] { slurm.cancel("17"); },
+              ::testing::ThrowsMessage<Error>("on login2, scancel exited with 1: denied"));
+}
+
+TEST(SlurmJob, TheMemoryOfANodeCountsBeforeTheMemoryOfItsCpus) {
+  Caller caller{.environment = {{"SLURM_MEM_PER_CPU", "3"}, {"SLURM_CPUS_ON_NODE", "4"}}};
+  EXPECT_EQ(SlurmJob::of(caller).memory_bytes, 12U << 20);
+  caller.environment["SLURM_MEM_PER_NODE"] = "5";
+  EXPECT_EQ(SlurmJob::of(caller).memory_bytes, 5U << 20);
 }
 
 class JobsTest : public ToolTest {

@@ -1,13 +1,14 @@
-#include "daemon/schedule/line.h"
+#include "daemon/schedule/sweep_line.h"
 
 #include <algorithm>
+#include <array>
+#include <string_view>
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/records/record_file.h"
-#include "core/settings/expansion.h"
+#include "core/slurm/launch.h"
 #include "core/via/variables.h"
-#include "daemon/schedule/record.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
 
@@ -15,6 +16,23 @@ namespace stage {
 namespace {
 
 constexpr const char* kSweep = " sweep --quiet --scheduled=";
+
+// Quotes `word` so that sh reads it as that word, both directly and after cron or scrontab have
+// interpreted '%', '\' and '$'. Requires: the word has no control character.
+std::string table_quote(std::string_view word) {
+  if (is_word(word, "_-+.,:/@")) return std::string(word);
+  std::string quoted = "'";
+  for (const char c : word) {
+    if (c == '\'' || c == '%') {
+      quoted += {'\'', '\\', c, '\''};
+    } else if (c == '\\' || c == '$') {
+      quoted += {c, '\'', '\''};  // The empty quotes keep it apart from the next character.
+    } else {
+      quoted += c;
+    }
+  }
+  return quoted + "'";
+}
 
 std::string checked_quote(const std::string& what, const std::string& text) {
   if (std::ranges::none_of(text, is_control)) return table_quote(text);
@@ -26,21 +44,6 @@ std::string checked_quote(const std::string& what, const std::string& text) {
 
 }  // namespace
 
-std::string table_quote(std::string_view word) {
-  if (is_word(word, "_-+.,:/@")) return std::string(word);
-  std::string quoted = "'";
-  for (const char c : word) {
-    if (c == '\'' || c == '%') {
-      quoted += {'\'', '\\', c, '\''};
-    } else if (c == '\\' || c == '$') {
-      quoted += {c, '\'', '\''};  // So that nothing special follows it.
-    } else {
-      quoted += c;
-    }
-  }
-  return quoted + "'";
-}
-
 std::string state_home(Context& context) {
   return resolve_path(context.disk, parent_of(user_state_root(context.caller))).path;
 }
@@ -48,10 +51,7 @@ std::string state_home(Context& context) {
 std::string sweep_line(Context& context, const std::string& program, const std::string& place) {
   const Settings& settings = context.settings;
   Environment variables = variables_of_tiers(context);
-  for (const char* name : {"HOME", "SLURM_CONF"}) {
-    if (const auto value = find_variable(context.caller.environment, name))
-      variables[name] = *value;
-  }
+  copy_variables(context.caller.environment, std::array{"HOME", kSlurmConfVariable}, variables);
   variables["XDG_STATE_HOME"] = state_home(context);
   if (!settings.user_file.empty()) {
     variables["XDG_CONFIG_HOME"] = parent_of(parent_of(settings.user_file));

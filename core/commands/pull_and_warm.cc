@@ -1,0 +1,35 @@
+#include "core/commands/pull_and_warm.h"
+
+#include "core/commands/pull_nodes.h"
+#include "core/commands/warm.h"
+
+namespace stage {
+
+Outcome pull_and_warm(Context& context, const PullRequest& request, bool warms,
+                      std::span<const std::string> words) {
+  const std::optional<std::string> folder = pull_folder(context, request);
+  const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
+  const bool is_local = tier != nullptr && tier->name == "local";
+  if (!is_local && !warms) return pull(context, request);
+
+  if (!folder)
+    throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
+  if (is_local && request.options.node_tasks) {
+    throw Error(Failure::kUsage, "a pull to the tier local goes to every node of the job by itself",
+                "leave out --nodes");
+  }
+  const std::size_t nodes = nodes_to_reach(context);
+  Outcome outcome =
+      is_local && nodes > 0 ? pull_on_every_node(context, nodes, words) : pull(context, request);
+  if (!warms) return outcome;
+  // A copy holds only the files that the filter takes, so only a source in place needs filtering.
+  const Filter filter = outcome.item == outcome.source ? request.filter : Filter();
+  if (nodes > 0) {
+    outcome.bytes_warmed = warm_every_node(context, nodes, outcome.item, filter);
+  } else {
+    warm(context, outcome.item, filter, outcome.bytes_warmed);
+  }
+  return outcome;
+}
+
+}  // namespace stage
