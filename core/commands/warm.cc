@@ -16,6 +16,7 @@ namespace {
 constexpr double kShareOfMemory = 0.8;
 
 void read_what_fits(Context& context, Listing& listing, std::uint64_t& bytes_read) {
+  listing.skip_tick_wait();  // Warming proves nothing about the files.
   const std::uint64_t total = listing.contents().bytes();
   std::uint64_t room = total;
   if (const std::optional<std::uint64_t> memory = memory_left(context.caller))

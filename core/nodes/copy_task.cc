@@ -22,6 +22,7 @@ Listing listing_of(Context& context, const WorkOrder& assignment) {
 void copy_assigned(Context& context, const WorkOrder& assignment, const Folder& draft,
                    Journal& journal, std::uint64_t& bytes_written) {
   Listing source = listing_of(context, assignment);
+  source.skip_tick_wait();  // The command that started this task has waited.
   const auto place = [&](const Entry& file) {
     return assignment.files[source.contents().index_of(file)].placement;
   };
