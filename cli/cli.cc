@@ -10,6 +10,7 @@
 #include "cli/via.h"
 #include "core/records/record_file.h"
 #include "core/settings/expansion.h"
+#include "core/settings/keys.h"
 #include "core/tiers/read_settings.h"
 #include "core/via/remote_command.h"
 #include "io/engine/stalls.h"
@@ -65,8 +66,8 @@ int run_command(std::span<const std::string> words, World& world, Console& conso
   }
   set_up_console(console, arguments, world.caller);
   std::map<std::string, std::string> flags;
-  for (const std::string key : {"engine", "jobs", "bwlimit"}) {
-    if (const std::optional<std::string> value = arguments.value("--" + key)) flags[key] = *value;
+  for (const SettingKey* key : flag_keys()) {
+    if (const auto value = arguments.value(key->flag_name())) flags[key->name] = *value;
   }
   Stalls* const stalls = world.caller.stalls;
   if (stalls != nullptr) stalls->tell_user = [&](const std::string& text) { console.note(text); };

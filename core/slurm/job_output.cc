@@ -24,7 +24,7 @@ constexpr auto kLiveStates = std::to_array<std::string_view>(
 std::string submitted_id(const ChildResult& sbatch) {
   for (const std::string& line : split(sbatch.succeeded() ? sbatch.out : "", "\n")) {
     std::string id = line.substr(0, line.find(';'));
-    if (!id.empty() && std::ranges::all_of(id, is_digit)) return id;
+    if (has_only(id, kDecimalDigits)) return id;
   }
   if (!sbatch.failure.empty()) {
     throw Error(Failure::kIo, "cannot submit a job: sbatch " + sbatch.failure,

@@ -18,9 +18,7 @@ constexpr std::uint64_t kSlurmIdMax = 0xfffffffd;  // The two higher values mean
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
 
-bool is_number(std::string_view text) {
-  return !text.empty() && std::ranges::all_of(text, is_digit);
-}
+bool is_number(std::string_view text) { return has_only(text, kDecimalDigits); }
 
 bool is_slurm_id(const std::string& id) {
   return !id.starts_with('0') && whole_number(id).value_or(kSlurmIdMax + 1) <= kSlurmIdMax;

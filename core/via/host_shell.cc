@@ -106,7 +106,7 @@ std::string HostShell::program() {
 
 std::chrono::minutes HostShell::utc_offset() {
   const std::string offset = first_line_of("unset TZ; date +%z");
-  if (offset.size() != 5 || !std::all_of(offset.begin() + 1, offset.end(), is_digit))
+  if (offset.size() != 5 || !has_only(offset.substr(1), kDecimalDigits))
     throw Error(Failure::kIo, "cannot tell the time zone of " + name_ + " from " + quote(offset));
   const int hhmm = std::stoi(offset);
   return std::chrono::hours(hhmm / 100) + std::chrono::minutes(hhmm % 100);

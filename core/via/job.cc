@@ -45,8 +45,8 @@ constexpr std::size_t kJobFileBlockBytes = 64 << 10;
 // may add. Throws Failure::kUsage for any other text.
 std::string parse_job_id(const std::string& text) {
   std::string id(trim(std::string_view(text).substr(0, text.find(';'))));
-  if (id.empty() || !is_digit(id.front()) || !is_digit(id.back()) ||
-      id.find_first_not_of("0123456789_") != std::string::npos || std::ranges::count(id, '_') > 1) {
+  if (!has_only(id, "0123456789_") || id.starts_with('_') || id.ends_with('_') ||
+      std::ranges::count(id, '_') > 1) {
     throw Error(Failure::kUsage, "--after cannot be " + quote(text),
                 "give a job's id, such as $SLURM_JOB_ID");
   }

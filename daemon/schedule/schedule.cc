@@ -135,11 +135,11 @@ std::vector<ScheduleBackend> backends_to_try(const Context& context,
   // Inside a job, the node's own cron is of no use: the node soon belongs to someone else.
   const bool needs_a_node = !host_of(request.via).empty();
   const bool needs_slurm = is_job || (!needs_a_node && context.caller.job());
-  const auto is_unfit = [&](const ScheduleBackend& backend) {
+  const auto is_ruled_out = [&](const ScheduleBackend& backend) {
     return backend.is_per_node ? needs_slurm : needs_a_node;
   };
-  if (std::ranges::all_of(backends, is_unfit)) backends = all_backends();
-  std::erase_if(backends, is_unfit);
+  if (std::ranges::all_of(backends, is_ruled_out)) backends = all_backends();
+  std::erase_if(backends, is_ruled_out);
   return backends;
 }
 
