@@ -2,8 +2,8 @@
 
 #include "core/commands/project_names.h"
 #include "core/locations/lookup.h"
-#include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
+#include "core/remotes/remote_store.h"
 #include "core/tiers/state.h"
 #include "core/transfer/copy_targets.h"
 #include "core/transfer/split_model.h"
@@ -26,16 +26,28 @@ std::string local_destination(Context& context, const CopyRequest& request) {
   return path;
 }
 
-// The parts of a split model go into the folder `path`, or beside it if it is named as `part` is.
+// The folder for the parts of a split model: `path`, or its parent if `path` has the name of
+// `part`.
 std::string folder_for_parts(const std::string& path, const std::string& part) {
   return name_of(path) == name_of(part) ? parent_of(path) : path;
+}
+
+Outcome copy_to_remote(Context& context, const SourceSpec& spec, const RemotePlace& place,
+                       CopyRules rules) {
+  if (place.path == "/")
+    throw Error(Failure::kUsage, "cannot copy to " + place.location(), "give the copy's own name");
+  const std::unique_ptr<Target> target = make_copy(remote_store(context, place.parent()),
+                                                   name_of(place.path), rules, spec.is_lone_file());
+  Outcome outcome = transfer(context, spec, *target, {.verify = rules.verify});
+  outcome.path = outcome.item;
+  return outcome;
 }
 
 Outcome copy_from_remote(Context& context, const CopyRequest& request, const RemotePlace& place) {
   std::optional<RemotePlace> remote = locate_remote(context, request.destination);
   std::string path = remote ? "" : local_destination(context, request);
   const auto relay = [&](const SourceSpec& spec) {
-    return push_copy(context, spec, *remote, rules_of(request));
+    return copy_to_remote(context, spec, *remote, rules_of(request));
   };
   Outcome outcome;
   RemoteSource::run(
@@ -69,7 +81,7 @@ Outcome copy(Context& context, const CopyRequest& request) {
     if (is_split) place->path = folder_for_parts(place->path, source.path);
     context.tune_for({source.path});
     if (place->may_have_other_readers()) check_adds_no_readers(context, request.source, spec);
-    outcome = push_copy(context, spec, *place, rules);
+    outcome = copy_to_remote(context, spec, *place, rules);
   } else {
     std::string path = local_destination(context, request);
     if (is_split) path = folder_for_parts(path, source.path);

@@ -1,20 +1,25 @@
 #include "core/commands/promote.h"
 
 #include <algorithm>
+#include <deque>
 #include <memory>
 
 #include "core/commands/project_names.h"
 #include "core/commands/promote_choice.h"
-#include "core/commands/promote_remote.h"
 #include "core/commands/share.h"
 #include "core/commands/track.h"
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/locations/lookup.h"
+#include "core/remotes/remote_runs.h"
+#include "core/remotes/remote_source.h"
+#include "core/remotes/remote_store.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
+#include "core/runs/run_folder.h"
 #include "core/runs/unpacked_view.h"
+#include "core/settings/remote_keys.h"
 #include "core/space/copies.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
@@ -23,40 +28,70 @@
 namespace stage {
 namespace {
 
-// One thing to promote.
-struct Parcel {
+// One checkpoint, model or folder to promote.
+struct Subject {
   SourceSpec spec;
   RunId run;
   std::string name;
-  // What --move takes away.
+  // --move removes these members from this folder.
   std::string folder;
   std::vector<std::string> members;
-  RemoteSource* remote = nullptr;  // In place of `spec`.
+  RemoteSource* remote = nullptr;  // If this is set, `spec` is not used.
 };
 
+// One --to option.
+struct PromoteTo {
+  Where local;
+  std::optional<RemoteWhere> remote;  // If this is set, `local` is not used.
+};
+
+// A subject's copy at one destination.
+struct PromotedCopy {
+  std::size_t position = 0;  // Of its --to option.
+  std::string folder;
+  std::shared_ptr<Store> remote;  // Null for a local copy.
+  Outcome outcome;
+};
+
+// A copy that is promoted stays a copy of the run that it came from.
+RunId run_of(RemoteSource& source) {
+  const std::optional<CheckpointFacts> facts = source.checkpoint();
+  if (facts && facts->run.starts_with('/') && is_tidy_relative(facts->run.substr(1)))
+    return {facts->run, facts->run_generation};
+  const RemotePlace& place = source.place();
+  const std::string above = parent_of(place.path);
+  return {"//" + place.transport->remote().name + (above == "/" ? "" : above)};
+}
+
+// Carries out one `promote`: chooses its subjects, and takes each to every destination.
 class Promotion {
  public:
   Promotion(Context& context, const PromoteRequest& request)
-      : context_(context), request_(request), options_(request.options), remotes_(context) {
+      : context_(context), request_(request), options_(request.options) {
     options_.verify = options_.verify || request.move;
-    std::size_t position = 0;
-    for (const std::string& to :
-         request.to.empty() ? std::vector{context.settings.promote_to} : request.to) {
-      if (!remotes_.add(to, position++))
-        wheres_.push_back(locate_where(context, to, kPromotedFolder));
+    const std::string& usual = context.settings.promote_to;
+    for (const std::string& name : request.to.empty() ? std::vector{usual} : request.to) {
+      PromoteTo& to = destinations_.emplace_back();
+      to.remote = locate_remote_where(context, name, usual, kPromotedFolder);
+      if (to.remote) continue;
+      to.local = locate_where(context, name, kPromotedFolder);
+      local_folders_.push_back(to.local.folder);
     }
   }
 
   std::vector<Outcome> run() {
     if (const std::optional<RemotePlace> place = locate_remote(context_, request_.source)) {
-      for_each_remote_source(context_, request_, *place, [&](RemoteSource& remote, RunId run) {
-        deliver({.run = std::move(run), .name = remote.name(), .remote = &remote});
-      });
+      for (const RemotePlace& chosen : choose_on_remote(context_, request_, *place)) {
+        RemoteSource::run(
+            context_, {chosen, request_.filter, request_.force}, [&](RemoteSource& remote) {
+              promote({.run = run_of(remote), .name = remote.name(), .remote = &remote});
+            });
+      }
       return outcomes_;
     }
     Place source = run_inside(context_, look_up(context_, request_.source, Prefer::kSource).place);
     std::vector<std::string> paths{source.path};
-    for (const Where& where : wheres_) paths.push_back(where.folder);
+    paths.insert(paths.end(), local_folders_.begin(), local_folders_.end());
     context_.tune_for(paths);
     warn_of_last_sweep(context_);
     if (request_.move && !source.why_absent) {
@@ -68,8 +103,8 @@ class Promotion {
     if (source.why_absent) throw source.absence();
     source = first_part_of(context_, source);
 
-    // What --move took away still counts, so that running the command again takes no other. So
-    // does what was rescued from the purge.
+    // A checkpoint that --move took away is still a candidate, so that running the command again
+    // does not take an older one. A checkpoint that was rescued from the purge is a candidate too.
     const auto counting_in = [](const LocatedRun& run) {
       return [&run](const Checkpoint& copy) {
         return run.was_moved(copy) || copy.item->header().kind == ItemKind::kRescue;
@@ -85,12 +120,12 @@ class Promotion {
     for (Checkpoint* checkpoint : choice.printed) promote(index, *checkpoint);
     promotes_companions_ = true;
     for (Checkpoint* checkpoint : choice.companions) promote(index, *checkpoint);
-    // A promote to another place, or a later one from another shell, says nothing of its project.
-    const auto is_in_work = [&](const Where& where) {
-      const Tier* tier = context_.tier_of(where.folder);
+    // Only a run's first promote to `work` shows which project the run belongs to.
+    const auto is_in_work = [&](const std::string& folder) {
+      const Tier* tier = context_.tier_of(folder);
       return tier != nullptr && tier->name == "work";
     };
-    if (std::ranges::any_of(wheres_, is_in_work) && !index.record().project &&
+    if (std::ranges::any_of(local_folders_, is_in_work) && !index.record().project &&
         choice.printed.front()->save)
       join_project(context_, index.run().path);
     return outcomes_;
@@ -101,7 +136,7 @@ class Promotion {
     if (checkpoint.item) return promote_item(index, checkpoint);
     const Save& save = *checkpoint.save;
     const std::size_t first = outcomes_.size();
-    deliver({.spec = source_for(context_, save, index.inspect(checkpoint), index.run(),
+    promote({.spec = source_for(context_, save, index.inspect(checkpoint), index.run(),
                                 request_.weights_only),
              .run = index.run(),
              .name = save.name,
@@ -114,26 +149,25 @@ class Promotion {
     }
   }
 
-  // It stays a copy of the run that it came from.
+  // The new copy belongs to the run that the item came from.
   void promote_item(const RunIndex& index, const Checkpoint& checkpoint) {
     const Item& item = *checkpoint.item;
     const CheckpointFacts& facts = *item.header().checkpoint;
-    Parcel parcel =
+    Subject subject =
         whole(place_at(context_, item.path()),
               checkpoint.is_copy ? index.run() : RunId{facts.run, facts.run_generation});
-    parcel.spec.force = request_.force;
-    if (checkpoint.is_copy) parcel.members.clear();
+    subject.spec.force = request_.force;
+    if (checkpoint.is_copy) subject.members.clear();
     if (request_.weights_only) {
-      Source all(context_, parcel.spec);
-      const StorageView stored(context_);
-      const UnpackedView view(context_, stored, all);
+      Source all(context_, subject.spec);
+      const UnpackedView view(context_, all);
       const Layouts layouts(view, context_.settings);
       const std::optional<Save> save = layouts.find_save(checkpoint.path);
       if (!save) throw no_checkpoint(checkpoint.path, "--weights-only");
-      parcel.spec.filter.beyond_weights =
+      subject.spec.filter.beyond_weights =
           beyond_weights(*save, layouts.inspect(*save), item.path());
     }
-    deliver(parcel);
+    promote(subject);
   }
 
   std::vector<Outcome> promote_whole(const Place& source) {
@@ -149,7 +183,7 @@ class Promotion {
       context_.reporter.note("found no checkpoint of a known layout in " + source.path +
                              "; promoting all of it");
     }
-    deliver(whole(source, run_above(source.path)));
+    promote(whole(source, run_above(source.path)));
     return outcomes_;
   }
 
@@ -176,87 +210,120 @@ class Promotion {
             "leave out " + flags + " to promote all of it, or describe its layout in the settings"};
   }
 
-  Parcel whole(const Place& source, RunId run) const {
+  Subject whole(const Place& source, RunId run) const {
     const std::string name = name_of(source.path);
-    Parcel parcel{with_all_parts(context_, source),
-                  std::move(run),
-                  source.alias.empty() ? name_without_version(name) : source.name,
-                  parent_of(source.path),
-                  {name}};
-    if (!parcel.spec.names.empty()) parcel.members = parcel.spec.names;
-    parcel.spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
-    return parcel;
+    Subject subject{with_all_parts(context_, source),
+                    std::move(run),
+                    source.alias.empty() ? name_without_version(name) : source.name,
+                    parent_of(source.path),
+                    {name}};
+    if (!subject.spec.names.empty()) subject.members = subject.spec.names;
+    subject.spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
+    return subject;
   }
 
-  void deliver(const Parcel& parcel) {
+  void promote(const Subject& subject) {
     for (int changes = 0;;) {
       try {
-        return deliver_once(parcel);
+        return promote_once(subject);
       } catch (const StaleCopy& change) {
         if (!may_start_over(context_, change, changes)) throw;
       }
     }
   }
 
-  void deliver_once(Parcel parcel) {
-    parcel.spec.filter.include = request_.filter.include;
-    parcel.spec.filter.exclude = request_.filter.exclude;
-    parcel.spec.drops_download_leftovers = true;
-    parcel.spec.keeps_dangling_links = parcel.spec.keeps_dangling_links_out = request_.move;
-    parcel.spec.drops_additions = !request_.move;
-    parcel.spec.force = request_.force;
-    std::string name = request_.as.value_or(parcel.name);
-    if (request_.as && promotes_companions_) name += "-" + parcel.name;
+  void promote_once(Subject subject) {
+    subject.spec.filter.include = request_.filter.include;
+    subject.spec.filter.exclude = request_.filter.exclude;
+    subject.spec.drops_download_leftovers = true;
+    subject.spec.keeps_dangling_links = subject.spec.keeps_dangling_links_out = request_.move;
+    subject.spec.drops_additions = !request_.move;
+    subject.spec.force = request_.force;
+    std::string name = request_.as.value_or(subject.name);
+    if (request_.as && promotes_companions_) name += "-" + subject.name;
     check_item_name(name);
-    const bool moves = request_.move && !parcel.members.empty();
-    if (moves) Mover(context_, parcel.run.path).check_may_take(parcel.folder, parcel.members);
+    const bool moves = request_.move && !subject.members.empty();
+    if (moves) Mover(context_, subject.run.path).check_may_take(subject.folder, subject.members);
 
-    const std::vector<std::string> folders = folders_for(parcel.run);
-    if (may_have_other_readers(folders)) add_no_readers(context_, request_.source, parcel.spec);
-    std::vector<Outcome> copies = copy_into(folders, parcel, name);
-    for (const Outcome& copy : copies) {
-      adopt(copy.item);
-      pin_base_model_of(context_, copy.item);
+    // The local copies come first, so that a remote that is out of reach does not prevent them.
+    std::vector<PromotedCopy> copies = local_copies_of(subject.run);
+    if (may_have_other_readers(copies)) add_no_readers(context_, request_.source, subject.spec);
+    copy_locally(subject, name, copies);
+    for (std::size_t i = 0; i < destinations_.size(); ++i) {
+      if (destinations_[i].remote) copies.push_back(copy_to_remote(subject, name, i));
     }
-    context_.keep_books("remember the copies of " + parcel.run.path, [&] {
-      change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
-        for (const std::string& folder : folders) add_recent(record.copy_folders, folder);
-      });
-    });
-    const std::vector<Pushed> pushed =
-        parcel.remote != nullptr ? remotes_.relay(*parcel.remote, parcel.run, name, options_)
-                                 : remotes_.push(parcel.spec, parcel.run, name, options_);
-    if (moves && !context_.dry_run) move(parcel, copies, pushed);
-    remotes_.insert(pushed, copies);
-    for (Outcome& copy : copies) {
-      copy.is_moved = moves;
-      copy.is_companion = promotes_companions_;
+    if (moves && !context_.dry_run) move(subject, copies);
+    std::ranges::sort(copies, {}, &PromotedCopy::position);
+    for (PromotedCopy& copy : copies) {
+      copy.outcome.is_moved = moves;
+      copy.outcome.is_companion = promotes_companions_;
+      outcomes_.push_back(std::move(copy.outcome));
     }
-    outcomes_.insert(outcomes_.end(), copies.begin(), copies.end());
   }
 
-  bool may_have_other_readers(const std::vector<std::string>& folders) const {
-    return remotes_.may_have_other_readers() ||
-           std::ranges::any_of(folders, [&](const std::string& folder) {
-             return access_rule_in(context_, folder).shared;
+  // Chooses the folders for the local copies, which are not made yet.
+  std::vector<PromotedCopy> local_copies_of(const RunId& run) const {
+    std::vector<PromotedCopy> copies;
+    for (std::size_t i = 0; i < destinations_.size(); ++i) {
+      if (destinations_[i].remote) continue;
+      const Where& where = destinations_[i].local;
+      std::string folder =
+          where.is_tier ? folder_for_run(context_, where.folder, run, Reserve::kYes) : where.folder;
+      if (std::ranges::count(copies, folder, &PromotedCopy::folder) == 0)
+        copies.push_back({i, std::move(folder)});
+    }
+    return copies;
+  }
+
+  bool may_have_other_readers(const std::vector<PromotedCopy>& local_copies) const {
+    const auto is_open = [](const PromoteTo& to) {
+      return to.remote && to.remote->folder.may_have_other_readers();
+    };
+    return std::ranges::any_of(destinations_, is_open) ||
+           std::ranges::any_of(local_copies, [&](const PromotedCopy& copy) {
+             return access_rule_in(context_, copy.folder).shared;
            });
   }
 
-  std::vector<Outcome> copy_into(const std::vector<std::string>& folders, const Parcel& parcel,
-                                 const std::string& name) {
-    std::vector<Outcome> copies;
-    std::vector<std::unique_ptr<Versions>> versions;
+  void copy_locally(const Subject& subject, const std::string& name,
+                    std::vector<PromotedCopy>& copies) {
+    std::deque<Versions> versions;
     std::vector<Target*> targets;
-    for (const std::string& folder : folders) {
-      if (parcel.remote != nullptr) {
-        copies.push_back(parcel.remote->to_version(folder, name, ItemKind::kPromote, options_));
-        continue;
+    for (PromotedCopy& copy : copies) {
+      if (subject.remote != nullptr) {
+        copy.outcome = subject.remote->to_version(copy.folder, name, ItemKind::kPromote, options_);
+      } else {
+        targets.push_back(
+            &versions.emplace_back(context_, copy.folder, name, ItemKind::kPromote, options_));
       }
-      versions.push_back(
-          std::make_unique<Versions>(context_, folder, name, ItemKind::kPromote, options_));
-      targets.push_back(versions.back().get());
     }
-    return targets.empty() ? copies : transfer(context_, parcel.spec, targets, options_);
+    if (!targets.empty()) {
+      const std::vector<Outcome> outcomes = transfer(context_, subject.spec, targets, options_);
+      for (std::size_t i = 0; i < copies.size(); ++i) copies[i].outcome = outcomes[i];
+    }
+    for (const PromotedCopy& copy : copies) {
+      adopt(copy.outcome.item);
+      pin_base_model_of(context_, copy.outcome.item);
+    }
+    context_.keep_books("remember the copies of " + subject.run.path, [&] {
+      change_run_record(context_, subject.run.path, [&](RunRecord& record) {
+        for (const PromotedCopy& copy : copies) add_recent(record.copy_folders, copy.folder);
+      });
+    });
+  }
+
+  PromotedCopy copy_to_remote(const Subject& subject, const std::string& name,
+                              std::size_t position) {
+    const RemoteWhere& where = *destinations_[position].remote;
+    const std::shared_ptr<Store> store =
+        remote_store(context_, where.is_tier ? folder_for_run(context_, where.folder, subject.run)
+                                             : where.folder);
+    const auto send = [&](const SourceSpec& spec) {
+      return transfer_version(context_, spec, store, name, ItemKind::kPromote, options_);
+    };
+    return {position, store->location(), store,
+            subject.remote != nullptr ? subject.remote->to(store->location(name), send)
+                                      : send(subject.spec)};
   }
 
   // What a person promoted stays, and is shared, even if a rescue or a pull had put it there.
@@ -272,58 +339,65 @@ class Promotion {
     }
     record->kind = ItemKind::kPromote;
     records.reserve(*record);
-    // Whoever removes it reads the record after renaming it.
+    // A removal renames the item first and reads its record second, so check again now that the
+    // record is written.
     if (!context_.disk.status_of(path)) throw ChangedError(path);
   }
 
-  std::vector<std::string> folders_for(const RunId& run) const {
-    std::vector<std::string> folders;
-    for (const Where& where : wheres_) {
-      std::string folder =
-          where.is_tier ? folder_for_run(context_, where.folder, run, Reserve::kYes) : where.folder;
-      if (std::ranges::count(folders, folder) == 0) folders.push_back(std::move(folder));
-    }
-    return folders;
-  }
-
   void check_some_destination_lasts(const std::string& source) const {
-    if (remotes_.has_lasting()) return;
-    std::vector<std::string> folders;
-    for (const Where& where : wheres_) folders.push_back(where.folder);
-    if (folders.empty()) throw remotes_.none_lasts();
-    Mover(context_, source).check_destinations(folders);
+    const auto is_lasting_remote = [&](const PromoteTo& to) {
+      if (!to.remote) return false;
+      const RemotePlace& folder = to.remote->folder;
+      return is_lasting(context_.settings, folder.transport->remote(), folder.tier) &&
+             std::ranges::none_of(split_path(folder.path), is_own_name);
+    };
+    if (std::ranges::any_of(destinations_, is_lasting_remote)) return;
+    if (local_folders_.empty()) {
+      throw Error(
+          Failure::kUsage,
+          "--move needs a copy that lasts, and " + destinations_.front().remote->folder.location() +
+              " is not known to",
+          "add --to work, leave out --move, or say so in the remote's settings with `lasting:`");
+    }
+    Mover(context_, source).check_destinations(local_folders_);
   }
 
-  void move(const Parcel& parcel, const std::vector<Outcome>& copies,
-            const std::vector<Pushed>& pushed) const {
-    const std::optional<CheckpointFacts> facts =
-        copies.empty() ? pushed.front().checkpoint
-                       : Item::open(context_, copies.front().item).header().checkpoint;
-    // First, since it is how `latest` knows that the user did not empty the run.
-    change_run_record(context_, parcel.run.path, [&](RunRecord& record) {
-      for (const Outcome& copy : copies) add_recent(record.moved_to, copy.item);
-      std::optional<FarMove>& far = record.newest_far_move;
-      if (copies.empty() && facts && (!far || far->saved <= facts->position.saved))
-        far = {facts->name, pushed.front().outcome.item, facts->position.saved, facts->resumable};
-    });
-    if (facts && facts->resumable) remember_finished_save(context_, parcel.folder, facts->name);
-    const std::string source = join(parcel.folder, parcel.members.front());
-    if (copies.empty() && !facts) {  // It may hold runs.
-      change_run_record(context_, source, [&](RunRecord& record) {
-        add_recent(record.moved_to, pushed.front().outcome.item);
-      });
+  // Requires: the local copies come first.
+  void move(const Subject& subject, const std::vector<PromotedCopy>& copies) const {
+    StoredFolders items;
+    for (const PromotedCopy& copy : copies) {
+      const std::string& path = copy.outcome.item;
+      items.push_back(copy.remote ? copy.remote->find_item(copy.remote->name_at(path))
+                                  : local_item(context_, Item::open(context_, path)));
+      if (!items.back()) throw ChangedError(path);
     }
-    std::vector<FarCopy> far_copies;
-    for (const Pushed& one : pushed) far_copies.push_back(one.copy);
-    Mover(context_, is_within(source, parcel.run.path) ? parcel.run.path : source)
-        .take_away(parcel.spec, parcel.folder, parcel.members, copies, far_copies);
+    const std::optional<CheckpointFacts> facts = items.front()->header().checkpoint;
+    const bool is_only_remote = copies.front().remote != nullptr;
+    const std::string& first = copies.front().outcome.item;
+    // The record is written first, since it tells `latest` that the user did not empty the run.
+    change_run_record(context_, subject.run.path, [&](RunRecord& record) {
+      for (const PromotedCopy& copy : copies) {
+        if (!copy.remote) add_recent(record.moved_to, copy.outcome.item);
+      }
+      auto& newest = record.newest_far_move;
+      if (is_only_remote && facts && (!newest || newest->saved <= facts->position.saved))
+        newest = {facts->name, first, facts->position.saved, facts->resumable};
+    });
+    if (facts && facts->resumable) remember_finished_save(context_, subject.folder, facts->name);
+    const std::string source = join(subject.folder, subject.members.front());
+    if (is_only_remote && !facts) {  // The source may hold runs.
+      change_run_record(context_, source,
+                        [&](RunRecord& record) { add_recent(record.moved_to, first); });
+    }
+    Mover(context_, is_within(source, subject.run.path) ? subject.run.path : source)
+        .take_away(subject.spec, subject.folder, subject.members, {items.begin(), items.end()});
   }
 
   Context& context_;
   const PromoteRequest& request_;
   TransferOptions options_;
-  RemoteDestinations remotes_;
-  std::vector<Where> wheres_;
+  std::vector<PromoteTo> destinations_;
+  std::vector<std::string> local_folders_;  // Of the destinations that are not remote.
   std::vector<Outcome> outcomes_;
   bool promotes_companions_ = false;
 };

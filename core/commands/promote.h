@@ -15,7 +15,8 @@ struct PromoteRequest {
   std::vector<std::string> to;  // By default, work.
   std::optional<std::string> as;
 
-  // Of a run, at most one of these; by default its newest complete checkpoint.
+  // At most one of these chooses among the checkpoints of a run. The default is the newest complete
+  // one.
   std::optional<BestRule> best;
   std::optional<std::int64_t> step;
   bool all = false;

@@ -4,17 +4,18 @@
 #include <set>
 
 #include "core/base/escape.h"
+#include "core/commands/inspect_remote.h"
 #include "core/runs/newest.h"
 
 namespace stage {
 namespace {
 
 void check_is_no_repeat(const LocatedRun& index, const Checkpoint& newest) {
-  const std::optional<FarMove>& far = index.record().newest_far_move;
-  if (!far || far->saved <= newest.position.saved) return;
+  const auto& moved = index.record().newest_far_move;
+  if (!moved || moved->saved <= newest.position.saved) return;
   throw Error(
       Failure::kNotFound,
-      "the newest checkpoint of " + index.path() + " was moved to " + far->location + " already",
+      "the newest checkpoint of " + index.path() + " was moved to " + moved->location + " already",
       "to move an older one, add --step or --all");
 }
 
@@ -34,7 +35,7 @@ Checkpoint* with_step(LocatedRun& index, Checkpoints candidates, std::int64_t st
   return complete != candidates.end() ? *complete : candidates.front();
 }
 
-// The oldest first, so that the last path printed is the newest.
+// Returns the oldest first, so that the last path printed is the newest.
 Checkpoints all_complete(Context& context, LocatedRun& index, const Checkpoints& candidates,
                          bool force) {
   index.inspect_all(candidates);
@@ -42,7 +43,7 @@ Checkpoints all_complete(Context& context, LocatedRun& index, const Checkpoints&
   std::set<std::pair<std::string, Time>> whole_saves;
   for (Checkpoint* candidate : candidates) {
     const Inspection& inspection = *candidate->inspection;
-    // A save comes before its copies, which stand in for it only if it is gone or not whole.
+    // A checkpoint comes before its copies, which stand in for it only if it is gone or not whole.
     const std::pair save(candidate->name, candidate->position.saved);
     if (candidate->is_copy && whole_saves.contains(save)) continue;
     if (inspection.state == CheckpointState::kComplete) whole_saves.insert(save);
@@ -57,7 +58,7 @@ Checkpoints all_complete(Context& context, LocatedRun& index, const Checkpoints&
   return chosen;
 }
 
-// One of each name, since a save comes before its copies.
+// Takes the first whole model of each name, since an original comes before its copies.
 Checkpoints final_models(Context& context, LocatedRun& index, const Checkpoints& candidates) {
   Checkpoints models;
   for (Checkpoint* candidate : candidates) {
@@ -74,7 +75,8 @@ Checkpoints final_models(Context& context, LocatedRun& index, const Checkpoints&
   return models;
 }
 
-// The others may be the folds of an ensemble, which the user takes to be safe after this.
+// Names with bare numbers may be the folds of an ensemble. The user would then take all of them to
+// be safe, although only one is promoted.
 void warn_of_bare_numbers(Context& context, LocatedRun& index, const Checkpoint& newest,
                           const Checkpoints& checkpoints) {
   if (!newest.save || !newest.save->is_numbered() || newest.save->label != Label::kNone ||
@@ -100,7 +102,7 @@ PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request,
   Checkpoints checkpoints = candidates;
   std::erase_if(checkpoints, [](const Checkpoint* one) { return one->is_final; });
   Checkpoint* chosen = choose_newest(context, index, checkpoints, Need::kComplete);
-  // The examination of the newest will say what is wrong with it.
+  // If none is complete, examining the newest will say what is wrong with it.
   if (chosen == nullptr && finals.empty()) return {{candidates.front()}};
   if (chosen != nullptr && request.best)
     return {{&choose_best(context, index, checkpoints, *chosen, *request.best)}, finals};
@@ -112,6 +114,31 @@ PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request,
       finals.push_back(chosen);
   }
   return {{finals.front()}, {finals.begin() + 1, finals.end()}};
+}
+
+std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest& request,
+                                          const RemotePlace& place) {
+  if (request.best || request.weights_only || request.move) {
+    throw Error(
+        Failure::kUsage, "--best, --weights-only and --move need a source that is not on a remote",
+        "run the command there with --via HOST, or copy " + place.location() + " here first");
+  }
+  std::vector<RemotePlace> chosen;
+  const RemoteRun run = remote_run(context, place);
+  if (run.checkpoints.empty() && run.has_damage && !request.force) {
+    throw Error(Failure::kDamaged, place.location() + " holds no whole checkpoint",
+                "mend one with `stage verify --repair`, or take all as it is with --force");
+  }
+  if (run.checkpoints.empty() && !request.step && !request.all) return {place};
+  for (const RemoteCheckpoint& checkpoint : run.checkpoints) {
+    if (!request.step || checkpoint.position.step == request.step)
+      chosen.push_back(checkpoint.place);
+  }
+  if (chosen.empty()) {
+    throw Error(Failure::kNotFound, place.location() + " holds no such promoted checkpoint",
+                "see what it holds with: stage ls " + shell_quote(place.location()));
+  }
+  return request.all ? chosen : std::vector{chosen.back()};
 }
 
 }  // namespace stage

@@ -1,7 +1,6 @@
 #include "core/commands/pull.h"
 
 #include "core/base/escape.h"
-#include "core/base/whole_number.h"
 #include "core/commands/project_names.h"
 #include "core/holds/hold.h"
 #include "core/items/originals.h"
@@ -10,8 +9,8 @@
 #include "core/locations/hub_cache.h"
 #include "core/locations/lookup.h"
 #include "core/records/job_records.h"
-#include "core/remotes/push.h"
 #include "core/remotes/remote_source.h"
+#include "core/remotes/remote_store.h"
 #include "core/runs/examine.h"
 #include "core/slurm/launch.h"
 #include "core/tiers/state.h"
@@ -79,41 +78,7 @@ std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
   return spec;
 }
 
-// Nothing on a remote is leased or evicted.
-Outcome pull_to_remote(Context& context, const PullRequest& request, const RemotePlace& folder) {
-  Outcome outcome;
-  if (const std::optional<RemotePlace> place = locate_remote(context, request.source)) {
-    RemoteSource::run(context, {*place, request.filter, request.force}, [&](RemoteSource& source) {
-      outcome = source.to_remote_version(folder, request.as.value_or(source.name()),
-                                         ItemKind::kPull, request.options);
-    });
-    return outcome;
-  }
-  const Place source = find_source(context, request.source).place;
-  context.tune_for({source.path});
-  std::optional<SourceSpec> spec = spec_of(context, source);
-  if (!spec) throw source.absence();
-  spec->filter = request.filter;
-  spec->force = request.force;
-  if (folder.may_have_other_readers()) add_no_readers(context, request.source, *spec);
-  return push_version(context, *spec, folder, request.as.value_or(usual_name(source)),
-                      ItemKind::kPull, request.options)
-      .outcome;
-}
-
-std::uint64_t restarts_of(const Caller& caller) {
-  return whole_number(caller.variable("SLURM_RESTART_COUNT")).value_or(0);
-}
-
-// Tells the caller's step from the job's others, if it may have several tasks. Slurm counts steps
-// from zero again after a requeue.
-std::optional<std::string> shared_step_of(const Caller& caller) {
-  const std::string step = caller.variable("SLURM_STEP_ID");
-  if (step.empty() || caller.variable("SLURM_STEP_NUM_TASKS") == "1" || !is_a_rank(caller))
-    return std::nullopt;
-  return "/" + std::to_string(restarts_of(caller)) + "/" + step;
-}
-
+// Finds the source of one `pull`, and the version that the caller is to get.
 class Pull {
  public:
   Pull(Context& context, const PullRequest& request)
@@ -121,16 +86,23 @@ class Pull {
         request_(request),
         remote_(locate_remote(context, request.source)),
         match_(remote_ ? match_of(*remote_) : find_source(context, request.source)),
-        folder_(destination_folder(context, request)),
+        to_remote_(remote_destination(context, request)),
+        folder_(to_remote_ ? to_remote_->folder.location() : destination_folder(context, request)),
         name_(request.as.value_or(usual_name(match_.place))) {
     if (falls_back_on_scratch(context.settings, request))
       context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
-    context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
+    if (!to_remote_) {
+      context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
+    } else if (!remote_) {
+      context.tune_for({match_.place.path});
+    }
   }
+
+  bool goes_to_remote() const { return to_remote_.has_value(); }
 
   Outcome run() {
     const std::optional<std::string> job = context_.caller.job();
-    return job ? run_in_job(*job) : stage_source();
+    return job && !to_remote_ ? run_in_job(*job) : stage_source();
   }
 
  private:
@@ -139,8 +111,9 @@ class Pull {
     const bool is_promoted = !match_.promoted_from.empty();
     // A later promote of a name has another path, and is the same request.
     const std::string request = request_of(job, is_promoted ? request_.source : match_.origin);
-    const std::optional<std::string> step = shared_step_of(context_.caller);
-    // In the opposite order of their writing, so that no task sees only the job's new record.
+    const std::optional<std::string> step = name_of_shared_step(context_.caller);
+    // The records are read in the opposite order of their writing, so that no task sees only the
+    // job's new record.
     std::optional<JobRecord> of_job = records.find(request);
     const std::optional<JobRecord> of_step = step ? records.find(request + *step) : std::nullopt;
     if (!of_job && is_promoted) {  // The first release went by the source of the promote.
@@ -152,7 +125,7 @@ class Pull {
     JobPull facts{.step_has_version = of_step.has_value(),
                   .job_has_version = of_job.has_value(),
                   .restarts_then = of_job ? of_job->restarts.value_or(0) : 0,
-                  .restarts_now = restarts_of(context_.caller)};
+                  .restarts_now = SlurmJob::of(context_.caller).restarts};
     if (earlier) find_changes_since(earlier->item, facts);
     const bool keeps = choose_job_version(facts) != JobVersion::kOfSource;
     const std::optional<Outcome> same = keeps ? job_version(earlier) : std::nullopt;
@@ -165,7 +138,7 @@ class Pull {
                                       : "a requeued job first gets what it had") +
                              ": " + outcome.item);
     }
-    if (outcome.item == outcome.source) return outcome;  // No version: it is used where it lies.
+    if (outcome.item == outcome.source) return outcome;  // The source is used where it lies.
 
     context_.keep_books("record the version for this job", [&] {
       if (step) settle(records, request + *step, of_step, true, outcome);
@@ -175,12 +148,12 @@ class Pull {
     return outcome;
   }
 
-  // Records `outcome` in place of what was `known`. Of those who find nothing and ask at once, the
-  // first to write decides for all that `may_yield`.
+  // Records `outcome` in place of the record that was `known`. If several tasks find no record at
+  // once, the first to write one decides. With `may_yield`, `outcome` then becomes that version.
   void settle(const JobRecords& records, const std::string& request,
               const std::optional<JobRecord>& known, bool may_yield, Outcome& outcome) const {
     const JobRecord now{context_.caller.job().value_or(""), outcome.item, context_.caller.now(),
-                        restarts_of(context_.caller)};
+                        SlurmJob::of(context_.caller).restarts};
     if (known ? known->item == now.item && known->restarts == now.restarts
               : records.add(request, now))
       return;
@@ -228,28 +201,43 @@ class Pull {
   }
 
   std::optional<Outcome> job_version(const std::optional<JobRecord>& record) const {
-    std::optional<Item> item = record ? Item::find_usable(context_, record->item) : std::nullopt;
+    if (!record) return std::nullopt;
+    const auto item = local_item(context_, Item::find_usable(context_, record->item));
     if (!item || !is_intact(*item)) return std::nullopt;
-    return outcome_of(*item, match_.origin, "this job was given this version before");
+    return outcome_of(record->item, item->header(), match_.origin,
+                      "this job was given this version before");
   }
 
   Reading reading() const {
     return request_.options.verify ? Reading::kEverything : Reading::kAsNeeded;
   }
 
-  bool is_intact(Item& item) const {
-    return (item.header().damage.empty() || request_.force) && !item.is_packed() &&
-           item.is_readable() && item.inspect(reading()).identical();
+  bool is_intact(StoredFolder& item) const {
+    return (item.header().damage.empty() || request_.force) &&
+           item.header().packing == Packing::kPlain && item.is_readable() &&
+           item.inspect(reading(), nullptr).identical();
+  }
+
+  std::shared_ptr<Store> open_store() const {
+    if (to_remote_) return remote_store(context_, to_remote_->folder);
+    return std::make_shared<LocalStore>(context_, folder_);
   }
 
   Outcome fetch(const RemotePlace& place) const {
     Outcome outcome;
+    const auto take = [&](RemoteSource& source) {
+      const std::string name = request_.as.value_or(source.name());
+      const auto send_on = [&](const SourceSpec& spec) {
+        return transfer_version(context_, spec, open_store(), name, ItemKind::kPull,
+                                request_.options);
+      };
+      outcome = to_remote_ ? source.to(join(folder_, name), send_on)
+                           : source.to_version(folder_, name, ItemKind::kPull, request_.options);
+    };
     try {
-      RemoteSource::run(context_, {place, request_.filter, request_.force},
-                        [&](RemoteSource& source) {
-                          outcome = source.to_version(folder_, request_.as.value_or(source.name()),
-                                                      ItemKind::kPull, request_.options);
-                        });
+      RemoteSource::run(context_, {place, request_.filter, request_.force}, take);
+    } catch (const PurgedError& error) {
+      return last_whole_version(error, error.whole_copy());
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound) throw;
       return last_whole_version(error);
@@ -278,7 +266,9 @@ class Pull {
     } catch (const PurgedError& error) {
       return last_whole_version(error, error.whole_copy());
     } catch (const Error& error) {
-      if (error.failure() != Failure::kNoRoom || !request_.or_source || is_packed(spec)) throw;
+      if (error.failure() != Failure::kNoRoom || !request_.or_source || to_remote_ ||
+          is_packed(spec))
+        throw;
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return where_it_lies(spec, "there is no room for a copy");
     }
@@ -286,12 +276,14 @@ class Pull {
 
   Outcome publish(SourceSpec spec) const {
     spec.filter = request_.filter;
-    Versions versions(context_, folder_, name_, ItemKind::kPull, request_.options);
-    if (access_rule_in(context_, folder_).shared) add_no_readers(context_, request_.source, spec);
-    return transfer(context_, spec, versions, request_.options);
+    const std::shared_ptr<Store> store = open_store();
+    if (to_remote_ ? to_remote_->folder.may_have_other_readers() : store->rule().shared)
+      add_no_readers(context_, request_.source, spec);
+    return transfer_version(context_, spec, store, name_, ItemKind::kPull, request_.options);
   }
 
-  // With no record, the caller's item is not traced to its source, which may hold newer content.
+  // Refuses an item of the caller's that has no record while its source still exists. Such an item
+  // is not traced to the source, which may hold newer content.
   void check_origin_is_out_of_reach() const {
     const Place& item = match_.place;
     if (item.path == match_.origin || !item.status || !context_.is_mine(*item.status) ||
@@ -307,13 +299,13 @@ class Pull {
                 "give the path of the one that you mean");
   }
 
-  // Then no loader can use it where it lies.
+  // No loader can use a packed source where it lies.
   bool is_packed(const SourceSpec& spec) const {
     if (!spec.is_lone_file()) return Originals(context_, spec.root).is_in_packed_item();
     return Source(context_, spec).is_packed();
   }
 
-  // The source is where the pull would put it.
+  // For a source that lies where the pull would put it.
   Outcome in_place(const SourceSpec& spec) const {
     std::optional<Item> item = Item::find(context_, spec.path);
     if (!item || spec.force) return where_it_lies(spec, "it is in place already");
@@ -350,17 +342,21 @@ class Pull {
             .bytes_total = source.contents().bytes()};
   }
 
-  // For a source that is gone, wholly or in part. If no such version is here, pulls the item
-  // `elsewhere`, or without one throws `problem`.
+  // Serves the newest intact version of a source that is gone, wholly or in part. If the
+  // destination has none, pulls the item `elsewhere`. If that fails too, throws `problem`.
   Outcome last_whole_version(const Error& problem, const std::string& elsewhere = {}) const {
-    for (Item& version : find_versions(context_, folder_, name_)) {
+    const std::shared_ptr<Store> store = open_store();
+    for (const std::shared_ptr<StoredFolder>& version : store->versions(name_)) {
       const std::string selection = request_.filter.describe();
-      if ((version.is_made_from(match_.place.path, selection) ||
-           version.is_made_from(match_.place.alias, selection)) &&
-          is_intact(version)) {
+      if ((is_made_from(*version, match_.place.path, selection) ||
+           is_made_from(*version, match_.place.alias, selection)) &&
+          is_intact(*version)) {
         context_.reporter.warn(std::string(problem.what()) + "; using the whole copy " +
-                               version.path());
-        return outcome_of(version, match_.place.path, "the source is not whole, and this copy is");
+                               version->location());
+        Outcome outcome = outcome_of(version->location(), version->header(), match_.place.path,
+                                     "the source is not whole, and this copy is");
+        if (to_remote_) outcome.checked = request_.options.verify ? kByHash : kBySize;
+        return outcome;
       }
     }
     std::optional<Item> copy =
@@ -375,9 +371,10 @@ class Pull {
 
   Context& context_;
   const PullRequest& request_;
-  const std::optional<RemotePlace> remote_;
+  const std::optional<RemotePlace> remote_;  // The source, if it is on a remote.
   const Match match_;
-  const std::string folder_;
+  const std::optional<RemoteWhere> to_remote_;
+  const std::string folder_;  // The path or remote location that the item goes in.
   const std::string name_;
 };
 
@@ -389,9 +386,8 @@ std::optional<std::string> pull_folder(Context& context, const PullRequest& requ
 }
 
 Outcome pull(Context& context, const PullRequest& request) {
-  if (const std::optional<RemoteWhere> where = remote_destination(context, request))
-    return pull_to_remote(context, request, where->folder);
   Pull pulling(context, request);
+  if (pulling.goes_to_remote()) return pulling.run();  // Nothing there is leased or evicted.
   warn_of_last_sweep(context);
   for (int tries = 1;; ++tries) {
     try {
@@ -401,7 +397,7 @@ Outcome pull(Context& context, const PullRequest& request) {
                   "run the command again");
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound || tries == kMaxTries) throw;
-      context.reporter.detail(error.what());  // It may have been evicted while we looked at it.
+      context.reporter.detail(error.what());  // The item may have been evicted meanwhile.
     }
   }
 }

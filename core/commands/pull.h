@@ -17,7 +17,7 @@ struct PullRequest {
   TransferOptions options;
 };
 
-// The resolved folder that the item goes in. Nothing if that is on a remote.
+// The resolved folder that the item goes in. Returns nothing if that is on a remote.
 std::optional<std::string> pull_folder(Context& context, const PullRequest& request);
 
 // Stages a model or a data set as an item, by default at fast:pretrained_models/NAME.

@@ -14,15 +14,10 @@ Sums sums(Context& context, const SumsRequest& request) {
   SourceSpec spec = SourceSpec::of(place);
   spec.filter = request.filter;
   Source source(context, spec);
-  std::vector<const Entry*> files;
-  for (const Entry& entry : source.contents().entries()) {
-    if (entry.is_file()) files.push_back(&entry);
-  }
 
   Sums result{.folder = spec.root};
-  source.listing().wait_out_tick();
   const Progress progress(context.reporter, "hashing", source.contents().bytes());
-  source.listing().for_each(files, [&](const Entry& file) {
+  source.listing().for_each(files_in(source.contents()), [&](const Entry& file) {
     const std::unique_ptr<StreamHash> whole =
         request.sha256 ? make_sha256() : std::make_unique<Xxh128>();
     const auto add = [&](const Piece& piece) {

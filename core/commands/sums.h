@@ -11,7 +11,7 @@ namespace stage {
 struct SumsRequest {
   std::string location;
   Filter filter;
-  bool sha256 = false;  // Instead of XXH3-128.
+  bool sha256 = false;  // Use SHA-256 instead of XXH3-128.
 };
 
 struct FileSum {

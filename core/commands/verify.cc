@@ -2,26 +2,27 @@
 
 #include <set>
 
-#include "core/commands/inspect_remote.h"
 #include "core/items/durability.h"
 #include "core/locations/lookup.h"
 #include "core/remotes/remote_source.h"
+#include "core/remotes/remote_store.h"
+#include "core/transfer/local_store.h"
 
 namespace stage {
 namespace {
 
 // Only the damaged files are fetched.
-Repair repair_from_remote(Context& context, Item& item, const Differences& damage,
-                          const RemotePlace& place) {
-  const std::set<std::string> needed = replaceable(context, item, damage);
+Repair repair_from_remote(Context& context, const std::shared_ptr<Store>& store, StoredFolder& item,
+                          const Differences& damage, const RemotePlace& place) {
+  const std::set<std::string> needed = replaceable(item, damage);
   RemoteSource::Request request{.place = place, .force = true};
-  for (const Entry* file : files_in(item.contents())) {
+  for (const Entry* file : files_in(item.manifest())) {
     if (!needed.contains(file->path)) request.filter.beyond_weights.insert(file->path);
   }
-  Repair result{{needed.begin(), needed.end()}, damage};  // As a dry run has it.
+  Repair result{{needed.begin(), needed.end()}, damage};  // This is the result of a dry run.
   RemoteSource::run(context, request, [&](RemoteSource& source) {
-    source.to(item.path(), [&](const SourceSpec& fetched) {
-      result = repair(context, item, damage, fetched.path);
+    source.to(item.location(), [&](const SourceSpec& fetched) {
+      result = repair(context, store, item, damage, fetched.path);
       return Outcome();
     });
   });
@@ -31,23 +32,28 @@ Repair repair_from_remote(Context& context, Item& item, const Differences& damag
 }  // namespace
 
 Verification verify(Context& context, const VerifyRequest& request) {
+  std::shared_ptr<RemoteStore> store;  // Null for a local item.
+  std::shared_ptr<StoredFolder> item;
   if (const std::optional<RemotePlace> remote = locate_remote(context, request.location)) {
-    return verify_remote(context, *remote, request.repair, request.from);
+    RemoteFolder folder = RemoteFolder::open_item(context, *remote);
+    store = remote_store(context, folder.place().parent());
+    item = store->adopt(std::move(folder));
+  } else {
+    const Place place = look_up_existing(context, request.location, Prefer::kItem);
+    context.tune_for({place.path});
+    item = local_item(context, Item::open_at(context, place.path));
   }
-  const Place place = look_up_existing(context, request.location, Prefer::kItem);
-  context.tune_for({place.path});
-  Item item = Item::open_at(context, place.path);
   std::optional<std::string> from;
   const std::optional<RemotePlace> remote = locate_remote(context, request.from.value_or(""));
   if (request.from && !remote) from = look_up_existing(context, *request.from, Prefer::kItem).path;
 
-  Verification result{item.path(), item.header().files, item.header().bytes, {}};
-  result.state.remaining = item.inspect(Reading::kEverything);
-  if (request.repair && !result.state.remaining.agree()) {
-    result.state = remote ? repair_from_remote(context, item, result.state.remaining, *remote)
-                          : repair(context, item, result.state.remaining, from);
-  } else if (request.repair && item.is_mine()) {
-    sync_folders(context, item.path(), item.contents());
+  Verification result{item->location(), item->header().files, item->header().bytes, {}};
+  const Differences damage = result.state.remaining = item->inspect(Reading::kEverything, nullptr);
+  if (request.repair && !damage.agree()) {
+    result.state = remote ? repair_from_remote(context, store, *item, damage, *remote)
+                          : repair(context, store, *item, damage, from);
+  } else if (request.repair && !store && item->is_mine()) {
+    sync_folders(context, item->location(), item->manifest());
   }
   return result;
 }

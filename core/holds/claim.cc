@@ -68,7 +68,7 @@ std::unique_ptr<Claim> Claim::take(Context& context, Destination& destination,
     }
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
-    if (is_unfit(error)) return claim;  // If there is anything to write, that will say so.
+    if (is_unfit(error)) return claim;  // The copy itself will report an unfit file system.
     context.reporter.warn("could not tell other processes to wait for " + path + ": " +
                           error.what());
   }
@@ -80,7 +80,8 @@ Claim::~Claim() {
   if (!file_) return;
   file_.reset();
   try {
-    // If we were passed, our file is how newcomers find the present holder's.
+    // If another process has passed us, our file must stay: newcomers follow the generations from
+    // 0.
     if (folder_->status_of(file_name(generation_ + 1))) return;
     for (unsigned generation = generation_ + 1; generation-- > 0;) {
       folder_->remove_file(file_name(generation));
@@ -117,7 +118,7 @@ void Claim::write_heartbeat() {
   progress_at_last_beat_ = context_.scheduler.progress();
 }
 
-// Stalls are timed by our own clock, since the holder's may be anywhere.
+// Stalls are timed by our own clock, since the holder's clock may be wrong.
 Claim::Holder Claim::wait_for_holder(const std::string& work) const {
   const std::chrono::seconds stall_after = context_.settings.stall_after;
   std::string last_beat;
@@ -130,13 +131,13 @@ Claim::Holder Claim::wait_for_holder(const std::string& work) const {
     std::string beat;
     try {
       beat = read_whole(folder_->open_to_read(file_name(generation_)), kMaxClaimBytes);
-    } catch (const Error& error) {  // It has just gone, or has not been given its group yet.
+    } catch (const Error& error) {  // The file has just gone, or does not have its group yet.
       context_.reporter.detail(error.what());
     }
     if (beat != last_beat) last_change = Scheduler::now();
     last_beat = beat;
     if (is_proved_dead(holder_of(beat))) return Holder::kLost;
-    // A holder writes at once. A power cut can take that back.
+    // A holder writes to its file at once, so a file that stays empty was left by a power cut.
     if (status->stamp.size == 0 && Scheduler::now() - last_change > kLongestBlank)
       return Holder::kLost;
     const auto age = context_.caller.now() - time_from_ns(status->stamp.mtime_ns);

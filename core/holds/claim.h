@@ -18,15 +18,16 @@ namespace stage {
 // Claims save work. Correctness never rests on them.
 class Claim {
  public:
-  // Returns the claim, or null after waiting for a holder that then let go. Where no claim can be
-  // written, warns and returns one that is not held.
+  // Claims `name` in `destination`. Returns null after waiting for a holder that then let go, so
+  // that the caller looks again. If no claim can be written, warns and returns a claim that is not
+  // held.
   static std::unique_ptr<Claim> take(Context& context, Destination& destination,
                                      const std::string& name);
 
-  // The same for the right to make room in the destination's tier.
+  // As take(), for the right to make room in the destination's tier.
   static std::unique_ptr<Claim> take_turn_at_room(Context& context, Destination& destination);
 
-  // The same for a `location` on a remote, among the user's processes that share `destination`.
+  // As take(), for a `location` on a remote, among the user's processes that share `destination`.
   static std::unique_ptr<Claim> take_elsewhere(Context& context, Destination& destination,
                                                const std::string& location);
 

@@ -17,7 +17,8 @@
 namespace stage {
 namespace {
 
-// Where a trial of `folder`'s file system is in nobody's way.
+// The user's drafts on the file system of `folder`, where a test of that file system disturbs
+// nobody.
 std::optional<Folder> own_drafts_near(Context& context, const Folder& folder) {
   if (context.tier_of(folder.path()) == nullptr) return std::nullopt;
   try {

@@ -9,7 +9,7 @@
 
 namespace stage {
 
-// A folder that things are published into, and the places that go with it.
+// A local folder that copies are published into, with the folders for its drafts and claims.
 class Destination {
  public:
   // Creates nothing. `folder` is resolved and need not exist. Throws Failure::kUsage if it lies in
@@ -25,8 +25,8 @@ class Destination {
 
   // Where drafts are built: among the user's own in the tier, or else beside their destination.
   const Folder& drafts();
-  // For when a rename from the tier's drafts has proved impossible. Returns false if they are
-  // beside the destination already.
+  // Builds later drafts beside the destination, after a rename from the tier's drafts has proved
+  // impossible. Returns false if they are built there already.
   bool move_drafts_beside();
 
   // Where processes find each other's claims.
@@ -36,7 +36,7 @@ class Destination {
   void warn_of_closed_folders() const;
 
  private:
-  // Nothing if there is no tier, or its state cannot be used.
+  // Returns nothing if there is no tier, or if its state folder cannot be used.
   std::optional<Folder> tier_section(Section section) const;
 
   Context& context_;

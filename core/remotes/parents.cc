@@ -13,7 +13,7 @@ namespace {
 
 constexpr std::size_t kLooksAtOnce = 4;
 
-void check_is_no_fixed_item(Context& context, const RemotePlace& folder) {
+void check_is_no_version(Context& context, const RemotePlace& folder) {
   if (!folder.transport->find_file(join(folder.path, manifest_path()))) return;
   std::optional<RemoteFolder> item = RemoteFolder::find_usable_item(context, folder);
   if (item && item->header().kind != ItemKind::kCopy) throw never_changes(folder.location());
@@ -21,7 +21,7 @@ void check_is_no_fixed_item(Context& context, const RemotePlace& folder) {
 
 }  // namespace
 
-void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place) {
+void check_lies_in_no_version(Context& context, const RemotePlace& place) {
   std::vector<RemotePlace> above;
   for (RemotePlace at = place.parent(); at.path != "/"; at = at.parent()) {
     if (at.path == at.root()) break;
@@ -29,7 +29,7 @@ void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place) {
   }
   for_each_index(context.scheduler, above.size(), kLooksAtOnce, [&](std::size_t i) {
     try {
-      check_is_no_fixed_item(context, above[i]);
+      check_is_no_version(context, above[i]);
     } catch (const Error& error) {
       // Only a refused login has no errno. A folder that is closed to us is no item of ours.
       if (error.failure() != Failure::kDenied || error.code() == 0) throw;
@@ -45,7 +45,7 @@ void make_remote_folder(const RemotePlace& place) {
                 "check that the host has it mounted, and its path in: stage config");
   }
   const RemotePlace parent = place.parent();
-  // A search leaves out the files, of which there may be many.
+  // A search for manifests leaves out the other files, of which there may be many.
   if (!transport.list(parent.path, {.depth = 1, .file_name = kManifestFile})) {
     make_remote_folder(parent);
   }

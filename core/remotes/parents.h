@@ -4,11 +4,11 @@
 
 namespace stage {
 
-// Makes the folder `place`, which is absent, and those above it that are. A tier's own is never
-// made.
+// Makes the absent folder `place`, and the absent folders above it. Throws Failure::kNotFound if a
+// tier's own folder is among them.
 void make_remote_folder(const RemotePlace& place);
 
 // Throws Failure::kUsage if a folder above `place` is a pulled or promoted item.
-void check_lies_in_no_fixed_item(Context& context, const RemotePlace& place);
+void check_lies_in_no_version(Context& context, const RemotePlace& place);
 
 }  // namespace stage

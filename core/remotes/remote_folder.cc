@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <deque>
+#include <map>
 
 #include "core/base/escape.h"
 #include "core/base/units.h"
@@ -19,10 +20,11 @@ namespace stage {
 namespace {
 
 constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
-// What is fetched at a time to be hashed, unless one file is larger.
+// The most that is fetched at a time to be hashed, unless a single file is larger.
 constexpr std::uint64_t kReadBackBytes = std::uint64_t{2} << 30;
 constexpr std::chrono::minutes kMaxFarClockLag{1};
 
+// Whether `path` is, or lies in, one of stage's own files or folders.
 bool is_own(std::string path) {
   for (; !path.empty(); path = parent_of(path)) {
     if (is_state(path, FileType::kFolder)) return true;
@@ -41,6 +43,34 @@ Contents as_stored(const Contents& contents) {
     entry.form = {};
   }
   return Contents(std::move(entries));
+}
+
+Contents with_unstored_parts(const Contents& files, const Contents& described) {
+  std::map<std::string, Entry> by_path;
+  for (const Entry& entry : files.entries()) {
+    Entry& listed = by_path[entry.path] = entry;
+    if (const Entry* known = described.find(entry.path)) listed.permissions = known->permissions;
+    for (std::string path = parent_of(entry.path); !path.empty(); path = parent_of(path))
+      by_path.try_emplace(path, Entry{.path = path, .type = FileType::kFolder});
+  }
+  for (const Entry& entry : described.entries()) {
+    if (!entry.is_file()) by_path.try_emplace(entry.path, entry);
+  }
+  std::deque<Entry> entries;
+  for (auto& [path, entry] : by_path) entries.push_back(std::move(entry));
+  return Contents(std::move(entries));
+}
+
+void unless_unusable(Context& context, const std::function<void()>& look) {
+  try {
+    look();
+  } catch (const Error& error) {
+    // A refused login has no errno, unlike a folder that is closed to us.
+    const bool is_closed = error.failure() == Failure::kDenied && error.code() != 0;
+    if (!is_closed && error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage)
+      throw;
+    context.reporter.warn(error.what());
+  }
 }
 
 void wait_out_far_tick(Context& context, const Transport& transport, const Contents& listed) {
@@ -88,20 +118,14 @@ std::optional<RemoteFolder> RemoteFolder::find(Context& context, const RemotePla
 
 std::optional<RemoteFolder> RemoteFolder::find_usable_item(Context& context,
                                                            const RemotePlace& place) {
-  try {
+  std::optional<RemoteFolder> item;
+  unless_unusable(context, [&] {
     std::optional<RemoteFolder> folder = find(context, place);
-    if (!folder || !folder->is_item()) return std::nullopt;
+    if (!folder || !folder->is_item()) return;
     folder->read_manifest();
-    return folder;
-  } catch (const Error& error) {
-    // A refused login has no errno, unlike a folder that is closed to us.
-    const bool is_closed = error.failure() == Failure::kDenied && error.code() != 0;
-    if (!is_closed && error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage) {
-      throw;
-    }
-    context.reporter.warn(error.what());
-    return std::nullopt;
-  }
+    item = std::move(folder);
+  });
+  return item;
 }
 
 std::optional<RemoteFolder> RemoteFolder::find_item_loaded_at(Context& context,
@@ -145,15 +169,15 @@ void RemoteFolder::read_manifest() {
     throw Error(Failure::kDamaged, "the manifest of " + place_.location() + " is larger than " +
                                        format_size(kMaxManifestBytes));
   }
-  const TempFolder bench(*context_);
-  place_.transport->fetch({bench.path(), place_.path, {&entry}}, Existing::kReplaced, {});
+  const TempFolder temporary(*context_);
+  place_.transport->fetch({temporary.path(), place_.path, {&entry}}, Existing::kReplaced, {});
   try {
-    const File file = bench.folder().open_to_read(entry.path);
+    const File file = temporary.folder().open_to_read(entry.path);
     ManifestReader reader(file);
     header_ = reader.header();
     manifest_ = reader.read_contents();
   } catch (const Error& error) {
-    throw reworded(error, bench.path(), place_.location());
+    throw reworded(error, temporary.path(), place_.location());
   }
 }
 
@@ -172,24 +196,22 @@ Differences RemoteFolder::compare_sizes(const Contents& expected) const {
     }
     std::ranges::sort(*paths);
   }
-  if (manifest_ && &expected == &*manifest_) differences.set_aside_additions(expected);
+  if (!manifest_ || &expected != &*manifest_) return differences;
+  differences.set_aside_additions(expected);
+  // A trainer that is given one file reads nothing beside it.
+  const Entry* loaded = header_.checkpoint ? expected.find(header_.load_path) : nullptr;
+  if (loaded != nullptr && loaded->is_file() && header_.packing == Packing::kPlain)
+    std::ranges::move(std::exchange(differences.extra, {}), std::back_inserter(differences.added));
   return differences;
 }
 
-Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
-  Differences differences = compare_sizes(manifest());
+std::vector<std::string> RemoteFolder::read_back(const std::vector<std::string>& paths) {
   std::vector<std::vector<const Entry*>> batches(1);
   std::uint64_t total = 0;
   std::uint64_t in_batch = 0;
   std::uint64_t largest = 0;
-  for (const Entry* file : files_in(manifest())) {
-    const auto is_among = [&](const auto& paths) {
-      return std::ranges::binary_search(paths, file->path);
-    };
-    if (is_among(differences.missing) || is_among(differences.changed) ||
-        is_python_cache(file->path))
-      continue;
-    if (!only.empty() && !is_among(only)) continue;
+  for (const std::string& path : paths) {
+    const Entry* file = manifest().find(path);
     if (in_batch > 0 && in_batch + file->stamp.size > kReadBackBytes) {
       batches.emplace_back();
       in_batch = 0;
@@ -198,7 +220,8 @@ Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
     total += file->stamp.size;
     largest = std::max(largest, in_batch += file->stamp.size);
   }
-  // It is never resumed: what it holds must come from this reading.
+  std::vector<std::string> changed;
+  // The staging folder is never resumed, since what it holds must come from this reading.
   std::optional<StagingFolder> staging;
   staging.emplace(*context_, staging_area(*context_, largest), "read " + place_.location(),
                   hash(unique_suffix()), largest);
@@ -208,21 +231,22 @@ Differences RemoteFolder::read_back(const std::vector<std::string>& only) {
       staging->folder().make_folder(name_of(staging->tree()), 0700);
       std::ranges::copy(changed_among(batch, context_->disk.open_folder(staging->tree()),
                                       [&](std::uint64_t bytes) { progress.add(bytes); }),
-                        std::back_inserter(differences.changed));
+                        std::back_inserter(changed));
       remove_tree(staging->folder(), name_of(staging->tree()), context_->depth());
     }
   });
-  std::ranges::sort(differences.changed);
-  return differences;
+  std::ranges::sort(changed);
+  return changed;
 }
 
 std::vector<std::string> RemoteFolder::changed_among(const std::vector<const Entry*>& files,
                                                      const Folder& here, const Meter& meter) {
-  Load load{here.path(), place_.path};
-  for (const Entry* file : files) load.files.push_back(payload_.find(file->stored_path()));
-  place_.transport->fetch(load, Existing::kContinued, meter);
+  FileBatch batch{here.path(), place_.path};
+  for (const Entry* file : files) batch.files.push_back(payload_.find(file->stored_path()));
+  place_.transport->fetch(batch, Existing::kContinued, meter);
 
   Listing copy(*context_, here.path());
+  copy.skip_tick_wait();  // Nothing else writes to these files.
   Originals(manifest()).reveal(copy.contents());
   std::vector<std::string> changed;
   copy.for_each(files, [&](const Entry& listed) {

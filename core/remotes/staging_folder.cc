@@ -5,6 +5,7 @@
 #include "core/base/units.h"
 #include "core/items/draft_folder.h"
 #include "core/records/record_file.h"
+#include "core/transfer/purged_source.h"
 #include "io/base/error.h"
 #include "io/fs/links.h"
 #include "io/process/process_token.h"
@@ -17,7 +18,7 @@ bool has_room(Context& context, const std::string& folder, std::uint64_t bytes) 
   return nearest.file_system().free_bytes.value_or(bytes) >= bytes;
 }
 
-// After the rename, whoever else uses it finds all of it or nothing.
+// The folder is renamed first, so another process that uses it finds all of it or nothing.
 void take_away(Context& context, const Folder& parent, const std::string& name) {
   const std::string gone = std::string(kDraftPrefix) + unique_suffix();
   go_on_after(

@@ -10,18 +10,18 @@
 
 namespace stage {
 
-// A private folder on this machine in which a tree waits on its way to or from a remote. It is a
-// draft: a later run finds it again, and the sweep clears one that nobody comes back for.
+// A private folder on this machine in which a tree waits on its way to or from a remote. It is
+// named like a draft, so a later command finds it again, and the sweep clears an abandoned one.
 class StagingFolder {
  public:
-  // `purpose` tells it from the user's others, and `key` stands for all that decides its content;
-  // one for the same purpose with another key is removed. It lies among the drafts for the resolved
-  // folder `area`, and needs room for `bytes`.
+  // Makes or finds the folder among the drafts for the resolved folder `area`, where there must be
+  // room for `bytes`. `purpose` tells it from the user's other staging folders, and `key` is a hash
+  // of all that decides its content. A folder with the same purpose and another key is removed.
   StagingFolder(Context& context, const std::string& area, const std::string& purpose,
                 const Digest& key, std::uint64_t bytes);
 
   const Folder& folder() const { return folder_; }
-  // Where the tree goes. It is absent at first.
+  // The path for the tree, which is absent at first.
   std::string tree() const;
 
   void remove();
@@ -38,15 +38,12 @@ class StagingFolder {
 // resolved folder `near` if there is one, else among the user's own records.
 std::string staging_area(Context& context, std::uint64_t bytes, const std::string& near = {});
 
-// Runs `work`, which may fill `staging folder`. Then removes that, unless `work` failed in such a
-// way that running the command again would go on from there.
+// Runs `work`, which may set and fill `staging`. Then removes that folder, unless `work` failed in
+// such a way that running the command again would resume from it.
 void with_staging(std::optional<StagingFolder>& staging, const std::function<void()>& work);
 
-// Waits until no other process of the user's is at work on `location`. Null where that cannot be
-// told.
+// Waits until no other process of the user's is at work on `location`, and claims it. Returns null
+// if no claim can be written.
 std::unique_ptr<Claim> claim_remote(Context& context, const std::string& location);
-
-// Where the user's own records about remotes lie.
-inline constexpr const char* kRemotesSection = "remotes";
 
 }  // namespace stage

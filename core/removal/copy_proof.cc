@@ -22,7 +22,7 @@ bool is_in_a_cache(Context& context, const std::string& path) {
   return hub_repository_holding(path).has_value();
 }
 
-// Where `path` lies: a file of a packed item has a suffix.
+// Where `path` lies on storage, which for a file of a packed item is under a name with a suffix.
 ResolvedPath stored_place(Context& context, const std::string& path) {
   if (const std::optional<FileStatus> status = context.disk.status_of(path)) return {path, status};
   Originals originals(context, parent_of(path));
@@ -32,8 +32,8 @@ ResolvedPath stored_place(Context& context, const std::string& path) {
   return {stored, context.disk.status_of(stored)};
 }
 
-// A folder, or a lone file, as it is: a link is not what it leads to. Packed files stand for their
-// originals.
+// One side of a comparison: a folder or a lone file. Links are not followed, and packed files are
+// listed as their originals.
 struct Side {
   Side(Context& context, const std::string& path, const FileStatus& its_status)
       : status(its_status),
@@ -72,7 +72,7 @@ bool has_all_of(Side& original, Side& copy) {
         other->target != entry.target)
       return false;
     if (!entry.is_file()) continue;
-    // A hard link. The devices say nothing: each mount of a network file system has its own.
+    // Equal stamps show a hard link. Devices differ between mounts of one network file system.
     if (other->stamp == entry.stamp) return false;
     paths.push_back(entry.path);
     paths_in_copy.push_back(other->path);

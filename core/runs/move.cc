@@ -32,7 +32,8 @@ void check_is_no_part_of_an_item(Context& context, const std::string& path) {
   }
 }
 
-// Says before the copy what the proof would find after it. An item's own state is no loss.
+// Refuses before the copy what the proof would refuse after it: entries that no copy takes. An
+// item's own state folder may go, since the copy gets a new one.
 void check_holds_only_payload(Context& context, const std::string& path) {
   if (context.disk.status_of(path).value_or(FileStatus{}).type != FileType::kFolder) return;
   walk(context.disk.open_folder(path), context.depth(), [&](const WalkEntry& found) {
@@ -102,17 +103,17 @@ void Mover::recover() const {
 }
 
 void Mover::take_away(const SourceSpec& spec, const std::string& folder,
-                      const std::vector<std::string>& names, const std::vector<Outcome>& copies,
-                      const std::vector<FarCopy>& far_copies) const {
+                      const std::vector<std::string>& names,
+                      const std::vector<std::shared_ptr<ItemCopy>>& copies) const {
   const std::vector<std::string> paths = member_paths(folder, names);
-  const Removable what{.paths = paths,
-                       .fingerprint = usage_now(context_, paths).fingerprint,
-                       .trash_of = place_of_trash()};
-  std::vector<std::string> items;
-  items.reserve(copies.size());
-  for (const Outcome& copy : copies) items.push_back(copy.item);
+  const Removable what{
+      .paths = paths, .state = state_now(context_, paths), .trash_of = place_of_trash()};
   Source source(context_, spec);
-  const CopyProof proof = CopyProof::of_source(context_, source, paths, items, far_copies);
+  for (const std::shared_ptr<ItemCopy>& copy : copies) source.check_apart_from(copy->location());
+  const auto is_left_out = [&](const std::string& path) { return spec.is_dropped_leftover(path); };
+  const CopyProof proof =
+      CopyProof::of_source(context_, {spec.path, spec.root, spec.names.empty(), paths, is_left_out},
+                           source.listing(), copies);
   try {
     Holds holds(context_);
     remove(context_, holds, what, UserCommand{.proof = proof});

@@ -1,15 +1,16 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "core/removal/copy_proof.h"
-#include "core/transfer/transfer.h"
+#include "core/transfer/source.h"
 
 namespace stage {
 
-// Takes a source away once it has been promoted.
+// Removes a source that `promote --move` has copied, and checks beforehand that it may.
 class Mover {
  public:
   // `run` is the resolved path of the run, or of the plain folder or file, that sources come from.
@@ -26,11 +27,11 @@ class Mover {
   // Puts back what a move from the run had in the trash when it was killed.
   void recover() const;
 
-  // Removes `names` from `folder`, where `spec` found them, if each of `copies` and of
-  // `far_copies` holds that source. After StaleCopy, copying it again is worth a try.
+  // Removes `names` from `folder`, where `spec` found them, if each of `copies` holds that source.
+  // If this throws StaleCopy, copying the source again is worth a try.
   void take_away(const SourceSpec& spec, const std::string& folder,
-                 const std::vector<std::string>& names, const std::vector<Outcome>& copies,
-                 const std::vector<FarCopy>& far_copies) const;
+                 const std::vector<std::string>& names,
+                 const std::vector<std::shared_ptr<ItemCopy>>& copies) const;
 
  private:
   std::string place_of_trash() const;

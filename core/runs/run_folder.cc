@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+
 #include "core/items/contents.h"
 #include "core/items/item_records.h"
 #include "core/items/storage_view.h"
@@ -26,37 +27,48 @@ bool holds_a_trainers_saves(Context& context, const std::string& folder) {
       [&](const Save& save) { return !is_item(save.path()) && !is_item(save.folder); });
 }
 
-// Whoever reserved the folder may have been killed before that was durable.
-void sync_run_records(Context& context, const std::string& checkpoints) {
-  context.keep_books("sync the records of " + checkpoints, [&] {
-    if (const auto records = State(context, checkpoints).find(Section::kRuns)) records->sync();
-  });
-}
+// The tier's records say which run has each plain name.
+class LocalRunFolders final : public RunFolders {
+ public:
+  LocalRunFolders(Context& context, const std::string& checkpoints)
+      : context_(context), checkpoints_(checkpoints), records_(context, checkpoints) {}
 
-std::string folder_for_name(Context& context, const std::string& checkpoints, const RunName& run,
-                            Reserve reserve) {
-  const std::string identity =
-      fmt::format("{}:{}:{}", context.caller.user.id, run.generation, run.path);
-  // The run of an item is what its manifest says, which may be any text.
-  std::string name = run.path == "/" ? "root" : name_of(run.path);
-  if (name.empty() || !is_tidy_relative(name) || is_own_name(name)) name = "run";
-  std::string plain = join(checkpoints, name);
-  std::string own = join(checkpoints, version_name(name, hash(identity)));
-  const Records records(context, checkpoints);
-  if (const std::optional<std::string> holder = records.run_in(plain)) {
-    if (*holder == identity && reserve != Reserve::kNo) sync_run_records(context, checkpoints);
-    return *holder == identity ? plain : own;
+ private:
+  std::string user() const override { return std::to_string(context_.caller.user.id); }
+
+  bool has(const std::string& name) override {
+    return context_.disk.status_of(join(checkpoints_, name)).has_value();
   }
 
-  const std::optional<FileStatus> status = context.disk.status_of(plain);
-  // A run that is trained right there must not have copies put among its saves.
-  const bool is_usable =
-      !status || (status->type == FileType::kFolder && context.is_mine(*status) &&
-                  plain != run.path && !holds_a_trainers_saves(context, plain));
-  if (!is_usable || context.disk.status_of(own)) return own;
-  return reserve == Reserve::kNo || context.dry_run || records.reserve_run(plain, identity) ? plain
-                                                                                            : own;
-}
+  RunFolderFacts look(const RunId&, const Names& names) override {
+    const std::string plain = join(checkpoints_, names.plain);
+    if (const std::optional<std::string> holder = records_.run_in(plain))
+      return {*holder == names.identity ? FolderUse::kThisRun : FolderUse::kOther};
+    const std::optional<FileStatus> status = context_.disk.status_of(plain);
+    // A run that is trained right there must not have copies put among its checkpoints.
+    const bool is_usable =
+        !status || (status->type == FileType::kFolder && context_.is_mine(*status) &&
+                    plain != names.run.path && !holds_a_trainers_saves(context_, plain));
+    if (!is_usable) return {FolderUse::kOther};
+    return {FolderUse::kNobody, has(names.versioned)};
+  }
+
+  bool reserve_plain(const Names& names, FolderUse use) override {
+    if (use == FolderUse::kNobody) {
+      return context_.dry_run ||
+             records_.reserve_run(join(checkpoints_, names.plain), names.identity);
+    }
+    // The command that reserved the folder may have been killed before its record was durable.
+    context_.keep_books("sync the records of " + checkpoints_, [&] {
+      if (const auto records = State(context_, checkpoints_).find(Section::kRuns)) records->sync();
+    });
+    return true;
+  }
+
+  Context& context_;
+  const std::string& checkpoints_;
+  const Records records_;
+};
 
 }  // namespace
 
@@ -84,7 +96,7 @@ Place run_inside(Context& context, Place place) {
       return save.siblings &&
              (folder.has("args.yaml") || is_one_of(save.layout->name, {"ray", "speechbrain"}));
     };
-    // The record outlasts a purge that has taken all else.
+    // The run's record outlasts a purge that has taken everything else.
     const std::vector<Save> saves = layouts.find_run_alone(inner.path).saves;
     if (saves.empty() ? !read_run_record(context, inner.path).finished_save.empty()
                       : std::ranges::any_of(saves, is_trainers))
@@ -108,16 +120,33 @@ void remember_finished_save(Context& context, const std::string& folder, const s
   }
 }
 
+RunFolders::Names RunFolders::names_of(const RunName& run) const {
+  const std::string identity = fmt::format("{}:{}:{}", user(), run.generation, run.path);
+  // The run of an item is what its manifest says, which may be any text.
+  std::string name = run.path == "/" ? "root" : name_of(run.path);
+  if (name.empty() || !is_tidy_relative(name) || is_own_name(name)) name = "run";
+  return {run, identity, name, version_name(name, hash(identity))};
+}
+
+std::string RunFolders::name_for(const RunId& run, Reserve reserve) {
+  const auto settle = [&](const Names& names, const RunFolderFacts& facts) {
+    const bool is_plain =
+        takes_plain_folder(facts) && (reserve == Reserve::kNo || reserve_plain(names, facts.plain));
+    return is_plain ? names.plain : names.versioned;
+  };
+  for (const RunName& former : run.former) {
+    const Names names = names_of(former);
+    const RunFolderFacts facts = look(run, names);
+    if (has(facts.plain == FolderUse::kThisRun ? names.plain : names.versioned))
+      return settle(names, facts);
+  }
+  const Names names = names_of({run.path, run.generation});
+  return settle(names, look(run, names));
+}
+
 std::string folder_for_run(Context& context, const std::string& checkpoints, const RunId& run,
                            Reserve reserve) {
-  for (const RunName& name : run.former) {
-    const std::string folder = folder_for_name(context, checkpoints, name, Reserve::kNo);
-    const bool is_its_own = name_of(folder) != name_without_version(name_of(folder)) ||
-                            Records(context, checkpoints).run_in(folder).has_value();
-    if (is_its_own && context.disk.status_of(folder))
-      return folder_for_name(context, checkpoints, name, reserve);
-  }
-  return folder_for_name(context, checkpoints, {run.path, run.generation}, reserve);
+  return join(checkpoints, LocalRunFolders(context, checkpoints).name_for(run, reserve));
 }
 
 }  // namespace stage

@@ -16,10 +16,11 @@ std::string unpack_to(Context& context, const Tier& tier, const std::string& fol
   SourceSpec spec = SourceSpec::of(place_at(context, folder));
   spec.examine = [&](Source& listed) { return examine_tree(context, listed); };
   const std::string all = resolve_trusted(context, join(tier.path, kUnpackedFolder)).path;
-  const TransferOptions options{.keeps_access = true};
-  Versions versions(context, folder_for_run(context, all, run, Reserve::kYes),
-                    name_without_version(name_of(folder)), ItemKind::kPull, options);
-  const Outcome outcome = transfer(context, spec, versions, options);
+  const auto store =
+      std::make_shared<LocalStore>(context, folder_for_run(context, all, run, Reserve::kYes));
+  const Outcome outcome =
+      transfer_version(context, spec, store, name_without_version(name_of(folder)), ItemKind::kPull,
+                       {.keeps_access = true});
   context.reporter.note(folder + " is packed; its plain copy is " + outcome.item);
   return outcome.item;
 }

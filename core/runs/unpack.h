@@ -7,9 +7,9 @@
 
 namespace stage {
 
-// Gives the packed `folder` of `run` a plain copy, unless it has one there, and returns that item's
-// path. It lies where nothing takes it for a copy of the run, and where it may go again: on scratch
-// if there is one with room, else where pulls go.
+// Makes or finds a plain copy of the packed `folder` of `run`, and returns the copy's path. The
+// copy is a pulled item, so it may be evicted and does not count as a copy of the run. It lies on
+// scratch if that tier has room, and otherwise where pulls go.
 std::string unpack_for_resuming(Context& context, const std::string& folder, const RunId& run);
 
 }  // namespace stage

@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "core/transfer/transfer.h"
+#include "core/transfer/store.h"
 
 namespace stage {
 
@@ -12,8 +12,6 @@ struct CopyRules {
   bool verify = false;  // Trust no stamp of the destination's.
   Packing packing = Packing::kPlain;
 };
-
-inline constexpr const char* kCopyIsIdentical = "already there, and identical";
 
 inline Error copy_differs(const std::string& path, const std::string& how) {
   return {Failure::kUsage, path + " exists and differs from the source (" + how + ")",
@@ -26,8 +24,12 @@ inline Error never_changes(const std::string& item) {
           "pull or promote the source again, which makes a new version"};
 }
 
-// The targets of `copy`, each for one resolved `path`. Where that is absent, or an empty folder,
-// they publish; where it is identical to the source, they do nothing.
+// The target of `copy`, for the tree or the one file `name` in `store`. Where that is absent, or an
+// empty folder, the target publishes. Where it is identical to the source, the target does nothing.
+std::unique_ptr<Target> make_copy(std::shared_ptr<Store> store, const std::string& name,
+                                  CopyRules rules, bool is_file);
+
+// The same for the resolved local `path`.
 std::unique_ptr<Target> make_tree_copy(Context& context, const std::string& path, CopyRules rules);
 std::unique_ptr<Target> make_file_copy(Context& context, const std::string& path, CopyRules rules);
 

@@ -15,7 +15,8 @@
 namespace stage {
 namespace {
 
-// Below this, an fsync each costs less than waiting for whatever else is dirty on the disk.
+// Below this count, an fsync for each entry costs less than waiting for whatever else is dirty on
+// the disk.
 constexpr std::size_t kEntriesWorthAWholeSync = 256;
 
 Digest key_of(const Source& source, const DraftSpec& spec) {
@@ -23,7 +24,7 @@ Digest key_of(const Source& source, const DraftSpec& spec) {
   key.add_digest(source.state());
   for (const Entry* entry : spec.wanted) key.add_text(entry->path);
   for (const Form form : spec.forms) key.add_text(to_string(form.packing));
-  if (!spec.mends.empty()) key.add_text(spec.mends);  // Some pieces may be that item's own.
+  if (!spec.mends.empty()) key.add_text(spec.mends);  // Some pieces may come from that item.
   return key.digest();
 }
 
@@ -56,8 +57,8 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
 
 Draft::~Draft() = default;
 
-// Nothing in a draft inherits an ACL. Folders get theirs only when they are full, since that takes
-// the setgid bit from one whose group the user is not in.
+// Nothing in a draft inherits an ACL. Folders get their ACLs only when they are full, since setting
+// an ACL clears the setgid bit of a folder whose group the user is not in.
 Folder Draft::make_item_folder() {
   const Folder& draft = folder_.folder();
   const AccessRule& rule = spec_.rule;
@@ -81,7 +82,7 @@ void Draft::prepare(Steps& deleted) {
 
   RoomRequest room = room_for(context_, destination_, source_, spec_);
   room.draft = id();
-  room.bytes_resumed = writer_.room_taken();
+  room.bytes_resumed += writer_.room_taken();
   reservation_.emplace(
       context_, destination_, room, [this] { return writer_.room_taken(); }, deleted);
   if (earlier.empty()) make_folders();
@@ -113,8 +114,9 @@ void Draft::make_folders() {
 }
 
 // Files move into our own new folders, so no descriptor of the earlier writer's leads into them.
-// They are in our journal first, so that after a kill each is vouched for wherever it lies. So one
-// that then cannot be moved must fail the command: made afresh, it would pass for the old one.
+// Our journal lists the files before they move, so after a kill each is vouched for wherever it
+// lies. A file that then cannot be moved must fail the command, because the journal would also
+// vouch for a new file of that name.
 void Draft::resume_from(const DraftFolder::Taken& earlier) {
   const SyncedWork work(earlier);
   Tree from(earlier.item, Links::kKeep);
@@ -152,15 +154,21 @@ void Draft::resume_from(const DraftFolder::Taken& earlier) {
 }
 
 void Draft::adopt(const Entry& file, const Folder& holder, std::uint64_t inode) {
-  const std::string name = name_of(file.path);
+  const std::string held = name_of(file.stored_path());
+  const std::string name = name_of(stored_path(file));
   const std::shared_ptr<const Folder> folder = writer_.tree().folder_holding(file.path);
-  holder.rename(name, *folder, name);
+  holder.rename(held, *folder, name);
   if (folder->open_entry(name).status().stamp.inode != inode)
-    throw ChangedError(holder.path_of(name));
+    throw ChangedError(holder.path_of(held));
   std::vector<SyncedPiece> pieces;
   for (const Digest& digest : source_.contents().pieces_of(file))
     pieces.push_back({file.first_piece + pieces.size(), digest});
-  writer_.take_over(file, pieces, file.size());
+  if (spec_.form_of(file).is_packed()) {
+    const PackedIndex index =
+        PackedIndex::read(folder->open_to_read(name), {file.form.packing, file.size()});
+    for (std::size_t i = 0; i < pieces.size(); ++i) pieces[i].frame = index.rows()[i].frame;
+  }
+  writer_.take_over(file, pieces, file.stamp.size);
   bytes_written_ += file.size();
 }
 

@@ -17,53 +17,55 @@
 
 namespace stage {
 
-// An unfinished copy of one state of a source. It picks up what earlier drafts of the same had
-// synced.
+// An unfinished local copy of one state of a source. It resumes from what earlier drafts of that
+// state have synced.
 class Draft {
  public:
   // `holds_claim` says that any other writer of this name has stalled, and may be taken over.
-  // Adds what it is given to `bytes_written`.
+  // The draft adds the bytes that it is given to `bytes_written`.
   Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
         bool holds_claim, std::uint64_t& bytes_written);
   ~Draft();
   Draft(const Draft&) = delete;
   Draft& operator=(const Draft&) = delete;
 
-  // Reserves room, then makes the folders and links. Adds to `deleted` what had to make way.
+  // Reserves room, then makes the folders and links. Adds to `deleted` what was deleted for the
+  // room.
   void prepare(Steps& deleted);
 
   DraftWriter& writer() { return writer_; }
 
-  // For other processes to write into, each with a journal of its own. A later draft finds what
-  // they have synced; this one does not.
+  // Returns the draft's folder, for other processes to write into with journals of their own. Only
+  // a later draft sees what they have synced.
   const Folder& open_to_other_writers();
 
-  // Takes the synced, plain file of that name from `holder`, and so has all its pieces. Requires:
-  // the source's digests are known, and the file `inode` has them. Throws ChangedError for another.
+  // Moves a synced copy of `file` from `holder` into the draft, which then has all its pieces.
+  // Requires: the file keeps its form, the source's digests are known, and the copy `inode` has
+  // them. Throws ChangedError if the copy is another inode.
   void adopt(const Entry& file, const Folder& holder, std::uint64_t inode);
 
   // Makes all files and folders durable. Requires: every file is finished.
   void sync();
   // Reads the files back from storage. Throws Failure::kDamaged unless they match the source.
   void verify();
-  // Makes it an item, ready to be renamed. Requires: sync().
+  // Makes the draft an item that is ready to be renamed. Requires: sync().
   void write_manifest(const ManifestHeader& header);
 
-  // Renames the whole tree to `name` in `parent`, durably. Returns false if the name is taken;
-  // with `over_empty_folder`, taken by anything else.
+  // Renames the whole tree to `name` in `parent`, durably. Returns false if the name is taken.
+  // With `over_empty_folder`, an empty folder of that name is replaced.
   bool publish(const Folder& parent, const std::string& name, bool over_empty_folder = false);
   // Renames one file or link, over whatever is there. The caller syncs `parent`.
   void move_out(const Entry& entry, const Folder& parent, const std::string& name);
 
   const DraftSpec& spec() const { return spec_; }
-  // The wanted entries, as they lie here. Requires: every file is finished.
+  // The wanted entries, with their forms and sizes in the draft. Requires: every file is finished.
   const Contents& contents();
   std::string stored_path(const Entry& entry) const;
   const std::string& id() const { return folder_.id(); }
   const Folder& item() const { return item_; }
   const DraftAccess& access() const { return access_; }
   bool was_taken() const { return folder_.was_taken(); }
-  void keep();  // For a later run to resume, if there is anything in it.
+  void keep();  // Leaves the draft for a later command, if it holds any work.
 
  private:
   Folder make_item_folder();
@@ -78,13 +80,13 @@ class Draft {
   const bool holds_claim_;
   std::uint64_t& bytes_written_;
   const DraftAccess access_;
-  std::optional<Reservation> reservation_;  // Outlasts the folder.
+  std::optional<Reservation> reservation_;  // It is released only after the folder has gone.
   DraftFolder folder_;
   Journal journal_;
   Folder item_;
   DraftWriter writer_;
-  bool holds_others_work_ = false;    // That our journal may not list.
-  std::optional<Contents> contents_;  // Where they differ from the source's in form.
+  bool holds_others_work_ = false;    // It may hold work that our journal lacks.
+  std::optional<Contents> contents_;  // Set if the entries differ from the source's.
 };
 
 }  // namespace stage

@@ -43,7 +43,8 @@ DraftAccess::DraftAccess(Context& context, const Destination& destination, Sourc
   for_each_index(context.scheduler, limiting.size(), context.depth(), [&](std::size_t i) {
     const Entry& entry = *limiting[i];
     Permissions exact = exact_permissions(source, folders, entry);
-    // Also for a copy that keeps access, since a later promote would open it to the group.
+    // This also holds for a copy that keeps access, since a later promote would open it to the
+    // group.
     const bool is_folder = entry.type == FileType::kFolder;
     if (is_in_shared_tier_ && exact.is_behind_foreign_link &&
         !group_can_read(in_group(exact, rule_.group), is_folder, rule_.group))
@@ -56,7 +57,7 @@ Permissions DraftAccess::at_source(const Entry& entry) const {
   const auto exact = exact_.find(&entry);
   Permissions permissions = exact != exact_.end() ? exact->second : entry.permissions;
   if (rule_.shared || (!spec_.is_taken_apart && spec_.mends.empty())) return permissions;
-  // It goes into folders that are there already, and may be more open than the source's.
+  // The entry goes into existing folders, which may be more open than the source's.
   for (std::string at = parent_of(entry.path); !at.empty(); at = parent_of(at))
     permissions = behind(source_.contents().find(at)->permissions, permissions);
   return behind(source_.gate(), permissions);

@@ -8,7 +8,7 @@
 
 namespace stage {
 
-// Who gets access to each part of a draft.
+// Decides who gets access to each part of a local draft.
 class DraftAccess {
  public:
   // Reads the source's ACLs where they count. Throws Failure::kDenied if the group of a shared tier
@@ -16,16 +16,16 @@ class DraftAccess {
   DraftAccess(Context& context, const Destination& destination, Source& source,
               const DraftSpec& spec);
 
-  // For one of the wanted files and folders.
+  // The permissions of a wanted file or folder.
   Permissions of(const Entry& entry) const;
 
   // The top folder stands in for the source's root and all its ancestors.
   Permissions of_top() const;
-  // The same, but without setgid if it kept its source's access in a shared tier. That tells a
-  // later repair to add no readers either.
+  // As of_top(), but without setgid if the copy keeps its source's access in a shared tier. The
+  // missing bit tells a later repair to add no readers either.
   Permissions of_finished_top() const;
 
-  // `folder`, for only those who can read all of the draft, since a manifest has the names and
+  // Narrows `folder` to the users who can read all of the draft, since a manifest has the names and
   // hashes of private files too.
   Permissions of_manifest_folder(Permissions folder) const;
 
@@ -40,7 +40,7 @@ class DraftAccess {
   const bool is_in_shared_tier_;
   const AccessRule rule_;
   std::optional<Permissions> default_acl_;
-  std::map<const Entry*, Permissions> exact_;  // Where an ACL says less than the entry does.
+  std::map<const Entry*, Permissions> exact_;  // For entries whose ACL grants less than the mode.
 };
 
 }  // namespace stage

@@ -15,7 +15,7 @@ constexpr std::uint64_t kFewestWindows = 8;
 constexpr std::uint64_t kMostWindows = 256;
 constexpr double kSamplingMargin = 1.02;
 
-// The share of their size that `files`, which are plain, keep when they are packed.
+// Estimates the ratio of packed size to plain size for `files`, which have `total` bytes.
 double packed_share(Context& context, Listing& listing, const std::vector<const Entry*>& files,
                     std::uint64_t total, Packing packing) {
   const std::uint64_t windows = std::clamp(total / kBytesPerWindow, kFewestWindows, kMostWindows);
@@ -95,6 +95,7 @@ Amount stored_size(Context& context, Source& source, const DraftSpec& spec) {
 RoomRequest room_for(Context& context, const Destination& destination, Source& source,
                      const DraftSpec& spec) {
   return {.size = stored_size(context, source, spec),
+          .bytes_resumed = source.spec().bytes_in_place,
           .slot = slot_of(context, destination, spec).hex(),
           .source = source.spec().path,
           .mends = spec.mends};

@@ -12,12 +12,12 @@ namespace stage {
 
 // What a draft holds, in what form, and with what access.
 struct DraftSpec {
-  std::string name;                  // In the destination.
-  std::vector<const Entry*> wanted;  // Of the source, in its order, with the folders above each.
+  std::string name;                  // The copy's name in the destination.
+  std::vector<const Entry*> wanted;  // Entries of the source, sorted, with their folders.
   AccessRule rule;
-  // Set where files leave the draft one by one, so that no folder of the draft's will guard them.
+  // Set if the files leave the draft one by one, so that the draft's folders will not guard them.
   bool is_taken_apart = false;
-  std::string mends;        // The item whose lost or damaged files it replaces, if it does.
+  std::string mends;        // The item whose lost or damaged files are replaced, if any.
   std::vector<Form> forms;  // One for each of `wanted`, or none if all are plain.
 
   // Gives each file the form that it has among `present`, or else `packing`. A file stays plain if
@@ -28,10 +28,10 @@ struct DraftSpec {
   Form form_of(const Entry& entry) const;
 };
 
-// Stands for the name that a draft will be published under.
+// A hash of the path that a draft will be published under.
 Digest slot_of(Context& context, const Destination& destination, const DraftSpec& spec);
 
-// About how much room the files take, from a sample of those that are to be packed.
+// Estimates the room that the wanted files will take. Files that are to be packed are sampled.
 Amount stored_size(Context& context, Source& source, const DraftSpec& spec);
 
 // The room that a draft of `source` needs in `destination`.

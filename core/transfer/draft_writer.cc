@@ -33,11 +33,12 @@ struct DraftWriter::OpenFile {
   BulkFile bulk;
   Semaphore one_sync_at_a_time;
   std::vector<SyncedPiece> unsynced;
-  // Counts only once the file is finished: the one piece of a small file, whose source must first
-  // prove unchanged, or the last of a packed one, which needs its index.
+  // The piece that is journaled only once the file is finished. It is the one piece of a small
+  // file, whose source must first prove unchanged, or the last piece of a packed file, which needs
+  // its index.
   std::optional<SyncedPiece> last;
   std::unique_ptr<PackedWriter> packer;
-  bool is_resumed = false;  // Then it may have the ACL that another command gave it.
+  bool is_resumed = false;  // A resumed file may have an ACL from another command.
 };
 
 DraftWriter::DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal,
@@ -185,7 +186,7 @@ void DraftWriter::finish_file(const Entry& file) {
   if (open->last)
     (awaits_whole_sync ? awaiting_whole_sync_ : awaiting_journal_).push_back(*open->last);
   sightings_.push_back(sighting_of(file.path, status.stamp, pieces));
-  tick_.include(status.stamp);
+  written_.add(file.path, status.stamp);
 }
 
 void DraftWriter::sync_or_fail_for_good(const std::function<void()>& sync) {

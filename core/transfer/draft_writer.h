@@ -11,31 +11,31 @@
 
 #include "core/items/listing.h"
 #include "core/items/stamps.h"
+#include "core/items/tree_state.h"
 #include "core/transfer/journal.h"
 #include "io/codec/packed_index.h"
-#include "io/fs/tick.h"
 
 namespace stage {
 
 inline constexpr std::uint32_t kOwnerWrite = 0200;
 
-// How a file is to lie in a draft.
+// The form and the permissions that a file gets in a draft.
 struct Placement {
   Form form;
   Permissions permissions;
-  std::uint64_t first_number = 0;  // Of its pieces, in journals.
-  // False where another writer will finish it once more. Then a writer that wakes up late changes
-  // nothing of a file whose pieces are all synced.
+  std::uint64_t first_number = 0;  // The number of its first piece in journals.
+  // False if another writer will set the file's permissions afterwards. A writer that wakes up late
+  // then changes nothing of a file whose pieces are all synced.
   bool gives_access = true;
 };
 
-// One process's writing into a draft. Its journal never lists a byte that a power cut could take
-// back.
+// Writes one process's share of the files into a draft. Its journal never lists a byte that a power
+// cut could take back.
 //
 // Tasks may fill different files, and different pieces of one file, at once.
 class DraftWriter {
  public:
-  // Gives nothing for a file that the draft does not take.
+  // Returns nothing for a file that the draft does not take.
   using Place = std::function<std::optional<Placement>(const Entry&)>;
 
   // Writes files of `source` into the folders of `item`, which have no default ACL. Adds what it is
@@ -51,21 +51,21 @@ class DraftWriter {
   Tree& tree() { return tree_; }
 
   bool has_piece(const Entry& file, std::uint64_t index) const;
-  bool is_begun(const Entry& file) const;  // Whether it has any piece.
+  bool is_begun(const Entry& file) const;  // Whether the draft has any of its pieces.
 
-  // For a file that has been moved into the tree, with `pieces` synced.
+  // Takes note of a file that has been moved into the tree, and whose `pieces` are synced.
   void take_over(const Entry& file, std::span<const SyncedPiece> pieces, std::uint64_t room);
-  // Counts a piece as had, because it is another writer's. Requires: the file exists.
+  // Skips a piece that another writer will write. Requires: the file exists.
   void leave_out(const Entry& file, std::uint64_t index);
   void count_room_of_others(std::uint64_t bytes) { room_taken_ += bytes; }
   // Makes a plain file for other writers to fill.
   void make_file(const Entry& file);
 
-  // Filling a file: open it, write the pieces that it lacks, finish it.
+  // To fill a file, open it, write the pieces that it lacks, and finish it.
   void open_file(const Entry& file);
   void write_piece(const Entry& file, const Piece& piece);
   void finish_file(const Entry& file);
-  void give_up_on(const Entry& file);  // Some piece will not come, so none may wait for it.
+  void give_up_on(const Entry& file);  // Wakes the tasks that wait for a piece that failed.
 
   // Syncs what has been written, and adds it to the journal.
   void save_progress();
@@ -76,7 +76,7 @@ class DraftWriter {
   // These require that the files are finished.
   std::uint64_t packed_size(const Entry& file) const { return packed_sizes_.at(&file); }
   std::vector<Sighting> take_sightings();
-  void wait_out_tick() const { tick_.wait(context_.scheduler); }
+  void wait_out_tick() const { const TreeState waited(context_, written_); }
 
  private:
   struct OpenFile;
@@ -96,7 +96,7 @@ class DraftWriter {
   const bool syncs_as_a_whole_;
   Tree tree_;
 
-  std::vector<bool> has_piece_;  // As the source numbers them.
+  std::vector<bool> has_piece_;  // By the source's piece numbers.
   std::map<const Entry*, std::shared_ptr<OpenFile>> open_files_;
   std::map<const Entry*, PackedIndex> resumed_indexes_;
   std::map<const Entry*, std::uint64_t> packed_sizes_;
@@ -106,7 +106,7 @@ class DraftWriter {
   std::exception_ptr sync_failure_;
   std::uint64_t room_taken_ = 0;
   std::vector<Sighting> sightings_;
-  TickWait tick_;
+  Fingerprint written_;
 };
 
 }  // namespace stage

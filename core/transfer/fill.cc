@@ -8,8 +8,8 @@
 namespace stage {
 namespace {
 
-// The most work that a kill or a power cut can lose, apart from the time that a sync takes: a
-// second's, or a share of a copy of large files that is quicker than that.
+// Progress is saved every second, so a kill or a power cut loses little work. A quick copy of large
+// files is also saved after each 32nd of its bytes.
 constexpr std::chrono::seconds kSaveInterval{1};
 constexpr std::uint64_t kSavesInAQuickCopy = 32;
 constexpr std::uint64_t kFewestBytesToSave = 16 * kPieceBytes;
@@ -36,11 +36,12 @@ std::uint64_t bytes_lacking(std::span<DraftWriter* const> drafts, const Entry& f
   return bytes;
 }
 
-// The tuning allows for the descriptors of one draft, and each has its own files and open folders.
+// How many files may be open at once. The tuning allows for the descriptors of only one draft.
 std::size_t files_at_once(Context& context, std::size_t drafts) {
   if (drafts < 2) return context.depth();
   constexpr std::size_t kForAllElse = 32;
-  constexpr std::size_t kPerFileAndSide = 3;  // Buffered, direct and the folder.
+  constexpr std::size_t kPerFileAndSide =
+      3;  // A buffered and a direct descriptor, and the folder's.
   constexpr std::size_t kPerSide = Tree::kMaxOpenFolders + 6;
   const std::size_t sides = drafts + 1;
   const std::size_t allowed = context.caller.allowance.open_files;
@@ -61,7 +62,6 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
     files.push_back(&entry);
     total += bytes_lacking(takers, entry);
   }
-  source.wait_out_tick();
 
   const Progress progress(context.reporter, "copying", total);
   const std::uint64_t bytes_worth_saving = std::max(total / kSavesInAQuickCopy, kFewestBytesToSave);
@@ -75,7 +75,7 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
     const Semaphore::Permit permit(descriptors);
     const std::vector<DraftWriter*> takers = wanting(drafts, file);
     const auto write = [&](const Piece& piece) {
-      if (all_have(takers, file, piece.index)) return;  // It was read only for a sum of the file.
+      if (all_have(takers, file, piece.index)) return;  // It was read only for the file's checksum.
       for (DraftWriter* draft : takers) {
         if (!draft->has_piece(file, piece.index)) draft->write_piece(file, piece);
       }

@@ -17,7 +17,7 @@ namespace stage {
 struct SyncedPiece {
   std::uint64_t number = 0;  // Among all the pieces of the source, in order.
   Digest digest;
-  Frame frame;  // In a packed file.
+  Frame frame;  // Where the piece lies in a packed file.
 
   bool operator==(const SyncedPiece&) const = default;
 };
@@ -26,10 +26,10 @@ struct SyncedPiece {
 // so a torn end loses only itself.
 class Journal {
  public:
-  // That of the draft's own writer. Those of other writers start with it.
+  // The name of the main writer's journal. The names of other writers' journals start with it.
   static constexpr const char* kName = "journal";
 
-  // Starts a new one. `before_first_piece` makes sure that a later run will find it.
+  // Creates a journal. `before_first_piece` must make sure that a later command will find it.
   explicit Journal(const Folder& draft, const std::string& name = kName,
                    std::function<void()> before_first_piece = {});
 
@@ -37,7 +37,7 @@ class Journal {
   void append(std::span<const SyncedPiece> pieces);
   bool has_pieces() const { return has_pieces_; }
 
-  // Empty if the draft has no such journal, or one of another version.
+  // Returns no pieces if the draft has no such journal, or if the journal has another version.
   static std::vector<SyncedPiece> read(const Folder& draft, const std::string& name = kName);
 
  private:

@@ -20,7 +20,7 @@ namespace {
 
 constexpr const char* kForceRemedy = "use another copy, or take it as it is with --force";
 
-// A folder that no --include matched is there only for the sake of what it holds.
+// Drops the folders that no --include matches, unless they hold something that is taken.
 void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
   if (filter.include.empty()) return;
   std::set<std::string> needed;
@@ -35,7 +35,7 @@ void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
   });
 }
 
-// The folder stays if it holds anything else.
+// Drops Python's compiled files, and each __pycache__ folder that holds nothing else.
 void drop_python_cache(std::deque<Entry>& entries) {
   std::set<std::string> needed;
   for (const Entry& entry : entries) {
@@ -58,7 +58,7 @@ Contents list_source(Context& context, const SourceSpec& spec, std::vector<std::
   return without_clashes(std::move(entries));
 }
 
-// By device and inode, so that a bind mount does not hide it.
+// Whether `path` lies in `folder`. Inodes are compared too, so that a bind mount hides nothing.
 bool lies_in(const Folder& disk, std::string path, const std::string& folder) {
   if (is_within(path, folder)) return true;
   const std::optional<FileStatus> outer = disk.status_of(folder);
@@ -145,6 +145,13 @@ Source::Source(Context& context, const SourceSpec& spec)
   }
 }
 
+Source::Source(Context& context, const SourceSpec& spec, Contents listed)
+    : context_(context),
+      spec_(spec),
+      listing_(context, context.disk.enter_folder("/"), Links::kKeep, std::move(listed)),
+      is_only_listed_(true),
+      has_files_(false) {}
+
 // What was added to a teammate's item may be closed to the caller, or hold links that are refused.
 Contents Source::list() {
   try {
@@ -177,12 +184,12 @@ void Source::drop_additions() {
   contents() = Contents(std::move(entries));
 }
 
-// What is left of an item is whole only if it hashes to the id that it was published with.
+// An item that has lost its manifest is whole only if it hashes to the id that it was published
+// with.
 void Source::check_without_manifest() {
   if (!has_lost_manifest(context_, spec_.root)) return;
   if (const std::optional<Publication> published = Publications(context_).at(spec_.root)) {
-    listing_.hash(compare(contents(), contents()).unread, {});
-    if (contents().id() == published->id) return;
+    if (hash_all() == published->id) return;
     throw PurgedError(spec_.root, {join(kStateFolder, kManifestFile)});
   }
   throw Error(Failure::kDamaged, spec_.root + " has lost its manifest, and may have lost more",
@@ -199,6 +206,19 @@ Digest Source::state() const {
   return state.digest();
 }
 
+bool Source::is_hashed() { return std::ranges::count(contents().pieces(), kUnhashed) == 0; }
+
+Digest Source::hash_all() {
+  listing_.hash(compare(contents(), contents()).unread, {});
+  return contents().id();
+}
+
+Differences Source::compare_to(const Contents& manifest) const {
+  Differences differences = compare(manifest, listing_.contents());
+  differences.ignore_python_cache();
+  return differences;
+}
+
 std::string Source::load_path() const {
   if (is_packed() && spec_.is_lone_file()) return listing_.contents().entries().front().path;
   return item_ && spec_.filter.describe().empty() ? item_->header().load_path : spec_.load_path;
@@ -210,6 +230,7 @@ bool Source::is_version_in(const std::string& folder, const std::string& name) c
 }
 
 void Source::examine() {
+  if (is_only_listed_) return;
   listing_.wait_out_tick();  // So that what is examined is what will be copied.
   if (spec_.examine) examination_ = spec_.examine(*this);
   const auto is_wanted = [&](const std::string& path) { return spec_.filter.takes(path); };
@@ -238,6 +259,7 @@ void Source::check_in_place() {
 }
 
 void Source::check_apart_from(const std::string& destination) const {
+  if (!destination.starts_with('/') || !spec_.origin.empty()) return;  // One side is remote.
   const bool overlaps = lies_in(context_.disk, spec_.path, destination) ||
                         std::ranges::any_of(trees_, [&](const std::string& tree) {
                           return lies_in(context_.disk, destination, tree);
@@ -250,6 +272,10 @@ void Source::check_apart_from(const std::string& destination) const {
 }
 
 void Source::check_unchanged() {
+  if (!has_files_) {
+    if (item_ && !spec_.force) check_against_manifest();
+    return;
+  }
   std::optional<std::string> changed;
   Differences gained;
   std::size_t seen = 0;
@@ -321,7 +347,7 @@ ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
                            !spec_.names.empty() && !spec_.is_lone_file();
   return {.kind = kind,
           .load_path = load_path(),
-          .provenance = Provenance{.source = spec_.origin.empty() ? spec_.path : spec_.origin,
+          .provenance = Provenance{.source = spec_.location(),
                                    .root = has_members ? spec_.root : "",
                                    .alias = spec_.alias,
                                    .selection = spec_.selection(),

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <optional>
@@ -16,49 +17,52 @@ namespace stage {
 
 class Source;
 
-// What a look at a source's structure found.
+// The result of checking a source's structure.
 struct Examination {
   std::optional<CheckpointFacts> checkpoint;
-  std::string damage;
+  std::string damage;  // Empty if the source is whole.
 };
 
-// What to take from where.
+// Says which files a transfer takes, and how it treats the doubtful ones.
 struct SourceSpec {
   std::string path;  // What the user named, resolved: the root, or one of `names`.
   std::string root;  // A resolved folder.
-  // Paths from `root`, each taken whole. The folders on the way to them hold nothing else in the
-  // copy. If there are none, all that `root` holds.
+  // The paths from `root` that are taken, each whole. In the copy, the folders above them hold
+  // nothing else. If this is empty, all of `root` is taken.
   std::vector<std::string> names;
   std::vector<std::string> lacking;  // Paths that belong with `names`, and are not there.
   std::string load_path;             // What a loader takes, from the root.
   std::string alias;                 // As in Provenance.
-  std::string origin;  // For Provenance, if `path` is only where it lies for the moment.
-  std::map<std::string, std::string> added_files;  // Small ones that are not on storage, by name.
+  std::string origin;  // Its location on a remote, if `path` is only where it was fetched to.
+  std::map<std::string, std::string> added_files;  // Small extra files: each name with its text.
   Filter filter;
-  // Optional. Chooses among the files, and says how for the manifest.
+  // An optional further choice among the files, and its description for the manifest.
   std::function<bool(const Entry&)> takes_file;
   std::string how_chosen;
-  bool keeps_links_out = false;       // As links, in place of what they lead to.
-  bool keeps_dangling_links = false;  // Where they point into the tree.
-  bool keeps_packed_files = false;    // As files like any other, in place of their originals.
-  // The other dangling links, with their text as it is.
-  bool keeps_dangling_links_out = false;
-  // See is_download_leftover(). Only for a source that is examined, since they are the evidence.
-  // Python's cache is left out with them.
+  bool keeps_links_out = false;           // Copy links that leave the tree as links.
+  bool keeps_dangling_links = false;      // Keep dangling links that point into the tree.
+  bool keeps_dangling_links_out = false;  // Keep the other dangling links, with their text.
+  bool keeps_packed_files = false;        // Copy packed files as they are stored.
+  // Leave out Python's cache and what is_download_leftover() names. Leftovers show that a download
+  // is unfinished, so set this only for a source that is examined.
   bool drops_download_leftovers = false;
-  bool drops_additions = false;   // Of an item that never changes: what its manifest does not list.
-  bool holds_files_open = false;  // So that the copy finishes though they are deleted.
-  bool force = false;             // Take it as it is, even if it is known to be damaged.
-  // Optional. Called before a copy is made or the source is used in place.
+  bool drops_additions = false;   // Leave out what was added to a pulled or promoted item.
+  bool holds_files_open = false;  // Let the copy finish even if the files are deleted.
+  bool force = false;             // Take the source even if it is known to be damaged.
+  // An optional check of the structure, run before the source is copied or used in place.
   std::function<Examination(Source&)> examine;
+  bool origin_is_purged = false;  // `origin` lies in a purged tier, whose term is not known here.
+  // How much of the source is on the destination's file system, and will be moved and not copied.
+  std::uint64_t bytes_in_place = 0;
 
-  // As in Provenance.
+  // These are as in Provenance.
+  const std::string& location() const { return origin.empty() ? path : origin; }
   std::string selection() const;
 
   bool is_dropped_leftover(const std::string& entry) const;
   bool is_lone_file() const;
 
-  // A folder, or a lone file. Throws for what is neither.
+  // The spec for a whole folder or a lone file. Throws if `place` is neither.
   static SourceSpec of(const Place& place);
 };
 
@@ -68,40 +72,49 @@ class PurgedError : public Error {
   PurgedError(const std::string& path, const std::vector<std::string>& lost,
               std::string whole_copy = {});
 
-  // An item of the caller's that was made from it before. Empty if none is known.
+  // The path of an item that the caller made from the whole source. Empty if none is known.
   const std::string& whole_copy() const { return whole_copy_; }
 
  private:
   std::string whole_copy_;
 };
 
-// One state of a source, as a self-contained tree: links that stay inside it are links, and one
-// that leads out is what it leads to. The files of a packed item, and a lone packed file, are their
-// originals.
+// One state of a source, as a self-contained tree: a link that stays inside the tree is a link,
+// and a link that leads out is replaced by its target. Packed files are listed as their originals.
 class Source {
  public:
-  // Lists it. If it is an item, throws Failure::kDamaged unless it is as its manifest says.
+  // Lists the source. Throws Failure::kDamaged for an item that is not as its manifest says.
   Source(Context& context, const SourceSpec& spec);
+  // A source on a remote, known only by a listing in which every file has digests. It can be
+  // planned for, but has no files to read.
+  Source(Context& context, const SourceSpec& spec, Contents listed);
 
   const SourceSpec& spec() const { return spec_; }
   Listing& listing() { return listing_; }
   Contents& contents() { return listing_.contents(); }
+  const Contents& contents() const { return listing_.contents(); }
   const std::optional<Item>& item() const { return item_; }
   bool is_packed() const { return listing_.contents().packing() != Packing::kPlain; }
 
   // Who can get to the root's entries, with its ancestors counted.
   Permissions gate() const { return gate_; }
 
-  // Differs once any name or stamp does.
+  // A hash of all names and stamps, which is the key of the source's drafts.
   Digest state() const;
+
+  bool is_hashed();
+  // Hashes what is still unknown, and returns the identity of the content.
+  Digest hash_all();
+  // How the source departs from `manifest`, apart from Python's cache.
+  Differences compare_to(const Contents& manifest) const;
 
   std::string load_path() const;
 
-  // Whether it is itself a version of `name` in `folder`, which is never written to.
+  // Whether the source is itself a version of `name` in `folder`. No transfer writes into those.
   bool is_version_in(const std::string& folder, const std::string& name) const;
 
-  // Throws Failure::kDamaged if it has no files, lacks some, or has a broken structure, unless
-  // forced.
+  // Throws Failure::kDamaged if the source has no files, lacks some, or has a broken structure. A
+  // forced source only gets a warning.
   void examine();
 
   // For a source that is used where it lies: throws unless each file can be opened and, in an item,
@@ -111,12 +124,15 @@ class Source {
   // Throws Failure::kUsage if `destination` lies in what is being copied, or the reverse.
   void check_apart_from(const std::string& destination) const;
 
-  // After reading: lists it again. Throws ChangedError if it has changed, and Failure::kDamaged if
-  // files have gone, since what is being deleted is not worth another try. What was held open
-  // may have gone.
+  // Lists the source again after it has been read. Throws ChangedError if it has changed. Throws
+  // Failure::kDamaged if files have gone that were not held open, since a source that is being
+  // deleted is not worth another try.
   void check_unchanged();
+  // Says that the files of this private source are being moved into a draft, so that
+  // check_unchanged() no longer looks for them.
+  void give_up_files() { has_files_ = false; }
 
-  // What an item made from it says about itself.
+  // The manifest header for an item that is made from this source.
   ManifestHeader header_for(ItemKind kind, Packing packing = Packing::kPlain) const;
 
  private:
@@ -129,12 +145,14 @@ class Source {
 
   Context& context_;
   const SourceSpec& spec_;
-  std::vector<std::string> trees_;      // The resolved folders that it takes whole.
-  std::optional<SourceSpec> narrowed_;  // What is walked, if additions could not be.
+  std::vector<std::string> trees_;      // The resolved folders that are taken whole.
+  std::optional<SourceSpec> narrowed_;  // The spec without additions that cannot be read.
   Permissions gate_;
   Listing listing_;
   std::optional<Item> item_;
   Examination examination_;
+  bool is_only_listed_ = false;
+  bool has_files_ = true;
 };
 
 }  // namespace stage

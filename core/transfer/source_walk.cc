@@ -43,10 +43,11 @@ Error refusal(const SourceSpec& spec, const std::string& path, const std::string
 struct Branch {
   std::string prefix;
   std::string folder;
-  Permissions gate = open_gate();   // Beyond the source's own.
+  Permissions gate = open_gate();   // Who can get here from the source's root.
   std::vector<std::string> passed;  // The folders that held the links on the way here.
 };
 
+// Lists a source, deciding for each link whether it stays a link, is followed, or is refused.
 class SourceWalk {
  public:
   SourceWalk(Context& context, const SourceSpec& spec, const std::function<void(Entry)>& take)
@@ -86,7 +87,7 @@ class SourceWalk {
         visit_named(*ways[i], std::max<std::size_t>(context_.depth() / ways.size(), 1));
       });
     }
-    // Only now, so that the caller has seen all that is there.
+    // This is thrown last, so that the caller has seen all that is there.
     if (!absent_.empty()) throw Error::from_errno(ENOENT, "find", *absent_.begin());
     return walked;
   }
@@ -97,7 +98,7 @@ class SourceWalk {
     return named_.empty() || !path.empty();
   }
 
-  // A folder on the way is never listed, so whatever else comes and goes there changes nothing.
+  // A folder above the named paths is never listed, so its other entries may come and go.
   void visit_named(const Branch& branch, std::size_t at_once) {
     const Folder folder = enter_resolved(context_.disk, branch.folder);
     const std::set<std::string>& wanted = on_the_way_.at(branch.prefix);
@@ -118,7 +119,7 @@ class SourceWalk {
     });
   }
 
-  // Returns whether it is a folder to enter.
+  // Returns whether the entry is a folder that the walk should enter.
   bool visit(const Branch& branch, const WalkEntry& found) {
     const std::string path = join(branch.prefix, found.path);
     if (found.status.type == FileType::kFile && sees_originals() &&
@@ -226,7 +227,7 @@ class SourceWalk {
     }
   }
 
-  // In a packed item such a link dangles.
+  // In a packed item, a link to a packed file dangles, since the file's stored name has a suffix.
   bool leads_to_packed_file(const WalkEntry& link, const std::string& path,
                             const ResolvedPath& target) {
     if (!sees_originals() || !is_within(target.path, spec_.root)) return false;
@@ -295,13 +296,14 @@ class SourceWalk {
     unwalked_.push_back({path, target.path, gate, std::move(passed)});
   }
 
-  // The links of a cache all lead into the same few folders.
+  // The result is kept, since the links of a download cache all lead into the same few folders.
   Permissions gate_at(const std::string& folder) {
     if (!gates_.contains(folder)) gates_.emplace(folder, gate_of(context_.disk, folder));
     return gates_.at(folder);
   }
 
-  // The link's owner, its text and its target were each looked up by name, at different moments.
+  // Opens the target's folder, and checks that nothing was swapped between the lookups of the
+  // link's owner, its text and its target.
   Folder holder_of_target(const WalkEntry& link, const std::string& text,
                           const ResolvedPath& target) const {
     const Link again = examine_link(context_.disk, real_path(link));
@@ -313,7 +315,8 @@ class SourceWalk {
     return holder;
   }
 
-  // Where the kernel lets users link files that they cannot read, this is a link like any other.
+  // Some kernels let a user make a hard link to a file that they cannot read. A teammate could use
+  // such a link, like a symbolic one, to have the caller publish a private file.
   void check_is_not_planted(const WalkEntry& found) const {
     const FileStatus& file = found.status;
     if (file.type != FileType::kFile || !context_.is_mine(file) || (file.mode & 044) != 0) return;
@@ -327,8 +330,8 @@ class SourceWalk {
                 "remove it, or leave it out with --exclude " + shell_quote(found.name));
   }
 
-  // Any other link may be a teammate's way to have the caller publish what only the caller can
-  // read.
+  // A link is trusted if it belongs to the caller or to its target's owner. Any other link may be a
+  // teammate's way to have the caller publish what only the caller can read.
   bool is_trusted(const WalkEntry& link, const ResolvedPath& target) const {
     const auto may_lead_there = [&](std::uint32_t owner) {
       return owner == context_.caller.user.id || owner == target.status->owner;
@@ -347,11 +350,11 @@ class SourceWalk {
   const std::function<void(Entry)>& take_;
   Originals originals_;
   const std::set<std::string> named_;
-  std::map<std::string, std::set<std::string>> on_the_way_;  // Folders, and what is taken of each.
+  std::map<std::string, std::set<std::string>> on_the_way_;  // The names taken from each folder.
   std::set<std::string> absent_;
   std::vector<Branch> unwalked_;
   std::map<std::string, Permissions> gates_;
-  std::map<std::string, std::size_t> times_taken_;  // Of a folder, through more than one link.
+  std::map<std::string, std::size_t> times_taken_;  // For folders behind several links.
 };
 
 }  // namespace

@@ -9,7 +9,7 @@
 
 namespace stage {
 
-// By its ending alone.
+// Whether `name` ends as a file of weights does.
 bool looks_like_weights(const std::string& name);
 
 // Passes each entry of a source to `take`, in no order, and warns of what it leaves out. Returns
@@ -17,11 +17,12 @@ bool looks_like_weights(const std::string& name);
 std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
                                      const std::function<void(Entry)>& take);
 
-// What `entry` of `source` grants to those who get into its folder. For most files a walk goes by
-// the mode, which may say too much; this also reads the ACL. `folders` is a tree on the root.
+// What `entry` of `source` grants to the users who can enter its folder. For most files a walk goes
+// by the mode, which may grant too much, so this also reads the ACL. `folders` is the source's
+// root.
 Permissions exact_permissions(const Source& source, Tree& folders, const Entry& entry);
 
-// For a copy that would show `entry`, which is behind a foreign link, to someone new.
+// The error for a copy that would give new readers to `entry`, which is behind another user's link.
 Error foreign_link_refused(const Source& source, const Entry& entry);
 
 }  // namespace stage

@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/base/whole_number.h"
 #include "io/base/path.h"
 
 namespace stage {
@@ -15,8 +15,7 @@ std::vector<std::string> split_parts(const std::string& name) {
   const std::string stem = name.substr(0, name.size() - kEnding.size());
   const std::string_view digits =
       std::string_view(name).substr(stem.size() + kEnding.rfind('-') + 1, 5);
-  unsigned count = 0;
-  std::from_chars(digits.begin(), digits.end(), count);
+  const unsigned count = whole_number<unsigned>(digits).value_or(0);
   std::vector<std::string> parts;
   for (unsigned number = 1; number <= count; ++number)
     parts.push_back(fmt::format("{}-{:05}-of-{:05}.gguf", stem, number, count));
@@ -28,7 +27,7 @@ Place first_part_of(const Context& context, const Place& place) {
   const std::vector<std::string> parts = split_parts(name_of(place.path));
   if (parts.empty() || place.is_folder() || parts.front() == name_of(place.path)) return place;
   const Place first = place_at(context, join(parent_of(place.path), parts.front()));
-  // A move may have taken them all, and its record then knows the first.
+  // A move may have taken all parts, and the record of that move names the first part.
   return first.status || !place.status ? first : place;
 }
 

@@ -9,13 +9,14 @@
 // others beside it. So any part stands for all of them.
 namespace stage {
 
-// The names of all parts in order, if `name` is that of one among several. Else none.
+// The names of all parts in order, if `name` names one of several parts. Otherwise empty.
 std::vector<std::string> split_parts(const std::string& name);
 
-// That of the first part, if `place` is named as a later one and the first is there. Else `place`.
+// The place of the first part, if `place` names a later part and the first exists. Otherwise
+// `place`.
 Place first_part_of(const Context& context, const Place& place);
 
-// As SourceSpec::of(), but a part comes with the others, and those that are absent are `lacking`.
+// As SourceSpec::of(), but a part comes with the others, and the absent parts are `lacking`.
 SourceSpec with_all_parts(Context& context, const Place& place);
 
 }  // namespace stage

@@ -1,12 +1,12 @@
 #include "core/transfer/transfer.h"
 
 #include <algorithm>
-#include <cerrno>
+#include <array>
 #include <memory>
 #include <utility>
 
-#include "core/holds/claim.h"
 #include "core/transfer/fill.h"
+#include "core/transfer/store.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
 
@@ -15,29 +15,20 @@ namespace {
 
 constexpr int kMaxChanges = 2;
 constexpr std::chrono::seconds kPauseAfterChange{1};
-constexpr int kMaxShifts = 2;
 constexpr int kMaxTries = 1000;  // Each wait for another process's copy ends a try.
 
-// One target's part in a try.
-struct Delivery {
+// One target's part in one try of a transfer.
+struct TargetTry {
   Target* target = nullptr;
+  Tally* tally = nullptr;
   std::optional<Plan> plan;
-  std::uint64_t* bytes_copied = nullptr;  // Over all tries.
-  Steps* deleted = nullptr;               // The same.
-  std::size_t nodes = 1;
   std::unique_ptr<Claim> claim;
-  std::unique_ptr<Draft> draft;  // Goes before its claim does.
+  std::unique_ptr<StoreDraft> draft;  // It is destroyed before the claim is given up.
 
-  std::string path() const { return join(target->destination().path(), target->name()); }
+  std::string location() const { return target->location(); }
 };
 
-// Of an item or a lone file.
-std::uint64_t bytes_packed(Context& context, const std::string& path) {
-  if (const std::optional<Item> item = Item::find(context, path))
-    return item->header().stored_bytes;
-  return context.disk.status_of(path).value_or(FileStatus()).stamp.size;
-}
-
+// Takes a source to its targets, in as many tries as other writers and changes make necessary.
 class Transfer {
  public:
   Transfer(Context& context, const SourceSpec& spec, std::span<Target* const> targets,
@@ -46,8 +37,7 @@ class Transfer {
         spec_(spec),
         targets_(targets),
         options_(options),
-        bytes_copied_(targets.size()),
-        deleted_(targets.size()) {}
+        tallies_(targets.size()) {}
 
   std::vector<Outcome> run() {
     for (int tries = 0, changes = 0; tries < kMaxTries; ++tries) {
@@ -62,120 +52,80 @@ class Transfer {
   }
 
  private:
-  // Returns nothing if things must be looked at afresh.
+  // Returns nothing if another process has been at work, so that the plans must be made again.
   std::optional<std::vector<Outcome>> try_once() {
     Source source(context_, spec_);
-    std::vector<Delivery> deliveries(targets_.size());
-    for (std::size_t i = 0; i < targets_.size(); ++i) {
-      Delivery& delivery = deliveries[i];
-      delivery.target = targets_[i];
-      delivery.bytes_copied = &bytes_copied_[i];
-      delivery.deleted = &deleted_[i];
-      delivery.plan = delivery.target->plan(source, Reading::kNone);
+    std::vector<TargetTry> parts;
+    for (Target* target : targets_) {
+      target->store().begin(source, target->goal());
+      parts.push_back({target, &tallies_[parts.size()], target->plan(source, Reading::kNone)});
     }
-    if (!context_.dry_run && !take_claims(deliveries)) return std::nullopt;
-    for (Delivery& delivery : deliveries) {
-      if (!delivery.plan) delivery.plan = delivery.target->plan(source, Reading::kAsNeeded);
-      context_.reporter.detail(delivery.plan->item + ": " + delivery.plan->reason);
+    if (!context_.dry_run && !take_claims(parts)) return std::nullopt;
+    for (TargetTry& part : parts) {
+      if (!part.plan) part.plan = part.target->plan(source, Reading::kAsNeeded);
+      context_.reporter.detail(part.plan->item + ": " + part.plan->reason);
     }
-    if (!context_.dry_run && !carry_out(source, deliveries)) return std::nullopt;
+    if (!context_.dry_run && !carry_out(source, parts)) return std::nullopt;
 
     std::vector<Outcome> outcomes;
-    outcomes.reserve(deliveries.size());
-    for (const Delivery& delivery : deliveries) outcomes.push_back(outcome_of(source, delivery));
+    for (const TargetTry& part : parts) {
+      outcomes.push_back(outcome_of(source, part));
+      bytes_read_ += part.tally->bytes_read_by_tasks;
+    }
     outcomes.front().bytes_read =
         std::max(bytes_read_, std::ranges::max(outcomes, {}, &Outcome::bytes_copied).bytes_copied);
     return outcomes;
   }
 
-  // In the order of their paths, so that two transfers never wait for each other.
-  bool take_claims(std::vector<Delivery>& deliveries) {
-    std::vector<Delivery*> undecided;
-    for (Delivery& delivery : deliveries) {
-      if (!delivery.plan) undecided.push_back(&delivery);
+  // Claims are taken in the order of their paths, so that two transfers never wait for each other.
+  static bool take_claims(std::vector<TargetTry>& parts) {
+    std::vector<TargetTry*> undecided;
+    for (TargetTry& part : parts) {
+      if (!part.plan) undecided.push_back(&part);
     }
-    std::ranges::sort(undecided, {}, &Delivery::path);
-    return std::ranges::all_of(undecided, [&](Delivery* delivery) {
-      delivery->claim =
-          Claim::take(context_, delivery->target->destination(), delivery->target->name());
-      return delivery->claim != nullptr;
+    std::ranges::sort(undecided, {}, &TargetTry::location);
+    return std::ranges::all_of(undecided, [](TargetTry* part) {
+      part->claim = part->target->store().claim();
+      return part->claim != nullptr;
     });
   }
 
-  void start_draft(Source& source, Delivery& delivery) {
-    Destination& destination = delivery.target->destination();
-    const auto make_draft = [&] {
-      return std::make_unique<Draft>(context_, destination, source, delivery.plan->draft,
-                                     delivery.claim->is_held(), *delivery.bytes_copied);
-    };
-    try {
-      delivery.draft = make_draft();
-    } catch (const Error& error) {
-      if (error.failure() != Failure::kNoRoom) throw;
-      // A draft makes its own room, but here there is none even for its folder.
-      const Reservation room(
-          context_, destination, room_for(context_, destination, source, delivery.plan->draft),
-          [] { return std::uint64_t{0}; }, *delivery.deleted);
-      delivery.draft = make_draft();
-    }
-    delivery.draft->prepare(*delivery.deleted);
-  }
-
-  // After each shift a new draft takes over, just as after a kill. That collects the node tasks's
-  // journals, and cuts off any of its writers that may still be alive.
-  void let_node_tasks_work(Source& source, Delivery& delivery) {
-    for (int shifts = 0; shifts < kMaxShifts; ++shifts) {
-      const Shift shift =
-          options_.node_tasks(source, *delivery.draft, delivery.target->destination());
-      if (shift.writers == 0) return;
-      *delivery.bytes_copied += shift.bytes_written;
-      bytes_read_ += shift.bytes_written;
-      if (shift.bytes_written > 0) delivery.nodes = std::max(delivery.nodes, shift.writers);
-      if (delivery.draft->was_taken()) throw Error(Failure::kIo, "the draft has been taken");
-      delivery.draft->keep();
-      delivery.draft.reset();
-      start_draft(source, delivery);
-      if (!shift.lost_a_writer) return;
-    }
-  }
-
-  bool carry_out(Source& source, std::vector<Delivery>& deliveries) {
+  // Returns false if the transfer should be tried again.
+  bool carry_out(Source& source, std::vector<TargetTry>& parts) {
+    std::vector<StoreDraft*> drafts;
     bool has_room = false;
     try {
-      for (Delivery& delivery : deliveries) {
-        if (delivery.plan->action != Action::kNone) start_draft(source, delivery);
+      for (TargetTry& part : parts) {
+        if (part.plan->action == Action::kNone) continue;
+        part.draft = part.target->store().make_draft(*part.plan, options_, part.claim->is_held(),
+                                                     *part.tally);
+        drafts.emplace_back(part.draft.get())->prepare();
       }
       has_room = true;
-      std::vector<Draft*> drafts;
-      for (Delivery& delivery : deliveries) {
-        if (!delivery.draft) continue;
-        if (options_.node_tasks) let_node_tasks_work(source, delivery);
-        if (options_.carrier)
-          options_.carrier(source, *delivery.draft, delivery.target->destination());
-        drafts.push_back(delivery.draft.get());
+      if (!drafts.empty()) fill_and_check(source, drafts);
+      for (TargetTry& part : parts) {
+        if (part.draft) part.plan->item = part.target->publish(source, *part.plan, *part.draft);
       }
-      if (drafts.empty()) return true;
-      fill_and_check(source, drafts);
-      for (Delivery& delivery : deliveries) {
-        if (delivery.draft)
-          delivery.plan->item = delivery.target->publish(source, *delivery.plan, *delivery.draft);
-      }
-      return true;
     } catch (const Error& error) {
-      if (error.failure() != Failure::kStopped && can_try_again(error, deliveries)) return false;
-      // A draft that has filled the quota would stop the whole team's work, so that one goes.
+      const bool tries_again = error.failure() != Failure::kStopped && can_try_again(error, parts);
+      // A draft that has filled the quota would stop the whole team's work, so it is not kept.
       const bool has_filled_up = error.failure() == Failure::kNoRoom && has_room;
-      if (error.failure() != Failure::kDamaged && !has_filled_up) keep(deliveries);
+      const bool keeps = !tries_again && error.failure() != Failure::kDamaged && !has_filled_up;
+      for (StoreDraft* draft : drafts) draft->close(keeps);
+      if (tries_again) return false;
       throw;
     }
+    for (StoreDraft* draft : drafts) draft->close(false);
+    return true;
   }
 
-  void fill_and_check(Source& source, const std::vector<Draft*>& drafts) {
+  void fill_and_check(Source& source, const std::vector<StoreDraft*>& drafts) {
     std::vector<DraftWriter*> writers;
-    writers.reserve(drafts.size());
-    for (Draft* draft : drafts) writers.push_back(&draft->writer());
+    for (StoreDraft* draft : drafts) {
+      if (DraftWriter* writer = draft->start_filling()) writers.push_back(writer);
+    }
     try {
-      fill(context_, source.listing(), writers, bytes_read_);
+      if (!writers.empty()) fill(context_, source.listing(), writers, bytes_read_);
     } catch (const ChangedError&) {
       try {
         source.check_unchanged();  // Refuses for good if the source is being deleted.
@@ -185,68 +135,45 @@ class Transfer {
       }
       throw;
     }
-    for (Draft* draft : drafts) draft->sync();
+    for (StoreDraft* draft : drafts) draft->sync();
     source.check_unchanged();
     if (!options_.verify) return;
-    for (Draft* draft : drafts) draft->verify();
+    for (StoreDraft* draft : drafts) draft->verify();
   }
 
-  bool can_try_again(const Error& error, std::vector<Delivery>& deliveries) {
+  bool can_try_again(const Error& error, const std::vector<TargetTry>& parts) const {
     bool can = false;
-    for (Delivery& delivery : deliveries) {
-      if (!delivery.draft) continue;
-      if (delivery.draft->was_taken()) {
-        context_.reporter.note("another process has taken over the copy to " + delivery.path());
+    for (const TargetTry& part : parts) {
+      if (!part.draft) continue;
+      if (part.draft->was_taken()) {
+        context_.reporter.note("another process has taken over the copy to " + part.location());
         can = true;
       }
-      // Lustre refuses to rename a folder into another project's part of the same mount.
-      if (error.code() == EXDEV) {
-        delivery.draft.reset();
-        can = delivery.target->destination().move_drafts_beside() || can;
-      }
+      if (part.draft->avoid(error)) can = true;
     }
     return can;
   }
 
-  void keep(const std::vector<Delivery>& deliveries) const {
-    for (const Delivery& delivery : deliveries) {
-      const std::unique_ptr<Draft>& draft = delivery.draft;
-      if (!draft) continue;
-      try {
-        draft->writer().save_progress();
-      } catch (const Error& error) {
-        context_.reporter.detail(error.what());  // What was saved before still counts.
-      }
-      draft->keep();
-    }
-  }
-
-  Outcome outcome_of(Source& source, const Delivery& delivery) const {
-    const Plan& plan = *delivery.plan;
+  Outcome outcome_of(Source& source, const TargetTry& part) const {
+    const Plan& plan = *part.plan;
+    const Packing packing = part.target->packing();
+    const bool is_loadable = packing == Packing::kPlain && !part.target->goal().is_file;
     Outcome outcome{.action = plan.action,
                     .reason = plan.reason,
                     .source = spec_.path,
                     .item = plan.item,
-                    .path = join(plan.item, source.load_path()),
+                    .path = is_loadable ? join(plan.item, source.load_path()) : plan.item,
+                    .packing = packing,
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
-                    .bytes_copied = *delivery.bytes_copied,
-                    .nodes = delivery.nodes,
-                    .deleted = *delivery.deleted};
+                    .bytes_copied = part.tally->bytes_copied,
+                    .nodes = part.tally->nodes,
+                    .deleted = part.tally->deleted};
     if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
-    outcome.packing = delivery.target->packing();
-    if (outcome.packing != Packing::kPlain) {
-      outcome.path = plan.item;
-      if (!context_.dry_run || plan.action == Action::kNone)
-        outcome.bytes_packed = bytes_packed(context_, plan.item);
-    }
-    if (context_.dry_run && plan.action != Action::kNone) {
+    if (context_.dry_run) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
-      const Destination& destination = delivery.target->destination();
-      outcome.deleted = plan_room_for(context_, destination.path(),
-                                      room_for(context_, destination, source, plan.draft));
     }
-    delivery.target->destination().warn_of_closed_folders();
+    part.target->store().report(plan, outcome);
     return outcome;
   }
 
@@ -254,23 +181,27 @@ class Transfer {
   const SourceSpec& spec_;
   const std::span<Target* const> targets_;
   const TransferOptions& options_;
-  std::vector<std::uint64_t> bytes_copied_;  // By target.
-  std::vector<Steps> deleted_;               // The same.
+  std::vector<Tally> tallies_;  // One for each target.
   std::uint64_t bytes_read_ = 0;
 };
 
 }  // namespace
 
+Outcome outcome_of(const std::string& item, const ManifestHeader& header, const std::string& source,
+                   const std::string& reason) {
+  const bool is_packed = header.packing != Packing::kPlain;
+  return {.reason = reason,
+          .source = source,
+          .item = item,
+          .path = is_packed ? item : join(item, header.load_path),
+          .packing = header.packing,
+          .files = header.files,
+          .bytes_total = header.bytes,
+          .bytes_packed = is_packed ? std::optional(header.stored_bytes) : std::nullopt};
+}
+
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {
-  return {
-      .reason = reason,
-      .source = source,
-      .item = item.path(),
-      .path = item.is_packed() ? item.path() : item.load_path(),
-      .packing = item.header().packing,
-      .files = item.header().files,
-      .bytes_total = item.header().bytes,
-      .bytes_packed = item.is_packed() ? std::optional(item.header().stored_bytes) : std::nullopt};
+  return outcome_of(item.path(), item.header(), source, reason);
 }
 
 bool may_start_over(Context& context, const ChangedError& change, int& changes) {
@@ -278,6 +209,11 @@ bool may_start_over(Context& context, const ChangedError& change, int& changes) 
   context.reporter.note(std::string(change.what()) + "; starting over");
   context.scheduler.sleep_for(kPauseAfterChange);
   return true;
+}
+
+Plan plan_transfer(Source& source, Target& target) {
+  target.store().begin(source, target.goal());
+  return target.plan(source, Reading::kAsNeeded).value();
 }
 
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <span>
 #include <string>
@@ -12,55 +13,41 @@
 
 namespace stage {
 
+class Target;
+
 enum class Action : std::uint8_t {
-  kNone,     // The destination has it already.
-  kPublish,  // Copy it whole, and rename it into place.
-  kPatch,    // Copy some files, and rename each into place.
+  kNone,     // The destination has the source already.
+  kPublish,  // Copy the whole source, and make the copy appear at once.
+  kPatch,    // Copy some files into what is there already.
 };
 
 // What a transfer will do at one destination, and why.
 struct Plan {
   Action action = Action::kNone;
-  std::string item;  // Its path. Until a new version is hashed, that ends in "@ID".
+  std::string item;  // The copy's location. It ends in "@ID" until a new version is hashed.
   std::string reason;
-  DraftSpec draft;  // Unless there is nothing to do.
+  DraftSpec draft;  // Empty if there is nothing to do.
 };
 
-// One destination of a transfer, and the rules by which it takes a source.
-class Target {
- public:
-  virtual ~Target() = default;
-
-  virtual Destination& destination() = 0;
-  virtual const std::string& name() const = 0;
-  virtual Packing packing() const { return Packing::kPlain; }
-
-  // With Reading::kNone, reads no payload, and returns only a plan to do nothing, if stamps show
-  // that to be right. Otherwise always returns a plan.
-  virtual std::optional<Plan> plan(Source& source, Reading reading) = 0;
-
-  // Puts a filled and synced draft in place. Returns the item's path.
-  virtual std::string publish(Source& source, const Plan& plan, Draft& draft) = 0;
-};
-
-// Has another program copy files, and gives those that prove right to Draft::adopt().
+// Has another program copy files, and gives the copies that prove right to Draft::adopt().
 using Carrier = std::function<void(Source&, Draft&, Destination&)>;
 
-// What came of having other processes write into a draft.
+// The result of one round in which tasks on other nodes wrote into a draft.
 struct Shift {
-  std::size_t writers = 0;  // None if the work was not worth sharing.
+  std::size_t writers = 0;  // Zero if the work was not worth sharing.
   std::uint64_t bytes_written = 0;
-  bool lost_a_writer = false;  // It vanished, so another try may do better.
+  bool lost_a_writer = false;  // A task vanished, so another round may get further.
 };
 using NodeTasks = std::function<Shift(Source&, Draft&, Destination&)>;
 
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.
   bool keeps_access = false;       // Add no readers, even in a shared tier.
-  bool admits_guests = true;       // In a shared tier, also add those in its default ACL.
-  std::optional<Packing> packing;  // Unless set, a promoted or rescued item has that of its tier.
-  Carrier carrier;                 // Optional. What it leaves is copied as usual.
-  NodeTasks node_tasks;            // The same.
+  bool admits_guests = true;       // In a shared tier, also add the readers in its default ACL.
+  std::optional<Packing> packing;  // If unset, a promote or a rescue uses its tier's setting.
+  // Optional helpers that fill a local draft. The transfer copies whatever they leave.
+  Carrier carrier;
+  NodeTasks node_tasks;
 };
 
 // For Outcome::reason.
@@ -70,38 +57,43 @@ inline constexpr const char* kItemIsUnchanged = "already there, and unchanged";
 inline constexpr const char* kByHash = "hash";
 inline constexpr const char* kBySize = "size";
 
-// How things stand at one destination afterwards, or in a dry run how they would.
+// What a transfer did at one destination, or in a dry run what it would do.
 struct Outcome {
   Action action = Action::kNone;
   std::string reason;
   std::string source;
   std::string item;
-  std::string path;  // What a loader takes; if it is packed, the item.
+  std::string path;  // What a loader takes. For a packed copy, this is the item.
   Packing packing = Packing::kPlain;
   std::uint64_t files = 0;
   std::uint64_t bytes_total = 0;
-  std::optional<std::uint64_t> bytes_packed;  // What a packed copy takes, once it is there.
-  // Source bytes that this call moved here; in a dry run, at most would.
+  std::optional<std::uint64_t> bytes_packed;  // The size of a packed copy, once it exists.
+  // The source bytes that were moved to this destination. In a dry run, this is an upper bound.
   std::uint64_t bytes_copied = 0;
-  // Those of a whole transfer, in its first outcome: what went to several places counts once.
+  // The bytes that the whole transfer read, each counted once. Only the first outcome has this.
   std::uint64_t bytes_read = 0;
-  std::size_t nodes = 1;           // That did the copying, or that each have a copy.
-  std::uint64_t bytes_warmed = 0;  // On the node that took the fewest.
-  std::string checked;             // Of a copy that another program made: "hash" or "size".
+  std::size_t nodes = 1;           // How many nodes did the copying, or have a copy each.
+  std::uint64_t bytes_warmed = 0;  // On the node that cached the fewest.
+  std::string checked;             // How a copy by another program was compared: "hash" or "size".
   bool is_moved = false;           // The source was removed.
   bool is_companion = false;       // It was saved beside what was asked for, and is not printed.
-  Steps deleted;                   // To make room.
+  Steps deleted;                   // What was deleted to make room.
 };
 
-// For an item that is there already.
+// The outcome of using an item that is there already.
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason);
+Outcome outcome_of(const std::string& item, const ManifestHeader& header, const std::string& source,
+                   const std::string& reason);
 
-// Counts a change of the source in `changes`. For the first few, tells of it, pauses, and returns
-// true.
+// Counts a change of the source in `changes`. For the first few changes, reports it, pauses, and
+// returns true.
 bool may_start_over(Context& context, const ChangedError& change, int& changes);
 
-// Plans, fills, checks and publishes, reading the source once for all targets. Starts over a few
-// times if the source changes meanwhile.
+// What a transfer of `source` to `target` would do. The plan refers to the source's entries.
+Plan plan_transfer(Source& source, Target& target);
+
+// Plans, fills, checks and publishes, reading the source once for all local targets. Starts over a
+// few times if the source changes meanwhile.
 std::vector<Outcome> transfer(Context& context, const SourceSpec& spec,
                               std::span<Target* const> targets, const TransferOptions& options);
 Outcome transfer(Context& context, const SourceSpec& spec, Target& target,

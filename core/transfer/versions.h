@@ -1,61 +1,52 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "core/items/item.h"
-#include "core/items/item_records.h"
-#include "core/items/purged_items.h"
-#include "core/transfer/transfer.h"
+#include "core/transfer/local_store.h"
+#include "policies/publishing.h"
 
 namespace stage {
 
-// An edited version keeps its name, so its content is published again as a numbered twin.
-inline constexpr int kMaxEditedTwins = 99;
-Error too_many_twins(const std::string& name, const std::string& folder);
+// The name NAME@ID for the content `id` in the form `packing`. See version_name() for `attempt`.
+std::string version_name_of(const std::string& name, const Digest& id, Packing packing,
+                            int attempt = 1);
 
-// What a version's name is made from.
-Digest id_of_form(const Digest& id, Packing packing);
-
-// The items published under `name` in the resolved `folder`, the newest first.
-std::vector<Item> find_versions(Context& context, const std::string& folder,
-                                const std::string& name);
-
-// The target of `pull` and `promote`: a name under which each content, in each form, gets a path of
-// its own, which never holds anything else.
+// The target of `pull`, `promote` and rescues. Under its name, each content in each form gets a
+// path of its own, which never holds anything else.
 class Versions final : public Target {
  public:
-  Versions(Context& context, const std::string& folder, std::string name, ItemKind kind,
-           const TransferOptions& options);
+  Versions(Context& context, const std::shared_ptr<Store>& store, const std::string& name,
+           ItemKind kind, const TransferOptions& options);
+  // For the resolved local `folder`.
+  Versions(Context& context, const std::string& folder, const std::string& name, ItemKind kind,
+           const TransferOptions& options)
+      : Versions(context, std::make_shared<LocalStore>(context, folder), name, kind, options) {}
 
-  Destination& destination() override { return destination_; }
-  const std::string& name() const override { return name_; }
-  Packing packing() const override { return packing_; }
   std::optional<Plan> plan(Source& source, Reading reading) override;
-  std::string publish(Source& source, const Plan& plan, Draft& draft) override;
+  std::string publish(Source& source, const Plan& plan, StoreDraft& draft) override;
 
  private:
-  bool holds_source(Item& version, Source& source, Reading reading);
-  std::optional<Plan> plan_for(Item& version, Source& source, Reading reading);
+  VersionFacts facts_of(StoredFolder& version, const Source& source) const;
+  std::optional<Plan> plan_for(StoredFolder& version, Source& source, Reading reading);
+  std::optional<Plan> plan_to_use(StoredFolder& version, Source& source, const Differences& state,
+                                  Reading reading);
   Plan plan_new_version(Source& source, bool has_versions);
-  void check_not_purged(Source& source, std::vector<Item> versions);
-  std::string publish_new_version(Source& source, Draft& draft);
-  bool restore_manifest(Source& source, Draft& draft, const ItemRecord& record);
-  void remember(const std::string& path, const Digest& id, const std::string& source) const;
-  void make_newest_promote(const Item& version) const;
-  std::vector<std::string> names_for(const Digest& id) const;
-  bool is_reserved(const std::string& name, const std::optional<Digest>& id) const;
+  std::string publish_new_version(Source& source, StoreDraft& draft);
+  std::string choose_name(const Digest& id,
+                          const std::function<bool(const std::string&, NameUse)>& take) const;
+  NameUse use_of(const std::string& name, const Digest& id) const;
   AccessRule rule() const;
 
   Context& context_;
-  Destination destination_;
-  const std::string name_;
-  const ItemKind kind_;
   const TransferOptions& options_;
-  const Packing packing_;
-  const Records records_;
-  const Publications publications_;
 };
+
+// Transfers `spec` to one store, as a version of `name`.
+Outcome transfer_version(Context& context, const SourceSpec& spec,
+                         const std::shared_ptr<Store>& store, const std::string& name,
+                         ItemKind kind, const TransferOptions& options);
 
 }  // namespace stage

@@ -91,17 +91,12 @@ def test_an_upload_that_fails_its_check_clears_no_file_of_anothers(far, large, n
 
 
 @on_s3
-@pytest.mark.parametrize("version", [1, 2])
-def test_an_upload_clears_what_it_has_sent_of_an_earlier_state(far, large, version):
+def test_an_upload_clears_what_it_has_sent_of_an_earlier_state(far, large):
     copy, old = far.root / "work/project", write(large / "old.txt")
     begin_copy(far, large, copy).kill()
     write(copy / "model.safetensors.1a2b3c4d.partial")
     write_model(large, seed=1)
-    if version == 1:
-        (mark,) = (copy / ".stage").iterdir()
-        write(mark, "stage-upload 1\n")
-    else:
-        old.unlink()
+    old.unlink()
 
     far.run("copy", large, far.at(copy))
 

@@ -244,8 +244,8 @@ def test_copy_loses_no_link_in_object_storage(far, model):
     assert "weights" in far.run("copy", model, far.at(item), code=2).err
     far.run("copy", model, far.at(item), "--update")
     assert (far.run("copy", far.at(item), "back").path / "weights").readlink() == link.readlink()
-    link.unlink()
-    assert "weights" in far.run("copy", model, far.at(item), "--verify", code=2).err
+    (model / "other").symlink_to("config.json")
+    assert "other" in far.run("copy", model, far.at(item), "--verify", code=2).err
 
 
 @two_kinds

@@ -117,7 +117,7 @@ TEST_F(Members, MayBeThousands) {
     put_file(join(run, spec.names.back()), std::to_string(rank));
   }
   const Outcome copy = promote();
-  Mover(context, run).take_away(spec, run, spec.names, {copy}, {});
+  Mover(context, run).take_away(spec, run, spec.names, {local_folder(context, copy.item)});
   EXPECT_EQ(copy.files, 2000U);
   EXPECT_EQ(get_file(copy.item + "/rank_1999/step_2.dat"), "1999");
   EXPECT_FALSE(path_exists(run + "/rank_1999/step_2.dat"));
@@ -144,8 +144,11 @@ TEST_F(Members, APinOnOneKeepsAllAndTheirCopy) {
 
   pin(context, run + "/rank_1/step_2.dat");
   EXPECT_THAT(Holds(context).on_item(copy.item, item), HasSubstr("pinned"));
-  EXPECT_THAT([&] { Mover(context, run).take_away(spec, run, spec.names, {copy}, {}); },
-              ThrowsMessage<Error>(HasSubstr("pinned")));
+  EXPECT_THAT(
+      [&] {
+        Mover(context, run).take_away(spec, run, spec.names, {local_folder(context, copy.item)});
+      },
+      ThrowsMessage<Error>(HasSubstr("pinned")));
   for (const std::string& name : spec.names) EXPECT_TRUE(path_exists(join(run, name)));
 }
 
