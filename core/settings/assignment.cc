@@ -4,6 +4,7 @@
 
 #include <utility>
 
+#include "core/base/text.h"
 #include "io/base/error.h"
 
 namespace stage {
@@ -17,6 +18,12 @@ std::string Assignment::key() const {
 void Assignment::refuse(std::string_view cause, std::string remedy) const {
   const std::string where = origin.starts_with("--") ? origin : origin + ": " + key();
   throw Error(Failure::kUsage, fmt::format("{}: {}", where, cause), std::move(remedy));
+}
+
+void require_value(bool condition, std::string_view text, std::string_view cause,
+                   std::string_view remedy) {
+  if (condition) return;
+  throw Error(Failure::kUsage, fmt::format("{} {}", quote(text), cause), std::string(remedy));
 }
 
 Layer stack_layers(std::initializer_list<Layer> layers) {

@@ -45,6 +45,11 @@ struct Assignment {
   [[noreturn]] void refuse(std::string_view cause, std::string remedy) const;
 };
 
+// Throws Failure::kUsage with the message "'TEXT' CAUSE", unless `condition` holds. A parser uses
+// this, and interpret() adds the origin and the key.
+void require_value(bool condition, std::string_view text, std::string_view cause,
+                   std::string_view remedy);
+
 // The assignments of a file, a profile or the flags. The last assignment of each key wins.
 using Layer = std::vector<Assignment>;
 

@@ -7,9 +7,8 @@
 
 #include "core/settings/assignment.h"
 
-// Each key of the settings is declared once, as a row of a table in keys.cc. Reading a file,
-// checking a value, `stage config`, the flags and what `stage track` stores all follow from the
-// row.
+// Each key of the settings is declared once, as a row of a table in keys.cc. The rest follows from
+// the row: reading a file, checking a value, `stage config`, the flags, and what `track` stores.
 
 namespace stage {
 
@@ -49,7 +48,7 @@ struct SettingKey {
   bool is_list = false;
   // Checks a value, and rewrites `text` in its usual spelling. Throws Failure::kUsage.
   std::function<FieldSetter(std::string& text)> parse;
-  // Returns the field's value as text that parses to exactly that value, or nothing if the key
+  // Returns the field's value as text that parses to exactly that value, or "" if the key
   // need not be written at all.
   std::function<std::string(KeyOwner)> exact_text;
 
@@ -73,5 +72,8 @@ std::vector<const SettingKey*> flag_keys();
 // and gives it a setter. Paths stay as they were typed. Throws Failure::kUsage.
 Assignment interpret(Assignment assignment);
 Layer interpreted(Layer layer);
+
+// Whether `name` can stand for a project in a path.
+bool is_valid_project(std::string_view name);
 
 }  // namespace stage

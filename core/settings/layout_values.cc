@@ -4,7 +4,6 @@
 #include <array>
 
 #include "core/base/text.h"
-#include "core/settings/values.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
 

@@ -11,7 +11,7 @@
 
 namespace stage {
 
-// These are types of value for keys.cc, like those in values.h.
+// These are types of value for keys.cc, like the read_ functions there.
 std::vector<std::string> read_layout_patterns(std::string& text);
 std::vector<std::string> read_layout_signs(std::string& text);
 std::vector<std::string> read_layout_files(std::string& text);

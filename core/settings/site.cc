@@ -9,7 +9,6 @@
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
 #include "core/settings/profile.h"
-#include "core/settings/values.h"
 
 namespace stage {
 namespace {
