@@ -12,7 +12,7 @@ use_conda_toolchain_and_libraries() {
   need_conda_environment toolchain "${conda_compiler[@]}" \
     cmake=4.4.4 ninja=1.13.2 pkg-config=0.29.2 \
     cli11=2.7.2 fmt=12.1.0 libboost-devel=1.91.0 libhwy=1.3.0 liburing=2.14 nlohmann_json=3.12.0 \
-    openssl=3.6 spdlog=1.17.0 xxhash=0.8.3 yaml-cpp=0.8.0 zstd=1.5.7
+    openssl=3.6 rapidjson=1.1.0.post20250205 spdlog=1.17.0 xxhash=0.8.3 yaml-cpp=0.8.0 zstd=1.5.7
 
   # No header or library of this machine, or of a loaded module, may be found.
   local tools=$cache_dir/toolchain
