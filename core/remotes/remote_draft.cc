@@ -282,9 +282,11 @@ class RemoteDraft final : public StoreDraft {
     std::vector<std::string> marks = earlier ? earlier->own_files() : std::vector<std::string>();
     const auto has_our_key = [&](const auto& path) { return names_.has_key(name_of(path), key_); };
     has_a_rival_ = earlier && !names_.have_ended(*earlier);
-    if (has_a_rival_ && !takes_from_the_living_) {
+    // A copy cannot take another name. It takes over from a writer whose fate is unknown, since a
+    // killed command must be able to run again, but not from a writer that is sure to be alive.
+    if (has_a_rival_ && (!takes_from_the_living_ || names_.is_alive_here(*earlier))) {
       throw Error(Failure::kStopped, "another process is copying to " + place_.location(),
-                  "run the command again when it has finished");
+                  "let it finish or end it, then run the command again");
     }
     if (earlier && !std::ranges::all_of(marks, has_our_key)) {
       transport_.remove(place_.path, FileType::kFolder);

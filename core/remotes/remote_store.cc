@@ -27,17 +27,17 @@ struct RemoteItemRecord {
   static constexpr const char* kFormat = "remote-item";
 
   static RemoteItemRecord decode(const StoredRecord& stored) {
-    const StoredJson& json = stored.json;
-    return {json.text("location"), json.digest("id"), read_item_kind(json),
-            read_packing(json, "packing"), json.number("files_state")};
+    const StoredJson& fields = stored.json;
+    return {fields.text("location"), fields.digest("id"), read_item_kind(fields),
+            read_packing(fields, "packing"), fields.number("files_state")};
   }
 
-  void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
-    json["location"] = escape_name(location);
-    json["id"] = id.hex();
-    json["kind"] = to_string(kind);
-    json["packing"] = to_string(packing);
-    json["files_state"] = files_state;
+  void encode(nlohmann::ordered_json& fields, const std::string& /*root*/) const {
+    fields["location"] = escape_name(location);
+    fields["id"] = id.hex();
+    fields["kind"] = to_string(kind);
+    fields["packing"] = to_string(packing);
+    fields["files_state"] = files_state;
   }
 
   bool operator==(const RemoteItemRecord&) const = default;

@@ -117,6 +117,15 @@ bool UploadNames::have_ended(const RemoteFolder& folder) const {
   });
 }
 
+bool UploadNames::is_alive_here(const RemoteFolder& folder) const {
+  // A token's last two fields tell a process from the others on its node.
+  const std::string& own = process_token();
+  const std::string node = own.substr(0, own.rfind('-', own.rfind('-') - 1) + 1);
+  return std::ranges::any_of(folder.own_files(), [&](const std::string& path) {
+    return path.substr(path.rfind('.') + 1).starts_with(node) && !has_ended(name_of(path));
+  });
+}
+
 void send_mark(Context& context, const RemotePlace& item, const std::string& name,
                const Contents& stored) {
   const std::string mark = join(kStateFolder, name);

@@ -32,6 +32,8 @@ class UploadNames {
   bool has_only_own_marks(const RemoteFolder& folder) const;
   // Whether the writers of all its marks have ended.
   bool have_ended(const RemoteFolder& folder) const;
+  // Whether the writer of one of its marks is a living process on this node.
+  bool is_alive_here(const RemoteFolder& folder) const;
 
  private:
   Context& context_;

@@ -95,14 +95,17 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
   return plan_new_version(source, has_versions);
 }
 
+// A promote makes a local item stay by changing its record, and a remote has no records.
+bool Versions::takes_only_promoted() const {
+  return !store().is_local() && goal().kind == ItemKind::kPromote;
+}
+
 VersionFacts Versions::facts_of(StoredFolder& version, const Source& source) const {
   const ManifestHeader& header = version.header();
   return {.is_in_other_form = header.packing != packing(),
           .was_damaged = !header.damage.empty(),
           .accepts_damage = source.spec().force,
-          // A promote makes a local item stay by changing its record, which a remote does not have.
-          .may_be_dropped = !store().is_local() && goal().kind == ItemKind::kPromote &&
-                            header.kind != ItemKind::kPromote,
+          .may_be_dropped = takes_only_promoted() && header.kind != ItemKind::kPromote,
           .is_mine = version.is_mine()};
 }
 
@@ -169,7 +172,8 @@ Plan Versions::plan_new_version(Source& source, bool has_versions) {
             DraftSpec{name(), all_entries(source.contents()), rule()}};
   plan.draft.choose_forms(source.contents(), packing());
   if (has_versions) {
-    plan.reason = "no intact version there has this content";
+    plan.reason = takes_only_promoted() ? "no intact promoted version there has this content"
+                                        : "no intact version there has this content";
     if (packing() != Packing::kPlain) plan.reason += " in this form";
   } else if (is_taken && store().is_local() && has_lost_manifest(context_, plan.item)) {
     plan.reason = "it has lost its manifest; it keeps its path if the content is the same";

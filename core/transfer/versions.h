@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -29,6 +30,7 @@ class Versions final : public Target {
   std::string publish(Source& source, const Plan& plan, StoreDraft& draft) override;
 
  private:
+  bool takes_only_promoted() const;
   VersionFacts facts_of(StoredFolder& version, const Source& source) const;
   std::optional<Plan> plan_for(StoredFolder& version, Source& source, Reading reading);
   std::optional<Plan> plan_to_use(StoredFolder& version, Source& source, const Differences& state,

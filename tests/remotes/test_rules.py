@@ -106,6 +106,19 @@ def test_c2_a_suspended_push_cannot_write_into_what_another_has_published(
     far.run("verify", far.at(item))
 
 
+@pytest.mark.parametrize("kind", ["s3"])
+def test_c2_a_copy_in_object_storage_is_not_taken_from_a_living_writer(site, far, large):
+    words = ("copy", large, "far:work/copy")
+    late = start_sending(far, *words, env={"SCRATCH": site.outside})
+
+    with suspended(late):
+        assert "another process" in far.run(*words, code=75).err
+    late.wait()
+
+    assert contents(far.root / "work/copy") == contents(large)
+    assert not far.leftovers()
+
+
 @one_kind
 def test_c2_a_push_that_wakes_to_find_its_work_done_succeeds(site, far, large):
     words = ("pull", large, "--to", "far:fast")
