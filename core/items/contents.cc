@@ -14,7 +14,7 @@
 namespace stage {
 namespace {
 
-// Sparse files claim any size for free, and each TiB takes 4 MiB of digests.
+// This bounds memory: a sparse file can claim any size, and each TiB takes 4 MiB of digests.
 constexpr std::uint64_t kMaxTreeBytes = std::uint64_t{256} << 40;
 
 // Returns `bytes` plus the size of `entry`, or throws if the sum exceeds the limit.

@@ -45,7 +45,7 @@ class Item {
   bool is_immutable() const { return header_.kind != ItemKind::kCopy; }
   bool is_packed() const { return header_.packing != Packing::kPlain; }
 
-  // `source` is a path or an alias.
+  // Whether the item was copied from `source`, a path or an alias, with this filter.
   bool is_made_from(const std::string& source, const std::string& selection) const;
 
   const Contents& contents();

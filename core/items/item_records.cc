@@ -34,7 +34,7 @@ struct StoredItem {
     const StoredJson& json = stored.json;
     const std::string path = json.text("path");
     if (!is_tidy_relative(path)) throw json.damaged("its path leads out of the tier");
-    // Otherwise a name could be made to stand for any path.
+    // Without this check, a teammate's record could make an item's name lead to any path.
     const std::string file = item_file(join(stored.root, path), stored.root);
     if (stored.name != file && stored.name != released_name(file))
       throw json.damaged("it is the record of another path");
@@ -156,7 +156,8 @@ bool Records::revive(const std::string& path, const Digest& id) const {
   const std::string file = item_file(path, state_.root());
   const std::optional<StoredItem> released = item_store(context_, state_).find(released_name(file));
   if (!section || !released || released->item.id != id || section->status_of(file)) return false;
-  section->rename(released_name(file), *section, file);  // Lustre's stand-in for a flag takes room.
+  // This is a plain rename, since rename_if_free() needs free room on Lustre.
+  section->rename(released_name(file), *section, file);
   section->sync();
   return true;
 }

@@ -42,7 +42,7 @@ struct Provenance {
   std::string source_folder() const { return root.empty() ? parent_of(source) : root; }
 };
 
-// What was known of a checkpoint when it was copied. The copy's own times say nothing.
+// What was known of a checkpoint when it was copied. The copy's file times do not show it.
 struct CheckpointFacts {
   std::string run;                   // The run's resolved path.
   std::uint64_t run_generation = 0;  // Tells the run from others that have had the same path.
@@ -56,7 +56,7 @@ struct CheckpointFacts {
   bool is_never_resumable = false;
   bool is_final = false;     // It was its run's final model.
   bool is_foreign = false;   // Another user saved it.
-  bool lacks_state = false;  // It was finished, and then files of its training state went.
+  bool lacks_state = false;  // It was finished, and later lost its training state.
   std::string doubt;         // Why nobody could tell whether it was whole, if so.
   // These are copied from the save's Inspection. Only finite metrics are stored.
   std::map<std::string, double> metrics;

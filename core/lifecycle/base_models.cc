@@ -13,7 +13,7 @@ BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>
   Context& context = scope.context;
   for (const Tier& tier : context.settings.tiers) {
     if (scope.trouble_with(tier)) continue;
-    // If a tier's holds cannot be read, nothing in it is removed, and that says so.
+    // An error is not reported here: every removal in the tier will meet it too, and report it.
     go_on_after(
         [&] {
           for (const Hold& pin : holds.own_implied_pins(context.root_of(tier))) {

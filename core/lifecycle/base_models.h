@@ -21,7 +21,7 @@ class BaseModels {
   // Pins, for now only in `holds`, the base models of the adapters that a judged series keeps.
   // Returns whether the series has any adapter with a base model that can be pinned.
   bool add(const Series& series);
-  // The same for adapters that lie as loose files in the folders of their runs.
+  // Like add(), for final adapters that lie as loose files in the folders of their runs.
   void add_final_adapters(const Survey& scan);
   std::vector<Hold> wanted() const;
 

@@ -13,7 +13,7 @@ namespace {
 
 constexpr const char* kSweepsSection = "sweeps";
 constexpr const char* kFile = "last.json";
-constexpr std::chrono::days kOverdueAfter{2};  // One missed night is no news.
+constexpr std::chrono::days kOverdueAfter{2};  // One missed night is not worth a warning.
 
 struct SweepRecord : LastSweep {
   static constexpr const char* kFormat = "sweep";

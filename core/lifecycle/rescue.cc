@@ -53,22 +53,17 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
   // dropped.
   job.spec.force = state != CheckpointState::kComplete;
   // The copy must not be recorded as any healthier than the sweep found the save.
-  if (checkpoint.save && state == CheckpointState::kUnknown) {
-    job.spec.examine = [examine = job.spec.examine,
-                        why = checkpoint.inspection->why()](Source& source) {
+  if (checkpoint.save &&
+      (state == CheckpointState::kUnknown || state == CheckpointState::kDamaged)) {
+    job.spec.examine = [examine = job.spec.examine, seen = *checkpoint.inspection](Source& source) {
       Examination found = examine(source);
-      if (!found.checkpoint) return found;
-      found.checkpoint->doubt = why;
-      found.checkpoint->resumable = false;
-      return found;
-    };
-  } else if (checkpoint.save && state == CheckpointState::kDamaged) {
-    job.spec.examine = [examine = job.spec.examine, why = checkpoint.inspection->why(),
-                        lacks_state =
-                            lacks_only_state(checkpoint.inspection->faults)](Source& source) {
-      Examination found = examine(source);
-      if (found.damage.empty()) found.damage = why;
-      if (found.checkpoint) found.checkpoint->lacks_state = lacks_state;
+      if (seen.state == CheckpointState::kDamaged) {
+        if (found.damage.empty()) found.damage = seen.why();
+        if (found.checkpoint) found.checkpoint->lacks_state = lacks_only_state(seen.faults);
+      } else if (found.checkpoint) {
+        found.checkpoint->doubt = seen.why();
+        found.checkpoint->resumable = false;
+      }
       return found;
     };
   }
@@ -118,9 +113,8 @@ void remember_copy(Context& context, const RescueJob& job, const Checkpoint& che
 }
 
 RescueJob job_for(Context& context, const Risk& risk) {
-  RescueJob job = risk.bundle != nullptr
-                      ? job_for(context, *risk.bundle)
-                      : job_for(context, *risk.series, *risk.holding->checkpoint);
+  RescueJob job = risk.data != nullptr ? job_for(context, *risk.data)
+                                       : job_for(context, *risk.series, *risk.entry->checkpoint);
   if (!risk.only_files.empty()) {
     job.spec.takes_file = [&, root = job.spec.root](const Entry& file) {
       return risk.only_files.contains(join(root, file.stored_path()));
@@ -164,8 +158,8 @@ bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJ
     job.packing = Packing::kPlain;
     return true;
   }
-  if (risk.bundle == nullptr || job.spec.takes_file) return false;
-  // A log that never rests must not keep the old files beside it from being saved.
+  if (risk.data == nullptr || job.spec.takes_file) return false;
+  // A log that keeps growing must not prevent the rescue of the old files beside it.
   context.reporter.note(std::string(error.what()) +
                         "; leaving out the files that are being written");
   const Time settled = context.caller.now() - kQuietTime;
@@ -202,7 +196,7 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   const Outcome outcome =
       transfer_what_is_possible(context, risk, job, folder, packing_in(tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
-  if (risk.holding != nullptr) remember_copy(context, job, *risk.holding->checkpoint, outcome.item);
+  if (risk.entry != nullptr) remember_copy(context, job, *risk.entry->checkpoint, outcome.item);
 }
 
 std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& tier,
@@ -222,7 +216,7 @@ void rescue(Context& context, Spaces& spaces, const Risk& risk,
     try {
       return copy_to(context, risk, **tier);
     } catch (const Error& error) {
-      const std::string& first = risk.holding != nullptr ? risk.holding->paths.front() : risk.path;
+      const std::string& first = risk.entry != nullptr ? risk.entry->paths.front() : risk.path;
       if (error.failure() == Failure::kStopped) throw;
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
         throw Doubt(risk.path, "something else has just taken it away");
@@ -245,7 +239,7 @@ bool has_every_file_of(Item& newer, Item& older) {
 // rescue whose files are all in the new one.
 Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Risk& risk) {
   Steps steps;
-  if (risk.bundle == nullptr || !risk.scan->tracked().rules.may_drop()) return steps;
+  if (risk.data == nullptr || !risk.scan->tracked().rules.may_drop()) return steps;
   const auto is_still_there = [&](const Entry& entry) {
     const std::string path = join(risk.path, entry.path);
     return risk.scan->snapshot().node(path) != nullptr &&
@@ -308,13 +302,12 @@ Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
         {.verb = "rescue",
          .path = risk.path,
          .bytes = risk.size.bytes,
-         .reason =
-             std::string("the purge may take ") +
-             (risk.bundle != nullptr && !risk.bundle->names.empty() ? "its loose files" : "it") +
-             " from " + date_of(risk.deadline),
+         .reason = std::string("the purge may take ") +
+                   (risk.data != nullptr && !risk.data->names.empty() ? "its loose files" : "it") +
+                   " from " + date_of(risk.deadline),
          .to = tier.name,
          .deadline = risk.deadline,
-         .members = risk.holding != nullptr ? risk.holding->paths : std::vector<std::string>(),
+         .members = risk.entry != nullptr ? risk.entry->paths : std::vector<std::string>(),
          .carry_out = [&context, &spaces, risk, tiers] { rescue(context, spaces, risk, tiers); }});
     return std::move(*steps);
   }
@@ -331,7 +324,8 @@ Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series&
   job.spec.force = false;
   if (!checkpoint.save->is_numbered() && job.spec.names.empty())
     leave_out_logs(snapshot, checkpoint.path, job.spec);
-  // Files that leave a folder which is saved over are part of the next save's doing.
+  // In a folder that is saved over, a file that vanishes means that the next save has begun. The
+  // copy must then fail, so its files are not held open.
   job.spec.holds_files_open = checkpoint.save->is_numbered() || job.spec.is_lone_file();
   Versions versions(context, folder, usable_name(job.name), ItemKind::kRescue, options);
   Outcome outcome = transfer(context, job.spec, versions, options);

@@ -43,7 +43,7 @@ class RiskFinder {
     const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
     if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
     const Files all = files_at(entry.paths, Time::max());
-    // A copy names one member as its source, which may be any.
+    // A copy names one member of the save as its source, and that may be any of them.
     std::vector<Copies::Made> copies = made_from_run(copies_, series.run(), path);
     for (const std::string& member : entry.paths) {
       if (member != path)

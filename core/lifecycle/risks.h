@@ -12,17 +12,17 @@ namespace stage {
 // Something that is kept, that the purge may soon take, and that has no lasting copy.
 struct Risk {
   const Survey* scan = nullptr;
-  // Either these two are set, or `bundle` is.
+  // Either these two are set, or `data` is.
   const Series* series = nullptr;
-  const SeriesEntry* holding = nullptr;
-  const OtherData* bundle = nullptr;
+  const SeriesEntry* entry = nullptr;
+  const OtherData* data = nullptr;
   std::string path;
   Amount size;
   Time deadline;
   std::set<std::string> only_files;  // If set, the other files have a copy already.
 
-  bool is_mine() const { return (bundle != nullptr ? bundle->usage : holding->usage).is_mine; }
-  bool is_essential() const { return holding != nullptr && holding->verdict.is_essential; }
+  bool is_mine() const { return (data != nullptr ? data->usage : entry->usage).is_mine; }
+  bool is_essential() const { return entry != nullptr && entry->verdict.is_essential; }
 };
 
 // Files at the resolved `path` are due for a rescue if their purge clock is no later than this.

@@ -32,15 +32,6 @@ std::string target_of(const Context& context, const std::string& link) {
 
 }  // namespace
 
-std::vector<const SeriesEntry*> sorted_newest_first(const std::vector<const SeriesEntry*>& entries,
-                                                    Order order) {
-  Checkpoints checkpoints;
-  for (const SeriesEntry* entry : entries) checkpoints.push_back(entry->checkpoint);
-  std::vector<const SeriesEntry*> sorted;
-  for (const std::size_t i : newest_first(checkpoints, order)) sorted.push_back(entries[i]);
-  return sorted;
-}
-
 std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const std::string& path) {
   std::set<std::string> sources{path};
   for (const RunName& name : run.former)
@@ -100,7 +91,7 @@ bool Survey::visit(const std::string& path) {
   for (const Snapshot::Node& child : snapshot_.children(path)) {
     if (is_own_name(child.name)) continue;
     const bool is_folder = child.type == FileType::kFolder;
-    // Only a folder with saves has files that are not loose.
+    // A file can be the member of a save only in a folder in which saves were found.
     if ((is_folder || searched_.contains(path)) && visit_safely(join(path, child.name))) {
       is_mixed = true;
     } else if (is_folder || child.type == FileType::kFile) {

@@ -51,10 +51,6 @@ struct Series {
   bool is_judged = false;  // If not, the entries have no inspections and no verdicts.
 };
 
-// Returns `entries` in the order of newest_first().
-std::vector<const SeriesEntry*> sorted_newest_first(const std::vector<const SeriesEntry*>& entries,
-                                                    Order order);
-
 // The caller's items that were made from the resolved `path` in `run`, wherever the run was then.
 std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const std::string& path);
 

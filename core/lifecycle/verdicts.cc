@@ -153,13 +153,12 @@ class SeriesJudge {
   }
 
   Checkpoints complete_newest_first(Order order) const {
-    std::vector<const SeriesEntry*> complete;
+    Checkpoints complete;
     for (const SeriesEntry& entry : all_) {
-      if (is_complete(entry)) complete.push_back(&entry);
+      if (is_complete(entry)) complete.push_back(entry.checkpoint);
     }
     Checkpoints sorted;
-    for (const SeriesEntry* entry : sorted_newest_first(complete, order))
-      sorted.push_back(entry->checkpoint);
+    for (const std::size_t i : newest_first(complete, order)) sorted.push_back(complete[i]);
     return sorted;
   }
 

@@ -118,7 +118,7 @@ Usage Trash::usage_of(const Trashed& entry) const {
     return Snapshot(context_, entry.path).usage(entry.path);
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
-    return {};  // Emptying opens up the folders that their owner closed.
+    return {};  // Its owner has closed a folder in it. empty() can still delete it.
   }
 }
 
@@ -171,7 +171,8 @@ void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& 
     taken = take_and_check(paths, Fate::kUnchecked, checked, check);
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom || checked == Fate::kUnchecked) throw;
-    // XFS may have room for one name but not for a second. A crash then leaves it to `restore`.
+    // A full XFS may have room for one rename but not for a second, so use the final name at once.
+    // After a crash the data is then not put back by itself, but `restore` finds it.
     taken = take_and_check(paths, checked, checked, check);
   }
   if (fate != Fate::kDeleted) return publish_size();
@@ -255,7 +256,7 @@ void Trash::put_back(const Trashed& entry) const {
   const std::string start = nearest_folder(context_.disk, folder);
   Folder parent = open_resolved(context_.disk, start);
   for (const std::string& name : split_path(relative_to(folder, start))) {
-    // Nobody knows any more whom the folders that are gone let in.
+    // The modes of the folders that have gone are unknown, so they are made again as private.
     parent = make_lasting_folder(
         context_, parent, name,
         {(parent.status().mode & kSetgid) | 0700, access_rule_in(context_, start).group});

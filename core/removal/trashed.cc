@@ -16,7 +16,7 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kFates{"unchecked", "removed", "discarded", "dropped",
                                                  "deleted"};
-constexpr std::size_t kMaxOriginBytes = 160;  // With the longest other fields, a name has 255.
+constexpr std::size_t kMaxOriginBytes = 160;          // The other fields take up to 95 of the 255.
 constexpr std::string_view kLinkPrefix = "%origin-";  // No escaped text starts so.
 constexpr std::int64_t kMaxSeconds = std::int64_t{1} << 33;
 

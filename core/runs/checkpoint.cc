@@ -77,7 +77,7 @@ Checkpoint checkpoint_of(Save save) {
 
 Checkpoint checkpoint_of(Item item, bool is_copy) {
   CheckpointFacts facts = *item.header().checkpoint;
-  // A manifest need not have the epoch, and the name then tells it.
+  // If the manifest has no epoch, the checkpoint's name may give it.
   if (const NameKeys named = keys_in(facts.name); !facts.position.epoch &&
                                                   named.label == Label::kStrong &&
                                                   named.keys.front().step == facts.position.step)

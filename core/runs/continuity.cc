@@ -230,7 +230,7 @@ class RunComparison {
                                                 save.modified() <= latest && !is_beyond_seen(save);
       if (!is_old) new_.push_back(&save);
       if (is_old && !has_old_save_ && ++asked <= kMaxOpenedSaves) {
-        // What the purge has left of a save shows nothing.
+        // Without a sample, only a resumable save counts: less may be what the purge has left.
         has_old_save_ = seen != nullptr && seen->sample != 0 ? seen->sample == sample(save).hash
                                                              : inspect(save).resumable;
       }
@@ -257,7 +257,7 @@ class RunComparison {
       if (found == by_name.end() || found->second->modified() == seen.modified ||
           seen.sample == 0 || sample(*found->second).hash != seen.sample)
         return;
-      // A save that has lost a file has a new time for that reason.
+      // Losing a file also gives a save a new time, which is no save time.
       if (std::ranges::count(inspect(*found->second).faults, FaultKind::kMissing, &Fault::kind) > 0)
         return;
       seen.modified = found->second->modified();
@@ -362,7 +362,7 @@ class RunComparison {
     const PresentSave& last = last_numbered();
     if (const Key key = last.key().is_set() ? last.key() : recorded_key(); key.is_set())
       seen_.reached = key;
-    // New times can put a lower step last.
+    // The last modified save need not have the highest step, if the files were given new times.
     for (const PresentSave* save : new_ | std::views::take(kMaxOpenedSaves)) {
       if (save->key() > seen_.reached && inspect(*save).is_complete() && !is_a_teammates(*save))
         seen_.reached = save->key();

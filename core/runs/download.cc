@@ -122,8 +122,8 @@ class DownloadCheck {
       for (auto [at, end] = listed->equal_range(partial->etag); at != end; ++at)
         add_if_wanted(join(join(snapshots, commit), at->second));
       if (!listed->empty()) continue;
-      // Nothing says which file this is, so it counts only against all of a snapshot that is the
-      // only one, or that has none of its large files yet.
+      // Nothing says which file this partial blob is. It is a fault only if a whole snapshot is
+      // taken, and that is the only snapshot or has none of its large files yet.
       const std::string path = join(repository, "blobs/" + blob);
       if (parent_of(spec_.root) == snapshots && spec_.filter.describe().empty() &&
           (view_.names(snapshots).size() == 1 || !has_large_files())) {
@@ -207,7 +207,8 @@ void expect_blob_sums(const View& view, Source& source) {
 std::string check_download(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   if (hub_repository_holding(spec.path) && !spec.force) expect_blob_sums(view, source);
-  // Members are taken by name, and a copy that keeps the leftovers shows what it is.
+  // Partial downloads do not matter if the files were chosen by name, or if the copy includes the
+  // partial files and so shows that it is unfinished.
   if (!spec.names.empty() || !spec.drops_download_leftovers) return {};
   const std::vector<std::string> files = DownloadCheck(context, view, source).unfinished_files();
   return files.empty() ? "" : "the download of " + some_of(files) + " has not finished";

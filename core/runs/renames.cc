@@ -24,8 +24,8 @@ constexpr std::chrono::days kLostAnchorLife{90};
 
 using Renames = std::vector<Rename>;
 
-// Moves the records of all that `renames` have moved. It writes every new record before it takes an
-// old one away, so that a kill or a full disk loses none, and the next command does it again.
+// Moves the pins, rules and run records of renamed folders. It writes every new record before it
+// removes an old one. So a kill or a full disk loses none, and the next command repeats the move.
 class Relocation {
  public:
   // A rename from a path to itself exempts that path from the rename of a folder above it. Unless

@@ -10,7 +10,7 @@ namespace {
 using nlohmann::ordered_json;
 
 constexpr std::size_t kMaxListed = 256;
-// Whatever reads JSON numbers as doubles still reads a generation exactly.
+// A generation has 53 bits, so that programs which read JSON numbers as doubles read it exactly.
 constexpr std::uint64_t kGenerationMask = (std::uint64_t{1} << 53) - 1;
 
 RecordStore<RunRecord> run_records(Context& context) { return {context, "runs"}; }

@@ -16,7 +16,7 @@
 namespace stage {
 namespace {
 
-// Several files and several parts of each, since frozen weights are the same in every save.
+// A sample takes several parts of several files, since frozen weights are the same in every save.
 constexpr std::size_t kSampledFiles = 4;
 constexpr std::size_t kSampledParts = 16;
 constexpr std::size_t kPartBytes = 4096;

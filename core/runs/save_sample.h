@@ -10,8 +10,8 @@
 
 namespace stage {
 
-// Ways to know a save again by its content, with a few small reads. They tell which run something
-// belongs to. They are no proof of a copy.
+// These functions recognize a save by its content, with a few small reads. They tell which run a
+// save belongs to, and are no proof of a copy.
 
 struct Sample {
   std::uint64_t hash = 0;  // 0 if there is no file to read.

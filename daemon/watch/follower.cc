@@ -1,6 +1,7 @@
 #include "daemon/watch/follower.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/base/escape.h"
 #include "core/base/units.h"
@@ -41,17 +42,24 @@ bool is_temporary(const Save& save) {
   return has_temporary_mark(save.name) || name_of(save.folder).starts_with("tmp-checkpoint");
 }
 
+// The saves of a judged series, by step, or by time if the run has been rewound during the watch.
 std::vector<const SeriesEntry*> saves_newest_first(const Series& series, Time since) {
   std::vector<const SeriesEntry*> saves;
   for (const SeriesEntry& entry : series.entries) {
     const std::optional<Save>& save = entry.checkpoint->save;
     if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&entry);
   }
-  saves = sorted_newest_first(saves, series.order.value_or(Order::kStep));
+  const auto sort = [&](Order order) {
+    const std::vector<const SeriesEntry*> unsorted = std::exchange(saves, {});
+    Checkpoints checkpoints;
+    for (const SeriesEntry* save : unsorted) checkpoints.push_back(save->checkpoint);
+    for (const std::size_t i : newest_first(checkpoints, order)) saves.push_back(unsorted[i]);
+  };
+  sort(series.order.value_or(Order::kStep));
   std::vector<Position> by_step;
   for (const SeriesEntry* save : saves) by_step.push_back(save->checkpoint->position);
-  return !series.order && is_rewound(by_step, since) ? sorted_newest_first(saves, Order::kTime)
-                                                     : saves;
+  if (!series.order && is_rewound(by_step, since)) sort(Order::kTime);
+  return saves;
 }
 
 // Picks the newest complete save, the newest that resumes and the best, as far as the rules keep

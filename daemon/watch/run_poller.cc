@@ -10,7 +10,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxFolders = 20'000;
-constexpr std::size_t kMaxNames = 5'000;  // A folder with more holds data, and no runs.
+constexpr std::size_t kMaxNames = 5'000;  // A folder with more names is taken for a data set.
 constexpr std::size_t kMaxActiveSaves = 16;
 constexpr std::size_t kMaxStampsOfSave = 4;
 constexpr std::size_t kMaxSavesInTurn = 1'000;

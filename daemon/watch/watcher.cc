@@ -36,7 +36,7 @@ RunPromoter& Watcher::promoter_of(const std::string& run) {
   return promoters_.try_emplace(run, run, options_, since_).first->second;
 }
 
-// The rules are read afresh, since nothing may be dropped by one that the user has changed.
+// The rules are read afresh, so that a rule which the user has changed drops nothing.
 void Watcher::with_pass(Context& context, History& history, const std::string& run,
                         const std::function<void(RunPass&)>& body) const {
   bool could_read_all = true;
