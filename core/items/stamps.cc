@@ -3,8 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
 
+#include "core/base/whole_number.h"
 #include "io/fs/text_file.h"
 
 namespace stage {
@@ -62,8 +62,7 @@ Stamps Stamps::read(const File& file) {
     const std::optional<std::string_view> line = lines.next();
     if (!line) break;
     const std::string_view hex = line->substr(line->find(' ') + 1);
-    Sighting sighting = 0;
-    std::from_chars(hex.data(), hex.data() + hex.size(), sighting, 16);
+    const Sighting sighting = whole_number<Sighting>(hex, 16).value_or(0);
     (line->starts_with("source ") ? stamps.source : stamps.stored).push_back(sighting);
   }
   std::ranges::sort(stamps.source);

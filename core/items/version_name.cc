@@ -2,6 +2,7 @@
 
 #include <climits>
 
+#include "core/base/text.h"
 #include "core/items/contents.h"
 #include "io/base/error.h"
 
@@ -11,9 +12,6 @@ namespace {
 constexpr std::size_t kIdDigits = 12;
 constexpr std::size_t kMaxNameBytes = NAME_MAX - sizeof("@-99") - kIdDigits;
 
-bool consists_of(std::string_view text, std::string_view characters) {
-  return !text.empty() && text.find_first_not_of(characters) == std::string_view::npos;
-}
 
 }  // namespace
 
@@ -28,8 +26,8 @@ std::string name_without_version(const std::string& name) {
   const std::string_view id = std::string_view(name).substr(at + 1, kIdDigits);
   const std::string_view rest = std::string_view(name).substr(at + 1 + kIdDigits);
   const bool is_version =
-      consists_of(id, "0123456789abcdef") &&
-      (rest.empty() || (rest.front() == '-' && consists_of(rest.substr(1), "0123456789")));
+      has_only(id, kHexDigits) &&
+      (rest.empty() || (rest.front() == '-' && has_only(rest.substr(1), kDecimalDigits)));
   return is_version ? name.substr(0, at) : name;
 }
 

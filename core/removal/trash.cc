@@ -4,11 +4,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <map>
 #include <set>
 
 #include "core/base/escape.h"
+#include "core/base/whole_number.h"
 #include "core/holds/ledger.h"
 #include "core/items/item_records.h"
 #include "core/records/rename_log.h"
@@ -42,11 +42,9 @@ std::string group_id(Time now, const std::string& last, std::uint64_t files = 0)
                      files > 0 ? fmt::format("{:x}", files) : "", mark_of(last));
 }
 
-// Returns 0 if `text` does not start with a hex number.
+// Returns 0 if `text` is not a hex number.
 std::uint64_t hex_number_in(std::string_view text) {
-  std::uint64_t number = 0;
-  std::from_chars(text.begin(), text.end(), number, 16);
-  return number;
+  return whole_number<std::uint64_t>(text, 16).value_or(0);
 }
 
 // Opens the parent of `path`. Throws Doubt if a folder on the way has been swapped for a link since

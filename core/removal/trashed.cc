@@ -4,10 +4,10 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "io/base/hash.h"
 #include "io/base/path.h"
 
@@ -40,8 +40,7 @@ std::optional<Trashed> read_trashed(const Folder& trash, const std::string& name
     rest.remove_prefix(dot + 1);
   }
   const auto* fate = std::ranges::find(kFates, fields[1]);
-  std::int64_t seconds = -1;
-  std::from_chars(fields[2].begin(), fields[2].end(), seconds);
+  const std::int64_t seconds = whole_number<std::int64_t>(fields[2]).value_or(-1);
   const std::string field(rest);
   const std::optional<std::string> origin = field.starts_with(kLinkPrefix) && trash.status_of(field)
                                                 ? trash.read_link(field)
