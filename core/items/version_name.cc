@@ -12,7 +12,6 @@ namespace {
 constexpr std::size_t kIdDigits = 12;
 constexpr std::size_t kMaxNameBytes = NAME_MAX - sizeof("@-99") - kIdDigits;
 
-
 }  // namespace
 
 std::string version_name(const std::string& name, const Digest& id, int attempt) {

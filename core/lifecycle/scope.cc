@@ -8,6 +8,7 @@
 #include "core/base/text.h"
 #include "core/items/contents.h"
 #include "core/records/cluster.h"
+#include "core/slurm/launch.h"
 #include "core/tiers/read_settings.h"
 #include "io/base/mounts.h"
 #include "io/base/path.h"
@@ -15,7 +16,7 @@
 namespace stage {
 namespace {
 
-constexpr std::array kVariables{"PATH", "SLURM_CONF", "PBS_CONF_FILE"};
+constexpr std::array kVariables{"PATH", kSlurmConfVariable, "PBS_CONF_FILE"};
 
 bool is_mount_point(const Folder& disk, const std::string& path) {
   if (path == "/") return true;

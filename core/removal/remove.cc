@@ -27,7 +27,7 @@ class ReasonedRemoval {
                                                       : std::get_if<CopyProof>(&reason)) {}
 
   void run() {
-    STAGE_CHECK(what_.state || what_.fingerprint || !what_.inodes.empty() || what_.item);
+    STAGE_CHECK(what_.state || !what_.inodes.empty() || what_.item);
     // Check before the rename too, so that data which is in use does not vanish even for a moment.
     check_is_unchanged(what_.paths);
     check_may_go(what_.paths);
@@ -93,9 +93,6 @@ class ReasonedRemoval {
 
   void check_is_unchanged(const std::vector<std::string>& now_at) const {
     if (what_.state && !what_.state->matches(usage_now(context_, now_at).fingerprint))
-      throw Doubt(path_, "it has changed");
-    if (what_.fingerprint &&
-        usage_now(context_, now_at).fingerprint.value() != what_.fingerprint->value())
       throw Doubt(path_, "it has changed");
     if (!what_.inodes.empty() && inodes_of(context_, now_at) != what_.inodes)
       throw Doubt(path_, "it has been replaced");

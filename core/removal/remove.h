@@ -18,8 +18,7 @@ namespace stage {
 struct Removable {
   std::vector<std::string> paths;  // Resolved. They are removed together or not at all.
   // At least one of these three is set.
-  std::optional<TreeState> state;  // The state of `paths` when they were judged.
-  std::optional<Fingerprint> fingerprint;
+  std::optional<TreeState> state;     // The state of `paths` when they were judged.
   std::vector<std::uint64_t> inodes;  // The inodes of `paths`, if their content may change.
   std::optional<Digest> item;         // The id, if this is an item with a record.
   std::string trash_of;  // A path whose trash is used; by default the first of `paths`.

@@ -12,8 +12,6 @@ class UnpackedView final : public StorageView {
   // another order than the trainer did.
   UnpackedView(Context& context, Source& source, std::optional<Time> only_time = {})
       : StorageView(context), context_(context), source_(source), only_time_(only_time) {}
-  UnpackedView(Context& context, const View& /*stored*/, Source& source)
-      : UnpackedView(context, source) {}
 
   std::optional<FileFacts> facts(const std::string& path) const override;
   std::vector<std::string> names(const std::string& folder) const override;
