@@ -119,8 +119,8 @@ Outcome pull_on_every_node(Context& context, std::size_t nodes,
                            std::span<const std::string> words) {
   std::vector<NodeOutcome> all = pull_on_each(context, nodes, words, kOnNodeFlag);
   if (find_mismatch(all) != nullptr) {
-    // An earlier job has left other content under the name on some node. A name that includes the
-    // content's id is free of that on every node.
+    // An earlier job has left other content under the name on some node. Try a name that includes
+    // the content's id, under which no node can have other content.
     const std::string name =
         name_without_version(name_of(all[0].outcome.item)) + "-" + all[0].id.substr(0, 12);
     context.reporter.note("the nodes hold different versions; pulling as " + name);

@@ -60,8 +60,7 @@ std::string prepare(Context& context, const WatchRequest& request) {
   go_on_after([&] { Destination(context, folder).make(); }, unless_full);
   context.keep_books("look at " + run.path, [&] {
     follow_renames_around(context, run.path);
-    // Locating the run notices if its folder was emptied. That shows only until the next
-    // checkpoint.
+    // Locate the run before the trainer saves again, while an emptied folder still shows as such.
     const LocatedRun before(context, run.path);
   });
   join_project(context, run.path, true);

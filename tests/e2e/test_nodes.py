@@ -86,9 +86,9 @@ def test_a_task_that_slurm_cannot_end_keeps_no_hold_on_the_item(site, cluster, l
     cluster.site.configure(stall_after="3s")
     job = cluster.stage("pull", "large", *BOTH, *SLOWLY)
     task = task_midway(site, 1)
-    keeper = int(Path(f"/proc/{task}/stat").read_text().rpartition(")")[2].split()[1])
+    slurmstepd = int(Path(f"/proc/{task}/stat").read_text().rpartition(")")[2].split()[1])
     try:
-        for pid in (keeper, task):
+        for pid in (slurmstepd, task):
             os.kill(pid, signal.SIGSTOP)
 
         assert "redoing its share" in job.wait().err
@@ -97,7 +97,7 @@ def test_a_task_that_slurm_cannot_end_keeps_no_hold_on_the_item(site, cluster, l
         assert (large_model / "model.safetensors").stat().st_ino in held
         assert (site.pulled / "large/model.safetensors").stat().st_ino not in held
     finally:
-        for pid in (task, keeper):
+        for pid in (task, slurmstepd):
             os.kill(pid, signal.SIGCONT)
     wait_until(lambda: not Path(f"/proc/{task}").exists(), "the task has ended")
     check_item(cluster.site, site.pulled / "large", large_model)

@@ -133,7 +133,7 @@ def test_installing_twice_is_once_and_other_entries_stay_byte_for_byte(ann, cron
     assert ann.json("schedule", "remove")["removed"] is None
 
 
-def test_a_line_that_the_user_put_among_ours_stays_with_what_it_rests_on(ann, cron):
+def test_a_line_that_the_user_put_among_ours_stays_with_the_assignments_above_it(ann, cron):
     ann.run("schedule", "install", "--at", "4", "--mail", "ann@example.org")
     cron.set_table(cron.table.replace(b"\n0 4 ", b"\n1 1 1 1 * echo mine\n0 4 "))
 
@@ -319,14 +319,14 @@ def test_a_host_that_does_not_see_the_state_is_refused(ann, cron):
     assert cron.table is None
 
 
-def start_a_long_night(site):
-    """Gives the night's process, and the process of its first round, which has begun a rescue."""
+def start_a_long_scheduled_sweep(site):
+    """Returns the scheduled process and the id of its first child, which has begun a rescue."""
     data = write_random(site.scratch / "data/set/large.dat", LONG_COPY_BYTES).parent
     age(data.parent, DUE_DAYS)
     site.run("track", data.parent)
-    night = site.start("sweep", "--quiet", "--scheduled", "cron@node", *SLOWLY)
-    night.wait_until(site.synced_pieces, "a piece is synced")
-    return night, *children_of(night.pid)
+    parent = site.start("sweep", "--quiet", "--scheduled", "cron@node", *SLOWLY)
+    parent.wait_until(site.synced_pieces, "a piece is synced")
+    return parent, *children_of(parent.pid)
 
 
 def last_run(site):
@@ -334,22 +334,22 @@ def last_run(site):
 
 
 def test_a_sweep_that_stopped_at_the_cpu_limit_is_continued_in_silence(site):
-    night, first_round = start_a_long_night(site)
+    parent, first_child = start_a_long_scheduled_sweep(site)
 
-    resource.prlimit(first_round, resource.RLIMIT_CPU, (0, 60))
+    resource.prlimit(first_child, resource.RLIMIT_CPU, (0, 60))
 
-    result = night.wait()
+    result = parent.wait()
     assert (result.out, result.err) == ("", "")
     assert (last_run(site)["rounds"], last_run(site)["ok"]) == (2, True)
     (rescued,) = site.work.glob("[!.]*/**/large.dat")
     assert rescued.read_bytes() == (site.scratch / "data/set/large.dat").read_bytes()
 
 
-@pytest.mark.parametrize("whom", ["night", "round"])
+@pytest.mark.parametrize("whom", ["parent", "child"])
 def test_a_sweep_that_someone_stopped_is_not_continued(site, whom):
-    night, first_round = start_a_long_night(site)
+    parent, first_child = start_a_long_scheduled_sweep(site)
 
-    os.kill(night.pid if whom == "night" else first_round, signal.SIGTERM)
+    os.kill(parent.pid if whom == "parent" else first_child, signal.SIGTERM)
 
-    assert "got SIGTERM" in night.wait(75).err
+    assert "got SIGTERM" in parent.wait(75).err
     assert (last_run(site)["rounds"], last_run(site)["exit_code"]) == (1, 75)

@@ -195,9 +195,9 @@ def test_a_host_that_cannot_run_it_is_named_with_the_cause(ann, host, code, caus
     assert result.out == ""
 
 
-def test_the_first_version_of_an_errand_is_still_read_and_a_later_one_is_refused(site):
-    errand = {"format": "stage-errand", "version": 1, "words": ["config"], "folder": "/"}
-    errand |= {"umask": 18, "variables": {"STAGE_PROJECT": "theirs"}}
+def test_the_first_version_of_a_remote_command_is_still_read_and_a_later_one_is_refused(site):
+    command = {"format": "stage-errand", "version": 1, "words": ["config"], "folder": "/"}
+    command |= {"umask": 18, "variables": {"STAGE_PROJECT": "theirs"}}
 
-    assert "theirs" in site.run("--errand", json.dumps(errand), engine="").out
-    site.run("--errand", json.dumps(errand | {"version": 2}), engine="", code=2)
+    assert "theirs" in site.run("--errand", json.dumps(command), engine="").out
+    site.run("--errand", json.dumps(command | {"version": 2}), engine="", code=2)
