@@ -26,13 +26,14 @@ constexpr int kFewChances = 20;
 struct Fault {
   enum Kind : std::uint8_t {
     kRefused,      // The request is not carried out.
-    kMisreported,  // A rename or link is, but its answer is lost, and the retry fails.
+    kMisreported,  // A rename or link is carried out, but its answer is lost and the retry fails.
     kInterrupted,
     kShort,
     kStop,
   };
 
-  // Lustre takes no flags for a rename, and is never synced as a whole.
+  // Which requests meet the fault. Renames with flags and syncs of a whole file system do not occur
+  // on Lustre, so they are tried on ext4.
   enum Aim : std::uint8_t { kAnyOnLustre, kRenamesOnExt4, kSyncsOnExt4 };
 
   const char* name;
@@ -59,7 +60,7 @@ constexpr std::array kFaults{Fault{"EIO", Fault::kRefused, EIO},
                              Fault{"renamed_ENOENT", Fault::kMisreported, ENOENT},
                              Fault{"stop", Fault::kStop}};
 
-// What the quick form tries on the commands that use a remote.
+// The faults that the quick form tries on the commands that use a remote.
 constexpr std::array kCommonFaults{kFaults[0], kFaults[2], kFaults[8]};
 
 constexpr std::array kFaultsOfRenames{
@@ -91,7 +92,8 @@ bool can_meet(const Request& request, const Fault& fault) {
   return (fault.code != ENOSPC && fault.code != EDQUOT) || takes_room(request);
 }
 
-// Brings a fault on the request of one turn, and perhaps on all after it.
+// Injects a fault into the request number `turn` among those that can meet it. With `lasts`, all
+// later ones get the fault too.
 class Injector {
  public:
   Injector(Sandbox& site, const Fault& fault, int turn, bool lasts)
@@ -137,15 +139,15 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
   const Scenario& scenario = std::get<Scenario>(GetParam());
   const Fault& fault = std::get<Fault>(GetParam());
 
-  int count_chances(Rehearsal& rehearsal) const {
-    Injector never(rehearsal.site, fault, INT_MAX, false);
-    EXPECT_EQ(rehearsal.run(never.spy()).exit_code, scenario.exit_code);
+  int count_chances(ScenarioRunner& runner) const {
+    Injector never(runner.site, fault, INT_MAX, false);
+    EXPECT_EQ(runner.run(never.spy()).exit_code, scenario.exit_code);
     return never.chances();
   }
 
-  void try_one(Rehearsal& rehearsal, int turn, bool lasts) const {
-    Injector injector(rehearsal.site, fault, turn, lasts);
-    const CommandResult result = rehearsal.run(injector.spy());
+  void try_one(ScenarioRunner& runner, int turn, bool lasts) const {
+    Injector injector(runner.site, fault, turn, lasts);
+    const CommandResult result = runner.run(injector.spy());
     SCOPED_TRACE(fmt::format("{} {}; exit {}:\n{}", lasts ? "from" : "only at", injector.victim(),
                              result.exit_code, result.err));
     const std::string cause =
@@ -158,25 +160,26 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
         EXPECT_EQ(result.out, "");
       }
     }
-    // What it reports as done must outlast a power cut, unless it has warned of the fault.
+    // What a command reports as done must outlast a power cut, unless it has warned of the fault.
     const bool is_done = result.exit_code == 0 && (scenario.command.front() != "sweep" ||
                                                    result.err.find(cause) == std::string::npos);
     for (const bool survives : {false, true}) {
-      rehearsal.disk->cut_power(rehearsal.disk->now(), [=] { return survives; });
-      EXPECT_THAT(is_done ? rehearsal.check_end() : rehearsal.check_any_moment(), IsEmpty())
+      runner.disk->cut_power(runner.disk->now(), [=] { return survives; });
+      EXPECT_THAT(is_done ? runner.check_end() : runner.check_any_moment(), IsEmpty())
           << (survives ? "with no power cut" : "after a power cut");
     }
-    // This time with no cut before the rerun, which must not trust what it finds to be durable.
-    rehearsal.run(Injector(rehearsal.site, fault, turn, lasts).spy());
-    EXPECT_THAT(rehearsal.check_rerun(), IsEmpty());
+    // The same again with no power cut before the rerun, which must not take what it finds for
+    // durable.
+    runner.run(Injector(runner.site, fault, turn, lasts).spy());
+    EXPECT_THAT(runner.check_rerun(), IsEmpty());
   }
 };
 
 TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   const std::size_t descriptors = count_open_descriptors();
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
-  Rehearsal rehearsal(scenario, fault.aim == Fault::kAnyOnLustre);
-  const int chances = count_chances(rehearsal);
+  ScenarioRunner runner(scenario, fault.aim == Fault::kAnyOnLustre);
+  const int chances = count_chances(runner);
   ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
   const bool tries_all = is_long_form() || chances <= kFewChances;
   int failures = 0;
@@ -184,7 +187,7 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
     for (const bool lasts : {false, true}) {
       if (lasts && fault.kind == Fault::kStop) continue;
       if (!tries_all && turn > 0 && random() % kQuickShare != 0) continue;
-      try_one(rehearsal, turn, lasts);
+      try_one(runner, turn, lasts);
       ++failures;
     }
   }

@@ -1,4 +1,5 @@
-// Stamps spare the reading of a file. Those of a teammate's item are whatever the teammate wrote.
+// A matching stamp saves reading a file. But the stamps in a teammate's item are whatever the
+// teammate has written there, so they must not be trusted.
 
 #include <fmt/format.h>
 #include <gmock/gmock.h>
@@ -61,7 +62,7 @@ TEST_F(ForgedStamps, DoNotOutweighWhatAMoveHasRead) {
   must_run(kBob, {"promote", bobs, "--to", drop});
   put_tree(drop + "/data", junk);
   vouch(drop + "/data", drop + "/data", precious.at("a.dat"), "stored");
-  // Newer than whatever Ann will remember of the item.
+  // The time is later than anything that Ann will remember of the item.
   std::filesystem::last_write_time(
       drop + "/data/.stage/stamps",
       std::chrono::file_clock::from_sys(site.now + std::chrono::days(1)));

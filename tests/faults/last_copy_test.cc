@@ -19,7 +19,8 @@ using ::testing::IsEmpty;
 
 constexpr unsigned kQuickShare = 20;
 
-// `stand_in` is the file to spoil, and the first spot that goes is what must then survive.
+// A command that deletes data because another copy exists. `stand_in` is a file of that other copy.
+// Once the test has spoiled the file, the data must stay.
 struct Deletion {
   Scenario scenario;
   std::string stand_in;
@@ -57,7 +58,7 @@ Deletion eviction_of_a_lone_file() {
     ASSERT_EQ(site.run({"pull", "work:data/a.dat", "--as", "data"}).exit_code, 0);
     erase_tree(site / "fast/.stage/holds");
   };
-  scenario.spots = {{"fast/pretrained_models/data", item, Scenario::Spot::kGoes}};
+  scenario.trees = {{"fast/pretrained_models/data", item, Scenario::ExpectedTree::kGoes}};
   return {scenario, "work/data/a.dat"};
 }
 
@@ -78,18 +79,19 @@ bool moves_to_trash(const Request& request) {
 
 class TheLastCopy : public ::testing::TestWithParam<Deletion> {};
 
-// No check can cover the time after it. So this spoils the stand-in up to the rename into the
-// trash; or for what lies there already, up to the end of the plan.
+// No check can find damage that is done after it. So this spoils the other copy only up to the
+// rename into the trash or, for data that lies in the trash already, up to the end of the plan.
 TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
   Scenario scenario = GetParam().scenario;
-  std::erase_if(scenario.spots, [](const auto& spot) { return spot.fate != spot.kGoes; });
-  Rehearsal rehearsal(scenario, true);
-  const std::string stand_in = rehearsal.site / GetParam().stand_in;
+  std::erase_if(scenario.trees,
+                [](const auto& expected) { return expected.fate != expected.kGoes; });
+  ScenarioRunner runner(scenario, true);
+  const std::string stand_in = runner.site / GetParam().stand_in;
 
   int requests = 0;
   std::vector<int> looks;
   std::vector<int> renames;
-  rehearsal.run({.before = [&](const Request& request) {
+  runner.run({.before = [&](const Request& request) {
     if (reads(request, stand_in)) looks.push_back(requests);
     if (moves_to_trash(request)) renames.push_back(requests);
     ++requests;
@@ -103,7 +105,7 @@ TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
   for (int turn = last_turn; turn >= 0 && !HasFailure(); --turn) {
     if (!is_long_form() && turn > 0 && turn < last_turn && random() % kQuickShare != 0) continue;
     bool has_spoiled = false;
-    const CommandResult result = rehearsal.run({.before = [&, left = turn](Request&) mutable {
+    const CommandResult result = runner.run({.before = [&, left = turn](Request&) mutable {
       if (left-- == 0 && path_exists(stand_in)) {
         overwrite(stand_in);
         has_spoiled = true;
@@ -112,25 +114,25 @@ TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
     }});
     if (!has_spoiled) continue;
     ++spoiled;
-    EXPECT_THAT(rehearsal.check_any_moment(), IsEmpty()) << "turn " << turn << ": " << result.err;
+    EXPECT_THAT(runner.check_any_moment(), IsEmpty()) << "turn " << turn << ": " << result.err;
   }
   EXPECT_GT(spoiled, 0);
   RecordProperty("spoiled", spoiled);
 }
 
-// It may have been written a moment ago, by a program that does not sync.
+// The other copy may have been written a moment ago, by a program that does not sync.
 TEST_P(TheLastCopy, GoesOnlyOnceItsStandInIsDurable) {
-  Rehearsal rehearsal(GetParam().scenario, true);
+  ScenarioRunner runner(GetParam().scenario, true);
   std::set<std::string> synced;
   bool is_deleting = false;
-  rehearsal.run({.after = [&](const Request& request) {
+  runner.run({.after = [&](const Request& request) {
     if (request.op == Op::kRename && std::string_view(request.other_name).starts_with("1.deleted."))
       is_deleting = true;
     if (request.op == Op::kSync && !is_deleting) synced.insert(path_behind(request.fd));
   }});
   ASSERT_TRUE(is_deleting);
   for (std::string path = GetParam().stand_in; !path.empty(); path = parent_of(path))
-    EXPECT_THAT(synced, ::testing::Contains(rehearsal.site / path));
+    EXPECT_THAT(synced, ::testing::Contains(runner.site / path));
 }
 
 INSTANTIATE_TEST_SUITE_P(
@@ -144,14 +146,14 @@ INSTANTIATE_TEST_SUITE_P(
 // Once the copy is published, the trainer appends to the save, or someone puts a new file there.
 TEST(TheLastCopyOfANewWrite, SurvivesAMove) {
   const Scenario move = scenario_named("move");
-  Rehearsal rehearsal(move, true);
-  const std::string save = rehearsal.site / move.spots.front().path;
+  ScenarioRunner runner(move, true);
+  const std::string save = runner.site / move.trees.front().path;
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   int requests = 0;
   int published_at = 0;
-  rehearsal.run({.after = [&](const Request&) {
+  runner.run({.after = [&](const Request&) {
     ++requests;
-    if (!path_exists(rehearsal.site / move.spots.back().path)) published_at = requests;
+    if (!path_exists(runner.site / move.trees.back().path)) published_at = requests;
   }});
 
   int writes = 0;
@@ -159,7 +161,7 @@ TEST(TheLastCopyOfANewWrite, SurvivesAMove) {
     for (int turn = requests; turn > published_at && !HasFailure(); --turn) {
       if (!is_long_form() && random() % kQuickShare != 0) continue;
       Sample written;
-      const CommandResult result = rehearsal.run({.before = [&, left = turn](Request&) mutable {
+      const CommandResult result = runner.run({.before = [&, left = turn](Request&) mutable {
         if (left-- == 0 && path_exists(save)) {
           std::ofstream(join(save, name), std::ios::app) << "\n";
           written = get_tree(save);
@@ -176,7 +178,8 @@ TEST(TheLastCopyOfANewWrite, SurvivesAMove) {
   RecordProperty("writes", writes);
 }
 
-// As on Lustre. The ctime is the true one, so there is a tick to wait for.
+// Shows times in whole seconds, as Lustre does, and undoes the sandbox's ageing of the ctime. There
+// is then a tick to wait for.
 void show_whole_seconds(const Request& request) {
   if (request.op != Op::kStat) return;
   struct statx& status = *static_cast<struct statx*>(request.data);
@@ -185,7 +188,7 @@ void show_whole_seconds(const Request& request) {
 }
 
 // A sweep that does not wait plans and acts within the second in which the saves were written.
-// Returns whether the older one stays if `save` is spoiled just before the first `moment`.
+// Returns whether the older save stays if `save` is spoiled just before the first `moment`.
 bool stays_if_spoiled(const std::string& save, const std::function<bool(const Request&)>& moment) {
   using std::chrono::system_clock;
   const Scenario prune = scenario_named("prune");
@@ -193,9 +196,9 @@ bool stays_if_spoiled(const std::string& save, const std::function<bool(const Re
   prune.set_up(site);
   std::this_thread::sleep_until(std::chrono::ceil<std::chrono::seconds>(system_clock::now()) +
                                 std::chrono::milliseconds(20));
-  for (const Scenario::Spot& spot : prune.spots) {
-    erase_tree(site / spot.path);
-    put_tree(site / spot.path, *spot.tree);
+  for (const Scenario::ExpectedTree& expected : prune.trees) {
+    erase_tree(site / expected.path);
+    put_tree(site / expected.path, *expected.tree);
   }
   bool is_spoiled = false;
   site.spy.after = show_whole_seconds;
@@ -208,7 +211,7 @@ bool stays_if_spoiled(const std::string& save, const std::function<bool(const Re
   };
   const CommandResult result = site.run(prune.command);
   EXPECT_TRUE(is_spoiled) << result.err;
-  return path_exists(site / prune.spots.front().path);
+  return path_exists(site / prune.trees.front().path);
 }
 
 TEST(AFreshSave, IsNotPrunedIfItIsRewrittenOnItsWayOut) {
@@ -226,20 +229,20 @@ TEST(ALastCopyInTheTrash, HasItsWholeTermWhateverTheNodesClocksSay) {
   using namespace std::chrono_literals;
   for (const auto& [at_removal, at_sweep] : {std::pair(-240h, 0h), std::pair(0h, 240h)}) {
     const Scenario remove = scenario_named("rm");
-    Rehearsal rehearsal(remove, true);
-    rehearsal.site.clock_offset = at_removal;
-    ASSERT_EQ(rehearsal.site.run(remove.command).exit_code, 0);
-    rehearsal.site.clock_offset = at_sweep;
-    ASSERT_EQ(rehearsal.site.run({"sweep"}).exit_code, 0);
-    EXPECT_THAT(rehearsal.check_any_moment(), IsEmpty());
+    ScenarioRunner runner(remove, true);
+    runner.site.clock_offset = at_removal;
+    ASSERT_EQ(runner.site.run(remove.command).exit_code, 0);
+    runner.site.clock_offset = at_sweep;
+    ASSERT_EQ(runner.site.run({"sweep"}).exit_code, 0);
+    EXPECT_THAT(runner.check_any_moment(), IsEmpty());
   }
 }
 
 TEST(AFreshDraft, IsNotClearedByANodeWhoseClockIsAhead) {
   const Scenario resume = scenario_named("resume");
-  Rehearsal rehearsal(resume, true);
-  rehearsal.site.clock_offset = std::chrono::days(50);
-  EXPECT_THAT(rehearsal.site.run({"sweep"}).out, ::testing::Not(::testing::HasSubstr("clear ")));
+  ScenarioRunner runner(resume, true);
+  runner.site.clock_offset = std::chrono::days(50);
+  EXPECT_THAT(runner.site.run({"sweep"}).out, ::testing::Not(::testing::HasSubstr("clear ")));
 }
 
 }  // namespace

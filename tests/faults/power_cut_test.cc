@@ -16,7 +16,7 @@ using ::testing::Not;
 constexpr int kMixesInTheLongForm = 4;
 constexpr unsigned kQuickShare = 8;
 
-// What survives of the changes that were not synced. Any later kind is a random mix.
+// Which of the unsynced changes survive a cut. kMix, and any higher number, is a random choice.
 enum Survival : std::uint8_t { kNone, kAll, kOnlyTheNewest, kMix };
 
 SimulatedDisk::Survives survival(int kind, std::mt19937& random) {
@@ -27,17 +27,17 @@ SimulatedDisk::Survives survival(int kind, std::mt19937& random) {
 }
 
 // Stops at the first cut that breaks a promise.
-Rehearsal::Broken cut_everywhere(Rehearsal& rehearsal, unsigned one_in, int& cuts) {
+ScenarioRunner::BrokenPromises cut_everywhere(ScenarioRunner& runner, unsigned one_in, int& cuts) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
-  const SimulatedDisk::Moment end = rehearsal.disk->now();
+  const SimulatedDisk::Moment end = runner.disk->now();
   for (SimulatedDisk::Moment moment = 0; moment <= end; ++moment) {
     for (int kind = 0; kind < kMix + (is_long_form() ? kMixesInTheLongForm : 1); ++kind) {
       if (moment < end && random() % one_in != 0) continue;
       ++cuts;
-      rehearsal.disk->cut_power(moment, survival(kind, random));
-      Rehearsal::Broken broken =
-          moment < end ? rehearsal.check_any_moment() : rehearsal.check_end();
-      if (broken.empty()) broken = rehearsal.check_rerun();
+      runner.disk->cut_power(moment, survival(kind, random));
+      ScenarioRunner::BrokenPromises broken =
+          moment < end ? runner.check_any_moment() : runner.check_end();
+      if (broken.empty()) broken = runner.check_rerun();
       if (broken.empty()) continue;
       broken.push_back("at moment " + std::to_string(moment) + " of " + std::to_string(end) +
                        ", survival " + std::to_string(kind));
@@ -52,10 +52,10 @@ class PowerCut : public ::testing::TestWithParam<Scenario> {};
 TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
   int cuts = 0;
   for (const bool on_lustre : {true, false}) {
-    Rehearsal rehearsal(GetParam(), on_lustre);
-    const CommandResult result = rehearsal.run();
+    ScenarioRunner runner(GetParam(), on_lustre);
+    const CommandResult result = runner.run();
     ASSERT_EQ(result.exit_code, GetParam().exit_code) << result.err;
-    EXPECT_THAT(cut_everywhere(rehearsal, is_long_form() ? 1 : kQuickShare, cuts), IsEmpty());
+    EXPECT_THAT(cut_everywhere(runner, is_long_form() ? 1 : kQuickShare, cuts), IsEmpty());
   }
   RecordProperty("cuts", cuts);
 }
@@ -66,7 +66,7 @@ INSTANTIATE_TEST_SUITE_P(Scenarios, PowerCut, ::testing::ValuesIn(all_scenarios(
 // A FakeRemote cannot go back to an earlier moment, so only commands that leave it alone are cut.
 std::vector<Scenario> fetches() {
   std::vector<Scenario> scenarios = remote_scenarios();
-  std::erase_if(scenarios, [](const Scenario& one) { return one.spots.back().is_remote(); });
+  std::erase_if(scenarios, [](const Scenario& one) { return one.trees.back().is_remote(); });
   return scenarios;
 }
 
@@ -75,34 +75,34 @@ INSTANTIATE_TEST_SUITE_P(Remotes, PowerCut, ::testing::ValuesIn(fetches()),
 
 TEST(ManyFiles, OutlastAPowerCutOnADiskThatIsSyncedAsAWhole) {
   const Scenario pull = pull_of_many_files();
-  Rehearsal rehearsal(pull, false);
-  ASSERT_EQ(rehearsal.run().exit_code, 0);
+  ScenarioRunner runner(pull, false);
+  ASSERT_EQ(runner.run().exit_code, 0);
   int cuts = 0;
-  EXPECT_THAT(cut_everywhere(rehearsal, is_long_form() ? 100 : 1000, cuts), IsEmpty());
+  EXPECT_THAT(cut_everywhere(runner, is_long_form() ? 100 : 1000, cuts), IsEmpty());
   RecordProperty("cuts", cuts);
 }
 
 TEST(ManyFiles, AreNotCopiedAgainAfterAStopAndAPowerCut) {
   const Scenario pull = pull_of_many_files();
-  Rehearsal rehearsal(pull, false);
-  const CommandResult stopped = rehearsal.run({.after = [&, writes = 0](Request& request) mutable {
-    if (request.op == Op::kWrite && ++writes == 250) rehearsal.site.stop_reason = "told to";
+  ScenarioRunner runner(pull, false);
+  const CommandResult stopped = runner.run({.after = [&, writes = 0](Request& request) mutable {
+    if (request.op == Op::kWrite && ++writes == 250) runner.site.stop_reason = "told to";
   }});
   ASSERT_EQ(stopped.exit_code, 75);
-  rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
+  runner.disk->cut_power(runner.disk->now(), [] { return false; });
 
-  EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
+  EXPECT_THAT(runner.site.run({"pull", "work:data", "--json"}).out,
               Not(::testing::HasSubstr(R"("bytes_copied": 2600,)")));
-  EXPECT_THAT(rehearsal.check_end(), IsEmpty());
+  EXPECT_THAT(runner.check_end(), IsEmpty());
 }
 
 TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
   const Scenario resume = scenario_named("resume");
-  Rehearsal rehearsal(resume, true);
-  ASSERT_EQ(rehearsal.run().exit_code, 0);
-  for (SimulatedDisk::Moment moment = 0; moment < rehearsal.disk->now(); ++moment) {
-    rehearsal.disk->cut_power(moment, [] { return true; });
-    EXPECT_THAT(rehearsal.site.run({"pull", "work:data", "--json"}).out,
+  ScenarioRunner runner(resume, true);
+  ASSERT_EQ(runner.run().exit_code, 0);
+  for (SimulatedDisk::Moment moment = 0; moment < runner.disk->now(); ++moment) {
+    runner.disk->cut_power(moment, [] { return true; });
+    EXPECT_THAT(runner.site.run({"pull", "work:data", "--json"}).out,
                 ::testing::ContainsRegex(R"("bytes_copied": (0|5000),)"))
         << "at moment " << moment;
   }
@@ -112,13 +112,11 @@ TEST(PowerCutsWouldNotice, AMissingSync) {
   const Scenario pull = scenario_named("pull");
   for (const char* unsynced : {"/a.dat", "/sub/b.dat", "/item/sub", "/item", "/manifest.jsonl",
                                "/item/.stage", "/pretrained_models", "/fast"}) {
-    Rehearsal rehearsal(pull, true);
-    rehearsal.disk->ignores_sync = [&](const std::string& path) {
-      return path.ends_with(unsynced);
-    };
-    ASSERT_EQ(rehearsal.run().exit_code, 0);
-    rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
-    EXPECT_THAT(rehearsal.check_end(), Not(IsEmpty())) << unsynced;
+    ScenarioRunner runner(pull, true);
+    runner.disk->ignores_sync = [&](const std::string& path) { return path.ends_with(unsynced); };
+    ASSERT_EQ(runner.run().exit_code, 0);
+    runner.disk->cut_power(runner.disk->now(), [] { return false; });
+    EXPECT_THAT(runner.check_end(), Not(IsEmpty())) << unsynced;
   }
 }
 

@@ -46,11 +46,11 @@ std::string describe(const Point& point) {
 }
 
 // The points that the command passes when nothing goes wrong.
-std::vector<Point> points_of(Rehearsal& rehearsal) {
+std::vector<Point> points_of(ScenarioRunner& runner) {
   std::vector<Point> points;
-  const CommandResult result = rehearsal.run({}, [&](const Point& at) { points.push_back(at); });
+  const CommandResult result = runner.run({}, [&](const Point& at) { points.push_back(at); });
   EXPECT_EQ(result.exit_code, 0) << result.err;
-  EXPECT_THAT(rehearsal.check_end(), IsEmpty());
+  EXPECT_THAT(runner.check_end(), IsEmpty());
   return points;
 }
 
@@ -60,9 +60,9 @@ class ARemoteFailure : public ::testing::TestWithParam<std::tuple<Scenario, Remo
   const RemoteFault& fault = std::get<RemoteFault>(GetParam());
 
   // With `lasts`, every later operation is refused too.
-  void try_one(Rehearsal& rehearsal, std::size_t turn, bool lasts) const {
+  void try_one(ScenarioRunner& runner, std::size_t turn, bool lasts) const {
     std::size_t passed = 0;
-    const CommandResult result = rehearsal.run({}, [&](const Point&) {
+    const CommandResult result = runner.run({}, [&](const Point&) {
       if (passed++ == turn || (lasts && passed > turn)) throw Error(fault.failure, kCause);
     });
     SCOPED_TRACE(fmt::format("{}; exit {}:\n{}", lasts ? "from then on" : "once", result.exit_code,
@@ -72,23 +72,22 @@ class ARemoteFailure : public ::testing::TestWithParam<std::tuple<Scenario, Remo
       EXPECT_EQ(result.exit_code, fault.exit_code);
       EXPECT_EQ(result.out, "");
     }
-    EXPECT_THAT(result.exit_code == 0 ? rehearsal.check_end() : rehearsal.check_any_moment(),
-                IsEmpty());
-    EXPECT_THAT(rehearsal.check_rerun(), IsEmpty());
+    EXPECT_THAT(result.exit_code == 0 ? runner.check_end() : runner.check_any_moment(), IsEmpty());
+    EXPECT_THAT(runner.check_rerun(), IsEmpty());
   }
 };
 
 TEST_P(ARemoteFailure, AtAnyOperationKeepsThePromisesAndARerunFinishes) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
-  Rehearsal rehearsal(scenario, true);
-  const std::vector<Point> points = points_of(rehearsal);
+  ScenarioRunner runner(scenario, true);
+  const std::vector<Point> points = points_of(runner);
   int failures = 0;
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {
     if (points[turn].phase != fault.phase) continue;
     SCOPED_TRACE(describe(points[turn]));
     for (const bool lasts : {false, true}) {
       if (!is_long_form() && failures > 0 && random() % fault.one_in != 0) continue;
-      try_one(rehearsal, turn, lasts);
+      try_one(runner, turn, lasts);
       ++failures;
     }
   }
@@ -105,8 +104,8 @@ INSTANTIATE_TEST_SUITE_P(Remotes, ARemoteFailure,
 class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
  protected:
   const Scenario& scenario = GetParam();
-  Rehearsal rehearsal{scenario, true};
-  Sandbox& site = rehearsal.site;
+  ScenarioRunner runner{scenario, true};
+  Sandbox& site = runner.site;
 
   bool is_held_back() const {
     return !is_long_form() && scenario.name.starts_with("push") && scenario.name.ends_with("ssh");
@@ -117,7 +116,7 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
   CommandResult run_with_a_rival(std::size_t turn, const std::function<void()>& before_waking) {
     std::size_t passed = 0;
     site.remote->disguises_writer = true;
-    return rehearsal.run({}, [&](const Point&) {
+    return runner.run({}, [&](const Point&) {
       if (passed++ != turn) return;
       site.remote->disguises_writer = false;
       site.clock_offset = std::chrono::hours(1);
@@ -126,7 +125,7 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
         // The first command may have moved the source away already.
         if (rival.exit_code == 3 && scenario.name.starts_with("push_move")) return;
         EXPECT_EQ(rival.exit_code, 0) << rival.err;
-        EXPECT_THAT(rehearsal.check_end(), IsEmpty()) << rival.err;
+        EXPECT_THAT(runner.check_end(), IsEmpty()) << rival.err;
         before_waking();
       })
           .join();
@@ -135,7 +134,7 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
 
   // Gives each file of the source other bytes, in place and with the same size.
   void overwrite_source() const {
-    const Scenario::Spot& source = scenario.spots.front();
+    const Scenario::ExpectedTree& source = scenario.trees.front();
     for (const auto& [name, bytes] : *source.tree) {
       if (!name.ends_with(".dat") && !name.empty()) continue;
       const std::string other = noise(bytes.size(), 7);
@@ -150,12 +149,12 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
 
 TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
   if (is_held_back()) GTEST_SKIP() << "a push over SSH still continues the files of a stalled one";
-  const std::vector<Point> points = points_of(rehearsal);
+  const std::vector<Point> points = points_of(runner);
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {
     // Between the end of one operation and the start of the next, little happens.
     if (!is_long_form() && points[turn].phase == Point::kAfter) continue;
     const CommandResult woken = run_with_a_rival(turn, [] {});
-    EXPECT_THAT(rehearsal.check_end(), IsEmpty())
+    EXPECT_THAT(runner.check_end(), IsEmpty())
         << describe(points[turn]) << "; exit " << woken.exit_code << ":\n"
         << woken.err;
   }
@@ -163,14 +162,14 @@ TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
 
 TEST_P(ARemoteCommand, ThatWakesInMidFileWritesNoLaterBytesIntoTheItem) {
   if (is_held_back()) GTEST_SKIP() << "a push over SSH still continues the files of a stalled one";
-  const Scenario::Spot& copy = scenario.spots.back();
+  const Scenario::ExpectedTree& copy = scenario.trees.back();
   // An update is meant to follow its source, and a move leaves none.
-  if (copy.fate != copy.kAppears || scenario.spots.front().fate != copy.kStays) return;
-  const std::vector<Point> points = points_of(rehearsal);
+  if (copy.fate != copy.kAppears || scenario.trees.front().fate != copy.kStays) return;
+  const std::vector<Point> points = points_of(runner);
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {
     if (points[turn].phase != Point::kHalfWay || !points[turn].path.ends_with(".dat")) continue;
     const CommandResult woken = run_with_a_rival(turn, [&] { overwrite_source(); });
-    EXPECT_TRUE(rehearsal.is_whole(copy))
+    EXPECT_TRUE(runner.is_whole(copy))
         << describe(points[turn]) << "; exit " << woken.exit_code << ":\n"
         << woken.err;
     if (!is_long_form()) break;  // A command that starts over pauses for a second.
@@ -179,12 +178,11 @@ TEST_P(ARemoteCommand, ThatWakesInMidFileWritesNoLaterBytesIntoTheItem) {
 
 TEST_P(ARemoteCommand, WhoseRenamesSeemToFailKeepsThePromisesAndARerunFinishes) {
   site.remote->loses_answers_to_renames = true;
-  const CommandResult result = rehearsal.run();
+  const CommandResult result = runner.run();
   site.remote->loses_answers_to_renames = false;
-  EXPECT_THAT(result.exit_code == 0 ? rehearsal.check_end() : rehearsal.check_any_moment(),
-              IsEmpty())
+  EXPECT_THAT(result.exit_code == 0 ? runner.check_end() : runner.check_any_moment(), IsEmpty())
       << result.err;
-  EXPECT_THAT(rehearsal.check_rerun(), IsEmpty());
+  EXPECT_THAT(runner.check_rerun(), IsEmpty());
 }
 
 INSTANTIATE_TEST_SUITE_P(Remotes, ARemoteCommand, ValuesIn(remote_scenarios()),

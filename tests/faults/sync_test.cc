@@ -1,4 +1,5 @@
-// What each sync is for. tests/mutation takes them out one by one, and expects a test to fail.
+// Shows that each sync is needed. tests/mutation takes them out one by one, and expects a test to
+// fail.
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
@@ -25,9 +26,10 @@ const Sample kTree{{"a.dat", "first"}, {"one", kAFolder},       {"one/link", lin
 
 bool has(const std::string& text, const char* part) { return text.find(part) != std::string::npos; }
 
-// It promises nothing but that what it did lasts. `files` join work:data, which holds kTree.
-Scenario chore(std::string name, const std::vector<Words>& earlier, Words command,
-               const Sample& files = {}, const Words& lost = {}) {
+// A scenario whose only promise is that its command's work is durable. Its work:data holds kTree
+// and `files`.
+Scenario durability_scenario(std::string name, const std::vector<Words>& earlier, Words command,
+                             const Sample& files = {}, const Words& lost = {}) {
   const auto set_up = [=](Sandbox& site) {
     put_tree(site / "work/data", kTree);
     put_tree(site.path(), files);
@@ -47,7 +49,7 @@ Scenario removal_with_no_trash_yet() {
   return scenario;
 }
 
-std::vector<Scenario> scenarios_and_chores() {
+std::vector<Scenario> scenarios_with_syncs() {
   const std::string item = "fast/pretrained_models/data";
   const std::string long_name(200, 'n');
   const Words pull{"pull", "work:data"};
@@ -55,29 +57,31 @@ std::vector<Scenario> scenarios_and_chores() {
   const Words update{"copy", "work:data", "home:copy", "--update"};
   const Sample plain{{"work/plain/sub/a.dat", "first"}, {"work/plain/sub/b.dat", "second"}};
   std::vector<Scenario> all{
-      chore("pin", {}, {"pin", "work:data"}),
-      chore("unpin", {{"pin", "work:data"}}, {"unpin", "work:data"}),
-      chore("track", {}, {"track", "work:data"}),
-      chore("untrack", {{"track", "work:data"}}, {"untrack", "work:data"}), chore("copy", {}, copy),
-      chore("copy_a_file", {}, {"copy", "work:data/a.dat", "home:a.dat"}),
-      chore("copy_in_place", {}, copy, {{"home/copy/.stage-draft-other", kAFolder}}),
-      chore("update_a_folder", {}, update, {{"home/copy/a.dat", "other"}}),
-      chore("repair_links", {pull}, {"verify", "--repair", "./" + item}, {},
-            {item + "/one/link", item + "/two/link"}),
-      chore("mend_links", {pull}, pull, {}, {item + "/one/link", item + "/two/link"}),
-      chore("mend_files", {{"pull", "work:plain"}}, {"pull", "work:plain"}, plain,
-            {"fast/pretrained_models/plain/sub/a.dat"}),
+      durability_scenario("pin", {}, {"pin", "work:data"}),
+      durability_scenario("unpin", {{"pin", "work:data"}}, {"unpin", "work:data"}),
+      durability_scenario("track", {}, {"track", "work:data"}),
+      durability_scenario("untrack", {{"track", "work:data"}}, {"untrack", "work:data"}),
+      durability_scenario("copy", {}, copy),
+      durability_scenario("copy_a_file", {}, {"copy", "work:data/a.dat", "home:a.dat"}),
+      durability_scenario("copy_in_place", {}, copy, {{"home/copy/.stage-draft-other", kAFolder}}),
+      durability_scenario("update_a_folder", {}, update, {{"home/copy/a.dat", "other"}}),
+      durability_scenario("repair_links", {pull}, {"verify", "--repair", "./" + item}, {},
+                          {item + "/one/link", item + "/two/link"}),
+      durability_scenario("mend_links", {pull}, pull, {}, {item + "/one/link", item + "/two/link"}),
+      durability_scenario("mend_files", {{"pull", "work:plain"}}, {"pull", "work:plain"}, plain,
+                          {"fast/pretrained_models/plain/sub/a.dat"}),
       // With the tiers' state in place, no other sync covers for a missing one.
-      chore("copy_into_a_new_folder", {copy}, {"copy", "work:data", "home:new/copy"}),
-      chore("track_after_a_sweep", {{"sweep"}}, {"track", "work:data"}),
-      removal_with_no_trash_yet(), chore("rm_now", {pull}, {"rm", "--now", "./" + item}),
-      chore("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
-            {"rm", "fast:pretrained_models/" + long_name})};
+      durability_scenario("copy_into_a_new_folder", {copy}, {"copy", "work:data", "home:new/copy"}),
+      durability_scenario("track_after_a_sweep", {{"sweep"}}, {"track", "work:data"}),
+      removal_with_no_trash_yet(),
+      durability_scenario("rm_now", {pull}, {"rm", "--now", "./" + item}),
+      durability_scenario("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
+                          {"rm", "fast:pretrained_models/" + long_name})};
   std::ranges::move(all_scenarios(), std::back_inserter(all));
   return all;
 }
 
-// The site, less what only saves work or speaks to running commands, and what is being deleted.
+// The site's files, without caches, claims, drafts and whatever is being deleted.
 Sample lasting_part_of(const Sandbox& site) {
   Sample tree = get_tree(site.path());
   std::erase_if(tree, [](const auto& entry) {
@@ -90,10 +94,10 @@ Sample lasting_part_of(const Sandbox& site) {
   return tree;
 }
 
-Words paths_that_a_cut_changes(Rehearsal& rehearsal) {
-  const Sample before = lasting_part_of(rehearsal.site);
-  rehearsal.disk->cut_power(rehearsal.disk->now(), [] { return false; });
-  const Sample after = lasting_part_of(rehearsal.site);
+Words paths_that_a_cut_changes(ScenarioRunner& runner) {
+  const Sample before = lasting_part_of(runner.site);
+  runner.disk->cut_power(runner.disk->now(), [] { return false; });
+  const Sample after = lasting_part_of(runner.site);
   Sample changed;
   std::ranges::set_symmetric_difference(before, after, std::inserter(changed, changed.end()));
   Words paths;
@@ -102,7 +106,8 @@ Words paths_that_a_cut_changes(Rehearsal& rehearsal) {
   return paths;
 }
 
-// Of what a killed command wrote. Without it, data stays longer, or is read or marked again.
+// Whether a killed command may lose the file `path`. At worst, data then stays longer, or is read
+// or marked again.
 bool is_harmless_to_lose(const std::string& path) {
   const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
   return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
@@ -119,17 +124,17 @@ bool changes_names(const Request& request) {
 class Syncs : public ::testing::TestWithParam<Scenario> {};
 
 TEST_P(Syncs, LeaveNothingForAPowerCutToChangeAfterTheEnd) {
-  Rehearsal rehearsal(GetParam(), true);
-  const CommandResult result = rehearsal.run();
+  ScenarioRunner runner(GetParam(), true);
+  const CommandResult result = runner.run();
   ASSERT_EQ(result.exit_code, GetParam().exit_code) << result.err;
-  EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty());
+  EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty());
 }
 
 // The simulated disk renames whole, but POSIX does not say so of a power cut.
 TEST_P(Syncs, FollowARenameInTheTrashAtOnceAndTheNewNameFirst) {
-  Rehearsal rehearsal(GetParam(), true);
+  ScenarioRunner runner(GetParam(), true);
   Words owed;
-  rehearsal.run({.after = [&](const Request& request) {
+  runner.run({.after = [&](const Request& request) {
     if (request.op == Op::kSync && !owed.empty()) {
       EXPECT_EQ(path_behind(request.fd), owed.front());
       owed.erase(owed.begin());
@@ -149,7 +154,7 @@ TEST_P(Syncs, FollowARenameInTheTrashAtOnceAndTheNewNameFirst) {
 
 TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
-  Rehearsal rehearsal(GetParam(), true);
+  ScenarioRunner runner(GetParam(), true);
   int steps = 0;
   int last_step = INT_MAX;
   const Spy killer{.before = [&](const Request& request) -> Spy::Answer {
@@ -157,64 +162,65 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
     if (steps > last_step && request.op != Op::kCompute) return -EIO;
     return {};
   }};
-  rehearsal.run(killer);
+  runner.run(killer);
   int kills = 0;
   for (int left = steps; left-- > 0 && !HasFailure();) {
     if (!is_long_form() && random() % kQuickShare != 0) continue;
     ++kills;
     steps = 0;
     last_step = left;
-    rehearsal.run(killer);
+    runner.run(killer);
     // What is no longer there cannot be moved, removed or restored again.
-    if (rehearsal.site.run(GetParam().command).exit_code != 0) continue;
-    Words changed = paths_that_a_cut_changes(rehearsal);
+    if (runner.site.run(GetParam().command).exit_code != 0) continue;
+    Words changed = paths_that_a_cut_changes(runner);
     std::erase_if(changed, is_harmless_to_lose);
     EXPECT_THAT(changed, IsEmpty()) << "killed after step " << left;
-    EXPECT_THAT(rehearsal.check_end(), IsEmpty()) << "killed after step " << left;
+    EXPECT_THAT(runner.check_end(), IsEmpty()) << "killed after step " << left;
   }
   RecordProperty("kills", kills);
 }
 
-INSTANTIATE_TEST_SUITE_P(Commands, Syncs, ::testing::ValuesIn(scenarios_and_chores()),
+INSTANTIATE_TEST_SUITE_P(Commands, Syncs, ::testing::ValuesIn(scenarios_with_syncs()),
                          ::testing::PrintToStringParamName());
 
 TEST(OtherSyncs, MakeACopyDurableThatAnotherProgramLeftInTheCache) {
-  for (const Scenario& scenario : {chore("tree", {}, {"copy", "work:data", "home:copy", "--update"},
-                                         {{"home/copy/a.dat", "other"}}),
-                                   chore("file", {}, {"copy", "work:data/a.dat", "home:a.dat"})}) {
-    Rehearsal rehearsal(scenario, true);
-    rehearsal.disk->ignores_sync = [](const std::string&) { return true; };
-    ASSERT_EQ(rehearsal.run().exit_code, 0);
-    rehearsal.disk->ignores_sync = nullptr;
-    ASSERT_EQ(rehearsal.site.run(scenario.command).exit_code, 0);
-    EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty()) << scenario.name;
+  for (const Scenario& scenario :
+       {durability_scenario("tree", {}, {"copy", "work:data", "home:copy", "--update"},
+                            {{"home/copy/a.dat", "other"}}),
+        durability_scenario("file", {}, {"copy", "work:data/a.dat", "home:a.dat"})}) {
+    ScenarioRunner runner(scenario, true);
+    runner.disk->ignores_sync = [](const std::string&) { return true; };
+    ASSERT_EQ(runner.run().exit_code, 0);
+    runner.disk->ignores_sync = nullptr;
+    ASSERT_EQ(runner.site.run(scenario.command).exit_code, 0);
+    EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty()) << scenario.name;
   }
 }
 
 TEST(OtherSyncs, MakeTheItemDurableThatWonARaceAndWasKilled) {
   const Scenario pull = scenario_named("pull");
-  Rehearsal rehearsal(pull, true);
-  const std::string folder = rehearsal.site / "fast/pretrained_models";
-  rehearsal.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
-  ASSERT_EQ(rehearsal.run().exit_code, 0);
-  rehearsal.disk->ignores_sync = nullptr;
+  ScenarioRunner runner(pull, true);
+  const std::string folder = runner.site / "fast/pretrained_models";
+  runner.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
+  ASSERT_EQ(runner.run().exit_code, 0);
+  runner.disk->ignores_sync = nullptr;
   // The loser does not see it until it has filled a draft of its own.
-  const Spy follow = rehearsal.site.spy;
-  rehearsal.site.spy.after = [&](Request& request) {
+  const Spy follow = runner.site.spy;
+  runner.site.spy.after = [&](Request& request) {
     follow.after(request);
     if (request.op == Op::kList && path_behind(request.fd) == folder) request.result = 0;
   };
-  EXPECT_EQ(rehearsal.site.run(pull.command).out, folder + "/data\n");
-  rehearsal.site.spy = follow;
-  EXPECT_THAT(paths_that_a_cut_changes(rehearsal), IsEmpty());
+  EXPECT_EQ(runner.site.run(pull.command).out, folder + "/data\n");
+  runner.site.spy = follow;
+  EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty());
 }
 
 // A network file system may show a write to other nodes only once it has been sent.
 TEST(OtherSyncs, SendAHeartbeatToOtherNodes) {
   const Scenario pull = scenario_named("pull");
-  Rehearsal rehearsal(pull, true);
+  ScenarioRunner runner(pull, true);
   std::vector<Op> on_claim;
-  rehearsal.run({.after = [&](const Request& request) {
+  runner.run({.after = [&](const Request& request) {
     if ((request.op == Op::kWrite || request.op == Op::kSync) &&
         has(path_behind(request.fd), ".stage-claim-"))
       on_claim.push_back(request.op);

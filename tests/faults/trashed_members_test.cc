@@ -1,4 +1,5 @@
-// Members in several folders go to the trash and come back as one, whatever befalls the command.
+// A checkpoint whose members lie in several folders goes to the trash and comes back as a whole,
+// whichever request fails.
 
 #include <gmock/gmock.h>
 
@@ -45,7 +46,7 @@ class TrashedMembers : public ::testing::TestWithParam<Fate> {
     Trash(direct.context, run).take(paths, fate, [](const std::vector<std::string>&) {});
   }
 
-  // It is asked for by one member's path.
+  // Recovers the checkpoint by the path of one member, and then whatever else is left.
   void recover() {
     Direct direct(site);
     for (const Step& step : Trash(direct.context, run).plan_recovery(members[1])) step.carry_out();

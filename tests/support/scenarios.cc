@@ -19,7 +19,8 @@ namespace stage {
 namespace {
 
 namespace fs = std::filesystem;
-using Spot = Scenario::Spot;
+using ExpectedTree = Scenario::ExpectedTree;
+using Fate = ExpectedTree::Fate;
 using namespace std::chrono_literals;
 
 constexpr const char* kSettings = "home/.config/stage/config.yaml";
@@ -93,27 +94,27 @@ std::vector<Scenario> copies() {
   return {{"pull",
            put_data,
            {"pull", "work:data"},
-           {{kData, data()}, {kPulled, data(), Spot::kAppears}}},
+           {{kData, data()}, {kPulled, data(), Fate::kAppears}}},
           {"pull_large",
            [](Sandbox& site) { put_tree(site / kData, *large); },
            {"pull", "work:data"},
-           {{kData, large}, {kPulled, large, Spot::kAppears}}},
+           {{kData, large}, {kPulled, large, Fate::kAppears}}},
           {"resume",
            stop_midway,
            {"pull", "work:data"},
-           {{kData, large}, {kPulled, large, Spot::kAppears}}},
+           {{kData, large}, {kPulled, large, Fate::kAppears}}},
           {"compress",
            put_data,
            {"copy", "work:data", "home:packed", "--compress"},
-           {{kData, data()}, {"home/packed", data(), Spot::kAppears, true}}},
+           {{kData, data()}, {"home/packed", data(), Fate::kAppears, true}}},
           {"repair",
            damage,
            {"verify", "--repair", "fast:pretrained_models/data"},
-           {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+           {{kData, data()}, {kPulled, data(), Fate::kIsMended}}},
           {"mend",
            thin_out,
            {"pull", "work:data"},
-           {{kData, data()}, {kPulled, data(), Spot::kIsMended}}},
+           {{kData, data()}, {kPulled, data(), Fate::kIsMended}}},
           {"restore_manifest",
            [](Sandbox& site) {
              put_tree(site / kData, data());
@@ -122,7 +123,7 @@ std::vector<Scenario> copies() {
                erase_tree(site / kOnScratch + path);
            },
            {"pull", "work:data", "--to", "scratch"},
-           {{kData, data()}, {kOnScratch, data(), Spot::kIsMended}}},
+           {{kData, data()}, {kOnScratch, data(), Fate::kIsMended}}},
           {"update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -131,11 +132,11 @@ std::vector<Scenario> copies() {
              put_tree(site / kData, data());
            },
            {"copy", "work:data", "home:copy", "--update"},
-           {{kData, data()}, {"home/copy", data(), Spot::kIsMended}}},
+           {{kData, data()}, {"home/copy", data(), Fate::kIsMended}}},
           {"move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
            {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
-           {{kSave, checkpoint(1), Spot::kGoes}, {kPromoted, checkpoint(1), Spot::kAppears}}}};
+           {{kSave, checkpoint(1), Fate::kGoes}, {kPromoted, checkpoint(1), Fate::kAppears}}}};
 }
 
 std::vector<Scenario> deletions() {
@@ -153,22 +154,22 @@ std::vector<Scenario> deletions() {
            fill_the_budget,
            {"pull", "work:next"},
            {{kData, data()},
-            {kPulled, data(), Spot::kGoes},
+            {kPulled, data(), Fate::kGoes},
             {"work/next", data(2)},
-            {next, data(2), Spot::kAppears}}},
+            {next, data(2), Fate::kAppears}}},
           {"keep_the_last_copy",
            rewrite_the_source,
            {"pull", "work:next"},
-           {{kPulled, data()}, {"work/next", data(2)}, {next, data(2), Spot::kNeverAppears}},
+           {{kPulled, data()}, {"work/next", data(2)}, {next, data(2), Fate::kNeverAppears}},
            5},
-          {"rm", leave_one_copy, remove, {{kPulled, data(), Spot::kGoes}}},
+          {"rm", leave_one_copy, remove, {{kPulled, data(), Fate::kGoes}}},
           {"restore",
            [=](Sandbox& site) {
              leave_one_copy(site);
              must_run(site, remove);
            },
            {"restore", "fast:pretrained_models/data"},
-           {{kPulled, data(), Spot::kAppears}}}};
+           {{kPulled, data(), Fate::kAppears}}}};
 }
 
 std::vector<Scenario> sweeps() {
@@ -189,11 +190,11 @@ std::vector<Scenario> sweeps() {
   return {{"rescue",
            near_the_purge,
            {"sweep"},
-           {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), Spot::kAppears}}},
+           {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), Fate::kAppears}}},
           {"prune",
            one_too_many,
            {"sweep"},
-           {{kSave, checkpoint(1), Spot::kGoes}, {newest, checkpoint(2)}}}};
+           {{kSave, checkpoint(1), Fate::kGoes}, {newest, checkpoint(2)}}}};
 }
 
 // An object store can hold this tree without a manifest.
@@ -209,20 +210,20 @@ std::vector<Scenario> pushes() {
   return {{"push_promote",
            put_data,
            {"promote", "work:data", "--to", "far:/work/kept"},
-           {{kData, data()}, {"far:/work/kept/data", data(), Spot::kAppears}}},
+           {{kData, data()}, {"far:/work/kept/data", data(), Fate::kAppears}}},
           {"push_move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
            {"promote", "scratch:runs/ft/checkpoint-1", "--to", "far:work", "--move"},
-           {{kSave, checkpoint(1), Spot::kGoes},
-            {std::string("far:/") + kPromoted, checkpoint(1), Spot::kAppears}}},
+           {{kSave, checkpoint(1), Fate::kGoes},
+            {std::string("far:/") + kPromoted, checkpoint(1), Fate::kAppears}}},
           {"push_copy",
            put_data,
            {"copy", "work:data", kFarData},
-           {{kData, data()}, {kFarData, data(), Spot::kAppears}}},
+           {{kData, data()}, {kFarData, data(), Fate::kAppears}}},
           {"push_file",
            [=](Sandbox& site) { put_file(site / "work/a.dat", file.at("")); },
            {"copy", "work:a.dat", "far:/work/a.dat"},
-           {{"work/a.dat", file}, {"far:/work/a.dat", file, Spot::kAppears}}},
+           {{"work/a.dat", file}, {"far:/work/a.dat", file, Fate::kAppears}}},
           {"push_update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -230,7 +231,7 @@ std::vector<Scenario> pushes() {
              put_file(site / kData + "/a.dat", data().at("a.dat"));
            },
            {"copy", "work:data", kFarData, "--update"},
-           {{kData, data()}, {kFarData, data(), Spot::kIsMended}}}};
+           {{kData, data()}, {kFarData, data(), Fate::kIsMended}}}};
 }
 
 std::vector<Scenario> fetches() {
@@ -243,7 +244,7 @@ std::vector<Scenario> fetches() {
   return {{"fetch_pull",
            put_item,
            {"pull", kFarData},
-           {{kFarData, data()}, {kPulled, data(), Spot::kAppears}}},
+           {{kFarData, data()}, {kPulled, data(), Fate::kAppears}}},
           {"fetch_mend",
            [=](Sandbox& site) {
              put_item(site);
@@ -251,11 +252,11 @@ std::vector<Scenario> fetches() {
              erase_tree(site / kPulled + "/sub");
            },
            {"pull", kFarData},
-           {{kFarData, data()}, {kPulled, data(), Spot::kIsMended}}},
+           {{kFarData, data()}, {kPulled, data(), Fate::kIsMended}}},
           {"fetch_copy",
            put_folder,
            {"copy", kFarData, "home:copy"},
-           {{kFarData, plain_data()}, {"home/copy", plain_data(), Spot::kAppears}}},
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), Fate::kAppears}}},
           {"fetch_update",
            [=](Sandbox& site) {
              site.remote->put("/work/data", plain_data(2));
@@ -263,7 +264,7 @@ std::vector<Scenario> fetches() {
              put_folder(site);
            },
            {"copy", kFarData, "home:copy", "--update"},
-           {{kFarData, plain_data()}, {"home/copy", plain_data(), Spot::kIsMended}}}};
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), Fate::kIsMended}}}};
 }
 
 // An object store has its links and folders only in a manifest.
@@ -274,7 +275,7 @@ Sample only_files(Sample tree) {
   return tree;
 }
 
-// The entries that are not marked as deleted.
+// The entries of all trashes, except those that are marked as deleted.
 std::vector<fs::path> entries_of_trashes(const Sandbox& site) {
   std::vector<fs::path> entries;
   for (const fs::path& path : fs::recursive_directory_iterator(site.path())) {
@@ -286,7 +287,8 @@ std::vector<fs::path> entries_of_trashes(const Sandbox& site) {
   return entries;
 }
 
-void add(Rehearsal::Broken& to, const Rehearsal::Broken& more, const std::string& when) {
+void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromises& more,
+         const std::string& when) {
   for (const std::string& promise : more) to.push_back(when + ": " + promise);
 }
 
@@ -329,12 +331,12 @@ Scenario pull_of_many_files() {
   return {"pull_many",
           [many](Sandbox& site) { put_tree(site / kData, *many); },
           {"pull", "work:data"},
-          {{kData, many}, {kPulled, many, Spot::kAppears}}};
+          {{kData, many}, {kPulled, many, Fate::kAppears}}};
 }
 
 bool is_long_form() { return process_environment().contains("STAGE_LONG"); }
 
-Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scenario) {
+ScenarioRunner::ScenarioRunner(const Scenario& scenario, bool on_lustre) : scenario_(scenario) {
   site.is_lustre = on_lustre;
   scenario.set_up(site);
   if (site.remote) site.remote->save();
@@ -349,8 +351,8 @@ Rehearsal::Rehearsal(const Scenario& scenario, bool on_lustre) : scenario_(scena
   };
 }
 
-CommandResult Rehearsal::run(const Spy& faults,
-                             const std::function<void(const FakeRemote::Point&)>& at_each_point) {
+CommandResult ScenarioRunner::run(
+    const Spy& faults, const std::function<void(const FakeRemote::Point&)>& at_each_point) {
   disk->start_over();
   if (site.remote) {
     site.remote->restore();
@@ -367,40 +369,41 @@ CommandResult Rehearsal::run(const Spy& faults,
 }
 
 // In an object store, an item appears with its manifest.
-bool Rehearsal::is_there(const Spot& spot) const {
-  if (!spot.is_remote()) return path_exists(site / spot.path);
+bool ScenarioRunner::is_there(const ExpectedTree& expected) const {
+  if (!expected.is_remote()) return path_exists(site / expected.path);
   const bool needs_manifest = site.remote->kind == FakeRemote::kObjectStore &&
-                              spot.fate == Spot::kAppears && !(*spot.tree).contains("");
-  return site.remote->find(spot.remote_path() + (needs_manifest ? "/.stage/manifest.jsonl" : "")) !=
-         nullptr;
+                              expected.fate == Fate::kAppears && !(*expected.tree).contains("");
+  return site.remote->find(expected.remote_path() +
+                           (needs_manifest ? "/.stage/manifest.jsonl" : "")) != nullptr;
 }
 
-bool Rehearsal::is_whole(const Spot& spot) {
-  if (!is_there(spot)) return false;
-  if (spot.is_remote()) {
-    const Sample found = site.remote->get(spot.remote_path());
+bool ScenarioRunner::is_whole(const ExpectedTree& expected) {
+  if (!is_there(expected)) return false;
+  if (expected.is_remote()) {
+    const Sample found = site.remote->get(expected.remote_path());
     return site.remote->kind == FakeRemote::kFileSystem
-               ? found == *spot.tree
-               : only_files(found) == only_files(*spot.tree);
+               ? found == *expected.tree
+               : only_files(found) == only_files(*expected.tree);
   }
-  if ((*spot.tree).contains("")) return get_file(site / spot.path) == (*spot.tree).at("");
-  if (!spot.is_packed) return get_tree(site / spot.path) == *spot.tree;
+  if ((*expected.tree).contains(""))
+    return get_file(site / expected.path) == (*expected.tree).at("");
+  if (!expected.is_packed) return get_tree(site / expected.path) == *expected.tree;
   erase_tree(site / "local/unpacked");
-  return site.run({"copy", site / spot.path, "local:unpacked"}).exit_code == 0 &&
-         get_tree(site / "local/unpacked") == *spot.tree;
+  return site.run({"copy", site / expected.path, "local:unpacked"}).exit_code == 0 &&
+         get_tree(site / "local/unpacked") == *expected.tree;
 }
 
-Rehearsal::Broken Rehearsal::check_any_moment() {
-  Broken broken;
+ScenarioRunner::BrokenPromises ScenarioRunner::check_any_moment() {
+  BrokenPromises broken;
   std::map<Sample, bool> survives;
-  for (const Spot& spot : scenario_.spots) {
-    const bool exists = is_there(spot);
-    const bool whole = is_whole(spot);
-    if (exists && !whole && spot.fate != Spot::kIsMended)
-      broken.push_back(spot.path + " is there, and not whole");
-    if (!exists && (spot.fate == Spot::kStays || spot.fate == Spot::kIsMended))
-      broken.push_back(spot.path + " has gone");
-    survives[*spot.tree] = survives[*spot.tree] || whole;
+  for (const ExpectedTree& expected : scenario_.trees) {
+    const bool exists = is_there(expected);
+    const bool whole = is_whole(expected);
+    if (exists && !whole && expected.fate != Fate::kIsMended)
+      broken.push_back(expected.path + " is there, and not whole");
+    if (!exists && (expected.fate == Fate::kStays || expected.fate == Fate::kIsMended))
+      broken.push_back(expected.path + " has gone");
+    survives[*expected.tree] = survives[*expected.tree] || whole;
   }
   for (const fs::path& entry : entries_of_trashes(site)) {
     const auto same = survives.find(get_tree(entry));
@@ -410,31 +413,31 @@ Rehearsal::Broken Rehearsal::check_any_moment() {
       same->second = true;
     }
   }
-  for (const Spot& spot : scenario_.spots) {
-    if (!survives[*spot.tree]) broken.push_back("no copy is left of " + spot.path);
+  for (const ExpectedTree& expected : scenario_.trees) {
+    if (!survives[*expected.tree]) broken.push_back("no copy is left of " + expected.path);
   }
   return broken;
 }
 
-Rehearsal::Broken Rehearsal::check_end() {
-  Broken broken = check_any_moment();
-  for (const Spot& spot : scenario_.spots) {
-    const std::string path = spot.is_remote() ? spot.path : site / spot.path;
-    if (spot.fate == Spot::kGoes || spot.fate == Spot::kNeverAppears) {
-      if (is_there(spot)) broken.push_back(spot.path + " is there");
-    } else if (!is_whole(spot)) {
-      broken.push_back(spot.path + " is not whole");
-    } else if (spot.fate != Spot::kStays && !(*spot.tree).contains("") &&
+ScenarioRunner::BrokenPromises ScenarioRunner::check_end() {
+  BrokenPromises broken = check_any_moment();
+  for (const ExpectedTree& expected : scenario_.trees) {
+    const std::string path = expected.is_remote() ? expected.path : site / expected.path;
+    if (expected.fate == Fate::kGoes || expected.fate == Fate::kNeverAppears) {
+      if (is_there(expected)) broken.push_back(expected.path + " is there");
+    } else if (!is_whole(expected)) {
+      broken.push_back(expected.path + " is not whole");
+    } else if (expected.fate != Fate::kStays && !(*expected.tree).contains("") &&
                site.run({"verify", path}).exit_code != 0) {
-      broken.push_back(spot.path + " does not verify");
+      broken.push_back(expected.path + " does not verify");
     }
   }
   return broken;
 }
 
-Rehearsal::Broken Rehearsal::check_rerun() {
+ScenarioRunner::BrokenPromises ScenarioRunner::check_rerun() {
   const CommandResult rerun = site.run(scenario_.command);
-  Broken broken;
+  BrokenPromises broken;
   // What is no longer there cannot be moved, removed or restored again.
   if (rerun.exit_code != scenario_.exit_code && rerun.exit_code != 3)
     broken.push_back(fmt::format("the rerun is exit {}: {}", rerun.exit_code, rerun.err));

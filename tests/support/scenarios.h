@@ -12,7 +12,7 @@
 
 namespace stage {
 
-// Cheap to copy, as GoogleTest does to each parameter many times at every start.
+// A Sample that is cheap to copy. GoogleTest copies each parameter many times at every start.
 class SharedSample {
  public:
   // NOLINTNEXTLINE(google-explicit-constructor)
@@ -23,10 +23,11 @@ class SharedSample {
   std::shared_ptr<const Sample> sample_;
 };
 
-// A command that writes or deletes, and what it promises whatever befalls it.
+// A command that writes or deletes, and what it promises whichever fault it meets.
 struct Scenario {
-  // A path that holds `tree` whole, or does not exist.
-  struct Spot {
+  // A path that must either hold `tree` whole or not exist. `fate` says what the command does to
+  // it.
+  struct ExpectedTree {
     enum Fate : std::uint8_t {
       kStays,
       kAppears,
@@ -47,47 +48,47 @@ struct Scenario {
   std::string name;
   std::function<void(Sandbox&)> set_up;
   std::vector<std::string> command;
-  std::vector<Spot> spots;  // Each tree must survive: at one of its spots, or in a trash.
+  std::vector<ExpectedTree> trees;  // Each content must survive at one of its paths, or in a trash.
   int exit_code = 0;
 };
 
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
 
 std::vector<Scenario> all_scenarios();
-// Those that push to or fetch from a FakeRemote of each kind. The first spot of each is the source,
-// and the last is the copy.
+// The scenarios that push to or fetch from a FakeRemote of each kind. The first tree of each is the
+// source, and the last is the copy.
 std::vector<Scenario> remote_scenarios();
 Scenario scenario_named(const std::string& name);
-// So many that a local disk is synced as a whole, and too many to try every case of.
+// This pull has so many files that a local disk is synced as a whole. Not every case can be tried.
 Scenario pull_of_many_files();
 
-// Whether to try every case, and not a seeded share: $STAGE_LONG is set.
+// Whether $STAGE_LONG is set. The tests then try every case, and not only a seeded share.
 bool is_long_form();
 
-// A scenario on a simulated disk. The checks return the promises that are broken.
-class Rehearsal {
+// Runs a scenario on a simulated disk, any number of times. Its checks return the broken promises.
+class ScenarioRunner {
  public:
-  using Broken = std::vector<std::string>;
+  using BrokenPromises = std::vector<std::string>;
 
-  Rehearsal(const Scenario& scenario, bool on_lustre);
+  ScenarioRunner(const Scenario& scenario, bool on_lustre);
 
   // Runs the command from the start. `faults` may fail its requests and falsify their results.
   // `at_each_point` is as in FakeRemote.
   CommandResult run(const Spy& faults = {},
                     const std::function<void(const FakeRemote::Point&)>& at_each_point = {});
 
-  bool is_whole(const Scenario::Spot& spot);
+  bool is_whole(const Scenario::ExpectedTree& expected);
 
-  Broken check_any_moment();
-  Broken check_end();
+  BrokenPromises check_any_moment();
+  BrokenPromises check_end();
   // Runs the command again, cuts the power unless that has been done, and sweeps.
-  Broken check_rerun();
+  BrokenPromises check_rerun();
 
   Sandbox site;
   std::unique_ptr<SimulatedDisk> disk;
 
  private:
-  bool is_there(const Scenario::Spot& spot) const;
+  bool is_there(const Scenario::ExpectedTree& expected) const;
 
   const Scenario& scenario_;
   Spy faults_;
