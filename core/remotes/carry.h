@@ -12,7 +12,6 @@ namespace stage {
 
 // Calls Transport::send() or Transport::fetch(), and returns its result.
 using CopyBatch = std::function<bool(const FileBatch&, Existing, const Meter&)>;
-using Move = CopyBatch;
 
 std::uint64_t total_size(const std::vector<const Entry*>& files);
 
@@ -25,7 +24,6 @@ std::uint64_t bytes_lacking(const Transport& transport, const FileBatch& batch,
 // files that differ are copied again. Returns the number of bytes copied.
 std::uint64_t copy_resuming(Transport& transport, const FileBatch& batch, const Contents& present,
                             const CopyBatch& copy, const Meter& meter);
-inline const auto& carry = copy_resuming;
 
 // The error for a copy to or from `location` whose two sides differ afterwards, as `what` says.
 Error bad_copy(const std::string& location, const std::string& what);

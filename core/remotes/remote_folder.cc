@@ -12,7 +12,6 @@
 #include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
 #include "io/base/path.h"
-#include "io/fs/tick.h"
 #include "io/fs/tree.h"
 #include "io/process/process_token.h"
 
@@ -22,7 +21,6 @@ namespace {
 constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
 // The most that is fetched at a time to be hashed, unless a single file is larger.
 constexpr std::uint64_t kReadBackBytes = std::uint64_t{2} << 30;
-constexpr std::chrono::minutes kMaxFarClockLag{1};
 
 // Whether `path` is, or lies in, one of stage's own files or folders.
 bool is_own(std::string path) {
@@ -73,19 +71,8 @@ void unless_unusable(Context& context, const std::function<void()>& look) {
   }
 }
 
-void wait_out_far_tick(Context& context, const Transport& transport, const Contents& listed) {
-  const Time long_ago = context.caller.now() - kMaxFarClockLag;
-  const auto is_fresh = [&](const Entry& entry) {
-    return entry.is_file() && time_from_ns(entry.stamp.mtime_ns) > long_ago;
-  };
-  // rclone's times only tell one state from another, so any of them may be fresh.
-  if (!transport.is_file_system() || std::ranges::any_of(listed.entries(), is_fresh))
-    context.scheduler.sleep_for(kWholeSecondTick);
-}
-
 RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& listed)
     : context_(&context), place_(std::move(place)) {
-  Xxh128 state;
   std::deque<Entry> payload;
   for (const Entry& entry : listed.entries()) {
     if (entry.path.empty() || !is_tidy_relative(entry.path) ||
@@ -100,12 +87,9 @@ RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& 
       if (entry.is_file()) own_files_.push_back(entry.path);
     } else if (entry.is_file() || place_.transport->is_file_system()) {
       payload.push_back(entry);
-      state.add_text(entry.path).add_text(entry.target).add_number(entry.size());
-      state.add_number(entry.stamp.mtime_ns);
     }
   }
   payload_ = Contents(std::move(payload));
-  state_ = state.digest();
 }
 
 std::optional<RemoteFolder> RemoteFolder::find(Context& context, const RemotePlace& place) {

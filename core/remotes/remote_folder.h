@@ -22,10 +22,6 @@ Contents with_unstored_parts(const Contents& files, const Contents& described);
 // warns.
 void unless_unusable(Context& context, const std::function<void()>& look);
 
-// rsync and some stores list whole seconds, so a file that was `listed` in the second of its last
-// change could change again unseen. Returns once that second is over.
-void wait_out_far_tick(Context& context, const Transport& transport, const Contents& listed);
-
 // A folder on a remote as it was listed, which may be an item. Nothing in it is trusted.
 class RemoteFolder {
  public:
@@ -45,8 +41,6 @@ class RemoteFolder {
   // The files that are stage's own: the manifest, and the marks of unfinished uploads.
   const std::vector<std::string>& own_files() const { return own_files_; }
   bool is_empty() const { return payload_.entries().empty() && own_files_.empty(); }
-  // Differs once any name, size or modification time in the payload does.
-  Digest state() const { return state_; }
   Fingerprint fingerprint() const { return Fingerprint(payload_, place_.transport->clock()); }
 
   bool is_item() const { return manifest_bytes_.has_value(); }
@@ -73,7 +67,6 @@ class RemoteFolder {
   RemotePlace place_;
   Contents payload_;
   std::vector<std::string> own_files_;
-  Digest state_;
   std::optional<std::uint64_t> manifest_bytes_;
   ManifestHeader header_;
   std::optional<Contents> manifest_;

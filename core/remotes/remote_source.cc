@@ -1,17 +1,20 @@
 #include "core/remotes/remote_source.h"
 
 #include <algorithm>
+#include <deque>
+#include <set>
+#include <span>
 #include <utility>
 
 #include "core/base/escape.h"
 #include "core/items/originals.h"
 #include "core/locations/hub_cache.h"
 #include "core/remotes/carry.h"
-#include "core/remotes/landing.h"
-#include "core/remotes/push.h"
+#include "core/remotes/staging_folder.h"
 #include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
 #include "core/runs/examine.h"
+#include "core/settings/remote_keys.h"
 #include "core/tiers/create.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
@@ -20,7 +23,11 @@
 namespace stage {
 namespace {
 
-// On object storage, the mark of an upload that has no manifest beside it.
+constexpr int kMaxFetches = 3;
+// Stands for the digests of a remote file of which no local copy is known.
+constexpr Digest kUnlikeAnyDigest{1, 1};
+
+// Returns the location of an upload to an object store that has its mark but no manifest yet.
 std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
   for (const std::string& path : folder.own_files()) {
     if (!name_of(path).starts_with(kDraftPrefix) || name_of(parent_of(path)) != kStateFolder)
@@ -34,13 +41,14 @@ std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
   return std::nullopt;
 }
 
-bool is_to_blob(const Entry& entry) { return hub_blob_sum(entry.target).has_value(); }
+bool is_link_to_blob(const Entry& entry) { return hub_blob_sum(entry.target).has_value(); }
 
 bool has_links_to_blobs(const RemoteFolder& folder) {
-  return std::ranges::any_of(folder.payload().entries(), is_to_blob);
+  return std::ranges::any_of(folder.payload().entries(), is_link_to_blob);
 }
 
-// The only links out of a folder that are followed are those of a download cache's snapshot.
+// Lists each link from a download cache's snapshot to a blob as the file that it leads to. No other
+// link out of a remote folder is followed.
 Contents with_blobs(const RemoteFolder& folder) {
   if (!has_links_to_blobs(folder)) return folder.payload();
   std::deque<Entry> entries = folder.payload().entries();
@@ -48,16 +56,17 @@ Contents with_blobs(const RemoteFolder& folder) {
   const Contents followed =
       place.transport->list(place.path, {.follows_links_out = true}).value_or(Contents());
   for (Entry& entry : entries) {
-    const Entry* blob = is_to_blob(entry) ? followed.find(entry.path) : nullptr;
+    const Entry* blob = is_link_to_blob(entry) ? followed.find(entry.path) : nullptr;
     if (blob != nullptr && blob->is_file()) entry = *blob;
   }
   return Contents(std::move(entries));
 }
 
-// Nobody here can tell who made a link there, or where its blob leads. Only the hash in its text
-// shows that whoever made it had these bytes.
+// Checks each fetched blob against the hash in its link. Anyone may have made a link on the remote,
+// and it may lead to a private file. The hash shows that its maker already had these bytes.
 void check_blobs(Context& context, const RemoteFolder& folder, const std::string& tree) {
   Listing fetched(context, tree);
+  fetched.skip_tick_wait();
   std::vector<const Entry*> blobs;
   for (const Entry* file : files_in(fetched.contents())) {
     const Entry* link = folder.payload().find(file->path);
@@ -70,10 +79,30 @@ void check_blobs(Context& context, const RemoteFolder& folder, const std::string
       blobs, [&](const Entry& blob) { fetched.read(blob, {.consume = [](const Piece&) {}}); });
 }
 
-std::ptrdiff_t files_with_content(const Contents& contents) {
-  return std::ranges::count_if(contents.entries(), [](const Entry& entry) {
-    return entry.is_file() && !is_python_cache(entry.path);
-  });
+// Gives the selected entries the folders that a copy of them has. An object store lists none, and
+// --include keeps a folder that it does not match only for the sake of what is in it.
+Contents with_needed_folders(const Contents& selected, const Filter& filter) {
+  std::set<std::string> paths;
+  for (const Entry& entry : selected.entries()) {
+    if (entry.type == FileType::kFolder && !filter.takes(entry.path)) continue;
+    for (std::string path = entry.path; !path.empty(); path = parent_of(path)) paths.insert(path);
+  }
+  Contents contents;
+  for (const std::string& path : paths) {
+    const Entry folder{.path = path, .type = FileType::kFolder};
+    const Entry* entry = selected.find(path);
+    contents.append(entry != nullptr ? *entry : folder,
+                    entry != nullptr ? selected.pieces_of(*entry) : std::span<const Digest>());
+  }
+  return contents;
+}
+
+// The settings do not say which tiers of a remote are purged. A tier is taken to be purged if it is
+// not known to last, and the tier of the same name here is purged.
+bool is_in_purged_tier(const Settings& settings, const RemotePlace& place) {
+  const Tier* namesake = settings.find_tier(place.tier);
+  return namesake != nullptr && namesake->purge_after &&
+         !is_lasting(settings, place.transport->remote(), place.tier);
 }
 
 }  // namespace
@@ -81,7 +110,15 @@ std::ptrdiff_t files_with_content(const Contents& contents) {
 void RemoteSource::run(Context& context, const Request& request,
                        const std::function<void(RemoteSource&)>& work) {
   RemoteSource source(context, request);
-  with_staging(source.staging_, [&] { work(source); });
+  try {
+    work(source);
+  } catch (const Error& error) {
+    const Failure failure = error.failure();
+    const bool may_resume =
+        failure == Failure::kStopped || failure == Failure::kIo || failure == Failure::kDenied;
+    if (source.fetched_ && may_resume) source.fetched_->keep();
+    throw;
+  }
 }
 
 RemoteSource::RemoteSource(Context& context, const Request& request)
@@ -101,7 +138,7 @@ RemoteSource::RemoteSource(Context& context, const Request& request)
   } else if (file) {
     Entry named = *file;
     named.path = name_of(place_.path);
-    take(Contents({named}));
+    select(Contents({named}));
   } else {
     throw request.place.absence();
   }
@@ -119,7 +156,7 @@ void RemoteSource::list_parts(const std::vector<std::string>& parts) {
                   "use another copy, or take the other parts with --force");
     }
   }
-  take(Contents(std::move(found)));
+  select(Contents(std::move(found)));
 }
 
 void RemoteSource::list_folder(RemoteFolder& folder) {
@@ -132,25 +169,25 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
   } catch (const Error& error) {
     if (error.failure() != Failure::kDamaged || !request_.force) throw;
   }
-  if (!is_item()) return take(with_blobs(folder));
+  if (!is_item()) return select(with_blobs(folder));
   Differences differences = folder.compare_sizes(*manifest_);
   for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !request_.filter.takes(path); });
   }
   damage_ = differences.describe();
-  if (damage_.empty() || !request_.force) return take(*manifest_);
+  if (damage_.empty() || !request_.force) return select(*manifest_);
   Contents as_it_is = folder.payload();
   Originals(*manifest_).reveal(as_it_is);
-  take(as_it_is);
+  select(as_it_is);
 }
 
-void RemoteSource::take(const Contents& listed) {
+void RemoteSource::select(const Contents& listed) {
   const Filter& filter = request_.filter;
   for (const Entry& entry : listed.entries()) {
     const bool is_folder = entry.type == FileType::kFolder;
     if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
     if (!request_.is_for_copy && is_python_cache(entry.path)) continue;
-    // Partial files are fetched, since the examination goes by them.
+    // Of a download's leftovers, partial files are fetched: they show that it has not finished.
     if (!request_.is_for_copy && entry.path.ends_with(kLockSuffix) &&
         is_download_leftover(entry.path))
       continue;
@@ -164,201 +201,303 @@ void RemoteSource::take(const Contents& listed) {
     if (entry.type == FileType::kSpecial) {
       context_.reporter.warn("skipping " + location + ": a socket, FIFO or device");
     } else {
-      taken_.append(entry, listed.pieces_of(entry));
+      selected_.append(entry, listed.pieces_of(entry));
     }
   }
 }
 
 std::optional<CheckpointFacts> RemoteSource::checkpoint() {
-  return folder_ && is_item() ? folder_->header().checkpoint : std::nullopt;
-}
-
-Load RemoteSource::load_for(const std::string& here, const Contents& stored) const {
-  return {here, is_folder() ? place_.path : parent_of(place_.path), files_in(stored)};
-}
-
-bool RemoteSource::is_held_by(Item& item) {
-  Differences differences = compare(taken_, item.contents());
-  differences.ignore_python_cache();
-  // A filter leaves out folders that have become empty, and object storage has none.
-  const auto is_folder_in = [](const Contents& contents) {
-    return [&](const std::string& path) { return contents.find(path)->type == FileType::kFolder; };
-  };
-  if (!request_.filter.include.empty()) std::erase_if(differences.missing, is_folder_in(taken_));
-  if (!is_item() && !place_.transport->is_file_system()) {
-    std::erase_if(differences.extra, is_folder_in(item.contents()));
-  }
-  if (!differences.agree() || differences.identical()) return differences.identical();
-  // Names and sizes prove nothing, so the remote is asked for hashes.
-  return !is_item() && !item.is_packed() &&
-         place_.transport->differing(load_for(item.path(), taken_), false).empty();
-}
-
-std::optional<Outcome> RemoteSource::find_among(std::vector<Item> items, Packing packing,
-                                                bool verify) {
-  for (Item& item : items) {
-    if (item.header().packing != packing || (!item.header().damage.empty() && !request_.force) ||
-        !item.is_readable() || files_with_content(item.contents()) != files_with_content(taken_) ||
-        !item.inspect(verify ? Reading::kEverything : Reading::kAsNeeded).identical() ||
-        !is_held_by(item)) {
-      continue;
-    }
-    item.sync_name();
-    Outcome outcome = outcome_of(item, place_.location(), kItemIsUnchanged);
-    outcome.checked = kByHash;
-    return outcome;
-  }
-  return std::nullopt;
+  return is_item() ? folder_->header().checkpoint : std::nullopt;
 }
 
 Outcome RemoteSource::to_version(const std::string& folder, const std::string& name, ItemKind kind,
                                  const TransferOptions& options) {
   Versions versions(context_, folder, name, kind, options);
-  // Whoever held the claim may have been fetching the same.
-  if (!claim_) claim_ = claim_remote(context_, place_.location());
-  if (std::optional<Outcome> same =
-          find_among(find_versions(context_, folder, name), versions.packing(), options.verify)) {
-    return *same;
-  }
-  if (versions.packing() == Packing::kPlain) {  // Before hours go into fetching it.
-    plan_room_for(context_, folder, {.size = {taken_.bytes(), taken_.files()}});
-  }
-  const std::string path = join(folder, name);
-  return to(
-      path + (context_.disk.status_of(path) ? "@ID" : ""),
-      [&](const SourceSpec& spec) { return transfer(context_, spec, versions, options); }, folder);
-}
-
-Outcome RemoteSource::to_remote_version(const RemotePlace& folder, const std::string& name,
-                                        ItemKind kind, const TransferOptions& options) {
-  return to(folder.below(name).location(), [&](const SourceSpec& spec) {
-    return push_version(context_, spec, folder, name, kind, options).outcome;
-  });
+  Outcome outcome = to_target(versions, options);
+  if (outcome.packing == Packing::kPlain && !context_.dry_run) note_local_copies(outcome.item, {});
+  return outcome;
 }
 
 Outcome RemoteSource::to_copy(const std::string& path, CopyRules rules) {
-  const auto make_target = is_folder() || is_split_ ? make_tree_copy : make_file_copy;
-  const std::unique_ptr<Target> target = make_target(context_, path, rules);
-  if (!claim_) claim_ = claim_remote(context_, place_.location());
-  if (std::optional<Item> item = is_folder() ? Item::find_usable(context_, path) : std::nullopt) {
-    if (std::optional<Outcome> same = find_among({*item}, rules.packing, rules.verify)) {
-      same->path = same->item;
-      return *same;
-    }
-    Differences differences = compare(taken_, item->contents());
-    if (!rules.update && item->header().files != taken_.files()) {
-      throw copy_differs(path, differences.describe());
-    }
-  }
-  const auto copy = [&](const SourceSpec& spec) {
-    Outcome outcome = transfer(context_, spec, *target, {.verify = rules.verify});
-    outcome.path = outcome.item;
-    return outcome;
-  };
-  return to(path, copy, parent_of(path));
+  const auto make_target = folder_ || is_split_ ? make_tree_copy : make_file_copy;
+  Outcome outcome = to_target(*make_target(context_, path, rules), {.verify = rules.verify});
+  outcome.path = outcome.item;
+  return outcome;
 }
 
-Outcome RemoteSource::to(const std::string& item, const Transfer& transfer,
-                         const std::string& near) {
-  if (!damage_.empty() && !request_.force) {
-    throw Error(Failure::kDamaged,
-                place_.location() + " is not as its manifest says (" + damage_ + ")",
-                "use another copy, or take it as it is with --force");
-  }
-  if (context_.dry_run) {
-    return {.action = Action::kPublish,
-            .reason = "it must be fetched",
-            .source = place_.location(),
-            .item = item,
-            .path = item,
-            .files = taken_.files(),
-            .bytes_total = taken_.bytes(),
-            .bytes_copied = taken_.stored_bytes(),
-            .bytes_read = taken_.stored_bytes()};
-  }
-  const std::string there = place_.transport->describe(load_for("", {}).there);
-  try {
-    const std::string tree = staging_ ? staging_->tree() : fetch(near);
-    const bool has_parts = is_split_ && taken_.files() > 0;
-    const std::string file = has_parts ? taken_.entries().front().path : name_of(place_.path);
-    SourceSpec spec =
-        with_all_parts(context_, place_at(context_, is_folder() ? tree : join(tree, file)));
-    spec.origin = place_.location();
-    spec.filter = request_.filter;
-    spec.force = request_.force;
-    spec.keeps_dangling_links = request_.is_for_copy;
-    if (!request_.is_for_copy) {
-      spec.drops_download_leftovers = true;
-      spec.examine = [this](Source& listed) { return examine_tree(context_, listed); };
+Outcome RemoteSource::to(const std::string& item, const Transfer& transfer) {
+  check_is_undamaged();
+  if (context_.dry_run) return unfetched(item);
+  return transfer_fetched([&] { fetch_to_staging_area({}); }, transfer);
+}
+
+// A local transfer starts over if its draft is taken or its destination changes. If the fetched
+// tree has gone by then, the fetch must start over too.
+Outcome RemoteSource::to_target(Target& target, const TransferOptions& options) {
+  for (int tries = 1;; ++tries) {
+    // This comes before the plan, because the holder of the claim may be fetching the same.
+    if (!claim_) claim_ = claim_remote(context_, place_.location());
+    try {
+      return try_target(target, options);
+    } catch (const Error& error) {
+      if (error.failure() == Failure::kStopped || tries == kMaxFetches || !fetched_) throw;
+      const bool is_used_up = fetched_->is_spent() && error.failure() == Failure::kNotFound;
+      if (!is_used_up && !fetched_->was_taken()) throw;
+      context_.reporter.detail(error.what());
     }
-    Outcome outcome = transfer(spec);
+    fetched_->keep();
+    fetched_.reset();
+    claim_.reset();
+  }
+}
+
+Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
+  const std::optional<Plan> plan = plan_by_listing(target);
+  Outcome outcome = unfetched(plan ? plan->item : target.location());
+  if (plan && plan->action == Action::kNone) {
+    if (!damage_.empty() && !request_.force)
+      context_.reporter.warn(damage().what() + ("; using the whole copy " + plan->item));
+    outcome.action = Action::kNone;
+    outcome.reason = plan->reason;
+    outcome.bytes_copied = outcome.bytes_read = 0;
+    if (const std::optional<Item> item = Item::find_usable(context_, plan->item))
+      outcome = outcome_of(*item, place_.location(), plan->reason);
+    outcome.checked = kByHash;
+    return outcome;
+  }
+  check_is_undamaged();
+  Destination& destination = target.destination();
+  // Files that are to be packed or unpacked must be written anew, so they wait elsewhere.
+  const bool keeps_form = selected_.packing() == target.packing() &&
+                          (folder_ || !place_.path.ends_with(suffix_of(Packing::kTensor)));
+  const RoomRequest room{.size = {selected_.bytes(), selected_.files()},
+                         .slot = slot_of(context_, destination, {.name = target.name()}).hex(),
+                         .mends = plan ? plan->draft.mends : ""};
+  // A lack of room should show before hours go into fetching.
+  if (target.packing() == Packing::kPlain && (context_.dry_run || !keeps_form) &&
+      (!plan || plan->action == Action::kPublish))
+    outcome.deleted = plan_room_for(context_, destination.path(), room);
+  if (context_.dry_run) return outcome;
+
+  Steps deleted;
+  const auto fetch_for_target = [&] {
+    keeps_form ? fetch(destination, room, deleted) : fetch_to_staging_area(destination.path());
+  };
+  outcome = transfer_fetched(fetch_for_target, [&](SourceSpec spec) {
+    if (keeps_form && fetched_->lies_in(destination)) {
+      spec.bytes_in_place = fetched_->bytes_written();
+      options.node_tasks = {};
+      options.carrier = [&](Source& source, Draft& draft, Destination& now) {
+        if (fetched_->lies_in(now)) fetched_->move_files_into(draft, source);
+      };
+    }
+    return transfer(context_, spec, target, options);
+  });
+  outcome.deleted.insert(outcome.deleted.begin(), deleted.begin(), deleted.end());
+  return outcome;
+}
+
+// Returns nothing where only the fetched files can show what is to be done. The plan's draft lists
+// no entries.
+std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
+  const std::string path = target.location();
+  Contents listed = with_needed_folders(selected_, request_.filter);
+  const bool has_digests = std::ranges::count(listed.pieces(), kUnhashed) == 0;
+  const bool can_compare =
+      listed.packing() == Packing::kPlain && target.packing() == listed.packing();
+  if (request_.is_for_copy) {
+    if ((!folder_ && !is_split_) || (!has_digests && !can_compare)) return std::nullopt;
+    const std::optional<FileStatus> status = context_.disk.status_of(path);
+    if (!has_digests && status && status->type == FileType::kFolder) learn_digests(listed, path);
+  } else if (!has_digests && can_compare) {
+    for (Item& version : find_versions(context_, parent_of(path), name_of(path))) {
+      if (version.is_packed() || !version.is_readable()) continue;
+      if (compare(listed, version.contents()).has_all()) learn_digests(listed, version.path());
+    }
+  }
+  std::ranges::replace(listed.pieces(), kUnhashed, kUnlikeAnyDigest);
+  const bool has_links = std::ranges::count(listed.entries(), FileType::kLink, &Entry::type) > 0;
+  const SourceSpec spec = with_request({.path = place_.location(), .root = "/"});
+  Source source(context_, spec, std::move(listed));
+  try {
+    Plan plan = plan_transfer(source, target);
+    if (plan.action == Action::kPatch) note_local_copies(plan.item, plan.draft.wanted);
+    plan.draft.wanted.clear();
+    return plan;
+  } catch (const Error& error) {
+    // A copy may have its links rewritten, and so seem to differ from the listing.
+    if (error.failure() != Failure::kUsage || !has_links) throw;
+    return std::nullopt;
+  }
+}
+
+// Names, sizes and times prove nothing. So the remote is asked which of its files have the same
+// bytes as their namesakes in the local `folder`, and those get the digests of the local files.
+void RemoteSource::learn_digests(Contents& listed, const std::string& folder) const {
+  Listing local(context_, folder);
+  FileBatch batch{folder, remote_root()};
+  for (const Entry* file : files_in(listed)) {
+    const Entry* namesake = local.contents().find(file->path);
+    if (!listed.is_hashed(*file) && namesake != nullptr && namesake->is_file() &&
+        namesake->size() == file->size())
+      batch.files.push_back(file);
+  }
+  if (batch.files.empty()) return;
+  const std::vector<std::string> unlike = place_.transport->differing(batch, false);
+  std::vector<std::string> alike;
+  for (const Entry* file : batch.files) {
+    if (!std::ranges::binary_search(unlike, file->path)) alike.push_back(file->path);
+  }
+  if (std::optional<Item> item = Item::find_usable(context_, folder); item && item->is_readable())
+    item->recall(local.contents());
+  local.hash(alike, {});
+  for (const std::string& path : alike) {
+    std::ranges::copy(local.contents().pieces_of(*local.contents().find(path)),
+                      listed.pieces_of(*listed.find(path)).begin());
+  }
+}
+
+// Notes that the local `folder` has all files of the source except for the sorted `lacking`.
+void RemoteSource::note_local_copies(const std::string& folder,
+                                     const std::vector<const Entry*>& lacking) {
+  for (const Entry* file : files_in(selected_)) {
+    if (!std::ranges::binary_search(lacking, file->path, {}, &Entry::path))
+      local_copies_[file->path] = join(folder, file->path);
+  }
+}
+
+Outcome RemoteSource::unfetched(const std::string& item) const {
+  return {.action = Action::kPublish,
+          .reason = "it must be fetched",
+          .source = place_.location(),
+          .item = item,
+          .path = item,
+          .files = selected_.files(),
+          .bytes_total = selected_.bytes(),
+          .bytes_copied = selected_.stored_bytes(),
+          .bytes_read = selected_.stored_bytes()};
+}
+
+Error RemoteSource::damage() const {
+  return {Failure::kDamaged, place_.location() + " is not as its manifest says (" + damage_ + ")",
+          "use another copy, or take it as it is with --force"};
+}
+
+void RemoteSource::check_is_undamaged() const {
+  if (!damage_.empty() && !request_.force) throw damage();
+}
+
+SourceSpec RemoteSource::with_request(SourceSpec spec) const {
+  spec.origin = place_.location();
+  spec.origin_is_purged = is_in_purged_tier(context_.settings, place_);
+  spec.filter = request_.filter;
+  spec.force = request_.force;
+  spec.keeps_dangling_links = request_.is_for_copy;
+  if (!request_.is_for_copy) {
+    spec.drops_download_leftovers = true;
+    spec.examine = [this](Source& listed) {
+      fetched_->check_stand_ins(listed.contents());
+      return examine_tree(context_, listed);
+    };
+  }
+  return spec;
+}
+
+// Calls `fetch_tree` unless an earlier destination has left the fetched tree whole.
+Outcome RemoteSource::transfer_fetched(const std::function<void()>& fetch_tree,
+                                       const Transfer& transfer) {
+  try {
+    if (!fetched_ || fetched_->is_spent()) fetch_tree();
+    const bool has_parts = is_split_ && selected_.files() > 0;
+    const std::string file = has_parts ? selected_.entries().front().path : name_of(place_.path);
+    const Place place = place_at(context_, join(fetched_->tree(), folder_ ? "" : file));
+    Outcome outcome = transfer(with_request(with_all_parts(context_, place)));
     outcome.source = place_.location();
-    outcome.bytes_copied = bytes_fetched_;
-    outcome.bytes_read = std::exchange(bytes_fetched_, 0);
+    outcome.bytes_copied = outcome.bytes_read = std::exchange(bytes_fetched_, 0);
     const bool is_hashed = is_checked_by_manifest() || place_.transport->checks_hashes(place_.path);
     outcome.checked = is_hashed && outcome.checked != kBySize ? kByHash : kBySize;
     return outcome;
+  } catch (const PurgedError&) {
+    throw;  // It names the remote already, and `pull` acts on its type.
   } catch (const Error& error) {
-    // Only what is wrong with the content is the remote's fault.
-    if (!staging_ || (error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage &&
+    // Only an error about the content should name the remote in place of the fetched tree.
+    if (!fetched_ || (error.failure() != Failure::kDamaged && error.failure() != Failure::kUsage &&
                       error.failure() != Failure::kNotFound)) {
       throw;
     }
-    throw reworded(error, staging_->tree(), there);
+    throw reworded(error, fetched_->tree(), place_.transport->describe(remote_root()));
   }
 }
 
-std::string RemoteSource::fetch(const std::string& near) {
-  const Contents stored = as_stored(taken_);
-  Xxh128 key;
-  if (folder_) key.add_digest(folder_->state());
-  for (const Entry& entry : stored.entries()) {
-    key.add_text(entry.path).add_number(entry.size()).add_number(entry.stamp.mtime_ns);
-  }
-  if (!claim_) claim_ = claim_remote(context_, place_.location());
-  const std::string tree = staging_
-                               .emplace(context_, staging_area(context_, stored.bytes(), near),
-                                        "fetch " + place_.location(), key.digest(), stored.bytes())
-                               .tree();
+void RemoteSource::fetch_to_staging_area(const std::string& near) {
+  Destination area(context_, staging_area(context_, selected_.stored_bytes(), near));
+  Steps deleted;  // Each is reported as it happens.
+  // The files only pass through, so they must not make a budget evict anything.
+  fetch(area, {.slot = hash(place_.location()).hex(), .mends = place_.location()}, deleted);
+}
 
+void RemoteSource::fetch(Destination& area, RoomRequest room, Steps& deleted) {
   Transport& transport = *place_.transport;
-  const Contents present = prepare_landing(context_, tree, stored);
-  const Load load = load_for(tree, stored);
-  // Unless a manifest's hashes will show a change, a second listing must.
-  if (!is_checked_by_manifest())
-    wait_out_far_tick(context_, transport, folder_ ? folder_->payload() : stored);
+  const Contents stored = as_stored(selected_);
+  const Fingerprint listed =
+      folder_ ? folder_->fingerprint() : Fingerprint(stored, transport.clock());
+  const Digest key =
+      Xxh128().add_number(listed.value()).add_number(Fingerprint(stored).value()).digest();
+  if (!claim_) claim_ = claim_remote(context_, place_.location());
+  room.size = {stored.bytes(), stored.files()};
+  try {
+    fetched_.emplace(context_, area, place_.location(), key, stored);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kNoRoom) throw;
+    // There is not even room for the folder, so room is made first.
+    const Reservation made(context_, area, room, [] { return std::uint64_t{0}; }, deleted);
+    fetched_.emplace(context_, area, place_.location(), key, stored);
+  }
+  FetchFolder& folder = *fetched_;
+
+  // A lone file or a packed one is recognised only where it is no link.
+  if (!folder_ || selected_.packing() != Packing::kPlain) local_copies_.clear();
+  const FileBatch batch{folder.tree(), remote_root(), folder.lay_out(local_copies_)};
+  const Contents present = folder.resume(batch.files, claim_ && claim_->is_held());
+  room.size = {total_size(batch.files), batch.files.size()};
+  folder.reserve(area, room, deleted);
+  // Unless a manifest's hashes will show a change of the source, a second listing must.
+  std::optional<TreeState> state;
+  if (!is_checked_by_manifest()) state.emplace(context_, listed);
   {
-    const Progress progress(context_.reporter, "fetching", bytes_lacking(transport, load, present));
-    bytes_fetched_ = carry(transport, load, present, std::bind_front(&Transport::fetch, &transport),
-                           [&](std::uint64_t bytes) { progress.add(bytes); });
+    const Progress progress(context_.reporter, "fetching",
+                            bytes_lacking(transport, batch, present));
+    bytes_fetched_ +=
+        copy_resuming(transport, batch, present, std::bind_front(&Transport::fetch, &transport),
+                      [&](std::uint64_t bytes) {
+                        progress.add(bytes);
+                        folder.count_fetched(bytes);
+                      });
   }
-  finish_landing(context_, tree, stored);
-  if (!is_checked_by_manifest()) check_unchanged();
-  if (folder_ && is_item()) {
-    const Folder root = context_.disk.open_folder(tree);
+  folder.finish();
+  if (state && !state->matches(list_again())) throw ChangedError(place_.location());
+  if (is_item()) {
+    const Folder root = context_.disk.open_folder(folder.tree());
     make_private_folders(root, kStateFolder);
-    const Folder state = root.open_folder(kStateFolder);
-    replace_file(state, kManifestFile, {0600, state.status().group},
-                 [&](const File& file) { write_manifest(file, folder_->header(), *manifest_); });
+    File file = root.create_file(manifest_path(), 0600);
+    write_manifest(file, folder_->header(), *manifest_);
+    file.close();
   } else if (folder_ && has_links_to_blobs(*folder_)) {
-    check_blobs(context_, *folder_, tree);
+    check_blobs(context_, *folder_, folder.tree());
   }
-  return tree;
 }
 
-void RemoteSource::check_unchanged() const {
+Fingerprint RemoteSource::list_again() const {
+  Fingerprint now(place_.transport->clock());
   if (folder_) {
-    const std::optional<RemoteFolder> now = RemoteFolder::find(context_, place_);
-    if (now && now->state() == folder_->state()) return;
-  } else {
-    const auto is_unchanged = [&](const Entry& file) {
-      const std::optional<Entry> now =
-          place_.transport->find_file(join(parent_of(place_.path), file.path));
-      return now && now->stamp == file.stamp;
-    };
-    if (std::ranges::all_of(taken_.entries(), is_unchanged)) return;
+    const std::optional<RemoteFolder> folder = RemoteFolder::find(context_, place_);
+    return folder ? folder->fingerprint() : now;
   }
-  throw ChangedError(place_.location());
+  for (const Entry& file : selected_.entries()) {
+    if (const auto found = place_.transport->find_file(join(remote_root(), file.path)))
+      now.add(file.path, found->stamp);
+  }
+  return now;
 }
 
 }  // namespace stage

@@ -1,79 +1,97 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "core/holds/claim.h"
+#include "core/items/tree_state.h"
 #include "core/items/version_name.h"
+#include "core/remotes/fetch_folder.h"
 #include "core/remotes/remote_folder.h"
-#include "core/remotes/staging_folder.h"
 #include "core/transfer/copy_targets.h"
 #include "io/base/path.h"
 
 namespace stage {
 
-// A file, folder or item on a remote, as the source of a transfer. It is fetched into a staging
-// folder when it is first needed. From there it is a source like any other, so an item is checked
-// against its manifest before anything is published.
+// A file, folder or item on a remote, as the source of a transfer. The local planner is first asked
+// with the remote's listing, so nothing is fetched that the destination already has. The rest is
+// fetched into a FetchFolder, which is then a source like any other: a plain folder is examined,
+// and an item is checked against its manifest, before anything is published.
 class RemoteSource {
  public:
   struct Request {
     RemotePlace place;
     Filter filter;
     bool force = false;
-    bool is_for_copy = false;  // It is not examined, and a file never stands for its item.
+    // `copy` does not examine its source, and does not take a file to mean the item that holds it.
+    bool is_for_copy = false;
   };
 
-  // Lists it, and calls `work`. Throws Failure::kNotFound if it is not there.
+  // Lists the source and calls `work` with it. Throws Failure::kNotFound if there is no such
+  // source.
   static void run(Context& context, const Request& request,
                   const std::function<void(RemoteSource&)>& work);
 
   const RemotePlace& place() const { return place_; }
   std::string name() const { return name_without_version(name_of(place_.path)); }
-  bool is_folder() const { return folder_.has_value(); }
-  // Whether it is the parts of a split model, of which place() is the first.
+  // Whether the source is the parts of a split model. place() is then the first part.
   bool is_split() const { return is_split_; }
-  // If it is an item that was a checkpoint.
+  // Returns nothing unless the source is an item that was made from a checkpoint.
   std::optional<CheckpointFacts> checkpoint();
 
-  // As a version of `name` in the resolved `folder`.
+  // Publishes the source as a version of `name` in the resolved `folder`.
   Outcome to_version(const std::string& folder, const std::string& name, ItemKind kind,
                      const TransferOptions& options);
-  Outcome to_remote_version(const RemotePlace& folder, const std::string& name, ItemKind kind,
-                            const TransferOptions& options);
-  // As `copy` does, to the resolved `path`.
+  // Copies the source to the resolved `path`, as the command `copy` does.
   Outcome to_copy(const std::string& path, CopyRules rules);
-  // By any other transfer, which a dry run only says would make `item`.
+  // Fetches the source, and calls `transfer` with the fetched tree. A dry run calls nothing, and
+  // only says that it would make `item`.
   using Transfer = std::function<Outcome(const SourceSpec&)>;
-  Outcome to(const std::string& item, const Transfer& transfer, const std::string& near = {});
+  Outcome to(const std::string& item, const Transfer& transfer);
 
  private:
   RemoteSource(Context& context, const Request& request);
 
   bool is_item() const { return manifest_ != nullptr; }
   bool is_checked_by_manifest() const { return is_item() && !request_.force; }
+  // The folder on the remote at which the paths of `selected_` start.
+  std::string remote_root() const { return folder_ ? place_.path : parent_of(place_.path); }
+
   void list_folder(RemoteFolder& folder);
   void list_parts(const std::vector<std::string>& parts);
-  void take(const Contents& listed);
-  std::optional<Outcome> find_among(std::vector<Item> items, Packing packing, bool verify);
-  bool is_held_by(Item& item);
-  Load load_for(const std::string& here, const Contents& stored) const;
-  std::string fetch(const std::string& near);  // Returns where it now lies.
-  void check_unchanged() const;
+  void select(const Contents& listed);
+
+  Outcome to_target(Target& target, const TransferOptions& options);
+  Outcome try_target(Target& target, TransferOptions options);
+  std::optional<Plan> plan_by_listing(Target& target);
+  void learn_digests(Contents& listed, const std::string& folder) const;
+  void note_local_copies(const std::string& folder, const std::vector<const Entry*>& lacking);
+
+  Outcome unfetched(const std::string& item) const;
+  Error damage() const;
+  void check_is_undamaged() const;
+  void fetch_to_staging_area(const std::string& near);
+  void fetch(Destination& area, RoomRequest room, Steps& deleted);
+  Fingerprint list_again() const;
+  SourceSpec with_request(SourceSpec spec) const;
+  Outcome transfer_fetched(const std::function<void()>& fetch_tree, const Transfer& transfer);
 
   Context& context_;
   const Request request_;
   RemotePlace place_;
-  std::optional<RemoteFolder> folder_;
+  std::optional<RemoteFolder> folder_;  // Unless the source is a lone file or a split model.
   const Contents* manifest_ = nullptr;
   bool is_split_ = false;
-  std::string damage_;
-  Contents taken_;  // With the manifest's digests, if it is an item.
+  std::string damage_;  // How an item departs from its manifest in names and sizes.
+  Contents selected_;   // What the request takes. For an item, it has the manifest's digests.
 
   std::unique_ptr<Claim> claim_;
-  std::optional<StagingFolder> staging_;
-  std::uint64_t bytes_fetched_ = 0;
+  FetchFolder::LocalCopies local_copies_;
+  std::optional<FetchFolder> fetched_;  // Several destinations share one fetch.
+  std::uint64_t bytes_fetched_ = 0;     // That no Outcome has reported yet.
 };
 
 }  // namespace stage

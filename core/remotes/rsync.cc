@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cerrno>
-#include <charconv>
 #include <ctime>
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "core/remotes/ssh.h"
 #include "core/remotes/ssh_connection.h"
 #include "core/remotes/wording.h"
@@ -25,20 +25,12 @@ constexpr std::uint64_t kBytesPerStream = 64 << 20;
 // rsync's exit codes for socket I/O, the data stream, a signal, two timeouts, and a failure of ssh.
 constexpr std::array kLostConnectionCodes{10, 12, 20, 30, 35, kSshFailed};
 
-template <typename Number>
-std::optional<Number> number_in(std::string_view text, int base = 10) {
-  Number number{};
-  const char* end = text.data() + text.size();
-  const std::from_chars_result result = std::from_chars(text.data(), end, number, base);
-  return result.ec == std::errc() && result.ptr == end ? std::optional(number) : std::nullopt;
-}
-
 // rsync prints an unprintable byte as \#ooo, in octal.
 std::string unescape(std::string_view text) {
   std::string bytes;
   while (!text.empty()) {
     const bool is_escape = text.size() >= 5 && text.starts_with("\\#");
-    const auto byte = is_escape ? number_in<unsigned char>(text.substr(2, 3), 8) : std::nullopt;
+    const auto byte = is_escape ? whole_number<unsigned char>(text.substr(2, 3), 8) : std::nullopt;
     bytes += byte ? static_cast<char>(*byte) : text.front();
     text.remove_prefix(byte ? 5 : 1);
   }
@@ -57,7 +49,7 @@ std::int64_t time_ns_in(std::string_view text) {
 int errno_in(std::string_view line) {
   const std::size_t open = line.rfind(" (");
   if (!line.starts_with("rsync: ") || open == line.npos || !line.ends_with(')')) return 0;
-  const int code = number_in<int>(line.substr(open + 2, line.size() - open - 3)).value_or(0);
+  const int code = whole_number<int>(line.substr(open + 2, line.size() - open - 3)).value_or(0);
   return code == EPIPE || code == ECONNRESET ? 0 : code;
 }
 
@@ -70,7 +62,7 @@ std::optional<Entry> parse_rsync_entry(std::string_view line) {
   const std::size_t name_at = line.find(' ', time_at) + 1;
   const std::size_t name_end = line.find("//", name_at);
   if (time_at == 0 || name_at == 0 || name_end == line.npos) return std::nullopt;
-  const auto size = number_in<std::uint64_t>(line.substr(kSizeAt, time_at - 1 - kSizeAt));
+  const auto size = whole_number<std::uint64_t>(line.substr(kSizeAt, time_at - 1 - kSizeAt));
   Entry entry{.path = unescape(line.substr(name_at, name_end - name_at))};
   if (!size || entry.path == ".") return std::nullopt;
   entry.permissions.mode = line[2] == 'x' || line[2] == 's' ? 0700 : 0600;
@@ -115,7 +107,7 @@ ChildOptions::TakeLine rsync_meter(const Meter& meter) {
     line = trim(line);
     std::string digits(line.substr(0, line.find(' ')));
     std::erase_if(digits, [](char c) { return c == ',' || c == '.'; });
-    report(number_in<std::uint64_t>(digits).value_or(0));
+    report(whole_number<std::uint64_t>(digits).value_or(0));
   };
 }
 

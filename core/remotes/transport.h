@@ -20,7 +20,6 @@ struct FileBatch {
   std::string there;  // The root of the tree on the remote.
   std::vector<const Entry*> files;
 };
-using Load = FileBatch;
 
 // What a transport does with a file that the receiving side already has.
 enum class Existing : std::uint8_t {

@@ -186,7 +186,7 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   for (int turn = 0; turn < chances && !HasFailure(); ++turn) {
     for (const bool lasts : {false, true}) {
       if (lasts && fault.kind == Fault::kStop) continue;
-      if (!tries_all && turn > 0 && random() % kQuickShare != 0) continue;
+      if (!tries_all && turn > 0 && random() % (kQuickShare * scenario.thinning) != 0) continue;
       try_one(runner, turn, lasts);
       ++failures;
     }

@@ -55,7 +55,9 @@ TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
     ScenarioRunner runner(GetParam(), on_lustre);
     const CommandResult result = runner.run();
     ASSERT_EQ(result.exit_code, GetParam().exit_code) << result.err;
-    EXPECT_THAT(cut_everywhere(runner, is_long_form() ? 1 : kQuickShare, cuts), IsEmpty());
+    EXPECT_THAT(
+        cut_everywhere(runner, is_long_form() ? 1 : kQuickShare * GetParam().thinning, cuts),
+        IsEmpty());
   }
   RecordProperty("cuts", cuts);
 }

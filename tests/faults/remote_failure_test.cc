@@ -103,18 +103,16 @@ INSTANTIATE_TEST_SUITE_P(Remotes, ARemoteFailure,
 
 class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
  protected:
-  const Scenario& scenario = GetParam();
+  Scenario scenario = GetParam();
+  Scenario::ExpectedTree& copy = scenario.trees.back();
   ScenarioRunner runner{scenario, true};
   Sandbox& site = runner.site;
-
-  bool is_held_back() const {
-    return !is_long_form() && scenario.name.starts_with("push") && scenario.name.ends_with("ssh");
-  }
 
   // Suspends the command at the point `turn`. The same command then runs from start to end, taking
   // the first for a stalled writer on another host. Calls `before_waking` last.
   CommandResult run_with_a_rival(std::size_t turn, const std::function<void()>& before_waking) {
     std::size_t passed = 0;
+    copy.path = GetParam().trees.back().path;
     site.remote->disguises_writer = true;
     return runner.run({}, [&](const Point&) {
       if (passed++ != turn) return;
@@ -125,6 +123,9 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
         // The first command may have moved the source away already.
         if (rival.exit_code == 3 && scenario.name.starts_with("push_move")) return;
         EXPECT_EQ(rival.exit_code, 0) << rival.err;
+        // In an object store the stalled writer keeps the plain name, so a promote takes NAME@ID.
+        if (site.remote->kind == FakeRemote::kObjectStore && rival.out.starts_with(copy.path + "@"))
+          copy.path = rival.out.substr(0, rival.out.find('\n'));
         EXPECT_THAT(runner.check_end(), IsEmpty()) << rival.err;
         before_waking();
       })
@@ -148,7 +149,6 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
 };
 
 TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
-  if (is_held_back()) GTEST_SKIP() << "a push over SSH still continues the files of a stalled one";
   const std::vector<Point> points = points_of(runner);
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {
     // Between the end of one operation and the start of the next, little happens.
@@ -157,12 +157,13 @@ TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
     EXPECT_THAT(runner.check_end(), IsEmpty())
         << describe(points[turn]) << "; exit " << woken.exit_code << ":\n"
         << woken.err;
+    if (woken.exit_code != 0 || !copy.is_remote()) continue;
+    copy.path = woken.out.substr(0, woken.out.find('\n'));
+    EXPECT_TRUE(runner.is_whole(copy)) << describe(points[turn]) << " printed " << woken.out;
   }
 }
 
 TEST_P(ARemoteCommand, ThatWakesInMidFileWritesNoLaterBytesIntoTheItem) {
-  if (is_held_back()) GTEST_SKIP() << "a push over SSH still continues the files of a stalled one";
-  const Scenario::ExpectedTree& copy = scenario.trees.back();
   // An update is meant to follow its source, and a move leaves none.
   if (copy.fate != copy.kAppears || scenario.trees.front().fate != copy.kStays) return;
   const std::vector<Point> points = points_of(runner);

@@ -229,7 +229,7 @@ def test_a_writer_that_wakes_late_leaves_what_another_has_published(site, far):
     far.configure(lasting=True)
     words = ("promote", save, "--to", "far:work")
     asleep = site.outside / "asleep"
-    script = f"""case "$*" in copy*--checksum*)
+    script = f"""case "$*" in copy*--ignore-existing*)
         touch {asleep}; while test -e {asleep}; do sleep 0.1; done;; esac; exec /usr/bin/rclone "$@"
     """
     # With a scratch of its own, nobody waits for it.

@@ -20,7 +20,6 @@ namespace {
 
 namespace fs = std::filesystem;
 using ExpectedTree = Scenario::ExpectedTree;
-using Fate = ExpectedTree::Fate;
 using namespace std::chrono_literals;
 
 constexpr const char* kSettings = "home/.config/stage/config.yaml";
@@ -94,27 +93,27 @@ std::vector<Scenario> copies() {
   return {{"pull",
            put_data,
            {"pull", "work:data"},
-           {{kData, data()}, {kPulled, data(), Fate::kAppears}}},
+           {{kData, data()}, {kPulled, data(), ExpectedTree::kAppears}}},
           {"pull_large",
            [](Sandbox& site) { put_tree(site / kData, *large); },
            {"pull", "work:data"},
-           {{kData, large}, {kPulled, large, Fate::kAppears}}},
+           {{kData, large}, {kPulled, large, ExpectedTree::kAppears}}},
           {"resume",
            stop_midway,
            {"pull", "work:data"},
-           {{kData, large}, {kPulled, large, Fate::kAppears}}},
+           {{kData, large}, {kPulled, large, ExpectedTree::kAppears}}},
           {"compress",
            put_data,
            {"copy", "work:data", "home:packed", "--compress"},
-           {{kData, data()}, {"home/packed", data(), Fate::kAppears, true}}},
+           {{kData, data()}, {"home/packed", data(), ExpectedTree::kAppears, true}}},
           {"repair",
            damage,
            {"verify", "--repair", "fast:pretrained_models/data"},
-           {{kData, data()}, {kPulled, data(), Fate::kIsMended}}},
+           {{kData, data()}, {kPulled, data(), ExpectedTree::kIsMended}}},
           {"mend",
            thin_out,
            {"pull", "work:data"},
-           {{kData, data()}, {kPulled, data(), Fate::kIsMended}}},
+           {{kData, data()}, {kPulled, data(), ExpectedTree::kIsMended}}},
           {"restore_manifest",
            [](Sandbox& site) {
              put_tree(site / kData, data());
@@ -123,7 +122,7 @@ std::vector<Scenario> copies() {
                erase_tree(site / kOnScratch + path);
            },
            {"pull", "work:data", "--to", "scratch"},
-           {{kData, data()}, {kOnScratch, data(), Fate::kIsMended}}},
+           {{kData, data()}, {kOnScratch, data(), ExpectedTree::kIsMended}}},
           {"update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -132,11 +131,12 @@ std::vector<Scenario> copies() {
              put_tree(site / kData, data());
            },
            {"copy", "work:data", "home:copy", "--update"},
-           {{kData, data()}, {"home/copy", data(), Fate::kIsMended}}},
+           {{kData, data()}, {"home/copy", data(), ExpectedTree::kIsMended}}},
           {"move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
            {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
-           {{kSave, checkpoint(1), Fate::kGoes}, {kPromoted, checkpoint(1), Fate::kAppears}}}};
+           {{kSave, checkpoint(1), ExpectedTree::kGoes},
+            {kPromoted, checkpoint(1), ExpectedTree::kAppears}}}};
 }
 
 std::vector<Scenario> deletions() {
@@ -150,26 +150,27 @@ std::vector<Scenario> deletions() {
     erase_tree(site / kData);
   };
   const std::vector<std::string> remove{"rm", "fast:pretrained_models/data"};
-  return {{"evict",
-           fill_the_budget,
-           {"pull", "work:next"},
-           {{kData, data()},
-            {kPulled, data(), Fate::kGoes},
-            {"work/next", data(2)},
-            {next, data(2), Fate::kAppears}}},
-          {"keep_the_last_copy",
-           rewrite_the_source,
-           {"pull", "work:next"},
-           {{kPulled, data()}, {"work/next", data(2)}, {next, data(2), Fate::kNeverAppears}},
-           5},
-          {"rm", leave_one_copy, remove, {{kPulled, data(), Fate::kGoes}}},
-          {"restore",
-           [=](Sandbox& site) {
-             leave_one_copy(site);
-             must_run(site, remove);
-           },
-           {"restore", "fast:pretrained_models/data"},
-           {{kPulled, data(), Fate::kAppears}}}};
+  return {
+      {"evict",
+       fill_the_budget,
+       {"pull", "work:next"},
+       {{kData, data()},
+        {kPulled, data(), ExpectedTree::kGoes},
+        {"work/next", data(2)},
+        {next, data(2), ExpectedTree::kAppears}}},
+      {"keep_the_last_copy",
+       rewrite_the_source,
+       {"pull", "work:next"},
+       {{kPulled, data()}, {"work/next", data(2)}, {next, data(2), ExpectedTree::kNeverAppears}},
+       5},
+      {"rm", leave_one_copy, remove, {{kPulled, data(), ExpectedTree::kGoes}}},
+      {"restore",
+       [=](Sandbox& site) {
+         leave_one_copy(site);
+         must_run(site, remove);
+       },
+       {"restore", "fast:pretrained_models/data"},
+       {{kPulled, data(), ExpectedTree::kAppears}}}};
 }
 
 std::vector<Scenario> sweeps() {
@@ -190,11 +191,11 @@ std::vector<Scenario> sweeps() {
   return {{"rescue",
            near_the_purge,
            {"sweep"},
-           {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), Fate::kAppears}}},
+           {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), ExpectedTree::kAppears}}},
           {"prune",
            one_too_many,
            {"sweep"},
-           {{kSave, checkpoint(1), Fate::kGoes}, {newest, checkpoint(2)}}}};
+           {{kSave, checkpoint(1), ExpectedTree::kGoes}, {newest, checkpoint(2)}}}};
 }
 
 // An object store can hold this tree without a manifest.
@@ -210,20 +211,20 @@ std::vector<Scenario> pushes() {
   return {{"push_promote",
            put_data,
            {"promote", "work:data", "--to", "far:/work/kept"},
-           {{kData, data()}, {"far:/work/kept/data", data(), Fate::kAppears}}},
+           {{kData, data()}, {"far:/work/kept/data", data(), ExpectedTree::kAppears}}},
           {"push_move",
            [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
            {"promote", "scratch:runs/ft/checkpoint-1", "--to", "far:work", "--move"},
-           {{kSave, checkpoint(1), Fate::kGoes},
-            {std::string("far:/") + kPromoted, checkpoint(1), Fate::kAppears}}},
+           {{kSave, checkpoint(1), ExpectedTree::kGoes},
+            {std::string("far:/") + kPromoted, checkpoint(1), ExpectedTree::kAppears}}},
           {"push_copy",
            put_data,
            {"copy", "work:data", kFarData},
-           {{kData, data()}, {kFarData, data(), Fate::kAppears}}},
+           {{kData, data()}, {kFarData, data(), ExpectedTree::kAppears}}},
           {"push_file",
            [=](Sandbox& site) { put_file(site / "work/a.dat", file.at("")); },
            {"copy", "work:a.dat", "far:/work/a.dat"},
-           {{"work/a.dat", file}, {"far:/work/a.dat", file, Fate::kAppears}}},
+           {{"work/a.dat", file}, {"far:/work/a.dat", file, ExpectedTree::kAppears}}},
           {"push_update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -231,7 +232,7 @@ std::vector<Scenario> pushes() {
              put_file(site / kData + "/a.dat", data().at("a.dat"));
            },
            {"copy", "work:data", kFarData, "--update"},
-           {{kData, data()}, {kFarData, data(), Fate::kIsMended}}}};
+           {{kData, data()}, {kFarData, data(), ExpectedTree::kIsMended}}}};
 }
 
 std::vector<Scenario> fetches() {
@@ -244,7 +245,7 @@ std::vector<Scenario> fetches() {
   return {{"fetch_pull",
            put_item,
            {"pull", kFarData},
-           {{kFarData, data()}, {kPulled, data(), Fate::kAppears}}},
+           {{kFarData, data()}, {kPulled, data(), ExpectedTree::kAppears}}},
           {"fetch_mend",
            [=](Sandbox& site) {
              put_item(site);
@@ -252,11 +253,11 @@ std::vector<Scenario> fetches() {
              erase_tree(site / kPulled + "/sub");
            },
            {"pull", kFarData},
-           {{kFarData, data()}, {kPulled, data(), Fate::kIsMended}}},
+           {{kFarData, data()}, {kPulled, data(), ExpectedTree::kIsMended}}},
           {"fetch_copy",
            put_folder,
            {"copy", kFarData, "home:copy"},
-           {{kFarData, plain_data()}, {"home/copy", plain_data(), Fate::kAppears}}},
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), ExpectedTree::kAppears}}},
           {"fetch_update",
            [=](Sandbox& site) {
              site.remote->put("/work/data", plain_data(2));
@@ -264,7 +265,7 @@ std::vector<Scenario> fetches() {
              put_folder(site);
            },
            {"copy", kFarData, "home:copy", "--update"},
-           {{kFarData, plain_data()}, {"home/copy", plain_data(), Fate::kIsMended}}}};
+           {{kFarData, plain_data()}, {"home/copy", plain_data(), ExpectedTree::kIsMended}}}};
 }
 
 // An object store has its links and folders only in a manifest.
@@ -307,6 +308,7 @@ std::vector<Scenario> remote_scenarios() {
     for (const std::vector<Scenario>& some : {pushes(), fetches()}) {
       for (Scenario scenario : some) {
         scenario.name += kind == FakeRemote::kFileSystem ? "_ssh" : "_rclone";
+        scenario.thinning = 5;  // Most of their local requests are those of the other scenarios.
         scenario.set_up = [kind, set_up = scenario.set_up](Sandbox& site) {
           site.add_remote(kind);
           set_up(site);
@@ -331,7 +333,7 @@ Scenario pull_of_many_files() {
   return {"pull_many",
           [many](Sandbox& site) { put_tree(site / kData, *many); },
           {"pull", "work:data"},
-          {{kData, many}, {kPulled, many, Fate::kAppears}}};
+          {{kData, many}, {kPulled, many, ExpectedTree::kAppears}}};
 }
 
 bool is_long_form() { return process_environment().contains("STAGE_LONG"); }
@@ -372,7 +374,8 @@ CommandResult ScenarioRunner::run(
 bool ScenarioRunner::is_there(const ExpectedTree& expected) const {
   if (!expected.is_remote()) return path_exists(site / expected.path);
   const bool needs_manifest = site.remote->kind == FakeRemote::kObjectStore &&
-                              expected.fate == Fate::kAppears && !(*expected.tree).contains("");
+                              expected.fate == ExpectedTree::kAppears &&
+                              !(*expected.tree).contains("");
   return site.remote->find(expected.remote_path() +
                            (needs_manifest ? "/.stage/manifest.jsonl" : "")) != nullptr;
 }
@@ -399,9 +402,10 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check_any_moment() {
   for (const ExpectedTree& expected : scenario_.trees) {
     const bool exists = is_there(expected);
     const bool whole = is_whole(expected);
-    if (exists && !whole && expected.fate != Fate::kIsMended)
+    if (exists && !whole && expected.fate != ExpectedTree::kIsMended)
       broken.push_back(expected.path + " is there, and not whole");
-    if (!exists && (expected.fate == Fate::kStays || expected.fate == Fate::kIsMended))
+    if (!exists &&
+        (expected.fate == ExpectedTree::kStays || expected.fate == ExpectedTree::kIsMended))
       broken.push_back(expected.path + " has gone");
     survives[*expected.tree] = survives[*expected.tree] || whole;
   }
@@ -423,11 +427,11 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check_end() {
   BrokenPromises broken = check_any_moment();
   for (const ExpectedTree& expected : scenario_.trees) {
     const std::string path = expected.is_remote() ? expected.path : site / expected.path;
-    if (expected.fate == Fate::kGoes || expected.fate == Fate::kNeverAppears) {
+    if (expected.fate == ExpectedTree::kGoes || expected.fate == ExpectedTree::kNeverAppears) {
       if (is_there(expected)) broken.push_back(expected.path + " is there");
     } else if (!is_whole(expected)) {
       broken.push_back(expected.path + " is not whole");
-    } else if (expected.fate != Fate::kStays && !(*expected.tree).contains("") &&
+    } else if (expected.fate != ExpectedTree::kStays && !(*expected.tree).contains("") &&
                site.run({"verify", path}).exit_code != 0) {
       broken.push_back(expected.path + " does not verify");
     }

@@ -50,6 +50,7 @@ struct Scenario {
   std::vector<std::string> command;
   std::vector<ExpectedTree> trees;  // Each content must survive at one of its paths, or in a trash.
   int exit_code = 0;
+  unsigned thinning = 1;  // The quick form of a local sweep tries this many times fewer cases.
 };
 
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
