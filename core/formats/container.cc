@@ -1,28 +1,22 @@
 #include "core/formats/container.h"
+#include "core/formats/file_checks.h"
 
 #include <algorithm>
 #include <array>
 #include <utility>
 
 #include "core/formats/dcp.h"
-#include "core/formats/error_page.h"
-#include "core/formats/gguf.h"
-#include "core/formats/hdf5.h"
-#include "core/formats/npy.h"
 #include "core/formats/ocdbt.h"
-#include "core/formats/old_torch.h"
-#include "core/formats/plain_pickle.h"
 #include "core/formats/reading.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
-#include "core/formats/torch_file.h"
 #include "core/formats/zip.h"
 #include "io/base/path.h"
 
 namespace stage {
 namespace {
 
-using Check = ContainerCheck (*)(const Prefetched& file);
+using FormatCheck = ContainerCheck (*)(const Prefetched& file);
 
 ZipDirectory read_promised_zip(const Prefetched& file) {
   if (!begins_like_zip(file.part()))
@@ -36,8 +30,8 @@ ContainerCheck check_keras(const Prefetched& file) {
   const ZipDirectory zip = read_promised_zip(file);
   if (zip.check.soundness != Soundness::kSound) return zip.check;
   const auto has = [&](const char* name) {
-    const ZipMember* member = zip.find(name);
-    return member != nullptr && member->size > 0;
+    const auto member = std::ranges::find(zip.members, name, &ZipMember::name);
+    return member != zip.members.end() && member->size > 0;
   };
   for (const char* name : {"metadata.json", "config.json"}) {
     if (!has(name)) throw damaged_container(std::string("lacks ") + name);
@@ -48,7 +42,7 @@ ContainerCheck check_keras(const Prefetched& file) {
   return zip.check;
 }
 
-// For names that many formats go by.
+// Chooses the check by the file's first bytes, for extensions that many formats use.
 ContainerCheck check_by_content(const Prefetched& file) {
   if (file.part().starts_with(kGgufMagic)) return check_gguf(file);
   if (file.part().starts_with(kHdf5Magic)) return check_hdf5(file);
@@ -56,26 +50,23 @@ ContainerCheck check_by_content(const Prefetched& file) {
   return check_torch_file(file);
 }
 
-// For names that raw numbers do not go by, so that a pickle's first two bytes are evidence enough.
+// Checks a file whose extension is not used for raw numbers, so that one byte shows a pickle.
 ContainerCheck check_pickled(const Prefetched& file) {
   const bool is_plain = file.part().starts_with('\x80') && !begins_like_old_torch(file.part());
   return is_plain ? check_plain_pickle(file) : check_by_content(file);
 }
 
-// For weights that have no reader. It is still found if they are empty, or a web page.
+// For a format without a reader. check_container() still finds an empty file or a web page.
 ContainerCheck check_nothing(const Prefetched& /*file*/) {
   return {Soundness::kUnknown, kUncheckedFormat};
 }
 
-ContainerCheck check_index(const Prefetched& file) { return read_shard_index(file).check; }
-ContainerCheck check_dcp(const Prefetched& file) { return read_dcp_metadata(file).check; }
-
-// BasicSR gives this name to torch files, and other programs to anything, an empty file too.
+// BasicSR uses this extension for torch files. Others use it for anything, even empty files.
 constexpr std::string_view kAnyState = ".state";
 
 struct Format {
   std::string_view suffix;
-  Check check;
+  FormatCheck check;
 };
 
 constexpr auto kFormats = std::to_array<Format>({
@@ -106,7 +97,7 @@ constexpr auto kFormats = std::to_array<Format>({
     {".nemo", check_nothing},
 });
 
-// ".metadata", or "__RANK.metadata" where each rank writes its own.
+// DCP writes ".metadata", or "__RANK.metadata" if each rank writes its own.
 bool is_dcp_metadata(std::string_view name) {
   constexpr std::string_view kName = ".metadata";
   return name == kName || (name.starts_with("__") && name.ends_with(kName) &&
@@ -115,10 +106,12 @@ bool is_dcp_metadata(std::string_view name) {
 
 bool is_mac_side_file(const std::string& name) { return name_of(name).starts_with("._"); }
 
-Check check_for(const std::string& name) {
+FormatCheck check_for(const std::string& name) {
   if (is_mac_side_file(name)) return nullptr;
-  if (is_dcp_metadata(name_of(name))) return check_dcp;
-  if (is_shard_index(name)) return check_index;
+  if (is_dcp_metadata(name_of(name)))
+    return [](const Prefetched& file) { return read_dcp_metadata(file).check; };
+  if (is_shard_index(name))
+    return [](const Prefetched& file) { return read_shard_index(file).check; };
   const auto format =
       std::ranges::find_if(kFormats, [&](const Format& one) { return name.ends_with(one.suffix); });
   return format == kFormats.end() ? nullptr : format->check;
@@ -148,9 +141,9 @@ bool is_shard_index(const std::string& name) {
 bool may_be_container(const std::string& name) { return check_for(name) != nullptr; }
 
 ContainerCheck check_container(const std::string& name, const Bytes& bytes) {
-  const Check check = check_for(name);
+  const FormatCheck check = check_for(name);
   if (check == nullptr) return {Soundness::kUnknown, kUncheckedFormat};
-  try {
+  return catch_unsound([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
     if (name.ends_with(kAnyState)) return file.size() == 0 ? check_nothing(file) : check(file);
     require_content(file.part());
@@ -160,9 +153,7 @@ ContainerCheck check_container(const std::string& name, const Bytes& bytes) {
       throw damaged_container("is a web page or an error message: its download failed");
     }
     return result;
-  } catch (const Unsound& unsound) {
-    return unsound.check;
-  }
+  });
 }
 
 }  // namespace stage

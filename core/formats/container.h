@@ -6,29 +6,32 @@
 
 #include "core/formats/bytes.h"
 
+// A container is a file whose format records its own structure, such as safetensors or a zip, so
+// that a cut can be found without reading the payload.
 namespace stage {
 
 enum class Soundness : std::uint8_t {
   kSound,
-  kDamaged,  // Cut short, or at odds with itself.
-  kUnknown,  // A format, version or dtype that we do not know, or past a reader's bounds.
+  kDamaged,  // The file is cut short, or contradicts itself.
+  kUnknown,  // Its format, version or dtype is not known, or it exceeds a reader's limits.
 };
 
+// The result of checking one file.
 struct ContainerCheck {
   Soundness soundness = Soundness::kUnknown;
-  std::string why;  // Unless it is sound. Follows the file's name: "is 1 byte short".
-  // Where the format tells: how many bytes of tensors it holds.
+  std::string why;  // Empty if sound. In a message it follows the file's name: "is 1 byte short".
+  // How many bytes of tensors the file holds, if its format says so.
   std::optional<std::uint64_t> tensor_bytes;
 };
 
-// Why a file is unknown whose content is in no format that has a reader. Nothing speaks against it.
+// The `why` of a file in a format that has no reader. Nothing suggests that such a file is damaged.
 inline constexpr const char* kUncheckedFormat = "is not in a format that can be checked";
 
-// As in model.safetensors.index.json, and pytorch_model.bin.index.fp16.json for a variant.
+// Whether the name is like model.safetensors.index.json or pytorch_model.bin.index.fp16.json.
 bool is_shard_index(const std::string& name);
 
-// Whether a file of this name may be a container that check_container() knows. The `._NAME` that a
-// Mac puts beside a file is none.
+// Whether check_container() has a check for files of this name. It has none for the `._NAME` that a
+// Mac puts beside a file.
 bool may_be_container(const std::string& name);
 
 // Checks the structure of the file `name` from its header and its tail, without reading its

@@ -23,12 +23,12 @@ Unsound unfamiliar() {
 
 struct DcpValue {
   PickleKind kind = PickleKind::kAbsent;
-  std::uint64_t bits = 0;  // Of a number. For a string, its place among the names.
+  std::uint64_t bits = 0;  // A number's bits, or a string's index in DcpStore::names_.
 };
 
-// The metadata describes every rank's part of every tensor, which makes a gigabyte for a large run.
-// So this takes what it needs from each dict as that is filled, and keeps no value but strings,
-// each of them once.
+// The Store of a PickleMachine that reads DCP's metadata. The metadata describes every rank's part
+// of every tensor, which makes a gigabyte for a large run. So this class takes what it needs from
+// each dict as the dict is filled, and keeps only the strings, each once.
 class DcpStore {
  public:
   using Value = DcpValue;
@@ -79,8 +79,8 @@ class DcpStore {
                is_string ? Value{PickleKind::kString, found->second} : Value{PickleKind::kObject};
   }
 
-  // The stack begins with the Metadata object and the dict of its attributes. While one of those is
-  // being made, its name and its value follow.
+  // The stack begins with the Metadata object and the dict of its attributes. While an attribute is
+  // being built, its name and its value follow on the stack.
   void fill(PickleKind kind, std::span<const Value> stack, std::span<const Value> entries) {
     if (kind != PickleKind::kDict) return;
     if (stack.size() <= 2) {
@@ -100,11 +100,8 @@ class DcpStore {
     if (!has_tensors_ || !has_storage_) throw unfamiliar();
     DcpMetadata metadata{{Soundness::kSound}};
     for (const auto& [place, least] : shards_) {
-      const std::string& path = names_[place];
-      if (!stays_in_folder(path)) {
-        throw damaged_container("names " + quoted_name(path) + ", which is not in its folder");
-      }
-      metadata.shards[path] = least;
+      require_in_folder(names_[place]);
+      metadata.shards[names_[place]] = least;
     }
     for (const std::uint64_t place : keys_) metadata.keys.push_back(names_[place]);
     std::ranges::sort(metadata.keys);
@@ -112,8 +109,9 @@ class DcpStore {
   }
 
  private:
-  enum Name : std::uint8_t { kTensors, kStorage, kPath, kOffset, kLength };  // The first `names_`.
-  using MemoEntry = std::pair<std::uint32_t, std::uint32_t>;  // An index, and a place in `names_`.
+  // The indices in `names_` of the strings that the constructor adds.
+  enum Name : std::uint8_t { kTensors, kStorage, kPath, kOffset, kLength };
+  using MemoEntry = std::pair<std::uint32_t, std::uint32_t>;  // Indices in the memo and `names_`.
 
   // The values that go into storage_data are the items that were made last.
   void add_items(std::size_t count) {
@@ -163,15 +161,13 @@ class DcpStore {
 }  // namespace
 
 DcpMetadata read_dcp_metadata(const Bytes& bytes) {
-  try {
+  return catch_unsound([&] {
     Stream input(bytes, kCutPickle);
     require_content(input.ahead());
     DcpStore store;
     PickleMachine(input, store).run();
     return store.result();
-  } catch (const Unsound& unsound) {
-    return {unsound.check};
-  }
+  });
 }
 
 }  // namespace stage

@@ -13,9 +13,10 @@ namespace stage {
 // The `.metadata` of a PyTorch distributed checkpoint.
 struct DcpMetadata {
   ContainerCheck check;
-  // If it is sound: each shard, as a tidy path from the same folder, and the least length it has.
+  // Each shard's tidy path from the metadata's folder, and its least length. Empty unless sound.
   std::map<std::string, std::uint64_t> shards;
-  std::vector<std::string> keys;  // Of the items, sorted, as in "optimizer.state.fc.weight.step".
+  // The items' names, sorted, as in "optimizer.state.fc.weight.step".
+  std::vector<std::string> keys;
 };
 
 DcpMetadata read_dcp_metadata(const Bytes& bytes);

@@ -1,18 +1,17 @@
-#include "core/formats/error_page.h"
-
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <nlohmann/json.hpp>
 #include <span>
 #include <string>
 
+#include "core/base/text.h"
+#include "core/formats/file_checks.h"
 #include "core/formats/python_json.h"
 
 namespace stage {
 namespace {
 
-// A longer file that begins as a page does is rather a corpus of them.
+// A longer file that begins like a web page is more likely a corpus of pages.
 constexpr std::uint64_t kLongestPageBytes = 8 << 20;
 
 constexpr auto kPageTags =
@@ -30,7 +29,7 @@ void drop_any(std::string_view& text, std::string_view characters) {
   text.remove_prefix(std::min(text.find_first_not_of(characters), text.size()));
 }
 
-// Whether `text` begins with one of `words`, which its end or one of `ends` follows.
+// Whether `text` is one of `words`, or begins with one of them and then a character of `ends`.
 bool begins_with_word(std::string_view text, std::span<const std::string_view> words,
                       std::string_view ends) {
   return std::ranges::any_of(words, [&](std::string_view word) {
@@ -51,12 +50,11 @@ bool is_error_markup(std::string_view text) {
 
 bool is_error_json(std::string_view text) {
   const nlohmann::json body = parse_python_json(text).value_or(nullptr);
-  // A result may have such keys too, but with numbers or among other data.
+  // A file of results may have such keys too, but with numbers in them or among other data.
   const auto says = [&](std::string_view key) {
-    const auto value = body.find(key);
-    return value != body.end() && !value->empty() &&
-           (value->is_string() || value->is_object() ||
-            (value->is_array() && !value->front().is_number()));
+    const nlohmann::json& value = json_field(body, key);
+    return !value.empty() && (value.is_string() || value.is_object() ||
+                              (value.is_array() && !value.front().is_number()));
   };
   const bool is_bare =
       body.size() == 1 ||
@@ -66,7 +64,7 @@ bool is_error_json(std::string_view text) {
 
 bool is_error_line(std::string_view text) {
   if (text.find('\n') < text.find_last_not_of("\r\n")) return false;
-  drop_any(text, "0123456789: ");  // The status.
+  drop_any(text, "0123456789: ");  // An HTTP status may come first.
   return begins_with_word(text, kErrorLines, ".:! \r\n");
 }
 
@@ -74,8 +72,7 @@ bool is_error_line(std::string_view text) {
 
 bool is_error_page(std::string_view head, std::uint64_t size) {
   if (size > kLongestPageBytes || head.find('\0') != std::string_view::npos) return false;
-  std::string lower(head);
-  for (char& c : lower) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  const std::string lower = lower_case(head);
   std::string_view text = lower;
   drop_any(text, "\xef\xbb\xbf \t\r\n");
   return is_error_markup(text) ||

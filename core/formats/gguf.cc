@@ -1,11 +1,10 @@
-#include "core/formats/gguf.h"
-
 #include <algorithm>
 #include <array>
 #include <bit>
 #include <tuple>
 #include <vector>
 
+#include "core/formats/file_checks.h"
 #include "core/formats/reading.h"
 
 namespace stage {
@@ -19,7 +18,7 @@ constexpr std::size_t kMaxNesting = 8;
 constexpr std::string_view kAlignmentKey = "general.alignment";
 constexpr std::uint64_t kDefaultAlignment = 32;
 
-// The types of the header's values, and the width of those that have a fixed one.
+// The type ids of the header's values. kValueBytes has the width of each type, or 0 if it varies.
 constexpr std::uint64_t kUint32 = 4;
 constexpr std::uint64_t kStringType = 8;
 constexpr std::uint64_t kArrayType = 9;
@@ -49,12 +48,13 @@ constexpr auto kTensorTypes = std::to_array<TensorType>({
 struct GgufTensor {
   std::uint64_t offset = 0;
   std::uint64_t type = 0;
-  std::optional<std::uint64_t> bytes;  // If its type is known.
+  std::optional<std::uint64_t> bytes;  // Unset if the type is unknown.
   Element element;
 };
 
-// The header does not give its own length, and a vocabulary makes it megabytes long.
-void skip_in(Stream& header, std::uint64_t count) {
+// Skips `count` bytes, within the limit on the header's size. The header does not state its own
+// length, and a vocabulary makes it megabytes long.
+void skip_in_header(Stream& header, std::uint64_t count) {
   header.skip(count);
   if (header.position() > kMaxGgufHeaderBytes)
     throw past_bound("bytes of header", kMaxGgufHeaderBytes);
@@ -66,14 +66,14 @@ void skip_values(Stream& header, std::uint64_t type, std::uint64_t count, std::s
   }
   if (nesting > kMaxNesting) throw past_bound("levels of arrays", kMaxNesting);
   if (type == kStringType) {
-    for (; count > 0; --count) skip_in(header, header.number(8));
+    for (; count > 0; --count) skip_in_header(header, header.number(8));
   } else if (type == kArrayType) {
     for (; count > 0; --count) {
       const std::uint64_t item_type = header.number(4);
       skip_values(header, item_type, header.number(8), nesting + 1);
     }
   } else {
-    skip_in(header, multiply_sizes(count, kValueBytes[type]));
+    skip_in_header(header, multiply_sizes(count, kValueBytes[type]));
   }
 }
 
@@ -85,7 +85,7 @@ std::uint64_t take_values(Stream& header, std::uint64_t count) {
     if (const std::uint64_t key_bytes = header.number(8); key_bytes == kAlignmentKey.size()) {
       is_alignment = header.take(key_bytes) == kAlignmentKey;
     } else {
-      skip_in(header, key_bytes);
+      skip_in_header(header, key_bytes);
     }
     const std::uint64_t type = header.number(4);
     if (is_alignment) {
@@ -99,7 +99,7 @@ std::uint64_t take_values(Stream& header, std::uint64_t count) {
 }
 
 GgufTensor take_tensor(Stream& header) {
-  skip_in(header, header.number(8));  // Its name.
+  skip_in_header(header, header.number(8));  // The tensor's name.
   const std::uint64_t dimensions = header.number(4);
   if (dimensions > kMaxDimensions) throw past_bound("dimensions in a tensor", kMaxDimensions);
   const std::uint64_t row = dimensions > 0 ? header.number(8) : 1;
@@ -127,7 +127,7 @@ std::uint64_t aligned(std::uint64_t offset, std::uint64_t alignment) {
   return add_sizes(offset, alignment - 1) / alignment * alignment;
 }
 
-// Sorts the tensors, and returns how many bytes they hold.
+// Checks where the tensors lie, and returns how many bytes they hold. Sorts them by offset.
 std::uint64_t check_data(std::vector<GgufTensor>& tensors, std::uint64_t header_end,
                          std::uint64_t alignment, std::uint64_t file_size) {
   if (tensors.empty() && file_size == header_end) return 0;  // A vocabulary is not padded.
@@ -151,14 +151,15 @@ std::uint64_t check_data(std::vector<GgufTensor>& tensors, std::uint64_t header_
     if (tensor.bytes) continue;
     throw unknown_container("has a tensor of the unknown type " + std::to_string(tensor.type));
   }
-  // Loaders do not mind either, though llama.cpp's writers always end with the padding.
+  // llama.cpp's writers always end with the padding, but loaders accept more or less of it.
   if (file_size != aligned(end, alignment)) {
     throw unknown_container("holds all its tensors, but does not end where their padding does");
   }
   return total;
 }
 
-// The fork that Q2_0 came from gave the same number to blocks of 128 elements in 34 bytes.
+// Q2_0 came from a fork of ggml, which used the same type id for blocks of 128 elements in 34
+// bytes. Returns whether the file is sound when read that way.
 bool fits_forked_type(std::vector<GgufTensor> tensors, std::uint64_t header_end,
                       std::uint64_t alignment, std::uint64_t file_size) {
   for (GgufTensor& tensor : tensors) {

@@ -1,19 +1,18 @@
-#include "core/formats/hdf5.h"
-
+#include "core/formats/file_checks.h"
 #include "core/formats/reading.h"
 
 namespace stage {
 namespace {
 
 constexpr std::uint64_t kLeastUserBlock = 512;
-constexpr std::size_t kSuperblockBytes = 64;  // As far as the fields that we read.
+constexpr std::size_t kSuperblockBytes = 64;  // Enough for the fields that are read.
 constexpr std::uint64_t kOpenForWriting = 1;
 
 struct Superblock {
   std::uint64_t version = 0;
   std::uint64_t flags = 0;
   std::uint64_t base = 0;  // Where the superblock lay when it was written.
-  std::uint64_t end = 0;   // From the file's start at that time.
+  std::uint64_t end = 0;   // The file's end, counted from where the file began at that time.
 };
 
 Superblock parse_superblock(std::string_view bytes) {
@@ -49,8 +48,8 @@ void check_end(const Superblock& superblock, std::uint64_t offset, std::uint64_t
   if (size > end) {
     throw damaged_container("goes on past its recorded end, so its writer has not closed it");
   }
-  // The library sets this flag in earlier versions too, but opens such a file, and its old releases
-  // left flags set in files that they had closed.
+  // Before version 3 this flag proves no damage: the HDF5 library opens such a file, and its old
+  // releases left flags set in files that they had closed.
   if (superblock.flags == kOpenForWriting) {
     throw unknown_container("is marked as open for writing, so its writer may have been killed");
   }
@@ -61,7 +60,7 @@ void check_end(const Superblock& superblock, std::uint64_t offset, std::uint64_t
 ContainerCheck check_hdf5(const Bytes& bytes) {
   return check_with([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
-    // A block of the user's own may come first. Its length is a power of two.
+    // A user block, whose length is a power of two, may come before the superblock.
     for (std::uint64_t offset = 0; offset < file.size();
          offset = offset == 0 ? kLeastUserBlock : multiply_sizes(offset, 2)) {
       const std::string part = file.read(offset, kSuperblockBytes);

@@ -1,7 +1,6 @@
-#include "core/formats/npy.h"
-
 #include <charconv>
 
+#include "core/formats/file_checks.h"
 #include "core/formats/reading.h"
 
 namespace stage {
@@ -11,7 +10,8 @@ constexpr std::string_view kNpyMagic = "\x93NUMPY";
 
 Unsound unfamiliar_array() { return unknown_container("is an array that cannot be checked"); }
 
-// The header is a Python dict, as in {'descr': '<f4', 'fortran_order': False, 'shape': (2, 3), }.
+// The text between `before` and `after` in the header, which is a Python dict such as {'descr':
+// '<f4', 'fortran_order': False, 'shape': (2, 3), }.
 std::string_view between(std::string_view header, std::string_view before, char after) {
   const std::size_t begin = header.find(before);
   if (begin == std::string_view::npos) throw unfamiliar_array();
@@ -19,7 +19,7 @@ std::string_view between(std::string_view header, std::string_view before, char 
   return header.substr(0, header.find(after));
 }
 
-// Of all the numbers in `text`.
+// The product of all the numbers in `text`.
 std::uint64_t product_in(std::string_view text) {
   std::uint64_t product = 1;
   for (std::size_t at = 0; (at = text.find_first_of("0123456789", at)) != std::string_view::npos;) {

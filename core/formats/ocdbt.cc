@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <array>
-#include <boost/crc.hpp>
 #include <vector>
 
 #include "core/formats/reading.h"
@@ -13,8 +12,8 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kMaxBlockBytes = 128 << 20;  // Of a node, as stored and as decoded.
-constexpr std::size_t kMaxTreeBytes = 1 << 30;     // Of all nodes and paths.
+constexpr std::size_t kMaxBlockBytes = 128 << 20;  // For one node, both stored and decoded.
+constexpr std::size_t kMaxTreeBytes = 1 << 30;     // For all nodes and paths together.
 constexpr std::size_t kMaxRows = 4 << 20;
 constexpr std::size_t kMaxNodes = 64 << 10;
 constexpr std::uint64_t kMaxHeight = 16;
@@ -31,7 +30,7 @@ constexpr const char* kMalformedTree = "has a malformed tree";
 using Column = std::vector<std::uint64_t>;
 
 struct DataFile {
-  std::string base;  // What the paths in its own nodes start from.
+  std::string base;  // The prefix of the paths in this file's own nodes.
   std::string path;
 };
 
@@ -53,7 +52,7 @@ std::string decompress(std::string_view frame) {
   return text;
 }
 
-// What a manifest or a node holds between its header and its checksum.
+// Checks a manifest or a node, and returns the decoded bytes between its header and its checksum.
 std::string body_of(std::string_view block, std::string_view magic) {
   Fields fields(block, kMalformedTree);
   if (fields.take(magic.size()) != magic || fields.number(8) != block.size()) {
@@ -63,9 +62,7 @@ std::string body_of(std::string_view block, std::string_view magic) {
   const std::uint64_t compression = fields.varint();
   const std::string_view body =
       fields.take(fields.left() - std::min(fields.left(), kChecksumBytes));
-  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc32c;
-  crc32c.process_bytes(block.data(), block.size() - kChecksumBytes);
-  if (fields.number(kChecksumBytes) != crc32c.checksum())
+  if (fields.number(kChecksumBytes) != crc32c_of(block.substr(0, block.size() - kChecksumBytes)))
     throw damaged_container("fails its checksum");
   if (compression > kZstd) throw unknown_container("is compressed in an unknown way");
   return compression == kZstd ? decompress(body) : std::string(body);
@@ -86,6 +83,7 @@ const DataFile& file_at(const std::vector<DataFile>& files, std::uint64_t index)
   return files[index];
 }
 
+// Walks the tree of the newest version, and notes in `tree` how long each data file must be.
 class TreeReader {
  public:
   TreeReader(const OpenOcdbtFile& open, OcdbtTree& tree) : open_(open), tree_(tree) {}
@@ -99,11 +97,11 @@ class TreeReader {
     if (fields.varint() != 0) throw unknown_container("keeps its versions in other files");
     read_column(fields, 2);                        // The limits on values and nodes.
     fields.take(1);                                // The arity of the tree of versions.
-    if (fields.varint() == kZstd) fields.take(4);  // Its level.
+    if (fields.varint() == kZstd) fields.take(4);  // The level of compression.
     const std::vector<DataFile> files = read_files(fields, "");
     const std::uint64_t versions = fields.varint();
-    read_column(fields, versions);  // Their numbers.
-    fields.take(versions);          // Their heights.
+    read_column(fields, versions);  // The versions' numbers.
+    fields.take(versions);          // The heights of their trees.
     const Column ids = read_column(fields, versions);
     const Column offsets = read_column(fields, versions);
     const Column lengths = read_column(fields, versions);
@@ -124,7 +122,7 @@ class TreeReader {
     if (bytes_ > kMaxTreeBytes) throw past_bound("bytes in its tree", kMaxTreeBytes);
   }
 
-  // Each path shares a prefix with the one before it.
+  // Reads a table of data files. Each path omits the prefix that it shares with the one before.
   std::vector<DataFile> read_files(Fields& fields, const std::string& base) {
     const std::uint64_t count = fields.varint();
     if (count == 0) return {};
@@ -161,9 +159,9 @@ class TreeReader {
     const std::vector<DataFile> files = read_files(fields, file.base);
     const std::uint64_t count = fields.varint();
     if (count == 0) throw damaged_container(kMalformedTree);
-    read_column(fields, count - 1);  // How much of each key is that of the one before it.
+    read_column(fields, count - 1);  // The prefix that each key shares with the key before it.
     const Column key_lengths = read_column(fields, count);
-    if (height > 0) read_column(fields, count);  // How much of it is common to its subtree.
+    if (height > 0) read_column(fields, count);  // The prefix that its whole subtree shares.
     for (const std::uint64_t key_length : key_lengths) fields.take(key_length);
     if (height == 0) return read_values(fields, count, files);
 

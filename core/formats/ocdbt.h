@@ -9,8 +9,8 @@
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
 
-// The database of TensorStore, in which Orbax keeps arrays: a manifest, and a B+ tree whose nodes
-// and values lie in data files.
+// OCDBT is TensorStore's database, in which Orbax keeps arrays. It has a manifest, and a B+ tree
+// whose nodes and values lie in data files.
 namespace stage {
 
 inline constexpr const char* kOcdbtManifest = "manifest.ocdbt";
@@ -20,12 +20,12 @@ ContainerCheck check_ocdbt_manifest(const Bytes& bytes);
 
 struct OcdbtTree {
   ContainerCheck check;
-  std::string file;  // The one that `check` is about.
-  // If it is sound: the least length of each file with values of the newest version.
+  std::string file;  // The file that `check` is about.
+  // The least length of each file that holds values of the newest version, if the tree is sound.
   std::map<std::string, std::uint64_t> lengths;
 };
 
-// Takes a tidy path from the database's folder, and gives null if there is no such file.
+// Opens a file by its tidy path from the database's folder. Returns null if there is no such file.
 using OpenOcdbtFile = std::function<std::unique_ptr<Bytes>(const std::string& path)>;
 
 // Reads the manifest and the nodes of the newest version, and none of the values outside them.

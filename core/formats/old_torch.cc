@@ -1,10 +1,9 @@
-#include "core/formats/old_torch.h"
-
 #include <algorithm>
 #include <array>
 #include <charconv>
 #include <map>
 
+#include "core/formats/file_checks.h"
 #include "core/formats/pickle_opcodes.h"
 
 namespace stage {
@@ -13,7 +12,7 @@ namespace {
 // The opcodes of the first pickle, after its protocol and its frame.
 constexpr std::string_view kOldTorchMagic = "\x8a\x0a\x6c\xfc\x9c\x46\xf9\x20\x6a\xa8\x50\x19.";
 constexpr std::size_t kFrameBytes = 9;
-constexpr std::size_t kCountBytes = 8;  // Before each storage.
+constexpr std::size_t kCountBytes = 8;  // The count of elements before each storage.
 
 constexpr std::size_t kTarBlockBytes = 512;
 constexpr std::size_t kTorchTarHeaders = 8;  // Four members, each after a header of attributes.
@@ -65,10 +64,9 @@ Pickle read_old_torch(const Bytes& bytes, std::size_t max_memory) {
     require_sound(pickle.check);
     return pickle;
   };
-  Pickle saved;
-  const ContainerCheck check = check_with([&] {
+  return catch_unsound([&] {
     for (int i = 0; i < 3; ++i) next();  // The magic number, a version, and facts of the machine.
-    saved = next();
+    Pickle saved = next();
     std::map<std::optional<std::string>, PickleValue> storages;
     for (const PickleValue& id : saved.persistent_ids) {
       if (id.item(0).text() == "storage") storages.emplace(id.item(2).text(), id);
@@ -82,12 +80,8 @@ Pickle read_old_torch(const Bytes& bytes, std::size_t max_memory) {
     if (bytes.size() < end) throw wrong_length(bytes.size(), end);
     if (bytes.size() > end) throw unknown_container("goes on after its last storage");
     saved.check.tensor_bytes = total;
+    return saved;
   });
-  return check.soundness == Soundness::kSound ? saved : Pickle{check};
-}
-
-bool begins_like_tar(std::string_view head) {
-  return head.size() > 257 && head.substr(257).starts_with("ustar");
 }
 
 ContainerCheck check_torch_tar(const Bytes& bytes) {

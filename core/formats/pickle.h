@@ -14,7 +14,7 @@
 
 namespace stage {
 
-inline constexpr std::size_t kMaxPickleMemory = 512 << 20;  // For its values.
+inline constexpr std::size_t kMaxPickleMemory = 512 << 20;  // For the values of one pickle.
 
 enum class PickleKind : std::uint8_t {
   kAbsent,  // What a failed lookup gives.
@@ -28,15 +28,15 @@ enum class PickleKind : std::uint8_t {
   kTuple,
   kDict,
   kGlobal,  // A class or function, by name.
-  kObject,  // A call of one, which is recorded and never made. Also a storage or a payload.
+  kObject,  // A call of a global, which is recorded but never made. Also a storage or a payload.
 };
 
 class PickleTree;
 class Stream;
 
-// A value in a pickle, which it keeps alive. Any question may be asked of any kind, so lookups can
-// be chained: `root["loops"]["epoch"].integer()`. Values may be shared and may contain themselves;
-// whoever walks them must set a bound.
+// A value in a pickle. It keeps the whole pickle alive. Every accessor may be called on every kind,
+// so lookups can be chained: `root["loops"]["epoch"].integer()`. Values may be shared and may
+// contain themselves, so code that walks them must set its own bound.
 class PickleValue {
  public:
   PickleValue() = default;
@@ -45,26 +45,25 @@ class PickleValue {
   PickleKind kind() const;
   bool exists() const { return kind() != PickleKind::kAbsent; }
 
-  // The bytes of a string, the items of a list or tuple, or the entries of a dict. Otherwise 0.
+  // Counts the bytes of a string, the items of a list or tuple, or the entries of a dict. Else 0.
   std::size_t size() const;
 
   std::optional<bool> boolean() const;
   std::optional<std::int64_t> integer() const;
-  std::optional<double> number() const;     // Of an int or a float.
-  std::optional<std::string> text() const;  // Of a string or bytes.
-  // The same, or the value of a member of an Enum. Some releases of Python store its name instead.
-  std::optional<std::string> text_or_enum() const;
+  std::optional<double> number() const;     // Accepts an int or a float.
+  std::optional<std::string> text() const;  // Accepts a string or bytes.
 
-  // A dict's value for a string key; for an object, an item set on it, or else an attribute.
+  // Looks up a string key in a dict. In an object, looks up an item, or else an attribute.
   PickleValue operator[](std::string_view key) const;
-  // Of a dict, or of an object that is used as one, such as an OrderedDict. In the pickle's order.
+  // The entries of a dict, or of a dict-like object such as an OrderedDict, in the pickle's order.
   std::vector<std::pair<PickleValue, PickleValue>> entries() const;
-  std::vector<PickleValue> items() const;  // Of a list or tuple.
+  std::vector<PickleValue> items() const;  // The items of a list or tuple.
   PickleValue item(std::size_t index) const;
 
-  std::string class_name() const;  // Of a global or an object, as in "collections.OrderedDict".
-  PickleValue args() const;        // Of an object: a tuple.
-  PickleValue state() const;       // Of an object: most often the dict of its attributes.
+  // A global's name or an object's class: "collections.OrderedDict".
+  std::string class_name() const;
+  PickleValue args() const;   // The tuple of arguments that an object was made with.
+  PickleValue state() const;  // An object's state, which is usually the dict of its attributes.
 
  private:
   PickleValue child(std::size_t index) const;
@@ -77,17 +76,17 @@ class PickleValue {
 
 struct Pickle {
   ContainerCheck check;
-  PickleValue root;  // Absent unless it is sound.
-  // What it refers to outside itself. For torch.save these describe the tensors' storages.
+  PickleValue root;  // Absent unless the pickle is sound.
+  // The pickle's references to data outside it. For torch.save these describe the storages.
   std::vector<PickleValue> persistent_ids;
 };
 
-// Each reads a pickle of protocol 2 to 5, imports nothing and calls nothing. A string of more than
-// 64 KiB is taken for payload and skipped. Values that need more than `max_memory` make it unknown.
+// These read a pickle of protocol 2 to 5, without importing or calling anything. A string of more
+// than 64 KiB is skipped as payload. A pickle that needs more than `max_memory` is unknown.
 Pickle parse_pickle(std::string_view text, std::size_t max_memory = kMaxPickleMemory);
 Pickle take_pickle(Stream& input, std::size_t max_memory);
 
-// The value that torch.save wrote, as a zip or in the format before PyTorch 1.6.
+// Reads the value that torch.save wrote, as a zip or in the format before PyTorch 1.6.
 Pickle read_torch_pickle(const Bytes& bytes, std::size_t max_memory = kMaxPickleMemory);
 
 }  // namespace stage

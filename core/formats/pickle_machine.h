@@ -29,7 +29,7 @@ class PickleMachine {
 
   PickleMachine(Stream& input, Store& store) : input_(input), store_(store) {}
 
-  // Gives the pickle's value, and leaves the input just after its end.
+  // Returns the pickle's value, and leaves the input just after the pickle's end.
   Value run() {
     take_pickle_protocol(input_);
     while (true) {
@@ -101,7 +101,7 @@ class PickleMachine {
     }
   }
 
-  // From two's complement, least significant byte first.
+  // Makes a number from its two's complement, least significant byte first.
   Value make_integer(std::string_view bytes) {
     const bool is_negative = !bytes.empty() && (bytes.back() & 0x80) != 0;
     std::uint64_t bits = is_negative ? ~std::uint64_t{0} : 0;
@@ -116,7 +116,7 @@ class PickleMachine {
   }
 
   void remember(std::uint64_t index) {
-    // Python numbers them in order, and each takes a byte at least.
+    // Python numbers the memo's entries in order, and each takes at least one byte of input.
     if (index > input_.position()) throw unknown_container("has a pickle with a sparse memo");
     store_.remember(index, last(1).front());
     memo_size_ = std::max(memo_size_, index + 1);
@@ -162,7 +162,7 @@ class PickleMachine {
   Stream& input_;
   Store& store_;
   std::vector<Value> stack_;
-  std::vector<std::size_t> marks_;  // The height of the stack at each.
+  std::vector<std::size_t> marks_;  // The height of the stack at each open mark.
   std::uint64_t memo_size_ = 0;
 };
 

@@ -12,24 +12,25 @@ namespace stage {
 
 inline constexpr const char* kCutPickle = "has a pickle that is cut short";
 
+// What an opcode does. `count` is the field of its PickleOpcode.
 enum class PickleAction : std::uint8_t {
   kInvalid,
-  kUnread,  // Of the text protocols, the extension registry, or buffers kept outside the pickle.
+  kUnread,  // Not supported: the text protocols, the extension registry, out-of-band buffers.
   kIgnore,
-  kConstant,  // Its value is `count`.
-  kNumber,    // Its value is the argument.
-  kLong,      // The argument counts the bytes that follow, as for the next.
-  kText,
-  kName,     // Two lines follow: a module, and a name in it.
-  kCollect,  // Makes one value of the last `count`.
-  kFill,     // Moves the last `count` values into the one below them.
-  kCall,     // Takes `count` values: the callable, its arguments, and maybe keyword arguments.
+  kConstant,  // Pushes `count`.
+  kNumber,    // Pushes the argument.
+  kLong,      // Pushes an integer. The argument counts its bytes, which follow.
+  kText,      // Pushes a string or bytes, in the same way.
+  kName,      // Two lines follow: a module, and a name in it.
+  kCollect,   // Makes one value of the last `count`.
+  kFill,      // Moves the last `count` values into the one below them.
+  kCall,      // Takes `count` values: the callable, its arguments, and maybe keyword arguments.
   kBuild,
   kPersistentId,
   kMark,
   kPop,
   kDup,
-  kPut,  // With no argument, at the memo's end.
+  kPut,  // Stores a value in the memo; with no argument, at the memo's end.
   kGet,
   kStop,
 };
@@ -38,12 +39,12 @@ struct PickleOpcode {
   static constexpr std::uint8_t kToMark = 0xff;  // As `count`: all values after the last mark.
 
   PickleAction action = PickleAction::kInvalid;
-  std::uint8_t width = 0;  // Of its argument, a number that follows it.
+  std::uint8_t width = 0;  // The bytes of the argument, a number that follows the opcode.
   PickleKind kind = PickleKind::kAbsent;
   std::uint8_t count = 0;
 };
 
-// By their bytes. The names are those of Python's pickletools.
+// Indexed by the opcode's byte. The comments give the names that Python's pickletools uses.
 inline constexpr std::array<PickleOpcode, 256> kPickleOpcodes = [] {
   using enum PickleAction;
   using enum PickleKind;
@@ -105,7 +106,7 @@ inline void take_pickle_protocol(Stream& input) {
   if (protocol < 2 || protocol > 5) throw unknown_container("is not a pickle of protocol 2 to 5");
 }
 
-// A line of the action kName, without its newline.
+// Takes one of the two lines of kName, and returns it without its newline.
 inline std::string_view take_pickle_line(Stream& input) {
   constexpr std::size_t kMaxLineBytes = 4096;
   const std::size_t length = input.ahead(kMaxLineBytes).substr(0, kMaxLineBytes).find('\n');

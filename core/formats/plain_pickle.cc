@@ -1,8 +1,7 @@
-#include "core/formats/plain_pickle.h"
-
 #include <algorithm>
 #include <cctype>
 
+#include "core/formats/file_checks.h"
 #include "core/formats/pickle_opcodes.h"
 
 namespace stage {
@@ -53,7 +52,7 @@ bool is_surely_pickle(std::string_view head) {
     return false;
   }
   const std::string_view value = head.substr(is_framed ? 11 : 2);
-  // The first value is put into the memo. Python 2 numbers that from 1.
+  // An empty dict or list is put into the memo at once, at index 0, or 1 in Python 2.
   if (value[0] == '}' || value[0] == ']') {
     return is_framed ? value[1] == '\x94' : value[1] == 'q' && (value[2] == 0 || value[2] == 1);
   }

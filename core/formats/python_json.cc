@@ -1,54 +1,32 @@
 #include "core/formats/python_json.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
+#include <boost/locale/utf.hpp>
 #include <charconv>
 #include <cstdlib>
+#include <iterator>
 #include <limits>
 #include <utility>
 
-#include "core/formats/json_file.h"
 #include "core/formats/reading.h"
 
 namespace stage {
 namespace {
 
 using nlohmann::json;
+using Utf8 = boost::locale::utf::utf_traits<char>;
 
 constexpr std::size_t kAlwaysParsedBytes = 64 << 10;
 constexpr std::size_t kEscapeBytes = 6;  // As in \u00e9.
 constexpr std::string_view kJsonSpace = " \t\r\n";
 constexpr std::string_view kByteOrderMark = "\xef\xbb\xbf";
 
-// The code unit whose escape `text` begins with, or else -1.
+// The UTF-16 code unit of the \u escape that `text` begins with, or -1 if it begins with none.
 int escaped_unit(std::string_view text) {
   if (text.size() < kEscapeBytes || !text.starts_with("\\u")) return -1;
   std::uint16_t unit = 0;
   const char* end = text.data() + kEscapeBytes;
   return std::from_chars(&text[2], end, unit, 16).ptr == end ? unit : -1;
-}
-
-std::string utf8_of(int code) {
-  if (code < 0x80) return {static_cast<char>(code)};
-  const int more = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  std::string bytes(1, static_cast<char>(0xff80 >> more | code >> 6 * more));
-  for (int i = more - 1; i >= 0; --i) bytes += static_cast<char>(0x80 | (code >> 6 * i & 0x3f));
-  return bytes;
-}
-
-// The length of the character beyond ASCII that `text` begins with, or 0 if it is not valid UTF-8.
-std::size_t utf8_length(std::string_view text) {
-  constexpr std::array<int, 5> kLeastCode = {0, 0, 0x80, 0x800, 0x10000};
-  const std::size_t length = std::countl_one(static_cast<unsigned char>(text[0]));
-  if (length < 2 || length > 4 || length > text.size()) return 0;
-  int code = text[0] & (0x7f >> length);
-  for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
-    code = code << 6 | (byte & 0x3f);
-  }
-  const bool is_surrogate = code >= 0xd800 && code < 0xe000;
-  return code < kLeastCode[length] || code > 0x10ffff || is_surrogate ? 0 : length;
 }
 
 json number_from(const std::string& text, bool is_integer) {
@@ -61,7 +39,8 @@ json number_from(const std::string& text, bool is_integer) {
   return std::strtod(text.c_str(), nullptr);
 }
 
-// Each function that takes `out` only checks its part of the text if that is null.
+// A recursive-descent parser over a Stream. Each function that takes `out` stores its part of the
+// text there, or only checks that part if `out` is null.
 class JsonParser {
  public:
   explicit JsonParser(const Bytes& bytes, JsonElementFilter keep = {})
@@ -85,7 +64,7 @@ class JsonParser {
     std::size_t bytes = 0;
   };
 
-  // NUL at the end, as JSON has no place for one.
+  // Returns NUL at the end of the input, since valid JSON has no NUL.
   char peek() { return input_.left() == 0 ? '\0' : input_.ahead().front(); }
 
   bool accept(std::string_view word) {
@@ -94,7 +73,7 @@ class JsonParser {
     return true;
   }
 
-  // Passes over the bytes that `belongs` holds for, and says whether there were any.
+  // Takes bytes while `belongs` accepts them, and returns whether there were any.
   template <typename Belongs>
   bool take_while(std::string* out, const Belongs& belongs) {
     const std::uint64_t begin = input_.position();
@@ -193,15 +172,21 @@ class JsonParser {
       take_while(out,
                  [](unsigned char c) { return c >= ' ' && c < 0x80 && c != '"' && c != '\\'; });
       if (accept("\"")) break;
-      if (peek() == '\\') {
-        append(out, utf8_of(take_escape()));
-      } else {
-        const std::size_t length = input_.left() == 0 ? 0 : utf8_length(input_.ahead(4));
-        if (length == 0) input_.fail();
-        append(out, input_.take(length));
-      }
+      std::string character;
+      Utf8::encode(peek() == '\\' ? take_escape() : take_multibyte(),
+                   std::back_inserter(character));
+      append(out, character);
     }
     if (out != nullptr) kept_.bytes += out->size();
+  }
+
+  int take_multibyte() {
+    const std::string_view text = input_.ahead(Utf8::max_width);
+    const char* end = text.data();
+    const auto code = Utf8::decode(end, text.data() + text.size());
+    if (code < 0x80 || code > 0x10ffff) input_.fail();  // Boost's error values lie above the range.
+    input_.skip(end - text.data());
+    return static_cast<int>(code);
   }
 
   int take_escape() {
@@ -277,6 +262,15 @@ bool is_closed_by_last_line(const Prefetched& file) {
          is_indented(std::string_view(tail).substr(0, tail.size() - 2));
 }
 
+JsonFile parse_json_bytes(const Bytes& bytes, const JsonElementFilter& keep) {
+  JsonFile file;
+  JsonParser parser(bytes, keep);
+  file.check = parser.parse(&file.root);
+  file.repeated_key = std::move(parser.repeated_key);
+  if (file.check.soundness != Soundness::kSound) file.root = nullptr;
+  return file;
+}
+
 }  // namespace
 
 std::string past_json_bounds() {
@@ -294,9 +288,7 @@ ContainerCheck check_json(const Bytes& bytes) {
 }
 
 JsonFile read_json_file(const Bytes& bytes, const JsonElementFilter& keep) {
-  JsonFile file;
-  file.check = JsonParser(bytes, keep).parse(&file.root);
-  if (file.check.soundness != Soundness::kSound) file.root = nullptr;
+  JsonFile file = parse_json_bytes(bytes, keep);
   if (file.check.soundness == Soundness::kUnknown) {
     // What is too large to keep may still be seen to be cut.
     ContainerCheck check = check_json(bytes);
@@ -305,16 +297,28 @@ JsonFile read_json_file(const Bytes& bytes, const JsonElementFilter& keep) {
   return file;
 }
 
-std::optional<json> parse_python_json(std::string_view text, bool* is_past_bounds,
-                                      std::optional<std::string>* repeated_key) {
-  const TextBytes bytes(text);
-  JsonParser parser(bytes);
-  std::optional<json> root(std::in_place);
-  const Soundness soundness = parser.parse(&*root).soundness;
-  if (is_past_bounds != nullptr) *is_past_bounds = soundness == Soundness::kUnknown;
-  if (repeated_key != nullptr) *repeated_key = parser.repeated_key;
-  if (soundness != Soundness::kSound) root.reset();
-  return root;
+JsonFile read_json_text(std::string_view text) { return parse_json_bytes(TextBytes(text), {}); }
+
+std::optional<json> parse_python_json(std::string_view text) {
+  JsonFile file = read_json_text(text);
+  if (file.check.soundness != Soundness::kSound) return std::nullopt;
+  return std::make_optional<json>(std::move(file.root));
+}
+
+const json& json_field(const json& object, std::string_view key) {
+  static const json kNull;
+  const auto found = object.find(key);
+  return found == object.end() ? kNull : *found;
+}
+
+std::optional<std::int64_t> json_integer(const json& object, std::string_view key) {
+  const json& value = json_field(object, key);
+  return value.is_number_integer() ? std::optional(value.get<std::int64_t>()) : std::nullopt;
+}
+
+std::string json_text(const json& object, std::string_view key) {
+  const json& value = json_field(object, key);
+  return value.is_string() ? value.get<std::string>() : "";
 }
 
 }  // namespace stage

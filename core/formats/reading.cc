@@ -1,6 +1,7 @@
 #include "core/formats/reading.h"
 
 #include <algorithm>
+#include <boost/crc.hpp>
 #include <utility>
 
 #include "core/base/escape.h"
@@ -65,6 +66,15 @@ void require_content(std::string_view head) {
 bool stays_in_folder(std::string_view path) {
   return !path.empty() && path.size() <= kMaxPathBytes &&
          path.find('\0') == std::string_view::npos && is_tidy_relative(path);
+}
+
+void require_in_folder(std::string_view path) {
+  if (!stays_in_folder(path))
+    throw damaged_container("names " + quoted_name(path) + ", which is not in its folder");
+}
+
+std::uint32_t crc32c_of(std::string_view bytes) {
+  return boost::crc<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true>(bytes.data(), bytes.size());
 }
 
 std::string quoted_name(std::string_view name) {

@@ -8,36 +8,45 @@
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
 
-// What the readers of this folder share.
+// What the readers of this folder share. A reader throws Unsound at the first thing that is wrong.
 namespace stage {
 
 // How much of a file's beginning a reader asks for first.
 inline constexpr std::size_t kHeadBytes = 16 << 10;
 
-// Ends a reader early. It never leaves this folder: check_with() turns it into a result.
+// The exception that ends a reader. It never leaves this folder: catch_unsound() makes it a result.
 struct Unsound {
   ContainerCheck check;
 };
 
 Unsound damaged_container(std::string why);
 Unsound unknown_container(std::string why);
-// As in ("members", 1000): "has more than 1000 members, which is too many to check".
+// For a file that exceeds a limit. ("members", 1000) gives "has more than 1000 members, ...".
 Unsound past_bound(std::string_view things, std::uint64_t bound);
 // For a file of `size` bytes whose header promises another length.
 Unsound wrong_length(std::uint64_t size, std::uint64_t promised);
 
-// Sound if `read()` returns.
+// Returns what `read()` returns, which is a ContainerCheck or a struct that begins with one. If
+// `read()` throws Unsound, the result holds that check and nothing else.
 template <typename Read>
-ContainerCheck check_with(const Read& read) {
+auto catch_unsound(const Read& read) -> decltype(read()) {
   try {
-    read();
-    return {Soundness::kSound};
+    return read();
   } catch (const Unsound& unsound) {
-    return unsound.check;
+    return {unsound.check};
   }
 }
 
-// Passes on the result of an inner reader, unless it is sound.
+// Runs a reader that has no result. The file is sound if `read()` returns.
+template <typename Read>
+ContainerCheck check_with(const Read& read) {
+  return catch_unsound([&] {
+    read();
+    return ContainerCheck{Soundness::kSound};
+  });
+}
+
+// Throws the result of an inner reader again, unless that result is sound.
 void require_sound(const ContainerCheck& check);
 
 // No file is 2^64 bytes long, so an overflow is damage.
@@ -47,17 +56,20 @@ std::uint64_t multiply_sizes(std::uint64_t left, std::uint64_t right);
 // Whether `text` begins with `magic`, or ends inside it.
 bool begins_like(std::string_view text, std::string_view magic);
 
-// A file that begins with `head` is damaged if it is empty, or is what a clone without Git LFS
-// leaves in place of a large file.
+// Throws if the file that begins with `head` is empty, or is the pointer that a clone without Git
+// LFS leaves in place of a large file.
 void require_content(std::string_view head);
 
 // Whether a path from a file's content leads to something below that file's folder.
 bool stays_in_folder(std::string_view path);
+void require_in_folder(std::string_view path);  // Any other path is damage.
+
+std::uint32_t crc32c_of(std::string_view bytes);
 
 // A name from a file's content, made fit for a message.
 std::string quoted_name(std::string_view name);
 
-// Of at most eight bytes.
+// The value of at most eight bytes, least significant first.
 inline std::uint64_t little_endian(std::string_view bytes) {
   std::uint64_t number = 0;
   for (std::size_t i = bytes.size(); i > 0; --i) {
@@ -66,7 +78,7 @@ inline std::uint64_t little_endian(std::string_view bytes) {
   return number;
 }
 
-// These take a file that ends too early for a damaged one.
+// These report a file that ends too early as damaged.
 std::string read_exactly(const Bytes& bytes, std::uint64_t offset, std::size_t count);
 std::string read_whole(const Bytes& bytes, std::size_t limit);
 
@@ -86,9 +98,8 @@ class Prefetched final : public Bytes {
   std::string part_;
 };
 
-// Goes through a part of a file whose fields may be of any length, in bounded memory. Its reads
-// grow while all bytes are used, and shrink again after a long skip. To run out of bytes is damage,
-// for the reason given.
+// A cursor over a range of a file, in bounded memory. Its reads grow while all bytes are used, and
+// shrink again after a long skip. Running out of bytes is damage, with the reason `why`.
 class Stream {
  public:
   Stream(const Bytes& file, const char* why) : Stream(file, why, 0, file.size()) {}
@@ -98,8 +109,8 @@ class Stream {
   std::uint64_t position() const { return position_; }
   std::uint64_t left() const { return end_ - position_; }
 
-  // The next bytes, without passing them: `least` or more, unless fewer are left. Like the result
-  // of take(), they are valid until the next call that looks at bytes.
+  // Peeks at `least` bytes or more, or at all that are left. Like the result of take(), the view is
+  // valid until the next call that looks at bytes.
   std::string_view ahead(std::size_t least = 1) {
     if (position_ - part_offset_ + least > part_.size()) fetch(least);
     const std::size_t used = position_ - part_offset_;
@@ -133,7 +144,7 @@ class Stream {
   std::string part_;
 };
 
-// Bytes that are in memory already, and that outlive this.
+// Presents text in memory as a file. The text must outlive this object.
 class TextBytes final : public Bytes {
  public:
   explicit TextBytes(std::string_view text) : text_(text) {}
@@ -147,7 +158,8 @@ class TextBytes final : public Bytes {
   std::string_view text_;
 };
 
-// Takes fields from the front of some bytes. To run out of them is damage, for the reason given.
+// A cursor over bytes in memory. Unlike a Stream it copies nothing, and its views stay valid.
+// Running out of bytes is damage, with the reason `why`.
 class Fields {
  public:
   Fields(std::string_view bytes, const char* why) : rest_(bytes), why_(why) {}

@@ -33,19 +33,12 @@ struct Tensor {
 };
 
 json parse_object(std::string_view text, const char* why_malformed) {
-  bool is_past_bounds = false;
-  std::optional<std::string> repeated_key;
-  std::optional<json> object = parse_python_json(text, &is_past_bounds, &repeated_key);
-  if (is_past_bounds) throw unknown_container(past_json_bounds());
-  if (!object || !object->is_object()) throw damaged_container(why_malformed);
-  if (repeated_key) throw damaged_container("lists " + quoted_name(*repeated_key) + " twice");
-  return std::move(*object);
-}
-
-const json& field_of(const json& object, const char* key) {
-  static const json absent;
-  const auto found = object.find(key);
-  return found == object.end() ? absent : *found;
+  JsonFile file = read_json_text(text);
+  if (file.check.soundness == Soundness::kUnknown) throw Unsound{file.check};
+  if (!file.root.is_object()) throw damaged_container(why_malformed);
+  if (file.repeated_key)
+    throw damaged_container("lists " + quoted_name(*file.repeated_key) + " twice");
+  return std::move(file.root);
 }
 
 bool is_list_of_sizes(const json& value) {
@@ -54,9 +47,9 @@ bool is_list_of_sizes(const json& value) {
 }
 
 Tensor read_tensor(const std::string& name, const json& entry) {
-  const json& dtype = field_of(entry, "dtype");
-  const json& shape = field_of(entry, "shape");
-  const json& offsets = field_of(entry, "data_offsets");
+  const json& dtype = json_field(entry, "dtype");
+  const json& shape = json_field(entry, "shape");
+  const json& offsets = json_field(entry, "data_offsets");
   if (!dtype.is_string() || !is_list_of_sizes(shape) || !is_list_of_sizes(offsets) ||
       offsets.size() != 2 || offsets[0] > offsets[1]) {
     throw damaged_container("has a malformed entry for the tensor " + quoted_name(name));
@@ -82,7 +75,7 @@ Tensor read_tensor(const std::string& name, const json& entry) {
   return tensor;
 }
 
-// Where the tensors end. They must follow each other without a hole or an overlap.
+// Returns where the last tensor ends. The tensors must have no hole or overlap between them.
 std::uint64_t end_of(std::vector<Tensor>& tensors) {
   std::ranges::sort(tensors, {}, [](const Tensor& one) { return std::tie(one.begin, one.end); });
   std::uint64_t end = 0;
@@ -144,25 +137,21 @@ SafetensorsHeader read_safetensors(const Bytes& bytes) {
 }
 
 ShardIndex read_shard_index(const Bytes& bytes) {
-  ShardIndex result;
-  result.check = check_with([&] {
+  return catch_unsound([&] {
     const json index =
         parse_object(read_whole(bytes, kMaxJsonBytes), "is cut short or is not a JSON object");
-    const json& map = field_of(index, "weight_map");
+    const json& map = json_field(index, "weight_map");
     if (!map.is_object() || map.empty()) throw damaged_container("maps no tensor to a file");
-    std::map<std::string, std::vector<std::string>> shards;
+    ShardIndex result{ContainerCheck{Soundness::kSound}};
     for (const auto& [tensor, file] : map.get_ref<const json::object_t&>()) {
       if (!file.is_string()) throw damaged_container("gives no file for " + quoted_name(tensor));
       std::string_view path = file.get_ref<const std::string&>();
       if (path.starts_with("./")) path.remove_prefix(2);
-      if (!stays_in_folder(path)) {
-        throw damaged_container("names " + quoted_name(path) + ", which is not in its folder");
-      }
-      shards[std::string(path)].push_back(tensor);
+      require_in_folder(path);
+      result.shards[std::string(path)].push_back(tensor);
     }
-    result.shards = std::move(shards);
+    return result;
   });
-  return result;
 }
 
 }  // namespace stage

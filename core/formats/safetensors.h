@@ -12,19 +12,18 @@ namespace stage {
 
 struct SafetensorsHeader {
   ContainerCheck check;
-  // Sorted. These and `check.tensor_bytes` are also set if only a dtype is unknown.
+  // The tensors' names, sorted. They and `check.tensor_bytes` are set even if a dtype is unknown.
   std::vector<std::string> tensors;
   TensorMap map;
 };
 
-// Checks that the tensors tile the file exactly, each with the length that its dtype and shape
-// give.
+// Checks that the tensors fill the file exactly, and that each fits its dtype and shape.
 SafetensorsHeader read_safetensors(const Bytes& bytes);
 
 // A file such as model.safetensors.index.json or pytorch_model.bin.index.json.
 struct ShardIndex {
   ContainerCheck check;
-  // If it is sound: each shard, as a tidy path from the index's folder, and its tensors, sorted.
+  // Each shard's tidy path from the index's folder, and its tensors, sorted. Empty unless sound.
   std::map<std::string, std::vector<std::string>> shards;
 };
 

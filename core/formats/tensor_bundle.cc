@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <boost/crc.hpp>
 #include <functional>
 #include <utility>
 
@@ -17,7 +16,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxIndexBytes = 128 << 20;
-constexpr std::size_t kMaxKeyBytes = 128 << 20;  // In all, once their shared prefixes are restored.
+constexpr std::size_t kMaxKeyBytes = 128 << 20;  // For all keys, with their shared prefixes.
 constexpr std::size_t kMaxKeys = 2 << 20;
 constexpr std::size_t kMaxShards = 1 << 20;
 
@@ -35,11 +34,10 @@ constexpr std::size_t kSizeField = 5;
 using Visit = std::function<void(const std::string& key, std::string_view value)>;
 
 std::uint32_t masked_crc32c(std::string_view bytes) {
-  boost::crc_optimal<32, 0x1edc6f41, 0xffffffff, 0xffffffff, true, true> crc;
-  crc.process_bytes(bytes.data(), bytes.size());
-  return std::rotr(static_cast<std::uint32_t>(crc.checksum()), 15) + 0xa282ead8U;
+  return std::rotr(crc32c_of(bytes), 15) + 0xa282ead8U;
 }
 
+// Visits the keys and values of a LevelDB table in order, and verifies each block's checksum.
 class Table {
  public:
   explicit Table(std::string_view file) : file_(file) {}
@@ -67,7 +65,7 @@ class Table {
   }
 
   void for_each_in(std::string_view block, const Visit& visit) {
-    // It ends with a list of restart points, and their count.
+    // A block ends with a list of restart points, and their count.
     if (block.size() < 4) throw damaged_container(kMalformedTable);
     const std::uint64_t list_bytes = 4 * (little_endian(block.substr(block.size() - 4)) + 1);
     if (list_bytes > block.size()) throw damaged_container(kMalformedTable);
@@ -154,13 +152,11 @@ BundleIndex read_table(std::string_view content) {
 }  // namespace
 
 BundleIndex read_bundle_index(const Bytes& bytes) {
-  BundleIndex index;
-  const ContainerCheck check = check_with([&] {
+  return catch_unsound([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
     require_footer(file);
-    index = read_table(read_whole(file, kMaxIndexBytes));
+    return read_table(read_whole(file, kMaxIndexBytes));
   });
-  return check.soundness == Soundness::kSound ? index : BundleIndex{check};
 }
 
 std::string bundle_shard_suffix(std::size_t shard, std::size_t shards) {

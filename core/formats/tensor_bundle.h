@@ -12,9 +12,9 @@ namespace stage {
 // The PREFIX.index of a TensorFlow checkpoint.
 struct BundleIndex {
   ContainerCheck check;
-  // If it is sound: the least length of each data shard, by its number.
+  // The least length of each data shard, by its number. Empty unless the index is sound.
   std::vector<std::uint64_t> shard_sizes;
-  std::vector<std::string> keys;  // Of the tensors, sorted.
+  std::vector<std::string> keys;  // The tensors' names, sorted.
 };
 
 BundleIndex read_bundle_index(const Bytes& bytes);

@@ -1,6 +1,6 @@
 #include "core/formats/tensors.h"
+#include "core/formats/file_checks.h"
 
-#include "core/formats/gguf.h"
 #include "core/formats/reading.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/zip.h"
@@ -8,7 +8,8 @@
 namespace stage {
 namespace {
 
-// A member's own header is taken for a part of it, and a sample tells its numbers' type.
+// Maps each member of a zip, with its header, as one tensor. The element type is left unset, for
+// the codec to find from a sample.
 TensorMap members_of(const Bytes& bytes) {
   TensorMap map;
   for (const ZipMember& member : read_zip(bytes).members) {

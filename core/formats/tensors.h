@@ -7,8 +7,8 @@
 
 namespace stage {
 
-// Where the file's own header or directory says that its tensors lie. Empty if it says nothing that
-// can be understood. Throws only if storage fails.
+// Returns where a file's tensors lie, by its header or directory. The map is empty if neither can
+// be understood. Throws only if storage fails.
 TensorMap map_tensors(const std::string& name, const Bytes& bytes);
 
 }  // namespace stage

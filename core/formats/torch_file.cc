@@ -1,11 +1,9 @@
-#include "core/formats/torch_file.h"
-
 #include <algorithm>
 #include <array>
 #include <set>
 #include <utility>
 
-#include "core/formats/old_torch.h"
+#include "core/formats/file_checks.h"
 #include "core/formats/pickle_opcodes.h"
 #include "core/formats/zip.h"
 
@@ -21,7 +19,7 @@ constexpr auto kBookkeeping = std::to_array<std::string_view>(
     {"version", "byteorder", ".format_version", ".storage_alignment", ".data/version",
      ".data/serialization_id"});
 
-// The members lie in one folder, which has the name that the file was saved under.
+// A member's name without the one folder that torch.save puts all members in.
 std::string_view inner_name(const ZipMember& member) {
   const std::size_t slash = member.name.find('/');
   return slash == std::string::npos ? "" : std::string_view(member.name).substr(slash + 1);
@@ -72,7 +70,7 @@ void require_storages(const ZipDirectory& zip, const Pickle& pickle) {
   std::set<std::string_view> names;
   for (const ZipMember& member : zip.members) names.insert(inner_name(member));
   for (const PickleValue& id : pickle.persistent_ids) {
-    // ("storage", its type, its key, its device, its length)
+    // Each id is ("storage", its type, its key, its device, its length).
     const PickleValue key = id.item(2);
     if (key.kind() != PickleKind::kString || key.size() > kMaxStorageKeyBytes) continue;
     const std::string name = std::string(kStorages) + key.text().value_or("");
@@ -94,29 +92,26 @@ std::uint64_t storage_bytes(const ZipDirectory& zip) {
 }  // namespace
 
 ContainerCheck check_torch_file(const Bytes& bytes) {
-  try {
+  return catch_unsound([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
     if (begins_like_old_torch(file.part())) return read_old_torch(file, kMaxCheckMemory).check;
-    if (!begins_like_zip(file.part()) && begins_like_tar(file.part())) return check_torch_tar(file);
+    const bool is_tar = file.part().size() > 257 && file.part().substr(257).starts_with("ustar");
+    if (is_tar && !begins_like_zip(file.part())) return check_torch_tar(file);
     const ZipDirectory zip = read_directory(file);
     const Pickle pickle = read_pickle(file, find_pickle(zip), kMaxCheckMemory);
     if (pickle.check.soundness == Soundness::kDamaged) return pickle.check;
     require_storages(zip, pickle);
-    return {Soundness::kSound, {}, storage_bytes(zip)};
-  } catch (const Unsound& unsound) {
-    return unsound.check;
-  }
+    return ContainerCheck{Soundness::kSound, {}, storage_bytes(zip)};
+  });
 }
 
 Pickle read_torch_pickle(const Bytes& bytes, std::size_t max_memory) {
-  try {
+  return catch_unsound([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
     if (begins_like_old_torch(file.part())) return read_old_torch(file, max_memory);
     const ZipDirectory zip = read_directory(file);
     return read_pickle(file, find_pickle(zip), max_memory);
-  } catch (const Unsound& unsound) {
-    return {unsound.check};
-  }
+  });
 }
 
 }  // namespace stage

@@ -6,9 +6,8 @@
 namespace stage {
 
 // Checks a chunk of a Zarr array, as Orbax writes without OCDBT, by the headers of its zstd frames
-// and blocks. That costs a small read for each 128 KiB. Any other codec is unknown, gzip too, whose
-// blocks do not give their lengths. So are whole frames that other data follows, as in a Zarr
-// shard.
+// and blocks. That costs a small read for each 128 KiB. Any other codec is unknown, including gzip,
+// whose blocks do not state their lengths. So is a Zarr shard, which has data after its frames.
 ContainerCheck check_zarr_chunk(const Bytes& bytes);
 
 }  // namespace stage

@@ -32,7 +32,7 @@ constexpr const char* kNoEnd = "is a zip without its end: it is cut short or sti
 constexpr const char* kBadDirectory = "has a malformed zip directory";
 
 struct EndRecord {
-  std::uint64_t offset = 0;  // Of the record itself.
+  std::uint64_t offset = 0;  // Where the end record itself begins.
   std::uint64_t disk = 0;
   std::uint64_t members = 0;
   std::uint64_t directory_bytes = 0;
@@ -50,7 +50,7 @@ EndRecord find_end(const Prefetched& file) {
     Fields fields(tail.substr(tail.size() - length), kNoEnd);
     if (fields.take(4) != kEndMagic) continue;
     EndRecord end{.offset = file.size() - length, .disk = fields.number(2)};
-    fields.take(4);  // What is on this disk alone.
+    fields.take(4);  // The fields that describe this disk alone.
     end.members = fields.number(2);
     end.directory_bytes = fields.number(4);
     end.directory_offset = fields.number(4);
@@ -59,8 +59,8 @@ EndRecord find_end(const Prefetched& file) {
   throw damaged_container(kNoEnd);
 }
 
-// The ZIP64 record, if one comes before `end`.
-EndRecord widen(const Bytes& file, const EndRecord& end) {
+// Returns the ZIP64 end record if there is one before `end`, and otherwise `end`.
+EndRecord read_zip64_end(const Bytes& file, const EndRecord& end) {
   if (end.offset < kLocatorBytes) return end;
   const std::string locator = read_exactly(file, end.offset - kLocatorBytes, kLocatorBytes);
   if (!locator.starts_with(kLocatorMagic)) return end;
@@ -73,7 +73,7 @@ EndRecord widen(const Bytes& file, const EndRecord& end) {
   if (add_sizes(wide.offset, length) != end.offset - kLocatorBytes) throw damaged_container(kNoEnd);
   fields.take(4);  // Versions.
   wide.disk = fields.number(4);
-  fields.take(12);  // What is on this disk alone.
+  fields.take(12);  // The fields that describe this disk alone.
   wide.members = fields.number(8);
   wide.directory_bytes = fields.number(8);
   wide.directory_offset = fields.number(8);
@@ -145,19 +145,13 @@ std::vector<ZipMember> read_members(const Bytes& file, const EndRecord& end) {
 
 }  // namespace
 
-const ZipMember* ZipDirectory::find(std::string_view name) const {
-  const auto found = std::ranges::find(members, name, &ZipMember::name);
-  return found == members.end() ? nullptr : &*found;
-}
-
 ZipDirectory read_zip(const Bytes& bytes) {
-  ZipDirectory result;
-  result.check = check_with([&] {
+  return catch_unsound([&] {
     const Prefetched tail = read_tail(bytes);
     if (tail.part().size() == bytes.size()) require_content(tail.part());
-    result.members = read_members(tail, widen(tail, find_end(tail)));
+    return ZipDirectory{ContainerCheck{Soundness::kSound},
+                        read_members(tail, read_zip64_end(tail, find_end(tail)))};
   });
-  return result;
 }
 
 bool begins_like_zip(std::string_view head) {
@@ -171,7 +165,7 @@ std::optional<std::uint64_t> find_zip_content(const Bytes& bytes, const ZipMembe
         read_exactly(bytes, member.header_offset, kMemberBytes + member.name.size());
     Fields fields(header, kBadDirectory);
     if (fields.take(4) != kMemberMagic) return;
-    fields.take(22);  // What the directory tells better.
+    fields.take(22);  // Fields that the directory has too, and more reliably.
     const std::uint64_t name_bytes = fields.number(2);
     const std::uint64_t begin = member.header_offset + header.size() + fields.number(2);
     if (fields.take(name_bytes) == member.name &&

@@ -10,7 +10,6 @@
 #include "core/base/escape.h"
 #include "core/formats/container.h"
 #include "core/formats/dcp.h"
-#include "core/formats/json_file.h"
 #include "core/formats/pickle.h"
 #include "core/formats/python_json.h"
 #include "core/formats/safetensors.h"
@@ -100,7 +99,7 @@ void walk(const PickleValue& value, int& visits_left) {
               value.kind() == PickleKind::kObject,
           "a value has its size");
   require(!value.integer() || value.number(), "an integer is a number");
-  require(!value.boolean() || !value.text_or_enum(), "a value is of one kind");
+  require(!value.boolean() || !value.text(), "a value is of one kind");
   require(value.kind() != PickleKind::kGlobal || !value.class_name().empty(),
           "a global has a name");
   for (const auto& [key, inner] : entries) {

@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <zstd.h>
 
+#include <algorithm>
 #include <random>
 
 #include "core/formats/dcp.h"
@@ -305,8 +306,9 @@ TEST(Zip, ListsAndReadsMembers) {
     const MemoryBytes bytes(sample_zip({{"a", "one"}, {"b/c", "three"}}, is_zip64));
     const ZipDirectory zip = read_zip(bytes);
     ASSERT_EQ(zip.members.size(), 2);
-    EXPECT_EQ(zip.find("c"), nullptr);
-    ZipMember member = *zip.find("b/c");
+    const auto found = std::ranges::find(zip.members, "b/c", &ZipMember::name);
+    ASSERT_NE(found, zip.members.end());
+    ZipMember member = *found;
     EXPECT_EQ(read_zip_member(bytes, member, 5), "three");
     EXPECT_EQ(read_zip_member(bytes, member, 4), std::nullopt);
     member.header_offset = 0;

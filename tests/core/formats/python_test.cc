@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "core/formats/json_file.h"
 #include "core/formats/pickle.h"
 #include "core/formats/python_json.h"
 #include "support/containers.h"
@@ -31,10 +30,9 @@ TEST(PythonJson, TakesAByteOrderMarkAndHalfASurrogatePair) {
 }
 
 TEST(PythonJson, KeepsTheLaterOfTwoEqualKeys) {
-  std::optional<std::string> repeated;
-  EXPECT_EQ(parse_python_json(R"({"a": [NaN], "a": null})", nullptr, &repeated).value().dump(),
-            R"({"a":null})");
-  EXPECT_EQ(repeated, "a");
+  const JsonFile file = read_json_text(R"({"a": [NaN], "a": null})");
+  EXPECT_EQ(file.root.dump(), R"({"a":null})");
+  EXPECT_EQ(file.repeated_key, "a");
 }
 
 TEST(PythonJson, RefusesWhatIsCutOrMalformed) {
@@ -43,9 +41,8 @@ TEST(PythonJson, RefusesWhatIsCutOrMalformed) {
   std::vector<std::string> texts = {"-NaN", "nan", "NaNa", "{NaN: 1}", "[1,]", "{} x", "{}\0\0"s};
   for (std::size_t i = 0; i < whole.size(); ++i) texts.push_back(whole.substr(0, i));
   for (const std::string& text : texts) {
-    bool is_past_bounds = true;
-    EXPECT_FALSE(parse_python_json(text, &is_past_bounds).has_value()) << text;
-    EXPECT_FALSE(is_past_bounds) << text;
+    EXPECT_FALSE(parse_python_json(text).has_value()) << text;
+    EXPECT_EQ(read_json_text(text).check.soundness, Soundness::kDamaged) << text;
   }
 }
 
@@ -55,9 +52,7 @@ TEST(PythonJson, HasBounds) {
   std::string wide = "[";
   for (std::size_t i = 0; i < kMaxJsonValues + 5; ++i) wide += "NaN,";
   for (const std::string& text : {nested(kMaxJsonDepth + 1), wide + "0]"}) {
-    bool is_past_bounds = false;
-    EXPECT_FALSE(parse_python_json(text, &is_past_bounds).has_value());
-    EXPECT_TRUE(is_past_bounds);
+    EXPECT_EQ(read_json_text(text).check.soundness, Soundness::kUnknown);
   }
 }
 
@@ -106,8 +101,9 @@ TEST(JsonFile, IsReadOnlyAtItsEndsIfTheyShowThatItIsWhole) {
 }
 
 TEST(JsonFile, RefusesWhatIsNotUtf8OrNotANumber) {
-  for (const char* text : {"\"\xc0\x80\"", "\"\xed\xa0\x80\"", "\"\xf4\x90\x80\x80\"", "\"\x80\"",
-                           "\"\t\"", R"("\x")", R"("\u12g4")", "01", "1.", "-", "1e+", ".5"}) {
+  for (const char* text :
+       {"\"\xc0\x80\"", "\"\xed\xa0\x80\"", "\"\xf4\x90\x80\x80\"", "\"\x80\"", "\"\xe2\x82\"",
+        "\"\xe2", "\"\t\"", R"("\x")", R"("\u12g4")", "01", "1.", "-", "1e+", ".5"}) {
     EXPECT_EQ(json_soundness(text), Soundness::kDamaged) << text;
   }
 }
@@ -181,7 +177,7 @@ TEST(Pickle, ReadsWhatPythonWrites) {
   }
 }
 
-TEST(Pickle, FindsAttributesAndEnums) {
+TEST(Pickle, FindsAttributesAndArguments) {
   const PickleValue args = parsed(py::object(
       "transformers.TrainingArguments",
       {{"by_value", py::call("m.Strategy", {py::text("steps")})},
@@ -189,8 +185,8 @@ TEST(Pickle, FindsAttributesAndEnums) {
        {"twice", py::integer(1)},
        {"twice", py::integer(2)}}));
   EXPECT_EQ(args.class_name(), "transformers.TrainingArguments");
-  EXPECT_EQ(args["by_value"].text_or_enum(), "steps");
-  EXPECT_EQ(args["by_name"].text_or_enum(), "STEPS");
+  EXPECT_EQ(args["by_value"].args().item(0).text(), "steps");
+  EXPECT_EQ(args["by_name"].args().item(1).text(), "STEPS");
   EXPECT_EQ(args["twice"].integer(), 2);
   const std::string slots = py::tuple({py::none(), py::dict({{"a", py::integer(3)}})});
   EXPECT_EQ(parsed(py::call("m.Slotted", {}) + slots + "b")["a"].integer(), 3);
