@@ -16,7 +16,7 @@ constexpr std::uint32_t kMayEnter = 01;
 bool has_bits(std::uint32_t bits, std::uint32_t wanted) { return (bits & wanted) == wanted; }
 std::uint32_t bits_to_read(bool is_folder) { return is_folder ? kMayRead | kMayEnter : kMayRead; }
 
-// What sharing gives, which includes running a file that its owner can run.
+// The bits that sharing grants. They include running a file that its owner can run.
 std::uint32_t bits_to_share(const Permissions& entry, bool is_folder) {
   return bits_to_read(is_folder || (entry.mode & kOwnerExecute) != 0);
 }
@@ -64,7 +64,7 @@ struct Grants {
     if (!bits_of(entry)) entries.push_back(entry);
   }
 
-  // Without the entries that change nothing.
+  // Returns these grants without the entries that change nothing.
   Grants simplified() const {
     Grants fewer = *this;
     std::erase_if(fewer.entries, [least = least(), most = most(), this](const Grant& entry) {
@@ -80,7 +80,7 @@ struct Grants {
     });
   }
 
-  // `like`, with these grants.
+  // Returns `like` with these grants in place of its own. Its group and its owner's bits stay.
   Permissions as(Permissions like) const {
     like.mode = (like.mode & ~077U) | least_for({true, like.group}) << 3 | others;
     like.named = entries;
@@ -99,7 +99,7 @@ Grants both(const Grants& one, const Grants& other) {
     for (const Grant& who : side->entries)
       common.add_if_absent({who.is_group, who.id, a.least_for(who) & b.least_for(who)});
   }
-  // A user whom one side lets in by name may get past the other by a group, if not named here.
+  // A user whom one side names may pass the other side by a group, unless an entry denies it.
   std::erase_if(common.entries, [&, least = common.least(), most = common.most()](const Grant& e) {
     return !e.is_group && has_bits(least, e.bits) &&
            has_bits(a.bits_of(e).value_or(7) & b.bits_of(e).value_or(7), most);
@@ -107,7 +107,7 @@ Grants both(const Grants& one, const Grants& other) {
   return common.simplified();
 }
 
-// `inner`, for only those whom `test` gives all of the `needed` bits.
+// Restricts `inner` to those to whom `test` gives all of the `needed` bits.
 Permissions for_those_with(std::uint32_t needed, const Permissions& test, Permissions inner) {
   inner.is_behind_foreign_link |= test.is_behind_foreign_link;
   if (test.named.empty() && has_bits(test.mode, needed << 3 | needed)) return inner;
@@ -136,7 +136,7 @@ Permissions ceiling_of(const AccessRule& rule) {
   return ceiling;
 }
 
-// Gives the grants of a copy of `source` to `copy`.
+// Returns `copy` with the grants that `rule` gives to a copy of `source`.
 Permissions granting(const AccessRule& rule, const Permissions& source, bool is_folder,
                      const Permissions& copy) {
   Grants kept = Grants::of(source).simplified();
@@ -146,7 +146,7 @@ Permissions granting(const AccessRule& rule, const Permissions& source, bool is_
         Grants::of(with_at_most(bits_to_share(source, is_folder), ceiling_of(rule)));
     return (source.is_behind_foreign_link ? both(kept, shared) : shared).as(copy);
   }
-  // The umask limits those whom only the source names, as it does the group.
+  // The umask limits the users and groups that only the source names, just as it limits the group.
   Grants ceiling = Grants::of(ceiling_of(rule));
   for (const Grant& who : kept.entries)
     ceiling.add_if_absent({who.is_group, who.id, ~rule.umask >> 3 & 7});
@@ -158,8 +158,8 @@ bool keeps_from_reading(const Grant& entry) { return !has_bits(entry.bits, kMayR
 }  // namespace
 
 Permissions under_mask(Permissions entries, std::uint32_t mask) {
-  // With an empty mask Linux goes by the mode alone. Entries that shut someone out on purpose are
-  // kept where that changes nothing, so that they hold once the group is let in.
+  // With an empty mask Linux goes by the mode alone. An entry that shuts someone out on purpose is
+  // kept if that changes nothing now, so that it still holds when the group is let in later.
   if (mask == 0) {
     std::erase_if(entries.named,
                   [&](const Grant& entry) { return entry.bits != 0 || (entries.mode & 7) != 0; });
@@ -176,8 +176,8 @@ std::uint32_t shown_mode(const Permissions& permissions) {
   return permissions.named.empty() || (mode & 070) != 0 ? mode : mode | (mode & 7) << 3;
 }
 
-Permissions behind(const Permissions& gate, const Permissions& inner) {
-  return for_those_with(kMayEnter, gate, inner);
+Permissions behind(const Permissions& parent, const Permissions& inner) {
+  return for_those_with(kMayEnter, parent, inner);
 }
 
 Permissions for_readers_of(const Permissions& entry, bool is_folder, const Permissions& inner) {

@@ -19,7 +19,7 @@ double log_speed(const std::vector<double>& rates) {
 BestTrial choose_best_trial(std::span<const std::vector<double>> trials) {
   const std::vector<double>& first = trials.front();
   const std::vector<double>& last = trials.back();
-  // Rate by rate, so that one's rise does not hide another's fall.
+  // The noise is measured rate by rate, so that a rise in one does not hide a fall in another.
   std::vector<double> factors;
   for (std::size_t i = 0; i < first.size(); ++i)
     factors.push_back(std::max(first[i] / last[i], last[i] / first[i]));

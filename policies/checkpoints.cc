@@ -65,7 +65,8 @@ bool is_clearly_later(Time a, Time b) { return a > b + kClearlyLater; }
 
 std::vector<std::size_t> newest_first(std::span<const Candidate> candidates, Order order,
                                       bool is_saved_over) {
-  // The key that each is sorted by, and whether it is that of a checkpoint before it.
+  // The key that each candidate is sorted by, and whether that key is borrowed. A candidate without
+  // a key borrows the highest key among those that were saved before it.
   std::vector<std::pair<Key, bool>> places;
   for (const Candidate& one : candidates) {
     auto& place = places.emplace_back(order == Order::kStep ? one.position.key() : Key(), false);
@@ -78,7 +79,7 @@ std::vector<std::size_t> newest_first(std::span<const Candidate> candidates, Ord
   const auto rank = [&](std::size_t i) {
     const Candidate& one = candidates[i];
     const bool has_key = places[i].first.is_set();
-    // A save that was restored by cp has lost its own time, but not its key.
+    // An original with a key precedes its copies whatever its time, which cp may have changed.
     return std::tuple(one.is_final, is_saved_over && !one.is_copy, places[i],
                       has_key && !one.is_copy, !one.is_named_best, one.position.saved, !one.is_copy,
                       one.position.key(), !one.is_packed, i);
@@ -93,8 +94,8 @@ std::vector<std::size_t> newest_first(std::span<const Candidate> candidates, Ord
   return indices;
 }
 
-bool is_abandoned(Time last_change, bool is_followed_by_complete_save, Time now) {
-  return is_followed_by_complete_save && last_change <= now - kAbandonedAfter;
+bool is_abandoned(Time last_change, bool is_followed_by_complete_checkpoint, Time now) {
+  return is_followed_by_complete_checkpoint && last_change <= now - kAbandonedAfter;
 }
 
 std::optional<MetricMode> mode_by_name(std::string_view metric) {

@@ -26,7 +26,7 @@ bool spares_weights(std::span<const Fault> faults) {
 
 bool lacks_only_state(std::span<const Fault> faults) {
   const auto is_of_state = [](const Fault& fault) { return fault.role != FileRole::kWeights; };
-  // What is merely unusual depends on the neighbors, so it must not turn a keep into a drop.
+  // A merely unusual file depends on the neighbors, so it must not turn a keep into a drop.
   return std::ranges::any_of(faults, is_of_state) &&
          std::ranges::all_of(faults, [&](const Fault& fault) {
            return fault.kind == FaultKind::kUnusual ||

@@ -6,6 +6,7 @@
 
 #include "policies/checkpoints.h"
 
+// What can be wrong with a checkpoint's files, and which state follows from that.
 namespace stage {
 
 // What a file is for in a checkpoint.
@@ -17,14 +18,14 @@ enum class FileRole : std::uint8_t {
 
 enum class FaultKind : std::uint8_t {
   // These four show that the checkpoint is broken.
-  kMissing,       // It is absent, although an index, a count or the layout says it must be there.
-  kCut,           // It is empty, cut short, or not in the format that its name promises.
-  kInconsistent,  // It is at odds with another file.
-  kUnfinished,    // It is the trainer's own sign that the save has not ended.
+  kMissing,       // The file is absent, although an index, a count or the layout requires it.
+  kCut,           // The file is empty, cut short, or not in the format that its name promises.
+  kInconsistent,  // The file contradicts another file.
+  kUnfinished,    // The file is the trainer's own sign that the save has not ended.
   // These three only raise a doubt.
-  kUnusual,        // It is absent, and checkpoints of this kind usually have it.
+  kUnusual,        // The file is absent, and checkpoints of this kind usually have it.
   kNewerThanRest,  // These weights may come from a later save than the other files.
-  kNotUnderstood,
+  kNotUnderstood,  // The file cannot be checked, or is not what its layout expects.
 };
 
 // One finding about one file of a checkpoint. Decisions go by `kind`, `role` and `path`; the other
@@ -34,7 +35,7 @@ struct Fault {
   FileRole role = FileRole::kWeights;
   std::string path;
   std::string shown;  // The path as a message gives it.
-  std::string what;   // Follows that in the message, as in "is missing".
+  std::string what;   // The rest of the message, as in "is missing".
 
   bool shows_breakage() const { return kind <= FaultKind::kUnfinished; }
 };

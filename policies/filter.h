@@ -6,8 +6,8 @@
 
 namespace stage {
 
-// Chooses among a tree's paths. A glob without a slash matches a name at any depth. One with a
-// slash matches from the root, and its `*` crosses slashes. Matching a folder matches all in it.
+// Chooses among a tree's paths. A glob without a slash matches a name at any depth. A glob with a
+// slash matches from the root, and its `*` crosses slashes. A folder's match covers its content.
 struct Filter {
   std::vector<std::string> include;      // If there are any, a file must match one.
   std::vector<std::string> exclude;      // Wins over `include`.
@@ -16,7 +16,7 @@ struct Filter {
   bool excludes(const std::string& path) const;
   bool takes(const std::string& path) const;
 
-  // The same for equal filters, and empty for one that takes everything.
+  // The filter as flags. Equal filters give the same text, and one that takes everything gives "".
   std::string describe() const;
 };
 

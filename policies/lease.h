@@ -13,6 +13,7 @@ enum class JobState : std::uint8_t {
   kUnknown,  // The scheduler could not be asked, or would not say.
 };
 
+// How long a lease outlasts its term if the scheduler cannot be asked about its job.
 inline constexpr std::chrono::days kLeaseOfUnknownJob{14};
 
 // A lease lasts until its term and its job are both known to be over. Outside a job, pass kOver.

@@ -7,9 +7,7 @@
 namespace stage {
 namespace {
 
-std::string_view last_name(std::string_view path) { return path.substr(path.rfind('/') + 1); }
-
-// With its slash, so that the root's is empty.
+// The folder of a path, with its closing slash. It is empty for the root.
 std::string_view folder_part(std::string_view path) { return path.substr(0, path.rfind('/') + 1); }
 
 std::string in_folder(std::string_view folder, std::string_view rest) {
@@ -19,7 +17,7 @@ std::string in_folder(std::string_view folder, std::string_view rest) {
 std::string without_numbers(std::string_view path) {
   std::string shape(folder_part(path));
   for (const char c : last_name(path)) {
-    if (c < '0' || c > '9') {
+    if (!is_ascii_digit(c)) {
       shape += c;
     } else if (!shape.ends_with('#')) {
       shape += '#';
@@ -28,7 +26,7 @@ std::string without_numbers(std::string_view path) {
   return shape;
 }
 
-// Formats that one loader takes together have one extension here.
+// A file's extension, with one standing for all the formats that a loader takes together.
 std::string_view data_format(std::string_view name) {
   const std::string_view extension = extension_of(name);
   if (is_one_of(extension, {".jpeg", ".png", ".webp", ".JPEG", ".JPG", ".PNG"})) return ".jpg";
@@ -81,7 +79,7 @@ bool is_byproduct(std::string_view path) {
          (extension == ".npy" && has_word(name, {"idx", "index", "indexmap"}));
 }
 
-// Data sets come in the formats of weights too.
+// Whether the file holds weights. The extension is not enough: data sets use the same formats.
 bool holds_weights(std::string_view path) {
   const std::string_view name = last_name(path);
   if (is_one_of(name, {"manifest.ocdbt", "_METADATA", "_CHECKPOINT_METADATA"})) return true;
@@ -138,7 +136,7 @@ LoadedFiles::LoadedFiles(std::span<const std::string_view> files) {
 
 bool LoadedFiles::is_changed_by(std::string_view path) const {
   if (is_byproduct(path)) return false;
-  // The first name on the way that is new, and the folder that it was added to.
+  // `added` becomes the first new name on the path, and `folder` the folder that it was added to.
   std::string_view added = path;
   while (!folders_.contains(folder_part(added))) added.remove_suffix(last_name(added).size() + 1);
   const std::string_view folder = folder_part(added);
@@ -147,14 +145,14 @@ bool LoadedFiles::is_changed_by(std::string_view path) const {
   const bool is_in_new_folder = added != path;
   if (is_in_new_folder && has_word(last_name(added), {"cache", "wandb", "mlruns"})) return false;
 
-  // One more shard, rank or checkpoint of a series.
+  // A loader reads one more shard, rank or checkpoint of a series.
   const std::string shape = without_numbers(added);
   if (shape != added && numbered_.contains(shape) && !(is_model && is_output(added))) return true;
   if (folder_part(path).ends_with("additional_chat_templates/") ||
       folder_part(path).ends_with("custom_generate/"))
     return true;
   if (!is_in_new_folder && is_loader_setting(name)) return true;
-  // Remote code is named like this, and imports the modules beside it.
+  // transformers loads a model's code by these names, and that imports the modules beside it.
   if (!is_in_new_folder && name.ends_with(".py")) {
     return code_.contains(folder) || has_word(name, {"modeling", "configuration", "tokenization",
                                                      "processing", "extraction"});
@@ -180,7 +178,7 @@ bool LoadedFiles::changes_model(std::string_view folder, std::string_view name) 
          has_word(name, {"optimizer", "scheduler", "scaler", "rng"});
 }
 
-// datasets takes all files of the commonest format at any depth, and those named after a split.
+// The library datasets takes all files of the commonest format, and those named after a split.
 bool LoadedFiles::changes_data_set(std::string_view name) const {
   const std::string_view format = data_format(name);
   if (is_text_for_people(name)) return false;

@@ -15,9 +15,11 @@ constexpr std::chrono::minutes kSameSave{1};
 // A longer number is a date.
 constexpr std::size_t kStepMaxDigits = 7;
 
-// A slot is a place in the names' lists of numbers.
+// A slot is an index into a name's numbers. It means the same in all names of one shape.
 using Slot = std::size_t;
 
+// Chooses the slots of the epoch and the step. Labelled numbers come first. Of the unlabelled ones,
+// it discards those that number ranks, picks the likeliest other one, and takes the rest for folds.
 class KeyChooser {
  public:
   KeyChooser(std::span<const ParsedName> names, const std::function<Time(std::size_t)>& time_of)
@@ -66,7 +68,7 @@ class KeyChooser {
     return *values.begin() <= 1 && *values.rbegin() - *values.begin() < std::ssize(values);
   }
 
-  // The time between two files whose names differ in that slot alone, if there are such.
+  // The time between two files whose names differ in this slot alone, if there is such a pair.
   std::optional<Time::duration> time_across(Slot slot) const {
     std::map<std::vector<std::int64_t>, std::size_t> seen;
     for (std::size_t i = 0; i < names_.size(); ++i) {
@@ -81,7 +83,8 @@ class KeyChooser {
     return std::nullopt;
   }
 
-  // Files that differ in a part's number lie closer in time than those that differ in any other.
+  // Whether the slot numbers the parts of a checkpoint. Files that differ in a part's number lie
+  // closer in time than files that differ in any other number.
   bool numbers_parts(Slot slot) const {
     const std::optional<Time::duration> within =
         varies(slot) && is_index(slot) ? time_across(slot) : std::nullopt;
@@ -94,7 +97,7 @@ class KeyChooser {
     return *within <= between.value_or(kSameSave);
   }
 
-  // Where the times do not tell, a padded number is rather a part's, and then the later one.
+  // Discards the slots that number parts. Padded numbers are tried first, and then later slots.
   void leave_out_parts() {
     std::vector<Slot> slots = free_;
     std::ranges::sort(slots, std::greater(), [&](Slot slot) {
@@ -106,7 +109,7 @@ class KeyChooser {
     }
   }
 
-  // The step that follows an epoch without a label of its own, as in "checkpoint_1_2000".
+  // The slot of an unlabelled step that follows the epoch, as in "checkpoint_1_2000".
   std::optional<Slot> step_after(Slot epoch) const {
     if (free_.empty() || free_.back() != epoch + 1 || is_index(epoch + 1) ||
         number(0, epoch + 1).size > kStepMaxDigits)
@@ -119,7 +122,7 @@ class KeyChooser {
       const auto likelihood = [&](Slot slot) {
         const bool is_counter = number(0, slot).kind == NumberKind::kCounter;
         const bool leads = is_counter && step_after(slot);
-        // Of several that vary, the first orders the names. Of constant ones, the last is the step.
+        // Of several slots that vary, the first is the key. If none varies, the last is.
         return std::tuple(varies(slot) || leads, is_counter, varies(slot) ? ~slot : slot);
       };
       const Slot first = std::ranges::max(free_, {}, likelihood);
@@ -127,12 +130,13 @@ class KeyChooser {
       (step_after(first) ? epoch_ : step_) = first;
     }
     if (epoch_) step_ = step_after(*epoch_);
-    // The label says nothing about the second number.
+    // If an epoch repeats, the order rests on the second number, which no label explains.
     if (epoch_ && step_ && values_in(*epoch_).size() < names_.size()) label = Label::kNone;
     std::erase_if(free_, [&](Slot slot) { return slot == epoch_ || slot == step_; });
   }
 
-  // A number after the key that is new in each checkpoint is a date or a score, and says nothing.
+  // Takes the remaining slots that vary for the numbers of different trainings. A number after the
+  // key that has one value for each key is only a date or a score.
   void tell_trainings_apart(NameKeys& result) const {
     for (const Slot slot : free_) {
       if (!varies(slot)) continue;
@@ -153,7 +157,7 @@ class KeyChooser {
   const std::function<Time(std::size_t)>& time_of_;
   std::optional<Slot> epoch_;
   std::optional<Slot> step_;
-  std::vector<Slot> free_;  // Those that no label explains, and that are not yet in use.
+  std::vector<Slot> free_;  // The slots that no label explains, and that are not yet in use.
 };
 
 }  // namespace

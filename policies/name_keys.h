@@ -11,18 +11,19 @@
 
 namespace stage {
 
-// Which numbers order the names of one shape.
+// The keys of names that have one shape.
 struct NameKeys {
   std::vector<Key> keys;  // One for each name. Empty if no number can order them.
-  // For each name, the unexplained numbers that set it apart from names of other trainings, such
-  // as the 2 in "model_2_epoch7.pt". Empty if there are none.
+  // For each name, the unexplained numbers that set it apart from the names of other trainings,
+  // such as the 2 in "model_2_epoch7.pt". Empty if there are no such numbers.
   std::vector<std::string> trainings;
   Label label = Label::kNone;
   bool counts_epochs = false;  // The keys' steps are epochs, since the names have no step.
 };
 
-// `names` have the same shape. Where a name has several unexplained numbers, `time_of` is asked
-// for the times of a few files, since those that were saved together are parts of one checkpoint.
+// Chooses which numbers are the key in `names`, which have one shape. If a name has several
+// unexplained numbers, `time_of` is asked for the times of a few files, since files that were saved
+// together are parts of one checkpoint.
 NameKeys keys_of(std::span<const ParsedName> names,
                  const std::function<Time(std::size_t)>& time_of);
 

@@ -11,14 +11,12 @@ namespace {
 
 constexpr std::string_view kNameDigits = "0123456789";
 constexpr std::size_t kNumberMaxDigits = 18;
-// A number this long that is joined to an unknown word is no model's size, as in "resnet50".
+// A number joined to an unknown word is a model's size, as in "resnet50", unless it is this long.
 constexpr std::size_t kPaddedDigits = 5;
 
-bool is_name_digit(char c) { return c >= '0' && c <= '9'; }
-bool is_name_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
 bool is_separator(char c) { return std::string_view("-_.= ").find(c) != std::string_view::npos; }
 
-// No name has a slash in it.
+// The placeholder for a number in a shape. It has a slash, which no name can contain.
 std::string mark_of(NumberKind kind) {
   return {'/', static_cast<char>('0' + static_cast<int>(kind))};
 }
@@ -68,7 +66,7 @@ class NumberReader {
   std::string word_before(std::size_t end) const {
     if (end > 0 && is_separator(stem_[end - 1])) --end;
     std::size_t start = end;
-    while (start > 0 && is_name_letter(stem_[start - 1])) --start;
+    while (start > 0 && is_ascii_letter(stem_[start - 1])) --start;
     const std::vector<std::string> words = words_in(stem_.substr(start, end - start));
     return words.empty() ? "" : words.back();
   }
@@ -77,12 +75,12 @@ class NumberReader {
   std::string word_after() const {
     const std::size_t start = end_ + (is_separator(at(end_)) ? 1 : 0);
     std::size_t end = start;
-    while (is_name_letter(at(end))) ++end;
-    if (end == start || is_name_digit(at(end + (is_separator(at(end)) ? 1 : 0)))) return {};
+    while (is_ascii_letter(at(end))) ++end;
+    if (end == start || is_ascii_digit(at(end + (is_separator(at(end)) ? 1 : 0)))) return {};
     return words_in(stem_.substr(start, end - start)).front();
   }
 
-  // Takes in a fraction, an exponent and a sign.
+  // Extends the current number over its fraction, exponent and sign, and returns `kind`.
   NumberKind real_number(NumberKind kind) {
     double ignored = 0;
     end_ = std::from_chars(stem_.data() + start_, stem_.data() + stem_.size(), ignored).ptr -
@@ -94,15 +92,15 @@ class NumberReader {
 
   std::optional<NumberKind> by_progress_label(const std::string& word) {
     const bool follows_epoch = name_.has(NumberKind::kEpoch);
-    const bool is_joined = is_name_letter(at(start_ - 1));
+    const bool is_joined = is_ascii_letter(at(start_ - 1));
     if (is_one_of(word, {"step", "iter", "iteration", "it", "itr", "update", "gs", "globalstep"}) ||
         (follows_epoch && (is_one_of(word, {"ba", "batch"}) || (word == "s" && is_joined)))) {
-      if (at(end_) == 'k' && !is_name_letter(at(end_ + 1)) && end_ - start_ < 12) ++end_;
+      if (at(end_) == 'k' && !is_ascii_letter(at(end_ + 1)) && end_ - start_ < 12) ++end_;
       return NumberKind::kStep;
     }
-    // Beside other ranks, "ep" is the rank among the experts.
+    // After another rank's number, "ep" means expert parallelism and not an epoch.
     if (word == "epoch" || (word == "ep" && !name_.has(NumberKind::kPart)) ||
-        (word == "e" && is_joined && !is_name_digit(at(start_ - 2))))
+        (word == "e" && is_joined && !is_ascii_digit(at(start_ - 2))))
       return NumberKind::kEpoch;
     return std::nullopt;
   }
@@ -124,6 +122,7 @@ class NumberReader {
     return std::nullopt;
   }
 
+  // Tells what the current number stands for. Returns nothing if it is only part of a word.
   std::optional<NumberKind> classify() {
     const std::string word = word_before(start_);
     if (const std::optional<NumberKind> kind = by_progress_label(word)) return kind;
@@ -139,17 +138,17 @@ class NumberReader {
                          "iou", "miou", "map", "psnr", "fid", "mse", "mae", "reward", "val"}) ||
         stem_.substr(0, start_).ends_with('=') || stem_.substr(0, start_).ends_with("=-"))
       return real_number(NumberKind::kMetric);
-    if (at(end_) == '.' && is_name_digit(at(end_ + 1))) {
-      // Before the count, a fraction is rather a setting or a version, as in "llama-3.1".
+    if (at(end_) == '.' && is_ascii_digit(at(end_ + 1))) {
+      // A fraction after the key is a metric. Before the key it is a setting, as in "llama-3.1".
       return real_number(name_.may_have_key() ? NumberKind::kMetric : NumberKind::kIdentity);
     }
     if (is_one_of(word_after(), {"step", "steps", "iter", "iters", "epoch", "epochs"}))
       return NumberKind::kCounter;
-    if (is_name_letter(at(end_))) return std::nullopt;
+    if (is_ascii_letter(at(end_))) return std::nullopt;
     if (is_one_of(word, {"checkpoint", "ckpt", "chkpt", "snapshot", "snap", "steps", "iters",
                          "epochs", "updates"}))
       return NumberKind::kCounter;
-    if (is_name_letter(at(start_ - 1)) && end_ - start_ < kPaddedDigits && !names_model(word) &&
+    if (is_ascii_letter(at(start_ - 1)) && end_ - start_ < kPaddedDigits && !names_model(word) &&
         role_of(word) == FileRole::kWeights)
       return std::nullopt;
     return NumberKind::kBare;
@@ -157,7 +156,7 @@ class NumberReader {
 
   ParsedName& name_;
   const std::string_view stem_;
-  std::size_t start_ = 0;  // Of the number that is being read.
+  std::size_t start_ = 0;  // Where the current number begins and ends in `stem_`.
   std::size_t end_ = 0;
 };
 
@@ -171,6 +170,15 @@ bool ParsedName::may_have_key() const {
   return std::ranges::any_of(numbers, &NameNumber::may_be_key);
 }
 
+bool ParsedName::has_labelled_count() const {
+  return has(NumberKind::kStep) || has(NumberKind::kEpoch) || has(NumberKind::kCounter);
+}
+
+std::optional<std::int64_t> ParsedName::last_count() const {
+  const auto last = std::ranges::find_if(numbers.rbegin(), numbers.rend(), &NameNumber::may_be_key);
+  return last != numbers.rend() ? std::optional(last->value) : std::nullopt;
+}
+
 bool has_temporary_mark(std::string_view name) {
   return without_temporary_mark(name).size() != name.size();
 }
@@ -182,7 +190,7 @@ ParsedName parse_name(std::string_view name) {
   // A run that diverges writes "val_loss=nan" into the same series.
   for (const std::string_view not_finite : {"=nan", "=inf"}) {
     const std::size_t at = parsed.shape.find(not_finite);
-    if (at == std::string::npos || is_name_letter(parsed.shape[at + not_finite.size()])) continue;
+    if (at == std::string::npos || is_ascii_letter(parsed.shape[at + not_finite.size()])) continue;
     const std::size_t start = parsed.finished.find(not_finite) + 1;
     parsed.shape.replace(at + 1, 3, mark_of(NumberKind::kMetric));
     parsed.numbers.insert(std::ranges::upper_bound(parsed.numbers, start, {}, &NameNumber::start),

@@ -1,7 +1,6 @@
 #include "policies/name_words.h"
 
 #include <algorithm>
-#include <cctype>
 
 namespace stage {
 namespace {
@@ -19,13 +18,13 @@ bool has_only(const std::vector<std::string>& words, Words allowed) {
   return std::ranges::all_of(words, [&](const std::string& w) { return is_one_of(w, allowed); });
 }
 
-// "opt-1.3b" and "opt125m" are the model OPT.
+// In "opt-1.3b" and "opt125m", "opt" is the model OPT and not an optimizer.
 bool names_opt_model(std::string_view name) {
   const std::size_t at = std::min(name.find("opt"), name.find("OPT"));
   if (at == name.npos) return false;
   const std::size_t size = name.find_first_not_of("-_", at + 3);
   const std::size_t unit = name.find_first_not_of("0123456789.", size);
-  return unit != name.npos && unit > size && std::isdigit(name[unit - 1]) != 0 &&
+  return unit != name.npos && unit > size && is_ascii_digit(name[unit - 1]) &&
          std::string_view("mMbB").find(name[unit]) != name.npos;
 }
 
@@ -56,7 +55,7 @@ std::vector<std::string> words_in(std::string_view name) {
   std::vector<std::string> words;
   char before = ' ';
   for (const char c : name) {
-    if (is_upper_case(c) || is_lower_case(c)) {
+    if (is_ascii_letter(c)) {
       const bool continues = is_upper_case(before) || (is_lower_case(before) && is_lower_case(c));
       if (!continues) words.emplace_back();
       words.back() += is_upper_case(c) ? static_cast<char>(c - 'A' + 'a') : c;
@@ -86,9 +85,7 @@ std::string_view extension_of(std::string_view name) {
   if (dot == name.npos || dot == 0 || name.size() - dot > kExtensionMaxBytes) return {};
   std::string_view letters = name.substr(dot + 1);
   if (is_one_of(letters, {"h5", "hdf5", "mp3", "mp4", "bz2", "lz4"})) letters.remove_suffix(1);
-  const bool is_word = !letters.empty() && std::ranges::all_of(letters, [](char c) {
-    return is_upper_case(c) || is_lower_case(c);
-  });
+  const bool is_word = !letters.empty() && std::ranges::all_of(letters, is_ascii_letter);
   return is_word ? name.substr(dot) : std::string_view();
 }
 
@@ -133,7 +130,7 @@ bool names_model(std::string_view name) {
                                             "params", "net", "adapter", "lora", "ema", "policy"});
 }
 
-bool names_part(std::string_view name) {
+bool has_network_word(std::string_view name) {
   return has_word(
       without_extension(name),
       {"g", "d", "gen", "disc", "generator", "discriminator", "actor", "critic", "value", "encoder",
@@ -160,7 +157,7 @@ bool names_results(std::string_view name) {
               "history", "inference",  "generated"});
 }
 
-bool names_unnumbered_save(std::string_view name) {
+bool is_keyless_checkpoint_name(std::string_view name) {
   const std::vector<std::string> words = words_in(name);
   return name.find_first_of("0123456789") == name.npos &&
          has_any_of(words, {"last", "latest", "best", "final"}) &&
@@ -168,7 +165,7 @@ bool names_unnumbered_save(std::string_view name) {
                           "weights", "adapter", "lora", "merged", "hf"});
 }
 
-std::string tag_in(std::string_view name) {
+std::string key_words_in(std::string_view name) {
   std::string tag;
   for (const std::string& word : words_in(name)) {
     if (is_one_of(word, {"last", "latest", "best", "final"})) tag += word;

@@ -14,11 +14,17 @@ namespace stage {
 
 using Words = std::initializer_list<std::string_view>;
 
+inline bool is_ascii_digit(char c) { return c >= '0' && c <= '9'; }
+inline bool is_ascii_letter(char c) { return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); }
+inline std::string_view last_name(std::string_view path) {
+  return path.substr(path.rfind('/') + 1);
+}
+
 // The runs of letters in `name`, in lower case. "bestEpoch" is two words.
 std::vector<std::string> words_in(std::string_view name);
 bool is_one_of(std::string_view word, Words words);
 bool has_word(std::string_view name, Words words);
-// False for a name that has no word at all.
+// Whether the name has at least one word, and no word but these.
 bool has_only_words(std::string_view name, Words words);
 
 // ".pt", ".pth.tar" or ".weights.h5". Empty if the name has none, as most folders' names do.
@@ -37,20 +43,20 @@ inline bool may_hold_tensors(std::string_view name) {
   return format_of(name) == FileFormat::kWeights || format_of(name) == FileFormat::kArrays;
 }
 
-// `path` starts at a checkpoint, or at the folder that holds it. All its folders count.
+// Guesses a file's role from all the names in `path`, which starts at a checkpoint or at its run.
 FileRole role_of(std::string_view path);
 
 // Whether the name has a word such as "model" or "checkpoint".
 bool names_model(std::string_view name);
-// Whether it has a word for one of several networks that are trained together, such as "critic".
-bool names_part(std::string_view name);
-// Whether it has a word that data sets and stored outputs go by, such as "embeddings".
+// Whether the name has a word for one of several networks that train together, such as "critic".
+bool has_network_word(std::string_view name);
+// Whether the name has a word for a data set or a stored output, such as "embeddings".
 bool names_data(std::string_view name);
-// Whether it names those, a log or an evaluation. Training state such as "data_loader" does not.
+// Whether the name suggests data, a log or an evaluation. State like "data_loader" does not.
 bool names_results(std::string_view name);
-// Whether it has only words such as "checkpoint", "last", "best" and "final", and no number.
-bool names_unnumbered_save(std::string_view name);
-// Those of the words "last", "latest", "best" and "final" that it has, joined.
-std::string tag_in(std::string_view name);
+// Whether the name has only words such as "checkpoint", "last", "best" and "final", and no number.
+bool is_keyless_checkpoint_name(std::string_view name);
+// The words that stand in for a key in the name ("last", "latest", "best", "final"), joined.
+std::string key_words_in(std::string_view name);
 
 }  // namespace stage

@@ -11,31 +11,31 @@
 namespace stage {
 namespace {
 
-constexpr std::chrono::seconds kPauseInSpell{60};
+constexpr std::chrono::seconds kPauseInBurst{60};
 constexpr std::chrono::hours kLongestSave{1};
 constexpr std::uint64_t kSlowBytesPerSecond = 20 << 20;
 // A longer number in a name is a date or a process id.
 constexpr std::size_t kPartMaxDigits = 7;
 
-using FilesByKind = std::map<std::string, std::vector<const SavedFile*>>;
+using FilesByKind = std::map<std::string, std::vector<const CheckpointFile*>>;
 
-FilesByKind by_kind(const SavedFiles& files) {
+FilesByKind by_kind(const CheckpointFiles& files) {
   FilesByKind kinds;
-  for (const SavedFile& file : files) kinds[file.kind].push_back(&file);
+  for (const CheckpointFile& file : files) kinds[file.kind].push_back(&file);
   return kinds;
 }
 
-// The files of the first spell of writing, and of all up to the optimizer's, which nobody adds
-// afterwards.
-std::vector<const SavedFile*> saved_together(const SavedFiles& all) {
-  const std::vector<std::size_t> spells = spells_of_writing(all);
-  std::size_t last_spell = 0;
-  for (std::size_t i = 0; i < spells.size(); ++i) {
-    if (all[i].role == FileRole::kOptimizer) last_spell = std::max(last_spell, spells[i]);
+// The files that the trainer wrote, as opposed to those added later. These are the first burst, and
+// all bursts up to the optimizer's, since nobody adds an optimizer afterwards.
+std::vector<const CheckpointFile*> saved_together(const CheckpointFiles& all) {
+  const std::vector<std::size_t> bursts = write_bursts(all);
+  std::size_t last_burst = 0;
+  for (std::size_t i = 0; i < bursts.size(); ++i) {
+    if (all[i].role == FileRole::kOptimizer) last_burst = std::max(last_burst, bursts[i]);
   }
-  std::vector<const SavedFile*> files;
-  for (std::size_t i = 0; i < spells.size(); ++i) {
-    if (spells[i] <= last_spell) files.push_back(&all[i]);
+  std::vector<const CheckpointFile*> files;
+  for (std::size_t i = 0; i < bursts.size(); ++i) {
+    if (bursts[i] <= last_burst) files.push_back(&all[i]);
   }
   return files;
 }
@@ -43,52 +43,54 @@ std::vector<const SavedFile*> saved_together(const SavedFiles& all) {
 // The number of ranks, if some kind of file holds as much in fewer, larger shards.
 std::optional<std::int64_t> ranks_after_resharding(const FilesByKind& own,
                                                    const FilesByKind& other) {
-  const auto bytes = [](const std::vector<const SavedFile*>& files) {
+  const auto bytes = [](const std::vector<const CheckpointFile*>& files) {
     double sum = 0;
-    for (const SavedFile* file : files) sum += static_cast<double>(file->size);
+    for (const CheckpointFile* file : files) sum += static_cast<double>(file->size);
     return sum;
   };
   for (const auto& [kind, files] : own) {
     const auto before = other.find(kind);
     if (before == other.end() || files.size() >= before->second.size()) continue;
-    // A save that merely lacks one shard of N holds (N - 1) / N as much.
+    // A checkpoint that merely lacks one shard of N holds (N - 1) / N as much.
     const auto shards = static_cast<double>(before->second.size());
     if (bytes(files) >= bytes(before->second) * (1 - 0.25 / shards)) return std::ssize(files);
   }
   return std::nullopt;
 }
 
-// The weights that were written in a later spell than some of the training state. In a checkpoint
-// that `is_saved_over`, any file of tensors that is later than the first.
-std::vector<const SavedFile*> files_after_rest(const SavedFiles& files, bool is_saved_over) {
-  const std::vector<std::size_t> spells = spells_of_writing(files);
+// The weights that were written in a later burst than some of the training state. In a checkpoint
+// that `is_saved_over`, every file of tensors that is later than the first burst.
+std::vector<const CheckpointFile*> files_after_rest(const CheckpointFiles& files,
+                                                    bool is_saved_over) {
+  const std::vector<std::size_t> bursts = write_bursts(files);
   std::size_t first = files.size();
   for (std::size_t i = 0; i < files.size(); ++i) {
     if (files[i].role != FileRole::kWeights || (is_saved_over && may_hold_tensors(files[i].path)))
-      first = std::min(first, spells[i]);
+      first = std::min(first, bursts[i]);
   }
-  std::vector<const SavedFile*> late;
+  std::vector<const CheckpointFile*> late;
   for (std::size_t i = 0; i < files.size(); ++i) {
-    if ((files[i].role == FileRole::kWeights || is_saved_over) && spells[i] > first &&
+    if ((files[i].role == FileRole::kWeights || is_saved_over) && bursts[i] > first &&
         may_hold_tensors(files[i].path))
       late.push_back(&files[i]);
   }
   return late;
 }
 
-// Whether the two saves before it have just as many files of this kind. Three saves in a row are
-// not killed at the same rank.
+// Whether the two checkpoints before this one have just as many files of this kind. It is unlikely
+// that three saves in a row are killed at the same rank.
 bool has_become_usual(const std::string& kind, std::int64_t count,
                       std::span<const Neighbor> neighbors) {
   return neighbors.size() >= 2 && std::ranges::all_of(neighbors.first(2), [&](const Neighbor& one) {
-           return one.is_earlier && std::ranges::count(one.files, kind, &SavedFile::kind) == count;
+           return one.is_earlier &&
+                  std::ranges::count(one.files, kind, &CheckpointFile::kind) == count;
          });
 }
 
 }  // namespace
 
-SavedFile saved_file(const std::string& path, const Key& key) {
-  SavedFile file{.path = path, .role = role_of(path)};
+CheckpointFile describe_file(const std::string& path, const Key& key) {
+  CheckpointFile file{.path = path, .role = role_of(path)};
   bool has_met_key = false;
   for (std::size_t start = 0; start < path.size();) {
     const std::size_t end = std::min(path.find('/', start), path.size());
@@ -97,7 +99,7 @@ SavedFile saved_file(const std::string& path, const Key& key) {
     const bool may_be_key = !has_met_key;
     std::size_t copied = 0;
     for (const NameNumber& number : name.numbers) {
-      // Below the name that has the key, a small number that equals it is a rank's by chance.
+      // Below the name that has the key, a small number that equals the key is only a rank's.
       const bool is_key = number.may_be_key() && (may_be_key || number.value >= 10) &&
                           (number.value == key.step || number.value == key.epoch);
       has_met_key = has_met_key || is_key;
@@ -115,44 +117,45 @@ SavedFile saved_file(const std::string& path, const Key& key) {
   return file;
 }
 
-std::vector<std::size_t> spells_of_writing(const SavedFiles& files) {
+std::vector<std::size_t> write_bursts(const CheckpointFiles& files) {
   std::vector<std::size_t> in_order(files.size());
   std::iota(in_order.begin(), in_order.end(), 0);
   std::ranges::sort(in_order, {}, [&](std::size_t i) { return files[i].modified; });
-  std::vector<std::size_t> spells(files.size());
+  std::vector<std::size_t> bursts(files.size());
   for (std::size_t at = 1; at < in_order.size(); ++at) {
-    const SavedFile& file = files[in_order[at]];
+    const CheckpointFile& file = files[in_order[at]];
     const auto pause = std::chrono::floor<std::chrono::seconds>(file.modified) -
                        std::chrono::floor<std::chrono::seconds>(files[in_order[at - 1]].modified);
     const bool is_new =
-        pause > kPauseInSpell + std::chrono::seconds(file.size / kSlowBytesPerSecond);
-    spells[in_order[at]] = spells[in_order[at - 1]] + (is_new ? 1 : 0);
+        pause > kPauseInBurst + std::chrono::seconds(file.size / kSlowBytesPerSecond);
+    bursts[in_order[at]] = bursts[in_order[at - 1]] + (is_new ? 1 : 0);
   }
-  return spells;
+  return bursts;
 }
 
-std::vector<Lack> lacking_files(const SavedFiles& own, std::span<const Neighbor> neighbors,
-                                std::optional<std::int64_t> world_size) {
+std::vector<MissingFile> lacking_files(const CheckpointFiles& own,
+                                       std::span<const Neighbor> neighbors,
+                                       std::optional<std::int64_t> world_size) {
   const FilesByKind own_kinds = by_kind(own);
-  std::set<std::string> settled;
-  for (const SavedFile& file : own) settled.insert(file.pattern);
-  std::map<std::string, std::size_t> holders;
+  std::set<std::string> settled;  // The patterns that are present, or have been reported.
+  for (const CheckpointFile& file : own) settled.insert(file.pattern);
+  std::map<std::string, std::size_t> holders;  // How many neighbors have each kind.
   for (const Neighbor& neighbor : neighbors) {
     for (const auto& kind : by_kind(neighbor.files)) ++holders[kind.first];
   }
   const bool has_earlier = std::ranges::any_of(neighbors, &Neighbor::is_earlier);
-  const bool is_export = std::ranges::any_of(own, [](const SavedFile& file) {
+  const bool is_export = std::ranges::any_of(own, [](const CheckpointFile& file) {
     return file.role == FileRole::kWeights && file.path_inside.ends_with(".safetensors");
   });
 
-  std::vector<Lack> lacks;
+  std::vector<MissingFile> lacks;
   for (const Neighbor& neighbor : neighbors) {
     const FilesByKind its_kinds = by_kind(neighbor.files);
-    // An export in another format, such as torchtitan's last save, has nothing in common with it.
+    // An export in another format, such as torchtitan's last checkpoint, cannot be compared.
     const auto is_shared = [&](const auto& kind) { return own_kinds.contains(kind.first); };
     if (is_export && std::ranges::none_of(its_kinds, is_shared)) continue;
     const std::optional<std::int64_t> resharded = ranks_after_resharding(own_kinds, its_kinds);
-    for (const SavedFile* file : saved_together(neighbor.files)) {
+    for (const CheckpointFile* file : saved_together(neighbor.files)) {
       const auto kind = own_kinds.find(file->kind);
       bool is_missed = false;
       if (kind != own_kinds.end()) {
@@ -172,8 +175,9 @@ std::vector<Lack> lacking_files(const SavedFiles& own, std::span<const Neighbor>
   return lacks;
 }
 
-const SavedFile* of_too_few_ranks(const SavedFiles& own, std::span<const Neighbor> neighbors,
-                                  std::int64_t world_size) {
+const CheckpointFile* file_of_too_few_ranks(const CheckpointFiles& own,
+                                            std::span<const Neighbor> neighbors,
+                                            std::int64_t world_size) {
   for (const auto& [kind, files] : by_kind(own)) {
     const std::vector<std::string> words = words_in(kind);
     // With more labels, as in "dp_rank", the ranks are those of one group.
@@ -181,23 +185,23 @@ const SavedFile* of_too_few_ranks(const SavedFiles& own, std::span<const Neighbo
         std::ranges::count(words, "rank") != 1 || has_word(kind, {"dp", "mp", "tp", "pp"}))
       continue;
     const auto has_as_few = [&, &kind = kind, count = std::ssize(files)](const Neighbor& neighbor) {
-      return std::ranges::count(neighbor.files, kind, &SavedFile::kind) == count;
+      return std::ranges::count(neighbor.files, kind, &CheckpointFile::kind) == count;
     };
     if (std::ranges::none_of(neighbors, has_as_few)) return files.front();
   }
   return nullptr;
 }
 
-std::vector<const SavedFile*> added_files(const SavedFiles& own,
-                                          std::span<const Neighbor> neighbors) {
-  const std::vector<const SavedFile*> saved = saved_together(own);
-  const std::set<const SavedFile*> is_saved(saved.begin(), saved.end());
+std::vector<const CheckpointFile*> added_files(const CheckpointFiles& own,
+                                               std::span<const Neighbor> neighbors) {
+  const std::vector<const CheckpointFile*> saved = saved_together(own);
+  const std::set<const CheckpointFile*> is_saved(saved.begin(), saved.end());
   std::set<std::string> usual;
   for (const Neighbor& neighbor : neighbors) {
-    for (const SavedFile& file : neighbor.files) usual.insert(file.kind);
+    for (const CheckpointFile& file : neighbor.files) usual.insert(file.kind);
   }
-  std::vector<const SavedFile*> added;
-  for (const SavedFile& file : own) {
+  std::vector<const CheckpointFile*> added;
+  for (const CheckpointFile& file : own) {
     if (!is_saved.contains(&file) && !usual.contains(file.kind)) added.push_back(&file);
   }
   return added;
@@ -209,25 +213,25 @@ bool was_saved_with(Time state, Time saved, std::optional<Time> before, std::opt
          (!after || distance(saved) < distance(*after));
 }
 
-bool is_as_long_as_usual(const SavedFile& file, std::span<const Neighbor> neighbors) {
+bool is_as_long_as_usual(const CheckpointFile& file, std::span<const Neighbor> neighbors) {
   // A number that is stored in the file may take a few bytes more or less.
   constexpr std::uint64_t kSlackBytes = 64;
   const bool has_earlier = std::ranges::any_of(neighbors, &Neighbor::is_earlier);
   std::optional<std::uint64_t> usual;
   for (const Neighbor& neighbor : neighbors) {
-    const auto like = std::ranges::find(neighbor.files, file.pattern, &SavedFile::pattern);
+    const auto like = std::ranges::find(neighbor.files, file.pattern, &CheckpointFile::pattern);
     if (like != neighbor.files.end() && neighbor.is_earlier == has_earlier)
       usual = std::max(usual.value_or(0), like->size);
   }
   return usual && file.size + std::min(kSlackBytes, *usual / 100) >= *usual;
 }
 
-std::vector<const SavedFile*> late_weights(const SavedFiles& own,
-                                           std::span<const Neighbor> neighbors,
-                                           bool is_saved_over) {
-  std::vector<const SavedFile*> late = files_after_rest(own, is_saved_over);
+std::vector<const CheckpointFile*> late_weights(const CheckpointFiles& own,
+                                                std::span<const Neighbor> neighbors,
+                                                bool is_saved_over) {
+  std::vector<const CheckpointFile*> late = files_after_rest(own, is_saved_over);
   std::set<std::string> timely_kinds;
-  for (const SavedFile& file : own) {
+  for (const CheckpointFile& file : own) {
     if (file.role == FileRole::kWeights && may_hold_tensors(file.path) &&
         std::ranges::count(late, &file) == 0)
       timely_kinds.insert(file.kind);
@@ -235,13 +239,14 @@ std::vector<const SavedFile*> late_weights(const SavedFiles& own,
   const bool are_all_late = timely_kinds.empty();
   std::set<std::string> late_kinds;
   for (const Neighbor& neighbor : neighbors) {
-    const std::vector<const SavedFile*> its_late = files_after_rest(neighbor.files, is_saved_over);
-    for (const SavedFile& file : neighbor.files)
+    const std::vector<const CheckpointFile*> its_late =
+        files_after_rest(neighbor.files, is_saved_over);
+    for (const CheckpointFile& file : neighbor.files)
       (std::ranges::count(its_late, &file) > 0 ? late_kinds : timely_kinds).insert(file.kind);
   }
-  std::erase_if(late, [&](const SavedFile* file) {
-    const bool was_added = !file->path_inside.empty() && file->role == FileRole::kWeights &&
-                           !are_all_late && !timely_kinds.contains(file->kind);
+  std::erase_if(late, [&](const CheckpointFile* file) {
+    const bool was_added = file->is_inside() && file->role == FileRole::kWeights && !are_all_late &&
+                           !timely_kinds.contains(file->kind);
     return was_added || late_kinds.contains(file->kind);
   });
   return late;

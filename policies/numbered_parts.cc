@@ -13,9 +13,9 @@ namespace {
 
 constexpr std::size_t kMissingPartsMax = 4096;
 
-// The files whose names differ only in the numbers of their parts, seen along one of those.
+// The files whose names differ only in the numbers of their parts, for one of those numbers.
 struct PartSeries {
-  std::string before;  // The path of one of them, on both sides of the number.
+  std::string before;  // One file's path before the number, and after it.
   std::string after;
   std::size_t digits = 0;
   std::optional<std::int64_t> count;  // If the names state it.
@@ -23,18 +23,23 @@ struct PartSeries {
   std::set<std::int64_t> present;
 };
 
+// The number of parts, if the name states it: after the part's number as in "2-of-39", or before it
+// as in "world_size_16_rank_8".
 std::optional<std::int64_t> stated_count(const ParsedName& name, std::size_t slot) {
-  const std::vector<NameNumber>& numbers = name.numbers;
-  const auto is_count = [&](std::size_t i, bool is_of) {
-    return i < numbers.size() && numbers[i].kind == NumberKind::kPartCount &&
-           (name.finished.compare(numbers[i].start - 3, 2, "of") == 0) == is_of;
+  const auto is_count = [&](std::size_t i, Words labels) {
+    if (i >= name.numbers.size() || name.numbers[i].kind != NumberKind::kPartCount) return false;
+    const std::string_view before =
+        std::string_view(name.finished).substr(0, name.numbers[i].start);
+    return std::ranges::any_of(labels,
+                               [&](std::string_view label) { return before.ends_with(label); });
   };
-  if (is_count(slot + 1, true)) return numbers[slot + 1].value;
-  if (is_count(slot - 1, false)) return numbers[slot - 1].value;
+  if (is_count(slot + 1, {"of-", "of_", "of.", "of=", "of "})) return name.numbers[slot + 1].value;
+  if (is_count(slot - 1, {"world_size_"})) return name.numbers[slot - 1].value;
   return std::nullopt;
 }
 
-bool is_model_file(const std::string& path, std::string_view name) {
+bool is_model_file(const std::string& path) {
+  const std::string_view name = last_name(path);
   if (name.find(".data-") != name.npos) return true;  // A shard of TensorFlow's.
   if (!may_hold_tensors(name)) return false;
   if (role_of(name) != FileRole::kWeights || name.ends_with(".gguf")) return true;
@@ -58,7 +63,7 @@ void add_to_series(const std::string& path, std::map<std::string, PartSeries>& a
     const std::vector<std::string> words = words_in(before);
     const std::string label = words.empty() ? "" : words.back();
     const std::optional<std::int64_t> count = stated_count(name, slot);
-    // A stage of a pipeline holds only some layers, so a layer's folder has only some ranks.
+    // A pipeline stage holds only some layers, so a layer's folder has only some "pp" ranks.
     if (number.kind != NumberKind::kPart || before.ends_with("pp-rank-") ||
         (!count && !label.ends_with("rank") && !is_one_of(label, {"consolidated", "shard"})))
       continue;
@@ -77,7 +82,7 @@ void add_to_series(const std::string& path, std::map<std::string, PartSeries>& a
 std::vector<MissingPart> missing_parts(const std::vector<std::string>& paths) {
   std::map<std::string, PartSeries> all;
   for (const std::string& path : paths) {
-    const std::string_view name = std::string_view(path).substr(path.rfind('/') + 1);
+    const std::string_view name = last_name(path);
     if (!name.starts_with('.') && (may_hold_tensors(name) || name.find("-of-") != name.npos))
       add_to_series(path, all);
   }
@@ -85,14 +90,12 @@ std::vector<MissingPart> missing_parts(const std::vector<std::string>& paths) {
   for (const auto& [family, series] : all) {
     const std::int64_t highest = *series.present.rbegin();
     const bool has_zero = series.present.contains(0);
-    // Without a stated count, ranks that do not start at 0 may be those of LoRA.
+    // Without a stated count, "ranks" that do not start at 0 may be the ranks of LoRA adapters.
     if (!series.count && !has_zero) continue;
     const std::int64_t first =
         has_zero || (series.starts_at_zero && highest != series.count) ? 0 : 1;
     const std::int64_t end = series.count ? first + *series.count : highest;
-    const std::string& example = series.before + "0" + series.after;
-    const bool is_of_model =
-        is_model_file(example, std::string_view(example).substr(example.rfind('/') + 1));
+    const bool is_of_model = is_model_file(series.before + "0" + series.after);
     if (!series.count && !is_of_model) continue;
     const std::size_t limit = missing.size() + kMissingPartsMax;
     for (std::int64_t part = first; part < end && missing.size() < limit; ++part) {

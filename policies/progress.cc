@@ -7,7 +7,7 @@
 namespace stage {
 namespace {
 
-// Folds, seeds and years rise by less.
+// The numbers of folds, seeds and years rise by less than this.
 constexpr std::int64_t kLeastSaveInterval = 5;
 
 // Whether the two could be saves at a fixed interval, as 200 and 300 are, or 199 and 299.
@@ -20,23 +20,23 @@ bool are_round_steps(const Position& lower, const Position& higher) {
 }
 
 // Trainers count from 0 or from 1, and not always alike in the name and in the file.
-bool records_its_number(const NumberedSave& save) {
+bool records_its_number(const NumberedSave& checkpoint) {
   const auto is_near = [&](const std::optional<std::int64_t>& count) {
-    return count && *count >= 0 && std::abs(*count - save.position.step.value_or(0)) <= 1;
+    return count && *count >= 0 && std::abs(*count - checkpoint.position.step.value_or(0)) <= 1;
   };
-  return is_near(save.recorded.step) || is_near(save.recorded.epoch);
+  return is_near(checkpoint.recorded.step) || is_near(checkpoint.recorded.epoch);
 }
 
-// `saves` are in the order of their numbers.
-bool rise_as_steps_do(const std::vector<NumberedSave>& saves) {
+// Whether the numbers rise with time, and three are evenly spaced. The list is sorted by key.
+bool rise_as_steps_do(const std::vector<NumberedSave>& checkpoints) {
   bool has_even_intervals = false;
-  for (std::size_t i = 1; i < saves.size(); ++i) {
-    const Position& lower = saves[i - 1].position;
-    const Position& higher = saves[i].position;
+  for (std::size_t i = 1; i < checkpoints.size(); ++i) {
+    const Position& lower = checkpoints[i - 1].position;
+    const Position& higher = checkpoints[i].position;
     if (higher.saved <= lower.saved) return false;
-    has_even_intervals = has_even_intervals ||
-                         (i >= 2 && are_round_steps(lower, higher) &&
-                          saves[i - 2].position.step == *lower.step - (*higher.step - *lower.step));
+    has_even_intervals = has_even_intervals || (i >= 2 && are_round_steps(lower, higher) &&
+                                                checkpoints[i - 2].position.step ==
+                                                    *lower.step - (*higher.step - *lower.step));
     // Steps that start again in each epoch may as well be those of the next fold.
     if (higher.step < lower.step) return false;
   }
@@ -62,18 +62,19 @@ bool records_more(const Key& a, const Key& b) {
 bool counts_progress(std::span<const NumberedSave> all, Label label) {
   if (label == Label::kStrong) return true;
   // A checkpoint and its copies count once, and a copy records nothing.
-  std::vector<NumberedSave> saves(all.begin(), all.end());
-  std::ranges::sort(saves, [](const NumberedSave& a, const NumberedSave& b) {
+  std::vector<NumberedSave> checkpoints(all.begin(), all.end());
+  std::ranges::sort(checkpoints, [](const NumberedSave& a, const NumberedSave& b) {
     return std::pair(a.position.key(), b.recorded) < std::pair(b.position.key(), a.recorded);
   });
-  const auto repeats =
-      std::ranges::unique(saves, {}, [](const NumberedSave& save) { return save.position.key(); });
-  saves.erase(repeats.begin(), repeats.end());
+  const auto repeats = std::ranges::unique(
+      checkpoints, {}, [](const NumberedSave& checkpoint) { return checkpoint.position.key(); });
+  checkpoints.erase(repeats.begin(), repeats.end());
 
-  std::vector<NumberedSave> recording = saves;
-  std::erase_if(recording, [](const NumberedSave& save) { return save.recorded == Key(); });
+  std::vector<NumberedSave> recording = checkpoints;
+  std::erase_if(recording,
+                [](const NumberedSave& checkpoint) { return checkpoint.recorded == Key(); });
   if (std::ranges::adjacent_find(recording, contents_deny_order) != recording.end()) return false;
-  return label == Label::kWeak || rise_as_steps_do(saves) ||
+  return label == Label::kWeak || rise_as_steps_do(checkpoints) ||
          (!recording.empty() && std::ranges::all_of(recording, records_its_number));
 }
 

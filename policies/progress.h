@@ -9,7 +9,7 @@
 // the folds of a cross-validation, seeds, or sizes of a model.
 namespace stage {
 
-// What the names themselves say of their numbers.
+// How strongly the names themselves say that their numbers count progress.
 enum class Label : std::uint8_t {
   kNone,    // "model_3"
   kWeak,    // "checkpoint_3", which counts unless the files' contents say otherwise.
@@ -18,14 +18,14 @@ enum class Label : std::uint8_t {
 
 // A complete checkpoint.
 struct NumberedSave {
-  Position position;  // By its name.
+  Position position;  // The key in it comes from the name.
   Key recorded;       // The counts that its files hold.
 };
 
 // Whether `higher` has the higher number, and yet its files record no more progress.
 bool contents_deny_order(const NumberedSave& lower, const NumberedSave& higher);
 
-// Whether `a` has trained further than `b` by the counts in their files. False if they do not tell.
+// Whether the counts `a` show more training than `b`. False if they cannot be compared.
 bool records_more(const Key& a, const Key& b);
 
 // Whether there is evidence enough to drop a checkpoint for one with a higher number.

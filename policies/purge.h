@@ -12,10 +12,11 @@ inline Time time_from_ns(std::int64_t since_epoch) {
   return Time(std::chrono::nanoseconds(since_epoch));
 }
 
-// Sites do not say which timestamp their purge goes by, so assume the worse.
+// The time from which the purge counts a file's age. Sites do not say which timestamp they go by,
+// so this takes the older one.
 inline Time purge_clock_start(Time accessed, Time modified) { return std::min(accessed, modified); }
 
-// Until the purge may take a file; negative once it may have.
+// The time until the purge may take a file. It is negative once the file may have been taken.
 inline std::chrono::seconds time_until_purge(Time clock_start, std::chrono::seconds purge_after,
                                              Time now) {
   using std::chrono::floor;

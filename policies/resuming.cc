@@ -16,7 +16,7 @@ bool meets(const ResumeFacts& checkpoint, Need need) {
 bool is_preferable(const ResumeFacts& other, const ResumeFacts& newest, Need need) {
   if (!meets(other, need) || records_more(newest.recorded, other.recorded)) return false;
   if (records_more(other.recorded, newest.recorded)) return true;
-  // Some trainers keep their optimizer only in the numbered saves, and some only in the other.
+  // Some trainers keep the optimizer only in numbered checkpoints, and others only in "last.pt".
   const bool is_as_new =
       other.key.is_set() ? need == Need::kResumable : !is_clearly_later(newest.saved, other.saved);
   return other.has_optimizer && !newest.has_optimizer && is_as_new;

@@ -10,6 +10,7 @@
 
 #include "policies/purge.h"
 
+// Whether a write fits its quotas, and what to evict if it does not.
 namespace stage {
 
 struct Amount {
@@ -36,7 +37,7 @@ struct Quota {
 
 enum class Margin : std::uint8_t {
   kNone,
-  kTenth,  // Of each quota stays free; of the disk, where nothing else sets a limit.
+  kTenth,  // A tenth of each quota stays free; of the disk only if nothing else sets a limit.
 };
 
 // How much must be freed before `need` fits, with its manifest. A budget counts no manifests.
@@ -50,9 +51,9 @@ struct Occupant {
   bool is_trash = false;
 };
 
-// Which occupants to delete for `needed`: trash first, then the least recently used. Nothing if all
-// that may go would not be enough. `may_go` is asked about as few as possible, and may be told that
-// all for which it said yes will go.
+// Chooses what to delete to free `needed`: trash first, then the least recently used. Returns
+// nothing if all that may go would not be enough. `may_go` is asked about as few as possible, and
+// may assume that everything it has approved so far will go.
 std::optional<std::vector<std::size_t>> choose_to_free(
     std::span<const Occupant> occupants, Amount needed,
     const std::function<bool(std::size_t)>& may_go);

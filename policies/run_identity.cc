@@ -11,8 +11,9 @@ constexpr std::chrono::days kResumeCountsFor{7};
 constexpr std::chrono::days kLongestPauseInSavingOver{1};
 constexpr std::chrono::days kLongestPauseInTraining{7};
 
-// Nobody may have looked between one run's last save and the next run's first. So after a long
-// pause it takes a log that has lain there all along, or a trainer that keeps only its last save.
+// Whether the folder seems to have held the same run all along. No command may have looked between
+// one run's last save and the next run's first. So after a long pause this needs a log that has
+// stayed in place, or a trainer that keeps only its last checkpoint.
 bool has_kept_its_folder(const ContinuityFacts& facts) {
   const auto pause = facts.first.saved - facts.last.saved;
   const bool may_have_been_purged =
@@ -30,9 +31,9 @@ bool was_resumed(const ContinuityFacts& facts) {
 }  // namespace
 
 SaveTimes::SaveTimes(std::span<const SeenSave> seen) {
-  for (const SeenSave& save : seen) {
-    by_name_[save.name] = &save;
-    if (save.saved != save.modified) retimed_.push_back(&save);
+  for (const SeenSave& checkpoint : seen) {
+    by_name_[checkpoint.name] = &checkpoint;
+    if (checkpoint.saved != checkpoint.modified) retimed_.push_back(&checkpoint);
   }
 }
 
@@ -48,7 +49,7 @@ bool SaveTimes::has(std::string_view name, Time modified) const {
 
 Time SaveTimes::first_saved(std::string_view name, Key key, Time modified) const {
   if (has(name, modified)) return find(name)->saved;
-  // One that nobody saw, and that got its time together with a higher step, was saved before that.
+  // An unseen checkpoint that got its new time along with a higher step was saved before it.
   Time saved = modified;
   for (const SeenSave* higher : retimed_) {
     if (key.is_set() && key < higher->key && !is_clearly_later(modified, higher->modified))

@@ -11,30 +11,30 @@
 #include "policies/checkpoints.h"
 #include "policies/purge.h"
 
+// Which run a folder holds, and when its checkpoints were really saved.
 namespace stage {
 
-// Which run a folder holds, and when its checkpoints were really saved.
-
-// A save as a command once saw it.
+// A checkpoint as an earlier command saw it, which is kept in the run's record.
 struct SeenSave {
   std::string name;  // Its path from the run's folder.
   Key key;
   Time saved;                // When these bytes were first saved.
-  Time modified;             // What its files said when it was last seen.
+  Time modified;             // The save time that its files showed when it was last seen.
   std::uint64_t sample = 0;  // A hash of parts of its largest files; 0 if they could not be read.
 
   bool operator==(const SeenSave&) const = default;
 };
 
-// New times on the same bytes, as after rsync without -t, change nothing. `seen` must outlive this.
+// Recovers when checkpoints were first saved, after something such as rsync without -t has given
+// new times to the same bytes. `seen` must outlive this object.
 class SaveTimes {
  public:
   explicit SaveTimes(std::span<const SeenSave> seen);
 
-  // Null if no save of that name was seen.
+  // Returns null if no checkpoint of that name was seen.
   const SeenSave* find(std::string_view name) const;
   bool has(std::string_view name, Time modified) const;
-  // When the save was made whose files now have the time `modified`.
+  // When the checkpoint was first saved, given that its files now show the time `modified`.
   Time first_saved(std::string_view name, Key key, Time modified) const;
 
  private:
@@ -42,26 +42,29 @@ class SaveTimes {
   std::vector<const SeenSave*> retimed_;
 };
 
-// What is known when a complete save appears at the path of an earlier run.
+// What is known when a complete checkpoint appears at the path of an earlier run.
 struct ContinuityFacts {
-  bool shares_checkpoint = false;     // The folder still has one of that run's.
-  bool has_other_origin = false;      // Its log began otherwise, or it is another known run's.
-  std::optional<bool> continues_log;  // Whether its training log has that run's, if both have one.
-  std::optional<Time> resumed;        // When `latest` last gave a job a checkpoint of that run.
-  bool is_resumed_from_copy = false;  // Then the folder need not have held anything.
+  bool shares_checkpoint = false;  // The folder still has a checkpoint of the earlier run.
+  bool has_other_origin = false;   // The log begins differently, or another known run saved it.
+  // Whether its log extends the earlier run's, if both have one.
+  std::optional<bool> continues_log;
+  std::optional<Time> resumed;  // When `latest` last gave a job a checkpoint of that run.
+  // That checkpoint was a copy, so the folder may have been empty.
+  bool is_resumed_from_copy = false;
   std::optional<Time> watched_since;  // The start of the `watch` that asks.
   bool is_same_folder = false;
   bool was_emptied = false;
-  std::optional<bool> has_kept_log;  // A log that lay beside the saves, if there was one.
-  bool is_only_save = false;         // It has a number, and there is no other new one.
-  // The save is the folder itself, which many trainers replace with each save.
+  // Whether the log beside the checkpoints is still there, if any was.
+  std::optional<bool> has_kept_log;
+  bool is_only_save = false;  // The new checkpoint has a number, and is the only new one.
+  // The checkpoint is the run's folder itself, which many trainers replace with each save.
   bool is_folder_the_save = false;
   std::optional<std::chrono::seconds> purge_after;
-  Position last;   // Of that run.
-  Position first;  // The lowest key and the earliest time among the new saves.
+  Position last;   // The earlier run's last checkpoint.
+  Position first;  // The lowest key and the earliest time among the new checkpoints.
 };
 
-// Whether something shows that the new saves continue that run. If not, they are a new run's.
+// Whether there is evidence that the new checkpoints continue the earlier run, and not a new one.
 bool continues_run(const ContinuityFacts& facts);
 
 // A file or folder that has gone from one resolved path to another.
@@ -72,7 +75,7 @@ struct Rename {
   bool operator==(const Rename&) const = default;
 };
 
-// Where `path` is after the innermost of `renames` that holds it.
+// Returns where `path` is now, by the innermost of `renames` that contains it.
 std::string renamed(std::span<const Rename> renames, const std::string& path);
 
 }  // namespace stage

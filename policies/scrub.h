@@ -14,7 +14,7 @@ struct ScrubCandidate {
   Time last_read;  // When it was last verified, or else published.
 };
 
-// Those to verify tonight: the longest unread, until they make up `share` (0 to 1) of the bytes.
+// Chooses the items to verify: those unread for longest, up to `share` (0 to 1) of all bytes.
 std::vector<std::size_t> choose_to_scrub(std::span<const ScrubCandidate> candidates, double share);
 
 }  // namespace stage

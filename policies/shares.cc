@@ -22,7 +22,7 @@ std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers)
     if (!chores[i].is_divisible) whole.push_back(i);
   }
 
-  // The largest first, each to whoever has least.
+  // The files that stay whole go first, from the largest down, each to the worker with the least.
   std::ranges::sort(whole, {}, [&](std::size_t i) { return std::pair(~chores[i].bytes, i); });
   for (const std::size_t i : whole) {
     const auto least = std::ranges::min_element(loads);
@@ -30,7 +30,7 @@ std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers)
     *least += chores[i].bytes;
   }
 
-  // The rest tops up one after another. Nobody stops short of `fair`, so the last can take it all.
+  // The other files fill one worker after another up to `fair`. The last takes what is left.
   const std::uint64_t fair = divide_up(total, workers);
   std::size_t worker = 0;
   for (std::size_t i = 0; i < chores.size(); ++i) {

@@ -5,29 +5,30 @@
 #include <span>
 #include <vector>
 
+// Divides the work of one transfer among the nodes of a job.
 namespace stage {
 
 // What is left to copy of one file.
 struct Chore {
   std::uint64_t pieces = 0;  // At least one.
   std::uint64_t bytes = 0;
-  bool is_divisible = false;
+  bool is_divisible = false;  // Several workers may write this file.
 };
 
-// A run of a chore's pieces.
+// Consecutive pieces of one file.
 struct Portion {
-  std::size_t chore = 0;
+  std::size_t chore = 0;  // The file's index in the list that share_out() was given.
   std::uint64_t first = 0;
   std::uint64_t count = 0;
 
   bool operator==(const Portion&) const = default;
 };
 
-// In the order of the chores, with at most one portion of each.
+// One worker's ranges, in the order of the files. It has at most one range of each file.
 using Share = std::vector<Portion>;
 
-// Deals every piece into one of at most `workers` shares of about equal bytes. None is empty. Few
-// files are divided, and only into long runs: writers of one file contend for its locks.
+// Deals every piece into one of at most `workers` shares of about equal bytes, none of them empty.
+// Few files are divided, and only into long ranges, since a file's writers contend for its locks.
 std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers);
 
 }  // namespace stage

@@ -1,53 +1,32 @@
-#include "core/layouts/built_in.h"
+// The layouts of built_in.yaml, each with the code of the check that it names.
 
 #include <algorithm>
-#include <array>
 
-#include "core/layouts/contents.h"
+#include "core/layouts/layout.h"
 #include "core/settings/settings_file.h"
 #include "io/base/error.h"
 
 namespace stage {
+
+// CMake writes a line into layout_checks.inc for each check_NAME.cc of this folder.
+#define STAGE_LAYOUT_CHECK(name) LayoutCheck name##_check();
+#include "layout_checks.inc"
+#undef STAGE_LAYOUT_CHECK
+
 namespace {
 
 constexpr std::string_view kBuiltInYaml =
 #include "built_in_layouts.inc"
     ;
 
-constexpr std::array kChecks{
-    Check{.name = "accelerate", .inspect = inspect_accelerate, .saves_in_place = true},
-    Check{.name = "contents", .inspect = inspect_any_save},
-    Check{.name = "dcp",
-          .inspect = inspect_dcp_save,
-          .recognises = has_dcp_metadata,
-          .checks_marker = true,
-          .saves_in_place = true},
-    Check{.name = "deepspeed", .inspect = inspect_deepspeed_save, .checks_marker = true},
-    Check{.name = "keras", .inspect = inspect_keras, .checks_marker = true, .saves_in_place = true},
-    Check{.name = "lightning", .inspect = inspect_lightning, .reads_step = true},
-    Check{.name = "megatron", .inspect = inspect_megatron, .checks_marker = true},
-    Check{.name = "model",
-          .inspect = inspect_model_save,
-          .recognises = is_model,
-          .checks_marker = true,
-          .is_model = true},
-    Check{.name = "nemo",
-          .inspect = inspect_nemo,
-          .find = find_nemo,
-          .checks_marker = true,
-          .reads_step = true},
-    Check{.name = "orbax", .inspect = inspect_orbax, .checks_marker = true},
-    Check{.name = "peft",
-          .inspect = inspect_model_save,
-          .recognises = is_adapter,
-          .checks_marker = true,
-          .saves_in_place = true,
-          .is_model = true},
-    Check{.name = "tensorflow",
-          .inspect = inspect_tensorflow,
-          .find = find_tensorflow,
-          .checks_marker = true},
-    Check{.name = "trainer", .inspect = inspect_trainer, .checks_marker = true}};
+// Returns a check without code for a layout that names none.
+LayoutCheck check_named(std::string_view wanted) {
+#define STAGE_LAYOUT_CHECK(name) \
+  if (wanted == #name) return name##_check();
+#include "layout_checks.inc"
+#undef STAGE_LAYOUT_CHECK
+  return {};
+}
 
 std::vector<Layout> read_built_in_layouts() {
   std::vector<Layout> layouts;
@@ -58,9 +37,8 @@ std::vector<Layout> read_built_in_layouts() {
 
 }  // namespace
 
-Layout layout_from(const LayoutDescription& description, bool is_users) {
-  const auto* check = std::ranges::find(kChecks, description.check, &Check::name);
-  return {description, check != kChecks.end() ? *check : Check(), is_users};
+Layout layout_from(const LayoutDescription& description, bool is_user_defined) {
+  return {description, check_named(description.check), is_user_defined};
 }
 
 const std::vector<Layout>& built_in_layouts() {

@@ -1,14 +1,15 @@
-# The built-in layouts, in the keys that docs/layouts.md explains. Where two would claim a save the
-# earlier wins, so each comes before those that it wraps. A trainer whose saves the general rule
-# gets right has no layout.
+# The built-in layouts, in the keys that docs/layouts.md explains. If two would claim a checkpoint,
+# the earlier wins, so each layout comes before the layouts that it wraps. A trainer needs no layout
+# if the general rule gets it right. `check: NAME` runs the code in check_NAME.cc as well.
 layouts:
+  # kohya's scripts save through Accelerate, under names of their own.
   kohya:
     pattern: ["*-step{step}-state", "*-{epoch}-state"]
     signs: [random_states_*.pkl, optimizer.bin, train_state.json]
     marker: random_states_0.pkl
     check: accelerate
 
-  # What is in a save is the script's own affair. Ray's second version names them by the time.
+  # The user's script decides what a checkpoint holds. Ray Train 2 names checkpoints by their time.
   ray:
     pattern: ["checkpoint_{step}", "checkpoint_????-??-??_*"]
     signs: [../checkpoint_manager_snapshot.json, ../params.json & ../result.json]
@@ -90,7 +91,7 @@ layouts:
     pointer_text: "{name}"
     check: deepspeed
 
-  # Published models carry the version too, but not the state of the loops.
+  # A published model has Lightning's version in it too, but only a checkpoint has the key `loops`.
   lightning:
     pattern: "*.ckpt"
     signs:
@@ -103,7 +104,7 @@ layouts:
       - ":pytorch-lightning_version & :loops"
     check: lightning
 
-  # It writes CKPT.yaml first, so only the neighbors show what is still to come.
+  # SpeechBrain writes CKPT.yaml first, so only the neighbors show which files are still to come.
   speechbrain:
     pattern: CKPT+*
     required: [CKPT.yaml, "*.ckpt"]
@@ -132,7 +133,7 @@ layouts:
     optional: "*"
     check: contents
 
-  # Its last save has no training state, and is whole all the same.
+  # torchtune's last checkpoint has no training state, and is whole all the same.
   torchtune:
     pattern: ["epoch_{epoch}", "step_{step}"]
     signs: recipe_state.pt
@@ -188,6 +189,7 @@ layouts:
     signs: [":last_optimizer_state", ":optimizer_history"]
     check: contents
 
+  # These two have no pattern. Their checks recognise a folder of any name by its files.
   peft:
     marker: adapter_config.json
     optional: "*"
@@ -198,7 +200,7 @@ layouts:
     optional: "*"
     check: model
 
-  # The general rule, for a save whose first member is a torch file, and for any other.
+  # The general rule. It is called `torch` if the entry is a torch file, and `general` otherwise.
   torch:
     optional: "*"
     check: contents

@@ -6,7 +6,7 @@
 #include <set>
 
 #include "core/base/escape.h"
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/names.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
@@ -15,7 +15,7 @@
 namespace stage {
 namespace {
 
-// So many kinds of files are read for the counts and the optimizer that they may hold.
+// At most this many kinds of files are read for the counts and the optimizer that they may hold.
 constexpr std::size_t kReadKindsMax = 8;
 constexpr std::uint64_t kReadJsonMaxBytes = 64 << 10;
 constexpr std::array kStepKeys{"global_step", "step",        "steps_run", "iter",
@@ -27,6 +27,7 @@ bool is_optimizer_name(const PickleValue& key) {
   return name == "param_groups" || has_word(name, {"optim", "optimizer", "optimizers", "opt"});
 }
 
+// Whether the dict holds tensors and nothing else.
 bool is_bare_state_dict(const PickleValue& state) {
   const auto entries = state.entries();
   return !entries.empty() && std::ranges::all_of(entries, [](const auto& entry) {
@@ -34,7 +35,7 @@ bool is_bare_state_dict(const PickleValue& state) {
   });
 }
 
-// `integer_at` looks up a key of one file.
+// Notes the step and the epoch that a file records. `integer_at` looks up a key in that file.
 template <typename Lookup>
 void note_counts(const Lookup& integer_at, Inspector& inspector) {
   Key& recorded = inspector.result().recorded;
@@ -44,20 +45,18 @@ void note_counts(const Lookup& integer_at, Inspector& inspector) {
     recorded.epoch = recorded.epoch ? recorded.epoch : integer_at(key);
 }
 
+// Notes the counts and the number of ranks that a small JSON file records.
 void read_json_facts(const Bytes& bytes, FileRole role, Inspector& inspector) {
   const nlohmann::json root =
       bytes.size() <= kReadJsonMaxBytes ? read_json_file(bytes).root : nlohmann::json();
-  const auto integer_at = [&](std::string_view key) -> std::optional<std::int64_t> {
-    const auto found = root.find(key);
-    if (found == root.end() || !found->is_number_integer()) return std::nullopt;
-    return found->get<std::int64_t>();
-  };
-  // In a configuration, a "step" is a setting.
+  const auto integer_at = [&](std::string_view key) { return json_integer(root, key); };
+  // In a model's configuration, a "step" is a setting and not progress.
   if (role != FileRole::kWeights) note_counts(integer_at, inspector);
   if (!inspector.world_size) inspector.world_size = integer_at("world_size");
 }
 
-// `is_loaded` is set for a file that a loader needs for the weights.
+// Notes the counts, the metrics and the optimizer that a torch file holds. `is_loaded` says that a
+// loader needs this file for the weights.
 void read_torch_facts(const std::string& name, const Bytes& bytes, bool is_loaded,
                       Inspector& inspector) {
   Inspection& result = inspector.result();
@@ -68,21 +67,21 @@ void read_torch_facts(const std::string& name, const Bytes& bytes, bool is_loade
     if (const std::optional<double> value = state[metric].number()) result.metrics[metric] = *value;
   }
   const bool holds_optimizer = has_optimizer_state(state);
-  result.has_optimizer = result.has_optimizer || holds_optimizer;
+  result.has_optimizer |= holds_optimizer;
   if (!is_loaded) return;
   // A script that saves more than the tensors does so in order to resume.
   const bool holds_more = state.exists() ? !is_bare_state_dict(state) && !has_lost_optimizer(state)
                                          : has_word(name, {"checkpoint", "ckpt", "state", "steps"});
-  result.resumable = result.resumable || holds_more;
+  result.resumable |= holds_more;
   if (holds_optimizer || (holds_more && result.beyond_weights.empty()))
     result.why_inseparable = name + " holds the model and the rest together";
 }
 
-// An optimizer's file by itself is what is left of a save, or the first that a rank has written.
+// Whether the file holds an optimizer and no weights. Such a file is what is left of a checkpoint,
+// or the first that a rank has written.
 bool is_optimizer_alone(const Entries& folder, const std::string& name) {
-  const std::unique_ptr<Bytes> bytes =
-      role_of(name) == FileRole::kOptimizer ? folder.view().open(folder.path_of(name)) : nullptr;
-  const PickleValue state = bytes ? read_torch_pickle(*bytes).root : PickleValue();
+  if (role_of(name) != FileRole::kOptimizer) return false;
+  const PickleValue state = folder.torch_state(name);
   return state.exists() && !is_bare_state_dict(state) &&
          std::ranges::none_of(state.entries(), [](const auto& entry) {
            return has_word(entry.first.text().value_or(""),
@@ -91,18 +90,19 @@ bool is_optimizer_alone(const Entries& folder, const std::string& name) {
          });
 }
 
+// Adds a fault if the checkpoint has training state but nothing that could be its weights.
 void check_has_weights(const std::vector<std::string>& paths, Inspector& inspector) {
-  const Save& save = inspector.save();
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   const Entries& beside = inspector.beside();
-  const std::string name = name_of(save.entry);
-  // ZeRO-3 has no weights that load, and lacks none.
+  const std::string name = name_of(checkpoint.entry);
+  // Under ZeRO-3 no weights can be loaded, and yet none are missing.
   const bool has_shards = inspector.result().layout.find("deepspeed") != std::string::npos;
   if (has_shards || inspector.is_broken() ||
       (inspector.result().loadable && !is_optimizer_alone(beside, name)))
     return;
   // Any other file may hold the weights in a format of the trainer's own.
   const bool has_others = std::ranges::any_of(paths, [&](const std::string& path) {
-    return (path == save.entry ? role_of(name) : file_in_save(path, save).role) ==
+    return (path == checkpoint.entry ? role_of(name) : file_in_checkpoint(path, checkpoint).role) ==
                FileRole::kWeights &&
            format_of(name_of(path)) != FileFormat::kSide;
   });
@@ -112,17 +112,18 @@ void check_has_weights(const std::vector<std::string>& paths, Inspector& inspect
   });
 }
 
-// A message names a file in the save's own folder from there.
+// The folder that holds `path`. Messages name a file in the checkpoint's own folder relative to it.
 Entries folder_of(const std::string& path, const Inspector& inspector) {
-  const Save& save = inspector.save();
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   const std::string folder = parent_of(path);
-  if (!is_within(folder, save.entry)) return inspector.top().inner(folder);
-  return Entries(inspector.top().view(), save.path()).inner(relative_to(folder, save.entry));
+  if (!is_within(folder, checkpoint.entry)) return inspector.run_folder().inner(folder);
+  return Entries(inspector.run_folder().view(), checkpoint.path())
+      .inner(relative_to(folder, checkpoint.entry));
 }
 
-// An index says which shards there are, and a loader that finds the weights in one file does not
-// look at the shards that an earlier save left.
-bool is_decided_elsewhere(const Entries& folder, const std::string& shard) {
+// Whether a gap at `shard` is no fault by itself. An index says which shards there are, and a
+// loader that finds the weights in one file ignores the shards that an earlier save left.
+bool has_index_or_whole_file(const Entries& folder, const std::string& shard) {
   const std::size_t of = shard.find("-of-");
   if (of == shard.npos) return false;
   const std::string stem = shard.substr(0, shard.rfind('-', of - 1));
@@ -170,17 +171,15 @@ void inspect_formats(const Entries& folder, Inspector& inspector) {
   if (is_adapter(folder)) inspect_adapter(folder, inspector);
   if (has_model_weights(folder)) inspect_model_weights(folder, inspector);
   if (is_pipeline(folder)) inspect_pipeline(folder, inspector);
-  has_weights =
-      has_weights || is_adapter(folder) || has_model_weights(folder) || is_pipeline(folder);
+  has_weights |= is_adapter(folder) || has_model_weights(folder) || is_pipeline(folder);
   for (const std::string& shard : folder.expand("*.data-00000-of-*")) {
     inspect_tensor_bundle(folder, shard.substr(0, shard.rfind(".data-")), inspector);
     has_weights = true;
   }
   if (folder.has("variables.index")) inspect_tensor_bundle(folder, "variables", inspector);
-  result.loadable = result.loadable || (has_weights && is_of_weights);
-  result.has_optimizer = result.has_optimizer || has_optimizer;
-  if (has_optimizer && is_of_weights)
-    result.why_inseparable = "its shards hold the model and the optimizer together";
+  result.loadable |= has_weights && is_of_weights;
+  result.has_optimizer |= has_optimizer;
+  if (has_optimizer && is_of_weights) result.why_inseparable = kShardsHoldBoth;
 }
 
 bool inspect_files(const std::vector<std::string>& paths, Inspector& inspector) {
@@ -189,9 +188,9 @@ bool inspect_files(const std::vector<std::string>& paths, Inspector& inspector) 
   bool has_weights = false;
   for (auto& [path, names] : by_folder) {
     const Entries folder = folder_of(join(path, names.front()), inspector);
-    // A folder that holds members of other saves too is not one format.
+    // Only a folder inside a member is checked as a whole. Any other is shared between checkpoints.
     const auto holds_it = [&](const std::string& member) { return is_within(path, member); };
-    if (std::ranges::any_of(inspector.save().members, holds_it))
+    if (std::ranges::any_of(inspector.checkpoint().members, holds_it))
       inspector.in_part({}, [&] { inspect_formats(folder, inspector); });
     for (const std::string& name : names) {
       const ParsedName parsed = parse_name(name);
@@ -211,17 +210,17 @@ bool inspect_files(const std::vector<std::string>& paths, Inspector& inspector) 
   return has_weights;
 }
 
-bool inspect_other_weights(const std::vector<std::string_view>& but, Inspector& inspector) {
-  const Save& save = inspector.save();
+bool inspect_other_weights(const std::vector<std::string_view>& skipped, Inspector& inspector) {
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   std::vector<std::string> paths = inspector.files().paths();
   std::erase_if(paths, [&](const std::string& path) {
-    const SavedFile file = file_in_save(path, save);
+    const CheckpointFile file = file_in_checkpoint(path, checkpoint);
     const auto starts_it = [&](std::string_view start) {
       return file.path_inside.starts_with(start);
     };
     return file.path_inside.empty() || file.role != FileRole::kWeights ||
            !(may_hold_tensors(path) || path.ends_with(".index.json")) ||
-           std::ranges::any_of(but, starts_it);
+           std::ranges::any_of(skipped, starts_it);
   });
   inspect_files(paths, inspector);
   return !paths.empty();
@@ -237,7 +236,7 @@ void check_numbering(const Entries& folder, const std::vector<std::string>& path
     if (holder.has(name_of(part.path))) continue;
     if (!part.is_of_model) {
       of_data.push_back(part.path);
-    } else if (!is_decided_elsewhere(holder, name_of(part.path))) {
+    } else if (!has_index_or_whole_file(holder, name_of(part.path))) {
       inspector.missing(holder, name_of(part.path));
     }
   }
@@ -245,26 +244,26 @@ void check_numbering(const Entries& folder, const std::vector<std::string>& path
     inspector.warn(folder, "", "has only part of a numbered series: it lacks " + some_of(of_data));
 }
 
-void inspect_any_save(const Entries& own, Inspector& inspector) {
-  const Save& save = inspector.save();
+void inspect_contents(const Entries& /*own*/, Inspector& inspector) {
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   Inspection& result = inspector.result();
   const std::vector<std::string>& paths = inspector.files().paths();
-  const bool is_file = std::ranges::count(paths, save.entry) > 0;
+  const bool is_file = std::ranges::count(paths, checkpoint.entry) > 0;
   const bool has_weights = inspect_files(paths, inspector) || result.loadable;
-  if (is_file) inspector.check_files(inspector.beside(), {name_of(save.entry)});
-  check_numbering(inspector.top(), paths, inspector);
+  if (is_file) inspector.check_files(inspector.beside(), {name_of(checkpoint.entry)});
+  check_numbering(inspector.run_folder(), paths, inspector);
 
-  // Where no file is named like weights, the one that is named like training state holds them.
-  std::vector<std::pair<SavedFile, bool>> to_read;
+  // A loader reads the weights. If no file is named like weights, it reads the state instead.
+  std::vector<std::pair<CheckpointFile, bool>> to_read;
   std::set<std::string> kinds;
   for (const std::string& path : paths) {
-    SavedFile file = file_in_save(path, save);
+    CheckpointFile file = file_in_checkpoint(path, checkpoint);
     const bool is_loaded = file.role == FileRole::kWeights ||
                            (file.role == FileRole::kOtherState && !has_weights && !is_file);
     const bool is_json = path.ends_with(".json");
     if (!is_loaded && !is_json) result.beyond_weights.push_back(path);
-    const bool holds_tensors = may_hold_tensors(path) || path == save.entry;
-    result.loadable = result.loadable || (is_loaded && holds_tensors);
+    const bool holds_tensors = may_hold_tensors(path) || path == checkpoint.entry;
+    result.loadable |= is_loaded && holds_tensors;
     const bool is_model_file = path.ends_with(".safetensors") || path.ends_with(".distcp") ||
                                has_word(name_of(path), {"pytorch"}) || path.ends_with("_model.bin");
     if ((is_json || holds_tensors) && !is_model_file && kinds.size() < kReadKindsMax &&
@@ -272,7 +271,7 @@ void inspect_any_save(const Entries& own, Inspector& inspector) {
       to_read.emplace_back(std::move(file), is_loaded);
   }
   for (const auto& [file, is_loaded] : to_read) {
-    const std::unique_ptr<Bytes> bytes = own.view().open(inspector.top().path_of(file.path));
+    const std::unique_ptr<Bytes> bytes = inspector.run_folder().open(file.path);
     if (bytes && file.path.ends_with(".json")) {
       read_json_facts(*bytes, file.role, inspector);
     } else if (bytes) {
@@ -281,12 +280,14 @@ void inspect_any_save(const Entries& own, Inspector& inspector) {
   }
 
   check_has_weights(paths, inspector);
-  result.metrics.merge(metrics_in(save.name));
-  if (!result.position.step && save.is_overwritten_in_place)
+  result.metrics.merge(metrics_in(checkpoint.name));
+  if (!result.position.step && checkpoint.is_overwritten_in_place)
     result.position.step = result.recorded.step;
-  result.resumable = result.resumable || result.has_optimizer;
-  // Numbered weights may be all that their trainer resumes from.
-  result.is_never_resumable = !result.resumable && !save.is_numbered();
+  result.resumable |= result.has_optimizer;
+  // A numbered file of bare weights may be all that its trainer resumes from.
+  result.is_never_resumable = !result.resumable && !checkpoint.is_numbered();
 }
+
+LayoutCheck contents_check() { return {.inspect = inspect_contents}; }
 
 }  // namespace stage

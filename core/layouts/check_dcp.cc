@@ -1,12 +1,12 @@
-// PyTorch's distributed checkpoint: shards, and then a .metadata that gives their lengths.
-// torchtitan writes a series of them, and llama-cookbook one that it saves over.
+// PyTorch's distributed checkpoint (DCP): shards, and then a .metadata that gives their lengths.
+// torchtitan writes a series of these, and llama-cookbook writes one that it saves over.
 
 #include "core/formats/dcp.h"
 
 #include <algorithm>
 #include <set>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/contents.h"
 #include "core/layouts/names.h"
 #include "policies/name_words.h"
@@ -22,44 +22,44 @@ bool is_optimizer_key(const std::string& key) {
          key.find("param_groups") != key.npos || key.ends_with("exp_avg");
 }
 
-// Ranks that save without talking to each other write one each.
+// The metadata files that must be there. Ranks that save without coordination write one each.
 std::vector<std::string> metadata_files(const Entries& folder) {
   if (folder.has(kDcpMetadata) || !folder.has_matching("__", kDcpMetadata)) return {kDcpMetadata};
   std::set<std::string> names{"__0.metadata"};
   for (const std::string& name : folder.matching("__")) {
     const std::size_t end = name.find_first_of("_.", 2);
-    if (end != name.npos && whole_number(name.substr(2, end - 2)))
+    if (end != name.npos && parse_digits(name.substr(2, end - 2)))
       names.insert(name.substr(0, end) + kDcpMetadata);
   }
   return {names.begin(), names.end()};
 }
 
-}  // namespace
-
-void inspect_dcp_save(const Entries& own, Inspector& inspector) {
+void inspect_dcp_checkpoint(const Entries& own, Inspector& inspector) {
   // torchtitan may export its last step for Transformers instead.
   if (!has_dcp_files(own) && !has_model_weights(own)) inspector.absent(own, kDcpMetadata);
   inspect_formats(own, inspector);
-  inspect_any_save(own, inspector);
+  inspect_contents(own, inspector);
 }
 
+}  // namespace
+
 bool has_dcp_metadata(const Entries& folder) {
-  const std::unique_ptr<Bytes> bytes =
-      folder.has(kDcpMetadata) ? folder.view().open(folder.path_of(kDcpMetadata)) : nullptr;
+  const auto bytes = folder.has(kDcpMetadata) ? folder.open(kDcpMetadata) : nullptr;
   return bytes && read_dcp_metadata(*bytes).check.soundness == Soundness::kSound;
 }
 
 // llama-cookbook saves to FOLDER-MODEL, where MODEL is a whole path or has an organisation in it.
-std::optional<Save> find_cookbook_save(const Entries& folder) {
+std::optional<FoundCheckpoint> find_cookbook_checkpoint(const Entries& folder) {
   if (name_of(folder.path()) != "model_checkpoints" && !folder.has_matching("fine-tuned-"))
     return std::nullopt;
   Entries here = folder;
   for (int depth = 0; depth < kCookbookDepthMax && here.names().size() == 1; ++depth) {
     here = here.inner(here.names().front());
     if (!here.has_matching("__", ".distcp") && !has_dcp_metadata(here)) continue;
-    Save save = built_in_layout("dcp").save_at(parent_of(here.path()), name_of(here.path()));
-    save.is_overwritten_in_place = true;
-    return save;
+    FoundCheckpoint checkpoint =
+        built_in_layout("dcp").checkpoint_at(parent_of(here.path()), name_of(here.path()));
+    checkpoint.is_overwritten_in_place = true;
+    return checkpoint;
   }
   return std::nullopt;
 }
@@ -69,7 +69,7 @@ bool has_dcp_files(const Entries& folder) {
 }
 
 bool inspect_dcp(const Entries& folder, Inspector& inspector) {
-  inspector.add_layer("dcp");
+  inspector.add_layout_name("dcp");
   const std::vector<std::string> markers = metadata_files(folder);
   std::map<std::string, std::uint64_t> shards;
   bool has_optimizer = false;
@@ -80,16 +80,23 @@ bool inspect_dcp(const Entries& folder, Inspector& inspector) {
     if (!inspector.accept(folder, marker, metadata.check)) return false;
     for (const auto& [name, length] : metadata.shards)
       shards[name] = std::max(shards[name], length);
-    has_optimizer = has_optimizer || std::ranges::any_of(metadata.keys, is_optimizer_key);
+    has_optimizer |= std::ranges::any_of(metadata.keys, is_optimizer_key);
   }
   inspector.mark_finished();
   if (shards.empty())
     inspector.fault(FaultKind::kInconsistent, folder, markers.front(), "lists no tensors");
   inspector.check_lengths(folder, shards);
-  inspector.result().has_optimizer = inspector.result().has_optimizer || has_optimizer;
+  inspector.result().has_optimizer |= has_optimizer;
   if (markers.size() > 1) inspector.expect_like_neighbors(folder, {"__*"});
   inspector.check_marker_is_last(folder, markers.front(), folder.matching("__", ".distcp"));
   return has_optimizer;
+}
+
+LayoutCheck dcp_check() {
+  return {.inspect = inspect_dcp_checkpoint,
+          .recognises = has_dcp_metadata,
+          .checks_marker = true,
+          .saves_in_place = true};
 }
 
 }  // namespace stage

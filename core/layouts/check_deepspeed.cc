@@ -1,9 +1,10 @@
 // DeepSpeed: a folder for each tag, and a file `latest` beside them. Rank 0 may write that while
 // other ranks are still saving, so every file is checked.
 
+#include <fmt/format.h>
 #include <algorithm>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/names.h"
 #include "core/layouts/pointer.h"
 
@@ -15,16 +16,10 @@ constexpr const char* kScript = "zero_to_fp32.py";
 constexpr const char* kModelSuffix = "_model_states.pt";
 constexpr const char* kOptimizerSuffix = "_optim_states.pt";
 
-std::string model_rank(std::int64_t rank) {
-  return std::string(rank < 10 ? "mp_rank_0" : "mp_rank_") + std::to_string(rank);
-}
+std::string model_rank(std::int64_t rank) { return fmt::format("mp_rank_{:02}", rank); }
 
-// "zero_pp_rank_" or "bf16_zero_pp_rank_", as the files that are there have it.
-std::string zero_prefix(const Entries& tag, const char* suffix) {
-  return tag.has_matching("bf16_zero_pp_rank_", suffix) ? "bf16_zero_pp_rank_" : "zero_pp_rank_";
-}
-
-// Under Ulysses, each data rank has one file, which bears its rank in the sequence group too.
+// Under Ulysses sequence parallelism, each data rank writes a single file, whose "mp_rank" is its
+// rank in the sequence group. Returns whether the files fit that scheme.
 bool has_one_file_per_rank(const Entries& tag, const std::string& prefix, const char* suffix,
                            std::int64_t data_ranks) {
   const std::int64_t files = std::ssize(tag.matching(prefix, suffix));
@@ -38,6 +33,7 @@ bool has_one_file_per_rank(const Entries& tag, const std::string& prefix, const 
   return true;
 }
 
+// Requires a file for each pair of a data-parallel and a model-parallel rank.
 void require_all_ranks(const Entries& tag, const DeepSpeedFacts& facts, Inspector& inspector) {
   const PickleValue& state = facts.state;
   const std::int64_t data_ranks = std::max<std::int64_t>(
@@ -58,22 +54,42 @@ void require_all_ranks(const Entries& tag, const DeepSpeedFacts& facts, Inspecto
     if (!tag.has(model_rank(rank) + kModelSuffix))
       inspector.missing(tag, model_rank(rank) + kModelSuffix);
   }
-  const std::string prefix = zero_prefix(tag, kOptimizerSuffix);
+  const bool is_bf16 = tag.has_matching("bf16_zero_pp_rank_", kOptimizerSuffix);
+  const std::string prefix = is_bf16 ? "bf16_zero_pp_rank_" : "zero_pp_rank_";
   const bool has_optimizer_inside =
       state["optimizer"].kind() == PickleKind::kDict || tag.has_matching("expp_rank_");
   if (tag.has_matching(prefix, kOptimizerSuffix) || !has_optimizer_inside)
     require_grid(prefix, kOptimizerSuffix);
 }
 
+void inspect_deepspeed_checkpoint(const Entries& own, Inspector& inspector) {
+  Inspection& result = inspector.result();
+  const Entries& beside = inspector.beside();
+  if (beside.facts(kScript)) result.side_members.emplace_back(kScript);
+  const DeepSpeedFacts facts = inspect_deepspeed_tag(own, inspector);
+  inspector.note_recorded({.step = facts.state["global_steps"].integer()});
+  result.resumable = true;
+  result.loadable = !facts.is_zero3;
+  const std::vector<std::string> optimizer_files = own.matching("", kOptimizerSuffix);
+  inspector.add_beyond_weights(own, optimizer_files);
+  if (facts.is_zero3) {
+    result.why_inseparable = "under ZeRO-3 the *_optim_states.pt files hold the only weights";
+  } else if (facts.state["optimizer"].kind() == PickleKind::kDict && optimizer_files.empty()) {
+    result.why_inseparable =
+        model_rank(0) + kModelSuffix + " holds the model and the optimizer together";
+  }
+}
+
 }  // namespace
 
 bool is_deepspeed_tag(const Entries& folder) {
-  return !folder.matching_any({"mp_rank_", "zero_pp_rank_", "bf16_zero_pp_rank_"}, "_states.pt")
-              .empty();
+  return folder.has_matching("mp_rank_", "_states.pt") ||
+         folder.has_matching("zero_pp_rank_", "_states.pt") ||
+         folder.has_matching("bf16_zero_pp_rank_", "_states.pt");
 }
 
 DeepSpeedFacts inspect_deepspeed_tag(const Entries& tag, Inspector& inspector) {
-  inspector.add_layer("deepspeed");
+  inspector.add_layout_name("deepspeed");
   DeepSpeedFacts facts{.is_zero3 = tag.has_matching("zero_pp_rank_", kModelSuffix)};
   facts.state = inspector.read_torch(
       tag, (facts.is_zero3 ? "zero_pp_rank_0_" : "") + model_rank(0) + kModelSuffix);
@@ -90,28 +106,9 @@ DeepSpeedFacts inspect_deepspeed_tag(const Entries& tag, Inspector& inspector) {
   return facts;
 }
 
-void inspect_deepspeed_save(const Entries& own, Inspector& inspector) {
-  Inspection& result = inspector.result();
-  const Entries& beside = inspector.beside();
-  if (beside.view().facts(beside.path_of(kScript))) result.side_members.emplace_back(kScript);
-  const DeepSpeedFacts facts = inspect_deepspeed_tag(own, inspector);
-  result.recorded.step = facts.state["global_steps"].integer();
-  if (!result.position.step) result.position.step = result.recorded.step;
-  result.resumable = true;
-  result.loadable = !facts.is_zero3;
-  const std::vector<std::string> optimizer_files = own.matching("", kOptimizerSuffix);
-  inspector.add_beyond_weights(own, optimizer_files);
-  if (facts.is_zero3) {
-    result.why_inseparable = "under ZeRO-3 the *_optim_states.pt files hold the only weights";
-  } else if (facts.state["optimizer"].kind() == PickleKind::kDict && optimizer_files.empty()) {
-    result.why_inseparable =
-        model_rank(0) + kModelSuffix + " holds the model and the optimizer together";
-  }
-}
-
 DeepSpeedFacts inspect_deepspeed(const Entries& folder, const std::string& tag,
                                  Inspector& inspector) {
-  const std::optional<std::string> pointer = read_pointer(folder.view(), folder.path_of(kPointer));
+  const std::optional<std::string> pointer = read_pointer(folder, kPointer);
   if (!pointer) {
     inspector.absent(folder, kPointer);
   } else if (*pointer != tag && (pointer->empty() || !folder.has(*pointer))) {
@@ -119,6 +116,10 @@ DeepSpeedFacts inspect_deepspeed(const Entries& folder, const std::string& tag,
   }
   inspector.mark_finished();
   return inspect_deepspeed_tag(folder.inner(tag), inspector);
+}
+
+LayoutCheck deepspeed_check() {
+  return {.inspect = inspect_deepspeed_checkpoint, .checks_marker = true};
 }
 
 }  // namespace stage

@@ -1,9 +1,9 @@
-// Keras: a file for each epoch from ModelCheckpoint, or the folder of BackupAndRestore. Each holds
-// the optimizer's variables with the model's.
+// Keras: a file for each epoch from ModelCheckpoint, or the folder of BackupAndRestore. Both keep
+// the optimizer's variables together with the model's.
 
 #include <set>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/names.h"
 #include "policies/name_numbers.h"
 
@@ -20,8 +20,8 @@ void inspect_keras_shards(const Entries& folder, const std::string& index_name,
   if (!index) return;
   inspector.mark_finished();
   std::set<std::string> shards;
-  for (const nlohmann::json& files : index->value("weight_map", nlohmann::json())) {
-    for (const nlohmann::json& file : files) {  // A string is its own one element.
+  for (const nlohmann::json& files : json_field(*index, "weight_map")) {
+    for (const nlohmann::json& file : files) {  // Iterating over a string yields that string.
       if (file.is_string()) shards.insert(base_name(file.get<std::string>()));
     }
   }
@@ -30,11 +30,9 @@ void inspect_keras_shards(const Entries& folder, const std::string& index_name,
   inspector.check_files(folder, {shards.begin(), shards.end()});
 }
 
-}  // namespace
-
 void inspect_keras(const Entries& own, Inspector& inspector) {
   const Entries& beside = inspector.beside();
-  const std::string& name = inspector.save().name;
+  const std::string& name = inspector.checkpoint().name;
   Inspection& result = inspector.result();
   if (name.ends_with(kKerasIndexSuffix)) {
     inspect_keras_shards(beside, name, inspector);
@@ -48,14 +46,18 @@ void inspect_keras(const Entries& own, Inspector& inspector) {
   } else if (const std::optional<nlohmann::json> state = inspector.read_json(own, kBackupState)) {
     inspector.mark_finished();
     inspector.check_files(own, {kBackupWeights});
-    const auto epoch = state->find("epoch");
-    if (epoch != state->end() && epoch->is_number_integer())
-      result.position.step = epoch->get<std::int64_t>();
+    if (const auto epoch = json_integer(*state, "epoch")) result.position.step = epoch;
   }
   result.metrics = metrics_in(name);
   result.loadable = true;
   result.resumable = true;
   result.why_inseparable = "Keras keeps the model and the optimizer in one file";
+}
+
+}  // namespace
+
+LayoutCheck keras_check() {
+  return {.inspect = inspect_keras, .checks_marker = true, .saves_in_place = true};
 }
 
 }  // namespace stage

@@ -1,11 +1,10 @@
-// Lightning: a .ckpt for each save, named by a template, with its step and scores in its pickle.
+// Lightning: a .ckpt for each checkpoint, with the step and the scores in its pickle.
 
-#include <algorithm>
 #include <bit>
 #include <cstring>
 
 #include "core/formats/zip.h"
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/names.h"
 
 namespace stage {
@@ -25,7 +24,7 @@ std::optional<double> float_at(const std::string& storage, std::int64_t index) {
   return value;
 }
 
-// A score is a tensor of one number, which lies beside the pickle.
+// A score is a number, or a tensor of one number whose storage is a member of the zip `file`.
 std::optional<double> score_of(const PickleValue& score, const View& view,
                                const std::string& file) {
   if (score.number()) return score.number();
@@ -44,14 +43,14 @@ std::optional<double> score_of(const PickleValue& score, const View& view,
   return std::nullopt;
 }
 
-// The key of a ModelCheckpoint's state spells out its arguments.
+// Reads the metric from the state of a ModelCheckpoint, whose `key` spells out its arguments.
 void read_callback(const std::string& key, const PickleValue& callback, const std::string& file,
                    Inspector& inspector) {
   const std::optional<std::string> metric = callback["monitor"].text();
   if (!metric) return;
   Inspection& result = inspector.result();
   for (const auto& [path, score] : callback["best_k_models"].entries()) {
-    if (base_name(path.text().value_or("")) != inspector.save().name) continue;
+    if (base_name(path.text().value_or("")) != inspector.checkpoint().name) continue;
     if (const auto value = score_of(score, inspector.beside().view(), file))
       result.metrics[*metric] = *value;
   }
@@ -65,9 +64,7 @@ void read_callback(const std::string& key, const PickleValue& callback, const st
 
 // `file` is the zip that holds `state`, or empty.
 void read_pickled_state(const PickleValue& state, const std::string& file, Inspector& inspector) {
-  Inspection& result = inspector.result();
-  result.recorded = {state["epoch"].integer(), state["global_step"].integer()};
-  if (!result.position.step) result.position.step = result.recorded.step;
+  inspector.note_recorded({state["epoch"].integer(), state["global_step"].integer()});
   for (const auto& [key, callback] : state["callbacks"].entries()) {
     read_callback(key.text().value_or(""), callback, file, inspector);
   }
@@ -76,7 +73,7 @@ void read_pickled_state(const PickleValue& state, const std::string& file, Inspe
 }  // namespace
 
 void inspect_lightning(const Entries& own, Inspector& inspector) {
-  const std::string& name = inspector.save().name;
+  const std::string& name = inspector.checkpoint().name;
   Inspection& result = inspector.result();
   result.metrics = metrics_in(name);
   result.loadable = true;
@@ -101,5 +98,7 @@ void inspect_lightning(const Entries& own, Inspector& inspector) {
   if (result.resumable)
     result.why_inseparable = name + " holds the model and the optimizer together";
 }
+
+LayoutCheck lightning_check() { return {.inspect = inspect_lightning, .reads_step = true}; }
 
 }  // namespace stage

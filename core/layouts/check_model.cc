@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/formats/safetensors.h"
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/contents.h"
 #include "policies/name_words.h"
 
@@ -13,7 +13,7 @@ namespace {
 constexpr const char* kConfig = "config.json";
 constexpr std::string_view kOfDiffusers = "diffusion_pytorch_model";
 
-// The weights of one format and one variant, such as "fp16".
+// The file names of a model's weights in one format and one variant, such as "fp16".
 struct WeightsName {
   std::string stem;
   std::string variant;  // With its dot, or empty.
@@ -24,7 +24,7 @@ struct WeightsName {
   std::string index() const { return stem + extension + ".index" + variant + ".json"; }
 };
 
-// For "model.safetensors.index.json" and "model.safetensors.index.fp16.json".
+// Parses an index's name, such as "model.safetensors.index.json" or "model.bin.index.fp16.json".
 std::optional<WeightsName> indexed_by(const std::string& name) {
   for (const std::string extension : {".safetensors", ".bin"}) {
     const std::size_t at = name.find(extension + ".index.");
@@ -36,7 +36,7 @@ std::optional<WeightsName> indexed_by(const std::string& name) {
   return std::nullopt;
 }
 
-// For a file or a shard under one of the names that a loader tries.
+// Parses the name of a weights file or of a shard, if it is one of the names that loaders try.
 std::optional<WeightsName> weights_in(std::string name) {
   if (const std::size_t of = name.find("-of-"); of != name.npos && of > 0) {
     const std::size_t start = std::min(name.rfind('-', of - 1), of);
@@ -78,7 +78,7 @@ void inspect_shards(const Entries& folder, const ShardIndex& index, Inspector& i
   std::vector<std::optional<SafetensorsHeader>> headers(shards.size());
   folder.view().for_each(shards.size(), [&](std::size_t i) {
     const std::string& name = shards[i].first;
-    const std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(name));
+    const std::unique_ptr<Bytes> bytes = folder.open(name);
     if (!bytes) return;
     headers[i] = name.ends_with(".safetensors")
                      ? read_safetensors(*bytes)
@@ -88,7 +88,7 @@ void inspect_shards(const Entries& folder, const ShardIndex& index, Inspector& i
   bool has_tensors = false;
   for (std::size_t i = 0; i < shards.size(); ++i) {
     const auto& [name, tensors] = shards[i];
-    has_tensors = has_tensors || !headers[i] || headers[i]->check.tensor_bytes != 0U;
+    has_tensors |= !headers[i] || headers[i]->check.tensor_bytes != 0U;
     if (!headers[i]) {
       inspector.missing(folder, name);
     } else if (inspector.accept(folder, name, headers[i]->check) &&
@@ -105,8 +105,8 @@ void inspect_shards(const Entries& folder, const ShardIndex& index, Inspector& i
     inspector.fault(FaultKind::kInconsistent, folder, shards.front().first, "holds no tensors");
 }
 
-// A download of one format or variant brings the indexes of the others along, without their
-// shards. So does a converter that copies all the small files.
+// An index without any shards is not damage if other weights are there. A download of one format or
+// variant brings the other indexes along, and so does a converter that copies all small files.
 void inspect_index_without_shards(const Entries& folder, const std::string& name,
                                   const ShardIndex& index, Inspector& inspector) {
   const bool has_other_weights = std::ranges::any_of(folder.names(), [](const std::string& other) {
@@ -173,18 +173,18 @@ void inspect_model_weights(const Entries& folder, Inspector& inspector) {
 }
 
 void inspect_model_settings(const Entries& folder, Inspector& inspector) {
-  inspector.check_files(folder, folder.matching_any({"config.", "generation_config.", "tokenizer.",
-                                                     "tokenizer_config.", "special_tokens_map.",
-                                                     "preprocessor_config.", "vocab."},
-                                                    "json"));
+  inspector.check_files(
+      folder, folder.expand_all({"config.*json", "generation_config.*json", "tokenizer.*json",
+                                 "tokenizer_config.*json", "special_tokens_map.*json",
+                                 "preprocessor_config.*json", "vocab.*json"}));
 }
 
-void inspect_model_save(const Entries& own, Inspector& inspector) {
-  const Save& save = inspector.save();
+void inspect_model(const Entries& own, Inspector& inspector) {
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   inspect_formats(own, inspector);
-  if (save.siblings && !save.entry.empty()) return inspect_any_save(own, inspector);
+  if (checkpoint.siblings && !checkpoint.entry.empty()) return inspect_contents(own, inspector);
 
-  // A folder by itself may be a whole run, or hold data, so only the model in it is looked at.
+  // A folder outside a series may be a whole run, or hold data, so only the model in it is checked.
   Inspection& result = inspector.result();
   if (is_adapter(own)) {
     for (const std::string& adapter : adapters_in(own)) {
@@ -192,13 +192,17 @@ void inspect_model_save(const Entries& own, Inspector& inspector) {
     }
   } else if (!is_pipeline(own)) {
     if (!result.loadable) inspect_model_weights(own, inspector);
-    if (!own.has(kConfig) && !own.has("modules.json"))
-      inspector.fault(FaultKind::kUnusual, own, kConfig, "is missing");
+    if (!own.has(kConfig) && !own.has("modules.json")) inspector.doubt_absence(own, kConfig);
   }
   inspect_model_settings(own, inspector);
   result.loadable = true;
-  // Under that name it may be what the purge has left of a checkpoint of the Trainer.
-  result.is_never_resumable = !save.name.starts_with("checkpoint-") || save.is_final;
+  // A model named "checkpoint-N" may be what the purge has left of a Trainer's checkpoint.
+  result.is_never_resumable = !checkpoint.name.starts_with("checkpoint-") || checkpoint.is_final;
+}
+
+LayoutCheck model_check() {
+  return {
+      .inspect = inspect_model, .recognises = is_model, .checks_marker = true, .is_model = true};
 }
 
 }  // namespace stage

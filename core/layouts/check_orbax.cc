@@ -1,4 +1,5 @@
-// Orbax: a folder for each step with a subfolder for each item, built under another name.
+// Orbax: a folder for each step, which is written under a temporary name. Each thing that was saved
+// in it, which Orbax calls an item, has a subfolder.
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -6,7 +7,7 @@
 #include "core/formats/ocdbt.h"
 #include "core/formats/python_json.h"
 #include "core/formats/zarr.h"
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "policies/name_words.h"
 
 namespace stage {
@@ -21,7 +22,7 @@ constexpr const char* kArrayMetadata = "array_metadatas";
 constexpr const char* kMetrics = "metrics";
 constexpr std::size_t kItemsMax = 256;
 
-// For a file that holds JSON under any name.
+// Checks a file that holds JSON, although its name does not say so.
 void check_as_json(const Entries& folder, const std::string& name, Inspector& inspector) {
   if (const std::unique_ptr<Bytes> bytes = inspector.open(folder, name))
     inspector.accept(folder, name, check_json(*bytes));
@@ -35,15 +36,14 @@ void inspect_database(const Entries& folder, Inspector& inspector) {
   inspector.check_files(data, data.names());
 }
 
-// The item's database leads to the data files of all processes.
+// Checks the data files of all processes against the lengths in the item's database.
 void inspect_data_files(const Entries& item, Inspector& inspector) {
   if (inspector.is_broken()) return;
-  const OcdbtTree tree = read_ocdbt_tree(
-      [&](const std::string& path) { return item.view().open(item.path_of(path)); });
+  const OcdbtTree tree = read_ocdbt_tree([&](const std::string& path) { return item.open(path); });
   if (inspector.accept(item, tree.file, tree.check)) inspector.check_lengths(item, tree.lengths);
 }
 
-// Without the database, each array is a folder of Zarr's: its description, and its chunks.
+// Without the database, each array is a Zarr folder that holds a description and chunks.
 void inspect_plain_arrays(const Entries& item, Inspector& inspector) {
   item.view().for_each(item.names().size(), [&](std::size_t i) {
     const Entries array = item.inner(item.names()[i]);
@@ -80,17 +80,14 @@ void inspect_item(const Entries& item, const std::string& handler, Inspector& in
   }
 }
 
-// Each with its handler. The metadata of older releases does not list them.
+// Maps each item's name to the class that wrote it. The metadata of older releases lists no items.
 std::map<std::string, std::string> items_of(const Entries& folder, const Json& metadata) {
   std::map<std::string, std::string> items;
-  const auto handlers = metadata.find("item_handlers");
-  if (handlers != metadata.end() && handlers->is_string())
-    return {{"", handlers->get<std::string>()}};
-  if (handlers != metadata.end() && handlers->is_object()) {
-    for (const auto& [name, handler] : handlers->items()) {
-      if (is_tidy_relative(name))
-        items[name] = handler.is_string() ? handler.get<std::string>() : "";
-    }
+  const Json& handlers = json_field(metadata, "item_handlers");
+  if (handlers.is_string()) return {{"", handlers.get<std::string>()}};
+  for (const auto& handler : handlers.items()) {
+    if (handlers.is_object() && is_tidy_relative(handler.key()))
+      items[handler.key()] = json_text(handlers, handler.key());
   }
   if (!items.empty()) return items;
   if (is_orbax_tree(folder)) return {{"", ""}};
@@ -98,6 +95,41 @@ std::map<std::string, std::string> items_of(const Entries& folder, const Json& m
     if (items.size() <= kItemsMax && folder.has_folder(name)) items[name] = "";
   }
   return items;
+}
+
+void inspect_orbax(const Entries& own, Inspector& inspector) {
+  if (own.has(kCommit)) inspector.mark_finished();
+  // Older releases write no metadata, and give the folder its final name when they have finished.
+  const std::optional<Json> metadata =
+      own.has(kOrbaxMetadata) ? inspector.read_json(own, kOrbaxMetadata) : Json::object();
+  if (!metadata) return;
+  const bool has_commit_time = json_field(*metadata, "commit_timestamp_nsecs").is_number();
+  if (own.has(kOrbaxMetadata) && !own.has(kCommit) && !has_commit_time)
+    return inspector.missing(own, kCommit);
+  inspector.mark_finished();
+
+  const std::map<std::string, std::string> items = items_of(own, *metadata);
+  if (items.empty())
+    return inspector.fault(FaultKind::kMissing, own, kOrbaxMetadata, "has no item beside it");
+  if (items.size() > kItemsMax)
+    return inspector.fault(FaultKind::kNotUnderstood, own, kOrbaxMetadata,
+                           "has too many items to check");
+  Inspection& result = inspector.result();
+  read_metrics(json_field(*metadata, kMetrics), result);
+  std::vector<std::string> optimizers;
+  for (const auto& entry : items) {
+    const std::string& item = entry.first;
+    const bool is_optimizer = has_word(item, {"opt", "optim", "optimizer"});
+    inspector.in_part(is_optimizer ? FileRole::kOptimizer : FileRole::kWeights,
+                      [&] { inspect_item(own.inner(item), entry.second, inspector); });
+    if (is_optimizer) optimizers.push_back(item);
+  }
+  result.loadable = true;
+  result.resumable = true;
+  // Orbax restores only the items that it is asked for, so a copy loads without the optimizer.
+  inspector.add_beyond_weights(own, optimizers);
+  if (optimizers.empty() || optimizers.size() == items.size())
+    result.why_inseparable = "it does not hold the optimizer as an item of its own";
 }
 
 }  // namespace
@@ -116,8 +148,7 @@ void inspect_orbax_tree(const Entries& folder, Inspector& inspector) {
     folder.view().for_each(files.size(),
                            [&](std::size_t i) { check_as_json(arrays, files[i], inspector); });
   }
-  const auto uses_database = metadata.find("use_ocdbt");
-  const bool must_have_database = uses_database != metadata.end() && *uses_database == true;
+  const bool must_have_database = json_field(metadata, "use_ocdbt") == true;
   if (!must_have_database && !folder.has(kOcdbtManifest) && !folder.has_matching("ocdbt.process_"))
     return inspect_plain_arrays(folder, inspector);
   inspect_database(folder, inspector);
@@ -132,41 +163,6 @@ void inspect_orbax_tree(const Entries& folder, Inspector& inspector) {
   inspect_data_files(folder, inspector);
 }
 
-void inspect_orbax(const Entries& own, Inspector& inspector) {
-  if (own.has(kCommit)) inspector.mark_finished();
-  // Older releases write no metadata, and give the folder its final name when they have finished.
-  const std::optional<Json> metadata =
-      own.has(kOrbaxMetadata) ? inspector.read_json(own, kOrbaxMetadata) : Json::object();
-  if (!metadata) return;
-  const auto committed = metadata->find("commit_timestamp_nsecs");
-  if (own.has(kOrbaxMetadata) && !own.has(kCommit) &&
-      (committed == metadata->end() || !committed->is_number()))
-    return inspector.missing(own, kCommit);
-  inspector.mark_finished();
-
-  const std::map<std::string, std::string> items = items_of(own, *metadata);
-  if (items.empty())
-    return inspector.fault(FaultKind::kMissing, own, kOrbaxMetadata, "has no item beside it");
-  if (items.size() > kItemsMax)
-    return inspector.fault(FaultKind::kNotUnderstood, own, kOrbaxMetadata,
-                           "has too many items to check");
-  Inspection& result = inspector.result();
-  if (metadata->contains(kMetrics)) read_metrics(metadata->at(kMetrics), result);
-  std::vector<std::string> optimizers;
-  for (const auto& [item, handler] : items) {
-    const bool is_optimizer = has_word(item, {"opt", "optim", "optimizer"});
-    inspector.in_part(is_optimizer ? FileRole::kOptimizer : FileRole::kWeights,
-                      [&, &item = item, &handler = handler] {
-                        inspect_item(own.inner(item), handler, inspector);
-                      });
-    if (is_optimizer) optimizers.push_back(item);
-  }
-  result.loadable = true;
-  result.resumable = true;
-  // Orbax lists the items in the metadata, and restores those that it is asked for.
-  inspector.add_beyond_weights(own, optimizers);
-  if (optimizers.empty() || optimizers.size() == items.size())
-    result.why_inseparable = "it does not hold the optimizer as an item of its own";
-}
+LayoutCheck orbax_check() { return {.inspect = inspect_orbax, .checks_marker = true}; }
 
 }  // namespace stage

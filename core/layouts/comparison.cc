@@ -1,7 +1,6 @@
 #include "core/layouts/comparison.h"
 
 #include <algorithm>
-#include <map>
 
 #include "core/layouts/contents.h"
 #include "core/layouts/layout.h"
@@ -11,41 +10,45 @@
 namespace stage {
 namespace {
 
+// A damaged torch file counts too, so that its damage is reported and not overlooked.
 bool is_optimizer_file(const Entries& folder, const std::string& path) {
   if (role_of(path) == FileRole::kOptimizer) return true;
-  const std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(path));
+  const std::unique_ptr<Bytes> bytes = folder.open(path);
   const Pickle pickle = bytes ? read_torch_pickle(*bytes) : Pickle();
   return has_optimizer_state(pickle.root) || pickle.check.soundness == Soundness::kDamaged;
 }
 
-std::optional<Time> time_of_sibling(const View& view, const Save& save, std::size_t place) {
-  if (place >= save.siblings->saves.size()) return std::nullopt;
-  Save other = save.siblings->saves[place];
-  other.siblings = save.siblings;
-  if (other.is_numbered() != save.is_numbered()) return std::nullopt;
+std::optional<Time> time_of_sibling(const View& view, const FoundCheckpoint& checkpoint,
+                                    std::size_t place) {
+  if (place >= checkpoint.siblings->checkpoints.size()) return std::nullopt;
+  FoundCheckpoint other = checkpoint.siblings->checkpoints[place];
+  other.siblings = checkpoint.siblings;
+  if (other.is_numbered() != checkpoint.is_numbered()) return std::nullopt;
   return save_time(view, other);
 }
 
-// Beside its own entry, a satisfied layout misses only training state and other ranks.
-bool is_expected(const SavedFile& file, const Inspector& inspector) {
+// Whether the lack of a neighbor's `file` counts. Inside the checkpoint's folder it counts if the
+// layout lists the file as optional. Outside it, only training state and other ranks' files count.
+bool is_expected(const CheckpointFile& file, const Inspector& inspector) {
   const std::vector<std::string>& globs = inspector.expected_globs();
   if (std::ranges::count(globs, "*") > 0) return true;
-  if (!file.pattern.starts_with('/'))
-    return file.role != FileRole::kWeights || !inspector.save().siblings->rank_folders.empty();
+  if (!file.is_inside())
+    return file.role != FileRole::kWeights ||
+           !inspector.checkpoint().siblings->rank_folders.empty();
   return std::ranges::any_of(
       globs, [&](const std::string& glob) { return matches_glob(glob, file.path_inside); });
 }
 
-void note_lacks(const Entries& own, Inspector& inspector) {
-  SaveFiles& files = inspector.files();
-  const Save& save = inspector.save();
+void note_missing_files(const Entries& own, Inspector& inspector) {
+  FileLists& files = inspector.files();
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   for (const auto& [neighbor, file] :
        lacking_files(files.own(), files.neighbors(), inspector.world_size)) {
     if (!is_expected(*file, inspector)) continue;
-    if (!save.is_numbered() && !file->pattern.starts_with('/')) continue;
+    if (!checkpoint.is_numbered() && !file->is_inside()) continue;
     inspector.in_part(file->role, [&] {
-      if (!file->pattern.starts_with('/')) {
-        inspector.fault(FaultKind::kUnusual, inspector.top(), save.entry,
+      if (!file->is_inside()) {
+        inspector.fault(FaultKind::kUnusual, inspector.run_folder(), checkpoint.entry,
                         "has no file like " + file->path + " beside it");
       } else if (!inspector.has_seen(own.path_of(file->path_inside))) {
         inspector.fault(FaultKind::kUnusual, own, file->path_inside,
@@ -55,36 +58,39 @@ void note_lacks(const Entries& own, Inspector& inspector) {
   }
 }
 
-// A first save has no neighbors, but its files or its run may show how many ranks there are.
-void count_ranks(Inspector& inspector) {
-  const Save& save = inspector.save();
-  SaveFiles& files = inspector.files();
+// Doubts a checkpoint with too few ranks. A first checkpoint has no neighbors, but its files or its
+// run may still show how many ranks there are.
+void check_rank_count(Inspector& inspector) {
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
+  FileLists& files = inspector.files();
   if (inspector.world_size > 1) {
-    if (const SavedFile* file =
-            of_too_few_ranks(files.own(), files.neighbors(), *inspector.world_size)) {
+    if (const CheckpointFile* file =
+            file_of_too_few_ranks(files.own(), files.neighbors(), *inspector.world_size)) {
       inspector.fault(
-          FaultKind::kUnusual, inspector.top(), file->path,
+          FaultKind::kUnusual, inspector.run_folder(), file->path,
           "is there for fewer than " + std::to_string(*inspector.world_size) + " ranks");
     }
   }
-  if (save.siblings && ranked_members(save) > 0 && ranked_members(save) < save.siblings->ranks) {
-    inspector.fault(FaultKind::kUnusual, inspector.top(), save.entry,
+  if (checkpoint.siblings && ranked_members(checkpoint) > 0 &&
+      ranked_members(checkpoint) < checkpoint.siblings->ranks) {
+    inspector.fault(FaultKind::kUnusual, inspector.run_folder(), checkpoint.entry,
                     "has fewer ranks than the numbered saves");
   }
-  if (!save.siblings || save.siblings->saves.size() > 1) return;
-  for (const std::string& folder : save.siblings->rank_folders) {
+  if (!checkpoint.siblings || checkpoint.siblings->checkpoints.size() > 1) return;
+  for (const std::string& folder : checkpoint.siblings->rank_folders) {
     const auto lies_there = [&](const std::string& member) { return is_within(member, folder); };
-    if (std::ranges::none_of(save.members, lies_there))
-      inspector.fault(FaultKind::kUnusual, inspector.top(), folder, "has no part of " + save.name);
+    if (std::ranges::none_of(checkpoint.members, lies_there))
+      inspector.fault(FaultKind::kUnusual, inspector.run_folder(), folder,
+                      "has no part of " + checkpoint.name);
   }
 }
 
 void forgive_added_files(Inspector& inspector) {
   std::vector<Fault>& faults = inspector.result().faults;
-  SaveFiles& files = inspector.files();
+  FileLists& files = inspector.files();
   if (faults.empty() || files.neighbors().empty()) return;
-  for (const SavedFile* file : added_files(files.own(), files.neighbors())) {
-    const std::string path = inspector.top().path_of(file->path);
+  for (const CheckpointFile* file : added_files(files.own(), files.neighbors())) {
+    const std::string path = inspector.run_folder().path_of(file->path);
     std::erase_if(faults, [&](const Fault& fault) {
       if (fault.path != path || fault.kind == FaultKind::kUnfinished) return false;
       inspector.result().warnings.push_back(path + ", which was added later, " + fault.what);
@@ -96,51 +102,52 @@ void forgive_added_files(Inspector& inspector) {
 }  // namespace
 
 void take_shared_state(Inspector& inspector) {
-  const Save& save = inspector.save();
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
   Inspection& result = inspector.result();
-  if (!save.siblings || save.siblings->shared_state.empty() || result.has_optimizer ||
-      std::ranges::count(save.layout->optional, "*") == 0)
+  if (!checkpoint.siblings || checkpoint.siblings->shared_state.empty() || result.has_optimizer ||
+      std::ranges::count(checkpoint.layout->optional, "*") == 0)
     return;
-  const Entries& top = inspector.top();
-  const std::vector<std::string> paths = files_under(top, save.siblings->shared_state);
+  const Entries& run_folder = inspector.run_folder();
+  const std::vector<std::string> paths = files_under(run_folder, checkpoint.siblings->shared_state);
   const auto optimizer = std::ranges::find_if(
-      paths, [&](const std::string& path) { return is_optimizer_file(top, path); });
-  const std::optional<FileFacts> facts =
-      optimizer != paths.end() ? top.view().facts(top.path_of(*optimizer)) : std::nullopt;
+      paths, [&](const std::string& path) { return is_optimizer_file(run_folder, path); });
+  const auto facts = optimizer != paths.end() ? run_folder.facts(*optimizer) : std::nullopt;
   if (!facts) return;
   result.is_never_resumable = false;
-  result.resumable = was_saved_with(facts->modified, result.position.saved,
-                                    time_of_sibling(top.view(), save, save.place - 1),
-                                    time_of_sibling(top.view(), save, save.place + 1));
+  result.resumable =
+      was_saved_with(facts->modified, result.position.saved,
+                     time_of_sibling(run_folder.view(), checkpoint, checkpoint.place - 1),
+                     time_of_sibling(run_folder.view(), checkpoint, checkpoint.place + 1));
   if (!result.resumable) return;
   inspector.in_part(FileRole::kOptimizer, [&] { inspect_files(paths, inspector); });
   result.has_optimizer = true;
   result.why_inseparable.reset();
-  result.side_members = save.siblings->shared_state;
-  inspector.add_beyond_weights(top, result.side_members);
+  result.side_members = checkpoint.siblings->shared_state;
+  inspector.add_beyond_weights(run_folder, result.side_members);
 }
 
 void compare_with_neighbors(const Entries& own, Inspector& inspector) {
   forgive_added_files(inspector);
   if (inspector.files().may_lack_files(!inspector.expected_globs().empty()))
-    note_lacks(own, inspector);
-  if (inspector.result().faults.empty()) count_ranks(inspector);
+    note_missing_files(own, inspector);
+  if (inspector.result().faults.empty()) check_rank_count(inspector);
 }
 
 void check_weights_are_not_late(Inspector& inspector) {
   if (!inspector.result().faults.empty() || !inspector.result().resumable) return;
-  const SavedFiles files = inspector.seen_files();
-  const std::vector<std::size_t> spells = spells_of_writing(files);
-  if (std::ranges::count(spells, 0U) == std::ssize(spells)) return;
-  const Entries& top = inspector.top();
-  const Entries own(top.view(), inspector.save().path());
-  const bool is_saved_over =
-      has_word(inspector.save().name, {"last", "latest"}) && !inspector.save().is_numbered();
-  for (const SavedFile* file : late_weights(files, inspector.files().neighbors(), is_saved_over)) {
-    // Links, as in a download cache, are not how a trainer saves.
-    if (top.view().link_target(top.path_of(file->path))) continue;
-    const bool is_inside = !file->path_inside.empty();
-    inspector.fault(FaultKind::kNewerThanRest, is_inside ? own : top,
+  const CheckpointFiles files = inspector.seen_files();
+  const std::vector<std::size_t> bursts = write_bursts(files);
+  if (std::ranges::count(bursts, 0U) == std::ssize(bursts)) return;
+  const Entries& run_folder = inspector.run_folder();
+  const Entries own(run_folder.view(), inspector.checkpoint().path());
+  const bool is_saved_over = has_word(inspector.checkpoint().name, {"last", "latest"}) &&
+                             !inspector.checkpoint().is_numbered();
+  for (const CheckpointFile* file :
+       late_weights(files, inspector.files().neighbors(), is_saved_over)) {
+    // Trainers do not save through links. A link's time, as in a download cache, says nothing.
+    if (run_folder.link_target(file->path)) continue;
+    const bool is_inside = file->is_inside();
+    inspector.fault(FaultKind::kNewerThanRest, is_inside ? own : run_folder,
                     is_inside ? file->path_inside : file->path,
                     "is newer than the rest: a later save may have been cut short");
   }

@@ -11,22 +11,22 @@
 namespace stage {
 namespace {
 
-// A path of the description, split into the folder that it starts at and the rest.
+// A path from the description with its fields filled in, and the folder that it starts at.
 struct DescribedPath {
   DescribedPath(const std::string& path, const Entries& own, const Inspector& inspector)
       : folder(path.starts_with("../") ? inspector.beside() : own),
-        name(inspector.save().layout->filled(path.substr(path.starts_with("../") ? 3 : 0),
-                                             inspector.save())) {}
+        name(inspector.checkpoint().layout->filled(path.substr(path.starts_with("../") ? 3 : 0),
+                                                   inspector.checkpoint())) {}
 
-  bool exists() const { return folder.view().facts(folder.path_of(name)).has_value(); }
+  bool exists() const { return folder.facts(name).has_value(); }
 
   const Entries& folder;
   std::string name;
 };
 
-// The first of the markers that is there, or else the first of all.
+// Returns the first marker that exists. If none does, returns the first that the layout lists.
 DescribedPath marker_of(const Entries& own, const Inspector& inspector) {
-  const std::vector<std::string>& markers = inspector.save().layout->markers;
+  const std::vector<std::string>& markers = inspector.checkpoint().layout->markers;
   const auto found = std::ranges::find_if(markers, [&](const std::string& marker) {
     return markers.size() == 1 || DescribedPath(marker, own, inspector).exists();
   });
@@ -43,49 +43,53 @@ void check_marker(const DescribedPath& marker, Inspector& inspector) {
   inspector.mark_finished();
 }
 
-// Whether a pointer that names `named` has reached the save. Nothing if it does not tell.
-std::optional<bool> has_reached(const std::string& named, const Save& save) {
-  if (named == save.name) return true;
-  Key key{.step = whole_number(named)};
+// Whether a pointer with the text `named` names this checkpoint or a later one. Returns nothing if
+// the two cannot be compared.
+std::optional<bool> has_reached(const std::string& named, const FoundCheckpoint& checkpoint) {
+  if (named == checkpoint.name) return true;
+  Key key{.step = parse_digits(named)};
   const ParsedName parsed = parse_name(named);
-  if (const std::optional<PatternMatch> match = save.layout->match(named)) {
+  if (const std::optional<PatternMatch> match = checkpoint.layout->match(named)) {
     key = match->key();
-  } else if (parsed.shape == parse_name(save.name).shape && parsed.may_have_key()) {
+  } else if (parsed.shape == parse_name(checkpoint.name).shape && parsed.may_have_key()) {
     key = keys_of({&parsed, 1}, {}).keys.front();
   }
-  if (!key.step || !save.key.step || key.epoch.has_value() != save.key.epoch.has_value())
+  if (!key.step || !checkpoint.key.step ||
+      key.epoch.has_value() != checkpoint.key.epoch.has_value())
     return std::nullopt;
-  return save.key <= key;
+  return checkpoint.key <= key;
 }
 
-// A pointer that names nothing is being rewritten after a save, and then the files decide.
+// An empty pointer is being rewritten after a save. It proves nothing, and the files decide.
 void check_pointer(Inspector& inspector) {
-  const Save& save = inspector.save();
-  const Layout& layout = *save.layout;
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
+  const Layout& layout = *checkpoint.layout;
   const Entries& beside = inspector.beside();
-  const std::string path = beside.path_of(layout.pointer);
-  const std::string named = read_pointer(beside.view(), path).value_or("");
-  const std::optional<bool> is_reached = has_reached(named, save);
+
+  const std::string named = read_pointer(beside, layout.pointer).value_or("");
+  const std::optional<bool> is_reached = has_reached(named, checkpoint);
   if (is_reached == true) inspector.mark_finished();
   if (is_reached == false)
     inspector.fault(FaultKind::kUnfinished, beside, layout.pointer, "still names " + named);
   if (layout.pointer_text.empty()) return;
 
-  const std::string step = save.key.step ? std::to_string(*save.key.step) : save.name;
-  const std::string text = layout.filled(replace_all(layout.pointer_text, "{step}", step), save);
+  const std::string step =
+      checkpoint.key.step ? std::to_string(*checkpoint.key.step) : checkpoint.name;
+  const std::string text =
+      layout.filled(replace_all(layout.pointer_text, "{step}", step), checkpoint);
   Inspection& result = inspector.result();
   result.side_files[layout.pointer] = text;
   result.loads_from_folder = true;
-  // A loader does not forgive the quotes, comments and paths that read_pointer() does.
-  const std::unique_ptr<Bytes> bytes = beside.view().open(path);
+  // The text must be exact. Loaders do not accept quotes and comments, as read_pointer() does.
+  const std::unique_ptr<Bytes> bytes = beside.open(layout.pointer);
   result.is_pointed_at =
       bytes && bytes->size() <= text.size() + 2 && trim(bytes->read(0, bytes->size())) == text;
 }
 
-// Returns the files that `path` stands for.
+// Requires and checks a path or glob from the description. Returns the entries that it matches.
 std::vector<std::string> require(const std::string& path, const Entries& own,
                                  Inspector& inspector) {
-  const Layout& layout = *inspector.save().layout;
+  const Layout& layout = *inspector.checkpoint().layout;
   const DescribedPath wanted(path, own, inspector);
   const Entries& folder = wanted.folder;
   const bool is_glob = path.find_first_of("*?[") != path.npos;
@@ -95,15 +99,16 @@ std::vector<std::string> require(const std::string& path, const Entries& own,
   std::erase_if(files, [&](const std::string& name) {
     return folder.has_folder(name) && !folder.inner(name).names().empty();
   });
-  // The user vouches for a file, whereas a built-in layout may have met another release.
+  // A file that the user requires is missing for certain. A file that a built-in layout requires
+  // only raises a doubt, since another release of the trainer may not write it.
   if (found.empty() || (!is_glob && !wanted.exists())) {
-    if (layout.is_users) inspector.missing(folder, wanted.name);
+    if (layout.is_user_defined) inspector.missing(folder, wanted.name);
     inspector.excuse_absent_files();
     inspector.absent(folder, wanted.name);
   }
   if (is_glob && wanted.name == path) inspector.expect_like_neighbors(folder, {path});
   inspector.check_files(folder, files);
-  if (layout.is_users && !layout.markers.empty()) {
+  if (layout.is_user_defined && !layout.markers.empty()) {
     const DescribedPath marker = marker_of(own, inspector);
     if (&marker.folder == &folder) inspector.check_marker_is_last(folder, marker.name, files);
   }
@@ -111,18 +116,17 @@ std::vector<std::string> require(const std::string& path, const Entries& own,
 }
 
 void read_step(const Entries& own, Inspector& inspector) {
-  const Layout& layout = *inspector.save().layout;
+  const Layout& layout = *inspector.checkpoint().layout;
   const DescribedPath file(layout.step_file, own, inspector);
   std::optional<std::int64_t>& step = inspector.result().position.step;
   if (layout.step_key.empty()) {
-    const auto text = read_pointer(own.view(), file.folder.path_of(file.name));
+    const auto text = read_pointer(file.folder, file.name);
     if (!text) return inspector.missing(file.folder, file.name);
-    step = whole_number(*text);
+    step = parse_digits(*text);
   } else if (may_be_container(file.name)) {
     step = inspector.read_torch(file.folder, file.name)[layout.step_key].integer();
   } else if (const auto json = inspector.read_json(file.folder, file.name)) {
-    const auto value = json->find(layout.step_key);
-    if (value != json->end() && value->is_number_integer()) step = value->get<std::int64_t>();
+    if (const auto value = json_integer(*json, layout.step_key)) step = value;
   }
   if (step) return;
   inspector.fault(
@@ -133,7 +137,7 @@ void read_step(const Entries& own, Inspector& inspector) {
 }  // namespace
 
 void check_end_of_save(const Entries& own, Inspector& inspector) {
-  const Layout& layout = *inspector.save().layout;
+  const Layout& layout = *inspector.checkpoint().layout;
   for (const std::string& path : layout.unfinished) {
     const DescribedPath sign(path, own, inspector);
     if (sign.exists())
@@ -145,8 +149,8 @@ void check_end_of_save(const Entries& own, Inspector& inspector) {
 }
 
 void check_described_files(const Entries& own, Inspector& inspector) {
-  const Save& save = inspector.save();
-  const Layout& layout = *save.layout;
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
+  const Layout& layout = *checkpoint.layout;
   for (const std::string& path : layout.optimizer) {
     const Entries& folder = DescribedPath(path, own, inspector).folder;
     inspector.in_part(FileRole::kOptimizer,
@@ -157,14 +161,14 @@ void check_described_files(const Entries& own, Inspector& inspector) {
   inspector.expect_like_neighbors(own, layout.optional);
   if (layout.code.inspect != nullptr) return;
 
-  if (!inspector.top().has_folder(save.entry)) {
-    inspector.check_files(inspector.beside(), {name_of(save.entry)});
+  if (!inspector.run_folder().has_folder(checkpoint.entry)) {
+    inspector.check_files(inspector.beside(), {name_of(checkpoint.entry)});
   } else if (layout.markers.empty() && layout.required.empty() && layout.optimizer.empty()) {
-    inspector.fault(FaultKind::kNotUnderstood, inspector.beside(), name_of(save.entry),
+    inspector.fault(FaultKind::kNotUnderstood, inspector.beside(), name_of(checkpoint.entry),
                     "is a folder, and its layout names no marker and no required file");
   }
   Inspection& result = inspector.result();
-  result.metrics = metrics_in(save.name);
+  result.metrics = metrics_in(checkpoint.name);
   result.loadable = true;
   result.resumable = true;
   if (layout.optimizer.empty()) {

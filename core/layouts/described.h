@@ -2,14 +2,14 @@
 
 #include "core/layouts/inspector.h"
 
-// What the keys of a layout's description ask of a save. `own` is the save's own path.
+// Applies the keys of a layout's description to a checkpoint. `own` is the checkpoint's entry.
 namespace stage {
 
-// The keys `unfinished`, `pointer`, `pointer_text` and `marker`.
+// Applies `unfinished`, `pointer`, `pointer_text` and `marker`, which show whether the save ended.
 void check_end_of_save(const Entries& own, Inspector& inspector);
 
-// The keys `required`, `optimizer` and `step`. If the layout has no check, they are all there is to
-// say about the save.
+// Applies `required`, `optimizer`, `optional` and `step`. If the layout has no check, these keys
+// alone decide the result.
 void check_described_files(const Entries& own, Inspector& inspector);
 
 }  // namespace stage

@@ -1,6 +1,7 @@
 #include "core/layouts/entries.h"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "core/layouts/names.h"
@@ -10,12 +11,6 @@ namespace stage {
 
 Entries::Entries(const View& view, std::string path, std::string shown)
     : view_(&view), path_(std::move(path)), shown_(std::move(shown)) {}
-
-std::string Entries::path_of(std::string_view name) const { return join(path_, name); }
-
-std::string Entries::shown(std::string_view name) const { return join(shown_, name); }
-
-Entries Entries::inner(std::string_view name) const { return {*view_, path_of(name), shown(name)}; }
 
 const std::vector<std::string>& Entries::names() const {
   if (!names_) {
@@ -44,12 +39,10 @@ bool Entries::has_matching(std::string_view prefix, std::string_view suffix) con
   return !matching(prefix, suffix).empty();
 }
 
-std::vector<std::string> Entries::matching_any(const std::vector<std::string_view>& prefixes,
-                                               std::string_view suffix) const {
+std::vector<std::string> Entries::expand_all(std::initializer_list<std::string_view> globs) const {
   std::vector<std::string> found;
-  for (const std::string_view prefix : prefixes) {
-    for (std::string& name : matching(prefix, suffix)) found.push_back(std::move(name));
-  }
+  for (const std::string_view glob : globs)
+    std::ranges::move(expand(glob), std::back_inserter(found));
   return found;
 }
 
@@ -71,9 +64,9 @@ std::vector<std::string> Entries::expand(std::string_view glob) const {
   return paths;
 }
 
-bool Entries::has_folder(std::string_view name) const {
-  const std::optional<FileFacts> facts = view_->facts(path_of(name));
-  return facts && facts->is_folder;
+PickleValue Entries::torch_state(std::string_view name) const {
+  const std::unique_ptr<Bytes> bytes = open(name);
+  return bytes ? read_torch_pickle(*bytes).root : PickleValue();
 }
 
 }  // namespace stage

@@ -14,11 +14,11 @@ void sort_by_numbers(Shape& shape) {
   std::vector<std::size_t> order(shape.names.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, [&](std::size_t a, std::size_t b) {
-    if (std::ranges::equal(shape.parsed[a].numbers, shape.parsed[b].numbers, {}, &NameNumber::value,
-                           &NameNumber::value))
-      return a < b;
-    return std::ranges::lexicographical_compare(shape.parsed[a].numbers, shape.parsed[b].numbers,
-                                                {}, &NameNumber::value, &NameNumber::value);
+    const auto& left = shape.parsed[a].numbers;
+    const auto& right = shape.parsed[b].numbers;
+    const auto [x, y] =
+        std::ranges::mismatch(left, right, {}, &NameNumber::value, &NameNumber::value);
+    return x == left.end() || y == right.end() ? a < b : x->value < y->value;
   });
   Shape sorted;
   for (const std::size_t i : order) {
@@ -37,13 +37,12 @@ NameKeys keys_for(const Entries& folder, const Shape& shape, const Layout* layou
       keys.keys.push_back(layout->match(name.finished).value_or(PatternMatch()).key());
     return keys;
   }
-  // A description that says nothing more about its saves says that their names have no count.
+  // A layout without a check is fully described by its pattern, so these names have no key.
   if (match && layout->code.inspect == nullptr) return {};
-  NameKeys keys = keys_of(shape.parsed, [&](std::size_t i) {
-    return folder.view().facts(folder.path_of(shape.names[i])).value_or(FileFacts()).modified;
-  });
+  NameKeys keys =
+      keys_of(shape.parsed, [&](std::size_t i) { return folder.modified(shape.names[i]); });
   if (layout == nullptr || !layout->code.reads_step) return keys;
-  // The step in the file counts, so of the name only a labelled step or epoch may.
+  // The check reads the step from the file, so the name's numbers count only if they are labelled.
   const bool names_step = shape.parsed.front().has(NumberKind::kStep);
   if (!names_step && !keys.counts_epochs) return {};
   for (Key& key : keys.keys) key = names_step ? key : Key{.epoch = key.step};
@@ -51,8 +50,8 @@ NameKeys keys_for(const Entries& folder, const Shape& shape, const Layout* layou
   return keys;
 }
 
-// What tells apart two saves with the same key: a metric, the date in a name that has no key, or
-// that one is a temporary file beside its finished twin.
+// The text that tells two checkpoints with the same key apart: a metric, the date in a name that
+// has no key, or a mark for a temporary file whose finished name exists too.
 std::string variant_of(const Entries& folder, const ParsedName& name, bool is_numbered) {
   std::string variant = name.is_temporary && folder.has(name.finished) ? "/" : "";
   for (const NameNumber& number : name.numbers) {
@@ -78,11 +77,6 @@ std::vector<Shape> shapes_in(const Entries& folder) {
   std::vector<Shape> shapes;
   for (auto& one : by_shape) sort_by_numbers(shapes.emplace_back(std::move(one.second)));
   return shapes;
-}
-
-const Family::Group* Family::find(const Key& key) const {
-  const auto found = std::ranges::lower_bound(groups, key, {}, &Group::key);
-  return found != groups.end() && found->key == key ? &*found : nullptr;
 }
 
 std::vector<Family> families_of(const Entries& folder, const Shape& shape, const Layout* layout) {

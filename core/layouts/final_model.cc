@@ -4,15 +4,15 @@
 #include <set>
 
 #include "core/base/text.h"
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/contents.h"
 #include "core/layouts/save_files.h"
 
 namespace stage {
 namespace {
 
-// A later training starts at either end of the run's saves, so the middle need not be asked.
-constexpr std::size_t kSavesAtEachEnd = 128;
+// A later training writes at the low or the high end of the keys, so the middle need not be dated.
+constexpr std::size_t kDatedAtEachEnd = 128;
 
 // Weights that are this much older than the final model are what the run started from.
 constexpr std::chrono::hours kLongestExport{1};
@@ -28,12 +28,12 @@ constexpr std::string_view kSettingsGlobs =
 constexpr std::string_view kOtherSettingsGlobs =
     "config.yaml config.yml model_config.* params.json";
 
-// The files of tensors at the top that belong to no save, and are neither state nor data.
-std::vector<std::string> loose_weights(const Entries& folder, const Run& run) {
+// The files of tensors at the top that belong to no checkpoint, and are neither state nor data.
+std::vector<std::string> loose_weights(const Entries& folder, const FolderScan& scan) {
   std::set<std::string_view> members;
-  for (const Save& save : run.saves) {
-    if (save.folder == folder.path() && may_hold_tensors(save.members.back()))
-      members.insert(save.members.begin(), save.members.end());
+  for (const FoundCheckpoint& checkpoint : scan.saves) {
+    if (checkpoint.folder == folder.path() && may_hold_tensors(checkpoint.members.back()))
+      members.insert(checkpoint.members.begin(), checkpoint.members.end());
   }
   std::vector<std::string> names;
   for (const std::string& name : folder.names()) {
@@ -51,21 +51,22 @@ std::vector<std::string> loose_weights(const Entries& folder, const Run& run) {
   return names;
 }
 
-// kohya's result has the name that its saves begin with.
-bool is_named_like_result(const std::string& name, const Run& run) {
+// A result has a name such as "model" or "final". kohya names it by its checkpoints' prefix.
+bool is_named_like_result(const std::string& name, const FolderScan& scan) {
   const std::string stem(without_extension(name));
   return role_of(name) == FileRole::kWeights &&
          (has_word(stem, {"final"}) ||
           has_only_words(stem, {"model", "weights", "pytorch", "lora", "net", "learned", "embeds",
                                 "trained", "rank"}) ||
-          (!run.saves.empty() && run.saves.front().name.starts_with(stem + "-")));
+          (!scan.saves.empty() && scan.saves.front().name.starts_with(stem + "-")));
 }
 
-// With only its first member, or with none if there is no model.
-Save start_of_model(const Entries& folder, const std::vector<std::string>& weights,
-                    const Run& run) {
+// Returns the model with only its main member, or with no members if there is no model.
+FoundCheckpoint start_of_model(const Entries& folder, const std::vector<std::string>& weights,
+                               const FolderScan& scan) {
   if (is_adapter(folder) || is_model(folder)) {
-    Save model = built_in_layout(is_adapter(folder) ? "peft" : "model").save_at(folder.path(), "");
+    FoundCheckpoint model =
+        built_in_layout(is_adapter(folder) ? "peft" : "model").checkpoint_at(folder.path(), "");
     model.name = folder.has("final") ? "final-model" : "final";
     const auto first = std::ranges::find_if(
         weights, [](const std::string& name) { return has_word(name, {"model"}); });
@@ -73,26 +74,24 @@ Save start_of_model(const Entries& folder, const std::vector<std::string>& weigh
     return model;
   }
   const auto first = std::ranges::find_if(
-      weights, [&](const std::string& name) { return is_named_like_result(name, run); });
+      weights, [&](const std::string& name) { return is_named_like_result(name, scan); });
   if (first == weights.end()) return {};
   const char* layout = built_in_layout("keras").match(*first)             ? "keras"
                        : is_one_of(extension_of(*first), {".pt", ".pth"}) ? "torch"
                                                                           : "general";
-  return built_in_layout(layout).save_at(folder.path(), *first);
+  return built_in_layout(layout).checkpoint_at(folder.path(), *first);
 }
 
 }  // namespace
 
-std::optional<Save> model_at_top(const Entries& folder, const Run& run) {
-  std::vector<std::string> weights = loose_weights(folder, run);
-  Save model = start_of_model(folder, weights, run);
+std::optional<FoundCheckpoint> model_at_top(const Entries& folder, const FolderScan& scan) {
+  std::vector<std::string> weights = loose_weights(folder, scan);
+  FoundCheckpoint model = start_of_model(folder, weights, scan);
   if (model.members.empty()) return std::nullopt;
   model.is_final = true;
   const Time saved = save_time(folder.view(), model);
   std::erase_if(weights, [&](const std::string& name) {
-    return !has_word(name, {"model"}) &&
-           folder.view().facts(folder.path_of(name)).value_or(FileFacts()).modified <
-               saved - kLongestExport;
+    return !has_word(name, {"model"}) && folder.modified(name) < saved - kLongestExport;
   });
   const auto add = [&](const std::vector<std::string>& names) {
     for (const std::string& name : names) {
@@ -109,43 +108,45 @@ std::optional<Save> model_at_top(const Entries& folder, const Run& run) {
   return model;
 }
 
-void mark_final_saves(const View& view, FolderSaves& found) {
-  for (SaveSeries& series : found.series) {
-    Save& save = series.saves().front();
-    if (save.is_numbered() || save.layout->is_users) continue;
-    // A lone "model_final.pt" is rather a model that was published under that name.
-    if (has_word(save.name, {"final"}))
-      save.is_final = found.series.size() > 1 || format_of(save.name) == FileFormat::kNone;
-    if (!save.path().ends_with("/weights/best.pt")) continue;
-    const std::unique_ptr<Bytes> bytes = view.open(save.path());
-    save.is_final = bytes && has_lost_optimizer(read_torch_pickle(*bytes).root);
+void mark_final_checkpoints(const View& view, FolderSeries& found) {
+  for (CheckpointSeries& series : found.series) {
+    FoundCheckpoint& checkpoint = series.checkpoints().front();
+    if (checkpoint.is_numbered() || checkpoint.layout->is_user_defined) continue;
+    // A "model_final.pt" with no checkpoints beside it is more likely a published model.
+    if (has_word(checkpoint.name, {"final"}))
+      checkpoint.is_final =
+          found.series.size() > 1 || format_of(checkpoint.name) == FileFormat::kNone;
+    if (!checkpoint.path().ends_with("/weights/best.pt")) continue;
+    checkpoint.is_final =
+        has_lost_optimizer(Entries(view, checkpoint.folder).torch_state(checkpoint.entry));
   }
 }
 
-void settle_final_models(const View& view, Run& run) {
-  if (std::ranges::none_of(run.saves, &Save::is_final)) return;
-  std::vector<const Save*> others;
-  for (const Save& save : run.saves) {
-    if (!save.is_final && !has_word(save.name, {"best"})) others.push_back(&save);
+void settle_final_models(const View& view, FolderScan& scan) {
+  if (std::ranges::none_of(scan.saves, &FoundCheckpoint::is_final)) return;
+  std::vector<const FoundCheckpoint*> others;
+  for (const FoundCheckpoint& checkpoint : scan.saves) {
+    if (!checkpoint.is_final && !has_word(checkpoint.name, {"best"})) others.push_back(&checkpoint);
   }
-  if (others.size() > 2 * kSavesAtEachEnd)
-    others.erase(others.begin() + kSavesAtEachEnd, others.end() - kSavesAtEachEnd);
+  if (others.size() > 2 * kDatedAtEachEnd)
+    others.erase(others.begin() + kDatedAtEachEnd, others.end() - kDatedAtEachEnd);
   Time last_saved = Time::min();
   view.for_each(others.size(), [&](std::size_t i) {
     const Time saved = save_time(view, *others[i]);
     last_saved = std::max(last_saved, saved);
   });
-  for (Save& save : run.saves)
-    save.is_final = save.is_final && !is_later(last_saved, save_time(view, save));
-  std::erase_if(run.saves, [&](const Save& save) {
-    const bool is_leftover = !save.siblings && !save.is_final && !save.is_overwritten_in_place;
-    if (is_leftover) run.leftover_model = save.path();
+  for (FoundCheckpoint& checkpoint : scan.saves)
+    checkpoint.is_final = checkpoint.is_final && !is_later(last_saved, save_time(view, checkpoint));
+  std::erase_if(scan.saves, [&](const FoundCheckpoint& checkpoint) {
+    const bool is_leftover =
+        !checkpoint.siblings && !checkpoint.is_final && !checkpoint.is_overwritten_in_place;
+    if (is_leftover) scan.leftover_model = checkpoint.path();
     return is_leftover;
   });
 }
 
 bool is_trainers_output(const Entries& folder) {
-  // A model on the hub often has the Trainer's files with it, and has this file too.
+  // A model from the Hub often includes the Trainer's files, but then it has a .gitattributes too.
   if (!folder.has("training_args.bin") || folder.has(".gitattributes")) return false;
   return std::ranges::any_of(folder.names(), [](const std::string& name) {
     return name.starts_with(".env") || is_one_of(name, {"runs", "logs", "wandb", "mlruns"}) ||

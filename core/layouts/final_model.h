@@ -7,16 +7,16 @@
 // The model that a trainer saves when it has finished.
 namespace stage {
 
-// The model that lies at the top of a run, with the model's, the configuration's and the
-// tokenizer's files alone. `run` has the saves that have been found there.
-std::optional<Save> model_at_top(const Entries& folder, const Run& run);
+// Finds a model that lies at the top of a run, beside the checkpoints in `scan`. Its members are
+// only the files of the weights, the configuration and the tokenizer.
+std::optional<FoundCheckpoint> model_at_top(const Entries& folder, const FolderScan& scan);
 
-// Marks the saves that are called final, and the best of a finished run of Ultralytics.
-void mark_final_saves(const View& view, FolderSaves& found);
+// Marks the checkpoints that are named "final", and the best.pt of a finished Ultralytics run.
+void mark_final_checkpoints(const View& view, FolderSeries& found);
 
-// A model is not final if a checkpoint was saved after it. One at the top of its run is then no
-// save at all.
-void settle_final_models(const View& view, Run& run);
+// Takes the mark off a final model if a checkpoint was saved after it. If that model lies at the
+// top of its run, it is removed from the scan and noted as a leftover.
+void settle_final_models(const View& view, FolderScan& scan);
 
 // Whether a model's folder is also the output folder of a trainer, with logs or secrets in it.
 bool is_trainers_output(const Entries& folder);

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <set>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/comparison.h"
 #include "core/layouts/contents.h"
 #include "core/layouts/described.h"
@@ -14,46 +14,48 @@
 namespace stage {
 namespace {
 
-// A temporary file whose finished twin is there was merely left behind.
+// A member with a temporary name means that the save has not ended, unless the finished name exists
+// too. A check that finds its own checkpoints has its own rule for that.
 void check_members_are_finished(Inspector& inspector) {
-  const Save& save = inspector.save();
-  if (save.layout->code.find != nullptr) return;
-  for (const std::string& member : save.members) {
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
+  if (checkpoint.layout->code.find != nullptr) return;
+  for (const std::string& member : checkpoint.members) {
     const ParsedName name = parse_name(name_of(member));
-    if (name.is_temporary && (!save.layout->is_users || member != save.entry) &&
-        std::ranges::count(save.members, join(parent_of(member), name.finished)) == 0) {
-      inspector.fault(FaultKind::kUnfinished, inspector.top(), member,
+    if (name.is_temporary && (!checkpoint.layout->is_user_defined || member != checkpoint.entry) &&
+        std::ranges::count(checkpoint.members, join(parent_of(member), name.finished)) == 0) {
+      inspector.fault(FaultKind::kUnfinished, inspector.run_folder(), member,
                       "has not been given its final name");
     }
   }
 }
 
-// Those that carry the save's key, and that its layout knows nothing of.
+// Checks the members that the layout knows nothing about, by the general rule.
 void check_other_members(Inspector& inspector) {
-  const Save& save = inspector.save();
-  if (save.members.size() == 1 || save.entry.empty()) return;
-  std::vector<std::string> others = save.members;
+  const FoundCheckpoint& checkpoint = inspector.checkpoint();
+  if (checkpoint.members.size() == 1 || checkpoint.entry.empty()) return;
+  std::vector<std::string> others = checkpoint.members;
   std::erase_if(others, [&](const std::string& member) {
-    return member == save.entry || inspector.has_seen(inspector.top().path_of(member));
+    return member == checkpoint.entry || inspector.has_seen(inspector.run_folder().path_of(member));
   });
-  std::vector<std::string> paths = files_under(inspector.top(), others);
+  std::vector<std::string> paths = files_under(inspector.run_folder(), others);
   inspect_files(paths, inspector);
   for (const std::string& path : paths) {
     if (role_of(path) != FileRole::kWeights && !path.ends_with(".json"))
       inspector.result().beyond_weights.push_back(path);
   }
-  paths.insert(paths.end(), save.members.begin(), save.members.end());
-  check_numbering(inspector.top(), paths, inspector);
+  paths.insert(paths.end(), checkpoint.members.begin(), checkpoint.members.end());
+  check_numbering(inspector.run_folder(), paths, inspector);
 }
 
 }  // namespace
 
-Inspection inspect_save(const View& view, const Save& save, LateWeights late) {
-  const Layout& layout = *save.layout;
-  const Entries own(view, save.path());
-  Inspector inspector(view, save);
-  inspector.add_layer(layout.name);
-  inspector.result().position.saved = save_time(view, save);
+Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoint,
+                              LateWeights late) {
+  const Layout& layout = *checkpoint.layout;
+  const Entries own(view, checkpoint.path());
+  Inspector inspector(view, checkpoint);
+  inspector.add_layout_name(layout.name);
+  inspector.result().position.saved = save_time(view, checkpoint);
 
   check_members_are_finished(inspector);
   check_end_of_save(own, inspector);
@@ -69,7 +71,7 @@ Inspection inspect_save(const View& view, const Save& save, LateWeights late) {
 
 Inspection inspect_tree(const View& view, const std::string& root,
                         const std::vector<std::string>& paths) {
-  const Save tree{.layout = &built_in_layout("general"), .folder = root};
+  const FoundCheckpoint tree{.layout = &built_in_layout("general"), .folder = root};
   Inspector inspector(view, tree);
   std::set<std::string> folders;
   std::vector<std::string> finished;
@@ -84,8 +86,8 @@ Inspection inspect_tree(const View& view, const std::string& root,
       folders.insert(parent_of(path));
   }
   for (const std::string& folder : folders)
-    inspect_formats(inspector.top().inner(folder), inspector);
-  check_numbering(inspector.top(), finished, inspector);
+    inspect_formats(inspector.run_folder().inner(folder), inspector);
+  check_numbering(inspector.run_folder(), finished, inspector);
   return inspector.conclude();
 }
 

@@ -13,12 +13,13 @@ namespace stage {
 // a known hash has shown that they belong to it.
 enum class LateWeights : std::uint8_t { kDoubt, kTrust };
 
-// Judges a save by its layout's description, its check, and its neighbors. Reads no payload.
-// Throws only if storage fails or refuses.
-Inspection inspect_save(const View& view, const Save& save, LateWeights late = LateWeights::kDoubt);
+// Judges whether a checkpoint is whole, by its layout's description, the layout's check, and its
+// neighbors. It reads no payload, and throws only if storage fails or refuses.
+Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoint,
+                              LateWeights late = LateWeights::kDoubt);
 
-// The faults and warnings for any tree, whose files are `paths` from `root`: of sharded models,
-// pipelines, SavedModels and Orbax's arrays at any depth, and of gaps in numbered series.
+// Checks a tree that need not be a checkpoint, whose files are `paths` from `root`. It checks
+// sharded models, pipelines, SavedModels, Orbax's arrays and numbered series at any depth.
 Inspection inspect_tree(const View& view, const std::string& root,
                         const std::vector<std::string>& paths);
 

@@ -6,7 +6,6 @@
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
-#include "core/formats/python_json.h"
 #include "core/layouts/layout.h"
 #include "core/layouts/names.h"
 #include "policies/name_words.h"
@@ -20,7 +19,7 @@ constexpr std::size_t kMissingRanksMax = 64;
 constexpr std::chrono::hours kAtRestAfter{1};
 constexpr std::size_t kSmallTextBytes = 4096;
 
-// Scripts write a JSON value on each line under the name ".json" too.
+// Whether the file has a JSON value on each line. Scripts write such files under ".json" too.
 bool has_json_lines(const Bytes& bytes) {
   const std::string head = bytes.read(0, 16 * kSmallTextBytes);
   const std::size_t end = head.find('\n');
@@ -51,16 +50,16 @@ ContainerCheck check_file(const std::string& name, const Bytes& bytes) {
 
 }  // namespace
 
-Inspector::Inspector(const View& view, const Save& save)
-    : save_(save),
-      top_(view, save.folder),
-      beside_(top_.inner(parent_of(save.entry))),
-      files_(view, save) {
-  result_.position = {.step = save.key.step, .epoch = save.key.epoch};
+Inspector::Inspector(const View& view, const FoundCheckpoint& checkpoint)
+    : checkpoint_(checkpoint),
+      run_folder_(view, checkpoint.folder),
+      beside_(run_folder_.inner(parent_of(checkpoint.entry))),
+      files_(view, checkpoint) {
+  result_.position = {.step = checkpoint.key.step, .epoch = checkpoint.key.epoch};
 }
 
 Inspection Inspector::conclude() {
-  result_.was_finished = result_.was_finished || result_.faults.empty();
+  result_.was_finished |= result_.faults.empty();
   result_.state = state_with(result_.faults, result_.was_finished);
   result_.loadable = result_.loadable && spares_weights(result_.faults) &&
                      (result_.state != CheckpointState::kWriting || is_at_rest());
@@ -69,12 +68,12 @@ Inspection Inspector::conclude() {
 }
 
 bool Inspector::is_at_rest() const {
-  const Time line = top_.view().now() - kAtRestAfter;
+  const Time line = run_folder_.view().now() - kAtRestAfter;
   return std::ranges::all_of(seen_files(),
-                             [&](const SavedFile& file) { return file.modified < line; });
+                             [&](const CheckpointFile& file) { return file.modified < line; });
 }
 
-void Inspector::add_layer(std::string_view layout) {
+void Inspector::add_layout_name(std::string_view layout) {
   const std::vector<std::string> layers = split(result_.layout, "+");
   if (std::find(layers.begin(), layers.end(), layout) != layers.end()) return;
   result_.layout.append(layers.empty() ? "" : "+").append(layout);
@@ -84,9 +83,7 @@ bool Inspector::is_broken() const {
   return std::ranges::any_of(result_.faults, &Fault::shows_breakage);
 }
 
-void Inspector::mark_finished() {
-  result_.was_finished = result_.was_finished || (!is_in_part_ && !is_broken());
-}
+void Inspector::mark_finished() { result_.was_finished |= !is_in_part_ && !is_broken(); }
 
 void Inspector::in_part(std::optional<FileRole> role, const std::function<void()>& check) {
   const std::optional<FileRole> outer_role = std::exchange(part_role_, role ? role : part_role_);
@@ -96,10 +93,11 @@ void Inspector::in_part(std::optional<FileRole> role, const std::function<void()
   is_in_part_ = was_in_part;
 }
 
-// The name of the save's own entry says nothing about the files in it.
+// A file's role goes by its path inside the checkpoint, since the checkpoint's own name is no hint.
 FileRole Inspector::role_for(const std::string& path) const {
   if (part_role_) return *part_role_;
-  return role_of(relative_to(path, is_within(path, save_.path()) ? save_.path() : save_.folder));
+  return role_of(relative_to(
+      path, is_within(path, checkpoint_.path()) ? checkpoint_.path() : checkpoint_.folder));
 }
 
 void Inspector::fault(FaultKind kind, const Entries& folder, std::string_view name,
@@ -132,7 +130,7 @@ void Inspector::absent(const Entries& folder, std::string_view name) {
       excuses_absent_files_ || (result_.was_finished && files_.do_all_neighbors_lack(path));
   if (!is_unsure || has_seen(path)) return missing(folder, name);
   note_seen(folder, name, false);
-  fault(FaultKind::kUnusual, folder, name, "is missing");
+  doubt_absence(folder, name);
 }
 
 void Inspector::note_seen(const Entries& folder, std::string_view name, bool is_there) {
@@ -142,16 +140,16 @@ void Inspector::note_seen(const Entries& folder, std::string_view name, bool is_
     result_.has_optimizer = true;
 }
 
-SavedFiles Inspector::seen_files() const {
+CheckpointFiles Inspector::seen_files() const {
   std::vector<std::string> paths;
-  for (const auto& file : seen_) paths.push_back(relative_to(file.first, save_.folder));
-  SavedFiles files = look_at_files(top_, paths, save_);
-  for (SavedFile& file : files) file.role = seen_.at(top_.path_of(file.path));
+  for (const auto& file : seen_) paths.push_back(relative_to(file.first, checkpoint_.folder));
+  CheckpointFiles files = look_at_files(run_folder_, paths, checkpoint_);
+  for (CheckpointFile& file : files) file.role = seen_.at(run_folder_.path_of(file.path));
   return files;
 }
 
 std::unique_ptr<Bytes> Inspector::open(const Entries& folder, std::string_view name) {
-  std::unique_ptr<Bytes> bytes = folder.view().open(folder.path_of(name));
+  std::unique_ptr<Bytes> bytes = folder.open(name);
   if (!bytes) {
     absent(folder, name);
   } else if (bytes->size() == 0) {
@@ -203,10 +201,11 @@ void Inspector::check_files(const Entries& folder, const std::vector<std::string
   }
 }
 
-// A file in a format that has no reader is as good as its trainer's marker, or as its neighbors.
+// A file in a format without a reader is trusted if a marker or the user's layout vouches for it,
+// or if it is as long as the neighbors' files.
 bool Inspector::may_trust(const std::string& path, const ContainerCheck& check) {
   const bool is_vouched_for =
-      result_.was_finished || save_.layout->is_users || !may_hold_tensors(path);
+      result_.was_finished || checkpoint_.layout->is_user_defined || !may_hold_tensors(path);
   const bool has_no_reader = check.why == kUncheckedFormat;
   return (has_no_reader && is_vouched_for) ||
          ((has_no_reader || format_of(name_of(path)) == FileFormat::kArrays) &&
@@ -226,9 +225,8 @@ void Inspector::check_lengths(const Entries& folder,
                               const std::map<std::string, std::uint64_t>& lengths) {
   const std::vector<std::pair<std::string, std::uint64_t>> files(lengths.begin(), lengths.end());
   std::vector<std::optional<FileFacts>> facts(files.size());
-  folder.view().for_each(files.size(), [&](std::size_t i) {
-    facts[i] = folder.view().facts(folder.path_of(files[i].first));
-  });
+  folder.view().for_each(files.size(),
+                         [&](std::size_t i) { facts[i] = folder.facts(files[i].first); });
   for (std::size_t i = 0; i < files.size(); ++i) {
     const auto& [name, length] = files[i];
     if (!facts[i] || facts[i]->is_folder) {
@@ -260,36 +258,42 @@ void Inspector::check_marker_is_last(const Entries& folder, const std::string& m
                                      const std::vector<std::string>& payload) {
   std::vector<std::string> names = payload;
   names.push_back(marker);
-  SavedFiles files = is_broken() ? SavedFiles() : look_at_files(folder, names, save_);
-  const auto marked = std::ranges::find(files, marker, &SavedFile::path);
+  CheckpointFiles files =
+      is_broken() ? CheckpointFiles() : look_at_files(folder, names, checkpoint_);
+  const auto marked = std::ranges::find(files, marker, &CheckpointFile::path);
   if (marked == files.end()) return;
   const Time marked_at = marked->modified;
-  std::erase_if(files, [&](const SavedFile& file) {
+  std::erase_if(files, [&](const CheckpointFile& file) {
     return file.path != marker && !is_later(file.modified, marked_at);
   });
-  // Links, as in a download cache, are not how a trainer saves.
-  if (files.size() == 1 || folder.view().link_target(folder.path_of(marker))) return;
+  // Trainers do not save through links. A link's time, as in a download cache, says nothing.
+  if (files.size() == 1 || folder.link_target(marker)) return;
   std::ranges::sort(files, {},
-                    [](const SavedFile& file) { return std::tie(file.modified, file.path); });
+                    [](const CheckpointFile& file) { return std::tie(file.modified, file.path); });
   const std::string what = "is newer than " + marker + ": a later save may have been cut short";
-  const std::vector<std::size_t> spells = spells_of_writing(files);
-  if (const auto late = std::ranges::find(spells, 1U); late != spells.end())
-    return fault(FaultKind::kNotUnderstood, folder, files[late - spells.begin()].path, what);
-  // One whole file cannot be a mix of two saves, and a numbered save is copied more often than
-  // redone.
-  if (payload.size() > 1 && save_.is_overwritten_in_place)
+  const std::vector<std::size_t> bursts = write_bursts(files);
+  if (const auto late = std::ranges::find(bursts, 1U); late != bursts.end())
+    return fault(FaultKind::kNotUnderstood, folder, files[late - bursts.begin()].path, what);
+  // A short delay only gets a warning. A single file cannot be a mix of two saves, and a numbered
+  // checkpoint is copied far more often than it is saved again.
+  if (payload.size() > 1 && checkpoint_.is_overwritten_in_place)
     warn(folder, files.back().path, what + ", unless this is a copy");
 }
 
 void Inspector::expect_like_neighbors(const Entries& folder,
                                       const std::vector<std::string>& globs) {
   for (const std::string& glob : globs)
-    expected_globs_.push_back(join(relative_to(folder.path(), save_.path()), glob));
+    expected_globs_.push_back(join(relative_to(folder.path(), checkpoint_.path()), glob));
+}
+
+void Inspector::note_recorded(const Key& counts) {
+  result_.recorded = counts;
+  if (!result_.position.step) result_.position.step = counts.step;
 }
 
 void Inspector::add_beyond_weights(const Entries& folder, const std::vector<std::string>& names) {
   for (const std::string& name : names) {
-    result_.beyond_weights.push_back(relative_to(folder.path_of(name), save_.folder));
+    result_.beyond_weights.push_back(relative_to(folder.path_of(name), checkpoint_.folder));
   }
 }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/base/text.h"
-#include "core/formats/pickle.h"
 #include "core/layouts/names.h"
 
 namespace stage {
@@ -27,8 +26,9 @@ bool match_from(std::string_view pattern, std::string_view name, std::size_t at,
     if (at == name.size()) return false;
     std::size_t taken = 1;
     if (pattern.front() == '{') {
-      const std::string_view digits = name.substr(at, name.find_first_not_of(kDigits, at) - at);
-      if (!whole_number(digits) || (at > 0 && is_digit(name[at - 1]))) return false;
+      const std::string_view digits =
+          name.substr(at, name.find_first_not_of(kDecimalDigits, at) - at);
+      if (!parse_digits(digits) || (at > 0 && is_digit(name[at - 1]))) return false;
       (pattern.starts_with(kStepField) ? found.step : found.epoch) = digits;
       at += digits.size() - 1;
       taken = pattern.find('}') + 1;
@@ -50,10 +50,10 @@ bool shows_term(std::string_view term, const Entries& own, const Entries& beside
   if (term.starts_with('!')) return !shows_term(term.substr(1), own, beside);
   if (term.starts_with(kBeside)) return !beside.expand(term.substr(kBeside.size())).empty();
   if (!term.starts_with(':')) return !own.expand(term).empty();
-  const std::unique_ptr<Bytes> bytes = own.view().open(own.path());
-  return bytes && read_torch_pickle(*bytes).root[term.substr(1)].exists();
+  return own.torch_state("")[term.substr(1)].exists();
 }
 
+// Whether any of the signs holds. A sign is a list of terms joined by "&", which must all hold.
 bool shows_any(const std::vector<std::string>& signs, const Entries& own, const Entries& beside) {
   return std::ranges::any_of(signs, [&](const std::string& sign) {
     return std::ranges::all_of(split(sign, "&"), [&](const std::string& term) {
@@ -65,8 +65,8 @@ bool shows_any(const std::vector<std::string>& signs, const Entries& own, const 
 }  // namespace
 
 Key PatternMatch::key() const {
-  if (epoch.empty() || step.empty()) return {{}, whole_number(step.empty() ? epoch : step)};
-  return {whole_number(epoch), whole_number(step)};
+  if (epoch.empty() || step.empty()) return {{}, parse_digits(step.empty() ? epoch : step)};
+  return {parse_digits(epoch), parse_digits(step)};
 }
 
 std::optional<PatternMatch> Layout::match(std::string_view entry) const {
@@ -95,20 +95,21 @@ bool Layout::may_have_begun(const Entries& own) const {
   });
 }
 
-std::string Layout::filled(std::string_view text, const Save& save) const {
+std::string Layout::filled(std::string_view text, const FoundCheckpoint& checkpoint) const {
   if (text.find('{') == text.npos) return std::string(text);
-  const PatternMatch counts = match(save.name).value_or(PatternMatch());
+  const PatternMatch counts = match(checkpoint.name).value_or(PatternMatch());
   return replace_all(
       replace_all(replace_all(text, kStepField, counts.step), kEpochField, counts.epoch), "{name}",
-      save.name);
+      checkpoint.name);
 }
 
-std::string Layout::path_for(std::string_view path, const Save& save) const {
-  if (!path.starts_with(kBeside)) return join(save.entry, filled(path, save));
-  return join(parent_of(save.entry), filled(path.substr(kBeside.size()), save));
+std::string Layout::path_for(std::string_view path, const FoundCheckpoint& checkpoint) const {
+  if (!path.starts_with(kBeside)) return join(checkpoint.entry, filled(path, checkpoint));
+  return join(parent_of(checkpoint.entry), filled(path.substr(kBeside.size()), checkpoint));
 }
 
-Save Layout::save_at(const std::string& folder, const std::string& entry, Key key) const {
+FoundCheckpoint Layout::checkpoint_at(const std::string& folder, const std::string& entry,
+                                      Key key) const {
   return {.layout = this,
           .folder = folder,
           .name = entry,

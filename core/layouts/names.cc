@@ -14,8 +14,7 @@ namespace {
 
 constexpr std::size_t kDigitsMax = 18;
 
-// "val_loss" for the text "model-val_loss_" before a number, and "score" if no word comes before
-// it.
+// Names a metric by the text before its number: "val_loss" for "model-val_loss_", or else "score".
 std::string metric_named_by(const std::string& text) {
   const std::vector<std::string> words = words_in(text);
   if (words.empty()) return "score";
@@ -26,13 +25,9 @@ std::string metric_named_by(const std::string& text) {
 
 }  // namespace
 
-std::optional<std::int64_t> whole_number(std::string_view text) {
-  if (text.empty() || text.size() > kDigitsMax || !std::ranges::all_of(text, is_digit)) {
-    return std::nullopt;
-  }
-  std::int64_t number = 0;
-  std::from_chars(text.data(), text.data() + text.size(), number);
-  return number;
+std::optional<std::int64_t> parse_digits(std::string_view text) {
+  if (text.size() > kDigitsMax || text.starts_with('-')) return std::nullopt;
+  return whole_number<std::int64_t>(text);
 }
 
 std::optional<std::int64_t> number_between(std::string_view name, std::string_view prefix,
@@ -40,7 +35,7 @@ std::optional<std::int64_t> number_between(std::string_view name, std::string_vi
   if (!name.starts_with(prefix)) return std::nullopt;
   name.remove_prefix(prefix.size());
   if (!name.ends_with(suffix)) return std::nullopt;
-  return whole_number(name.substr(0, name.size() - suffix.size()));
+  return parse_digits(name.substr(0, name.size() - suffix.size()));
 }
 
 bool matches_glob(const std::string& glob, const std::string& name) {

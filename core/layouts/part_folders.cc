@@ -30,8 +30,9 @@ bool is_state_folder(const std::string& name) {
          !parse_name(name).may_have_key();
 }
 
-// Each rank's folder has the same names, but for the rank.
-void add_from_rank_folder(const Entries& folder, const std::string& subfolder, FolderSaves& found) {
+// Adds one rank's files. Apart from the rank's number, all ranks' folders hold the same names.
+void add_from_rank_folder(const Entries& folder, const std::string& subfolder,
+                          FolderSeries& found) {
   const auto without_ranks = [](const std::string& name) {
     const ParsedName parsed = parse_name(name);
     std::string text = parsed.shape;
@@ -40,12 +41,12 @@ void add_from_rank_folder(const Entries& folder, const std::string& subfolder, F
     }
     return text;
   };
-  std::map<std::string, Save*> by_name;
-  for (SaveSeries& series : found.series) {
+  std::map<std::string, FoundCheckpoint*> by_name;
+  for (CheckpointSeries& series : found.series) {
     series.siblings.rank_folders.push_back(subfolder);
-    for (Save& save : series.saves()) {
-      if (parent_of(save.entry) == subfolder) return;
-      by_name.emplace(without_ranks(save.name), &save);
+    for (FoundCheckpoint& checkpoint : series.checkpoints()) {
+      if (parent_of(checkpoint.entry) == subfolder) return;
+      by_name.emplace(without_ranks(checkpoint.name), &checkpoint);
     }
   }
   const Entries inner = folder.inner(subfolder);
@@ -58,16 +59,16 @@ void add_from_rank_folder(const Entries& folder, const std::string& subfolder, F
           return same != by_name.end();
         });
       }
-      SaveSeries* series = family.is_numbered() ? series_for(family, found) : nullptr;
+      CheckpointSeries* series = family.is_numbered() ? series_for(family, found) : nullptr;
       if (series != nullptr && !names_results(shape.example()))
         add_members(family, subfolder, false, *series);
     }
   }
 }
 
-// A subfolder with weights of its own is another run, or the user's own copy, unless its name says
-// that it holds a part.
-void add_from_subfolder(const Entries& folder, const std::string& subfolder, FolderSaves& found) {
+// Adds the members in any other subfolder. One with weights of its own is taken for another run or
+// for the user's own copy, unless its name, such as "ema", says that it holds a part.
+void add_from_subfolder(const Entries& folder, const std::string& subfolder, FolderSeries& found) {
   const Entries inner = folder.inner(subfolder);
   std::vector<Family> families;
   for (const Shape& shape : shapes_in(inner)) {
@@ -87,10 +88,11 @@ void add_from_subfolder(const Entries& folder, const std::string& subfolder, Fol
       std::ranges::any_of(families, [&](const Family& one) { return holds(one, true); });
   if (has_weights && !is_weights_folder(subfolder)) return;
   for (const Family& family : families) {
-    SaveSeries* series = family.is_numbered() ? series_for(family, found) : nullptr;
+    CheckpointSeries* series = family.is_numbered() ? series_for(family, found) : nullptr;
     if (series == nullptr) continue;
-    const bool is_namesake = family.example.shape == parse_name(series->saves().back().name).shape;
-    if (has_weights ? is_saved_in_step(folder, family, subfolder, *series)
+    const bool is_namesake =
+        family.example.shape == parse_name(series->checkpoints().back().name).shape;
+    if (has_weights ? is_saved_with_series(folder, family, subfolder, *series)
                     : is_namesake && holds(family, false)) {
       add_members(family, subfolder, false, *series);
     } else if (!has_weights &&
@@ -102,19 +104,19 @@ void add_from_subfolder(const Entries& folder, const std::string& subfolder, Fol
 
 }  // namespace
 
-void move_up(const Entries& folder, const std::string& subfolder, FolderSaves& found) {
-  for (SaveSeries& series : found.series) {
+void move_up(const Entries& folder, const std::string& subfolder, FolderSeries& found) {
+  for (CheckpointSeries& series : found.series) {
     for (std::string& path : series.siblings.shared_state) path = join(subfolder, path);
-    for (Save& save : series.saves()) {
-      save.folder = folder.path();
-      save.entry = join(subfolder, save.entry);
-      for (std::string& member : save.members) member = join(subfolder, member);
+    for (FoundCheckpoint& checkpoint : series.checkpoints()) {
+      checkpoint.folder = folder.path();
+      checkpoint.entry = join(subfolder, checkpoint.entry);
+      for (std::string& member : checkpoint.members) member = join(subfolder, member);
     }
   }
 }
 
-void add_members_below(const Entries& folder, FolderSaves& found) {
-  const std::string home = parent_of(found.series.front().saves().front().entry);
+void add_members_below(const Entries& folder, FolderSeries& found) {
+  const std::string home = parent_of(found.series.front().checkpoints().front().entry);
   std::vector<std::string> subfolders;
   std::size_t ranks = 0;
   for (const std::string& name : found.plain_names) {

@@ -5,7 +5,7 @@
 
 #include "core/layouts/series.h"
 
-// Runs whose saves are spread over subfolders, one for each rank or for each kind of file.
+// Handles runs whose checkpoints are spread over subfolders, one for each rank or kind of file.
 namespace stage {
 
 // Whether a folder of this name may be one of those subfolders.
@@ -14,10 +14,10 @@ bool may_be_part_of_run(const std::string& name);
 // The subfolders of such a run that may hold its weights, in order. Empty for any other folder.
 std::vector<std::string> folders_of_weights(const Entries& folder);
 
-// Makes the saves that were found in `subfolder` saves of `folder`.
-void move_up(const Entries& folder, const std::string& subfolder, FolderSaves& found);
+// Makes the paths of the checkpoints that were found in `subfolder` start at `folder`.
+void move_up(const Entries& folder, const std::string& subfolder, FolderSeries& found);
 
 // Adds the members that lie in subfolders of `folder`, such as "energon/" or "mp_rank_01/".
-void add_members_below(const Entries& folder, FolderSaves& found);
+void add_members_below(const Entries& folder, FolderSeries& found);
 
 }  // namespace stage

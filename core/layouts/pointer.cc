@@ -21,17 +21,20 @@ bool is_named_like_pointer(const std::string& name) {
          !name.starts_with('.') && has_word(name, {"last", "latest", "best", "final"});
 }
 
-SaveSeries* series_named_by(const Pointer& pointer, FolderSaves& found, std::string& name) {
+// Returns the series that has the checkpoint which `pointer` names, and sets `name` to that
+// checkpoint's name. A number in a file such as "best.txt" may be a score, so it is ignored.
+CheckpointSeries* series_named_by(const Pointer& pointer, FolderSeries& found, std::string& name) {
   const std::optional<std::int64_t> step =
       has_word(pointer.name, {"best"}) &&
               !has_word(pointer.name, {"step", "iteration", "epoch", "checkpoint"})
           ? std::nullopt
-          : whole_number(pointer.named);
-  for (SaveSeries& series : found.series) {
-    for (const Save& save : series.saves()) {
-      if (std::ranges::count(save.members, pointer.named) == 0 && (!step || save.key.step != step))
+          : parse_digits(pointer.named);
+  for (CheckpointSeries& series : found.series) {
+    for (const FoundCheckpoint& checkpoint : series.checkpoints()) {
+      if (std::ranges::count(checkpoint.members, pointer.named) == 0 &&
+          (!step || checkpoint.key.step != step))
         continue;
-      name = save.name;
+      name = checkpoint.name;
       return &series;
     }
   }
@@ -40,12 +43,12 @@ SaveSeries* series_named_by(const Pointer& pointer, FolderSaves& found, std::str
 
 }  // namespace
 
-std::optional<std::string> read_small_text(const View& view, const std::string& path) {
-  const std::unique_ptr<Bytes> bytes = view.open(path);
+std::optional<std::string> read_small_text(const Entries& folder, std::string_view name) {
+  const std::unique_ptr<Bytes> bytes = folder.open(name);
   if (!bytes) return std::nullopt;
   const std::string content = bytes->read(0, kPointerMaxBytes);
   try {
-    return decode_text(content, path);
+    return decode_text(content, folder.path_of(name));
   } catch (const Error&) {
     // A file name need not be Unicode, so only a binary file counts as having no text.
     return content.find('\0') == std::string::npos ? content : "";
@@ -60,8 +63,8 @@ std::string name_in_pointer(std::string_view line) {
   return base_name(line);
 }
 
-std::optional<std::string> read_pointer(const View& view, const std::string& path) {
-  const std::optional<std::string> text = read_small_text(view, path);
+std::optional<std::string> read_pointer(const Entries& folder, std::string_view name) {
+  const std::optional<std::string> text = read_small_text(folder, name);
   if (!text) return std::nullopt;
   for (const std::string& line : split(*text, "\n")) {
     if (!trim(line).empty() && !trim(line).starts_with('#')) return name_in_pointer(line);
@@ -75,11 +78,11 @@ std::vector<Pointer> pointers_in(const Entries& folder) {
   for (const std::string& name : folder.names()) {
     if (!is_named_like_pointer(name)) continue;
     if (++asked > kPointersMax) break;
-    Pointer pointer{.name = name, .link = folder.view().link_target(folder.path_of(name))};
+    Pointer pointer{.name = name, .link = folder.link_target(name)};
     if (pointer.link) {
       pointer.named = base_name(*pointer.link);
     } else if (is_one_of(extension_of(name), {"", ".txt"})) {
-      pointer.named = read_pointer(folder.view(), folder.path_of(name)).value_or("");
+      pointer.named = read_pointer(folder, name).value_or("");
     }
     if (!pointer.named.empty() && pointer.named != name) pointers.push_back(std::move(pointer));
   }
@@ -87,43 +90,44 @@ std::vector<Pointer> pointers_in(const Entries& folder) {
 }
 
 void follow_pointers(const Entries& folder, const std::vector<Pointer>& pointers,
-                     FolderSaves& found) {
+                     FolderSeries& found) {
   for (const Pointer& pointer : pointers) {
     std::string name = pointer.named;
-    SaveSeries* series = series_named_by(pointer, found, name);
+    CheckpointSeries* series = series_named_by(pointer, found, name);
     const bool is_there = series != nullptr;
     if (is_there && has_word(pointer.name, {"last", "latest"})) {
-      for (Save& save : series->saves()) save.label = Label::kStrong;
+      for (FoundCheckpoint& checkpoint : series->checkpoints()) checkpoint.label = Label::kStrong;
     }
-    // A link to something else that is there may well be a save itself.
-    if (!is_there && pointer.link && folder.view().facts(folder.path_of(pointer.name))) continue;
+    // A link to something outside these series may itself be a checkpoint.
+    if (!is_there && pointer.link && folder.facts(pointer.name)) continue;
     bool was_listed = false;
-    for (SaveSeries& one : found.series)
-      was_listed |= std::erase_if(one.saves(),
-                                  [&](const Save& save) { return save.name == pointer.name; }) > 0;
-    std::erase_if(found.series, [](const SaveSeries& one) { return one.saves().empty(); });
+    for (CheckpointSeries& one : found.series)
+      was_listed |= std::erase_if(one.checkpoints(), [&](const FoundCheckpoint& checkpoint) {
+                      return checkpoint.name == pointer.name;
+                    }) > 0;
+    std::erase_if(found.series,
+                  [](const CheckpointSeries& one) { return one.checkpoints().empty(); });
     const ParsedName named = parse_name(name);
-    const bool names_a_save =
-        named.has(NumberKind::kCounter) || named.has(NumberKind::kStep) ||
-        named.has(NumberKind::kEpoch) ||
+    const bool names_a_checkpoint =
+        named.has_labelled_count() ||
         (!pointer.link && named.may_have_key() &&
          (has_word(pointer.name, {"checkpoint", "checkpointed"}) || folder.has("zero_to_fp32.py")));
-    if (!is_there && !was_listed && !names_a_save) continue;
+    if (!is_there && !was_listed && !names_a_checkpoint) continue;
     if (!is_there && pointer.link) {
-      found.run.warnings.push_back(folder.path_of(pointer.name) + " is a link to " + *pointer.link +
-                                   ", which is gone");
+      found.scan.warnings.push_back(folder.path_of(pointer.name) + " is a link to " +
+                                    *pointer.link + ", which is gone");
     }
-    found.run.pointed_at.push_back(name);
+    found.scan.pointed_at.push_back(name);
   }
 }
 
-void add_pointers_of_twin(const Entries& folder, Run& run) {
+void add_actor_critic_pointers(const Entries& folder, FolderScan& scan) {
   const std::string name = name_of(folder.path());
   if (!has_only_words(name, {"actor", "critic"})) return;
   const std::string twin = has_word(name, {"actor"}) ? replace_all(name, "actor", "critic")
                                                      : replace_all(name, "critic", "actor");
   for (Pointer& pointer : pointers_in(Entries(folder.view(), join(parent_of(folder.path()), twin))))
-    run.pointed_at.push_back(std::move(pointer.named));
+    scan.pointed_at.push_back(std::move(pointer.named));
 }
 
 }  // namespace stage

@@ -7,35 +7,35 @@
 
 #include "core/layouts/series.h"
 
-// Small files in which a trainer, a script or a person names a save.
+// A pointer is a link or a small file by which a trainer, a script or a person names a checkpoint.
 namespace stage {
 
-// The start of a text file, as UTF-8 with "\n" line ends. Nothing if it is no file, and empty if it
-// is no text.
-std::optional<std::string> read_small_text(const View& view, const std::string& path);
+// Reads the start of a text file, as UTF-8 with "\n" line ends. Returns nothing if there is no such
+// file, and the empty string if the file is not text.
+std::optional<std::string> read_small_text(const Entries& folder, std::string_view name);
 
 // The name that `line` gives, without spaces, quotes, the folders before it or a slash after it.
 std::string name_in_pointer(std::string_view line);
 
-// That of the file's first line that is neither blank nor a comment. Nothing if it is no file, and
-// empty if it names nothing, as for a moment while it is rewritten.
-std::optional<std::string> read_pointer(const View& view, const std::string& path);
+// Returns the name in the first line that is neither blank nor a comment. Returns nothing if there
+// is no such file, and the empty string if it names nothing, as for a moment while it is rewritten.
+std::optional<std::string> read_pointer(const Entries& folder, std::string_view name);
 
-// A link or a small file with a name such as "latest", "last_checkpoint" or "best.ckpt".
+// A pointer that was found by its name, such as "latest", "last_checkpoint" or "best.ckpt".
 struct Pointer {
   std::string name;
-  std::string named;                // A name, or a bare step.
-  std::optional<std::string> link;  // Its text, if it is one.
+  std::string named;                // What it points at: a name, or a bare step.
+  std::optional<std::string> link;  // The link's text, if the pointer is a link.
 };
 std::vector<Pointer> pointers_in(const Entries& folder);
 
-// Notes which saves the pointers name. A link to a save is not another save, and a pointer to the
-// latest of a series shows that its numbers count progress.
+// Notes which checkpoints the pointers name, and removes the links that were taken for checkpoints.
+// A pointer to the latest of a series also shows that the series' numbers count progress.
 void follow_pointers(const Entries& folder, const std::vector<Pointer>& pointers,
-                     FolderSaves& found);
+                     FolderSeries& found);
 
 // OpenRLHF saves its actor and its critic in two folders, one after the other. Neither is of use
-// without the other, so what the twin's pointer names is pointed at here too.
-void add_pointers_of_twin(const Entries& folder, Run& run);
+// without the other, so what the other folder's pointers name counts as pointed at here too.
+void add_actor_critic_pointers(const Entries& folder, FolderScan& scan);
 
 }  // namespace stage

@@ -4,20 +4,20 @@
 #include <set>
 #include <utility>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
 
 namespace stage {
 namespace {
 
-// A file that this many saves in a row have gone without is no longer missed.
+// A file is no longer expected once this many checkpoints in a row have lacked it.
 constexpr std::size_t kEarlierNeighbors = 4;
 constexpr std::size_t kNewestAsked = 8;
 constexpr std::size_t kFolderDepthMax = 12;
 constexpr std::size_t kEntriesForDate = 256;
 
-// "data.pt" and "data.json" are where trainers keep their place in the data.
+// Whether a name is a result or litter. "data.pt" is neither: it holds the position in the data.
 bool is_left_out(const std::string& name) {
   if (format_of(name) != FileFormat::kNone &&
       has_only_words(without_extension(name), {"data", "rank"}))
@@ -31,23 +31,24 @@ bool may_be_folder(const std::string& name) {
   return extension.empty() || extension == ".ckpt" || format_of(name) == FileFormat::kOther;
 }
 
-// The shards of DCP are listed in its metadata, and their number changes with that of the ranks.
+// DCP's shards are not compared: its metadata lists them, and their number changes with the ranks.
 bool is_compared(const std::string& path) {
   return !path.ends_with(".distcp") && !parse_name(name_of(path)).is_temporary;
 }
 
 }  // namespace
 
-SavedFile file_in_save(const std::string& path, const Save& save) {
-  if (!is_within(path, save.entry)) return saved_file(path, save.key);
-  if (path == save.entry) {
-    SavedFile file = saved_file(path, save.key);
+CheckpointFile file_in_checkpoint(const std::string& path, const FoundCheckpoint& checkpoint) {
+  if (!is_within(path, checkpoint.entry)) return describe_file(path, checkpoint.key);
+  if (path == checkpoint.entry) {
+    CheckpointFile file = describe_file(path, checkpoint.key);
     file.role = FileRole::kWeights;
     return file;
   }
-  // In here, a small number that equals the key is a rank's by chance.
-  const std::string inside = path.substr(save.entry.empty() ? 0 : save.entry.size() + 1);
-  SavedFile file = saved_file(inside, save.key.step >= 10 ? save.key : Key());
+  // Inside the checkpoint's folder, a small number that equals the key is only a rank's.
+  const std::string inside =
+      path.substr(checkpoint.entry.empty() ? 0 : checkpoint.entry.size() + 1);
+  CheckpointFile file = describe_file(inside, checkpoint.key.step >= 10 ? checkpoint.key : Key());
   file.path = path;
   file.path_inside = inside;
   file.pattern.insert(0, "/");
@@ -84,31 +85,29 @@ std::vector<std::string> files_under(const Entries& folder, const std::vector<st
   return files;
 }
 
-SavedFiles look_at_files(const Entries& folder, const std::vector<std::string>& paths,
-                         const Save& save) {
+CheckpointFiles look_at_files(const Entries& folder, const std::vector<std::string>& paths,
+                              const FoundCheckpoint& checkpoint) {
   std::vector<std::optional<FileFacts>> facts(paths.size());
-  folder.view().for_each(paths.size(), [&](std::size_t i) {
-    facts[i] = folder.view().facts(folder.path_of(paths[i]));
-  });
-  SavedFiles files;
+  folder.view().for_each(paths.size(), [&](std::size_t i) { facts[i] = folder.facts(paths[i]); });
+  CheckpointFiles files;
   for (std::size_t i = 0; i < paths.size(); ++i) {
     if (!facts[i] || facts[i]->is_folder) continue;
-    SavedFile& file = files.emplace_back(file_in_save(paths[i], save));
+    CheckpointFile& file = files.emplace_back(file_in_checkpoint(paths[i], checkpoint));
     file.size = facts[i]->size;
     file.modified = facts[i]->modified;
   }
   return files;
 }
 
-std::size_t ranked_members(const Save& save) {
-  const ParsedName entry = parse_name(name_of(save.entry));
+std::size_t ranked_members(const FoundCheckpoint& checkpoint) {
+  const ParsedName entry = parse_name(name_of(checkpoint.entry));
   if (!entry.has(NumberKind::kPart)) return 0;
-  return std::ranges::count(save.members, entry.shape, [](const std::string& member) {
+  return std::ranges::count(checkpoint.members, entry.shape, [](const std::string& member) {
     return parse_name(name_of(member)).shape;
   });
 }
 
-std::string file_that_dates(const Entries& own, const Key& key) {
+std::string choose_dating_file(const Entries& own, const Key& key) {
   std::string best;
   for (const std::string& path : files_under(own, {""}, kEntriesForDate)) {
     const bool has_key = key.step >= 10 && path.find(std::to_string(*key.step)) != path.npos;
@@ -119,101 +118,107 @@ std::string file_that_dates(const Entries& own, const Key& key) {
   return best;
 }
 
-std::vector<std::string> markers_of(const Save& save) {
+std::vector<std::string> markers_of(const FoundCheckpoint& checkpoint) {
   std::vector<std::string> paths;
-  for (const std::string& marker : save.layout->markers)
-    paths.push_back(save.layout->path_for(marker, save));
-  if (paths.empty() && save.siblings && !save.siblings->dated_by.empty())
-    paths.push_back(join(save.entry, save.siblings->dated_by));
+  for (const std::string& marker : checkpoint.layout->markers)
+    paths.push_back(checkpoint.layout->path_for(marker, checkpoint));
+  if (paths.empty() && checkpoint.siblings && !checkpoint.siblings->dated_by.empty())
+    paths.push_back(join(checkpoint.entry, checkpoint.siblings->dated_by));
   return paths;
 }
 
-Time save_time(const View& view, const Save& save) {
-  for (const std::string& marker : markers_of(save)) {
-    if (const std::optional<FileFacts> facts = view.facts(join(save.folder, marker)))
-      return facts->modified;
-  }
-  for (const std::string& member : save.members) {
-    if (const std::optional<FileFacts> facts = view.facts(join(save.folder, member)))
-      return facts->modified;
+Time save_time(const View& view, const FoundCheckpoint& checkpoint) {
+  const std::vector<std::string> markers = markers_of(checkpoint);
+  for (const std::vector<std::string>* paths : {&markers, &checkpoint.members}) {
+    for (const std::string& path : *paths) {
+      if (const auto facts = view.facts(join(checkpoint.folder, path))) return facts->modified;
+    }
   }
   return view.now();  // The trainer has just renamed or removed it.
 }
 
-const std::vector<std::string>& SaveFiles::paths() {
-  if (!paths_) paths_ = files_under(folder_, save_.members);
+const std::vector<std::string>& FileLists::paths() {
+  if (!paths_) paths_ = files_under(folder_, checkpoint_.members);
   return *paths_;
 }
 
-const SavedFiles& SaveFiles::own() {
+const CheckpointFiles& FileLists::own() {
   if (own_) return *own_;
   std::vector<std::string> compared = paths();
   std::erase_if(compared, std::not_fn(is_compared));
-  return own_.emplace(look_at_files(folder_, compared, save_));
+  return own_.emplace(look_at_files(folder_, compared, checkpoint_));
 }
 
-std::vector<const Save*> SaveFiles::neighbor_saves() const {
-  std::vector<const Save*> saves;
-  if (!save_.siblings) return saves;
-  const std::vector<Save>& all = save_.siblings->saves;
-  for (std::size_t i = save_.place; i > 0 && saves.size() < kEarlierNeighbors; --i)
-    saves.push_back(&all[i - 1]);
-  if (save_.place + 1 < all.size()) saves.push_back(&all[save_.place + 1]);
-  std::erase_if(saves,
-                [&](const Save* other) { return save_.is_numbered() && !other->is_numbered(); });
-  return saves;
+std::vector<const FoundCheckpoint*> FileLists::neighbor_checkpoints() const {
+  std::vector<const FoundCheckpoint*> checkpoints;
+  if (!checkpoint_.siblings) return checkpoints;
+  const std::vector<FoundCheckpoint>& all = checkpoint_.siblings->checkpoints;
+  for (std::size_t i = checkpoint_.place; i > 0 && checkpoints.size() < kEarlierNeighbors; --i)
+    checkpoints.push_back(&all[i - 1]);
+  if (checkpoint_.place + 1 < all.size()) checkpoints.push_back(&all[checkpoint_.place + 1]);
+  std::erase_if(checkpoints, [&](const FoundCheckpoint* other) {
+    return checkpoint_.is_numbered() && !other->is_numbered();
+  });
+  return checkpoints;
 }
 
-const std::vector<Neighbor>& SaveFiles::neighbors() {
+const std::vector<Neighbor>& FileLists::neighbors() {
   if (neighbors_) return *neighbors_;
   std::vector<Neighbor> neighbors;
-  for (const Save* save : neighbor_saves()) {
-    SaveFiles files(folder_.view(), *save);
-    neighbors.push_back({save->name, save < &save_.siblings->saves[save_.place], files.own()});
+  for (const FoundCheckpoint* checkpoint : neighbor_checkpoints()) {
+    FileLists files(folder_.view(), *checkpoint);
+    neighbors.push_back({checkpoint->name,
+                         checkpoint < &checkpoint_.siblings->checkpoints[checkpoint_.place],
+                         files.own()});
   }
   return neighbors_.emplace(std::move(neighbors));
 }
 
-bool SaveFiles::may_lack_files(bool looks_inside) {
-  const std::vector<const Save*> others = neighbor_saves();
+bool FileLists::may_lack_files(bool looks_inside) {
+  const std::vector<const FoundCheckpoint*> others = neighbor_checkpoints();
   if (others.empty()) return false;
   std::set<std::string> patterns;
-  for (const std::string& path : looks_inside ? paths() : save_.members) {
-    if (is_compared(path)) patterns.insert(file_in_save(path, save_).pattern);
+  for (const std::string& path : looks_inside ? paths() : checkpoint_.members) {
+    if (is_compared(path)) patterns.insert(file_in_checkpoint(path, checkpoint_).pattern);
   }
-  return std::ranges::any_of(others, [&](const Save* other) {
-    return std::ranges::any_of(looks_inside ? files_under(folder_, other->members) : other->members,
-                               [&](const std::string& path) {
-                                 return is_compared(path) &&
-                                        !patterns.contains(file_in_save(path, *other).pattern);
-                               });
-  });
+  for (const FoundCheckpoint* other : others) {
+    for (const std::string& path :
+         looks_inside ? files_under(folder_, other->members) : other->members) {
+      if (is_compared(path) && !patterns.contains(file_in_checkpoint(path, *other).pattern))
+        return true;
+    }
+  }
+  return false;
 }
 
-bool SaveFiles::do_all_neighbors_lack(const std::string& path) {
-  const SavedFile file = file_in_save(relative_to(path, save_.folder), save_);
-  const auto has_same_path = [&](const Save* other) {
+bool FileLists::do_all_neighbors_lack(const std::string& path) {
+  const CheckpointFile file =
+      file_in_checkpoint(relative_to(path, checkpoint_.folder), checkpoint_);
+  const auto has_same_path = [&](const FoundCheckpoint* other) {
     return folder_.view().facts(join(other->path(), file.path_inside)).has_value();
   };
-  const auto has_its_like = [&](const Neighbor& neighbor) {
-    return std::ranges::any_of(
-        neighbor.files, [&](const SavedFile& other) { return other.kind.starts_with(file.kind); });
+  const auto has_counterpart = [&](const Neighbor& neighbor) {
+    return std::ranges::any_of(neighbor.files, [&](const CheckpointFile& other) {
+      return other.kind.starts_with(file.kind);
+    });
   };
-  std::vector<const Save*> others = neighbor_saves();
+  std::vector<const FoundCheckpoint*> others = neighbor_checkpoints();
   if (others.empty()) return false;
-  // The purge thins old saves side by side. The answer must not change once one of those is
-  // dropped.
-  const std::vector<Save>& all = save_.siblings->saves;
-  for (std::size_t i = all.size(); i > save_.place + 2 && i + kNewestAsked > all.size(); --i) {
+  // The purge may take the same file from several old checkpoints, so the newest are asked too. The
+  // answer then stays the same after one of the old ones is dropped.
+  const std::vector<FoundCheckpoint>& all = checkpoint_.siblings->checkpoints;
+  for (std::size_t i = all.size(); i > checkpoint_.place + 2 && i + kNewestAsked > all.size();
+       --i) {
     if (all[i - 1].is_numbered()) others.push_back(&all[i - 1]);
   }
   return std::ranges::none_of(others, has_same_path) &&
-         std::ranges::none_of(neighbors(), has_its_like);
+         std::ranges::none_of(neighbors(), has_counterpart);
 }
 
-bool SaveFiles::is_as_long_as_usual(const std::string& path) {
+bool FileLists::is_as_long_as_usual(const std::string& path) {
   if (neighbors().empty()) return false;
-  const auto file = std::ranges::find(own(), relative_to(path, save_.folder), &SavedFile::path);
+  const auto file =
+      std::ranges::find(own(), relative_to(path, checkpoint_.folder), &CheckpointFile::path);
   return file != own().end() && stage::is_as_long_as_usual(*file, neighbors());
 }
 

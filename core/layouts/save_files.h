@@ -9,58 +9,61 @@
 #include "core/layouts/entries.h"
 #include "policies/neighbors.h"
 
+// Lists and dates the files of a checkpoint and of its neighbors.
 namespace stage {
 
-// The files at and under `members` of `folder`, as paths from it, up to `limit` entries. It leaves
-// out logs, evaluations and other results, which no trainer resumes from, and the inside of Orbax's
-// arrays, whose files have new names each time.
+// Lists the files at and under `members` of `folder`, as paths from it, up to `limit` entries. It
+// leaves out logs and other results, which no trainer resumes from. An Orbax tree stands as its
+// _METADATA alone, since its other files have new names each time.
 std::vector<std::string> files_under(const Entries& folder, const std::vector<std::string>& members,
                                      std::size_t limit = 100'000);
 
-// `path` starts at the save's folder. The size and the time are not filled in.
-SavedFile file_in_save(const std::string& path, const Save& save);
+// Describes a file by its path from the run's folder. The size and the time are not filled in.
+CheckpointFile file_in_checkpoint(const std::string& path, const FoundCheckpoint& checkpoint);
 
-// Those of `paths` that are files, with their sizes and times.
-SavedFiles look_at_files(const Entries& folder, const std::vector<std::string>& paths,
-                         const Save& save);
+// Describes each of `paths` that is a file, with its size and time.
+CheckpointFiles look_at_files(const Entries& folder, const std::vector<std::string>& paths,
+                              const FoundCheckpoint& checkpoint);
 
-// How many of its members are named like its entry, and have a rank or a shard in their name.
-std::size_t ranked_members(const Save& save);
+// How many ranks' or shards' files the checkpoint has, if its entry is one of them. Otherwise 0.
+std::size_t ranked_members(const FoundCheckpoint& checkpoint);
 
-// When the save was last written, at the price of a request or two. It goes by the marker or by
-// one file of the save, so that files which are added to it later do not count.
-Time save_time(const View& view, const Save& save);
+// When the checkpoint was saved, at the cost of a request or two. The time is that of the marker or
+// of one chosen file, so that files which are added later do not change it.
+Time save_time(const View& view, const FoundCheckpoint& checkpoint);
 
-// A file of the save `own` by which its siblings can be dated too: one of its optimizer's if there
-// is one, since weights are sometimes converted in place. Empty if it has none.
-std::string file_that_dates(const Entries& own, const Key& key);
+// Chooses a file in the checkpoint `own` by which its siblings can be dated too, or returns "". It
+// prefers an optimizer's file, since weights are sometimes converted in place.
+std::string choose_dating_file(const Entries& own, const Key& key);
 
-// What the trainer writes last, as paths from `save.folder`. The first that is there counts.
-std::vector<std::string> markers_of(const Save& save);
+// The files that the trainer writes last, from the run's folder. The first that exists counts.
+std::vector<std::string> markers_of(const FoundCheckpoint& checkpoint);
 
-// The files of one save and of its neighbors. Each list is made when it is first needed.
-class SaveFiles {
+// The file lists of one checkpoint and of its neighbors. Each list is made when it is first needed.
+class FileLists {
  public:
-  SaveFiles(const View& view, const Save& save) : folder_(view, save.folder), save_(save) {}
+  FileLists(const View& view, const FoundCheckpoint& checkpoint)
+      : folder_(view, checkpoint.folder), checkpoint_(checkpoint) {}
 
-  const std::vector<std::string>& paths();  // From the save's folder.
-  const SavedFiles& own();
-  // The few saves before it, the nearest first, and the one after it.
+  const std::vector<std::string>& paths();  // They start at the run's folder.
+  const CheckpointFiles& own();
+  // The few checkpoints before this one, nearest first, and then the one after it.
   const std::vector<Neighbor>& neighbors();
-  // Whether a neighbor has a file whose like it lacks. It goes by names alone, and so costs less.
+  // Whether a neighbor has a file without a counterpart here. This cheap test goes by names alone,
+  // and unless `looks_inside` is set, only by the members' own names.
   bool may_lack_files(bool looks_inside);
 
-  // These take the absolute path of a file of the save.
+  // These take the absolute path of one of the checkpoint's files.
   bool do_all_neighbors_lack(const std::string& path);
   bool is_as_long_as_usual(const std::string& path);
 
  private:
-  std::vector<const Save*> neighbor_saves() const;
+  std::vector<const FoundCheckpoint*> neighbor_checkpoints() const;
 
   const Entries folder_;
-  const Save& save_;
+  const FoundCheckpoint& checkpoint_;
   std::optional<std::vector<std::string>> paths_;
-  std::optional<SavedFiles> own_;
+  std::optional<CheckpointFiles> own_;
   std::optional<std::vector<Neighbor>> neighbors_;
 };
 

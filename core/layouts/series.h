@@ -9,29 +9,30 @@ namespace stage {
 
 struct Pointer;
 
-// Saves whose keys compare, or one save that has no key.
-struct SaveSeries {
+// Checkpoints whose keys can be compared with each other, or one checkpoint that has no key.
+struct CheckpointSeries {
   Siblings siblings;
-  std::string training;  // As in Family.
+  std::string training;  // The numbers of its fold or seed, if it has any.
 
-  std::vector<Save>& saves() { return siblings.saves; }
-  const std::vector<Save>& saves() const { return siblings.saves; }
-  bool is_numbered() const { return saves().front().is_numbered(); }
+  std::vector<FoundCheckpoint>& checkpoints() { return siblings.checkpoints; }
+  const std::vector<FoundCheckpoint>& checkpoints() const { return siblings.checkpoints; }
+  bool is_numbered() const { return checkpoints().front().is_numbered(); }
 };
 
-// What one folder holds, before the saves know their siblings.
-struct FolderSaves {
-  std::vector<SaveSeries> series;        // The numbered ones first.
-  std::vector<Family> others;            // Of the entries that are no saves by themselves.
-  std::vector<std::string> plain_names;  // Those among them that may be folders, and have no key.
-  Run run;                               // All but its saves.
+// What has been found in one folder so far. Each step of the search adds to it.
+struct FolderSeries {
+  std::vector<CheckpointSeries> series;  // The numbered series come first.
+  std::vector<Family> others;            // The entries that are not checkpoints by themselves.
+  // The other entries without a key or an extension, which may be subfolders.
+  std::vector<std::string> plain_names;
+  FolderScan scan;  // Its checkpoints are filled in last.
 
   bool has_numbered() const { return !series.empty() && series.front().is_numbered(); }
 };
 
-// The saves among the entries of `folder` itself, each with the weights that were saved with it.
-// The user's `own_layouts` are tried first.
-FolderSaves find_series(const Entries& folder, const std::vector<Layout>& own_layouts,
-                        const std::vector<Pointer>& pointers);
+// Finds the checkpoints among the entries of `folder` itself, each with all the weights that were
+// saved with it. The user's layouts are tried first.
+FolderSeries find_series(const Entries& folder, const std::vector<Layout>& user_layouts,
+                         const std::vector<Pointer>& pointers);
 
 }  // namespace stage

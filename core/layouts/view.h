@@ -19,23 +19,23 @@ struct FileFacts {
   Time modified;
 };
 
-// All that a layout may know of storage: it can look, and nothing else. Paths are absolute, and
-// links are followed. Storage that fails or refuses throws Error; what is absent does not.
+// Read-only access to storage, which is all that a layout gets. Paths are absolute, and links are
+// followed. Storage that fails or refuses throws Error; an absent path does not.
 class View {
  public:
   virtual ~View() = default;
 
-  // Nothing for what is absent, a dangling link, or neither a file nor a folder.
+  // Returns nothing for an absent path, a dangling link, or anything but a file or a folder.
   virtual std::optional<FileFacts> facts(const std::string& path) const = 0;
-  // Sorted. Empty if it is no folder.
+  // The sorted names in a folder. Empty if the path is not a folder.
   virtual std::vector<std::string> names(const std::string& folder) const = 0;
   // The text of the link, if `path` is one.
   virtual std::optional<std::string> link_target(const std::string& path) const = 0;
-  // Null if it is no file.
+  // Returns null if the path is not a file.
   virtual std::unique_ptr<Bytes> open(const std::string& path) const = 0;
 
-  // Calls `body(0)` to `body(count - 1)` with many requests in flight. They take turns on one
-  // thread, and only inside the calls above. May be nested.
+  // Calls `body(0)` to `body(count - 1)` with many requests in flight. The calls run on one thread,
+  // and switch only inside the functions above. Calls of for_each() may be nested.
   virtual void for_each(std::size_t count, const std::function<void(std::size_t)>& body) const = 0;
 
   virtual Time now() const = 0;

@@ -70,10 +70,10 @@ bool ocdbt_tree(const std::string& input) {
 }
 
 // What a save names is what `promote --move` and the rules go on to copy and to delete.
-bool is_complete(const Layouts& layouts, const Save& save) {
-  const Inspection found = layouts.inspect(save);
-  require(stays_inside(save.folder.substr(1)), "a save's folder is resolved");
-  for (const auto* paths : {&save.members, &found.side_members, &found.beyond_weights})
+bool is_complete(const Layouts& layouts, const FoundCheckpoint& checkpoint) {
+  const Inspection found = layouts.inspect(checkpoint);
+  require(stays_inside(checkpoint.folder.substr(1)), "a save's folder is resolved");
+  for (const auto* paths : {&checkpoint.members, &found.side_members, &found.beyond_weights})
     require(std::ranges::all_of(*paths, stays_inside), "a save's parts lie in its folder");
   for (const auto& file : found.side_files)
     require(stays_inside(file.first), "a side file lies in its folder");
@@ -92,9 +92,9 @@ bool layouts(const std::string& input) {
   for (const auto& [path, content] : files_in(input)) view.write("/run/" + path, content);
   const Layouts all(view, settings);
   bool has_complete = false;
-  for (const Save& save : all.find_run("/run").saves) {
-    has_complete = is_complete(all, save) || has_complete;
-    all.find_save(save.path());
+  for (const FoundCheckpoint& checkpoint : all.find_run("/run").saves) {
+    has_complete = is_complete(all, checkpoint) || has_complete;
+    all.find_save(checkpoint.path());
   }
   return has_complete;
 }

@@ -1,6 +1,6 @@
 #include "policies/checkpoints.h"
 
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <limits>
 #include <vector>
@@ -9,6 +9,7 @@ namespace stage {
 namespace {
 
 using namespace std::chrono_literals;
+using ::testing::ElementsAre;
 
 constexpr Time kNoon{1'800'000'000s};
 
@@ -22,6 +23,29 @@ TEST(Checkpoints, AreOrderedByOneKeyAndTiedByTheOther) {
   EXPECT_FALSE(is_newer(high, high, Order::kStep));
 }
 
+TEST(Checkpoints, TheHighestStepIsTheNewestAtEqualTimes) {
+  const std::vector<Candidate> all{{{10'000, kNoon}}, {{900, kNoon}}, {{1000, kNoon}}};
+  EXPECT_THAT(newest_first(all, Order::kStep, false), ElementsAre(0, 2, 1));
+  EXPECT_THAT(newest_first(all, Order::kTime, false), ElementsAre(0, 2, 1));
+}
+
+TEST(Checkpoints, OneWithoutAKeyComesBeforeThoseThatWereSavedEarlier) {
+  std::vector<Candidate> all{{{100, kNoon}}, {{{}, kNoon + 1h}}, {{200, kNoon + 2h}}};
+  EXPECT_THAT(newest_first(all, Order::kStep, false), ElementsAre(2, 1, 0));
+  all[1].is_named_best = true;
+  EXPECT_THAT(newest_first(all, Order::kStep, false), ElementsAre(2, 0, 1));
+  all[1].is_final = true;
+  EXPECT_THAT(newest_first(all, Order::kStep, false), ElementsAre(1, 2, 0));
+}
+
+TEST(Checkpoints, AnOriginalComesBeforeItsPlainCopyAndThatBeforeAPackedOne) {
+  const Position at{100, kNoon};
+  const std::vector<Candidate> all{{at},
+                                   {.position = at, .is_copy = true},
+                                   {.position = at, .is_copy = true, .is_packed = true}};
+  EXPECT_THAT(newest_first(all, Order::kStep, false), ElementsAre(0, 1, 2));
+}
+
 TEST(Checkpoints, OnlyALowerStepThatIsClearlyLaterPutsTheOrderInDoubt) {
   const Position newest{1000, kNoon};
   EXPECT_TRUE(contradicts({900, kNoon + 61s}, newest));
@@ -29,7 +53,7 @@ TEST(Checkpoints, OnlyALowerStepThatIsClearlyLaterPutsTheOrderInDoubt) {
   EXPECT_FALSE(contradicts({1000, kNoon + 1h}, newest));
 }
 
-TEST(Checkpoints, AnUnfinishedSaveIsAbandonedAfterADayBehindACompleteOne) {
+TEST(Checkpoints, AnUnfinishedCheckpointIsAbandonedAfterADayBehindACompleteOne) {
   EXPECT_TRUE(is_abandoned(kNoon, true, kNoon + 24h));
   EXPECT_FALSE(is_abandoned(kNoon, true, kNoon + 23h));
   EXPECT_FALSE(is_abandoned(kNoon, false, kNoon + 1000h));

@@ -50,6 +50,13 @@ TEST(Filter, AnyIncludeWillDoAndExcludeWins) {
   EXPECT_TRUE(Filter{}.takes("anything"));
 }
 
+TEST(Filter, AnIncludedFolderMayHoldAnExcludedOne) {
+  const Filter filter{.include = {"sub"}, .exclude = {"deep"}};
+  EXPECT_TRUE(filter.takes("sub/a.dat"));
+  EXPECT_TRUE(filter.takes("top/sub/e.dat"));
+  EXPECT_FALSE(filter.takes("sub/deep/d.dat"));
+}
+
 TEST(Filter, ItsDescriptionIgnoresOrderAndRepeats) {
   EXPECT_EQ(Filter{}.describe(), "");
   EXPECT_EQ((Filter{.include = {"b", "a", "b"}, .exclude = {"c"}}.describe()),

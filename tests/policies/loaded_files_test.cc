@@ -47,7 +47,7 @@ TEST(LoadedFiles, ADataSetIsChangedByWhatItsPatternsTake) {
   expect_additions({"shard_0.pt"}, {"more/shard_1.pt"}, {"job.out"});
 }
 
-TEST(LoadedFiles, OnlyNewWeightsOrDataMakeANewSave) {
+TEST(LoadedFiles, OnlyNewWeightsOrDataMakeANewCheckpoint) {
   const LoadedFiles model(TreePaths{"config.json", "model-1.bin", "model-2.bin", "log.txt"});
   EXPECT_TRUE(model.is_saved_anew({"config.json"}, {"model-1.bin"}, {}));
   EXPECT_TRUE(model.is_saved_anew({"model-1.bin", "model-2.bin"}, {}, {"last.ckpt"}));

@@ -73,7 +73,7 @@ TEST(Names, RanksFoldsSeedsAndSizesAreNoKey) {
   }
 }
 
-TEST(Names, OfTwoBareNumbersTheOneThatChangesBetweenSavesIsTheKey) {
+TEST(Names, OfTwoBareNumbersTheOneThatChangesBetweenCheckpointsIsTheKey) {
   EXPECT_THAT(keys_in({"m_0_1.pt", "m_0_2.pt", "m_1_1.pt", "m_1_2.pt"}, {0, 0, 1, 1}),
               ElementsAre("0", "0", "1", "1"));
   EXPECT_THAT(keys_in({"m_0_1.pt", "m_0_2.pt", "m_1_1.pt", "m_1_2.pt"}, {0, 1, 0, 1}),
@@ -112,6 +112,11 @@ TEST(Names, ASeriesWithAGapNamesWhatIsMissing) {
               ElementsAre("consolidated.01.pth"));
   EXPECT_THAT(gaps_in({"train-00000-of-00002.parquet"}),
               ElementsAre("train-00001-of-00002.parquet (data)"));
+}
+
+TEST(Names, AModelWhoseNameBeginsLikeACountOfPartsHasNoGap) {
+  EXPECT_THAT(gaps_in({"of3_step100.pt"}), IsEmpty());
+  EXPECT_THAT(gaps_in({"model_of3_rank0.pt"}), IsEmpty());
 }
 
 TEST(Names, SeriesThatAreWholeHaveNoGap) {

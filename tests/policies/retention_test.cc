@@ -41,13 +41,13 @@ Steps kept(const RunFacts& run, const RetentionRules& rules, Time now = kNow) {
   return steps;
 }
 
-TEST(Retention, AnUnfinishedSaveTakesNoSlot) {
+TEST(Retention, AnUnfinishedCheckpointTakesNoSlot) {
   EXPECT_THAT(
       kept({{whole(400, days(9)), whole(500, days(8)), unfinished(1000, days(7))}}, {.last = 1}),
       ElementsAre(500, 1000));
 }
 
-TEST(Retention, AnUnfinishedSaveGoesOnceItIsADayOldAndFollowed) {
+TEST(Retention, AnUnfinishedCheckpointGoesOnceItIsADayOldAndFollowed) {
   EXPECT_THAT(
       kept({{unfinished(1, hours(25)), unfinished(2, hours(23)), whole(3, hours(1))}}, {.last = 9}),
       ElementsAre(2, 3));
@@ -92,6 +92,34 @@ TEST(Retention, AfterARollbackTheNewestByEachOrderStays) {
   const RunFacts run{
       {whole(800, days(9)), whole(900, days(8)), whole(100, days(2)), whole(200, days(1))}};
   EXPECT_THAT(kept(run, {.last = 1}), ElementsAre(200, 900));
+}
+
+TEST(Retention, RulesAddUp) {
+  RunFacts run{.mode = MetricMode::kMin};
+  for (const double loss : {0.9, 0.2, 0.8, 0.7, 0.6, 0.5, 0.4, 0.45, 0.5}) {
+    const std::int64_t step = std::ssize(run.saves) + 1;
+    run.saves.push_back(whole(step, hours(10 - step), loss));
+  }
+  EXPECT_THAT(kept(run, {.last = 2, .best = 1, .every_steps = 5}), ElementsAre(2, 5, 8, 9));
+}
+
+TEST(Retention, TheBestGoesLikeAnyOtherIfNoRuleKeepsIt) {
+  const RunFacts run{
+      .saves = {whole(1, days(3), 0.9), whole(2, days(2), 0.1), whole(3, days(1), 0.5)},
+      .mode = MetricMode::kMin};
+  EXPECT_THAT(kept(run, {.last = 1}), ElementsAre(3));
+}
+
+TEST(Retention, ADamagedCheckpointDoesNotDisplaceTheLastWholeOne) {
+  RunFacts run{{whole(1, days(2)), whole(2, days(2)), unfinished(3, days(2))}};
+  run.saves.back().state = CheckpointState::kDamaged;
+  EXPECT_THAT(kept(run, {.last = 1}), ElementsAre(2, 3));
+}
+
+TEST(Retention, TheNewestResumableStaysBehindCheckpointsOfWeightsOnly) {
+  RunFacts run{{whole(1, days(4)), whole(2, days(3)), whole(3, days(2)), whole(4, days(1))}};
+  run.saves[2].resumable = run.saves[3].resumable = false;
+  EXPECT_THAT(kept(run, {.last = 1}), ElementsAre(2, 4));
 }
 
 // Properties, each over many random runs and rules.
@@ -205,7 +233,7 @@ TEST_F(AnyRun, TheOrderOfTheListingDoesNotMatter) {
   });
 }
 
-TEST_F(AnyRun, UnfinishedSavesCostNoWholeOneItsPlace) {
+TEST_F(AnyRun, UnfinishedCheckpointsCostNoWholeOneItsPlace) {
   for_many([](RunFacts run, RetentionRules rules) {
     rules.max_bytes = 0;
     const Steps with = kept(run, rules);

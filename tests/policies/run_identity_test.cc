@@ -56,7 +56,7 @@ TEST(Continuity, AResumeCountsForAWeekAndOnlyForHigherSteps) {
   EXPECT_FALSE(continues_run(facts));
 }
 
-TEST(Continuity, AWatchCountsOnlyIfItHasSeenTheRunSave) {
+TEST(Continuity, AWatchCountsOnlyIfItHasSeenTheRunCheckpoint) {
   ContinuityFacts facts = rotating();
   facts.is_same_folder = false;
   facts.watched_since = kThen - hours(1);
@@ -65,7 +65,7 @@ TEST(Continuity, AWatchCountsOnlyIfItHasSeenTheRunSave) {
   EXPECT_FALSE(continues_run(facts));
 }
 
-TEST(Continuity, AFolderThatIsTheSaveMayBeReplacedWithinADay) {
+TEST(Continuity, AFolderThatIsTheCheckpointMayBeReplacedWithinADay) {
   ContinuityFacts facts{
       .is_folder_the_save = true, .last = {.saved = kThen}, .first = {.saved = kThen + hours(23)}};
   EXPECT_TRUE(continues_run(facts));

@@ -34,29 +34,30 @@ class LayoutsTest : public ::testing::Test {
   }
 
   const Layouts& layouts() const { return *layouts_; }
-  stage::Run run(const std::string& path = "") const { return layouts().find_run(at(path)); }
+  FolderScan run(const std::string& path = "") const { return layouts().find_run(at(path)); }
 
   // "NAME" or "NAME@STEP" for each save, sorted.
-  std::vector<std::string> saves(const std::string& path = "") const {
+  std::vector<std::string> checkpoints(const std::string& path = "") const {
     std::vector<std::string> names;
-    for (const Save& save : run(path).saves) {
-      names.push_back(save.name + (save.key.step ? "@" + std::to_string(*save.key.step) : ""));
+    for (const FoundCheckpoint& checkpoint : run(path).saves) {
+      names.push_back(checkpoint.name +
+                      (checkpoint.key.step ? "@" + std::to_string(*checkpoint.key.step) : ""));
     }
     std::ranges::sort(names);
     return names;
   }
 
-  std::optional<Save> save_at(const std::string& path) const {
+  std::optional<FoundCheckpoint> checkpoint_at(const std::string& path) const {
     return layouts().find_save(at(path));
   }
 
   Inspection inspect(const std::string& path) const {
-    return layouts().inspect(save_at(path).value());
+    return layouts().inspect(checkpoint_at(path).value());
   }
 
-  // "complete", "STATE: WHY" or "no save".
+  // "complete", "STATE: WHY" or "no checkpoint".
   std::string verdict(const std::string& path) const {
-    if (!save_at(path)) return "no save";
+    if (!checkpoint_at(path)) return "no checkpoint";
     const Inspection inspection = inspect(path);
     return std::string(to_string(inspection.state)) +
            (inspection.faults.empty() ? "" : ": " + inspection.why());

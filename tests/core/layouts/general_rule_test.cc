@@ -16,7 +16,7 @@ using ::testing::UnorderedElementsAre;
 class GeneralRuleTest : public LayoutsTest {
  protected:
   std::vector<std::string> members(const std::string& path) const {
-    return save_at(path).value().members;
+    return checkpoint_at(path).value().members;
   }
 
   void write_at(std::chrono::seconds time, const Files& files) {
@@ -39,7 +39,7 @@ TEST_F(GeneralRuleTest, ACheckpointIsAllThatCarriesItsKeyButResults) {
               {"eval_100.json", "{}"},
               {"100.png", "x"},
               {"log_100.txt", "x"}});
-  EXPECT_THAT(saves(), ElementsAre("G_100.pth@100"));
+  EXPECT_THAT(checkpoints(), ElementsAre("G_100.pth@100"));
   EXPECT_THAT(
       members("G_100.pth"),
       UnorderedElementsAre("G_100.pth", "D_100.pth", "optim_100_rank0.pt", "optim_100_rank1.pt",
@@ -81,7 +81,7 @@ TEST_F(GeneralRuleTest, ACopyMadeByHandAndAnEvaluationAreNotMissedInLaterSaves) 
   EXPECT_EQ(verdict("model_step2.pt"), "complete");
 }
 
-TEST_F(GeneralRuleTest, FilesThatAreAllCalledLatestAreOneSave) {
+TEST_F(GeneralRuleTest, FilesThatAreAllCalledLatestAreOneCheckpoint) {
   write(torch_files({"G_latest.pth", "D_latest.pth"}));
   EXPECT_THAT(members("D_latest.pth"), ElementsAre("G_latest.pth", "D_latest.pth"));
   EXPECT_EQ(verdict("G_latest.pth"), "complete");
@@ -89,25 +89,25 @@ TEST_F(GeneralRuleTest, FilesThatAreAllCalledLatestAreOneSave) {
   EXPECT_THAT(verdict("G_latest.pth"), StartsWith("unknown: G_latest.pth is newer"));
 }
 
-TEST_F(GeneralRuleTest, TheLastSaveNeedsAsManyRanksAsTheNumberedOnes) {
+TEST_F(GeneralRuleTest, TheLastCheckpointNeedsAsManyRanksAsTheNumberedOnes) {
   write(torch_files({"step1_rank0.pt", "step1_rank1.pt", "last_rank0.pt"}));
   EXPECT_THAT(verdict("last_rank0.pt"), HasSubstr("fewer ranks"));
   write(torch_files({"last_rank1.pt"}));
   EXPECT_EQ(verdict("last_rank0.pt"), "complete");
 }
 
-TEST_F(GeneralRuleTest, OutputsInAFolderOfResultsAreNoSavesButAModelThereIs) {
+TEST_F(GeneralRuleTest, OutputsInAFolderOfResultsAreNoCheckpointsButAModelThereIs) {
   write("predictions" / torch_files({"epoch_1.pt", "epoch_2.pt"}) +
         Files{{"results/epoch_1.pt", sample_torch_zip(state_dict())}});
-  EXPECT_THAT(saves("predictions"), IsEmpty());
-  EXPECT_THAT(saves("results"), ElementsAre("epoch_1.pt@1"));
+  EXPECT_THAT(checkpoints("predictions"), IsEmpty());
+  EXPECT_THAT(checkpoints("results"), ElementsAre("epoch_1.pt@1"));
 }
 
-TEST_F(GeneralRuleTest, GradientsAreNoSavesThoughTheyHaveTheNamesOfTheWeights) {
+TEST_F(GeneralRuleTest, GradientsAreNoCheckpointsThoughTheyHaveTheNamesOfTheWeights) {
   const std::string gradients = sample_torch_zip(state_dict());
   write({{"grads/step_1.pt", gradients}, {"dumps/grads_step1.pt", gradients}});
-  EXPECT_THAT(saves("grads"), IsEmpty());
-  EXPECT_THAT(saves("dumps"), IsEmpty());
+  EXPECT_THAT(checkpoints("grads"), IsEmpty());
+  EXPECT_THAT(checkpoints("dumps"), IsEmpty());
 }
 
 TEST_F(GeneralRuleTest, AMetricInANameNeedsNoEqualsSign) {
@@ -117,7 +117,7 @@ TEST_F(GeneralRuleTest, AMetricInANameNeedsNoEqualsSign) {
             (std::map<std::string, double>{{"loss", 0.7}, {"val_loss", 0.21}}));
 }
 
-TEST_F(GeneralRuleTest, ACriticsPointerKeepsTheActorsSaveOfThatStep) {
+TEST_F(GeneralRuleTest, ACriticsPointerKeepsTheActorsCheckpointOfThatStep) {
   write("_actor" / tagged("global_step30", deepspeed(2)) +
         "_critic" / tagged("global_step20", deepspeed(2)));
   EXPECT_THAT(run("_actor").pointed_at, ElementsAre("global_step30", "global_step20"));
@@ -125,7 +125,7 @@ TEST_F(GeneralRuleTest, ACriticsPointerKeepsTheActorsSaveOfThatStep) {
 
 TEST_F(GeneralRuleTest, EachRanksFolderHoldsAPart) {
   write("rank_0" / torch_files({"step1.pt", "step2.pt"}) + "rank_1" / torch_files({"step1.pt"}));
-  EXPECT_THAT(saves(), ElementsAre("step1.pt@1", "step2.pt@2"));
+  EXPECT_THAT(checkpoints(), ElementsAre("step1.pt@1", "step2.pt@2"));
   EXPECT_THAT(members("rank_1/step1.pt"), ElementsAre("rank_0/step1.pt", "rank_1/step1.pt"));
   EXPECT_EQ(verdict("rank_0/step1.pt"), "complete");
   EXPECT_THAT(verdict("rank_0/step2.pt"),
@@ -133,14 +133,14 @@ TEST_F(GeneralRuleTest, EachRanksFolderHoldsAPart) {
   EXPECT_TRUE(layouts().is_part_of_run_above(at("rank_1")));
 }
 
-TEST_F(GeneralRuleTest, NumberedJobsAndDumpsOfTensorsAreNoSaves) {
+TEST_F(GeneralRuleTest, NumberedJobsAndDumpsOfTensorsAreNoCheckpoints) {
   const Files job = torch_files({"model_step10.pt", "optim_step10.pt"});
   for (const Files& files :
        {"4711" / job + "4712" / job, "0" / ("out" / job) + "1" / ("out" / job),
         "step_1" / torch_files({"attention.pt"}) + "step_2" / torch_files({"attention.pt"}),
         "lora-steps-100" / ("checkpoint-50" / trainer(50) + model())}) {
     start_with(files);
-    EXPECT_THAT(saves(), IsEmpty()) << files.begin()->first;
+    EXPECT_THAT(checkpoints(), IsEmpty()) << files.begin()->first;
   }
 }
 
@@ -167,7 +167,7 @@ TEST_F(GeneralRuleTest, FewerRanksNeedAStatedWorldSizeOrLargerShards) {
   EXPECT_EQ(verdict("step2"), "complete");
 }
 
-TEST_F(GeneralRuleTest, TheThirdSaveInARowWithFewerRanksShowsThatTheRunWentOn) {
+TEST_F(GeneralRuleTest, TheThirdCheckpointInARowWithFewerRanksShowsThatTheRunWentOn) {
   write("step1" / with_ranks(4) + "step2" / with_ranks(2) + "step3" / with_ranks(2) +
         "step4" / with_ranks(2));
   EXPECT_THAT(verdict("step3"), StartsWith("unknown"));
@@ -193,9 +193,25 @@ TEST_F(GeneralRuleTest, LateWeightsAreDoubtedUnlessTheNeighborsAreLateToo) {
   write("step1" / with_ranks(1) + "step2" / with_ranks(1));
   view_.touch(at("step2/net.pt"), 3h);
   EXPECT_THAT(verdict("step2"), StartsWith("unknown: net.pt is newer than the rest"));
-  EXPECT_TRUE(layouts().inspect(*save_at("step2"), LateWeights::kTrust).resumable);
+  EXPECT_TRUE(layouts().inspect(*checkpoint_at("step2"), LateWeights::kTrust).resumable);
   view_.touch(at("step1/net.pt"), 2h);
   EXPECT_EQ(verdict("step2"), "complete");
+}
+
+TEST_F(GeneralRuleTest, EachNumberedFileIsJudgedByItself) {
+  const std::string whole = torch({{"model", py::dict({})}, {"optimizer", py::dict({})}});
+  write({{"checkpoint-9.pt", whole},
+         {"checkpoint-10.pt", whole},
+         {"checkpoint-11.pt", whole.substr(0, whole.size() - 30)}});
+  EXPECT_THAT(checkpoints(),
+              ElementsAre("checkpoint-10.pt@10", "checkpoint-11.pt@11", "checkpoint-9.pt@9"));
+  EXPECT_TRUE(inspect("checkpoint-10.pt").resumable);
+  EXPECT_THAT(verdict("checkpoint-11.pt"), StartsWith("writing"));
+}
+
+TEST_F(GeneralRuleTest, TheNameOfAModelMayBeginLikeACountOfParts) {
+  write(torch_files({"of3_step100.pt"}));
+  EXPECT_EQ(verdict("of3_step100.pt"), "complete");
 }
 
 TEST_F(GeneralRuleTest, AFormatWithoutAReaderIsJudgedByItsLength) {
@@ -224,12 +240,12 @@ TEST_F(GeneralRuleTest, TheFinalModelAtTheTopIsItsOwnFilesAlone) {
               {".env", "x"},
               {"train.log", "x"},
               {"wandb_config.json", "{}"}});
-  const stage::Run found = run();
-  const auto final = std::ranges::find(found.saves, true, &Save::is_final);
+  const FolderScan found = run();
+  const auto final = std::ranges::find(found.saves, true, &FoundCheckpoint::is_final);
   ASSERT_NE(final, found.saves.end());
   EXPECT_THAT(final->members, ElementsAre("model.safetensors", "config.json", "tokenizer.json"));
   view_.touch(at("checkpoint-100/trainer_state.json"), 1h);
-  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100"));
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint-100@100"));
 }
 
 TEST_F(GeneralRuleTest, AFinalModelMayBeAFolderOrAFile) {
@@ -237,7 +253,8 @@ TEST_F(GeneralRuleTest, AFinalModelMayBeAFolderOrAFile) {
   for (const Files& result : {"final" / model(), "checkpoint-final" / trainer(237),
                               torch_files({"model_final.pt"}), torch_files({"model.pt"})}) {
     start_with(series + result);
-    EXPECT_EQ(std::ranges::count(run().saves, true, &Save::is_final), 1) << result.begin()->first;
+    EXPECT_EQ(std::ranges::count(run().saves, true, &FoundCheckpoint::is_final), 1)
+        << result.begin()->first;
     EXPECT_EQ(run().saves.size(), 3U);
   }
 }

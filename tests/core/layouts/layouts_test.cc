@@ -20,7 +20,7 @@ enum class Use { kBoth, kLoad, kResume };
 struct Case {
   std::string title;
   std::string layout;
-  std::string save;
+  std::string checkpoint;
   std::optional<std::int64_t> step;
   Use use;
   Files required;  // By their paths from the run.
@@ -30,9 +30,9 @@ struct Case {
 void PrintTo(const Case& one, std::ostream* stream) { *stream << one.title; }
 
 std::vector<Case> transformers_cases() {
-  const std::string save = "checkpoint-100";
+  const std::string checkpoint = "checkpoint-100";
   const auto of_trainer = [&](const char* title, const char* layout, Use use, const Files& files) {
-    return Case{title, layout, save, 100, use, save / files, "checkpoint-50" / files};
+    return Case{title, layout, checkpoint, 100, use, checkpoint / files, "checkpoint-50" / files};
   };
   const Files fsdp_state = trainer_state(100) + two_rng_states() + torch_files({"scheduler.pt"});
   return {
@@ -157,9 +157,9 @@ class EveryLayoutTest : public LayoutsTest, public ::testing::WithParamInterface
 
   // `path` is the file that has been harmed.
   void expect_not_complete(const std::string& path) {
-    const std::optional<Save> save = save_at(GetParam().save);
-    if (!save) return;
-    const Inspection inspection = layouts().inspect(*save);
+    const std::optional<FoundCheckpoint> checkpoint = checkpoint_at(GetParam().checkpoint);
+    if (!checkpoint) return;
+    const Inspection inspection = layouts().inspect(*checkpoint);
     EXPECT_NE(inspection.state, CheckpointState::kComplete);
     EXPECT_THAT(inspection.why(), HasSubstr(" "));
     EXPECT_FALSE(inspection.resumable);
@@ -174,10 +174,10 @@ class EveryLayoutTest : public LayoutsTest, public ::testing::WithParamInterface
   }
 };
 
-TEST_P(EveryLayoutTest, FindsAWholeSave) {
+TEST_P(EveryLayoutTest, FindsAWholeCheckpoint) {
   const Case& one = GetParam();
-  ASSERT_EQ(verdict(one.save), "complete");
-  const Inspection inspection = inspect(one.save);
+  ASSERT_EQ(verdict(one.checkpoint), "complete");
+  const Inspection inspection = inspect(one.checkpoint);
   EXPECT_EQ(inspection.layout, one.layout);
   EXPECT_EQ(inspection.position.step, one.step);
   EXPECT_EQ(inspection.loadable, one.use != Use::kResume);
@@ -189,12 +189,13 @@ TEST_P(EveryLayoutTest, FindsAWholeSave) {
   EXPECT_TRUE(one.use != Use::kBoth || inspection.why_inseparable ||
               !inspection.beyond_weights.empty());
 
-  const stage::Run found = run(one.save == "best" ? one.save : "");
+  const FolderScan found = run(one.checkpoint == "best" ? one.checkpoint : "");
   EXPECT_EQ(found.ambiguity, std::nullopt);
   const auto same =
-      std::ranges::find(found.saves, at(one.save), [](const Save& save) { return save.path(); });
+      std::ranges::find(found.saves, at(one.checkpoint),
+                        [](const FoundCheckpoint& checkpoint) { return checkpoint.path(); });
   ASSERT_NE(same, found.saves.end());
-  EXPECT_EQ(same->members, save_at(one.save)->members);
+  EXPECT_EQ(same->members, checkpoint_at(one.checkpoint)->members);
 }
 
 TEST_P(EveryLayoutTest, IsNotCompleteWithoutAnyOneFile) {
@@ -213,7 +214,7 @@ TEST_P(EveryLayoutTest, IsBrokenWithAnyOneFileCutAndNamesIt) {
       SCOPED_TRACE(path + " cut to " + std::to_string(length));
       view_.write(at(path), content.substr(0, length));
       EXPECT_THAT(
-          verdict(GetParam().save),
+          verdict(GetParam().checkpoint),
           AllOf(AnyOf(StartsWith("writing"), StartsWith("damaged")), HasSubstr(name_of(path))));
       expect_not_complete(path);
     }
@@ -261,31 +262,31 @@ TEST_F(LayoutsTest, OrdinaryFoldersAreNoRuns) {
   for (const Files& files : folders) {
     SCOPED_TRACE(files.empty() ? "" : files.begin()->first);
     start_with(files);
-    EXPECT_THAT(saves(), IsEmpty());
+    EXPECT_THAT(checkpoints(), IsEmpty());
     EXPECT_THAT(run().pointed_at, IsEmpty());
-    EXPECT_EQ(verdict(""), "no save");
+    EXPECT_EQ(verdict(""), "no checkpoint");
   }
 }
 
 TEST_F(LayoutsTest, OneEmptyFolderDoesNotMakeResultsARun) {
   write({{"step-1/table.csv", "x"}});
   view_.make_folder(at("step-2"));
-  EXPECT_THAT(saves(), IsEmpty());
+  EXPECT_THAT(checkpoints(), IsEmpty());
 }
 
-TEST_F(LayoutsTest, FoldersThatThePurgeEmptiedAreStillSaves) {
+TEST_F(LayoutsTest, FoldersThatThePurgeEmptiedAreStillCheckpoints) {
   for (const std::string name :
        {"checkpoint-100", "checkpoint_100", "step-100", "global_step100", "iter_0000100"}) {
     start_with({});
     view_.make_folder(at(name));
     view_.make_folder(at(name + "/.stage"));
-    EXPECT_THAT(saves(), ElementsAre(name + "@100"));
+    EXPECT_THAT(checkpoints(), ElementsAre(name + "@100"));
     EXPECT_THAT(verdict(name), AllOf(StartsWith("writing: "),
                                      AnyOf(HasSubstr(" is missing"), HasSubstr("no weights"))));
   }
 }
 
-TEST_F(LayoutsTest, FindingARunCostsNoRequestForEachSave) {
+TEST_F(LayoutsTest, FindingARunCostsNoRequestForEachCheckpoint) {
   const std::vector<std::pair<std::string, std::string>> paths{
       {"checkpoint-", "/trainer_state.json"},
       {"step-", "/__0_0.distcp"},
@@ -306,18 +307,18 @@ TEST_F(LayoutsTest, FindingARunCostsNoRequestForEachSave) {
   }
 }
 
-TEST_F(LayoutsTest, ASaveIsARunOfOne) {
+TEST_F(LayoutsTest, ACheckpointIsARunOfOne) {
   write("checkpoint-100" / trainer_with_deepspeed(model(), deepspeed(2)) +
         "checkpoint-200" / trainer(200));
-  EXPECT_THAT(saves("checkpoint-100"), ElementsAre("checkpoint-100@100"));
-  EXPECT_EQ(verdict(""), "no save");
+  EXPECT_THAT(checkpoints("checkpoint-100"), ElementsAre("checkpoint-100@100"));
+  EXPECT_EQ(verdict(""), "no checkpoint");
 }
 
 TEST_F(LayoutsTest, TheFinalModelDoesNotHideTheCheckpointsBesideIt) {
   write(model() + arguments() + trainer_state(200) + torch_files({"best.pt"}));
-  EXPECT_THAT(saves(), ElementsAre("run"));
+  EXPECT_THAT(checkpoints(), ElementsAre("run"));
   write("checkpoint-100" / trainer(100));
-  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100", "final"));
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint-100@100", "final"));
   EXPECT_EQ(inspect("").layout, "model");
 }
 
@@ -325,7 +326,7 @@ TEST_F(LayoutsTest, OtherNamesAreNoPartOfASeries) {
   write("checkpoint-900" / trainer(900) + "checkpoint-10000" / trainer(10000) +
         "checkpoint-900.bak" / trainer(900) + ".checkpoint-5" / trainer(5) +
         "checkpoint-99999999999999999999" / trainer(5));
-  EXPECT_THAT(saves(), ElementsAre("checkpoint-10000@10000", "checkpoint-900@900"));
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint-10000@10000", "checkpoint-900@900"));
 }
 
 TEST_F(LayoutsTest, TwoSeriesAreAmbiguous) {
@@ -333,38 +334,55 @@ TEST_F(LayoutsTest, TwoSeriesAreAmbiguous) {
   EXPECT_THAT(run().ambiguity, Optional(HasSubstr("epoch_1 and step_500")));
 }
 
-TEST_F(LayoutsTest, ALinkToASaveIsAPointer) {
+TEST_F(LayoutsTest, ALinkDoesNotFinishTheCheckpointThatItNames) {
+  write("checkpoint-100" / trainer(100) + "checkpoint-200" / (trainer(200) - "trainer_state.json"));
+  view_.link(at("latest"), "checkpoint-200");
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint-100@100", "checkpoint-200@200"));
+  EXPECT_EQ(verdict("checkpoint-200"), "writing: trainer_state.json is missing");
+}
+
+TEST_F(LayoutsTest, APointerMayHoldANameThatIsNotUnicode) {
+  write("caf\xe9" / deepspeed(2) + Files{{"latest", "caf\xe9\n"}});
+  EXPECT_THAT(run().pointed_at, ElementsAre("caf\xe9"));
+}
+
+TEST_F(LayoutsTest, EachBuiltInLayoutHasTheCheckThatItNames) {
+  for (const Layout& layout : built_in_layouts())
+    EXPECT_EQ(layout.code.inspect == nullptr, layout.check.empty()) << layout.name;
+}
+
+TEST_F(LayoutsTest, ALinkToACheckpointIsAPointer) {
   write("checkpoint-100" / trainer(100));
   view_.link(at("checkpoint-best"), "/moved/run/checkpoint-100");
   view_.link(at("latest"), "checkpoint-200");
   view_.link(at("latest-run"), "offline-run-20260101_120000-x1");
-  EXPECT_THAT(saves(), ElementsAre("checkpoint-100@100"));
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint-100@100"));
   EXPECT_THAT(run().pointed_at, ElementsAre("checkpoint-100", "checkpoint-200"));
   EXPECT_THAT(run().warnings,
               ElementsAre("/run/latest is a link to checkpoint-200, which is gone"));
 }
 
-TEST_F(LayoutsTest, ASaveIsFoundInAFolderThatCannotBeListed) {
+TEST_F(LayoutsTest, ACheckpointIsFoundInAFolderThatCannotBeListed) {
   write("llama" / model());
   view_.deny_listing(at(""));
   EXPECT_EQ(verdict("llama"), "complete");
   EXPECT_THROW(run(), Error);
 }
 
-TEST_F(LayoutsTest, TheTimeOfASaveIsThatOfItsMarker) {
+TEST_F(LayoutsTest, TheTimeOfACheckpointIsThatOfItsMarker) {
   write("checkpoint-100" / trainer(100));
   view_.touch(at("checkpoint-100/trainer_state.json"), 10s);
   view_.touch(at("checkpoint-100"), 99s);
   EXPECT_EQ(inspect("checkpoint-100").position.saved, MemoryView::kStart + 10s);
   view_.remove(at("checkpoint-100/trainer_state.json"));
-  EXPECT_EQ(layouts().save_time(*save_at("checkpoint-100")), MemoryView::kStart + 99s);
+  EXPECT_EQ(layouts().save_time(*checkpoint_at("checkpoint-100")), MemoryView::kStart + 99s);
 }
 
-TEST_F(LayoutsTest, ASaveThatIsRotatedAwayIsNotComplete) {
+TEST_F(LayoutsTest, ACheckpointThatIsRotatedAwayIsNotComplete) {
   write("checkpoint-100" / trainer(100));
-  const Save save = *save_at("checkpoint-100");
+  const FoundCheckpoint checkpoint = *checkpoint_at("checkpoint-100");
   view_.remove(at("checkpoint-100"));
-  EXPECT_EQ(layouts().inspect(save).state, CheckpointState::kWriting);
+  EXPECT_EQ(layouts().inspect(checkpoint).state, CheckpointState::kWriting);
 }
 
 TEST_F(LayoutsTest, PointersAreReadAsPeopleWriteThem) {

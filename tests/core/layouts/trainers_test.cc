@@ -16,84 +16,87 @@ using ::testing::StartsWith;
 using ::testing::UnorderedElementsAre;
 
 using TrainerTest = LayoutsTest;
-constexpr const char* kSave = "checkpoint-100";
+constexpr const char* kCheckpoint = "checkpoint-100";
 
 TEST_F(TrainerTest, IsWritingWithoutItsMarkerAndDamagedWithIt) {
-  write(kSave / (trainer(100) - "trainer_state.json"));
-  EXPECT_EQ(verdict(kSave), "writing: trainer_state.json is missing");
-  EXPECT_FALSE(inspect(kSave).was_finished);
-  write(kSave / Files{{"trainer_state.json", R"({"global_step": 1)"}});
-  EXPECT_EQ(verdict(kSave), "writing: trainer_state.json is cut short or is not JSON");
-  start_with(kSave / (trainer(100) - "optimizer.pt"));
-  EXPECT_EQ(verdict(kSave), "damaged: optimizer.pt is missing");
-  EXPECT_TRUE(inspect(kSave).was_finished);
+  write(kCheckpoint / (trainer(100) - "trainer_state.json"));
+  EXPECT_EQ(verdict(kCheckpoint), "writing: trainer_state.json is missing");
+  EXPECT_FALSE(inspect(kCheckpoint).was_finished);
+  write(kCheckpoint / Files{{"trainer_state.json", R"({"global_step": 1)"}});
+  EXPECT_EQ(verdict(kCheckpoint), "writing: trainer_state.json is cut short or is not JSON");
+  start_with(kCheckpoint / (trainer(100) - "optimizer.pt"));
+  EXPECT_EQ(verdict(kCheckpoint), "damaged: optimizer.pt is missing");
+  EXPECT_TRUE(inspect(kCheckpoint).was_finished);
 }
 
 TEST_F(TrainerTest, WeightsThatWereSavedOverAreDoubtedButLoad) {
-  write(kSave / trainer(100));
+  write(kCheckpoint / trainer(100));
   view_.touch(at("checkpoint-100/model.safetensors"), 10min);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the rest"));
-  EXPECT_TRUE(inspect(kSave).loadable);
+  EXPECT_THAT(verdict(kCheckpoint),
+              StartsWith("unknown: model.safetensors is newer than the rest"));
+  EXPECT_TRUE(inspect(kCheckpoint).loadable);
   for (const char* name : {"training_args.bin", "optimizer.pt"})
-    view_.touch(at(join(kSave, name)), 10min);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer than the rest"));
+    view_.touch(at(join(kCheckpoint, name)), 10min);
+  EXPECT_THAT(verdict(kCheckpoint),
+              StartsWith("unknown: model.safetensors is newer than the rest"));
 }
 
 TEST_F(TrainerTest, ASlowCopyWithoutTimesIsComplete) {
-  write(kSave / trainer_with_deepspeed(model(), deepspeed(2)));
+  write(kCheckpoint / trainer_with_deepspeed(model(), deepspeed(2)));
   view_.touch(at("checkpoint-100/model.safetensors"), 150s);
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: model.safetensors is newer"));
+  EXPECT_THAT(verdict(kCheckpoint), StartsWith("unknown: model.safetensors is newer"));
   view_.touch(at("checkpoint-100/training_args.bin"), 50s);
   view_.touch(at("checkpoint-100/global_step100/mp_rank_00_model_states.pt"), 100s);
-  EXPECT_EQ(verdict(kSave), "complete");
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
   view_.touch(at("checkpoint-100/config.json"), 5h);
-  EXPECT_EQ(verdict(kSave), "complete");
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
 }
 
 TEST_F(TrainerTest, MayGoOnWithFewerRanks) {
   const Files two_ranks = trainer(100) - "rng_state.pth" + two_rng_states() + arguments(2);
   write("checkpoint-50" / (two_ranks + torch_files({"rng_state_2.pth"}) + arguments(3)) +
-        kSave / two_ranks);
-  EXPECT_EQ(verdict(kSave), "complete");
+        kCheckpoint / two_ranks);
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
 }
 
-TEST_F(TrainerTest, WhatNoneOfItsSavesHasIsNoDamage) {
+TEST_F(TrainerTest, WhatNoneOfItsCheckpointsHasIsNoDamage) {
   const Files files = trainer(100) - "scheduler.pt";
-  write("checkpoint-50" / files + kSave / files);
-  EXPECT_EQ(verdict(kSave), "unknown: scheduler.pt is missing");
+  write("checkpoint-50" / files + kCheckpoint / files);
+  EXPECT_EQ(verdict(kCheckpoint), "unknown: scheduler.pt is missing");
 }
 
 TEST_F(TrainerTest, AFirstSaveIsWritingAtEveryStage) {
   for (const Files& files :
        {Files{{"config.json", "{}"}}, Files{{".tmpAb12Cd", "x"}}, Files{{"README.md", "x"}},
         model(), adapter(), model() + arguments(), "pytorch_model_fsdp_0" / dcp(false)}) {
-    start_with(kSave / files);
-    EXPECT_EQ(verdict(kSave), "writing: trainer_state.json is missing") << files.begin()->first;
+    start_with(kCheckpoint / files);
+    EXPECT_EQ(verdict(kCheckpoint), "writing: trainer_state.json is missing")
+        << files.begin()->first;
   }
 }
 
 TEST_F(TrainerTest, AScriptMayUseItsNamesForModelsOrForAccelerate) {
-  write(kSave / model() + "checkpoint-200" / model());
-  EXPECT_EQ(verdict(kSave), "complete");
-  EXPECT_EQ(inspect(kSave).layout, "model");
-  EXPECT_FALSE(inspect(kSave).is_never_resumable);
-  start_with(kSave / accelerate());
-  EXPECT_EQ(inspect(kSave).layout, "accelerate");
+  write(kCheckpoint / model() + "checkpoint-200" / model());
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
+  EXPECT_EQ(inspect(kCheckpoint).layout, "model");
+  EXPECT_FALSE(inspect(kCheckpoint).is_never_resumable);
+  start_with(kCheckpoint / accelerate());
+  EXPECT_EQ(inspect(kCheckpoint).layout, "accelerate");
 }
 
 TEST_F(TrainerTest, StagingNamesAndTheSentinelMeanUnfinished) {
   write("tmp-checkpoint-200" / trainer(200) + "tmp-checkpoint-x7k2" / trainer(300) +
-        kSave / (trainer(100) + Files{{"checkpoint-is-incomplete.txt", "x"}}));
-  EXPECT_THAT(saves(),
+        kCheckpoint / (trainer(100) + Files{{"checkpoint-is-incomplete.txt", "x"}}));
+  EXPECT_THAT(checkpoints(),
               ElementsAre("checkpoint-100@100", "tmp-checkpoint-200@200", "tmp-checkpoint-x7k2"));
   EXPECT_EQ(verdict("tmp-checkpoint-200"),
             "writing: tmp-checkpoint-200 has not been given its final name");
   EXPECT_THAT(verdict("tmp-checkpoint-x7k2"), StartsWith("writing"));
-  EXPECT_EQ(verdict(kSave), "writing: checkpoint-is-incomplete.txt is still there");
+  EXPECT_EQ(verdict(kCheckpoint), "writing: checkpoint-is-incomplete.txt is still there");
 }
 
 TEST_F(TrainerTest, ReadsTheMetricsOfItsOwnStepAndTheBestByBaseName) {
-  write(kSave /
+  write(kCheckpoint /
         (trainer(100) +
          arguments(1, {{"metric_for_best_model", py::text("wer")},
                        {"greater_is_better", py::boolean(false)}}) +
@@ -101,7 +104,8 @@ TEST_F(TrainerTest, ReadsTheMetricsOfItsOwnStepAndTheBestByBaseName) {
              100, R"(, "best_metric": Infinity, "best_model_checkpoint": "../old/checkpoint-50/",
                    "log_history": [{"step": 50, "eval_wer": 0.1}, 7, {"step": 100, "loss": 2},
                      {"step": 100, "eval_wer": 0.5, "eval_loss": NaN, "eval_runtime": 3, "eval_note": "x"}])")));
-  const Inspection inspection = inspect(kSave);
+  const Inspection inspection = inspect(kCheckpoint);
+  EXPECT_TRUE(inspection.resumable);
   EXPECT_THAT(inspection.metrics,
               ElementsAre(Pair("eval_loss", ::testing::IsNan()), Pair("eval_wer", 0.5)));
   EXPECT_EQ(inspection.metric, "eval_wer");
@@ -110,25 +114,26 @@ TEST_F(TrainerTest, ReadsTheMetricsOfItsOwnStepAndTheBestByBaseName) {
 }
 
 TEST_F(TrainerTest, TakesAStateOfUnexpectedTypes) {
-  write(kSave /
+  write(kCheckpoint /
         (trainer(100) +
          Files{{"trainer_state.json",
                 R"({"global_step": "x", "log_history": 5, "best_model_checkpoint": []})"}}));
-  EXPECT_EQ(verdict(kSave), "complete");
-  write(kSave / Files{{"trainer_state.json", "[]"}});
-  EXPECT_EQ(verdict(kSave), "unknown: trainer_state.json is not a JSON object");
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
+  write(kCheckpoint / Files{{"trainer_state.json", "[]"}});
+  EXPECT_EQ(verdict(kCheckpoint), "unknown: trainer_state.json is not a JSON object");
 }
 
 TEST_F(TrainerTest, KnowsHowManyRanksThereWere) {
-  write(kSave / (trainer(100) - "rng_state.pth" + two_rng_states() + arguments(2'000'000'000)));
-  EXPECT_EQ(verdict(kSave), "damaged: rng_state_2.pth is missing");
+  write(kCheckpoint /
+        (trainer(100) - "rng_state.pth" + two_rng_states() + arguments(2'000'000'000)));
+  EXPECT_EQ(verdict(kCheckpoint), "damaged: rng_state_2.pth is missing");
 }
 
 TEST_F(TrainerTest, APlainModuleNeedsNoConfiguration) {
-  write(kSave / (trainer(100) - "config.json"));
-  EXPECT_EQ(verdict(kSave), "complete");
-  write(kSave / Files{{"generation_config.json", "{}"}});
-  EXPECT_EQ(verdict(kSave), "damaged: config.json is missing");
+  write(kCheckpoint / (trainer(100) - "config.json"));
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
+  write(kCheckpoint / Files{{"generation_config.json", "{}"}});
+  EXPECT_EQ(verdict(kCheckpoint), "damaged: config.json is missing");
 }
 
 TEST_F(TrainerTest, APublishedModelWithSomeTrainingStateIsNotBroken) {
@@ -139,34 +144,35 @@ TEST_F(TrainerTest, APublishedModelWithSomeTrainingStateIsNotBroken) {
 }
 
 TEST_F(TrainerTest, SaysWhatLiesBeyondTheWeights) {
-  write(kSave / (trainer(100, adapter()) + torch_files({"scaler.pt"})));
-  EXPECT_THAT(inspect(kSave).beyond_weights,
+  write(kCheckpoint / (trainer(100, adapter()) + torch_files({"scaler.pt"})));
+  EXPECT_THAT(inspect(kCheckpoint).beyond_weights,
               UnorderedElementsAre("checkpoint-100/optimizer.pt", "checkpoint-100/scheduler.pt",
                                    "checkpoint-100/scaler.pt", "checkpoint-100/rng_state.pth"));
-  EXPECT_EQ(inspect(kSave).base_model, "/fast/llama");
-  start_with(kSave / trainer_with_deepspeed(model(), deepspeed(3, true)));
-  EXPECT_EQ(inspect(kSave).why_inseparable, std::nullopt);
-  EXPECT_THAT(inspect(kSave).beyond_weights, Contains("checkpoint-100/global_step100"));
+  EXPECT_EQ(inspect(kCheckpoint).base_model, "/fast/llama");
+  start_with(kCheckpoint / trainer_with_deepspeed(model(), deepspeed(3, true)));
+  EXPECT_EQ(inspect(kCheckpoint).why_inseparable, std::nullopt);
+  EXPECT_THAT(inspect(kCheckpoint).beyond_weights, Contains("checkpoint-100/global_step100"));
 }
 
 TEST_F(TrainerTest, AnEmptyAdapterUnderZero3ResumesButDoesNotLoad) {
   for (const bool gathers_weights : {false, true}) {
-    start_with(kSave / trainer_with_deepspeed(empty_adapter(), deepspeed(3, gathers_weights)));
-    const Inspection inspection = inspect(kSave);
+    start_with(kCheckpoint /
+               trainer_with_deepspeed(empty_adapter(), deepspeed(3, gathers_weights)));
+    const Inspection inspection = inspect(kCheckpoint);
     EXPECT_EQ(inspection.layout, "trainer+deepspeed+peft");
     EXPECT_TRUE(inspection.resumable);
     EXPECT_FALSE(inspection.loadable);
     EXPECT_THAT(inspection.why_inseparable,
                 Optional(StartsWith("adapter_model.safetensors holds no tensors")));
   }
-  start_with(kSave / trainer(100, empty_adapter()));
-  EXPECT_EQ(verdict(kSave), "damaged: adapter_model.safetensors holds no tensors");
+  start_with(kCheckpoint / trainer(100, empty_adapter()));
+  EXPECT_EQ(verdict(kCheckpoint), "damaged: adapter_model.safetensors holds no tensors");
 }
 
 TEST_F(TrainerTest, AModelThatWasMergedIntoItLaterDoesNotCount) {
-  write(kSave / trainer(100, adapter() + model()));
+  write(kCheckpoint / trainer(100, adapter() + model()));
   view_.touch(at("checkpoint-100/model.safetensors"), 5h);
-  EXPECT_EQ(verdict(kSave), "complete");
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
 }
 
 using ModelTest = LayoutsTest;
@@ -192,7 +198,7 @@ TEST_F(ModelTest, ADownloadMayLeaveOutOtherFormats) {
 
 TEST_F(ModelTest, ATokenizerIsNoModelWithoutWeights) {
   write({{"config.json", "{}"}, {"tokenizer.json", "{}"}});
-  EXPECT_EQ(verdict(""), "no save");
+  EXPECT_EQ(verdict(""), "no checkpoint");
   write({{"generation_config.json", "{}"}});
   EXPECT_EQ(verdict(""), "writing: model.safetensors is missing");
 }
@@ -250,7 +256,7 @@ TEST_F(PeftTest, WeightsWithoutTensorsAreDamaged) {
 
 TEST_F(PeftTest, ACopyIsCompleteButALaterSaveThatWasCutIsNot) {
   write(adapter());
-  EXPECT_TRUE(save_at("")->is_overwritten_in_place);
+  EXPECT_TRUE(checkpoint_at("")->is_overwritten_in_place);
   view_.touch(at("adapter_model.safetensors"), 50s);
   EXPECT_EQ(verdict(""), "complete");
   EXPECT_THAT(inspect("").warnings, IsEmpty());
@@ -267,7 +273,7 @@ TEST_F(PeftTest, TheTimesOfADownloadDoNotCount) {
 }
 
 TEST_F(PeftTest, NamedAdaptersBelongToItButCheckpointsDoNot) {
-  write(adapter() + kSave / (adapter() - "adapter_config.json"));
+  write(adapter() + kCheckpoint / (adapter() - "adapter_config.json"));
   EXPECT_EQ(verdict(""), "complete");
   write("critic" / (adapter() - "adapter_config.json"));
   EXPECT_EQ(verdict(""), "damaged: critic/adapter_config.json is missing");
@@ -275,7 +281,7 @@ TEST_F(PeftTest, NamedAdaptersBelongToItButCheckpointsDoNot) {
 
 using AccelerateTest = LayoutsTest;
 
-TEST_F(AccelerateTest, TheSaveBeforeShowsWhatIsStillToCome) {
+TEST_F(AccelerateTest, TheCheckpointBeforeShowsWhatIsStillToCome) {
   write("checkpoint_0" / (accelerate() + torch_files({"custom_checkpoint_0.pkl"})) +
         "checkpoint_1" / accelerate());
   EXPECT_EQ(verdict("checkpoint_1"),
@@ -284,15 +290,15 @@ TEST_F(AccelerateTest, TheSaveBeforeShowsWhatIsStillToCome) {
 
 TEST_F(AccelerateTest, AHookMaySaveTheModel) {
   const Files unet{{"diffusion_pytorch_model.safetensors", sample_safetensors()}};
-  write(kSave / (accelerate() - "model.safetensors" + "unet" / unet));
-  EXPECT_EQ(verdict(kSave), "complete");
+  write(kCheckpoint / (accelerate() - "model.safetensors" + "unet" / unet));
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
   view_.remove(at("checkpoint-100/unet"));
-  EXPECT_EQ(verdict(kSave), "damaged: model.safetensors is missing");
+  EXPECT_EQ(verdict(kCheckpoint), "damaged: model.safetensors is missing");
 }
 
 using DcpTest = LayoutsTest;
 
-TEST_F(DcpTest, AMarkerLeftFromTheSaveBeforeIsNotTrusted) {
+TEST_F(DcpTest, AMarkerLeftFromTheCheckpointBeforeIsNotTrusted) {
   write(dcp());
   view_.touch(at("__0_0.distcp"), 50s);
   view_.touch(at("__1_0.distcp"), 100s);
@@ -312,22 +318,22 @@ TEST_F(DcpTest, NorIsOneInTheFolderOfAStepThatIsSavedAgain) {
   EXPECT_THAT(verdict("step-5"), StartsWith("unknown: __0_0.distcp is newer than .metadata"));
 }
 
-TEST_F(DcpTest, FindsTheSaveOfLlamaCookbookBelowTheModelsPath) {
+TEST_F(DcpTest, FindsTheCheckpointOfLlamaCookbookBelowTheModelsPath) {
   write("model_checkpoints/fine-tuned-/fast/proj/Llama" / dcp(false));
   for (const char* start : {"", "model_checkpoints"}) {
-    const stage::Run found = run(start);
+    const FolderScan found = run(start);
     ASSERT_EQ(found.saves.size(), 1U);
     EXPECT_EQ(found.saves[0].folder, "/run/model_checkpoints/fine-tuned-/fast/proj");
     EXPECT_TRUE(found.saves[0].is_overwritten_in_place);
   }
 }
 
-TEST_F(DcpTest, FindsASaveThatIsTheFolderOfCheckpoints) {
+TEST_F(DcpTest, FindsACheckpointThatIsTheFolderOfCheckpoints) {
   write("checkpoint" / dcp());
-  EXPECT_THAT(saves(), ElementsAre("checkpoint"));
+  EXPECT_THAT(checkpoints(), ElementsAre("checkpoint"));
 }
 
-TEST_F(DcpTest, TheLastSaveOfTorchtitanLoadsButDoesNotResume) {
+TEST_F(DcpTest, TheLastCheckpointOfTorchtitanLoadsButDoesNotResume) {
   write("step-100" / dcp() + "step-200" / dcp(false) +
         "step-300" / (sharded_model() - "config.json"));
   for (const char* name : {"step-200", "step-300"}) {
@@ -371,9 +377,9 @@ TEST_F(DeepSpeedTest, ACopyGetsAPointerToItself) {
 
 TEST_F(DeepSpeedTest, ATagMayBeAnyWord) {
   write("run7-1" / deepspeed(2) + tagged("run7-2", deepspeed(2)));
-  EXPECT_THAT(saves(), ElementsAre("run7-1@1", "run7-2@2"));
+  EXPECT_THAT(checkpoints(), ElementsAre("run7-1@1", "run7-2@2"));
   start_with(tagged("warm", deepspeed(2)));
-  EXPECT_THAT(saves(), ElementsAre("warm"));
+  EXPECT_THAT(checkpoints(), ElementsAre("warm"));
   EXPECT_EQ(inspect("warm").position.step, 100);
 }
 
@@ -422,7 +428,7 @@ TEST_F(MegatronTest, BridgeNeedsItsOwnFilesAndTakesItsDataLoaderAlong) {
   EXPECT_EQ(verdict("iter_0000100"), "unknown: run_config.yaml is missing");
   write({{"iter_0000100/run_config.yaml", "model: {}"}});
   EXPECT_EQ(verdict("iter_0000100"), "complete");
-  EXPECT_THAT(save_at("iter_0000100")->members,
+  EXPECT_THAT(checkpoint_at("iter_0000100")->members,
               ElementsAre("iter_0000100", "energon/iter_0000100"));
 }
 
@@ -434,7 +440,7 @@ TEST_F(MegatronTest, KnowsItsRanks) {
 
 TEST_F(MegatronTest, AReleaseOnlyLoads) {
   write("release" / megatron_ranks() + Files{{kTracker, "release"}});
-  EXPECT_THAT(saves(), ElementsAre("release"));
+  EXPECT_THAT(checkpoints(), ElementsAre("release"));
   EXPECT_EQ(inspect("release").position.step, 0);
   EXPECT_TRUE(inspect("release").loadable);
   EXPECT_FALSE(inspect("release").resumable);
@@ -449,14 +455,14 @@ TEST_F(NemoTest, ASiblingMarksWhatIsUnfinished) {
   EXPECT_THAT(inspect(name).metrics, ElementsAre(Pair("val_loss", 2.5)));
   write({{name + "-unfinished", ""}, {"gpt--step=200-unfinished", ""}});
   EXPECT_EQ(verdict(name), "writing: " + name + "-unfinished is still there");
-  EXPECT_THAT(saves(), ElementsAre("gpt--step=200@200", name + "@100"));
+  EXPECT_THAT(checkpoints(), ElementsAre("gpt--step=200@200", name + "@100"));
 }
 
-TEST_F(NemoTest, AnEmaTwinIsPartOfItsSave) {
+TEST_F(NemoTest, AnEmaTwinIsPartOfItsCheckpoint) {
   write({{"m-step=5-last.ckpt", lightning(5)},
          {"m-step=5-last-EMA.ckpt", ""},
          {"m-step=4-last.ckpt", lightning(4)}});
-  EXPECT_THAT(saves(), ElementsAre("m-step=4-last.ckpt@4", "m-step=5-last.ckpt@5"));
+  EXPECT_THAT(checkpoints(), ElementsAre("m-step=4-last.ckpt@4", "m-step=5-last.ckpt@5"));
   EXPECT_EQ(verdict("m-step=5-last.ckpt"), "damaged: m-step=5-last-EMA.ckpt is empty");
   EXPECT_THAT(run().warnings, ElementsAre(HasSubstr("more than one -last")));
 }
@@ -469,13 +475,13 @@ TEST_F(LightningTest, TwoLastFilesComeFromTwoRuns) {
   EXPECT_EQ(inspect("last.ckpt").position.step, 900);
 }
 
-TEST_F(LightningTest, ALinkIsNoSecondSave) {
+TEST_F(LightningTest, ALinkIsNoSecondCheckpoint) {
   write({{"epoch=1-step=100.ckpt", lightning(100)}});
   view_.link(at("last.ckpt"), "epoch=1-step=100.ckpt");
-  EXPECT_THAT(saves(), ElementsAre("epoch=1-step=100.ckpt@100"));
+  EXPECT_THAT(checkpoints(), ElementsAre("epoch=1-step=100.ckpt@100"));
   EXPECT_THAT(run().pointed_at, ElementsAre("epoch=1-step=100.ckpt"));
   view_.remove(at("epoch=1-step=100.ckpt"));
-  EXPECT_THAT(saves(), IsEmpty());
+  EXPECT_THAT(checkpoints(), IsEmpty());
   EXPECT_THAT(run().pointed_at, ElementsAre("epoch=1-step=100.ckpt"));
 }
 
@@ -510,7 +516,7 @@ TEST_F(LightningTest, ReadsMetricsFromItsName) {
 
 TEST_F(LightningTest, FindsItsLogsAndTellsTheirVersionsApart) {
   write({{"lightning_logs/version_0/checkpoints/epoch=0-step=5.ckpt", lightning(5)}});
-  EXPECT_THAT(saves(), ElementsAre("epoch=0-step=5.ckpt@5"));
+  EXPECT_THAT(checkpoints(), ElementsAre("epoch=0-step=5.ckpt@5"));
   EXPECT_EQ(run().ambiguity, std::nullopt);
   write({{"lightning_logs/version_1/checkpoints/epoch=0-step=2.ckpt", lightning(2)}});
   EXPECT_THAT(run().ambiguity, Optional(HasSubstr("version_1/checkpoints")));
@@ -521,8 +527,8 @@ using OrbaxTest = LayoutsTest;
 TEST_F(OrbaxTest, ACommitFileInAStagingFolderDoesNotCount) {
   const Files whole = orbax() + Files{{"commit_success.txt", "x"}};
   write("100" / whole + "200.orbax-checkpoint-tmp" / whole + "300.orbax-checkpoint-tmp-17" / whole);
-  EXPECT_THAT(saves(), ElementsAre("100@100", "200.orbax-checkpoint-tmp@200",
-                                   "300.orbax-checkpoint-tmp-17@300"));
+  EXPECT_THAT(checkpoints(), ElementsAre("100@100", "200.orbax-checkpoint-tmp@200",
+                                         "300.orbax-checkpoint-tmp-17@300"));
   EXPECT_THAT(verdict("200.orbax-checkpoint-tmp"), StartsWith("writing"));
   EXPECT_THAT(inspect("100").metrics, ElementsAre(Pair("loss", 0.25)));
 }
@@ -584,16 +590,16 @@ TEST_F(OrbaxTest, AnOptimizerOfItsOwnCanBeLeftOut) {
 
 using TensorFlowTest = LayoutsTest;
 
-TEST_F(TensorFlowTest, ASaveIsASetOfFiles) {
+TEST_F(TensorFlowTest, ACheckpointIsASetOfFiles) {
   write(tensorflow("ckpt-1") + tensorflow("ckpt-10") +
         Files{{"ckpt-11_temp/part-00000", "x"},
               {"wiki.index", "x"},
               {"checkpoint",
                "model_checkpoint_path: \"/old/ckpt-10\"\r\nall_model_checkpoint_paths: "
                "\"ckpt-1\"\r\n"}});
-  EXPECT_THAT(saves(), ElementsAre("ckpt-10@10", "ckpt-11@11", "ckpt-1@1"));
+  EXPECT_THAT(checkpoints(), ElementsAre("ckpt-10@10", "ckpt-11@11", "ckpt-1@1"));
   EXPECT_THAT(run().pointed_at, ElementsAre("ckpt-10"));
-  EXPECT_THAT(save_at("ckpt-1.index")->members,
+  EXPECT_THAT(checkpoint_at("ckpt-1.index")->members,
               UnorderedElementsAre("ckpt-1.index", "ckpt-1.data-00000-of-00002",
                                    "ckpt-1.data-00001-of-00002"));
   EXPECT_THAT(inspect("ckpt-1").side_files,
@@ -609,14 +615,14 @@ TEST_F(TorchFilesTest, FindsTheStepInAName) {
         "epoch3_step100_loss0.25.pt", "model_100_0.25.pt", "iter_100.pth.tar",
         "checkpoint-100-rank0.pt", "loss=0.25-epoch=100.pt"}) {
     start_with(torch_files({name}));
-    EXPECT_THAT(saves(), ElementsAre(name + "@100"));
+    EXPECT_THAT(checkpoints(), ElementsAre(name + "@100"));
   }
 }
 
 TEST_F(TorchFilesTest, AnyNameCountsIfItHoldsAnOptimizer) {
   write({{"resnet50-100.pt", torch({{"optimizer", py::dict({})}, {"val_loss", py::real(0.5)}})},
          {"resnet50-200.pt", "PK"}});
-  EXPECT_THAT(saves(), ElementsAre("resnet50-100.pt@100", "resnet50-200.pt@200"));
+  EXPECT_THAT(checkpoints(), ElementsAre("resnet50-100.pt@100", "resnet50-200.pt@200"));
   EXPECT_THAT(inspect("resnet50-100.pt").metrics, ElementsAre(Pair("val_loss", 0.5)));
 }
 
@@ -629,7 +635,7 @@ TEST_F(TorchFilesTest, OnlyAnotherNameMakesAnotherSeries) {
 
 TEST_F(TorchFilesTest, AFileThatIsSavedOverIsARun) {
   write({{"checkpoint.pt", torch({{"step", py::integer(7)}})}});
-  ASSERT_THAT(saves(), ElementsAre("checkpoint.pt"));
+  ASSERT_THAT(checkpoints(), ElementsAre("checkpoint.pt"));
   EXPECT_TRUE(run().saves[0].is_overwritten_in_place);
   EXPECT_EQ(inspect("checkpoint.pt").position.step, 7);
 }
@@ -640,45 +646,45 @@ TEST_F(TorchFilesTest, AnOptimizerFileOfItsOwnCanBeLeftOut) {
   EXPECT_EQ(inspect("model-5.pt").why_inseparable, std::nullopt);
 }
 
-using OwnLayoutTest = LayoutsTest;
+using UserLayoutTest = LayoutsTest;
 
-TEST_F(OwnLayoutTest, AFolderNeedsItsMarkerAndItsFiles) {
+TEST_F(UserLayoutTest, AFolderNeedsItsMarkerAndItsFiles) {
   describe(
       "layouts:\n  mine:\n    pattern: snap_{step:04d}_*\n    marker: DONE\n"
       "    required: [net/w.pt, notes]\n    optimizer: adam_*.pt\n");
   const Files files =
       torch_files({"net/w.pt", "adam_0.pt", "adam_1.pt"}) + Files{{"notes", "x"}, {"DONE", ""}};
   write("snap_0010_a" / files + "snap_0020_b" / files + "snap_x_c" / files);
-  EXPECT_THAT(saves(), ElementsAre("snap_0010_a@10", "snap_0020_b@20"));
-  const std::string save = "snap_0020_b";
-  EXPECT_EQ(inspect(save).layout, "mine");
-  EXPECT_TRUE(inspect(save).resumable);
-  EXPECT_THAT(inspect(save).beyond_weights,
+  EXPECT_THAT(checkpoints(), ElementsAre("snap_0010_a@10", "snap_0020_b@20"));
+  const std::string checkpoint = "snap_0020_b";
+  EXPECT_EQ(inspect(checkpoint).layout, "mine");
+  EXPECT_TRUE(inspect(checkpoint).resumable);
+  EXPECT_THAT(inspect(checkpoint).beyond_weights,
               ElementsAre("snap_0020_b/adam_0.pt", "snap_0020_b/adam_1.pt"));
   const Files verdicts{
       {"DONE", "writing"}, {"net/w.pt", "damaged"}, {"notes", "damaged"}, {"adam_1.pt", "unknown"}};
   for (const auto& [path, state] : verdicts) {
-    view_.remove(at(save + "/" + path));
-    EXPECT_THAT(verdict(save), StartsWith(state + ": " + path + " is missing"));
-    write(save / files);
+    view_.remove(at(checkpoint + "/" + path));
+    EXPECT_THAT(verdict(checkpoint), StartsWith(state + ": " + path + " is missing"));
+    write(checkpoint / files);
   }
-  write({{save + "/adam_0.pt", torch().substr(0, 40)}});
-  EXPECT_THAT(verdict(save), StartsWith("damaged: adam_0.pt "));
+  write({{checkpoint + "/adam_0.pt", torch().substr(0, 40)}});
+  EXPECT_THAT(verdict(checkpoint), StartsWith("damaged: adam_0.pt "));
 }
 
-TEST_F(OwnLayoutTest, AFileMayHaveItsMarkerBesideIt) {
+TEST_F(UserLayoutTest, AFileMayHaveItsMarkerBesideIt) {
   describe(
       "layouts: {mine: {pattern: 'state{step}*', marker: '../{name}.ok', required: "
       "'../rng{step}'}}");
   write({{"state07.dat", "x"}, {"state07.dat.ok", ""}, {"rng07", "x"}, {"state08.dat", "x"}});
-  EXPECT_THAT(saves(), ElementsAre("state07.dat@7", "state08.dat@8"));
-  EXPECT_THAT(save_at("state07.dat")->members,
+  EXPECT_THAT(checkpoints(), ElementsAre("state07.dat@7", "state08.dat@8"));
+  EXPECT_THAT(checkpoint_at("state07.dat")->members,
               UnorderedElementsAre("state07.dat", "state07.dat.ok", "rng07"));
   EXPECT_EQ(verdict("state07.dat"), "complete");
   EXPECT_EQ(verdict("state08.dat"), "writing: state08.dat.ok is missing");
 }
 
-TEST_F(OwnLayoutTest, TheStepMayBeInAFile) {
+TEST_F(UserLayoutTest, TheStepMayBeInAFile) {
   write({{"save-a/meta.json", R"({"it": 12})"},
          {"save-a/STEP", "12\r\n"},
          {"save-a/s.pt", torch({{"it", py::integer(12)}})}});
@@ -690,13 +696,13 @@ TEST_F(OwnLayoutTest, TheStepMayBeInAFile) {
   EXPECT_EQ(verdict("save-a"), "unknown: meta.json holds no whole number under step");
 }
 
-TEST_F(OwnLayoutTest, MayUseEveryKeyThatTheBuiltInOnesDo) {
+TEST_F(UserLayoutTest, MayUseEveryKeyThatTheBuiltInOnesDo) {
   describe(
       "layouts: {mine: {pattern: ['e{epoch}s{step}'], signs: ['w.pt & !other'], unfinished: BUSY, "
       "pointer: HEAD, pointer_text: 'e{epoch}s{step}', optional: '*', check: contents}}");
   write("e1s20" / torch_files({"w.pt", "extra.pt"}) + "e2s10" / torch_files({"w.pt"}) +
         Files{{"HEAD", "e2s10"}});
-  EXPECT_EQ(save_at("e2s10")->key, (Key{2, 10}));
+  EXPECT_EQ(checkpoint_at("e2s10")->key, (Key{2, 10}));
   EXPECT_THAT(inspect("e1s20").side_files, ElementsAre(Pair("HEAD", "e1s20")));
   EXPECT_EQ(verdict("e1s20"), "complete");
   EXPECT_EQ(verdict("e2s10"), "unknown: extra.pt is missing, though e1s20 has one");
@@ -704,15 +710,15 @@ TEST_F(OwnLayoutTest, MayUseEveryKeyThatTheBuiltInOnesDo) {
   EXPECT_EQ(verdict("e2s10"), "writing: BUSY is still there");
 }
 
-TEST_F(OwnLayoutTest, ComesBeforeTheBuiltInOnes) {
-  write(kSave / (model() + Files{{"DONE", ""}}));
+TEST_F(UserLayoutTest, ComesBeforeTheBuiltInOnes) {
+  write(kCheckpoint / (model() + Files{{"DONE", ""}}));
   describe("layouts: {mine: {pattern: 'checkpoint-{step}', marker: DONE}}");
-  EXPECT_EQ(verdict(kSave), "complete");
+  EXPECT_EQ(verdict(kCheckpoint), "complete");
   describe("layouts: {mine: {pattern: 'checkpoint-{step}'}}");
-  EXPECT_THAT(verdict(kSave), StartsWith("unknown: checkpoint-100 is a folder"));
+  EXPECT_THAT(verdict(kCheckpoint), StartsWith("unknown: checkpoint-100 is a folder"));
 }
 
-TEST_F(OwnLayoutTest, AFixedNameIsSavedOver) {
+TEST_F(UserLayoutTest, AFixedNameIsSavedOver) {
   describe("layouts: {mine: {pattern: state, marker: DONE, required: w.pt}}");
   write("state" / (torch_files({"w.pt"}) + Files{{"DONE", ""}}));
   view_.touch(at("state/w.pt"), 1h);

@@ -1,9 +1,8 @@
-// Models that are made of parts in subfolders: the pipelines of Diffusers, and
-// sentence-transformers.
+// Models whose parts lie in subfolders: Diffusers pipelines, and sentence-transformers models.
 
 #include <algorithm>
 
-#include "core/layouts/built_in.h"
+#include "core/layouts/checks.h"
 #include "core/layouts/contents.h"
 #include "policies/name_words.h"
 
@@ -16,7 +15,7 @@ bool is_one_name(const std::string& name) {
   return !name.empty() && is_tidy_relative(name) && name.find('/') == name.npos;
 }
 
-// A part is listed as [LIBRARY, CLASS], and one that is left out as [null, null].
+// Maps each part to its class. The index has [LIBRARY, CLASS], or [null, null] for an unused part.
 std::map<std::string, std::string> classes_of_parts(const nlohmann::json& index) {
   std::map<std::string, std::string> parts;
   for (const auto& [name, part] : index.items()) {
@@ -28,8 +27,7 @@ std::map<std::string, std::string> classes_of_parts(const nlohmann::json& index)
 }
 
 nlohmann::json json_in(const Entries& folder, const char* name) {
-  const std::unique_ptr<Bytes> bytes =
-      folder.has(name) ? folder.view().open(folder.path_of(name)) : nullptr;
+  const auto bytes = folder.has(name) ? folder.open(name) : nullptr;
   return bytes ? read_json_file(*bytes).root : nlohmann::json();
 }
 
@@ -39,10 +37,8 @@ std::vector<std::string> parts_of_model(const Entries& folder) {
   std::vector<std::string> parts;
   for (const auto& part : classes_of_parts(json_in(folder, kPipelineIndex)))
     parts.push_back(part.first);
-  for (const nlohmann::json& module : json_in(folder, "modules.json")) {
-    const auto path = module.find("path");
-    if (path != module.end() && path->is_string()) parts.push_back(path->get<std::string>());
-  }
+  for (const nlohmann::json& module : json_in(folder, "modules.json"))
+    parts.push_back(json_text(module, "path"));
   std::erase_if(parts, [&](const std::string& part) { return !folder.has(part); });
   return parts;
 }
