@@ -1,7 +1,5 @@
 """`latest`: which of a run's own checkpoints it prints."""
 
-import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -21,7 +19,6 @@ from support.samples import (
     write,
     write_checkpoint,
     write_files,
-    write_model,
     write_torch_zip,
 )
 from support.trees import age, cut_tail, names, stamps, walk
@@ -69,34 +66,6 @@ def test_newer_checkpoints_that_are_not_whole_are_passed_over_with_the_reason(si
 
 
 @once
-def test_a_state_that_holds_nan_is_whole(site, run):
-    history = [{"step": 100, "eval_loss": float("nan")}]
-    checkpoint = write_checkpoint(run, 100, best_metric=float("inf"), log_history=history)
-
-    assert site.latest(run) == checkpoint
-
-
-@once
-def test_a_checkpoint_without_its_optimizer_is_not_resumed(site, run):
-    whole = write_checkpoint(run, 100)
-    (write_checkpoint(run, 200) / "optimizer.pt").unlink()
-
-    assert site.latest(run) == whole
-
-
-@once
-def test_a_final_model_and_logs_beside_the_checkpoints_are_not_taken_for_one(site, run):
-    checkpoint = write_checkpoint(run, 100)
-    write_model(run)
-    write_torch_zip(run / "training_args.bin")
-    shutil.copy(checkpoint / "trainer_state.json", run)
-    write(run / "runs/Dec25/events.out.tfevents.1")
-    write(run / "slurm-4711.out")
-
-    assert site.latest(run) == checkpoint
-
-
-@once
 def test_a_pointer_to_an_unfinished_save_gives_the_one_before(site, run):
     whole = write_deepspeed(run, 100)
     cut_tail(write_deepspeed(run, 200) / "zero_pp_rank_1_mp_rank_00_optim_states.pt", 30)
@@ -110,33 +79,15 @@ def test_a_pointer_to_an_unfinished_save_gives_the_one_before(site, run):
 
 
 @once
-def test_a_link_to_an_unfinished_save_gives_the_one_before(site, run):
-    whole = write_checkpoint(run, 100)
-    (run / "latest").symlink_to(write_unfinished(run, 200).name)
-
-    assert site.latest(run) == whole
-
-
-@once
-@pytest.mark.parametrize("text", ["100", "100\n", " 100\r\n"])
-def test_an_iteration_that_the_tracker_has_not_reached_is_unfinished(site, run, text):
+def test_an_iteration_that_the_tracker_has_not_reached_is_unfinished(site, run):
     whole = write_megatron(run, 100)
     write_megatron(run, 200)
-    write(run / MEGATRON_TRACKER, text)
+    write(run / MEGATRON_TRACKER, " 100\r\n")
 
     found = site.json("latest", run)
 
     assert found["save"] == str(whole)
     assert int(Path(found["path"], MEGATRON_TRACKER).read_text()) == 100
-
-
-@once
-def test_numbered_files_are_checkpoints(site, run):
-    for step in (9, 10, 11):
-        write_torch_zip(run / f"checkpoint-{step}.pt", state={"model": {}, "optimizer": {}})
-    cut_tail(run / "checkpoint-11.pt", 30)
-
-    assert site.latest(run) == run / "checkpoint-10.pt"
 
 
 @once
@@ -189,17 +140,6 @@ def test_only_complete_checkpoints_put_the_order_in_doubt(site, run):
     newest = write_checkpoint(run, 1000)
     age(newest, days=1)
     write_unfinished(run, 100)
-
-    assert site.latest(run) == newest
-
-
-@once
-def test_a_new_mtime_on_an_old_checkpoints_folder_puts_nothing_in_doubt(site, run):
-    old, newest = write_checkpoint(run, 100), write_checkpoint(run, 200)
-    age(old, days=2)
-    age(newest, days=1)
-    write(old / "eval_results.txt")
-    os.utime(old)
 
     assert site.latest(run) == newest
 

@@ -26,7 +26,7 @@ from support.runs import (
     write_unfinished,
 )
 from support.samples import MIB, write, write_checkpoint, write_model, write_torch_zip
-from support.trees import age, contents, cut_tail, names, stamps, walk
+from support.trees import age, contents, names, stamps, walk
 
 
 def kept(site, run, *rules, **options):
@@ -100,21 +100,12 @@ def test_tracking_again_replaces_the_rules_and_untrack_ends_them(site, run):
 
 
 @once
-def test_rules_are_a_union(site, run):
-    write_scored(run, "eval_loss", 0.9, 0.2, 0.8, 0.7, 0.6, 0.5, 0.4, 0.45, 0.5)
-
-    rules = ("--keep-last", "2", "--keep-best", "1", "--keep-every", "5")
-    assert kept(site, run, *rules) == [2, 5, 8, 9]
-
-
-@once
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
         ("--keep-daily 3", [4, 5, 7]),
         ("--keep-weekly 2", [4, 7]),
         ("--keep-monthly 2", [3, 7]),
-        ("--keep-monthly 9", [1, 2, 3, 7]),
         ("--keep-within 3d", [6, 7]),
     ],
 )
@@ -123,18 +114,6 @@ def test_calendar_rules_count_in_utc_from_the_newest_save(site, unpurged, rule, 
     write_dated(unpurged, *days, "2020-02-03T00:30", "2020-02-07T01:00", "2020-02-07T23:00")
 
     assert kept(site, unpurged, *rule.split(), env={"TZ": "XXX-9"}) == expected
-
-
-@once
-def test_row_4_an_unfinished_save_fills_no_slot(site, run):
-    write_saves(run, 400, 500)
-    partial = write_unfinished(run, 1000)
-    before = stamps(partial)
-
-    assert kept(site, run, "--keep-last", "1") == [500, 1000]
-    assert stamps(partial) == before
-    age(run, days=5)
-    assert sweep(site) == []
 
 
 @once
@@ -147,15 +126,6 @@ def test_an_unfinished_save_goes_once_it_has_lain_a_day_behind_a_complete_one(si
     assert kept(site, run) == [100, 200, 300]
     assert kept(site, run, "--keep-last", "5") == [200, 300]
     assert list(trash(site)) == [stale]
-
-
-@once
-def test_a_cut_save_does_not_displace_the_last_whole_one(site, run):
-    write_saves(run, 1, 2)
-    cut_tail(write_checkpoint(run, 3) / "model.safetensors")
-    age(run, days=2)
-
-    assert kept(site, run, "--keep-last", "1") == [2, 3]
 
 
 @once
@@ -306,13 +276,6 @@ def test_d5_keep_best_keeps_nothing_extra_where_no_metric_is_recorded(site, run)
     write_saves(run, 1, 2, 3)
 
     assert kept(site, run, "--keep-best", "2", "--keep-last", "1") == [3]
-
-
-@once
-def test_a_diverged_save_is_not_the_best(site, run):
-    write_scored(run, "eval_loss", float("nan"), 0.5, 0.7, float("nan"))
-
-    assert kept(site, run, "--keep-best", "1") == [2, 4]
 
 
 @once

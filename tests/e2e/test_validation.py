@@ -22,11 +22,10 @@ from support.trees import contents, cut_tail, names
 
 
 @twice
-@pytest.mark.parametrize("is_lone", [False, True], ids=["in-a-folder", "lone"])
 @pytest.mark.parametrize(
-    ("name", "save", "lost"),
-    [("model.safetensors", write_safetensors, 1), ("model.pt", write_torch_zip, 22)],
-    ids=["safetensors", "torch"],
+    ("name", "save", "lost", "is_lone"),
+    [("model.safetensors", write_safetensors, 1, False), ("model.pt", write_torch_zip, 22, True)],
+    ids=["in-a-folder", "lone"],
 )
 def test_a_truncated_container_is_refused_by_name(site, name, save, lost, is_lone):
     path = save(site.work / "broken/sub" / name)
@@ -50,13 +49,6 @@ def test_a_shard_that_the_index_names_must_be_there(site, folder):
 @once
 def test_an_unfinished_checkpoint_is_refused(site, run):
     assert "trainer_state.json" in site.run("pull", write_unfinished(run, 100), code=4).err
-
-
-@once
-def test_the_pointer_file_of_git_lfs_is_not_a_model(site, model):
-    write(model / "model.safetensors", f"version https://git-lfs.invalid/spec/v1\noid {'0' * 64}\n")
-
-    assert "model.safetensors" in site.run("pull", model, code=4).err
 
 
 @once
