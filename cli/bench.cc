@@ -14,7 +14,7 @@ std::string jobs_of(const TrialSettings& settings) {
   return settings.jobs ? std::to_string(*settings.jobs) : "auto";
 }
 
-std::string verdict_of(const Bench& bench) {
+std::string verdict_of(const BenchResult& bench) {
   const BestTrial& best = bench.best;
   const std::string noise =
       fmt::format("Two trials of the defaults differed by {:.0f}%.", 100 * (best.noise - 1));
@@ -28,10 +28,10 @@ std::string verdict_of(const Bench& bench) {
 }
 
 void run_bench(const Invocation& invocation) {
-  const Bench result = bench(invocation.context, invocation.arguments.values("TIER"));
+  const BenchResult result = bench(invocation.context, invocation.arguments.values("TIER"));
   Json trials = Json::array();
   Rows rows{{"TIER", "ENGINE", "JOBS", "WRITE", "READ", "SMALL FILES"}};
-  for (const TierRates& tier : result.tiers) {
+  for (const TierThroughput& tier : result.tiers) {
     for (std::size_t i = 0; i < result.tried.size(); ++i) {
       const TrialSettings& settings = result.tried[i];
       const auto written = static_cast<std::uint64_t>(tier.rates[i].bytes_written);

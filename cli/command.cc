@@ -5,12 +5,13 @@
 
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/settings/keys.h"
 #include "io/base/error.h"
 
 namespace stage {
 namespace {
 
-// A duration that may be finer than a second.
+// Parses a duration that may be finer than a second.
 Duration parse_interval(std::string_view text) {
   constexpr double kLongest = 1e9;
   double number = -1;
@@ -86,11 +87,10 @@ std::vector<Option> common_options() {
 }
 
 std::vector<Option> with_reading_options(std::vector<Option> own) {
-  own.insert(
-      own.end(),
-      {{"--engine", Option::kValue, "auto|uring|threads", "How I/O is done"},
-       {"--jobs", Option::kValue, "N", "Work on at most N files and N pieces at once"},
-       {"--bwlimit", Option::kValue, "RATE", "Read at most this much a second, as in 200M"}});
+  for (const SettingKey* key : flag_keys()) {
+    own.push_back(
+        {key->flag_name(), Option::kValue, key->rules.flag.value_name, key->rules.flag.help});
+  }
   return own;
 }
 
@@ -132,7 +132,8 @@ std::vector<Command> all_commands() {
           config_command(), doctor_command(),  bench_command()};
 }
 
-// CLI11 would take "[a,b]" for a list if one positional took both words.
+// The label and the source are two positionals. If one positional took both words, CLI11 would read
+// a path such as "[a,b]" as a list.
 std::vector<Option> with_source(std::string help, std::vector<Option> own) {
   own.insert(own.begin(), {{"SOURCE", Option::kRequired, "",
                             std::move(help) + "; 'model' or 'ckpt' may come before it"},

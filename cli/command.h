@@ -19,7 +19,7 @@ namespace stage {
 
 class Console;
 
-// A flag ("--to") or a positional argument ("SOURCE"). A kRest takes every word after "--".
+// Declares a flag such as "--to", or a positional argument such as "SOURCE".
 struct Option {
   enum Kind : std::uint8_t {
     kSwitch,
@@ -33,8 +33,8 @@ struct Option {
 
   std::string name;
   Kind kind = kSwitch;
-  std::string value_name;  // "WHERE"
-  std::string help;        // Without one, it is not shown.
+  std::string value_name;  // What the help calls a flag's value, such as "WHERE".
+  std::string help;        // An option without help is hidden.
 
   bool is_flag() const { return name.starts_with("--"); }
   bool needs_value() const { return is_flag() && (kind == kValue || kind == kValues); }
@@ -44,7 +44,7 @@ struct Option {
   }
 };
 
-// What was typed, by the option's name. No value is empty.
+// The values that the user typed, keyed by the option's name. No value is empty.
 class Arguments {
  public:
   void add(const std::string& name, std::vector<std::string> values);
@@ -54,17 +54,17 @@ class Arguments {
   std::vector<std::string> values(const std::string& name) const;
   const std::string& required(const std::string& name) const { return values_.at(name).back(); }
 
-  // Throws Failure::kUsage unless the value is `first` or `second`. Returns whether it is the
-  // first.
+  // Returns whether the option's value is `first`, or nothing if the option is absent. Throws
+  // Failure::kUsage unless the value is `first` or `second`.
   std::optional<bool> is_first_of(const std::string& name, const std::string& first,
                                   const std::string& second) const;
   std::optional<Order> order() const;
-  std::optional<Packing> packing() const;  // By --compress.
-  // As in the settings, or in "ms". Never zero.
+  std::optional<Packing> packing() const;  // The value of --compress.
+  // Parses a duration as the settings do, but also accepts "ms". Throws Failure::kUsage for zero.
   std::optional<Duration> duration(const std::string& name) const;
   Filter filter() const { return {values("--include"), values("--exclude")}; }
 
-  // The words of the kRest option, which may be empty ones.
+  // The words after "--". Unlike values, they may be empty.
   const std::vector<std::string>& rest() const { return rest_; }
   void set_rest(std::vector<std::string> words) { rest_ = std::move(words); }
 
@@ -73,21 +73,24 @@ class Arguments {
   std::vector<std::string> rest_;
 };
 
+// What a command's `run` function is given.
 struct Invocation {
   Context& context;
   const Arguments& arguments;
   std::span<const std::string> words;  // The whole command line, for another process to run.
   Output& out;
-  Output& err;  // For what another process said. Our own messages go to the reporter.
+  Output& err;  // Only for another process's output. Our own messages go to the reporter.
   Console& console;
-  int& exit_code;  // For a command that ends with the code of a child. 0 unless it is set.
+  int& exit_code;  // Lets a command end with a child's exit code. It is 0 unless set.
 
   bool wants_json() const { return arguments.has("--json"); }
 };
 
-// Each command parses its arguments, calls core, and prints the result. It fails by throwing.
+// Declares a command. Its `run` function parses the arguments, calls core and prints the result. It
+// fails by throwing.
 struct Command {
-  // What --via does: sends the command there, is left to the command, or is not taken.
+  // Says whether --via sends the whole command elsewhere, is handled by the command itself, or is
+  // refused.
   enum class Via : std::uint8_t { kSends, kItsOwn, kNone };
 
   std::string name;
@@ -102,20 +105,20 @@ inline constexpr const char* kSummary =
     "Move models and checkpoints between the storage tiers of a cluster";
 inline constexpr const char* kExample = "MODEL=$(stage pull Llama-3.3-70B-Instruct)";
 
-// Those of every command. They may stand before it or after it.
+// The options that every command takes. They may stand before or after the command's name.
 std::vector<Option> common_options();
 
-// Options that several commands share, added to `own`.
+// These append a group of options that several commands share to a command's `own` options.
 std::vector<Option> with_reading_options(std::vector<Option> own);
 std::vector<Option> with_filter_options(std::vector<Option> own);
-std::vector<Option> with_transfer_options(std::vector<Option> own);  // Both, and more.
+std::vector<Option> with_transfer_options(std::vector<Option> own);  // Includes both groups.
 Option dry_run_option();
 Option order_option();
 Option compress_option(const std::string& what);
 
-// In the order of the help.
+// Returns the user's commands, in the order of the help.
 std::vector<Command> all_commands();
-std::vector<Command> task_commands();  // The help leaves these out.
+std::vector<Command> task_commands();  // Hidden commands that stage runs on other nodes.
 
 Command pull_command();
 Command promote_command();
@@ -140,9 +143,10 @@ Command restore_command();
 Command config_command();
 Command doctor_command();
 Command bench_command();
-Command complete_command();  // For the shells. The help leaves it out.
+Command complete_command();  // A hidden command for shell completion.
 
-// For "[model|ckpt] SOURCE": the label only makes a job script read better.
+// These declare and read the argument "[model|ckpt] SOURCE". The label has no effect, and only
+// makes a job script read better.
 std::vector<Option> with_source(std::string help, std::vector<Option> own);
 std::string labelled_source(const Arguments& arguments);
 

@@ -1,4 +1,5 @@
-// What the shells' completions in packaging/ ask, so that they need not know any command or flag.
+// The completion scripts in packaging/ call this hidden command, so that they need not know any
+// command or flag.
 
 #include <algorithm>
 #include <set>
@@ -32,7 +33,7 @@ Words values_for(Context& context, const Option& option, const std::string& star
   return locations_like(context, start);
 }
 
-// For the word `start`, which follows the words `before`.
+// Returns the completions for the partial word `start`, which follows the words `before`.
 Words candidates(Context& context, std::span<const std::string> before, const std::string& start) {
   const std::vector<Command> commands = all_commands();
   const std::vector<Option> options = options_for(commands, before);
@@ -62,7 +63,7 @@ Words candidates(Context& context, std::span<const std::string> before, const st
   return words;
 }
 
-// The words are a command line up to the cursor, the program first.
+// The arguments are the command line up to the cursor, beginning with the program's name.
 void run_complete(const Invocation& invocation) {
   const std::span<const std::string> words = invocation.arguments.rest();
   if (words.size() < 2) return;

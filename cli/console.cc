@@ -17,6 +17,7 @@ constexpr std::chrono::seconds kFirstLineAfter{5};
 constexpr std::chrono::seconds kLineInterval{30};
 constexpr std::size_t kMaxWarningsRemembered = 100'000;
 
+// Lets spdlog write to an Output.
 class OutputSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
  public:
   explicit OutputSink(Output& output) : output_(output) {}
@@ -33,7 +34,8 @@ class OutputSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
   Output& output_;
 };
 
-// Tells of the first write that fails. Later ones are still tried, since room may come back.
+// Wraps the log file, and calls `tell` for the first write that fails. Later writes are still
+// tried, since the disk may have room again.
 class LogFile final : public Output {
  public:
   LogFile(std::unique_ptr<Output> file, std::function<void(const Error&)> tell)

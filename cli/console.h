@@ -30,7 +30,7 @@ class Console final : public Reporter {
   Console& operator=(const Console&) = delete;
 
   void set_verbosity(Verbosity verbosity);
-  void also_log_to(std::unique_ptr<Output> file);  // In place of any earlier one.
+  void also_log_to(std::unique_ptr<Output> file);  // Replaces any earlier log file.
   void hide_progress() { shows_progress_ = false; }
   void forget_warnings() { warned_.clear(); }
   void fail(const Error& error);

@@ -52,7 +52,8 @@ void run_daemon(const Invocation& invocation) {
   try {
     serve(context, request);
   } catch (const Error& error) {
-    // At the limit on CPU time it fails, so that whatever started it does so again.
+    // A stop by a signal is a success. A stop at the limit on CPU time is a failure, so that the
+    // service manager restarts the daemon.
     if (error.failure() != Failure::kStopped || !was_signalled_to_stop()) throw;
   }
   context.reporter.note("stopped");

@@ -7,7 +7,7 @@ namespace stage {
 namespace {
 
 void run_forget(const Invocation& invocation) {
-  const Forgotten result = forget(invocation.context, invocation.arguments.required("RUN"));
+  const ForgetResult result = forget(invocation.context, invocation.arguments.required("RUN"));
   if (invocation.wants_json())
     return print_json(invocation.out, {{"run", result.run}, {"copies", result.copies}});
   std::string text =

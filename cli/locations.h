@@ -4,8 +4,7 @@
 
 namespace stage {
 
-// Respells the locations in `arguments` as core takes them. Throws Failure::kUsage for one that an
-// unset variable may have left, such as "work:" or "/", and for one with two readings.
+// Checks and rewrites each location in `arguments` with normalize_location().
 void settle_locations(Context& context, const Command& command, Arguments& arguments);
 
 }  // namespace stage

@@ -17,7 +17,7 @@ const char* state_of(const ListedItem& item) {
 
 bool is_packed(const ListedItem& item) { return item.header.packing != Packing::kPlain; }
 
-// Of an item on a remote, who sent it.
+// For an item on a remote, whose owner's id means nothing here, this is the user who sent it.
 std::string owner_of(const ListedItem& item) {
   return item.path.starts_with('/') ? user_name(item.owner) : item.header.provenance.user;
 }
@@ -70,12 +70,12 @@ Json to_json(const ListedCheckpoint& checkpoint) {
           {"days_left", or_null(whole_days(checkpoint.time_left))}};
 }
 
-Json to_json(const Inventory& inventory, Context& context) {
+Json to_json(const ListResult& listing, Context& context) {
   Json json{{"items", Json::array()}};
-  for (const ListedItem& item : inventory.items) json["items"].push_back(to_json(item, context));
-  if (!inventory.run) return json;
-  json["run"] = inventory.run->path;
-  for (const ListedCheckpoint& checkpoint : inventory.run->checkpoints)
+  for (const ListedItem& item : listing.items) json["items"].push_back(to_json(item, context));
+  if (!listing.run) return json;
+  json["run"] = listing.run->path;
+  for (const ListedCheckpoint& checkpoint : listing.run->checkpoints)
     json["checkpoints"].push_back(to_json(checkpoint));
   return json;
 }
@@ -115,11 +115,11 @@ Rows to_rows(const ListedRun& run, Context& context) {
 
 void run_ls(const Invocation& invocation) {
   Context& context = invocation.context;
-  const Inventory inventory = list(context, invocation.arguments.value("LOCATION"));
-  if (invocation.wants_json()) return print_json(invocation.out, to_json(inventory, context));
-  if (inventory.run) return print_table(invocation.out, to_rows(*inventory.run, context));
-  if (inventory.items.empty()) return context.reporter.note("no items");
-  print_table(invocation.out, to_rows(inventory.items, context));
+  const ListResult listing = list(context, invocation.arguments.value("LOCATION"));
+  if (invocation.wants_json()) return print_json(invocation.out, to_json(listing, context));
+  if (listing.run) return print_table(invocation.out, to_rows(*listing.run, context));
+  if (listing.items.empty()) return context.reporter.note("no items");
+  print_table(invocation.out, to_rows(listing.items, context));
 }
 
 }  // namespace

@@ -14,8 +14,8 @@ namespace {
 
 constexpr const char* kUnsetRemedy = "check for an unset shell variable";
 
-// CLI11 takes this word for the end of a subcommand, so it is hidden behind one that no argument
-// can be.
+// CLI11 takes "++" for the end of a subcommand. So while CLI11 parses, that word is replaced by one
+// with a NUL in it, which no real argument can contain.
 const std::string kTerminator = "++";
 const std::string kHiddenTerminator = kTerminator + '\0';
 
@@ -28,7 +28,7 @@ std::vector<std::string> replaced(std::vector<std::string> words, const std::str
 constexpr std::size_t kScreenColumns = 80;
 constexpr std::size_t kNameColumns = 28;
 
-// For the help's second column.
+// Wraps `text` to fit the second column of the help.
 std::string wrapped(const std::string& text) {
   std::string lines;
   std::size_t column = kNameColumns;
@@ -41,7 +41,8 @@ std::string wrapped(const std::string& text) {
   return lines;
 }
 
-// CLI11 would show a hidden positional as "[]", and the summary as it is wrapped for the list.
+// Formats a command's help. CLI11's own formatter would show a hidden positional as "[]", and would
+// keep the line breaks that the summary has in the list of commands.
 class CommandHelp final : public CLI::Formatter {
  public:
   explicit CommandHelp(const Command& command) : command_(command) { column_width(kNameColumns); }
@@ -103,8 +104,8 @@ Error no_such_command(const std::string& word) {
   return {Failure::kUsage, "there is no command " + quote(word), suggest(word, names)};
 }
 
-// An unset variable leaves "--to=", or "--as --dry-run". CLI11 would take the next word for the
-// value, and so make a dry run a real one.
+// An unset shell variable leaves "--to=" or "--as --dry-run". CLI11 would take the next word for
+// the value, and so turn a dry run into a real one.
 void check_no_value_is_lost(const std::vector<Option>& options,
                             std::span<const std::string> words) {
   const auto flag_in = [&](const std::string& word) -> const Option* {
@@ -182,7 +183,8 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   }
 
   CommandLine line;
-  // CLI11 would look for lists and flags in the words of another program.
+  // The words after "--" belong to another program. They are kept from CLI11, which would look for
+  // lists and flags in them.
   const auto dashes = std::ranges::find(words, "--");
   const std::vector<Option> options = options_for(commands, {words.begin(), dashes});
   check_no_value_is_lost(options, {words.begin(), dashes});

@@ -12,20 +12,21 @@ namespace stage {
 struct CommandLine {
   std::optional<Command> command;  // Unset if only `help` is wanted.
   Arguments arguments;
-  std::string help;  // For --help and --version.
+  std::string help;  // The text to print for --help or --version.
 };
 
-// Throws Failure::kUsage.
+// Throws Failure::kUsage if `words` are not a valid command line.
 CommandLine parse_command_line(std::span<const std::string> words);
 
-// "stage copy [OPTIONS] SOURCE DEST".
+// Returns a usage line such as "stage copy [OPTIONS] SOURCE DEST".
 std::string synopsis_of(const Command& command);
 
-// The one of `commands` that `words` name; null if there is none.
+// Returns the command that the command line `words` names, or null.
 const Command* command_among(const std::vector<Command>& commands,
                              std::span<const std::string> words);
 
-// Those that may stand anywhere, and those of that command.
+// Returns the options that the command line `words` may use: the common ones, and those of its
+// command.
 std::vector<Option> options_for(const std::vector<Command>& commands,
                                 std::span<const std::string> words);
 

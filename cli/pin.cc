@@ -1,18 +1,15 @@
 #include "core/commands/pin.h"
 
 #include "cli/print.h"
-#include "core/base/escape.h"
 
 namespace stage {
 namespace {
 
-void print(const Invocation& invocation, const Pinning& result, const std::string& verb,
+void print(const Invocation& invocation, const PinResult& result, const std::string& verb,
            const std::string& unchanged) {
-  if (invocation.wants_json())
-    return print_json(invocation.out, {{"path", result.path}, {"changed", result.has_changed}});
   const std::string done = invocation.context.dry_run ? verb : verb + "ned";
-  invocation.out.write((result.has_changed ? done : unchanged) + " " + printable(result.path) +
-                       "\n");
+  print_result(invocation, {{"path", result.path}, {"changed", result.has_changed}},
+               (result.has_changed ? done : unchanged) + " " + result.path);
 }
 
 void run_pin(const Invocation& invocation) {

@@ -1,5 +1,6 @@
 #include "cli/print.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -16,7 +17,8 @@ constexpr std::array kActions{"none", "publish", "patch"};
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kFoldIndent = 4;
 
-// Carries such a byte through the JSON library as \u0000XX, and so a NUL itself as \u000000.
+// The JSON library rejects invalid UTF-8. So each invalid byte is replaced by a NUL and two hex
+// digits, which print_json() turns into a surrogate. A real NUL is encoded in the same way.
 void mark_invalid_bytes(Json& value) {
   if (value.is_string()) {
     const auto mark = [](unsigned char byte) { return fmt::format("{}{:02x}", '\0', byte); };
@@ -31,7 +33,7 @@ std::size_t columns_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
-// Which columns must start a further line, for none to be cut by the edge of the screen.
+// Decides which columns must start a further line, so that the edge of the screen cuts none.
 std::vector<bool> fold(const std::vector<std::size_t>& widths, std::size_t screen) {
   std::vector<bool> starts_a_line(widths.size());
   std::size_t end = widths.front();
@@ -83,7 +85,8 @@ std::string describe(const Outcome& outcome, bool is_done) {
 
 void print_json(Output& out, Json document) {
   mark_invalid_bytes(document);
-  // In ASCII, since the library would pass on DEL, C1 controls and marks of direction as they are.
+  // The output is ASCII, because the library would otherwise pass DEL, C1 controls and direction
+  // marks through to the terminal.
   const std::string marked = document.dump(2, ' ', true);
   constexpr std::string_view kMark = "\\u0000";
   std::string text;
@@ -125,9 +128,9 @@ void print_table(Output& out, const Rows& rows) {
 }
 
 std::string time_text(Time time) {
-  const std::chrono::hh_mm_ss clock(time - std::chrono::floor<std::chrono::days>(time));
-  return fmt::format("{}T{:02}:{:02}:{:02}Z", date_of(time), clock.hours().count(),
-                     clock.minutes().count(), clock.seconds().count());
+  return fmt::format(
+      "{:%FT%TZ}",
+      fmt::gmtime(std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count()));
 }
 
 std::int64_t days_until(Time deadline, const Context& context) {
@@ -156,6 +159,11 @@ std::string to_text(Context& context, const Steps& steps) {
   return text;
 }
 
+void print_result(const Invocation& invocation, Json document, const std::string& line) {
+  if (invocation.wants_json()) return print_json(invocation.out, std::move(document));
+  invocation.out.write(printable(line) + "\n");
+}
+
 void print_steps(const Invocation& invocation, const Steps& steps) {
   if (!invocation.wants_json()) return invocation.out.write(to_text(invocation.context, steps));
   print_json(invocation.out, {{"dry_run", invocation.context.dry_run}, {"steps", to_json(steps)}});
@@ -168,11 +176,13 @@ void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& ou
   std::uint64_t bytes_read = 0;
   for (const Outcome& outcome : outcomes) {
     bytes_read += outcome.bytes_read;
-    if (context.dry_run) text += to_text(invocation.context, outcome.deleted);
-    if (!context.dry_run) context.reporter.note(describe(outcome, true));
-    if (context.dry_run) text += printable(describe(outcome, false)) + "\n";
-    if (!context.dry_run && !outcome.is_companion)
-      text += result_line(invocation.out, outcome.path);
+    if (context.dry_run) {
+      text +=
+          to_text(invocation.context, outcome.deleted) + printable(describe(outcome, false)) + "\n";
+    } else {
+      context.reporter.note(describe(outcome, true));
+      if (!outcome.is_companion) text += result_line(invocation.out, outcome.path);
+    }
     all.push_back(to_json(outcome, context));
   }
   if (!invocation.wants_json()) return invocation.out.write(text);

@@ -19,27 +19,32 @@ Json or_null(const std::optional<T>& value) {
 
 inline Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-// A byte that is not valid UTF-8 becomes a lone surrogate, \udc80 to \udcff, which is how Python
-// reads such a path back.
+// Prints `document` in ASCII. A byte that is not valid UTF-8 becomes a lone surrogate from \udc80
+// to \udcff, which Python turns back into that byte in a path.
 void print_json(Output& out, Json document);
 
-// A line that a script takes byte for byte, such as a path. Only a terminal gets it escaped.
+// Formats a line that a script takes byte for byte, such as a path. Control characters are escaped
+// only on a terminal.
 std::string result_line(const Output& out, const std::string& text);
 
-// Aligned columns, the first row being the heading. Control characters are escaped. On a terminal
-// that is too narrow, every row goes on in a further line.
+// Prints aligned columns, with the first row as the heading. Control characters are escaped. If the
+// terminal is too narrow, every row continues on a further line.
 void print_table(Output& out, const Rows& rows);
 
-std::string time_text(Time time);  // "2026-03-01T02:00:00Z"
-// Whole days, and never below zero.
+std::string time_text(Time time);  // As in "2026-03-01T02:00:00Z".
+// Returns the whole days until `deadline`, or 0 if it has passed.
 std::int64_t days_until(Time deadline, const Context& context);
 
 Json to_json(const Steps& steps);
-std::string to_text(Context& context, const Steps& steps);  // A line each.
+std::string to_text(Context& context, const Steps& steps);  // One line for each step.
+// Prints `document` if the user gave --json, and else `line` with its control characters escaped.
+void print_result(const Invocation& invocation, Json document, const std::string& line);
+
 void print_steps(const Invocation& invocation, const Steps& steps);
 
-// Each path on a line of its own, or in a dry run the plan. As JSON, one outcome is an object; for
-// several, the first's fields come with a list of all under "transfers".
+// Prints each transfer's path on its own line, or in a dry run the plan. With --json, prints the
+// first outcome as an object. If there are several, that object also lists all of them under
+// "transfers".
 void print_outcomes(const Invocation& invocation, const std::vector<Outcome>& outcomes);
 
 }  // namespace stage

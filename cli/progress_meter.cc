@@ -28,7 +28,7 @@ std::string ProgressMeter::figures(Instant now) const {
 std::string ProgressMeter::line(Instant now) const { return verb_ + " " + figures(now); }
 
 std::string ProgressMeter::bar(Instant now, std::size_t columns) const {
-  // The bar's width must not follow the figures', or it would jitter.
+  // The bar's width must not depend on the width of the figures, or it would jitter.
   constexpr std::size_t kTextColumns = 68;
   constexpr std::size_t kWidestBar = 40;
   std::string text = line(now);

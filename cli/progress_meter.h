@@ -9,7 +9,7 @@
 
 namespace stage {
 
-// Puts progress into words.
+// Formats the progress of one operation.
 class ProgressMeter {
  public:
   ProgressMeter(std::string_view verb, std::uint64_t total_bytes, Instant start)
@@ -17,9 +17,9 @@ class ProgressMeter {
 
   void add(std::uint64_t bytes) { done_bytes_ += bytes; }
 
-  // "copying 25%  1 GiB of 4 GiB  512 MiB/s  6s left"
+  // Returns a line such as "copying 25%  1 GiB of 4 GiB  512 MiB/s  6s left".
   std::string line(Instant now) const;
-  // The same with a bar after the verb, if there is room. Narrower than `columns`.
+  // As line(), with a bar after the verb if there is room. The result is narrower than `columns`.
   std::string bar(Instant now, std::size_t columns) const;
 
  private:

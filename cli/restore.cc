@@ -10,7 +10,7 @@ void print_trash(const Invocation& invocation) {
   Context& context = invocation.context;
   Json list = Json::array();
   Rows rows{{"REMOVED", "BY", "UNTIL", "SIZE", "PATH"}};
-  for (const InTrash& one : list_trash(context)) {
+  for (const ListedTrash& one : list_trash(context)) {
     const char* by = one.entry.fate == Fate::kDropped ? "sweep" : "rm";
     rows.push_back({date_of(one.entry.time), by, date_of(one.due), format_size(one.bytes),
                     context.describe(one.entry.origin)});

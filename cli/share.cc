@@ -9,7 +9,7 @@
 namespace stage {
 namespace {
 
-std::string to_text(const Sharing& result, bool dry_run) {
+std::string to_text(const ShareResult& result, bool dry_run) {
   std::string text;
   const auto list = [&](const char* label, const std::vector<std::string>& paths) {
     for (const std::string& path : paths) text += label + printable(path) + "\n";
@@ -28,27 +28,19 @@ void run_share(const Invocation& invocation) {
   const ShareRequest request{.location = arguments.required("LOCATION"),
                              .group = arguments.value("--group"),
                              .check = arguments.has("--check")};
-  const Sharing result = share(invocation.context, request);
-  const std::string group = group_name(result.group);
+  const ShareResult result = share(invocation.context, request);
+  const std::optional<Error> failure = result.failure();
   if (invocation.wants_json()) {
     print_json(invocation.out, {{"path", result.path},
-                                {"group", group},
-                                {"ok", result.unreadable.empty() && result.closed.empty()},
+                                {"group", group_name(result.group)},
+                                {"ok", !failure},
                                 {"changed", result.changed},
                                 {"unreadable", result.unreadable},
                                 {"closed", result.closed}});
   } else {
     invocation.out.write(to_text(result, invocation.context.dry_run));
   }
-  if (!result.unreadable.empty()) {
-    throw Error(Failure::kDenied,
-                "the group " + group + " cannot read " + some_of(result.unreadable),
-                "its owner can run: stage share " + shell_quote(result.path));
-  }
-  if (!result.closed.empty()) {
-    throw Error(Failure::kDenied, "the group " + group + " cannot enter " + some_of(result.closed),
-                command_to_open(result.closed.front(), result.group));
-  }
+  if (failure) throw Error(*failure);
 }
 
 }  // namespace

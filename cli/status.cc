@@ -5,7 +5,6 @@
 
 #include <cmath>
 #include "cli/rules.h"
-#include "core/base/escape.h"
 #include "core/base/units.h"
 #include "core/records/plan.h"
 
@@ -21,7 +20,8 @@ double share_of(std::uint64_t used, std::optional<std::uint64_t> limit) {
   return *limit == 0 ? 1 : static_cast<double>(used) / static_cast<double>(*limit);
 }
 
-// The limit with the least room. A hint will do where only the disk says more.
+// Returns the quota with the fewest free bytes, leaving out the tier's budget. A figure that may be
+// stale counts too.
 const Quota& tightest(const std::vector<Quota>& quotas) {
   return *std::ranges::min_element(quotas, {}, [](const Quota& quota) {
     const bool counts = quota.max_bytes && quota.source != kBudget;
@@ -29,17 +29,12 @@ const Quota& tightest(const std::vector<Quota>& quotas) {
   });
 }
 
-std::string of_limit(const std::string& used, const std::optional<std::string>& limit) {
-  return limit ? used + " of " + *limit : used;
-}
-
 std::string sizes(std::uint64_t used, std::optional<std::uint64_t> limit) {
-  return of_limit(format_size(used), limit ? std::optional(format_size(*limit)) : std::nullopt);
+  return format_size(used) + (limit ? " of " + format_size(*limit) : "");
 }
 
 std::string counts(std::uint64_t used, std::optional<std::uint64_t> limit) {
-  return of_limit(std::to_string(used),
-                  limit ? std::optional(std::to_string(*limit)) : std::nullopt);
+  return std::to_string(used) + (limit ? " of " + std::to_string(*limit) : "");
 }
 
 std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
@@ -60,7 +55,7 @@ std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
           tier.purge_after ? format_duration(*tier.purge_after) : "-"};
 }
 
-// With --verbose, all the rows.
+// Prints the first rows of a table, or all of them with --verbose.
 void print_list(const Invocation& invocation, Rows rows) {
   const std::size_t count = rows.size() - 1;
   if (!invocation.arguments.has("--verbose"))

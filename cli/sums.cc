@@ -1,6 +1,7 @@
 #include "core/commands/sums.h"
 
 #include "cli/print.h"
+#include "core/base/text.h"
 
 namespace stage {
 namespace {
@@ -10,12 +11,8 @@ namespace {
 std::string checksum_line(const FileSum& file) {
   const std::string path = file.path == "-" ? "./-" : file.path;
   if (path.find_first_of("\n\r") == std::string::npos) return file.hex + "  " + path;
-  std::string line = "\\" + file.hex + "  ";
-  for (const char c : path) {
-    const std::size_t special = std::string_view("\\\n\r").find(c);
-    line += special == std::string_view::npos ? std::string{c} : std::string{'\\', "\\nr"[special]};
-  }
-  return line;
+  const std::string escaped = replace_all(replace_all(path, "\\", "\\\\"), "\n", "\\n");
+  return "\\" + file.hex + "  " + replace_all(escaped, "\r", "\\r");
 }
 
 void run_sums(const Invocation& invocation) {

@@ -16,7 +16,7 @@ std::optional<double> scrub_share(const Arguments& arguments) {
   if (text == "all" || text == "none" || text == "0") return text == "all" ? 1 : 0;
   double percent = -1;
   const auto [rest, error] = std::from_chars(text.data(), text.data() + text.size(), percent);
-  // A bare 1 could be a hundredth or the whole.
+  // A bare number up to 1 is refused, because it could be a percentage or a fraction.
   const std::string_view unit = trim(rest);
   if (error == std::errc() && percent >= 0 && percent <= 100 &&
       (unit == "%" || (unit.empty() && percent > 1)))

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "cli/rules.h"
-#include "core/base/escape.h"
 
 namespace stage {
 namespace {
@@ -20,19 +19,17 @@ void run_track(const Invocation& invocation) {
   const auto earlier = std::ranges::find(before, tracked.path, &Tracked::path);
   if (earlier != before.end() && describe_rules(*earlier) != describe_rules(tracked))
     invocation.context.reporter.note("this replaces: " + describe_rules(*earlier));
-  if (invocation.wants_json()) return print_json(invocation.out, to_json(tracked));
-  invocation.out.write(printable((invocation.context.dry_run ? "track " : "tracking ") +
-                                 tracked.path + ": " + describe_rules(tracked)) +
-                       "\n");
-  if (tracked.rules.may_drop() && !invocation.context.dry_run)
+  const bool dry_run = invocation.context.dry_run;
+  print_result(invocation, to_json(tracked),
+               (dry_run ? "track " : "tracking ") + tracked.path + ": " + describe_rules(tracked));
+  if (tracked.rules.may_drop() && !dry_run && !invocation.wants_json())
     invocation.context.reporter.note("to see what the next sweep will drop: stage sweep --dry-run");
 }
 
 void run_untrack(const Invocation& invocation) {
   const std::string path = untrack(invocation.context, invocation.arguments.required("PATH"));
-  if (invocation.wants_json()) return print_json(invocation.out, {{"path", path}});
-  invocation.out.write((invocation.context.dry_run ? "untrack " : "untracked ") + printable(path) +
-                       "\n");
+  print_result(invocation, {{"path", path}},
+               (invocation.context.dry_run ? "untrack " : "untracked ") + path);
 }
 
 }  // namespace

@@ -14,7 +14,7 @@ namespace {
 
 using std::chrono::seconds;
 
-// Syncing, and deleting the files, take about as long again.
+// The time for all measurements together. Syncing and deleting the files take about as long again.
 constexpr Duration kTimeOfAllSpans = seconds(18);
 constexpr Duration kLongestSpan = std::chrono::milliseconds(700);
 constexpr int kSpansOfATrial = 3;
@@ -22,7 +22,7 @@ constexpr seconds kLastStart{45};
 constexpr seconds kQuotaPatience{2};
 constexpr Amount kMostAtOnce{std::uint64_t{4} << 30, 4000};
 constexpr Amount kLeastAtOnce{8 * kPieceBytes, 10};
-constexpr std::uint64_t kShareOfRoom = 10;  // A tenth.
+constexpr std::uint64_t kShareOfRoom = 10;  // At most a tenth of the free space is used.
 
 std::vector<const Tier*> tiers_to_measure(Context& context, const std::vector<std::string>& names) {
   const Settings& settings = context.settings;
@@ -40,7 +40,7 @@ std::vector<const Tier*> tiers_to_measure(Context& context, const std::vector<st
           status_of_root(context, *tier);
           add(tier);
         },
-        [&](const Error& error) { context.reporter.warn(error.what()); });
+        context.warn_of_errors());
   }
   if (!tiers.empty()) return tiers;
   throw Error(Failure::kUsage, "there is no tier that pull or promote would use",
@@ -55,10 +55,11 @@ std::vector<TrialSettings> settings_to_try(const Context& context) {
   return all;
 }
 
-// A place in one tier to run trials in. A sweep clears it like any draft if we are killed.
-class Testbed {
+// The folder in which one tier's trials run. It is a draft, so a sweep clears it if the command is
+// killed.
+class BenchFolder {
  public:
-  Testbed(Context& context, const Tier& tier)
+  BenchFolder(Context& context, const Tier& tier)
       : context_(context),
         destination_(context, context.root_of(tier)),
         most_(room_to_use(tier)),
@@ -67,10 +68,10 @@ class Testbed {
     draft_.clear_taken();
   }
 
-  Rates run(const TrialSettings& settings, Duration span) {
+  Throughput run(const TrialSettings& settings, Duration span) {
     const Folder& folder = draft_.folder();
     folder.make_folder(DraftFolder::kItem, 0700);
-    const Rates rates =
+    const Throughput rates =
         run_trial(context_, folder.path_of(DraftFolder::kItem), settings, span, most_);
     remove_tree(folder, DraftFolder::kItem, context_.depth());
     return rates;
@@ -101,11 +102,11 @@ class Testbed {
   DraftFolder draft_;
 };
 
-BestTrial best_of(const Bench& bench) {
+BestTrial best_of(const BenchResult& bench) {
   std::vector<std::vector<double>> trials(bench.tried.size());
-  for (const TierRates& tier : bench.tiers) {
+  for (const TierThroughput& tier : bench.tiers) {
     for (std::size_t i = 0; i < trials.size(); ++i) {
-      const Rates& rates = tier.rates[i];
+      const Throughput& rates = tier.rates[i];
       trials[i].insert(trials[i].end(), {rates.bytes_written, rates.bytes_read, rates.small_files});
     }
   }
@@ -114,17 +115,17 @@ BestTrial best_of(const Bench& bench) {
 
 }  // namespace
 
-Bench bench(Context& context, const std::vector<std::string>& names) {
+BenchResult bench(Context& context, const std::vector<std::string>& names) {
   const Instant last_start = Scheduler::now() + kLastStart;
   const std::vector<const Tier*> tiers = tiers_to_measure(context, names);
   std::vector<std::string> roots;
   for (const Tier* tier : tiers) roots.push_back(context.root_of(*tier));
   context.tune_for(roots);
 
-  Bench result;
-  std::deque<Testbed> testbeds;
+  BenchResult result;
+  std::deque<BenchFolder> folders;
   for (const Tier* tier : tiers) {
-    testbeds.emplace_back(context, *tier);
+    folders.emplace_back(context, *tier);
     result.tiers.push_back({tier->name, {}});
   }
   const std::vector<TrialSettings> all = settings_to_try(context);
@@ -133,7 +134,8 @@ Bench bench(Context& context, const std::vector<std::string>& names) {
   context.reporter.note("measuring; this takes under a minute");
 
   const Instant warming = Scheduler::now();
-  for (Testbed& testbed : testbeds) testbed.run(all.front(), span);  // Storage wakes slowly.
+  // This result is discarded, because idle storage is slow at first.
+  for (BenchFolder& folder : folders) folder.run(all.front(), span);
   Duration longest_round = Scheduler::now() - warming;
   for (const TrialSettings& settings : all) {
     const Instant start = Scheduler::now();
@@ -144,12 +146,13 @@ Bench bench(Context& context, const std::vector<std::string>& names) {
     }
     result.tried.push_back(settings);
     for (std::size_t i = 0; i < tiers.size(); ++i)
-      result.tiers[i].rates.push_back(testbeds[i].run(settings, span));
+      result.tiers[i].rates.push_back(folders[i].run(settings, span));
     longest_round = std::max(longest_round, Scheduler::now() - start);
   }
   result.best = best_of(result);
   result.advice = result.tried[result.best.index];
-  // In place of `auto`, its choice here would fail on a node that lacks io_uring.
+  // If the usual engine won, keep the user's setting. Replacing `auto` by "uring" would fail on a
+  // node that lacks io_uring.
   if (result.advice.engine == all.front().engine) result.advice.engine = context.settings.engine;
   return result;
 }

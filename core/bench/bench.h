@@ -8,20 +8,20 @@
 
 namespace stage {
 
-struct TierRates {
+struct TierThroughput {
   std::string tier;
-  std::vector<Rates> rates;  // One for each of Bench::tried.
+  std::vector<Throughput> rates;  // One for each entry of BenchResult::tried.
 };
 
-struct Bench {
+struct BenchResult {
   std::vector<TrialSettings> tried;  // The defaults come first, and again last.
-  std::vector<TierRates> tiers;
+  std::vector<TierThroughput> tiers;
   BestTrial best;
-  TrialSettings advice;  // The best, as it should be written in the settings.
+  TrialSettings advice;  // The best settings, as the user should write them.
 };
 
-// Tries several settings on each of the tiers `names`; with none, on those that `pull` and
-// `promote` use. It works in a draft of each, which it removes.
-Bench bench(Context& context, const std::vector<std::string>& names);
+// Measures several settings on each of the tiers `names`, or by default on the tiers that `pull`
+// and `promote` use. It works in a draft in each tier, and removes that afterwards.
+BenchResult bench(Context& context, const std::vector<std::string>& names);
 
 }  // namespace stage

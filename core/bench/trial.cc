@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "io/fs/links.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 namespace {
@@ -14,11 +15,12 @@ namespace {
 constexpr std::size_t kLargeFiles = 4;
 constexpr std::size_t kSmallFileBytes = 16 << 10;
 
-// Bytes that no storage can compress.
-class Noise final : public PieceSource {
+// Supplies random bytes, which no storage can compress.
+class RandomPieces final : public PieceSource {
  public:
-  explicit Noise(Pipeline& pipeline) : pipeline_(pipeline), words_(kPieceBytes / sizeof(Word)) {
-    std::ranges::generate(words_, std::mt19937_64(std::random_device()()));
+  explicit RandomPieces(Pipeline& pipeline)
+      : pipeline_(pipeline), words_(kPieceBytes / sizeof(Word)) {
+    std::ranges::generate(words_, std::mt19937_64(hash(unique_suffix()).low));
   }
 
   Digest read(std::uint64_t /*index*/, std::span<std::byte> piece,
@@ -38,10 +40,11 @@ class Noise final : public PieceSource {
   std::vector<Word> words_;
 };
 
-class Trial {
+// Runs the three phases of one trial. Each phase returns its rate per second.
+class TrialRunner {
  public:
-  Trial(Scheduler& scheduler, const Tuning& tuning, const Folder& folder, Duration span)
-      : folder_(folder), span_(span), pipeline_(scheduler, tuning), noise_(pipeline_) {}
+  TrialRunner(Scheduler& scheduler, const Tuning& tuning, const Folder& folder, Duration span)
+      : folder_(folder), span_(span), pipeline_(scheduler, tuning), random_(pipeline_) {}
 
   double write_large_files(std::uint64_t most_bytes) {
     const std::uint64_t size = most_bytes / kLargeFiles / kPieceBytes * kPieceBytes;
@@ -53,7 +56,7 @@ class Trial {
         file.write(piece.offset(), piece.bytes);
         written_[i] += piece.bytes.size();
       };
-      pipeline_.run(noise_, {.size = size, .skip = once_time_is_up(), .consume = write});
+      pipeline_.run(random_, {.size = size, .skip = once_time_is_up(), .consume = write});
       file.file().sync();
       file.close();
       return written_[i];
@@ -77,8 +80,8 @@ class Trial {
     return rate(most_files, kSmallFileBytes, syncs_as_a_whole, [&](std::size_t i) -> std::uint64_t {
       if (i > 0 && Scheduler::now() > deadline_) return 0;
       File file = folder_.create_file("small-" + std::to_string(i), 0600);
-      pipeline_.run(noise_, {.size = kSmallFileBytes,
-                             .consume = [&](const Piece& piece) { file.write(0, piece.bytes); }});
+      pipeline_.run(random_, {.size = kSmallFileBytes,
+                              .consume = [&](const Piece& piece) { file.write(0, piece.bytes); }});
       if (!syncs_as_a_whole) file.sync();
       file.close();
       return 1;
@@ -93,7 +96,7 @@ class Trial {
     return [this](std::uint64_t index) { return index > 0 && Scheduler::now() > deadline_; };
   }
 
-  // The sum of what `work` returns for `count` files, per second.
+  // Runs `work` for `count` files, and returns the sum of its results per second.
   double rate(std::size_t count, std::uint64_t file_bytes, bool ends_with_whole_sync,
               const std::function<std::uint64_t(std::size_t)>& work) {
     const Instant start = Scheduler::now();
@@ -113,21 +116,21 @@ class Trial {
   const Folder& folder_;
   const Duration span_;
   Pipeline pipeline_;
-  Noise noise_;
+  RandomPieces random_;
   Instant deadline_;
   std::array<std::uint64_t, kLargeFiles> written_{};
 };
 
 }  // namespace
 
-Rates run_trial(const Context& context, const std::string& folder, const TrialSettings& settings,
-                Duration span, Amount most) {
+Throughput run_trial(const Context& context, const std::string& folder,
+                     const TrialSettings& settings, Duration span, Amount most) {
   const std::unique_ptr<Engine> engine = open_engine(settings.engine);
   Scheduler scheduler(*engine, context.scheduler.stop_reason());
   const Folder opened = open_resolved(Folder::anywhere(scheduler), folder);
   const Tuning tuning =
       choose_tuning(context.caller.allowance, measure_latency(opened), settings.jobs);
-  Trial trial(scheduler, tuning, opened, span);
+  TrialRunner trial(scheduler, tuning, opened, span);
   return {trial.write_large_files(most.bytes), trial.read_large_files(),
           trial.write_small_files(most.files)};
 }

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 
@@ -15,16 +14,17 @@ struct TrialSettings {
   std::optional<unsigned> jobs;
 };
 
-// Each is per second. Writes are timed until they are durable.
-struct Rates {
+// All figures are per second. Writes are timed until they are durable.
+struct Throughput {
   double bytes_written = 0;
   double bytes_read = 0;
   double small_files = 0;
 };
 
-// Writes large files, reads them and writes small ones, through a pipeline as a copy does. Each of
-// the three stops after `span`, or at `most`. The files are left in the resolved, empty `folder`.
-Rates run_trial(const Context& context, const std::string& folder, const TrialSettings& settings,
-                Duration span, Amount most);
+// Writes large files, reads them back, and writes small files, all through a pipeline as a copy
+// does. Each of the three phases stops after `span`, or at the size `most`. The files are left in
+// the resolved `folder`, which must be empty.
+Throughput run_trial(const Context& context, const std::string& folder,
+                     const TrialSettings& settings, Duration span, Amount most);
 
 }  // namespace stage

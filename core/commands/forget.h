@@ -7,12 +7,13 @@
 
 namespace stage {
 
-struct Forgotten {
+struct ForgetResult {
   std::string run;
-  std::vector<std::string> copies;  // They stay, but are no longer this path's.
+  std::vector<std::string> copies;  // The old run's copies, which stay.
 };
 
-// Makes a run's path that of a new run: it has no copies, no order and no past.
-Forgotten forget(Context& context, const std::string& run);
+// Treats the folder `run` as a new run from now on, without copies, a remembered order or a
+// history.
+ForgetResult forget(Context& context, const std::string& run);
 
 }  // namespace stage

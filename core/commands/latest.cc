@@ -12,16 +12,17 @@
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
-#include "core/tiers/state.h"
 #include "io/base/path.h"
+#include "policies/restarting.h"
 
 namespace stage {
 namespace {
 
-// A week's run must never restart silently from zero, nor a new one resume an old experiment.
-class Resumption {
+// Gathers the facts about one run and chooses its checkpoint to resume from. The rules are in
+// policies/resuming.h and policies/restarting.h.
+class ResumeChooser {
  public:
-  Resumption(Context& context, const LatestRequest& request, const Place& run)
+  ResumeChooser(Context& context, const LatestRequest& request, const ResolvedLocation& run)
       : context_(context),
         request_(request),
         exists_(run.status.has_value()),
@@ -61,10 +62,11 @@ class Resumption {
  private:
   Need need() const { return request_.loadable ? Need::kLoadable : Need::kResumable; }
 
-  // The job's saves will continue this run, though its folder may have none to show for that.
+  // Records that a job was given this checkpoint. The job's next saves then count as continuing the
+  // run, even if the folder holds no earlier save by then.
   void remember(const Checkpoint& given) const {
     if (!given.inspection->resumable) return;
-    // Each of a job's tasks may ask, and one record will do.
+    // Every task of a job may call `latest`, and one record an hour is enough.
     const SeenRun& seen = index_.record().seen;
     if (seen.resumed > context_.caller.now() - std::chrono::hours(1) &&
         seen.is_resumed_from_copy == given.is_copy)
@@ -103,8 +105,8 @@ class Resumption {
     return paths;
   }
 
-  // What `copy --compress` made of a run or a save has no facts to choose by, and no layout knows
-  // its files.
+  // Refuses a run or a checkpoint that `copy --compress` made. Its manifest has no checkpoint facts
+  // to choose by, and no layout recognises its packed files.
   void check_is_no_packed_copy(const Checkpoint* newest) const {
     if (newest != nullptr && newest->item) return;
     const std::string folder = newest != nullptr ? newest->path : index_.path();
@@ -137,39 +139,39 @@ class Resumption {
     return checkpoint.save && may_be_purged(usage_of_save(context_, *checkpoint.save).purge_clock);
   }
 
-  // Rules never empty a run.
-  bool was_dropped(const Checkpoint& copy) {
-    if (index_.own().empty() || context_.tier_of(index_.path()) == nullptr) return false;
+  bool was_dropped(const Checkpoint& copy) const {
+    if (context_.tier_of(index_.path()) == nullptr) return false;
     return std::ranges::any_of(Trash(context_, index_.path()).entries(), [&](const Trashed& entry) {
       return entry.fate == Fate::kDropped && entry.origin == source_of(copy);
     });
   }
 
-  std::optional<std::string> explain_loss(Checkpoint& copy) {
-    // A move leaves the run's folder in place, unless that was the save itself.
-    const bool took_folder = source_of(copy) == index_.path();
-    if (index_.was_moved(copy) && (exists_ || took_folder)) return "it was moved";
-    if (was_dropped(copy)) return "a rule dropped it";
-    const auto is_old = [&](const Entry& entry) {
+  bool had_old_file(Checkpoint& copy) const {
+    return std::ranges::any_of(copy.item->contents().entries(), [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
-    };
-    if (std::ranges::any_of(copy.item->contents().entries(), is_old))
-      return "the purge may have taken it";
+    });
+  }
+
+  FallbackFacts fallback_facts(Checkpoint& copy) {
+    FallbackFacts facts{.was_moved = index_.was_moved(copy),
+                        .run_exists = exists_,
+                        .was_the_run_folder = source_of(copy) == index_.path(),
+                        .run_has_checkpoints = !index_.own().empty(),
+                        .is_copy_resumable = copy.inspection->resumable,
+                        .was_dropped = [this, &copy] { return was_dropped(copy); },
+                        .may_be_purged = [this, &copy] { return had_old_file(copy); }};
     for (const Checkpoint* own : index_.own()) {
       if (own->name != copy.name) continue;
-      if (own->position.saved == copy.position.saved)
-        return "it has been damaged since it was copied";
-      if (may_be_thinned(*own)) return "the purge may have taken some of it";
-      // Nothing is resumed from it, and the folder was not emptied.
-      if (own->save && own->save->is_overwritten_in_place && !index_.inspect(copy).resumable)
-        return "it is being saved over";
+      facts.namesakes.push_back({own->position.saved == copy.position.saved,
+                                 own->save && own->save->is_overwritten_in_place,
+                                 [this, own] { return may_be_thinned(*own); }});
     }
-    return std::nullopt;
+    return facts;
   }
 
   void check_loss_is_explained(Checkpoint& copy) {
     const std::string loss = index_.path() + " has no whole " + copy.name;
-    const std::optional<std::string> explanation = explain_loss(copy);
+    const std::optional<std::string> explanation = explain_loss(fallback_facts(copy));
     if (!explanation) {
       throw Error(
           Failure::kUsage,
@@ -184,7 +186,7 @@ class Resumption {
   void check_may_start_afresh(const Checkpoints& candidates) {
     const std::string none =
         index_.path() + " has no " + (request_.loadable ? "loadable" : "resumable") + " checkpoint";
-    const std::optional<std::string> evidence = evidence_of_finished_save(candidates);
+    const std::optional<std::string> evidence = find_evidence(candidates);
     if (evidence) {
       const auto is_loadable = [](const Checkpoint* one) { return one->inspection->loadable; };
       throw Error(
@@ -207,28 +209,30 @@ class Resumption {
                              ": its trainer saves only weights, so training starts from zero");
   }
 
-  std::optional<std::string> evidence_of_finished_save(const Checkpoints& candidates) const {
-    std::vector<ResumeFacts> facts;
+  std::optional<std::string> find_evidence(const Checkpoints& candidates) const {
+    std::vector<ResumeFacts> checkpoints;
     for (const Checkpoint* candidate : candidates) {
-      facts.push_back(resume_facts_of(*candidate));
-      facts.back().may_be_thinned =
-          facts.back().state == CheckpointState::kWriting && may_be_thinned(*candidate);
+      ResumeFacts& one = checkpoints.emplace_back(resume_facts_of(*candidate));
+      one.may_be_thinned = one.state == CheckpointState::kWriting && may_be_thinned(*candidate);
     }
-    if (std::optional<std::string> sign = sign_of_earlier_save(facts, need())) return sign;
-    const bool looks_for_traces = request_.allow_none && index_.unread_places().empty();
-    if (!request_.loadable && saves_only_weights(facts))
-      return looks_for_traces ? trace_of_a_save(context_, index_, index_.is_one_save())
-                              : std::nullopt;
-    for (const std::string& name : index_.found().pointed_at) {
-      if (std::ranges::count(candidates, name, &Checkpoint::name) == 0)
-        return "its trainer's pointer names " + name;
-    }
-    if (!index_.record().finished_save.empty())
-      return "it once had " + index_.record().finished_save;
-    return looks_for_traces ? trace_of_a_save(context_, index_, true) : std::nullopt;
+    const auto& pointees = index_.found().pointed_at;
+    const auto missing = std::ranges::find_if(pointees, [&](const std::string& name) {
+      return std::ranges::count(candidates, name, &Checkpoint::name) == 0;
+    });
+    return evidence_of_finished_save({.checkpoints = checkpoints,
+                                      .need = need(),
+                                      .allows_none = request_.allow_none,
+                                      .has_unread_places = !index_.unread_places().empty(),
+                                      .missing_pointee = missing != pointees.end() ? *missing : "",
+                                      .finished_save = index_.record().finished_save,
+                                      .is_one_save = index_.is_one_save(),
+                                      .find_trace = [&](bool with_weights) {
+                                        return trace_of_a_save(context_, index_, with_weights);
+                                      }});
   }
 
-  // An unreachable place is not an empty one.
+  // Throws if any place that may hold a checkpoint could not be read. Unreachable does not mean
+  // empty.
   void check_all_was_seen(const std::string& none) const {
     std::vector<std::string> unread = index_.unread_places();
     if (!exists_ && context_.tier_of(index_.path()) == nullptr &&
@@ -251,13 +255,13 @@ class Resumption {
 }  // namespace
 
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
-  const Place run = run_inside(context, locate_name_or_path(context, request.run));
+  const ResolvedLocation run = run_inside(context, locate_name_or_path(context, request.run));
   context.tune_for({run.path});
   try {
-    return Resumption(context, request, run).choose();
+    return ResumeChooser(context, request, run).choose();
   } catch (const ChangedError& error) {
-    context.reporter.detail(error.what());  // A sweep or the trainer has just taken it away.
-    return Resumption(context, request, run).choose();
+    context.reporter.detail(error.what());  // A sweep or the trainer has just removed the choice.
+    return ResumeChooser(context, request, run).choose();
   }
 }
 

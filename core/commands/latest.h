@@ -11,12 +11,12 @@ namespace stage {
 struct LatestRequest {
   std::string run;
   bool allow_none = false;
-  bool loadable = false;  // Resumable or not.
+  bool loadable = false;  // Accept a checkpoint whose weights load, even if it cannot be resumed.
   std::optional<Order> order;
 };
 
 struct Latest {
-  std::string path;  // What the trainer's resume option takes.
+  std::string path;  // The path to pass to the trainer's resume option.
   std::string save;  // The checkpoint's own path.
   std::string layout;
   std::optional<std::int64_t> step;
@@ -24,8 +24,9 @@ struct Latest {
   bool is_copy = false;
 };
 
-// The newest complete, resumable checkpoint of a run, or its promoted copy where the purge or
-// `promote --move` took it. With `allow_none`, nothing for a run that never finished a save.
+// Returns the newest complete, resumable checkpoint of a run, or its promoted copy if the purge or
+// `promote --move` took it. With `allow_none`, returns nothing for a run that never finished a
+// save.
 std::optional<Latest> latest(Context& context, const LatestRequest& request);
 
 }  // namespace stage

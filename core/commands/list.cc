@@ -14,7 +14,7 @@
 namespace stage {
 namespace {
 
-// Each look at an item is a walk with many requests of its own.
+// Few are enough, because inspecting one item is a walk with many requests in flight.
 constexpr std::size_t kItemsAtOnce = 4;
 
 ItemState state_of(const Differences& differences) {
@@ -57,7 +57,8 @@ void add_children(Context& context, const std::string& path, std::set<std::strin
   }
 }
 
-// Those at `paths`, and those at or under `top` that have records or, with `searches`, are found.
+// Lists the items at `paths`, and the recorded items at or below `top`. If `searches` is set, also
+// searches for unrecorded items there.
 std::vector<ListedItem> list_items(Context& context, const std::string& top,
                                    std::set<std::string> paths, bool searches) {
   const std::vector<ItemRecord> records = recorded_items(context);
@@ -100,22 +101,23 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
 
 }  // namespace
 
-Inventory list(Context& context, const std::optional<std::string>& location) {
+ListResult list(Context& context, const std::optional<std::string>& location) {
   if (!location) return {list_items(context, "/", {}, true)};
   if (const std::optional<RemotePlace> remote = locate_remote(context, *location)) {
     return {list_remote(context, *remote)};
   }
   const bool is_tier = is_bare_name(*location) && context.settings.is_tier(*location);
-  const Place place = look_up(context, is_tier ? *location + ":" : *location, Prefer::kItem).place;
+  const ResolvedLocation place =
+      look_up(context, is_tier ? *location + ":" : *location, Prefer::kItem).place;
   context.tune_for({place.path});
-  Inventory inventory;
+  ListResult listing;
   const std::optional<Item> item = Item::find_usable(context, place.path);
-  if (!is_tier && !(item && item->is_immutable())) inventory.run = list_run(context, place.path);
-  if (!place.status && !inventory.run) throw place.absence();
+  if (!is_tier && !(item && item->is_immutable())) listing.run = list_run(context, place.path);
+  if (!place.status && !listing.run) throw place.absence();
   std::set<std::string> paths{place.path};
-  if (!item && !inventory.run) add_children(context, place.path, paths);
-  inventory.items = list_items(context, place.path, std::move(paths), !item && !inventory.run);
-  return inventory;
+  if (!item && !listing.run) add_children(context, place.path, paths);
+  listing.items = list_items(context, place.path, std::move(paths), !item && !listing.run);
+  return listing;
 }
 
 }  // namespace stage

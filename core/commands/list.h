@@ -11,12 +11,12 @@
 
 namespace stage {
 
-// As far as names, sizes and stamps tell.
+// The state of an item, as far as names, sizes and stamps tell.
 enum class ItemState : std::uint8_t {
   kComplete,
   kUnverified,  // Files were touched or moved since they were hashed.
   kEdited,      // Files were changed or added.
-  kDamaged,     // Files are missing, it cannot be read, or its source was not whole.
+  kDamaged,     // Files are missing or unreadable, or the source was damaged.
 };
 
 struct ListedItem {
@@ -24,18 +24,18 @@ struct ListedItem {
   ManifestHeader header;
   std::uint32_t owner = 0;
   ItemState state = ItemState::kDamaged;
-  bool is_recorded = true;                        // If not, no policy deletes it.
+  bool is_recorded = true;                        // No policy deletes an unrecorded item.
   std::vector<std::string> copies;                // Other items with the same content.
   std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
 };
 
-struct Inventory {
-  std::vector<ListedItem> items;  // By path.
+struct ListResult {
+  std::vector<ListedItem> items;  // Sorted by path.
   std::optional<ListedRun> run;
 };
 
-// The items at or under `location`, or in all tiers; and its checkpoints, if it is a run. Reads no
-// payload.
-Inventory list(Context& context, const std::optional<std::string>& location);
+// Lists the items at or below `location`, or those in all tiers. If `location` is a run, also lists
+// its checkpoints. Reads no payload.
+ListResult list(Context& context, const std::optional<std::string>& location);
 
 }  // namespace stage

@@ -10,10 +10,11 @@
 namespace stage {
 namespace {
 
-// Each is a walk with many requests of its own.
+// Few are enough, because measuring one checkpoint is a walk with many requests in flight.
 constexpr std::size_t kSavesAtOnce = 8;
 
-// One row for each save. A copy joins the row of the save that it was made from, if that is there.
+// Returns one row for each checkpoint, and fills `copies` with each row's promoted copies. A copy
+// gets a row of its own only if its original is gone.
 Checkpoints rows_of(const Checkpoints& all,
                     std::map<const Checkpoint*, std::vector<std::string>>& copies) {
   Checkpoints rows;

@@ -20,7 +20,7 @@ struct ListedCheckpoint {
   std::uint64_t bytes = 0;
   std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
   std::vector<std::string> copies;                // The items that were promoted from this save.
-  bool is_copy = false;                           // The save itself is gone, or was saved over.
+  bool is_copy = false;                           // Only a copy is left of this checkpoint.
 };
 
 struct ListedRun {
@@ -28,7 +28,8 @@ struct ListedRun {
   std::vector<ListedCheckpoint> checkpoints;  // The oldest first.
 };
 
-// Nothing unless the resolved `path` has saves of a trainer's, or had some that were promoted.
+// Lists the checkpoints of the run at the resolved `path`. Returns nothing unless the folder holds
+// a trainer's checkpoints, or once held some that were promoted.
 std::optional<ListedRun> list_run(Context& context, const std::string& path);
 
 }  // namespace stage

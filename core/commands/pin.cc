@@ -16,9 +16,10 @@
 namespace stage {
 namespace {
 
-// A TensorFlow checkpoint is named by a prefix that is no file.
-Place place_to_pin(Context& context, const std::string& location) {
-  Place place = look_up(context, location, Prefer::kItem).place;
+// A TensorFlow checkpoint is named by a prefix that is no file, so its first file is pinned
+// instead.
+ResolvedLocation place_to_pin(Context& context, const std::string& location) {
+  ResolvedLocation place = look_up(context, location, Prefer::kItem).place;
   if (place.status || place.why_absent) return place;
   const StorageView view(context);
   const std::optional<Save> save = Layouts(view, context.settings).find_save(place.path);
@@ -27,8 +28,8 @@ Place place_to_pin(Context& context, const std::string& location) {
 
 }  // namespace
 
-Pinning pin_location(Context& context, const std::string& location) {
-  const Place place = place_to_pin(context, location);
+PinResult pin_location(Context& context, const std::string& location) {
+  const ResolvedLocation place = place_to_pin(context, location);
   if (!place.status) throw place.absence();
   const Tier* tier = context.tier_of(place.path);
   if (tier != nullptr && place.path == context.root_of(*tier)) {
@@ -37,7 +38,7 @@ Pinning pin_location(Context& context, const std::string& location) {
   }
   // Other members look for pins only in the tiers that they share.
   if (!context.is_mine(*place.status) && place.status->owner != 0 &&
-      (tier == nullptr || !State(context, place.path).is_shared())) {
+      (tier == nullptr || !TierState(context, place.path).is_shared())) {
     const std::string owner = user_name(place.status->owner);
     throw Error(Failure::kDenied,
                 "cannot pin " + place.path + ": it is " + owner +
@@ -45,13 +46,14 @@ Pinning pin_location(Context& context, const std::string& location) {
                 "ask " + owner + " to pin it, or make a copy of your own with stage promote");
   }
   follow_renames_around(context, place.path);
-  Pinning result{place.path, pin(context, place.path)};
+  PinResult result{place.path, pin(context, place.path)};
   context.keep_books("remember what " + place.path + " is", [&] {
     Anchors(context).add(place.path);
-    // Its saves tell the run again once it has moved to another file system.
+    // Opening the run records samples of its checkpoints, which identify it after a move to another
+    // file system.
     const LocatedRun run(context, place.path, {.remember = Remember::kAll});
   });
-  // Whoever removes something looks for pins after renaming it.
+  // A removal renames first and looks for pins second. So if the path is still there, it is safe.
   if (!context.disk.status_of(place.path)) {
     throw Error(Failure::kNotFound, place.path + " was removed while it was being pinned",
                 "look for it with: stage restore");
@@ -64,14 +66,14 @@ Pinning pin_location(Context& context, const std::string& location) {
   return result;
 }
 
-Pinning unpin_location(Context& context, const std::string& location) {
+PinResult unpin_location(Context& context, const std::string& location) {
   refuse_project_name(context, location, "unpin");
-  const Place place = place_to_pin(context, location);
+  const ResolvedLocation place = place_to_pin(context, location);
   follow_renames_around(context, place.path);
-  Pinning result{place.path, unpin(context, place.path)};
+  PinResult result{place.path, unpin(context, place.path)};
   if (!result.has_changed && !place.status) throw place.absence();
   const std::string hold =
-      context.dry_run ? "" : Holds(context).on(place.path, "", Remover::kPerson);
+      context.dry_run ? "" : HoldIndex(context).on(place.path, "", Remover::kPerson);
   if (!hold.empty()) context.reporter.warn(place.path + " still stays: " + hold);
   return result;
 }

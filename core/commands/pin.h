@@ -6,14 +6,14 @@
 
 namespace stage {
 
-struct Pinning {
+struct PinResult {
   std::string path;
   bool has_changed = false;
 };
 
-// Keeps an item, a checkpoint or a whole run, and its copies, from every policy.
-Pinning pin_location(Context& context, const std::string& location);
-// Takes back the caller's own pin. Says so if something else still holds the place.
-Pinning unpin_location(Context& context, const std::string& location);
+// Pins an item, a checkpoint or a whole run, so that no policy deletes it or its copies.
+PinResult pin_location(Context& context, const std::string& location);
+// Removes the caller's own pin. Warns if another pin or a lease still covers the location.
+PinResult unpin_location(Context& context, const std::string& location);
 
 }  // namespace stage

@@ -1,10 +1,8 @@
 #include "core/commands/remove.h"
 
-#include <algorithm>
 #include <cerrno>
 #include <set>
 
-#include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/commands/project_names.h"
@@ -24,7 +22,8 @@
 namespace stage {
 namespace {
 
-// A link stands for itself, as it does to rm(1), and never for what it leads to.
+// Returns the path of `location` if it is a symbolic link. As with rm(1), a link stands for itself
+// and never for its target.
 std::optional<std::string> link_at(Context& context, std::string location) {
   while (location.size() > 1 && location.ends_with('/')) location.pop_back();
   const std::size_t mark =
@@ -37,7 +36,8 @@ std::optional<std::string> link_at(Context& context, std::string location) {
   return status && status->type == FileType::kLink ? std::optional(path) : std::nullopt;
 }
 
-// Other commands take the newest version for a name. To delete, that is too much of a guess.
+// Other commands take a bare name for its newest version. That is too much of a guess for deleting,
+// so here a name with several versions is an error.
 std::string path_to_remove(Context& context, const std::string& location) {
   if (std::optional<std::string> link = link_at(context, location)) return *link;
   if (!is_bare_name(location)) return locate_path(context, location).path;
@@ -65,15 +65,16 @@ std::string path_to_remove(Context& context, const std::string& location) {
   }
 }
 
-class Removal {
+// Plans and carries out one `stage rm`.
+class RemoveCommand {
  public:
-  Removal(Context& context, const RemoveRequest& request)
+  RemoveCommand(Context& context, const RemoveRequest& request)
       : context_(context),
         request_(request),
         path_(path_to_remove(context, request.location)),
         holds_(context) {
     context.tune_for({path_});
-    // What `pull` printed for a lone file stands for its item.
+    // For a single file, `pull` prints the file's path. That path stands for the whole item.
     const std::optional<Item> holder = Item::loaded_at(context, path_);
     if (holder && holder->is_mine()) path_ = holder->path();
   }
@@ -98,7 +99,8 @@ class Removal {
             "stage deletes nothing else; use rm"};
   }
 
-  // A checkpoint may be several files, named by a prefix.
+  // Returns the paths to remove. A checkpoint may consist of several files that are named by a
+  // prefix.
   std::vector<std::string> members() const {
     const StorageView view(context_);
     const std::optional<Save> save = Item::find_usable(context_, path_)
@@ -126,7 +128,7 @@ class Removal {
     }
     const Trash trash(context_, path_);
     const std::vector<Trashed> entries = trash.entries();
-    std::set<std::string> removals;  // By their writers, since members go together.
+    std::set<std::string> removals;  // The files of one removal share a writer, and go together.
     for (const Trashed& entry : entries) {
       if (entry.can_be_restored() && is_within(entry.origin, path_)) removals.insert(entry.writer);
     }
@@ -146,7 +148,8 @@ class Removal {
     throw Error::from_errno(ENOENT, "find", path_);
   }
 
-  // An item whose manifest is lost can be removed too: its record and its state folder show it.
+  // Returns the item's id if stage published the path. An item that has lost its manifest counts
+  // too, since its record and its state folder identify it.
   std::optional<Digest> published_id() const {
     const std::optional<ItemRecord> record = Records(context_, path_).item_at(path_);
     if (!record || !context_.disk.status_of(join(path_, kStateFolder))) return std::nullopt;
@@ -179,7 +182,8 @@ class Removal {
   }
 
   Step plan(const std::vector<std::string>& paths, const Tier& tier) {
-    // A teammate can rename something else of the caller's to a path that has been checked.
+    // The inodes are noted first, because a teammate could rename other data of the caller's to the
+    // path after it has been checked.
     const Removable what{
         .paths = paths, .inodes = inodes_of(context_, paths), .item = published_id()};
     const UserCommand command{.now = request_.now, .force = request_.force};
@@ -207,13 +211,13 @@ class Removal {
   Context& context_;
   const RemoveRequest& request_;
   std::string path_;
-  Holds holds_;
+  HoldIndex holds_;
 };
 
 }  // namespace
 
 Steps remove(Context& context, const RemoveRequest& request) {
-  return Removal(context, request).run();
+  return RemoveCommand(context, request).run();
 }
 
 }  // namespace stage

@@ -8,11 +8,11 @@ namespace stage {
 
 struct RemoveRequest {
   std::string location;
-  bool now = false;    // Skip the trash; of what is there already, empty it.
-  bool force = false;  // Even if it is pinned or leased.
+  bool now = false;    // Delete for good, also what is in the trash already.
+  bool force = false;  // Remove it even if it is pinned or leased.
 };
 
-// Removes one of the caller's items, which frees its name, or something under a tracked path.
+// Removes one of the caller's items and frees its name, or removes data below a tracked path.
 Steps remove(Context& context, const RemoveRequest& request);
 
 }  // namespace stage

@@ -39,8 +39,8 @@ std::vector<Trashed> all_trashed(Context& context) {
   return all;
 }
 
-// `found` has the newest first. Of two removals with an origin in common, nothing of the older is
-// returned, since its other members belong to another save.
+// Drops each removal that shares a path with a newer one. All of the older removal is dropped,
+// since its other files belong to another save. `found` must have the newest first.
 std::vector<Trashed> newest_removals(std::vector<Trashed> found) {
   std::set<std::string> origins;
   std::set<std::string> outdated;
@@ -51,7 +51,8 @@ std::vector<Trashed> newest_removals(std::vector<Trashed> found) {
   return found;
 }
 
-// An item gets its record back. What a person has brought back is no longer a rescue.
+// Moves an entry out of the trash, and gives an item its record back. A rescue that a person has
+// restored counts as promoted from now on, so no rule drops it again.
 void put_back(Context& context, const Trashed& entry) {
   const std::optional<Item> item = Item::find_usable(context, entry.path);
   if (item && (entry.fate == Fate::kRemoved || item->header().kind == ItemKind::kRescue) &&
@@ -79,7 +80,8 @@ void put_back(Context& context, const Trashed& entry) {
 }
 
 void report_losses(Context& context, const std::vector<Trashed>& found, Steps& steps) {
-  std::map<std::string, std::vector<Trashed>> removals;  // By writer.
+  // The entries of one removal share a writer.
+  std::map<std::string, std::vector<Trashed>> removals;
   for (const Trashed& entry : found) removals[entry.writer].push_back(entry);
   for (const auto& [writer, together] : removals) {
     const std::string& path = together.back().origin;
@@ -92,16 +94,18 @@ void report_losses(Context& context, const std::vector<Trashed>& found, Steps& s
 
 }  // namespace
 
-std::vector<InTrash> list_trash(Context& context) {
-  std::vector<InTrash> list;
-  std::map<std::string, Time> ends;  // By writer, since no member is of use without the others.
+std::vector<ListedTrash> list_trash(Context& context) {
+  std::vector<ListedTrash> list;
+  // The files of one removal share a writer. They also share the earliest deadline, since none is
+  // of use without the others.
+  std::map<std::string, Time> ends;
   for (const Trashed& entry : all_trashed(context)) {
     const Usage usage = Trash(context, entry.origin).usage_of(entry);
     Time& end = ends.try_emplace(entry.writer, Time::max()).first->second;
     end = std::min(end, end_in_trash(*context.tier_of(entry.path), entry.time, usage.purge_clock));
     list.push_back({entry, usage.size.bytes});
   }
-  for (InTrash& one : list) one.due = ends.at(one.entry.writer);
+  for (ListedTrash& one : list) one.due = ends.at(one.entry.writer);
   return list;
 }
 
@@ -168,8 +172,8 @@ Steps restore(Context& context, const std::string& location) {
     throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
                 "move that away first");
   report_losses(context, found, steps);
-  std::ranges::sort(steps, {}, &Step::path);  // A folder before what was taken from it.
-  // The member that was named comes last, so that after a kill the same command finds the rest.
+  std::ranges::sort(steps, {}, &Step::path);  // A folder comes before its contents.
+  // The file that the user named comes last, so that after a kill the same command finds the rest.
   if (std::ranges::count(found, found.front().writer, &Trashed::writer) == std::ssize(found)) {
     const std::string named = locate_name_or_path(context, location).path;
     std::ranges::sort(steps, {}, [&](const Step& step) {

@@ -8,21 +8,22 @@
 
 namespace stage {
 
-struct InTrash {
+struct ListedTrash {
   Trashed entry;
   std::uint64_t bytes = 0;
   Time due;  // When a sweep will empty it, or the purge may begin to take it.
 };
 
-// All that the caller can restore, the oldest first.
-std::vector<InTrash> list_trash(Context& context);
+// Lists everything that the caller can restore, the oldest first.
+std::vector<ListedTrash> list_trash(Context& context);
 
-// The entries that `location` means, the newest first: those from its path or from under it, or
-// for a bare name those with that name. Throws Failure::kUsage if those came from several places.
+// Returns the entries of the trash that `location` means, the newest first. A path means what was
+// removed at or below it. A bare name also means what had that name, and throws Failure::kUsage if
+// such entries came from several places.
 std::vector<Trashed> find_trashed(Context& context, const std::string& location);
 
-// Brings back the last thing that was removed from each path at or under `location`. Warns of
-// what the purge has thinned.
+// Brings back the last thing that was removed from each path at or below `location`. Warns if the
+// purge has taken some of it.
 Steps restore(Context& context, const std::string& location);
 
 }  // namespace stage

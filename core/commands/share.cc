@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/commands/project_names.h"
 #include "core/items/item.h"
 #include "core/locations/destination.h"
@@ -33,7 +34,8 @@ std::uint32_t choose_group(Context& context, const std::string& path,
               "name one with --group");
 }
 
-// Drafts and each user's state do. An item's manifest goes along.
+// Whether the entry is a draft or a user's state, which is never shared. An item's manifest is
+// shared with the item.
 bool stays_private(const WalkEntry& found) {
   if (found.name == kStateFolder) return !found.parent.status_of(join(kStateFolder, kManifestFile));
   const bool is_in_state = name_of(parent_of(found.path)) == kStateFolder;
@@ -41,12 +43,13 @@ bool stays_private(const WalkEntry& found) {
          (is_in_state && found.status.type == FileType::kFolder);
 }
 
-class Share {
+// Shares, or only checks, one entry of a tree after another.
+class TreeSharer {
  public:
-  Share(Context& context, bool check, std::optional<AccessRule> promotion, Sharing& result)
+  TreeSharer(Context& context, bool check, std::optional<AccessRule> promotion, ShareResult& result)
       : context_(context), check_(check), promotion_(std::move(promotion)), result_(result) {}
 
-  // Returns whether the user can go on into it.
+  // Handles one entry. Returns whether the walk can go on into it.
   bool visit(const Folder& parent, const std::string& name, const FileStatus& status) {
     if (status.type != FileType::kFile && status.type != FileType::kFolder) return false;
     ++result_.entries;
@@ -73,7 +76,8 @@ class Share {
                       : shared_in_place(present, is_folder, result_.group, status.owner);
   }
 
-  // A file's mode is the same under all its names, and others may have given it this one.
+  // Whether the file may be a hard link that someone else made to a private file of the caller's.
+  // Sharing it would open that file under all its names.
   bool may_be_planted(const Folder& parent, const std::string& name,
                       const FileStatus& status) const {
     const FileStatus folder = parent.status();
@@ -91,7 +95,8 @@ class Share {
     if (status.type != seen.type || status.stamp.inode != seen.stamp.inode) {
       throw ChangedError(entry.path());
     }
-    // What a default ACL gives to the owning group would pass to the new one.
+    // The default ACL is rewritten too. Otherwise its rights for the old group would pass to the
+    // new group.
     if (status.type == FileType::kFolder) {
       if (const std::optional<Permissions> acl = default_acl_of(entry, "", status.group))
         set_default_acl(entry, shared_in_place(*acl, true, result_.group, status.owner));
@@ -102,17 +107,28 @@ class Share {
   Context& context_;
   const bool check_;
   const std::optional<AccessRule> promotion_;
-  Sharing& result_;
+  ShareResult& result_;
 };
 
 }  // namespace
 
-Sharing share(Context& context, const ShareRequest& request) {
-  const Place place = look_up_existing(context, request.location, Prefer::kItem);
+std::optional<Error> ShareResult::failure() const {
+  const auto denied = [&](const std::string& what, const std::string& remedy) {
+    return Error(Failure::kDenied, "the group " + group_name(group) + " cannot " + what, remedy);
+  };
+  if (!unreadable.empty())
+    return denied("read " + some_of(unreadable),
+                  "its owner can run: stage share " + shell_quote(path));
+  if (closed.empty()) return std::nullopt;
+  return denied("enter " + some_of(closed), command_to_open(closed.front(), group));
+}
+
+ShareResult share(Context& context, const ShareRequest& request) {
+  const ResolvedLocation place = look_up_existing(context, request.location, Prefer::kItem);
   if (!request.check) refuse_project_name(context, request.location, "share");
   const std::string path = resolve_trusted(context, place.path).path;
   context.tune_for({path});
-  Sharing result{.path = path, .group = choose_group(context, path, request.group)};
+  ShareResult result{.path = path, .group = choose_group(context, path, request.group)};
   if (!request.check && !context.caller.user.may_use_group(result.group)) {
     throw Error(Failure::kDenied, "you are not in the group " + group_name(result.group),
                 "see your groups with: id");
@@ -120,7 +136,7 @@ Sharing share(Context& context, const ShareRequest& request) {
 
   std::optional<AccessRule> promotion;
   if (request.as_promoted) promotion = Destination(context, parent_of(path)).rule();
-  Share share(context, request.check, std::move(promotion), result);
+  TreeSharer share(context, request.check, std::move(promotion), result);
   const Folder parent = enter_resolved(context.disk, parent_of(path));
   const std::string name = path == "/" ? "." : name_of(path);
   if (share.visit(parent, name, *place.status) && place.is_folder()) {

@@ -13,21 +13,24 @@ struct ShareRequest {
   std::string location;
   std::optional<std::string> group;  // By default, the tier's.
   bool check = false;                // Change nothing, and say what the group cannot read.
-  // For a rescued item: give it the readers that `promote` would have, whomever its source shut
-  // out.
+  // Give a rescued item the readers that `promote` would have given it, even those whom its source
+  // shut out.
   bool as_promoted = false;
 };
 
-struct Sharing {
+struct ShareResult {
   std::string path;
   std::uint32_t group = 0;
   std::uint64_t entries = 0;
-  std::vector<std::string> changed;     // In a dry run, those that would be.
-  std::vector<std::string> unreadable;  // To the group, afterwards.
-  std::vector<std::string> closed;      // Folders above that the group cannot enter.
+  std::vector<std::string> changed;     // In a dry run, the paths that would change.
+  std::vector<std::string> unreadable;  // What the group still cannot read afterwards.
+  std::vector<std::string> closed;      // Ancestors that the group cannot enter.
+
+  // The error that the command ends with if the group still cannot read everything.
+  std::optional<Error> failure() const;
 };
 
 // Makes a tree readable by a group, in place. Follows no link, and changes nothing above the tree.
-Sharing share(Context& context, const ShareRequest& request);
+ShareResult share(Context& context, const ShareRequest& request);
 
 }  // namespace stage

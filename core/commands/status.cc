@@ -20,15 +20,15 @@ std::string command_to_save(const Survey& survey, const std::string& path) {
   return "stage track " + shell_quote(path) + " && stage sweep";
 }
 
-class Inquiry {
+// Adds the tiers and the risks of one Scope to a Status.
+class StatusCollector {
  public:
-  Inquiry(const Scope& scope, Status& status)
+  StatusCollector(const Scope& scope, Status& status)
       : scope_(scope),
         context_(scope.context),
         status_(status),
         holds_(context_),
-        copies_(context_),
-        warn_([this](const Error& error) { context_.reporter.warn(error.what()); }) {}
+        copies_(context_) {}
 
   void run(std::set<std::string>& seen_roots) {
     for (const Tracked* tracked : scope_.tracked) {
@@ -50,7 +50,7 @@ class Inquiry {
     go_on_after(
         [&] {
           if (const std::optional<Error> trouble = scope_.trouble_with(tier)) throw Error(*trouble);
-          Space space(context_, holds_, copies_, context_.root_of(tier));
+          SpacePlanner space(context_, holds_, copies_, context_.root_of(tier));
           row.quotas = space.quotas();
           row.staged = space.staged();
         },
@@ -71,7 +71,7 @@ class Inquiry {
     std::map<std::string, AtRisk> by_path;
     for (const Risk& risk : find_risks(scope_, holds_, copies_, survey, problem)) {
       if (!is_tracked && !risk.is_mine()) continue;
-      // What is not tracked is named by its run, which is what one would track.
+      // Untracked data is listed by its run, because the run is what the user would track.
       const bool by_run =
           !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run().path);
       const std::string& path = by_run ? risk.series->run().path : risk.path;
@@ -87,22 +87,22 @@ class Inquiry {
   const Scope& scope_;
   Context& context_;
   Status& status_;
-  Holds holds_;
-  Copies copies_;
-  const Problem warn_;
+  HoldIndex holds_;
+  CopyIndex copies_;
+  const Problem warn_ = context_.warn_of_errors();
 };
 
 }  // namespace
 
 Status status(Context& context) {
   Status result;
-  const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
+  const Problem warn = context.warn_of_errors();
   std::set<std::string> seen_roots;
   for_each_scope(
       context,
       [&](const Scope& scope) {
         result.tracked = scope.all_tracked;
-        Inquiry(scope, result).run(seen_roots);
+        StatusCollector(scope, result).run(seen_roots);
       },
       warn);
   std::ranges::sort(result.at_risk, {},

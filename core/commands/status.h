@@ -12,17 +12,18 @@ namespace stage {
 
 struct TierStatus {
   Tier tier;
-  std::string trouble;  // Why it cannot be reached; then the rest is empty.
+  std::string trouble;  // Why the tier cannot be reached. If set, the fields below are empty.
   std::vector<Quota> quotas;
-  Amount staged;  // Its items, drafts and trash.
+  Amount staged;  // The total of the tier's items, drafts and trash.
 };
 
+// Data that the purge may soon take, and that has no lasting copy.
 struct AtRisk {
   std::string path;
   std::uint64_t bytes = 0;
   Time deadline;
   bool is_tracked = false;
-  std::string command;  // That saves it.
+  std::string command;  // The command that would save the data.
 };
 
 struct Status {
@@ -32,7 +33,8 @@ struct Status {
   std::optional<LastSweep> last_sweep;
 };
 
-// Walks the tiers that are purged. Warns of what it cannot read, and changes nothing but caches.
+// Gathers what `stage status` shows, which takes a walk of the purged tiers. Warns of what it
+// cannot read, and writes nothing but caches.
 Status status(Context& context);
 
 }  // namespace stage

@@ -28,7 +28,7 @@ void add_problem(const Error& error, SweepReport& report) {
   if (std::ranges::none_of(report.problems, is_same)) report.problems.push_back(error);
 }
 
-// The sweep of one scope. All of its plan is made before any of it is carried out.
+// Sweeps one Scope. The whole plan is made before any of it is carried out.
 class Sweep {
  public:
   Sweep(const Scope& scope, const SweepRequest& request, std::set<std::string>& swept_roots,
@@ -51,9 +51,9 @@ class Sweep {
     }
   }
 
-  // Counts `pins` too.
-  void run(const std::vector<Hold>& pins) {
-    for (const Hold& pin : pins) holds_.assume(pin);
+  // `pins` are the implied pins of other scopes, which may not have been written yet.
+  void run(const std::vector<HoldRecord>& pins) {
+    for (const HoldRecord& pin : pins) holds_.assume(pin);
     carry_out(for_each_tier([&](const Tier& tier) {
       return Trash(context_, context_.root_of(tier)).plan_recovery("/");
     }));
@@ -102,17 +102,18 @@ class Sweep {
 
   Steps plan_for_budget(const Tier& tier) {
     if (!tier.has_budget()) return {};
-    Space& space = spaces_.of(tier);
+    SpacePlanner& space = spaces_.of(tier);
     std::optional<Steps> steps = space.plan_room({});
     if (!steps && context_.dry_run) throw space.no_room({});
     if (!context_.dry_run && (!steps || !steps->empty())) short_of_room_.push_back(&tier);
     return std::move(steps).value_or(Steps());
   }
 
-  // Afresh, since an eviction may have been skipped, or made by another process.
+  // Checks the budget again from fresh facts. A planned eviction may have been skipped, or made by
+  // another process.
   void check_budget(const Tier& tier) {
-    Copies copies(context_);
-    Space space(context_, holds_, copies, context_.root_of(tier));
+    CopyIndex copies(context_);
+    SpacePlanner space(context_, holds_, copies, context_.root_of(tier));
     std::optional<Steps> steps = space.plan_room({});
     if (!steps || !carry_out(std::move(*steps))) throw space.no_room({});
   }
@@ -168,15 +169,16 @@ class Sweep {
   History& history_;
   SweepReport& report_;
   const Problem problem_;
-  std::vector<const Tier*> tiers_;  // Those that no earlier scope has looked after.
+  std::vector<const Tier*> tiers_;  // The tiers that no earlier scope has swept.
   std::vector<const Tier*> short_of_room_;
-  Holds holds_;
-  Copies copies_;
-  Spaces spaces_;
+  HoldIndex holds_;
+  CopyIndex copies_;
+  SpacePlanners spaces_;
 };
 
-// Before any plan, since it changes which paths are tracked. The sweep proper meets the same
-// problems again, and reports them.
+// Updates the user's records for renamed folders and moved tiers. This comes before any plan,
+// because it changes which paths are tracked. Problems are only logged, since the sweep itself will
+// meet and report them.
 void follow_all_renames(Context& context) {
   const std::vector<Anchor> anchors = Anchors(context).all();
   std::set<std::string> roots;
@@ -193,24 +195,26 @@ void follow_all_renames(Context& context) {
       follow_renames(its, &tier, anchors, tracked);
       kept.merge(pinned_paths(its, its.root_of(tier)));
     }
-    // What was tracked for one run's sake ends if its folder now holds another.
+    // Opening the run checks its identity. A path that was tracked only for one run's sake is
+    // untracked if its folder now holds another run.
     for (const Tracked* one : scope.tracked) {
       if ((one->inherits || one->is_carried) && scope.can_reach(one->path))
         const LocatedRun run(its, one->path);
     }
-    // It may not have been there when it was tracked, or may have been made anew.
+    // A path may have been absent when it was tracked, or have been created again since. So its
+    // anchor is renewed.
     for (const std::string& path : kept) {
       if (scope.can_reach(path)) Anchors(its).add(path);
     }
   };
-  for_each_scope(context, follow,
-                 [&](const Error& error) { context.reporter.detail(error.what()); });
+  for_each_scope(context, follow, context.log_errors());
 }
 
-// An adapter of one project may need a checkpoint that another project's rules would drop. The
-// sweep proper meets the same problems again, and reports them.
-std::vector<Hold> base_models_across_scopes(Context& context) {
-  std::vector<Hold> pins;
+// Returns the implied pins of all scopes. An adapter in one project may need a checkpoint that
+// another project's rules would drop. Problems are ignored, since the sweep itself will meet and
+// report them.
+std::vector<HoldRecord> base_models_across_scopes(Context& context) {
+  std::vector<HoldRecord> pins;
   const std::vector<Tracked> all = read_tracked(context);
   const auto has_first_settings = [&](const Tracked& one) {
     return one.surroundings.settings == all.front().surroundings.settings;
@@ -218,8 +222,8 @@ std::vector<Hold> base_models_across_scopes(Context& context) {
   if (std::ranges::all_of(all, has_first_settings)) return pins;
   const Problem ignore = [](const Error&) {};
   const auto add_pins = [&](const Scope& scope) {
-    Holds holds(scope.context);
-    Copies copies(scope.context);
+    HoldIndex holds(scope.context);
+    CopyIndex copies(scope.context);
     Surveys surveys(scope, holds, copies, ignore);
     std::ranges::move(surveys.judge_all().wanted(), std::back_inserter(pins));
   };
@@ -253,7 +257,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   try {
     go_on_after([&] { follow_all_renames(context); },
                 [&](const Error& error) { add_problem(error, report); });
-    const std::vector<Hold> pins = base_models_across_scopes(context);
+    const std::vector<HoldRecord> pins = base_models_across_scopes(context);
     for_each_scope(
         context,
         [&](const Scope& scope) {
@@ -266,7 +270,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
     record_sweep(context, error.what());
     throw;
   }
-  // The command ends with the first, unless data is at risk.
+  // The first problem becomes the command's error and needs no warning, unless data is at risk.
   for (const Error& error : report.problems | std::views::drop(report.unrescued.empty() ? 1 : 0)) {
     context.reporter.warn(with_remedy(error));
   }

@@ -13,18 +13,18 @@ struct SweepRequest {
 };
 
 struct SweepReport {
-  // What was done, or in a dry run would be, each with its line for people.
+  // The steps that were done, or in a dry run would be, and the lines that describe them.
   Steps steps;
   std::vector<std::string> lines;
   std::vector<Unrescued> unrescued;  // The soonest first.
   std::vector<Error> problems;
 
-  // What the command ends with, if not all is well.
+  // Returns the error that the command ends with, if anything went wrong.
   std::optional<Error> failure() const;
 };
 
-// Applies the policies to all that the user tracks, and looks after the tiers. It goes on past
-// whatever fails, warning of it, and throws only on a request to stop.
+// Applies the policies to everything that the user tracks, and tidies the tiers. Failures are
+// collected in the report, and the sweep goes on. It throws only on a request to stop.
 SweepReport sweep(Context& context, const SweepRequest& request);
 
 }  // namespace stage

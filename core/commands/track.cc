@@ -16,7 +16,7 @@
 namespace stage {
 namespace {
 
-const Tier& tier_to_track_in(Context& context, const Place& place) {
+const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
   const Tier* tier = context.tier_of(place.path);
   if (tier == nullptr) {
     throw Error(Failure::kUsage,
@@ -54,12 +54,12 @@ void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& t
   }
 }
 
-// Teammates' pulls may evict a base model long before the first sweep.
+// Base models are pinned at once, because teammates' pulls could evict them before the first sweep.
 void pin_base_models(const Scope& scope, const Tracked& tracked) {
   Context& context = scope.context;
-  const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
-  Holds holds(context);
-  Copies copies(context);
+  const Problem warn = context.warn_of_errors();
+  HoldIndex holds(context);
+  CopyIndex copies(context);
   Survey survey(scope, tracked, copies, {Remember::kAll}, warn);
   BaseModels base_models(scope, holds, {});
   for (Series& series : survey.series()) {
@@ -76,10 +76,11 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
   History(context).perform(base_models.plan());
 }
 
+// A run below the newly tracked `path` that is known to belong to another project stays in that
+// one.
 void keep_runs_in_their_projects(Context& context, const std::string& path) {
-  const Problem warn = [&](const Error& error) { context.reporter.warn(error.what()); };
   const std::vector<Tracked> all = read_tracked(context);
-  for (const RunRecord& record : read_run_records(context, warn)) {
+  for (const RunRecord& record : read_run_records(context, context.warn_of_errors())) {
     const std::string& run = record.run.path;
     const Tracked* holder = tracked_holding(all, run);
     if (record.project && run != path && holder != nullptr && holder->path == path &&
@@ -93,7 +94,7 @@ void keep_runs_in_their_projects(Context& context, const std::string& path) {
 Tracked track(Context& context, const TrackRequest& request) {
   if (request.rules.may_drop() || request.share)
     refuse_project_name(context, request.path, "prune or share");
-  const Place place = locate_name_or_path(context, request.path);
+  const ResolvedLocation place = locate_name_or_path(context, request.path);
   const Tier& tier = tier_to_track_in(context, place);
   adopt_storage(context);
   Tracked tracked{place.path,     request.rules,        request.best,
@@ -106,8 +107,7 @@ Tracked track(Context& context, const TrackRequest& request) {
                      [&] { Anchors(context).add(place.path); });
   context.keep_books("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 
-  const std::vector<Tracked> all =
-      read_tracked(context, [&](const Error& error) { context.reporter.warn(error.what()); });
+  const std::vector<Tracked> all = read_tracked(context, context.warn_of_errors());
   const Scope scope(context, {}, all);
   warn_of_surprises(scope, tracked, tier);
   context.keep_books("pin the base models of its adapters",
@@ -129,8 +129,9 @@ void join_project(Context& context, const std::string& run, bool is_watched) {
 
 std::string untrack(Context& context, const std::string& path) {
   refuse_project_name(context, path, "untrack");
-  // As typed too, since a link on the way may have appeared since.
-  const Place place = locate_name_or_path(context, path);
+  // The path is also tried as it was typed, since part of it may have become a link after it was
+  // tracked.
+  const ResolvedLocation place = locate_name_or_path(context, path);
   follow_renames_at(context, place.path);
   for (const std::string& candidate : {place.path, context.caller.absolute(path)}) {
     if (!remove_tracked(context, candidate)) continue;

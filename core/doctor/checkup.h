@@ -9,21 +9,22 @@
 namespace stage {
 
 struct Finding {
-  std::string subject;  // "engine", "work"...
+  std::string subject;  // What the finding is about, such as "engine" or a tier's name.
   std::string text;
   std::string fix;  // Empty unless something is wrong.
 };
 
-// Collects what `stage doctor` finds. No failure ends it, but for a request to stop.
+// Collects the findings of `stage doctor`. A failed check becomes a finding, and only a request to
+// stop ends the command.
 class Checkup final : private Reporter {
  public:
   explicit Checkup(Context& outer);
 
-  // For the examinations. A warning to its reporter becomes a finding.
+  // The context that the checks must use. Its warnings become findings.
   Context& context() { return context_; }
 
-  // Runs `examine`, whose notes are about `subject`. If it warns, or fails without a remedy, the
-  // fix is `fix`. Returns whether it ran to its end.
+  // Runs the check `examine`, whose findings are about `subject`. `fix` is the advice for its
+  // warnings, and for an error that has no remedy of its own. Returns false if the check threw.
   bool look_at(const std::string& subject, const std::string& fix,
                const std::function<void()>& examine);
   void note(const std::string& text) override;
@@ -45,10 +46,11 @@ class Checkup final : private Reporter {
   std::vector<Finding> findings_;
 };
 
-// The site, the node, the user, the engine, the limits and the site's tools.
+// Checks the site, the node, the user, the engine, the limits and the site's tools.
 void examine_machine(Checkup& checkup);
 
-// Each tier's file system, access and quotas. Tries out a write in each, and leaves nothing there.
+// Checks each tier's file system, access and quotas. Tests a write in each tier, and leaves nothing
+// behind.
 void examine_tiers(Checkup& checkup);
 
 }  // namespace stage

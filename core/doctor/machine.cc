@@ -4,6 +4,7 @@
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/doctor/checkup.h"
+#include "core/slurm/slurm.h"
 #include "io/base/error.h"
 #include "io/base/mounts.h"
 #include "io/process/child.h"
@@ -65,7 +66,8 @@ void examine_limits(Checkup& checkup) {
                 fmt::format("raise `ulimit -Hn` to {} or more", kEnoughOpenFiles));
 }
 
-// Notes the first `lines` that it prints. Returns whether it is installed.
+// Runs the command `words`, and notes the first `lines` of its output. Returns whether the program
+// is installed.
 bool examine_tool(Checkup& checkup, const std::vector<std::string>& words, std::size_t lines = 1) {
   Context& context = checkup.context();
   const ChildResult result =
@@ -83,7 +85,8 @@ bool examine_tool(Checkup& checkup, const std::vector<std::string>& words, std::
 }
 
 void examine_scheduler(Checkup& checkup) {
-  if (!examine_tool(checkup, {"sinfo", "-V"}) && !examine_tool(checkup, {"qstat", "--version"}))
+  if (!examine_tool(checkup, SlurmClient::version_command()) &&
+      !examine_tool(checkup, {"qstat", "--version"}))
     checkup.note("neither Slurm nor PBS is installed");
 }
 
@@ -97,7 +100,8 @@ void examine_tools(Checkup& checkup) {
     if (!examine_tool(checkup, words)) absent.push_back(words[0]);
   }
   if (!absent.empty()) checkup.note("not installed: " + join_list(absent));
-  // Its format is not documented, so it is shown as it is, for comparing with the tiers' quotas.
+  // The format of cinQuota is not documented. Its output is shown as it is, so that the user can
+  // compare it with the tiers' quotas.
   examine_tool(checkup, {"cinQuota"}, kQuotaLines);
 }
 

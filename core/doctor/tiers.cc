@@ -1,13 +1,10 @@
 #include <fmt/format.h>
 
-#include "core/base/escape.h"
-#include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/doctor/checkup.h"
 #include "core/locations/destination.h"
 #include "core/locations/lookup.h"
 #include "core/space/quota.h"
-#include "core/tiers/create.h"
 #include "core/tiers/fitness.h"
 #include "core/tiers/state.h"
 #include "io/base/mounts.h"

@@ -17,8 +17,9 @@ namespace {
 
 constexpr std::chrono::seconds kLongestTerm = std::chrono::years(100);
 
-// Needs no room, and so works on a full quota.
-bool renew(const RecordStore<Hold>& store, const Hold& lease) {
+// Renews an existing lease by touching its file, which works on a full quota. Returns false if
+// there is no such lease.
+bool renew(const RecordStore<HoldRecord>& store, const HoldRecord& lease) {
   const std::optional<Folder> folder = store.folder();
   const std::string name = lease.file_name(store.root());
   const auto status = folder ? folder->status_of(name) : std::nullopt;
@@ -26,21 +27,23 @@ bool renew(const RecordStore<Hold>& store, const Hold& lease) {
   const std::optional<File> file = folder->find_file(name);
   if (!file) return false;
   file->set_times_to_now();
-  return folder->status_of(name).has_value();  // A sweep may just have cleared it away.
+  return folder->status_of(name).has_value();  // A sweep may just have deleted the file.
 }
 
-std::vector<RecordStore<Hold>> stores_for(Context& context, const Hold& pin) {
+// Returns the stores that a new pin is written to.
+std::vector<RecordStore<HoldRecord>> stores_for(Context& context, const HoldRecord& pin) {
   const Tier* tier = context.tier_of(pin.path);
   const bool outlasts_tier = tier == nullptr || (tier->purge_after && pin.needed_by.empty());
-  std::vector<RecordStore<Hold>> stores;
+  std::vector<RecordStore<HoldRecord>> stores;
   if (outlasts_tier) stores.push_back(holds_of_user(context));
   if (tier != nullptr && (!outlasts_tier || tier->shared))
     stores.push_back(holds_of_tier(context, pin.path));
   return stores;
 }
 
-// The tier's settings may have changed since it was pinned, so both places count.
-std::vector<RecordStore<Hold>> possible_stores(Context& context, const std::string& path) {
+// Returns the stores that may hold a pin on `path`. The tier's settings may have changed since the
+// pin was made, so both count.
+std::vector<RecordStore<HoldRecord>> possible_stores(Context& context, const std::string& path) {
   std::vector stores{holds_of_user(context)};
   if (context.tier_of(path) != nullptr) stores.push_back(holds_of_tier(context, path));
   return stores;
@@ -52,19 +55,19 @@ std::string hold_prefix(const std::string& path, const std::string& root) {
   return short_hash(relative_to(path, root)) + "-";
 }
 
-std::string Hold::file_name(const std::string& root) const {
+std::string HoldRecord::file_name(const std::string& root) const {
   const std::string kind =
       term ? fmt::format("lease {} {}", term->count(), job) : "pin " + needed_by;
   return fmt::format("{}{}-{}.json", hold_prefix(path, root), owner, short_hash(kind));
 }
 
-RecordStore<Hold> holds_of_user(Context& context) { return {context, "holds"}; }
+RecordStore<HoldRecord> holds_of_user(Context& context) { return {context, "holds"}; }
 
-RecordStore<Hold> holds_of_tier(Context& context, const std::string& path) {
-  return {context, State(context, path), Section::kHolds};
+RecordStore<HoldRecord> holds_of_tier(Context& context, const std::string& path) {
+  return {context, TierState(context, path), StateSection::kHolds};
 }
 
-void Hold::encode(nlohmann::ordered_json& json, const std::string& root) const {
+void HoldRecord::encode(nlohmann::ordered_json& json, const std::string& root) const {
   json["path"] = escape_name(relative_to(path, root));
   json["owner"] = owner;
   if (term) json["term_seconds"] = term->count();
@@ -76,13 +79,13 @@ void Hold::encode(nlohmann::ordered_json& json, const std::string& root) const {
   }
 }
 
-Hold Hold::decode(const StoredRecord& stored) {
+HoldRecord HoldRecord::decode(const StoredRecord& stored) {
   const StoredJson& json = stored.json;
   if (!is_tidy_relative(json.text("path"))) throw json.damaged("its path leads out of the tier");
-  Hold hold{.path = join(stored.root, json.text("path")),
-            .owner = stored.owner,
-            .job = json.text_or_empty("job"),
-            .needed_by = json.text_or_empty("needed_by")};
+  HoldRecord hold{.path = join(stored.root, json.text("path")),
+                  .owner = stored.owner,
+                  .job = json.text_or_empty("job"),
+                  .needed_by = json.text_or_empty("needed_by")};
   if (json.has("inode"))
     hold.stamp = {.inode = json.number("inode"), .mtime_ns = json.signed_number("mtime_ns")};
   if (json.has("term_seconds")) {
@@ -97,23 +100,24 @@ bool lease(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
   // Nothing is ever removed unasked outside the tiers.
   if (tier == nullptr || path == context.root_of(*tier)) return true;
-  const Hold hold{.path = path,
-                  .owner = context.caller.user.id,
-                  .term = tier->lease,
-                  .job = context.caller.job().value_or("")};
+  const HoldRecord hold{.path = path,
+                        .owner = context.caller.user.id,
+                        .term = tier->lease,
+                        .job = context.caller.job().value_or("")};
   context.keep_books("lease " + path, [&] {
-    const RecordStore<Hold> store = holds_of_tier(context, path);
+    const RecordStore<HoldRecord> store = holds_of_tier(context, path);
     if (!renew(store, hold)) store.put(hold.file_name(store.root()), hold);
   });
-  // Name by name: NFS doubts a name that it has cached only once it has looked at the folder.
+  // The path is checked name by name, because NFS revalidates a cached name only after a look at
+  // its folder.
   return resolve_path(context.disk, path).status.has_value();
 }
 
 bool pin(Context& context, const std::string& path, const std::string& needed_by) {
-  Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
+  HoldRecord hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
   if (needed_by.empty()) hold.stamp = context.disk.status_of(path).value_or(FileStatus{}).stamp;
   bool is_new = false;
-  for (const RecordStore<Hold>& store : stores_for(context, hold)) {
+  for (const RecordStore<HoldRecord>& store : stores_for(context, hold)) {
     const std::string name = hold.file_name(store.root());
     const std::optional<Folder> folder = store.folder();
     if (!folder || !folder->status_of(name)) {
@@ -127,9 +131,9 @@ bool pin(Context& context, const std::string& path, const std::string& needed_by
 }
 
 bool unpin(Context& context, const std::string& path, const std::string& needed_by) {
-  const Hold hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
+  const HoldRecord hold{.path = path, .owner = context.caller.user.id, .needed_by = needed_by};
   bool was_there = false;
-  for (const RecordStore<Hold>& store : possible_stores(context, path))
+  for (const RecordStore<HoldRecord>& store : possible_stores(context, path))
     was_there = store.remove(hold.file_name(store.root())) || was_there;
   return was_there;
 }
@@ -137,9 +141,9 @@ bool unpin(Context& context, const std::string& path, const std::string& needed_
 std::set<std::string> pinned_paths(Context& context, const std::string& path) {
   const std::string own = fmt::format("-{}-{}.json", context.caller.user.id, short_hash("pin "));
   std::set<std::string> paths;
-  for (const RecordStore<Hold>& store : possible_stores(context, path)) {
+  for (const RecordStore<HoldRecord>& store : possible_stores(context, path)) {
     for (const std::string& name : store.names()) {
-      const std::optional<Hold> pin = name.ends_with(own) ? store.find(name) : std::nullopt;
+      const std::optional<HoldRecord> pin = name.ends_with(own) ? store.find(name) : std::nullopt;
       if (pin && pin->owner == context.caller.user.id) paths.insert(pin->path);
     }
   }
@@ -159,10 +163,11 @@ void pin_base_model_of(Context& context, const std::string& item) {
 std::optional<std::string> base_model_path(Context& context, const std::string& base_model,
                                            const std::string& adapter) {
   if (base_model.empty() || base_model.find('\0') != std::string::npos) return std::nullopt;
-  try {
+  std::optional<std::string> result;
+  context.best_effort([&] {
     std::string named = base_model;
     for (std::string above = adapter; !named.starts_with('/'); above = parent_of(above)) {
-      if (!above.starts_with('/') || above == "/") return std::nullopt;
+      if (!above.starts_with('/') || above == "/") return;
       if (context.disk.status_of(join(parent_of(above), base_model)))
         named = join(parent_of(above), base_model);
     }
@@ -173,12 +178,9 @@ std::optional<std::string> base_model_path(Context& context, const std::string& 
     const Tier* tier = context.tier_of(path);
     if (tier != nullptr && tier->name != "local" && path != context.root_of(*tier) &&
         !is_within(adapter, path))
-      return path;
-  } catch (const Error& error) {
-    if (error.failure() == Failure::kStopped) throw;
-    context.reporter.detail(error.what());
-  }
-  return std::nullopt;
+      result = path;
+  });
+  return result;
 }
 
 }  // namespace stage

@@ -11,48 +11,61 @@
 
 namespace stage {
 
-// A pin ("keep this") or a lease ("a job is using this"). It covers all at and under its path.
-// Each is a record in the path's tier, where every member's sweep sees it. Pins on a purged tier,
-// and pins outside the tiers, are among the user's own records.
-struct Hold {
-  std::string path;  // Resolved.
+// A hold keeps everything at and below a path from being deleted. It is either a pin ("keep this")
+// or a lease ("a job is using this").
+//
+// A hold is a record in the path's tier, where every member's sweep sees it. Pins on a purged tier
+// or outside the tiers are kept among the user's own records, which no purge reaches.
+struct HoldRecord {
+  std::string path;  // With links resolved.
   std::uint32_t owner = 0;
-  std::optional<std::chrono::seconds> term;  // Of a lease, from its file's mtime.
-  std::string job;                           // Of a lease that was taken in one.
-  std::string needed_by;  // Of an implied pin: the run or item with an adapter for this model.
-  Stamp stamp;            // Of what a person pinned, by which it is known after a rename.
+  // Set only for a lease. The term runs from the mtime of the record's file.
+  std::optional<std::chrono::seconds> term;
+  std::string job;  // The batch job in which a lease was taken, if any.
+  // Set only for an implied pin, which stage puts on the base model of an adapter. It is the run or
+  // item that holds the adapter.
+  std::string needed_by;
+  Stamp stamp;  // The stamp of what a person pinned. It identifies the file after a rename.
 
-  // It starts with hold_prefix(), so that even a record that cannot be read says what it covers.
+  // The name starts with hold_prefix(), so that even an unreadable record shows what it covers.
   std::string file_name(const std::string& root) const;
 
   static constexpr const char* kFormat = "hold";
-  static Hold decode(const StoredRecord& stored);
+  static HoldRecord decode(const StoredRecord& stored);
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-RecordStore<Hold> holds_of_user(Context& context);
-RecordStore<Hold> holds_of_tier(Context& context, const std::string& path);
+RecordStore<HoldRecord> holds_of_user(Context& context);
+RecordStore<HoldRecord> holds_of_tier(Context& context, const std::string& path);
 
-// `root` is that of the tier, or "/" for the user's own records.
+// Returns how the file names of all holds on `path` begin. `root` is the tier's root, or "/" for
+// the user's own records.
 std::string hold_prefix(const std::string& path, const std::string& root);
 
-// Takes or renews the caller's lease. A failure is only a warning. Whoever removes something looks
-// for holds after renaming it, so the path is safe if it is still there afterwards. Returns that.
+// Takes or renews the caller's lease on `path`, and returns whether the path still exists
+// afterwards. If so it is safe, because a removal renames first and looks for holds second. A
+// failure to write the lease is only a warning.
 bool lease(Context& context, const std::string& path);
 
-// Both are the caller's, and return whether anything changed; in a dry run, whether it would.
+// These add and remove the caller's own pin. They return whether anything changed, or in a dry run
+// whether it would.
 bool pin(Context& context, const std::string& path, const std::string& needed_by = {});
 bool unpin(Context& context, const std::string& path, const std::string& needed_by = {});
 
-// What the caller has pinned in the tier of `path`, and all that they keep pins for themselves.
+// Returns the paths of the caller's explicit pins, from the tier of `path` and from the user's own
+// records.
 std::set<std::string> pinned_paths(Context& context, const std::string& path);
 
-// Pins the base model of a checkpoint's copy, if that is an adapter's. A failure is only a warning.
+// If `item` is the copy of an adapter's checkpoint, pins its base model. A failure is only a
+// warning.
 void pin_base_model_of(Context& context, const std::string& item);
 
-// What to pin for the adapter at the resolved path `adapter`: nothing unless it names a path in a
-// tier. Nobody knows where a relative one started, so the nearest folder above that has it counts.
+// Returns the path to pin for the adapter at the resolved path `adapter`, or nothing unless
+// `base_model` names a path in a tier. The trainer's working folder is unknown, so a relative
+// `base_model` is tried from each ancestor of the adapter, nearest first.
 std::optional<std::string> base_model_path(Context& context, const std::string& base_model,
                                            const std::string& adapter);
+
+using Hold = HoldRecord;  // The former name.
 
 }  // namespace stage

@@ -18,72 +18,81 @@ namespace stage {
 // Who wants to remove something.
 enum class Remover : std::uint8_t {
   kPolicy,
-  kPerson,  // Is not kept back by their own leases, except those of other jobs that are alive.
+  kPerson,  // The user's own leases do not count, except those of their other live jobs.
 };
 
-// Everyone's pins and leases. Each tier's are read when first needed. Throws if they cannot be.
-class Holds {
+// Answers whether a path is pinned or leased by anyone. A tier's holds are read when they are first
+// needed. The methods throw if the holds cannot be listed.
+class HoldIndex {
  public:
-  explicit Holds(Context& context) : context_(context), jobs_(context) {}
+  explicit HoldIndex(Context& context) : context_(context), jobs_(context) {}
 
-  // Why the resolved `path` must stay, as in "pinned by ann": for a hold on it, above it or below
-  // it. A pin on `copy_of`, which it was made from, counts too. Empty if it is free.
+  // Returns why the resolved `path` must stay, as in "pinned by ann", or an empty string if it may
+  // go. A hold on the path, above it or below it counts. So does a pin on `copy_of`, the source
+  // that the path was copied from.
   std::string on(const std::string& path, const std::string& copy_of = {},
                  Remover remover = Remover::kPolicy);
 
-  // The same for `item`, which belongs at `path`. A pin on any member of its source counts.
+  // As on(), for an `item` whose usual place is `path`. A pin on any file of its source counts too.
   std::string on_item(const std::string& path, const Item& item,
                       Remover remover = Remover::kPolicy);
 
-  // Whether a pin is among its holds.
+  // Whether a pin, and not merely a lease, covers `path`.
   bool is_pinned(const std::string& path);
 
-  // When the newest lease on exactly this path was taken.
+  // Returns when the newest lease on exactly this path was taken.
   std::optional<Time> last_use(const std::string& path);
 
-  // The caller's pins in the tier of `path` that adapters imply.
-  std::vector<Hold> own_implied_pins(const std::string& path);
+  // Returns the caller's implied pins on base models in the tier of `path`.
+  std::vector<HoldRecord> own_implied_pins(const std::string& path);
 
-  // For a plan: answer as if an implied pin had been taken away, or added.
-  void disregard(const Hold& pin) { disregarded_.emplace(pin.path, pin.needed_by); }
-  void assume(const Hold& pin) { assumed_.emplace(pin.path, pin); }
+  // While a plan is made, these make later answers act as if an implied pin had been removed or
+  // added.
+  void disregard(const HoldRecord& pin) { disregarded_.emplace(pin.path, pin.needed_by); }
+  void assume(const HoldRecord& pin) { assumed_.emplace(pin.path, pin); }
 
-  // Makes later answers take in what has been pinned and leased since.
+  // Makes later answers include the pins and leases that were written since the last read.
   void look_again();
 
-  // Deletes the caller's ended leases in the tier of `path`, but for each path's last use.
+  // Deletes the caller's ended leases in the tier of `path`. The newest lease on each path stays,
+  // because it records the last use.
   void clear_ended_leases(const std::string& path);
 
  private:
-  struct Shelf {
+  // The holds that were read from one folder of records.
+  struct HoldFolder {
     std::string root;
     std::optional<Folder> folder;
     bool is_current = false;
-    std::map<std::string, std::optional<Hold>> by_name;  // Nothing for one that cannot be read.
+    std::map<std::string, std::optional<HoldRecord>> by_name;  // Unset for an unreadable record.
     std::multimap<std::string, std::string> names_by_path;
-    std::vector<std::string> strays;  // The names of pins on what has left their path.
+    std::vector<std::string> moved_pins;  // The pins whose file is no longer at the pinned path.
   };
 
   std::string on_item(const std::string& path, const Item& item, const Provenance& from,
                       Remover remover);
   const RenameLog& renames();
-  Shelf& shelf_at(const std::string& root);
-  std::vector<Shelf*> shelves_for(const std::string& path);
-  std::vector<Shelf*> shelves_for_source(const std::string& source);
-  std::string first_hold(const Shelf& shelf, const std::string& path, bool only_pins,
+  HoldFolder& folder_at(const std::string& root);
+  std::vector<HoldFolder*> folders_for(const std::string& path);
+  std::vector<HoldFolder*> folders_for_source(const std::string& source);
+  std::string first_hold(const HoldFolder& held, const std::string& path, bool only_pins,
                          Remover remover);
-  std::string renamed_pin(const Shelf& shelf, const std::string& path) const;
-  std::optional<Time> start_of(const Shelf& shelf, const std::string& name) const;
-  bool lasts(const Shelf& shelf, const std::string& name, Remover remover);
-  Time storage_time(const Shelf& shelf);
+  std::string renamed_pin(const HoldFolder& held, const std::string& path) const;
+  std::optional<Time> start_of(const HoldFolder& held, const std::string& name) const;
+  bool lasts(const HoldFolder& held, const std::string& name, Remover remover);
+  Time storage_time(const HoldFolder& held);
 
   Context& context_;
   Jobs jobs_;
   std::optional<RenameLog> renames_;
   std::set<std::pair<std::string, std::string>> disregarded_;
-  std::map<std::string, Hold> assumed_;   // By path.
-  std::map<std::string, Shelf> shelves_;  // By the tier's root; the user's own by the empty text.
+  std::map<std::string, HoldRecord> assumed_;  // Keyed by the pinned path.
+  // Keyed by the tier's root. The empty key is for the user's own records.
+  std::map<std::string, HoldFolder> folders_;
+  // How far each tier's clock is ahead of this node's.
   std::map<std::string, std::chrono::nanoseconds> clock_offsets_;
 };
+
+using Holds = HoldIndex;  // The former name.
 
 }  // namespace stage

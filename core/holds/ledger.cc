@@ -2,8 +2,6 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cerrno>
 #include <sstream>
 
 #include "core/base/text.h"
@@ -14,8 +12,8 @@
 namespace stage {
 namespace {
 
-// A writer renews its entry every few seconds, by a clock that may be off.
-constexpr std::chrono::minutes kSilenceOfTheDead{10};
+// A writer renews its entry every few seconds. The margin is wide because its clock may be off.
+constexpr std::chrono::minutes kHeartbeatTimeout{10};
 constexpr const char* kNone = "none";
 
 std::optional<LedgerEntry> parse(const std::string& name) {
@@ -33,21 +31,21 @@ std::optional<LedgerEntry> parse(const std::string& name) {
 
 }  // namespace
 
-std::vector<LedgerEntry> Ledger::entries() const {
+std::vector<LedgerEntry> UsageTable::entries() const {
   std::vector<LedgerEntry> entries;
-  const std::optional<Folder> folder = state_.find(Section::kSpace);
+  const std::optional<Folder> folder = state_.find(StateSection::kSpace);
   for (const std::string& name : names_in(folder)) {
     if (std::optional<LedgerEntry> entry = parse(name)) entries.push_back(std::move(*entry));
   }
   return entries;
 }
 
-bool Ledger::is_being_filled(const LedgerEntry& entry) const {
+bool UsageTable::is_being_filled(const LedgerEntry& entry) const {
   return entry.writer != kNoWriter && !is_proved_dead(entry.writer) &&
-         entry.time > context_.caller.now() - kSilenceOfTheDead;
+         entry.time > context_.caller.now() - kHeartbeatTimeout;
 }
 
-void Ledger::write(LedgerEntry& entry) const {
+void UsageTable::write(LedgerEntry& entry) const {
   entry.owner = context_.caller.user.id;
   entry.time = context_.caller.now();
   const auto or_none = [](const std::string& text) { return text.empty() ? kNone : text; };
@@ -57,7 +55,7 @@ void Ledger::write(LedgerEntry& entry) const {
                   std::chrono::floor<std::chrono::seconds>(entry.time).time_since_epoch().count(),
                   entry.writer);
   if (name == entry.name) return;
-  const Folder folder = state_.make(Section::kSpace);
+  const Folder folder = state_.make(StateSection::kSpace);
   if (!entry.name.empty() && folder.status_of(entry.name)) {
     folder.rename(entry.name, folder, name);
   } else {
@@ -67,12 +65,12 @@ void Ledger::write(LedgerEntry& entry) const {
   entry.name = name;
 }
 
-void Ledger::remove(const LedgerEntry& entry) const {
-  const std::optional<Folder> folder = state_.find(Section::kSpace);
+void UsageTable::remove(const LedgerEntry& entry) const {
+  const std::optional<Folder> folder = state_.find(StateSection::kSpace);
   if (folder && !entry.name.empty()) folder->remove_file(entry.name);
 }
 
-void Ledger::set_own_trash(Amount size) const {
+void UsageTable::set_own_trash(Amount size) const {
   bool is_right = size == Amount();
   for (const LedgerEntry& entry : entries()) {
     if (entry.owner != context_.caller.user.id || !entry.draft.empty()) continue;

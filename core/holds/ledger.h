@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -10,38 +9,45 @@
 
 namespace stage {
 
-// What a user's private draft or trash takes of a tier, for the other members to see. It is an
-// empty file whose name says it all, so that one listing reads the whole ledger.
+// How much of a tier one draft, or one user's trash, takes up. Drafts and trash are private, so
+// this is how the other members learn of them.
 struct LedgerEntry {
+  // The entry's file is empty, and its name encodes all fields. One listing thus reads the table.
   std::string name;
   std::uint32_t owner = 0;
-  std::string draft;  // Its id. Empty for a trash.
-  std::string slot;   // Stands for the name that the draft will be published under.
-  Amount size;        // Once it is full.
+  std::string draft;  // The draft's id. Empty for a trash.
+  std::string slot;   // Identifies the name that the draft will be published under.
+  Amount size;        // The size when the draft is complete.
   std::uint64_t bytes_written = 0;
   Time time;
-  std::string writer;  // A process token, or "idle".
+  std::string writer;  // The process token of the writer, or kNoWriter.
 };
 
-class Ledger {
+// A tier's table of the space that drafts and trash take up, which all its members can read.
+class UsageTable {
  public:
-  // That of the tier of the resolved `path`.
-  Ledger(Context& context, const std::string& path) : context_(context), state_(context, path) {}
+  // Opens the table of the tier that holds the resolved `path`.
+  UsageTable(Context& context, const std::string& path)
+      : context_(context), state_(context, path) {}
 
   std::vector<LedgerEntry> entries() const;
 
-  // Whether the rest of its draft is about to be written.
+  // Whether a live process is still writing the entry's draft.
   bool is_being_filled(const LedgerEntry& entry) const;
 
-  // Adds the caller's `entry`, or replaces the one that has its name, and sets its name and time.
+  // Adds `entry` for the caller, or replaces the entry that has its name. Updates the entry's
+  // owner, name and time.
   void write(LedgerEntry& entry) const;
   void remove(const LedgerEntry& entry) const;
 
+  // Makes the table show `size` for the caller's trash.
   void set_own_trash(Amount size) const;
 
  private:
   Context& context_;
-  State state_;
+  TierState state_;
 };
+
+using Ledger = UsageTable;  // The former name.
 
 }  // namespace stage

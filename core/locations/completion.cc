@@ -2,7 +2,6 @@
 
 #include "core/items/item_records.h"
 #include "core/locations/lookup.h"
-#include "io/base/error.h"
 #include "io/base/path.h"
 
 namespace stage {
@@ -10,6 +9,7 @@ namespace {
 
 constexpr std::size_t kMaxCompletions = 1000;
 
+// Collects completions. Whatever cannot be read is skipped.
 class Completions {
  public:
   explicit Completions(Context& context) : context_(context) {}
@@ -21,7 +21,7 @@ class Completions {
     const std::size_t lead = tier != nullptr ? colon + 1 : 0;
     const std::string typed = start.substr(0, std::max(lead, start.rfind('/') + 1));
     const std::string folder = typed.substr(lead) + ".";
-    quietly([&] {
+    context_.best_effort([&] {
       add_entries(tier != nullptr ? join(tier->path, folder) : context_.caller.absolute(folder),
                   start.substr(typed.size()), typed, "/");
     });
@@ -32,9 +32,9 @@ class Completions {
     for (const Tier& tier : context_.settings.tiers) {
       found.push_back(tier.name + ":");
       for (const char* folder : {kPulledFolder, kModelsFolder})
-        quietly([&] { add_entries(join(tier.path, folder), start, "", ""); });
+        context_.best_effort([&] { add_entries(join(tier.path, folder), start, "", ""); });
     }
-    quietly([&] {
+    context_.best_effort([&] {
       for (const ItemRecord& record : recorded_items(context_)) {
         const std::string name = name_of(record.path);
         if (name.starts_with(start) && context_.disk.status_of(record.path)) found.push_back(name);
@@ -45,10 +45,6 @@ class Completions {
   std::vector<std::string> found;
 
  private:
-  void quietly(const std::function<void()>& work) const {
-    go_on_after(work, [&](const Error& error) { context_.reporter.detail(error.what()); });
-  }
-
   void add_entries(const std::string& path, const std::string& start, const std::string& typed,
                    const char* after_a_folder) {
     const std::optional<Folder> folder = context_.disk.find_folder(path, Links::kFollow);
@@ -56,7 +52,7 @@ class Completions {
     folder->for_each_name([&](const std::string& name) {
       const bool is_hidden = is_own_name(name) || (start.empty() && name.starts_with('.'));
       if (is_hidden || !name.starts_with(start) || found.size() >= kMaxCompletions) return;
-      quietly([&] {
+      context_.best_effort([&] {
         const std::optional<FileStatus> status = folder->status_of(name, Links::kFollow);
         const bool is_folder = status && status->type == FileType::kFolder;
         found.push_back(typed + name + (is_folder ? after_a_folder : ""));

@@ -27,8 +27,7 @@ struct Repository {
 };
 
 bool is_hex(std::string_view text, std::size_t digits) {
-  return text.size() == digits &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+  return text.size() == digits && has_only(text, kHexDigits);
 }
 
 std::optional<Repository> parse_repository(const std::string& text) {
@@ -45,7 +44,7 @@ std::optional<Repository> parse_repository(const std::string& text) {
   return repository;
 }
 
-// As huggingface_hub chooses it.
+// Returns the cache folder that the library huggingface_hub would use.
 std::string configured_cache(const Caller& caller) {
   constexpr std::array<std::pair<const char*, const char*>, 5> kChoices{{
       {"HF_HUB_CACHE", ""},
@@ -61,7 +60,8 @@ std::string configured_cache(const Caller& caller) {
   return {};
 }
 
-// The last is where a download should go: not into the small home, if there is a scratch.
+// Returns the caches to search. The last one is suggested for downloads, and is in scratch if the
+// configured cache is in the small home.
 std::vector<std::string> caches(Context& context) {
   std::vector<std::string> all;
   const std::string configured = configured_cache(context.caller);
@@ -75,8 +75,8 @@ std::vector<std::string> caches(Context& context) {
   return all;
 }
 
-std::optional<Place> find_snapshot(Context& context, const std::string& folder,
-                                   const std::string& revision) {
+std::optional<ResolvedLocation> find_snapshot(Context& context, const std::string& folder,
+                                              const std::string& revision) {
   std::string commit = revision;
   const std::string ref = join(join(folder, "refs"), revision);
   if (const auto status = context.disk.status_of(ref, Links::kFollow);
@@ -92,7 +92,7 @@ std::optional<Place> find_snapshot(Context& context, const std::string& folder,
     return commit.size() < kShortestCommit ? name != commit : !name.starts_with(commit);
   });
   if (matches.size() != 1) return std::nullopt;
-  Place place = place_at(context, snapshots->path_of(matches.front()));
+  ResolvedLocation place = place_at(context, snapshots->path_of(matches.front()));
   if (!place.is_folder()) return std::nullopt;
   return place;
 }
@@ -133,14 +133,14 @@ bool is_hub_repository(const std::string& text) {
   return repository && !repository->is_dataset && repository->id.find('/') != std::string::npos;
 }
 
-Place locate_in_hub(Context& context, const std::string& repository) {
+ResolvedLocation locate_in_hub(Context& context, const std::string& repository) {
   const std::optional<Repository> parsed = parse_repository(repository);
   if (!parsed) {
     throw Error(Failure::kUsage, "'" + repository + "' is not the name of a repository",
                 "write hf:ORG/NAME, hf:ORG/NAME@REVISION or hf:datasets/ORG/NAME");
   }
   const std::vector<std::string> searched = caches(context);
-  std::optional<Place> found;
+  std::optional<ResolvedLocation> found;
   for (const std::string kind : {"models--", "datasets--"}) {
     if (parsed->is_dataset && kind == "models--") continue;
     for (const std::string& cache : searched) {
@@ -149,17 +149,17 @@ Place locate_in_hub(Context& context, const std::string& repository) {
                             parsed->revision);
     }
   }
-  Place place =
-      found.value_or(Place{.path = "/" + parsed->alias(), .why_absent = miss(*parsed, searched)});
+  ResolvedLocation place = found.value_or(
+      ResolvedLocation{.path = "/" + parsed->alias(), .why_absent = miss(*parsed, searched)});
   place.name = name_of(parsed->id);
   place.alias = parsed->alias();
   return place;
 }
 
-std::optional<Place> hub_snapshot_of(Context& context, const Place& place) {
+std::optional<ResolvedLocation> hub_snapshot_of(Context& context, const ResolvedLocation& place) {
   if (!place.is_folder() || !place.alias.empty()) return std::nullopt;
   std::string folder = place.path;
-  std::optional<Place> snapshot = place;
+  std::optional<ResolvedLocation> snapshot = place;
   if (is_repository_folder(folder) && context.disk.status_of(join(folder, "snapshots"))) {
     snapshot = find_snapshot(context, folder, "main");
     const std::vector<std::string> all =

@@ -22,25 +22,25 @@ inline constexpr std::string_view kLocalDownloads = ".cache/huggingface";
 inline constexpr std::string_view kIncompleteSuffix = ".incomplete";
 inline constexpr std::string_view kLockSuffix = ".lock";
 
-// Whether the relative `path` is a lock or a partial file among those records.
+// Whether the relative `path` is a lock file or a partial download inside kLocalDownloads.
 bool is_download_leftover(const std::string& path);
 
 // Whether `text` has the form ORG/NAME[@REVISION].
 bool is_hub_repository(const std::string& text);
 
-// The snapshot of [datasets/][ORG/]NAME[@REVISION]. If no cache has it, the place's absence() gives
-// the command that downloads it.
-Place locate_in_hub(Context& context, const std::string& repository);
+// Finds the cached snapshot of [datasets/][ORG/]NAME[@REVISION]. If no cache has it, the result's
+// absence() names the command that downloads it.
+ResolvedLocation locate_in_hub(Context& context, const std::string& repository);
 
-// If `place` is a repository's folder or one of its snapshots: that snapshot, or the main branch's,
-// under the repository's name.
-std::optional<Place> hub_snapshot_of(Context& context, const Place& place);
+// If `place` is a snapshot in a cache, returns it under the repository's name. If `place` is a
+// repository's folder, does the same for the snapshot of its main branch.
+std::optional<ResolvedLocation> hub_snapshot_of(Context& context, const ResolvedLocation& place);
 
-// The sum that a snapshot's link with the text `target` promises. The name of the first hop is the
-// hash of the bytes; that of the second is not.
+// Returns the checksum that is promised by a link in a snapshot that points to `target`. The name
+// in blobs/ is the hash of the bytes, but the name that it may link to in turn is not.
 std::optional<PublishedSum> hub_blob_sum(const std::string& target);
 
-// The folder of the repository that the resolved `path` lies in a snapshot of.
+// If the resolved `path` lies in a snapshot, returns the folder of that snapshot's repository.
 std::optional<std::string> hub_repository_holding(const std::string& path);
 
 }  // namespace stage

@@ -21,8 +21,10 @@ std::string tier_names(const Settings& settings) {
   return names;
 }
 
-// Teammates write both the project's names and the links that they may pass through.
-void check_is_common_ground(Context& context, const std::string& name, const Place& place) {
+// Teammates can edit the project's names, and the links that those pass through. So such a name may
+// lead neither out of the shared tiers nor into one of the caller's private folders.
+void check_is_shared_place(Context& context, const std::string& name,
+                           const ResolvedLocation& place) {
   const auto refusal = [&](const std::string& where) {
     return Error(Failure::kDenied, "the project's name '" + name + "' leads " + where,
                  "if that is what you want, give the path itself");
@@ -41,15 +43,16 @@ void check_is_common_ground(Context& context, const std::string& name, const Pla
 
 }  // namespace
 
-Error Place::absence() const {
+Error ResolvedLocation::absence() const {
   return why_absent.value_or(Error::from_errno(ENOENT, "find", path));
 }
 
-Place place_at(const Context& context, const std::string& absolute_path) {
+ResolvedLocation place_at(const Context& context, const std::string& absolute_path) {
   const ResolvedPath resolved = resolve_trusted(context, absolute_path);
   const std::vector<std::string> names = split_path(absolute_path);
   const bool ends_in_name = !names.empty() && names.back() != "..";
-  Place place{resolved.path, ends_in_name ? names.back() : name_of(resolved.path), resolved.status};
+  ResolvedLocation place{resolved.path, ends_in_name ? names.back() : name_of(resolved.path),
+                         resolved.status};
   if (place.status && !place.is_folder() && ends_in_name) {
     const std::string folder = absolute_path.substr(0, absolute_path.rfind(place.name));
     place.path = join(resolve_trusted(context, folder).path, place.name);
@@ -62,7 +65,7 @@ bool is_bare_name(const std::string& location) {
          location.find_first_of("/:") == std::string::npos;
 }
 
-Place locate_path(Context& context, const std::string& location) {
+ResolvedLocation locate_path(Context& context, const std::string& location) {
   const std::size_t mark = location.find_first_of("/:");
   if (mark == std::string::npos || location[mark] == '/') {
     return place_at(context, context.caller.absolute(location));
@@ -71,7 +74,7 @@ Place locate_path(Context& context, const std::string& location) {
   if (context.settings.is_tier(prefix)) {
     return place_at(context, context.settings.tier(prefix).path + "/" + location.substr(mark + 1));
   }
-  Place local = place_at(context, context.caller.absolute(location));
+  ResolvedLocation local = place_at(context, context.caller.absolute(location));
   if (local.status) return local;
   if (find_remote(context.settings, prefix) != nullptr) {
     throw Error(Failure::kUsage, "cannot use " + location + " here: it is on a remote",
@@ -84,12 +87,12 @@ Place locate_path(Context& context, const std::string& location) {
               "for a path with a colon in it, write " + shell_quote("./" + location));
 }
 
-Place locate_source(Context& context, const std::string& location) {
+ResolvedLocation locate_source(Context& context, const std::string& location) {
   if (location.starts_with(kHubPrefix))
     return locate_in_hub(context, location.substr(kHubPrefix.size()));
-  Place local = locate_path(context, location);
+  ResolvedLocation local = locate_path(context, location);
   if (local.status || !is_hub_repository(location)) return local;
-  Place cached = locate_in_hub(context, location);
+  ResolvedLocation cached = locate_in_hub(context, location);
   if (!cached.status) {
     const Error miss = cached.absence();
     cached.path = local.path;
@@ -99,8 +102,8 @@ Place locate_source(Context& context, const std::string& location) {
   return cached;
 }
 
-Place locate_name_or_path(Context& context, const std::string& location) {
-  const std::optional<Place> named =
+ResolvedLocation locate_name_or_path(Context& context, const std::string& location) {
+  const std::optional<ResolvedLocation> named =
       is_bare_name(location) ? locate_name(context, location) : std::nullopt;
   if (named && !named->alias.empty()) {
     throw Error(Failure::kUsage,
@@ -108,7 +111,7 @@ Place locate_name_or_path(Context& context, const std::string& location) {
   }
   if (named && context.settings.is_project_name(location) &&
       !context.caller.working_folder.empty()) {
-    const Place local = locate_path(context, location);
+    const ResolvedLocation local = locate_path(context, location);
     if (local.status && local.path != named->path) {
       throw Error(
           Failure::kUsage,
@@ -119,20 +122,21 @@ Place locate_name_or_path(Context& context, const std::string& location) {
   return named ? *named : locate_path(context, location);
 }
 
-std::optional<Place> locate_name(Context& context, const std::string& name) {
+std::optional<ResolvedLocation> locate_name(Context& context, const std::string& name) {
   const std::optional<std::string> location = context.settings.location_of(name);
   if (!location) return std::nullopt;
-  Place place = locate_source(context, *location);
-  if (context.settings.is_project_name(name)) check_is_common_ground(context, name, place);
+  ResolvedLocation place = locate_source(context, *location);
+  if (context.settings.is_project_name(name)) check_is_shared_place(context, name, place);
   return place;
 }
 
-Where locate_where(Context& context, const std::string& where, const std::string& usual_folder) {
+TargetFolder locate_where(Context& context, const std::string& where,
+                          const std::string& usual_folder) {
   if (is_bare_name(where) && context.settings.is_tier(where)) {
     const Tier& tier = context.settings.tier(where);
     return {resolve_trusted(context, join(tier.path, usual_folder)).path, true};
   }
-  const Place place = locate_name_or_path(context, where);
+  const ResolvedLocation place = locate_name_or_path(context, where);
   if (!place.status && is_bare_name(where) && !context.settings.location_of(where)) {
     throw Error(Failure::kUsage,
                 "'" + where + "' is not a tier (" + tier_names(context.settings) + ") or a folder",

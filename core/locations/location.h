@@ -8,43 +8,52 @@
 
 namespace stage {
 
-// A place on this machine, which need not exist.
-struct Place {
-  // Resolved, except that a file keeps its own name: a link such as model.gguf -> blobs/9f3c stands
-  // for a file called model.gguf.
+// The file or folder on this machine that a location stands for. It need not exist.
+struct ResolvedLocation {
+  // The path with links resolved, except that a file keeps its own name. A link such as model.gguf
+  // -> blobs/9f3c stands for a file called model.gguf.
   std::string path;
-  std::string name;                  // Its last name as it was written, before links are followed.
-  std::optional<FileStatus> status;  // Of what it leads to.
-  std::string alias;                 // As in Provenance.
-  std::optional<Error> why_absent;   // If there is more to say than that it is not there.
+  std::string name;                  // The last name in the path as it was written.
+  std::optional<FileStatus> status;  // Of the links' target. Unset if that is absent.
+  std::string alias;                 // "hf:ORG/NAME@REVISION" for a repository.
+  std::optional<Error> why_absent;   // A more helpful error than "no such file".
 
+  // Returns the error to throw if the location must exist and does not.
   Error absence() const;
   bool is_folder() const { return status && status->type == FileType::kFolder; }
 };
 
-Place place_at(const Context& context, const std::string& absolute_path);
+// Resolves a path. Like all functions below, it refuses untrusted links; see resolve_trusted().
+ResolvedLocation place_at(const Context& context, const std::string& absolute_path);
 
 // Whether `location` is one word, which may be a name as well as a path.
 bool is_bare_name(const std::string& location);
 
-// The place of a path or of TIER:path. Throws Failure::kUsage for other forms of location.
-Place locate_path(Context& context, const std::string& location);
+// Resolves a path or TIER:path. Throws Failure::kUsage for other forms of location.
+ResolvedLocation locate_path(Context& context, const std::string& location);
 
-// The same, but also of a snapshot in a Hugging Face cache.
-Place locate_source(Context& context, const std::string& location);
+// As locate_path(), but also accepts a repository in a Hugging Face cache.
+ResolvedLocation locate_source(Context& context, const std::string& location);
 
-// The place of a run or a destination, which may not exist yet: by `names:`, or else as a path.
-Place locate_name_or_path(Context& context, const std::string& location);
+// Resolves a run or a destination, which may not exist yet. An entry of `names:` comes first, and
+// anything else is taken as by locate_path().
+ResolvedLocation locate_name_or_path(Context& context, const std::string& location);
 
-// The place that `names:` has for `name`, if it has one.
-std::optional<Place> locate_name(Context& context, const std::string& name);
+// Resolves `name` by the setting `names:`, or returns nothing if it has no entry there.
+std::optional<ResolvedLocation> locate_name(Context& context, const std::string& name);
 
-// Where a command is told to put an item: in a tier's usual folder, or under a given one.
-struct Where {
-  std::string folder;  // Resolved.
+// The folder that a command is told to put an item in.
+struct TargetFolder {
+  std::string folder;  // With links resolved.
+  // The user named only a tier, so `folder` is that tier's usual folder for the command.
   bool is_tier = false;
 };
 
-Where locate_where(Context& context, const std::string& where, const std::string& usual_folder);
+// Resolves a WHERE argument. A tier's bare name stands for `usual_folder` in that tier.
+TargetFolder locate_where(Context& context, const std::string& where,
+                          const std::string& usual_folder);
+
+using Where = TargetFolder;      // The former name.
+using Place = ResolvedLocation;  // The former name.
 
 }  // namespace stage

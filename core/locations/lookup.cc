@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -11,6 +10,7 @@
 #include "core/items/purged_items.h"
 #include "core/items/version_name.h"
 #include "core/locations/unrecorded.h"
+#include "core/tiers/state.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
@@ -20,32 +20,40 @@ namespace {
 
 constexpr std::size_t kMaxLineage = 8;
 
+// Something that fits the name, with the places that a choice of it leads to.
 struct Candidate {
-  Place place;
-  std::optional<ManifestHeader> header;  // If it is an item.
-  std::optional<Time> promoted;          // When it was last promoted, if under this very name.
-  std::vector<Place> lineage;            // Itself, its source, the source's source...
-  std::optional<Place> fixed;            // The first of those that was promoted.
-  std::string origin;                    // The last source that is named, trusted or not.
+  NameMatch facts;
+  ResolvedLocation place;
+  ResolvedLocation first_source;  // The last place in `facts.lineage`.
+  std::optional<ResolvedLocation>
+      nearest_promote;  // The first place in its lineage that was promoted.
 };
 
-// What all versions of a name in one folder have in common.
+// Strips the "@ID" from the last name of `path`.
 std::string path_without_version(const std::string& path) {
   return join(parent_of(path), name_without_version(name_of(path)));
 }
 
-// Whether it was promoted with --as. Many runs have a checkpoint-500, but a chosen name is one
-// thing.
-bool has_chosen_name(const Candidate& c) {
-  const std::string name = name_without_version(name_of(c.place.path));
-  return name != name_without_version(name_of(c.header->provenance.source)) &&
-         !(c.header->checkpoint && c.header->checkpoint->name == name);
+NameMatch::ItemFacts item_facts(Context& context, const std::string& path,
+                                const ManifestHeader& header) {
+  const std::string name = name_without_version(name_of(path));
+  const Provenance& from = header.provenance;
+  return {.content_id = header.id.hex(),
+          .published = from.time,
+          .unversioned_source = path_without_version(from.source),
+          .is_editable = header.kind == ItemKind::kCopy,
+          .is_filtered = !from.selection.empty(),
+          .is_packed = header.packing != Packing::kPlain,
+          .is_lasting = is_lasting(context, path),
+          .has_chosen_name = name != name_without_version(name_of(from.source)) &&
+                             !(header.checkpoint && header.checkpoint->name == name)};
 }
 
-class Search {
+// Gathers everything that fits a bare name. policies/name_matches.h chooses among the results.
+class NameSearch {
  public:
-  Search(Context& context, std::string name) : context_(context), name_(std::move(name)) {
-    const std::optional<Place> named = locate_name(context, name_);
+  NameSearch(Context& context, std::string name) : context_(context), name_(std::move(name)) {
+    const std::optional<ResolvedLocation> named = locate_name(context, name_);
     if (named) add(*named);
     if (!context.caller.working_folder.empty()) add_if_there(context.caller.absolute(name_));
     for (const Tier& tier : context.settings.tiers) {
@@ -55,66 +63,42 @@ class Search {
     }
     add_recorded(name_, [](const ItemRecord& record) { return record.kind != ItemKind::kCopy; });
     add_published();
-    // A copy's name is only its path, so it should not get in the way of a name that is in use.
+    // What `stage copy` made has a name only by way of its path, so it counts only if nothing else
+    // has the name.
     if (candidates_.empty()) add_recorded(name_, [](const ItemRecord&) { return true; });
     if (named) add_items_made_from(*named);
     if (candidates_.empty()) add_unrecorded();
     drop_remains();
   }
 
-  Match choose(Prefer prefer) const {
+  LookupResult choose(Prefer prefer) const {
     if (candidates_.empty()) throw unanswered_.value_or(not_found());
     if (unanswered_) context_.reporter.warn(unanswered_->what());
-    check_related();
-    const bool is_exact = name_ != name_without_version(name_);
-    const Candidate* promoted = is_exact ? nullptr : newest_promote(prefer);
-    if (promoted != nullptr && prefer != Prefer::kItem)
-      return {promoted->place, promoted->place.path, promoted->origin};
-    // The source before its items; whole items before filtered ones; newer ones first.
-    const auto rank = [&](const Candidate& c) {
-      const bool is_preferred = c.header.has_value() == (prefer == Prefer::kItem);
-      const bool is_promoted =
-          promoted != nullptr && c.header && c.header->id == promoted->header->id;
-      return std::tuple(is_promoted, c.place.status.has_value(), is_preferred,
-                        c.header && c.header->provenance.selection.empty(),
-                        c.header ? c.header->provenance.time : Time());
-    };
-    const Candidate& best = *std::ranges::max_element(candidates_, {}, rank);
-    if (prefer == Prefer::kItem || is_exact) return {best.place, best.place.path};
-    Place source = best.fixed.value_or(best.lineage.back());
+    std::vector<NameMatch> matches;
+    for (const Candidate& candidate : candidates_) matches.push_back(candidate.facts);
+    if (!are_all_related(matches)) throw ambiguous();
+
+    const bool has_version = name_ != name_without_version(name_);
+    const MatchChoice choice = choose_match(matches, prefer, has_version, context_.caller.user.id);
+    const Candidate& best = candidates_[choice.index];
+    if (choice.hidden_source) {
+      context_.reporter.note("'" + name_ + "' was promoted, and stands for " + best.place.path +
+                             "; for what " + matches[*choice.hidden_source].path +
+                             " holds now, give that path");
+    }
+    if (choice.is_promote) return {best.place, best.place.path, best.facts.origin};
+    if (prefer == Prefer::kItem || has_version) return {best.place, best.place.path};
+
+    // A pulled item follows its source, but no further back than to a promoted item.
+    ResolvedLocation source = best.nearest_promote.value_or(best.first_source);
     source.name = best.place.name;
-    return {source, best.fixed ? source.path : best.origin, best.fixed ? best.origin : ""};
+    if (best.nearest_promote) return {source, source.path, best.facts.origin};
+    return {source, best.facts.origin};
   }
 
  private:
-  // Null if the name was not promoted, or a source that goes by it comes first.
-  const Candidate* newest_promote(Prefer prefer) const {
-    const auto source = std::ranges::find_if(candidates_, [](const Candidate& c) {
-      return c.place.status && (!c.header || c.header->kind == ItemKind::kCopy);
-    });
-    const bool has_source = source != candidates_.end();
-    if (has_source && prefer == Prefer::kSource) return nullptr;
-    std::vector<const Candidate*> promotes;
-    for (const Candidate& c : candidates_) {
-      // Whoever saves a copy of another's folder does not fix that folder's name for everyone.
-      if (c.promoted && (!has_source || context_.is_mine(*c.place.status) ||
-                         c.place.status->owner == source->place.status->owner))
-        promotes.push_back(&c);
-    }
-    if (promotes.empty()) return nullptr;
-    const Digest id = std::ranges::max(promotes, {}, &Candidate::promoted)->header->id;
-    const Candidate* best = std::ranges::max(promotes, {}, [&](const Candidate* c) {
-      return std::tuple(c->header->id == id, is_lasting(context_, c->place.path),
-                        c->header->packing == Packing::kPlain, c->promoted);
-    });
-    if (has_source && prefer == Prefer::kPromoted) {
-      context_.reporter.note("'" + name_ + "' was promoted, and stands for " + best->place.path +
-                             "; for what " + source->place.path + " holds now, give that path");
-    }
-    return best;
-  }
-
-  // The tier's records of these may have been purged, and so may their manifests.
+  // Adds the items that the user's own records list under the name. On a purged tier, those items
+  // may have lost their manifests and the tier's records.
   void add_published() {
     const std::string base = name_without_version(name_);
     for (const Publication& one : Publications(context_).named(base)) {
@@ -125,23 +109,22 @@ class Search {
         continue;
       add_if_there(one.source);
       if (has(one.source))
-        candidates_.back().place.name = name_;  // It may have been given by --as.
+        candidates_.back().place.name = name_;  // The item's name may come from --as.
     }
   }
 
-  // What is left of an item that has lost its manifest counts only if nothing else does.
+  // Drops the remains of items that have lost their manifests, unless nothing else fits the name.
   void drop_remains() {
     if (candidates_.size() < 2) return;
-    const bool has_promote =
-        std::ranges::any_of(candidates_, [](const Candidate& c) { return c.promoted.has_value(); });
+    const bool has_promote = std::ranges::any_of(
+        candidates_, [](const Candidate& c) { return c.facts.promoted.has_value(); });
     std::vector<Candidate> whole;
     for (const Candidate& c : candidates_) {
       bool is_lost = false;
-      if (!c.header && c.place.is_folder()) {
-        go_on_after([&] { is_lost = has_lost_manifest(context_, c.place.path); },
-                    [&](const Error& error) { context_.reporter.detail(error.what()); });
+      if (!c.facts.item && c.place.is_folder()) {
+        context_.best_effort([&] { is_lost = has_lost_manifest(context_, c.place.path); });
       }
-      // A promoted name must not come to stand for its source.
+      // The remains of a promote are kept, or the name would come to stand for its source.
       const std::optional<Publication> published =
           is_lost && !has_promote ? Publications(context_).at(c.place.path) : std::nullopt;
       if (!is_lost || (published && published->kind == ItemKind::kPromote)) whole.push_back(c);
@@ -153,13 +136,13 @@ class Search {
     return std::ranges::any_of(candidates_, [&](const auto& c) { return c.place.path == path; });
   }
 
-  void add(const Place& place) {
-    if (!has(place.path)) candidates_.push_back(trace(place));
+  void add(const ResolvedLocation& place) {
+    if (!has(place.path)) candidates_.push_back(candidate_at(place));
   }
 
   void add_if_there(const std::string& path) {
     try {
-      const Place place = place_at(context_, path);
+      const ResolvedLocation place = place_at(context_, path);
       if (place.status) add(place);
     } catch (const Error& error) {
       if (error.code() == ETIME) {
@@ -167,7 +150,8 @@ class Search {
         return;
       }
       if (error.failure() != Failure::kDenied) throw;
-      // A closed folder is usual, and a link that stage refuses is not.
+      // A folder that is closed to the user is normal. A link that stage refuses to follow, which
+      // has no errno, deserves a warning.
       error.code() != 0 ? context_.reporter.detail(error.what())
                         : context_.reporter.warn(error.what());
     }
@@ -189,7 +173,7 @@ class Search {
     }
   }
 
-  // Anyone can write a record, so a teammate's counts only for what looks like an item.
+  // Anyone can write a record, so a teammate's record counts only if its path looks like an item.
   bool is_credible(const ItemRecord& record) const {
     if (record.owner == context_.caller.user.id) return true;
     try {
@@ -200,7 +184,8 @@ class Search {
     }
   }
 
-  // A `cp -r` of a teammate's item is the caller's too, but its manifest is in their words.
+  // Owning the files is not enough. A `cp -r` of a teammate's item belongs to the caller, but the
+  // teammate wrote its manifest.
   bool was_published_by_caller(const Item& item) const {
     if (!item.is_mine()) return false;
     if (const auto record = Records(context_, parent_of(item.path())).item_at(item.path()))
@@ -209,7 +194,8 @@ class Search {
     return published && published->id == item.header().id;
   }
 
-  // Only its owner's record says that a rescue or a pull was promoted later, or a promote repeated.
+  // Returns when `item` was last promoted, if ever. The manifest has only the first publication. A
+  // later promote of the same content shows only in the record, which must be the owner's.
   std::optional<Time> time_of_promote(const Item& item) const {
     const auto record = Records(context_, parent_of(item.path())).item_at(item.path());
     if (record && record->kind == ItemKind::kPromote && record->id == item.header().id &&
@@ -219,39 +205,52 @@ class Search {
     return item.header().provenance.time;
   }
 
-  // A name in `names:` seldom is the name of the items that were made from its place.
-  void add_items_made_from(const Place& source) {
+  // Adds the items that were made from `source`. An entry of `names:` usually has another name than
+  // they do.
+  void add_items_made_from(const ResolvedLocation& source) {
     add_recorded(source.name, [&](const ItemRecord& record) {
       const std::optional<Item> item = Item::find_usable(context_, record.path);
       return item && item->is_immutable() && item->header().provenance.source == source.path;
     });
   }
 
-  Candidate trace(const Place& place) const {
-    Candidate candidate{.place = place, .lineage = {place}, .origin = place.path};
+  // Gathers the facts about `place`, following its manifests back from source to source.
+  Candidate candidate_at(const ResolvedLocation& place) const {
+    Candidate candidate{.place = place, .first_source = place};
+    NameMatch& facts = candidate.facts;
+    facts = {.path = place.path,
+             .folder = parent_of(place.path),
+             .unversioned_path = path_without_version(place.path),
+             .exists = place.status.has_value(),
+             .owner = place.status.value_or(FileStatus{}).owner,
+             .lineage = {place.path},
+             .origin = place.path};
     std::optional<Item> item = Item::find_usable(context_, place.path);
-    // A copy may be edited, so it is a source in its own right.
-    while (item && candidate.lineage.size() < kMaxLineage) {
-      const std::optional<Time> promoted = candidate.fixed ? std::nullopt : time_of_promote(*item);
-      if (promoted) candidate.fixed = candidate.lineage.back();
-      if (!candidate.header) {
-        candidate.header = item->header();
-        if (name_without_version(name_of(place.path)) == name_) candidate.promoted = promoted;
+    while (item && facts.lineage.size() < kMaxLineage) {
+      const std::optional<Time> promoted =
+          candidate.nearest_promote ? std::nullopt : time_of_promote(*item);
+      if (promoted) candidate.nearest_promote = candidate.first_source;
+      if (!facts.item) {
+        facts.item = item_facts(context_, place.path, item->header());
+        if (name_without_version(name_of(place.path)) == name_) facts.promoted = promoted;
       }
+      // What `stage copy` made may be edited, so it is a source in its own right.
       if (!item->is_immutable() || !item->header().provenance.source.starts_with('/')) break;
-      candidate.origin = item->header().provenance.source;
-      const std::optional<Place> source = trusted_source(*item);
+      facts.origin = item->header().provenance.source;
+      const std::optional<ResolvedLocation> source = trusted_source(*item);
       if (!source) break;
-      candidate.lineage.push_back(*source);
+      candidate.first_source = *source;
+      facts.lineage.push_back(source->path);
       item = Item::find_usable(context_, source->path);
     }
     return candidate;
   }
 
-  // A teammate's manifest must not steer a pull to the caller's private files.
-  std::optional<Place> trusted_source(const Item& item) const {
+  // Returns the source that the item's manifest names, if it exists and can be trusted. A
+  // teammate's manifest must not steer a pull to the caller's private files.
+  std::optional<ResolvedLocation> trusted_source(const Item& item) const {
     try {
-      Place source = place_at(context_, item.header().provenance.source);
+      ResolvedLocation source = place_at(context_, item.header().provenance.source);
       if (!source.status) return std::nullopt;
       const Tier* tier = context_.tier_of(resolve_path(context_.disk, source.path).path);
       const bool is_common = tier != nullptr && tier->shared && !context_.is_mine(*source.status);
@@ -263,39 +262,14 @@ class Search {
     }
   }
 
-  static bool are_related(const Candidate& a, const Candidate& b) {
-    const auto descends = [](const Candidate& child, const Candidate& parent) {
-      return child.origin == parent.place.path ||
-             std::ranges::count(child.lineage, parent.place.path, &Place::path) > 0 ||
-             (parent.promoted && child.header &&
-              path_without_version(child.header->provenance.source) ==
-                  path_without_version(parent.place.path));
-    };
-    if (a.promoted && b.promoted && a.place.status->owner == b.place.status->owner &&
-        (parent_of(a.place.path) == parent_of(b.place.path) ||
-         (has_chosen_name(a) && has_chosen_name(b))))
-      return true;
-    return a.origin == b.origin || descends(a, b) || descends(b, a) ||
-           (a.header && b.header && a.header->id == b.header->id);
-  }
-
-  void check_related() const {
-    std::vector<const Candidate*> family{&candidates_.front()};
-    for (std::size_t i = 0; i < family.size(); ++i) {
-      for (const Candidate& other : candidates_) {
-        if (std::ranges::count(family, &other) == 0 && are_related(*family[i], other)) {
-          family.push_back(&other);
-        }
-      }
-    }
-    if (family.size() == candidates_.size()) return;
+  Error ambiguous() const {
     std::string list;
     for (const Candidate& c : candidates_) {
       list += (list.empty() ? "" : ", ") + c.place.path;
-      if (c.origin != c.place.path) list += " (from " + c.origin + ")";
+      if (c.facts.origin != c.place.path) list += " (from " + c.facts.origin + ")";
     }
-    throw Error(Failure::kUsage, "'" + name_ + "' matches things that are unrelated: " + list,
-                "give the path of the one that you mean");
+    return {Failure::kUsage, "'" + name_ + "' matches things that are unrelated: " + list,
+            "give the path of the one that you mean"};
   }
 
   Error not_found() const {
@@ -310,15 +284,16 @@ class Search {
   Context& context_;
   const std::string name_;
   std::vector<Candidate> candidates_;
-  std::optional<Error> unanswered_;  // A hung tier may hold the name too.
+  std::optional<Error> unanswered_;  // The error of a hung tier, which may hold the name too.
 };
 
 }  // namespace
 
-Match look_up(Context& context, const std::string& location, Prefer prefer) {
-  if (is_bare_name(location)) return Search(context, location).choose(prefer);
-  Place place = locate_source(context, location);
-  // What a loader takes may be a prefix of an item's files, and no file itself.
+LookupResult look_up(Context& context, const std::string& location, Prefer prefer) {
+  if (is_bare_name(location)) return NameSearch(context, location).choose(prefer);
+  ResolvedLocation place = locate_source(context, location);
+  // The path that `pull` printed may be a common prefix of an item's files, as for TensorFlow, and
+  // then is no file itself.
   if (!place.status) {
     if (const std::optional<Item> holder = Item::loaded_at(context, place.path))
       place = place_at(context, holder->path());
@@ -326,8 +301,8 @@ Match look_up(Context& context, const std::string& location, Prefer prefer) {
   return {place, place.path};
 }
 
-Place look_up_existing(Context& context, const std::string& location, Prefer prefer) {
-  Place place = look_up(context, location, prefer).place;
+ResolvedLocation look_up_existing(Context& context, const std::string& location, Prefer prefer) {
+  ResolvedLocation place = look_up(context, location, prefer).place;
   if (!place.status) throw place.absence();
   return place;
 }

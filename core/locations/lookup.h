@@ -1,9 +1,9 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
 #include "core/locations/location.h"
+#include "policies/name_matches.h"
 
 namespace stage {
 
@@ -12,28 +12,23 @@ inline constexpr const char* kPulledFolder = "pretrained_models";
 inline constexpr const char* kModelsFolder = "models";
 inline constexpr const char* kPromotedFolder = "checkpoints";
 
-// A name can match an item, its versions and its source. These are one match. A name that was
-// promoted stands for the content of its newest promote, whatever has become of the source.
-enum class Prefer : std::uint8_t {
-  kPromoted,  // That promote; else the source's present state; if that is gone, the newest item.
-  kSource,    // The same, but a source that itself goes by the name comes first, to be promoted
-              // again.
-  kItem,      // The newest item, of the promoted content if there is any; else the source.
-};
-
-struct Match {
-  Place place;         // For a path, or a name in `names:`, it need not exist.
-  std::string origin;  // Where the match's items first came from; it may be gone.
-  // For a name that was promoted, the source of that promote. `origin` is then the promoted item.
+// What a location was found to mean.
+struct LookupResult {
+  ResolvedLocation place;  // It may be absent if the user gave a path or an entry of `names:`.
+  std::string origin;      // The path that the items first came from. It may be gone.
+  // If the name was promoted, this is the source of that promote, and `origin` is the promoted
+  // item.
   std::string promoted_from;
 };
 
 // Finds what a user means by `location`. A bare name is looked up in `names:`, as a path, among
 // items, and in each tier's folders of models. Throws Failure::kNotFound, saying where it looked,
-// and Failure::kUsage, listing the matches, if they are unrelated.
-Match look_up(Context& context, const std::string& location, Prefer prefer);
+// if nothing fits. Throws Failure::kUsage, listing the matches, if unrelated things fit.
+LookupResult look_up(Context& context, const std::string& location, Prefer prefer);
 
-// The same, but the place exists.
-Place look_up_existing(Context& context, const std::string& location, Prefer prefer);
+// As look_up(), but also throws if the result does not exist.
+ResolvedLocation look_up_existing(Context& context, const std::string& location, Prefer prefer);
+
+using Match = LookupResult;  // The former name.
 
 }  // namespace stage

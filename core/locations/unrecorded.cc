@@ -17,13 +17,14 @@ constexpr std::size_t kMaxNamesInFolder = 2000;
 constexpr std::size_t kMaxNamesInTier = 20000;
 constexpr std::size_t kNamesAtOnce = 16;
 
+// A breadth-first search of one tier for folders that have a manifest.
 class ManifestSearch {
  public:
   ManifestSearch(Context& context, const Tier& tier, const std::vector<ItemRecord>& records,
                  std::set<std::string>& found)
       : context_(context), tier_(tier), found_(found) {
     std::set<std::string> folders;
-    std::set<std::string> folders_of_items;  // Not those of plain copies, which come and go.
+    std::set<std::string> folders_of_items;  // Leaves out `stage copy`'s, which come and go.
     for (const ItemRecord& record : records) {
       if (context.tier_of(record.path) != &tier) continue;
       recorded_.insert(record.path);
@@ -31,7 +32,7 @@ class ManifestSearch {
       if (record.kind != ItemKind::kCopy) folders_of_items.insert(parent_of(record.path));
     }
     for (const char* name : {kPromotedFolder, kPulledFolder, kModelsFolder}) {
-      quietly(
+      context_.best_effort(
           [&] { queue_.emplace_back(resolve_trusted(context, join(tier.path, name)).path, 2); });
     }
     for (const std::string& folder : folders) queue_.emplace_back(folder, 1);
@@ -43,21 +44,18 @@ class ManifestSearch {
       const auto [folder, depth] = queue_.front();
       if (depth <= depths_[folder] || context_.tier_of(folder) != &tier_) continue;
       depths_[folder] = depth;
-      quietly([&, path = folder, below = depth - 1] { look_in(path, below); });
+      context_.best_effort([&, path = folder, below = depth - 1] { look_in(path, below); });
     }
   }
 
  private:
   struct TooManyNames {};
 
-  void quietly(const std::function<void()>& work) const {
-    go_on_after(work, [&](const Error& error) { context_.reporter.detail(error.what()); });
-  }
-
-  // After a rename, the items lie as deep below the nearest folder that is left as they did before.
+  // If a folder of items has vanished, it may have been renamed. The items then lie as deep below
+  // its nearest surviving ancestor as they did before.
   void look_around_vanished(const std::set<std::string>& folders) {
     for (const std::string& folder : folders) {
-      quietly([&] {
+      context_.best_effort([&] {
         const std::string left = nearest_folder(context_.disk, folder);
         if (left != folder)
           queue_.emplace_back(left, split_path(relative_to(folder, left)).size() + 1);
@@ -80,7 +78,7 @@ class ManifestSearch {
       return context_.reporter.detail(path + " holds too much to be searched for items");
     }
     for_each_index(context_.scheduler, names.size(), kNamesAtOnce, [&](std::size_t i) {
-      quietly([&] {
+      context_.best_effort([&] {
         if (folder->status_of(names[i]).value_or(FileStatus{}).type != FileType::kFolder) return;
         if (folder->status_of(join(join(names[i], kStateFolder), kManifestFile))) {
           found_.insert(join(path, names[i]));
@@ -95,9 +93,9 @@ class ManifestSearch {
   const Tier& tier_;
   std::set<std::string>& found_;
   std::set<std::string> recorded_;
-  // Folders, and how many levels to look at below each.
+  // The folders still to search, each with the number of levels to search below it.
   std::deque<std::pair<std::string, std::size_t>> queue_;
-  std::map<std::string, std::size_t> depths_;  // Of those that have been looked in.
+  std::map<std::string, std::size_t> depths_;  // How deep each folder has been searched.
   std::size_t names_seen_ = 0;
 };
 

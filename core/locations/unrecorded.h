@@ -7,10 +7,12 @@
 
 namespace stage {
 
-// The resolved paths of folders that have a manifest and are not among `records`, which are those
-// of all tiers: items whose records were lost, that were renamed, or that were copied by other
-// means. It looks in each tier's folders of models and checkpoints, beside the recorded items, and
-// around a folder of those that has vanished. The search is bounded, and passes over what it cannot
+// Finds items that have a manifest but are not among `records`, which must be the records of all
+// tiers. Such items have lost their records, were renamed, or were copied by other means. Returns
+// their resolved paths.
+//
+// The search covers each tier's folders of models and checkpoints, the folders of recorded items,
+// and the neighborhood of such a folder if it has vanished. It is bounded, and skips what it cannot
 // read.
 std::vector<std::string> unrecorded_items(Context& context, const std::vector<ItemRecord>& records);
 

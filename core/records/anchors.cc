@@ -14,14 +14,9 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxEntriesSearched = 50'000;
-// A folder with more names holds data, and is searched only if something was lost from it.
+// A folder with more names than this probably holds a data set. It is searched only if it is one of
+// the starting folders.
 constexpr std::size_t kMaxNamesSearched = 2'000;
-
-std::string anchor_name(const FileId& id) {
-  return fmt::format("file-{}-{}.json", id.inode, id.birth_ns);
-}
-
-std::string anchor_name(std::uint64_t sample) { return fmt::format("save-{:016x}.json", sample); }
 
 }  // namespace
 
@@ -54,26 +49,12 @@ void Anchors::add_parents_of(const std::string& path) const {
   put(parent);
 }
 
-void Anchors::put(const Anchor& anchor) const { store_.put(anchor_name(anchor.id), anchor); }
-
-void Anchors::remove(const FileId& id) const { store_.remove(anchor_name(id)); }
-
-std::optional<Anchor> Anchors::find(const FileId& id) const {
-  return id.is_set() ? find_named(anchor_name(id)) : std::nullopt;
+std::string Anchors::name_for(const FileId& id) {
+  return fmt::format("file-{}-{}.json", id.inode, id.birth_ns);
 }
 
-std::vector<Anchor> Anchors::all() const {
-  return store_.all([&](const Error& error) { context_.reporter.detail(error.what()); }, "file-");
-}
-
-void Anchors::put_sample(std::uint64_t sample, const Anchor& anchor) const {
-  store_.put(anchor_name(sample), anchor);
-}
-
-void Anchors::remove_sample(std::uint64_t sample) const { store_.remove(anchor_name(sample)); }
-
-std::optional<Anchor> Anchors::find_sample(std::uint64_t sample) const {
-  return find_named(anchor_name(sample));
+std::string Anchors::name_for(std::uint64_t sample) {
+  return fmt::format("save-{:016x}.json", sample);
 }
 
 std::optional<Anchor> Anchors::find_named(const std::string& name) const {
@@ -128,8 +109,7 @@ std::vector<std::string> search_for(Context& context, const std::vector<Anchor>&
   for (; !folders.empty() && !wanted.empty(); folders.pop_front()) {
     const std::string& path = folders.front();
     if (entries > kMaxEntriesSearched && !first.contains(path)) break;
-    go_on_after([&] { look_in(path); },
-                [&](const Error& error) { context.reporter.detail(error.what()); });
+    context.best_effort([&] { look_in(path); });
   }
   return found;
 }

@@ -11,13 +11,14 @@
 
 namespace stage {
 
-// The path under which the user's pins, rules and run records know something. It is stored under a
-// key that a rename does not change: a FileId, or the sample of a checkpoint.
+// Ties the path that the user's pins, rules and run records use for a file or folder to a key that
+// survives a rename. The key is a FileId, or a sample hash of a checkpoint. After a rename, looking
+// up the key gives the old path.
 struct Anchor {
   std::string path;
   FileId id;
-  std::uint64_t generation = 0;    // With a sample: that of the run at `path`.
-  std::optional<Time> lost_since;  // It has gone from `path`, and a search did not find it.
+  std::uint64_t generation = 0;    // For a sample key: the generation of the run at `path`.
+  std::optional<Time> lost_since;  // When the file was missed at `path`, and a search failed too.
 
   bool operator==(const Anchor&) const = default;
 
@@ -26,36 +27,47 @@ struct Anchor {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// Anchors only help to find things again, so one that cannot be read counts as absent.
+// The user's anchors. They only help to find renamed data, so an anchor that cannot be read counts
+// as absent.
 class Anchors {
  public:
   explicit Anchors(Context& context) : context_(context), store_(context, "anchors") {}
 
-  // Makes what is now at the resolved `path` known under that path.
+  // Records an anchor for the file or folder that is now at the resolved `path`.
   void add(const std::string& path) const;
-  // The same for the folders above it in its tier, since it may have gone by the time they are
-  // renamed.
+  // Records anchors for the ancestors of `path` inside its tier. They are needed because `path`
+  // itself may be gone by the time that an ancestor is renamed.
   void add_parents_of(const std::string& path) const;
-  void put(const Anchor& anchor) const;
-  void remove(const FileId& id) const;
-  std::optional<Anchor> find(const FileId& id) const;
-  // Those that are stored under a FileId.
-  std::vector<Anchor> all() const;
+  void put(const Anchor& anchor) const { store_.put(name_for(anchor.id), anchor); }
+  void remove(const FileId& id) const { store_.remove(name_for(id)); }
+  std::optional<Anchor> find(const FileId& id) const {
+    return id.is_set() ? find_named(name_for(id)) : std::nullopt;
+  }
+  // Returns the anchors whose key is a FileId.
+  std::vector<Anchor> all() const { return store_.all(context_.log_errors(), "file-"); }
 
-  void put_sample(std::uint64_t sample, const Anchor& anchor) const;
-  void remove_sample(std::uint64_t sample) const;
+  // These work on the anchors whose key is the sample hash of a checkpoint.
+  void put_sample(std::uint64_t sample, const Anchor& anchor) const {
+    store_.put(name_for(sample), anchor);
+  }
+  void remove_sample(std::uint64_t sample) const { store_.remove(name_for(sample)); }
   bool has_samples() const { return !store_.names("save-").empty(); }
-  std::optional<Anchor> find_sample(std::uint64_t sample) const;
+  std::optional<Anchor> find_sample(std::uint64_t sample) const {
+    return find_named(name_for(sample));
+  }
 
  private:
+  static std::string name_for(const FileId& id);
+  static std::string name_for(std::uint64_t sample);
   std::optional<Anchor> find_named(const std::string& name) const;
 
   Context& context_;
   RecordStore<Anchor> store_;
 };
 
-// Where each of `lost` is now, or the empty text. It looks at a bounded number of entries of their
-// tiers, those in `near` and around the old places first.
+// Searches the tiers for the files of the `lost` anchors. Returns the new path of each, or an empty
+// string if it was not found. The search is bounded, and starts in the folders `near` and around
+// the old paths.
 std::vector<std::string> search_for(Context& context, const std::vector<Anchor>& lost,
                                     const std::vector<std::string>& near);
 

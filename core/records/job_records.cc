@@ -5,7 +5,7 @@
 namespace stage {
 namespace {
 
-// Clusters reuse job numbers, though not within the life of a job.
+// Clusters reuse job numbers, so a record counts only for as long as a job can run.
 constexpr std::chrono::days kLongestJob{30};
 
 }  // namespace
@@ -25,8 +25,7 @@ void JobRecord::encode(nlohmann::ordered_json& json, const std::string& /*root*/
 
 std::optional<JobRecord> JobRecords::find(const std::string& request) const {
   std::optional<JobRecord> record;
-  go_on_after([&] { record = store_.find(short_hash(request) + ".json"); },
-              [&](const Error& error) { context_.reporter.detail(error.what()); });
+  context_.best_effort([&] { record = store_.find(short_hash(request) + ".json"); });
   return record && record->time >= context_.caller.now() - kLongestJob ? record : std::nullopt;
 }
 

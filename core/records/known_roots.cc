@@ -1,6 +1,7 @@
 #include "core/records/known_roots.h"
 
 #include "core/base/escape.h"
+#include "core/tiers/file_id.h"
 #include "io/base/mounts.h"
 #include "io/base/path.h"
 #include "io/engine/stalls.h"
@@ -23,13 +24,6 @@ struct StorageMark {
 };
 
 }  // namespace
-
-bool KnownRoot::is_same_storage(const KnownRoot& seen) const {
-  if (id.is_surely(seen.id)) return true;
-  if (!mark.empty() && !seen.mark.empty()) return mark == seen.mark;
-  // The purge takes marks. The tops of two file systems of one kind have the same inode number.
-  return id.matches(seen.id) && (mark.empty() || (is_purged && path != mount));
-}
 
 KnownRoots KnownRoots::decode(const StoredRecord& stored) {
   KnownRoots known{.unsorted_until_ns = stored.json.signed_number("unsorted_until_ns")};
@@ -104,7 +98,7 @@ std::string mark_in(Context& context, const std::string& root) {
 }
 
 std::string leave_mark_in(Context& context, const std::string& root) {
-  RecordStore<StorageMark>(context, State(context, root), Section::kStorage)
+  RecordStore<StorageMark>(context, TierState(context, root), StateSection::kStorage)
       .add(kMarkFile, {unique_suffix()});
   return mark_in(context, root);
 }

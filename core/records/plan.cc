@@ -1,5 +1,6 @@
 #include "core/records/plan.h"
 
+#include <fmt/chrono.h>
 #include <fmt/format.h>
 
 #include "core/base/escape.h"
@@ -16,9 +17,9 @@ constexpr std::chrono::days kKeptFor{400};
 }  // namespace
 
 std::string date_of(Time time) {
-  const std::chrono::year_month_day date(std::chrono::floor<std::chrono::days>(time));
-  return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day()));
+  return fmt::format(
+      "{:%F}",
+      fmt::gmtime(std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count()));
 }
 
 std::string describe(Context& context, const Step& step) {

@@ -12,16 +12,18 @@
 
 namespace stage {
 
-// One line of a plan. A dry run prints it; a real run carries out the same.
+// One line of a plan. A dry run prints the step, and a real run carries it out.
 struct Step {
   std::string verb;  // "trash", "evict", "rescue"...
   std::string path;
   std::uint64_t bytes = 0;
   std::string reason;
-  std::string to;                    // The tier that a rescue goes to.
-  std::optional<Time> deadline;      // Of a rescue.
-  std::vector<std::string> members;  // Resolved: all that it covers, if that is more than `path`.
-  // Checks again what the plan rests on, and throws Doubt if that no longer holds.
+  std::string to;                // The tier that a rescue goes to.
+  std::optional<Time> deadline;  // For a rescue: when the purge may begin.
+  // The resolved paths of all that the step covers, if that is more than `path`.
+  std::vector<std::string> members;
+  // Checks again the facts that the step rests on, and then acts. Throws Doubt if they have
+  // changed.
   std::function<void()> carry_out;
 };
 
@@ -32,28 +34,29 @@ inline void append(Steps more, Steps& steps) {
                std::make_move_iterator(more.end()));
 }
 
-// Things have changed since a step was planned, so it was left undone. Nothing is wrong.
+// Thrown by a step that was left undone because things have changed since it was planned. It does
+// not mean that anything is damaged.
 class Doubt : public Error {
  public:
   Doubt(const std::string& path, const std::string& why)
       : Error(Failure::kDamaged, path + " stays: " + why, "run the command again") {}
 };
 
-// "2026-03-01", in UTC.
+// Formats the date in UTC, as in "2026-03-01".
 std::string date_of(Time time);
 
-// "evict fast:pretrained_models/gpt2 (523 MiB): least recently used".
+// Formats a step, as in "evict fast:pretrained_models/gpt2 (523 MiB): least recently used".
 std::string describe(Context& context, const Step& step);
-// That line, and an indented one for each member.
+// Returns the line of describe(), followed by an indented line for each member.
 std::vector<std::string> plan_lines(Context& context, const Step& step);
 
-// Carries out steps, and keeps a record of each among the user's own.
+// Carries out steps, and logs each one among the user's own records.
 class History {
  public:
   explicit History(Context& context) : context_(context) {}
 
   void perform(const Steps& steps);
-  // In a dry run, does nothing. Throws what the step throws, having recorded that too.
+  // Does nothing in a dry run. If the step throws, logs the failure and rethrows it.
   void perform(const Step& step);
 
   // Deletes records that are more than a year old.

@@ -34,9 +34,6 @@ std::string user_state_root(const Caller& caller) {
   return home.starts_with('/') ? join(home, ".local/state/stage") : "";
 }
 
-UserState::UserState(Context& context, std::string_view section)
-    : context_(context), section_(section) {}
-
 const std::string& UserState::path() const {
   const std::string root = user_state_root(context_.caller);
   if (root.empty()) return path_;
@@ -51,7 +48,7 @@ std::optional<Folder> UserState::find() const {
 }
 
 Folder UserState::make() const {
-  if (!path().empty() && !section_.starts_with('/')) note_storage(context_);
+  if (!path().empty() && !section_.starts_with('/')) record_tier_roots(context_);
   if (std::optional<Folder> folder = find()) return std::move(*folder);
   if (path_.empty()) {
     throw Error(Failure::kUsage, "there is no place for your records",

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -11,28 +10,31 @@
 
 namespace stage {
 
-// Whether the fault lies in one record, and not in the storage.
+// Whether `error` says that one record is damaged or from a later release, as opposed to a failure
+// of the storage.
 bool is_bad_record(const Error& error);
 
-// The name of the record that is kept about `path`.
+// Returns the file name for a record whose key is `path`.
 std::string record_name_for(std::string_view path);
 
-// Sixteen hex digits, for the name of a record.
+// Hashes `text` to sixteen hex digits, for use in the file name of a record.
 std::string short_hash(std::string_view text);
 
-// Opens a folder, first making it and those above it, for the user alone, where they are absent.
+// Opens a folder. First creates it and its ancestors if they are absent, private to the user.
 Folder make_own_folders(Context& context, const std::string& absolute_path);
 
-// $XDG_STATE_HOME/stage, or what stands for it. Empty for a user with no home.
+// Returns $XDG_STATE_HOME/stage, by default ~/.local/state/stage. It is empty for a user without a
+// home.
 std::string user_state_root(const Caller& caller);
 
-// A folder of the user's own records on this cluster, which no purge reaches. A `section` that
-// begins with a slash is the same folder on all clusters.
+// One folder of the user's own records, below user_state_root(), where no purge reaches. Each
+// cluster has its own folder for a `section`, unless the section begins with a slash.
 class UserState {
  public:
-  UserState(Context& context, std::string_view section);
+  UserState(Context& context, std::string_view section) : context_(context), section_(section) {}
 
   const std::string& path() const;
+  // find() opens the folder if it exists, and make() creates it if not.
   std::optional<Folder> find() const;
   Folder make() const;
   Permissions file_permissions(const Folder& folder) const { return {0600, folder.status().group}; }

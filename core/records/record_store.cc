@@ -1,8 +1,5 @@
 #include "core/records/record_store.h"
 
-#include <fmt/format.h>
-
-#include <algorithm>
 #include <cerrno>
 #include <chrono>
 #include <map>
@@ -22,9 +19,9 @@ namespace {
 constexpr std::size_t kMaxStoredBytes = std::size_t{8} << 20;
 constexpr std::size_t kReadAtOnce = 16;
 constexpr const char* kUpdatesSection = "/updates";
-constexpr std::chrono::seconds kLongestTurn{5};
+constexpr std::chrono::seconds kLongestLock{5};
 constexpr std::chrono::seconds kLongestUpdate{60};
-constexpr std::chrono::milliseconds kTurnPoll{5};
+constexpr std::chrono::milliseconds kLockPoll{5};
 
 std::optional<std::string> text_in(const std::optional<StoredFile>& stored) {
   return stored ? std::optional(read_whole(stored->file, kMaxStoredBytes)) : std::nullopt;
@@ -34,41 +31,43 @@ std::optional<StoredFile> file_in(const std::optional<Folder>& folder, const std
   return folder ? find_stored(*folder, name) : std::nullopt;
 }
 
-// The turn to update one record. It is a file that is to become the record, and its maker has the
-// turn once it has seen no other such file. Removing the file takes the turn away for good, since
-// the rename then fails. So no update is lost if a writer that was taken for dead wakes up.
-class UpdateTurn {
+// A lock for updating one record. The lock is the temporary file that will become the new record,
+// and its creator holds the lock once it has seen no other such file. Removing the file breaks the
+// lock safely, because the holder's rename then fails. So no update is lost if a writer that was
+// taken for dead wakes up.
+class UpdateLock {
  public:
-  UpdateTurn(Folder updates, const std::string& record, Instant deadline)
+  UpdateLock(Folder updates, const std::string& record, Instant deadline)
       : updates_(std::move(updates)), prefix_(record + "."), deadline_(deadline) {}
-  UpdateTurn(const UpdateTurn&) = delete;
-  UpdateTurn& operator=(const UpdateTurn&) = delete;
-  ~UpdateTurn() {
+  UpdateLock(const UpdateLock&) = delete;
+  UpdateLock& operator=(const UpdateLock&) = delete;
+  ~UpdateLock() {
     try {
       withdraw();
     } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next writer removes the file.
     }
   }
 
-  // Of those who ask at once, the one with the lowest name waits, and the others ask again later.
+  // Waits for the lock. If several writers have created their files at once, the one with the
+  // lowest name keeps its file, and the others withdraw and try again later.
   void take(const Permissions& permissions) {
-    for (std::vector<std::string> rivals;; rivals = live_rivals()) {
-      if (file_ && rivals.empty()) return;
+    for (std::vector<std::string> contenders;; contenders = live_contenders()) {
+      if (file_ && contenders.empty()) return;
       if (Scheduler::now() > deadline_) {
         throw Error(Failure::kIo, "other commands keep updating " + updates_.path_of(prefix_ + "*"),
                     "run the command again");
       }
-      if (rivals.empty()) {
+      if (contenders.empty()) {
         name_ = prefix_ + unique_suffix() + "." + process_token();
         file_ = updates_.create_file(name_, permissions.mode);
         continue;
       }
-      if (rivals.front() < name_) withdraw();
-      updates_.scheduler().sleep_for(kTurnPoll * (1 + hash(unique_suffix()).low % 8));
+      if (contenders.front() < name_) withdraw();
+      updates_.scheduler().sleep_for(kLockPoll * (1 + hash(unique_suffix()).low % 8));
     }
   }
 
-  // Returns false if the turn has been taken away.
+  // Makes `text` the record `name` in `folder`. Returns false if the lock has been broken.
   bool commit(const std::string& text, const Folder& folder, const std::string& name) {
     try {
       file_->write(0, text);
@@ -89,19 +88,19 @@ class UpdateTurn {
     if (std::exchange(file_, std::nullopt)) updates_.remove_file(name_);
   }
 
-  std::vector<std::string> live_rivals() {
-    std::vector<std::string> rivals;
+  std::vector<std::string> live_contenders() {
+    std::vector<std::string> contenders;
     for (const std::string& name : updates_.names()) {
       if (!name.starts_with(prefix_) || name == name_) continue;
       const Instant since = first_seen_.try_emplace(name, Scheduler::now()).first->second;
-      if (Scheduler::now() > since + kLongestTurn ||
+      if (Scheduler::now() > since + kLongestLock ||
           is_proved_dead(name.substr(name.rfind('.') + 1))) {
         updates_.remove_file(name);
       } else {
-        rivals.push_back(name);
+        contenders.push_back(name);
       }
     }
-    return rivals;
+    return contenders;
   }
 
   const Folder updates_;
@@ -117,14 +116,14 @@ class UpdateTurn {
 RecordFiles::RecordFiles(Context& context, std::string_view section)
     : context_(&context), own_(std::in_place, context, section) {}
 
-RecordFiles::RecordFiles(Context& context, State tier, Section section)
+RecordFiles::RecordFiles(Context& context, TierState tier, StateSection section)
     : context_(&context), tier_(std::move(tier)), section_(section) {}
 
 std::optional<Folder> RecordFiles::folder() const {
   return tier_ ? tier_->find(section_) : own_->find();
 }
 
-// Whoever made the folder may have been killed before syncing its name.
+// The folder's creator may have been killed before syncing its name, so it is synced here.
 Folder RecordFiles::make() const {
   Folder made = tier_ ? tier_->make(section_) : own_->make();
   sync_name_of(made);
@@ -145,11 +144,6 @@ std::vector<std::string> RecordFiles::names(std::string_view prefix) const {
     return !name.starts_with(prefix) || !name.ends_with(".json");
   });
   return {names.begin(), names.end()};
-}
-
-std::optional<StoredRecord> RecordFiles::read(const std::string& name,
-                                              std::string_view format) const {
-  return read_in(folder(), name, format);
 }
 
 std::optional<StoredRecord> RecordFiles::read_in(const std::optional<Folder>& folder,
@@ -231,16 +225,16 @@ void RecordFiles::sync() const {
 void RecordFiles::change(const std::string& name, std::string_view format,
                          const Change& change) const {
   STAGE_CHECK(own_.has_value());
-  const std::optional<std::string> wanted = change(read(name, format));
+  const std::optional<std::string> wanted = change(read_in(folder(), name, format));
   if (!wanted) return;
   save_or_remember(name, wanted, [&] {
     const Instant deadline = Scheduler::now() + kLongestUpdate;
     for (bool is_done = false; !is_done;) {
       const Folder made = make();
-      UpdateTurn turn(UserState(*context_, kUpdatesSection).make(), name, deadline);
-      turn.take(permissions_in(made));
-      const std::optional<std::string> text = change(read(name, format));
-      is_done = !text || turn.commit(*text, made, name);
+      UpdateLock lock(UserState(*context_, kUpdatesSection).make(), name, deadline);
+      lock.take(permissions_in(made));
+      const std::optional<std::string> text = change(read_in(folder(), name, format));
+      is_done = !text || lock.commit(*text, made, name);
     }
   });
 }

@@ -18,31 +18,33 @@ namespace stage {
 // One record as it was read.
 struct StoredRecord {
   StoredJson json;
-  std::string name;         // Of its file.
-  std::string root;         // Of its tier, or "/" for one of the user's own.
-  std::uint32_t owner = 0;  // Who wrote it, whatever it says. Root may write for anyone.
+  std::string name;         // The name of the record's file.
+  std::string root;         // The root of its tier, or "/" for one of the user's own records.
+  std::uint32_t owner = 0;  // The file's owner. Only a file of root's may name someone else.
 };
 
-// A folder of small files that each appear whole. RecordStore gives them a type.
+// A folder of small files, each of which is written atomically. This is the untyped half of
+// RecordStore.
 //
-// In a dry run nothing is written. Among the user's own records, a change that is not written, for
-// that reason or because writing throws, still holds for the rest of the command.
+// In a dry run nothing is written. If a change to one of the user's own records is not written,
+// because of a dry run or a failure, later reads by the same command still see it.
 class RecordFiles {
  public:
-  // Among the user's own records, which no purge reaches.
+  // The first constructor is for the user's own records (see UserState), and the second for a
+  // tier's.
   RecordFiles(Context& context, std::string_view section);
-  RecordFiles(Context& context, State tier, Section section);
+  RecordFiles(Context& context, TierState tier, StateSection section);
 
-  // What the paths in its records start from.
+  // The folder that the paths inside the records are relative to.
   std::string root() const { return tier_ ? tier_->root() : "/"; }
   std::optional<Folder> folder() const;
-  // Sorted.
+  // Returns the sorted file names of the records that start with `prefix`.
   std::vector<std::string> names(std::string_view prefix = {}) const;
-  // Durably, even if a command that was killed has removed it already. Returns whether it was
-  // there.
+  // Removes a record, and returns whether it existed. The removal is durable on return, even if a
+  // killed command had already unlinked the file.
   bool remove(const std::string& name) const;
 
-  // For a record that is found there, and whose writer may have been killed before it was durable.
+  // Makes the existing records durable, in case their writer was killed before it had synced them.
   void sync() const;
 
  protected:
@@ -50,7 +52,6 @@ class RecordFiles {
   // Returns the new text, or nothing to leave the record as it is.
   using Change = std::function<std::optional<std::string>(const std::optional<StoredRecord>&)>;
 
-  std::optional<StoredRecord> read(const std::string& name, std::string_view format) const;
   std::optional<StoredRecord> read_in(const std::optional<Folder>& folder, const std::string& name,
                                       std::string_view format) const;
   void read_each(std::string_view prefix, std::string_view format, const Visit& visit,
@@ -59,7 +60,8 @@ class RecordFiles {
   void change(const std::string& name, std::string_view format, const Change& change) const;
 
  private:
-  // Runs `save`, unless this is a dry run. Unless that succeeds, remembers `text` for the record.
+  // Runs `save`, unless this is a dry run. If nothing was saved, keeps `text` in memory as the
+  // record's content.
   void save_or_remember(const std::string& name, const std::optional<std::string>& text,
                         const std::function<void()>& save) const;
   Folder make() const;
@@ -67,8 +69,8 @@ class RecordFiles {
 
   Context* context_;
   std::optional<UserState> own_;
-  std::optional<State> tier_;
-  Section section_{};
+  std::optional<TierState> tier_;
+  StateSection section_{};
 };
 
 // Records of one kind, each a JSON object with a format and a version, in a file whose name ends in
@@ -86,14 +88,15 @@ class RecordStore : public RecordFiles {
 
   std::optional<Record> find(const std::string& name) const { return find_in(folder(), name); }
 
-  // The same without opening folder() again, for one of many.
+  // As find(), with the result of folder(). This saves requests when many records are read.
   std::optional<Record> find_in(const std::optional<Folder>& opened,
                                 const std::string& name) const {
     const std::optional<StoredRecord> stored = read_in(opened, name, Record::kFormat);
     return stored ? std::optional(Record::decode(*stored)) : std::nullopt;
   }
 
-  // Those whose names start with `prefix`, in no order.
+  // Returns the records whose names start with `prefix`, in no particular order. Passes the error
+  // to `unreadable` for each record that cannot be read.
   std::vector<Record> all(const Problem& unreadable, std::string_view prefix = {}) const {
     std::vector<Record> records;
     const auto add = [&](const StoredRecord& stored) { records.push_back(Record::decode(stored)); };
@@ -101,7 +104,7 @@ class RecordStore : public RecordFiles {
     return records;
   }
 
-  // For a record that is never updated, since an update that is under way would undo this.
+  // Writes or replaces a record. Do not mix this with update(), which could undo the write.
   void put(const std::string& name, const Record& record) const {
     write(name, text_of(record), true);
   }
@@ -111,9 +114,9 @@ class RecordStore : public RecordFiles {
     return write(name, text_of(record), false);
   }
 
-  // Applies `edit` to the record as it is, or to the default if there is none, and writes the
-  // result if it differs. Of updates that run at once, on any nodes, none is lost. `edit` may be
-  // called more than once. Requires: it is one of the user's own records.
+  // Applies `edit` to the stored record, or to a default one if there is none, and writes the
+  // result if it differs. Concurrent updates from any nodes are never lost, so `edit` may be called
+  // more than once. Requires: the store holds the user's own records.
   void update(const std::string& name, const std::function<void(Record&)>& edit) const {
     change(name, Record::kFormat, [&](const std::optional<StoredRecord>& stored) {
       Record record = stored ? Record::decode(*stored) : Record();

@@ -20,7 +20,7 @@ RenameLog RenameLog::read(Context& context) {
   const RecordStore<RenameLog> store(context, kRenamesSection);
   RenameLog log;
   go_on_after([&] { log = store.find(kRenamesFile).value_or(RenameLog()); },
-              [&](const Error& error) { context.reporter.warn(error.what()); });
+              context.warn_of_errors());
   return log;
 }
 

@@ -10,22 +10,22 @@
 
 namespace stage {
 
-// The last renames that the user's commands have noticed. It leads from a path that was written
-// down earlier, as a copy's source is, to where that thing is now.
+// The most recent renames that the user's commands have noticed. The log translates a path that was
+// stored earlier, such as the source of a copy, into the present path.
 struct RenameLog {
   struct Entry {
     Rename rename;
-    Time noticed;  // Renames with the same time happened together, as when two folders swap names.
+    Time noticed;  // Renames with equal times happened together, as when two folders swap names.
   };
   std::vector<Entry> entries;  // The oldest first.
 
-  // Empty if it cannot be read.
+  // Warns, and returns an empty log, if the record cannot be read.
   static RenameLog read(Context& context);
   static void add(Context& context, const std::vector<Rename>& renames);
 
-  // Where that is now which was at `path` at the time `then`.
+  // Returns the present path of what was at `path` at the time `then`.
   std::string present_path(std::string path, Time then) const;
-  // `path`, and all that may have become it.
+  // Returns `path`, and all earlier paths that may have been renamed to it.
   std::set<std::string> paths_until_now(const std::string& path) const;
 
   static constexpr const char* kFormat = "renames";

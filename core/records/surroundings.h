@@ -8,20 +8,22 @@
 
 namespace stage {
 
-// What a sweep needs of the shell in which a path was tracked, since cron has none of it.
+// The settings and variables of the shell in which a path was tracked. They are stored because a
+// sweep from cron has none of them.
 struct Surroundings {
   RememberedSettings settings;
-  std::map<std::string, std::string> variables;  // By which the site's tools are found.
-  std::map<std::string, std::string> mounts;     // By tier: the mount point that held its root.
+  std::map<std::string, std::string> variables;  // Those that locate the site's tools.
+  std::map<std::string, std::string> mounts;     // The mount point of each tier, by tier name.
 
   bool operator==(const Surroundings&) const = default;
 
-  // These are members of the record `json`.
+  // The fields are stored directly in the enclosing record `json`.
   static Surroundings decode(const StoredJson& json);
   void encode(nlohmann::ordered_json& json) const;
 };
 
-// A project is known by its $WORK, wherever that has moved.
+// Whether both belong to one project. A project is identified by its $WORK, even after that tier
+// has moved.
 bool is_same_project(Context& context, const Surroundings& a, const Surroundings& b);
 
 }  // namespace stage

@@ -14,12 +14,12 @@ std::optional<Item> find_own_item(Context& context, const ItemRecord& record) {
   return item;
 }
 
-const std::vector<ItemRecord>& Copies::records() {
+const std::vector<ItemRecord>& CopyIndex::records() {
   if (!records_) records_ = recorded_items(context_);
   return *records_;
 }
 
-void Copies::read_items() {
+void CopyIndex::read_items() {
   if (by_source_) return;
   std::vector<ItemRecord> all = records();
   for (std::string& path : unrecorded_items(context_, all))
@@ -53,12 +53,12 @@ void Copies::read_items() {
   }
 }
 
-bool Copies::is_own(const ItemRecord& record) {
+bool CopyIndex::is_own(const ItemRecord& record) {
   read_items();
   return own_.contains(record.path);
 }
 
-std::vector<Copies::Made> Copies::made_from(const std::string& source) {
+std::vector<CopyIndex::Made> CopyIndex::made_from(const std::string& source) {
   read_items();
   std::vector<Made> made;
   for (auto at = by_source_->lower_bound(source);
@@ -68,7 +68,7 @@ std::vector<Copies::Made> Copies::made_from(const std::string& source) {
   return made;
 }
 
-bool Copies::is_leaving(const std::string& path) const {
+bool CopyIndex::is_leaving(const std::string& path) const {
   for (std::string above = path; above != "/"; above = parent_of(above)) {
     if (leaving_.contains(above)) return true;
   }
@@ -76,8 +76,8 @@ bool Copies::is_leaving(const std::string& path) const {
   return below != leaving_.end() && is_within(*below, path);
 }
 
-std::vector<Copies::Candidate> Copies::candidates_for(const std::string& path,
-                                                      const std::string& origin) {
+std::vector<CopyIndex::Candidate> CopyIndex::candidates_for(const std::string& path,
+                                                            const std::string& origin) {
   read_items();
   std::vector<Candidate> candidates;
   if (const std::optional<Item> item = Item::find_usable(context_, path)) {
@@ -85,7 +85,8 @@ std::vector<Copies::Candidate> Copies::candidates_for(const std::string& path,
     const Provenance& from = header.provenance;
     if (from.source.starts_with('/') && from.alias.empty()) {
       const bool is_lone_file = header.files == 1 && header.load_path == name_of(from.source);
-      // A lone file lies inside its item, and nothing else may.
+      // The source was a single file. It stands for the item only if the item's folder holds
+      // nothing but that file and `.stage/`.
       const bool is_alone = is_lone_file && context_.disk.open_folder(path).names().size() == 2;
       candidates.push_back(
           {is_alone ? header.load_path : "", from.root.empty() ? from.source : from.root});
@@ -104,8 +105,8 @@ std::vector<Copies::Candidate> Copies::candidates_for(const std::string& path,
   return candidates;
 }
 
-std::optional<CopyProof> Copies::lasting_copy_of(const std::string& path,
-                                                 const std::string& origin) {
+std::optional<CopyProof> CopyIndex::lasting_copy_of(const std::string& path,
+                                                    const std::string& origin) {
   for (const auto& [part, copy] : candidates_for(path, origin)) {
     if (is_leaving(copy)) continue;
     if (auto proof = CopyProof::find(context_, path, part, copy)) return proof;

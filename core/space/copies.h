@@ -12,40 +12,46 @@
 
 namespace stage {
 
-// The item at a record's path, if it is the caller's and the one that the record speaks of. Only
-// that does stage own: a user's own copy of an item has a manifest too.
+// Returns the item at the record's path if it belongs to the caller and has the recorded id. Only
+// such an item is stage's to delete. A manifest alone proves nothing, since a `cp -r` copies it
+// too.
 std::optional<Item> find_own_item(Context& context, const ItemRecord& record);
 
-// The items of all tiers, which are read when first needed, and the copies among them.
-class Copies {
+// An index of the items in all tiers, for finding the copies of a path. The items are read when
+// they are first needed.
+class CopyIndex {
  public:
-  explicit Copies(Context& context) : context_(context) {}
+  explicit CopyIndex(Context& context) : context_(context) {}
 
   const std::vector<ItemRecord>& records();
 
-  // The caller's items that were made from the resolved `source`, or from anything under it.
+  // One of the caller's items, as made_from() returns it.
   struct Made {
     ItemRecord record;
     Item item;
-    // If not, it was found by its manifest, and no policy may delete it. The record is then made
-    // up, with the kind kPromote or kCopy.
+    // If false, the item was found only by its manifest, and no policy may delete it. `record` is
+    // then derived from the manifest, with the kind kPromote or kCopy.
     bool is_recorded = true;
   };
+  // Returns the caller's items that were made from the resolved `source`, or from anything below
+  // it.
   std::vector<Made> made_from(const std::string& source);
-  // Whether find_own_item() found it.
+  // Whether find_own_item() would accept the record's item.
   bool is_own(const ItemRecord& record);
 
-  // `origin` is where `path` was before it went to the trash, or else `path`.
+  // Looks for a copy of `path` on lasting storage, and returns the proof. If `path` is in the
+  // trash, `origin` is where it was before. Otherwise `origin` equals `path`.
   std::optional<CopyProof> lasting_copy_of(const std::string& path, const std::string& origin);
 
-  // What a plan will remove is nobody's other copy.
+  // rule_out() marks a path that the plan will remove, so that it counts as no other path's copy.
+  // rule_in() takes the mark back.
   void rule_out(const std::string& path) { leaving_.insert(path); }
   void rule_in(const std::string& path) { leaving_.erase(path); }
   bool is_leaving(const std::string& path) const;
 
  private:
   struct Candidate {
-    std::string part;  // Of the original.
+    std::string part;  // The part of the original that `copy` would stand for.
     std::string copy;
   };
 
@@ -59,5 +65,7 @@ class Copies {
   std::set<std::string> own_;
   std::set<std::string> leaving_;
 };
+
+using Copies = CopyIndex;  // The former name.
 
 }  // namespace stage

@@ -4,7 +4,6 @@
 #include <functional>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "core/holds/ledger.h"
 #include "core/locations/destination.h"
@@ -13,30 +12,33 @@
 
 namespace stage {
 
+// The space that one draft needs.
 struct RoomRequest {
   Amount size;
   std::uint64_t bytes_resumed = 0;
-  std::string slot;    // As in LedgerEntry.
-  std::string draft;   // The same.
-  std::string source;  // Is not evicted for its own copy.
-  std::string mends;   // As in DraftSpec. The budget counts that item whole already.
+  std::string slot;    // See LedgerEntry::slot.
+  std::string draft;   // See LedgerEntry::draft.
+  std::string source;  // The copy's source, which must not be evicted to make room for it.
+  // The item that the draft repairs, if any. The budget counts that item in full already.
+  std::string mends;
 };
 
-// The deletions that a copy into `folder` would cause. Throws Failure::kNoRoom if it cannot fit.
+// Returns the deletions that a copy into `folder` would cause. Throws Failure::kNoRoom if the copy
+// cannot fit.
 Steps plan_room_for(Context& context, const std::string& folder, const RoomRequest& request);
 
-// Room for one draft, which no other process spends meanwhile.
+// Reserves space for one draft, so that no other process counts on that space meanwhile.
 class Reservation {
  public:
-  // Makes room as plan_room_for() says, and adds to `done` what it deleted. `bytes_written` tells
-  // how far the draft has got.
+  // Makes room as plan_room_for() says, and appends the deletions to `done`. `bytes_written`
+  // returns how much of the draft has been written so far.
   Reservation(Context& context, Destination& destination, const RoomRequest& request,
               std::function<std::uint64_t()> bytes_written, Steps& done);
   ~Reservation();
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
 
-  // The draft stays for a later run, and goes on counting.
+  // Call this if the draft is kept for a later command to resume. Its space then goes on counting.
   void keep() { keep_ = true; }
 
  private:
@@ -45,7 +47,7 @@ class Reservation {
   void make_room(Destination& destination, const RoomRequest& request, Steps& done);
 
   Context& context_;
-  std::optional<Ledger> ledger_;
+  std::optional<UsageTable> usage_;
   LedgerEntry entry_;
   std::function<std::uint64_t()> bytes_written_;
   bool keep_ = false;

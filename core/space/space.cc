@@ -16,11 +16,11 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kHoldersListed = 8;
+constexpr std::size_t kConsumersListed = 8;
 constexpr const char* kGivesWay =
     "room is short for a newer checkpoint of its run, and the run's rules have dropped it";
 
-// Teammates' items may be private.
+// Whether the item at `path` exists. A teammate's private item cannot be seen, and counts as there.
 bool may_be_there(const Context& context, const std::string& path) {
   try {
     return context.disk.status_of(join(path, kStateFolder)).has_value();
@@ -30,35 +30,37 @@ bool may_be_there(const Context& context, const std::string& path) {
   }
 }
 
-// A trash that a teammate has spoilt must not stop a pull or a rescue.
+// Lists the trash, or warns if a teammate has made it unusable. That must not stop a pull or a
+// rescue.
 std::vector<Trashed> entries_if_usable(const Context& context, const Trash& trash) {
   try {
     return trash.entries();
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
-    context.reporter.warn(std::string(error.what()) + "; " + error.remedy());
+    context.reporter.warn(with_remedy(error));
     return {};
   }
 }
 
-// The entries that still stand for something, with the size that they have or are about to have.
-std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder,
-                                     const std::string& own_slot) {
-  const Ledger ledger(context, folder);
-  std::vector<LedgerEntry> entries = ledger.entries();
+// Returns the entries of the usage table that still take up space, each with the size that it has
+// or is about to have. Removes the caller's entries whose drafts are gone.
+std::vector<LedgerEntry> read_usage_table(Context& context, const std::string& folder,
+                                          const std::string& own_slot) {
+  const UsageTable usage_table(context, folder);
+  std::vector<LedgerEntry> entries = usage_table.entries();
   const std::optional<Folder> drafts =
-      entries.empty() ? std::nullopt : State(context, folder).find(Section::kDrafts);
+      entries.empty() ? std::nullopt : TierState(context, folder).find(StateSection::kDrafts);
   const std::vector<std::string> own_drafts = names_in(drafts);
   std::erase_if(entries, [&](LedgerEntry& entry) {
-    if (ledger.is_being_filled(entry)) return entry.slot == own_slot;
+    if (usage_table.is_being_filled(entry)) return entry.slot == own_slot;
     entry.size.bytes = entry.bytes_written;
     if (entry.owner != context.caller.user.id) return false;
-    if (entry.draft.empty()) return true;  // The user's own trash is looked at instead.
+    if (entry.draft.empty()) return true;  // The user's own trash is measured directly.
     const auto is_its_draft = [&](const std::string& name) {
       return name.find(entry.draft) != std::string::npos;
     };
     if (std::ranges::any_of(own_drafts, is_its_draft)) return entry.slot == own_slot;
-    context.keep_books("clear " + entry.name, [&] { ledger.remove(entry); });
+    context.keep_books("clear " + entry.name, [&] { usage_table.remove(entry); });
     return true;
   });
   return entries;
@@ -66,22 +68,23 @@ std::vector<LedgerEntry> read_ledger(Context& context, const std::string& folder
 
 }  // namespace
 
-Space::Space(Context& context, Holds& holds, Copies& copies, const std::string& folder,
-             const std::string& own_slot)
+SpacePlanner::SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies,
+                           const std::string& folder, const std::string& own_slot)
     : context_(context),
       holds_(holds),
       copies_(copies),
       folder_(folder),
       tier_(context.tier_of(folder)) {
-  // The ledger comes first: a copy leaves it only once the others count it.
+  // The usage table is read before the quotas. A copy leaves the table only when the quotas count
+  // it, so in this order no copy is missed.
   try {
-    if (tier_ != nullptr) ledger_ = read_ledger(context, folder, own_slot);
+    if (tier_ != nullptr) usage_ = read_usage_table(context, folder, own_slot);
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
     context.reporter.detail(error.what());
   }
   quotas_ = read_quotas(context, folder, access_rule_in(context, folder).group);
-  for (const LedgerEntry& entry : ledger_) {
+  for (const LedgerEntry& entry : usage_) {
     const std::uint64_t to_come =
         entry.size.bytes - std::min(entry.size.bytes, entry.bytes_written);
     for (Quota& quota : quotas_) quota.used += {to_come, 0};
@@ -91,10 +94,10 @@ Space::Space(Context& context, Holds& holds, Copies& copies, const std::string& 
   }
 }
 
-std::vector<Space::Holder>& Space::holders() {
-  if (holders_) return *holders_;
-  std::vector<Holder> holders;
-  if (tier_ == nullptr) return holders_.emplace();
+std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
+  if (consumers_) return *consumers_;
+  std::vector<Consumer> consumers;
+  if (tier_ == nullptr) return consumers_.emplace();
   const std::vector<ItemRecord> records = Records(context_, folder_).items();
   std::vector<char> is_there(records.size());
   for_each_index(context_.scheduler, records.size(), context_.depth(), [&](std::size_t i) {
@@ -105,77 +108,77 @@ std::vector<Space::Holder>& Space::holders() {
     if (is_there[i] == 0) continue;
     const ItemRecord& record = records[i];
     published_drafts.insert(record.draft);
-    holders.push_back({.path = record.path,
-                       .what = context_.describe(record.path),
-                       .occupant = {record.size, record.time},
-                       .record = record});
+    consumers.push_back({.path = record.path,
+                         .what = context_.describe(record.path),
+                         .occupant = {record.size, record.time},
+                         .record = record});
   }
-  for (const LedgerEntry& entry : ledger_) {
+  for (const LedgerEntry& entry : usage_) {
     if (!entry.draft.empty() && published_drafts.contains(entry.draft)) continue;
-    holders.push_back(
+    consumers.push_back(
         {.path = idle_draft(entry),
          .what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
          .occupant = {entry.size, entry.time, true}});
   }
   const Trash trash(context_, folder_);
   for (const Trashed& entry : entries_if_usable(context_, trash)) {
-    if (!entry.can_be_restored()) continue;  // It is on its way out.
-    holders.push_back({.path = entry.path,
-                       .what = context_.describe(entry.origin) + " in the trash",
-                       .occupant = {trash.size_of(entry), entry.time, true},
-                       .trashed = entry});
+    if (!entry.can_be_restored()) continue;  // The entry is being deleted.
+    consumers.push_back({.path = entry.path,
+                         .what = context_.describe(entry.origin) + " in the trash",
+                         .occupant = {trash.size_of(entry), entry.time, true},
+                         .trashed = entry});
   }
-  return holders_.emplace(std::move(holders));
+  return consumers_.emplace(std::move(consumers));
 }
 
-Amount Space::staged() {
+Amount SpacePlanner::staged() {
   Amount total;
-  for (const Holder& holder : holders()) total += holder.occupant.size;
+  for (const Consumer& consumer : consumers()) total += consumer.occupant.size;
   return total;
 }
 
-void Space::count_as_written(Amount amount) {
+void SpacePlanner::count_as_written(Amount amount) {
   for (Quota& quota : quotas_) {
     if (quota.source != kBudget) quota.used -= amount;
   }
 }
 
-void Space::leave_out_budget() {
+void SpacePlanner::leave_out_budget() {
   std::erase_if(quotas_, [](const Quota& quota) { return quota.source == kBudget; });
 }
 
-void Space::count_as_trashed(Amount amount) {
+void SpacePlanner::count_as_trashed(Amount amount) {
   for (Quota& quota : quotas_) {
     if (quota.source == kBudget) quota.used += amount;
   }
 }
 
-void Space::count_as_freed(const std::string& path, Amount amount) {
+void SpacePlanner::count_as_freed(const std::string& path, Amount amount) {
   freed_.insert(path);
   for (Quota& quota : quotas_) quota.used -= amount;
 }
 
-void Space::count_draft_as_cleared(const std::string& path) {
-  for (const LedgerEntry& entry : ledger_) {
+void SpacePlanner::count_draft_as_cleared(const std::string& path) {
+  for (const LedgerEntry& entry : usage_) {
     if (!entry.draft.empty() && name_of(path).find(entry.draft) != std::string::npos)
       count_as_freed(path, entry.size);
   }
 }
 
-std::optional<Steps> Space::plan_room(Amount need, Margin margin, const std::string& into) {
+std::optional<Steps> SpacePlanner::plan_room(Amount need, Margin margin, const std::string& into) {
   Steps steps;
   if (const Amount lacking = shortfall(quotas_, need, margin); lacking != Amount()) {
-    std::vector<Holder>& all = holders();
-    const auto is_being_dropped = [&](const Holder& holder) {
-      return holder.record && holder.record->kind == ItemKind::kRescue &&
-             parent_of(holder.path) == into && copies_.is_leaving(holder.path);
+    std::vector<Consumer>& all = consumers();
+    const auto is_being_dropped = [&](const Consumer& consumer) {
+      return consumer.record && consumer.record->kind == ItemKind::kRescue &&
+             parent_of(consumer.path) == into && copies_.is_leaving(consumer.path);
     };
     std::vector<Occupant> occupants;
-    for (Holder& holder : all) {
-      Time& last_use = holder.occupant.last_use;
-      if (holder.record)
-        last_use = std::max(last_use, holds_.last_use(holder.path).value_or(last_use));
-      occupants.push_back(holder.occupant);
+    for (Consumer& consumer : all) {
+      Time& last_use = consumer.occupant.last_use;
+      if (consumer.record)
+        last_use = std::max(last_use, holds_.last_use(consumer.path).value_or(last_use));
+      occupants.push_back(consumer.occupant);
     }
     std::vector<std::string> evicted;
     const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
@@ -201,63 +204,65 @@ std::optional<Steps> Space::plan_room(Amount need, Margin margin, const std::str
   return steps;
 }
 
-std::string Space::idle_draft(const LedgerEntry& entry) const {
+std::string SpacePlanner::idle_draft(const LedgerEntry& entry) const {
   if (entry.draft.empty() || entry.owner != context_.caller.user.id ||
-      Ledger(context_, folder_).is_being_filled(entry))
+      UsageTable(context_, folder_).is_being_filled(entry))
     return {};
-  const std::optional<Folder> drafts = State(context_, folder_).find(Section::kDrafts);
+  const std::optional<Folder> drafts = TierState(context_, folder_).find(StateSection::kDrafts);
   for (const std::string& name : names_in(drafts)) {
     if (name.find(entry.draft) != std::string::npos) return drafts->path_of(name);
   }
   return {};
 }
 
-std::optional<Step> Space::plan_to_free(Holder& holder, const std::string& into) {
+std::optional<Step> SpacePlanner::plan_to_free(Consumer& consumer, const std::string& into) {
   try {
-    State(context_, folder_).find(Section::kTrash);  // Fails if nothing can go through it.
-    if (holder.trashed) return plan_to_empty(holder, into);
-    if (holder.record) return plan_to_evict(holder);
+    TierState(context_, folder_).find(StateSection::kTrash);  // Throws if the trash is unusable.
+    if (consumer.trashed) return plan_to_empty(consumer, into);
+    if (consumer.record) return plan_to_evict(consumer);
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound && error.failure() != Failure::kDenied) throw;
-    holder.why_it_stays = error.what();
+    consumer.why_it_stays = error.what();
     return std::nullopt;
   }
   return Step{.verb = "clear",
-              .path = holder.path,
-              .bytes = holder.occupant.size.bytes,
+              .path = consumer.path,
+              .bytes = consumer.occupant.size.bytes,
               .reason = "room is short, and it is an unfinished copy that nobody is writing",
-              .carry_out = [this, path = holder.path] { clear_draft(context_, path); }};
+              .carry_out = [this, path = consumer.path] { clear_draft(context_, path); }};
 }
 
-std::optional<Step> Space::plan_to_empty(Holder& holder, const std::string& into) {
-  const Trashed entry = *holder.trashed;
-  const auto went_with_it = [&](const Holder& other) {
-    return &other != &holder && other.trashed && other.trashed->writer == entry.writer;
+std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::string& into) {
+  const Trashed entry = *consumer.trashed;
+  const auto went_with_it = [&](const Consumer& other) {
+    return &other != &consumer && other.trashed && other.trashed->writer == entry.writer;
   };
-  if (std::ranges::any_of(holders(), went_with_it)) {
-    holder.why_it_stays = "one member of a checkpoint";
+  if (std::ranges::any_of(consumers(), went_with_it)) {
+    consumer.why_it_stays = "one member of a checkpoint";
     return std::nullopt;
   }
   Reason reason = RuleVerdict();
   std::string why = kGivesWay;
   if (!gives_way(entry, into)) {
     const std::optional<CopyProof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
-    holder.why_it_stays = "a last copy";
+    consumer.why_it_stays = "a last copy";
     if (!proof) return std::nullopt;
     reason = *proof;
     why = "room is short, and " + context_.describe(proof->copy()) + " is a copy";
   }
-  holder.why_it_stays = hold_in_trash(context_, holds_, entry);
-  if (!holder.why_it_stays.empty()) return std::nullopt;
+  consumer.why_it_stays = hold_in_trash(context_, holds_, entry);
+  if (!consumer.why_it_stays.empty()) return std::nullopt;
   return Step{.verb = "empty",
               .path = entry.origin,
-              .bytes = holder.occupant.size.bytes,
+              .bytes = consumer.occupant.size.bytes,
               .reason = why,
               .carry_out = [this, entry, reason] { remove(context_, holds_, entry, reason); }};
 }
 
-// A copy that a person promoted and then tracked keeps its record when a rule drops it.
-bool Space::gives_way(const Trashed& entry, const std::string& into) const {
+// Whether `entry` is an automatic copy that its run's rules dropped from the folder `into`, and so
+// may be emptied early. A copy that a person promoted and then tracked does not qualify. It is told
+// apart by its record, which stays when a rule drops it.
+bool SpacePlanner::gives_way(const Trashed& entry, const std::string& into) const {
   if (entry.fate != Fate::kDropped || parent_of(entry.origin) != into) return false;
   const std::optional<Item> item = Item::find_usable(context_, entry.path);
   if (!item || item->header().kind != ItemKind::kRescue) return false;
@@ -265,8 +270,8 @@ bool Space::gives_way(const Trashed& entry, const std::string& into) const {
   return !record || record->kind == ItemKind::kRescue || record->id != item->header().id;
 }
 
-Step Space::plan_to_empty_once_dropped(const Holder& holder) {
-  const auto carry_out = [this, path = holder.path] {
+Step SpacePlanner::plan_to_empty_once_dropped(const Consumer& consumer) {
+  const auto carry_out = [this, path = consumer.path] {
     const std::vector<Trashed> entries = Trash(context_, folder_).entries();
     const auto entry = std::ranges::find(entries.rbegin(), entries.rend(), path, &Trashed::origin);
     if (context_.disk.status_of(path) || entry == entries.rend() ||
@@ -275,16 +280,16 @@ Step Space::plan_to_empty_once_dropped(const Holder& holder) {
     remove(context_, holds_, *entry, RuleVerdict());
   };
   return {.verb = "empty",
-          .path = holder.path,
-          .bytes = holder.occupant.size.bytes,
+          .path = consumer.path,
+          .bytes = consumer.occupant.size.bytes,
           .reason = kGivesWay,
           .carry_out = carry_out};
 }
 
-std::optional<Step> Space::plan_to_evict(Holder& holder) {
-  const ItemRecord& record = *holder.record;
+std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
+  const ItemRecord& record = *consumer.record;
   const auto stays = [&](std::string why) {
-    holder.why_it_stays = std::move(why);
+    consumer.why_it_stays = std::move(why);
     return std::nullopt;
   };
   if (record.owner != context_.caller.user.id) return stays(user_name(record.owner) + "'s");
@@ -310,7 +315,7 @@ std::optional<Step> Space::plan_to_evict(Holder& holder) {
               .carry_out = carry_out};
 }
 
-Error Space::no_room(Amount need) {
+Error SpacePlanner::no_room(Amount need) {
   const Quota& worst = *std::ranges::max_element(quotas_, {}, [&](const Quota& quota) {
     const Amount lacking = quota.is_hint ? Amount() : shortfall(quota, need);
     return std::pair(lacking.bytes, lacking.files);
@@ -329,26 +334,26 @@ Error Space::no_room(Amount need) {
           : fmt::format(
                 "no room in {}: the copy needs {}, and there is room for {} ({}: {} of {} used)",
                 folder_, text(need), text(free), worst.source, text(worst.used), text(limit));
-  std::vector<Holder> largest = holders();
-  std::erase_if(largest, [&](const Holder& holder) { return freed_.contains(holder.path); });
-  std::ranges::sort(largest, std::greater(), [&](const Holder& holder) {
-    return std::pair(by_files ? holder.occupant.size.files : holder.occupant.size.bytes,
-                     holder.what);
+  std::vector<Consumer> largest = consumers();
+  std::erase_if(largest, [&](const Consumer& consumer) { return freed_.contains(consumer.path); });
+  std::ranges::sort(largest, std::greater(), [&](const Consumer& consumer) {
+    return std::pair(by_files ? consumer.occupant.size.files : consumer.occupant.size.bytes,
+                     consumer.what);
   });
-  for (std::size_t i = 0; i < largest.size() && i < kHoldersListed; ++i) {
-    const Holder& holder = largest[i];
-    message += fmt::format("{}{} ({}{}{})", i == 0 ? "; it holds " : ", ", holder.what,
-                           text(holder.occupant.size), holder.why_it_stays.empty() ? "" : ", ",
-                           holder.why_it_stays);
+  for (std::size_t i = 0; i < largest.size() && i < kConsumersListed; ++i) {
+    const Consumer& consumer = largest[i];
+    message += fmt::format("{}{} ({}{}{})", i == 0 ? "; it holds " : ", ", consumer.what,
+                           text(consumer.occupant.size), consumer.why_it_stays.empty() ? "" : ", ",
+                           consumer.why_it_stays);
   }
-  if (largest.size() > kHoldersListed)
-    message += fmt::format(" and {} more", largest.size() - kHoldersListed);
+  if (largest.size() > kConsumersListed)
+    message += fmt::format(" and {} more", largest.size() - kConsumersListed);
   return {
       Failure::kNoRoom, message,
       "see stage status, and free some space with stage rm --now; or choose another destination"};
 }
 
-void Space::warn_of_hints(Amount need) const {
+void SpacePlanner::warn_of_hints(Amount need) const {
   for (const Quota& quota : quotas_) {
     if (!quota.is_hint || shortfall(quota, need) == Amount()) continue;
     context_.reporter.warn(quota.source + ", whose figures may be stale, shows no room in " +

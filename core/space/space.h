@@ -14,46 +14,51 @@
 
 namespace stage {
 
-// The room in one place as it is now, less what is planned for it. Its steps need it to be alive.
-class Space {
+// Tracks the free space of one folder while a plan is made, and plans deletions if it is short. The
+// steps that it returns refer to it, so it must outlive them.
+class SpacePlanner {
  public:
-  // `folder` is resolved and need not exist. Drafts for `own_slot` are not counted: they are the
-  // copy that room is sought for.
-  Space(Context& context, Holds& holds, Copies& copies, const std::string& folder,
-        const std::string& own_slot = {});
+  // `folder` must be resolved, but need not exist. Drafts for `own_slot` are not counted, because
+  // they are the copy that room is sought for.
+  SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies, const std::string& folder,
+               const std::string& own_slot = {});
 
-  // The disk's, those of the site's tools, and the tier's budget. What running copies have yet to
-  // write counts as used.
+  // The limits of the disk, of the site's quota tools and of the tier's budget. What running copies
+  // have yet to write counts as used.
   const std::vector<Quota>& quotas() const { return quotas_; }
 
-  // The tier's items, drafts and trash.
+  // Returns the total size of the tier's items, drafts and trash.
   Amount staged();
 
-  // For a draft that is resumed: the disk and the quotas count this much of it already.
+  // Discounts the part of a resumed draft that the disk and the quotas count already.
   void count_as_written(Amount amount);
   void leave_out_budget();
-  // For what another part of a plan will move to the trash, which the budget counts.
+  // Accounts for data that another part of the plan will move to the trash. The budget counts that.
   void count_as_trashed(Amount amount);
-  // For what another part of a plan will delete.
+  // These account for data that another part of the plan will delete.
   void count_as_freed(const std::string& path, Amount amount);
   void count_draft_as_cleared(const std::string& path);
 
-  // The deletions after which `need` fits, which then counts as used. Nothing, and no deletion, if
-  // there are not enough. Spare copies go: from the trash, idle drafts, and under a budget the
-  // user's least recently used pulled items. So do the automatic copies that a run's rules dropped
-  // from the folder that the room is for. That is this one's, unless a plan names it with `into`;
-  // then those that the same plan drops count too.
+  // Plans the deletions after which `need` fits, and then counts `need` as used. Returns nothing,
+  // and plans no deletion, if not enough can be freed.
+  //
+  // Only spare data goes: trash that has another copy, idle drafts, and under a budget the user's
+  // least recently used pulled items. So do automatic copies that a run's rules dropped from the
+  // folder that the room is for. That is the constructor's `folder`, unless `into` names another.
+  // With `into`, copies that the same plan is about to drop count too.
   std::optional<Steps> plan_room(Amount need, Margin margin = Margin::kNone,
                                  const std::string& into = {});
 
-  // Names the limit that `need` breaks, and what holds the space.
+  // Returns an error that names the limit which `need` breaks, and what takes up the space.
   Error no_room(Amount need);
-  // Warns if a cached figure says that it will not fit.
+  // Warns if a quota tool whose figures may be stale says that `need` will not fit.
   void warn_of_hints(Amount need) const;
 
  private:
-  struct Holder {
-    std::string path;  // Empty for drafts that are being written, and for what is other users' own.
+  // An item, a draft or an entry of the trash that takes up space in the tier.
+  struct Consumer {
+    // Empty for a draft that is being written, and for other users' drafts and trash.
+    std::string path;
     std::string what;
     Occupant occupant;
     std::optional<ItemRecord> record;
@@ -61,23 +66,25 @@ class Space {
     std::string why_it_stays;
   };
 
-  std::vector<Holder>& holders();
+  std::vector<Consumer>& consumers();
   std::string idle_draft(const LedgerEntry& entry) const;
-  std::optional<Step> plan_to_free(Holder& holder, const std::string& into);
-  std::optional<Step> plan_to_empty(Holder& holder, const std::string& into);
+  std::optional<Step> plan_to_free(Consumer& consumer, const std::string& into);
+  std::optional<Step> plan_to_empty(Consumer& consumer, const std::string& into);
   bool gives_way(const Trashed& entry, const std::string& into) const;
-  Step plan_to_empty_once_dropped(const Holder& holder);
-  std::optional<Step> plan_to_evict(Holder& holder);
+  Step plan_to_empty_once_dropped(const Consumer& consumer);
+  std::optional<Step> plan_to_evict(Consumer& consumer);
 
   Context& context_;
-  Holds& holds_;
-  Copies& copies_;
+  HoldIndex& holds_;
+  CopyIndex& copies_;
   const std::string folder_;
   const Tier* tier_;
-  std::vector<LedgerEntry> ledger_;
+  std::vector<LedgerEntry> usage_;
   std::vector<Quota> quotas_;
-  std::optional<std::vector<Holder>> holders_;
+  std::optional<std::vector<Consumer>> consumers_;
   std::set<std::string> freed_;
 };
+
+using Space = SpacePlanner;  // The former name.
 
 }  // namespace stage

@@ -20,10 +20,10 @@ std::string without_dots(const std::string& path) {
   return tidy;
 }
 
-// Resolves `path` as far as that is possible. Before each part of the way is looked at, `expect`
-// is told where the whole now seems to lead.
-std::string resolve_announcing(const Folder& disk, std::string path,
-                               const std::function<void(const std::string&)>& expect) {
+// Resolves `path` as far as possible. Calls `expect` with the best guess at the result so far,
+// first at the start and then after each link, before any request goes to that place.
+std::string resolve_step_by_step(const Folder& disk, std::string path,
+                                 const std::function<void(const std::string&)>& expect) {
   const std::string given = std::exchange(path, without_dots(path));
   const auto follow = [&](const std::string& at, const Link& link) {
     if (!is_within(path, at)) return;
@@ -33,8 +33,8 @@ std::string resolve_announcing(const Folder& disk, std::string path,
     expect(path);
   };
   expect(path);
-  // Whoever uses the path meets the failure again.
-  go_on_after([&] { path = follow_links(disk, "/", given, follow).path; }, [](const Error&) {});
+  // A failure is ignored here, because the code that uses the path will meet it again.
+  go_on_after([&] { path = resolve_path(disk, "/", given, follow).path; }, [](const Error&) {});
   return path;
 }
 
@@ -42,7 +42,7 @@ std::string resolve_announcing(const Folder& disk, std::string path,
 
 std::string resolve_tier(const Caller& caller, const Folder& disk, const std::string& path,
                          const std::string& name) {
-  return resolve_announcing(disk, path, [&](const std::string& root) {
+  return resolve_step_by_step(disk, path, [&](const std::string& root) {
     if (caller.stalls != nullptr) caller.stalls->limit(root, name);
   });
 }
@@ -65,7 +65,7 @@ std::string Caller::absolute(const std::string& path) const {
     throw Error(Failure::kUsage, "a path is empty", "check for an unset shell variable");
   }
   if (path.starts_with('/')) return path;
-  // The shell leaves it in quotes, and after the "=" of a flag.
+  // The shell does not expand "~" inside quotes, or after the "=" of a flag.
   if (path == "~" || path.starts_with("~/")) {
     const std::string home = variable("HOME");
     if (home.starts_with('/')) return home + path.substr(1);
@@ -94,7 +94,7 @@ Context::Context(const Caller& the_caller, Settings the_settings, Scheduler& the
 
 void Context::need(const std::string& path) const {
   if (caller.stalls == nullptr || !caller.stalls->may_stall()) return;
-  resolve_announcing(disk, path, [&](const std::string& way) { caller.stalls->need(way); });
+  resolve_step_by_step(disk, path, [&](const std::string& way) { caller.stalls->need(way); });
 }
 
 const std::string& Context::root_of(const Tier& tier) {
@@ -167,6 +167,14 @@ void Context::keep_books(const std::string& what, const std::function<void()>& w
   if (dry_run) return;
   go_on_after(
       write, [&](const Error& error) { reporter.warn("could not " + what + ": " + error.what()); });
+}
+
+Problem Context::log_errors() const {
+  return [this](const Error& error) { reporter.detail(error.what()); };
+}
+
+Problem Context::warn_of_errors() const {
+  return [this](const Error& error) { reporter.warn(error.what()); };
 }
 
 std::string nearest_folder(const Folder& disk, std::string path) {

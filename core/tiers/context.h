@@ -14,6 +14,7 @@
 #include "io/fs/folder.h"
 #include "io/pipeline/pipeline.h"
 #include "io/process/accounts.h"
+#include "policies/clusters.h"
 #include "policies/purge.h"
 
 namespace stage {
@@ -21,22 +22,14 @@ namespace stage {
 class Context;
 class Transport;
 
-// A record of the user's that was changed in a dry run, or could not be written. Nothing stands for
-// an absent file.
+// A change to one of the user's records that is held only in memory, because this is a dry run or
+// because the write failed. An unset text means that the file is absent.
 struct UnsavedRecord {
   std::optional<std::string> stored;  // The change holds only while the file has this text.
   std::optional<std::string> changed;
 };
 
-// Which of the clusters that share $HOME a command runs on. See core/records/cluster.h.
-struct ClusterChoice {
-  unsigned number = 0;      // In the order in which they were first seen.
-  bool is_new = false;      // It is not on record yet.
-  bool is_guess = false;    // No storage is here that would show it, as when nothing is mounted.
-  bool has_rivals = false;  // It is a guess, and one of several.
-};
-
-// Who runs the command, where and when. Passed in, so that tests can choose.
+// Who runs the command, where and when. It is passed in, so that tests can choose all of it.
 struct Caller {
   Environment environment;
   User user;
@@ -45,26 +38,28 @@ struct Caller {
   std::string program;  // The absolute path of `stage` itself.
   Allowance allowance;
   std::function<Time()> now;
-  // By path. All the contexts of one command share them.
+  // The state below is shared by all contexts of one command. The records are keyed by their paths.
   std::shared_ptr<std::map<std::string, UnsavedRecord>> unsaved_records =
       std::make_shared<std::map<std::string, UnsavedRecord>>();
   std::shared_ptr<std::optional<ClusterChoice>> cluster =
       std::make_shared<std::optional<ClusterChoice>>();
-  Stalls* stalls = nullptr;  // Without it, every request waits for as long as it takes.
+  StallGuard* stalls = nullptr;  // If null, requests have no time limit.
   // Opens the transport to a remote. If this is not set, ssh or rclone is used.
   std::function<std::shared_ptr<Transport>(Context&, const Remote&)> open_transport;
 
-  // Empty if it is not set.
+  // Returns an environment variable, or the empty string if it is not set.
   std::string variable(std::string_view name) const;
 
-  // "slurm:CLUSTER:ID" or "pbs:ID". Outside a job there is none.
+  // Returns "slurm:CLUSTER:ID" or "pbs:ID" inside a batch job, and nothing outside.
   std::optional<std::string> job() const;
 
-  // Throws Failure::kUsage for the empty path, which is usually an unset shell variable.
+  // Makes `path` absolute, and expands a leading "~". Throws Failure::kUsage for an empty path,
+  // which usually comes from an unset shell variable.
   std::string absolute(const std::string& path) const;
 };
 
-// All that a command works with.
+// Everything that a command works with: the caller, the settings, the tiers, and the means to do
+// I/O and to report.
 class Context {
  public:
   Context(const Caller& the_caller, Settings the_settings, Scheduler& the_scheduler,
@@ -74,37 +69,48 @@ class Context {
   const Settings settings;
   Scheduler& scheduler;
   Reporter& reporter;
-  const Folder disk;               // Takes absolute paths.
-  const bool dry_run;              // If set, nothing is written: not even bookkeeping.
-  bool has_noted_storage = false;  // See note_storage().
+  const Folder disk;                // Its operations take absolute paths.
+  const bool dry_run;               // If set, nothing is written, not even records.
+  bool has_recorded_roots = false;  // See record_tier_roots().
 
   bool is_mine(const FileStatus& status) const { return status.owner == caller.user.id; }
 
-  // The tier's path with links resolved.
+  // Returns the tier's path with links resolved.
   const std::string& root_of(const Tier& tier);
-  // The tier with the longest root that holds the resolved `path`; null if there is none. A purged
-  // tier counts before a `local` that lies in it.
+  // Returns the innermost tier that holds the resolved `path`, or null. If the tier `local` lies
+  // inside a purged tier, the purged tier is returned.
   const Tier* tier_of(const std::string& path);
-  // The root of that tier; outside the tiers, "/".
+  // Returns the root of the tier that holds `path`, or "/" outside all tiers.
   std::string root_above(const std::string& path);
-  // "work:models/gpt2" in a tier, else the path.
+  // Formats `path` for a message: "work:models/gpt2" inside a tier, and otherwise as it is.
   std::string describe(const std::string& path);
 
-  // A look at a tier that hangs fails with ETIME after a few seconds. From now on, the command
-  // waits instead for the tiers that the absolute `path` leads through.
+  // Declares that the command cannot do without the tiers that the absolute `path` leads through.
+  // Requests to them will wait, whereas a read from any other hung tier fails with ETIME after a
+  // few seconds.
   void need(const std::string& path) const;
 
   // Sizes the pipeline for the slowest file system among these resolved paths, which need not
-  // exist. Only the first call, or the first use of the pipeline, counts. The command needs them.
+  // exist, and marks them as needed. The pipeline is sized only once, here or at its first use.
   void tune_for(const std::vector<std::string>& paths);
-  // The same for tiers that it can do without. One that cannot be measured goes to `problem`.
+  // As tune_for(), for tiers that the command can do without. A tier that cannot be measured is
+  // passed to `problem`.
   void tune_for_tiers(const std::vector<const Tier*>& tiers,
                       const std::function<void(const Tier&, const Error&)>& problem);
   Pipeline& pipeline();
+  // The number of small requests that should be in flight at once.
   std::size_t depth() { return pipeline().tuning().files; }
 
-  // Runs `write`, unless this is a dry run. Its failure is a warning: "could not `what`: ...".
+  // Runs `write`, which updates records that the command's result does not depend on. A failure
+  // becomes the warning "could not WHAT: CAUSE". Does nothing in a dry run.
   void keep_books(const std::string& what, const std::function<void()>& write) const;
+
+  // Runs `work`, which the command can do without. Its failure is reported only with --verbose.
+  void best_effort(const std::function<void()>& work) const { go_on_after(work, log_errors()); }
+
+  // Handlers for go_on_after() and the like, which report an error with --verbose, or as a warning.
+  Problem log_errors() const;
+  Problem warn_of_errors() const;
 
  private:
   void tune(std::optional<std::chrono::microseconds> latency);
@@ -113,12 +119,12 @@ class Context {
   std::unique_ptr<Pipeline> pipeline_;
 };
 
-// The absolute `path` of a tier with its links resolved, as far as they can be read. The waits for
-// it are limited from now on, and messages call it `name`.
+// Resolves the links in a tier's absolute `path`, as far as they can be read. Also puts a time
+// limit on requests to that tier, which messages call `name`.
 std::string resolve_tier(const Caller& caller, const Folder& disk, const std::string& path,
                          const std::string& name);
 
-// The resolved `path` if it is a folder, else the closest folder above it that exists.
+// Returns the resolved `path` if it is a folder, and otherwise its nearest existing ancestor.
 std::string nearest_folder(const Folder& disk, std::string path);
 
 }  // namespace stage

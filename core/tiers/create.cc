@@ -42,42 +42,50 @@ bool try_to_set_acl(const Handle& handle, const char* key, const Permissions& pe
   }
 }
 
-// Another member may be between making a common folder and giving it the tier's group.
-void wait_for_its_maker(const Context& context, const Folder& parent, const std::string& name,
-                        const Permissions& permissions) {
-  constexpr std::chrono::seconds kPatience{2};
-  const Instant deadline = Scheduler::now() + kPatience;
+// Another group member may have just created the shared folder, and not yet have given it the
+// tier's group. This waits briefly for that to happen.
+void wait_for_creator(const Context& context, const Folder& parent, const std::string& name,
+                      const Permissions& permissions) {
+  constexpr std::chrono::seconds kLongestWait{2};
+  const Instant deadline = Scheduler::now() + kLongestWait;
   while (Scheduler::now() < deadline) {
     const std::optional<FileStatus> status = parent.status_of(name);
     if (!status || context.is_mine(*status) || status->group == permissions.group) return;
-    if (context.caller.now() - time_from_ns(status->stamp.ctime_ns) > kPatience) return;
+    if (context.caller.now() - time_from_ns(status->stamp.ctime_ns) > kLongestWait) return;
     context.scheduler.sleep_for(std::chrono::milliseconds(20));
   }
 }
 
-// A teammate may have renamed another of the user's folders to the new one's name.
+// A teammate may have renamed one of the user's private folders to the new folder's name. So access
+// is widened only if the folder is empty.
 void give_access_to_new(const Folder& folder, const Permissions& permissions) {
   const bool lets_more_in = (shown_mode(permissions) & ~folder.status().mode & 077) != 0;
   if (lets_more_in && !folder.names().empty()) throw ChangedError(folder.path());
   give_access(folder, permissions);
 }
 
-// Writes under a temporary name, which `place` then renames.
-bool place_file(const Folder& parent, const Permissions& permissions, const WriteFile& write,
-                const std::function<bool(const std::string&)>& place) {
+// Writes a file under a temporary name, and renames it to `name`. Returns false if that name is
+// taken and `replaces` is not set.
+bool place_file(const Folder& parent, const std::string& name, const Permissions& permissions,
+                const WriteFile& write, bool replaces) {
   const std::string temporary = ".new-" + unique_suffix();
+  std::string undo = temporary;  // What to remove after a failure.
   try {
     write_new_file(parent, temporary, permissions, write);
-    if (!place(temporary)) {
+    if (replaces) {
+      parent.rename(temporary, parent, name);
+    } else if (parent.rename_if_free(temporary, parent, name)) {
+      undo = name;  // The next command would take an unsynced file for a durable one.
+    } else {
       parent.remove_file(temporary);
       return false;
     }
+    parent.sync();
+    return true;
   } catch (const Error&) {
-    parent.remove_file(temporary);
+    parent.remove_file(undo);
     throw;
   }
-  parent.sync();
-  return true;
 }
 
 }  // namespace
@@ -108,14 +116,16 @@ void sync_name_of(const Folder& folder) {
   try {
     folder.open_folder("..").sync();
   } catch (const Error& error) {
-    if (error.failure() != Failure::kDenied) throw;  // Then stage has made nothing there.
+    // If the parent is closed to us, stage did not create the folder.
+    if (error.failure() != Failure::kDenied) throw;
   }
 }
 
 Folder make_lasting_folder(const Context& context, const Folder& parent, const std::string& name,
                            const Permissions& permissions, Links links) {
   const bool is_absent = !parent.status_of(name);
-  if (is_absent) sync_name_of(parent);  // So a folder that holds a lasting one is durable itself.
+  // The parent's name is synced first. Then any folder that has a durable child is durable itself.
+  if (is_absent) sync_name_of(parent);
   if (is_absent && parent.make_folder(name, shown_mode(permissions))) {
     try {
       Folder folder = parent.open_folder(name);
@@ -124,15 +134,16 @@ Folder make_lasting_folder(const Context& context, const Folder& parent, const s
       parent.sync();
       return folder;
     } catch (const Error&) {
-      parent.remove_empty_folder(name);  // The next to come would take it for durable.
+      parent.remove_empty_folder(name);  // The next command would take it for durable.
       throw;
     }
   }
   const bool is_common = (permissions.mode & (kSetgid | 070)) == (kSetgid | 070);
   if (!is_common) return parent.open_folder(name, links);
-  wait_for_its_maker(context, parent, name, permissions);
+  wait_for_creator(context, parent, name, permissions);
   Folder folder = parent.open_folder(name, links);
-  // We may have been killed halfway through making it. While it is empty, mending it shows nothing.
+  // An earlier command may have been killed before it set the folder's access. Correcting that
+  // reveals nothing as long as the folder is empty.
   const FileStatus status = folder.status();
   const bool looks_right =
       status.mode == shown_mode(permissions) && status.group == permissions.group;
@@ -148,7 +159,7 @@ void write_new_file(const Folder& parent, const std::string& name, const Permiss
   try {
     give_access(file, permissions);
   } catch (const Error& error) {
-    // A guest's folder may have inherited a group that the guest cannot give to a file.
+    // A user outside the folder's inherited group cannot give that group to a file.
     if (error.code() != EPERM) throw;
     give_access(file, in_group(permissions, file.status().group));
   }
@@ -159,23 +170,12 @@ void write_new_file(const Folder& parent, const std::string& name, const Permiss
 
 void replace_file(const Folder& parent, const std::string& name, const Permissions& permissions,
                   const WriteFile& write) {
-  place_file(parent, permissions, write, [&](const std::string& temporary) {
-    parent.rename(temporary, parent, name);
-    return true;
-  });
+  place_file(parent, name, permissions, write, true);
 }
 
 bool add_file(const Folder& parent, const std::string& name, const Permissions& permissions,
               const WriteFile& write) {
-  bool is_placed = false;
-  try {
-    return place_file(parent, permissions, write, [&](const std::string& temporary) {
-      return is_placed = parent.rename_if_free(temporary, parent, name);
-    });
-  } catch (const Error&) {
-    if (is_placed) parent.remove_file(name);  // The next to come would take it for durable.
-    throw;
-  }
+  return place_file(parent, name, permissions, write, false);
 }
 
 Permissions granted_by(const FileStatus& status, const std::string& acl) {

@@ -2,19 +2,14 @@
 
 namespace stage {
 
-bool FileId::matches(const FileId& other) const {
-  return is_set() && inode == other.inode &&
-         (birth_ns == other.birth_ns || birth_ns == 0 || other.birth_ns == 0);
-}
-
 FileId FileId::of(const std::optional<FileStatus>& status) {
-  return status ? FileId{status->stamp.inode, status->birth_ns} : FileId();
+  return status ? FileId{{status->stamp.inode, status->birth_ns}} : FileId();
 }
 
 FileId FileId::decode(const StoredJson& json, const std::string& prefix) {
   const std::string birth = prefix + "birth_ns";
-  return {json.number_or_zero((prefix + "inode").c_str()),
-          json.has(birth.c_str()) ? json.signed_number(birth.c_str()) : 0};
+  return {{json.number_or_zero((prefix + "inode").c_str()),
+           json.has(birth.c_str()) ? json.signed_number(birth.c_str()) : 0}};
 }
 
 void FileId::encode(nlohmann::ordered_json& json, const std::string& prefix) const {

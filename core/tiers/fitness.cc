@@ -1,7 +1,6 @@
 #include "core/tiers/fitness.h"
 
 #include <cerrno>
-#include <exception>
 
 #include "io/base/mounts.h"
 #include "io/process/process_token.h"
@@ -9,7 +8,7 @@
 namespace stage {
 namespace {
 
-Error unfit(const std::string& path, const std::string& ability) {
+Error unsupported(const std::string& path, const std::string& ability) {
   return {Failure::kUsage,
           "cannot keep data safely in " + path + ": its file system cannot " + ability,
           "choose another place; if this is a mounted bucket or host, name it under remotes: in "
@@ -17,16 +16,17 @@ Error unfit(const std::string& path, const std::string& ability) {
           EOPNOTSUPP};
 }
 
-// These come before any file is made: a bucket may be mounted so that files cannot be deleted.
-void try_folders(const Folder& probe, const std::string& path) {
+// Folders are tested before any file is created, because a bucket may be mounted so that files
+// cannot be deleted again.
+void test_folders(const Folder& probe, const std::string& path) {
   probe.make_folder("made", 0700);
   require_of_file_system(path, "rename a folder", [&] { probe.rename("made", probe, "renamed"); });
   const Folder folder = probe.open_folder("renamed");
   require_of_file_system(path, "set permissions", [&] { folder.set_mode(0700); });
-  if ((folder.status().mode & 077) != 0) throw unfit(path, "keep a folder private");
+  if ((folder.status().mode & 077) != 0) throw unsupported(path, "keep a folder private");
 }
 
-void try_a_file(const Folder& probe, const std::string& path) {
+void test_file(const Folder& probe, const std::string& path) {
   File file = probe.create_file("written", 0600);
   require_of_file_system(path, "write a file out of order", [&] {
     file.write(1, "b");
@@ -37,7 +37,8 @@ void try_a_file(const Folder& probe, const std::string& path) {
   file.close();
 }
 
-// A teammate can give its name to any folder, so only what a probe makes is removed.
+// A teammate could rename any folder to a probe's name. So this removes only the entries that a
+// probe creates.
 void remove_probe(const Folder& parent, const std::string& name) {
   if (const std::optional<Folder> probe = parent.find_folder(name)) {
     for (const std::string& inside : probe->names()) {
@@ -48,7 +49,8 @@ void remove_probe(const Folder& parent, const std::string& name) {
   parent.remove_empty_folder(name);
 }
 
-// Our own, and those of killed commands. Names are PREFIX UNIQUE.WRITER.
+// Removes the probe folder `own`, and the probes of this user's killed commands. A probe's name
+// ends in the process token of its creator.
 void clear_probes(Context& context, const Folder& folder, const std::string& own) {
   remove_probe(folder, own);
   for (const std::string& name : folder.names()) {
@@ -59,22 +61,18 @@ void clear_probes(Context& context, const Folder& folder, const std::string& own
   }
 }
 
-void in_a_probe(Context& context, const Folder& folder,
-                const std::function<void(const Folder&)>& trial) {
+void in_probe_folder(Context& context, const Folder& folder,
+                     const std::function<void(const Folder&)>& test) {
   const std::string name = std::string(kProbePrefix) + unique_suffix() + "." + process_token();
-  std::exception_ptr failure;
+  const auto clear = [&] { context.best_effort([&] { clear_probes(context, folder, name); }); };
   try {
     folder.make_folder(name, 0700);
-    trial(folder.open_folder(name));
+    test(folder.open_folder(name));
   } catch (const Error&) {
-    failure = std::current_exception();
+    clear();
+    throw;
   }
-  try {
-    clear_probes(context, folder, name);
-  } catch (const Error& error) {
-    context.reporter.detail(error.what());
-  }
-  if (failure) std::rethrow_exception(failure);
+  clear();
 }
 
 }  // namespace
@@ -86,14 +84,14 @@ bool is_known_to_be_fit(const Folder& folder) {
 
 void check_fit(Context& context, const Folder& folder, const std::string& path) {
   if (is_known_to_be_fit(folder)) return;
-  // It passes every trial, but renames by copying one object after another.
+  // s3fs passes every test, but renames a folder by copying one object after another.
   if (mount_of(folder.status().device).type == "fuse.s3fs")
-    throw unfit(path, "rename a folder in one step");
+    throw unsupported(path, "rename a folder in one step");
 
   try {
-    in_a_probe(context, folder, [&](const Folder& probe) {
-      try_folders(probe, path);
-      try_a_file(probe, path);
+    in_probe_folder(context, folder, [&](const Folder& probe) {
+      test_folders(probe, path);
+      test_file(probe, path);
     });
   } catch (const Error& error) {
     if (is_unfit(error)) throw;
@@ -103,7 +101,7 @@ void check_fit(Context& context, const Folder& folder, const std::string& path) 
 
 bool takes_direct_io(Context& context, const Folder& folder) {
   bool is_direct = false;
-  in_a_probe(context, folder, [&](const Folder& probe) {
+  in_probe_folder(context, folder, [&](const Folder& probe) {
     BufferPool pages(context.scheduler, 1, page_bytes());
     const BufferPool::Buffer page(pages, false);
     BulkFile file =
@@ -120,7 +118,7 @@ void require_of_file_system(const std::string& path, const std::string& ability,
     step();
   } catch (const Error& error) {
     for (const int code : {EPERM, ENOSYS, EOPNOTSUPP, EINVAL, EXDEV, ESPIPE}) {
-      if (error.code() == code) throw unfit(path, ability);
+      if (error.code() == code) throw unsupported(path, ability);
     }
     throw;
   }

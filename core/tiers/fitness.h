@@ -2,33 +2,32 @@
 
 #include <functional>
 #include <string>
-#include <string_view>
 
 #include "core/tiers/context.h"
+#include "core/tiers/own_names.h"
 #include "io/base/error.h"
 
 namespace stage {
 
-// Telling a file system that cannot keep our promises, such as a mounted bucket, before anything is
-// put on it.
+// These functions detect a file system that cannot keep our promises, such as a mounted bucket,
+// before any data is put on it.
 
-inline constexpr std::string_view kProbePrefix = ".stage-probe-";
-
-// By the type of its file system.
+// Whether the type of the folder's file system is known to support all that a copy needs.
 bool is_known_to_be_fit(const Folder& folder);
 
-// Throws Failure::kUsage if the file system of `folder` lacks something that every copy needs. One
-// of an unknown type is tried out in `folder`, and nothing stays behind. `path` is for the message.
+// Throws Failure::kUsage if the file system of `folder` lacks something that every copy needs. An
+// unknown type is tested in a temporary folder inside `folder`. `path` is for the message.
 void check_fit(Context& context, const Folder& folder, const std::string& path);
 
-// Tries it in `folder`, and leaves nothing behind.
+// Tests direct I/O in a temporary folder inside `folder`.
 bool takes_direct_io(Context& context, const Folder& folder);
 
-// Runs `step`, and throws the same if the file system has no such operation.
+// Runs `step`. If it fails because the operation is not supported, throws the Failure::kUsage error
+// "its file system cannot ABILITY".
 void require_of_file_system(const std::string& path, const std::string& ability,
                             const std::function<void()>& step);
 
-// Whether it is one of those refusals.
+// Whether `error` is a refusal of a file system by the functions above.
 bool is_unfit(const Error& error);
 
 }  // namespace stage

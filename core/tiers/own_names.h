@@ -4,12 +4,22 @@
 
 namespace stage {
 
-// Where an item keeps its manifest, and a tier its state. Never payload.
+// The folder in which an item keeps its manifest, and a tier its state. It never holds user data.
 inline constexpr const char* kStateFolder = ".stage";
 
-// Names that stage may put beside a destination when the tier's state folder cannot serve.
+// The prefixes of names that stage may create beside a destination, when it cannot use the tier's
+// state folder.
 inline constexpr std::string_view kDraftPrefix = ".stage-draft-";
 inline constexpr std::string_view kClaimPrefix = ".stage-claim-";
 inline constexpr std::string_view kUserStatePrefix = ".stage-user-";
+
+// The temporary folder in which an unknown file system is tested.
+inline constexpr std::string_view kProbePrefix = ".stage-probe-";
+
+// Whether `name` is one of the names above.
+constexpr bool is_own_name(std::string_view name) {
+  return name == kStateFolder || name.starts_with(kDraftPrefix) || name.starts_with(kClaimPrefix) ||
+         name.starts_with(kUserStatePrefix) || name.starts_with(kProbePrefix);
+}
 
 }  // namespace stage

@@ -27,9 +27,9 @@ void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
               "remove it");
 }
 
-// With `permissions`, makes the folder if it is absent.
-std::optional<Folder> open_step(const Context& context, const Folder& parent,
-                                const std::string& name, std::optional<Permissions> permissions) {
+// Opens the folder `name`. If `permissions` are given, first creates it if it is absent.
+std::optional<Folder> open_level(const Context& context, const Folder& parent,
+                                 const std::string& name, std::optional<Permissions> permissions) {
   std::optional<Folder> folder;
   try {
     folder = permissions ? make_lasting_folder(context, parent, name, *permissions)
@@ -42,7 +42,8 @@ std::optional<Folder> open_step(const Context& context, const Folder& parent,
   return folder;
 }
 
-// Its owner proves too little: teammates can rename a common folder that the user happened to make.
+// Checking the owner is not enough. Teammates could rename a group-writable folder, which the user
+// happened to create, to this name.
 void check_is_own(const Context& context, const Folder& folder, bool is_in_shared_tier) {
   const FileStatus status = folder.status();
   if (!context.is_mine(status)) {
@@ -57,11 +58,6 @@ void check_is_own(const Context& context, const Folder& folder, bool is_in_share
 }
 
 }  // namespace
-
-bool is_own_name(std::string_view name) {
-  return name == kStateFolder || name.starts_with(kDraftPrefix) || name.starts_with(kClaimPrefix) ||
-         name.starts_with(kUserStatePrefix) || name.starts_with(kProbePrefix);
-}
 
 bool is_lasting(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
@@ -102,7 +98,7 @@ AccessRule access_rule_in(Context& context, const std::string& folder) {
   if (const auto group = tier != nullptr ? sharing_group(context, *tier) : std::nullopt) {
     return {.shared = true, .group = *group, .setgid = true};
   }
-  // What the kernel would do there.
+  // Outside shared tiers, do what the kernel would do for a new file.
   const Folder nearest = context.disk.enter_folder(nearest_folder(context.disk, folder));
   const FileStatus status = nearest.status();
   const bool setgid = (status.mode & kSetgid) != 0;
@@ -111,35 +107,36 @@ AccessRule access_rule_in(Context& context, const std::string& folder) {
           .umask = umask_of_default(nearest.attribute(kDefaultAcl)).value_or(context.caller.umask)};
 }
 
-State::State(Context& context, const std::string& path) : context_(context) {
+TierState::TierState(Context& context, const std::string& path) : context_(context) {
   const Tier* tier = context.tier_of(path);
   root_ = tier != nullptr ? context.root_of(*tier) : path;
   rule_ = access_rule_in(context, root_);
   rule_.umask = 077;
-  // In a root such as /tmp, the first user's folder would shut out the rest.
+  // In a root that many users share, such as /tmp, the first user's `.stage/` would shut out the
+  // others. So each user gets a folder with their id in its name.
   const std::optional<FileStatus> status = context.disk.status_of(root_);
   const bool is_ours = rule_.shared || !status || context.is_mine(*status);
   folder_name_ = is_ours ? kStateFolder
                          : std::string(kUserStatePrefix) + std::to_string(context.caller.user.id);
 }
 
-Permissions State::file_permissions() const { return rule_.for_file({0600, rule_.group}); }
+Permissions TierState::file_permissions() const { return rule_.for_file({0600, rule_.group}); }
 
-std::optional<Folder> State::find(Section section) const { return open(section, false); }
+std::optional<Folder> TierState::find(StateSection section) const { return open(section, false); }
 
-Folder State::make(Section section) const {
+Folder TierState::make(StateSection section) const {
   std::optional<Folder> folder = open(section, true);
   if (!folder) throw Error::from_errno(ENOENT, "open", root_);
   return std::move(*folder);
 }
 
-std::optional<Folder> State::open(Section section, bool make) const {
+std::optional<Folder> TierState::open(StateSection section, bool make) const {
   struct Level {
     std::string name;
     bool is_own;
   };
   std::vector<Level> levels{{folder_name_, !rule_.shared}};
-  const bool is_own = section >= Section::kDrafts;
+  const bool is_own = section >= StateSection::kDrafts;
   if (is_own) levels.push_back({"user-" + std::to_string(context_.caller.user.id), true});
   levels.push_back({kSectionNames.at(static_cast<std::size_t>(section)), is_own});
 
@@ -150,7 +147,7 @@ std::optional<Folder> State::open(Section section, bool make) const {
     if (!folder) break;
     const Permissions permissions{level.is_own ? common.mode & ~077U : common.mode, common.group};
     folder =
-        open_step(context_, *folder, level.name, make ? std::optional(permissions) : std::nullopt);
+        open_level(context_, *folder, level.name, make ? std::optional(permissions) : std::nullopt);
     if (folder && level.is_own) check_is_own(context_, *folder, rule_.shared);
   }
   return folder;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 
 #include "core/tiers/context.h"
 #include "core/tiers/own_names.h"
@@ -11,30 +10,28 @@
 
 namespace stage {
 
-// Whether `name` is one that stage keeps for itself; see own_names.h.
-bool is_own_name(std::string_view name);
-
 // Whether the resolved `path` is on a tier that is known to last, and not in its trash or drafts.
 bool is_lasting(Context& context, const std::string& path);
 
-// Throws Failure::kNotFound unless it is a folder.
+// Returns the status of the tier's root. Throws Failure::kNotFound unless that is a folder.
 FileStatus status_of_root(Context& context, const Tier& tier);
 
-// The group that `tier` is shared with. Nothing if it is not shared, or if it would be shared with
-// the group of its root and the user is not in that.
+// Returns the group that `tier` is shared with. Returns nothing if the tier is not shared, or if
+// its group is that of its root folder and the user is not a member.
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier);
 
-// How new things get their access in the resolved `folder`, which need not exist yet.
+// Returns the rule for the access of new files in the resolved `folder`, which need not exist.
 AccessRule access_rule_in(Context& context, const std::string& folder);
 
-enum class Section : std::uint8_t {
-  // All members of a shared tier write these.
+// The subfolders of a tier's state folder.
+enum class StateSection : std::uint8_t {
+  // All members of a shared tier can write the sections in this first group.
   kItems,
   kRuns,
   kClaims,
   kHolds,
   kSpace,
-  // These are each user's own.
+  // Each user has a private set of the sections from here on.
   kDrafts,
   kStamps,
   kJobs,
@@ -43,27 +40,32 @@ enum class Section : std::uint8_t {
   kStorage,
 };
 
-// The folder of plain files in which a tier keeps its state.
-class State {
+// The folder `.stage/` at a tier's root, in which the tier keeps its state as plain files.
+class TierState {
  public:
-  // The state that covers the resolved `path`: its tier's, or outside all tiers that of `path`.
-  State(Context& context, const std::string& path);
+  // Stands for the state of the tier that holds the resolved `path`. Outside all tiers, the state
+  // folder lies in `path` itself.
+  TierState(Context& context, const std::string& path);
 
-  const std::string& root() const { return root_; }  // Of the tier.
+  const std::string& root() const { return root_; }  // The folder above `.stage/`.
   bool is_shared() const { return rule_.shared; }
   Permissions file_permissions() const;
 
-  // Both throw Failure::kDenied if a user's own section belongs to someone else.
-  std::optional<Folder> find(Section section) const;
-  Folder make(Section section) const;
+  // find() opens a section if it exists, and make() creates it if not. Both throw Failure::kDenied
+  // if a section that should be the user's own belongs to someone else.
+  std::optional<Folder> find(StateSection section) const;
+  Folder make(StateSection section) const;
 
  private:
-  std::optional<Folder> open(Section section, bool make) const;
+  std::optional<Folder> open(StateSection section, bool make) const;
 
   Context& context_;
   std::string root_;
   std::string folder_name_;
   AccessRule rule_;
 };
+
+using State = TierState;       // The former name.
+using Section = StateSection;  // The former name.
 
 }  // namespace stage

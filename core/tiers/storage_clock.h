@@ -4,8 +4,9 @@
 
 namespace stage {
 
-// The time by the clock of the file system, since a node's may be anywhere. It shows when `folder`
-// is touched, which takes no room. If that fails, and in a dry run, this is the node's time.
+// Returns the time by the file system's clock, since a node's own clock may be far off. The clock
+// is read by touching `folder`, which works on a full quota. If that fails, and in a dry run, the
+// node's time is returned.
 Time storage_time(const Context& context, const Folder& folder);
 
 }  // namespace stage

@@ -14,20 +14,21 @@
 namespace stage {
 namespace {
 
-// A place that is not there yet counts as the folder that it would be made in.
+// Returns `place`, or its nearest existing ancestor if it does not exist yet.
 ResolvedPath nearest_to(const Context& context, const ResolvedPath& place) {
   if (place.status) return place;
   const std::string folder = nearest_folder(context.disk, place.path);
   return {folder, context.disk.status_of(folder)};
 }
 
-// Requires: it is there.
+// Returns who can reach `place`, counting its ancestors. Requires: `place` exists.
 Permissions effective_access(const Context& context, const ResolvedPath& place) {
   return behind(gate_of(context.disk, parent_of(place.path)),
                 granted_by(context.disk, place.path, place.status.value()));
 }
 
-// Whether those who can write the folder `holder` can read `place`, and no others can write it.
+// Whether the group that can write the folder `holder` can read `place`, and no other group can
+// write `place`.
 bool is_open_to(const Context& context, const FileStatus& holder, const ResolvedPath& place) {
   if (!place.status) return false;
   const Permissions access = effective_access(context, place);
@@ -39,29 +40,28 @@ bool is_open_to(const Context& context, const FileStatus& holder, const Resolved
          group_can_read(access, place.status->type == FileType::kFolder, holder.group);
 }
 
-// Whether it is a file that those who can write `holder` could replace, as in a shared cache.
+// Whether `place` is a file that the group of `holder` could replace anyway, as in a shared cache.
 bool is_common_file(const Context& context, const FileStatus& holder, const ResolvedPath& place) {
   if (!place.status || place.status->type != FileType::kFile) return false;
   const ResolvedPath folder = nearest_to(context, {parent_of(place.path)});
   return folder.status && group_can_write(effective_access(context, folder), holder.group);
 }
 
-// In a container, even root's links may seem to be a stranger's.
-bool is_the_sites(const Context& context, const std::string& link) {
-  bool is_met = parent_of(link) == "/";
+// Whether `link` is part of the site's setup: it lies in "/", or on a tier's configured path. Its
+// owner does not tell, because in a container even root's links may seem to be a stranger's.
+bool is_part_of_site_setup(const Context& context, const std::string& link) {
+  bool is_on_tier_path = parent_of(link) == "/";
   for (const Tier& tier : context.settings.tiers) {
-    go_on_after(
-        [&] {
-          follow_links(context.disk, "/", tier.path,
-                       [&](const std::string& path, const Link&) { is_met |= path == link; });
-        },
-        [&](const Error& error) { context.reporter.detail(error.what()); });
+    context.best_effort([&] {
+      resolve_path(context.disk, "/", tier.path,
+                   [&](const std::string& path, const Link&) { is_on_tier_path |= path == link; });
+    });
   }
-  return is_met;
+  return is_on_tier_path;
 }
 
-// Whether the link at `path`, on the way to `end`, shows the caller's command nothing that its
-// maker could not have used directly.
+// Whether following the link at `path`, on the way to `end`, exposes nothing that the link's
+// creator could not have used directly.
 bool is_harmless(const Context& context, const std::string& path, const Link& link,
                  const ResolvedPath& end) {
   const ResolvedPath target =
@@ -69,25 +69,25 @@ bool is_harmless(const Context& context, const std::string& path, const Link& li
   const std::optional<FileStatus> holder = context.disk.status_of(parent_of(path));
   if (!holder || !target.status || !end.status) return false;
   if (target.status->owner == link.owner) return true;
-  const bool ends_at_anothers = !context.is_mine(*end.status);
-  const bool leads_to_anothers =
+  const bool ends_at_foreign_file = !context.is_mine(*end.status);
+  const bool leads_to_foreign_file =
       !context.is_mine(*target.status) && is_open_to(context, *holder, target);
-  return (ends_at_anothers || leads_to_anothers || is_common_file(context, *holder, end)) &&
+  return (ends_at_foreign_file || leads_to_foreign_file || is_common_file(context, *holder, end)) &&
          is_open_to(context, *holder, end);
 }
 
 }  // namespace
 
 ResolvedPath resolve_trusted(const Context& context, const std::string& absolute_path) {
-  std::vector<std::pair<std::string, Link>> doubtful;
-  ResolvedPath resolved = follow_links(
+  std::vector<std::pair<std::string, Link>> foreign_links;
+  ResolvedPath resolved = resolve_path(
       context.disk, "/", absolute_path, [&](const std::string& path, const Link& link) {
         if (link.owner != context.caller.user.id && link.owner != 0)
-          doubtful.emplace_back(path, link);
+          foreign_links.emplace_back(path, link);
       });
-  for (const auto& [path, link] : doubtful) {
+  for (const auto& [path, link] : foreign_links) {
     if (is_harmless(context, path, link, nearest_to(context, resolved)) ||
-        is_the_sites(context, path))
+        is_part_of_site_setup(context, path))
       continue;
     throw Error(Failure::kDenied,
                 "refusing to follow " + path + " to " + resolved.path + ": the link is " +

@@ -9,8 +9,8 @@ std::unique_ptr<Engine> open_engine(std::string_view name) {
   if (name == "threads") return open_thread_engine();
   if (name == "uring") return open_uring_engine();
   STAGE_CHECK(name == "auto");
-  // Before 2.16, Lustre does not know the ring's "do not wait": reads block the submitting thread,
-  // and a direct one can loop for ever (LU-15399).
+  // Lustre before 2.16 ignores io_uring's request not to wait. Reads then block the submitting
+  // thread, and a direct read can loop for ever (LU-15399).
   if (kernel_has_lustre()) return open_thread_engine();
   try {
     return open_uring_engine();

@@ -12,11 +12,11 @@
 
 namespace stage {
 
-// Carries out requests, many at once and in any order. An engine is thin: it neither retries nor
-// completes a short transfer. Tests inject faults by wrapping one.
+// Carries out requests, many at once and in any order. An engine is thin: it neither retries a
+// request nor completes a short transfer. Tests inject faults by wrapping an engine.
 //
-// Not thread-safe. A request that is in flight when it is destroyed must have `must_block`, and
-// its memory must stay.
+// An engine is not thread-safe. It may be destroyed while a request is in flight only if that
+// request has `must_block` set and its memory stays valid.
 class Engine {
  public:
   using Timeout = std::optional<std::chrono::nanoseconds>;
@@ -25,13 +25,13 @@ class Engine {
 
   virtual std::string_view name() const = 0;
 
-  // Submits `batch`, then appends what has completed to `done`. If nothing has, waits for that
-  // until `timeout`. May return early with nothing.
+  // Submits `batch`, then appends the requests that have completed to `done`. If none has
+  // completed, waits for one until `timeout`. May return early without any.
   virtual void exchange(std::span<Request* const> batch, std::vector<Request*>& done,
                         Timeout timeout) = 0;
 
-  // Offers memory that many reads and writes will use. If the engine takes it, the memory must
-  // stay mapped until unregister_buffers().
+  // Offers the engine memory that many reads and writes will use. Returns whether the engine
+  // registered it; the memory must then stay mapped until unregister_buffers().
   virtual bool register_buffers(std::span<std::byte> /*memory*/) { return false; }
   virtual void unregister_buffers() {}
 };

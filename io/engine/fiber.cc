@@ -28,16 +28,16 @@ struct ExceptionState {
   unsigned uncaught = 0;
 };
 
-void swap_with_this_threads(ExceptionState& saved) {
+void swap_with_thread_state(ExceptionState& saved) {
   std::swap(saved, *reinterpret_cast<ExceptionState*>(abi::__cxa_get_globals()));
 }
 
-// A sanitizer must be told of each change between the two sides of a fiber. Each change is a call
-// of enter() and then entered(), or of leave() and then left().
+// Tells a sanitizer of each switch of stacks. A switch into the fiber calls enter() before and
+// entered() after it. A switch out of the fiber calls leave() and left() in the same way.
 #ifdef STAGE_ADDRESS_SANITIZER
-class Switches {
+class SanitizerHooks {
  public:
-  explicit Switches(const context::stack_context& stack)
+  explicit SanitizerHooks(const context::stack_context& stack)
       : inside_{static_cast<char*>(stack.sp) - stack.size, stack.size} {}
 
   void enter() { __sanitizer_start_switch_fiber(&outside_.frames, inside_.bottom, inside_.size); }
@@ -54,16 +54,16 @@ class Switches {
   struct Stack {
     const void* bottom = nullptr;
     std::size_t size = 0;
-    void* frames = nullptr;  // Those that the sanitizer keeps apart from the stack.
+    void* frames = nullptr;  // The frames that AddressSanitizer keeps off the real stack.
   };
 
   Stack inside_;
   Stack outside_;
 };
 #elif defined(STAGE_THREAD_SANITIZER)
-class Switches {
+class SanitizerHooks {
  public:
-  explicit Switches(const context::stack_context& /*stack*/) {}
+  explicit SanitizerHooks(const context::stack_context& /*stack*/) {}
 
   void enter() {
     outside_ = __tsan_get_current_fiber();
@@ -78,8 +78,8 @@ class Switches {
   void* outside_ = nullptr;
 };
 #else
-struct Switches {
-  explicit Switches(const context::stack_context& /*stack*/) {}
+struct SanitizerHooks {
+  explicit SanitizerHooks(const context::stack_context& /*stack*/) {}
 
   void enter() {}
   void entered() {}
@@ -92,7 +92,7 @@ struct Switches {
 
 struct Fiber::State {
   context::stack_context stack = context::protected_fixedsize_stack(kStackBytes).allocate();
-  Switches switches{stack};
+  SanitizerHooks hooks{stack};
   context::fiber inside;
   context::fiber outside;
   ExceptionState exceptions;
@@ -104,10 +104,10 @@ Fiber::Fiber(std::function<void()> body) : state_(std::make_unique<State>()) {
       std::allocator_arg, context::preallocated(state.stack.sp, state.stack.size, state.stack),
       context::protected_fixedsize_stack(kStackBytes),
       [&state, body = std::move(body)](context::fiber&& outside) {
-        state.switches.entered();
+        state.hooks.entered();
         state.outside = std::move(outside);
         body();
-        state.switches.leave(true);
+        state.hooks.leave(true);
         return std::move(state.outside);
       });
 }
@@ -115,17 +115,17 @@ Fiber::Fiber(std::function<void()> body) : state_(std::make_unique<State>()) {
 Fiber::~Fiber() = default;
 
 void Fiber::resume() {
-  swap_with_this_threads(state_->exceptions);
-  state_->switches.enter();
+  swap_with_thread_state(state_->exceptions);
+  state_->hooks.enter();
   state_->inside = std::move(state_->inside).resume();
-  state_->switches.left();
-  swap_with_this_threads(state_->exceptions);
+  state_->hooks.left();
+  swap_with_thread_state(state_->exceptions);
 }
 
 void Fiber::pause() {
-  state_->switches.leave(false);
+  state_->hooks.leave(false);
   state_->outside = std::move(state_->outside).resume();
-  state_->switches.entered();
+  state_->hooks.entered();
 }
 
 }  // namespace stage

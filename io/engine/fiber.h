@@ -9,15 +9,15 @@ namespace stage {
 // same thread. It may pause anywhere, also in a destructor or a catch block.
 class Fiber {
  public:
-  // `body` starts at the first resume(). It must not throw, and must have returned by the time
-  // that a started fiber is destroyed.
+  // `body` starts at the first resume(). It must not throw. A fiber that has been started may be
+  // destroyed only after its body has returned.
   explicit Fiber(std::function<void()> body);
   ~Fiber();
   Fiber(const Fiber&) = delete;
   Fiber& operator=(const Fiber&) = delete;
 
-  void resume();  // From outside: runs the body until it pauses or returns.
-  void pause();   // From inside: returns to whoever called resume().
+  void resume();  // Called from outside the fiber. Runs the body until it pauses or returns.
+  void pause();   // Called by the body. Returns control to the caller of resume().
 
  private:
   struct State;

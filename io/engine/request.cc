@@ -16,11 +16,12 @@
 namespace stage {
 namespace {
 
-// Some calls take no O_PATH descriptor, or no folder descriptor. They do take this path.
+// Some system calls accept no O_PATH descriptor, or no folder descriptor at all. This path lets
+// them reach the same file.
 std::string path_of(int fd) { return "/proc/self/fd/" + std::to_string(fd); }
 
-// O_NONBLOCK only keeps an open from hanging on a FIFO. Left set, it would make Lustre refuse reads
-// while someone holds a group lock on the file.
+// Callers pass O_NONBLOCK only so that opening a FIFO cannot hang. It is cleared again, because it
+// makes Lustre refuse reads while someone holds a group lock on the file.
 std::int64_t open(const Request& r) {
   const int fd = ::openat(r.fd, r.name, r.flags, r.mode);
   if (fd >= 0 && (r.flags & O_NONBLOCK) != 0) ::fcntl(fd, F_SETFL, r.flags & ~O_NONBLOCK);
@@ -31,9 +32,9 @@ statx_timestamp timestamp_of(const timespec& time) {
   return {.tv_sec = time.tv_sec, .tv_nsec = static_cast<std::uint32_t>(time.tv_nsec)};
 }
 
-// Not through glibc: its stand-in for statx refuses AT_STATX_FORCE_SYNC, and does not step in for
-// the EPERM of a container's filter.
-std::int64_t look_at(const Request& r) {
+// This bypasses glibc's statx(). Its fallback for old kernels refuses AT_STATX_FORCE_SYNC, and is
+// not used when a container's seccomp filter answers EPERM.
+std::int64_t stat_file(const Request& r) {
   auto* status = static_cast<struct statx*>(r.data);
   if (::syscall(SYS_statx, r.fd, r.name, r.flags, STATX_BASIC_STATS | STATX_BTIME, status) == 0)
     return 0;
@@ -98,7 +99,7 @@ std::int64_t call(const Request& r) {
     case Op::kSyncFileSystem:
       return ::syncfs(r.fd);
     case Op::kStat:
-      return look_at(r);
+      return stat_file(r);
     case Op::kStatFileSystem:
       return ::fstatfs(r.fd, static_cast<struct statfs*>(r.data));
     case Op::kCheckWritable:  // glibc would use faccessat2, to which older filters answer EPERM.
@@ -148,7 +149,7 @@ std::int64_t call(const Request& r) {
 
 void execute(Request& request) noexcept {
   const std::int64_t result = call(request);
-  // Whoever has stopped waiting for the engine may be looking at it.
+  // The store is atomic because StallGuard may be polling a request that it has given up on.
   std::atomic_ref(request.result).store(result < 0 ? -errno : result, std::memory_order_release);
 }
 

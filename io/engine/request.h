@@ -5,7 +5,8 @@
 
 namespace stage {
 
-// Every file operation there is. Each is one system call on `fd`, or on `name` in the folder `fd`.
+// All file operations. Each is one system call on `fd`, or on `name` in the folder `fd`. The
+// comments list the other fields of Request that an operation uses, and after "->" its result.
 enum class Op : std::uint8_t {
   kOpen,            // name, flags, mode -> a descriptor
   kClose,           //
@@ -35,12 +36,14 @@ enum class Op : std::uint8_t {
   kCompute,         // Not a system call: runs the std::function<void()> at data on another CPU.
 };
 
-// Where a command's files lie. It is a hint, and changes only the speed.
+// Says whether a command's files are on this machine or on a network file system. This is only a
+// hint for speed.
 enum class Storage : std::uint8_t { kUnknown, kLocal, kFar };
 
-// What its pointers refer to belongs to the engine from submission until completion.
+// One file operation. The memory that a request points to belongs to the engine from submission
+// until completion.
 struct Request {
-  static constexpr std::int64_t kNoAnswer = INT64_MIN;  // The result while it is under way.
+  static constexpr std::int64_t kInFlight = INT64_MIN;  // The value of `result` while in flight.
 
   Op op{};
   int fd = -1;
@@ -52,12 +55,14 @@ struct Request {
   void* data = nullptr;
   std::size_t size = 0;
   std::uint64_t offset = 0;
-  bool must_block = false;  // Use the plain system call: an earlier try ended in EAGAIN or EINTR.
+  // Makes the engine use the plain, blocking system call, as after a try that ended in EAGAIN or
+  // EINTR.
+  bool must_block = false;
   Storage storage = Storage::kUnknown;
   bool may_hang = false;  // The process must be able to end even if the call never returns.
 
   std::int64_t result = 0;  // Set by the engine: a count or a descriptor, or minus the errno.
-  void* waiter = nullptr;   // The submitter's own; engines leave it alone.
+  void* waiter = nullptr;   // For the submitter's use. Engines do not touch it.
 
   // Whether making the call takes less time than handing it to another thread.
   bool is_quick() const {

@@ -24,27 +24,28 @@ struct Scheduler::Task {
   bool parked = false;
 };
 
-Scheduler::Scheduler(Engine& engine, StopReason stop_reason, Stalls* stalls)
+Scheduler::Scheduler(Engine& engine, StopReason stop_reason, StallGuard* stall_guard)
     : engine_(engine),
       stop_reason_(std::move(stop_reason)),
-      stalls_(stalls),
+      stall_guard_(stall_guard),
       current_(tasks_.emplace_back(std::make_unique<Task>()).get()) {}
 
 Scheduler::~Scheduler() {
   STAGE_CHECK(unused_.size() + 1 == tasks_.size());
-  for (Task* task : unused_) task->fiber->resume();  // With no body, it returns.
+  for (Task* task : unused_) task->fiber->resume();  // A fiber without a body returns.
 }
 
 std::int64_t Scheduler::perform(Request request) {
   request.storage = storage_;
-  return stalls_ != nullptr ? stalls_->perform(*this, request) : *carry_out(request);
+  return stall_guard_ != nullptr ? stall_guard_->perform(*this, request)
+                                 : *perform_unguarded(request);
 }
 
-std::optional<std::int64_t> Scheduler::carry_out(Request& request, Duration tick,
-                                                 const std::function<bool()>& keep_waiting) {
+std::optional<std::int64_t> Scheduler::perform_unguarded(
+    Request& request, Duration tick, const std::function<bool()>& keep_waiting) {
   for (int retries = 0;; ++retries) {
     request.waiter = current_;
-    request.result = Request::kNoAnswer;
+    request.result = Request::kInFlight;
     batch_.push_back(&request);
     while (request.waiter != nullptr) {
       park(keep_waiting ? std::optional(now() + tick) : std::nullopt);
@@ -53,7 +54,7 @@ std::optional<std::int64_t> Scheduler::carry_out(Request& request, Duration tick
       return std::nullopt;
     }
     const bool transient = request.result == -EINTR || request.result == -EAGAIN;
-    // A close releases its descriptor whatever it returns.
+    // A close must not be repeated: it releases the descriptor whatever it returns.
     if (!transient || request.op == Op::kClose || retries == kMaxRetries) return request.result;
     request.must_block = true;
     if (retries > 0) park(now() + milliseconds(retries));

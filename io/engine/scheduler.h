@@ -18,21 +18,22 @@ namespace stage {
 using Instant = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
-class Stalls;
+class StallGuard;
 
-// Says why the command should stop, once it should.
+// Returns why the command should stop, or nothing while it may go on.
 using StopReason = std::function<std::optional<std::string>()>;
 
 // Runs many tasks on one thread, over one engine. A task is ordinary blocking code: while it waits
-// for a request the others run, and the requests of all of them reach the engine as one batch.
-// Tasks take turns only where they wait, so the data that they share needs no locks.
+// for a request the others run, and the requests of all tasks reach the engine as one batch. Tasks
+// take turns only where they wait, so the data that they share needs no locks.
 //
-// The code that made the scheduler is its first task. Not thread-safe.
+// The code that constructs the scheduler is its first task. A scheduler is not thread-safe.
 class Scheduler {
  public:
   struct Task;
 
-  explicit Scheduler(Engine& engine, StopReason stop_reason = {}, Stalls* stalls = nullptr);
+  explicit Scheduler(Engine& engine, StopReason stop_reason = {},
+                     StallGuard* stall_guard = nullptr);
   ~Scheduler();  // Requires: every spawned task has ended.
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -41,15 +42,16 @@ class Scheduler {
   Engine& engine() const { return engine_; }
   const StopReason& stop_reason() const { return stop_reason_; }
 
-  // Returns the request's result. EINTR and EAGAIN are retried here, for every caller.
+  // Performs `request` and returns its result. EINTR and EAGAIN are retried here for all callers.
   std::int64_t perform(Request request);
 
-  // For Stalls. While the request is under way, asks `keep_waiting` after each `tick`. If that says
-  // no, returns nothing, and the request stays with the engine.
-  std::optional<std::int64_t> carry_out(Request& request, Duration tick = {},
-                                        const std::function<bool()>& keep_waiting = {});
+  // Performs `request` without the StallGuard, which itself calls this. While the request is in
+  // flight, asks `keep_waiting` after each `tick`. If the answer is no, returns nothing and leaves
+  // the request with the engine.
+  std::optional<std::int64_t> perform_unguarded(Request& request, Duration tick = {},
+                                                const std::function<bool()>& keep_waiting = {});
 
-  void expect(Storage storage) { storage_ = storage; }  // For all later requests.
+  void set_storage_hint(Storage storage) { storage_ = storage; }  // Applies to all later requests.
 
   // Runs `work`, which must not throw, on another CPU, and waits for it.
   void compute(std::function<void()> work);
@@ -57,18 +59,19 @@ class Scheduler {
   // Throws Failure::kStopped if the command has been asked to stop.
   void check_stop() const;
 
-  // Calls check_stop() several times a second meanwhile.
+  // Both throw as check_stop() does if the command is asked to stop during the sleep.
   void sleep_until(Instant deadline);
   void sleep_for(Duration duration) { sleep_until(now() + duration); }
 
-  // Rises with each completed request and each note_progress(), and so stands still on a stall.
+  // A counter that rises with each completed request and each note_progress(). It stands still when
+  // the command is stalled.
   std::uint64_t progress() const { return progress_; }
   void note_progress() { ++progress_; }
 
-  // The parts that tasks.h is made of.
+  // The primitives below are for tasks.h. Other code uses TaskGroup and Condition.
   void spawn(std::function<void()> body);  // `body` must not throw.
   Task* current() const { return current_; }
-  void park(std::optional<Instant> deadline = {});  // Until wake(), or the deadline.
+  void park(std::optional<Instant> deadline = {});  // Sleeps until wake() or the deadline.
   void wake(Task* task);
 
  private:
@@ -77,8 +80,9 @@ class Scheduler {
 
   Engine& engine_;
   StopReason stop_reason_;
-  Stalls* stalls_;
-  std::vector<std::unique_ptr<Task>> tasks_;  // The first has no fiber: it is the thread itself.
+  StallGuard* stall_guard_;
+  // The first task is the thread itself, without a fiber.
+  std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<Task*> unused_;
   std::deque<Task*> ready_;
   std::multimap<Instant, Task*> alarms_;

@@ -6,30 +6,31 @@
 
 namespace stage {
 
-// Lets the holders of tickets `first`, `first` + 1... through in that order.
+// Lets tasks through one at a time, in the order of their tickets: `first`, `first` + 1 and so on.
 class Sequencer {
  public:
   explicit Sequencer(Scheduler& scheduler, std::uint64_t first = 0)
-      : next_(first), turned_(scheduler) {}
+      : next_(first), advanced_(scheduler) {}
 
-  // Returns false if an earlier ticket's holder has given up.
+  // Waits until it is the turn of `ticket`. Returns false if any task has called give_up().
   bool wait_for(std::uint64_t ticket) {
-    while (!jammed_ && next_ != ticket) turned_.wait();
-    return !jammed_;
+    while (!has_given_up_ && next_ != ticket) advanced_.wait();
+    return !has_given_up_;
   }
-  void turn() {
+  // Passes the turn to the next ticket.
+  void advance() {
     ++next_;
-    turned_.notify_all();
+    advanced_.notify_all();
   }
   void give_up() {
-    jammed_ = true;
-    turned_.notify_all();
+    has_given_up_ = true;
+    advanced_.notify_all();
   }
 
  private:
   std::uint64_t next_;
-  bool jammed_ = false;
-  Condition turned_;
+  bool has_given_up_ = false;
+  Condition advanced_;
 };
 
 }  // namespace stage

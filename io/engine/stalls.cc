@@ -23,12 +23,12 @@ constexpr unsigned kUsualSilenceTicks = 40;
 constexpr unsigned kBusySilenceTicks = 1200;
 constexpr std::uint64_t kBusyAnswers = 1000;
 constexpr std::chrono::seconds kPauseInUse{1};
-constexpr std::chrono::seconds kMountsLife{2};
-constexpr std::size_t kLargestLookBytes = 256 << 10;
+constexpr std::chrono::seconds kMountsCacheTime{2};
+constexpr std::size_t kMaxLimitedReadBytes = 256 << 10;
 constexpr std::size_t kDirectAlignment = 4096;
 
-// Whether no harm is done if the request is carried out long after its failure was reported.
-bool only_looks(const Request& request) {
+// Whether the request does no harm if it is carried out long after we have reported its failure.
+bool is_read_only(const Request& request) {
   switch (request.op) {
     case Op::kOpen:
       return (request.flags & (O_CREAT | O_TRUNC)) == 0;
@@ -40,13 +40,13 @@ bool only_looks(const Request& request) {
     case Op::kList:
     case Op::kReadLink:
     case Op::kGetAttribute:
-      return request.size <= kLargestLookBytes;
+      return request.size <= kMaxLimitedReadBytes;
     default:
       return false;
   }
 }
 
-// How much of its data a request fills that yields `count`.
+// The number of bytes at `request.data` that the kernel has filled if the result is `count`.
 std::size_t bytes_filled(const Request& request, std::size_t count) {
   if (request.op == Op::kStat) return sizeof(struct statx);
   return request.op == Op::kStatFileSystem ? sizeof(struct statfs) : std::min(count, request.size);
@@ -54,9 +54,9 @@ std::size_t bytes_filled(const Request& request, std::size_t count) {
 
 }  // namespace
 
-// A request with memory of its own, so that it can outlive the call that made it.
-struct Stalls::Copy {
-  explicit Copy(const Request& original)
+// A copy of a request that owns its names and its buffer, so that it can outlive its caller.
+struct StallGuard::OwnedRequest {
+  explicit OwnedRequest(const Request& original)
       : request(original), name(original.name), other_name(original.other_name) {
     const std::size_t size = bytes_filled(original, original.size);
     std::size_t room = size + kDirectAlignment;
@@ -68,7 +68,7 @@ struct Stalls::Copy {
     request.must_block = true;
   }
 
-  // Its engine may be gone, so this does not go by what the engine reports.
+  // Reads the result directly, because the engine that would report it may be gone.
   std::int64_t result() { return std::atomic_ref(request.result).load(); }
 
   Request request;
@@ -77,40 +77,43 @@ struct Stalls::Copy {
   std::vector<std::byte> memory;
 };
 
-Stalls::Stalls() { elsewhere_.is_needed = true; }
+StallGuard::StallGuard() { elsewhere_.is_needed = true; }
 
-Stalls::~Stalls() {
-  for (std::unique_ptr<Copy>& copy : given_up_) {
-    if (copy->result() != Request::kNoAnswer) continue;
-    // The call may still write to its memory, and its process shares our descriptors.
+StallGuard::~StallGuard() {
+  for (std::unique_ptr<OwnedRequest>& copy : given_up_) {
+    if (copy->result() != Request::kInFlight) continue;
+    // The system call may still write to the request's memory, so that is leaked on purpose. The
+    // child process that makes the call shares our descriptors, and would keep them open.
     std::ignore = copy.release();
     for (const int fd : {STDIN_FILENO, STDOUT_FILENO, STDERR_FILENO}) ::close(fd);
   }
 }
 
-void Stalls::limit(const std::string& root, const std::string& name) { areas_[root].name = name; }
+void StallGuard::limit(const std::string& root, const std::string& name) {
+  areas_[root].name = name;
+}
 
-void Stalls::need(const std::string& path) {
+void StallGuard::need(const std::string& path) {
   std::string root = path;
   while (root != "/" && !root.empty() && !areas_.contains(root)) root = parent_of(root);
   areas_[areas_.contains(root) ? root : path].is_needed = true;
 }
 
-bool Stalls::may_stall() {
+bool StallGuard::may_stall() {
   if (const Instant now = Scheduler::now(); now >= next_look_at_mounts_) {
-    next_look_at_mounts_ = now + kMountsLife;
-    far_mounts_.clear();
+    next_look_at_mounts_ = now + kMountsCacheTime;
+    network_mounts_.clear();
     for (MountPoint& mount : mount_points()) {
-      if (!mount.is_local) far_mounts_.push_back(std::move(mount.path));
+      if (!mount.is_local) network_mounts_.push_back(std::move(mount.path));
     }
   }
-  return !far_mounts_.empty();
+  return !network_mounts_.empty();
 }
 
-// The way to a folder belongs to that folder.
-Stalls::Area& Stalls::area_of(const std::string& path) {
-  Area* below = nullptr;
-  Area* around = &elsewhere_;
+// A request for an ancestor of a watched folder counts as a request for that folder.
+StallGuard::WatchedFolder& StallGuard::area_of(const std::string& path) {
+  WatchedFolder* below = nullptr;
+  WatchedFolder* around = &elsewhere_;
   for (auto& [root, area] : areas_) {
     if (is_within(root, path) && (below == nullptr || area.is_needed)) below = &area;
     if (is_within(path, root)) around = &area;
@@ -118,9 +121,9 @@ Stalls::Area& Stalls::area_of(const std::string& path) {
   return below != nullptr ? *below : *around;
 }
 
-// Each further folder that hangs gets half the time, which bounds the sum. One in which the command
-// is hard at work is given time to get over a bad moment.
-unsigned Stalls::ticks_to_wait_for(const Area& area) const {
+// Each further folder that hangs gets half the time of the one before, which bounds the total wait.
+// A folder that the command is using heavily gets much longer, to get over a bad moment.
+unsigned StallGuard::ticks_to_wait_for(const WatchedFolder& area) const {
   if (area.answers >= kBusyAnswers) return kBusySilenceTicks;
   unsigned ticks = kUsualSilenceTicks;
   for (const auto& other : areas_) {
@@ -129,10 +132,10 @@ unsigned Stalls::ticks_to_wait_for(const Area& area) const {
   return ticks;
 }
 
-bool Stalls::is_stalled(Scheduler& scheduler, Area& area) {
-  std::erase_if(area.unanswered, [&](Copy* copy) {
+bool StallGuard::is_stalled(Scheduler& scheduler, WatchedFolder& area) {
+  std::erase_if(area.unanswered, [&](OwnedRequest* copy) {
     const std::int64_t result = copy->result();
-    if (result == Request::kNoAnswer) return false;
+    if (result == Request::kInFlight) return false;
     if (copy->request.op == Op::kOpen && result >= 0)
       area.unclosed.push_back(static_cast<int>(result));
     copy->memory = std::vector<std::byte>();
@@ -146,20 +149,20 @@ bool Stalls::is_stalled(Scheduler& scheduler, Area& area) {
   return !area.unanswered.empty();
 }
 
-std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& request,
-                                const std::string& path) {
+std::int64_t StallGuard::perform_in(WatchedFolder& area, Scheduler& scheduler, Request& request,
+                                    const std::string& path) {
   if (is_stalled(scheduler, area) && !area.is_needed) {
     if (request.op == Op::kClose) area.unclosed.push_back(request.fd);
     return -ETIME;
   }
   if (Scheduler::now() > area.last_answer + kPauseInUse) area.answers = 0;
-  // Otherwise an engine may make the call on this thread.
+  // This hint keeps the engine from making the call on our own thread, where it could hang.
   const bool is_bulk = request.op == Op::kRead || request.op == Op::kWrite;
   if (!is_bulk) request.storage = Storage::kFar;
-  std::unique_ptr<Copy> copy;
+  std::unique_ptr<OwnedRequest> copy;
   Request* sent = &request;
-  if (!area.is_needed && only_looks(request)) {
-    copy = std::make_unique<Copy>(request);
+  if (!area.is_needed && is_read_only(request)) {
+    copy = std::make_unique<OwnedRequest>(request);
     sent = &copy->request;
     sent->may_hang = area.answers < kBusyAnswers;
   }
@@ -176,7 +179,8 @@ std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& reque
     }
     return true;
   };
-  const std::optional<std::int64_t> result = scheduler.carry_out(*sent, kSilenceTick, keep_waiting);
+  const std::optional<std::int64_t> result =
+      scheduler.perform_unguarded(*sent, kSilenceTick, keep_waiting);
   if (!result) {
     area.unanswered.push_back(copy.get());
     given_up_.push_back(std::move(copy));
@@ -191,16 +195,17 @@ std::int64_t Stalls::perform_in(Area& area, Scheduler& scheduler, Request& reque
   return *result;
 }
 
-std::int64_t Stalls::perform(Scheduler& scheduler, Request request) {
+std::int64_t StallGuard::perform(Scheduler& scheduler, Request request) {
   if (request.op != Op::kOpen && request.op != Op::kClose && !may_stall())
-    return *scheduler.carry_out(request);
+    return *scheduler.perform_unguarded(request);
   const auto folder = *request.name == '/' ? paths_.end() : paths_.find(request.fd);
   std::string path = folder == paths_.end() ? request.name : join(folder->second, request.name);
   if (request.op == Op::kClose) paths_.erase(request.fd);
-  const auto holds_it = [&](const std::string& mount) { return is_within(path, mount); };
-  const bool is_far = !path.empty() && may_stall() && std::ranges::any_of(far_mounts_, holds_it);
-  const std::int64_t result =
-      is_far ? perform_in(area_of(path), scheduler, request, path) : *scheduler.carry_out(request);
+  const auto holds_path = [&](const std::string& mount) { return is_within(path, mount); };
+  const bool is_on_network =
+      !path.empty() && may_stall() && std::ranges::any_of(network_mounts_, holds_path);
+  const std::int64_t result = is_on_network ? perform_in(area_of(path), scheduler, request, path)
+                                            : *scheduler.perform_unguarded(request);
   if (request.op == Op::kOpen && result >= 0) paths_[static_cast<int>(result)] = std::move(path);
   return result;
 }

@@ -46,7 +46,8 @@ void TaskGroup::spawn(std::function<void()> body) {
   rethrow_failure();
   scheduler_.spawn([this, body = std::move(body)]() mutable {
     try {
-      // What the body holds is released here, since releasing may wait too.
+      // The body's captures are destroyed here, while the task still counts as running, because
+      // their destructors may wait for requests too.
       std::exchange(body, nullptr)();
     } catch (...) {
       if (!failure_) failure_ = std::current_exception();

@@ -42,12 +42,12 @@ class Semaphore {
       : available_(static_cast<std::ptrdiff_t>(count)), released_(scheduler) {}
 
  private:
-  std::ptrdiff_t available_;  // Below zero, counts the tasks that wait.
+  std::ptrdiff_t available_;  // A negative value counts the waiting tasks.
   Condition released_;
 };
 
-// Up to `limit` tasks at once. The first exception among them is rethrown to the group's owner.
-// The destructor waits for the tasks, so declare a group after all that they use.
+// Runs up to `limit` tasks at once, and rethrows their first exception to the group's owner. The
+// destructor waits for the tasks, so declare a group after everything that its tasks use.
 class TaskGroup {
  public:
   TaskGroup(Scheduler& scheduler, std::size_t limit);
@@ -63,6 +63,7 @@ class TaskGroup {
   // Waits until a task ends. Returns false at once if none is running.
   bool wait_for_one();
 
+  // Waits for all tasks, and rethrows the first exception.
   void join();
 
  private:
@@ -75,11 +76,13 @@ class TaskGroup {
   std::exception_ptr failure_;
 };
 
-// Calls `body(0)` to `body(count - 1)`, `limit` at a time. Stops early if asked to.
+// Calls `body(0)` to `body(count - 1)`, `limit` at a time. Throws Failure::kStopped if the command
+// is asked to stop.
 void for_each_index(Scheduler& scheduler, std::size_t count, std::size_t limit,
                     const std::function<void(std::size_t)>& body);
 
-// Calls `tick` in the background after each `interval`, until it throws or this is destroyed.
+// Calls `tick` in a background task after each `interval`, until `tick` throws or the Ticker is
+// destroyed.
 class Ticker {
  public:
   Ticker(Scheduler& scheduler, Duration interval, std::function<void()> tick);
@@ -87,7 +90,7 @@ class Ticker {
   Ticker(const Ticker&) = delete;
   Ticker& operator=(const Ticker&) = delete;
 
-  // Has the next tick come without waiting out its interval.
+  // Starts the next tick now, without waiting for the rest of its interval.
   void hurry();
 
  private:

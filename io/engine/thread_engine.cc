@@ -4,6 +4,7 @@
 namespace stage {
 namespace {
 
+// Makes ordinary blocking system calls on a pool of threads. It works on every kernel.
 class ThreadEngine final : public Engine {
  public:
   std::string_view name() const override { return "threads"; }

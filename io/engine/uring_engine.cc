@@ -26,13 +26,15 @@ Error unavailable(int code) {
           "use --engine auto or --engine threads", code};
 }
 
-// The kernel may use a request's memory at any time between its submission and its completion.
+// Tells the sanitizers of the kernel's access to a request's memory, which they cannot see. It may
+// happen at any time between submission and completion.
 void note_use_of_memory(const Request& request) {
   if (request.op == Op::kRead) note_write(request.data, request.size);
   if (request.op == Op::kWrite) note_read(request.data, request.size);
   if (request.op == Op::kStat) note_write(request.data, sizeof(struct statx));
 }
 
+// Owns an io_uring instance.
 class Ring {
  public:
   Ring() {
@@ -49,7 +51,8 @@ class Ring {
   io_uring ring_{};
 };
 
-// Operations that this kernel's ring lacks run on a pool of threads beside it.
+// Submits requests through io_uring. Operations that this kernel's ring lacks run on a pool of
+// threads instead.
 class UringEngine final : public Engine {
  public:
   UringEngine() {
@@ -107,7 +110,7 @@ class UringEngine final : public Engine {
   }
 
  private:
-  // A filter may let a ring be set up, and forbid its use.
+  // A seccomp filter may allow setting up a ring and yet forbid using it.
   void check_ring_can_be_entered() {
     ::io_uring_prep_nop(::io_uring_get_sqe(ring_.get()));
     const int result = ::io_uring_submit_and_wait(ring_.get(), 1);
@@ -173,14 +176,15 @@ class UringEngine final : public Engine {
     }
   }
 
-  // One system call for the whole batch. Returns whether the kernel took all of it.
+  // Submits the waiting requests with one system call. Returns whether the kernel took them all.
   bool submit_backlog() {
     for (; !backlog_.empty() && in_ring_ < kRingEntries; ++in_ring_) {
       io_uring_sqe* entry = ::io_uring_get_sqe(ring_.get());
       STAGE_CHECK(entry != nullptr);
       note_use_of_memory(*backlog_.front());
       prepare(entry, *backlog_.front());
-      // The ring first tries a request on this thread, where a far file system may make it wait.
+      // By default the kernel first tries a request on our thread, where a network file system may
+      // block it.
       if (backlog_.front()->storage == Storage::kFar) entry->flags |= IOSQE_ASYNC;
       ::io_uring_sqe_set_data(entry, backlog_.front());
       backlog_.pop_front();
@@ -199,8 +203,8 @@ class UringEngine final : public Engine {
       note_use_of_memory(*request);
       request->result = entry->res;
       ::io_uring_cqe_seen(ring_.get(), entry);
-      // O_NONBLOCK only keeps an open from hanging on a FIFO. Left set, it would make the ring
-      // refuse every read that has to wait.
+      // Callers pass O_NONBLOCK only so that opening a FIFO cannot hang. It is cleared again,
+      // because it makes the ring refuse every read that has to wait.
       if (request->op == Op::kOpen && request->result >= 0 && (request->flags & O_NONBLOCK) != 0) {
         ::fcntl(static_cast<int>(request->result), F_SETFL, request->flags & ~O_NONBLOCK);
       }
@@ -212,7 +216,7 @@ class UringEngine final : public Engine {
   const WorkerPool::Owned pool_{new WorkerPool};
   std::bitset<IORING_OP_LAST> supported_;
   std::span<std::byte> registered_;
-  std::deque<Request*> backlog_;  // Waiting for room in the ring.
+  std::deque<Request*> backlog_;  // Requests that wait for room in the ring.
   std::vector<Request*> for_threads_;
   unsigned in_ring_ = 0;
 };

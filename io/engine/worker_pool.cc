@@ -18,9 +18,9 @@
 namespace stage {
 namespace {
 
-// A process cannot end while one of its threads is in a call that the kernel will not interrupt. So
-// the call is made by a child that shares the memory and the descriptors, and this thread sleeps in
-// its stead. Returns false if there can be no such child.
+// A process cannot exit while one of its threads is in an uninterruptible system call. So a call
+// that may hang is made by a child process that shares our memory and descriptors, while this
+// thread sleeps. Returns false if no such child can be started.
 bool execute_in_child([[maybe_unused]] Request& request) {
 #if defined(STAGE_ADDRESS_SANITIZER) || defined(STAGE_THREAD_SANITIZER)
   return false;
@@ -30,7 +30,7 @@ bool execute_in_child([[maybe_unused]] Request& request) {
     execute(*static_cast<Request*>(argument));
     return 0;
   };
-  alignas(16) std::array<std::byte, 64 << 10> stack;  // NOLINT(*-member-init): it is only room.
+  alignas(16) std::array<std::byte, 64 << 10> stack;  // NOLINT(*-member-init): the child's stack.
   sigset_t all;
   sigset_t before;
   ::sigfillset(&all);
@@ -39,13 +39,13 @@ bool execute_in_child([[maybe_unused]] Request& request) {
       ::clone(body, stack.data() + stack.size(), CLONE_VM | CLONE_FILES | CLONE_VFORK, &request);
   if (child > 0) ::waitpid(child, nullptr, static_cast<int>(__WCLONE));
   ::pthread_sigmask(SIG_SETMASK, &before, nullptr);
-  return request.result != Request::kNoAnswer;
+  return request.result != Request::kInFlight;
 #endif
 }
 
 }  // namespace
 
-void WorkerPool::Ender::operator()(WorkerPool* pool) const {
+void WorkerPool::DeleteIfIdle::operator()(WorkerPool* pool) const {
   if (pool->in_flight() == 0) std::default_delete<WorkerPool>()(pool);
 }
 
@@ -58,7 +58,7 @@ WorkerPool::~WorkerPool() {
     const std::lock_guard lock(mutex_);
     closing_ = true;
   }
-  called_.notify_all();
+  woken_.notify_all();
   for (std::thread& thread : threads_) thread.join();
   ::close(done_event_);
 }
@@ -68,9 +68,10 @@ void WorkerPool::submit(std::span<Request* const> batch) {
   in_flight_ += batch.size();
   const std::lock_guard lock(mutex_);
   queue_.insert(queue_.end(), batch.begin(), batch.end());
-  call_for_a_worker();
+  wake_one_worker();
   if (!threads_.empty()) return;
-  // The user is at their limit of processes. Slow is better than failing.
+  // No thread could be started, as at the user's limit of processes. Running the requests here is
+  // slow, but better than failing.
   for (Request* request : queue_) execute(*request);
   done_.insert(done_.end(), queue_.begin(), queue_.end());
   queue_.clear();
@@ -96,19 +97,19 @@ void WorkerPool::wait(int other_fd, Engine::Timeout timeout) const {
   if (watched[0].revents != 0) ::eventfd_read(done_event_, &count);
 }
 
-// Workers are called one at a time, each calling the next if work is left. Quick requests are thus
-// drained by few threads without a wake-up each, while slow ones fan out.
-void WorkerPool::call_for_a_worker() {
-  if (calling_ || queue_.empty()) return;
+// Workers are woken one at a time, and each wakes the next if work is left. A few threads thus
+// drain quick requests without a wake-up for each, while slow requests spread over many threads.
+void WorkerPool::wake_one_worker() {
+  if (is_waking_ || queue_.empty()) return;
   if (idle_ > 0) {
-    calling_ = true;
-    called_.notify_one();
+    is_waking_ = true;
+    woken_.notify_one();
   } else if (threads_.size() < kMaxThreads) {
     try {
       threads_.emplace_back([this] { work(); });
-      calling_ = true;
+      is_waking_ = true;
     } catch (const std::system_error&) {
-      return;  // The threads that there are will get to it.
+      return;  // The existing threads will get to the request.
     }
   }
 }
@@ -116,11 +117,11 @@ void WorkerPool::call_for_a_worker() {
 void WorkerPool::work() {
   std::unique_lock lock(mutex_);
   while (!closing_) {
-    calling_ = false;
+    is_waking_ = false;
     while (!queue_.empty()) {
       Request* request = queue_.front();
       queue_.pop_front();
-      call_for_a_worker();
+      wake_one_worker();
       lock.unlock();
       if (!request->may_hang || !execute_in_child(*request)) execute(*request);
       lock.lock();
@@ -132,7 +133,7 @@ void WorkerPool::work() {
       }
     }
     ++idle_;
-    called_.wait(lock, [this] { return calling_ || closing_; });
+    woken_.wait(lock, [this] { return is_waking_ || closing_; });
     --idle_;
   }
 }

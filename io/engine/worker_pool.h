@@ -14,24 +14,25 @@
 
 namespace stage {
 
-// Threads that execute requests. A thread starts only when all the others are busy, so their number
-// follows the requests in flight. The methods are for one owning thread.
+// A pool of threads that execute requests. A thread starts only when all the others are busy, so
+// their number follows the requests in flight. Only the owning thread may call the methods.
 class WorkerPool {
  public:
   static constexpr std::size_t kMaxThreads = 256;
 
-  // A pool that has a request in flight is left to itself, since a thread cannot be stopped.
-  struct Ender {
+  // A deleter that leaks the pool if a request is still in flight, because a thread in a hung
+  // system call can be neither stopped nor joined.
+  struct DeleteIfIdle {
     void operator()(WorkerPool* pool) const;
   };
-  using Owned = std::unique_ptr<WorkerPool, Ender>;
+  using Owned = std::unique_ptr<WorkerPool, DeleteIfIdle>;
 
   WorkerPool();
   ~WorkerPool();
   WorkerPool(const WorkerPool&) = delete;
   WorkerPool& operator=(const WorkerPool&) = delete;
 
-  // Requests that were submitted and not yet collected.
+  // The number of requests that were submitted and not yet collected.
   std::size_t in_flight() const { return in_flight_; }
 
   void submit(std::span<Request* const> batch);
@@ -44,18 +45,18 @@ class WorkerPool {
 
  private:
   void work();
-  void call_for_a_worker();  // Requires: mutex_ is held.
+  void wake_one_worker();  // Requires: mutex_ is held.
 
   int done_event_;
   std::size_t in_flight_ = 0;
 
-  std::mutex mutex_;  // Guards all that follows.
-  std::condition_variable called_;
+  std::mutex mutex_;  // Guards all members below.
+  std::condition_variable woken_;
   std::deque<Request*> queue_;
   std::vector<Request*> done_;
   std::vector<std::thread> threads_;
   std::size_t idle_ = 0;
-  bool calling_ = false;  // A worker has been called and has not yet looked at the queue.
+  bool is_waking_ = false;  // A worker has been woken, and has not yet looked at the queue.
   bool closing_ = false;
 };
 

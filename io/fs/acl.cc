@@ -22,7 +22,8 @@ std::optional<Acl> decode_acl(const std::string& attribute) {
     if (tag == ACL_GROUP_OBJ) acl.mode |= bits << 3;
     if (tag == ACL_OTHER) acl.mode |= bits;
     if (tag == ACL_MASK) acl.mask = bits;
-    // In a user namespace all ids from outside look the same, so the least of their bits count.
+    // In a user namespace all unmapped ids look the same. For an id that appears twice, only the
+    // bits common to both entries count.
     if (tag == ACL_USER || tag == ACL_GROUP) {
       auto& named = tag == ACL_USER ? acl.users : acl.groups;
       named.try_emplace(le32toh(entry.e_id), bits).first->second &= bits;

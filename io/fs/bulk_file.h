@@ -11,7 +11,7 @@
 
 namespace stage {
 
-// The unit of hashing, resuming and parallel work.
+// The size of a piece, which is the unit of hashing, resuming and parallel work.
 inline constexpr std::uint64_t kPieceBytes = std::uint64_t{4} << 20;
 inline constexpr std::uint64_t kMaxFileBytes = std::uint64_t{4} << 40;
 
@@ -21,23 +21,24 @@ constexpr std::uint64_t piece_count(std::uint64_t file_bytes) {
 
 constexpr bool is_large(std::uint64_t file_bytes) { return file_bytes > kPieceBytes; }
 
-// Of the piece `index`: only a file's last is shorter than the others.
+// The size of the piece `index`. Only a file's last piece is shorter than kPieceBytes.
 constexpr std::size_t piece_size(std::uint64_t file_bytes, std::uint64_t index) {
   return std::min(kPieceBytes, file_bytes - index * kPieceBytes);
 }
 
 std::size_t page_bytes();
 
-// A file whose pieces are read or written. A large one bypasses the page cache, which saves most of
-// the CPU, except for its unaligned tail and where the file system refuses.
+// A file that is read or written piece by piece. A large file uses direct I/O, which saves most of
+// the CPU time. The page cache is used for its unaligned tail, and where the file system refuses
+// direct I/O.
 //
-// Offsets and buffers must be page-aligned. Tasks may share one.
+// Offsets and buffers must be page-aligned. Several tasks may use one BulkFile at once.
 class BulkFile {
  public:
   // `size` is what the file is expected to hold.
   static BulkFile to_read(const Folder& parent, const std::string& name, Links links,
                           std::uint64_t size);
-  // `file` is the entry `name` in `parent`, open for writing.
+  // `file` must be the entry `name` in `parent`, open for writing.
   static BulkFile to_write(const Folder& parent, const std::string& name, File file,
                            std::uint64_t size);
 
@@ -47,7 +48,7 @@ class BulkFile {
   // Fills `buffer` unless the file ends first. Returns the bytes read.
   std::size_t read(std::uint64_t offset, std::span<std::byte> buffer);
   void write(std::uint64_t offset, std::span<const std::byte> bytes);
-  // Leaves runs of zeros unwritten. Requires: the file reads as zeros there.
+  // Writes like write(), but skips runs of zeros. Requires: the file already reads as zeros there.
   void write_keeping_holes(std::uint64_t offset, std::span<const std::byte> bytes);
 
   void close();
@@ -55,8 +56,8 @@ class BulkFile {
  private:
   explicit BulkFile(File buffered) : buffered_(std::move(buffered)) {}
 
-  // Calls `transfer(direct file, bytes)` for the aligned part of `size` bytes, and returns how
-  // many it moved: none if direct I/O is refused.
+  // Calls `transfer(direct_file, byte_count)` for the page-aligned part of `size` bytes. Returns
+  // the number of bytes transferred, which is 0 if direct I/O is refused.
   template <typename Transfer>
   std::size_t directly(std::size_t size, const Transfer& transfer);
 

@@ -16,7 +16,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxAttributeBytes = 65536;  // The kernel's own limit.
-constexpr int kKernelsNotSupported = 524;          // ENOTSUPP, which Lustre lets out.
+constexpr int kKernelNotSupported = 524;           // ENOTSUPP, which Lustre leaks.
 
 std::int64_t ns_since_epoch(const statx_timestamp& time) {
   const std::int64_t seconds =
@@ -30,7 +30,8 @@ FileType type_of(unsigned mode) {
   return S_ISLNK(mode) ? FileType::kLink : FileType::kSpecial;
 }
 
-// Whether another node has removed what `fd` was opened on, as opposed to a whole mount gone stale.
+// Tells the two causes of ESTALE apart. Returns true if another node has removed the file that `fd`
+// refers to, and false if the whole mount has gone stale.
 bool was_removed_elsewhere(Scheduler& scheduler, int fd, const std::string& path) {
   struct statx unused{};
   const auto look_at = [&](int folder, const char* name) {
@@ -92,9 +93,7 @@ std::string Handle::attribute(const char* key, const std::string& name) const {
                       .size = value.size()});
   }
   if (result == -ENODATA || result == -EOPNOTSUPP || result == -ENOENT) return {};
-  if (result < 0) {
-    throw Error::from_errno(static_cast<int>(-result), "read the attributes of", path_of(name));
-  }
+  if (result < 0) fail(result, "read the attributes of", name);
   value.resize(result);
   return value;
 }
@@ -106,9 +105,7 @@ void Handle::set_attribute(const char* key, std::string value) const {
 
 void Handle::close() {
   const std::int64_t result = scheduler_->perform({.op = Op::kClose, .fd = std::exchange(fd_, -1)});
-  if (result < 0 && result != -EINTR) {
-    throw Error::from_errno(static_cast<int>(-result), "close", path_);
-  }
+  if (result < 0 && result != -EINTR) fail(result, "close");
 }
 
 std::string Handle::path_of(std::string_view name) const {
@@ -120,24 +117,28 @@ std::string Handle::path_of(std::string_view name) const {
 std::int64_t Handle::attempt(Request request) const {
   request.fd = fd_;
   const std::int64_t result = scheduler_->perform(request);
-  if (result == -kKernelsNotSupported) return -EOPNOTSUPP;
+  if (result == -kKernelNotSupported) return -EOPNOTSUPP;
   if (result != -ESTALE || request.op == Op::kClose) return result;
   return was_removed_elsewhere(*scheduler_, fd_, path_) ? -ENOENT : result;
 }
 
 std::int64_t Handle::perform(const Request& request, std::string_view action) const {
   const std::int64_t result = attempt(request);
-  if (result < 0) throw Error::from_errno(static_cast<int>(-result), action, path_of(request.name));
+  if (result < 0) fail(result, action, request.name);
   return result;
+}
+
+void Handle::fail(std::int64_t result, std::string_view action, std::string_view name) const {
+  throw Error::from_errno(static_cast<int>(-result), action, path_of(name));
 }
 
 std::optional<FileStatus> Handle::stat(const std::string& name, int flags) const {
   struct statx raw{};
-  flags |= AT_STATX_FORCE_SYNC;  // Or NFS hides another node's change for up to a minute.
+  flags |= AT_STATX_FORCE_SYNC;  // Otherwise NFS hides another node's change for up to a minute.
   const std::int64_t result =
       attempt({.op = Op::kStat, .name = name.c_str(), .flags = flags, .data = &raw});
   if (result == -ENOENT || result == -ENOTDIR) return std::nullopt;
-  if (result < 0) throw Error::from_errno(static_cast<int>(-result), "look at", path_of(name));
+  if (result < 0) fail(result, "look at", name);
   return FileStatus{
       .type = type_of(raw.stx_mode),
       .mode = raw.stx_mode & 07777U,
@@ -186,7 +187,8 @@ void File::write(std::uint64_t offset, std::string_view text) const {
 void File::allocate(std::uint64_t size) const {
   const auto code = static_cast<int>(-attempt({.op = Op::kAllocate, .size = size}));
   if (code == ENOSPC || code == EDQUOT) throw Error::from_errno(code, "make room for", path());
-  // File systems have many words for "not supported". A real fault shows again at the next call.
+  // File systems report "not supported" with many different codes, so any other error falls back to
+  // resizing. A real fault will show again there.
   if (code != 0) resize(size);
 }
 

@@ -13,10 +13,10 @@ namespace stage {
 
 class Scheduler;
 
-// The numbers are part of every item's identity.
+// These numbers are hashed into every item's id, so they must never change.
 enum class FileType : std::uint8_t { kFile = 0, kFolder = 1, kLink = 2, kSpecial = 3 };
 
-// What tells one state of a file from another without reading it.
+// The metadata that tells one state of a file from another without reading the file.
 struct Stamp {
   std::uint64_t size = 0;
   std::uint64_t inode = 0;
@@ -26,6 +26,7 @@ struct Stamp {
   bool operator==(const Stamp&) const = default;
 };
 
+// The result of a stat call.
 struct FileStatus {
   FileType type = FileType::kFile;
   std::uint32_t mode = 0;  // The twelve permission bits.
@@ -35,19 +36,19 @@ struct FileStatus {
   std::int64_t atime_ns = 0;
   std::uint64_t device = 0;
   std::uint64_t allocated_bytes = 0;  // Only a hint: Lustre makes it up for fresh files.
-  std::int64_t birth_ns = 0;          // 0 where the file system does not say.
+  std::int64_t birth_ns = 0;          // 0 if the file system reports no birth time.
 };
 
-// An open descriptor. Its operations block the calling task and throw Error, naming the path.
-// Tasks may share one.
+// Owns an open descriptor. Its operations block the calling task, and on failure throw an Error
+// that names the path. Several tasks may use one handle at once.
 class Handle {
  public:
   Handle(Scheduler& scheduler, int fd, std::string path);
-  ~Handle();  // Ignores errors: call close() on what was written.
+  ~Handle();  // Ignores errors, so call close() on a file that was written.
   Handle(Handle&& other) noexcept;
   Handle& operator=(Handle&& other) noexcept;
 
-  const std::string& path() const { return path_; }  // As it was when opened.
+  const std::string& path() const { return path_; }  // The path at the time of opening.
   Scheduler& scheduler() const { return *scheduler_; }
 
   FileStatus status() const;
@@ -55,8 +56,8 @@ class Handle {
   void set_group(std::uint32_t group) const;
   void set_times_to_now() const;
 
-  // The extended attribute `key` of this, or of the entry `name` in this folder, following links.
-  // Empty if it is not set, or the file system has none.
+  // Reads the extended attribute `key` of this file, or of the entry `name` in this folder. Follows
+  // links. The result is empty if the attribute is not set or not supported.
   std::string attribute(const char* key, const std::string& name = {}) const;
   // An empty value removes the attribute.
   void set_attribute(const char* key, std::string value) const;
@@ -69,9 +70,13 @@ class Handle {
 
   // Performs `request` on this descriptor. Returns the result, or minus the errno.
   std::int64_t attempt(Request request) const;
-  // The same, but throws "cannot `action` PATH/`request.name`: CAUSE" on failure.
+  // As attempt(), but throws "cannot ACTION PATH/NAME: CAUSE" on failure.
   std::int64_t perform(const Request& request, std::string_view action) const;
-  // Nothing if there is no such entry. The empty name is this descriptor itself.
+  // Throws that error for a `result` that is minus an errno.
+  [[noreturn]] void fail(std::int64_t result, std::string_view action,
+                         std::string_view name = {}) const;
+
+  // Returns nothing if there is no such entry. An empty `name` means this descriptor itself.
   std::optional<FileStatus> stat(const std::string& name, int flags) const;
 
  private:
@@ -80,6 +85,7 @@ class Handle {
   std::string path_;
 };
 
+// An open regular file.
 class File : public Handle {
  public:
   using Handle::Handle;
@@ -93,10 +99,10 @@ class File : public Handle {
   void allocate(std::uint64_t size) const;
   void resize(std::uint64_t size) const;
 
-  // False where the file system cannot tell.
+  // Returns false also if the file system cannot tell.
   bool has_hole_before(std::uint64_t offset) const;
 
-  // Asks that the next read come from storage.
+  // Asks the kernel to drop the file's cached pages, so that the next read comes from storage.
   void drop_cache() const;
 
   void sync() const;

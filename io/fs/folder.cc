@@ -38,11 +38,11 @@ bool syncfs_reports_errors() { return ::strverscmp(kernel_release().c_str(), "5.
 int flags_for(Links links) { return links == Links::kKeep ? O_NOFOLLOW : 0; }
 int flags_for(Caching caching) { return caching == Caching::kDirect ? O_DIRECT : 0; }
 
-// O_NONBLOCK: a file that was swapped for a FIFO must not hang the open.
+// O_NONBLOCK keeps the open from hanging if the file has been replaced by a FIFO.
 constexpr int kReadFile = O_RDONLY | O_NOATIME | O_NONBLOCK | O_NOCTTY;
 constexpr int kReadFolder = O_RDONLY | O_NOATIME | O_DIRECTORY;
 
-// Nothing if there is no such entry, or no telling.
+// Returns nothing if there is no such entry, or if it cannot be looked at.
 std::optional<std::uint64_t> inode_of(const Folder& folder, const std::string& name) {
   try {
     const std::optional<FileStatus> status = folder.status_of(name);
@@ -52,13 +52,15 @@ std::optional<std::uint64_t> inode_of(const Folder& folder, const std::string& n
   }
 }
 
-// Whether `name` is a folder that holds no file but some that NFS will remove by itself.
-bool awaits_a_close(const Folder& parent, const std::string& name, std::size_t nesting = 0) {
+// Whether `name` is a folder whose only files are deleted ones that NFS keeps until they are
+// closed.
+bool holds_only_nfs_leftovers(const Folder& parent, const std::string& name,
+                              std::size_t nesting = 0) {
   const std::optional<Folder> folder =
       nesting <= Tree::kMaxNesting ? parent.find_folder(name) : std::nullopt;
   if (!folder) return false;
   return std::ranges::all_of(folder->names(), [&](const std::string& inside) {
-    return is_deleted_but_open(inside) || awaits_a_close(*folder, inside, nesting + 1);
+    return is_deleted_but_open(inside) || holds_only_nfs_leftovers(*folder, inside, nesting + 1);
   });
 }
 
@@ -108,7 +110,7 @@ void Folder::for_each_name(const std::function<void(const std::string&)>& visit)
     const std::int64_t size =
         attempt({.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch});
     if (size == 0 || size == -ENOENT) return;  // A folder that has been removed holds nothing.
-    if (size < 0) throw Error::from_errno(static_cast<int>(-size), "list", path());
+    if (size < 0) fail(size, "list");
     for (std::int64_t at = 0; at < size;) {
       const auto* record = reinterpret_cast<const dirent64*>(records.data() + at);
       const std::string name = record->d_name;
@@ -128,7 +130,7 @@ std::vector<std::string> Folder::names() const {
 int Folder::attempt_open(const std::string& name, int flags, std::uint32_t mode) const {
   Request request{.op = Op::kOpen, .name = name.c_str(), .flags = flags | O_CLOEXEC, .mode = mode};
   std::int64_t result = attempt(request);
-  if (result == -EPERM && (flags & O_NOATIME) != 0) {  // Only a file's owner may ask for it.
+  if (result == -EPERM && (flags & O_NOATIME) != 0) {  // Only the owner may use O_NOATIME.
     request.flags &= ~O_NOATIME;
     result = attempt(request);
   }
@@ -137,7 +139,7 @@ int Folder::attempt_open(const std::string& name, int flags, std::uint32_t mode)
 
 template <typename Opened>
 Opened Folder::opened(int result, const std::string& name, const char* action) const {
-  if (result < 0) throw Error::from_errno(-result, action, path_of(name));
+  if (result < 0) fail(result, action, name);
   return Opened(scheduler(), result, path_of(name));
 }
 
@@ -180,9 +182,7 @@ File Folder::create_file(const std::string& name, std::uint32_t mode) const {
 
 bool Folder::make_folder(const std::string& name, std::uint32_t mode) const {
   const std::int64_t result = attempt({.op = Op::kMakeFolder, .name = name.c_str(), .mode = mode});
-  if (result < 0 && result != -EEXIST) {
-    throw Error::from_errno(static_cast<int>(-result), "create the folder", path_of(name));
-  }
+  if (result < 0 && result != -EEXIST) fail(result, "create the folder", name);
   return result == 0;
 }
 
@@ -199,7 +199,8 @@ std::int64_t Folder::attempt_move(Op op, const std::string& name, const Folder& 
                                        .other_fd = to.fd(),
                                        .other_name = new_name.c_str(),
                                        .flags = flags});
-  // If NFS loses the reply, it sends the request again, and reports how that one failed.
+  // If a reply is lost, NFS repeats the request and reports the failure of the repeat. So a failure
+  // counts as success if the same inode now has the new name.
   const bool has_happened = result < 0 && result != -EXDEV && moved &&
                             inode_of(to, new_name) == moved &&
                             (op == Op::kLink || inode_of(*this, name) != moved);
@@ -208,37 +209,35 @@ std::int64_t Folder::attempt_move(Op op, const std::string& name, const Folder& 
 
 void Folder::rename(const std::string& name, const Folder& to, const std::string& new_name) const {
   const std::int64_t result = attempt_move(Op::kRename, name, to, new_name);
-  if (result < 0) {
-    throw Error::from_errno(static_cast<int>(-result), "rename " + path_of(name) + " to",
-                            to.path_of(new_name));
-  }
+  if (result < 0) to.fail(result, "rename " + path_of(name) + " to", new_name);
 }
 
 bool Folder::rename_if_free(const std::string& name, const Folder& to,
                             const std::string& new_name) const {
   std::int64_t result = attempt_move(Op::kRename, name, to, new_name, RENAME_NOREPLACE);
-  // Lustre, NFS and BeeGFS take no flags, and a container's filter may not know the call.
+  // Lustre, NFS and BeeGFS accept no rename flags, and a seccomp filter may refuse renameat2. A
+  // hard link also fails if the name is taken, so link and unlink serve instead.
   if (result == -EINVAL || result == -ENOSYS || result == -EOPNOTSUPP || result == -EPERM) {
     result = attempt_move(Op::kLink, name, to, new_name);
     if (result == 0) {
-      // It has its new name, so this is no failure: the caller must go on to sync that.
+      // The file has its new name, which the caller must go on to sync. So a failure to remove the
+      // old name is ignored.
       attempt({.op = Op::kRemove, .name = name.c_str()});
     } else if (result == -EPERM || result == -EOPNOTSUPP || result == -ENOSYS || result == -EXDEV) {
-      // A folder, or no hard links here.
+      // The entry is a folder, or the file system has no hard links.
       result = to.status_of(new_name) ? -EEXIST : attempt_move(Op::kRename, name, to, new_name);
     }
   }
   if (result == 0 || result == -EEXIST || result == -ENOTEMPTY) return result == 0;
-  throw Error::from_errno(static_cast<int>(-result), "rename " + path_of(name) + " to",
-                          to.path_of(new_name));
+  to.fail(result, "rename " + path_of(name) + " to", new_name);
 }
 
 void Folder::remove(const std::string& name, int flags) const {
   const std::int64_t result = attempt({.op = Op::kRemove, .name = name.c_str(), .flags = flags});
   if (result == 0 || result == -ENOENT) return;
   if (result == -EBUSY && is_deleted_but_open(name)) return;
-  if (result == -ENOTEMPTY && awaits_a_close(*this, name)) return;
-  throw Error::from_errno(static_cast<int>(-result), "remove", path_of(name));
+  if (result == -ENOTEMPTY && holds_only_nfs_leftovers(*this, name)) return;
+  fail(result, "remove", name);
 }
 
 void Folder::remove_file(const std::string& name) const { remove(name, 0); }
@@ -247,10 +246,8 @@ void Folder::remove_empty_folder(const std::string& name) const { remove(name, A
 
 void Folder::sync() const {
   const std::int64_t result = attempt({.op = Op::kSync});
-  // A file system that has no such call commits each change of a name by itself.
-  if (result < 0 && result != -EINVAL && result != -EOPNOTSUPP) {
-    throw Error::from_errno(static_cast<int>(-result), "sync", path());
-  }
+  // A file system that cannot sync a folder commits each change of a name by itself.
+  if (result < 0 && result != -EINVAL && result != -EOPNOTSUPP) fail(result, "sync");
 }
 
 void Folder::sync_file_system() const { perform({.op = Op::kSyncFileSystem}, "sync"); }

@@ -15,49 +15,53 @@ enum class Links : std::uint8_t { kKeep, kFollow };
 
 enum class Caching : std::uint8_t { kBuffered, kDirect };
 
+// The result of a statfs call.
 struct FileSystemStatus {
-  std::optional<std::uint64_t> free_bytes;  // For this user; unset where nothing is reported.
+  std::optional<std::uint64_t> free_bytes;  // Available to this user. Unset if not reported.
   std::optional<std::uint64_t> free_files;
-  std::optional<std::uint64_t> total_bytes;  // Each is set together with what is free of it.
+  std::optional<std::uint64_t> total_bytes;  // Each total is set if its free figure is.
   std::optional<std::uint64_t> total_files;
   bool is_lustre = false;
-  bool is_local = false;      // Known to be on this machine.
-  bool is_network = false;    // Known to be elsewhere.
-  bool is_in_memory = false;  // What it holds counts against the writer's memory limit.
+  bool is_local = false;      // Its type is known to be a local one.
+  bool is_network = false;    // Its type is known to be a network one.
+  bool is_in_memory = false;  // Its files count against the writer's memory limit.
   // Whether Folder::sync_file_system() makes everything durable and reports write errors. On
   // Lustre, and before Linux 5.8, it does not.
   bool syncs_as_a_whole = false;
 };
 
-// An open folder. Working from it by single names keeps an operation inside it, whatever is
-// renamed or swapped for a link meanwhile. Reading through it leaves atime alone where it may.
+// An open folder. Operations that take a single name stay inside this folder, even if part of its
+// path is renamed or replaced by a link meanwhile. Reads leave atime alone where the kernel allows.
 class Folder : public Handle {
  public:
   using Handle::Handle;
   using Handle::path_of;
 
-  // The way in: the "names" given to this folder are absolute paths.
+  // Returns a pseudo-folder whose operations take absolute paths in place of names.
   static Folder anywhere(Scheduler& scheduler);
 
-  // Nothing if there is no such entry.
+  // Returns nothing if there is no such entry.
   std::optional<FileStatus> status_of(const std::string& name, Links links = Links::kKeep) const;
   std::string read_link(const std::string& name) const;
   FileSystemStatus file_system() const;
   void check_writable() const;  // Throws unless the user may add names here.
 
-  // Passes on each name as it is read. One task at a time.
+  // Calls `visit` with each name as it is read. Only one task may list a Folder at a time.
   void for_each_name(const std::function<void(const std::string&)>& visit) const;
   std::vector<std::string> names() const;
 
+  // The open_ functions throw if the entry is absent, and the find_ functions return nothing.
   Folder open_folder(const std::string& name, Links links = Links::kKeep) const;
   std::optional<Folder> find_folder(const std::string& name, Links links = Links::kKeep) const;
-  // Needs no permission to list the folder, and gives none to list or sync it. Follows links.
+  // Opens a folder only to work below it, following links. This needs no permission to list the
+  // folder, and the result can be neither listed nor synced.
   Folder enter_folder(const std::string& name) const;
   File open_to_read(const std::string& name, Links links = Links::kKeep,
                     Caching caching = Caching::kBuffered) const;
   std::optional<File> find_file(const std::string& name, Links links = Links::kKeep) const;
   File open_to_write(const std::string& name, Caching caching = Caching::kBuffered) const;
-  // A handle that can only look at the entry and change its access. Needs no permission on it.
+  // Returns a handle that can only stat the entry and change its access. This needs no permission
+  // on the entry.
   Handle open_entry(const std::string& name) const;
 
   // Fails with EEXIST if the name is taken.
@@ -89,7 +93,7 @@ class Folder : public Handle {
   void remove(const std::string& name, int flags) const;
 };
 
-// None if there is no folder.
+// Returns the folder's sorted names, or an empty list if there is no folder.
 inline std::vector<std::string> names_in(const std::optional<Folder>& folder) {
   return folder ? folder->names() : std::vector<std::string>();
 }

@@ -15,9 +15,10 @@ namespace {
 
 constexpr std::size_t kMaxLinks = 40;  // As in the kernel.
 
-// Opens the entry `name` in the folder `fd` for nothing but looking. It is at `path`.
-int hold(Scheduler& scheduler, int fd, const std::string& name, int flags,
-         const std::string& path) {
+// Opens the entry `name` in the folder `fd` with O_PATH, without following a link. `path` is for
+// messages.
+int open_path_only(Scheduler& scheduler, int fd, const std::string& name, int flags,
+                   const std::string& path) {
   const auto result =
       static_cast<int>(scheduler.perform({.op = Op::kOpen,
                                           .fd = fd,
@@ -41,7 +42,8 @@ Folder enter_resolved(const Folder& disk, const std::string& path) {
   std::string reached = "/";
   for (const std::string& name : split_path(path)) {
     reached = join(reached, name);
-    fd = hold(disk.scheduler(), fd, fd == AT_FDCWD ? reached : name, O_DIRECTORY, reached);
+    fd =
+        open_path_only(disk.scheduler(), fd, fd == AT_FDCWD ? reached : name, O_DIRECTORY, reached);
     folder = Folder(disk.scheduler(), fd, reached);
   }
   return folder;
@@ -53,16 +55,17 @@ Folder open_resolved(const Folder& disk, const std::string& path) {
 }
 
 Link examine_link(const Folder& disk, const std::string& path) {
-  const Folder link(disk.scheduler(), hold(disk.scheduler(), AT_FDCWD, path, 0, path), path);
+  const Folder link(disk.scheduler(), open_path_only(disk.scheduler(), AT_FDCWD, path, 0, path),
+                    path);
   const FileStatus status = link.status();
   if (status.type != FileType::kLink) throw ChangedError(path);
   return {status.owner, link.read_link("")};
 }
 
-ResolvedPath follow_links(const Folder& disk, const std::string& start, const std::string& path,
+ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path,
                           const SeeLink& see) {
   ResolvedPath resolved{.path = start};
-  std::vector<std::string> ahead;  // The next name is last.
+  std::vector<std::string> ahead;  // The names still to resolve, in reverse order.
   const auto go_through = [&](const std::string& way) {
     if (way.starts_with('/')) resolved.path = "/";
     const std::vector<std::string> names = split_path(way);
@@ -81,7 +84,7 @@ ResolvedPath follow_links(const Folder& disk, const std::string& start, const st
     if (resolved.link_owners.size() == kMaxLinks) throw Error::from_errno(ELOOP, "follow", next);
     const Link link = examine_link(disk, next);
     resolved.link_owners.push_back(link.owner);
-    see(next, link);
+    if (see) see(next, link);
     resolved.status.reset();
     go_through(link.target);
   }
@@ -103,10 +106,6 @@ bool may_have_other_names(const Folder& disk, const std::string& path, const Fil
 ResolvedPath resolve_path(const Folder& disk, const std::string& path) {
   STAGE_CHECK(path.starts_with('/'));
   return resolve_path(disk, "/", path);
-}
-
-ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path) {
-  return follow_links(disk, start, path, [](const std::string&, const Link&) {});
 }
 
 }  // namespace stage

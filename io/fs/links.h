@@ -14,31 +14,32 @@ namespace stage {
 struct ResolvedPath {
   std::string path;                        // Tidy, absolute, and free of links as far as it exists.
   std::optional<FileStatus> status;        // Unset if it does not exist.
-  std::vector<std::uint32_t> link_owners;  // Of each link that was followed, in order.
+  std::vector<std::uint32_t> link_owners;  // The owners of the links followed, in order.
 };
 
-// Follows every link in any absolute path. A loop of links fails with ELOOP.
+// Resolves every link in `path`, which must be absolute but need not be tidy. A loop of links fails
+// with ELOOP.
 ResolvedPath resolve_path(const Folder& disk, const std::string& path);
-// The same for any path as seen from `start`, which is already resolved.
-ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path);
-
-// Where others can write, any name on a path may have become a link since the path was resolved.
-// These open the folder at a resolved `path` one name at a time, and fail with ENOTDIR at a link.
-Folder enter_resolved(const Folder& disk, const std::string& path);  // As Folder::enter_folder().
-Folder open_resolved(const Folder& disk, const std::string& path);
-
 struct Link {
   std::uint32_t owner = 0;
   std::string target;
 };
 
-// Both parts are of the same link, even if another takes its place meanwhile.
-Link examine_link(const Folder& disk, const std::string& path);
-
-// As resolve_path(), and shows `see` each link that it follows, with the link's resolved path.
+// Resolves a `path` that may be relative to `start`, which must be resolved already. Calls `see`,
+// if it is given, with the resolved path of each link that it follows.
 using SeeLink = std::function<void(const std::string&, const Link&)>;
-ResolvedPath follow_links(const Folder& disk, const std::string& start, const std::string& path,
-                          const SeeLink& see);
+ResolvedPath resolve_path(const Folder& disk, const std::string& start, const std::string& path,
+                          const SeeLink& see = {});
+
+// In a folder that others can write, any name may have become a link since the path was resolved.
+// These two functions open the folder at a resolved `path` one name at a time, and fail with
+// ENOTDIR at a link. They correspond to Folder::enter_folder() and Folder::open_folder().
+Folder enter_resolved(const Folder& disk, const std::string& path);
+Folder open_resolved(const Folder& disk, const std::string& path);
+
+// Reads the owner and the target through one descriptor, so both belong to the same link even if it
+// is replaced meanwhile.
+Link examine_link(const Folder& disk, const std::string& path);
 
 // Whether the file that had `status` at `path` has other hard links, or is no longer there.
 bool may_have_other_names(const Folder& disk, const std::string& path, const FileStatus& status);

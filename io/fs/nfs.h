@@ -4,8 +4,8 @@
 
 namespace stage {
 
-// Whether this is what an NFS client calls a file that was deleted while it was open. It goes by
-// itself at the last close, and until then cannot be removed.
+// Whether `name` has the form that an NFS client gives to a file that was deleted while open. Such
+// a file cannot be removed, and disappears at its last close.
 constexpr bool is_deleted_but_open(std::string_view name) {
   constexpr std::string_view kPrefix = ".nfs";
   constexpr std::size_t kHexDigitsInName = 24;  // The file's number, and a counter.

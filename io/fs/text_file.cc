@@ -10,7 +10,8 @@ namespace {
 constexpr std::size_t kFirstBlockBytes = std::size_t{16} << 10;
 constexpr std::size_t kBlockBytes = std::size_t{1} << 20;
 
-// Appends a block from `offset`, larger the further in that is. Returns its size: 0 at the end.
+// Reads a block at `offset` and appends it to `text`. Blocks grow with the offset. Returns the
+// bytes read, which is 0 at the end of the file.
 std::size_t append_block(const File& file, std::uint64_t offset, std::string& text) {
   const std::size_t before = text.size();
   text.resize(before + std::clamp<std::uint64_t>(offset, kFirstBlockBytes, kBlockBytes));

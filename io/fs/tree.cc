@@ -13,19 +13,20 @@ namespace {
 
 using Visit = std::function<bool(const WalkEntry&)>;
 
-// Room for the folders around an item that is as deep as it may be: a run, a draft or the trash.
-constexpr std::size_t kMaxReach = 2 * Tree::kMaxNesting;
+// The deepest allowed item may itself lie deep inside a run, a draft or the trash.
+constexpr std::size_t kMaxDepth = 2 * Tree::kMaxNesting;
 
 bool is_too_deep(const std::string& folder) {
-  return static_cast<std::size_t>(std::ranges::count(folder, '/')) >= kMaxReach;
+  return static_cast<std::size_t>(std::ranges::count(folder, '/')) >= kMaxDepth;
 }
 
+// One parallel walk of a tree. See walk().
 class Walk {
  public:
-  Walk(const Folder& root, std::size_t depth, const Visit& visit, PassOver pass_over = {})
+  Walk(const Folder& root, std::size_t depth, const Visit& visit, OnUnreadable on_unreadable = {})
       : tree_(root, Links::kKeep),
         visit_(visit),
-        pass_over_(std::move(pass_over)),
+        on_unreadable_(std::move(on_unreadable)),
         group_(root.scheduler(), depth) {}
 
   void run() {
@@ -41,8 +42,8 @@ class Walk {
  private:
   void fail(const std::string& folder, const Error& error) const {
     if (error.code() == ENOENT) return;
-    if (!pass_over_ || error.failure() == Failure::kStopped) throw Error(error);
-    pass_over_(folder, error);
+    if (!on_unreadable_ || error.failure() == Failure::kStopped) throw Error(error);
+    on_unreadable_(folder, error);
   }
 
   void list(const std::string& path) {
@@ -54,7 +55,8 @@ class Walk {
     }
     folder->for_each_name([&](const std::string& name) {
       auto task = [this, folder, name, entry = join(path, name)] { look(*folder, name, entry); };
-      // Listing tasks that waited for a free place could wait for each other forever.
+      // If listing tasks waited for a free slot in the group, they could wait for each other for
+      // ever.
       if (group_.is_full()) {
         task();
       } else {
@@ -77,7 +79,7 @@ class Walk {
 
   Tree tree_;
   const Visit& visit_;
-  const PassOver pass_over_;
+  const OnUnreadable on_unreadable_;
   std::vector<std::string> unlisted_{""};
   TaskGroup group_;
 };
@@ -88,7 +90,7 @@ Tree::Tree(const Folder& root, Links links)
     : root_(root), links_(links), opened_(root.scheduler()) {}
 
 std::shared_ptr<const Folder> Tree::folder(const std::string& path) {
-  return open(path, asked_for_);
+  return open(path, requested_);
 }
 
 std::shared_ptr<const Folder> Tree::open(const std::string& path, Queue& queue) {
@@ -98,7 +100,7 @@ std::shared_ptr<const Folder> Tree::open(const std::string& path, Queue& queue) 
   if (is_too_deep(path)) {
     throw Error(
         Failure::kUsage,
-        root_.path_of(path) + " is more than " + std::to_string(kMaxReach) + " folders deep",
+        root_.path_of(path) + " is more than " + std::to_string(kMaxDepth) + " folders deep",
         "flatten it, or leave it out with --exclude");
   }
 
@@ -110,7 +112,7 @@ std::shared_ptr<const Folder> Tree::open(const std::string& path, Queue& queue) 
   };
   try {
     result = std::make_shared<Folder>(
-        open(parent_of(path), on_the_way_)->open_folder(name_of(path), links_));
+        open(parent_of(path), ancestors_)->open_folder(name_of(path), links_));
   } catch (...) {
     done_opening();
     throw;
@@ -119,7 +121,8 @@ std::shared_ptr<const Folder> Tree::open(const std::string& path, Queue& queue) 
   open_.emplace(path, result);
   queue.paths.push_back(path);
   if (queue.paths.size() > queue.limit) {
-    // Closing waits, so it must come after the books are in order.
+    // Closing a folder lets other tasks run. So the evicted folder is destroyed only at the end of
+    // this block, when the map and the queue agree again.
     const auto closing = open_.extract(queue.paths.front());
     queue.paths.pop_front();
   }
@@ -130,32 +133,33 @@ std::shared_ptr<const Folder> Tree::folder_holding(const std::string& path) {
   return folder(parent_of(path));
 }
 
-void walk(const Folder& root, std::size_t depth, const Visit& visit, const PassOver& pass_over) {
+void walk(const Folder& root, std::size_t depth, const Visit& visit,
+          const OnUnreadable& on_unreadable) {
   Walk(
       root, depth,
       [&](const WalkEntry& entry) {
         root.scheduler().check_stop();
         return visit(entry);
       },
-      pass_over)
+      on_unreadable)
       .run();
 }
 
 void remove_tree(const Folder& parent, const std::string& name, std::size_t depth) {
   if (const std::optional<Folder> root = parent.find_folder(name)) {
     std::vector<std::string> folders;
-    // The trash adds levels to what may have been as deep as a Tree reaches.
-    std::vector<std::string> out_of_reach;
+    // In the trash, a tree may lie deeper than a Tree reaches. Those parts get a walk of their own.
+    std::vector<std::string> too_deep;
     Walk(*root, depth, [&](const WalkEntry& entry) {
       if (entry.status.type != FileType::kFolder) {
         entry.parent.remove_file(entry.name);
         return false;
       }
       if ((entry.status.mode & 0700) != 0700) entry.parent.open_entry(entry.name).set_mode(0700);
-      (is_too_deep(entry.path) ? out_of_reach : folders).push_back(entry.path);
+      (is_too_deep(entry.path) ? too_deep : folders).push_back(entry.path);
       return !is_too_deep(entry.path);
     }).run();
-    for (const std::string& path : out_of_reach) {
+    for (const std::string& path : too_deep) {
       const std::shared_ptr<const Folder> holder = Tree(*root, Links::kKeep).folder_holding(path);
       remove_tree(*holder, name_of(path), depth);
     }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "io/base/error.h"
 #include "io/engine/scheduler.h"
 
 namespace stage {
@@ -10,12 +9,13 @@ namespace {
 
 using std::chrono::microseconds;
 
-constexpr microseconds kRemoteLatency{150};  // From here on, waiting outweighs working.
+constexpr microseconds kRemoteLatency{150};  // Above this, waiting takes longer than working.
 constexpr std::size_t kMaxPieces = 32;
-constexpr std::size_t kLocalFiles = 64;  // With fewer, threads are woken for each request.
+constexpr std::size_t kLocalFiles = 64;  // With fewer, a thread is woken for each request.
 constexpr std::size_t kMaxFiles = 128;
-constexpr std::size_t kReservedDescriptors = 64;  // Open folders, the journal, the engine's own.
-constexpr std::size_t kDescriptorsPerFile = 6;    // Buffered, direct and the folder, on each side.
+constexpr std::size_t kReservedDescriptors = 64;  // For folders, the journal and the engine.
+// A copy has a buffered descriptor, a direct one and the folder open on each side.
+constexpr std::size_t kDescriptorsPerFile = 6;
 
 }  // namespace
 
@@ -25,7 +25,7 @@ microseconds measure_latency(const Folder& folder) {
   Duration best = Duration::max();
   for (int probe = 0; probe < 2; ++probe) {
     const Instant start = Scheduler::now();
-    // No client has cached the answer for a name that was never asked for.
+    // The name is new, so no client can answer from its cache.
     folder.status_of(".stage-probe-" + std::to_string(start.time_since_epoch().count()));
     best = std::min(best, Scheduler::now() - start);
   }
@@ -41,7 +41,7 @@ Tuning choose_tuning(const Allowance& allowance, std::optional<microseconds> lat
   if (latency == microseconds(0)) tuning.storage = Storage::kLocal;
   if (latency >= kRemoteLatency) {
     tuning.storage = Storage::kFar;
-    // Enough for one request to complete about every five microseconds.
+    // Keep enough requests in flight for one to complete about every five microseconds.
     tuning.files = std::clamp<std::size_t>(latency->count() / 5, tuning.files, kMaxFiles);
     tuning.pieces = kMaxPieces;
   }
@@ -53,8 +53,8 @@ Tuning choose_tuning(const Allowance& allowance, std::optional<microseconds> lat
   tuning.files = std::clamp<std::size_t>((spare - kReservedDescriptors) / kDescriptorsPerFile, 1,
                                          tuning.files);
   tuning.hashers = std::min(tuning.hashers, tuning.pieces);
-  // Several, since a shard sits on one Lustre server; not all, so that each keeps a few pieces
-  // busy.
+  // Several large files are open at once, because each may lie on a single Lustre server. Their
+  // number is limited so that each still has a few pieces in flight.
   tuning.large_files = std::max<std::size_t>(tuning.pieces / 2, 1);
   return tuning;
 }

@@ -13,6 +13,7 @@ namespace stage {
 // A fixed number of page-aligned buffers. Memory is taken from the system as they are first used.
 class BufferPool {
  public:
+  // Borrows one buffer from the pool, or two `with_spare`, for as long as it lives.
   class Buffer {
    public:
     explicit Buffer(BufferPool& pool, bool with_spare = false);  // Waits until enough are free.
@@ -21,7 +22,7 @@ class BufferPool {
     Buffer& operator=(const Buffer&) = delete;
 
     std::span<std::byte> bytes() const { return bytes_; }
-    std::span<std::byte> spare() const { return spare_; }  // A second one, or empty.
+    std::span<std::byte> spare() const { return spare_; }  // Empty without `with_spare`.
 
    private:
     BufferPool& pool_;
@@ -35,8 +36,8 @@ class BufferPool {
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
 
-  // Prepares the whole pool for heavy use: huge pages, and registration with the engine if it
-  // will have them. Costs a few milliseconds the first time.
+  // Asks for huge pages, and offers the memory to the engine for registration. The first call costs
+  // a few milliseconds, and later calls do nothing.
   void expect_heavy_use();
 
  private:
@@ -47,7 +48,9 @@ class BufferPool {
   std::span<std::byte> memory_;
   std::vector<std::byte*> free_;
   Semaphore available_;
-  Semaphore taking_two_;  // Tasks that each held one and waited for another would wait for ever.
+  // Only one task at a time may take two buffers. Otherwise tasks that each held one could wait for
+  // a second for ever.
+  Semaphore taking_two_;
   bool prepared_ = false;
   bool registered_ = false;
 };

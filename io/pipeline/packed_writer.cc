@@ -37,7 +37,7 @@ std::optional<Frame> PackedWriter::write(const Piece& piece) {
   if (whole_pages > 0) tail_.clear();
   const auto own_rest = piece.spare.first(frame.size).last(rest - tail_.size());
   tail_.insert(tail_.end(), own_rest.begin(), own_rest.end());
-  order_.turn();
+  order_.advance();
 
   if (whole_pages == 0) return frame;
   pipeline_.compute(whole_pages, [&] {

@@ -12,27 +12,28 @@
 
 namespace stage {
 
-// Fills a packed file. Pieces are packed in any order and on any CPU, take their places in order,
-// and are written at once again.
+// Writes a packed (compressed) file. Pieces are packed in any order on any CPU, get their offsets
+// in order, and are then written in parallel.
 //
-// Frames have no padding, and direct I/O takes whole pages. So the end of a frame that does not
-// fill a page is written with the next.
+// Frames have no padding, but direct I/O writes whole pages. So the part of a frame that ends in
+// the middle of a page is written together with the next frame.
 class PackedWriter {
  public:
-  // Goes on after the rows of `so_far`, whose frames `earlier` reads from the same file. `file`
-  // must outlive this.
+  // Continues after the rows of `so_far`. When resuming, `earlier` is the same file opened for
+  // reading, and otherwise null. `file` must outlive the writer.
   PackedWriter(Pipeline& pipeline, BulkFile& file, PackedIndex so_far, TensorMap tensors,
                const File* earlier);
 
-  // Requires: the piece has a spare buffer. Returns nothing after give_up().
+  // Packs and writes `piece`, which must have a spare buffer. Returns nothing after give_up().
   std::optional<Frame> write(const Piece& piece);
-  // For when a piece will not come, so that the later ones stop waiting for it.
+  // Call this if a piece will never come, so that later pieces stop waiting for it.
   void give_up() { order_.give_up(); }
 
   // Writes the last page and the index. Requires: all pieces are written.
   void finish();
 
-  // Drops the rows whose frames may lack their ends, given that write() has returned for each.
+  // Returns `index` without its last rows, whose frames end in the page that is not written yet.
+  // Requires: write() has returned for each row.
   static PackedIndex written_part(const PackedIndex& index);
 
  private:
@@ -41,7 +42,7 @@ class PackedWriter {
   PackedIndex index_;
   const TensorMap tensors_;
   Sequencer order_;
-  std::vector<std::byte> tail_;  // Of the page in which the frames so far end.
+  std::vector<std::byte> tail_;  // The bytes of the last, incomplete page.
 };
 
 }  // namespace stage

@@ -11,6 +11,7 @@
 namespace stage {
 namespace {
 
+// Reads the pieces of an ordinary file, and hashes them.
 class PlainPieces final : public PieceSource {
  public:
   PlainPieces(Pipeline& pipeline, BulkFile& file) : pipeline_(pipeline), file_(file) {}
@@ -29,6 +30,7 @@ class PlainPieces final : public PieceSource {
   BulkFile& file_;
 };
 
+// Reads the frames of a packed file, unpacks them, and checks them against the file's index.
 class PackedPieces final : public PieceSource {
  public:
   PackedPieces(Pipeline& pipeline, BulkFile& file, Packing packing, std::uint64_t size)
@@ -39,7 +41,7 @@ class PackedPieces final : public PieceSource {
   Digest read(std::uint64_t index, std::span<std::byte> piece,
               std::span<std::byte> spare) override {
     const PackedIndex::Row& row = index_.rows()[index];
-    // Whole pages, for direct I/O.
+    // Direct I/O can read only whole pages.
     const std::size_t lead = row.offset % page_bytes();
     const std::size_t end = lead + row.frame.size;
     const std::size_t pages = (end + page_bytes() - 1) / page_bytes();
@@ -62,6 +64,7 @@ class PackedPieces final : public PieceSource {
   const PackedIndex index_;
 };
 
+// Serves the pieces of a string in memory.
 class TextPieces final : public PieceSource {
  public:
   explicit TextPieces(std::string_view text) : bytes_(std::as_bytes(std::span(text))) {}

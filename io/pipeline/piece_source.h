@@ -14,24 +14,25 @@ namespace stage {
 
 class Pipeline;
 
-// Where a pass gets the original bytes of a file. Tasks may share one.
+// Supplies the original, unpacked bytes of one file. Several tasks may read from it at once.
 class PieceSource {
  public:
   virtual ~PieceSource() = default;
 
   virtual bool needs_spare() const { return false; }
 
-  // Fills `piece`, and returns its digest. Both buffers are a pipeline's.
+  // Fills `piece`, and returns its digest. Both buffers must come from a Pipeline.
   virtual Digest read(std::uint64_t index, std::span<std::byte> piece,
                       std::span<std::byte> spare) = 0;
 };
 
-// The `size` original bytes of `file`, which must outlive the result. A plain file that is shorter
-// throws ChangedError. A packed one that is not as it was written throws Failure::kDamaged, naming
-// the piece.
+// Returns a source for the `size` original bytes of `file`, which must outlive it. Reading throws
+// ChangedError if a plain file is shorter. It throws Failure::kDamaged, naming the piece, if a
+// packed file has been altered.
 std::unique_ptr<PieceSource> pieces_of(Pipeline& pipeline, BulkFile& file, Packing packing,
                                        std::uint64_t size);
 
+// Returns a source for `text`, which must outlive it.
 std::unique_ptr<PieceSource> pieces_of(std::string_view text);
 
 }  // namespace stage

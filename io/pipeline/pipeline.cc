@@ -4,7 +4,6 @@
 #include <memory>
 #include <utility>
 
-#include "io/base/error.h"
 #include "io/codec/coder.h"
 #include "io/engine/sequencer.h"
 
@@ -15,7 +14,7 @@ constexpr std::size_t kSmallBytes = std::size_t{128} << 10;
 constexpr std::uint64_t kHeavyUseBytes = 4 * kPieceBytes;
 constexpr std::chrono::milliseconds kBandwidthSlice{50};
 
-// Coding is some ten times the work of hashing.
+// Packing is about ten times the work of hashing, so it moves to another CPU at a smaller size.
 constexpr std::size_t kFewBytesToCode = kSmallBytes / 8;
 constexpr std::size_t kFewestBuffers = 2;
 
@@ -35,7 +34,7 @@ Pipeline::Pipeline(Scheduler& scheduler, const Tuning& tuning,
       small_buffers_(scheduler, std::max(tuning.files, kFewestBuffers), buffer_bytes(kSmallBytes)),
       large_files_(scheduler, tuning.large_files),
       hashers_(scheduler, tuning.hashers) {
-  scheduler.expect(tuning.storage);
+  scheduler.set_storage_hint(tuning.storage);
 }
 
 Pipeline::~Pipeline() = default;
@@ -76,13 +75,13 @@ void Pipeline::run(PieceSource& source, const Pass& pass) {
     check_failure();
     pieces.spawn([&, index, bytes, buffer, ticket = tickets++] {
       try {
-        check_failure();  // It may have waited for its turn.
+        check_failure();  // Another task may have failed while this one waited to start.
         const std::span<std::byte> room = buffer->bytes().first(bytes);
         const Piece piece{index, room, source.read(index, room, buffer->spare()), buffer->spare()};
         if (pass.observe_in_order) {
           if (!sequencer.wait_for(ticket)) return;
           pass.observe_in_order(piece);
-          sequencer.turn();
+          sequencer.advance();
         }
         pass.consume(piece);
       } catch (...) {
@@ -135,7 +134,7 @@ void Pipeline::wait_for_bandwidth(std::uint64_t bytes) {
   for (const Instant turn = bandwidth_spent_until_; Scheduler::now() < turn;) {
     check_failure();
     scheduler_.sleep_until(std::min(turn, Scheduler::now() + kBandwidthSlice));
-    scheduler_.note_progress();  // Holding back on purpose is no stall.
+    scheduler_.note_progress();  // Waiting for --bwlimit must not look like a stall.
   }
 }
 

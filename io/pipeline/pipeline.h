@@ -19,20 +19,23 @@ namespace stage {
 
 class Coder;
 
+// A piece of a file that has been read and hashed.
 struct Piece {
   std::uint64_t index = 0;
   std::span<const std::byte> bytes;  // Aligned, and valid until the consumer returns.
   Digest digest;
-  std::span<std::byte> spare;  // If the pass needs it: room for the piece's frame and two pages.
+  // Room for the piece's packed frame and two more pages. Empty unless the pass or its source asked
+  // for it.
+  std::span<std::byte> spare;
 
   std::uint64_t offset() const { return index * kPieceBytes; }
 };
 
-// One pass over a file's pieces.
+// Describes one pass over the pieces of a file.
 struct Pass {
   std::uint64_t size = 0;
-  std::function<bool(std::uint64_t index)> skip;  // Optional.
-  // Optional. Sees one piece after another, each before it is consumed.
+  std::function<bool(std::uint64_t index)> skip;  // Optional. Skipped pieces are not read.
+  // Optional. Is called for the pieces in file order, each before `consume`.
   std::function<void(const Piece&)> observe_in_order;
   // Writes the piece, compares it, or whatever the pass is for. Called from many tasks at once.
   std::function<void(const Piece&)> consume;
@@ -40,7 +43,8 @@ struct Pass {
   std::function<void()> on_failure;  // Optional. Wakes consumers that wait for another piece.
 };
 
-// Reads, hashes and hands on the pieces of many files at once, in fixed memory.
+// Reads and hashes the pieces of many files at once, and hands them to a consumer. Its memory is
+// fixed.
 class Pipeline {
  public:
   Pipeline(Scheduler& scheduler, const Tuning& tuning,
@@ -52,16 +56,17 @@ class Pipeline {
   Scheduler& scheduler() const { return scheduler_; }
   const Tuning& tuning() const { return tuning_; }
 
-  // Calls `body(0)` to `body(count - 1)`, as many at once as files of those sizes should be open.
-  // After a failure or a request to stop, passes that are under way end at their next piece.
+  // Calls `body(0)` to `body(count - 1)`, for as many files at once as the tuning allows for their
+  // sizes. After a failure or a request to stop, running passes end at their next piece.
   void for_each_file(std::size_t count, const std::function<std::uint64_t(std::size_t)>& size_of,
                      const std::function<void(std::size_t)>& body);
 
   void run(PieceSource& source, const Pass& pass);
 
-  // Runs CPU work over `bytes` bytes: here if they are few, else on one of the job's CPUs.
+  // Runs `work`, which processes `bytes` bytes and must not throw. Small work runs on this thread,
+  // and larger work on another CPU.
   void compute(std::size_t bytes, const std::function<void()>& work);
-  // The same for packing or unpacking. `work` may throw.
+  // As compute(), for packing or unpacking with a pooled Coder. Here `work` may throw.
   void code(std::size_t bytes, const std::function<void(Coder&)>& work);
 
  private:
@@ -77,7 +82,7 @@ class Pipeline {
   Semaphore hashers_;
   std::vector<std::unique_ptr<Coder>> idle_coders_;
   Instant bandwidth_spent_until_{};
-  std::exception_ptr failure_;  // The first within the current for_each_file().
+  std::exception_ptr failure_;  // The first failure in the current for_each_file().
 };
 
 }  // namespace stage

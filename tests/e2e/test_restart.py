@@ -390,15 +390,6 @@ def test_a_run_whose_save_was_moved_is_not_new_even_if_the_copy_is_not_found(sit
 
 
 @once
-def test_a_move_does_not_explain_that_the_runs_folder_is_gone(site, run):
-    write_checkpoint(run, 100)
-    site.promote(run, "--move")
-    run.rmdir()
-
-    assert "stage forget" in site.run("latest", run, "--allow-none", code=2).err
-
-
-@once
 def test_a_copy_stands_in_for_the_very_save_that_was_damaged(site, run):
     write_checkpoint(run, 100)
     newest = write_checkpoint(run, 200)

@@ -88,7 +88,7 @@ PhantomSite::PhantomSite(std::string bytes)
   engine.bytes = std::move(bytes);
   // Otherwise these bytes would be read as the record of clusters first.
   *context.caller.cluster = ClusterChoice{};
-  context.has_noted_storage = true;
+  context.has_recorded_roots = true;
 }
 
 Settings settings_with(const std::string& users_file, const std::string& projects_file) {
