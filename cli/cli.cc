@@ -58,38 +58,41 @@ void mark_needed_tiers(Context& context, const Command& command, const Arguments
   }
 }
 
-int run_command(std::span<const std::string> words, World& world, Console& console) {
+int run_command(std::span<const std::string> words, ProgramInputs& inputs, Console& console) {
   auto [command, arguments, help] = parse_command_line(words);
   if (!command) {
-    world.out.write(help);
+    inputs.out.write(help);
     return 0;
   }
-  set_up_console(console, arguments, world.caller);
+  set_up_console(console, arguments, inputs.caller);
   std::map<std::string, std::string> flags;
   for (const SettingKey* key : flag_keys()) {
     if (const auto value = arguments.value(key->flag_name())) flags[key->name] = *value;
   }
-  Stalls* const stalls = world.caller.stalls;
+  StallGuard* const stalls = inputs.caller.stalls;
   if (stalls != nullptr) stalls->tell_user = [&](const std::string& text) { console.note(text); };
-  const auto read = [&] { return read_settings(world.caller, arguments.value("--config"), flags); };
+  const auto read = [&] {
+    return read_settings(inputs.caller, arguments.value("--config"), flags);
+  };
   Settings settings = read();
 
-  const std::unique_ptr<Engine> engine = world.open_engine(settings.engine);
-  Scheduler scheduler(*engine, world.stop_reason, stalls);
+  const std::unique_ptr<Engine> engine = inputs.open_engine(settings.engine);
+  Scheduler scheduler(*engine, inputs.stop_reason, stalls);
   const bool dry_run = arguments.has("--dry-run");
-  std::optional<Context> opened(std::in_place, world.caller, std::move(settings), scheduler,
+  std::optional<Context> opened(std::in_place, inputs.caller, std::move(settings), scheduler,
                                 console, dry_run);
-  if (!arguments.has("--via") || world.is_remote_command)
+  if (!arguments.has("--via") || inputs.is_remote_command)
     mark_needed_tiers(*opened, *command, arguments);
   // Reading the settings skips a tier that hangs. That tier may now be needed, so read them again.
   if (stalls != nullptr && stalls->has_given_up())
-    opened.emplace(world.caller, read(), scheduler, console, dry_run);
+    opened.emplace(inputs.caller, read(), scheduler, console, dry_run);
   Context& context = *opened;
   for (const std::string& warning : context.settings.warnings) console.warn(warning);
   settle_locations(context, *command, arguments);
   int exit_code = 0;
-  const Invocation invocation{context, arguments, words, world.out, world.err, console, exit_code};
-  if (world.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
+  const Invocation invocation{context,    arguments, words,    inputs.out,
+                              inputs.err, console,   exit_code};
+  if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
   return exit_code;
 }
 
@@ -111,47 +114,48 @@ int reporting_failure(Console& console, const std::function<int()>& work) {
 }
 
 // Runs a command that another `stage` has sent. `rest` is what follows kRemoteCommandFlag.
-int run_remote_command(std::span<const std::string> rest, const World& here) {
+int run_remote_command(std::span<const std::string> rest, const ProgramInputs& here) {
   const RemoteCommand command = RemoteCommand::receive(rest, here.out);
   const std::unique_ptr<Output> terminal = command.senders_terminal(here.err);
-  World world{.caller = here.caller,
-              .out = here.out,
-              .err = terminal ? *terminal : here.err,
-              .open_engine = here.open_engine,
-              .stop_reason = here.stop_reason,
-              .is_remote_command = true};
-  command.apply_to(world.caller);
-  return run(command.words, world);
+  ProgramInputs inputs{.caller = here.caller,
+                       .out = here.out,
+                       .err = terminal ? *terminal : here.err,
+                       .open_engine = here.open_engine,
+                       .stop_reason = here.stop_reason,
+                       .is_remote_command = true};
+  command.apply_to(inputs.caller);
+  return run(command.words, inputs);
 }
 
 }  // namespace
 
-int run(std::span<const std::string> arguments, World& world) {
-  Console console(world.err);
-  return reporting_failure(console, [&] { return run_command(arguments, world, console); });
+int run(std::span<const std::string> arguments, ProgramInputs& inputs) {
+  Console console(inputs.err);
+  return reporting_failure(console, [&] { return run_command(arguments, inputs, console); });
 }
 
 int run_in_this_process(std::span<const std::string> arguments) {
   const std::uint32_t umask = prepare_process();
-  Stalls stalls;
+  StallGuard stalls;
   const std::unique_ptr<Output> out = standard_output();
   const std::unique_ptr<Output> err = standard_error();
-  World world{.caller = Caller{.environment = process_environment(),
-                               .user = current_user(),
-                               .umask = umask,
-                               .working_folder = working_folder(),
-                               .program = program_path(),
-                               .allowance = process_allowance(),
-                               .now = [] { return Time(std::chrono::system_clock::now()); },
-                               .stalls = &stalls},
-              .out = *out,
-              .err = *err,
-              .open_engine = open_engine,
-              .stop_reason = process_stop_reason};
-  if (arguments.empty() || arguments[0] != kRemoteCommandFlag) return run(arguments, world);
+  ProgramInputs inputs{
+      .caller = Caller{.environment = process_environment(),
+                       .user = current_user(),
+                       .umask = umask,
+                       .working_folder = working_folder(),
+                       .program = program_path(),
+                       .limits = process_limits(),
+                       .now = [] { return Time(std::chrono::system_clock::now()); },
+                       .stalls = &stalls},
+      .out = *out,
+      .err = *err,
+      .open_engine = open_engine,
+      .stop_reason = process_stop_reason};
+  if (arguments.empty() || arguments[0] != kRemoteCommandFlag) return run(arguments, inputs);
   Console console(*err);
   return reporting_failure(console,
-                           [&] { return run_remote_command(arguments.subspan(1), world); });
+                           [&] { return run_remote_command(arguments.subspan(1), inputs); });
 }
 
 }  // namespace stage

@@ -14,7 +14,7 @@ namespace stage {
 
 // Everything that a command takes from outside the program. Tests supply their own, and so can run
 // whole commands in their own process.
-struct World {
+struct ProgramInputs {
   Caller caller;
   Output& out;
   Output& err;
@@ -24,7 +24,7 @@ struct World {
 };
 
 // Runs the command in `arguments`, which do not include the program's name. Returns the exit code.
-int run(std::span<const std::string> arguments, World& world);
+int run(std::span<const std::string> arguments, ProgramInputs& inputs);
 
 // Like run(), with the environment, streams and signals of this process.
 int run_in_this_process(std::span<const std::string> arguments);

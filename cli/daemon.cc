@@ -21,7 +21,7 @@ void open_log(const Invocation& invocation) {
   if (max_bytes < kLeastLogBytes)
     throw Error(Failure::kUsage, "--log-size must be at least 4K", "give a unit, as in 8M");
   const std::optional<std::string> named = invocation.arguments.value("--log-file");
-  context.keep_books("open the log", [&] {
+  context.update_records("open the log", [&] {
     invocation.console.also_log_to(
         named ? rotating_file(context.caller.absolute(*named), 0666 & ~context.caller.umask,
                               max_bytes)

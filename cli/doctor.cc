@@ -7,7 +7,7 @@ namespace stage {
 namespace {
 
 void run_doctor(const Invocation& invocation) {
-  Checkup checkup(invocation.context);
+  DoctorReport checkup(invocation.context);
   examine_machine(checkup);
   examine_tiers(checkup);
   examine_sweeps(checkup);

@@ -11,7 +11,7 @@ void print_trash(const Invocation& invocation) {
   Json list = Json::array();
   Rows rows{{"REMOVED", "BY", "UNTIL", "SIZE", "PATH"}};
   for (const ListedTrash& one : list_trash(context)) {
-    const char* by = one.entry.fate == Fate::kDropped ? "sweep" : "rm";
+    const char* by = one.entry.fate == TrashState::kDropped ? "sweep" : "rm";
     rows.push_back({date_of(one.entry.time), by, date_of(one.due), format_size(one.bytes),
                     context.describe(one.entry.origin)});
     list.push_back({{"path", one.entry.origin},

@@ -49,7 +49,7 @@ void install(const Invocation& invocation) {
 }
 
 void show_as_json(Output& out, const std::optional<ScheduleStatus>& status,
-                  const std::optional<Night>& sweep) {
+                  const std::optional<SweepOutcome>& sweep) {
   Json json = status ? to_json(status->schedule) : Json{{"installed", false}};
   if (status) json["state"] = state_of(*status);
   json["next_run"] = status && status->next_run ? Json(time_text(*status->next_run)) : Json();
@@ -62,7 +62,7 @@ void show_as_json(Output& out, const std::optional<ScheduleStatus>& status,
   print_json(out, json);
 }
 
-std::string describe(const Night& sweep) {
+std::string describe(const SweepOutcome& sweep) {
   return time_text(sweep.start) +
          (sweep.exit_code == 0 ? ", ok" : ", failed with exit " + std::to_string(sweep.exit_code)) +
          (sweep.rounds > 1 ? ", in " + count_of(sweep.rounds, "round") : "");
@@ -70,7 +70,7 @@ std::string describe(const Night& sweep) {
 
 void show(const Invocation& invocation) {
   const auto status = schedule_status(invocation.context, via_of(invocation));
-  const std::optional<Night> sweep = read_last_night(invocation.context);
+  const std::optional<SweepOutcome> sweep = read_sweep_outcome(invocation.context);
   if (invocation.wants_json()) return show_as_json(invocation.out, status, sweep);
   if (!status) return invocation.out.write("no schedule is installed\n");
   const Schedule& schedule = status->schedule;

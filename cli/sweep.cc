@@ -5,7 +5,7 @@
 #include "cli/print.h"
 #include "core/base/escape.h"
 #include "core/base/text.h"
-#include "daemon/schedule/night.h"
+#include "daemon/schedule/scheduled_sweep.h"
 
 namespace stage {
 namespace {
@@ -57,8 +57,8 @@ std::vector<std::string> without_scheduled(std::span<const std::string> words) {
 void run_sweep(const Invocation& invocation) {
   Context& context = invocation.context;
   if (const auto place = invocation.arguments.value("--scheduled"); place && !context.dry_run) {
-    invocation.exit_code = run_night(context, *place, without_scheduled(invocation.words),
-                                     invocation.out, invocation.err);
+    invocation.exit_code = run_scheduled_sweep(context, *place, without_scheduled(invocation.words),
+                                               invocation.out, invocation.err);
     return;
   }
   const SweepReport report = sweep(context, {.scrub = scrub_share(invocation.arguments)});

@@ -26,7 +26,7 @@ WatchRequest request_from(const Invocation& invocation) {
                                   arguments.required("RUN")),
                               .verify = arguments.has("--verify"),
                               .packing = arguments.packing()},
-          .pace = Pace{interval, Duration::zero()}}};
+          .intervals = PollIntervals{interval, Duration::zero()}}};
   if ((request.best.metric || request.best.mode) && !request.rules.may_drop())
     throw Error(Failure::kUsage, "--metric and --mode need a rule",
                 "add one such as --keep-best 1");

@@ -4,10 +4,11 @@ namespace stage {
 
 VersionVerdict judge_version(const VersionFacts& version) {
   if (version.is_in_other_form || version.may_be_dropped ||
-      (version.was_damaged && !version.accepts_damage) || version.content == Likeness::kDifferent) {
+      (version.was_damaged && !version.accepts_damage) ||
+      version.content == ContentMatch::kDifferent) {
     return VersionVerdict::kPassOver;
   }
-  if (version.content == Likeness::kUnknown) return VersionVerdict::kCompare;
+  if (version.content == ContentMatch::kUnknown) return VersionVerdict::kCompare;
   if (version.condition == ItemCondition::kUnknown) return VersionVerdict::kInspect;
   if (version.condition == ItemCondition::kIntact) return VersionVerdict::kUse;
   if (version.condition == ItemCondition::kEdited) return VersionVerdict::kLeaveEdited;
@@ -30,8 +31,8 @@ CopyVerdict judge_copy(const CopyFacts& copy) {
   if (copy.is_version && copy.updates) return CopyVerdict::kRefuseVersion;
   if (copy.is_in_other_form) return CopyVerdict::kRefuseForm;
   if (is_free) return CopyVerdict::kCreate;
-  if (copy.content == Likeness::kUnknown) return CopyVerdict::kCompare;
-  const bool is_same = copy.content == Likeness::kSame;
+  if (copy.content == ContentMatch::kUnknown) return CopyVerdict::kCompare;
+  const bool is_same = copy.content == ContentMatch::kSame;
   if (!copy.updates) return is_same ? CopyVerdict::kKeep : CopyVerdict::kRefuseContent;
   if (!is_same || copy.has_other_execute_bits) return CopyVerdict::kUpdate;
   return copy.has_stale_manifest ? CopyVerdict::kUpdateManifest : CopyVerdict::kKeep;

@@ -8,7 +8,7 @@
 namespace stage {
 
 // How content at the destination compares with the source.
-enum class Likeness : std::uint8_t { kUnknown, kSame, kDifferent };
+enum class ContentMatch : std::uint8_t { kUnknown, kSame, kDifferent };
 
 // How an item's files compare with its own manifest.
 enum class ItemCondition : std::uint8_t { kUnknown, kIntact, kLostFiles, kEdited };
@@ -21,7 +21,7 @@ struct VersionFacts {
   // The command must leave a copy that stays, and rules beyond its reach may delete this version.
   bool may_be_dropped = false;
   bool is_mine = true;
-  Likeness content = Likeness::kUnknown;  // Of its manifest.
+  ContentMatch content = ContentMatch::kUnknown;  // Of its manifest.
   ItemCondition condition = ItemCondition::kUnknown;
 };
 
@@ -68,7 +68,7 @@ struct CopyFacts {
   bool is_reserved = false;  // `pull` or `promote` once printed the path.
   bool is_version = false;   // What lies there was pulled or promoted.
   bool is_in_other_form = false;
-  Likeness content = Likeness::kUnknown;
+  ContentMatch content = ContentMatch::kUnknown;
   bool has_other_execute_bits = false;
   bool has_stale_manifest = false;
 };

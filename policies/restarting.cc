@@ -8,7 +8,7 @@ std::optional<std::string> explain_loss(const FallbackFacts& facts) {
   // Retention rules never empty a run, so they cannot explain an empty one.
   if (facts.run_has_checkpoints && facts.was_dropped()) return "a rule dropped it";
   if (facts.may_be_purged()) return "the purge may have taken it";
-  for (const FallbackFacts::Namesake& namesake : facts.namesakes) {
+  for (const FallbackFacts::SameNamed& namesake : facts.namesakes) {
     if (namesake.is_the_original) return "it has been damaged since it was copied";
     if (namesake.may_be_thinned()) return "the purge may have taken some of it";
     // No training can resume from such a copy, and the folder has plainly not been emptied.

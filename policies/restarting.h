@@ -17,7 +17,7 @@ namespace stage {
 // What is known when the newest usable checkpoint is a promoted copy, and its original is not.
 struct FallbackFacts {
   // A checkpoint in the run's folder that has the copy's name.
-  struct Namesake {
+  struct SameNamed {
     bool is_the_original = false;  // It has the save time of the copy.
     bool is_overwritten_in_place = false;
     std::function<bool()> may_be_thinned;  // It is old enough to have lost files to the purge.
@@ -30,7 +30,7 @@ struct FallbackFacts {
   bool is_copy_resumable = false;
   std::function<bool()> was_dropped;    // A retention rule moved the original to the trash.
   std::function<bool()> may_be_purged;  // A file of the original was old enough for the purge.
-  std::vector<Namesake> namesakes;
+  std::vector<SameNamed> namesakes;
 };
 
 // Says how the purge, the trainer or stage itself explains the loss of the original. Without an

@@ -26,9 +26,9 @@ std::int64_t month_of(Time time) {
 }
 
 // Starts with all checkpoints dropped, and lets each rule keep some. The first reason counts.
-class Judge {
+class RetentionPass {
  public:
-  Judge(const RunFacts& run, const RetentionRules& rules, Time now)
+  RetentionPass(const RunFacts& run, const RetentionRules& rules, Time now)
       : run_(run),
         checkpoints_(run.saves),
         rules_(rules),
@@ -236,7 +236,7 @@ std::string doubt_about(const RunFacts& run, const RetentionRules& rules) {
 }
 
 std::vector<Verdict> judge(const RunFacts& run, const RetentionRules& rules, Time now) {
-  return Judge(run, rules, now).judge();
+  return RetentionPass(run, rules, now).judge();
 }
 
 }  // namespace stage

@@ -54,18 +54,18 @@ Amount shortfall(std::span<const Quota> quotas, Amount need, Margin margin) {
 }
 
 std::optional<std::vector<std::size_t>> choose_to_free(
-    std::span<const Occupant> occupants, Amount needed,
+    std::span<const EvictionCandidate> candidates, Amount needed,
     const std::function<bool(std::size_t)>& may_go) {
-  std::vector<std::size_t> order(occupants.size());
+  std::vector<std::size_t> order(candidates.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::sort(order, {}, [&](std::size_t i) {
-    return std::tuple(!occupants[i].is_trash, occupants[i].last_use, i);
+    return std::tuple(!candidates[i].is_trash, candidates[i].last_use, i);
   });
   std::vector<std::size_t> chosen;
   for (const std::size_t i : order) {
     if (needed == Amount()) break;
     Amount rest = needed;
-    rest -= occupants[i].size;
+    rest -= candidates[i].size;
     if (rest == needed || !may_go(i)) continue;
     chosen.push_back(i);
     needed = rest;

@@ -45,7 +45,7 @@ Amount shortfall(const Quota& quota, Amount need);
 Amount shortfall(std::span<const Quota> quotas, Amount need, Margin margin);
 
 // Something that could be deleted to make room.
-struct Occupant {
+struct EvictionCandidate {
   Amount size;
   Time last_use;
   bool is_trash = false;
@@ -55,7 +55,7 @@ struct Occupant {
 // nothing if all that may go would not be enough. `may_go` is asked about as few as possible, and
 // may assume that everything it has approved so far will go.
 std::optional<std::vector<std::size_t>> choose_to_free(
-    std::span<const Occupant> occupants, Amount needed,
+    std::span<const EvictionCandidate> candidates, Amount needed,
     const std::function<bool(std::size_t)>& may_go);
 
 }  // namespace stage

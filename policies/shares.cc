@@ -12,33 +12,35 @@ std::uint64_t divide_up(std::uint64_t total, std::uint64_t parts) {
 
 }  // namespace
 
-std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers) {
+std::vector<Share> share_out(std::span<const PendingFile> pending_files, std::size_t workers) {
   std::vector<Share> shares(workers);
   std::vector<std::uint64_t> loads(workers);
   std::uint64_t total = 0;
   std::vector<std::size_t> whole;
-  for (std::size_t i = 0; i < chores.size(); ++i) {
-    total += chores[i].bytes;
-    if (!chores[i].is_divisible) whole.push_back(i);
+  for (std::size_t i = 0; i < pending_files.size(); ++i) {
+    total += pending_files[i].bytes;
+    if (!pending_files[i].is_divisible) whole.push_back(i);
   }
 
   // The files that stay whole go first, from the largest down, each to the worker with the least.
-  std::ranges::sort(whole, {}, [&](std::size_t i) { return std::pair(~chores[i].bytes, i); });
+  std::ranges::sort(whole, {},
+                    [&](std::size_t i) { return std::pair(~pending_files[i].bytes, i); });
   for (const std::size_t i : whole) {
     const auto least = std::ranges::min_element(loads);
-    shares[least - loads.begin()].push_back({i, 0, chores[i].pieces});
-    *least += chores[i].bytes;
+    shares[least - loads.begin()].push_back({i, 0, pending_files[i].pieces});
+    *least += pending_files[i].bytes;
   }
 
   // The other files fill one worker after another up to `fair`. The last takes what is left.
   const std::uint64_t fair = divide_up(total, workers);
   std::size_t worker = 0;
-  for (std::size_t i = 0; i < chores.size(); ++i) {
+  for (std::size_t i = 0; i < pending_files.size(); ++i) {
     const std::uint64_t piece_bytes =
-        std::max<std::uint64_t>(chores[i].bytes / chores[i].pieces, 1);
-    for (std::uint64_t first = 0; chores[i].is_divisible && first < chores[i].pieces;) {
+        std::max<std::uint64_t>(pending_files[i].bytes / pending_files[i].pieces, 1);
+    for (std::uint64_t first = 0;
+         pending_files[i].is_divisible && first < pending_files[i].pieces;) {
       while (worker + 1 < workers && loads[worker] >= fair) ++worker;
-      std::uint64_t count = chores[i].pieces - first;
+      std::uint64_t count = pending_files[i].pieces - first;
       if (worker + 1 < workers)
         count = std::min(count, divide_up(fair - loads[worker], piece_bytes));
       shares[worker].push_back({i, first, count});
@@ -48,7 +50,7 @@ std::vector<Share> share_out(std::span<const Chore> chores, std::size_t workers)
   }
 
   std::erase_if(shares, [](const Share& share) { return share.empty(); });
-  for (Share& share : shares) std::ranges::sort(share, {}, &Portion::chore);
+  for (Share& share : shares) std::ranges::sort(share, {}, &PieceRange::pending);
   return shares;
 }
 

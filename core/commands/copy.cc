@@ -68,7 +68,7 @@ Outcome copy(Context& context, const CopyRequest& request) {
   if (const std::optional<RemotePlace> place = locate_remote(context, request.source)) {
     return copy_from_remote(context, request, *place);
   }
-  const Place source = look_up_existing(context, request.source, Prefer::kPromoted);
+  const ResolvedLocation source = look_up_existing(context, request.source, Prefer::kPromoted);
   SourceSpec spec = with_all_parts(context, first_part_of(context, source));
   spec.filter = request.filter;
   spec.force = request.force;

@@ -71,7 +71,7 @@ class ResumeChooser {
     if (seen.resumed > context_.caller.now() - std::chrono::hours(1) &&
         seen.is_resumed_from_copy == given.is_copy)
       return;
-    context_.keep_books("remember the run " + index_.run().path, [&] {
+    context_.update_records("remember the run " + index_.run().path, [&] {
       change_run_record(context_, index_.run().path, [&](RunRecord& record) {
         if (record.finished_save.empty()) record.finished_save = given.name;
         record.seen.resumed = context_.caller.now();
@@ -117,7 +117,7 @@ class ResumeChooser {
   }
 
   void check_none_is_newer_elsewhere(const Checkpoint& newest) const {
-    const std::optional<FarMove>& far = index_.record().newest_far_move;
+    const std::optional<RemoteMove>& far = index_.record().newest_far_move;
     if (!far || far->saved <= newest.position.saved || index_.is_one_save() ||
         (!far->is_resumable && !request_.loadable))
       return;
@@ -142,7 +142,7 @@ class ResumeChooser {
   bool was_dropped(const Checkpoint& copy) const {
     if (context_.tier_of(index_.path()) == nullptr) return false;
     return std::ranges::any_of(Trash(context_, index_.path()).entries(), [&](const Trashed& entry) {
-      return entry.fate == Fate::kDropped && entry.origin == source_of(copy);
+      return entry.fate == TrashState::kDropped && entry.origin == source_of(copy);
     });
   }
 

@@ -22,7 +22,7 @@ ResolvedLocation place_to_pin(Context& context, const std::string& location) {
   ResolvedLocation place = look_up(context, location, Prefer::kItem).place;
   if (place.status || place.why_absent) return place;
   const StorageView view(context);
-  const std::optional<Save> save = Layouts(view, context.settings).find_save(place.path);
+  const std::optional<FoundCheckpoint> save = Layouts(view, context.settings).find_save(place.path);
   return save ? place_at(context, join(save->folder, save->members.front())) : place;
 }
 
@@ -47,7 +47,7 @@ PinResult pin_location(Context& context, const std::string& location) {
   }
   follow_renames_around(context, place.path);
   PinResult result{place.path, pin(context, place.path)};
-  context.keep_books("remember what " + place.path + " is", [&] {
+  context.update_records("remember what " + place.path + " is", [&] {
     Anchors(context).add(place.path);
     // Opening the run records samples of its checkpoints, which identify it after a move to another
     // file system.

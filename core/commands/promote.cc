@@ -41,8 +41,8 @@ struct Subject {
 
 // One --to option.
 struct PromoteTo {
-  Where local;
-  std::optional<RemoteWhere> remote;  // If this is set, `local` is not used.
+  TargetFolder local;
+  std::optional<RemoteTargetFolder> remote;  // If this is set, `local` is not used.
 };
 
 // A subject's copy at one destination.
@@ -89,7 +89,8 @@ class Promotion {
       }
       return outcomes_;
     }
-    Place source = run_inside(context_, look_up(context_, request_.source, Prefer::kSource).place);
+    ResolvedLocation source =
+        run_inside(context_, look_up(context_, request_.source, Prefer::kSource).place);
     std::vector<std::string> paths{source.path};
     paths.insert(paths.end(), local_folders_.begin(), local_folders_.end());
     context_.tune_for(paths);
@@ -134,7 +135,7 @@ class Promotion {
  private:
   void promote(LocatedRun& index, Checkpoint& checkpoint) {
     if (checkpoint.item) return promote_item(index, checkpoint);
-    const Save& save = *checkpoint.save;
+    const FoundCheckpoint& save = *checkpoint.save;
     const std::size_t first = outcomes_.size();
     promote({.spec = source_for(context_, save, index.inspect(checkpoint), index.run(),
                                 request_.weights_only),
@@ -162,7 +163,7 @@ class Promotion {
       Source all(context_, subject.spec);
       const UnpackedView view(context_, all);
       const Layouts layouts(view, context_.settings);
-      const std::optional<Save> save = layouts.find_save(checkpoint.path);
+      const std::optional<FoundCheckpoint> save = layouts.find_save(checkpoint.path);
       if (!save) throw no_checkpoint(checkpoint.path, "--weights-only");
       subject.spec.filter.beyond_weights =
           beyond_weights(*save, layouts.inspect(*save), item.path());
@@ -170,7 +171,7 @@ class Promotion {
     promote(subject);
   }
 
-  std::vector<Outcome> promote_whole(const Place& source) {
+  std::vector<Outcome> promote_whole(const ResolvedLocation& source) {
     if (!source.status) return moved_already(source);
     if (request_.best || request_.step || request_.all)
       throw no_checkpoint(source.path, "--best, --step and --all");
@@ -187,7 +188,7 @@ class Promotion {
     return outcomes_;
   }
 
-  std::vector<Outcome> moved_already(const Place& source) const {
+  std::vector<Outcome> moved_already(const ResolvedLocation& source) const {
     std::vector<Outcome> outcomes;
     for (const std::string& path :
          read_run_record(context_, run_above(source.path).path).moved_to) {
@@ -210,7 +211,7 @@ class Promotion {
             "leave out " + flags + " to promote all of it, or describe its layout in the settings"};
   }
 
-  Subject whole(const Place& source, RunId run) const {
+  Subject whole(const ResolvedLocation& source, RunId run) const {
     const std::string name = name_of(source.path);
     Subject subject{with_all_parts(context_, source),
                     std::move(run),
@@ -266,7 +267,7 @@ class Promotion {
     std::vector<PromotedCopy> copies;
     for (std::size_t i = 0; i < destinations_.size(); ++i) {
       if (destinations_[i].remote) continue;
-      const Where& where = destinations_[i].local;
+      const TargetFolder& where = destinations_[i].local;
       std::string folder =
           where.is_tier ? folder_for_run(context_, where.folder, run, Reserve::kYes) : where.folder;
       if (std::ranges::count(copies, folder, &PromotedCopy::folder) == 0)
@@ -305,7 +306,7 @@ class Promotion {
       adopt(copy.outcome.item);
       pin_base_model_of(context_, copy.outcome.item);
     }
-    context_.keep_books("remember the copies of " + subject.run.path, [&] {
+    context_.update_records("remember the copies of " + subject.run.path, [&] {
       change_run_record(context_, subject.run.path, [&](RunRecord& record) {
         for (const PromotedCopy& copy : copies) add_recent(record.copy_folders, copy.folder);
       });
@@ -314,7 +315,7 @@ class Promotion {
 
   PromotedCopy copy_to_remote(const Subject& subject, const std::string& name,
                               std::size_t position) {
-    const RemoteWhere& where = *destinations_[position].remote;
+    const RemoteTargetFolder& where = *destinations_[position].remote;
     const std::shared_ptr<Store> store =
         remote_store(context_, where.is_tier ? folder_for_run(context_, where.folder, subject.run)
                                              : where.folder);

@@ -38,15 +38,15 @@ std::string destination_folder(Context& context, const PullRequest& request) {
   return locate_where(context, where, kPulledFolder).folder;
 }
 
-std::optional<RemoteWhere> remote_destination(Context& context, const PullRequest& request) {
+std::optional<RemoteTargetFolder> remote_destination(Context& context, const PullRequest& request) {
   return locate_remote_where(context, request.to.value_or(""), context.settings.pull_to,
                              kPulledFolder);
 }
 
 // A cache's folder for a repository holds links and blobs; what loads is its snapshot.
-Match find_source(Context& context, const std::string& location) {
-  Match match = look_up(context, location, Prefer::kPromoted);
-  if (std::optional<Place> snapshot = hub_snapshot_of(context, match.place)) {
+LookupResult find_source(Context& context, const std::string& location) {
+  LookupResult match = look_up(context, location, Prefer::kPromoted);
+  if (std::optional<ResolvedLocation> snapshot = hub_snapshot_of(context, match.place)) {
     match = {*snapshot, snapshot->path};
   } else if (match.origin == match.place.path) {
     match.place = first_part_of(context, match.place);
@@ -55,20 +55,21 @@ Match find_source(Context& context, const std::string& location) {
   return match;
 }
 
-std::string usual_name(const Place& source) {
+std::string usual_name(const ResolvedLocation& source) {
   const std::string_view suffix = suffix_of(Packing::kTensor);
   const bool is_packed_file = !source.is_folder() && source.name.ends_with(suffix);
   return name_without_version(
       source.name.substr(0, source.name.size() - (is_packed_file ? suffix.size() : 0)));
 }
 
-Match match_of(const RemotePlace& place) {
+LookupResult match_of(const RemotePlace& place) {
   const std::vector<std::string> parts = split_parts(name_of(place.path));
   const RemotePlace first = parts.empty() ? place : place.parent().below(parts.front());
-  return {Place{.path = first.location(), .name = name_of(first.path)}, first.location()};
+  return {ResolvedLocation{.path = first.location(), .name = name_of(first.path)},
+          first.location()};
 }
 
-std::optional<SourceSpec> spec_of(Context& context, const Place& source) {
+std::optional<SourceSpec> spec_of(Context& context, const ResolvedLocation& source) {
   if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
   if (!source.status) return std::nullopt;
   SourceSpec spec = with_all_parts(context, source);
@@ -140,7 +141,7 @@ class Pull {
     }
     if (outcome.item == outcome.source) return outcome;  // The source is used where it lies.
 
-    context_.keep_books("record the version for this job", [&] {
+    context_.update_records("record the version for this job", [&] {
       if (step) settle(records, request + *step, of_step, true, outcome);
       // A step that began earlier does not take the job back to its version.
       if (!of_step || !of_job) settle(records, request, of_job, !step, outcome);
@@ -247,7 +248,7 @@ class Pull {
 
   Outcome stage_source() const {
     if (remote_) return fetch(*remote_);
-    const Place& source = match_.place;
+    const ResolvedLocation& source = match_.place;
     check_origin_is_out_of_reach();
     std::optional<SourceSpec> found = spec_of(context_, source);
     if (!found) return last_whole_version(source.absence());
@@ -285,7 +286,7 @@ class Pull {
   // Refuses an item of the caller's that has no record while its source still exists. Such an item
   // is not traced to the source, which may hold newer content.
   void check_origin_is_out_of_reach() const {
-    const Place& item = match_.place;
+    const ResolvedLocation& item = match_.place;
     if (item.path == match_.origin || !item.status || !context_.is_mine(*item.status) ||
         Records(context_, parent_of(item.path)).item_at(item.path))
       return;
@@ -372,8 +373,8 @@ class Pull {
   Context& context_;
   const PullRequest& request_;
   const std::optional<RemotePlace> remote_;  // The source, if it is on a remote.
-  const Match match_;
-  const std::optional<RemoteWhere> to_remote_;
+  const LookupResult match_;
+  const std::optional<RemoteTargetFolder> to_remote_;
   const std::string folder_;  // The path or remote location that the item goes in.
   const std::string name_;
 };

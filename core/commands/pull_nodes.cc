@@ -151,7 +151,7 @@ std::uint64_t warm_every_node(Context& context, std::size_t nodes, const std::st
   if (const std::optional<std::uint64_t> rate = context.settings.bwlimit_bytes_per_second)
     words.push_back(fmt::format("--bwlimit={}B", *rate));
   std::vector<std::uint64_t> bytes(nodes);
-  context.keep_books("warm " + path, [&] {
+  context.update_records("warm " + path, [&] {
     run_on_each(
         context, nodes, words, context.settings.stall_after,
         [&](std::size_t task, std::string_view line) { bytes[task] += reported_bytes(line); });

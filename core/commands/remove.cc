@@ -103,9 +103,9 @@ class RemoveCommand {
   // prefix.
   std::vector<std::string> members() const {
     const StorageView view(context_);
-    const std::optional<Save> save = Item::find_usable(context_, path_)
-                                         ? std::nullopt
-                                         : Layouts(view, context_.settings).find_save(path_);
+    const std::optional<FoundCheckpoint> save =
+        Item::find_usable(context_, path_) ? std::nullopt
+                                           : Layouts(view, context_.settings).find_save(path_);
     std::vector<std::string> paths;
     if (save && save->path() == path_) {
       for (const std::string& member : save->members) paths.push_back(join(save->folder, member));
@@ -191,7 +191,7 @@ class RemoveCommand {
     check_not_held(context_, holds_, what, command);
     const auto carry_out = [this, what, command] {
       remove(context_, holds_, what, command);
-      context_.keep_books("unpin " + path_, [&] { unpin(context_, path_); });
+      context_.update_records("unpin " + path_, [&] { unpin(context_, path_); });
     };
     const bool now = request_.now || tier.keep_trash.count() == 0;
     const Usage usage = usage_now(context_, paths);

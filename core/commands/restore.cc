@@ -55,12 +55,12 @@ std::vector<Trashed> newest_removals(std::vector<Trashed> found) {
 // restored counts as promoted from now on, so no rule drops it again.
 void put_back(Context& context, const Trashed& entry) {
   const std::optional<Item> item = Item::find_usable(context, entry.path);
-  if (item && (entry.fate == Fate::kRemoved || item->header().kind == ItemKind::kRescue) &&
+  if (item && (entry.fate == TrashState::kRemoved || item->header().kind == ItemKind::kRescue) &&
       !context.disk.status_of(entry.origin)) {
     const ManifestHeader& header = item->header();
     const ItemKind kind = header.kind == ItemKind::kRescue ? ItemKind::kPromote : header.kind;
     bool is_free = true;
-    context.keep_books("record " + entry.origin, [&] {
+    context.update_records("record " + entry.origin, [&] {
       const Records records(context, entry.origin);
       if (records.revive(entry.origin, header.id) && header.kind != ItemKind::kRescue) return;
       is_free = records.reserve(
@@ -71,7 +71,7 @@ void put_back(Context& context, const Trashed& entry) {
                   "cannot put " + entry.origin + " back: its name has been given to other content",
                   "free the name first: stage rm " + shell_quote(entry.origin));
     }
-  } else if (entry.fate == Fate::kDropped) {
+  } else if (entry.fate == TrashState::kDropped) {
     context.reporter.warn("the next sweep will drop " + entry.origin +
                           " again, unless you change its rules or run: stage pin " +
                           shell_quote(entry.origin));
@@ -148,7 +148,7 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
 }
 
 Steps restore(Context& context, const std::string& location) {
-  context.keep_books("look for renames", [&] {
+  context.update_records("look for renames", [&] {
     follow_renames_around(context, locate_name_or_path(context, location).path);
   });
   Steps steps;

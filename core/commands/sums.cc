@@ -9,7 +9,7 @@
 namespace stage {
 
 Sums sums(Context& context, const SumsRequest& request) {
-  const Place place = look_up_existing(context, request.location, Prefer::kItem);
+  const ResolvedLocation place = look_up_existing(context, request.location, Prefer::kItem);
   context.tune_for({place.path});
   SourceSpec spec = SourceSpec::of(place);
   spec.filter = request.filter;

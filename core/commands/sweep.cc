@@ -127,7 +127,7 @@ class Sweep {
         step.carry_out = nullptr;
         std::ranges::move(plan_lines(context_, step), std::back_inserter(report_.lines));
         report_.steps.push_back(std::move(step));
-      } catch (const Doubt& doubt) {
+      } catch (const StalePlanError& doubt) {
         context_.reporter.note(doubt.what());
         has_done_all = false;
       } catch (const Error& error) {
@@ -149,7 +149,7 @@ class Sweep {
   void tidy_up(const std::list<Survey>& surveys) {
     for (const Tier* tier : tiers_) {
       const std::string& root = context_.root_of(*tier);
-      context_.keep_books("tidy the state of " + tier->name, [&] {
+      context_.update_records("tidy the state of " + tier->name, [&] {
         holds_.look_again();
         holds_.clear_ended_leases(root);
         JobRecords(context_, root).forget_old();
@@ -158,8 +158,8 @@ class Sweep {
     }
     // The purge may have taken the empty folder.
     for (const Survey& survey : surveys) {
-      context_.keep_books("prepare the trash",
-                          [&] { Trash(context_, survey.tracked().path).prepare(); });
+      context_.update_records("prepare the trash",
+                              [&] { Trash(context_, survey.tracked().path).prepare(); });
     }
   }
 
@@ -217,7 +217,7 @@ std::vector<HoldRecord> base_models_across_scopes(Context& context) {
   std::vector<HoldRecord> pins;
   const std::vector<Tracked> all = read_tracked(context);
   const auto has_first_settings = [&](const Tracked& one) {
-    return one.surroundings.settings == all.front().surroundings.settings;
+    return one.shell_settings.settings == all.front().shell_settings.settings;
   };
   if (std::ranges::all_of(all, has_first_settings)) return pins;
   const Problem ignore = [](const Error&) {};
@@ -285,7 +285,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   }
   const std::optional<Error> failure = report.failure();
   record_sweep(context, failure ? failure->what() : "");
-  context.keep_books("clear old records", [&] { History::clear_old(context); });
+  context.update_records("clear old records", [&] { History::clear_old(context); });
   return report;
 }
 

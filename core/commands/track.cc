@@ -84,7 +84,7 @@ void keep_runs_in_their_projects(Context& context, const std::string& path) {
     const std::string& run = record.run.path;
     const Tracked* holder = tracked_holding(all, run);
     if (record.project && run != path && holder != nullptr && holder->path == path &&
-        !is_same_project(context, holder->surroundings, *record.project))
+        !is_same_project(context, holder->shell_settings, *record.project))
       keep_in_project(context, run, *record.project);
   }
 }
@@ -98,26 +98,26 @@ Tracked track(Context& context, const TrackRequest& request) {
   const Tier& tier = tier_to_track_in(context, place);
   adopt_storage(context);
   Tracked tracked{place.path,     request.rules,        request.best,
-                  request.share,  context.caller.now(), surroundings_of(context, place.path),
+                  request.share,  context.caller.now(), shell_settings_of(context, place.path),
                   request.packing};
   follow_renames_around(context, place.path);
   write_tracked(context, tracked);
   keep_runs_in_their_projects(context, place.path);
-  context.keep_books("remember what " + place.path + " is",
-                     [&] { Anchors(context).add(place.path); });
-  context.keep_books("prepare the trash", [&] { Trash(context, place.path).prepare(); });
+  context.update_records("remember what " + place.path + " is",
+                         [&] { Anchors(context).add(place.path); });
+  context.update_records("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 
   const std::vector<Tracked> all = read_tracked(context, context.warn_of_errors());
   const Scope scope(context, {}, all);
   warn_of_surprises(scope, tracked, tier);
-  context.keep_books("pin the base models of its adapters",
-                     [&] { pin_base_models(scope, tracked); });
+  context.update_records("pin the base models of its adapters",
+                         [&] { pin_base_models(scope, tracked); });
   return tracked;
 }
 
 void join_project(Context& context, const std::string& run, bool is_watched) {
-  context.keep_books("remember the project of " + run, [&] {
-    const Surroundings project = surroundings_of(context, run);
+  context.update_records("remember the project of " + run, [&] {
+    const ShellSettings project = shell_settings_of(context, run);
     keep_in_project(context, run, project);
     change_run_record(context, run, [&](RunRecord& record) {
       if (!record.project || !is_same_project(context, *record.project, project))
@@ -135,7 +135,7 @@ std::string untrack(Context& context, const std::string& path) {
   follow_renames_at(context, place.path);
   for (const std::string& candidate : {place.path, context.caller.absolute(path)}) {
     if (!remove_tracked(context, candidate)) continue;
-    Settled::forget(context, candidate);
+    SettledCache::forget(context, candidate);
     return candidate;
   }
   const std::vector<Tracked> all = read_tracked(context);

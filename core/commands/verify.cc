@@ -39,7 +39,7 @@ Verification verify(Context& context, const VerifyRequest& request) {
     store = remote_store(context, folder.place().parent());
     item = store->adopt(std::move(folder));
   } else {
-    const Place place = look_up_existing(context, request.location, Prefer::kItem);
+    const ResolvedLocation place = look_up_existing(context, request.location, Prefer::kItem);
     context.tune_for({place.path});
     item = local_item(context, Item::open_at(context, place.path));
   }

@@ -56,7 +56,7 @@ void read_what_fits(Context& context, Listing& listing, std::uint64_t& bytes_rea
 
 void warm(Context& context, const std::string& path, const Filter& filter,
           std::uint64_t& bytes_read) {
-  context.keep_books("warm " + path, [&] {
+  context.update_records("warm " + path, [&] {
     context.tune_for({path});
     SourceSpec spec =
         SourceSpec::of({.path = path, .status = context.disk.status_of(path, Links::kFollow)});

@@ -6,12 +6,12 @@
 
 namespace stage {
 
-Checkup::Checkup(Context& outer)
+DoctorReport::DoctorReport(Context& outer)
     : outer_(outer.reporter),
       context_(outer.caller, outer.settings, outer.scheduler, *this, false) {}
 
-bool Checkup::look_at(const std::string& subject, const std::string& fix,
-                      const std::function<void()>& examine) {
+bool DoctorReport::look_at(const std::string& subject, const std::string& fix,
+                           const std::function<void()>& examine) {
   subject_ = subject;
   fix_ = fix;
   bool has_ended = true;
@@ -22,9 +22,9 @@ bool Checkup::look_at(const std::string& subject, const std::string& fix,
   return has_ended;
 }
 
-void Checkup::note(const std::string& text) { findings_.push_back({subject_, text, ""}); }
+void DoctorReport::note(const std::string& text) { findings_.push_back({subject_, text, ""}); }
 
-void Checkup::fault(const std::string& text, const std::string& fix) {
+void DoctorReport::fault(const std::string& text, const std::string& fix) {
   const auto is_same = [&](const Finding& f) { return f.subject == subject_ && f.text == text; };
   if (std::ranges::none_of(findings_, is_same)) findings_.push_back({subject_, text, fix});
 }

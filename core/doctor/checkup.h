@@ -16,9 +16,9 @@ struct Finding {
 
 // Collects the findings of `stage doctor`. A failed check becomes a finding, and only a request to
 // stop ends the command.
-class Checkup final : private Reporter {
+class DoctorReport final : private Reporter {
  public:
-  explicit Checkup(Context& outer);
+  explicit DoctorReport(Context& outer);
 
   // The context that the checks must use. Its warnings become findings.
   Context& context() { return context_; }
@@ -47,10 +47,10 @@ class Checkup final : private Reporter {
 };
 
 // Checks the site, the node, the user, the engine, the limits and the site's tools.
-void examine_machine(Checkup& checkup);
+void examine_machine(DoctorReport& report);
 
 // Checks each tier's file system, access and quotas. Tests a write in each tier, and leaves nothing
 // behind.
-void examine_tiers(Checkup& checkup);
+void examine_tiers(DoctorReport& report);
 
 }  // namespace stage

@@ -18,40 +18,40 @@ std::string lifetime_of(const Tier& tier) {
   return tier.lasting ? "lasting" : "not lasting";
 }
 
-void examine_root(Checkup& checkup, const Tier& tier) {
-  Context& context = checkup.context();
-  checkup.note(tier.path + ", " + lifetime_of(tier));
+void examine_root(DoctorReport& report, const Tier& tier) {
+  Context& context = report.context();
+  report.note(tier.path + ", " + lifetime_of(tier));
   const FileStatus root = status_of_root(context, tier);
   const Mount mount = mount_of(root.device);
-  if (!mount.type.empty()) checkup.note(mount.type + ", mounted with " + mount.options);
-  checkup.note(fmt::format("owner {}, group {}, mode {:o}", user_name(root.owner),
-                           group_name(root.group), root.mode));
+  if (!mount.type.empty()) report.note(mount.type + ", mounted with " + mount.options);
+  report.note(fmt::format("owner {}, group {}, mode {:o}", user_name(root.owner),
+                          group_name(root.group), root.mode));
 }
 
-void examine_writing(Checkup& checkup, const Tier& tier) {
-  Context& context = checkup.context();
+void examine_writing(DoctorReport& report, const Tier& tier) {
+  Context& context = report.context();
   const Folder root = context.disk.open_folder(context.root_of(tier));
   root.check_writable();
   check_fit(context, root, root.path());
-  checkup.note(takes_direct_io(context, root) ? "direct I/O works"
-                                              : "no direct I/O, so copies take more CPU time");
+  report.note(takes_direct_io(context, root) ? "direct I/O works"
+                                             : "no direct I/O, so copies take more CPU time");
 }
 
-void examine_sharing(Checkup& checkup, const Tier& tier) {
-  Context& context = checkup.context();
+void examine_sharing(DoctorReport& report, const Tier& tier) {
+  Context& context = report.context();
   const std::optional<std::uint32_t> group = sharing_group(context, tier);
   if (!group) return;
-  checkup.note("shared with the group " + group_name(*group));
+  report.note("shared with the group " + group_name(*group));
   for (const char* name : {"", kPulledFolder, kPromotedFolder}) {
     const std::string path = join(context.root_of(tier), name);
     const std::vector<std::string> closed = closed_folders(context, path, *group);
     if (closed.empty() || closed.back() != path) continue;
-    checkup.fault("the group cannot enter " + path, "run: " + command_to_open(path, *group));
+    report.fault("the group cannot enter " + path, "run: " + command_to_open(path, *group));
   }
 }
 
-void examine_quotas(Checkup& checkup, const Tier& tier) {
-  Context& context = checkup.context();
+void examine_quotas(DoctorReport& report, const Tier& tier) {
+  Context& context = report.context();
   const std::string& root = context.root_of(tier);
   for (const Quota& quota : read_quotas(context, root, access_rule_in(context, root).group)) {
     const std::string files =
@@ -60,28 +60,28 @@ void examine_quotas(Checkup& checkup, const Tier& tier) {
         fmt::format("{}: {} of {}{}", quota.source, format_size(quota.used.bytes),
                     quota.max_bytes ? format_size(*quota.max_bytes) : "no limit", files);
     if (shortfall(quota, {1, 1}) == Amount()) {
-      checkup.note(text);
+      report.note(text);
     } else {
-      checkup.fault(text + ", which is full", "see what takes the room: stage status");
+      report.fault(text + ", which is full", "see what takes the room: stage status");
     }
   }
 }
 
 // CINECA lists what its purge has deleted in CLEAN_YYYYMMDD.log, and does not say where that lies.
-void find_purge_log(Checkup& checkup, const Tier& tier) {
-  Context& context = checkup.context();
+void find_purge_log(DoctorReport& report, const Tier& tier) {
+  Context& context = report.context();
   if (!tier.purge_after && tier.name != "home") return;
   const Folder root = context.disk.open_folder(context.root_of(tier));
   std::string newest;
   root.for_each_name([&](const std::string& name) {
     if (name.starts_with("CLEAN_") && name.ends_with(".log")) newest = std::max(newest, name);
   });
-  if (!newest.empty()) checkup.note("the purge's newest log is " + root.path_of(newest));
+  if (!newest.empty()) report.note("the purge's newest log is " + root.path_of(newest));
 }
 
-void examine_tier(Checkup& checkup, const Tier& tier) {
-  const auto look = [&](void (*examine)(Checkup&, const Tier&), const std::string& fix) {
-    return checkup.look_at(tier.name, fix, [&] { examine(checkup, tier); });
+void examine_tier(DoctorReport& report, const Tier& tier) {
+  const auto look = [&](void (*examine)(DoctorReport&, const Tier&), const std::string& fix) {
+    return report.look_at(tier.name, fix, [&] { examine(report, tier); });
   };
   const std::string keys = "tiers." + tier.name;
   const std::string other_path = "ask for access, or correct " + keys + ".path";
@@ -91,26 +91,27 @@ void examine_tier(Checkup& checkup, const Tier& tier) {
   look(examine_quotas, "put the tool on the PATH, or correct " + keys + ".quota or quota_command");
 }
 
-void examine_absent_tier(Checkup& checkup, const std::string& name, const std::string& variable) {
-  const Settings& settings = checkup.context().settings;
+void examine_absent_tier(DoctorReport& report, const std::string& name,
+                         const std::string& variable) {
+  const Settings& settings = report.context().settings;
   const auto why = settings.unusable.find("tiers." + name);
   const std::string text = "absent" + (why == settings.unusable.end() ? "" : ": " + why->second);
   const bool has_stand_in = name == "fast" && settings.find_tier("scratch") != nullptr;
   if (name == settings.promote_to || (name == settings.pull_to && !has_stand_in)) {
-    checkup.fault(text, fmt::format("set ${}, or tiers.{}.path in the settings", variable, name));
+    report.fault(text, fmt::format("set ${}, or tiers.{}.path in the settings", variable, name));
   } else {
-    checkup.note(text + (name == settings.pull_to ? "; pull uses scratch" : ""));
+    report.note(text + (name == settings.pull_to ? "; pull uses scratch" : ""));
   }
 }
 
 }  // namespace
 
-void examine_tiers(Checkup& checkup) {
-  const Settings& settings = checkup.context().settings;
-  for (const Tier& tier : settings.tiers) examine_tier(checkup, tier);
+void examine_tiers(DoctorReport& report) {
+  const Settings& settings = report.context().settings;
+  for (const Tier& tier : settings.tiers) examine_tier(report, tier);
   for (const auto& absent : settings.absent_tiers) {
-    checkup.look_at(absent.first, "see: stage config",
-                    [&] { examine_absent_tier(checkup, absent.first, absent.second); });
+    report.look_at(absent.first, "see: stage config",
+                   [&] { examine_absent_tier(report, absent.first, absent.second); });
   }
 }
 

@@ -51,7 +51,7 @@ std::unique_ptr<Claim> Claim::take_elsewhere(Context& context, Destination& dest
 }
 
 std::unique_ptr<Claim> Claim::take_turn_at_room(Context& context, Destination& destination) {
-  const std::string root = State(context, destination.path()).root();
+  const std::string root = TierState(context, destination.path()).root();
   return take(context, destination, root, "search for room in " + root);
 }
 

@@ -104,7 +104,7 @@ bool lease(Context& context, const std::string& path) {
                         .owner = context.caller.user.id,
                         .term = tier->lease,
                         .job = context.caller.job().value_or("")};
-  context.keep_books("lease " + path, [&] {
+  context.update_records("lease " + path, [&] {
     const RecordStore<HoldRecord> store = holds_of_tier(context, path);
     if (!renew(store, hold)) store.put(hold.file_name(store.root()), hold);
   });
@@ -151,7 +151,7 @@ std::set<std::string> pinned_paths(Context& context, const std::string& path) {
 }
 
 void pin_base_model_of(Context& context, const std::string& item) {
-  context.keep_books("pin the base model of " + item, [&] {
+  context.update_records("pin the base model of " + item, [&] {
     const std::optional<Item> found = Item::find_usable(context, item);
     if (!found || !found->header().checkpoint) return;
     if (const auto base = base_model_path(context, found->header().checkpoint->base_model,

@@ -66,6 +66,4 @@ void pin_base_model_of(Context& context, const std::string& item);
 std::optional<std::string> base_model_path(Context& context, const std::string& base_model,
                                            const std::string& adapter);
 
-using Hold = HoldRecord;  // The former name.
-
 }  // namespace stage

@@ -93,6 +93,4 @@ class HoldIndex {
   std::map<std::string, std::chrono::nanoseconds> clock_offsets_;
 };
 
-using Holds = HoldIndex;  // The former name.
-
 }  // namespace stage

@@ -48,6 +48,4 @@ class UsageTable {
   TierState state_;
 };
 
-using Ledger = UsageTable;  // The former name.
-
 }  // namespace stage

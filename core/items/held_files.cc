@@ -18,7 +18,7 @@ void HeldFiles::hold(const std::vector<const Entry*>& files,
                      const std::function<BulkFile(const Entry&)>& open) {
   std::size_t descriptors = kSpareDescriptors + kSparePerFileInFlight * context_.depth();
   for (const Entry* file : files) descriptors += is_large(file->size()) ? 2 : 1;
-  if (files.size() > kMaxHeld || descriptors > context_.caller.allowance.open_files) {
+  if (files.size() > kMaxHeld || descriptors > context_.caller.limits.open_files) {
     return context_.reporter.note(root_ + " has too many files to hold them open (ulimit -Hn), " +
                                   "so its copy fails if they are deleted meanwhile");
   }

@@ -107,8 +107,8 @@ bool Item::is_readable() {
 }
 
 void Item::sync_name() const {
-  context_->keep_books("sync " + parent_of(path_),
-                       [&] { context_->disk.open_folder(parent_of(path_)).sync(); });
+  context_->update_records("sync " + parent_of(path_),
+                           [&] { context_->disk.open_folder(parent_of(path_)).sync(); });
 }
 
 std::string Item::load_path() const { return join(path_, header_.load_path); }
@@ -185,7 +185,7 @@ void Item::remember_stored(const Contents& stored) {
   }
   std::ranges::sort(sightings);
   if (sightings != stamps().stored && is_mine())
-    context_->keep_books("sync " + path_, [&] { sync_folders(*context_, path_, stored); });
+    context_->update_records("sync " + path_, [&] { sync_folders(*context_, path_, stored); });
   save({.source = stamps().source, .stored = std::move(sightings)});
 }
 
@@ -201,7 +201,7 @@ const Stamps& Item::stamps() {
     if (auto its_own = find_state_file(*context_, path_, kStampsFile))
       newest = std::move(its_own->file);
     if (!is_mine() && context_->tier_of(path_) != nullptr) {
-      const std::optional<Folder> mine = State(*context_, path_).find(Section::kStamps);
+      const std::optional<Folder> mine = TierState(*context_, path_).find(StateSection::kStamps);
       std::optional<File> own = mine ? mine->find_file(own_stamps_name(path_)) : std::nullopt;
       if (own && (!newest || own->status().stamp.mtime_ns >= newest->status().stamp.mtime_ns)) {
         newest = std::move(own);
@@ -218,13 +218,13 @@ void Item::save(Stamps stamps) {
   if (stamps == stamps_) return;
   const Stamps& saved = stamps_.emplace(std::move(stamps));
   const auto write = [&](const File& file) { saved.write(file); };
-  context_->keep_books("remember the state of " + path_, [&] {
+  context_->update_records("remember the state of " + path_, [&] {
     if (is_mine()) {
       replace_state_file(kStampsFile, write);
     } else if (context_->tier_of(path_) != nullptr) {
-      const State state(*context_, path_);
-      replace_file(state.make(Section::kStamps), own_stamps_name(path_), state.file_permissions(),
-                   write);
+      const TierState state(*context_, path_);
+      replace_file(state.make(StateSection::kStamps), own_stamps_name(path_),
+                   state.file_permissions(), write);
     }
   });
 }

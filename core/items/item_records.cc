@@ -77,12 +77,12 @@ struct StoredRunFolder {
   }
 };
 
-RecordStore<StoredItem> item_store(Context& context, const State& state) {
-  return {context, state, Section::kItems};
+RecordStore<StoredItem> item_store(Context& context, const TierState& state) {
+  return {context, state, StateSection::kItems};
 }
 
-RecordStore<StoredRunFolder> run_folder_store(Context& context, const State& state) {
-  return {context, state, Section::kRuns};
+RecordStore<StoredRunFolder> run_folder_store(Context& context, const TierState& state) {
+  return {context, state, StateSection::kRuns};
 }
 
 }  // namespace
@@ -140,7 +140,7 @@ bool Records::reserve(const ItemRecord& record) const {
 
 void Records::release(const std::string& path, bool is_in_trash) const {
   Publications(context_).forget(path);
-  const std::optional<Folder> section = state_.find(Section::kItems);
+  const std::optional<Folder> section = state_.find(StateSection::kItems);
   const std::string file = item_file(path, state_.root());
   if (!section || !section->status_of(file)) return;
   if (is_in_trash) {
@@ -152,7 +152,7 @@ void Records::release(const std::string& path, bool is_in_trash) const {
 }
 
 bool Records::revive(const std::string& path, const Digest& id) const {
-  const std::optional<Folder> section = state_.find(Section::kItems);
+  const std::optional<Folder> section = state_.find(StateSection::kItems);
   const std::string file = item_file(path, state_.root());
   const std::optional<StoredItem> released = item_store(context_, state_).find(released_name(file));
   if (!section || !released || released->item.id != id || section->status_of(file)) return false;
@@ -163,7 +163,7 @@ bool Records::revive(const std::string& path, const Digest& id) const {
 }
 
 void Records::forget_released(const std::string& path) const {
-  if (const std::optional<Folder> section = state_.find(Section::kItems))
+  if (const std::optional<Folder> section = state_.find(StateSection::kItems))
     section->remove_file(released_name(item_file(path, state_.root())));
 }
 

@@ -56,7 +56,7 @@ class Records {
   bool unless_denied(const std::string& path, const std::function<bool()>& reserve) const;
 
   Context& context_;
-  State state_;
+  TierState state_;
 };
 
 // The records of `name` and its versions, or all, from every tier that can be read.

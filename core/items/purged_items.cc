@@ -54,8 +54,8 @@ std::vector<Publication> Publications::named(const std::string& name) const {
 
 void Publications::remember(const Publication& publication) const {
   if (!is_on_purged_tier(context_, publication.path) || at(publication.path) == publication) return;
-  context_.keep_books("remember " + publication.path,
-                      [&] { store_.put(publication_file(publication.path), publication); });
+  context_.update_records("remember " + publication.path,
+                          [&] { store_.put(publication_file(publication.path), publication); });
 }
 
 void Publications::forget(const std::string& path) const {

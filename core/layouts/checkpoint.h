@@ -110,8 +110,4 @@ struct FolderScan {
   std::vector<std::string> warnings;
 };
 
-// The former names, for code that has not been changed over yet.
-using Save = FoundCheckpoint;
-using Run = FolderScan;
-
 }  // namespace stage

@@ -8,7 +8,7 @@
 
 namespace stage {
 
-BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& scans)
+BaseModels::BaseModels(const Scope& scope, HoldIndex& holds, const std::list<Survey>& scans)
     : scope_(scope), holds_(holds) {
   Context& context = scope.context;
   for (const Tier& tier : context.settings.tiers) {
@@ -16,7 +16,7 @@ BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>
     // An error is not reported here: every removal in the tier will meet it too, and report it.
     go_on_after(
         [&] {
-          for (const Hold& pin : holds.own_implied_pins(context.root_of(tier))) {
+          for (const HoldRecord& pin : holds.own_implied_pins(context.root_of(tier))) {
             present_.emplace(pin.path, pin.needed_by);
             if (!is_undecided(pin, scans)) continue;
             undecided_.emplace(pin.path, pin.needed_by);
@@ -28,7 +28,7 @@ BaseModels::BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>
 }
 
 // Whether this sweep decides if `pin` is still needed. A pin for a single item is left to add().
-bool BaseModels::is_undecided(const Hold& pin, const std::list<Survey>& scans) const {
+bool BaseModels::is_undecided(const HoldRecord& pin, const std::list<Survey>& scans) const {
   if (!pin.needed_by.starts_with('/') || !scope_.can_reach(pin.needed_by)) return false;
   if (Item::find(scope_.context, pin.needed_by)) return false;
   const Tracked* tracked = tracked_holding(scope_.all_tracked, pin.needed_by);
@@ -51,7 +51,7 @@ bool BaseModels::add(const Series& series) {
     const std::string& path = checkpoint.item ? entry.paths.front() : checkpoint.path;
     // One pin serves all the saves in a folder.
     const bool is_alone = checkpoint.item || !checkpoint.save->is_numbered();
-    const Hold pin{.path = *base, .needed_by = is_alone ? path : checkpoint.save->folder};
+    const HoldRecord pin{.path = *base, .needed_by = is_alone ? path : checkpoint.save->folder};
     if (entry.verdict.keep) {
       want(pin);
     } else if (checkpoint.item && present_.contains({pin.path, pin.needed_by})) {
@@ -65,14 +65,14 @@ bool BaseModels::add(const Series& series) {
 void BaseModels::add_final_adapters(const Survey& scan) {
   for (const OtherData& data : scan.other_data()) {
     if (std::ranges::count(data.names, "adapter_config.json") == 0) continue;
-    const std::optional<Save> save = scan.layouts().find_save(data.path);
+    const std::optional<FoundCheckpoint> save = scan.layouts().find_save(data.path);
     const std::string named = save ? scan.layouts().inspect(*save).base_model.value_or("") : "";
     const std::optional<std::string> base = base_model_path(scope_.context, named, data.path);
     if (base && scope_.can_reach(*base)) want({.path = *base, .needed_by = data.path});
   }
 }
 
-void BaseModels::want(const Hold& pin) {
+void BaseModels::want(const HoldRecord& pin) {
   if (!wanted_.emplace(pin.path, pin.needed_by).second) return;
   holds_.assume(pin);
   Context& context = scope_.context;
@@ -92,8 +92,8 @@ void BaseModels::want(const Hold& pin) {
       [&](const Error& error) { context.reporter.detail(error.what()); });
 }
 
-std::vector<Hold> BaseModels::wanted() const {
-  std::vector<Hold> pins;
+std::vector<HoldRecord> BaseModels::wanted() const {
+  std::vector<HoldRecord> pins;
   pins.reserve(wanted_.size());
   for (const Pin& one : wanted_) pins.push_back({.path = one.first, .needed_by = one.second});
   return pins;

@@ -16,14 +16,14 @@ class BaseModels {
  public:
   // From now on, `holds` ignores the pins that this sweep decides afresh: those for adapters that
   // are no longer tracked, or that one of `scans` covers.
-  BaseModels(const Scope& scope, Holds& holds, const std::list<Survey>& scans);
+  BaseModels(const Scope& scope, HoldIndex& holds, const std::list<Survey>& scans);
 
   // Pins, for now only in `holds`, the base models of the adapters that a judged series keeps.
   // Returns whether the series has any adapter with a base model that can be pinned.
   bool add(const Series& series);
   // Like add(), for final adapters that lie as loose files in the folders of their runs.
   void add_final_adapters(const Survey& scan);
-  std::vector<Hold> wanted() const;
+  std::vector<HoldRecord> wanted() const;
 
   // Keeps every existing pin. Call this if some series could not be judged.
   void keep_all();
@@ -34,11 +34,11 @@ class BaseModels {
  private:
   using Pin = std::pair<std::string, std::string>;  // The model, and what needs it.
 
-  void want(const Hold& pin);
-  bool is_undecided(const Hold& pin, const std::list<Survey>& scans) const;
+  void want(const HoldRecord& pin);
+  bool is_undecided(const HoldRecord& pin, const std::list<Survey>& scans) const;
 
   const Scope& scope_;
-  Holds& holds_;
+  HoldIndex& holds_;
   std::set<Pin> present_;
   std::set<Pin> undecided_;
   std::set<Pin> wanted_;

@@ -25,10 +25,10 @@ bool has_come(const Context& context, const Trash& trash, Time time) {
 }
 
 // A draft lies in the user's state folder, or beside its destination.
-std::set<std::string> folders_with_drafts(Context& context, Copies& copies, const Tier& tier) {
+std::set<std::string> folders_with_drafts(Context& context, CopyIndex& copies, const Tier& tier) {
   const std::string& root = context.root_of(tier);
   std::set<std::string> folders{join(root, kPulledFolder)};
-  if (const std::optional<Folder> own = State(context, root).find(Section::kDrafts))
+  if (const std::optional<Folder> own = TierState(context, root).find(StateSection::kDrafts))
     folders.insert(own->path());
   for (const ItemRecord& record : copies.records()) {
     if (record.owner == context.caller.user.id && context.tier_of(record.path) == &tier)
@@ -39,7 +39,8 @@ std::set<std::string> folders_with_drafts(Context& context, Copies& copies, cons
 
 }  // namespace
 
-Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const Tier& tier,
+Steps plan_to_empty_trash(Context& context, HoldIndex& holds, SpacePlanners& spaces,
+                          const Tier& tier,
                           const std::function<bool(const std::string& origin)>& is_missed,
                           const std::function<bool(const Trashed&)>& only) {
   const Trash trash(context, context.root_of(tier));
@@ -49,7 +50,7 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
       continue;
     if (only && !only(entry)) continue;
     std::string why = hold_in_trash(context, holds, entry);
-    if (entry.fate == Fate::kDropped && is_missed(entry.origin))
+    if (entry.fate == TrashState::kDropped && is_missed(entry.origin))
       why = "nothing shows that its run still has a whole checkpoint";
     if (!why.empty()) {
       context.reporter.warn("leaving " + entry.origin + " in the trash: " + why +
@@ -70,7 +71,8 @@ Steps plan_to_empty_trash(Context& context, Holds& holds, Spaces& spaces, const 
   return steps;
 }
 
-Steps plan_to_clear_drafts(Context& context, Copies& copies, Spaces& spaces, const Tier& tier) {
+Steps plan_to_clear_drafts(Context& context, CopyIndex& copies, SpacePlanners& spaces,
+                           const Tier& tier) {
   Steps steps;
   for (const std::string& path : folders_with_drafts(context, copies, tier)) {
     const std::optional<Folder> folder = context.disk.find_folder(path);

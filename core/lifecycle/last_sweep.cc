@@ -53,7 +53,7 @@ std::optional<LastSweep> read_last_sweep(Context& context) {
 }
 
 void record_sweep(Context& context, const std::string& failure) {
-  context.keep_books("record this sweep", [&] {
+  context.update_records("record this sweep", [&] {
     RecordStore<SweepRecord>(context, kSweepsSection)
         .put(kFile, {LastSweep{context.caller.now(), failure}});
   });

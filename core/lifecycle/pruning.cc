@@ -8,7 +8,8 @@
 namespace stage {
 namespace {
 
-// Throws Doubt if a checkpoint that is kept in place of `path` has changed since the plan was made.
+// Throws StalePlanError if a checkpoint that is kept in place of `path` has changed since the plan
+// was made.
 void check_essentials(Context& context, const Series& series, const std::string& path) {
   for (const SeriesEntry& entry : series.entries) {
     if (!entry.verdict.is_essential || !entry.verdict.keep) continue;
@@ -19,22 +20,22 @@ void check_essentials(Context& context, const Series& series, const std::string&
         checkpoint.is_copy
             ? copy && copy->inspect(Reading::kNone).agree()
             : entry.state.value().matches(usage_now(context, entry.paths).fingerprint);
-    if (!is_there) throw Doubt(path, checkpoint.path + " has changed");
+    if (!is_there) throw StalePlanError(path, checkpoint.path + " has changed");
   }
 }
 
-// Throws Doubt if a trainer's pointer or link has come to name `checkpoint` since the plan was
-// made.
+// Throws StalePlanError if a trainer's pointer or link has come to name `checkpoint` since the plan
+// was made.
 void check_not_named(Context& context, const Series& series, const Checkpoint& checkpoint) {
   if (!checkpoint.save) return;
   const StorageView view(context);
   if (std::ranges::count(Layouts(view, context.settings).find_run_alone(series.folder).pointed_at,
                          checkpoint.name) > 0) {
-    throw Doubt(checkpoint.path, "its trainer's pointer names it");
+    throw StalePlanError(checkpoint.path, "its trainer's pointer names it");
   }
 }
 
-void drop(Context& context, Holds& holds, const Series& series, const SeriesEntry& entry) {
+void drop(Context& context, HoldIndex& holds, const Series& series, const SeriesEntry& entry) {
   const std::string& path = entry.paths.front();
   RuleVerdict verdict{[&] {
     check_not_named(context, series, *entry.checkpoint);
@@ -55,7 +56,7 @@ void drop(Context& context, Holds& holds, const Series& series, const SeriesEntr
 
 }  // namespace
 
-Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
+Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePlanners& spaces,
                  const Series& series) {
   std::vector<const SeriesEntry*> dropped;
   for (const SeriesEntry& entry : series.entries) {

@@ -8,7 +8,7 @@ namespace stage {
 
 // Plans to remove the checkpoints that a judged series does not keep. `series` and `holds` must
 // outlive the steps.
-Steps plan_drops(Context& context, Holds& holds, Copies& copies, Spaces& spaces,
+Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePlanners& spaces,
                  const Series& series);
 
 }  // namespace stage

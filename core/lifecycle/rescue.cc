@@ -103,7 +103,7 @@ void remember_copy(Context& context, const RescueJob& job, const Checkpoint& che
                    const std::string& item) {
   pin_base_model_of(context, item);
   record_later_save(context, item, job.run, checkpoint.position.saved);
-  context.keep_books("remember the copies of " + job.run.path, [&] {
+  context.update_records("remember the copies of " + job.run.path, [&] {
     change_run_record(context, job.run.path, [&](RunRecord& record) {
       add_recent(record.copy_folders, parent_of(item));
       if (record.finished_save.empty() && checkpoint.inspection->resumable)
@@ -199,7 +199,7 @@ void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   if (risk.entry != nullptr) remember_copy(context, job, *risk.entry->checkpoint, outcome.item);
 }
 
-std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& tier,
+std::optional<Steps> plan_room_in(Context& context, SpacePlanners& spaces, const Tier& tier,
                                   const Risk& risk) {
   const std::string checkpoints = resolve_path(context.disk, join(tier.path, kPromotedFolder)).path;
   const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
@@ -210,7 +210,7 @@ std::optional<Steps> plan_room_in(Context& context, Spaces& spaces, const Tier& 
 
 // Copies to the first of `tiers`, and on failure to the next with room. A quota that could not be
 // read shows only when the copy fails.
-void rescue(Context& context, Spaces& spaces, const Risk& risk,
+void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
             std::span<const Tier* const> tiers) {
   for (auto tier = tiers.begin();;) {
     try {
@@ -219,7 +219,7 @@ void rescue(Context& context, Spaces& spaces, const Risk& risk,
       const std::string& first = risk.entry != nullptr ? risk.entry->paths.front() : risk.path;
       if (error.failure() == Failure::kStopped) throw;
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
-        throw Doubt(risk.path, "something else has just taken it away");
+        throw StalePlanError(risk.path, "something else has just taken it away");
       tier = std::find_if(tier + 1, tiers.end(), [&](const Tier* next) {
         return plan_room_in(context, spaces, *next, risk).has_value();
       });
@@ -237,7 +237,7 @@ bool has_every_file_of(Item& newer, Item& older) {
 
 // For data that is no checkpoint: if its rules may drop anything, plans to trash each earlier
 // rescue whose files are all in the new one.
-Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Risk& risk) {
+Steps plan_to_supersede(Context& context, HoldIndex& holds, CopyIndex& copies, const Risk& risk) {
   Steps steps;
   if (risk.data == nullptr || !risk.scan->tracked().rules.may_drop()) return steps;
   const auto is_still_there = [&](const Entry& entry) {
@@ -245,7 +245,7 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
     return risk.scan->snapshot().node(path) != nullptr &&
            (risk.only_files.empty() || !entry.is_file() || risk.only_files.contains(path));
   };
-  for (Copies::Made& made : copies.made_from(risk.path)) {
+  for (CopyIndex::Made& made : copies.made_from(risk.path)) {
     Item& older = made.item;
     if (made.record.kind != ItemKind::kRescue || older.header().checkpoint ||
         older.header().provenance.source != risk.path ||
@@ -255,7 +255,8 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
       continue;
     const auto carry_out = [&context, &holds, older]() mutable {
       const auto confirm = [&] {
-        for (Copies::Made& other : Copies(context).made_from(older.header().provenance.source)) {
+        for (CopyIndex::Made& other :
+             CopyIndex(context).made_from(older.header().provenance.source)) {
           const bool is_later =
               other.item.header().provenance.time > older.header().provenance.time;
           if (is_later && is_lasting(context, other.item.path()) &&
@@ -263,7 +264,7 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
               has_every_file_of(other.item, older))
             return;
         }
-        throw Doubt(older.path(), "no later copy has all its files");
+        throw StalePlanError(older.path(), "no later copy has all its files");
       };
       remove(context, holds, {.paths = {older.path()}, .item = older.header().id},
              RuleVerdict{confirm});
@@ -277,7 +278,7 @@ Steps plan_to_supersede(Context& context, Holds& holds, Copies& copies, const Ri
   return steps;
 }
 
-Steps plan_rescue(const Scope& scope, Spaces& spaces, const Risk& risk) {
+Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
   Context& context = scope.context;
   std::vector<const Tier*> tiers = scope.rescue_tiers(risk.path);
   const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
@@ -333,7 +334,7 @@ Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series&
   return outcome;
 }
 
-Steps plan_rescues(const Scope& scope, Holds& holds, Copies& copies, Spaces& spaces,
+Steps plan_rescues(const Scope& scope, HoldIndex& holds, CopyIndex& copies, SpacePlanners& spaces,
                    std::vector<Risk> risks, std::vector<Unrescued>& unrescued) {
   std::ranges::sort(risks, {}, [](const Risk& risk) {
     return std::tuple(!risk.is_essential(), risk.deadline, std::string_view(risk.path));

@@ -27,7 +27,7 @@ Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series&
 // Essential checkpoints come first, and the others only while a tenth of the quota stays free. What
 // fits nowhere is added to `unrescued`. The arguments, and what the risks point to, must outlive
 // the steps.
-Steps plan_rescues(const Scope& scope, Holds& holds, Copies& copies, Spaces& spaces,
+Steps plan_rescues(const Scope& scope, HoldIndex& holds, CopyIndex& copies, SpacePlanners& spaces,
                    std::vector<Risk> risks, std::vector<Unrescued>& unrescued);
 
 }  // namespace stage

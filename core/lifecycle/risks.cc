@@ -28,7 +28,7 @@ void erase_files_in(Context& context, Item& item, const std::string& root, Files
 // Finds out which of the old files under one scanned path have no lasting copy.
 class RiskFinder {
  public:
-  RiskFinder(const Scope& scope, Copies& copies, const Survey& scan)
+  RiskFinder(const Scope& scope, CopyIndex& copies, const Survey& scan)
       : context_(scope.context),
         copies_(copies),
         scan_(scan),
@@ -44,12 +44,12 @@ class RiskFinder {
     if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
     const Files all = files_at(entry.paths, Time::max());
     // A copy names one member of the save as its source, and that may be any of them.
-    std::vector<Copies::Made> copies = made_from_run(copies_, series.run(), path);
+    std::vector<CopyIndex::Made> copies = made_from_run(copies_, series.run(), path);
     for (const std::string& member : entry.paths) {
       if (member != path)
         std::ranges::move(made_from_run(copies_, series.run(), member), std::back_inserter(copies));
     }
-    for (Copies::Made& made : copies) {
+    for (CopyIndex::Made& made : copies) {
       const ManifestHeader& header = made.item.header();
       // A damaged save that the purge thins further may come to look like a whole model.
       const bool is_worse =
@@ -98,11 +98,11 @@ class RiskFinder {
 
  private:
   // The copies of `data`, each with its provenance changed to the paths that the source has now.
-  std::vector<std::pair<Copies::Made, Provenance>> copies_of(const OtherData& data) const {
-    std::vector<std::pair<Copies::Made, Provenance>> copies;
+  std::vector<std::pair<CopyIndex::Made, Provenance>> copies_of(const OtherData& data) const {
+    std::vector<std::pair<CopyIndex::Made, Provenance>> copies;
     for (const std::string& path : renames_.paths_until_now(data.path)) {
       const std::array rename{Rename{path, data.path}};
-      for (Copies::Made& made : copies_.made_from(path)) {
+      for (CopyIndex::Made& made : copies_.made_from(path)) {
         Provenance from = made.item.header().provenance;
         from.source = renamed(rename, from.source);
         from.root = renamed(rename, from.root);
@@ -157,14 +157,14 @@ class RiskFinder {
   }
 
   Context& context_;
-  Copies& copies_;
+  CopyIndex& copies_;
   const Survey& scan_;
   const RenameLog renames_ = RenameLog::read(context_);
   const Time cutoff_;
   const std::vector<const Tier*> rescue_tiers_;
 };
 
-bool is_worth_rescuing(Context& context, Holds& holds, const Series& series,
+bool is_worth_rescuing(Context& context, HoldIndex& holds, const Series& series,
                        const SeriesEntry& entry, Time deadline) {
   const Inspection& inspection = *entry.checkpoint->inspection;
   const RescueChoice choice =
@@ -197,7 +197,7 @@ bool is_near_purge(Context& context, const Survey& scan, const Series& series) {
       series.entries, [&](const SeriesEntry& entry) { return entry.usage.purge_clock <= cutoff; });
 }
 
-std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& scan,
+std::vector<Risk> find_risks(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Survey& scan,
                              const Problem& problem) {
   std::vector<Risk> risks;
   const std::optional<std::chrono::seconds> purge_after =

@@ -32,7 +32,7 @@ bool is_near_purge(Context& context, const Survey& scan, const Series& series);
 
 // Finds what needs a rescue among the judged series and the other data of `scan`. Errors go to
 // `problem`, and do not end the search.
-std::vector<Risk> find_risks(const Scope& scope, Holds& holds, Copies& copies, Survey& scan,
+std::vector<Risk> find_risks(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Survey& scan,
                              const Problem& problem);
 
 }  // namespace stage

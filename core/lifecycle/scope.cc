@@ -46,7 +46,7 @@ void check_tier(Context& context, const Tier& tier, const std::vector<const Trac
               });
   // The newest record knows best how things are mounted.
   if (tracked.empty()) return;
-  const auto& mounts = std::ranges::max(tracked, {}, &Tracked::since)->surroundings.mounts;
+  const auto& mounts = std::ranges::max(tracked, {}, &Tracked::since)->shell_settings.mounts;
   if (const auto mount = mounts.find(tier.name);
       mount != mounts.end() && !is_mount_point(context.disk, mount->second)) {
     throw unreachable("nothing is mounted on " + mount->second);
@@ -58,8 +58,8 @@ void check_tier(Context& context, const Tier& tier, const std::vector<const Trac
   }
 }
 
-Caller caller_in(Caller caller, const Surroundings& surroundings) {
-  for (const auto& [name, value] : surroundings.variables) {
+Caller caller_in(Caller caller, const ShellSettings& shell_settings) {
+  for (const auto& [name, value] : shell_settings.variables) {
     std::string& present = caller.environment[name];
     if (present.empty()) {
       present = value;
@@ -74,14 +74,14 @@ Caller caller_in(Caller caller, const Surroundings& surroundings) {
 void follow_moves(Context& context, std::vector<Tracked>& all) {
   for (const auto& [from, to] : moved_tiers(context)) {
     for (Tracked& tracked : all) {
-      for (auto& [key, path] : tracked.surroundings.settings.values) {
+      for (auto& [key, path] : tracked.shell_settings.settings.values) {
         const std::vector<std::string> parts = split(key, ".");
         if (parts.size() != 3 || parts[2] != "path" || !path.starts_with('/')) continue;
         const std::string root =
             resolve_tier(context.caller, context.disk, path, "the tier " + parts[1]);
         if (root != from && root != to) continue;
         path = to;
-        tracked.surroundings.mounts.erase(parts[1]);  // The old mount point no longer applies.
+        tracked.shell_settings.mounts.erase(parts[1]);  // The old mount point no longer applies.
       }
     }
   }
@@ -89,11 +89,12 @@ void follow_moves(Context& context, std::vector<Tracked>& all) {
 
 void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
              const std::function<void(Context&)>& work) {
-  const Surroundings& surroundings = std::ranges::max(tracked, {}, &Tracked::since)->surroundings;
-  const Caller caller = caller_in(outer.caller, surroundings);
+  const ShellSettings& shell_settings =
+      std::ranges::max(tracked, {}, &Tracked::since)->shell_settings;
+  const Caller caller = caller_in(outer.caller, shell_settings);
   const std::string& named = outer.settings.named_file;
   Settings settings = read_settings(caller, named.empty() ? std::nullopt : std::optional(named), {},
-                                    surroundings.settings);
+                                    shell_settings.settings);
   for (const std::string& warning : settings.warnings) outer.reporter.warn(warning);
   if (outer.settings.jobs) settings.jobs = outer.settings.jobs;
   if (outer.settings.bwlimit_bytes_per_second)
@@ -104,11 +105,11 @@ void work_in(Context& outer, const std::vector<const Tracked*>& tracked,
 
 }  // namespace
 
-Surroundings surroundings_of(Context& context, const std::string& path) {
-  Surroundings surroundings{context.settings.remembered()};
+ShellSettings shell_settings_of(Context& context, const std::string& path) {
+  ShellSettings shell_settings{context.settings.remembered()};
   for (const char* name : kVariables) {
     if (const std::string value = context.caller.variable(name); !value.empty())
-      surroundings.variables[name] = value;
+      shell_settings.variables[name] = value;
   }
   for (const Tier& tier : context.settings.tiers) {
     std::string mount = context.root_of(tier);
@@ -122,14 +123,14 @@ Surroundings surroundings_of(Context& context, const std::string& path) {
       mount = mount_point_holding(mount);
     }
     if (stays) {
-      surroundings.mounts[tier.name] = mount;
+      shell_settings.mounts[tier.name] = mount;
     } else {
-      std::erase_if(surroundings.settings.values, [&](const auto& setting) {
+      std::erase_if(shell_settings.settings.values, [&](const auto& setting) {
         return setting.first.starts_with("tiers." + tier.name + ".");
       });
     }
   }
-  return surroundings;
+  return shell_settings;
 }
 
 Scope::Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
@@ -191,7 +192,7 @@ void for_each_scope(Context& context, const std::function<void(const Scope&)>& w
   go_on_after([&] { follow_moves(context, all); }, problem);
   std::map<std::map<std::string, std::string>, std::vector<const Tracked*>> by_settings;
   for (const Tracked& tracked : all)
-    by_settings[tracked.surroundings.settings.values].push_back(&tracked);
+    by_settings[tracked.shell_settings.settings.values].push_back(&tracked);
   for (const auto& scope : by_settings) {
     go_on_after(
         [&] {

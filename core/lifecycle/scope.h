@@ -13,7 +13,7 @@ namespace stage {
 
 // The caller's present settings, variables and mounts, to be stored when the resolved `path` is
 // tracked. A sweep from cron has none of them otherwise.
-Surroundings surroundings_of(Context& context, const std::string& path);
+ShellSettings shell_settings_of(Context& context, const std::string& path);
 
 // One set of tiers, with the paths that were tracked in it. A user has one for each project.
 class Scope {

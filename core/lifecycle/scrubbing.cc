@@ -63,7 +63,7 @@ class ScrubLog {
 
   void add(const std::string& path) {
     now_[short_hash(path)] = context_.caller.now();
-    context_.keep_books("remember what was verified", [&] { store_.put(name_, {now_}); });
+    context_.update_records("remember what was verified", [&] { store_.put(name_, {now_}); });
   }
 
  private:
@@ -94,7 +94,7 @@ bool has_rotted(Context& context, Item& item, const std::string& path,
 
 void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
   std::optional<Item> item = find_own_item(context, record);
-  if (!item) throw Doubt(record.path, "something else has just taken it away");
+  if (!item) throw StalePlanError(record.path, "something else has just taken it away");
   const Differences by_stamps = item->inspect(Reading::kNone);
   const Differences found = item->inspect(Reading::kEverything);
   Differences damage{.missing = found.missing};
@@ -102,7 +102,7 @@ void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
       found.changed, std::back_inserter(damage.changed),
       [&](const std::string& path) { return has_rotted(context, *item, path, by_stamps); });
   if (!find_own_item(context, record))
-    throw Doubt(record.path, "something else has just taken it away");
+    throw StalePlanError(record.path, "something else has just taken it away");
   log.add(record.path);
   if (damage.changed != found.changed || !found.extra.empty()) {
     context.reporter.warn(record.path + " was edited after it was published (" + found.describe() +
@@ -123,7 +123,8 @@ void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
 
 }  // namespace
 
-Steps plan_scrub(Context& context, Copies& copies, const Tier& tier, std::optional<double> share) {
+Steps plan_scrub(Context& context, CopyIndex& copies, const Tier& tier,
+                 std::optional<double> share) {
   const auto log = std::make_shared<ScrubLog>(context, context.root_of(tier));
   const Time now = context.caller.now();
   if (share == 0.0 || (!share && log->last_scrub() > now - kShortestNight)) return {};

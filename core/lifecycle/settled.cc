@@ -19,7 +19,8 @@ RecordStore<SettledRecord> settled_records(Context& context) { return {context, 
 
 }  // namespace
 
-Settled::Settled(Context& context, const Tracked& tracked) : context_(context), tracked_(tracked) {
+SettledCache::SettledCache(Context& context, const Tracked& tracked)
+    : context_(context), tracked_(tracked) {
   go_on_after(
       [&] {
         if (const auto record = settled_records(context).find(record_name_for(tracked.path)))
@@ -29,7 +30,7 @@ Settled::Settled(Context& context, const Tracked& tracked) : context_(context), 
 }
 
 // The time of tracking stands for the rules, since it changes with them.
-std::string Settled::digest_of(const Series& series) const {
+std::string SettledCache::digest_of(const Series& series) const {
   Xxh128 digest;
   digest.add_number(tracked_.since.time_since_epoch().count())
       .add_text(series.run().path)
@@ -44,23 +45,23 @@ std::string Settled::digest_of(const Series& series) const {
   return digest.finish_hex();
 }
 
-bool Settled::has(const Series& series) {
+bool SettledCache::has(const Series& series) {
   std::string digest = digest_of(series);
   if (!before_.contains(digest)) return false;
   now_.insert(std::move(digest));
   return true;
 }
 
-void Settled::save() const {
+void SettledCache::save() const {
   if (now_ == before_ || context_.dry_run) return;
   const SettledRecord record{{now_.begin(), now_.end()}};
   go_on_after([&] { settled_records(context_).put(record_name_for(tracked_.path), record); },
               [&](const Error& error) { context_.reporter.detail(error.what()); });
 }
 
-void Settled::forget(Context& context, const std::string& path) {
-  context.keep_books("clear the cache of " + path,
-                     [&] { settled_records(context).remove(record_name_for(path)); });
+void SettledCache::forget(Context& context, const std::string& path) {
+  context.update_records("clear the cache of " + path,
+                         [&] { settled_records(context).remove(record_name_for(path)); });
 }
 
 }  // namespace stage

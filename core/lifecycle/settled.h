@@ -10,9 +10,9 @@ namespace stage {
 // Remembers the series under a tracked path in which a sweep found nothing to do, so that later
 // sweeps need not open their files until they change. The cache can only lead to inaction: nothing
 // is deleted or rescued because of it.
-class Settled {
+class SettledCache {
  public:
-  Settled(Context& context, const Tracked& tracked);
+  SettledCache(Context& context, const Tracked& tracked);
 
   // Whether `series` is cached and unchanged. If so, save() keeps it in the cache.
   bool has(const Series& series);

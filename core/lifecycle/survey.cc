@@ -32,21 +32,22 @@ std::string target_of(const Context& context, const std::string& link) {
 
 }  // namespace
 
-std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const std::string& path) {
+std::vector<CopyIndex::Made> made_from_run(CopyIndex& copies, const RunId& run,
+                                           const std::string& path) {
   std::set<std::string> sources{path};
   for (const RunName& name : run.former)
     sources.insert(renamed({{Rename{run.path, name.path}}}, path));
-  std::vector<Copies::Made> made;
+  std::vector<CopyIndex::Made> made;
   for (const std::string& source : sources)
     std::ranges::move(copies.made_from(source), std::back_inserter(made));
-  std::erase_if(made, [&](const Copies::Made& one) {
+  std::erase_if(made, [&](const CopyIndex::Made& one) {
     return !one.item.header().checkpoint || !run.has_copy(*one.item.header().checkpoint);
   });
   return made;
 }
 
-Survey::Survey(const Scope& scope, Tracked tracked, Copies& copies, const IdentifyOptions& options,
-               const Problem& problem)
+Survey::Survey(const Scope& scope, Tracked tracked, CopyIndex& copies,
+               const IdentifyOptions& options, const Problem& problem)
     : scope_(scope),
       context_(scope.context),
       tracked_(std::move(tracked)),
@@ -137,18 +138,19 @@ bool Survey::add_item(const std::string& path) {
 }
 
 void Survey::add_run(const std::string& folder) {
-  Run found = folder == tracked_.path ? layouts_.find_run(folder) : layouts_.find_run_alone(folder);
+  FolderScan found =
+      folder == tracked_.path ? layouts_.find_run(folder) : layouts_.find_run_alone(folder);
   if (found.saves.empty()) return;
   if (folder == tracked_.path && layouts_.is_part_of_run_above(folder))
     found.ambiguity =
         "its checkpoints have other parts in " + parent_of(folder) + ", which is not tracked";
-  const Save& first = found.saves.front();
+  const FoundCheckpoint& first = found.saves.front();
   if (found.saves.size() == 1 && !is_within(first.folder, folder)) {
     return add_saves(first.is_overwritten_in_place ? folder : run_holding(context_, first.folder),
                      found, first.folder);
   }
   std::set<std::string> folders;
-  for (const Save& save : found.saves) folders.insert(save.folder);
+  for (const FoundCheckpoint& save : found.saves) folders.insert(save.folder);
   // Lightning starts a new folder for each attempt, and the numbers in two folders do not compare.
   for (const std::string& inner : folders) {
     add_saves(run_holding(context_, folder),
@@ -160,14 +162,14 @@ void Survey::add_run(const std::string& folder) {
 
 // Whether what was taken for a save holds saves of its own. The layouts open only a few saves of a
 // series, and so can miss that.
-bool Survey::is_a_run_itself(const Save& save) const {
+bool Survey::is_a_run_itself(const FoundCheckpoint& save) const {
   const bool is_any_folder = save.layout->code.is_model || save.layout->name == "general";
   return is_any_folder && save.siblings &&
          holds_other_saves(Entries(snapshot_, save.path()), save.key, save.label);
 }
 
-void Survey::add_saves(const std::string& run, const Run& found, const std::string& folder) {
-  for (const Save& save : found.saves) {
+void Survey::add_saves(const std::string& run, const FolderScan& found, const std::string& folder) {
+  for (const FoundCheckpoint& save : found.saves) {
     const std::string path = save.path();
     if (save.folder != folder || in_saves_.contains(path) || follows_other_rules(path) ||
         is_a_run_itself(save))
@@ -184,7 +186,7 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
     }
     const auto count = [&] {
       for (const std::string& member : entry.paths) entry.usage += snapshot_.usage(member);
-      Gathered& gathered = gathered_for(run);
+      UnsortedRun& gathered = gathered_for(run);
       entry.checkpoint = &gathered.index->add(save);
       gathered.saves.push_back(std::move(entry));
       if (!gathered.by_folder.contains(folder))
@@ -195,20 +197,20 @@ void Survey::add_saves(const std::string& run, const Run& found, const std::stri
   }
 }
 
-Survey::Gathered& Survey::gathered_for(const std::string& run) {
-  Gathered& gathered = runs_[run];
+Survey::UnsortedRun& Survey::gathered_for(const std::string& run) {
+  UnsortedRun& gathered = runs_[run];
   if (gathered.index == nullptr) gathered.index = &indexes_.emplace_back(context_, layouts_);
   return gathered;
 }
 
 // Identifies each run and forms its series. A run whose saves have all gone is found by its copies.
-void Survey::add_runs(Copies& copies, const IdentifyOptions& options) {
-  const auto is_rescue = [](const Copies::Made& made) {
+void Survey::add_runs(CopyIndex& copies, const IdentifyOptions& options) {
+  const auto is_rescue = [](const CopyIndex::Made& made) {
     const ManifestHeader& header = made.item.header();
     return made.record.kind == ItemKind::kRescue && header.kind == ItemKind::kRescue;
   };
-  std::map<std::string, std::vector<Copies::Made>> by_run;
-  for (Copies::Made& made : copies.made_from(tracked_.path)) {
+  std::map<std::string, std::vector<CopyIndex::Made>> by_run;
+  for (CopyIndex::Made& made : copies.made_from(tracked_.path)) {
     const ManifestHeader& header = made.item.header();
     if (!header.checkpoint || !is_rescue(made) || follows_other_rules(header.provenance.source))
       continue;
@@ -217,10 +219,10 @@ void Survey::add_runs(Copies& copies, const IdentifyOptions& options) {
     by_run[run].push_back(std::move(made));
   }
   const CopyFinder find_rescues = [&](const RunRecord& record) {
-    std::vector<Copies::Made> all = by_run[record.run.path];
+    std::vector<CopyIndex::Made> all = by_run[record.run.path];
     if (!record.run.former.empty()) all = made_from_run(copies, record.run, record.run.path);
     std::vector<Item> rescues;
-    for (Copies::Made& made : all) {
+    for (CopyIndex::Made& made : all) {
       const std::string source = record.run.provenance_of(made.item.header()).source;
       if (is_rescue(made) && is_within(source, tracked_.path) && !follows_other_rules(source))
         rescues.push_back(std::move(made.item));
@@ -239,16 +241,16 @@ void Survey::add_runs(Copies& copies, const IdentifyOptions& options) {
   runs_.clear();
 }
 
-void Survey::add_series(const std::string& run, Gathered& gathered, const IdentifyOptions& options,
-                        const CopyFinder& find_rescues) {
+void Survey::add_series(const std::string& run, UnsortedRun& gathered,
+                        const IdentifyOptions& options, const CopyFinder& find_rescues) {
   RunIndex& index = *gathered.index;
   std::vector<Item> rescues = index.identify(run, options, find_rescues);
   for (SeriesEntry& entry : gathered.saves) {
-    const Save& save = *entry.checkpoint->save;
+    const FoundCheckpoint& save = *entry.checkpoint->save;
     const Snapshot::Node* first = snapshot_.node(entry.paths.front());
     Series& series = add_entry(index, save.folder, save.is_numbered(),
                                first != nullptr && !first->is_mine, std::move(entry));
-    const Run& found = gathered.by_folder[save.folder];
+    const FolderScan& found = gathered.by_folder[save.folder];
     if (series.entries.size() == 1) series.pointed_at = found.pointed_at;
     if (found.ambiguity) series.doubt = *found.ambiguity;
   }

@@ -52,7 +52,8 @@ struct Series {
 };
 
 // The caller's items that were made from the resolved `path` in `run`, wherever the run was then.
-std::vector<Copies::Made> made_from_run(Copies& copies, const RunId& run, const std::string& path);
+std::vector<CopyIndex::Made> made_from_run(CopyIndex& copies, const RunId& run,
+                                           const std::string& path);
 
 // Data that is not a checkpoint: a folder, a file, or the loose files of a folder that also holds
 // runs. It is rescued as one item.
@@ -68,7 +69,7 @@ class Survey {
  public:
   // Leaves out what follows the rules of another tracked path. The error for a folder that cannot
   // be read goes to `problem`.
-  Survey(const Scope& scope, Tracked tracked, Copies& copies, const IdentifyOptions& options,
+  Survey(const Scope& scope, Tracked tracked, CopyIndex& copies, const IdentifyOptions& options,
          const Problem& problem);
 
   const Tracked& tracked() const { return tracked_; }
@@ -87,10 +88,10 @@ class Survey {
 
  private:
   // A run's index and saves, before they are sorted into series.
-  struct Gathered {
+  struct UnsortedRun {
     RunIndex* index = nullptr;
     std::vector<SeriesEntry> saves;
-    std::map<std::string, Run> by_folder;  // Only the pointers and ambiguities are kept.
+    std::map<std::string, FolderScan> by_folder;  // Only the pointers and ambiguities are kept.
   };
 
   // Adds what lies at `path`. Returns false, and adds nothing, if it holds no checkpoints or items:
@@ -99,14 +100,14 @@ class Survey {
   bool visit_safely(const std::string& path);
   bool add_item(const std::string& path);
   void add_run(const std::string& folder);
-  void add_saves(const std::string& run, const Run& found, const std::string& folder);
-  void add_runs(Copies& copies, const IdentifyOptions& options);
-  void add_series(const std::string& run, Gathered& gathered, const IdentifyOptions& options,
+  void add_saves(const std::string& run, const FolderScan& found, const std::string& folder);
+  void add_runs(CopyIndex& copies, const IdentifyOptions& options);
+  void add_series(const std::string& run, UnsortedRun& gathered, const IdentifyOptions& options,
                   const CopyFinder& find_rescues);
   void add_other_data(const std::string& path, std::vector<std::string> names = {});
-  bool is_a_run_itself(const Save& save) const;
+  bool is_a_run_itself(const FoundCheckpoint& save) const;
   bool follows_other_rules(const std::string& path) const;
-  Gathered& gathered_for(const std::string& run);
+  UnsortedRun& gathered_for(const std::string& run);
   Series& add_entry(RunIndex& index, const std::string& folder, bool is_numbered, bool is_foreign,
                     SeriesEntry entry);
 
@@ -121,7 +122,7 @@ class Survey {
   bool saw_everything_ = true;
   mutable std::optional<LinksByTarget> links_by_target_;
   std::list<RunIndex> indexes_;
-  std::map<std::string, Gathered> runs_;
+  std::map<std::string, UnsortedRun> runs_;
   std::map<RunName, RunIndex*> runs_of_items_;
   std::map<std::tuple<const RunIndex*, std::string, std::string, bool, bool>, std::size_t>
       series_by_key_;

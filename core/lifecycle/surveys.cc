@@ -25,7 +25,7 @@ bool has_members_in(const Series& series, const std::string& folder) {
 
 }  // namespace
 
-Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem problem)
+Surveys::Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Problem problem)
     : scope_(scope), context_(scope.context), holds_(holds), problem_(std::move(problem)) {
   for (const Tracked* tracked : scope_.tracked) {
     go_on_after(
@@ -49,7 +49,7 @@ Surveys::Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem probl
 BaseModels Surveys::judge_all() {
   BaseModels base_models(scope_, holds_, scans_);
   for (Survey& scan : scans_) {
-    Settled idle(context_, scan.tracked());
+    SettledCache idle(context_, scan.tracked());
     for (Series& series : scan.series()) {
       if (idle.has(series) && !is_near_purge(context_, scan, series)) continue;
       judge_safely(scan, series, [&](bool is_stable) {

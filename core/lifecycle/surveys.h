@@ -13,7 +13,7 @@ namespace stage {
 // Scans and judges all the tracked paths of a scope that can be reached. Errors go to `problem`.
 class Surveys {
  public:
-  Surveys(const Scope& scope, Holds& holds, Copies& copies, Problem problem);
+  Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Problem problem);
 
   std::list<Survey>& all() { return scans_; }
 
@@ -30,7 +30,7 @@ class Surveys {
 
   const Scope& scope_;
   Context& context_;
-  Holds& holds_;
+  HoldIndex& holds_;
   const Problem problem_;
   std::list<Survey> scans_;
   std::set<std::string> in_doubt_;  // Runs that could not be judged.

@@ -15,7 +15,7 @@ namespace stage {
 namespace {
 
 // Describes the pin or lease that keeps `entry`, or returns the empty string.
-std::string hold_on(Holds& holds, const SeriesEntry& entry) {
+std::string hold_on(HoldIndex& holds, const SeriesEntry& entry) {
   const std::shared_ptr<Item>& item = entry.checkpoint->item;
   for (const std::string& path : entry.paths) {
     if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
@@ -27,7 +27,7 @@ std::string hold_on(Holds& holds, const SeriesEntry& entry) {
 // Gathers the facts about one series, has policies/retention.h judge them, and stores the verdicts.
 class SeriesJudge {
  public:
-  SeriesJudge(Context& context, Holds& holds, const Survey& scan, Series& series)
+  SeriesJudge(Context& context, HoldIndex& holds, const Survey& scan, Series& series)
       : context_(context),
         holds_(holds),
         scan_(scan),
@@ -296,7 +296,7 @@ class SeriesJudge {
   }
 
   Context& context_;
-  Holds& holds_;
+  HoldIndex& holds_;
   const Survey& scan_;
   Series& series_;
   std::vector<SeriesEntry>& all_;
@@ -310,7 +310,7 @@ class SeriesJudge {
 
 }  // namespace
 
-bool judge(Context& context, Holds& holds, const Survey& scan, Series& series) {
+bool judge(Context& context, HoldIndex& holds, const Survey& scan, Series& series) {
   return SeriesJudge(context, holds, scan, series).run();
 }
 

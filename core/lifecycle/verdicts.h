@@ -10,6 +10,6 @@ namespace stage {
 // Inspects a series, unless that has been done, and gives each entry its verdict by the scan's
 // rules. Returns whether the same files would get the same verdicts on any later day, whatever is
 // pinned or leased by then.
-bool judge(Context& context, Holds& holds, const Survey& scan, Series& series);
+bool judge(Context& context, HoldIndex& holds, const Survey& scan, Series& series);
 
 }  // namespace stage

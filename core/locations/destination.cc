@@ -22,7 +22,7 @@ namespace {
 std::optional<Folder> own_drafts_near(Context& context, const Folder& folder) {
   if (context.tier_of(folder.path()) == nullptr) return std::nullopt;
   try {
-    std::optional<Folder> drafts = State(context, folder.path()).find(Section::kDrafts);
+    std::optional<Folder> drafts = TierState(context, folder.path()).find(StateSection::kDrafts);
     if (drafts && drafts->status().device == folder.status().device) return drafts;
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
@@ -87,7 +87,8 @@ const Folder& Destination::drafts() {
   if (drafts_) return *drafts_;
   const std::uint64_t device = make().status().device;
   // Only a folder's own children can inherit a group that the user is not in.
-  if (context_.caller.user.may_use_group(rule_.group)) drafts_ = tier_section(Section::kDrafts);
+  if (context_.caller.user.may_use_group(rule_.group))
+    drafts_ = tier_section(StateSection::kDrafts);
   if (!drafts_ || drafts_->status().device != device) drafts_ = open_resolved(context_.disk, path_);
   return *drafts_;
 }
@@ -100,14 +101,14 @@ bool Destination::move_drafts_beside() {
 
 Folder Destination::claims() {
   make();
-  std::optional<Folder> claims = tier_section(Section::kClaims);
+  std::optional<Folder> claims = tier_section(StateSection::kClaims);
   return claims ? std::move(*claims) : open_resolved(context_.disk, path_);
 }
 
-std::optional<Folder> Destination::tier_section(Section section) const {
+std::optional<Folder> Destination::tier_section(StateSection section) const {
   if (tier_ == nullptr) return std::nullopt;
   try {
-    Folder folder = State(context_, path_).make(section);
+    Folder folder = TierState(context_, path_).make(section);
     folder.check_writable();
     return folder;
   } catch (const Error& error) {

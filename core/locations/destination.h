@@ -37,7 +37,7 @@ class Destination {
 
  private:
   // Returns nothing if there is no tier, or if its state folder cannot be used.
-  std::optional<Folder> tier_section(Section section) const;
+  std::optional<Folder> tier_section(StateSection section) const;
 
   Context& context_;
   const std::string path_;

@@ -53,7 +53,4 @@ struct TargetFolder {
 TargetFolder locate_where(Context& context, const std::string& where,
                           const std::string& usual_folder);
 
-using Where = TargetFolder;      // The former name.
-using Place = ResolvedLocation;  // The former name.
-
 }  // namespace stage

@@ -29,6 +29,4 @@ LookupResult look_up(Context& context, const std::string& location, Prefer prefe
 // As look_up(), but also throws if the result does not exist.
 ResolvedLocation look_up_existing(Context& context, const std::string& location, Prefer prefer);
 
-using Match = LookupResult;  // The former name.
-
 }  // namespace stage

@@ -41,7 +41,7 @@ void copy_assigned(Context& context, const WorkOrder& assignment, const Folder& 
     std::uint64_t bytes_read = 0;
     fill(context, source, std::array{&writer}, bytes_read);
   } catch (const Error&) {
-    context.keep_books("save the progress", [&] { writer.save_progress(); });
+    context.update_records("save the progress", [&] { writer.save_progress(); });
     throw;
   }
   writer.save_progress();
@@ -61,7 +61,7 @@ void run_copy_task(Context& context, const std::string& draft_path, std::size_t 
   // then either sees this journal, or has already moved the files out of this task's reach.
   Journal journal(draft, journal_of_writer(task), [&] { draft.sync(); });
   const auto sign_off = [&] {
-    context.keep_books("sign off", [&] { sign_off_writers(draft, task); });
+    context.update_records("sign off", [&] { sign_off_writers(draft, task); });
   };
   try {
     copy_assigned(context, assignment, draft, journal, bytes_written);

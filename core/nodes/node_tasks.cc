@@ -22,7 +22,7 @@ constexpr std::uint64_t kSmallestSharedBytes = 256 << 10;
 // The files that tasks can copy, and what is left to copy of each.
 struct RemainingFiles {
   std::vector<const Entry*> files;
-  std::vector<Chore> chores;  // One for each of `files`.
+  std::vector<PendingFile> pending_files;  // One for each of `files`.
   std::uint64_t bytes = 0;
 };
 
@@ -35,16 +35,17 @@ RemainingFiles remaining_files(Source& source, Draft& draft) {
     // Only this process knows at which offset the next frame of a begun packed file goes.
     const bool is_packed = draft.spec().form_of(*file).is_packed();
     if (is_packed && draft.writer().is_begun(*file)) continue;
-    Chore chore{.is_divisible = !is_packed && source.listing().expected_sum(file->path).empty()};
+    PendingFile pending{.is_divisible =
+                            !is_packed && source.listing().expected_sum(file->path).empty()};
     for (std::uint64_t index = 0; index < piece_count(file->size()); ++index) {
       if (draft.writer().has_piece(*file, index)) continue;
-      ++chore.pieces;
-      chore.bytes += piece_size(file->size(), index);
+      ++pending.pieces;
+      pending.bytes += piece_size(file->size(), index);
     }
-    if (chore.pieces == 0) continue;
+    if (pending.pieces == 0) continue;
     left.files.push_back(file);
-    left.chores.push_back(chore);
-    left.bytes += chore.bytes;
+    left.pending_files.push_back(pending);
+    left.bytes += pending.bytes;
   }
   return left;
 }
@@ -54,8 +55,8 @@ RemainingFiles remaining_files(Source& source, Draft& draft) {
 WorkOrder assignment_for(const Share& share, const RemainingFiles& left, Source& source,
                          DraftWriter& writer) {
   WorkOrder assignment{.root = source.spec().root};
-  for (const Portion& portion : share) {
-    const Entry& file = *left.files[portion.chore];
+  for (const PieceRange& portion : share) {
+    const Entry& file = *left.files[portion.pending];
     WorkOrder::File& assigned = assignment.files.emplace_back(WorkOrder::File{
         file, writer.placement_of(file).value(), source.listing().expected_sum(file.path)});
     for (std::uint64_t index = 0, lacking = 0; index < piece_count(file.size()); ++index) {
@@ -89,9 +90,9 @@ void check_is_shared(Context& context, const std::string& path) {
 }
 
 // Starts the tasks once, and waits for them.
-Shift run_copy_tasks(Context& context, std::size_t nodes, Source& source, Draft& draft) {
+TaskRound run_copy_tasks(Context& context, std::size_t nodes, Source& source, Draft& draft) {
   const RemainingFiles left = remaining_files(source, draft);
-  const std::vector<Share> shares = share_out(left.chores, nodes);
+  const std::vector<Share> shares = share_out(left.pending_files, nodes);
   if (shares.size() < 2) return {};
   source.listing().wait_out_tick();  // The tasks read the source for themselves.
   const Folder& folder = draft.open_to_other_writers();
@@ -99,7 +100,7 @@ Shift run_copy_tasks(Context& context, std::size_t nodes, Source& source, Draft&
     assignment_for(shares[task], left, source, draft.writer()).write(folder, task);
   });
 
-  Shift result{.writers = shares.size()};
+  TaskRound result{.writers = shares.size()};
   std::string failure;  // The first error that a task printed. A second try would meet it again.
   const Progress progress(context.reporter, fmt::format("copying on {} nodes", shares.size()),
                           left.bytes);

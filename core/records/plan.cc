@@ -65,7 +65,7 @@ void History::record(const Step& step, const std::string& failure) {
   if (!failure.empty()) json["failure"] = escape_name(failure);
   const std::string line = json.dump(-1, ' ', true) + "\n";
   has_failed_ = true;
-  context_.keep_books("keep a record of what is done", [&] {
+  context_.update_records("keep a record of what is done", [&] {
     if (!file_) {
       const Folder folder = UserState(context_, kSection).make();
       file_ = folder.create_file(date_of(context_.caller.now()) + "-" + unique_suffix() + ".jsonl",

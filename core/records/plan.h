@@ -22,8 +22,8 @@ struct Step {
   std::optional<Time> deadline;  // For a rescue: when the purge may begin.
   // The resolved paths of all that the step covers, if that is more than `path`.
   std::vector<std::string> members;
-  // Checks again the facts that the step rests on, and then acts. Throws Doubt if they have
-  // changed.
+  // Checks again the facts that the step rests on, and then acts. Throws StalePlanError if they
+  // have changed.
   std::function<void()> carry_out;
 };
 
@@ -36,9 +36,9 @@ inline void append(Steps more, Steps& steps) {
 
 // Thrown by a step that was left undone because things have changed since it was planned. It does
 // not mean that anything is damaged.
-class Doubt : public Error {
+class StalePlanError : public Error {
  public:
-  Doubt(const std::string& path, const std::string& why)
+  StalePlanError(const std::string& path, const std::string& why)
       : Error(Failure::kDamaged, path + " stays: " + why, "run the command again") {}
 };
 

@@ -122,9 +122,9 @@ std::optional<RemotePlace> locate_remote(Context& context, const std::string& lo
   return address ? std::optional(place_of(context, *address)) : std::nullopt;
 }
 
-std::optional<RemoteWhere> locate_remote_where(Context& context, const std::string& where,
-                                               const std::string& usual_tier,
-                                               const std::string& usual_folder) {
+std::optional<RemoteTargetFolder> locate_remote_where(Context& context, const std::string& where,
+                                                      const std::string& usual_tier,
+                                                      const std::string& usual_folder) {
   if (is_bare_name(where) && context.settings.is_tier(where)) return std::nullopt;
   const bool is_its_name = find_remote(context.settings, where) != nullptr;
   std::optional<Address> address = address_in(context, is_its_name ? where + ":" : where);
@@ -133,8 +133,8 @@ std::optional<RemoteWhere> locate_remote_where(Context& context, const std::stri
     address->rest = usual_tier;
   }
   const RemotePlace place = place_of(context, *address);
-  if (!place.is_tier() || address->rest.starts_with('/')) return RemoteWhere{place};
-  return RemoteWhere{place.below(usual_folder), true};
+  if (!place.is_tier() || address->rest.starts_with('/')) return RemoteTargetFolder{place};
+  return RemoteTargetFolder{place.below(usual_folder), true};
 }
 
 Remote remote_for_host(const Settings& settings, const std::string& host) {

@@ -39,16 +39,16 @@ struct RemotePlace {
 std::optional<RemotePlace> locate_remote(Context& context, const std::string& location);
 
 // The folder on a remote in which `--to` tells a command to put an item.
-struct RemoteWhere {
+struct RemoteTargetFolder {
   RemotePlace folder;
   bool is_tier = false;  // Whether the user named a tier, so that `folder` is its usual folder.
 };
 
 // Parses the value of `--to`, and returns nothing unless it is on a remote. A remote's name alone
 // stands for its tier `usual_tier`, and a tier stands for `usual_folder` in it.
-std::optional<RemoteWhere> locate_remote_where(Context& context, const std::string& where,
-                                               const std::string& usual_tier,
-                                               const std::string& usual_folder);
+std::optional<RemoteTargetFolder> locate_remote_where(Context& context, const std::string& where,
+                                                      const std::string& usual_tier,
+                                                      const std::string& usual_folder);
 
 // A remote for an ssh destination that the user has typed. It is taken to have a shell, unless the
 // settings say otherwise for the same destination.

@@ -37,7 +37,7 @@ bool can_anyone_read_all(Context& context, Source& source) {
 // name, and takes over from a writer that may be alive only the files that are finished.
 class RemoteDraft final : public StoreDraft {
  public:
-  RemoteDraft(RemoteStore& store, const Plan& plan, bool holds_claim, Tally& tally)
+  RemoteDraft(RemoteStore& store, const Plan& plan, bool holds_claim, TransferTotals& totals)
       : store_(store),
         context_(store.context_),
         transport_(store.transport_),
@@ -46,7 +46,7 @@ class RemoteDraft final : public StoreDraft {
         spec_(plan.draft),
         is_patch_(plan.action == Action::kPatch),
         takes_from_the_living_(holds_claim && !store.was_overtaken_),
-        tally_(tally),
+        totals_(totals),
         names_(context_, source_.spec(), goal_.name),
         key_(upload_key(source_, spec_, goal_.packing)),
         name_(names_.new_name(key_)),
@@ -388,7 +388,7 @@ class RemoteDraft final : public StoreDraft {
       return transport_.send(batch, existing, access_, meter);
     };
     for (const FileBatch& batch : batches) {
-      tally_.bytes_copied += copy_resuming(transport_, batch, present_, send, [&](auto bytes) {
+      totals_.bytes_copied += copy_resuming(transport_, batch, present_, send, [&](auto bytes) {
         go_on(bytes);
         progress.add(bytes);
       });
@@ -470,7 +470,7 @@ class RemoteDraft final : public StoreDraft {
   const bool is_patch_;
   // A command that was overtaken leaves the other writer alone, or the two would never finish.
   const bool takes_from_the_living_;
-  Tally& tally_;
+  TransferTotals& totals_;
   const UploadNames names_;
   const Digest key_;
   const std::string name_;  // Of the draft or the mark.
@@ -490,8 +490,8 @@ class RemoteDraft final : public StoreDraft {
 };
 
 std::unique_ptr<StoreDraft> RemoteStore::make_draft(const Plan& plan, const TransferOptions&,
-                                                    bool holds_claim, Tally& tally) {
-  return std::make_unique<RemoteDraft>(*this, plan, holds_claim, tally);
+                                                    bool holds_claim, TransferTotals& totals) {
+  return std::make_unique<RemoteDraft>(*this, plan, holds_claim, totals);
 }
 
 }  // namespace stage

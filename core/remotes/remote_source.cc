@@ -410,7 +410,7 @@ Outcome RemoteSource::transfer_fetched(const std::function<void()>& fetch_tree,
     if (!fetched_ || fetched_->is_spent()) fetch_tree();
     const bool has_parts = is_split_ && selected_.files() > 0;
     const std::string file = has_parts ? selected_.entries().front().path : name_of(place_.path);
-    const Place place = place_at(context_, join(fetched_->tree(), folder_ ? "" : file));
+    const ResolvedLocation place = place_at(context_, join(fetched_->tree(), folder_ ? "" : file));
     Outcome outcome = transfer(with_request(with_all_parts(context_, place)));
     outcome.source = place_.location();
     outcome.bytes_copied = outcome.bytes_read = std::exchange(bytes_fetched_, 0);

@@ -67,7 +67,7 @@ std::optional<RemoteItemRecord> find_record(Context& context, const RemotePlace&
 }
 
 void put_record(Context& context, const RemotePlace& place, const RemoteItemRecord& record) {
-  context.keep_books("record " + place.location(), [&] {
+  context.update_records("record " + place.location(), [&] {
     RecordStore<RemoteItemRecord>(context, kRemoteItemsSection).put(record_name_of(place), record);
   });
 }
@@ -185,13 +185,13 @@ std::optional<FileType> RemoteStore::type_of(const std::string& name) {
   return is_free ? std::nullopt : std::optional(FileType::kFolder);
 }
 
-Emptiness RemoteStore::emptiness() {
+FillMethod RemoteStore::emptiness() {
   const std::shared_ptr<RemoteFolder> folder = look_at(goal_.name);
-  if (!folder || folder->is_empty()) return Emptiness::kReplaceable;
+  if (!folder || folder->is_empty()) return FillMethod::kReplaceable;
   if (!UploadNames(context_, source_->spec(), goal_.name).has_only_own_marks(*folder))
-    return Emptiness::kNotEmpty;
+    return FillMethod::kNotEmpty;
   const std::vector<std::string> others = files_of_others(context_, *folder, *source_);
-  if (others.empty()) return Emptiness::kReplaceable;
+  if (others.empty()) return FillMethod::kReplaceable;
   throw Error(Failure::kUsage,
               "cannot finish the copy to " + location(goal_.name) +
                   ": other files have been put there meanwhile (" + some_of(others) + ")",
@@ -222,7 +222,7 @@ std::unique_ptr<Claim> RemoteStore::claim() {
   // The claim lies on this side, so it makes only the user's own commands wait for each other.
   const std::string work = source_->spec().path + " to " + location(goal_.name);
   std::unique_ptr<Claim> claim = std::make_unique<Claim>(context_);
-  context_.keep_books("tell other processes to wait for " + work, [&] {
+  context_.update_records("tell other processes to wait for " + work, [&] {
     Destination area(context_, staging_area(context_, 0));
     claim = Claim::take_elsewhere(context_, area, work);
   });

@@ -29,12 +29,12 @@ class RemoteStore final : public Store {
   std::shared_ptr<StoredFolder> find_item(const std::string& name) override;
   std::optional<PublishedContent> published_as(const std::string& name) override;
   std::optional<FileType> type_of(const std::string& name) override;
-  Emptiness emptiness() override;
+  FillMethod emptiness() override;
   std::shared_ptr<StoredFolder> open_folder() override;
   std::optional<Entry> find_identical_file() override;
   std::unique_ptr<Claim> claim() override;
   std::unique_ptr<StoreDraft> make_draft(const Plan& plan, const TransferOptions& options,
-                                         bool holds_claim, Tally& tally) override;
+                                         bool holds_claim, TransferTotals& totals) override;
   void report(const Plan& plan, Outcome& outcome) override;
 
   // `folder`, which lies in this store, in the planner's terms. It must not outlive the store.

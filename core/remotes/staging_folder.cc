@@ -93,7 +93,7 @@ void with_staging(std::optional<StagingFolder>& staging, const std::function<voi
 std::unique_ptr<Claim> claim_remote(Context& context, const std::string& location) {
   constexpr int kMaxWaits = 1000;
   std::unique_ptr<Claim> claim;
-  context.keep_books("tell other processes to wait for " + location, [&] {
+  context.update_records("tell other processes to wait for " + location, [&] {
     Destination area(context, staging_area(context, 0));
     for (int waits = 0; !claim && waits < kMaxWaits; ++waits) {
       claim = Claim::take_elsewhere(context, area, location);

@@ -120,7 +120,7 @@ std::optional<CopyProof> CopyProof::find(Context& context, const std::string& pa
   if (!is_lasting_copy(context, join(path, part), copy)) return std::nullopt;
   return CopyProof(copy, [&context, path, part, copy](const std::vector<std::string>& now_at) {
     if (!is_lasting_copy(context, join(now_at.front(), part), copy))
-      throw Doubt(path, copy + " is no longer a copy of it");
+      throw StalePlanError(path, copy + " is no longer a copy of it");
     make_durable(context, stored_place(context, resolve_path(context.disk, copy).path).path);
   });
 }

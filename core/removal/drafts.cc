@@ -12,12 +12,13 @@ namespace stage {
 void clear_draft(Context& context, const std::string& path) {
   const auto check_and_block = [&](const std::string& now_at) {
     const Folder draft = open_resolved(context.disk, now_at);
-    if (!is_own_draft(context, draft)) throw Doubt(path, "it only has the name of a draft");
+    if (!is_own_draft(context, draft))
+      throw StalePlanError(path, "it only has the name of a draft");
     DraftFolder::block_publishing(draft);
   };
   const Trash trash(context, path);
   try {
-    trash.take({path}, Fate::kDeleted,
+    trash.take({path}, TrashState::kDeleted,
                [&](const std::vector<std::string>& now_at) { check_and_block(now_at.front()); });
   } catch (const Error& error) {
     // A draft on another mount than the trash cannot be renamed there, so delete it in place.

@@ -16,7 +16,7 @@ namespace {
 // Carries out one call of remove(), with the checks that its reason calls for.
 class ReasonedRemoval {
  public:
-  ReasonedRemoval(Context& context, Holds& holds, const Removable& what, const Reason& reason)
+  ReasonedRemoval(Context& context, HoldIndex& holds, const Removable& what, const Reason& reason)
       : context_(context),
         holds_(holds),
         what_(what),
@@ -33,8 +33,8 @@ class ReasonedRemoval {
     check_may_go(what_.paths);
     take();
     if (!what_.item || proof_ != nullptr) return;
-    context_.keep_books("free the name " + path_, [&] {
-      Records(context_, parent_of(path_)).release(path_, fate() != Fate::kDeleted);
+    context_.update_records("free the name " + path_, [&] {
+      Records(context_, parent_of(path_)).release(path_, fate() != TrashState::kDeleted);
     });
   }
 
@@ -49,7 +49,7 @@ class ReasonedRemoval {
       const std::string hold =
           item ? holds_.on_item(path, *item, remover) : holds_.on(path, "", remover);
       if (hold.empty()) continue;
-      if (command_ == nullptr) throw Doubt(path_, hold);
+      if (command_ == nullptr) throw StalePlanError(path_, hold);
       throw Error(
           Failure::kUsage, "cannot remove " + path + ": " + hold,
           is_move ? "leave out --move" : "unpin it, wait for the lease to end, or add --force");
@@ -57,13 +57,13 @@ class ReasonedRemoval {
   }
 
  private:
-  Fate fate() const {
+  TrashState fate() const {
     const Tier* tier = context_.tier_of(path_);
     if (proof_ != nullptr || tier == nullptr || tier->keep_trash.count() == 0 ||
         (command_ != nullptr && command_->now))
-      return Fate::kDeleted;
-    if (verdict_ != nullptr) return Fate::kDropped;
-    return what_.item ? Fate::kRemoved : Fate::kDiscarded;
+      return TrashState::kDeleted;
+    if (verdict_ != nullptr) return TrashState::kDropped;
+    return what_.item ? TrashState::kRemoved : TrashState::kDiscarded;
   }
 
   void take() {
@@ -71,7 +71,7 @@ class ReasonedRemoval {
       if (proof_ != nullptr) proof_->confirm(now_at);
       check_is_unchanged(now_at);
       check_may_go(now_at);
-      if (verdict_ == nullptr || fate() != Fate::kDeleted) return;
+      if (verdict_ == nullptr || fate() != TrashState::kDeleted) return;
       for (const std::string& kept : verdict_->kept) make_durable(context_, kept);
     };
     try {
@@ -82,7 +82,7 @@ class ReasonedRemoval {
       if (command_ == nullptr || proof_ != nullptr ||
           (error.failure() != Failure::kNoRoom && error.code() != EXDEV))
         throw;
-      if (fate() != Fate::kDeleted)
+      if (fate() != TrashState::kDeleted)
         throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
       for (const std::string& path : what_.paths) {
         remove_entry(open_resolved(context_.disk, parent_of(path)), name_of(path),
@@ -93,15 +93,15 @@ class ReasonedRemoval {
 
   void check_is_unchanged(const std::vector<std::string>& now_at) const {
     if (what_.state && !what_.state->matches(usage_now(context_, now_at).fingerprint))
-      throw Doubt(path_, "it has changed");
+      throw StalePlanError(path_, "it has changed");
     if (!what_.inodes.empty() && inodes_of(context_, now_at) != what_.inodes)
-      throw Doubt(path_, "it has been replaced");
+      throw StalePlanError(path_, "it has been replaced");
     if (command_ != nullptr) return;
     std::optional<Item> item = Item::find_usable(context_, now_at.front());
     if (what_.item && (!item || item->header().id != *what_.item))
-      throw Doubt(path_, "it has been replaced");
+      throw StalePlanError(path_, "it has been replaced");
     if (item && item->is_immutable() && item->inspect(Reading::kAsNeeded).holds_other_data())
-      throw Doubt(path_, "it has been edited");
+      throw StalePlanError(path_, "it has been edited");
   }
 
   void check_may_go(const std::vector<std::string>& now_at) {
@@ -109,13 +109,13 @@ class ReasonedRemoval {
     check_not_held(now_at);
     if (!what_.item || command_ != nullptr) return;
     const std::optional<ItemRecord> record = Records(context_, parent_of(path_)).item_at(path_);
-    if (!record || record->id != *what_.item) throw Doubt(path_, "it has no record");
+    if (!record || record->id != *what_.item) throw StalePlanError(path_, "it has no record");
     if (record->kind != (verdict_ != nullptr ? ItemKind::kRescue : ItemKind::kPull))
-      throw Doubt(path_, "it has been promoted");
+      throw StalePlanError(path_, "it has been promoted");
   }
 
   Context& context_;
-  Holds& holds_;
+  HoldIndex& holds_;
   const Removable& what_;
   const std::string& path_;
   const RuleVerdict* verdict_;
@@ -125,27 +125,28 @@ class ReasonedRemoval {
 
 }  // namespace
 
-void remove(Context& context, Holds& holds, const Removable& what, const Reason& reason) {
+void remove(Context& context, HoldIndex& holds, const Removable& what, const Reason& reason) {
   ReasonedRemoval(context, holds, what, reason).run();
 }
 
-void remove(Context& context, Holds& holds, const Trashed& entry, const Reason& reason) {
+void remove(Context& context, HoldIndex& holds, const Trashed& entry, const Reason& reason) {
   if (const auto* proof = std::get_if<CopyProof>(&reason)) proof->confirm({entry.path});
   if (const auto* verdict = std::get_if<RuleVerdict>(&reason)) verdict->confirm();
   if (!std::holds_alternative<UserCommand>(reason)) {
     holds.look_again();
     if (const std::string hold = hold_in_trash(context, holds, entry); !hold.empty())
-      throw Doubt(entry.path, hold);
+      throw StalePlanError(entry.path, hold);
   }
   Trash(context, entry.path).empty(entry);
 }
 
-void check_not_held(Context& context, Holds& holds, const Removable& what, const Reason& reason) {
+void check_not_held(Context& context, HoldIndex& holds, const Removable& what,
+                    const Reason& reason) {
   ReasonedRemoval(context, holds, what, reason).check_not_held(what.paths);
 }
 
-std::string hold_in_trash(Context& context, Holds& holds, const Trashed& entry) {
-  if (entry.fate != Fate::kDropped) return {};
+std::string hold_in_trash(Context& context, HoldIndex& holds, const Trashed& entry) {
+  if (entry.fate != TrashState::kDropped) return {};
   const std::optional<Item> item = Item::find_usable(context, entry.path);
   return item ? holds.on_item(entry.origin, *item) : holds.on(entry.origin);
 }

@@ -26,7 +26,7 @@ struct Removable {
 
 // A reason to remove: a retention rule has dropped the data.
 struct RuleVerdict {
-  // Throws Doubt unless the rule's grounds still hold.
+  // Throws StalePlanError unless the rule's grounds still hold.
   std::function<void()> confirm = [] {};
   // The paths that the rule keeps instead. Trainers seldom sync, so these are synced before a
   // deletion that skips the trash.
@@ -46,22 +46,23 @@ using Reason = std::variant<CopyProof, RuleVerdict, UserCommand>;
 
 // The one way in which the user's data is deleted. It checks that `what` is unchanged and not held
 // and that the reason stands, renames it into the trash, and checks again there. On any doubt it
-// renames it back and throws: Doubt, unless the user asked for it.
+// renames it back and throws: StalePlanError, unless the user asked for it.
 //
 //   Reason       The data              An item
 //   CopyProof    Deleted               Must be a pulled one, and unedited. Its path stays reserved.
 //   RuleVerdict  Stays for keep_trash  Must be a rescue, and unedited. Its path is freed.
 //   UserCommand  The same, or `now`    Its path is freed.
-void remove(Context& context, Holds& holds, const Removable& what, const Reason& reason);
+void remove(Context& context, HoldIndex& holds, const Removable& what, const Reason& reason);
 
 // Deletes an entry of the trash, after checking the reason and the holds once more.
-void remove(Context& context, Holds& holds, const Trashed& entry, const Reason& reason);
+void remove(Context& context, HoldIndex& holds, const Trashed& entry, const Reason& reason);
 
 // For plans: throws as remove() would if `what` is pinned or leased.
-void check_not_held(Context& context, Holds& holds, const Removable& what, const Reason& reason);
+void check_not_held(Context& context, HoldIndex& holds, const Removable& what,
+                    const Reason& reason);
 // Describes the pin or lease that keeps `entry` in the trash, or returns the empty string. Only
 // what a rule dropped can be held there.
-std::string hold_in_trash(Context& context, Holds& holds, const Trashed& entry);
+std::string hold_in_trash(Context& context, HoldIndex& holds, const Trashed& entry);
 
 // The inode of each path, or 0 for a path that does not exist.
 std::vector<std::uint64_t> inodes_of(const Context& context, const std::vector<std::string>& paths);

@@ -47,13 +47,13 @@ std::uint64_t hex_number_in(std::string_view text) {
   return whole_number<std::uint64_t>(text, 16).value_or(0);
 }
 
-// Opens the parent of `path`. Throws Doubt if a folder on the way has been swapped for a link since
-// the path was resolved.
+// Opens the parent of `path`. Throws StalePlanError if a folder on the way has been swapped for a
+// link since the path was resolved.
 std::optional<Folder> find_parent(const Context& context, const std::string& path) {
   try {
     return open_resolved(context.disk, parent_of(path));
   } catch (const Error& error) {
-    if (error.code() == ENOTDIR) throw Doubt(path, "it has moved");
+    if (error.code() == ENOTDIR) throw StalePlanError(path, "it has moved");
     if (error.code() != ENOENT) throw;
     return std::nullopt;
   }
@@ -61,7 +61,8 @@ std::optional<Folder> find_parent(const Context& context, const std::string& pat
 
 Folder open_trash_of(const Context& context, const Trashed& entry) {
   Folder trash = open_resolved(context.disk, parent_of(entry.path));
-  if (!context.is_mine(trash.status())) throw Doubt(entry.path, "the trash has been replaced");
+  if (!context.is_mine(trash.status()))
+    throw StalePlanError(entry.path, "the trash has been replaced");
   return trash;
 }
 
@@ -75,7 +76,7 @@ Time end_in_trash(const Tier& tier, Time removed, Time purge_clock) {
 
 std::vector<Trashed> Trash::entries() const {
   std::vector<Trashed> entries;
-  const std::optional<Folder> trash = state_.find(Section::kTrash);
+  const std::optional<Folder> trash = state_.find(StateSection::kTrash);
   if (!trash) return entries;
   std::optional<RenameLog> renames;
   for (const std::string& name : trash->names()) {
@@ -107,7 +108,7 @@ std::vector<Trashed> Trash::entries() const {
 }
 
 Time Trash::now() const {
-  const std::optional<Folder> trash = state_.find(Section::kTrash);
+  const std::optional<Folder> trash = state_.find(StateSection::kTrash);
   return trash ? storage_time(context_, *trash) : context_.caller.now();
 }
 
@@ -142,8 +143,8 @@ std::string Trash::loss_of(const std::vector<Trashed>& together) const {
 }
 
 std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name, Trashed entry,
-                                     Fate fate) const {
-  const Folder trash = state_.make(Section::kTrash);
+                                     TrashState fate) const {
+  const Folder trash = state_.make(StateSection::kTrash);
   entry.fate = fate;
   entry.time = storage_time(context_, trash);
   if (!entry.can_be_restored()) entry.writer = process_token();
@@ -160,20 +161,21 @@ std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name
   return entry;
 }
 
-void Trash::take(const std::vector<std::string>& paths, Fate fate, const Check& check) const {
+void Trash::take(const std::vector<std::string>& paths, TrashState fate, const Check& check) const {
   // Several paths go together or not at all, so all must stay restorable until the last is checked.
-  Fate checked = fate;
-  if (fate == Fate::kDeleted) checked = paths.size() > 1 ? Fate::kDiscarded : Fate::kUnchecked;
+  TrashState checked = fate;
+  if (fate == TrashState::kDeleted)
+    checked = paths.size() > 1 ? TrashState::kDiscarded : TrashState::kUnchecked;
   std::vector<Trashed> taken;
   try {
-    taken = take_and_check(paths, Fate::kUnchecked, checked, check);
+    taken = take_and_check(paths, TrashState::kUnchecked, checked, check);
   } catch (const Error& error) {
-    if (error.failure() != Failure::kNoRoom || checked == Fate::kUnchecked) throw;
+    if (error.failure() != Failure::kNoRoom || checked == TrashState::kUnchecked) throw;
     // A full XFS may have room for one rename but not for a second, so use the final name at once.
     // After a crash the data is then not put back by itself, but `restore` finds it.
     taken = take_and_check(paths, checked, checked, check);
   }
-  if (fate != Fate::kDeleted) return publish_size();
+  if (fate != TrashState::kDeleted) return publish_size();
   taken.size() > 1 ? empty_together(taken) : empty(taken.front());
 }
 
@@ -184,7 +186,7 @@ void Trash::empty_together(const std::vector<Trashed>& taken) const {
   const Folder trash = open_trash_of(context_, taken.front());
   const std::string notice = name_for(trash,
                                       {.origin = join(root(), taken.front().writer),
-                                       .fate = Fate::kDeleted,
+                                       .fate = TrashState::kDeleted,
                                        .time = taken.back().time,
                                        .writer = process_token()},
                                       root());
@@ -198,11 +200,12 @@ void Trash::empty_together(const std::vector<Trashed>& taken) const {
   trash.remove_empty_folder(notice);
 }
 
-std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths, Fate unchecked,
-                                           Fate checked, const Check& check) const {
-  const Folder trash = state_.make(Section::kTrash);
+std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths,
+                                           TrashState unchecked, TrashState checked,
+                                           const Check& check) const {
+  const Folder trash = state_.make(StateSection::kTrash);
   sync_name_of(trash);
-  const bool is_at_risk = checked != Fate::kUnchecked && is_purged();
+  const bool is_at_risk = checked != TrashState::kUnchecked && is_purged();
   const std::string together = group_id(context_.caller.now(), paths.back(),
                                         is_at_risk ? usage_now(context_, paths).size.files : 0);
   std::vector<Trashed> taken;
@@ -213,7 +216,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
       const auto entry =
           parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, unchecked)
                  : std::nullopt;
-      if (!entry) throw Doubt(path, "something else has just taken it away");
+      if (!entry) throw StalePlanError(path, "something else has just taken it away");
       taken.push_back(*entry);
       now_at.push_back(entry->path);
       trash.sync();
@@ -225,7 +228,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
       if (taken.size() > 1 && &entry == &taken.back()) trash.sync();  // See mark_of().
       const auto renamed =
           rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, checked);
-      if (!renamed) throw Doubt(entry.origin, "another command has put it back");
+      if (!renamed) throw StalePlanError(entry.origin, "another command has put it back");
       entry = *renamed;
     }
     trash.sync();
@@ -275,18 +278,18 @@ void Trash::empty(const Trashed& entry) const {
   try {
     // The origin is no longer needed, so a random one keeps the new name unique.
     doomed = rename(trash, name_of(entry.path), {.origin = join(root(), unique_suffix())},
-                    Fate::kDeleted);
+                    TrashState::kDeleted);
     trash.sync();
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom) throw;
     const Handle as_it_lies = trash.open_entry(name_of(doomed.value_or(entry).path));
     if (as_it_lies.status().type == FileType::kFolder) as_it_lies.set_mode(kModeOfTheDeleted);
   }
-  if (!doomed) throw Doubt(entry.origin, "another command has taken it from the trash");
+  if (!doomed) throw StalePlanError(entry.origin, "another command has taken it from the trash");
   remove_entry(trash, name_of(doomed->path), context_.depth());
   if (entry.can_be_restored()) {
-    context_.keep_books("clear the record of " + entry.origin,
-                        [&] { Records(context_, root()).forget_released(entry.origin); });
+    context_.update_records("clear the record of " + entry.origin,
+                            [&] { Records(context_, root()).forget_released(entry.origin); });
   }
   forget_origin(trash, entry.origin, root());
   publish_size_after(trash, entry);
@@ -299,12 +302,13 @@ Steps Trash::plan_recovery(const std::string& folder) const {
   for (const Trashed& entry : all) last_acts[entry.writer] = entry.time;
   std::set<std::string> undone;
   for (const Trashed& entry : all) {
-    if (entry.can_be_restored() || (entry.fate != Fate::kDeleted && undone.contains(entry.writer)))
+    if (entry.can_be_restored() ||
+        (entry.fate != TrashState::kDeleted && undone.contains(entry.writer)))
       continue;
     const bool has_ended = entry.writer == process_token() || is_proved_dead(entry.writer) ||
                            last_acts[entry.writer] < now() - kLongestCheck;
     if (!has_ended) continue;
-    if (entry.fate == Fate::kDeleted) {
+    if (entry.fate == TrashState::kDeleted) {
       append(plan_to_finish(entry, all), steps);
     } else {
       undone.insert(entry.writer);
@@ -342,7 +346,7 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
   std::set<std::string> finished;  // The ids of groups whose last entry has been checked.
   for (const Trashed& entry : all) {
     if (entry.writer.ends_with(mark_of(entry.origin))) finished.insert(entry.writer);
-    if (entry.fate != Fate::kUnchecked || entry.writer != token) continue;
+    if (entry.fate != TrashState::kUnchecked || entry.writer != token) continue;
     unchecked.push_back(entry);
     marks[mark_of(entry.origin)] = entry.time;
   }
@@ -369,8 +373,8 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
            .path = part.origin,
            .reason = std::string(kRemoverWasKilled) + ", and its name has been used again",
            .carry_out = [*this, part, together] {
-             rename(state_.make(Section::kTrash), name_of(part.path),
-                    {.origin = part.origin, .writer = together}, Fate::kDiscarded);
+             rename(state_.make(StateSection::kTrash), name_of(part.path),
+                    {.origin = part.origin, .writer = together}, TrashState::kDiscarded);
            }});
     }
   }
@@ -396,7 +400,7 @@ void Trash::publish_size() const {
   try {
     Amount size;
     for (const Trashed& entry : entries()) size += size_of(entry);
-    Ledger(context_, root()).set_own_trash(size);
+    UsageTable(context_, root()).set_own_trash(size);
   } catch (const Error& error) {
     context_.reporter.detail(error.what());
   }

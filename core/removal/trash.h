@@ -29,7 +29,7 @@ class Trash {
   const std::string& root() const { return state_.root(); }
 
   // Makes the trash folder now, so that it exists when the tier is full.
-  void prepare() const { state_.make(Section::kTrash); }
+  void prepare() const { state_.make(StateSection::kTrash); }
 
   // All entries, the oldest first.
   std::vector<Trashed> entries() const;
@@ -42,11 +42,11 @@ class Trash {
   std::string loss_of(const std::vector<Trashed>& together) const;
 
   // Renames `paths` into the trash, and calls `check` with their new paths. If `check` throws, they
-  // are renamed back. Throws Doubt if a path has gone. The paths may lie in different folders, and
-  // go together or not at all: after a kill, plan_recovery() sees to that. Only remove() may call
-  // this, or empty(), for the user's data.
+  // are renamed back. Throws StalePlanError if a path has gone. The paths may lie in different
+  // folders, and go together or not at all: after a kill, plan_recovery() sees to that. Only
+  // remove() may call this, or empty(), for the user's data.
   using Check = std::function<void(const std::vector<std::string>&)>;
-  void take(const std::vector<std::string>& paths, Fate fate, const Check& check) const;
+  void take(const std::vector<std::string>& paths, TrashState fate, const Check& check) const;
 
   // Renames `entry` back to its origin. Throws Failure::kUsage if something else is there.
   void put_back(const Trashed& entry) const;
@@ -61,8 +61,8 @@ class Trash {
   void publish_size() const;
 
  private:
-  std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, Fate unchecked,
-                                      Fate checked, const Check& check) const;
+  std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, TrashState unchecked,
+                                      TrashState checked, const Check& check) const;
   void empty_together(const std::vector<Trashed>& taken) const;
   Steps plan_to_finish(const Trashed& entry, const std::vector<Trashed>& all) const;
   Steps plan_to_undo(const std::string& token, const std::vector<Trashed>& all) const;
@@ -72,10 +72,10 @@ class Trash {
   // Renames `name` into the trash and returns the new entry, or nothing if another process took it
   // first.
   std::optional<Trashed> rename(const Folder& from, const std::string& name, Trashed entry,
-                                Fate fate) const;
+                                TrashState fate) const;
 
   Context& context_;
-  State state_;
+  TierState state_;
 };
 
 }  // namespace stage

@@ -14,8 +14,8 @@
 namespace stage {
 namespace {
 
-constexpr std::array<std::string_view, 5> kFates{"unchecked", "removed", "discarded", "dropped",
-                                                 "deleted"};
+constexpr std::array<std::string_view, 5> kTrashStates{"unchecked", "removed", "discarded",
+                                                       "dropped", "deleted"};
 constexpr std::size_t kMaxOriginBytes = 160;          // The other fields take up to 95 of the 255.
 constexpr std::string_view kLinkPrefix = "%origin-";  // No escaped text starts so.
 constexpr std::int64_t kMaxSeconds = std::int64_t{1} << 33;
@@ -39,21 +39,22 @@ std::optional<Trashed> read_trashed(const Folder& trash, const std::string& name
     field = rest.substr(0, dot);
     rest.remove_prefix(dot + 1);
   }
-  const auto* fate = std::ranges::find(kFates, fields[1]);
+  const auto* fate = std::ranges::find(kTrashStates, fields[1]);
   const std::int64_t seconds = whole_number<std::int64_t>(fields[2]).value_or(-1);
   const std::string field(rest);
   const std::optional<std::string> origin = field.starts_with(kLinkPrefix) && trash.status_of(field)
                                                 ? trash.read_link(field)
                                                 : unescape_name(field);
-  if (fields[0] != "1" || fate == kFates.end() || seconds < 0 || seconds > kMaxSeconds || !origin ||
-      !is_tidy_relative(*origin))
+  if (fields[0] != "1" || fate == kTrashStates.end() || seconds < 0 || seconds > kMaxSeconds ||
+      !origin || !is_tidy_relative(*origin))
     return std::nullopt;
   const std::optional<FileStatus> status = trash.status_of(name);
   if (!status) return std::nullopt;
   const bool is_marked = status->type == FileType::kFolder && status->mode == kModeOfTheDeleted;
   return Trashed{.path = trash.path_of(name),
                  .origin = origin->empty() ? "" : join(root, *origin),
-                 .fate = is_marked ? Fate::kDeleted : static_cast<Fate>(fate - kFates.begin()),
+                 .fate = is_marked ? TrashState::kDeleted
+                                   : static_cast<TrashState>(fate - kTrashStates.begin()),
                  .time = Time(std::chrono::seconds(seconds)),
                  .writer = std::string(fields[3])};
 }
@@ -65,7 +66,7 @@ std::string name_for(const Folder& trash, const Trashed& entry, const std::strin
     trash.sync();
   }
   return fmt::format(
-      "1.{}.{}.{}.{}", kFates.at(static_cast<std::size_t>(entry.fate)),
+      "1.{}.{}.{}.{}", kTrashStates.at(static_cast<std::size_t>(entry.fate)),
       std::chrono::floor<std::chrono::seconds>(entry.time).time_since_epoch().count(), entry.writer,
       origin);
 }

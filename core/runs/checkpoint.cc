@@ -66,7 +66,7 @@ Inspection inspect_item(Item& item, Reading reading) {
   return inspection;
 }
 
-Checkpoint checkpoint_of(Save save) {
+Checkpoint checkpoint_of(FoundCheckpoint save) {
   Checkpoint checkpoint{.name = save.name,
                         .path = save.path(),
                         .position = {.step = save.key.step, .epoch = save.key.epoch},
@@ -173,7 +173,7 @@ bool do_numbers_count_progress(const Layouts& layouts, const Checkpoints& checkp
 }
 
 void record_later_save(Context& context, const std::string& item, const RunId& run, Time saved) {
-  context.keep_books("record the save time of " + item, [&] {
+  context.update_records("record the save time of " + item, [&] {
     Item copy = Item::open(context, item);
     ManifestHeader header = copy.header();
     if (!copy.is_mine() || !header.checkpoint || !run.has_copy(*header.checkpoint) ||

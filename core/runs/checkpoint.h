@@ -17,7 +17,7 @@ struct Checkpoint {
   std::string name;  // Its name in the run.
   std::string path;  // Where it lies. Some trainers load it only through a pointer file.
   Position position;
-  std::optional<Save> save;
+  std::optional<FoundCheckpoint> save;
   std::shared_ptr<Item> item;       // A pointer, since an Item is large and most saves have none.
   bool is_copy = false;             // It lies elsewhere than in the folder that was asked about.
   bool is_final = false;            // It is the run's final model.
@@ -28,7 +28,7 @@ struct Checkpoint {
 using Checkpoints = std::vector<Checkpoint*>;
 
 // Leaves `position.saved` unset, since finding it takes requests.
-Checkpoint checkpoint_of(Save save);
+Checkpoint checkpoint_of(FoundCheckpoint save);
 
 // These two require an item whose manifest has CheckpointFacts.
 Checkpoint checkpoint_of(Item item, bool is_copy);

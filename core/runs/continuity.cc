@@ -112,12 +112,12 @@ class RunComparison {
   void add_other_saves() {
     std::set<std::string> names;
     for (const PresentSave& save : present_) names.insert(save.name);
-    std::vector<Save> saves = layouts_.find_in_run(Entries(view_, run_)).saves;
-    std::erase_if(saves, [&](const Save& save) {
+    std::vector<FoundCheckpoint> saves = layouts_.find_in_run(Entries(view_, run_)).saves;
+    std::erase_if(saves, [&](const FoundCheckpoint& save) {
       return names.contains(name_in_run(run_, save.folder, save.name));
     });
-    std::ranges::sort(saves, std::greater(), &Save::key);
-    for (Save& save : saves | std::views::take(kMaxSeenSaves))
+    std::ranges::sort(saves, std::greater(), &FoundCheckpoint::key);
+    for (FoundCheckpoint& save : saves | std::views::take(kMaxSeenSaves))
       add(others_.emplace_back(checkpoint_of(std::move(save))));
     view_.for_each(others_.size(), [&](std::size_t i) {
       others_[i].position.saved = layouts_.save_time(*others_[i].save);
@@ -342,7 +342,7 @@ class RunComparison {
     const bool has_copies = !result_.record.copy_folders.empty();
     const auto change = [&](RunRecord& record) {
       if (!continues_) {
-        const std::optional<Surroundings> project = record.project;
+        const std::optional<ShellSettings> project = record.project;
         record = record.successor(folder_.inode + static_cast<std::uint64_t>(folder_.birth_ns));
         if (keeps_project) record.project = project;
       }
@@ -425,7 +425,7 @@ class RunComparison {
     result_.record = read_run_record(context_, run_);
   }
 
-  // Unlike Context::keep_books(), this also runs in a dry run, whose plan needs the result.
+  // Unlike Context::update_records(), this also runs in a dry run, whose plan needs the result.
   void write_or_warn(const std::function<void()>& write) const {
     go_on_after(write, [&](const Error& error) {
       context_.reporter.detail(error.what());

@@ -86,7 +86,7 @@ std::string check_tree(Context& context, const View& view, Source& source) {
 std::string check_as_save(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   const Layouts layouts(view, context.settings);
-  const std::optional<Save> save = layouts.find_save(spec.path);
+  const std::optional<FoundCheckpoint> save = layouts.find_save(spec.path);
   if (!save || save->path() != spec.path || (save->members.size() > 1 && !spec.names.empty()))
     return {};
   return damage_in_copy(context, spec, spec.root, layouts.inspect(*save));
@@ -104,7 +104,7 @@ void warn_of_gaps(Context& context, const View& view, Source& source) {
     context.reporter.warn(root + " has a config.json, but no weights");
   }
   const Layouts layouts(view, context.settings);
-  const std::vector<Save> saves = layouts.find_run_alone(root).saves;
+  const std::vector<FoundCheckpoint> saves = layouts.find_run_alone(root).saves;
   view.for_each(saves.size(), [&](std::size_t i) {
     if (!is_within(saves[i].folder, root)) return;
     const Inspection inspection = layouts.inspect(saves[i]);
@@ -113,7 +113,7 @@ void warn_of_gaps(Context& context, const View& view, Source& source) {
   });
 }
 
-bool is_bare_folder(const View& view, const Save& save, const Inspection& inspection) {
+bool is_bare_folder(const View& view, const FoundCheckpoint& save, const Inspection& inspection) {
   if (save.members != std::vector{save.entry} || !inspection.side_members.empty() ||
       !inspection.side_files.empty() || inspection.loads_from_folder) {
     return false;
@@ -160,11 +160,11 @@ CheckpointFacts filtered(CheckpointFacts facts, const Filter& filter) {
   return facts;
 }
 
-Examination examine_save(Context& context, Source& source, const Save& seen, LateWeights late,
-                         CheckpointFacts facts) {
+Examination examine_save(Context& context, Source& source, const FoundCheckpoint& seen,
+                         LateWeights late, CheckpointFacts facts) {
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
-  const std::optional<Save> save = layouts.find_again(seen);
+  const std::optional<FoundCheckpoint> save = layouts.find_again(seen);
   if (!save || save->members != seen.members) {
     throw Error(Failure::kDamaged, seen.path() + " is being written or removed",
                 "wait until the trainer has finished with it, then run the command again");
@@ -214,7 +214,7 @@ Examination examine_tree(Context& context, Source& source) {
   return {.damage = damage};
 }
 
-std::set<std::string> beyond_weights(const Save& save, const Inspection& inspection,
+std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspection& inspection,
                                      const std::string& root) {
   const std::string path = save.path();
   if (!inspection.is_complete() && !inspection.loadable) {
@@ -237,7 +237,7 @@ std::set<std::string> beyond_weights(const Save& save, const Inspection& inspect
   return paths;
 }
 
-SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
+SourceSpec source_for(Context& context, const FoundCheckpoint& save, const Inspection& inspection,
                       const RunId& run, bool weights_only) {
   const std::string path = save.path();
   SourceSpec spec{.path = path, .root = save.folder};
@@ -281,7 +281,7 @@ std::optional<SourceSpec> source_with_side_files(Context& context, const std::st
             : !view.facts(path + ".index"))
     return std::nullopt;
   const Layouts layouts(view, context.settings);
-  const std::optional<Save> save = layouts.find_save(path);
+  const std::optional<FoundCheckpoint> save = layouts.find_save(path);
   const bool has_side_files =
       save && (!save->layout->pointer_text.empty() || save->layout->check == "tensorflow");
   if (!has_side_files || save->path() != path || (facts && Item::find_usable(context, path)))

@@ -15,12 +15,12 @@ Examination examine_tree(Context& context, Source& source);
 
 // What --weights-only leaves out of `save`, as paths from `root`. Throws Failure::kUsage where the
 // weights cannot be had without the rest.
-std::set<std::string> beyond_weights(const Save& save, const Inspection& inspection,
+std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspection& inspection,
                                      const std::string& root);
 
 // Describes the source for a copy of `save`, with the side files that a loader needs. The transfer
 // inspects the save again, after it has listed it.
-SourceSpec source_for(Context& context, const Save& save, const Inspection& inspection,
+SourceSpec source_for(Context& context, const FoundCheckpoint& save, const Inspection& inspection,
                       const RunId& run, bool weights_only);
 
 // If `path` is a save, or the prefix of one, that loads only with the files beside it, describes

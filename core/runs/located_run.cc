@@ -38,7 +38,7 @@ void LocatedRun::identify_with_copies(const LocateOptions& options) {
   }
   if (!options.order) return;
   record_.order = options.order;
-  context_.keep_books("remember the order of " + folder_, [&] {
+  context_.update_records("remember the order of " + folder_, [&] {
     change_run_record(context_, folder_, [&](RunRecord& record) { record.order = options.order; });
   });
 }
@@ -59,7 +59,7 @@ std::unique_ptr<LocatedRun> LocatedRun::open(Context& context, const std::string
 
 bool LocatedRun::may_be_final_model() const {
   if (found_.saves.size() != 1) return false;
-  const Save& only = found_.saves.front();
+  const FoundCheckpoint& only = found_.saves.front();
   return only.path() == path_ && !only.siblings && !only.is_final && only.layout->code.is_model;
 }
 
@@ -77,14 +77,15 @@ std::string LocatedRun::find_saves(bool is_known_run) {
   const Entries folder(stored_view, path_);
   if (facts && facts->is_folder) {
     found_ = is_known_run ? stored_layouts.find_in_run(folder) : stored_layouts.find_run(folder);
-  } else if (std::optional<Save> save = stored_layouts.find_save(path_)) {
+  } else if (std::optional<FoundCheckpoint> save = stored_layouts.find_save(path_)) {
     found_.saves.push_back(std::move(*save));
   }
   for (const std::string& warning : found_.warnings) context_.reporter.warn(warning);
   const auto finals =
-      static_cast<std::size_t>(std::ranges::count(found_.saves, true, &Save::is_final));
+      static_cast<std::size_t>(std::ranges::count(found_.saves, true, &FoundCheckpoint::is_final));
   if (found_.saves.size() == 1 || found_.saves.size() == finals + 1) {
-    const Save& only = *std::ranges::min_element(found_.saves, {}, &Save::is_final);
+    const FoundCheckpoint& only =
+        *std::ranges::min_element(found_.saves, {}, &FoundCheckpoint::is_final);
     is_saved_over_ = only.is_overwritten_in_place;
     is_one_save_ = !is_within(only.folder, path_);
     // A folder that is saved over is a run of its own. A file belongs to the run that holds it.
@@ -97,7 +98,7 @@ std::string LocatedRun::find_saves(bool is_known_run) {
   for (Item& item : is_one_save_ ? std::vector<Item>() : items_in_run(folder.names()))
     items.insert(add(std::move(item), false).item->path());
   Checkpoints without_step;
-  for (const Save& save : found_.saves) {
+  for (const FoundCheckpoint& save : found_.saves) {
     if (!items.empty() && (items.contains(save.path()) || items.contains(save.folder))) continue;
     Checkpoint& checkpoint = add(save);
     if (!save.key.step) without_step.push_back(&checkpoint);
@@ -163,9 +164,9 @@ std::vector<Item> LocatedRun::find_copies(const RunRecord& record) {
       return stored_view.facts(folder).has_value();
     };
     if (std::ranges::all_of(record.copy_folders, is_there)) return;
-    Copies all(context_);
+    CopyIndex all(context_);
     for (const RunName& name : record.run.names()) {
-      for (const Copies::Made& made : all.made_from(name.path))
+      for (const CopyIndex::Made& made : all.made_from(name.path))
         folders.insert(parent_of(made.item.path()));
     }
   });

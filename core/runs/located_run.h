@@ -45,7 +45,7 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
                                           const std::function<bool(LocatedRun&)>& has_past);
 
   const std::string& path() const { return path_; }
-  const Run& found() const { return found_; }
+  const FolderScan& found() const { return found_; }
   bool is_one_save() const { return is_one_save_; }
   // A message for each folder of copies, or record of the run, that could not be read.
   const std::vector<std::string>& unread_places() const { return unread_places_; }
@@ -66,7 +66,7 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
 
   std::string path_;
   std::string folder_;  // The run's folder, which lies above path_ if that is one save.
-  Run found_;
+  FolderScan found_;
   bool is_one_save_ = false;
   std::string only_name_;  // If one save of a run was asked for, its name.
   std::vector<std::string> unread_places_;

@@ -69,7 +69,7 @@ void Mover::check_destinations(const std::vector<std::string>& folders) const {
 }
 
 void Mover::check_may_take(const std::string& folder, const std::vector<std::string>& names) const {
-  Holds holds(context_);
+  HoldIndex holds(context_);
   for (const std::string& path : member_paths(folder, names)) {
     check_is_movable(path);
     if (const std::string hold = holds.on(path, "", Remover::kPerson); !hold.empty())
@@ -115,7 +115,7 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
       CopyProof::of_source(context_, {spec.path, spec.root, spec.names.empty(), paths, is_left_out},
                            source.listing(), copies);
   try {
-    Holds holds(context_);
+    HoldIndex holds(context_);
     remove(context_, holds, what, UserCommand{.proof = proof});
   } catch (const StaleCopy&) {
     throw;

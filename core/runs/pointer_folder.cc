@@ -32,7 +32,7 @@ void remove_stale_folders(const Folder& section) {
   }
 }
 
-std::string make_in(Context& context, const Folder& section, const Save& save,
+std::string make_in(Context& context, const Folder& section, const FoundCheckpoint& save,
                     const Inspection& inspection) {
   const std::uint32_t group = section.status().group;
   const Folder folder =
@@ -50,21 +50,22 @@ std::string make_in(Context& context, const Folder& section, const Save& save,
       file.write(0, std::as_bytes(std::span(text)));
     });
   }
-  context.keep_books("clear old folders in " + section.path(),
-                     [&] { remove_stale_folders(section); });
+  context.update_records("clear old folders in " + section.path(),
+                         [&] { remove_stale_folders(section); });
   return folder.path();
 }
 
 }  // namespace
 
-std::string folder_pointing_at(Context& context, const Save& save, const Inspection& inspection) {
+std::string folder_pointing_at(Context& context, const FoundCheckpoint& save,
+                               const Inspection& inspection) {
   if (inspection.is_pointed_at) return parent_of(save.path());
   // Prefer the run's tier, since a job in a container may not see the user's home.
   std::string path;
   if (context.tier_of(save.folder) != nullptr) {
     go_on_after(
         [&] {
-          path = make_in(context, State(context, save.folder).make(Section::kResume), save,
+          path = make_in(context, TierState(context, save.folder).make(StateSection::kResume), save,
                          inspection);
         },
         [&](const Error& error) { context.reporter.detail(error.what()); });

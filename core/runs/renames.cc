@@ -146,10 +146,10 @@ class Relocation {
     own.share = left->share && now != nullptr && now->share;
     if (now == nullptr || !now->rules.may_drop()) own.rules = {};
     const bool is_needed =
-        now == nullptr
-            ? tier->purge_after.has_value()
-            : now->path != run && (own.rules != now->rules || own.share != now->share ||
-                                   !is_same_project(context_, own.surroundings, now->surroundings));
+        now == nullptr ? tier->purge_after.has_value()
+                       : now->path != run &&
+                             (own.rules != now->rules || own.share != now->share ||
+                              !is_same_project(context_, own.shell_settings, now->shell_settings));
     if (!is_needed) return;
     own.inherits = false;
     own.is_carried = true;
@@ -210,7 +210,7 @@ bool is_still_at_its_path(Context& context, const RunRecord& record) {
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
   return std::ranges::any_of(
-      layouts.find_in_run(Entries(view, place.path)).saves, [&](const Save& save) {
+      layouts.find_in_run(Entries(view, place.path)).saves, [&](const FoundCheckpoint& save) {
         const std::uint64_t sample = sample_of(view, save).hash;
         return sample != 0 &&
                (record.seen.folder.matches(FileId::of(place.status)) ||

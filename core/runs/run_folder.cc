@@ -24,7 +24,7 @@ bool holds_a_trainers_saves(Context& context, const std::string& folder) {
   };
   return std::ranges::any_of(
       Layouts(view, context.settings).find_run_alone(folder).saves,
-      [&](const Save& save) { return !is_item(save.path()) && !is_item(save.folder); });
+      [&](const FoundCheckpoint& save) { return !is_item(save.path()) && !is_item(save.folder); });
 }
 
 // The tier's records say which run has each plain name.
@@ -59,8 +59,9 @@ class LocalRunFolders final : public RunFolders {
              records_.reserve_run(join(checkpoints_, names.plain), names.identity);
     }
     // The command that reserved the folder may have been killed before its record was durable.
-    context_.keep_books("sync the records of " + checkpoints_, [&] {
-      if (const auto records = State(context_, checkpoints_).find(Section::kRuns)) records->sync();
+    context_.update_records("sync the records of " + checkpoints_, [&] {
+      if (const auto records = TierState(context_, checkpoints_).find(StateSection::kRuns))
+        records->sync();
     });
     return true;
   }
@@ -81,7 +82,7 @@ std::string run_holding(Context& context, const std::string& folder) {
              : folder;
 }
 
-Place run_inside(Context& context, Place place) {
+ResolvedLocation run_inside(Context& context, ResolvedLocation place) {
   if (!place.status || !place.is_folder()) return place;
   const StorageView view(context);
   const Entries folder(view, place.path);
@@ -91,13 +92,13 @@ Place run_inside(Context& context, Place place) {
   const Layouts layouts(view, context.settings);
   if (names.empty() || !layouts.find_run(place.path).saves.empty()) return place;
   for (const std::string& name : names) {
-    Place inner = place_at(context, folder.path_of(name));
-    const auto is_trainers = [&](const Save& save) {
+    ResolvedLocation inner = place_at(context, folder.path_of(name));
+    const auto is_trainers = [&](const FoundCheckpoint& save) {
       return save.siblings &&
              (folder.has("args.yaml") || is_one_of(save.layout->name, {"ray", "speechbrain"}));
     };
     // The run's record outlasts a purge that has taken everything else.
-    const std::vector<Save> saves = layouts.find_run_alone(inner.path).saves;
+    const std::vector<FoundCheckpoint> saves = layouts.find_run_alone(inner.path).saves;
     if (saves.empty() ? !read_run_record(context, inner.path).finished_save.empty()
                       : std::ranges::any_of(saves, is_trainers))
       return inner;

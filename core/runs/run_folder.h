@@ -16,7 +16,7 @@ std::string run_holding(Context& context, const std::string& folder);
 
 // Ultralytics, SpeechBrain and Ray Train save into a subfolder of the output folder that their user
 // knows. If `place` is such an output folder, this is that subfolder, and otherwise `place` itself.
-Place run_inside(Context& context, Place place);
+ResolvedLocation run_inside(Context& context, ResolvedLocation place);
 
 // The run that run_holding() gives, in its present generation.
 RunId run_id_holding(Context& context, const std::string& folder);

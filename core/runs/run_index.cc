@@ -7,7 +7,7 @@
 
 namespace stage {
 
-Checkpoint& RunIndex::add(Save save) {
+Checkpoint& RunIndex::add(FoundCheckpoint save) {
   return checkpoints_.emplace_back(checkpoint_of(std::move(save)));
 }
 
@@ -114,7 +114,7 @@ bool RunIndex::has_numbered_copy(const std::function<bool(const Checkpoint&)>& c
 }
 
 bool RunIndex::was_moved(const Checkpoint& copy) const {
-  const std::optional<FarMove>& remote = record_.newest_far_move;
+  const std::optional<RemoteMove>& remote = record_.newest_far_move;
   // The user may have renamed the folder that it was moved into.
   const auto is_this = [&](const std::string& item) {
     return item == copy.item->path() ||

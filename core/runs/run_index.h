@@ -22,7 +22,7 @@ class RunIndex {
   RunIndex& operator=(const RunIndex&) = delete;
   ~RunIndex() = default;
 
-  Checkpoint& add(Save save);
+  Checkpoint& add(FoundCheckpoint save);
   Checkpoint& add(Item item, bool is_copy);
 
   // Finds out which run the saves in the resolved `folder` belong to, and when each was saved.

@@ -101,7 +101,7 @@ RunRecord RunRecord::decode(const StoredRecord& stored) {
     record.newest_far_move = {move.text("name"), move.text("location"),
                               time_from_ns(move.signed_number("saved_ns")), move.flag("resumable")};
   }
-  if (json.has("settings")) record.project = Surroundings::decode(json);
+  if (json.has("settings")) record.project = ShellSettings::decode(json);
   return record;
 }
 
@@ -114,7 +114,7 @@ void RunRecord::encode(ordered_json& json, const std::string& /*root*/) const {
   json["finished_save"] = escape_name(finished_save);
   json["copy_folders"] = escaped(copy_folders);
   json["moved_to"] = escaped(moved_to);
-  if (const std::optional<FarMove>& move = newest_far_move) {
+  if (const std::optional<RemoteMove>& move = newest_far_move) {
     json["far_move"] = {{"name", escape_name(move->name)},
                         {"location", escape_name(move->location)},
                         {"saved_ns", move->saved.time_since_epoch().count()},

@@ -8,7 +8,7 @@
 
 #include "core/records/anchors.h"
 #include "core/records/record_store.h"
-#include "core/records/surroundings.h"
+#include "core/records/shell_settings.h"
 #include "core/runs/run_id.h"
 #include "core/runs/save_sample.h"
 #include "core/tiers/context.h"
@@ -18,13 +18,13 @@
 namespace stage {
 
 // A checkpoint that `--move` took to remotes only, so that no local index lists it.
-struct FarMove {
+struct RemoteMove {
   std::string name;
   std::string location;
   Time saved;
   bool is_resumable = false;
 
-  bool operator==(const FarMove&) const = default;
+  bool operator==(const RemoteMove&) const = default;
 };
 
 // What commands have seen in a run's folder. Later commands compare with it to tell whether the
@@ -59,8 +59,8 @@ struct RunRecord {
   std::string finished_save;              // The name of a save that was seen to be resumable.
   std::vector<std::string> copy_folders;  // The folders that it was promoted into.
   std::vector<std::string> moved_to;      // The items whose sources `--move` took away.
-  std::optional<FarMove> newest_far_move;
-  std::optional<Surroundings> project;  // The project in which it was watched or first promoted.
+  std::optional<RemoteMove> newest_far_move;
+  std::optional<ShellSettings> project;  // The project in which it was watched or first promoted.
 
   bool operator==(const RunRecord&) const = default;
   bool has_past() const { return *this != RunRecord{.run = RunId{run.path, run.generation}}; }

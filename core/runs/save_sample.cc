@@ -101,7 +101,7 @@ Sample sample_of(const View& view, const std::vector<std::string>& members) {
   return {sample.digest().low, std::ranges::max(files, {}, &SampledFile::modified).modified};
 }
 
-Sample sample_of(const View& view, const Save& save) {
+Sample sample_of(const View& view, const FoundCheckpoint& save) {
   std::vector<std::string> members = save.members;
   for (std::string& member : members) member = join(save.folder, member);
   return sample_of(view, members);

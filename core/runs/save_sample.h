@@ -21,7 +21,7 @@ struct Sample {
 // Hashes parts of the largest tensor files at or under `members`. Their names and times do not
 // count.
 Sample sample_of(const View& view, const std::vector<std::string>& members);
-Sample sample_of(const View& view, const Save& save);
+Sample sample_of(const View& view, const FoundCheckpoint& save);
 
 // A row with a loss from the log that the Trainer keeps in each checkpoint. A run that resumes
 // repeats it in all later ones.

@@ -7,7 +7,7 @@
 
 namespace stage {
 
-SaveUsage usage_of_save(Context& context, const Save& save) {
+SaveUsage usage_of_save(Context& context, const FoundCheckpoint& save) {
   SaveUsage usage;
   const auto count = [&](const FileStatus& status) {
     const Time modified = time_from_ns(status.stamp.mtime_ns);

@@ -16,6 +16,6 @@ struct SaveUsage {
 
 // Looks at every file of the save, and opens none. Unlike usage_now(), which tells what a deletion
 // would take, it follows a member that is a link.
-SaveUsage usage_of_save(Context& context, const Save& save);
+SaveUsage usage_of_save(Context& context, const FoundCheckpoint& save);
 
 }  // namespace stage

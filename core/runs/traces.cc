@@ -73,11 +73,11 @@ bool holds_training_state(Context& context, const std::string& path) {
 std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
                                       bool takes_weights) {
   const std::optional<Folder> run = context.disk.find_folder(index.path());
-  const auto is_model = [](const Save& save) { return save.layout->code.is_model; };
+  const auto is_model = [](const FoundCheckpoint& save) { return save.layout->code.is_model; };
   if (!run || (index.is_one_save() && std::ranges::none_of(index.found().saves, is_model)))
     return std::nullopt;
   std::set<std::string> known;
-  for (const Save& save : index.found().saves) {
+  for (const FoundCheckpoint& save : index.found().saves) {
     for (const std::string& member : save.members) known.insert(join(save.folder, member));
   }
   std::set<std::string> traces;

@@ -28,7 +28,7 @@ Tracked Tracked::decode(const StoredRecord& stored) {
   Tracked tracked{.path = json.resolved_path("path"),
                   .share = json.flag("share"),
                   .since = time_from_ns(json.signed_number("since_ns")),
-                  .surroundings = Surroundings::decode(json),
+                  .shell_settings = ShellSettings::decode(json),
                   .inherits = json.flag("inherits"),
                   .is_carried = json.flag("carried")};
   for (const auto& [key, rule] : kRules) tracked.rules.*rule = json.number(key);
@@ -49,7 +49,7 @@ void Tracked::encode(nlohmann::ordered_json& json, const std::string& /*root*/) 
   if (inherits) json["inherits"] = true;
   if (is_carried) json["carried"] = true;
   json["since_ns"] = since.time_since_epoch().count();
-  surroundings.encode(json);
+  shell_settings.encode(json);
 }
 
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
@@ -63,7 +63,8 @@ std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
       one.rules = around->rules;
       one.best = around->best;
       one.packing = around->packing;
-      one.share = around->share && is_same_project(context, around->surroundings, one.surroundings);
+      one.share =
+          around->share && is_same_project(context, around->shell_settings, one.shell_settings);
       one.since = std::max(one.since, around->since);
     }
     all.push_back(std::move(one));
@@ -83,16 +84,16 @@ bool remove_tracked(Context& context, const std::string& path) {
   return tracked_records(context).remove(record_name_for(path));
 }
 
-void keep_in_project(Context& context, const std::string& run, const Surroundings& project) {
+void keep_in_project(Context& context, const std::string& run, const ShellSettings& project) {
   const std::vector<Tracked> all = read_tracked(context);
   const Tracked* holder = tracked_holding(all, run);
-  if (holder == nullptr || is_same_project(context, holder->surroundings, project)) return;
+  if (holder == nullptr || is_same_project(context, holder->shell_settings, project)) return;
   Tracked own = *holder;
   own.path = run;
   own.inherits = holder->inherits || holder->path != run;
   own.share = false;
   own.since = context.caller.now();
-  own.surroundings = project;
+  own.shell_settings = project;
   write_tracked(context, own);
 }
 

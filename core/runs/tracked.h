@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/records/record_store.h"
-#include "core/records/surroundings.h"
+#include "core/records/shell_settings.h"
 #include "core/runs/best.h"
 #include "core/tiers/context.h"
 #include "io/base/error.h"
@@ -20,7 +20,7 @@ struct Tracked {
   BestRule best;
   bool share = false;  // Whether its rescues are readable by the group of a shared tier.
   Time since;
-  Surroundings surroundings;
+  ShellSettings shell_settings;
   std::optional<Packing> packing;  // How rescues are packed. If unset, their tier decides.
   // The record exists only to keep a run in another project than the tracked folder around it.
   // read_tracked() gives it that folder's rules.
@@ -45,7 +45,7 @@ bool remove_tracked(Context& context, const std::string& path);
 
 // Makes sweeps look after the resolved `run` with the tiers of its own `project`, if its rules were
 // given in another project. Its rescues are then not shared.
-void keep_in_project(Context& context, const std::string& run, const Surroundings& project);
+void keep_in_project(Context& context, const std::string& run, const ShellSettings& project);
 // Call this when a new run takes the path `run`. It removes a carried record there, and unless
 // `keeps_project` is set, one that keep_in_project() made.
 void untrack_with_run(Context& context, const std::string& run, bool keeps_project = false);

@@ -66,6 +66,4 @@ class CopyIndex {
   std::set<std::string> leaving_;
 };
 
-using Copies = CopyIndex;  // The former name.
-
 }  // namespace stage

@@ -89,7 +89,7 @@ void Reservation::make_room(Destination& destination, const RoomRequest& request
         done.push_back(std::move(step));
       }
       return;
-    } catch (const Doubt& doubt) {
+    } catch (const StalePlanError& doubt) {
       context_.reporter.detail(doubt.what());
       if (plans == kMaxPlans) throw check.space.no_room(request.size);
     } catch (const Error&) {

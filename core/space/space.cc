@@ -60,7 +60,7 @@ std::vector<LedgerEntry> read_usage_table(Context& context, const std::string& f
       return name.find(entry.draft) != std::string::npos;
     };
     if (std::ranges::any_of(own_drafts, is_its_draft)) return entry.slot == own_slot;
-    context.keep_books("clear " + entry.name, [&] { usage_table.remove(entry); });
+    context.update_records("clear " + entry.name, [&] { usage_table.remove(entry); });
     return true;
   });
   return entries;
@@ -110,7 +110,7 @@ std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
     published_drafts.insert(record.draft);
     consumers.push_back({.path = record.path,
                          .what = context_.describe(record.path),
-                         .occupant = {record.size, record.time},
+                         .candidate = {record.size, record.time},
                          .record = record});
   }
   for (const LedgerEntry& entry : usage_) {
@@ -118,14 +118,14 @@ std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
     consumers.push_back(
         {.path = idle_draft(entry),
          .what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
-         .occupant = {entry.size, entry.time, true}});
+         .candidate = {entry.size, entry.time, true}});
   }
   const Trash trash(context_, folder_);
   for (const Trashed& entry : entries_if_usable(context_, trash)) {
     if (!entry.can_be_restored()) continue;  // The entry is being deleted.
     consumers.push_back({.path = entry.path,
                          .what = context_.describe(entry.origin) + " in the trash",
-                         .occupant = {trash.size_of(entry), entry.time, true},
+                         .candidate = {trash.size_of(entry), entry.time, true},
                          .trashed = entry});
   }
   return consumers_.emplace(std::move(consumers));
@@ -133,7 +133,7 @@ std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
 
 Amount SpacePlanner::staged() {
   Amount total;
-  for (const Consumer& consumer : consumers()) total += consumer.occupant.size;
+  for (const Consumer& consumer : consumers()) total += consumer.candidate.size;
   return total;
 }
 
@@ -173,15 +173,15 @@ std::optional<Steps> SpacePlanner::plan_room(Amount need, Margin margin, const s
       return consumer.record && consumer.record->kind == ItemKind::kRescue &&
              parent_of(consumer.path) == into && copies_.is_leaving(consumer.path);
     };
-    std::vector<Occupant> occupants;
+    std::vector<EvictionCandidate> candidates;
     for (Consumer& consumer : all) {
-      Time& last_use = consumer.occupant.last_use;
+      Time& last_use = consumer.candidate.last_use;
       if (consumer.record)
         last_use = std::max(last_use, holds_.last_use(consumer.path).value_or(last_use));
-      occupants.push_back(consumer.occupant);
+      candidates.push_back(consumer.candidate);
     }
     std::vector<std::string> evicted;
-    const auto chosen = choose_to_free(occupants, lacking, [&](std::size_t i) {
+    const auto chosen = choose_to_free(candidates, lacking, [&](std::size_t i) {
       if (all[i].path.empty() || freed_.contains(all[i].path)) return false;
       if (is_being_dropped(all[i])) {
         if (tier_->keep_trash.count() > 0) steps.push_back(plan_to_empty_once_dropped(all[i]));
@@ -198,7 +198,7 @@ std::optional<Steps> SpacePlanner::plan_room(Amount need, Margin margin, const s
       for (const std::string& path : evicted) copies_.rule_in(path);
       return std::nullopt;
     }
-    for (const std::size_t i : *chosen) count_as_freed(all[i].path, all[i].occupant.size);
+    for (const std::size_t i : *chosen) count_as_freed(all[i].path, all[i].candidate.size);
   }
   for (Quota& quota : quotas_) quota.used += need;
   return steps;
@@ -227,7 +227,7 @@ std::optional<Step> SpacePlanner::plan_to_free(Consumer& consumer, const std::st
   }
   return Step{.verb = "clear",
               .path = consumer.path,
-              .bytes = consumer.occupant.size.bytes,
+              .bytes = consumer.candidate.size.bytes,
               .reason = "room is short, and it is an unfinished copy that nobody is writing",
               .carry_out = [this, path = consumer.path] { clear_draft(context_, path); }};
 }
@@ -254,7 +254,7 @@ std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::s
   if (!consumer.why_it_stays.empty()) return std::nullopt;
   return Step{.verb = "empty",
               .path = entry.origin,
-              .bytes = consumer.occupant.size.bytes,
+              .bytes = consumer.candidate.size.bytes,
               .reason = why,
               .carry_out = [this, entry, reason] { remove(context_, holds_, entry, reason); }};
 }
@@ -263,7 +263,7 @@ std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::s
 // may be emptied early. A copy that a person promoted and then tracked does not qualify. It is told
 // apart by its record, which stays when a rule drops it.
 bool SpacePlanner::gives_way(const Trashed& entry, const std::string& into) const {
-  if (entry.fate != Fate::kDropped || parent_of(entry.origin) != into) return false;
+  if (entry.fate != TrashState::kDropped || parent_of(entry.origin) != into) return false;
   const std::optional<Item> item = Item::find_usable(context_, entry.path);
   if (!item || item->header().kind != ItemKind::kRescue) return false;
   const std::optional<ItemRecord> record = Records(context_, into).item_at(entry.origin);
@@ -276,12 +276,12 @@ Step SpacePlanner::plan_to_empty_once_dropped(const Consumer& consumer) {
     const auto entry = std::ranges::find(entries.rbegin(), entries.rend(), path, &Trashed::origin);
     if (context_.disk.status_of(path) || entry == entries.rend() ||
         !gives_way(*entry, parent_of(path)))
-      throw Doubt(path, "it has not been dropped");
+      throw StalePlanError(path, "it has not been dropped");
     remove(context_, holds_, *entry, RuleVerdict());
   };
   return {.verb = "empty",
           .path = consumer.path,
-          .bytes = consumer.occupant.size.bytes,
+          .bytes = consumer.candidate.size.bytes,
           .reason = kGivesWay,
           .carry_out = carry_out};
 }
@@ -337,13 +337,13 @@ Error SpacePlanner::no_room(Amount need) {
   std::vector<Consumer> largest = consumers();
   std::erase_if(largest, [&](const Consumer& consumer) { return freed_.contains(consumer.path); });
   std::ranges::sort(largest, std::greater(), [&](const Consumer& consumer) {
-    return std::pair(by_files ? consumer.occupant.size.files : consumer.occupant.size.bytes,
+    return std::pair(by_files ? consumer.candidate.size.files : consumer.candidate.size.bytes,
                      consumer.what);
   });
   for (std::size_t i = 0; i < largest.size() && i < kConsumersListed; ++i) {
     const Consumer& consumer = largest[i];
     message += fmt::format("{}{} ({}{}{})", i == 0 ? "; it holds " : ", ", consumer.what,
-                           text(consumer.occupant.size), consumer.why_it_stays.empty() ? "" : ", ",
+                           text(consumer.candidate.size), consumer.why_it_stays.empty() ? "" : ", ",
                            consumer.why_it_stays);
   }
   if (largest.size() > kConsumersListed)

@@ -60,7 +60,7 @@ class SpacePlanner {
     // Empty for a draft that is being written, and for other users' drafts and trash.
     std::string path;
     std::string what;
-    Occupant occupant;
+    EvictionCandidate candidate;
     std::optional<ItemRecord> record;
     std::optional<Trashed> trashed;
     std::string why_it_stays;
@@ -84,7 +84,5 @@ class SpacePlanner {
   std::optional<std::vector<Consumer>> consumers_;
   std::set<std::string> freed_;
 };
-
-using Space = SpacePlanner;  // The former name.
 
 }  // namespace stage

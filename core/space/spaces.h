@@ -49,6 +49,4 @@ class SpacePlanners {
   std::map<std::string, std::vector<Change>> waiting_;
 };
 
-using Spaces = SpacePlanners;  // The former name.
-
 }  // namespace stage

@@ -151,7 +151,7 @@ void Context::tune_for_tiers(const std::vector<const Tier*>& tiers,
 }
 
 void Context::tune(std::optional<std::chrono::microseconds> latency) {
-  const Tuning tuning = choose_tuning(caller.allowance, latency, settings.jobs);
+  const Tuning tuning = choose_tuning(caller.limits, latency, settings.jobs);
   reporter.detail(fmt::format("engine {}, {} CPUs, latency {} us: {} files and {} pieces at once",
                               scheduler.engine().name(), tuning.hashers,
                               latency ? latency->count() : 0, tuning.files, tuning.pieces));
@@ -163,7 +163,7 @@ Pipeline& Context::pipeline() {
   return *pipeline_;
 }
 
-void Context::keep_books(const std::string& what, const std::function<void()>& write) const {
+void Context::update_records(const std::string& what, const std::function<void()>& write) const {
   if (dry_run) return;
   go_on_after(
       write, [&](const Error& error) { reporter.warn("could not " + what + ": " + error.what()); });

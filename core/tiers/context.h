@@ -36,7 +36,7 @@ struct Caller {
   std::uint32_t umask = 022;
   std::string working_folder;
   std::string program;  // The absolute path of `stage` itself.
-  Allowance allowance;
+  ResourceLimits limits;
   std::function<Time()> now;
   // The state below is shared by all contexts of one command. The records are keyed by their paths.
   std::shared_ptr<std::map<std::string, UnsavedRecord>> unsaved_records =
@@ -103,7 +103,7 @@ class Context {
 
   // Runs `write`, which updates records that the command's result does not depend on. A failure
   // becomes the warning "could not WHAT: CAUSE". Does nothing in a dry run.
-  void keep_books(const std::string& what, const std::function<void()>& write) const;
+  void update_records(const std::string& what, const std::function<void()>& write) const;
 
   // Runs `work`, which the command can do without. Its failure is reported only with --verbose.
   void best_effort(const std::function<void()>& work) const { go_on_after(work, log_errors()); }

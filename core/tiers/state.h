@@ -65,7 +65,4 @@ class TierState {
   AccessRule rule_;
 };
 
-using State = TierState;       // The former name.
-using Section = StateSection;  // The former name.
-
 }  // namespace stage

@@ -41,13 +41,14 @@ class TreeCopy final : public Target {
   std::optional<Plan> plan(Source& source, Reading reading) override {
     source.check_apart_from(location());
     CopyFacts facts{holder_of_path(store().type_of(name()), FileType::kFolder), goal().update};
-    const Emptiness emptiness =
-        facts.holder == PathHolder::kSameType ? store().emptiness() : Emptiness::kReplaceable;
+    const FillMethod emptiness =
+        facts.holder == PathHolder::kSameType ? store().emptiness() : FillMethod::kReplaceable;
     std::shared_ptr<StoredFolder> copy;
-    Packing present = emptiness == Emptiness::kReplaceable || emptiness == Emptiness::kFilledInPlace
-                          ? packing()
-                          : Packing::kPlain;
-    if (emptiness == Emptiness::kNotEmpty) {
+    Packing present =
+        emptiness == FillMethod::kReplaceable || emptiness == FillMethod::kFilledInPlace
+            ? packing()
+            : Packing::kPlain;
+    if (emptiness == FillMethod::kNotEmpty) {
       copy = store().open_folder();
       if (copy->is_item()) present = copy->header().packing;
       facts.is_version = copy->is_item() && copy->header().kind != ItemKind::kCopy;
@@ -61,7 +62,7 @@ class TreeCopy final : public Target {
     if (verdict == CopyVerdict::kCompare) return plan_for_existing(source, *copy, facts, reading);
     if (verdict != CopyVerdict::kCreate) throw refusal(verdict, present);
     if (reading == Reading::kNone) return std::nullopt;
-    Plan plan = emptiness == Emptiness::kReplaceable
+    Plan plan = emptiness == FillMethod::kReplaceable
                     ? Plan{Action::kPublish, location(), "a new copy",
                            DraftSpec{name(), all_entries(source.contents()), store().rule()}}
                     : plan_patch(all_entries(source.contents()), "it is empty");
@@ -106,7 +107,7 @@ class TreeCopy final : public Target {
     const Contents& present = copy.list(wanted, !goal().verify);
     Differences differences = compare_with(source, copy, present, reading);
     const std::vector<std::string> other_bits = other_execute_bits(wanted, present);
-    facts.content = differences.identical() ? Likeness::kSame : Likeness::kDifferent;
+    facts.content = differences.identical() ? ContentMatch::kSame : ContentMatch::kDifferent;
     facts.has_other_execute_bits = !other_bits.empty();
     facts.has_stale_manifest = goal().update && copy.is_item() &&
                                (!compare(wanted, copy.manifest()).has_all() ||
@@ -208,7 +209,7 @@ class FileCopy final : public Target {
     if (reading == Reading::kNone) return std::nullopt;
     if (judge_copy(facts) == CopyVerdict::kCompare) {
       const std::optional<Entry> same = store().find_identical_file();
-      facts.content = same ? Likeness::kSame : Likeness::kDifferent;
+      facts.content = same ? ContentMatch::kSame : ContentMatch::kDifferent;
       facts.has_other_execute_bits =
           same && same->is_executable() != source.contents().entries().front().is_executable();
     }

@@ -42,7 +42,7 @@ struct DraftWriter::OpenFile {
 };
 
 DraftWriter::DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal,
-                         Place place, bool has_many_files, std::uint64_t& bytes_written)
+                         PlacementOf place, bool has_many_files, std::uint64_t& bytes_written)
     : context_(context),
       source_(source),
       journal_(journal),

@@ -36,13 +36,13 @@ struct Placement {
 class DraftWriter {
  public:
   // Returns nothing for a file that the draft does not take.
-  using Place = std::function<std::optional<Placement>(const Entry&)>;
+  using PlacementOf = std::function<std::optional<Placement>(const Entry&)>;
 
   // Writes files of `source` into the folders of `item`, which have no default ACL. Adds what it is
   // given to `bytes_written`. With `has_many_files`, one syncfs may stand in for an fsync of each
   // small file and folder.
-  DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal, Place place,
-              bool has_many_files, std::uint64_t& bytes_written);
+  DraftWriter(Context& context, Listing& source, const Folder& item, Journal& journal,
+              PlacementOf place, bool has_many_files, std::uint64_t& bytes_written);
   ~DraftWriter();
   DraftWriter(const DraftWriter&) = delete;
   DraftWriter& operator=(const DraftWriter&) = delete;
@@ -90,7 +90,7 @@ class DraftWriter {
   Context& context_;
   Listing& source_;
   Journal& journal_;
-  const Place place_;
+  const PlacementOf place_;
   std::uint64_t& bytes_written_;
   const FileSystemStatus file_system_;
   const bool syncs_as_a_whole_;

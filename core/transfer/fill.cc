@@ -44,7 +44,7 @@ std::size_t files_at_once(Context& context, std::size_t drafts) {
       3;  // A buffered and a direct descriptor, and the folder's.
   constexpr std::size_t kPerSide = Tree::kMaxOpenFolders + 6;
   const std::size_t sides = drafts + 1;
-  const std::size_t allowed = context.caller.allowance.open_files;
+  const std::size_t allowed = context.caller.limits.open_files;
   const std::size_t spare = allowed - std::min(allowed, kForAllElse + kPerSide * sides);
   return std::clamp<std::size_t>(spare / (kPerFileAndSide * sides), 1, context.depth());
 }

@@ -67,7 +67,7 @@ void patch(Context& context, Draft& draft, const std::string& root,
 class LocalDraft final : public StoreDraft {
  public:
   LocalDraft(LocalStore& store, const DraftSpec& spec, const TransferOptions& options,
-             bool holds_claim, Tally& tally)
+             bool holds_claim, TransferTotals& totals)
       : store_(store),
         context_(store.context_),
         destination_(store.destination_),
@@ -76,11 +76,11 @@ class LocalDraft final : public StoreDraft {
         spec_(spec),
         options_(options),
         holds_claim_(holds_claim),
-        tally_(tally) {}
+        totals_(totals) {}
 
   void prepare() override {
     const auto make = [&] {
-      draft_.emplace(context_, destination_, source_, spec_, holds_claim_, tally_.bytes_copied);
+      draft_.emplace(context_, destination_, source_, spec_, holds_claim_, totals_.bytes_copied);
     };
     try {
       make();
@@ -89,10 +89,10 @@ class LocalDraft final : public StoreDraft {
       // A draft makes its own room, but here there is none even for its folder.
       const Reservation room(
           context_, destination_, room_for(context_, destination_, source_, spec_),
-          [] { return std::uint64_t{0}; }, tally_.deleted);
+          [] { return std::uint64_t{0}; }, totals_.deleted);
       make();
     }
-    draft_->prepare(tally_.deleted);
+    draft_->prepare(totals_.deleted);
   }
 
   DraftWriter* start_filling() override {
@@ -136,9 +136,9 @@ class LocalDraft final : public StoreDraft {
   }
 
   void update_copy() override {
-    const Emptiness emptiness = store_.emptiness();
+    const FillMethod emptiness = store_.emptiness();
     const bool gets_manifest =
-        emptiness != Emptiness::kNotEmpty && emptiness != Emptiness::kTierRoot;
+        emptiness != FillMethod::kNotEmpty && emptiness != FillMethod::kTierRoot;
     if (gets_manifest) draft_->write_manifest(new_header());
     patch(context_, *draft_, path());
     if (gets_manifest) {
@@ -187,11 +187,11 @@ class LocalDraft final : public StoreDraft {
   // journals, and cuts off any task that may still be alive.
   void let_node_tasks_work() {
     for (int rounds = 0; rounds < kMaxTaskRounds; ++rounds) {
-      const Shift round = options_.node_tasks(source_, *draft_, destination_);
+      const TaskRound round = options_.node_tasks(source_, *draft_, destination_);
       if (round.writers == 0) return;
-      tally_.bytes_copied += round.bytes_written;
-      tally_.bytes_read_by_tasks += round.bytes_written;
-      if (round.bytes_written > 0) tally_.nodes = std::max(tally_.nodes, round.writers);
+      totals_.bytes_copied += round.bytes_written;
+      totals_.bytes_read_by_tasks += round.bytes_written;
+      if (round.bytes_written > 0) totals_.nodes = std::max(totals_.nodes, round.writers);
       if (draft_->was_taken()) throw Error(Failure::kIo, "the draft has been taken");
       draft_->keep();
       prepare();
@@ -208,8 +208,8 @@ class LocalDraft final : public StoreDraft {
     // Nothing looks after a node's temporary folder, so records there would only pile up.
     const Tier* tier = context_.tier_of(store_.folder_);
     if (tier == nullptr || tier->name == "local") return;
-    context_.keep_books("record " + path(),
-                        [&] { store_.records_.reserve(record_of(goal_.name, contents)); });
+    context_.update_records("record " + path(),
+                            [&] { store_.records_.reserve(record_of(goal_.name, contents)); });
   }
 
   // Without a lease, another pull could evict the new item at once.
@@ -265,14 +265,14 @@ class LocalDraft final : public StoreDraft {
   const DraftSpec& spec_;
   const TransferOptions& options_;
   const bool holds_claim_;
-  Tally& tally_;
+  TransferTotals& totals_;
   std::optional<Draft> draft_;
   std::optional<ManifestHeader> header_;  // Set once the manifest of a version is written.
 };
 
 std::unique_ptr<StoreDraft> LocalStore::make_draft(const Plan& plan, const TransferOptions& options,
-                                                   bool holds_claim, Tally& tally) {
-  return std::make_unique<LocalDraft>(*this, plan.draft, options, holds_claim, tally);
+                                                   bool holds_claim, TransferTotals& totals) {
+  return std::make_unique<LocalDraft>(*this, plan.draft, options, holds_claim, totals);
 }
 
 }  // namespace stage

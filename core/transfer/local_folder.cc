@@ -58,11 +58,11 @@ class LocalFolder final : public StoredFolder {
     if (header().kind == goal.kind && header().provenance.source == source.spec().path)
       remember_publication(context_, path_, header().id, header());
     if (has_unstamped_names(manifest()))
-      context_.keep_books("sync " + path_, [&] { sync_folders(context_, path_, manifest()); });
+      context_.update_records("sync " + path_, [&] { sync_folders(context_, path_, manifest()); });
   }
 
   bool make_executable(const std::vector<std::string>& paths) override {
-    context_.keep_books("set the execute bits in " + path_, [&] {
+    context_.update_records("set the execute bits in " + path_, [&] {
       Contents amended;
       for (Entry entry : manifest().entries()) {
         const std::span<const Digest> pieces = manifest().pieces_of(entry);

@@ -113,7 +113,7 @@ std::optional<PublishedContent> LocalStore::published_as(const std::string& name
 
 void LocalStore::make_newest_promote(StoredFolder& version) {
   if (goal_->kind != ItemKind::kPromote) return;
-  context_.keep_books("record the promote of " + version.location(), [&] {
+  context_.update_records("record the promote of " + version.location(), [&] {
     const std::optional<ItemRecord> own = records_.item_at(version.location());
     if (!own || own->kind != ItemKind::kPromote || !find_own_item(context_, *own)) return;
     const auto is_later = [&](const ItemRecord& other) {
@@ -129,11 +129,11 @@ std::optional<FileType> LocalStore::type_of(const std::string& name) {
   return last_status_ ? std::optional(last_status_->type) : std::nullopt;
 }
 
-Emptiness LocalStore::emptiness() {
+FillMethod LocalStore::emptiness() {
   const std::string path = location(goal_->name);
-  if (!is_empty(context_, path)) return Emptiness::kNotEmpty;
-  if (is_tier_root(context_, path)) return Emptiness::kTierRoot;
-  return destination_.path() == path ? Emptiness::kFilledInPlace : Emptiness::kReplaceable;
+  if (!is_empty(context_, path)) return FillMethod::kNotEmpty;
+  if (is_tier_root(context_, path)) return FillMethod::kTierRoot;
+  return destination_.path() == path ? FillMethod::kFilledInPlace : FillMethod::kReplaceable;
 }
 
 std::shared_ptr<StoredFolder> LocalStore::open_folder() {

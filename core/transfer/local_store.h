@@ -46,12 +46,12 @@ class LocalStore final : public Store {
   std::optional<PublishedContent> published_as(const std::string& name) override;
   void make_newest_promote(StoredFolder& version) override;
   std::optional<FileType> type_of(const std::string& name) override;
-  Emptiness emptiness() override;
+  FillMethod emptiness() override;
   std::shared_ptr<StoredFolder> open_folder() override;
   std::optional<Entry> find_identical_file() override;
   std::unique_ptr<Claim> claim() override;
   std::unique_ptr<StoreDraft> make_draft(const Plan& plan, const TransferOptions& options,
-                                         bool holds_claim, Tally& tally) override;
+                                         bool holds_claim, TransferTotals& totals) override;
   void report(const Plan& plan, Outcome& outcome) override;
 
  private:

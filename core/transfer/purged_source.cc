@@ -111,7 +111,7 @@ void remember_sent_source(Context& context, Source& source, ItemKind kind) {
   Contents& contents = source.contents();
   // A fetched source lies here only for the moment, and an item has a manifest of its own.
   if (!source.spec().origin.empty() || source.item() || !source.is_hashed()) return;
-  context.keep_books("remember the hash of " + source.spec().path, [&] {
+  context.update_records("remember the hash of " + source.spec().path, [&] {
     const UserState records(context, kRemotesSection);
     const Folder all = records.make();
     const Permissions of_folders{0700, all.status().group};

@@ -89,7 +89,7 @@ void warn_of_stray_packed_files(Context& context, const std::string& root,
 
 }  // namespace
 
-SourceSpec SourceSpec::of(const Place& place) {
+SourceSpec SourceSpec::of(const ResolvedLocation& place) {
   if (!place.status) throw place.absence();
   if (place.is_folder()) return {.path = place.path, .root = place.path, .alias = place.alias};
   if (place.status->type != FileType::kFile) {

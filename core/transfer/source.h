@@ -63,7 +63,7 @@ struct SourceSpec {
   bool is_lone_file() const;
 
   // The spec for a whole folder or a lone file. Throws if `place` is neither.
-  static SourceSpec of(const Place& place);
+  static SourceSpec of(const ResolvedLocation& place);
 };
 
 // The source seems to have lost files to its tier's purge.

@@ -23,15 +23,15 @@ std::vector<std::string> split_parts(const std::string& name) {
   return parts;
 }
 
-Place first_part_of(const Context& context, const Place& place) {
+ResolvedLocation first_part_of(const Context& context, const ResolvedLocation& place) {
   const std::vector<std::string> parts = split_parts(name_of(place.path));
   if (parts.empty() || place.is_folder() || parts.front() == name_of(place.path)) return place;
-  const Place first = place_at(context, join(parent_of(place.path), parts.front()));
+  const ResolvedLocation first = place_at(context, join(parent_of(place.path), parts.front()));
   // A move may have taken all parts, and the record of that move names the first part.
   return first.status || !place.status ? first : place;
 }
 
-SourceSpec with_all_parts(Context& context, const Place& place) {
+SourceSpec with_all_parts(Context& context, const ResolvedLocation& place) {
   SourceSpec spec = SourceSpec::of(place);
   const std::vector<std::string> parts = split_parts(name_of(place.path));
   if (parts.empty() || place.is_folder()) return spec;

@@ -14,9 +14,9 @@ std::vector<std::string> split_parts(const std::string& name);
 
 // The place of the first part, if `place` names a later part and the first exists. Otherwise
 // `place`.
-Place first_part_of(const Context& context, const Place& place);
+ResolvedLocation first_part_of(const Context& context, const ResolvedLocation& place);
 
 // As SourceSpec::of(), but a part comes with the others, and the absent parts are `lacking`.
-SourceSpec with_all_parts(Context& context, const Place& place);
+SourceSpec with_all_parts(Context& context, const ResolvedLocation& place);
 
 }  // namespace stage

@@ -27,7 +27,7 @@ struct Goal {
 };
 
 // What a transfer has done at one store, over all its tries.
-struct Tally {
+struct TransferTotals {
   std::uint64_t bytes_copied = 0;
   std::uint64_t bytes_read_by_tasks = 0;
   std::size_t nodes = 1;
@@ -113,7 +113,7 @@ struct PublishedContent {
 };
 
 // How a folder that is to take a copy can be filled.
-enum class Emptiness : std::uint8_t {
+enum class FillMethod : std::uint8_t {
   kNotEmpty,
   kReplaceable,
   kFilledInPlace,  // It must stay the same folder, as a mount point must.
@@ -154,7 +154,7 @@ class Store {
 
   // These require a try. All but the first concern the goal's name.
   virtual std::optional<FileType> type_of(const std::string& name) = 0;
-  virtual Emptiness emptiness() = 0;
+  virtual FillMethod emptiness() = 0;
   virtual std::shared_ptr<StoredFolder> open_folder() = 0;
   // The file's entry, if it has the source's bytes in the goal's form. It is then durable.
   virtual std::optional<Entry> find_identical_file() = 0;
@@ -162,7 +162,7 @@ class Store {
   virtual std::unique_ptr<Claim> claim() = 0;
   // `holds_claim` says that any other writer has stalled, and may be taken over.
   virtual std::unique_ptr<StoreDraft> make_draft(const Plan& plan, const TransferOptions& options,
-                                                 bool holds_claim, Tally& tally) = 0;
+                                                 bool holds_claim, TransferTotals& totals) = 0;
   // Adds to `outcome` what only the store knows.
   virtual void report(const Plan& plan, Outcome& outcome) = 0;
 };

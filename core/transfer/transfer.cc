@@ -20,7 +20,7 @@ constexpr int kMaxTries = 1000;  // Each wait for another process's copy ends a 
 // One target's part in one try of a transfer.
 struct TargetTry {
   Target* target = nullptr;
-  Tally* tally = nullptr;
+  TransferTotals* totals = nullptr;
   std::optional<Plan> plan;
   std::unique_ptr<Claim> claim;
   std::unique_ptr<StoreDraft> draft;  // It is destroyed before the claim is given up.
@@ -70,7 +70,7 @@ class Transfer {
     std::vector<Outcome> outcomes;
     for (const TargetTry& part : parts) {
       outcomes.push_back(outcome_of(source, part));
-      bytes_read_ += part.tally->bytes_read_by_tasks;
+      bytes_read_ += part.totals->bytes_read_by_tasks;
     }
     outcomes.front().bytes_read =
         std::max(bytes_read_, std::ranges::max(outcomes, {}, &Outcome::bytes_copied).bytes_copied);
@@ -98,7 +98,7 @@ class Transfer {
       for (TargetTry& part : parts) {
         if (part.plan->action == Action::kNone) continue;
         part.draft = part.target->store().make_draft(*part.plan, options_, part.claim->is_held(),
-                                                     *part.tally);
+                                                     *part.totals);
         drafts.emplace_back(part.draft.get())->prepare();
       }
       has_room = true;
@@ -166,9 +166,9 @@ class Transfer {
                     .packing = packing,
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
-                    .bytes_copied = part.tally->bytes_copied,
-                    .nodes = part.tally->nodes,
-                    .deleted = part.tally->deleted};
+                    .bytes_copied = part.totals->bytes_copied,
+                    .nodes = part.totals->nodes,
+                    .deleted = part.totals->deleted};
     if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
     if (context_.dry_run) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
@@ -181,7 +181,7 @@ class Transfer {
   const SourceSpec& spec_;
   const std::span<Target* const> targets_;
   const TransferOptions& options_;
-  std::vector<Tally> tallies_;  // One for each target.
+  std::vector<TransferTotals> tallies_;  // One for each target.
   std::uint64_t bytes_read_ = 0;
 };
 

@@ -33,12 +33,12 @@ struct Plan {
 using Carrier = std::function<void(Source&, Draft&, Destination&)>;
 
 // The result of one round in which tasks on other nodes wrote into a draft.
-struct Shift {
+struct TaskRound {
   std::size_t writers = 0;  // Zero if the work was not worth sharing.
   std::uint64_t bytes_written = 0;
   bool lost_a_writer = false;  // A task vanished, so another round may get further.
 };
-using NodeTasks = std::function<Shift(Source&, Draft&, Destination&)>;
+using NodeTasks = std::function<TaskRound(Source&, Draft&, Destination&)>;
 
 struct TransferOptions {
   bool verify = false;             // Read the copy back from storage.

@@ -117,7 +117,7 @@ std::optional<Plan> Versions::plan_for(StoredFolder& version, Source& source, Re
     switch (judge_version(facts)) {
       case VersionVerdict::kCompare:
         if (!lists_source(version, source, reading)) return std::nullopt;
-        facts.content = Likeness::kSame;
+        facts.content = ContentMatch::kSame;
         break;
       case VersionVerdict::kInspect:
         if (goal().verify && reading == Reading::kNone) return std::nullopt;

@@ -63,7 +63,7 @@ class JobFiles {
       : context_(context),
         folder_(UserState(context, "submitted").make()),
         stem_(date_of(context.caller.now()) + "-" + request.command + "-" + unique_suffix()) {
-    context.keep_books("clear the logs of old jobs", [&] { remove_old(); });
+    context.update_records("clear the logs of old jobs", [&] { remove_old(); });
     folder_.create_file(stem_ + kLogSuffix, 0600).close();
     if (!request.waits) return;
     for (const char* suffix : {kOutSuffix, kCodeSuffix})
@@ -95,7 +95,7 @@ class JobFiles {
   }
 
   void remove() const {
-    context_.keep_books("remove the files of the job", [&] {
+    context_.update_records("remove the files of the job", [&] {
       for (const char* suffix : {kOutSuffix, kLogSuffix, kCodeSuffix})
         folder_.remove_file(stem_ + suffix);
     });

@@ -10,7 +10,7 @@
 namespace stage {
 namespace {
 
-void examine_backends(Checkup& checkup) {
+void examine_backends(DoctorReport& checkup) {
   HostShell shell(checkup.context(), "");
   for (const ScheduleBackend& backend : all_backends()) {
     go_on_after(
@@ -25,7 +25,7 @@ void examine_backends(Checkup& checkup) {
   }
 }
 
-void examine_schedule(Checkup& checkup) {
+void examine_schedule(DoctorReport& checkup) {
   Context& context = checkup.context();
   const std::size_t tracked = read_tracked(context, [&](const Error& error) {
                                 checkup.fault(error.what(), "track that path again");
@@ -46,7 +46,7 @@ void examine_schedule(Checkup& checkup) {
   }
 }
 
-void examine_last_sweep(Checkup& checkup) {
+void examine_last_sweep(DoctorReport& checkup) {
   if (const std::string concern = concern_about_sweeps(checkup.context()); !concern.empty())
     return checkup.fault(concern, "run: stage sweep");
   const std::optional<LastSweep> last = read_last_sweep(checkup.context());
@@ -56,7 +56,7 @@ void examine_last_sweep(Checkup& checkup) {
 
 }  // namespace
 
-void examine_sweeps(Checkup& checkup) {
+void examine_sweeps(DoctorReport& checkup) {
   checkup.look_at("schedule", "see: stage schedule show", [&] { examine_schedule(checkup); });
   checkup.look_at("schedule", "check that /bin/sh works", [&] { examine_backends(checkup); });
   checkup.look_at("last sweep", "run: stage sweep", [&] { examine_last_sweep(checkup); });

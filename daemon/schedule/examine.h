@@ -6,6 +6,6 @@ namespace stage {
 
 // For `stage doctor`: checks the schedule, the backends that this node offers, and the last sweep.
 // It contacts no other host.
-void examine_sweeps(Checkup& checkup);
+void examine_sweeps(DoctorReport& checkup);
 
 }  // namespace stage

@@ -34,14 +34,14 @@ struct ScheduleRecord : Schedule {
   }
 };
 
-struct ScheduledSweepRecord : Night {
+struct ScheduledSweepRecord : SweepOutcome {
   static constexpr const char* kFormat = "night";
 
   static ScheduledSweepRecord decode(const StoredRecord& stored) {
     const StoredJson& json = stored.json;
-    return {Night{time_from_ns(json.signed_number("start_ns")),
-                  static_cast<int>(json.number("exit_code")),
-                  static_cast<unsigned>(json.number("rounds")), json.text("messages")}};
+    return {SweepOutcome{time_from_ns(json.signed_number("start_ns")),
+                         static_cast<int>(json.number("exit_code")),
+                         static_cast<unsigned>(json.number("rounds")), json.text("messages")}};
   }
 
   void encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
@@ -82,11 +82,11 @@ void forget_retired(Context& context, const std::string& place) {
   schedules(context).remove(retired_file(place));
 }
 
-std::optional<Night> read_last_night(Context& context) {
+std::optional<SweepOutcome> read_sweep_outcome(Context& context) {
   return RecordStore<ScheduledSweepRecord>(context, kScheduleSection).find(kLastSweepFile);
 }
 
-void write_last_night(Context& context, const Night& sweep) {
+void write_sweep_outcome(Context& context, const SweepOutcome& sweep) {
   RecordStore<ScheduledSweepRecord>(context, kScheduleSection).put(kLastSweepFile, {sweep});
 }
 

@@ -36,14 +36,14 @@ void retire(Context& context, const Schedule& schedule);
 void forget_retired(Context& context, const std::string& place);
 
 // The result of the latest sweep that a schedule started.
-struct Night {
+struct SweepOutcome {
   Time start;
   int exit_code = 0;
   unsigned rounds = 0;   // The number of processes. It takes several at a limit on CPU time.
   std::string messages;  // The standard error of the last process.
 };
 
-std::optional<Night> read_last_night(Context& context);
-void write_last_night(Context& context, const Night& night);
+std::optional<SweepOutcome> read_sweep_outcome(Context& context);
+void write_sweep_outcome(Context& context, const SweepOutcome& night);
 
 }  // namespace stage

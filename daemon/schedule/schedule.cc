@@ -106,7 +106,7 @@ void warn_if_not_running(Context& context, const ScheduleStatus& status) {
                                  (status.state == EntryState::kMissing ? "gone" : "disabled") +
                                  "; run: stage schedule install");
   }
-  const std::optional<Night> sweep = read_last_night(context);
+  const std::optional<SweepOutcome> sweep = read_sweep_outcome(context);
   const Time last = std::max(status.schedule.since, sweep ? sweep->start : Time());
   if (last < context.caller.now() - kMissedAfter) {
     context.reporter.warn(place + " has started no sweep since " + date_of(last) +

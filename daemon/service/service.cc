@@ -118,9 +118,9 @@ class Service {
     watched.caller = its.caller;
     watched.settings = request_.deletes_at_once ? without_trash(its.settings) : its.settings;
     watched.tracked_since = tracked.since;
-    watched.options = {
-        .copy = CopyOptions{.to = its.settings.promote_to},
-        .pace = Pace{request_.interval, request_.interval * kLongestPauseInIntervals}};
+    watched.options = {.copy = CopyOptions{.to = its.settings.promote_to},
+                       .intervals = PollIntervals{request_.interval,
+                                                  request_.interval * kLongestPauseInIntervals}};
     const Tier* destination = its.settings.find_tier(its.settings.promote_to);
     if (destination == nullptr) {
       return its.reporter.warn("not watching " + tracked.path +

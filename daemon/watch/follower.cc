@@ -38,7 +38,7 @@ std::uint64_t state_of(const Snapshot& snapshot, const SeriesEntry& entry) {
 
 // Whether the trainer will rename the save when it is finished. Before that it may already pass for
 // a whole model.
-bool is_temporary(const Save& save) {
+bool is_temporary(const FoundCheckpoint& save) {
   return has_temporary_mark(save.name) || name_of(save.folder).starts_with("tmp-checkpoint");
 }
 
@@ -46,7 +46,7 @@ bool is_temporary(const Save& save) {
 std::vector<const SeriesEntry*> saves_newest_first(const Series& series, Time since) {
   std::vector<const SeriesEntry*> saves;
   for (const SeriesEntry& entry : series.entries) {
-    const std::optional<Save>& save = entry.checkpoint->save;
+    const std::optional<FoundCheckpoint>& save = entry.checkpoint->save;
     if (series.is_judged && save && !is_temporary(*save)) saves.push_back(&entry);
   }
   const auto sort = [&](Order order) {
@@ -103,7 +103,7 @@ RunPromoter::RunPromoter(const std::string& run, const WatchOptions& options, Ti
 
 void RunPromoter::note_failure() {
   if (retry_at_) return;
-  const Duration shortest = options_.pace.interval;
+  const Duration shortest = options_.intervals.interval;
   retry_pause_ = std::max(shortest, std::min<Duration>(retry_pause_ * 2, kLongestRetryPause));
   retry_at_ = Scheduler::now() + retry_pause_;
 }
@@ -167,7 +167,8 @@ Outcome RunPromoter::promote(Context& context, RunPass& pass, Choice choice, boo
   missed_.set_waiting(*checkpoint.save, false);
   try {
     // Whole saves may come and go while one is copied.
-    const Ticker ticker(context.scheduler, options_.pace.interval, [&] { missed_.look(context); });
+    const Ticker ticker(context.scheduler, options_.intervals.interval,
+                        [&] { missed_.look(context); });
     outcome = pass.promote(*choice.series, *choice.entry, is_last);
   } catch (const Error&) {
     missed_.set_waiting(*checkpoint.save, true);

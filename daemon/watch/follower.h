@@ -15,7 +15,7 @@ namespace stage {
 
 struct WatchOptions {
   CopyOptions copy;
-  Pace pace;
+  PollIntervals intervals;
   // Optional. Called for each checkpoint that is copied.
   std::function<void(const Outcome&)> on_promoted;
   // Optional. Once it returns true, no further copy is begun before the last promote.

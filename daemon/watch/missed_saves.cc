@@ -13,7 +13,7 @@ void MissedSaves::look(Context& context) {
   const StorageView view(context);
   const Layouts layouts(view, context.settings);
   Saves now;
-  for (const Save& save : layouts.find_run_alone(run_).saves) {
+  for (const FoundCheckpoint& save : layouts.find_run_alone(run_).saves) {
     if (save.is_numbered()) now[{save.folder, save.key}] = has_looked_;
   }
   for (const auto& [save, is_waiting] : is_waiting_) {
@@ -35,7 +35,7 @@ void MissedSaves::look(Context& context) {
   has_looked_ = true;
 }
 
-void MissedSaves::set_waiting(const Save& save, bool is_waiting) {
+void MissedSaves::set_waiting(const FoundCheckpoint& save, bool is_waiting) {
   if (save.is_numbered()) is_waiting_[{save.folder, save.key}] = is_waiting;
 }
 

@@ -18,7 +18,7 @@ class MissedSaves {
   // Lists the run's saves. A new save counts as waiting for its copy, except at the first look.
   void look(Context& context);
   // Says whether `save` is still waiting for its copy.
-  void set_waiting(const Save& save, bool is_waiting);
+  void set_waiting(const FoundCheckpoint& save, bool is_waiting);
 
   std::uint64_t count() const { return count_; }
 

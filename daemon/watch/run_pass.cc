@@ -109,7 +109,7 @@ void RunPass::empty_trash() {
         context_, holds_, spaces_, *context_.tier_of(folder),
         [](const std::string&) { return false; },
         [&](const Trashed& entry) {
-          return entry.fate == Fate::kDropped && parent_of(entry.origin) == folder;
+          return entry.fate == TrashState::kDropped && parent_of(entry.origin) == folder;
         }));
   }
 }
@@ -119,7 +119,7 @@ void RunPass::perform(const Steps& steps) {
     try {
       history_.perform(step);
       for (const std::string& line : plan_lines(context_, step)) context_.reporter.note(line);
-    } catch (const Doubt& doubt) {
+    } catch (const StalePlanError& doubt) {
       context_.reporter.note(doubt.what());
     } catch (const Error& error) {
       if (error.failure() == Failure::kStopped) throw;
@@ -135,7 +135,7 @@ std::string RunPass::folder_for(const Series& series, Reserve reserve) {
 Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool may_fill) {
   const std::string folder = folder_for(series, Reserve::kYes);
   const Checkpoint& checkpoint = *entry.checkpoint;
-  const auto is_its_copy = [&](const Copies::Made& made) {
+  const auto is_its_copy = [&](const CopyIndex::Made& made) {
     const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
     return facts && facts->position.saved == checkpoint.position.saved &&
            parent_of(made.item.path()) == folder;
@@ -155,7 +155,7 @@ Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool ma
 // the best save may use all the room.
 void RunPass::keep_a_tenth_free(const Series& series, const SeriesEntry& entry,
                                 const std::string& folder) {
-  Space space(context_, holds_, copies_, folder);
+  SpacePlanner space(context_, holds_, copies_, folder);
   if (const std::optional<Steps> steps = space.plan_room(entry.usage.size, Margin::kTenth))
     return perform(*steps);
   const bool has_rules = scan_.tracked().rules.may_drop();

@@ -53,9 +53,9 @@ class RunPass {
   const CopyOptions& options_;
   const std::string checkpoints_;
   std::optional<Error> first_problem_;
-  Holds holds_;
-  Copies copies_;
-  Spaces spaces_;
+  HoldIndex holds_;
+  CopyIndex copies_;
+  SpacePlanners spaces_;
   Survey scan_;
 };
 

@@ -25,9 +25,9 @@ std::optional<Stamp> stamp_of(Context& context, const std::string& path) {
   return status ? std::optional(status->stamp) : std::nullopt;
 }
 
-std::uint64_t hash_of(const Run& run) {
+std::uint64_t hash_of(const FolderScan& run) {
   std::uint64_t sum = 0;
-  for (const Save& save : run.saves) {
+  for (const FoundCheckpoint& save : run.saves) {
     for (const std::string& member : save.members) sum += hash(join(save.folder, member)).low;
   }
   for (const std::string& name : run.pointed_at) sum += hash(name).low;
@@ -36,7 +36,7 @@ std::uint64_t hash_of(const Run& run) {
 
 // The paths whose stamps show a change of the save: its first member, and the marker files in that.
 std::vector<std::string> probe_paths(const SeriesEntry& entry) {
-  const Save& save = *entry.checkpoint->save;
+  const FoundCheckpoint& save = *entry.checkpoint->save;
   std::vector<std::string> paths{entry.paths.front()};
   for (const std::string& name : markers_of(save)) {
     const std::string path = join(save.folder, name);
@@ -69,7 +69,7 @@ std::vector<const SeriesEntry*> active_saves(Survey& scan) {
 
 }  // namespace
 
-RunPoller::RunPoller(std::string top, Pace intervals)
+RunPoller::RunPoller(std::string top, PollIntervals intervals)
     : top_(std::move(top)), intervals_(intervals) {
   folders_[top_];
 }
@@ -123,7 +123,7 @@ void RunPoller::look(Context& context, const Layouts& layouts, PollResult& resul
 
 void RunPoller::list(Context& context, const Layouts& layouts, PollResult& result) {
   const std::string& path = result.path;
-  const Run found = layouts.find_run_alone(path);
+  const FolderScan found = layouts.find_run_alone(path);
   std::uint64_t& known = folders_.at(path).saves;
   if (!found.saves.empty() && hash_of(found) != known)
     result.runs.insert(run_of(layouts, path, found.saves.front()));
@@ -132,7 +132,7 @@ void RunPoller::list(Context& context, const Layouts& layouts, PollResult& resul
   const StorageView view(context);
   const std::vector<std::string> all = view.names(path);
   std::set<std::string> names(all.begin(), all.end());
-  for (const Save& save : found.saves) {
+  for (const FoundCheckpoint& save : found.saves) {
     if (save.folder != path) continue;
     for (const std::string& member : save.members) {
       names.erase(member);
@@ -156,10 +156,11 @@ void RunPoller::list(Context& context, const Layouts& layouts, PollResult& resul
 
 // The run that a sweep would assign `save` to: the outermost folder among whose saves it is found.
 std::string RunPoller::run_of(const Layouts& layouts, const std::string& folder,
-                              const Save& save) const {
+                              const FoundCheckpoint& save) const {
   std::string above = top_;
   for (const std::string& name : split_path(relative_to(folder, top_))) {
-    if (std::ranges::count(layouts.find_run_alone(above).saves, save.folder, &Save::folder) > 0)
+    if (std::ranges::count(layouts.find_run_alone(above).saves, save.folder,
+                           &FoundCheckpoint::folder) > 0)
       break;
     above = join(above, name);
   }
@@ -176,7 +177,7 @@ bool RunPoller::have_changed(Context& context, const Layouts& layouts, PolledFol
     if (differs(probes.in_turn[polled.turn++ % probes.in_turn.size()])) return true;
   }
   return std::ranges::any_of(probes.unfinished, [&](const std::string& path) {
-    const std::optional<Save> save = layouts.find_save(path);
+    const std::optional<FoundCheckpoint> save = layouts.find_save(path);
     return save && layouts.inspect(*save).state == CheckpointState::kComplete;
   });
 }

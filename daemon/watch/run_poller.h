@@ -14,7 +14,7 @@
 namespace stage {
 
 // How often folders are polled.
-struct Pace {
+struct PollIntervals {
   Duration interval;  // The time between two polls.
   Duration longest;   // The longest time for which a quiet folder is left out of the polls.
 };
@@ -23,7 +23,7 @@ struct Pace {
 // what other nodes write. A quiet folder costs one stat, and a run a few more for its newest saves.
 class RunPoller {
  public:
-  RunPoller(std::string top, Pace intervals);
+  RunPoller(std::string top, PollIntervals intervals);
 
   // Looks at the folders that are due, and returns the runs that may have changed. Warns of folders
   // that cannot be read.
@@ -73,11 +73,12 @@ class RunPoller {
   void list(Context& context, const Layouts& layouts, PollResult& result);
   void apply(Context& context, const PollResult& result);
   void forget(const std::string& path);
-  std::string run_of(const Layouts& layouts, const std::string& folder, const Save& save) const;
+  std::string run_of(const Layouts& layouts, const std::string& folder,
+                     const FoundCheckpoint& save) const;
   static bool have_changed(Context& context, const Layouts& layouts, PolledFolder& polled);
 
   const std::string top_;
-  const Pace intervals_;
+  const PollIntervals intervals_;
   std::map<std::string, PolledFolder> folders_;
 };
 

@@ -46,7 +46,7 @@ void store_rules(Context& context, const WatchRequest& request, const std::strin
 std::string prepare(Context& context, const WatchRequest& request) {
   if (request.rules.may_drop() || request.deletes_at_once)
     refuse_project_name(context, request.run, "prune");
-  const Place run = locate_name_or_path(context, request.run);
+  const ResolvedLocation run = locate_name_or_path(context, request.run);
   if (run.status && !run.is_folder()) {
     throw Error(Failure::kUsage, run.path + " is not a folder",
                 "give the folder that the trainer saves into");
@@ -58,7 +58,7 @@ std::string prepare(Context& context, const WatchRequest& request) {
     context.reporter.warn(error.what());
   };
   go_on_after([&] { Destination(context, folder).make(); }, unless_full);
-  context.keep_books("look at " + run.path, [&] {
+  context.update_records("look at " + run.path, [&] {
     follow_renames_around(context, run.path);
     // Locate the run before the trainer saves again, while an emptied folder still shows as such.
     const LocatedRun before(context, run.path);
@@ -118,7 +118,7 @@ class Watch {
       report_.failure = error;
     }
     waiting.join();
-    context_.keep_books("record the end of this watch", [&] {
+    context_.update_records("record the end of this watch", [&] {
       change_run_record(context_, report_.run,
                         [](RunRecord& record) { record.seen.is_watched = false; });
     });
@@ -140,7 +140,7 @@ class Watch {
     while (!is_ending()) {
       context_.scheduler.check_stop();
       if (Scheduler::now() >= next_poll) {
-        next_poll = Scheduler::now() + request_.options.pace.interval;
+        next_poll = Scheduler::now() + request_.options.intervals.interval;
         watcher_.poll(context_, context_.settings);
       }
       if (is_ending()) return;

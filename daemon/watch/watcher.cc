@@ -16,7 +16,7 @@ constexpr std::chrono::days kLiveFor{1};
 }  // namespace
 
 Watcher::Watcher(const std::string& top, const WatchOptions& options, Time since)
-    : top_(top), options_(options), since_(since - kClockSlack), poller_(top, options.pace) {}
+    : top_(top), options_(options), since_(since - kClockSlack), poller_(top, options.intervals) {}
 
 void Watcher::poll(Context& context, const Settings& settings) {
   for (const std::string& run : poller_.poll(context, settings)) make_due(run);
@@ -99,8 +99,8 @@ std::string Watcher::finish(Context& context, History& history, bool trainer_has
     pass.empty_trash();
   };
   for (const std::string& run : runs) {
-    context.keep_books("drop the copies that no rule keeps",
-                       [&] { with_pass(context, history, run, tidy_up); });
+    context.update_records("drop the copies that no rule keeps",
+                           [&] { with_pass(context, history, run, tidy_up); });
   }
   return last.path;
 }

@@ -70,6 +70,4 @@ class StallGuard {
   std::list<std::unique_ptr<OwnedRequest>> given_up_;
 };
 
-using Stalls = StallGuard;  // The former name.
-
 }  // namespace stage

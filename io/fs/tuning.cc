@@ -33,11 +33,11 @@ microseconds measure_latency(const Folder& folder) {
   return std::max(latency, file_system.is_network ? kRemoteLatency : microseconds(1));
 }
 
-Tuning choose_tuning(const Allowance& allowance, std::optional<microseconds> latency,
+Tuning choose_tuning(const ResourceLimits& limits, std::optional<microseconds> latency,
                      std::optional<unsigned> jobs) {
-  Tuning tuning{.hashers = allowance.cpus,
+  Tuning tuning{.hashers = limits.cpus,
                 .files = kLocalFiles,
-                .pieces = std::clamp<std::size_t>(4 * allowance.cpus, 8, kMaxPieces)};
+                .pieces = std::clamp<std::size_t>(4 * limits.cpus, 8, kMaxPieces)};
   if (latency == microseconds(0)) tuning.storage = Storage::kLocal;
   if (latency >= kRemoteLatency) {
     tuning.storage = Storage::kFar;
@@ -49,7 +49,7 @@ Tuning choose_tuning(const Allowance& allowance, std::optional<microseconds> lat
     tuning.files = std::min<std::size_t>(*jobs, 2 * kMaxFiles);
     tuning.pieces = std::min<std::size_t>(*jobs, kMaxPieces);
   }
-  const std::size_t spare = std::max(allowance.open_files, kReservedDescriptors);
+  const std::size_t spare = std::max(limits.open_files, kReservedDescriptors);
   tuning.files = std::clamp<std::size_t>((spare - kReservedDescriptors) / kDescriptorsPerFile, 1,
                                          tuning.files);
   tuning.hashers = std::min(tuning.hashers, tuning.pieces);

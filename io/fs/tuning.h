@@ -9,7 +9,7 @@
 namespace stage {
 
 // The resources that this process may use. On a shared node, that is far less than the node has.
-struct Allowance {
+struct ResourceLimits {
   std::size_t cpus = 1;
   std::size_t open_files = 1024;
 };
@@ -28,7 +28,7 @@ struct Tuning {
 std::chrono::microseconds measure_latency(const Folder& folder);
 
 // `latency` is unset if no file system was measured. `jobs` is the user's --jobs setting.
-Tuning choose_tuning(const Allowance& allowance, std::optional<std::chrono::microseconds> latency,
+Tuning choose_tuning(const ResourceLimits& limits, std::optional<std::chrono::microseconds> latency,
                      std::optional<unsigned> jobs);
 
 }  // namespace stage

@@ -181,13 +181,13 @@ CpuTimeLimits cpu_time_limits() {
   return {seconds(limit.rlim_cur), seconds(limit.rlim_max)};
 }
 
-Allowance process_allowance() {
-  Allowance allowance;
+ResourceLimits process_limits() {
+  ResourceLimits limits;
   const auto quota = cgroup_cpus(read_kernel_text);
-  allowance.cpus = std::min(cpus_by_affinity(), quota.value_or(kMaxCpus));
+  limits.cpus = std::min(cpus_by_affinity(), quota.value_or(kMaxCpus));
   rlimit files{};
-  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) allowance.open_files = files.rlim_cur;
-  return allowance;
+  if (::getrlimit(RLIMIT_NOFILE, &files) == 0) limits.open_files = files.rlim_cur;
+  return limits;
 }
 
 std::map<std::string, std::string, std::less<>> process_environment() {

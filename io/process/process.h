@@ -50,7 +50,7 @@ struct CpuTimeLimits {
 CpuTimeLimits cpu_time_limits();
 
 // How many CPUs and open files this process may use, by its affinity, its cgroup and its limits.
-Allowance process_allowance();
+ResourceLimits process_limits();
 
 std::map<std::string, std::string, std::less<>> process_environment();
 

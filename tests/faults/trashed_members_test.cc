@@ -22,7 +22,7 @@ const Sample kSiblings{{"energon", kAFolder},
                        {"rank_0/step_1.dat", "older"},
                        {"rank_1", kAFolder}};
 
-class TrashedMembers : public ::testing::TestWithParam<Fate> {
+class TrashedMembers : public ::testing::TestWithParam<TrashState> {
  protected:
   TrashedMembers() {
     whole.insert({{"energon/step_2.dat", kAFolder},
@@ -41,7 +41,7 @@ class TrashedMembers : public ::testing::TestWithParam<Fate> {
     site.spy.after = [&disk](Request& request) { disk.end(request); };
   }
 
-  void take(const std::vector<std::string>& paths, Fate fate) {
+  void take(const std::vector<std::string>& paths, TrashState fate) {
     Direct direct(site);
     Trash(direct.context, run).take(paths, fate, [](const std::vector<std::string>&) {});
   }
@@ -57,7 +57,8 @@ class TrashedMembers : public ::testing::TestWithParam<Fate> {
     recover();
     ASSERT_THAT(get_tree(run), AnyOf(whole, kSiblings));
     site.run({"restore", run});
-    ASSERT_THAT(get_tree(run), AnyOf(whole, GetParam() == Fate::kDeleted ? kSiblings : whole));
+    ASSERT_THAT(get_tree(run),
+                AnyOf(whole, GetParam() == TrashState::kDeleted ? kSiblings : whole));
     Direct direct(site);
     ASSERT_THAT(Trash(direct.context, run).entries(), IsEmpty());
   }
@@ -115,13 +116,14 @@ TEST_P(TrashedMembers, AreRecoveredAsOneThoughTheRecoveryIsKilled) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(Fates, TrashedMembers, ::testing::Values(Fate::kDropped, Fate::kDeleted));
+INSTANTIATE_TEST_SUITE_P(Fates, TrashedMembers,
+                         ::testing::Values(TrashState::kDropped, TrashState::kDeleted));
 
 using RestoredMembers = TrashedMembers;
 
 TEST_F(RestoredMembers, AllComeBackByThePathOfAnyOneThoughTheirFoldersAreGone) {
   for (const std::string& member : members) {
-    take(members, Fate::kDropped);
+    take(members, TrashState::kDropped);
     erase_tree(run + "/rank_1");
     EXPECT_EQ(site.run({"restore", member}).exit_code, 0);
     EXPECT_EQ(get_tree(run), whole);
@@ -129,7 +131,7 @@ TEST_F(RestoredMembers, AllComeBackByThePathOfAnyOneThoughTheirFoldersAreGone) {
 }
 
 TEST_F(RestoredMembers, AllComeBackIfAKilledRestoreIsRunAgain) {
-  take(members, Fate::kDropped);
+  take(members, TrashState::kDropped);
   SimulatedDisk disk(site.path());
   follow(disk);
   ASSERT_EQ(site.run({"restore", members[0]}).exit_code, 0);
@@ -141,16 +143,16 @@ TEST_F(RestoredMembers, AllComeBackIfAKilledRestoreIsRunAgain) {
 }
 
 TEST_F(RestoredMembers, AreNotMixedWithThoseOfAnEarlierSaveOfTheSameName) {
-  take(members, Fate::kDropped);
+  take(members, TrashState::kDropped);
   put_file(members[0], "saved again, by one rank");
-  take({members[0]}, Fate::kDropped);
+  take({members[0]}, TrashState::kDropped);
   EXPECT_EQ(site.run({"restore", members[0]}).exit_code, 0);
   EXPECT_EQ(get_file(members[0]), "saved again, by one rank");
   EXPECT_FALSE(path_exists(members[1]));
 }
 
 TEST_F(RestoredMembers, AreAllDeletedWithAnyOne) {
-  take(members, Fate::kDropped);
+  take(members, TrashState::kDropped);
   EXPECT_EQ(site.run({"rm", members[1], "--now"}).exit_code, 0);
   EXPECT_EQ(site.run({"restore", run}).exit_code, 3);
 }

@@ -214,7 +214,8 @@ const auto kRecordReaders = std::to_array<ReadRecord>({
       return item->time;
     },
     [](PhantomSite& site) -> std::optional<Time> {
-      const std::optional<Hold> hold = holds_of_tier(site.context, "/work").find("record.json");
+      const std::optional<HoldRecord> hold =
+          holds_of_tier(site.context, "/work").find("record.json");
       if (!hold) return std::nullopt;
       check_in_work(hold->path);
       return Time(hold->term.value_or(years(0)));
@@ -229,7 +230,7 @@ const auto kRecordReaders = std::to_array<ReadRecord>({
       write_run_record(site.context, record);
       require(read_run_record(site.context, "/run") == record,
               "a record is read as it was written");
-      return record.newest_far_move.value_or(FarMove{}).saved;
+      return record.newest_far_move.value_or(RemoteMove{}).saved;
     },
     [](PhantomSite& site) -> std::optional<Time> {
       const Anchor anchor = RecordStore<Anchor>(site.context, "anchors").find("a.json").value();
@@ -251,7 +252,7 @@ const auto kRecordReaders = std::to_array<ReadRecord>({
       return read_schedule(site.context).value_or(Schedule{}).since;
     },
     [](PhantomSite& site) -> std::optional<Time> {
-      return read_last_night(site.context).value_or(Night{}).start;
+      return read_sweep_outcome(site.context).value_or(SweepOutcome{}).start;
     },
 });
 
@@ -269,7 +270,7 @@ std::vector<std::string> records() {
   const Tracked tracked{.path = "/scratch/runs",
                         .rules = {.last = 3},
                         .best = {"loss", MetricMode::kMin},
-                        .surroundings = {.settings = {{{"tiers.work.path", "/work"}}}},
+                        .shell_settings = {.settings = {{{"tiers.work.path", "/work"}}}},
                         .packing = Packing::kZstd};
   const RunRecord run{.run = {"/run", 3, {{"/old", 0}}},
                       .seen = {.folder = {5, 7},
@@ -277,7 +278,7 @@ std::vector<std::string> records() {
                                .training_log = LogEnds{{1, 8}, {2, 9}}},
                       .order = Order::kTime,
                       .copy_folders = {"/work/a"},
-                      .newest_far_move = FarMove{"a", "mover:/a"}};
+                      .newest_far_move = RemoteMove{"a", "mover:/a"}};
   return {
       written_by([](PhantomSite& site) {
         Records(site.context, "/work").reserve({.path = "/work/a", .id = hash("a")});
@@ -290,7 +291,7 @@ std::vector<std::string> records() {
       R"({"format":"stage-renames","version":1,"renames":[{"from":"/run","to":"/old","time_ns":9}]})",
       written_by([](PhantomSite& site) { record_sweep(site.context, "no room"); }),
       written_by([](PhantomSite& site) { write_schedule(site.context, {.way = "cron"}); }),
-      written_by([](PhantomSite& site) { write_last_night(site.context, {.rounds = 1}); })};
+      written_by([](PhantomSite& site) { write_sweep_outcome(site.context, {.rounds = 1}); })};
 }
 
 std::string bytes_of(const KnownRoots& known) {
@@ -318,7 +319,7 @@ bool record_name(const std::string& input) {
   if (!stays_inside(input) || input.find('/') != std::string::npos) return false;
   PhantomSite site;
   site.engine.listed = input;
-  const std::vector<LedgerEntry> ledger = Ledger(site.context, "/work").entries();
+  const std::vector<LedgerEntry> ledger = UsageTable(site.context, "/work").entries();
   for (const LedgerEntry& entry : ledger) check_time(entry.time);
   const std::optional<Trashed> trashed = read_trashed(site.folder(), input, "/work");
   if (trashed && !trashed->origin.empty()) check_in_work(trashed->origin);

@@ -293,7 +293,7 @@ TEST(Tuning, CountsTheCpusOfTheAffinityMask) {
     cpu_set_t one{};
     CPU_SET(::sched_getcpu(), &one);
     ASSERT_EQ(::sched_setaffinity(0, sizeof(one), &one), 0);
-    EXPECT_EQ(process_allowance().cpus, 1U);
+    EXPECT_EQ(process_limits().cpus, 1U);
   }).join();
 }
 

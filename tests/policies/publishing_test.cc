@@ -6,13 +6,13 @@ namespace stage {
 namespace {
 
 VersionFacts same_version(ItemCondition condition) {
-  return {.content = Likeness::kSame, .condition = condition};
+  return {.content = ContentMatch::kSame, .condition = condition};
 }
 
 TEST(JudgeVersion, AsksForTheContentAndThenForTheCondition) {
   EXPECT_EQ(judge_version({}), VersionVerdict::kCompare);
-  EXPECT_EQ(judge_version({.content = Likeness::kSame}), VersionVerdict::kInspect);
-  EXPECT_EQ(judge_version({.content = Likeness::kDifferent}), VersionVerdict::kPassOver);
+  EXPECT_EQ(judge_version({.content = ContentMatch::kSame}), VersionVerdict::kInspect);
+  EXPECT_EQ(judge_version({.content = ContentMatch::kDifferent}), VersionVerdict::kPassOver);
 }
 
 TEST(JudgeVersion, ReadsNothingOfAVersionThatCannotServe) {
@@ -57,7 +57,7 @@ TEST(JudgeLoss, ARescueShowsALossButNeverThatItWasAccepted) {
             LossVerdict::kThinned);
 }
 
-CopyFacts existing_copy(Likeness content, bool updates) {
+CopyFacts existing_copy(ContentMatch content, bool updates) {
   return {.holder = PathHolder::kSameType, .updates = updates, .content = content};
 }
 
@@ -69,15 +69,16 @@ TEST(JudgeCopy, CreatesOnlyAtAPathThatIsFreeAndWasNeverPrinted) {
 }
 
 TEST(JudgeCopy, ReplacesWhatDiffersOnlyWithUpdate) {
-  EXPECT_EQ(judge_copy(existing_copy(Likeness::kUnknown, false)), CopyVerdict::kCompare);
-  EXPECT_EQ(judge_copy(existing_copy(Likeness::kSame, false)), CopyVerdict::kKeep);
-  EXPECT_EQ(judge_copy(existing_copy(Likeness::kSame, true)), CopyVerdict::kKeep);
-  EXPECT_EQ(judge_copy(existing_copy(Likeness::kDifferent, false)), CopyVerdict::kRefuseContent);
-  EXPECT_EQ(judge_copy(existing_copy(Likeness::kDifferent, true)), CopyVerdict::kUpdate);
+  EXPECT_EQ(judge_copy(existing_copy(ContentMatch::kUnknown, false)), CopyVerdict::kCompare);
+  EXPECT_EQ(judge_copy(existing_copy(ContentMatch::kSame, false)), CopyVerdict::kKeep);
+  EXPECT_EQ(judge_copy(existing_copy(ContentMatch::kSame, true)), CopyVerdict::kKeep);
+  EXPECT_EQ(judge_copy(existing_copy(ContentMatch::kDifferent, false)),
+            CopyVerdict::kRefuseContent);
+  EXPECT_EQ(judge_copy(existing_copy(ContentMatch::kDifferent, true)), CopyVerdict::kUpdate);
 }
 
 TEST(JudgeCopy, AnUpdateAlsoCarriesExecuteBitsAndTheManifest) {
-  CopyFacts copy = existing_copy(Likeness::kSame, true);
+  CopyFacts copy = existing_copy(ContentMatch::kSame, true);
   copy.has_stale_manifest = true;
   EXPECT_EQ(judge_copy(copy), CopyVerdict::kUpdateManifest);
   copy.has_other_execute_bits = true;
@@ -87,7 +88,7 @@ TEST(JudgeCopy, AnUpdateAlsoCarriesExecuteBitsAndTheManifest) {
 }
 
 TEST(JudgeCopy, NeverUpdatesAVersion) {
-  CopyFacts version = existing_copy(Likeness::kSame, false);
+  CopyFacts version = existing_copy(ContentMatch::kSame, false);
   version.is_version = true;
   EXPECT_EQ(judge_copy(version), CopyVerdict::kKeep);
   version.updates = true;

@@ -45,8 +45,8 @@ TEST(TheLossOfACheckpoint, IsExplainedByAMoveButTheLossOfItsRunsFolderIsNot) {
 
 TEST(TheLossOfACheckpoint, IsExplainedByANamesakeOnlyIfThatIsNoNewExperiment) {
   FallbackFacts facts = unexplained_loss();
-  FallbackFacts::Namesake& namesake =
-      facts.namesakes.emplace_back(FallbackFacts::Namesake{false, true, no});
+  FallbackFacts::SameNamed& namesake =
+      facts.namesakes.emplace_back(FallbackFacts::SameNamed{false, true, no});
   EXPECT_EQ(explain_loss(facts), std::nullopt);
 
   facts.is_copy_resumable = false;

@@ -39,7 +39,7 @@ TEST(Room, AHugeFigureDoesNotWrapAround) {
 }
 
 void check_freeing(std::mt19937 random) {
-  std::vector<Occupant> occupants;
+  std::vector<EvictionCandidate> occupants;
   std::vector<bool> may_go;
   std::uint64_t spare = 0;
   for (std::size_t count = random() % 12; count > 0; --count) {

@@ -12,8 +12,8 @@ using ::testing::ElementsAre;
 
 constexpr std::uint64_t kPiece = 100;
 
-Chore divisible(std::uint64_t pieces) { return {pieces, pieces * kPiece, true}; }
-Chore whole(std::uint64_t pieces) { return {pieces, pieces * kPiece, false}; }
+PendingFile divisible(std::uint64_t pieces) { return {pieces, pieces * kPiece, true}; }
+PendingFile whole(std::uint64_t pieces) { return {pieces, pieces * kPiece, false}; }
 
 TEST(Shares, OneLargeFileIsCutIntoLongRuns) {
   EXPECT_THAT(share_out(std::vector{divisible(10)}, 2),
@@ -40,29 +40,29 @@ TEST(Shares, EachPieceIsDealtOnceAndNobodyHasFarMoreThanTheirPart) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     const std::size_t workers = 1 + random() % 9;
-    std::vector<Chore> chores(1 + random() % 12);
+    std::vector<PendingFile> pending_files(1 + random() % 12);
     std::vector<std::vector<int>> times_dealt;
     std::uint64_t total = 0;
     std::uint64_t largest_unit = 1;
-    for (Chore& chore : chores) {
-      chore = random() % 3 == 0 ? whole(1 + random() % 20) : divisible(1 + random() % 50);
-      times_dealt.emplace_back(chore.pieces);
-      total += chore.pieces;
-      if (!chore.is_divisible) largest_unit = std::max(largest_unit, chore.pieces);
+    for (PendingFile& pending : pending_files) {
+      pending = random() % 3 == 0 ? whole(1 + random() % 20) : divisible(1 + random() % 50);
+      times_dealt.emplace_back(pending.pieces);
+      total += pending.pieces;
+      if (!pending.is_divisible) largest_unit = std::max(largest_unit, pending.pieces);
     }
 
-    const std::vector<Share> shares = share_out(chores, workers);
+    const std::vector<Share> shares = share_out(pending_files, workers);
 
     EXPECT_LE(shares.size(), workers);
     for (const Share& share : shares) {
       std::uint64_t load = 0;
-      for (const auto& [chore, first, count] : share) {
-        EXPECT_TRUE(chores[chore].is_divisible || count == chores[chore].pieces);
-        for (std::uint64_t i = first; i < first + count; ++i) ++times_dealt[chore].at(i);
+      for (const auto& [pending, first, count] : share) {
+        EXPECT_TRUE(pending_files[pending].is_divisible || count == pending_files[pending].pieces);
+        for (std::uint64_t i = first; i < first + count; ++i) ++times_dealt[pending].at(i);
         load += count;
       }
       EXPECT_LE(load, total / workers + largest_unit);
-      EXPECT_EQ(std::ranges::adjacent_find(share, std::greater_equal(), &Portion::chore),
+      EXPECT_EQ(std::ranges::adjacent_find(share, std::greater_equal(), &PieceRange::pending),
                 share.end());
     }
     EXPECT_THAT(times_dealt, ::testing::Each(::testing::Each(1)));

@@ -60,7 +60,7 @@ CommandResult Sandbox::run(const std::vector<std::string>& arguments) {
   TextOutput out(result.out);
   TextOutput err(result.err);
   const Spy file_system = quick_file_system(is_lustre, remote != nullptr);
-  World world{
+  ProgramInputs inputs{
       .caller = {.environment = {{"HOME", root_ / "home"},
                                  {"WORK", root_ / "work"},
                                  {"SCRATCH", root_ / "scratch"},
@@ -78,10 +78,10 @@ CommandResult Sandbox::run(const std::vector<std::string>& arguments) {
           },
       .stop_reason = [this] { return stop_reason; }};
   if (remote)
-    world.caller.open_transport = std::bind_front(&FakeRemote::open_transport, remote.get());
-  if (adjust_caller) adjust_caller(world.caller);
+    inputs.caller.open_transport = std::bind_front(&FakeRemote::open_transport, remote.get());
+  if (adjust_caller) adjust_caller(inputs.caller);
   const mode_t umask = ::umask(0);  // As prepare_process() does.
-  result.exit_code = stage::run(arguments, world);
+  result.exit_code = stage::run(arguments, inputs);
   ::umask(umask);
   return result;
 }

@@ -131,19 +131,19 @@ TEST_F(Members, MendTheirCopyAndCountAsItsOtherCopy) {
   erase_tree(copy.item + "/rank_1");
   EXPECT_EQ(site.run({"verify", "--repair", copy.path}).exit_code, 0);
   EXPECT_EQ(get_tree(copy.item), kMembers);
-  EXPECT_TRUE(Copies(context).lasting_copy_of(copy.item, copy.item));
+  EXPECT_TRUE(CopyIndex(context).lasting_copy_of(copy.item, copy.item));
   erase_tree(spec.root + "/rank_1");
-  EXPECT_FALSE(Copies(context).lasting_copy_of(copy.item, copy.item));
+  EXPECT_FALSE(CopyIndex(context).lasting_copy_of(copy.item, copy.item));
 }
 
 TEST_F(Members, APinOnOneKeepsAllAndTheirCopy) {
   const Outcome copy = promote();
   const Item item = Item::open(context, copy.item);
   pin(context, run + "/rank_0/step_1.dat");
-  EXPECT_EQ(Holds(context).on_item(copy.item, item), "");
+  EXPECT_EQ(HoldIndex(context).on_item(copy.item, item), "");
 
   pin(context, run + "/rank_1/step_2.dat");
-  EXPECT_THAT(Holds(context).on_item(copy.item, item), HasSubstr("pinned"));
+  EXPECT_THAT(HoldIndex(context).on_item(copy.item, item), HasSubstr("pinned"));
   EXPECT_THAT(
       [&] {
         Mover(context, run).take_away(spec, run, spec.names, {local_folder(context, copy.item)});

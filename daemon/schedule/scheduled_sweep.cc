@@ -1,4 +1,4 @@
-#include "daemon/schedule/night.h"
+#include "daemon/schedule/scheduled_sweep.h"
 
 #include "core/base/exit_code.h"
 #include "core/records/cluster.h"
@@ -49,8 +49,8 @@ SweepProcessResult run_sweep_process(Context& context, const std::vector<std::st
 
 }  // namespace
 
-int run_night(Context& context, const std::string& place, std::vector<std::string> words,
-              Output& out, Output& err) {
+int run_scheduled_sweep(Context& context, const std::string& place, std::vector<std::string> words,
+                        Output& out, Output& err) {
   std::optional<Schedule> retired;  // If its record cannot be read, it is safer to sweep.
   go_on_after([&] { retired = read_retired(context, place); },
               [&](const Error& error) { context.reporter.warn(error.what()); });
@@ -61,7 +61,7 @@ int run_night(Context& context, const std::string& place, std::vector<std::strin
     return 0;
   }
   words.insert(words.begin(), context.caller.program);
-  Night record{.start = context.caller.now()};
+  SweepOutcome record{.start = context.caller.now()};
   SweepProcessResult last;
   do {
     last = run_sweep_process(context, words);
@@ -74,7 +74,8 @@ int run_night(Context& context, const std::string& place, std::vector<std::strin
   }
   record.exit_code = last.exit_code;
   record.messages = last.err;
-  context.keep_books("record this night's sweep", [&] { write_last_night(context, record); });
+  context.update_records("record this night's sweep",
+                         [&] { write_sweep_outcome(context, record); });
   go_on_after([&] { err.write(last.err); }, [](const Error&) {});  // The messages are on record.
   out.write(last.out);
   return last.exit_code;

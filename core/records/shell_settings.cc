@@ -1,4 +1,4 @@
-#include "core/records/surroundings.h"
+#include "core/records/shell_settings.h"
 
 #include "core/base/escape.h"
 #include "core/records/cluster.h"
@@ -23,18 +23,18 @@ Texts decode_texts(const StoredJson& json) {
 
 }  // namespace
 
-Surroundings Surroundings::decode(const StoredJson& json) {
+ShellSettings ShellSettings::decode(const StoredJson& json) {
   return {RememberedSettings{decode_texts(json.object("settings"))},
           decode_texts(json.object("variables")), decode_texts(json.object("mounts"))};
 }
 
-void Surroundings::encode(nlohmann::ordered_json& json) const {
+void ShellSettings::encode(nlohmann::ordered_json& json) const {
   json["settings"] = encode_texts(settings.values);
   json["variables"] = encode_texts(variables);
   json["mounts"] = encode_texts(mounts);
 }
 
-bool is_same_project(Context& context, const Surroundings& a, const Surroundings& b) {
+bool is_same_project(Context& context, const ShellSettings& a, const ShellSettings& b) {
   const auto ours = a.settings.values.find("tiers.work.path");
   const auto theirs = b.settings.values.find("tiers.work.path");
   if (ours == a.settings.values.end() || theirs == b.settings.values.end() ||
