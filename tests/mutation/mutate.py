@@ -57,7 +57,8 @@ class Check:
 BUDGETS, MOVES = "tests/e2e/test_budgets.py::test_", "tests/e2e/test_move.py::test_"
 FAR_MOVES = "tests/remotes/test_faults.py::test_d3_"
 FAR_TICK = "tests/remotes/test_faults.py::test_no_far_file_is_read_within_the_second_of_its_listing"
-PROOF, MOVE_PROOF = "core/removal/copy_proof.cc", "core/remotes/move_proof.cc"
+PROOF, MOVE_PROOF = "core/removal/copy_proof.cc", "core/removal/move_proof.cc"
+TICK_WAIT = ("core/items/tree_state.cc", "context.scheduler.sleep_for(")
 REMOVE = "core/removal/remove.cc"
 LAST_COPY_CHECKS = [
     Check(PROOF, "if (!is_lasting_copy(context, join(now_at"),
@@ -71,21 +72,18 @@ LAST_COPY_CHECKS = [
     ),
     Check(REMOVE, "if (const auto* proof = std::get_if<CopyProof>"),
     Check(REMOVE, "if (proof_ != nullptr) proof_->confirm("),
-    Check("core/lifecycle/pruning.cc", "if (!is_there) throw Doubt"),
-    Check(
-        "core/lifecycle/survey.cc",
-        "if (look.remember == Remember::kAll) snapshot_.wait",
-        "AFreshSave.*",
-    ),
+    Check("core/lifecycle/pruning.cc", "if (!is_there) throw StalePlanError"),
+    Check(*TICK_WAIT, "AFreshSave.*"),
+    Check(*TICK_WAIT, FAR_TICK),
     Check(
         "core/lifecycle/clearing.cc",
-        "if (entry.fate == Fate::kDropped && is_missed(",
+        "if (entry.fate == TrashState::kDropped && is_missed(",
         "tests/e2e/test_retention.py::"
         "test_a_dropped_save_outstays_its_term_while_the_run_has_no_whole_one",
     ),
     Check(
         "core/lifecycle/rescue.cc",
-        'throw Doubt(older.path(), "no later copy',
+        'throw StalePlanError(older.path(), "no later copy',
         "tests/e2e/test_rescue.py::"
         "test_d3_an_earlier_rescue_of_results_gives_way_only_to_a_whole_later_one",
     ),
@@ -96,24 +94,21 @@ LAST_COPY_CHECKS = [
     ),
     Check(
         REMOVE,
-        "if (what_.fingerprint &&",
+        "if (what_.state &&",
         "tests/e2e/test_trash.py::test_d3_a_checkpoint_returns_if_it_is_written_to_on_its_way_out",
     ),
     Check(MOVE_PROOF, "moved->check_original("),
-    Check(MOVE_PROOF, "if (item.header().id != checked"),
-    Check(MOVE_PROOF, "if (!differences.identical()"),
+    Check("core/transfer/local_folder.cc", "if (item.header().id != header().id"),
     Check(
-        MOVE_PROOF,
-        "if (!copy.is_as_read())",
+        "core/remotes/remote_item.cc",
+        "if (!is_as_read)",
         FAR_MOVES + "a_move_is_undone_if_the_far_copy_changes_after_it_was_read",
     ),
     Check(
         MOVE_PROOF,
-        "if (!copy.holds(source))",
+        "if (!differences.identical()",
         FAR_MOVES + "a_save_that_changes_while_its_far_copy_is_read_stays",
     ),
-    Check("core/remotes/push.cc", "wait_out_far_tick(", FAR_TICK),
-    Check("core/remotes/upload.cc", "wait_out_far_tick(", FAR_TICK),
 ]
 
 # The quickest first. Those of pytest are tried only for the files whose work they cover.
