@@ -43,7 +43,8 @@ std::optional<RemoteTargetFolder> remote_destination(Context& context, const Pul
                              kPulledFolder);
 }
 
-// A cache's folder for a repository holds links and blobs; what loads is its snapshot.
+// Looks up a local source. A repository in a Hugging Face cache stands for its snapshot, which is
+// the folder that a loader takes. Any part of a split model stands for the first part.
 LookupResult find_source(Context& context, const std::string& location) {
   LookupResult match = look_up(context, location, Prefer::kPromoted);
   if (std::optional<ResolvedLocation> snapshot = hub_snapshot_of(context, match.place)) {
@@ -55,6 +56,7 @@ LookupResult find_source(Context& context, const std::string& location) {
   return match;
 }
 
+// The item's name without --as: the source's name, less any @ID and the suffix of a packed file.
 std::string usual_name(const ResolvedLocation& source) {
   const std::string_view suffix = suffix_of(Packing::kTensor);
   const bool is_packed_file = !source.is_folder() && source.name.ends_with(suffix);
@@ -62,6 +64,7 @@ std::string usual_name(const ResolvedLocation& source) {
       source.name.substr(0, source.name.size() - (is_packed_file ? suffix.size() : 0)));
 }
 
+// As find_source(), for a source on a remote.
 LookupResult match_of(const RemotePlace& place) {
   const std::vector<std::string> parts = split_parts(name_of(place.path));
   const RemotePlace first = parts.empty() ? place : place.parent().below(parts.front());
@@ -69,6 +72,7 @@ LookupResult match_of(const RemotePlace& place) {
           first.location()};
 }
 
+// Describes the files to copy. Returns nothing if the source does not exist.
 std::optional<SourceSpec> spec_of(Context& context, const ResolvedLocation& source) {
   if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
   if (!source.status) return std::nullopt;
@@ -85,16 +89,16 @@ class Pull {
   Pull(Context& context, const PullRequest& request)
       : context_(context),
         request_(request),
-        remote_(locate_remote(context, request.source)),
-        match_(remote_ ? match_of(*remote_) : find_source(context, request.source)),
+        from_remote_(locate_remote(context, request.source)),
+        match_(from_remote_ ? match_of(*from_remote_) : find_source(context, request.source)),
         to_remote_(remote_destination(context, request)),
         folder_(to_remote_ ? to_remote_->folder.location() : destination_folder(context, request)),
         name_(request.as.value_or(usual_name(match_.place))) {
     if (falls_back_on_scratch(context.settings, request))
       context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
     if (!to_remote_) {
-      context.tune_for({remote_ ? folder_ : match_.place.path, folder_});
-    } else if (!remote_) {
+      context.tune_for({from_remote_ ? folder_ : match_.place.path, folder_});
+    } else if (!from_remote_) {
       context.tune_for({match_.place.path});
     }
   }
@@ -103,22 +107,26 @@ class Pull {
 
   Outcome run() {
     const std::optional<std::string> job = context_.caller.job();
-    return job && !to_remote_ ? run_in_job(*job) : stage_source();
+    return job && !to_remote_ ? run_in_job(*job) : pull_source();
   }
 
  private:
+  // Pulls inside a Slurm job. The job's records say which version it was given before, so that its
+  // tasks and its requeued runs load the same one. choose_job_version() has the rule.
   Outcome run_in_job(const std::string& job) const {
     const JobRecords records(context_, folder_);
     const bool is_promoted = !match_.promoted_from.empty();
-    // A later promote of a name has another path, and is the same request.
-    const std::string request = request_of(job, is_promoted ? request_.source : match_.origin);
+    // Each promote of a name has a new path, so a promoted name is keyed by what the user typed.
+    const std::string key = record_key(job, is_promoted ? request_.source : match_.origin);
     const std::optional<std::string> step = name_of_shared_step(context_.caller);
-    // The records are read in the opposite order of their writing, so that no task sees only the
-    // job's new record.
-    std::optional<JobRecord> of_job = records.find(request);
-    const std::optional<JobRecord> of_step = step ? records.find(request + *step) : std::nullopt;
-    if (!of_job && is_promoted) {  // The first release went by the source of the promote.
-      of_job = records.find(request_of(job, match_.promoted_from));
+    // The step's record is written before the job's, and read after it. So a task that sees the
+    // job's new record also sees the step's.
+    std::optional<JobRecord> of_job = records.find(key);
+    const std::optional<JobRecord> of_step = step ? records.find(key + *step) : std::nullopt;
+    if (!of_job && is_promoted) {
+      // The first release of stage keyed this record by the source of the promote. Only its records
+      // lack `restarts`.
+      of_job = records.find(record_key(job, match_.promoted_from));
       if (of_job && of_job->restarts) of_job.reset();
     }
     const std::optional<JobRecord> earlier = of_step ? of_step : of_job;
@@ -128,12 +136,12 @@ class Pull {
                   .restarts_then = of_job ? of_job->restarts.value_or(0) : 0,
                   .restarts_now = SlurmJob::of(context_.caller).restarts};
     if (earlier) find_changes_since(earlier->item, facts);
-    const bool keeps = choose_job_version(facts) != JobVersion::kOfSource;
-    const std::optional<Outcome> same = keeps ? job_version(earlier) : std::nullopt;
-    Outcome outcome = same ? *same : stage_source();
-    if (keeps && outcome.item != earlier->item) {
+    const bool keeps_version = choose_job_version(facts) != JobVersion::kOfSource;
+    const std::optional<Outcome> same = keeps_version ? job_version(earlier) : std::nullopt;
+    Outcome outcome = same ? *same : pull_source();
+    if (keeps_version && outcome.item != earlier->item) {
       context_.reporter.warn("this job was given " + earlier->item + ", which is no longer intact");
-    } else if (keeps && facts.is_saved_anew()) {
+    } else if (keeps_version && facts.is_saved_anew()) {
       context_.reporter.warn(match_.place.path + " has been written to, but " +
                              (of_step ? "the tasks of one step get one version"
                                       : "a requeued job first gets what it had") +
@@ -142,33 +150,32 @@ class Pull {
     if (outcome.item == outcome.source) return outcome;  // The source is used where it lies.
 
     context_.update_records("record the version for this job", [&] {
-      if (step) settle(records, request + *step, of_step, true, outcome);
+      if (step) record_version(records, key + *step, of_step, true, outcome);
       // A step that began earlier does not take the job back to its version.
-      if (!of_step || !of_job) settle(records, request, of_job, !step, outcome);
+      if (!of_step || !of_job) record_version(records, key, of_job, !step, outcome);
     });
     return outcome;
   }
 
   // Records `outcome` in place of the record that was `known`. If several tasks find no record at
   // once, the first to write one decides. With `may_yield`, `outcome` then becomes that version.
-  void settle(const JobRecords& records, const std::string& request,
-              const std::optional<JobRecord>& known, bool may_yield, Outcome& outcome) const {
+  void record_version(const JobRecords& records, const std::string& key,
+                      const std::optional<JobRecord>& known, bool may_yield,
+                      Outcome& outcome) const {
     const JobRecord now{context_.caller.job().value_or(""), outcome.item, context_.caller.now(),
                         SlurmJob::of(context_.caller).restarts};
-    if (known ? known->item == now.item && known->restarts == now.restarts
-              : records.add(request, now))
+    if (known ? known->item == now.item && known->restarts == now.restarts : records.add(key, now))
       return;
-    const std::optional<JobRecord> first =
-        known || !may_yield ? std::nullopt : records.find(request);
+    const std::optional<JobRecord> first = known || !may_yield ? std::nullopt : records.find(key);
     if (first && first->item == now.item) return;
     if (const std::optional<Outcome> theirs = job_version(first)) {
       outcome = *theirs;
     } else {
-      records.put(request, now);
+      records.put(key, now);
     }
   }
 
-  std::string request_of(const std::string& job, const std::string& origin) const {
+  std::string record_key(const std::string& job, const std::string& origin) const {
     return Xxh128()
         .add_text(job)
         .add_text(match_.place.alias.empty() ? origin : match_.place.alias)
@@ -177,9 +184,11 @@ class Pull {
         .finish_hex();
   }
 
-  // Nobody saves into a download cache, and a remote's owners mean nothing here.
+  // Sets in `facts` whether the caller or another user owns files of the source that are new or
+  // changed since `version`. It skips a Hugging Face cache, into which nobody saves, and a remote,
+  // whose user ids mean nothing on this host.
   void find_changes_since(const std::string& version, JobPull& facts) const {
-    if (remote_ || !match_.place.alias.empty() || version == match_.place.path) return;
+    if (from_remote_ || !match_.place.alias.empty() || version == match_.place.path) return;
     const auto look = [&] {
       std::optional<Item> item = Item::find_usable(context_, version);
       std::optional<SourceSpec> spec = spec_of(context_, match_.place);
@@ -201,6 +210,7 @@ class Pull {
     go_on_after(look, [&](const Error& error) { context_.reporter.detail(error.what()); });
   }
 
+  // Returns the version that `record` names, if it is still intact.
   std::optional<Outcome> job_version(const std::optional<JobRecord>& record) const {
     if (!record) return std::nullopt;
     const auto item = local_item(context_, Item::find_usable(context_, record->item));
@@ -246,8 +256,9 @@ class Pull {
     return outcome;
   }
 
-  Outcome stage_source() const {
-    if (remote_) return fetch(*remote_);
+  // Pulls the source as it is now, whatever version a job was given before.
+  Outcome pull_source() const {
+    if (from_remote_) return fetch(*from_remote_);
     const ResolvedLocation& source = match_.place;
     check_origin_is_out_of_reach();
     std::optional<SourceSpec> found = spec_of(context_, source);
@@ -257,13 +268,13 @@ class Pull {
     spec.force = request_.force;
     if (source.status && spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
         name_without_version(name_of(source.path)) == name_ && !is_packed(spec)) {
-      return in_place(spec);
+      return use_source_at_destination(spec);
     }
     if (source.path != match_.origin) {
       context_.reporter.warn("cannot use " + match_.origin + "; pulling its copy " + source.path);
     }
     try {
-      return publish(spec);
+      return transfer_to_store(spec);
     } catch (const PurgedError& error) {
       return last_whole_version(error, error.whole_copy());
     } catch (const Error& error) {
@@ -271,11 +282,11 @@ class Pull {
           is_packed(spec))
         throw;
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
-      return where_it_lies(spec, "there is no room for a copy");
+      return use_without_copying(spec, "there is no room for a copy");
     }
   }
 
-  Outcome publish(SourceSpec spec) const {
+  Outcome transfer_to_store(SourceSpec spec) const {
     spec.filter = request_.filter;
     const std::shared_ptr<Store> store = open_store();
     if (to_remote_ ? to_remote_->folder.may_have_other_readers() : store->rule().shared)
@@ -306,10 +317,11 @@ class Pull {
     return Source(context_, spec).is_packed();
   }
 
-  // For a source that lies where the pull would put it.
-  Outcome in_place(const SourceSpec& spec) const {
+  // Handles a source that already lies where the pull would put it. If it is an item, it is checked
+  // against its manifest, and repaired if possible.
+  Outcome use_source_at_destination(const SourceSpec& spec) const {
     std::optional<Item> item = Item::find(context_, spec.path);
-    if (!item || spec.force) return where_it_lies(spec, "it is in place already");
+    if (!item || spec.force) return use_without_copying(spec, "it is in place already");
     if (spec.path != match_.origin) {
       context_.reporter.warn("cannot use " + match_.origin + "; using its copy " + spec.path);
     }
@@ -331,7 +343,7 @@ class Pull {
     return outcome_of(*item, spec.path, kItemIsUnchanged);
   }
 
-  Outcome where_it_lies(const SourceSpec& spec, const std::string& reason) const {
+  Outcome use_without_copying(const SourceSpec& spec, const std::string& reason) const {
     Source source(context_, spec);
     source.examine();
     source.check_in_place();
@@ -367,12 +379,12 @@ class Pull {
     context_.reporter.warn(std::string(problem.what()) + "; pulling the whole copy " + elsewhere);
     const std::optional<SourceSpec> spec = spec_of(context_, place_at(context_, elsewhere));
     if (!spec) throw Error(problem);
-    return publish(*spec);
+    return transfer_to_store(*spec);
   }
 
   Context& context_;
   const PullRequest& request_;
-  const std::optional<RemotePlace> remote_;  // The source, if it is on a remote.
+  const std::optional<RemotePlace> from_remote_;  // Set if the source is on a remote.
   const LookupResult match_;
   const std::optional<RemoteTargetFolder> to_remote_;
   const std::string folder_;  // The path or remote location that the item goes in.

@@ -28,7 +28,9 @@ void add_problem(const Error& error, SweepReport& report) {
   if (std::ranges::none_of(report.problems, is_same)) report.problems.push_back(error);
 }
 
-// Sweeps one Scope. The whole plan is made before any of it is carried out.
+// Sweeps one Scope, which is one project's tiers and tracked paths. It first undoes or finishes the
+// removals that killed commands left halfway. It then plans everything else before it carries any
+// of that out.
 class Sweep {
  public:
   Sweep(const Scope& scope, const SweepRequest& request, std::set<std::string>& swept_roots,
@@ -45,21 +47,26 @@ class Sweep {
     for (const Tier& tier : context_.settings.tiers) {
       const std::optional<Error> trouble = scope.trouble_with(tier);
       if (trouble && (!scope.tracked.empty() || trouble->code() == ETIME)) problem_(*trouble);
-      const bool is_its_own = context_.tier_of(context_.root_of(tier)) == &tier;
-      if (is_its_own && swept_roots.insert(context_.root_of(tier)).second && !trouble)
+      // Of several tiers with the same root, only the one that tier_of() names is swept.
+      const bool owns_its_root = context_.tier_of(context_.root_of(tier)) == &tier;
+      if (owns_its_root && swept_roots.insert(context_.root_of(tier)).second && !trouble)
         tiers_.push_back(&tier);
     }
   }
 
-  // `pins` are the implied pins of other scopes, which may not have been written yet.
+  // `pins` are the implied pins of all scopes, which may not have been written yet. An implied pin
+  // keeps the base model of an adapter that the rules keep.
   void run(const std::vector<HoldRecord>& pins) {
     for (const HoldRecord& pin : pins) holds_.assume(pin);
     carry_out(for_each_tier([&](const Tier& tier) {
       return Trash(context_, context_.root_of(tier)).plan_recovery("/");
     }));
     Surveys surveys(scope_, holds_, copies_, problem_);
+    // judge_all() gives the checkpoints their verdicts, which plan_drops() reads below. It returns
+    // the base models that need a pin.
     Steps pinning = surveys.judge_all().plan();
-    // Deleting comes first, since all else may need the room.
+    // The steps run in the order in which they are appended. Emptying the trash and clearing drafts
+    // come first, since all else may need the room.
     Steps steps = for_each_tier([&](const Tier& tier) {
       return plan_to_empty_trash(context_, holds_, spaces_, tier, [&](const std::string& origin) {
         return surveys.is_missed(origin);
@@ -70,6 +77,8 @@ class Sweep {
            }),
            steps);
     append(std::move(pinning), steps);
+    // Drops are planned before evictions, so that the budget counts what they put in the trash and
+    // no eviction relies on a copy that is to be dropped.
     Steps drops;
     for (Survey& survey : surveys.all()) {
       for (const Series& series : survey.series()) {
@@ -118,7 +127,8 @@ class Sweep {
     if (!steps || !carry_out(std::move(*steps))) throw space.no_room({});
   }
 
-  // Returns false if a step was skipped.
+  // Runs the steps, and reports each. Returns false if one was skipped because its facts had
+  // changed.
   bool carry_out(Steps steps) {
     bool has_done_all = true;
     for (Step& step : steps) {
@@ -183,28 +193,28 @@ void follow_all_renames(Context& context) {
   const std::vector<Anchor> anchors = Anchors(context).all();
   std::set<std::string> roots;
   const auto follow = [&](const Scope& scope) {
-    Context& its = scope.context;
-    follow_moved_tiers(its);
+    Context& scoped = scope.context;
+    follow_moved_tiers(scoped);
     std::vector<std::string> tracked;
     for (const Tracked* one : scope.tracked) {
       if (scope.can_reach(one->path)) tracked.push_back(one->path);
     }
     std::set<std::string> kept(tracked.begin(), tracked.end());
-    for (const Tier& tier : its.settings.tiers) {
-      if (scope.trouble_with(tier) || !roots.insert(its.root_of(tier)).second) continue;
-      follow_renames(its, &tier, anchors, tracked);
-      kept.merge(pinned_paths(its, its.root_of(tier)));
+    for (const Tier& tier : scoped.settings.tiers) {
+      if (scope.trouble_with(tier) || !roots.insert(scoped.root_of(tier)).second) continue;
+      follow_renames(scoped, &tier, anchors, tracked);
+      kept.merge(pinned_paths(scoped, scoped.root_of(tier)));
     }
     // Opening the run checks its identity. A path that was tracked only for one run's sake is
     // untracked if its folder now holds another run.
     for (const Tracked* one : scope.tracked) {
       if ((one->inherits || one->is_carried) && scope.can_reach(one->path))
-        const LocatedRun run(its, one->path);
+        const LocatedRun run(scoped, one->path);
     }
     // A path may have been absent when it was tracked, or have been created again since. So its
     // anchor is renewed.
     for (const std::string& path : kept) {
-      if (scope.can_reach(path)) Anchors(its).add(path);
+      if (scope.can_reach(path)) Anchors(scoped).add(path);
     }
   };
   for_each_scope(context, follow, context.log_errors());

@@ -59,6 +59,8 @@ Steps plan_to_empty_trash(Context& context, HoldIndex& holds, SpacePlanners& spa
     }
     const Amount size = trash.size_of(entry);
     spaces.count_as_freed(entry.path, size);
+    // The rule here is keep_trash, which has no grounds to confirm. remove() still checks the
+    // holds.
     const auto carry_out = [&context, &holds, entry] {
       remove(context, holds, entry, RuleVerdict());
     };

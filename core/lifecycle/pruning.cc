@@ -8,8 +8,8 @@
 namespace stage {
 namespace {
 
-// Throws StalePlanError if a checkpoint that is kept in place of `path` has changed since the plan
-// was made.
+// Throws StalePlanError if an essential checkpoint, the newest resumable one or the best, has
+// changed since the plan was made. The verdict to drop `path` relied on those.
 void check_essentials(Context& context, const Series& series, const std::string& path) {
   for (const SeriesEntry& entry : series.entries) {
     if (!entry.verdict.is_essential || !entry.verdict.keep) continue;
@@ -70,7 +70,8 @@ Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePla
     const std::string& path = entry->paths.front();
     const bool is_deleted = context.tier_of(path)->keep_trash.count() == 0;
     copies.rule_out(path);
-    // A budget counts an item wherever it lies, and a save only in the trash.
+    // A trainer's own files count against the budget only once they are in the trash. An item
+    // counts already, so trashing it changes nothing.
     if (!is_deleted && !entry->checkpoint->item) spaces.count_as_trashed(path, entry->usage.size);
     steps.push_back({.verb = is_deleted ? "delete" : "trash",
                      .path = entry->checkpoint->item ? path : entry->checkpoint->path,

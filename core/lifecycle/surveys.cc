@@ -49,11 +49,11 @@ Surveys::Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Proble
 BaseModels Surveys::judge_all() {
   BaseModels base_models(scope_, holds_, scans_);
   for (Survey& scan : scans_) {
-    SettledCache idle(context_, scan.tracked());
+    SettledCache settled(context_, scan.tracked());
     for (Series& series : scan.series()) {
-      if (idle.has(series) && !is_near_purge(context_, scan, series)) continue;
+      if (settled.has(series) && !is_near_purge(context_, scan, series)) continue;
       judge_safely(scan, series, [&](bool is_stable) {
-        if (!base_models.add(series) && is_stable) idle.add(series);
+        if (!base_models.add(series) && is_stable) settled.add(series);
       });
     }
     go_on_after(
@@ -62,7 +62,7 @@ BaseModels Surveys::judge_all() {
           scan.warn_of_linked_runs();
         },
         problem_);
-    idle.save();
+    settled.save();
   }
   if (!in_doubt_.empty() || !scope_.knows_all_tracked) base_models.keep_all();
   // A base model may have been judged before its adapter was.

@@ -31,7 +31,7 @@ class ReasonedRemoval {
     // Check before the rename too, so that data which is in use does not vanish even for a moment.
     check_is_unchanged(what_.paths);
     check_may_go(what_.paths);
-    take();
+    move_to_trash();
     if (!what_.item || proof_ != nullptr) return;
     context_.update_records("free the name " + path_, [&] {
       Records(context_, parent_of(path_)).release(path_, fate() != TrashState::kDeleted);
@@ -66,7 +66,9 @@ class ReasonedRemoval {
     return what_.item ? TrashState::kRemoved : TrashState::kDiscarded;
   }
 
-  void take() {
+  // Renames the data into the trash and checks it again there. Trash::take() also deletes it, if
+  // fate() is kDeleted. `now_at` is where the paths lie at the time of a check.
+  void move_to_trash() {
     const auto check = [&](const std::vector<std::string>& now_at) {
       if (proof_ != nullptr) proof_->confirm(now_at);
       check_is_unchanged(now_at);
@@ -78,7 +80,8 @@ class ReasonedRemoval {
       Trash(context_, what_.trash_of.empty() ? path_ : what_.trash_of)
           .take(what_.paths, fate(), check);
     } catch (const Error& error) {
-      // The user can always free some room, also where nothing can be renamed into the trash.
+      // The rename can fail on a full tier, or across file systems. A user must still be able to
+      // free room, so a deletion that they asked for then goes ahead without the trash.
       if (command_ == nullptr || proof_ != nullptr ||
           (error.failure() != Failure::kNoRoom && error.code() != EXDEV))
         throw;

@@ -46,12 +46,16 @@ using Reason = std::variant<CopyProof, RuleVerdict, UserCommand>;
 
 // The one way in which the user's data is deleted. It checks that `what` is unchanged and not held
 // and that the reason stands, renames it into the trash, and checks again there. On any doubt it
-// renames it back and throws: StalePlanError, unless the user asked for it.
+// renames it back and throws StalePlanError. If a pin or lease blocks a UserCommand, the error is
+// Failure::kUsage instead.
 //
-//   Reason       The data              An item
-//   CopyProof    Deleted               Must be a pulled one, and unedited. Its path stays reserved.
-//   RuleVerdict  Stays for keep_trash  Must be a rescue, and unedited. Its path is freed.
-//   UserCommand  The same, or `now`    Its path is freed.
+// The reason decides what happens next, and which items may be removed:
+// - CopyProof: the data is deleted at once. An item must be pulled and unedited, and its path stays
+//   reserved for the same content.
+// - RuleVerdict: the data stays in the trash for the tier's keep_trash. An item must be rescued and
+//   unedited, and its path is freed for other content.
+// - UserCommand: the data stays in the trash too, unless `now` or `proof` is set. An item's path is
+//   freed, unless `proof` is set.
 void remove(Context& context, HoldIndex& holds, const Removable& what, const Reason& reason);
 
 // Deletes an entry of the trash, after checking the reason and the holds once more.

@@ -146,6 +146,7 @@ std::string read_slurm_name(std::string& text) {
                        "write it as sinfo or sacctmgr prints it");
 }
 
+// Accepts any text.
 std::string read_command(std::string& text) { return text; }
 
 // The variables of a path or a location stay in the text until the project is known.

@@ -25,7 +25,8 @@ struct KeyFlag {
   const char* help = nullptr;
 };
 
-// Where a key may be set besides the trusted files, and how its default is treated.
+// The options of a key: how it is unset, where it may be set, and whether it is shown and stored.
+// Every key may be set in the system's file, the user's file and the one that --config names.
 struct KeyRules {
   // The word that empties the field, and so takes back what an earlier layer set. Outside
   // `layouts`, "none", "never", "off" and "unlimited" all stand for "none" and "never".

@@ -40,8 +40,9 @@ std::uint64_t bytes_lacking(std::span<DraftWriter* const> drafts, const Entry& f
 std::size_t files_at_once(Context& context, std::size_t drafts) {
   if (drafts < 2) return context.depth();
   constexpr std::size_t kForAllElse = 32;
-  constexpr std::size_t kPerFileAndSide =
-      3;  // A buffered and a direct descriptor, and the folder's.
+  // A side is the source or one draft. On each, a file takes a buffered descriptor, a direct one,
+  // and one for its folder.
+  constexpr std::size_t kPerFileAndSide = 3;
   constexpr std::size_t kPerSide = Tree::kMaxOpenFolders + 6;
   const std::size_t sides = drafts + 1;
   const std::size_t allowed = context.caller.limits.open_files;

@@ -104,6 +104,9 @@ class LocalDraft final : public StoreDraft {
   void sync() override { draft_->sync(); }
   void verify() override { draft_->verify(); }
 
+  // Writes the manifest, reserves the name in the tier's records, and renames the draft to it in
+  // Draft::publish(). If the name is taken, it may be by the purged remains of this very content,
+  // which restore_manifest() completes.
   bool publish_version(const std::string& name) override {
     if (!header_) draft_->write_manifest(header_.emplace(new_header()));
     const ItemRecord record = record_of(name, draft_->contents());

@@ -76,7 +76,8 @@ class StoredFolder : public ItemCopy {
 using StoredFolders = std::vector<std::shared_ptr<StoredFolder>>;
 
 // A draft in any store. A transfer calls prepare(), start_filling(), sync() and perhaps verify().
-// Its target then publishes the draft in one of five ways.
+// Its target then calls a publish_ function, update_copy() or mend(), and the transfer calls
+// close().
 class StoreDraft {
  public:
   virtual ~StoreDraft() = default;
@@ -138,8 +139,9 @@ class Store {
   virtual AccessRule rule() const { return {}; }
   virtual Packing usual_packing() const { return Packing::kPlain; }
 
-  // Starts a try of a transfer, and forgets what earlier tries have seen. Both arguments must
-  // outlive the try. Throws if the store cannot take the source.
+  // Starts one try of a transfer, which starts over if the source changes or another process gets
+  // in its way. Forgets what earlier tries have seen. Both arguments must outlive the try. Throws
+  // if the store cannot take the source.
   virtual void begin(Source& source, const Goal& goal) = 0;
 
   // The pulled, promoted and rescued items of `name`, the newest first. Within a try, the store may
@@ -152,7 +154,7 @@ class Store {
   // Makes the goal's name stand for `version`, if promotes of other content have come since.
   virtual void make_newest_promote(StoredFolder& /*version*/) {}
 
-  // These require a try. All but the first concern the goal's name.
+  // The functions below require begin(). type_of() takes any name; the others work on Goal::name.
   virtual std::optional<FileType> type_of(const std::string& name) = 0;
   virtual FillMethod emptiness() = 0;
   virtual std::shared_ptr<StoredFolder> open_folder() = 0;

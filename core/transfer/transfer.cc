@@ -37,7 +37,7 @@ class Transfer {
         spec_(spec),
         targets_(targets),
         options_(options),
-        tallies_(targets.size()) {}
+        totals_(targets.size()) {}
 
   std::vector<Outcome> run() {
     for (int tries = 0, changes = 0; tries < kMaxTries; ++tries) {
@@ -56,9 +56,11 @@ class Transfer {
   std::optional<std::vector<Outcome>> try_once() {
     Source source(context_, spec_);
     std::vector<TargetTry> parts;
+    // Plan first by stamps alone, so that a target with nothing to do needs no claim. The other
+    // targets are planned below, once they are claimed.
     for (Target* target : targets_) {
       target->store().begin(source, target->goal());
-      parts.push_back({target, &tallies_[parts.size()], target->plan(source, Reading::kNone)});
+      parts.push_back({target, &totals_[parts.size()], target->plan(source, Reading::kNone)});
     }
     if (!context_.dry_run && !take_claims(parts)) return std::nullopt;
     for (TargetTry& part : parts) {
@@ -77,7 +79,9 @@ class Transfer {
     return outcomes;
   }
 
-  // Claims are taken in the order of their paths, so that two transfers never wait for each other.
+  // Claims the targets that have no plan yet. Returns false if it had to wait for another process,
+  // which may have made the copy. Claims are taken in the order of their paths, so that two
+  // transfers never wait for each other.
   static bool take_claims(std::vector<TargetTry>& parts) {
     std::vector<TargetTry*> undecided;
     for (TargetTry& part : parts) {
@@ -90,7 +94,8 @@ class Transfer {
     });
   }
 
-  // Returns false if the transfer should be tried again.
+  // Makes, fills and publishes a draft for each plan that has work to do. Returns false if the
+  // transfer should be tried again.
   bool carry_out(Source& source, std::vector<TargetTry>& parts) {
     std::vector<StoreDraft*> drafts;
     bool has_room = false;
@@ -110,8 +115,9 @@ class Transfer {
       const bool tries_again = error.failure() != Failure::kStopped && can_try_again(error, parts);
       // A draft that has filled the quota would stop the whole team's work, so it is not kept.
       const bool has_filled_up = error.failure() == Failure::kNoRoom && has_room;
-      const bool keeps = !tries_again && error.failure() != Failure::kDamaged && !has_filled_up;
-      for (StoreDraft* draft : drafts) draft->close(keeps);
+      const bool keeps_draft =
+          !tries_again && error.failure() != Failure::kDamaged && !has_filled_up;
+      for (StoreDraft* draft : drafts) draft->close(keeps_draft);
       if (tries_again) return false;
       throw;
     }
@@ -130,7 +136,8 @@ class Transfer {
       try {
         source.check_unchanged();  // Refuses for good if the source is being deleted.
       } catch (const Error& error) {
-        // Any other failure would keep the draft, with what was read through a swapped link.
+        // Only kDamaged may replace the ChangedError. After another failure carry_out() would keep
+        // the draft, which may hold bytes that were read through a swapped link.
         if (error.failure() == Failure::kDamaged) throw;
       }
       throw;
@@ -181,7 +188,7 @@ class Transfer {
   const SourceSpec& spec_;
   const std::span<Target* const> targets_;
   const TransferOptions& options_;
-  std::vector<TransferTotals> tallies_;  // One for each target.
+  std::vector<TransferTotals> totals_;  // One for each target.
   std::uint64_t bytes_read_ = 0;
 };
 

@@ -85,8 +85,8 @@ Outcome outcome_of(const Item& item, const std::string& source, const std::strin
 Outcome outcome_of(const std::string& item, const ManifestHeader& header, const std::string& source,
                    const std::string& reason);
 
-// Counts a change of the source in `changes`. For the first few changes, reports it, pauses, and
-// returns true.
+// Returns whether to start over now that the source has changed, and counts the change in
+// `changes`. Before it returns true, it tells the user and pauses.
 bool may_start_over(Context& context, const ChangedError& change, int& changes);
 
 // What a transfer of `source` to `target` would do. The plan refers to the source's entries.

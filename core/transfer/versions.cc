@@ -95,7 +95,8 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
   return plan_new_version(source, has_versions);
 }
 
-// A promote makes a local item stay by changing its record, and a remote has no records.
+// Whether only a promoted version may be reused. A promote can reuse any local version, because it
+// changes the version's record so that it is never evicted. A remote has no records to change.
 bool Versions::takes_only_promoted() const {
   return !store().is_local() && goal().kind == ItemKind::kPromote;
 }
@@ -204,6 +205,8 @@ std::string Versions::publish(Source& source, const Plan& plan, StoreDraft& draf
   return plan.item;
 }
 
+// Publishes the draft under the first name that is free, unless an earlier name turns out to hold
+// the same content. Returns the item's location.
 std::string Versions::publish_new_version(Source& source, StoreDraft& draft) {
   const Digest id = source.contents().id();
   return store().location(choose_name(id, [&](const std::string& name, NameUse use) {
