@@ -126,6 +126,29 @@ std::optional<RemoteFolder> RemoteFolder::find_item_loaded_at(Context& context,
   return std::nullopt;
 }
 
+std::vector<RemoteFolder> RemoteFolder::find_holders(Context& context, const RemotePlace& place) {
+  constexpr std::size_t kHoldersAtOnce = 4;
+  std::vector<RemotePlace> above;
+  for (RemotePlace at = place.parent(); at.path != at.root() && at.path != "/"; at = at.parent())
+    above.push_back(at);
+  std::vector<std::deque<Entry>> states(above.size());
+  for_each_index(context.scheduler, above.size(), kHoldersAtOnce, [&](std::size_t i) {
+    try {
+      const auto listed = place.transport->list(join(above[i].path, kStateFolder), {.depth = 1});
+      if (listed) states[i] = listed->entries();
+    } catch (const Error& error) {  // The user's access may begin further down.
+      if (error.failure() != Failure::kDenied) throw;
+    }
+  });
+  std::vector<RemoteFolder> holders;
+  for (std::size_t i = 0; i < above.size(); ++i) {
+    for (Entry& entry : states[i]) entry.path = join(kStateFolder, entry.path);
+    RemoteFolder holder(context, above[i], Contents(std::move(states[i])));
+    if (!holder.is_empty()) holders.push_back(std::move(holder));
+  }
+  return holders;
+}
+
 RemoteFolder RemoteFolder::open_item(Context& context, const RemotePlace& place) {
   std::optional<RemoteFolder> folder = find(context, place);
   if (folder && folder->is_item()) return std::move(*folder);
@@ -144,6 +167,24 @@ const Contents& RemoteFolder::manifest() {
   read_manifest();
   STAGE_CHECK(manifest_.has_value());
   return *manifest_;
+}
+
+Contents RemoteFolder::manifest_below(const std::string& folder) {
+  const std::string prefix = folder == place_.path ? "" : relative_to(folder, place_.path) + "/";
+  Contents part;
+  for (const Entry& listed : manifest().entries()) {
+    if (!listed.path.starts_with(prefix)) continue;
+    Entry entry = listed;
+    entry.path.erase(0, prefix.size());
+    part.append(std::move(entry), manifest().pieces_of(listed));
+  }
+  return part;
+}
+
+void RemoteFolder::take_for_item(const ManifestHeader& whole, const Contents& part) {
+  header_ = {.provenance = whole.provenance, .packing = whole.packing, .id = part.id()};
+  manifest_ = part;
+  manifest_bytes_ = 0;
 }
 
 void RemoteFolder::read_manifest() {

@@ -32,6 +32,9 @@ class RemoteFolder {
   // The item that has `place` for its load path, which is what `pull` prints.
   static std::optional<RemoteFolder> find_item_loaded_at(Context& context,
                                                          const RemotePlace& place);
+  // The folders above `place` that have a state folder, the nearest first. Nothing else in them is
+  // listed.
+  static std::vector<RemoteFolder> find_holders(Context& context, const RemotePlace& place);
   // Takes an item's own path or its load path. Throws Failure::kNotFound if there is no item.
   static RemoteFolder open_item(Context& context, const RemotePlace& place);
 
@@ -47,6 +50,11 @@ class RemoteFolder {
   // These fetch the manifest, and throw as ManifestReader does. Requires: is_item().
   const ManifestHeader& header();
   const Contents& manifest();
+  // What the manifest lists in the remote's `folder`, by paths from there.
+  Contents manifest_below(const std::string& folder);
+  // From now on this folder counts as an item that lists `part`. It lies in the item with the
+  // header `whole`.
+  void take_for_item(const ManifestHeader& whole, const Contents& part);
 
   // How the folder departs from `expected` in names, types, link targets and stored sizes. If that
   // is its manifest(), additions are set aside.

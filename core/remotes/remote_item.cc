@@ -37,7 +37,7 @@ class RemoteItem final : public StoredFolder {
       folder_ = std::make_shared<RemoteFolder>(RemoteFolder::open_item(context_, place_));
     Differences state = folder_->compare_sizes(manifest());
     const bool reads_back = store_.goal_.verify;
-    if (reading != Reading::kEverything && !reads_back && store_.is_as_remembered(*folder_))
+    if (reading != Reading::kEverything && !reads_back && is_as_remembered(context_, *folder_))
       return state;
     if (twin != nullptr && state.is_edited()) return state;
     for (const Entry* file : files_in(manifest())) {
@@ -60,7 +60,7 @@ class RemoteItem final : public StoredFolder {
       if (!std::ranges::binary_search(state.unread, path))
         store_.hashed_files_.insert(sighting_at(*manifest().find(path)));
     }
-    if (!state.unread.empty()) store_.distrust(*folder_);
+    if (!state.unread.empty()) remember_check_of(context_, *folder_, false);
     state.count_unread_as_changed();
     if (!state.agree()) store_.read_back_.erase(name());
     was_hashed_ = true;
@@ -75,7 +75,8 @@ class RemoteItem final : public StoredFolder {
       listed_ = with_unstored_parts(listed_, is_item() ? manifest() : expected);
     }
     // An update is the way to put a copy right, so it goes by the bytes.
-    if (!trusts_stamps || store_.goal_.update || !is_item() || !store_.is_as_remembered(*folder_))
+    if (!trusts_stamps || store_.goal_.update || !is_item() ||
+        !is_as_remembered(context_, *folder_))
       return listed_;
     for (const Entry* file : files_in(listed_)) {
       const Entry* known = manifest().find(file->path);
@@ -104,7 +105,7 @@ class RemoteItem final : public StoredFolder {
     }
     was_hashed_ = !unread.empty();
     std::ranges::copy(read_files(unread, &source), std::back_inserter(changed));
-    if (!changed.empty() && was_hashed_) store_.distrust(*folder_);
+    if (!changed.empty() && was_hashed_) remember_check_of(context_, *folder_, false);
     return changed;
   }
 

@@ -10,6 +10,7 @@
 #include "core/items/originals.h"
 #include "core/locations/hub_cache.h"
 #include "core/remotes/carry.h"
+#include "core/remotes/remote_store.h"
 #include "core/remotes/staging_folder.h"
 #include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
@@ -27,8 +28,8 @@ constexpr int kMaxFetches = 3;
 // Stands for the digests of a remote file of which no local copy is known.
 constexpr Digest kUnlikeAnyDigest{1, 1};
 
-// Returns the location of an upload to an object store that has its mark but no manifest yet.
-std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
+// Throws if an upload to an object store has its mark in `folder`, but no manifest yet.
+void check_uploads_have_finished(const RemoteFolder& folder) {
   for (const std::string& path : folder.own_files()) {
     if (!name_of(path).starts_with(kDraftPrefix) || name_of(parent_of(path)) != kStateFolder)
       continue;
@@ -36,9 +37,22 @@ std::optional<std::string> unfinished_upload_in(const RemoteFolder& folder) {
     const bool has_manifest = item.empty()
                                   ? folder.is_item()
                                   : folder.payload().find(join(item, manifest_path())) != nullptr;
-    if (!has_manifest) return join(folder.place().location(), item);
+    if (has_manifest) continue;
+    throw Error(
+        Failure::kNotFound,
+        join(folder.place().location(), item) + " is not there yet: its upload has not finished",
+        "run the command that sends it again, or wait for it");
   }
-  return std::nullopt;
+}
+
+// An absolute link to something in the remote folder `root` becomes relative, as in a local copy.
+Entry made_portable(Entry entry, const std::string& root) {
+  const std::string& target = entry.target;
+  if (!target.starts_with('/') || !is_within(target, root) || !is_tidy_relative(target.substr(1)))
+    return entry;
+  const std::string way = relative_to(relative_to(target, root), parent_of(entry.path));
+  entry.target = way.empty() ? "." : way;
+  return entry;
 }
 
 bool is_link_to_blob(const Entry& entry) { return hub_blob_sum(entry.target).has_value(); }
@@ -136,12 +150,31 @@ RemoteSource::RemoteSource(Context& context, const Request& request)
   } else if (file && !parts.empty()) {
     list_parts(parts);
   } else if (file) {
-    Entry named = *file;
-    named.path = name_of(place_.path);
-    select(Contents({named}));
+    list_file(*file);
   } else {
     throw request.place.absence();
   }
+}
+
+void RemoteSource::list_file(Entry file) {
+  file.path = name_of(place_.path);
+  if (!place_.transport->is_file_system()) look_above();
+  if (const Entry* known = described_.find(file.path)) file.permissions = known->permissions;
+  select(Contents({file}));
+}
+
+// The source may be a part of an upload, or of an item. Only that item's manifest says which files
+// are packed, and has what object storage cannot hold.
+void RemoteSource::look_above() {
+  std::vector<RemoteFolder> holders = RemoteFolder::find_holders(context_, place_);
+  if (!request_.force) std::ranges::for_each(holders, check_uploads_have_finished);
+  const auto item = std::ranges::find_if(holders, &RemoteFolder::is_item);
+  if (item == holders.end()) return;
+  unless_unusable(context_, [&] {
+    described_ = item->manifest_below(remote_root());
+    if (folder_ && described_.packing() != Packing::kPlain)
+      folder_->take_for_item(item->header(), described_);
+  });
 }
 
 void RemoteSource::list_parts(const std::vector<std::string>& parts) {
@@ -160,24 +193,39 @@ void RemoteSource::list_parts(const std::vector<std::string>& parts) {
 }
 
 void RemoteSource::list_folder(RemoteFolder& folder) {
-  if (const auto unfinished = unfinished_upload_in(folder); unfinished && !request_.force) {
-    throw Error(Failure::kNotFound, *unfinished + " is not there yet: its upload has not finished",
-                "run the command that sends it again, or wait for it");
-  }
+  if (!request_.force) check_uploads_have_finished(folder);
+  const bool holds_only_files = !place_.transport->is_file_system();
+  const auto may_be_packed = [](const Entry& entry) {
+    return packing_by_suffix(entry.path) != Packing::kPlain;
+  };
+  if (!folder.is_item() &&
+      (holds_only_files || std::ranges::any_of(folder.payload().entries(), may_be_packed)))
+    look_above();
   try {
     if (folder.is_item()) manifest_ = &folder.manifest();
   } catch (const Error& error) {
     if (error.failure() != Failure::kDamaged || !request_.force) throw;
   }
-  if (!is_item()) return select(with_blobs(folder));
-  Differences differences = folder.compare_sizes(*manifest_);
-  for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
+  if (!is_item()) {
+    const bool lacks_parts = holds_only_files && !described_.entries().empty();
+    return select(lacks_parts ? with_unstored_parts(folder.payload(), described_)
+                              : with_blobs(folder));
+  }
+  if (!request_.force) damage_ = folder.compare_sizes(*manifest_);
+  for (auto* paths : {&damage_.missing, &damage_.changed, &damage_.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !request_.filter.takes(path); });
   }
-  damage_ = differences.describe();
-  if (damage_.empty() || !request_.force) return select(*manifest_);
+  const bool drops_additions =
+      !request_.is_for_copy && !request_.force && folder.header().kind != ItemKind::kCopy;
+  if (drops_additions || !damage_.agree()) return select(*manifest_);
   Contents as_it_is = folder.payload();
   Originals(*manifest_).reveal(as_it_is);
+  if (holds_only_files) as_it_is = with_unstored_parts(as_it_is, *manifest_);
+  for (const Entry* file : files_in(as_it_is)) {
+    const Entry* known = request_.force ? nullptr : manifest_->find(file->path);
+    if (known != nullptr && known->size() == file->size() && !is_python_cache(file->path))
+      std::ranges::copy(manifest_->pieces_of(*known), as_it_is.pieces_of(*file).begin());
+  }
   select(as_it_is);
 }
 
@@ -201,9 +249,11 @@ void RemoteSource::select(const Contents& listed) {
     if (entry.type == FileType::kSpecial) {
       context_.reporter.warn("skipping " + location + ": a socket, FIFO or device");
     } else {
-      selected_.append(entry, listed.pieces_of(entry));
+      selected_.append(made_portable(entry, remote_root()), listed.pieces_of(entry));
     }
   }
+  has_all_digests_ =
+      is_checked_by_manifest() && std::ranges::count(selected_.pieces(), kUnhashed) == 0;
 }
 
 std::optional<CheckpointFacts> RemoteSource::checkpoint() {
@@ -218,7 +268,27 @@ Outcome RemoteSource::to_version(const std::string& folder, const std::string& n
   return outcome;
 }
 
+// Object storage has no modes. So unless a manifest knows better, a file that an update finds at
+// `path` stays executable.
+void RemoteSource::keep_execute_bits_of(const std::string& path) {
+  const std::optional<FileStatus> status = context_.disk.status_of(path);
+  if (!status || place_.transport->is_file_system()) return;
+  const Contents local = status->type == FileType::kFolder
+                             ? stage::list_folder(context_, context_.disk.open_folder(path))
+                             : Contents({Entry::from_status(name_of(place_.path), *status)});
+  const Contents& known = is_item() ? *manifest_ : described_;
+  Contents amended;
+  for (Entry entry : selected_.entries()) {
+    const std::span<const Digest> pieces = selected_.pieces_of(entry);
+    const Entry* namesake = known.find(entry.path) == nullptr ? local.find(entry.path) : nullptr;
+    if (namesake != nullptr && namesake->is_executable()) entry.permissions.mode |= 0100;
+    amended.append(std::move(entry), pieces);
+  }
+  selected_ = std::move(amended);
+}
+
 Outcome RemoteSource::to_copy(const std::string& path, CopyRules rules) {
+  if (rules.update) keep_execute_bits_of(path);
   const auto make_target = folder_ || is_split_ ? make_tree_copy : make_file_copy;
   Outcome outcome = to_target(*make_target(context_, path, rules), {.verify = rules.verify});
   outcome.path = outcome.item;
@@ -252,17 +322,22 @@ Outcome RemoteSource::to_target(Target& target, const TransferOptions& options) 
 }
 
 Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
+  // A purge may have thinned the item, and `pull` then serves a whole copy.
+  if (target.goal().kind != ItemKind::kPull || damage_.is_edited()) check_is_undamaged();
   const std::optional<Plan> plan = plan_by_listing(target);
+  const bool is_compared = !plan || check_unfetched(*plan, target);
   Outcome outcome = unfetched(plan ? plan->item : target.location());
   if (plan && plan->action == Action::kNone) {
-    if (!damage_.empty() && !request_.force)
+    if (!damage_.agree())
       context_.reporter.warn(damage().what() + ("; using the whole copy " + plan->item));
     outcome.action = Action::kNone;
     outcome.reason = plan->reason;
     outcome.bytes_copied = outcome.bytes_read = 0;
     if (const std::optional<Item> item = Item::find_usable(context_, plan->item))
       outcome = outcome_of(*item, place_.location(), plan->reason);
-    outcome.checked = kByHash;
+    outcome.checked = is_compared ? kByHash : kBySize;
+    if (!is_compared && damage_.agree()) outcome.reason = kSizesAreTheSame;
+    remember_check(true);
     return outcome;
   }
   check_is_undamaged();
@@ -294,7 +369,44 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
     return transfer(context_, spec, target, options);
   });
   outcome.deleted.insert(outcome.deleted.begin(), deleted.begin(), deleted.end());
+  remember_check(true);
   return outcome;
+}
+
+// The plan has gone by the manifest for the files that it does not fetch, but they may have been
+// edited since. Throws if so. Returns false if only their sizes and times were compared.
+bool RemoteSource::check_unfetched(const Plan& plan, const Target& target) {
+  if (!is_checked_by_manifest() || plan.action == Action::kPublish) return true;
+  const bool reads_back = target.goal().verify;
+  const bool is_packed =
+      selected_.packing() != Packing::kPlain || target.packing() != Packing::kPlain;
+  if (!damage_.agree() || (is_packed && context_.dry_run) ||
+      (!reads_back && is_as_remembered(context_, *folder_)))
+    return false;
+  // No local copy stands in for a packed file, so a patch fetches them all.
+  if (plan.action == Action::kPatch && selected_.packing() != Packing::kPlain) return true;
+  FileBatch batch{plan.item, remote_root()};
+  std::vector<std::string> paths;
+  for (const Entry* file : files_in(selected_)) {
+    if (file->size() == 0 || !selected_.is_hashed(*file) || is_python_cache(file->path) ||
+        std::ranges::binary_search(lacking_, file->path))
+      continue;
+    batch.files.push_back(file);
+    paths.push_back(file->path);
+  }
+  if (paths.empty()) return true;
+  damage_.changed =
+      is_packed ? folder_->read_back(paths) : place_.transport->differing(batch, reads_back);
+  if (!damage_.agree()) remember_check(false);
+  check_is_undamaged();
+  return true;
+}
+
+// Once all of an item has been found intact, its sizes and times spare the next command a reading.
+void RemoteSource::remember_check(bool is_intact) {
+  const bool is_of_all = damage_.agree() && request_.filter.describe().empty();
+  if (is_checked_by_manifest() && (is_of_all || !is_intact))
+    remember_check_of(context_, *folder_, is_intact);
 }
 
 // Returns nothing where only the fetched files can show what is to be done. The plan's draft lists
@@ -308,11 +420,13 @@ std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
   if (request_.is_for_copy) {
     if ((!folder_ && !is_split_) || (!has_digests && !can_compare)) return std::nullopt;
     const std::optional<FileStatus> status = context_.disk.status_of(path);
-    if (!has_digests && status && status->type == FileType::kFolder) learn_digests(listed, path);
+    if (!has_digests && status && status->type == FileType::kFolder)
+      learn_digests(listed, path, target.goal().verify);
   } else if (!has_digests && can_compare) {
     for (Item& version : find_versions(context_, parent_of(path), name_of(path))) {
       if (version.is_packed() || !version.is_readable()) continue;
-      if (compare(listed, version.contents()).has_all()) learn_digests(listed, version.path());
+      if (compare(listed, version.contents()).has_all())
+        learn_digests(listed, version.path(), target.goal().verify);
     }
   }
   std::ranges::replace(listed.pieces(), kUnhashed, kUnlikeAnyDigest);
@@ -322,7 +436,8 @@ std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
   try {
     Plan plan = plan_transfer(source, target);
     if (plan.action == Action::kPatch) note_local_copies(plan.item, plan.draft.wanted);
-    plan.draft.wanted.clear();
+    lacking_.clear();
+    for (const Entry* entry : std::exchange(plan.draft.wanted, {})) lacking_.push_back(entry->path);
     return plan;
   } catch (const Error& error) {
     // A copy may have its links rewritten, and so seem to differ from the listing.
@@ -333,7 +448,8 @@ std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
 
 // Names, sizes and times prove nothing. So the remote is asked which of its files have the same
 // bytes as their namesakes in the local `folder`, and those get the digests of the local files.
-void RemoteSource::learn_digests(Contents& listed, const std::string& folder) const {
+void RemoteSource::learn_digests(Contents& listed, const std::string& folder,
+                                 bool reads_back) const {
   Listing local(context_, folder);
   FileBatch batch{folder, remote_root()};
   for (const Entry* file : files_in(listed)) {
@@ -343,7 +459,7 @@ void RemoteSource::learn_digests(Contents& listed, const std::string& folder) co
       batch.files.push_back(file);
   }
   if (batch.files.empty()) return;
-  const std::vector<std::string> unlike = place_.transport->differing(batch, false);
+  const std::vector<std::string> unlike = place_.transport->differing(batch, reads_back);
   std::vector<std::string> alike;
   for (const Entry* file : batch.files) {
     if (!std::ranges::binary_search(unlike, file->path)) alike.push_back(file->path);
@@ -379,12 +495,13 @@ Outcome RemoteSource::unfetched(const std::string& item) const {
 }
 
 Error RemoteSource::damage() const {
-  return {Failure::kDamaged, place_.location() + " is not as its manifest says (" + damage_ + ")",
+  return {Failure::kDamaged,
+          place_.location() + " is not as its manifest says (" + damage_.describe() + ")",
           "use another copy, or take it as it is with --force"};
 }
 
 void RemoteSource::check_is_undamaged() const {
-  if (!damage_.empty() && !request_.force) throw damage();
+  if (!damage_.agree()) throw damage();
 }
 
 SourceSpec RemoteSource::with_request(SourceSpec spec) const {
@@ -414,7 +531,7 @@ Outcome RemoteSource::transfer_fetched(const std::function<void()>& fetch_tree,
     Outcome outcome = transfer(with_request(with_all_parts(context_, place)));
     outcome.source = place_.location();
     outcome.bytes_copied = outcome.bytes_read = std::exchange(bytes_fetched_, 0);
-    const bool is_hashed = is_checked_by_manifest() || place_.transport->checks_hashes(place_.path);
+    const bool is_hashed = has_all_digests_ || place_.transport->checks_hashes(place_.path);
     outcome.checked = is_hashed && outcome.checked != kBySize ? kByHash : kBySize;
     return outcome;
   } catch (const PurgedError&) {
@@ -463,7 +580,7 @@ void RemoteSource::fetch(Destination& area, RoomRequest room, Steps& deleted) {
   folder.reserve(area, room, deleted);
   // Unless a manifest's hashes will show a change of the source, a second listing must.
   std::optional<TreeState> state;
-  if (!is_checked_by_manifest()) state.emplace(context_, listed);
+  if (!has_all_digests_) state.emplace(context_, listed);
   {
     const Progress progress(context_.reporter, "fetching",
                             bytes_lacking(transport, batch, present));

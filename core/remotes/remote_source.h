@@ -39,6 +39,7 @@ class RemoteSource {
   std::string name() const { return name_without_version(name_of(place_.path)); }
   // Whether the source is the parts of a split model. place() is then the first part.
   bool is_split() const { return is_split_; }
+  bool is_folder() const { return folder_.has_value(); }
   // Returns nothing unless the source is an item that was made from a checkpoint.
   std::optional<CheckpointFacts> checkpoint();
 
@@ -61,13 +62,18 @@ class RemoteSource {
   std::string remote_root() const { return folder_ ? place_.path : parent_of(place_.path); }
 
   void list_folder(RemoteFolder& folder);
+  void list_file(Entry file);
+  void look_above();
   void list_parts(const std::vector<std::string>& parts);
   void select(const Contents& listed);
 
   Outcome to_target(Target& target, const TransferOptions& options);
   Outcome try_target(Target& target, TransferOptions options);
   std::optional<Plan> plan_by_listing(Target& target);
-  void learn_digests(Contents& listed, const std::string& folder) const;
+  void learn_digests(Contents& listed, const std::string& folder, bool reads_back) const;
+  bool check_unfetched(const Plan& plan, const Target& target);
+  void remember_check(bool is_intact);
+  void keep_execute_bits_of(const std::string& path);
   void note_local_copies(const std::string& folder, const std::vector<const Entry*>& lacking);
 
   Outcome unfetched(const std::string& item) const;
@@ -84,9 +90,12 @@ class RemoteSource {
   RemotePlace place_;
   std::optional<RemoteFolder> folder_;  // Unless the source is a lone file or a split model.
   const Contents* manifest_ = nullptr;
+  Contents described_;  // What the manifest of an item above the source lists in remote_root().
   bool is_split_ = false;
-  std::string damage_;  // How an item departs from its manifest in names and sizes.
-  Contents selected_;   // What the request takes. For an item, it has the manifest's digests.
+  Differences damage_;  // How an item is known to depart from its manifest.
+  Contents selected_;   // What the request takes, with the digests that a manifest promises.
+  bool has_all_digests_ = false;
+  std::vector<std::string> lacking_;  // The sorted paths that the last plan has to fetch.
 
   std::unique_ptr<Claim> claim_;
   FetchFolder::LocalCopies local_copies_;

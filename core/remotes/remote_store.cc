@@ -19,8 +19,6 @@ namespace {
 
 constexpr const char* kRemoteItemsSection = "remote-items";
 constexpr std::size_t kVersionsAtOnce = 4;
-constexpr const char* kSizesAreTheSame =
-    "already there, going by sizes and times; --verify compares the bytes";
 
 // What the user last knew to be at one location on a remote.
 struct RemoteItemRecord {
@@ -250,16 +248,36 @@ void RemoteStore::remember_source() {
     remember_sent_source(context_, *source_, goal_.kind);
 }
 
-bool RemoteStore::is_as_remembered(RemoteFolder& item) const {
-  const std::optional<RemoteItemRecord> record = find_record(context_, item.place());
+bool is_as_remembered(Context& context, RemoteFolder& item) {
+  const std::optional<RemoteItemRecord> record = find_record(context, item.place());
   return record && record->id == item.header().id &&
          record->files_state == files_state_of(item, item.manifest());
 }
 
-void RemoteStore::distrust(const RemoteFolder& item) const {
-  std::optional<RemoteItemRecord> record = find_record(context_, item.place());
-  if (record && std::exchange(record->files_state, 0) != 0)
-    put_record(context_, item.place(), *record);
+// A record of the kind kCopy reserves no name, and a name that is reserved stays so.
+void remember_check_of(Context& context, RemoteFolder& item, bool is_intact) {
+  const std::optional<RemoteItemRecord> known = find_record(context, item.place());
+  const ManifestHeader& header = item.header();
+  RemoteItemRecord record{item.place().location(), header.id, ItemKind::kCopy, header.packing};
+  if (known && known->kind != ItemKind::kCopy) record = *known;
+  record.files_state =
+      is_intact && record.id == header.id ? files_state_of(item, item.manifest()) : 0;
+  if (known ? record != *known : is_intact) put_record(context, item.place(), record);
+}
+
+std::optional<std::string> remote_version_of(Context& context, const Digest& id) {
+  std::optional<std::string> location;
+  go_on_after(
+      [&] {
+        for (const RemoteItemRecord& record :
+             RecordStore<RemoteItemRecord>(context, kRemoteItemsSection)
+                 .all(context.log_errors())) {
+          if (record.id == id && record.kind != ItemKind::kCopy && record.files_state != 0)
+            location = record.location;
+        }
+      },
+      context.log_errors());
+  return location;
 }
 
 }  // namespace stage

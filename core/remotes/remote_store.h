@@ -15,6 +15,9 @@
 
 namespace stage {
 
+inline constexpr const char* kSizesAreTheSame =
+    "already there, going by sizes and times; --verify compares the bytes";
+
 // A store in a folder on a remote. Each look costs a round trip, so the store keeps what it has
 // seen during a try. A remote has no records: the user's own records stand in for them.
 class RemoteStore final : public Store {
@@ -64,9 +67,6 @@ class RemoteStore final : public Store {
   void remember(const std::string& name, ItemKind kind, Packing packing, const RemoteFolder& folder,
                 const Contents& manifest);
   void remember_source();
-  // Whether the files that the manifest lists have the sizes and times that were recorded.
-  bool is_as_remembered(RemoteFolder& item) const;
-  void distrust(const RemoteFolder& item) const;
 
   Context& context_;
   const RemotePlace folder_;
@@ -89,6 +89,13 @@ class RemoteStore final : public Store {
   std::set<Sighting> hashed_files_;   // The files that this command has found to be right.
   std::map<std::string, ReadBack> read_back_;  // By the item's name.
 };
+
+// Whether the files that the manifest lists have the sizes and times that were recorded.
+bool is_as_remembered(Context& context, RemoteFolder& item);
+// Records whether the item's files, as they were listed, have been found to match its manifest.
+void remember_check_of(Context& context, RemoteFolder& item, bool is_intact);
+// The location of a pulled or promoted item on a remote that was last seen with the content `id`.
+std::optional<std::string> remote_version_of(Context& context, const Digest& id);
 
 inline std::shared_ptr<RemoteStore> remote_store(Context& context, const RemotePlace& folder) {
   return std::make_shared<RemoteStore>(context, folder);

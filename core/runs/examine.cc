@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/items/storage_view.h"
 #include "core/layouts/layout.h"
@@ -22,6 +23,11 @@ namespace {
 constexpr std::uint64_t kLargestSettingsBytes = std::uint64_t{64} << 20;
 
 constexpr std::uint64_t kMaxHeldSideBytes = 1 << 20;
+
+// A warning names a fetched source by its location, and not by the folder that it waits in.
+void warn_about(Context& context, const SourceSpec& spec, const std::string& text) {
+  context.reporter.warn(replace_all(text, spec.path, spec.location()));
+}
 
 // Returns the fault of the first damaged container file by path, or the empty string.
 std::string check_containers(Context& context, const View& view, Source& source) {
@@ -46,7 +52,7 @@ std::string check_containers(Context& context, const View& view, Source& source)
 // out.
 std::string damage_in_copy(Context& context, const SourceSpec& spec, const std::string& root,
                            Inspection inspection) {
-  for (const std::string& warning : inspection.warnings) context.reporter.warn(warning);
+  for (const std::string& warning : inspection.warnings) warn_about(context, spec, warning);
   const bool takes_weights_alone = inspection.is_weights_alone();
   const bool drops_state = !spec.filter.beyond_weights.empty() && inspection.loadable;
   std::erase_if(inspection.faults, [&](const Fault& fault) {
@@ -57,10 +63,11 @@ std::string damage_in_copy(Context& context, const SourceSpec& spec, const std::
   });
   if (inspection.faults.empty()) return {};
   if (takes_weights_alone) {
-    context.reporter.warn(spec.path +
-                          " has whole weights, but cannot be resumed: " + inspection.why());
+    warn_about(context, spec,
+               spec.path + " has whole weights, but cannot be resumed: " + inspection.why());
   } else if (std::ranges::none_of(inspection.faults, &Fault::shows_breakage)) {
-    context.reporter.warn("cannot tell whether " + spec.path + " is whole: " + inspection.why());
+    warn_about(context, spec,
+               "cannot tell whether " + spec.path + " is whole: " + inspection.why());
   } else {
     return inspection.why();
   }
@@ -101,7 +108,7 @@ void warn_of_gaps(Context& context, const View& view, Source& source) {
   };
   if (source.contents().find("config.json") != nullptr &&
       std::ranges::none_of(source.contents().entries(), is_weights)) {
-    context.reporter.warn(root + " has a config.json, but no weights");
+    warn_about(context, source.spec(), root + " has a config.json, but no weights");
   }
   const Layouts layouts(view, context.settings);
   const std::vector<FoundCheckpoint> saves = layouts.find_run_alone(root).saves;
@@ -109,7 +116,7 @@ void warn_of_gaps(Context& context, const View& view, Source& source) {
     if (!is_within(saves[i].folder, root)) return;
     const Inspection inspection = layouts.inspect(saves[i]);
     if (!inspection.is_complete())
-      context.reporter.warn(saves[i].path() + " is not whole: " + inspection.why());
+      warn_about(context, source.spec(), saves[i].path() + " is not whole: " + inspection.why());
   });
 }
 

@@ -141,7 +141,7 @@ Source::Source(Context& context, const SourceSpec& spec)
     check_against_manifest();
   } else {
     check_without_manifest();
-    if (!spec.keeps_packed_files) warn_of_stray_packed_files(context, spec.root, contents());
+    if (!spec.keeps_packed_files) warn_of_stray_packed_files(context, spec.location(), contents());
   }
 }
 
@@ -239,7 +239,7 @@ void Source::examine() {
     examination_.damage = *lacking + " is missing";
   if (contents().files() == 0) examination_.damage = "it holds no files";
   if (examination_.damage.empty()) return;
-  const std::string message = spec_.path + " is not whole: " + examination_.damage;
+  const std::string message = spec_.location() + " is not whole: " + examination_.damage;
   if (!spec_.force) {
     throw Error(Failure::kDamaged, message,
                 "wait if it is still being written; else " + std::string(kForceRemedy));
