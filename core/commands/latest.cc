@@ -39,11 +39,11 @@ class ResumeChooser {
     const Checkpoints candidates = index_.own_and_copies();
     Checkpoint* newest = choose_newest(context_, index_, candidates, need());
     check_is_no_packed_copy(newest);
+    check_none_is_newer_elsewhere(candidates, newest);
     if (newest == nullptr) {
       check_may_start_afresh(candidates);
       return std::nullopt;
     }
-    check_none_is_newer_elsewhere(*newest);
     if (newest->is_copy) check_loss_is_explained(*newest);
     const std::string held = newest->item
                                  ? newest->item->path()
@@ -116,15 +116,29 @@ class ResumeChooser {
                 "unpack it first: stage copy " + shell_quote(item->path()) + " NEW_FOLDER");
   }
 
-  void check_none_is_newer_elsewhere(const Checkpoint& newest) const {
-    const std::optional<RemoteMove>& far = index_.record().newest_far_move;
-    if (!far || far->saved <= newest.position.saved || index_.is_one_save() ||
-        (!far->is_resumable && !request_.loadable))
-      return;
-    throw Error(Failure::kDamaged,
-                "the newest checkpoint of " + index_.path() + " was moved to " + far->location,
-                "fetch it with: stage promote " + shell_quote(far->location) +
-                    "; or to go on from " + newest.name + ", run: " + forget_command());
+  // `newest` is null if no checkpoint here will do.
+  void check_none_is_newer_elsewhere(const Checkpoints& candidates, const Checkpoint* newest) {
+    const auto is_newer = [&](const std::optional<RemoteMove>& far) {
+      return far && (newest == nullptr || far->saved > newest->position.saved) &&
+             !index_.is_one_save() && (far->is_resumable || request_.loadable);
+    };
+    const auto refusal = [&](const RemoteMove& far, const std::string& fate) {
+      return Error(Failure::kDamaged,
+                   "the newest checkpoint of " + index_.path() + fate + far.location,
+                   "fetch it with: stage promote " + shell_quote(far.location) + "; or to " +
+                       (newest != nullptr ? "go on from " + newest->name : "start from zero") +
+                       ", run: " + forget_command());
+    };
+    const std::optional<RemoteMove>& moved = index_.record().newest_far_move;
+    const std::optional<RemoteMove>& copied = index_.record().newest_far_copy;
+    const auto is_whole_original = [&](Checkpoint* one) {
+      return one->name == copied->name &&
+             (request_.loadable ? index_.inspect(*one).loadable : index_.inspect(*one).resumable);
+    };
+    if (is_newer(copied) && (!is_newer(moved) || copied->saved > moved->saved) &&
+        std::ranges::none_of(candidates, is_whole_original))
+      throw refusal(*copied, " is no longer whole here, but was promoted to ");
+    if (is_newer(moved)) throw refusal(*moved, " was moved to ");
   }
 
   std::string forget_command() const { return "stage forget " + shell_quote(index_.run().path); }
@@ -147,19 +161,23 @@ class ResumeChooser {
   }
 
   bool had_old_file(Checkpoint& copy) const {
+    // A copy that came back from a remote lists the times of its fetch.
+    if (!source_of(copy).starts_with('/') && may_be_purged(copy.position.saved)) return true;
     return std::ranges::any_of(copy.item->contents().entries(), [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
     });
   }
 
   FallbackFacts fallback_facts(Checkpoint& copy) {
-    FallbackFacts facts{.was_moved = index_.was_moved(copy),
-                        .run_exists = exists_,
-                        .was_the_run_folder = source_of(copy) == index_.path(),
-                        .run_has_checkpoints = !index_.own().empty(),
-                        .is_copy_resumable = copy.inspection->resumable,
-                        .was_dropped = [this, &copy] { return was_dropped(copy); },
-                        .may_be_purged = [this, &copy] { return had_old_file(copy); }};
+    FallbackFacts facts{
+        .was_moved = index_.was_moved(copy) ||
+                     std::ranges::count(index_.record().moved_to, source_of(copy)) > 0,
+        .run_exists = exists_,
+        .was_the_run_folder = source_of(copy) == index_.path(),
+        .run_has_checkpoints = !index_.own().empty(),
+        .is_copy_resumable = copy.inspection->resumable,
+        .was_dropped = [this, &copy] { return was_dropped(copy); },
+        .may_be_purged = [this, &copy] { return had_old_file(copy); }};
     for (const Checkpoint* own : index_.own()) {
       if (own->name != copy.name) continue;
       facts.namesakes.push_back({own->position.saved == copy.position.saved,
@@ -171,7 +189,15 @@ class ResumeChooser {
 
   void check_loss_is_explained(Checkpoint& copy) {
     const std::string loss = index_.path() + " has no whole " + copy.name;
-    const std::optional<std::string> explanation = explain_loss(fallback_facts(copy));
+    std::optional<std::string> explanation = explain_loss(fallback_facts(copy));
+    // A copy may have been made from another copy, and only that one knows of the original.
+    for (Checkpoint* twin : index_.copies()) {
+      if (explanation || twin == &copy || twin->name != copy.name ||
+          twin->position.saved != copy.position.saved)
+        continue;
+      index_.inspect(*twin, Reading::kNone);
+      if (twin->item->is_readable()) explanation = explain_loss(fallback_facts(*twin));
+    }
     if (!explanation) {
       throw Error(
           Failure::kUsage,

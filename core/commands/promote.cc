@@ -81,13 +81,7 @@ class Promotion {
 
   std::vector<Outcome> run() {
     if (const std::optional<RemotePlace> place = locate_remote(context_, request_.source)) {
-      for (const RemotePlace& chosen : choose_on_remote(context_, request_, *place)) {
-        RemoteSource::run(
-            context_, {chosen, request_.filter, request_.force}, [&](RemoteSource& remote) {
-              promote({.run = run_of(remote), .name = remote.name(), .remote = &remote});
-            });
-      }
-      return outcomes_;
+      return promote_from(choose_on_remote(context_, request_, *place));
     }
     ResolvedLocation source =
         run_inside(context_, look_up(context_, request_.source, Prefer::kSource).place);
@@ -133,8 +127,58 @@ class Promotion {
   }
 
  private:
+  // Takes the first of `places` that is whole, or with --all each. An edit that keeps a file's size
+  // shows only now, when the file is read.
+  std::vector<Outcome> promote_from(const std::vector<RemotePlace>& places) {
+    const auto take = [&](RemoteSource& remote) {
+      if (remote.is_folder() && !remote.checkpoint()) {
+        context_.reporter.note("found no promoted checkpoint in " + remote.place().location() +
+                               "; promoting all of it. If it is a trainer's run, give the path of "
+                               "one checkpoint to take only that");
+      }
+      promote({.run = run_of(remote), .name = remote.name(), .remote = &remote});
+    };
+    for (const RemotePlace& place : places) {
+      try {
+        RemoteSource::run(context_, {place, request_.filter, request_.force}, take);
+        if (!request_.all) break;
+      } catch (const Error& error) {
+        const bool is_of_source = error.failure() == Failure::kDamaged &&
+                                  std::string_view(error.what()).starts_with(place.location());
+        if (!is_of_source || (&place == &places.back() && outcomes_.empty())) throw;
+        context_.reporter.warn(std::string(error.what()) + "; passing over it");
+      }
+    }
+    return outcomes_;
+  }
+
   void promote(LocatedRun& index, Checkpoint& checkpoint) {
-    if (checkpoint.item) return promote_item(index, checkpoint);
+    const std::size_t first = outcomes_.size();
+    checkpoint.item ? promote_item(index, checkpoint) : promote_save(index, checkpoint);
+    for (std::size_t i = first; i < outcomes_.size(); ++i) {
+      if (!outcomes_[i].item.starts_with('/') && !request_.move)
+        return remember_far_copy(index, checkpoint, outcomes_[i].item);
+    }
+  }
+
+  // `latest` asks no remote, so it learns of the copy from the run's record. A copy that can be
+  // resumed counts for more than newer weights.
+  void remember_far_copy(LocatedRun& index, Checkpoint& checkpoint, const std::string& location) {
+    const Inspection& inspection = index.inspect(checkpoint);
+    const RemoteMove copy{checkpoint.name, location, checkpoint.position.saved,
+                          inspection.resumable && !request_.weights_only};
+    if (!request_.filter.describe().empty() || (!copy.is_resumable && !inspection.loadable)) return;
+    context_.update_records("remember the copies of " + index.run().path, [&] {
+      change_run_record(context_, index.run().path, [&](RunRecord& record) {
+        std::optional<RemoteMove>& newest = record.newest_far_copy;
+        if (!newest || std::pair(newest->is_resumable, newest->saved) <=
+                           std::pair(copy.is_resumable, copy.saved))
+          newest = copy;
+      });
+    });
+  }
+
+  void promote_save(LocatedRun& index, Checkpoint& checkpoint) {
     const FoundCheckpoint& save = *checkpoint.save;
     const std::size_t first = outcomes_.size();
     promote({.spec = source_for(context_, save, index.inspect(checkpoint), index.run(),

@@ -138,7 +138,8 @@ std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest
     throw Error(Failure::kNotFound, place.location() + " holds no such promoted checkpoint",
                 "see what it holds with: stage ls " + shell_quote(place.location()));
   }
-  return request.all ? chosen : std::vector{chosen.back()};
+  if (!request.all) std::ranges::reverse(chosen);
+  return chosen;
 }
 
 }  // namespace stage

@@ -20,8 +20,8 @@ struct PromoteChoice {
 PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request, LocatedRun& index,
                                 const Checkpoints& candidates);
 
-// What `request` takes from `place`: that place itself, or from a folder of promoted checkpoints
-// the newest, the one of a step, or all.
+// What `request` may take from `place`: that place itself, or the promoted checkpoints in it that
+// will do. The newest comes first, or with --all last.
 std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest& request,
                                           const RemotePlace& place);
 

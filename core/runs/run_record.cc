@@ -33,6 +33,18 @@ Key decode_key(const StoredJson& json) {
   return key;
 }
 
+ordered_json encode_far(const RemoteMove& far) {
+  return {{"name", escape_name(far.name)},
+          {"location", escape_name(far.location)},
+          {"saved_ns", far.saved.time_since_epoch().count()},
+          {"resumable", far.is_resumable}};
+}
+
+RemoteMove decode_far(const StoredJson& json) {
+  return {json.text("name"), json.text("location"), time_from_ns(json.signed_number("saved_ns")),
+          json.flag("resumable")};
+}
+
 void encode_seen(const SeenRun& seen, ordered_json& json) {
   seen.folder.encode(json, "");
   encode_key(seen.reached, json);
@@ -96,11 +108,8 @@ RunRecord RunRecord::decode(const StoredRecord& stored) {
   for (const StoredJson& name : json.objects("former"))
     record.run.former.push_back({name.resolved_path("run"), name.number("generation")});
   if (json.has("order")) record.order = json.text("order") == "time" ? Order::kTime : Order::kStep;
-  if (json.has("far_move")) {
-    const StoredJson move = json.object("far_move");
-    record.newest_far_move = {move.text("name"), move.text("location"),
-                              time_from_ns(move.signed_number("saved_ns")), move.flag("resumable")};
-  }
+  if (json.has("far_move")) record.newest_far_move = decode_far(json.object("far_move"));
+  if (json.has("far_copy")) record.newest_far_copy = decode_far(json.object("far_copy"));
   if (json.has("settings")) record.project = ShellSettings::decode(json);
   return record;
 }
@@ -114,12 +123,8 @@ void RunRecord::encode(ordered_json& json, const std::string& /*root*/) const {
   json["finished_save"] = escape_name(finished_save);
   json["copy_folders"] = escaped(copy_folders);
   json["moved_to"] = escaped(moved_to);
-  if (const std::optional<RemoteMove>& move = newest_far_move) {
-    json["far_move"] = {{"name", escape_name(move->name)},
-                        {"location", escape_name(move->location)},
-                        {"saved_ns", move->saved.time_since_epoch().count()},
-                        {"resumable", move->is_resumable}};
-  }
+  if (newest_far_move) json["far_move"] = encode_far(*newest_far_move);
+  if (newest_far_copy) json["far_copy"] = encode_far(*newest_far_copy);
   encode_seen(seen, json);
   if (project) project->encode(json);
 }

@@ -17,7 +17,7 @@
 
 namespace stage {
 
-// A checkpoint that `--move` took to remotes only, so that no local index lists it.
+// A checkpoint's copy on a remote, which no local index lists.
 struct RemoteMove {
   std::string name;
   std::string location;
@@ -56,10 +56,11 @@ struct RunRecord {
   RunId run;
   SeenRun seen;
   std::optional<Order> order;
-  std::string finished_save;              // The name of a save that was seen to be resumable.
-  std::vector<std::string> copy_folders;  // The folders that it was promoted into.
-  std::vector<std::string> moved_to;      // The items whose sources `--move` took away.
-  std::optional<RemoteMove> newest_far_move;
+  std::string finished_save;                  // The name of a save that was seen to be resumable.
+  std::vector<std::string> copy_folders;      // The folders that it was promoted into.
+  std::vector<std::string> moved_to;          // The items whose sources `--move` took away.
+  std::optional<RemoteMove> newest_far_move;  // Of those that `--move` took to remotes alone.
+  std::optional<RemoteMove> newest_far_copy;  // Of those that were promoted and stayed here too.
   std::optional<ShellSettings> project;  // The project in which it was watched or first promoted.
 
   bool operator==(const RunRecord&) const = default;

@@ -381,3 +381,16 @@ def test_a_teammates_checkpoint_is_not_moved(site, team):
     team.bob.run("promote", run, "--move", code=6)
 
     assert stamps(run) == before
+
+
+@once
+@pytest.mark.parametrize("keeps_first", [True, False], ids=["both", "second alone"])
+def test_a_move_explains_the_loss_for_a_copy_of_the_copy_too(site, run, keeps_first):
+    for step in (100, 200):
+        write_checkpoint(run, step)
+    first = site.promote(run, "--move")
+    second = site.promote(first.parent, "--to", "fast")
+    if not keeps_first:
+        shutil.rmtree(first)
+
+    assert site.latest(run) in (first, second)
