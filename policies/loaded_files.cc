@@ -68,11 +68,20 @@ bool is_loader_setting(std::string_view name) {
          is_one_of(extension_of(name), {".model", ".spm", ".tiktoken"});
 }
 
+// Object storage cannot rename a file, so a repair keeps it as NAME.1.edited/NAME.
+bool is_kept_by_repair(std::string_view path) {
+  std::string_view folder = folder_part(path);
+  if (!folder.ends_with(".edited/")) return false;
+  folder.remove_suffix(1);
+  return last_name(folder).starts_with(last_name(path));
+}
+
 // Hidden files, logs, and the caches and indexes that loaders write beside their data.
 bool is_byproduct(std::string_view path) {
   const std::string_view name = last_name(path);
   const std::string_view extension = extension_of(name);
   return path.starts_with('.') || path.find("/.") != path.npos || is_python_cache(path) ||
+         is_kept_by_repair(path) ||
          is_one_of(extension, {".log", ".out", ".err", ".lock", ".cache", ".tmp", ".edited"}) ||
          name.starts_with("events.out.tfevents.") || name.starts_with("cached_") ||
          (name.starts_with("cache-") && extension == ".arrow") ||

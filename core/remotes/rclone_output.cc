@@ -58,8 +58,11 @@ RcloneLog parse_rclone_log(std::string_view line) {
   const json entry = object_in(line);
   if (entry.contains("stats"))
     return {.bytes = field_of<std::uint64_t>(entry["stats"], "bytes").value_or(0)};
-  return {.message =
-              std::string(trim(field_of<std::string>(entry, "msg").value_or(std::string(line))))};
+  // A message that ends rclone may be plain text, of which only the first line has a date.
+  const bool has_date = line.size() > 4 && is_digit(line.front()) && line[4] == '/';
+  const std::string text = field_of<std::string>(entry, "msg").value_or(std::string(line));
+  return {.message = replace_all(std::string(trim(text)), "\n\t", " "),
+          .continues = entry.empty() && !has_date};
 }
 
 }  // namespace stage

@@ -18,6 +18,7 @@ std::optional<Entry> parse_rclone_entry(std::string_view line);
 struct RcloneLog {
   std::string message;
   std::optional<std::uint64_t> bytes;  // The total moved so far, if the line gives statistics.
+  bool continues = false;              // The line is a further one of the message before it.
 };
 
 RcloneLog parse_rclone_log(std::string_view line);

@@ -25,6 +25,7 @@ constexpr std::chrono::hours kRcloneTimeout{24};
 constexpr int kNoSuchFolder = 3;
 constexpr int kNoSuchFile = 4;
 constexpr std::size_t kMd5Digits = 32;
+constexpr std::size_t kMaxCauseBytes = 2000;
 
 // Any flag of rclone can be set by a variable RCLONE_FLAG. The flags that begin with these words
 // would change which files are listed, moved or compared, or what is printed.
@@ -231,8 +232,9 @@ class RcloneTransport final : public Transport {
     const auto take_log = [&](std::string_view line) {
       const RcloneLog log = parse_rclone_log(line);
       if (log.bytes) return report(*log.bytes);
-      cause = log.message;
-      context_.reporter.detail("rclone: " + printable(cause));
+      context_.reporter.detail("rclone: " + printable(log.message));
+      if (!log.continues) cause.clear();
+      if (cause.size() < kMaxCauseBytes) cause += (cause.empty() ? "" : " ") + log.message;
     };
     const ChildResult result =
         run_remote_tool(context_, words, rclone_environment(context_.caller.environment),

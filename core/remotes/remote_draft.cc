@@ -325,6 +325,9 @@ class RemoteDraft final : public StoreDraft {
     std::vector<Entry> layout;
     for (const Entry* entry : spec_.wanted) {
       const bool is_there = folder.payload().find(entry->path) != nullptr;
+      // Object storage keeps a link only in the manifest, so nothing would replace this file.
+      if (entry->type == FileType::kLink && is_there && !store_.has_renames())
+        transport_.remove(join(item_.path, entry->path), FileType::kFile);
       if (entry->type == FileType::kLink || (!entry->is_file() && !is_there))
         layout.push_back(*entry);
     }

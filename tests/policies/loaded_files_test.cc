@@ -44,6 +44,7 @@ TEST(LoadedFiles, ADataSetIsChangedByWhatItsPatternsTake) {
                    {"text_train_indexmap_1ns_doc_idx.npy", "text/cache/0-description.txt"});
   expect_additions({"cat/1.jpg"}, {"dog/1.png", "metadata.csv"}, {"labels.cache"});
   expect_additions({"a.jsonl"}, {"b.json"}, {"a.jsonl.idx.npy", "a.jsonl.idx.info"});
+  expect_additions({"a.txt", "log.txt"}, {"v2.edited/b.txt"}, {"log.txt.1.edited/log.txt"});
   expect_additions({"shard_0.pt"}, {"more/shard_1.pt"}, {"job.out"});
 }
 
