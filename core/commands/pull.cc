@@ -14,6 +14,7 @@
 #include "core/runs/examine.h"
 #include "core/slurm/launch.h"
 #include "core/tiers/state.h"
+#include "core/transfer/purged_source.h"
 #include "core/transfer/repair.h"
 #include "core/transfer/split_model.h"
 #include "core/transfer/versions.h"
@@ -276,7 +277,7 @@ class Pull {
     try {
       return transfer_to_store(spec);
     } catch (const PurgedError& error) {
-      return last_whole_version(error, error.whole_copy());
+      return last_whole_version(naming_remote_copy(error, spec), error.whole_copy());
     } catch (const Error& error) {
       if (error.failure() != Failure::kNoRoom || !request_.or_source || to_remote_ ||
           is_packed(spec))
@@ -284,6 +285,16 @@ class Pull {
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return use_without_copying(spec, "there is no room for a copy");
     }
+  }
+
+  // If the source was sent to a remote while it was whole, the remedy says where.
+  Error naming_remote_copy(const Error& loss, const SourceSpec& spec) const {
+    const std::optional<Item> sent = find_sent_source(context_, spec);
+    const std::optional<std::string> copy =
+        sent ? remote_version_of(context_, sent->header().id) : std::nullopt;
+    if (!copy) return loss;
+    return {loss.failure(), loss.what(),
+            "pull its whole copy " + shell_quote(*copy) + ", or take it as it is with --force"};
   }
 
   Outcome transfer_to_store(SourceSpec spec) const {

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/base/escape.h"
 #include "core/remotes/remote_folder.h"
 #include "core/runs/run_folder.h"
 #include "io/base/path.h"
@@ -56,7 +57,13 @@ class RemoteRunFolders final : public RunFolders {
 }  // namespace
 
 RemotePlace folder_for_run(Context& context, const RemotePlace& checkpoints, const RunId& run) {
-  return checkpoints.below(RemoteRunFolders(context, checkpoints).name_for(run, Reserve::kYes));
+  const std::string name = RemoteRunFolders(context, checkpoints).name_for(run, Reserve::kYes);
+  const std::string why = checkpoints.transport->objection_to(name, true);
+  if (why.empty()) return checkpoints.below(name);
+  throw Error(Failure::kUsage,
+              "cannot use " + printable(join(checkpoints.location(), name)) + ": " + why,
+              "name another folder for the run's copies: --to " +
+                  shell_quote(join(checkpoints.location(), "NAME")));
 }
 
 }  // namespace stage
