@@ -5,6 +5,9 @@ unaligned direct I/O, and shows times in whole seconds. Each top-level folder of
 tier that no rename or link can leave. `statfs` still says FUSE, and a lock on a folder never
 reaches the imitation. It holds a descriptor per file in use, so `ulimit -Hn` bounds a tree's size.
 
+A folder's `lustre.lov` is inherited by what is made in it. Folders can be given project ids with
+quotas, which `statfs`, FS_IOC_FSGETXATTR and the stand-in in lfs.py report.
+
 With quirks it also behaves like NFS, or like a mounted bucket: see lustre_imitation/quirks.h.
 """
 
@@ -38,6 +41,14 @@ class Counts:
     fsyncs: int = 0
 
 
+@dataclass(frozen=True)
+class Traffic:
+    """Requests to the whole mount. The kernel cuts a read into requests of at most 1 MiB."""
+
+    statfs_requests: int
+    most_reads_at_once: int
+
+
 class Imitation:
     """A mounted imitation: `root` shows the files of `backing`. Not thread-safe."""
 
@@ -61,6 +72,23 @@ class Imitation:
 
     def lift_quota(self) -> None:
         self._ask("quota never 0")
+
+    def set_project(self, folder: Path, project: int) -> None:
+        """Gives `folder` and all below it a project id, which new names inherit.
+
+        A rename of a folder, or a link, into or out of the project is EXDEV. A file can be renamed,
+        and takes the new id.
+        """
+        self._ask(f"project {project} {folder.relative_to(self.root)}")
+
+    def limit_project(
+        self, project: int, *, max_bytes: int = 0, max_files: int = 0, freeing_seconds: float = 0
+    ) -> None:
+        """Sets a project's quota, where 0 is no limit. Folders count as files.
+
+        What is deleted from now on still counts for `freeing_seconds`.
+        """
+        self._ask(f"limit {project} {max_bytes} {max_files} {freeing_seconds}")
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -91,7 +119,12 @@ class Imitation:
             return _sum(self._counts_by_inode().values())
         return _sum(self.counts_under(folder).values())
 
+    def traffic(self) -> Traffic:
+        (line,) = self._ask("traffic")
+        return Traffic(*map(int, line.split()))
+
     def reset_counts(self) -> None:
+        """Sets the counts of all files to zero, and the traffic too."""
         self._ask("reset")
 
     def _counts_by_inode(self) -> dict[int, Counts]:
@@ -122,8 +155,11 @@ def mount_imitation(
     mib_seconds: float = 0,
     mib_per_second: float = math.inf,
     cache_seconds: float = 0,
+    statfs_seconds: float = 0,
     localflock: bool = False,
     refuse_direct: bool = False,
+    hollow_fallocate: bool = False,
+    wide_inodes: bool = False,
     quirks: Iterable[str] = (),
     subtype: str = "lustre_imitation",
 ) -> Iterator[Imitation]:
@@ -133,6 +169,11 @@ def mount_imitation(
     together move at most `mib_per_second`. The kernel may keep names and attributes for
     `cache_seconds`. With `localflock`, every lock succeeds for everyone; with `refuse_direct`,
     opening with O_DIRECT is EINVAL. The table of mounts shows the type as fuse.`subtype`.
+
+    Each `statfs` waits a further `statfs_seconds`. With `hollow_fallocate`, fallocate succeeds but
+    reserves nothing, and what is written into its range counts twice against a project for three
+    seconds. With `wide_inodes`, inode numbers need more than 32 bits, and a worker of io_uring gets
+    only the low 32 in every third answer.
 
     The mount ends with the block, even with files open, and also if this process is killed.
     """
@@ -146,8 +187,11 @@ def mount_imitation(
         f"--mib-seconds={mib_seconds}",
         f"--link-seconds={1 / mib_per_second}",
         f"--cache-seconds={cache_seconds}",
+        f"--statfs-seconds={statfs_seconds}",
         *(["--localflock"] if localflock else []),
         *(["--refuse-direct"] if refuse_direct else []),
+        *(["--hollow-fallocate"] if hollow_fallocate else []),
+        *(["--wide-inodes"] if wide_inodes else []),
         *(f"--quirk={quirk}" for quirk in quirks),
         f"--subtype={subtype}",
     ]

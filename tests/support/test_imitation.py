@@ -16,6 +16,8 @@ from pathlib import Path
 import pytest
 
 from support.imitation import Counts, mount_imitation
+from support.lfs import project_of, quota_of
+from support.waiting import wait_until
 
 pytestmark = pytest.mark.system
 
@@ -331,6 +333,110 @@ def test_requests_are_slow_but_served_together(mount):
         start = time.monotonic()
         list(pool.map(lambda number: os.pwrite(descriptor, page, number * PAGE), range(writers)))
         assert seconds <= time.monotonic() - start < seconds * writers / 10
+
+
+def test_hundreds_of_reads_are_served_at_once(mount):
+    readers = 320
+    lustre = mount(mib_seconds=2 * MIB / PAGE)
+    (lustre.backing / "work/file").write_bytes(bytes(PAGE))
+    with (
+        opened(lustre.root / "work/file", os.O_RDONLY | os.O_DIRECT) as descriptor,
+        ThreadPoolExecutor(readers) as pool,
+    ):
+        list(pool.map(lambda _: os.preadv(descriptor, [mmap.mmap(-1, PAGE)], 0), range(readers)))
+    assert 300 <= lustre.traffic().most_reads_at_once <= readers
+
+
+def test_statfs_is_counted_and_can_be_slow(mount):
+    lustre = mount(statfs_seconds=0.05)
+    lustre.reset_counts()
+    start = time.monotonic()
+    os.statvfs(lustre.root)
+    assert time.monotonic() - start >= 0.05
+    assert lustre.traffic().statfs_requests == 1
+
+
+def test_a_layout_is_inherited_and_a_file_keeps_its_own(work, file):
+    os.setxattr(work, "lustre.lov", b"wide")
+    (work / "below").mkdir()
+    (work / "below/new").touch()
+    for path in (file, work / "below/new"):
+        os.setxattr(path, "lustre.lov", b"too late")
+    assert os.getxattr(work / "below/new", "lustre.lov") == b"wide"
+    assert os.listxattr(work / "below") == ["lustre.lov"]
+    with refused(errno.ENODATA):
+        os.getxattr(file, "lustre.lov")
+
+
+def test_only_a_file_can_be_renamed_into_another_project(lustre, work, file):
+    own = work / "own"
+    for folder in (own, work / "folder"):
+        folder.mkdir()
+    lustre.set_project(work, 1)
+    lustre.set_project(own, 2)
+    with refused(errno.EXDEV):
+        (work / "folder").rename(own / "folder")
+    with refused(errno.EXDEV):
+        os.link(file, own / "file")
+    file.rename(own / "file")
+    (own / "draft").mkdir()
+    (own / "draft").rename(own / "item")
+    assert project_of(lustre.root) == (0, False)
+    assert project_of(own / "item") == (2, True)
+    assert project_of(own / "file") == (2, False)
+    assert quota_of(1, work) == [0, 0, 2, 0]
+    assert quota_of(2, work) == [3 * PAGE, 0, 3, 0]
+
+
+def test_a_project_has_limits_and_frees_its_room_late(lustre, work, file):
+    lustre.set_project(work, 1)
+    lustre.limit_project(1, max_bytes=4 * PAGE, max_files=3, freeing_seconds=3600)
+    with refused(errno.EDQUOT):
+        (work / "other").write_bytes(bytes(2 * PAGE))
+    file.unlink()
+    with refused(errno.EDQUOT):
+        file.touch()
+    assert quota_of(1, work) == [3 * PAGE, 4 * PAGE, 3, 3]
+    lustre.limit_project(1, max_files=3, freeing_seconds=0.1)
+    (work / "other").unlink()
+    wait_until(lambda: os.statvfs(work).f_ffree == 1, "the room is free")
+    file.touch()
+
+
+def test_statfs_in_a_project_shows_its_limit_and_no_excess(lustre, work, file):
+    lustre.set_project(work, 1)
+    lustre.limit_project(1, max_bytes=PAGE, max_files=5)
+    usage = os.statvfs(file)
+    assert (usage.f_blocks * usage.f_frsize, usage.f_bavail) == (PAGE, 0)
+    assert (usage.f_files, usage.f_ffree) == (5, 3)
+    assert os.statvfs(lustre.root).f_blocks == os.statvfs(lustre.backing).f_blocks
+
+
+def test_a_hollow_fallocate_reserves_nothing_and_doubles_what_is_written(mount):
+    lustre = mount(hollow_fallocate=True)
+    work = lustre.root / "work"
+    lustre.set_project(work, 1)
+    lustre.limit_project(1, max_bytes=3 * PAGE)
+    with opened(work / "file", os.O_CREAT | os.O_WRONLY) as descriptor:
+        os.posix_fallocate(descriptor, 0, MIB)
+        assert os.fstat(descriptor).st_size == MIB
+        with refused(errno.EDQUOT):
+            os.write(descriptor, bytes(2 * PAGE))
+    assert (work / "plain").write_bytes(bytes(3 * PAGE)) == 3 * PAGE
+
+
+def test_wide_inode_numbers_are_cut_for_ring_workers_alone(mount):
+    work = mount(wide_inodes=True).root / "work"
+
+    def numbers_seen_by(name):
+        Path("/proc/thread-self/comm").write_text(name)
+        return {work.stat().st_ino for _ in range(20)}
+
+    with ThreadPoolExecutor(1) as thread:
+        (wide,), seen = thread.map(numbers_seen_by, ["ordinary", "iou-wrk-1"])
+    assert wide >= 1 << 32
+    assert seen == {wide, wide % (1 << 32)}
+    assert [entry.inode() for entry in os.scandir(work.parent) if entry.name == "work"] == [wide]
 
 
 def test_the_mount_ends_despite_an_error_and_an_open_file(folder):

@@ -23,6 +23,27 @@ bool set_quota(Quota& quota, std::istream& words) {
   return true;
 }
 
+bool assign_project(Mount& mount, std::istream& words) {
+  ProjectId id = kNoProject;
+  std::string folder;
+  if (!std::getline(words >> id >> std::ws, folder)) return false;
+  try {
+    mount.projects.assign(id, mount.options.backing / folder);
+  } catch (const std::system_error&) {
+    return false;
+  }
+  return true;
+}
+
+bool limit_project(Projects& projects, std::istream& words) {
+  ProjectId id = kNoProject;
+  Amount limit;
+  double seconds = 0;
+  if (!(words >> id >> limit.bytes >> limit.files >> seconds) || id == kNoProject) return false;
+  projects.set_terms(id, {.limit = limit, .freeing_delay = Seconds{seconds}});
+  return true;
+}
+
 void list_counts(const Ledger& ledger, std::ostream& answers) {
   for (const auto& [inode, counts] : ledger.snapshot()) {
     answers << inode << ' ' << counts.bytes_read << ' ' << counts.bytes_written << ' '
@@ -35,12 +56,20 @@ bool obey(Mount& mount, const std::string& line, std::ostream& answers) {
   std::string command;
   words >> command;
   if (command == "quota") return set_quota(mount.quota, words);
+  if (command == "project") return assign_project(mount, words);
+  if (command == "limit") return limit_project(mount.projects, words);
+  if (command == "traffic") {
+    const Traffic::Figures figures = mount.traffic.snapshot();
+    answers << figures.statfs_requests << ' ' << figures.most_reads_at_once << '\n';
+    return true;
+  }
   if (command == "counts") {
     list_counts(mount.ledger, answers);
     return true;
   }
   if (command == "reset") {
     mount.ledger.reset();
+    mount.traffic.reset();
     return true;
   }
   return false;

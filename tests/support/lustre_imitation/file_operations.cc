@@ -1,5 +1,5 @@
-// Requests on open files. There is no `fallocate` and no `tmpfile`: the kernel then answers
-// EOPNOTSUPP, as it does on Lustre.
+// Requests on open files. There is no `tmpfile`, and by default no `fallocate`: the kernel then
+// answers EOPNOTSUPP, as it does on Lustre.
 
 #include <linux/fuse.h>
 
@@ -42,6 +42,7 @@ void open_file(fuse_req_t request, fuse_ino_t id, fuse_file_info* info) {
                .tier = mount.tier_of(node),
                .is_writable = access != O_RDONLY});
   mount.open_files.open(node.inode);
+  if ((flags & O_TRUNC) != 0) mount.projects.resize(file->descriptor.status());
 
   // Lustre takes many writes to one file at once. FUSE does so only if no descriptor of the file
   // uses the page cache, and only with a flag that `fuse_reply_open` cannot send before 3.15.
@@ -79,8 +80,14 @@ void read_file(fuse_req_t request, fuse_ino_t /*id*/, std::size_t size, off_t of
   mount.require_a_name(file.descriptor);
   thread_local std::vector<char> buffer;
   if (buffer.size() < size) buffer.resize(size);
-  const std::size_t bytes = checked(pread(file.descriptor.number(), buffer.data(), size, offset));
-  wait_for_transfer(mount, bytes);
+  std::size_t bytes = 0;
+  {
+    // The read stops counting before the reply, upon which its caller may send the next one.
+    const Traffic::Reading reading{mount.traffic};
+    std::this_thread::sleep_for(mount.options.delay_per_request);
+    bytes = checked(pread(file.descriptor.number(), buffer.data(), size, offset));
+    wait_for_transfer(mount, bytes);
+  }
   mount.ledger.add(file.inode, {.bytes_read = bytes});
   fuse_reply_buf(request, buffer.data(), bytes);
 }
@@ -95,9 +102,22 @@ void write_file(fuse_req_t request, fuse_ino_t /*id*/, const char* data, std::si
     refuse(EINVAL);
   mount.quota.admit_write(file.tier, size);
   wait_for_transfer(mount, size);
-  const std::size_t bytes = checked(pwrite(file.descriptor.number(), data, size, offset));
+  const std::size_t bytes = mount.projects.write(file.descriptor, file.inode, {data, size}, offset);
   mount.ledger.add(file.inode, {.bytes_written = bytes});
   fuse_reply_write(request, bytes);
+}
+
+void allocate_nothing(fuse_req_t request, fuse_ino_t /*id*/, int mode, off_t offset, off_t length,
+                      fuse_file_info* info) {
+  Mount& mount = mount_of(request);
+  const OpenFile& file = file_of(info);
+  if (!mount.options.hollow_fallocate) refuse(ENOSYS);  // The kernel then never asks again.
+  if ((mode & ~FALLOC_FL_KEEP_SIZE) != 0) refuse(EOPNOTSUPP);
+  const off_t end = offset + length;
+  if (mode == 0 && end > file.descriptor.status().st_size)
+    checked(ftruncate(file.descriptor.number(), end));
+  mount.projects.preallocate(file.inode, end);
+  fuse_reply_err(request, 0);
 }
 
 void sync_file(fuse_req_t request, fuse_ino_t /*id*/, int /*data_only*/, fuse_file_info* info) {
@@ -150,8 +170,9 @@ void test_lock(fuse_req_t request, fuse_ino_t /*id*/, fuse_file_info* /*info*/, 
 
 void add_file_operations(fuse_lowlevel_ops& operations) {
   operations.open = delayed<open_file>;
-  operations.read = delayed<read_file>;
+  operations.read = at_once<read_file>;  // It waits by itself, to count that time as in flight.
   operations.write = delayed<write_file>;
+  operations.fallocate = at_once<allocate_nothing>;
   operations.fsync = delayed<sync_file>;
   operations.flush = delayed<close_file>;
   operations.release = release_file;

@@ -18,11 +18,11 @@
 namespace imitation {
 namespace {
 
-constexpr unsigned kRequestsAtOnce = 256;
+constexpr unsigned kRequestsAtOnce = 1024;  // A gibibyte, in the largest requests of FUSE.
 constexpr const char* kUsage =
     "usage: lustre_imitation BACKING MOUNT_POINT [--request-seconds=S] [--mib-seconds=S] "
-    "[--link-seconds=S] [--cache-seconds=S] [--localflock] [--refuse-direct] "
-    "[--quirk=NAME]... [--subtype=NAME]";
+    "[--link-seconds=S] [--cache-seconds=S] [--statfs-seconds=S] [--localflock] "
+    "[--refuse-direct] [--hollow-fallocate] [--wide-inodes] [--quirk=NAME]... [--subtype=NAME]";
 
 Options parse_options(std::span<char*> arguments) {
   if (arguments.size() < 3) throw std::invalid_argument{kUsage};
@@ -39,6 +39,12 @@ Options parse_options(std::span<char*> arguments) {
       options.link_per_mib = seconds();
     } else if (argument.starts_with("--cache-seconds=")) {
       options.cache_term = seconds();
+    } else if (argument.starts_with("--statfs-seconds=")) {
+      options.delay_per_statfs = seconds();
+    } else if (argument == "--hollow-fallocate") {
+      options.hollow_fallocate = true;
+    } else if (argument == "--wide-inodes") {
+      options.wide_inodes = true;
     } else if (argument == "--localflock") {
       options.local_flock = true;
     } else if (argument == "--refuse-direct") {
@@ -63,8 +69,8 @@ void raise_descriptor_limit() {
 }
 
 void negotiate(void* /*mount*/, fuse_conn_info* connection) {
-  connection->want |=
-      FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_POSIX_ACL | FUSE_CAP_DONT_MASK;
+  connection->want |= FUSE_CAP_ASYNC_DIO | FUSE_CAP_PARALLEL_DIROPS | FUSE_CAP_POSIX_ACL |
+                      FUSE_CAP_DONT_MASK | FUSE_CAP_IOCTL_DIR;
   connection->want &= ~FUSE_CAP_HANDLE_KILLPRIV;  // Root's writes would keep setuid bits.
   connection->max_background = kRequestsAtOnce;
   connection->congestion_threshold = kRequestsAtOnce;

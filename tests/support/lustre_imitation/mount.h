@@ -2,6 +2,7 @@
 
 #include <fuse_lowlevel.h>
 
+#include <atomic>
 #include <chrono>
 #include <filesystem>
 #include <mutex>
@@ -11,8 +12,10 @@
 #include "ledger.h"
 #include "node_table.h"
 #include "open_files.h"
+#include "projects.h"
 #include "quirks.h"
 #include "quota.h"
+#include "traffic.h"
 
 namespace imitation {
 
@@ -25,8 +28,11 @@ struct Options {
   Seconds delay_per_mib{};
   Seconds link_per_mib{};  // The same, but one request after another: a limit on bandwidth.
   Seconds cache_term{};    // How long the kernel may keep names and attributes.
+  Seconds delay_per_statfs{};
   bool local_flock = false;
   bool refuse_direct = false;
+  bool hollow_fallocate = false;  // It succeeds as on ldiskfs: see Projects::preallocate.
+  bool wide_inodes = false;       // Their numbers need more than 32 bits.
   std::set<Quirk> quirks;
   std::string subtype = "lustre_imitation";
 };
@@ -44,6 +50,11 @@ struct Mount {
 
   bool has(Quirk quirk) const { return options.quirks.contains(quirk); }
 
+  ino_t shown_inode(ino_t inode) const {
+    constexpr ino_t kHighBits = ino_t{0x2000004} << 32;
+    return options.wide_inodes ? inode | kHighBits : inode;
+  }
+
   void refuse_if(Quirk quirk, int code) const {
     if (has(quirk)) refuse(code);
   }
@@ -56,7 +67,10 @@ struct Mount {
   NodeTable nodes;
   OpenFiles open_files;
   Quota quota;
+  Projects projects;
   Ledger ledger;
+  Traffic traffic;
+  std::atomic<unsigned> answers_to_ring_workers = 0;
   std::mutex link_mutex;
   std::chrono::steady_clock::time_point link_free_at;
 };

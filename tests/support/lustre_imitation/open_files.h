@@ -28,6 +28,11 @@ class OpenFiles {
     files_.erase(inode);
   }
 
+  bool is_open(ino_t inode) {
+    const std::scoped_lock lock{mutex_};
+    return files_.contains(inode);
+  }
+
   // If `name` is an open file, gives it a hidden name until its last close, and returns true.
   bool hide(int folder, const char* name) {
     const std::scoped_lock lock{mutex_};

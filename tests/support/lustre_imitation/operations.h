@@ -24,8 +24,8 @@ inline const Node& node_of(fuse_req_t request, fuse_ino_t id) {
 }
 
 // The attributes that the mount shows: the real ones, with times in whole seconds.
-inline struct stat shown_status(const Mount& mount, const Descriptor& handle) {
-  struct stat status = handle.status();
+inline struct stat shown_status(const Mount& mount, struct stat status) {
+  status.st_ino = mount.shown_inode(status.st_ino);
   status.st_atim.tv_nsec = status.st_mtim.tv_nsec = status.st_ctim.tv_nsec = 0;
   if (mount.has(Quirk::kFixedModes))
     status.st_mode = (status.st_mode & S_IFMT) | (S_ISDIR(status.st_mode) ? 0755 : 0644);
