@@ -11,8 +11,10 @@
 #include "core/records/record_file.h"
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
+#include "core/space/memory.h"
 #include "core/tiers/read_settings.h"
 #include "core/via/remote_command.h"
+#include "io/engine/path_cache.h"
 #include "io/engine/stalls.h"
 #include "io/process/process.h"
 
@@ -71,13 +73,15 @@ int run_command(std::span<const std::string> words, ProgramInputs& inputs, Conso
   }
   StallGuard* const stalls = inputs.caller.stalls;
   if (stalls != nullptr) stalls->tell_user = [&](const std::string& text) { console.note(text); };
+  inputs.caller.limits.memory_left = [&caller = inputs.caller] { return memory_left(caller); };
+  PathCache path_cache;
   const auto read = [&] {
-    return read_settings(inputs.caller, arguments.value("--config"), flags);
+    return read_settings(inputs.caller, arguments.value("--config"), flags, {}, &path_cache);
   };
   Settings settings = read();
 
   const std::unique_ptr<Engine> engine = inputs.open_engine(settings.engine);
-  Scheduler scheduler(*engine, inputs.stop_reason, stalls);
+  Scheduler scheduler(*engine, inputs.stop_reason, stalls, &path_cache);
   const bool dry_run = arguments.has("--dry-run");
   std::optional<Context> opened(std::in_place, inputs.caller, std::move(settings), scheduler,
                                 console, dry_run);
@@ -89,6 +93,8 @@ int run_command(std::span<const std::string> words, ProgramInputs& inputs, Conso
   Context& context = *opened;
   for (const std::string& warning : context.settings.warnings) console.warn(warning);
   settle_locations(context, *command, arguments);
+  // A pull is over in moments or soon writes. Other commands may look for long, and then again.
+  if (command->name != "pull") path_cache.end();
   int exit_code = 0;
   const Invocation invocation{context,    arguments, words,    inputs.out,
                               inputs.err, console,   exit_code};

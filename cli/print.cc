@@ -14,6 +14,7 @@ namespace stage {
 namespace {
 
 constexpr std::array kActions{"none", "publish", "patch"};
+constexpr std::chrono::seconds kLongCopy{1};  // The rate of a shorter copy means little.
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kFoldIndent = 4;
 
@@ -74,6 +75,11 @@ std::string describe(const Outcome& outcome, bool is_done) {
   if (outcome.bytes_packed) {
     text += fmt::format("; {} packed into {}", format_size(outcome.bytes_total),
                         format_size(*outcome.bytes_packed));
+  }
+  if (outcome.copy_time >= kLongCopy && outcome.bytes_copied > 0) {
+    const double rate = static_cast<double>(outcome.bytes_copied) /
+                        std::chrono::duration<double>(outcome.copy_time).count();
+    text += "; at " + format_size(static_cast<std::uint64_t>(rate)) + "/s";
   }
   if (outcome.nodes > 1) text += fmt::format("; on {} nodes", outcome.nodes);
   if (outcome.bytes_warmed > 0) text += "; warmed " + format_size(outcome.bytes_warmed);

@@ -29,6 +29,16 @@ const Quota& tightest(const std::vector<Quota>& quotas) {
   });
 }
 
+// Returns the site's quota with the fewest free files, or null if none limits them.
+const Quota* tightest_for_files(const std::vector<Quota>& quotas) {
+  const auto free_files = [](const Quota& quota) {
+    const bool counts = quota.max_files && quota.source != kBudget && quota.source != kDisk;
+    return counts ? *quota.max_files - std::min(*quota.max_files, quota.used.files) : UINT64_MAX;
+  };
+  const Quota& quota = *std::ranges::min_element(quotas, {}, free_files);
+  return free_files(quota) != UINT64_MAX ? &quota : nullptr;
+}
+
 std::string sizes(std::uint64_t used, std::optional<std::uint64_t> limit) {
   return format_size(used) + (limit ? " of " + format_size(*limit) : "");
 }
@@ -45,13 +55,13 @@ std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
                                 share_of(status.staged.bytes, tier.budget_bytes));
   const auto filled = static_cast<std::size_t>(std::lround(std::min(share, 1.0) * kBarWidth));
   const std::string bar = fmt::format("[{:.<{}}] ", std::string(filled, '#'), kBarWidth);
-  const bool shows_quota_files = !tier.max_files && quota.max_files && quota.source != kDisk;
+  const Quota* for_files = tier.max_files ? nullptr : tightest_for_files(status.quotas);
   return {tier.name,
           fmt::format("{}{:3.0f}%", has_bar ? bar : "", share * 100),
           sizes(quota.used.bytes, quota.max_bytes) + " (" + quota.source + ")",
           sizes(status.staged.bytes, tier.budget_bytes),
-          shows_quota_files ? counts(quota.used.files, quota.max_files)
-                            : counts(status.staged.files, tier.max_files),
+          for_files != nullptr ? counts(for_files->used.files, for_files->max_files)
+                               : counts(status.staged.files, tier.max_files),
           tier.purge_after ? format_duration(*tier.purge_after) : "-"};
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/rules.h"
+#include "core/locations/location.h"
 
 namespace stage {
 namespace {
@@ -10,7 +11,8 @@ namespace {
 void run_track(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   // track() itself warns of a record that cannot be read.
-  const std::vector<Tracked> before = read_tracked(invocation.context, [](const Error&) {});
+  const std::vector<Tracked> before = read_tracked_near(
+      invocation.context, locate_name_or_path(invocation.context, arguments.required("PATH")).path);
   const Tracked tracked = track(invocation.context, {.path = arguments.required("PATH"),
                                                      .rules = rules_from(arguments),
                                                      .best = best_rule_from(arguments),

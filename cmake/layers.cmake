@@ -18,7 +18,8 @@ function(stage_join_sources target)
   foreach(source IN LISTS sources)
     cmake_path(GET source PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)
-    set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+    # Clang's analyzer looks into the sources that a unit includes only if its name has this word.
+    set_source_files_properties(${source} PROPERTIES UNITY_GROUP UnifiedSource_${group})
   endforeach()
 endfunction()
 

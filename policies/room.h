@@ -24,6 +24,7 @@ struct Amount {
 
 inline constexpr const char* kDisk = "disk";
 inline constexpr const char* kBudget = "budget";
+inline constexpr const char* kProjectQuota = "lfs project";
 
 // A limit on what is written to a place. `used` may exceed it.
 struct Quota {

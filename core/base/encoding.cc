@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 #include <rapidjson/encodedstream.h>
 #include <rapidjson/memorystream.h>
-#include <rapidjson/stringbuffer.h>
 
 #include <algorithm>
 
@@ -19,6 +18,14 @@ Error not_text(const std::string& path, std::string_view text_before, std::strin
           "save it as plain text in UTF-8"};
 }
 
+// An output stream as RapidJSON expects it, which is why its names are not in our style.
+struct TextOutput {
+  using Ch = char;
+  void Put(char byte) { text += byte; }  // NOLINT(readability-identifier-naming)
+
+  std::string text;
+};
+
 // RapidJSON tells the encoding, converts it and validates it. yaml-cpp knows the same encodings,
 // but lets broken ones pass, and does not give out the text, whose tabs must be expanded first.
 std::string to_utf8(std::string bytes, const std::string& path) {
@@ -26,13 +33,13 @@ std::string to_utf8(std::string bytes, const std::string& path) {
   bytes.resize(std::max<std::size_t>(size, 4));  // The library looks at four bytes or at none.
   rapidjson::MemoryStream memory(bytes.data(), bytes.size());
   rapidjson::AutoUTFInputStream<unsigned, rapidjson::MemoryStream> input(memory);
-  rapidjson::StringBuffer text;
+  TextOutput output;
   using Transcoder = rapidjson::Transcoder<rapidjson::AutoUTF<unsigned>, rapidjson::UTF8<>>;
   while (input.Peek() != 0 || input.Tell() < size) {
-    if (!Transcoder::Transcode(input, text))
-      throw not_text(path, {text.GetString(), text.GetSize()}, "not valid UTF-8 or UTF-16");
+    if (!Transcoder::Transcode(input, output))
+      throw not_text(path, output.text, "not valid UTF-8 or UTF-16");
   }
-  return {text.GetString(), text.GetSize()};
+  return output.text;
 }
 
 }  // namespace

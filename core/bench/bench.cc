@@ -49,7 +49,9 @@ std::vector<const Tier*> tiers_to_measure(Context& context, const std::vector<st
 
 std::vector<TrialSettings> settings_to_try(const Context& context) {
   const std::string usual(context.scheduler.engine().name());
-  std::vector<TrialSettings> all{{usual, {}}, {usual, 8}, {usual, 32}, {usual, 256}};
+  std::vector<TrialSettings> all{{usual, {}}};
+  for (const TuningChoices fixed : {TuningChoices{8, 1}, {32, 1}, {256, 1}, {32, 4}, {256, 4}})
+    all.push_back({usual, fixed});
   if (usual != "threads") all.push_back({"threads", {}});
   all.push_back(all.front());
   return all;

@@ -129,7 +129,7 @@ Throughput run_trial(const Context& context, const std::string& folder,
   Scheduler scheduler(*engine, context.scheduler.stop_reason());
   const Folder opened = open_resolved(Folder::anywhere(scheduler), folder);
   const Tuning tuning =
-      choose_tuning(context.caller.limits, measure_latency(opened), settings.jobs);
+      choose_tuning(context.caller.limits, measure_latency(opened), settings.tuning);
   TrialRunner trial(scheduler, tuning, opened, span);
   return {trial.write_large_files(most.bytes), trial.read_large_files(),
           trial.write_small_files(most.files)};

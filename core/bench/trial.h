@@ -11,7 +11,7 @@ namespace stage {
 // The settings that decide how fast a copy is.
 struct TrialSettings {
   std::string engine;
-  std::optional<unsigned> jobs;
+  TuningChoices tuning;
 };
 
 // All figures are per second. Writes are timed until they are durable.

@@ -57,11 +57,26 @@ void add_children(Context& context, const std::string& path, std::set<std::strin
   }
 }
 
+// Returns at least the records of all items that have the content of one of `items`.
+std::vector<ItemRecord> records_like(Context& context, const std::vector<ListedItem>& items) {
+  std::set<std::string> ids;
+  for (const ListedItem& item : items) ids.insert(item.header.id.hex());
+  if (ids.empty()) return {};
+  const auto has_such_an_id = [&](const ItemLabel& label) {
+    const auto id = ids.lower_bound(label.id_prefix);
+    return id != ids.end() && id->starts_with(label.id_prefix);
+  };
+  return recorded_items(context,
+                        [&](const Records& all) { return all.items_where(has_such_an_id); });
+}
+
 // Lists the items at `paths`, and the recorded items at or below `top`. If `searches` is set, also
 // searches for unrecorded items there.
 std::vector<ListedItem> list_items(Context& context, const std::string& top,
                                    std::set<std::string> paths, bool searches) {
-  const std::vector<ItemRecord> records = recorded_items(context);
+  const std::vector<ItemRecord> records =
+      searches ? recorded_items(context)
+               : recorded_items(context, [&](const Records& all) { return all.items_below(top); });
   for (const ItemRecord& record : records) {
     if (is_within(record.path, top)) paths.insert(record.path);
   }
@@ -83,7 +98,8 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
   std::ranges::sort(items, {}, &ListedItem::path);
 
   std::map<Digest, std::set<std::string>> by_content;
-  for (const ItemRecord& record : records) by_content[record.id].insert(record.path);
+  for (const ItemRecord& record : searches ? records : records_like(context, items))
+    by_content[record.id].insert(record.path);
   for (ListedItem& item : items) {
     // Outside the tiers no records are read, and a damaged manifest has no id.
     if (context.tier_of(item.path) != nullptr && item.header.id != kUnhashed)

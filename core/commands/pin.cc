@@ -58,8 +58,7 @@ PinResult pin_location(Context& context, const std::string& location) {
     throw Error(Failure::kNotFound, place.path + " was removed while it was being pinned",
                 "look for it with: stage restore");
   }
-  if (tier != nullptr && tier->purge_after &&
-      tracked_holding(read_tracked(context), place.path) == nullptr) {
+  if (tier != nullptr && tier->purge_after && !is_tracked(context, place.path)) {
     context.reporter.warn("a pin does not stop the site's purge; to have it rescued: stage track " +
                           shell_quote(place.is_folder() ? place.path : parent_of(place.path)));
   }

@@ -315,7 +315,7 @@ class Promotion {
       std::string folder =
           where.is_tier ? folder_for_run(context_, where.folder, run, Reserve::kYes) : where.folder;
       if (std::ranges::count(copies, folder, &PromotedCopy::folder) == 0)
-        copies.push_back({i, std::move(folder)});
+        copies.push_back(PromotedCopy{i, std::move(folder), nullptr, Outcome()});
     }
     return copies;
   }

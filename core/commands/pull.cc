@@ -13,6 +13,7 @@
 #include "core/remotes/remote_store.h"
 #include "core/runs/examine.h"
 #include "core/slurm/launch.h"
+#include "core/space/ram.h"
 #include "core/tiers/state.h"
 #include "core/transfer/purged_source.h"
 #include "core/transfer/repair.h"
@@ -98,6 +99,7 @@ class Pull {
     if (falls_back_on_scratch(context.settings, request))
       context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
     if (!to_remote_) {
+      make_ram_tier_for(context, folder_);
       context.tune_for({from_remote_ ? folder_ : match_.place.path, folder_});
     } else if (!from_remote_) {
       context.tune_for({match_.place.path});
@@ -416,7 +418,10 @@ Outcome pull(Context& context, const PullRequest& request) {
   for (int tries = 1;; ++tries) {
     try {
       Outcome outcome = pulling.run();
-      if (lease(context, outcome.item)) return outcome;
+      if (lease(context, outcome.item)) {
+        clear_ended_ram_copies(context);  // Only now, since this pull may have needed one of them.
+        return outcome;
+      }
       throw Error(Failure::kNotFound, outcome.item + " was removed meanwhile",
                   "run the command again");
     } catch (const Error& error) {

@@ -9,13 +9,14 @@ Outcome pull_and_warm(Context& context, const PullRequest& request, bool warms,
                       std::span<const std::string> words) {
   const std::optional<std::string> folder = pull_folder(context, request);
   const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
-  const bool is_local = tier != nullptr && tier->name == "local";
+  const bool is_local = tier != nullptr && tier->is_per_node();
   if (!is_local && !warms) return pull(context, request);
 
   if (!folder)
     throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
   if (is_local && request.options.node_tasks) {
-    throw Error(Failure::kUsage, "a pull to the tier local goes to every node of the job by itself",
+    throw Error(Failure::kUsage,
+                "a pull to the tier " + tier->name + " goes to every node of the job by itself",
                 "leave out --nodes");
   }
   const std::size_t nodes = nodes_to_reach(context);

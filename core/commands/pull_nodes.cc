@@ -133,7 +133,7 @@ Outcome pull_on_every_node(Context& context, std::size_t nodes,
         fmt::format("{} has {}, and {} has {}{}", all[0].node, all[0].outcome.path, other->node,
                     has_changed ? "other content at " : "", other->outcome.path),
         has_changed ? "wait until the source has stopped changing"
-                    : "give the tier local the same path on every node");
+                    : "give the tier the same path on every node");
   }
   Outcome outcome = std::ranges::max(all, {}, [](const NodeOutcome& one) {
                       return one.outcome.bytes_copied;

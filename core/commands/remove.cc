@@ -178,7 +178,7 @@ class RemoveCommand {
                     path_ + " is part of the item " + above + ", which never changes",
                     "remove the whole item");
     }
-    if (tracked_holding(read_tracked(context_), path_) == nullptr) throw not_ours();
+    if (!is_tracked(context_, path_)) throw not_ours();
   }
 
   Step plan(const std::vector<std::string>& paths, const Tier& tier) {

@@ -36,7 +36,8 @@ class StatusCollector {
     }
     for (const Tier& tier : context_.settings.tiers) {
       const std::string& root = context_.root_of(tier);
-      if (!seen_roots.insert(tier.name + ":" + root).second) continue;
+      if (is_unused_ram(context_, tier) || !seen_roots.insert(tier.name + ":" + root).second)
+        continue;
       add_tier(tier);
       const bool is_tracked = tracked_holding(scope_.all_tracked, root) != nullptr;
       if (!is_tracked && !scope_.trouble_with(tier))

@@ -163,6 +163,8 @@ class Sweep {
         holds_.look_again();
         holds_.clear_ended_leases(root);
         JobRecords(context_, root).forget_old();
+        Records(context_, root).mend_labels();
+        holds_of_tier(context_, root).mend_labels();
         Trash(context_, root).publish_size();
       });
     }
@@ -295,7 +297,13 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   }
   const std::optional<Error> failure = report.failure();
   record_sweep(context, failure ? failure->what() : "");
-  context.update_records("clear old records", [&] { History::clear_old(context); });
+  context.update_records("clear old records", [&] {
+    History::clear_old(context);
+    mend_labels_of_tracked(context);
+    mend_labels_of_runs(context);
+    Anchors(context).mend_labels();
+    holds_of_user(context).mend_labels();
+  });
   return report;
 }
 

@@ -23,6 +23,10 @@ const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
                 place.path + " is in no tier, so it has no trash and no rules for a purge",
                 "add a tier that holds it to the settings");
   }
+  if (tier->is_ram()) {
+    throw Error(Failure::kUsage, place.path + " is in one node's memory, which no sweep can reach",
+                "save the run to scratch, and track it there");
+  }
   access_rule_in(context, place.path);  // Throws unless the tier is there.
   for (const std::string& name : split_path(relative_to(place.path, context.root_of(*tier)))) {
     if (is_own_name(name))
@@ -79,8 +83,8 @@ void pin_base_models(const Scope& scope, const Tracked& tracked) {
 // A run below the newly tracked `path` that is known to belong to another project stays in that
 // one.
 void keep_runs_in_their_projects(Context& context, const std::string& path) {
-  const std::vector<Tracked> all = read_tracked(context);
-  for (const RunRecord& record : read_run_records(context, context.warn_of_errors())) {
+  const std::vector<Tracked> all = read_tracked_near(context, path);
+  for (const RunRecord& record : read_run_records(context, context.warn_of_errors(), path)) {
     const std::string& run = record.run.path;
     const Tracked* holder = tracked_holding(all, run);
     if (record.project && run != path && holder != nullptr && holder->path == path &&
@@ -107,7 +111,7 @@ Tracked track(Context& context, const TrackRequest& request) {
                          [&] { Anchors(context).add(place.path); });
   context.update_records("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 
-  const std::vector<Tracked> all = read_tracked(context, context.warn_of_errors());
+  const std::vector<Tracked> all = read_tracked_near(context, place.path, context.warn_of_errors());
   const Scope scope(context, {}, all);
   warn_of_surprises(scope, tracked, tier);
   context.update_records("pin the base models of its adapters",
@@ -138,7 +142,7 @@ std::string untrack(Context& context, const std::string& path) {
     SettledCache::forget(context, candidate);
     return candidate;
   }
-  const std::vector<Tracked> all = read_tracked(context);
+  const std::vector<Tracked> all = read_tracked_near(context, place.path);
   if (const Tracked* above = tracked_holding(all, place.path)) {
     throw Error(
         Failure::kUsage, place.path + " is tracked only as part of " + above->path,

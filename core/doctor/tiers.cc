@@ -108,7 +108,9 @@ void examine_absent_tier(DoctorReport& report, const std::string& name,
 
 void examine_tiers(DoctorReport& report) {
   const Settings& settings = report.context().settings;
-  for (const Tier& tier : settings.tiers) examine_tier(report, tier);
+  for (const Tier& tier : settings.tiers) {
+    if (!is_unused_ram(report.context(), tier)) examine_tier(report, tier);
+  }
   for (const auto& absent : settings.absent_tiers) {
     report.look_at(absent.first, "see: stage config",
                    [&] { examine_absent_tier(report, absent.first, absent.second); });

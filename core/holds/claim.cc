@@ -19,7 +19,9 @@ namespace {
 
 using std::chrono::milliseconds;
 
-constexpr milliseconds kHeartbeatInterval{250};
+constexpr milliseconds kQuickestHeartbeat{250};
+constexpr milliseconds kSlowestHeartbeat{5000};
+constexpr int kHeartbeatsPerStall = 8;
 constexpr milliseconds kFirstPoll{10};
 constexpr milliseconds kLongestPoll{1000};
 constexpr std::chrono::seconds kLongestBlank{5};
@@ -103,8 +105,14 @@ bool Claim::try_to_create(const Permissions& permissions) {
     return false;
   }
   give_access(*file_, permissions);
+  // NFS shows a write to other nodes only once it has been sent. Lustre's caches are coherent.
+  const FileSystemKind file_system = folder_->file_system();
+  syncs_heartbeats_ = file_system.is_network && !file_system.is_lustre;
   write_heartbeat();
-  heartbeat_.emplace(context_.scheduler, kHeartbeatInterval, [this] {
+  const milliseconds interval = std::clamp(
+      milliseconds(context_.settings.stall_after) / kHeartbeatsPerStall, kQuickestHeartbeat,
+      file_system.is_network ? kSlowestHeartbeat : kQuickestHeartbeat);
+  heartbeat_.emplace(context_.scheduler, interval, [this] {
     if (context_.scheduler.progress() != progress_at_last_beat_) write_heartbeat();
   });
   return true;
@@ -113,8 +121,7 @@ bool Claim::try_to_create(const Permissions& permissions) {
 void Claim::write_heartbeat() {
   file_->write(
       0, fmt::format("stage-claim 1 {} {:020}\n", process_token(), context_.scheduler.progress()));
-  // NFS shows a write to other nodes only once it has been sent.
-  if (folder_->file_system().is_network) file_->sync();
+  if (syncs_heartbeats_) file_->sync();
   progress_at_last_beat_ = context_.scheduler.progress();
 }
 

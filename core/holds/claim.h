@@ -54,6 +54,7 @@ class Claim {
   std::string stem_;
   unsigned generation_ = 0;
   std::optional<File> file_;
+  bool syncs_heartbeats_ = false;
   std::uint64_t progress_at_last_beat_ = 0;
   std::optional<Ticker> heartbeat_;
 };

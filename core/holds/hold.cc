@@ -61,6 +61,10 @@ std::string HoldRecord::file_name(const std::string& root) const {
   return fmt::format("{}{}-{}.json", hold_prefix(path, root), owner, short_hash(kind));
 }
 
+std::string HoldRecord::label(const std::string& root) const {
+  return term ? std::string(kLeaseLabel) + path_key(relative_to(path, root)) : "pin";
+}
+
 RecordStore<HoldRecord> holds_of_user(Context& context) { return {context, "holds"}; }
 
 RecordStore<HoldRecord> holds_of_tier(Context& context, const std::string& path) {
@@ -100,9 +104,11 @@ bool lease(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
   // Nothing is ever removed unasked outside the tiers.
   if (tier == nullptr || path == context.root_of(*tier)) return true;
+  // Memory is too scarce to be held for a job that is over.
+  const bool ends_with_job = tier->is_ram() && context.caller.job();
   const HoldRecord hold{.path = path,
                         .owner = context.caller.user.id,
-                        .term = tier->lease,
+                        .term = ends_with_job ? std::chrono::seconds(0) : tier->lease,
                         .job = context.caller.job().value_or("")};
   context.update_records("lease " + path, [&] {
     const RecordStore<HoldRecord> store = holds_of_tier(context, path);
@@ -176,7 +182,7 @@ std::optional<std::string> base_model_path(Context& context, const std::string& 
     std::string path = RenameLog::read(context).present_path(resolve_path(context.disk, named).path,
                                                              time_from_ns(saved.mtime_ns));
     const Tier* tier = context.tier_of(path);
-    if (tier != nullptr && tier->name != "local" && path != context.root_of(*tier) &&
+    if (tier != nullptr && !tier->is_per_node() && path != context.root_of(*tier) &&
         !is_within(adapter, path))
       result = path;
   });

@@ -6,6 +6,7 @@
 #include <set>
 #include <string>
 
+#include <string_view>
 #include "core/records/record_store.h"
 #include "core/tiers/context.h"
 
@@ -33,7 +34,11 @@ struct HoldRecord {
   static constexpr const char* kFormat = "hold";
   static HoldRecord decode(const StoredRecord& stored);
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
+  // That of a lease is kLeaseLabel and the path_key() of its path from `root`.
+  std::string label(const std::string& root) const;
 };
+
+inline constexpr std::string_view kLeaseLabel = "lease-";
 
 RecordStore<HoldRecord> holds_of_user(Context& context);
 RecordStore<HoldRecord> holds_of_tier(Context& context, const std::string& path);

@@ -30,24 +30,26 @@ bool has_left_its_path(const Context& context, const HoldRecord& pin) {
 HoldIndex::HoldFolder& HoldIndex::folder_at(const std::string& root) {
   HoldFolder& held = folders_[root];
   if (held.is_current) return held;
-  const RecordStore<HoldRecord> store =
-      root.empty() ? holds_of_user(context_) : holds_of_tier(context_, root);
-  held.root = store.root();
-  held.folder = store.folder();
-  std::vector<std::string> names = store.names();
+  held.store.emplace(root.empty() ? holds_of_user(context_) : holds_of_tier(context_, root));
+  held.root = held.store->root();
+  held.folder = held.store->folder();
+  held.leases_by_key.clear();
+  held.renamed_keys.reset();
+  held.starts.clear();
+  std::vector<std::string> names;
+  for (ListedRecord& listed : held.store->list_in(held.folder)) {
+    const bool is_lease = listed.label && listed.label->starts_with(kLeaseLabel);
+    const std::string key = is_lease ? listed.label->substr(kLeaseLabel.size()) : "";
+    if (is_lease && !may_have_been_renamed(held, key)) {
+      held.leases_by_key.emplace(key, std::move(listed.name));
+    } else {
+      names.push_back(std::move(listed.name));
+    }
+  }
   std::erase_if(held.by_name,
                 [&](const auto& known) { return !std::ranges::binary_search(names, known.first); });
-  std::erase_if(names, [&](const std::string& name) { return held.by_name.contains(name); });
-  for_each_index(context_.scheduler, names.size(), context_.depth(), [&](std::size_t i) {
-    try {
-      if (std::optional<HoldRecord> hold = store.find_in(held.folder, names[i]))
-        held.by_name[names[i]] = std::move(hold);
-    } catch (const Error& error) {
-      if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
-      context_.reporter.warn(error.what());
-      held.by_name[names[i]] = std::nullopt;
-    }
-  });
+  for_each_index(context_.scheduler, names.size(), context_.depth(),
+                 [&](std::size_t i) { read_hold(held, names[i]); });
   held.names_by_path.clear();
   held.moved_pins.clear();
   for (const auto& [name, hold] : held.by_name) {
@@ -66,6 +68,32 @@ HoldIndex::HoldFolder& HoldIndex::folder_at(const std::string& root) {
   }
   held.is_current = true;
   return held;
+}
+
+void HoldIndex::read_hold(HoldFolder& held, const std::string& name) {
+  if (held.by_name.contains(name)) return;
+  try {
+    if (std::optional<HoldRecord> hold = held.store->find_in(held.folder, name))
+      held.by_name[name] = std::move(hold);
+  } catch (const Error& error) {
+    if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
+    context_.reporter.warn(error.what());
+    held.by_name[name] = std::nullopt;
+  }
+}
+
+bool HoldIndex::may_have_been_renamed(HoldFolder& held, std::string_view key) {
+  if (!held.renamed_keys) {
+    std::set<std::string> keys;
+    for (const RenameLog::Entry& entry : renames().entries) {
+      const std::string& from = entry.rename.from;
+      if (is_within(held.root, from)) keys.emplace();
+      if (is_within(from, held.root)) keys.insert(path_key(relative_to(from, held.root)));
+    }
+    held.renamed_keys = std::move(keys);
+  }
+  return std::ranges::any_of(*held.renamed_keys,
+                             [&](const std::string& from) { return key.starts_with(from); });
 }
 
 std::vector<HoldIndex::HoldFolder*> HoldIndex::folders_for(const std::string& path) {
@@ -98,13 +126,13 @@ std::string HoldIndex::on(const std::string& path, const std::string& copy_of, R
   for (const auto& [pinned, pin] : assumed_) {
     if (is_within(path, pinned) || is_within(pinned, path)) return describe(pin);
   }
-  for (const HoldFolder* held : folders_for(path)) {
+  for (HoldFolder* held : folders_for(path)) {
     if (std::string why = first_hold(*held, path, false, remover); !why.empty()) return why;
   }
-  for (const HoldFolder* held : folders_for(path)) {
+  for (HoldFolder* held : folders_for(path)) {
     if (std::string why = renamed_pin(*held, path); !why.empty()) return why;
   }
-  for (const HoldFolder* held : folders_for_source(copy_of)) {
+  for (HoldFolder* held : folders_for_source(copy_of)) {
     if (std::string why = first_hold(*held, copy_of, true, remover); !why.empty())
       return "its source is " + why;
   }
@@ -138,7 +166,7 @@ std::string HoldIndex::on_item(const std::string& path, const Item& item, const 
 }
 
 bool HoldIndex::is_pinned(const std::string& path) {
-  const auto has_pin = [&](const HoldFolder* held) {
+  const auto has_pin = [&](HoldFolder* held) {
     return !first_hold(*held, path, true, Remover::kPolicy).empty() ||
            !renamed_pin(*held, path).empty();
   };
@@ -149,9 +177,9 @@ bool HoldIndex::is_pinned(const std::string& path) {
          std::ranges::any_of(own_implied_pins(path), covers);
 }
 
-// Describes the first hold that is in force on `path`, above it or below it.
-std::string HoldIndex::first_hold(const HoldFolder& held, const std::string& path, bool only_pins,
-                                  Remover remover) {
+// Returns the names of the holds on `path`, above it and below it, and perhaps of a few others.
+std::vector<std::string> HoldIndex::holds_near(const HoldFolder& held, const std::string& path,
+                                               bool only_pins) const {
   std::vector<std::string> names;
   for (std::string above = path;; above = parent_of(above)) {
     const std::string prefix = hold_prefix(above, held.root);
@@ -167,9 +195,31 @@ std::string HoldIndex::first_hold(const HoldFolder& held, const std::string& pat
        at != held.names_by_path.end() && is_within(at->first, path); ++at) {
     names.push_back(at->second);
   }
-  for (const std::string& name : names) {
+  if (only_pins || held.leases_by_key.empty()) return names;
+  const std::string key = path_key(relative_to(path, held.root));
+  for (std::size_t size = 0; size < key.size(); ++size) {
+    for (auto [at, end] = held.leases_by_key.equal_range(key.substr(0, size)); at != end; ++at)
+      names.push_back(at->second);
+  }
+  for (auto at = held.leases_by_key.lower_bound(key);
+       at != held.leases_by_key.end() && at->first.starts_with(key); ++at) {
+    names.push_back(at->second);
+  }
+  return names;
+}
+
+// Describes the first hold that is in force on `path`, above it or below it.
+std::string HoldIndex::first_hold(HoldFolder& held, const std::string& path, bool only_pins,
+                                  Remover remover) {
+  for (const std::string& name : holds_near(held, path, only_pins)) {
+    read_hold(held, name);
+    if (!held.by_name.contains(name)) continue;  // A sweep has just cleared it.
     const std::optional<HoldRecord>& hold = held.by_name.at(name);
     if (!hold) return "held by " + held.folder->path_of(name) + ", which cannot be read";
+    // Two paths may have the same key. A lease on another path counts only if that was renamed.
+    if (hold->term && !is_within(hold->path, path) && !is_within(path, hold->path) &&
+        renames().present_path(hold->path, Time::min()) == hold->path)
+      continue;
     if (hold->owner == context_.caller.user.id &&
         disregarded_.contains({hold->path, hold->needed_by}))
       continue;
@@ -182,7 +232,7 @@ std::string HoldIndex::first_hold(const HoldFolder& held, const std::string& pat
 // Describes a pin that covered `path` under an earlier name, and that its owner's commands have not
 // yet moved. Inode numbers are reused, so the file must also be older than the pin, or have the
 // same mtime or name.
-std::string HoldIndex::renamed_pin(const HoldFolder& held, const std::string& path) const {
+std::string HoldIndex::renamed_pin(HoldFolder& held, const std::string& path) const {
   for (std::string at = path; !held.moved_pins.empty() && at != held.root && at != "/";
        at = parent_of(at)) {
     const FileStatus status = context_.disk.status_of(at).value_or(FileStatus{});
@@ -199,13 +249,20 @@ std::string HoldIndex::renamed_pin(const HoldFolder& held, const std::string& pa
   return {};
 }
 
-std::optional<Time> HoldIndex::start_of(const HoldFolder& held, const std::string& name) const {
+std::optional<Time> HoldIndex::start_of(HoldFolder& held, const std::string& name) {
+  if (const auto known = held.starts.find(name); known != held.starts.end()) return known->second;
   const std::optional<FileStatus> status = held.folder->status_of(name);
-  if (!status) return std::nullopt;
-  return time_from_ns(status->stamp.mtime_ns);
+  if (!status) return held.starts[name] = std::nullopt;
+  return held.starts[name] = time_from_ns(status->stamp.mtime_ns);
 }
 
-bool HoldIndex::lasts(const HoldFolder& held, const std::string& name, Remover remover) {
+// Goes by the tier's present term and this node's clock, so the answer may only save work.
+bool HoldIndex::is_in_usual_term(const HoldFolder& held, std::optional<Time> start) {
+  const Tier* tier = context_.tier_of(held.root);
+  return tier != nullptr && start > context_.caller.now() - tier->lease;
+}
+
+bool HoldIndex::lasts(HoldFolder& held, const std::string& name, Remover remover) {
   const HoldRecord& hold = *held.by_name.at(name);
   if (!hold.term) return true;
   const std::optional<Time> start = start_of(held, name);
@@ -216,6 +273,7 @@ bool HoldIndex::lasts(const HoldFolder& held, const std::string& name, Remover r
   if (remover == Remover::kPerson && hold.owner == context_.caller.user.id) {
     return hold.job != context_.caller.job() && job() == JobState::kAlive;
   }
+  if (hold.term->count() == 0 && hold.job == context_.caller.job()) return true;
   const Time now = storage_time(held);
   return lease_lasts(*start + *hold.term, JobState::kOver, now) ||
          lease_lasts(*start + *hold.term, job(), now);
@@ -228,10 +286,15 @@ Time HoldIndex::storage_time(const HoldFolder& held) {
 }
 
 std::optional<Time> HoldIndex::last_use(const std::string& path) {
-  const HoldFolder& held = *folders_for(path).back();
+  HoldFolder& held = *folders_for(path).back();
   std::optional<Time> last;
   for (auto [at, end] = held.names_by_path.equal_range(path); at != end; ++at) {
     if (held.by_name.at(at->second)->term) last = std::max(last, start_of(held, at->second));
+  }
+  const std::string prefix = hold_prefix(path, held.root);
+  for (auto [at, end] = held.leases_by_key.equal_range(path_key(relative_to(path, held.root)));
+       at != end && !is_in_usual_term(held, last); ++at) {
+    if (at->second.starts_with(prefix)) last = std::max(last, start_of(held, at->second));
   }
   return last;
 }
@@ -246,18 +309,38 @@ std::vector<HoldRecord> HoldIndex::own_implied_pins(const std::string& path) {
 }
 
 void HoldIndex::clear_ended_leases(const std::string& path) {
-  for (const HoldFolder* held : folders_for(path)) {
-    std::map<std::string, std::optional<Time>> last_uses;
-    for (const auto& [name, hold] : held->by_name) {
-      if (!hold || !hold->term || hold->owner != context_.caller.user.id) continue;
-      const auto [last, is_new] = last_uses.try_emplace(hold->path);
-      if (is_new && context_.disk.status_of(hold->path)) last->second = last_use(hold->path);
-      const std::optional<Time> start = start_of(*held, name);
-      if (start == last->second || lasts(*held, name, Remover::kPolicy)) continue;
-      if (start == start_of(*held, name)) held->folder->remove_file(name);
-    }
+  HoldFolder& held = *folders_for(path).back();
+  const std::string own = "-" + std::to_string(context_.caller.user.id) + "-";
+  std::map<std::string, std::vector<std::string>> by_path;
+  for (ListedRecord& listed : held.store->list_in(held.folder)) {
+    const std::size_t end_of_prefix = listed.name.find(own);
+    if (end_of_prefix == std::string::npos) continue;
+    const std::string prefix = listed.name.substr(0, end_of_prefix);
+    by_path[prefix].push_back(std::move(listed.name));
   }
+  for (const auto& same_path : by_path) clear_ended_among(held, same_path.second);
   look_again();
+}
+
+// Requires: the `leases` are all on one path. Pins among them are passed over.
+void HoldIndex::clear_ended_among(HoldFolder& held, const std::vector<std::string>& leases) {
+  std::optional<std::optional<Time>> last;  // The inner one is unset if the path is gone.
+  tidy_by_sampling(leases.size(), [&](std::size_t i) {
+    const std::string& name = leases[i];
+    const std::optional<Time> start = start_of(held, name);
+    if (is_in_usual_term(held, start)) return true;
+    read_hold(held, name);
+    const auto found = held.by_name.find(name);
+    if (found == held.by_name.end() || !found->second) return false;
+    const HoldRecord& hold = *found->second;
+    if (!hold.term || hold.owner != context_.caller.user.id) return false;
+    if (!last)
+      last.emplace(context_.disk.status_of(hold.path) ? last_use(hold.path) : std::nullopt);
+    if (start == *last || lasts(held, name, Remover::kPolicy)) return false;
+    held.starts.erase(name);  // It may just have been renewed.
+    if (start == start_of(held, name)) held.folder->remove_file(name);
+    return false;
+  });
 }
 
 }  // namespace stage

@@ -21,8 +21,9 @@ enum class Remover : std::uint8_t {
   kPerson,  // The user's own leases do not count, except those of their other live jobs.
 };
 
-// Answers whether a path is pinned or leased by anyone. A tier's holds are read when they are first
-// needed. The methods throw if the holds cannot be listed.
+// Answers whether a path is pinned or leased by anyone. A tier's pins are read when they are first
+// needed, and a lease when a path near it is asked about. The methods throw if the holds cannot be
+// listed.
 class HoldIndex {
  public:
   explicit HoldIndex(Context& context) : context_(context), jobs_(context) {}
@@ -40,7 +41,8 @@ class HoldIndex {
   // Whether a pin, and not merely a lease, covers `path`.
   bool is_pinned(const std::string& path);
 
-  // Returns when the newest lease on exactly this path was taken.
+  // Returns when the newest lease on exactly this path was taken, or else any that is still in its
+  // term.
   std::optional<Time> last_use(const std::string& path);
 
   // Returns the caller's implied pins on base models in the tier of `path`.
@@ -62,10 +64,15 @@ class HoldIndex {
   // The holds that were read from one folder of records.
   struct HoldFolder {
     std::string root;
+    std::optional<RecordStore<HoldRecord>> store;
     std::optional<Folder> folder;
     bool is_current = false;
     std::map<std::string, std::optional<HoldRecord>> by_name;  // Unset for an unreadable record.
     std::multimap<std::string, std::string> names_by_path;
+    // The names of the leases that are read only when needed, by the path_key() of their paths.
+    std::multimap<std::string, std::string> leases_by_key;
+    std::optional<std::set<std::string>> renamed_keys;  // Of the old paths in the rename log.
+    std::map<std::string, std::optional<Time>> starts;  // The results of start_of() so far.
     std::vector<std::string> moved_pins;  // The pins whose file is no longer at the pinned path.
   };
 
@@ -75,11 +82,17 @@ class HoldIndex {
   HoldFolder& folder_at(const std::string& root);
   std::vector<HoldFolder*> folders_for(const std::string& path);
   std::vector<HoldFolder*> folders_for_source(const std::string& source);
-  std::string first_hold(const HoldFolder& held, const std::string& path, bool only_pins,
+  void read_hold(HoldFolder& held, const std::string& name);
+  bool may_have_been_renamed(HoldFolder& held, std::string_view key);
+  std::vector<std::string> holds_near(const HoldFolder& held, const std::string& path,
+                                      bool only_pins) const;
+  std::string first_hold(HoldFolder& held, const std::string& path, bool only_pins,
                          Remover remover);
-  std::string renamed_pin(const HoldFolder& held, const std::string& path) const;
-  std::optional<Time> start_of(const HoldFolder& held, const std::string& name) const;
-  bool lasts(const HoldFolder& held, const std::string& name, Remover remover);
+  std::string renamed_pin(HoldFolder& held, const std::string& path) const;
+  static std::optional<Time> start_of(HoldFolder& held, const std::string& name);
+  bool is_in_usual_term(const HoldFolder& held, std::optional<Time> start);
+  bool lasts(HoldFolder& held, const std::string& name, Remover remover);
+  void clear_ended_among(HoldFolder& held, const std::vector<std::string>& leases);
   Time storage_time(const HoldFolder& held);
 
   Context& context_;

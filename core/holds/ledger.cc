@@ -70,6 +70,13 @@ void UsageTable::remove(const LedgerEntry& entry) const {
   if (folder && !entry.name.empty()) folder->remove_file(entry.name);
 }
 
+std::optional<Amount> UsageTable::own_trash() const {
+  for (const LedgerEntry& entry : entries()) {
+    if (entry.owner == context_.caller.user.id && entry.draft.empty()) return entry.size;
+  }
+  return std::nullopt;
+}
+
 void UsageTable::set_own_trash(Amount size) const {
   bool is_right = size == Amount();
   for (const LedgerEntry& entry : entries()) {

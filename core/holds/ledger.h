@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include <optional>
 #include "core/tiers/state.h"
 #include "policies/room.h"
 
@@ -40,6 +41,8 @@ class UsageTable {
   void write(LedgerEntry& entry) const;
   void remove(const LedgerEntry& entry) const;
 
+  // The size that the table shows for the caller's trash, if any.
+  std::optional<Amount> own_trash() const;
   // Makes the table show `size` for the caller's trash.
   void set_own_trash(Amount size) const;
 

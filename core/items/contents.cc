@@ -170,20 +170,25 @@ std::string Differences::describe() const {
   return text;
 }
 
-Differences compare(const Contents& expected, const Contents& found) {
+Differences compare_found(const Contents& expected, const Contents& found) {
   Differences differences;
-  for (const Entry& wanted : expected.entries()) {
-    const Entry* present = found.find(wanted.path);
-    if (present == nullptr) {
-      differences.missing.push_back(wanted.path);
-    } else if (differ(expected, wanted, found, *present)) {
-      differences.changed.push_back(wanted.path);
-    } else if (!expected.is_hashed(wanted) || !found.is_hashed(*present)) {
-      differences.unread.push_back(wanted.path);
+  for (const Entry& present : found.entries()) {
+    const Entry* wanted = expected.find(present.path);
+    if (wanted == nullptr) {
+      differences.extra.push_back(present.path);
+    } else if (differ(expected, *wanted, found, present)) {
+      differences.changed.push_back(present.path);
+    } else if (!expected.is_hashed(*wanted) || !found.is_hashed(present)) {
+      differences.unread.push_back(present.path);
     }
   }
-  for (const Entry& present : found.entries()) {
-    if (expected.find(present.path) == nullptr) differences.extra.push_back(present.path);
+  return differences;
+}
+
+Differences compare(const Contents& expected, const Contents& found) {
+  Differences differences = compare_found(expected, found);
+  for (const Entry& wanted : expected.entries()) {
+    if (found.find(wanted.path) == nullptr) differences.missing.push_back(wanted.path);
   }
   return differences;
 }

@@ -119,5 +119,7 @@ struct Differences {
 };
 
 Differences compare(const Contents& expected, const Contents& found);
+// As compare(), for when `found` is only a part of the tree: nothing is missing.
+Differences compare_found(const Contents& expected, const Contents& found);
 
 }  // namespace stage

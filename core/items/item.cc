@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <utility>
 
+#include <algorithm>
 #include "core/base/escape.h"
 #include "core/items/durability.h"
 #include "core/items/originals.h"
@@ -15,9 +16,6 @@
 namespace stage {
 namespace {
 
-// Stands for the pieces of a file that could not be read, so that it differs from any manifest.
-constexpr Digest kUnreadable{0, 1};
-
 std::string state_path(const std::string& item, const char* name) {
   return join(join(item, kStateFolder), name);
 }
@@ -25,7 +23,7 @@ std::string state_path(const std::string& item, const char* name) {
 // A link in place of the state folder would lend an item the manifest of another.
 std::optional<StoredFile> find_state_file(const Context& context, const std::string& item,
                                           const char* name) {
-  const std::optional<Folder> state = context.disk.find_folder(join(item, kStateFolder));
+  const std::optional<Folder> state = context.disk.find_way_into(join(item, kStateFolder));
   return state ? find_stored(*state, name) : std::nullopt;
 }
 
@@ -113,15 +111,43 @@ void Item::sync_name() const {
 
 std::string Item::load_path() const { return join(path_, header_.load_path); }
 
+StoredFile Item::open_manifest() const {
+  std::optional<StoredFile> manifest = find_state_file(*context_, path_, kManifestFile);
+  if (!manifest) throw Error::from_errno(ENOENT, "open", state_path(path_, kManifestFile));
+  return std::move(*manifest);
+}
+
 const Contents& Item::contents() {
   if (!contents_) {
-    const std::optional<StoredFile> manifest = find_state_file(*context_, path_, kManifestFile);
-    if (!manifest) throw Error::from_errno(ENOENT, "open", state_path(path_, kManifestFile));
-    ManifestReader reader(manifest->file);
-    if (reader.header().id != header_.id) throw ChangedError(manifest->file.path());
+    const StoredFile manifest = open_manifest();
+    ManifestReader reader(manifest.file);
+    if (reader.header().id != header_.id) throw ChangedError(manifest.file.path());
     contents_ = reader.read_contents();
   }
   return *contents_;
+}
+
+bool Item::is_known_copy_of(Contents& source) {
+  if (is_packed() || source.packing() != Packing::kPlain || source.files() != header_.files ||
+      source.bytes() != header_.bytes)
+    return false;
+  const StoredFile manifest = open_manifest();
+  ManifestReader reader(manifest.file);
+  const Stamps& known = stamps();
+  std::vector<Digest> pieces;
+  const auto is_next_in_manifest = [&](const Entry& entry) {
+    const std::optional<Entry> listed = reader.next(pieces);
+    return listed && listed->path == entry.path && listed->type == entry.type &&
+           listed->size() == entry.size() && listed->target == entry.target &&
+           (source.is_hashed(entry) ? std::ranges::equal(pieces, source.pieces_of(entry))
+                                    : known.recall(entry, pieces, source));
+  };
+  const std::vector<Digest> before(source.pieces().begin(), source.pieces().end());
+  if (std::ranges::all_of(source.entries(), is_next_in_manifest) && !reader.next(pieces) &&
+      source.id() == header_.id)
+    return true;
+  std::ranges::copy(before, source.pieces().begin());
+  return false;
 }
 
 void Item::reveal(Contents& found) {
@@ -131,62 +157,54 @@ void Item::reveal(Contents& found) {
 void Item::recall(Contents& found) { stamps().recall(contents(), found); }
 
 Differences Item::inspect(Reading reading) {
+  if (!is_packed()) return inspect_against(contents(), reading);
   Listing listing(*context_, path_);
   return inspect(reading, listing);
 }
 
+Differences Item::inspect_against(const Contents& source, Reading reading) {
+  ItemCheck check(source, stamps(), reading);
+  check.add_all(*context_, context_->disk.open_folder(path_));
+  return conclude(check, source);
+}
+
 Differences Item::inspect(Reading reading, Listing& listing) {
   reveal(listing.contents());
-  if (reading != Reading::kEverything) recall(listing.contents());
-  const auto compare_now = [&] {
-    Differences now = compare(contents(), listing.contents());
-    now.set_aside_additions(contents());
-    // A trainer that is given one file reads nothing beside it.
-    const Entry* loaded = header_.checkpoint ? contents().find(header_.load_path) : nullptr;
-    if (loaded != nullptr && loaded->is_file() && !is_packed())
-      std::ranges::move(std::exchange(now.extra, {}), std::back_inserter(now.added));
-    return now;
-  };
-  Differences differences = compare_now();
-  std::erase_if(differences.unread, [&](const std::string& path) {
-    if (reading != Reading::kNone) return false;
-    const Entry& found = *listing.contents().find(path);
-    const Entry& listed = *contents().find(path);
-    const bool is_resized = found.form == listed.form && found.stamp.size != listed.stamp.size;
-    if (!is_resized &&
-        !std::ranges::binary_search(stamps().stored, sighting_of(path, found.stamp, {})))
-      return false;
-    differences.changed.push_back(path);
-    return true;
-  });
-  if (reading == Reading::kNone || differences.unread.empty()) return differences;
+  ItemCheck check(contents(), stamps(), reading);
+  check.add(listing);
+  return conclude(check, contents());
+}
 
-  listing.hash(differences.unread, {.from_storage = true});
-  differences = compare_now();
-  // A packed file that does not open is known to differ, though not how.
-  for (const std::string& path : differences.unread) {
-    const Entry& file = *listing.contents().find(path);
-    if (file.form.is_packed())
-      std::ranges::replace(listing.contents().pieces_of(file), kUnhashed, kUnreadable);
-  }
-  differences.count_unread_as_changed();
-  remember_stored(listing.contents());
+Differences Item::conclude(ItemCheck& check, const Contents& manifest) {
+  Differences differences = check.take_differences();
+  // A trainer that is given one file reads nothing beside it.
+  const Entry* loaded = header_.checkpoint ? manifest.find(header_.load_path) : nullptr;
+  if (loaded != nullptr && loaded->is_file() && !is_packed())
+    std::ranges::move(std::exchange(differences.extra, {}), std::back_inserter(differences.added));
+  if (check.has_read_files()) save_stored(check.take_sightings(), check.take_folders());
   return differences;
 }
 
 void Item::remember_source(const Contents& source) {
-  save({.source = sightings_of(source), .stored = stamps().stored});
+  std::vector<Sighting> sightings = sightings_of(source);
+  if (sightings == stamps().source) return;
+  stamps_->source = std::move(sightings);
+  save_stamps();
 }
 
 void Item::remember_stored(const Contents& stored) {
-  std::vector<Sighting> sightings = sightings_of(stored);
-  for (const std::string& path : compare(contents(), stored).changed) {
-    sightings.push_back(sighting_of(path, stored.find(path)->stamp, {}));
-  }
+  std::vector<Sighting> sightings = stored_sightings(contents(), stored);
   std::ranges::sort(sightings);
-  if (sightings != stamps().stored && is_mine())
-    context_->update_records("sync " + path_, [&] { sync_folders(*context_, path_, stored); });
-  save({.source = stamps().source, .stored = std::move(sightings)});
+  save_stored(std::move(sightings), stored);
+}
+
+// A killed repair may have put files into the `folders`, and their stamps must not outlast them.
+void Item::save_stored(std::vector<Sighting> sightings, const Contents& folders) {
+  if (sightings == stamps().stored) return;
+  if (is_mine())
+    context_->update_records("sync " + path_, [&] { sync_folders(*context_, path_, folders); });
+  stamps_->stored = std::move(sightings);
+  save_stamps();
 }
 
 void Item::replace_state_file(const char* name, const WriteFile& write) const {
@@ -214,10 +232,8 @@ const Stamps& Item::stamps() {
   }
 }
 
-void Item::save(Stamps stamps) {
-  if (stamps == stamps_) return;
-  const Stamps& saved = stamps_.emplace(std::move(stamps));
-  const auto write = [&](const File& file) { saved.write(file); };
+void Item::save_stamps() {
+  const auto write = [&](const File& file) { stamps_->write(file); };
   context_->update_records("remember the state of " + path_, [&] {
     if (is_mine()) {
       replace_state_file(kStampsFile, write);

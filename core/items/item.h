@@ -5,20 +5,15 @@
 #include <string>
 #include <vector>
 
+#include "core/items/item_check.h"
 #include "core/items/listing.h"
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
 #include "core/tiers/context.h"
 #include "core/tiers/create.h"
+#include "core/tiers/trust.h"
 
 namespace stage {
-
-// How far a check goes to tell whether files are as they were.
-enum class Reading : std::uint8_t {
-  kNone,        // Reads no file. A file whose stamp is not known counts as `unread`.
-  kAsNeeded,    // Hashes the files whose stamps are not known.
-  kEverything,  // Hashes every byte from storage.
-};
 
 // A published folder with its manifest. It reads the list of files and the stamps when first
 // needed.
@@ -62,9 +57,15 @@ class Item {
   // or its source.
   void recall(Contents& found);
 
+  // Whether the stamps alone show that the manifest lists exactly the plain tree `source`, which
+  // then gets its digests. Unlike contents(), this keeps nothing of the manifest in memory.
+  bool is_known_copy_of(Contents& source);
+
   // Compares the item's files with its manifest, setting harmless additions aside. It saves the
   // stamps of the files that it had to hash.
   Differences inspect(Reading reading);
+  // The same, against a `source` for which is_known_copy_of() holds. The manifest is not read.
+  Differences inspect_against(const Contents& source, Reading reading);
   Differences inspect(Reading reading, Listing& listing);  // Reuses a listing of this item.
 
   // These save the stamps of the hashed files in a listing of the source, or of the item itself.
@@ -79,7 +80,10 @@ class Item {
   Item(Context& context, std::string path, FileStatus status, ManifestHeader header);
 
   const Stamps& stamps();
-  void save(Stamps stamps);
+  StoredFile open_manifest() const;
+  Differences conclude(ItemCheck& check, const Contents& manifest);
+  void save_stored(std::vector<Sighting> sightings, const Contents& folders);
+  void save_stamps();
 
   Context* context_;
   std::string path_;

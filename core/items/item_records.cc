@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include <fmt/format.h>
 #include "core/base/escape.h"
 #include "core/base/stored_json.h"
+#include "core/base/text.h"
+#include "core/base/whole_number.h"
 #include "core/items/purged_items.h"
 #include "core/items/version_name.h"
 #include "core/records/record_store.h"
@@ -12,6 +15,8 @@
 
 namespace stage {
 namespace {
+
+constexpr std::size_t kIdDigitsInLabel = 8;
 
 std::string released_name(const std::string& file) {
   return file.substr(0, file.rfind('.')) + ".old";
@@ -45,6 +50,7 @@ struct StoredItem {
                    .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
                    .draft = json.text_or_empty("draft"),
                    .packing = read_packing(json, "packing"),
+                   .source_key = json.text_or_empty("source_key"),
                    .owner = stored.owner,
                    .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)}};
   }
@@ -57,8 +63,16 @@ struct StoredItem {
     json["files"] = item.size.files;
     json["draft"] = item.draft;
     if (item.packing != Packing::kPlain) json["packing"] = to_string(item.packing);
+    if (!item.source_key.empty()) json["source_key"] = item.source_key;
     json["owner"] = item.owner;
     json["time_ns"] = item.time.time_since_epoch().count();
+  }
+
+  std::string label(const std::string& root) const {
+    return ItemLabel{item.kind == ItemKind::kRescue, item.size,
+                     item.id.hex().substr(0, kIdDigitsInLabel),
+                     path_key(relative_to(item.path, root)), item.source_key}
+        .text();
   }
 };
 
@@ -85,7 +99,36 @@ RecordStore<StoredRunFolder> run_folder_store(Context& context, const TierState&
   return {context, state, StateSection::kRuns};
 }
 
+// Calls `read` with a handler that passes over damaged records, and sorts the result.
+template <typename Read>
+std::vector<ItemRecord> sorted_items(Context& context, const Read& read) {
+  std::vector<ItemRecord> records;
+  const Problem pass_over = [&](const Error& error) {
+    if (!is_bad_record(error)) throw Error(error);
+    context.reporter.warn(error.what());
+  };
+  for (StoredItem& stored : read(pass_over)) records.push_back(std::move(stored.item));
+  std::ranges::sort(records, {}, &ItemRecord::path);
+  return records;
+}
+
 }  // namespace
+
+// The keys may be empty, so each has a letter before it.
+std::string ItemLabel::text() const {
+  return fmt::format("{}.{:x}.{:x}.{}.p{}.s{}", is_rescue ? 'r' : 'i', size.bytes, size.files,
+                     id_prefix, path_key, source_key);
+}
+
+std::optional<ItemLabel> ItemLabel::parse(std::string_view text) {
+  const std::vector<std::string> fields = split(text, ".");
+  if (fields.size() != 6) return std::nullopt;
+  const auto bytes = whole_number<std::uint64_t>(fields[1], 16);
+  const auto files = whole_number<std::uint64_t>(fields[2], 16);
+  if (!bytes || !files) return std::nullopt;
+  return ItemLabel{fields[0] == "r", Amount{*bytes, *files}, fields[3], fields[4].substr(1),
+                   fields[5].substr(1)};
+}
 
 bool Records::unless_denied(const std::string& path, const std::function<bool()>& reserve) const {
   try {
@@ -109,17 +152,39 @@ std::optional<ItemRecord> Records::item_at(const std::string& path) const {
 }
 
 std::vector<ItemRecord> Records::items(const std::optional<std::string>& name) const {
-  std::vector<ItemRecord> records;
-  const auto pass_over = [&](const Error& error) {
-    if (!is_bad_record(error)) throw Error(error);
-    context_.reporter.warn(error.what());
-  };
-  for (StoredItem& stored :
-       item_store(context_, state_).all(pass_over, name ? short_hash(*name) : ""))
-    records.push_back(std::move(stored.item));
-  std::ranges::sort(records, {}, &ItemRecord::path);
-  return records;
+  return sorted_items(context_, [&](const Problem& unreadable) {
+    return item_store(context_, state_).all(unreadable, name ? short_hash(*name) : "");
+  });
 }
+
+std::vector<ItemRecord> Records::items_where(const WantsItem& wants) const {
+  const auto wants_text = [&](std::string_view text) {
+    const std::optional<ItemLabel> label = ItemLabel::parse(text);
+    return !label || wants(*label);
+  };
+  return sorted_items(context_, [&](const Problem& unreadable) {
+    return item_store(context_, state_).labelled(wants_text, unreadable);
+  });
+}
+
+std::vector<ItemRecord> Records::items_below(const std::string& path) const {
+  if (is_within(state_.root(), path)) return items();
+  if (!is_within(path, state_.root())) return {};
+  const std::string key = path_key(relative_to(path, state_.root()));
+  return items_where([&](const ItemLabel& label) { return label.path_key.starts_with(key); });
+}
+
+Amount Records::total_size() const {
+  Amount total;
+  const auto count_without_reading = [&](const ItemLabel& label) {
+    total += label.size;
+    return false;
+  };
+  for (const ItemRecord& unlabelled : items_where(count_without_reading)) total += unlabelled.size;
+  return total;
+}
+
+void Records::mend_labels() const { item_store(context_, state_).mend_labels(); }
 
 bool Records::reserve(const ItemRecord& record) const {
   StoredItem stored{record};
@@ -187,14 +252,18 @@ bool Records::reserve_run(const std::string& folder, const std::string& run) con
 }
 
 std::vector<ItemRecord> recorded_items(Context& context, const std::optional<std::string>& name) {
+  return recorded_items(context, [&](const Records& records) { return records.items(name); });
+}
+
+std::vector<ItemRecord> recorded_items(
+    Context& context, const std::function<std::vector<ItemRecord>(const Records&)>& read) {
   std::vector<ItemRecord> all;
   std::set<std::string> roots;
   for (const Tier& tier : context.settings.tiers) {
     if (!roots.insert(context.root_of(tier)).second) continue;
     go_on_after(
         [&] {
-          const std::vector<ItemRecord> records =
-              Records(context, context.root_of(tier)).items(name);
+          const std::vector<ItemRecord> records = read(Records(context, context.root_of(tier)));
           all.insert(all.end(), records.begin(), records.end());
         },
         [&](const Error& error) {

@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include <functional>
+#include <string_view>
 #include "core/items/manifest.h"
 #include "core/tiers/state.h"
 #include "policies/room.h"
@@ -20,10 +22,24 @@ struct ItemRecord {
   Amount size;        // The size on storage, after any packing.
   std::string draft;  // The id of the draft that became this item.
   Packing packing = Packing::kPlain;
+  std::string source_key;  // The path_key() of the item's source. It may be empty.
   // Records::reserve() sets these two.
   std::uint32_t owner = 0;
   Time time;
 };
+
+// What the label of an item's record tells without the record being read.
+struct ItemLabel {
+  bool is_rescue = false;
+  Amount size;
+  std::string id_prefix;
+  std::string path_key;  // Of the path from the tier's root.
+  std::string source_key;
+
+  static std::optional<ItemLabel> parse(std::string_view text);
+  std::string text() const;
+};
+using WantsItem = std::function<bool(const ItemLabel&)>;
 
 // The records that a tier keeps of its items, and of the run that each folder of checkpoints
 // belongs to. Each record is one small file that appears whole.
@@ -35,6 +51,13 @@ class Records {
   std::optional<ItemRecord> item_at(const std::string& path) const;
   // The records of `name` and its versions, or all records if no name is given.
   std::vector<ItemRecord> items(const std::optional<std::string>& name = {}) const;
+  // At least the records whose labels `wants` accepts.
+  std::vector<ItemRecord> items_where(const WantsItem& wants) const;
+  // At least the records of the items at and below the resolved `path`.
+  std::vector<ItemRecord> items_below(const std::string& path) const;
+  // The size of all recorded items, including those that have gone since.
+  Amount total_size() const;
+  void mend_labels() const;
   // Writes the record. Returns false if the path is reserved for other content or another packing;
   // a record of kind kCopy reserves nothing. If the user may not write records, this function and
   // reserve_run() warn and return true.
@@ -62,5 +85,8 @@ class Records {
 // The records of `name` and its versions, or all, from every tier that can be read.
 std::vector<ItemRecord> recorded_items(Context& context,
                                        const std::optional<std::string>& name = {});
+// The results of `read` for every tier that can be read.
+std::vector<ItemRecord> recorded_items(
+    Context& context, const std::function<std::vector<ItemRecord>(const Records&)>& read);
 
 }  // namespace stage

@@ -118,16 +118,21 @@ void check_limits(const std::string& root, std::size_t count, const Entry& entry
   }
 }
 
-Contents list_folder(Context& context, const Folder& root) {
-  std::deque<Entry> entries;
+void for_each_stored(Context& context, const Folder& root, const std::function<void(Entry)>& take) {
+  std::size_t count = 0;
   walk(root, context.depth(), [&](const WalkEntry& found) {
     if (is_state(found.path, found.status.type)) return false;
     Entry entry = Entry::from_status(found.path, found.status);
     if (entry.type == FileType::kLink) entry.target = found.parent.read_link(found.name);
-    check_limits(root.path(), entries.size(), entry);
-    entries.push_back(std::move(entry));
+    check_limits(root.path(), count++, entry);
+    take(std::move(entry));
     return !is_closed_folder(context, found);
   });
+}
+
+Contents list_folder(Context& context, const Folder& root) {
+  std::deque<Entry> entries;
+  for_each_stored(context, root, [&](Entry entry) { entries.push_back(std::move(entry)); });
   return Contents(std::move(entries));
 }
 

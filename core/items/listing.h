@@ -26,6 +26,8 @@ void check_limits(const std::string& root, std::size_t count, const Entry& entry
 // Lists everything under `root` as it is stored. Links are not followed, special files are
 // included, and packed files keep their stored names.
 Contents list_folder(Context& context, const Folder& root);
+// Passes the same entries to `take` in any order, from several tasks, and keeps none.
+void for_each_stored(Context& context, const Folder& root, const std::function<void(Entry)>& take);
 
 // A hash of a whole file that its publisher gave, such as the name of a blob in a download cache.
 struct PublishedSum {

@@ -176,18 +176,9 @@ ordered_json encode(const Entry& entry, std::span<const Digest> pieces) {
   return json;
 }
 
-void decode_entry(const StoredJson& json, Packing packing, Contents& contents) {
+Entry decode_entry(const StoredJson& json, Packing packing, std::vector<Digest>& pieces) {
   Entry entry{.path = json.text("path"), .type = read_word<FileType>(json, "type", kTypes)};
-  const Entry* parent = contents.find(parent_of(entry.path));
-  const bool has_parent =
-      parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
-  if (entry.path.empty() || !stays_inside_item(entry.path) || !has_parent) {
-    throw json.damaged("the path '" + entry.path + "' is not inside the item");
-  }
-  if (!contents.entries().empty() && contents.entries().back().path >= entry.path) {
-    throw json.damaged("its paths are out of order");
-  }
-  std::vector<Digest> pieces;
+  pieces.clear();
   if (entry.type == FileType::kLink) entry.target = json.text("target");
   if (entry.is_file()) {
     entry.form = Form::in_item(read_packing(json, "stored"));
@@ -204,7 +195,18 @@ void decode_entry(const StoredJson& json, Packing packing, Contents& contents) {
       throw json.damaged("the pieces of " + entry.path + " do not add up to its size");
     }
   }
-  contents.append(std::move(entry), pieces);
+  return entry;
+}
+
+// Throws unless `entry` can be the next one of `contents`.
+void check_place(const Entry& entry, const Contents& contents, const std::string& manifest) {
+  const Entry* parent = contents.find(parent_of(entry.path));
+  const bool has_parent =
+      parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
+  if (entry.path.empty() || !stays_inside_item(entry.path) || !has_parent)
+    throw damaged_file(manifest, "the path '" + entry.path + "' is not inside the item");
+  if (!contents.entries().empty() && contents.entries().back().path >= entry.path)
+    throw damaged_file(manifest, "its paths are out of order");
 }
 
 }  // namespace
@@ -250,16 +252,24 @@ ManifestReader::ManifestReader(const File& file) : file_(file), lines_(file, kMa
   header_ = decode_header(StoredJson(*line, file.path()));
 }
 
+std::optional<Entry> ManifestReader::next(std::vector<Digest>& pieces) {
+  const std::optional<std::string_view> line = lines_.next();
+  if (!line) return std::nullopt;
+  return decode_entry(StoredJson(*line, file_.path()), header_.packing, pieces);
+}
+
 Contents ManifestReader::read_contents() {
   if (file_.status().stamp.size > kMaxManifestBytes)
     throw damaged_file(file_.path(), "it is larger than " + format_size(kMaxManifestBytes));
   Contents contents;
-  while (const std::optional<std::string_view> line = lines_.next()) {
+  std::vector<Digest> pieces;
+  while (std::optional<Entry> entry = next(pieces)) {
     if (contents.entries().size() == Contents::kMaxEntries) {
       throw damaged_file(
           file_.path(), "it lists more than " + std::to_string(Contents::kMaxEntries) + " entries");
     }
-    decode_entry(StoredJson(*line, file_.path()), header_.packing, contents);
+    check_place(*entry, contents, file_.path());
+    contents.append(std::move(*entry), pieces);
   }
   if (contents.id() != header_.id || contents.files() != header_.files ||
       contents.bytes() != header_.bytes) {

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include <vector>
 #include "core/items/contents.h"
 #include "io/base/path.h"
 #include "io/fs/text_file.h"
@@ -93,6 +94,9 @@ class ManifestReader {
 
   const ManifestHeader& header() const { return header_; }
   Contents read_contents();
+  // Reads one more entry, and its digests into `pieces`. Returns nothing at the end. Unlike
+  // read_contents(), it does not check the entry against the others or against the header.
+  std::optional<Entry> next(std::vector<Digest>& pieces);
 
  private:
   const File& file_;

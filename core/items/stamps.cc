@@ -37,13 +37,17 @@ void Stamps::recall(const Contents& manifest, Contents& found) const {
   for (const Entry& entry : found.entries()) {
     const Entry* listed = manifest.find(entry.path);
     if (listed == nullptr || listed->size() != entry.size() || found.is_hashed(entry)) continue;
-    const std::span<const Digest> pieces = manifest.pieces_of(*listed);
-    const Sighting sighting = sighting_of(entry.path, entry.stamp, pieces);
-    if (std::ranges::binary_search(source, sighting) ||
-        std::ranges::binary_search(stored, sighting)) {
-      std::ranges::copy(pieces, found.pieces_of(entry).begin());
-    }
+    recall(entry, manifest.pieces_of(*listed), found);
   }
+}
+
+bool Stamps::recall(const Entry& file, std::span<const Digest> pieces, Contents& found) const {
+  const Sighting sighting = sighting_of(file.path, file.stamp, pieces);
+  if (!std::ranges::binary_search(source, sighting) &&
+      !std::ranges::binary_search(stored, sighting))
+    return false;
+  std::ranges::copy(pieces, found.pieces_of(file).begin());
+  return true;
 }
 
 void Stamps::write(const File& file) const {

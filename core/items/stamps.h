@@ -33,6 +33,10 @@ struct Stamps {
   // stamp.
   void recall(const Contents& manifest, Contents& found) const;
 
+  // Does so for one `file` of `found`, which the manifest lists with `pieces`. Returns whether it
+  // did.
+  bool recall(const Entry& file, std::span<const Digest> pieces, Contents& found) const;
+
   void write(const File& file) const;
   static Stamps read(const File& file);  // Passes over whatever it does not understand.
 };

@@ -28,7 +28,7 @@ class Inspector {
 
   const FoundCheckpoint& checkpoint() const { return checkpoint_; }
   const Entries& run_folder() const { return run_folder_; }  // Listing it is costly.
-  const Entries& beside() const { return beside_; }  // The folder that holds the entry.
+  const Entries& beside() const { return beside_; }          // The folder that holds the entry.
   FileLists& files() { return files_; }
   Inspection& result() { return result_; }
   // Turns the faults into a state, and gives the result away.

@@ -32,9 +32,10 @@ bool BaseModels::is_undecided(const HoldRecord& pin, const std::list<Survey>& sc
   if (!pin.needed_by.starts_with('/') || !scope_.can_reach(pin.needed_by)) return false;
   if (Item::find(scope_.context, pin.needed_by)) return false;
   const Tracked* tracked = tracked_holding(scope_.all_tracked, pin.needed_by);
-  return tracked == nullptr || std::ranges::any_of(scans, [&](const Survey& scan) {
-           return scan.tracked().path == tracked->path && scan.saw_everything();
-         });
+  if (tracked == nullptr) return !is_tracked(scope_.context, pin.needed_by);
+  return std::ranges::any_of(scans, [&](const Survey& scan) {
+    return scan.tracked().path == tracked->path && scan.saw_everything();
+  });
 }
 
 bool BaseModels::add(const Series& series) {

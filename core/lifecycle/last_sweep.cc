@@ -33,8 +33,8 @@ struct SweepRecord : LastSweep {
 
 std::string concern_about_sweeps(Context& context) {
   const std::optional<LastSweep> last = read_last_sweep(context);
-  const std::vector<Tracked> tracked =
-      read_tracked(context, [](const Error& error) { throw Error(error); });
+  // Every pull asks this, so it must not read thousands of records.
+  const std::vector<Tracked> tracked = read_a_few_tracked(context);
   const Time now = context.caller.now();
   if (last && !last->failure.empty() && (!tracked.empty() || last->time > now - kOverdueAfter)) {
     return "the last sweep, on " + date_of(last->time) + ", failed: " + last->failure;

@@ -113,8 +113,8 @@ ShellSettings shell_settings_of(Context& context, const std::string& path) {
   }
   for (const Tier& tier : context.settings.tiers) {
     std::string mount = context.root_of(tier);
-    // The tier `local` is a job's temporary folder, which is gone when the sweep runs.
-    bool stays = tier.name != "local" || &tier == context.tier_of(path);
+    // A node's own tiers are gone when the sweep runs.
+    bool stays = !tier.is_per_node() || &tier == context.tier_of(path);
     try {
       stays = stays && is_folder(context.disk, mount);
       while (stays && !is_mount_point(context.disk, mount)) mount = parent_of(mount);

@@ -23,7 +23,8 @@ class Scope {
 
   Context& context;
   const std::vector<const Tracked*> tracked;
-  const std::vector<Tracked>& all_tracked;  // The tracked paths of all scopes.
+  // The tracked paths of all scopes. For work on one path, those above and below it are enough.
+  const std::vector<Tracked>& all_tracked;
   // False if a record could not be read. It might exempt any path from the rules around it.
   const bool knows_all_tracked;
 

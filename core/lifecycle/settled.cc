@@ -1,5 +1,6 @@
 #include "core/lifecycle/settled.h"
 
+#include "core/lifecycle/verdicts.h"
 #include "core/records/record_store.h"
 
 namespace stage {
@@ -19,8 +20,8 @@ RecordStore<SettledRecord> settled_records(Context& context) { return {context, 
 
 }  // namespace
 
-SettledCache::SettledCache(Context& context, const Tracked& tracked)
-    : context_(context), tracked_(tracked) {
+SettledCache::SettledCache(Context& context, HoldIndex& holds, const Tracked& tracked)
+    : context_(context), holds_(holds), tracked_(tracked) {
   go_on_after(
       [&] {
         if (const auto record = settled_records(context).find(record_name_for(tracked.path)))
@@ -41,6 +42,7 @@ std::string SettledCache::digest_of(const Series& series) const {
     const Checkpoint& checkpoint = *entry.checkpoint;
     digest.add_text(checkpoint.path).add_number(entry.usage.fingerprint.value());
     if (checkpoint.item) digest.add_digest(checkpoint.item->header().id);
+    if (!hold_on(context_, holds_, entry).empty()) digest.add_text("held");
   }
   return digest.finish_hex();
 }

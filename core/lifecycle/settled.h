@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "core/holds/holds.h"
 #include "core/lifecycle/survey.h"
 
 namespace stage {
@@ -12,7 +13,7 @@ namespace stage {
 // is deleted or rescued because of it.
 class SettledCache {
  public:
-  SettledCache(Context& context, const Tracked& tracked);
+  SettledCache(Context& context, HoldIndex& holds, const Tracked& tracked);
 
   // Whether `series` is cached and unchanged. If so, save() keeps it in the cache.
   bool has(const Series& series);
@@ -25,6 +26,7 @@ class SettledCache {
   std::string digest_of(const Series& series) const;
 
   Context& context_;
+  HoldIndex& holds_;
   const Tracked& tracked_;
   std::set<std::string> before_;
   std::set<std::string> now_;

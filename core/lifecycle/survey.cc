@@ -117,9 +117,9 @@ bool Survey::add_item(const std::string& path) {
   if (!item || !item->is_immutable()) return false;
   const ManifestHeader header = item->header();
   // A rescue follows the rules of its run, wherever it lies.
-  const Tracked* source = tracked_holding(scope_.all_tracked, header.provenance.source);
   const std::optional<ItemRecord> record = Records(context_, path).item_at(path);
-  if (record && record->kind == ItemKind::kRescue && source != nullptr) return true;
+  if (record && record->kind == ItemKind::kRescue && is_tracked(context_, header.provenance.source))
+    return true;
   if (!header.checkpoint) {
     add_other_data(path);
     return true;
@@ -210,7 +210,7 @@ void Survey::add_runs(CopyIndex& copies, const IdentifyOptions& options) {
     return made.record.kind == ItemKind::kRescue && header.kind == ItemKind::kRescue;
   };
   std::map<std::string, std::vector<CopyIndex::Made>> by_run;
-  for (CopyIndex::Made& made : copies.made_from(tracked_.path)) {
+  for (CopyIndex::Made& made : copies.rescues_of(tracked_.path)) {
     const ManifestHeader& header = made.item.header();
     if (!header.checkpoint || !is_rescue(made) || follows_other_rules(header.provenance.source))
       continue;
@@ -305,8 +305,8 @@ void Survey::warn_of_linked_runs() const {
     if (++asked > kMaxLinksToRuns) return;
     const std::string target = target_of(context_, link);
     const Tier* tier = target.empty() ? nullptr : context_.tier_of(target);
-    if (tier == nullptr || !tier->purge_after ||
-        tracked_holding(scope_.all_tracked, target) != nullptr)
+    if (tier == nullptr || !tier->purge_after || is_within(target, tracked_.path) ||
+        is_tracked(context_, target))
       continue;
     const bool is_save = in_saves_.contains(link);
     if (!is_save && layouts_.find_run_alone(target).saves.empty()) continue;

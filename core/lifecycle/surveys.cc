@@ -27,6 +27,7 @@ bool has_members_in(const Series& series, const std::string& folder) {
 
 Surveys::Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Problem problem)
     : scope_(scope), context_(scope.context), holds_(holds), problem_(std::move(problem)) {
+  if (scope_.tracked.size() > 1) go_on_after([&] { copies.read_items(); }, problem_);
   for (const Tracked* tracked : scope_.tracked) {
     go_on_after(
         [&] {
@@ -49,9 +50,11 @@ Surveys::Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Proble
 BaseModels Surveys::judge_all() {
   BaseModels base_models(scope_, holds_, scans_);
   for (Survey& scan : scans_) {
-    SettledCache settled(context_, scan.tracked());
+    SettledCache settled(context_, holds_, scan.tracked());
     for (Series& series : scan.series()) {
-      if (settled.has(series) && !is_near_purge(context_, scan, series)) continue;
+      bool is_settled = false;
+      context_.best_effort([&] { is_settled = settled.has(series); });
+      if (is_settled && !is_near_purge(context_, scan, series)) continue;
       judge_safely(scan, series, [&](bool is_stable) {
         if (!base_models.add(series) && is_stable) settled.add(series);
       });

@@ -15,15 +15,6 @@ namespace stage {
 namespace {
 
 // Describes the pin or lease that keeps `entry`, or returns the empty string.
-std::string hold_on(HoldIndex& holds, const SeriesEntry& entry) {
-  const std::shared_ptr<Item>& item = entry.checkpoint->item;
-  for (const std::string& path : entry.paths) {
-    if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
-      return hold;
-  }
-  return {};
-}
-
 // Gathers the facts about one series, has policies/retention.h judge them, and stores the verdicts.
 class SeriesJudge {
  public:
@@ -259,11 +250,7 @@ class SeriesJudge {
       is_stable_ = false;
       return "it was edited or damaged after it was published";
     }
-    const Tier* tier = context_.tier_of(entry.paths.front());
-    std::string hold =
-        tier == nullptr || tier->auto_remove ? hold_on(holds_, entry) : "auto_remove is off";
-    if (!hold.empty()) is_stable_ = false;
-    return hold;
+    return hold_on(context_, holds_, entry);
   }
 
   void hold_items_with_added_files(const std::vector<Verdict>& verdicts) {
@@ -309,6 +296,17 @@ class SeriesJudge {
 };
 
 }  // namespace
+
+std::string hold_on(Context& context, HoldIndex& holds, const SeriesEntry& entry) {
+  const Tier* tier = context.tier_of(entry.paths.front());
+  if (tier != nullptr && !tier->auto_remove) return "auto_remove is off";
+  const std::shared_ptr<Item>& item = entry.checkpoint->item;
+  for (const std::string& path : entry.paths) {
+    if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
+      return hold;
+  }
+  return {};
+}
 
 bool judge(Context& context, HoldIndex& holds, const Survey& scan, Series& series) {
   return SeriesJudge(context, holds, scan, series).run();

@@ -11,8 +11,10 @@
 #include "core/tiers/create.h"
 #include "core/tiers/fitness.h"
 #include "io/base/error.h"
+#include "io/base/mounts.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
+#include "io/fs/stripes.h"
 
 namespace stage {
 namespace {
@@ -56,6 +58,7 @@ Destination::Destination(Context& context, std::string folder, bool holds_items)
 
 const Folder& Destination::make() {
   if (folder_) return *folder_;
+  make_ram_tier_for(context_, path_);
   std::string start = nearest_folder(context_.disk, path_);
   const auto is_common = [&](const std::string& parent, const std::string& name) {
     return tier_ != nullptr && parent == context_.root_of(*tier_) &&
@@ -87,10 +90,35 @@ const Folder& Destination::drafts() {
   if (drafts_) return *drafts_;
   const std::uint64_t device = make().status().device;
   // Only a folder's own children can inherit a group that the user is not in.
-  if (context_.caller.user.may_use_group(rule_.group))
+  if (context_.caller.user.may_use_group(rule_.group) && !has_own_project())
     drafts_ = tier_section(StateSection::kDrafts);
   if (!drafts_ || drafts_->status().device != device) drafts_ = open_resolved(context_.disk, path_);
   return *drafts_;
+}
+
+bool Destination::has_own_project() {
+  if (has_own_project_) return *has_own_project_;
+  const std::uint32_t own = make().project();
+  std::uint32_t of_tier = own;
+  if (tier_ != nullptr && path_ != context_.root_of(*tier_)) {
+    context_.best_effort(
+        [&] { of_tier = context_.disk.open_folder(context_.root_of(*tier_)).project(); });
+  }
+  return *(has_own_project_ = own != of_tier);
+}
+
+std::optional<std::string> Destination::stripe_layout() {
+  if (make().file_system().is_local) return "";
+  // A folder with no layout of its own shows the site's, which is set at the top of the mount.
+  const std::string mount = mount_point_holding(path_);
+  const std::string of_site = context_.disk.attribute(kStripeLayout, mount);
+  const std::string top = tier_ != nullptr ? context_.root_of(*tier_) : path_;
+  for (std::string at = path_; is_within(at, top) && at != mount; at = parent_of(at)) {
+    std::string layout = context_.disk.attribute(kStripeLayout, at);
+    if (layout != of_site) return layout;
+  }
+  if (is_single_stripe(of_site) && make().file_system().is_lustre) return std::nullopt;
+  return "";
 }
 
 bool Destination::move_drafts_beside() {

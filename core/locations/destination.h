@@ -29,6 +29,12 @@ class Destination {
   // impossible. Returns false if they are built there already.
   bool move_drafts_beside();
 
+  // Whether the folder counts against another quota project than the state folder of its tier.
+  bool has_own_project();
+  // The stripe layout that was set on the folder, or else on the nearest one above it in its tier.
+  // It is empty if there is none. On Lustre, it is unset if the site has chosen none either.
+  std::optional<std::string> stripe_layout();
+
   // Where processes find each other's claims.
   Folder claims();
 
@@ -46,6 +52,7 @@ class Destination {
   AccessRule rule_;
   std::optional<Folder> folder_;
   std::optional<Folder> drafts_;
+  std::optional<bool> has_own_project_;
 };
 
 // The folders from the root of the resolved `path`'s tier down to `path` that `group` cannot enter.

@@ -52,11 +52,15 @@ NameMatch::ItemFacts item_facts(Context& context, const std::string& path,
 // Gathers everything that fits a bare name. policies/name_matches.h chooses among the results.
 class NameSearch {
  public:
-  NameSearch(Context& context, std::string name) : context_(context), name_(std::move(name)) {
+  NameSearch(Context& context, std::string name)
+      : context_(context),
+        name_(std::move(name)),
+        records_(recorded_items(context, name_without_version(name_))) {
     const std::optional<ResolvedLocation> named = locate_name(context, name_);
     if (named) add(*named);
     if (!context.caller.working_folder.empty()) add_if_there(context.caller.absolute(name_));
     for (const Tier& tier : context.settings.tiers) {
+      if (tier.is_ram()) continue;  // It holds only recorded copies.
       for (const char* folder : {kPulledFolder, kModelsFolder}) {
         add_if_there(join(join(tier.path, folder), name_));
       }
@@ -160,7 +164,7 @@ class NameSearch {
   template <typename Wanted>
   void add_recorded(const std::string& name, Wanted wanted) {
     const std::string base = name_without_version(name);
-    for (const ItemRecord& record : recorded_items(context_, base)) {
+    for (const ItemRecord& record : name == name_ ? records_ : recorded_items(context_, base)) {
       if (wanted(record) && (name == base || name == name_of(record.path)) && is_credible(record))
         add_if_there(record.path);
     }
@@ -184,11 +188,17 @@ class NameSearch {
     }
   }
 
+  std::optional<ItemRecord> record_of(const Item& item) const {
+    const auto known = std::ranges::find(records_, item.path(), &ItemRecord::path);
+    if (known != records_.end()) return *known;
+    return Records(context_, parent_of(item.path())).item_at(item.path());
+  }
+
   // Owning the files is not enough. A `cp -r` of a teammate's item belongs to the caller, but the
   // teammate wrote its manifest.
   bool was_published_by_caller(const Item& item) const {
     if (!item.is_mine()) return false;
-    if (const auto record = Records(context_, parent_of(item.path())).item_at(item.path()))
+    if (const auto record = record_of(item))
       return record->owner == context_.caller.user.id && record->id == item.header().id;
     const std::optional<Publication> published = Publications(context_).at(item.path());
     return published && published->id == item.header().id;
@@ -197,7 +207,7 @@ class NameSearch {
   // Returns when `item` was last promoted, if ever. The manifest has only the first publication. A
   // later promote of the same content shows only in the record, which must be the owner's.
   std::optional<Time> time_of_promote(const Item& item) const {
-    const auto record = Records(context_, parent_of(item.path())).item_at(item.path());
+    const auto record = record_of(item);
     if (record && record->kind == ItemKind::kPromote && record->id == item.header().id &&
         record->owner == item.status().owner)
       return std::max(record->time, item.header().provenance.time);
@@ -275,6 +285,7 @@ class NameSearch {
   Error not_found() const {
     std::string places = "in names:, in " + context_.caller.working_folder + ", among items";
     for (const Tier& tier : context_.settings.tiers) {
+      if (tier.is_ram()) continue;
       places += ", in " + join(tier.path, kPulledFolder) + ", in " + join(tier.path, kModelsFolder);
     }
     return {Failure::kNotFound, "cannot find '" + name_ + "': looked " + places,
@@ -283,6 +294,7 @@ class NameSearch {
 
   Context& context_;
   const std::string name_;
+  const std::vector<ItemRecord> records_;  // Those of the name and its versions, from all tiers.
   std::vector<Candidate> candidates_;
   std::optional<Error> unanswered_;  // The error of a hung tier, which may hold the name too.
 };

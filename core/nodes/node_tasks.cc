@@ -84,8 +84,9 @@ std::vector<std::string> task_arguments(const Settings& settings, const Folder& 
 
 void check_is_shared(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
-  if (tier == nullptr || tier->name != "local") return;
-  throw Error(Failure::kUsage, "other nodes cannot see " + path + ", which is in the tier local",
+  if (tier == nullptr || !tier->is_per_node()) return;
+  throw Error(Failure::kUsage,
+              "other nodes cannot see " + path + ", which is in the tier " + tier->name,
               "leave out --nodes");
 }
 

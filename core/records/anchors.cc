@@ -49,6 +49,14 @@ void Anchors::add_parents_of(const std::string& path) const {
   put(parent);
 }
 
+std::vector<Anchor> Anchors::near(const std::string& path) const {
+  std::vector<Anchor> anchors = store_.labelled(stage::near(path), context_.log_errors());
+  std::erase_if(anchors, [&](const Anchor& one) {
+    return !one.id.is_set() || !(is_within(one.path, path) || is_within(path, one.path));
+  });
+  return anchors;
+}
+
 std::string Anchors::name_for(const FileId& id) {
   return fmt::format("file-{}-{}.json", id.inode, id.birth_ns);
 }

@@ -25,6 +25,7 @@ struct Anchor {
   static constexpr const char* kFormat = "anchor";
   static Anchor decode(const StoredRecord& stored);
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
+  std::string label(const std::string& /*root*/) const { return path_key(path); }
 };
 
 // The user's anchors. They only help to find renamed data, so an anchor that cannot be read counts
@@ -45,6 +46,9 @@ class Anchors {
   }
   // Returns the anchors whose key is a FileId.
   std::vector<Anchor> all() const { return store_.all(context_.log_errors(), "file-"); }
+  // Returns those of them that are at, above or below `path`.
+  std::vector<Anchor> near(const std::string& path) const;
+  void mend_labels() const { store_.mend_labels(); }
 
   // These work on the anchors whose key is the sample hash of a checkpoint.
   void put_sample(std::uint64_t sample, const Anchor& anchor) const {

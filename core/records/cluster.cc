@@ -36,7 +36,7 @@ std::vector<const Tier*> tiers_of_cluster(Context& context) {
   const Tier* home = context.settings.find_tier("home");
   std::vector<const Tier*> tiers;
   for (const Tier& tier : context.settings.tiers) {
-    if (tier.name == "local" || tier.name == "ram") continue;
+    if (tier.is_per_node()) continue;
     if (home == nullptr || !is_within(context.root_of(tier), context.root_of(*home)))
       tiers.push_back(&tier);
   }

@@ -1,9 +1,14 @@
 #include "core/records/record_file.h"
 
+#include <algorithm>
+#include <numeric>
+#include <random>
+#include <vector>
 #include "core/records/cluster.h"
 #include "core/tiers/state.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
+#include "io/process/process_token.h"
 
 namespace stage {
 
@@ -14,6 +19,29 @@ bool is_bad_record(const Error& error) {
 std::string record_name_for(std::string_view path) { return hash(path).hex() + ".json"; }
 
 std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }
+
+std::string path_key(std::string_view path) {
+  constexpr std::size_t kMaxNames = 20;
+  constexpr std::size_t kDigitsPerName = 4;
+  std::string key;
+  for (const std::string& name : split_path(path)) {
+    if (key.size() < kMaxNames * kDigitsPerName) key += short_hash(name).substr(0, kDigitsPerName);
+  }
+  return key;
+}
+
+bool may_overlap(std::string_view key, std::string_view other_key) {
+  return key.starts_with(other_key) || other_key.starts_with(key);
+}
+
+void tidy_by_sampling(std::size_t count, const std::function<bool(std::size_t)>& is_fresh) {
+  constexpr std::size_t kFreshInARow = 16;
+  std::vector<std::size_t> order(count);
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::shuffle(order, std::mt19937_64(hash(unique_suffix()).low));
+  for (std::size_t at = 0, fresh = 0; at < count && fresh < kFreshInARow; ++at)
+    fresh = is_fresh(order[at]) ? fresh + 1 : 0;
+}
 
 Folder make_own_folders(Context& context, const std::string& absolute_path) {
   const std::string path = resolve_path(context.disk, absolute_path).path;
@@ -30,7 +58,7 @@ std::string user_state_root(const Caller& caller) {
   const std::string state = caller.variable("XDG_STATE_HOME");
   if (state.starts_with('/')) return join(state, "stage");
   const std::string home =
-      caller.variable("HOME").starts_with('/') ? caller.variable("HOME") : caller.user.home;
+      caller.variable("HOME").starts_with('/') ? caller.variable("HOME") : home_of(caller.user.id);
   return home.starts_with('/') ? join(home, ".local/state/stage") : "";
 }
 

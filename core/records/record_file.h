@@ -4,6 +4,8 @@
 #include <string>
 #include <string_view>
 
+#include <cstddef>
+#include <functional>
 #include "core/base/stored_json.h"
 #include "core/tiers/context.h"
 #include "core/tiers/create.h"
@@ -19,6 +21,17 @@ std::string record_name_for(std::string_view path);
 
 // Hashes `text` to sixteen hex digits, for use in the file name of a record.
 std::string short_hash(std::string_view text);
+
+// Returns a few hex digits for each name in `path`. They fit into a file name, and still show
+// which paths may lie in one another.
+std::string path_key(std::string_view path);
+// False only if neither of the two keys' paths is at or below the other.
+bool may_overlap(std::string_view key, std::string_view other_key);
+
+// Calls `is_fresh` for the numbers below `count` in a random order, and stops once many in a row
+// have been fresh. The call is to clear away what is not. So tidying a folder of thousands of
+// records costs about as much as it finds to do, and what it misses is left for the next time.
+void tidy_by_sampling(std::size_t count, const std::function<bool(std::size_t)>& is_fresh);
 
 // Opens a folder. First creates it and its ancestors if they are absent, private to the user.
 Folder make_own_folders(Context& context, const std::string& absolute_path);

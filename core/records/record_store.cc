@@ -3,8 +3,9 @@
 #include <cerrno>
 #include <chrono>
 #include <map>
-#include <set>
 
+#include <algorithm>
+#include <functional>
 #include "core/tiers/create.h"
 #include "core/tiers/trust.h"
 #include "io/base/path.h"
@@ -135,15 +136,23 @@ Permissions RecordFiles::permissions_in(const Folder& folder) const {
 }
 
 std::vector<std::string> RecordFiles::names(std::string_view prefix) const {
-  std::set<std::string> names;
-  for (std::string& name : names_in(folder())) names.insert(std::move(name));
-  for (const auto& [path, unsaved] : *context_->caller.unsaved_records) {
-    if (own_ && parent_of(path) == own_->path()) names.insert(name_of(path));
+  std::vector<std::string> names;
+  for (ListedRecord& record : list_in(folder())) {
+    if (record.name.starts_with(prefix)) names.push_back(std::move(record.name));
   }
-  std::erase_if(names, [&](const std::string& name) {
-    return !name.starts_with(prefix) || !name.ends_with(".json");
-  });
-  return {names.begin(), names.end()};
+  return names;
+}
+
+std::vector<ListedRecord> RecordFiles::list_in(const std::optional<Folder>& opened) const {
+  std::vector<ListedRecord> records;
+  if (opened) records = list_records(*opened).records;
+  for (const auto& [path, unsaved] : *context_->caller.unsaved_records) {
+    if (!own_ || parent_of(path) != own_->path()) continue;
+    auto at = std::ranges::lower_bound(records, name_of(path), {}, &ListedRecord::name);
+    if (at == records.end() || at->name != name_of(path)) at = records.insert(at, {name_of(path)});
+    at->label.reset();
+  }
+  return records;
 }
 
 std::optional<StoredRecord> RecordFiles::read_in(const std::optional<Folder>& folder,
@@ -164,13 +173,15 @@ std::optional<StoredRecord> RecordFiles::read_in(const std::optional<Folder>& fo
   return record;
 }
 
-void RecordFiles::read_each(std::string_view prefix, std::string_view format, const Visit& visit,
+void RecordFiles::read_each(const std::function<bool(const ListedRecord&)>& wants,
+                            std::string_view format, const Visit& visit,
                             const Problem& unreadable) const {
   const std::optional<Folder> opened = folder();
-  const std::vector<std::string> files = names(prefix);
+  std::vector<ListedRecord> files = list_in(opened);
+  std::erase_if(files, std::not_fn(wants));
   for_each_index(context_->scheduler, files.size(), kReadAtOnce, [&](std::size_t i) {
     const auto read_one = [&] {
-      if (const std::optional<StoredRecord> record = read_in(opened, files[i], format))
+      if (const std::optional<StoredRecord> record = read_in(opened, files[i].name, format))
         visit(*record);
     };
     go_on_after(read_one, unreadable);
@@ -193,16 +204,46 @@ void RecordFiles::save_or_remember(const std::string& name, const std::optional<
   if (own_) context_->caller.unsaved_records->erase(join(own_->path(), name));
 }
 
-bool RecordFiles::write(const std::string& name, const std::string& text, bool replaces) const {
+bool RecordFiles::write(const std::string& name, const std::string& text,
+                        const std::optional<std::string>& label, bool replaces) const {
   if (context_->dry_run && !replaces && file_in(folder(), name)) return false;
   bool is_written = true;
   save_or_remember(name, text, [&] {
     const Folder made = make();
     const WriteFile fill = [&](const File& file) { file.write(0, text); };
-    if (replaces) return replace_file(made, name, permissions_in(made), fill);
-    is_written = add_file(made, name, permissions_in(made), fill);
+    if (replaces) {
+      replace_file(made, name, permissions_in(made), fill);
+    } else {
+      is_written = add_file(made, name, permissions_in(made), fill);
+    }
+    if (is_written && label) context_->best_effort([&] { write_label(made, name, *label); });
   });
   return is_written;
+}
+
+void RecordFiles::add_label(const std::string& name, const std::string& label) const {
+  if (context_->dry_run) return;
+  context_->best_effort([&] {
+    if (const std::optional<Folder> opened = folder()) write_label(*opened, name, label);
+  });
+}
+
+void RecordFiles::mend_labels(
+    std::string_view format,
+    const std::function<std::string(const StoredRecord&)>& label_of) const {
+  const std::optional<Folder> opened = context_->dry_run ? std::nullopt : folder();
+  if (!opened) return;
+  const RecordListing listing = list_records(*opened);
+  for (const std::string& link : listing.stale_labels)
+    context_->best_effort([&] { opened->remove_file(link); });
+  for (const ListedRecord& listed : listing.records) {
+    if (listed.label) continue;
+    context_->best_effort([&] {
+      const std::optional<StoredRecord> record = read_in(opened, listed.name, format);
+      if (record && record->owner == context_->caller.user.id)
+        write_label(*opened, listed.name, label_of(*record));
+    });
+  }
 }
 
 bool RecordFiles::remove(const std::string& name) const {

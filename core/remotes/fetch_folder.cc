@@ -50,9 +50,12 @@ bool can_stand_in(Context& context, const std::string& copy, const Entry& file) 
 void copy_bytes(Context& context, const File& from, File to) {
   std::vector<std::byte> buffer(
       std::clamp<std::uint64_t>(from.status().stamp.size, 1, kPieceBytes));
-  for (std::uint64_t at = 0; const std::size_t count = from.read(at, buffer); at += count) {
+  for (std::uint64_t at = 0;;) {
     context.scheduler.check_stop();
+    const std::size_t count = from.read(at, buffer);
+    if (count == 0) break;
     to.write(at, std::span(buffer).first(count));
+    at += count;
   }
   to.close();
 }

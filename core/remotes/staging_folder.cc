@@ -15,7 +15,7 @@ namespace {
 
 bool has_room(Context& context, const std::string& folder, std::uint64_t bytes) {
   const Folder nearest = context.disk.enter_folder(nearest_folder(context.disk, folder));
-  return nearest.file_system().free_bytes.value_or(bytes) >= bytes;
+  return nearest.room().free_bytes.value_or(bytes) >= bytes;
 }
 
 // The folder is renamed first, so another process that uses it finds all of it or nothing.

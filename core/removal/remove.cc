@@ -32,7 +32,7 @@ class ReasonedRemoval {
     check_is_unchanged(what_.paths);
     check_may_go(what_.paths);
     move_to_trash();
-    if (!what_.item || proof_ != nullptr) return;
+    if (!what_.item || proof_ != nullptr || ends_with_its_job()) return;
     context_.update_records("free the name " + path_, [&] {
       Records(context_, parent_of(path_)).release(path_, fate() != TrashState::kDeleted);
     });
@@ -57,10 +57,16 @@ class ReasonedRemoval {
   }
 
  private:
+  // The one rule for the tier ram removes pulled items, as an eviction does, but needs no copy.
+  bool ends_with_its_job() const {
+    const Tier* tier = context_.tier_of(path_);
+    return verdict_ != nullptr && what_.item && tier != nullptr && tier->is_ram();
+  }
+
   TrashState fate() const {
     const Tier* tier = context_.tier_of(path_);
-    if (proof_ != nullptr || tier == nullptr || tier->keep_trash.count() == 0 ||
-        (command_ != nullptr && command_->now))
+    if (proof_ != nullptr || ends_with_its_job() || tier == nullptr ||
+        tier->keep_trash.count() == 0 || (command_ != nullptr && command_->now))
       return TrashState::kDeleted;
     if (verdict_ != nullptr) return TrashState::kDropped;
     return what_.item ? TrashState::kRemoved : TrashState::kDiscarded;
@@ -113,7 +119,8 @@ class ReasonedRemoval {
     if (!what_.item || command_ != nullptr) return;
     const std::optional<ItemRecord> record = Records(context_, parent_of(path_)).item_at(path_);
     if (!record || record->id != *what_.item) throw StalePlanError(path_, "it has no record");
-    if (record->kind != (verdict_ != nullptr ? ItemKind::kRescue : ItemKind::kPull))
+    if (record->kind !=
+        (verdict_ != nullptr && !ends_with_its_job() ? ItemKind::kRescue : ItemKind::kPull))
       throw StalePlanError(path_, "it has been promoted");
   }
 

@@ -12,6 +12,7 @@
 #include "core/holds/ledger.h"
 #include "core/items/item_records.h"
 #include "core/records/rename_log.h"
+#include "core/removal/trash_folders.h"
 #include "core/tiers/create.h"
 #include "core/tiers/storage_clock.h"
 #include "io/base/path.h"
@@ -28,6 +29,7 @@ constexpr std::chrono::hours kLongestCheck{1};
 
 constexpr std::size_t kTimeDigits = 16;
 constexpr std::size_t kMarkDigits = 8;
+constexpr const char* kIsTakenAway = "something else has just taken it away";
 constexpr const char* kRemoverWasKilled = "a command was killed while removing it";
 
 // The end of a group id: a hash of the origin of the group's last entry. That entry keeps the kind
@@ -76,15 +78,21 @@ Time end_in_trash(const Tier& tier, Time removed, Time purge_clock) {
 
 std::vector<Trashed> Trash::entries() const {
   std::vector<Trashed> entries;
-  const std::optional<Folder> trash = state_.find(StateSection::kTrash);
-  if (!trash) return entries;
+  for (const Folder& trash : trash_folders(context_, state_)) add_entries(trash, entries);
+  std::ranges::sort(entries, {}, [](const Trashed& entry) {
+    return std::tie(entry.time, entry.writer, entry.origin);
+  });
+  return entries;
+}
+
+void Trash::add_entries(const Folder& trash, std::vector<Trashed>& entries) const {
   std::optional<RenameLog> renames;
-  for (const std::string& name : trash->names()) {
-    std::optional<Trashed> entry = read_trashed(*trash, name, root());
+  for (const std::string& name : trash.names()) {
+    std::optional<Trashed> entry = read_trashed(trash, name, root());
     if (!entry) continue;
     // We never trash another user's data, so they must have put it here themselves.
     const std::optional<FileStatus> status =
-        state_.is_shared() ? trash->status_of(name) : std::nullopt;
+        state_.is_shared() ? trash.status_of(name) : std::nullopt;
     if (status && !context_.is_mine(*status)) {
       context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
       continue;
@@ -101,10 +109,6 @@ std::vector<Trashed> Trash::entries() const {
     }
     entries.push_back(std::move(*entry));
   }
-  std::ranges::sort(entries, {}, [](const Trashed& entry) {
-    return std::tie(entry.time, entry.writer, entry.origin);
-  });
-  return entries;
 }
 
 Time Trash::now() const {
@@ -142,9 +146,8 @@ std::string Trash::loss_of(const std::vector<Trashed>& together) const {
   return left.last_change > removed ? "it has changed in the trash, probably by the purge" : "";
 }
 
-std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name, Trashed entry,
-                                     TrashState fate) const {
-  const Folder trash = state_.make(StateSection::kTrash);
+std::optional<Trashed> Trash::rename(const Folder& from, const std::string& name,
+                                     const Folder& trash, Trashed entry, TrashState fate) const {
   entry.fate = fate;
   entry.time = storage_time(context_, trash);
   if (!entry.can_be_restored()) entry.writer = process_token();
@@ -175,8 +178,8 @@ void Trash::take(const std::vector<std::string>& paths, TrashState fate, const C
     // After a crash the data is then not put back by itself, but `restore` finds it.
     taken = take_and_check(paths, checked, checked, check);
   }
-  if (fate != TrashState::kDeleted) return publish_size();
-  taken.size() > 1 ? empty_together(taken) : empty(taken.front());
+  if (fate != TrashState::kDeleted) return correct_size(counted_size_of(taken), {});
+  taken.size() > 1 ? empty_together(taken) : erase(taken.front());
 }
 
 // Deletes a group of entries. Until the last is gone, an empty notice entry, whose origin is the
@@ -196,14 +199,16 @@ void Trash::empty_together(const std::vector<Trashed>& taken) const {
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom) throw;
   }
-  for (const Trashed& entry : taken) empty(entry);
+  for (const Trashed& entry : taken) erase(entry);
   trash.remove_empty_folder(notice);
 }
 
 std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths,
                                            TrashState unchecked, TrashState checked,
                                            const Check& check) const {
-  const Folder trash = state_.make(StateSection::kTrash);
+  const std::optional<Folder> first_parent = find_parent(context_, paths.front());
+  if (!first_parent) throw StalePlanError(paths.front(), kIsTakenAway);
+  const Folder trash = make_trash_folder(context_, state_, *first_parent);
   sync_name_of(trash);
   const bool is_at_risk = checked != TrashState::kUnchecked && is_purged();
   const std::string together = group_id(context_.caller.now(), paths.back(),
@@ -213,10 +218,10 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
     std::vector<std::string> now_at;
     for (const std::string& path : paths) {
       const std::optional<Folder> parent = find_parent(context_, path);
-      const auto entry =
-          parent ? rename(*parent, name_of(path), {.origin = path, .writer = together}, unchecked)
-                 : std::nullopt;
-      if (!entry) throw StalePlanError(path, "something else has just taken it away");
+      const auto entry = parent ? rename(*parent, name_of(path), trash,
+                                         {.origin = path, .writer = together}, unchecked)
+                                : std::nullopt;
+      if (!entry) throw StalePlanError(path, kIsTakenAway);
       taken.push_back(*entry);
       now_at.push_back(entry->path);
       trash.sync();
@@ -226,8 +231,8 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
     for (Trashed& entry : taken) {
       if (checked == unchecked) break;
       if (taken.size() > 1 && &entry == &taken.back()) trash.sync();  // See mark_of().
-      const auto renamed =
-          rename(trash, name_of(entry.path), {.origin = entry.origin, .writer = together}, checked);
+      const auto renamed = rename(trash, name_of(entry.path), trash,
+                                  {.origin = entry.origin, .writer = together}, checked);
       if (!renamed) throw StalePlanError(entry.origin, "another command has put it back");
       entry = *renamed;
     }
@@ -235,7 +240,7 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
   } catch (const Error&) {
     for (const Trashed& entry : taken) {
       try {
-        put_back(entry);
+        move_back(entry);
       } catch (const Error& error) {
         if (error.code() != ENOENT)
           context_.reporter.warn(std::string(error.what()) + "; it is in " + entry.path);
@@ -247,6 +252,18 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
 }
 
 void Trash::put_back(const Trashed& entry) const {
+  const Amount size = counted_size_of({entry});
+  move_back(entry);
+  correct_size({}, size);
+}
+
+void Trash::empty(const Trashed& entry) const {
+  const Amount size = counted_size_of({entry});
+  erase(entry);
+  correct_size({}, size);
+}
+
+void Trash::move_back(const Trashed& entry) const {
   const Folder trash = open_trash_of(context_, entry);
   const std::string folder = parent_of(entry.origin);
   if (resolve_path(context_.disk, folder).path != folder) {
@@ -269,15 +286,14 @@ void Trash::put_back(const Trashed& entry) const {
   parent.sync();
   trash.sync();
   forget_origin(trash, entry.origin, root());
-  publish_size_after(trash, entry);
 }
 
-void Trash::empty(const Trashed& entry) const {
+void Trash::erase(const Trashed& entry) const {
   const Folder trash = open_trash_of(context_, entry);
   std::optional<Trashed> doomed = entry;
   try {
     // The origin is no longer needed, so a random one keeps the new name unique.
-    doomed = rename(trash, name_of(entry.path), {.origin = join(root(), unique_suffix())},
+    doomed = rename(trash, name_of(entry.path), trash, {.origin = join(root(), unique_suffix())},
                     TrashState::kDeleted);
     trash.sync();
   } catch (const Error& error) {
@@ -292,7 +308,6 @@ void Trash::empty(const Trashed& entry) const {
                             [&] { Records(context_, root()).forget_released(entry.origin); });
   }
   forget_origin(trash, entry.origin, root());
-  publish_size_after(trash, entry);
 }
 
 Steps Trash::plan_recovery(const std::string& folder) const {
@@ -373,8 +388,9 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
            .path = part.origin,
            .reason = std::string(kRemoverWasKilled) + ", and its name has been used again",
            .carry_out = [*this, part, together] {
-             rename(state_.make(StateSection::kTrash), name_of(part.path),
-                    {.origin = part.origin, .writer = together}, TrashState::kDiscarded);
+             const Folder trash = open_trash_of(context_, part);
+             rename(trash, name_of(part.path), trash, {.origin = part.origin, .writer = together},
+                    TrashState::kDiscarded);
            }});
     }
   }
@@ -386,13 +402,24 @@ bool Trash::is_counted() const {
   return !context_.dry_run && state_.is_shared() && tier != nullptr && tier->has_budget();
 }
 
-// Publishes the size once the last entry of a group has `gone`. Measuring takes a walk of the whole
-// trash, which is too slow to repeat for each of a thousand entries.
-void Trash::publish_size_after(const Folder& trash, const Trashed& gone) const {
-  const auto went_with_it = [writer = "." + gone.writer + "."](const std::string& name) {
-    return name.find(writer) != std::string::npos;
-  };
-  if (is_counted() && std::ranges::none_of(trash.names(), went_with_it)) publish_size();
+Amount Trash::counted_size_of(const std::vector<Trashed>& entries) const {
+  Amount size;
+  for (const Trashed& entry : entries) {
+    if (is_counted() && entry.can_be_restored())
+      context_.best_effort([&] { size += size_of(entry); });
+  }
+  return size;
+}
+
+void Trash::correct_size(Amount added, Amount removed) const {
+  if (added == removed) return;
+  context_.best_effort([&] {
+    const UsageTable table(context_, root());
+    std::optional<Amount> size = table.own_trash();
+    if (!size) return publish_size();
+    *size += added;
+    table.set_own_trash(*size -= removed);
+  });
 }
 
 void Trash::publish_size() const {

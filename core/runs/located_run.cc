@@ -151,7 +151,7 @@ std::vector<Item> LocatedRun::find_copies(const RunRecord& record) {
   };
   std::set<std::string> folders(record.copy_folders.begin(), record.copy_folders.end());
   for (const Tier& tier : context_.settings.tiers) {
-    if (tier.name == "local") continue;  // Other nodes cannot see it.
+    if (tier.is_per_node()) continue;  // Other nodes cannot see it.
     unless_unreadable([&] {
       const std::string checkpoints =
           resolve_path(context_.disk, context_.root_of(tier), kPromotedFolder).path;

@@ -42,6 +42,12 @@ void check_holds_only_payload(Context& context, const std::string& path) {
     const bool is_an_items = found.path == kStateFolder &&
                              context.disk.status_of(join(join(path, kStateFolder), kManifestFile));
     if (is_an_items || is_deleted_but_open(found.name)) return false;
+    if (found.name.starts_with(kUserStatePrefix)) {
+      throw Error(
+          Failure::kUsage,
+          "cannot move " + path + ": " + found.path + " holds a trash or records of stage's",
+          "move the folders in it one by one, or leave out --move");
+    }
     throw Error(
         Failure::kUsage,
         "cannot move " + path + ": " + found.path +

@@ -344,15 +344,10 @@ bool follow_renames_at(Context& context, const std::string& path, const FileId& 
 
 bool follow_renames_around(Context& context, const std::string& path) {
   const bool has_moved = follow_renames_at(context, path);
-  std::vector<Anchor> anchors = Anchors(context).all();
-  const auto is_related = [&](const Anchor& one) {
-    return is_within(one.path, path) || is_within(path, one.path);
-  };
-  const auto has_left = [&](const Anchor& one) {
-    return is_related(one) && !is_at_its_path(context, one);
-  };
-  return (std::ranges::any_of(anchors, has_left) &&
-          follow_renames(context, context.tier_of(path), std::move(anchors))) ||
+  const Anchors store(context);
+  const auto has_left = [&](const Anchor& one) { return !is_at_its_path(context, one); };
+  return (std::ranges::any_of(store.near(path), has_left) &&
+          follow_renames(context, context.tier_of(path), store.all())) ||
          has_moved;
 }
 

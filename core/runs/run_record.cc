@@ -135,9 +135,12 @@ RunRecord read_run_record(Context& context, const std::string& run) {
   return record;
 }
 
-std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable) {
-  return run_records(context).all(unreadable);
+std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable,
+                                        const std::string& path) {
+  return run_records(context).labelled(near(path), unreadable);
 }
+
+void mend_labels_of_runs(Context& context) { run_records(context).mend_labels(); }
 
 void change_run_record(Context& context, const std::string& run,
                        const std::function<void(RunRecord&)>& change) {

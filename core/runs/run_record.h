@@ -72,11 +72,15 @@ struct RunRecord {
   static constexpr const char* kFormat = "run-state";
   static RunRecord decode(const StoredRecord& stored);
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
+  std::string label(const std::string& /*root*/) const { return path_key(run.path); }
 };
 
 // Returns a record with no past if none is stored. Throws if the stored record cannot be read.
 RunRecord read_run_record(Context& context, const std::string& run);
-std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable);
+// Returns at least the records of the runs at and below `path`.
+std::vector<RunRecord> read_run_records(Context& context, const Problem& unreadable,
+                                        const std::string& path = "/");
+void mend_labels_of_runs(Context& context);
 
 // Applies `change` safely beside other commands, as RecordStore::update() does.
 void change_run_record(Context& context, const std::string& run,

@@ -21,6 +21,26 @@ constexpr std::array kRules{std::pair{"keep_last", &RetentionRules::last},
 
 RecordStore<Tracked> tracked_records(Context& context) { return {context, "tracked"}; }
 
+// Sorts the records, and gives those that inherit the rules of the path around them.
+std::vector<Tracked> with_inherited_rules(Context& context, std::vector<Tracked> stored) {
+  std::ranges::sort(stored, {}, &Tracked::path);
+  std::vector<Tracked> all;
+  for (Tracked& one : stored) {
+    if (one.inherits) {
+      const Tracked* around = tracked_holding(all, one.path);
+      if (around == nullptr) continue;
+      one.rules = around->rules;
+      one.best = around->best;
+      one.packing = around->packing;
+      one.share =
+          around->share && is_same_project(context, around->shell_settings, one.shell_settings);
+      one.since = std::max(one.since, around->since);
+    }
+    all.push_back(std::move(one));
+  }
+  return all;
+}
+
 }  // namespace
 
 Tracked Tracked::decode(const StoredRecord& stored) {
@@ -53,28 +73,40 @@ void Tracked::encode(nlohmann::ordered_json& json, const std::string& /*root*/) 
 }
 
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable) {
-  std::vector<Tracked> stored = tracked_records(context).all(unreadable);
-  std::ranges::sort(stored, {}, &Tracked::path);
-  std::vector<Tracked> all;
-  for (Tracked& one : stored) {
-    if (one.inherits) {
-      const Tracked* around = tracked_holding(all, one.path);
-      if (around == nullptr) continue;
-      one.rules = around->rules;
-      one.best = around->best;
-      one.packing = around->packing;
-      one.share =
-          around->share && is_same_project(context, around->shell_settings, one.shell_settings);
-      one.since = std::max(one.since, around->since);
-    }
-    all.push_back(std::move(one));
-  }
-  return all;
+  return with_inherited_rules(context, tracked_records(context).all(unreadable));
 }
 
 std::vector<Tracked> read_tracked(Context& context) {
   return read_tracked(context, [](const Error&) {});
 }
+
+std::vector<Tracked> read_tracked_near(Context& context, const std::string& path,
+                                       const Problem& unreadable) {
+  return with_inherited_rules(context, tracked_records(context).labelled(near(path), unreadable));
+}
+
+std::vector<Tracked> read_tracked_near(Context& context, const std::string& path) {
+  return read_tracked_near(context, path, [](const Error&) {});
+}
+
+std::vector<Tracked> read_a_few_tracked(Context& context) {
+  constexpr std::size_t kFew = 4;
+  const RecordStore<Tracked> store = tracked_records(context);
+  const std::optional<Folder> folder = store.folder();
+  std::vector<Tracked> few;
+  for (const ListedRecord& listed : store.list_in(folder)) {
+    std::optional<Tracked> one = store.find_in(folder, listed.name);
+    if (one && !one->inherits) few.push_back(std::move(*one));
+    if (few.size() == kFew) break;
+  }
+  return few;
+}
+
+bool is_tracked(Context& context, const std::string& path) {
+  return tracked_holding(read_tracked_near(context, path), path) != nullptr;
+}
+
+void mend_labels_of_tracked(Context& context) { tracked_records(context).mend_labels(); }
 
 void write_tracked(Context& context, const Tracked& tracked) {
   tracked_records(context).put(record_name_for(tracked.path), tracked);
@@ -85,7 +117,7 @@ bool remove_tracked(Context& context, const std::string& path) {
 }
 
 void keep_in_project(Context& context, const std::string& run, const ShellSettings& project) {
-  const std::vector<Tracked> all = read_tracked(context);
+  const std::vector<Tracked> all = read_tracked_near(context, run);
   const Tracked* holder = tracked_holding(all, run);
   if (holder == nullptr || is_same_project(context, holder->shell_settings, project)) return;
   Tracked own = *holder;

@@ -32,6 +32,7 @@ struct Tracked {
   static constexpr const char* kFormat = "tracked";
   static Tracked decode(const StoredRecord& stored);
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
+  std::string label(const std::string& /*root*/) const { return path_key(path); }
 };
 
 // The user's tracked paths, sorted. The error for a record that cannot be read goes to
@@ -39,6 +40,16 @@ struct Tracked {
 std::vector<Tracked> read_tracked(Context& context, const Problem& unreadable);
 // The same, but ignores records that cannot be read.
 std::vector<Tracked> read_tracked(Context& context);
+// These return at least the tracked paths at, above and below the resolved `path`.
+std::vector<Tracked> read_tracked_near(Context& context, const std::string& path,
+                                       const Problem& unreadable);
+std::vector<Tracked> read_tracked_near(Context& context, const std::string& path);
+// Returns some of the tracked paths, or none if there are none.
+std::vector<Tracked> read_a_few_tracked(Context& context);
+// Whether the resolved `path` is at or below a tracked path.
+bool is_tracked(Context& context, const std::string& path);
+void mend_labels_of_tracked(Context& context);
+
 void write_tracked(Context& context, const Tracked& tracked);
 // Returns whether it was tracked.
 bool remove_tracked(Context& context, const std::string& path);

@@ -63,6 +63,14 @@ unsigned read_jobs(std::string& text) {
   return static_cast<unsigned>(jobs);
 }
 
+std::uint64_t read_request_size(std::string& text) {
+  const std::uint64_t bytes = parse_size(text);
+  require_value(bytes == 4U << 20 || bytes == 8U << 20 || bytes == 16U << 20, text,
+                "is not a size of requests", "choose 4M, 8M, 16M or auto");
+  text = format_size(bytes);
+  return bytes;
+}
+
 std::uint64_t read_file_limit(std::string& text) {
   const std::uint64_t files = parse_count(text);
   require_value(files > 0, text, "would allow nothing", "for no limit, write none");
@@ -289,7 +297,9 @@ std::vector<SettingKey> top_keys() {
       key("jobs", read_jobs, &Settings::jobs,
           {.unset = "auto",
            .shows_default = true,
-           .flag = {"N", "Work on at most N files and N pieces at once"}}),
+           .flag = {"N", "Work on N files and N pieces at once"}}),
+      key("request_size", read_request_size, &Settings::request_bytes,
+          {.unset = "auto", .shows_default = true}),
       key("bwlimit", read_rate, &Settings::bwlimit_bytes_per_second,
           {.unset = "none",
            .shows_default = true,

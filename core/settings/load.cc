@@ -15,8 +15,8 @@ namespace {
 constexpr const char* kSystemFile = "/etc/stage/config.yaml";
 
 // The lowest layer: the built-in tiers, the defaults of the top-level keys, and their variables.
-Layer default_layer(const Environment& environment) {
-  const auto tier = [](const char* name, const char* field, const char* text) {
+Layer default_layer(const Environment& environment, std::uint32_t user_id) {
+  const auto tier = [](const char* name, const char* field, const std::string& text) {
     return Assignment{KeySection::kTiers, name, field, text, text[0] == '$' ? text : "default"};
   };
   const bool cineca =
@@ -30,6 +30,8 @@ Layer default_layer(const Environment& environment) {
       tier("fast", "path", "$FAST"),
       tier("fast", "shared", "true"),
       tier("local", "path", find_variable(environment, "TMPDIR") ? "$TMPDIR" : "/tmp"),
+      tier("ram", "path", "/dev/shm/stage-" + std::to_string(user_id)),
+      tier("ram", "keep_trash", "0"),
   };
   Settings defaults;
   for (const SettingKey& key : keys_of(KeySection::kTop)) {
@@ -108,7 +110,7 @@ Settings load_settings(const SettingsSources& sources) {
   const RememberedLayers remembered =
       remembered_layers(sources.remembered.value_or(RememberedSettings{}));
 
-  const Layer defaults = default_layer(sources.environment);
+  const Layer defaults = default_layer(sources.environment, sources.user_id);
   const Layer system = optional_file_layer(kSystemFile, sources);
   const Layer above = stack_layers(
       {optional_file_layer(user_file, sources), optional_file_layer(remembered_named_file, sources),

@@ -134,7 +134,7 @@ class Resolver {
 
   const Environment& environment_;
   std::map<KeySection, SubjectMap> sections_;
-  std::vector<std::string> tier_names_{"home", "work", "scratch", "fast", "local"};
+  std::vector<std::string> tier_names_{"home", "work", "scratch", "fast", "local", "ram"};
   Settings settings_;
 };
 

@@ -51,6 +51,10 @@ struct Tier {
   std::string quota_command;  // A further source, which /bin/sh runs. It may be empty.
 
   bool has_budget() const { return budget_bytes || max_files; }
+  // The tier in memory, whose folder the first pull makes and whose copies end with their jobs.
+  bool is_ram() const { return name == "ram"; }
+  // Whether each node has a tier of its own under this name, which other nodes cannot see.
+  bool is_per_node() const { return name == "local" || is_ram(); }
 };
 
 // Storage on another host, which is reached through ssh or rclone.
@@ -147,6 +151,7 @@ struct Settings {
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;
+  std::optional<std::uint64_t> request_bytes;
   std::optional<std::uint64_t> bwlimit_bytes_per_second;
   // How long another process's copy may make no progress before this one stops waiting for it.
   std::chrono::seconds stall_after{60};
@@ -188,6 +193,7 @@ struct SettingsSources {
   Environment environment;
   ReadSettingsFile read_file;
   std::optional<std::string> config_flag;  // --config, as an absolute path.
+  std::uint32_t user_id = 0;               // It is part of the default path of the tier ram.
   // Flags that override a setting, as typed: {"jobs", "8"}, {"bwlimit", "1.5G"}, {"engine", ...}.
   std::map<std::string, std::string> flags;
 

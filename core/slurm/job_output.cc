@@ -48,6 +48,17 @@ std::optional<JobState> state_in_squeue(std::string_view output) {
   return state;
 }
 
+std::optional<std::string> states_of_job_in(std::string_view output, std::string_view id) {
+  std::string states;
+  for (const std::string& line : split(output, "\n")) {
+    const std::vector<std::string> words = split(line, " \r");
+    if (words.empty() || words[0] == "CLUSTER:") continue;
+    if (words.size() != 3 || !whole_number(words[0])) return std::nullopt;
+    if (words[0] == id || words[1] == id) states += words[2] + "\n";
+  }
+  return states;
+}
+
 std::vector<QueuedJob> jobs_in_squeue(std::string_view output) {
   std::vector<QueuedJob> jobs;
   for (const std::string& line : split(output, "\n")) {

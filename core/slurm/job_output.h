@@ -20,6 +20,10 @@ std::string submitted_id(const ChildResult& sbatch);
 // job is listed.
 std::optional<JobState> state_in_squeue(std::string_view output);
 
+// Reads `squeue --format='%A %F %T'`, and returns the states of the job or array `id` as
+// state_in_squeue() takes them. Returns nothing if a line is not understood.
+std::optional<std::string> states_of_job_in(std::string_view output, std::string_view id);
+
 // A job that is pending or running.
 struct QueuedJob {
   std::string id;

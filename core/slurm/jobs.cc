@@ -14,6 +14,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kJobMaxBytes = 300;
+constexpr std::size_t kJobsAskedSingly = 2;        // Beyond these, the whole queue is listed once.
 constexpr std::uint64_t kSlurmIdMax = 0xfffffffd;  // The two higher values mean "none" and "all".
 
 bool has(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
@@ -27,6 +28,13 @@ bool is_slurm_id(const std::string& id) {
 // To Slurm, "all" stands for every cluster. The name is empty under old versions of Slurm.
 bool is_cluster(const std::string& name) {
   return name.empty() || (is_word(name, "_-.") && lower_case(name) != "all");
+}
+
+// Returns what squeue has listed, or nothing if it failed.
+std::optional<std::string> squeue_output(const ChildResult& result) {
+  if (result.succeeded()) return result.out;
+  const bool has_none = result.failure.empty() && has(result.err, "Invalid job id specified");
+  return has_none ? std::optional<std::string>("") : std::nullopt;
 }
 
 // Whether `text` is like "17", like "17[3]" for a task of an array, or like "17[]" for an array.
@@ -62,17 +70,29 @@ JobState Jobs::state_of(const std::string& job, std::optional<std::uint32_t> own
 JobState Jobs::ask_slurm(const std::string& cluster, const std::string& id, bool is_visible) {
   if (!is_cluster(cluster) || !is_slurm_id(id)) return JobState::kUnknown;
   const std::vector<std::string> options = options_for(cluster);
-  const ChildResult& result = run(
-      {"squeue", "--noheader", "--all", "--states=all", "--format=%T", "--jobs=" + id}, options);
-  if (result.succeeded()) {
-    if (const std::optional<JobState> state = state_in_squeue(result.out)) return *state;
-  } else if (!result.failure.empty() || !has(result.err, "Invalid job id specified")) {
-    return JobState::kUnknown;
-  }
+  slurm_ids_.insert(id);
+  const std::optional<std::string> listed =
+      slurm_ids_.size() > kJobsAskedSingly ? states_in_queue(options, id) : std::nullopt;
+  const std::optional<std::string> states = listed ? listed : states_of_job(options, id);
+  if (!states) return JobState::kUnknown;
+  if (const std::optional<JobState> state = state_in_squeue(*states)) return *state;
   if (is_visible) return JobState::kOver;
   // With PrivateData=jobs, another user's live job gets the same answer as a forgotten one.
   const std::optional<std::string> hidden = slurm_setting(options, "PrivateData");
   return hidden && !has(*hidden, "jobs") ? JobState::kOver : JobState::kUnknown;
+}
+
+std::optional<std::string> Jobs::states_of_job(const std::vector<std::string>& options,
+                                               const std::string& id) {
+  return squeue_output(run(
+      {"squeue", "--noheader", "--all", "--states=all", "--format=%T", "--jobs=" + id}, options));
+}
+
+std::optional<std::string> Jobs::states_in_queue(const std::vector<std::string>& options,
+                                                 const std::string& id) {
+  const std::optional<std::string> queue = squeue_output(
+      run({"squeue", "--noheader", "--all", "--states=all", "--format=%A %F %T"}, options));
+  return queue ? states_of_job_in(*queue, id) : std::nullopt;
 }
 
 // qstat would connect to whatever server an id names. So the default server is asked for the number

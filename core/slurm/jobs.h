@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <set>
 #include "io/engine/tasks.h"
 #include "io/process/child.h"
 #include "policies/lease.h"
@@ -28,6 +29,12 @@ class Jobs {
 
  private:
   JobState ask_slurm(const std::string& cluster, const std::string& id, bool is_visible);
+  // These return a line with the state of each of the job's tasks, or nothing if squeue fails. The
+  // second lists the whole queue, once for all jobs.
+  std::optional<std::string> states_of_job(const std::vector<std::string>& options,
+                                           const std::string& id);
+  std::optional<std::string> states_in_queue(const std::vector<std::string>& options,
+                                             const std::string& id);
   JobState ask_pbs(const std::string& id);
 
   // The options that send a Slurm command to `cluster`. This machine's own cluster needs none.
@@ -43,6 +50,7 @@ class Jobs {
   const std::chrono::milliseconds time_limit_;
   Semaphore one_at_a_time_;
   std::map<std::vector<std::string>, ChildResult> results_;
+  std::set<std::string> slurm_ids_;  // Those that have been asked about.
   bool has_hung_ = false;
 };
 

@@ -1,10 +1,22 @@
 #include "core/space/copies.h"
 
+#include <algorithm>
+#include <tuple>
 #include "core/locations/unrecorded.h"
+#include "core/records/record_file.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
 
 namespace stage {
+namespace {
+
+Problem warn_unless_denied(Context& context) {
+  return [&context](const Error& error) {
+    if (error.failure() != Failure::kDenied) context.reporter.warn(error.what());
+  };
+}
+
+}  // namespace
 
 std::optional<Item> find_own_item(Context& context, const ItemRecord& record) {
   if (record.owner != context.caller.user.id) return std::nullopt;
@@ -32,10 +44,7 @@ void CopyIndex::read_items() {
       items[i] = Item::find_usable(context_, record.path);
   };
   for_each_index(context_.scheduler, all.size(), context_.depth(), [&](std::size_t i) {
-    go_on_after([&] { read(i); },
-                [&](const Error& error) {
-                  if (error.failure() != Failure::kDenied) context_.reporter.warn(error.what());
-                });
+    go_on_after([&] { read(i); }, warn_unless_denied(context_));
   });
   by_source_.emplace();
   for (std::size_t i = 0; i < all.size(); ++i) {
@@ -65,6 +74,28 @@ std::vector<CopyIndex::Made> CopyIndex::made_from(const std::string& source) {
        at != by_source_->end() && at->first.starts_with(source); ++at) {
     if (is_within(at->first, source)) made.push_back(at->second);
   }
+  return made;
+}
+
+std::vector<CopyIndex::Made> CopyIndex::rescues_of(const std::string& source) {
+  if (by_source_) return made_from(source);
+  const auto is_wanted = [key = path_key(source)](const ItemLabel& label) {
+    return label.is_rescue && may_overlap(label.source_key, key);
+  };
+  const std::vector<ItemRecord> records =
+      recorded_items(context_, [&](const Records& all) { return all.items_where(is_wanted); });
+  std::vector<Made> made;
+  for_each_index(context_.scheduler, records.size(), context_.depth(), [&](std::size_t i) {
+    const auto read = [&] {
+      std::optional<Item> item = find_own_item(context_, records[i]);
+      if (item && is_within(item->header().provenance.source, source))
+        made.push_back({records[i], std::move(*item)});
+    };
+    if (records[i].kind == ItemKind::kRescue) go_on_after(read, warn_unless_denied(context_));
+  });
+  std::ranges::sort(made, {}, [](const Made& one) {
+    return std::tie(one.item.header().provenance.source, one.record.path);
+  });
   return made;
 }
 

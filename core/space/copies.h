@@ -25,6 +25,9 @@ class CopyIndex {
 
   const std::vector<ItemRecord>& records();
 
+  // Reads all items now. That is cheaper for a caller who will ask about many sources.
+  void read_items();
+
   // One of the caller's items, as made_from() returns it.
   struct Made {
     ItemRecord record;
@@ -36,6 +39,8 @@ class CopyIndex {
   // Returns the caller's items that were made from the resolved `source`, or from anything below
   // it.
   std::vector<Made> made_from(const std::string& source);
+  // Returns at least the rescues among those, without a look at any other item.
+  std::vector<Made> rescues_of(const std::string& source);
   // Whether find_own_item() would accept the record's item.
   bool is_own(const ItemRecord& record);
 
@@ -55,7 +60,6 @@ class CopyIndex {
     std::string copy;
   };
 
-  void read_items();
   std::vector<Candidate> candidates_for(const std::string& path, const std::string& origin);
 
   Context& context_;

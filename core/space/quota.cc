@@ -9,6 +9,7 @@
 #include "core/space/memory.h"
 #include "core/space/quota_sources.h"
 #include "core/tiers/context.h"
+#include "io/base/mounts.h"
 #include "io/engine/tasks.h"
 
 namespace stage {
@@ -22,7 +23,7 @@ namespace {
 using QuotaSource = QuotaAnswer (*)(const QuotaQuery&);
 
 // Blocks that are reserved for root count as used.
-Quota disk_quota(const FileSystemStatus& status) {
+Quota disk_quota(const FileSystemRoom& status) {
   Quota quota{.source = "disk"};
   if (status.free_bytes) {
     quota.max_bytes = std::max(status.total_bytes.value_or(0), *status.free_bytes);
@@ -51,6 +52,24 @@ std::vector<QuotaSource> sources_of(const Tier& tier, bool is_lustre) {
   return sources;
 }
 
+std::vector<Quota> ask_sources(const QuotaQuery& query, bool is_lustre) {
+  const std::vector<QuotaSource> sources =
+      sources_of(query.tier != nullptr ? *query.tier : Tier{}, is_lustre);
+  if (sources.empty()) return {};
+  std::vector<QuotaAnswer> answers(sources.size());
+  for_each_index(query.context.scheduler, sources.size(), sources.size(),
+                 [&](std::size_t i) { answers[i] = sources[i](query); });
+  std::vector<Quota> quotas;
+  for (const QuotaAnswer& answer : answers) {
+    quotas.insert(quotas.end(), answer.quotas.begin(), answer.quotas.end());
+    if (answer.problem.empty()) continue;
+    query.context.reporter.warn(fmt::format("could not read a quota of {}: {}",
+                                            query.tier != nullptr ? query.tier->name : query.folder,
+                                            answer.problem));
+  }
+  return quotas;
+}
+
 }  // namespace
 
 ChildResult QuotaQuery::run(const std::vector<std::string>& words) const {
@@ -70,28 +89,24 @@ std::vector<Quota> read_quotas(Context& context, const std::string& folder, std:
                                std::chrono::milliseconds time_limit) {
   const Tier* tier = context.tier_of(folder);
   const QuotaQuery query{context, tier, nearest_folder(context.disk, folder), group, time_limit};
-  const FileSystemStatus status = context.disk.enter_folder(query.folder).file_system();
-  std::vector<Quota> quotas{disk_quota(status)};
+  const Folder opened = context.disk.enter_folder(query.folder);
+  const FileSystemKind file_system = opened.file_system();
+  const std::vector<Quota> of_sources = ask_sources(query, file_system.is_lustre);
+  // In a project's folder, the file system reports the project's quota as its own size, clipped,
+  // and asks every storage server for it. At the top of the mount it reports the disks.
+  const bool knows_project = std::ranges::count(of_sources, kProjectQuota, &Quota::source) > 0;
+  const FileSystemRoom room =
+      knows_project ? context.disk.enter_folder(mount_point_holding(query.folder)).room()
+                    : opened.room();
+  std::vector<Quota> quotas{disk_quota(room)};
   // A RAM disk is often larger than the memory that a job may use.
   const std::optional<std::uint64_t> memory =
-      status.is_in_memory ? memory_left(context.caller) : std::nullopt;
-  if (memory && memory < status.free_bytes) {
+      file_system.is_in_memory ? room_in_memory(context, query.folder) : std::nullopt;
+  if (memory && memory < room.free_bytes) {
     const std::uint64_t used = quotas.front().used.bytes;
     quotas.push_back({.source = "memory", .used = {used}, .max_bytes = used + *memory});
   }
-
-  const std::vector<QuotaSource> sources =
-      sources_of(tier != nullptr ? *tier : Tier{}, status.is_lustre);
-  if (sources.empty()) return quotas;
-  std::vector<QuotaAnswer> answers(sources.size());
-  for_each_index(context.scheduler, sources.size(), sources.size(),
-                 [&](std::size_t i) { answers[i] = sources[i](query); });
-  for (const QuotaAnswer& answer : answers) {
-    quotas.insert(quotas.end(), answer.quotas.begin(), answer.quotas.end());
-    if (answer.problem.empty()) continue;
-    context.reporter.warn(fmt::format("could not read a quota of {}: {}",
-                                      tier != nullptr ? tier->name : folder, answer.problem));
-  }
+  quotas.insert(quotas.end(), of_sources.begin(), of_sources.end());
   return quotas;
 }
 

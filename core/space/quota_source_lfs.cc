@@ -64,7 +64,7 @@ QuotaAnswer ask_about_project(const QuotaQuery& query) {
   const auto project = result.succeeded() ? parse_lfs_project(result.out) : std::nullopt;
   if (!project)
     return {.problem = are_quotas_disabled(result) ? "" : describe_tool_failure("lfs", result)};
-  return *project == 0 ? QuotaAnswer{} : ask_about(query, "lfs project", "-p", *project);
+  return *project == 0 ? QuotaAnswer{} : ask_about(query, kProjectQuota, "-p", *project);
 }
 
 }  // namespace

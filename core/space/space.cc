@@ -10,6 +10,7 @@
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
 #include "core/space/quota.h"
+#include "core/space/ram.h"
 #include "io/base/path.h"
 #include "io/process/accounts.h"
 
@@ -69,7 +70,8 @@ std::vector<LedgerEntry> read_usage_table(Context& context, const std::string& f
 }  // namespace
 
 SpacePlanner::SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies,
-                           const std::string& folder, const std::string& own_slot)
+                           const std::string& folder, const std::string& own_slot,
+                           std::optional<Amount> need)
     : context_(context),
       holds_(holds),
       copies_(copies),
@@ -89,9 +91,18 @@ SpacePlanner::SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies
         entry.size.bytes - std::min(entry.size.bytes, entry.bytes_written);
     for (Quota& quota : quotas_) quota.used += {to_come, 0};
   }
-  if (tier_ != nullptr && tier_->has_budget()) {
-    quotas_.push_back({kBudget, staged(), tier_->budget_bytes, tier_->max_files});
-  }
+  if (tier_ == nullptr || !tier_->has_budget()) return;
+  Quota budget{kBudget, need ? staged_at_most() : Amount(), tier_->budget_bytes, tier_->max_files};
+  if (!need || shortfall(budget, *need) != Amount()) budget.used = staged();
+  quotas_.push_back(budget);
+}
+
+Amount SpacePlanner::staged_at_most() {
+  Amount total = Records(context_, folder_).total_size();
+  for (const LedgerEntry& entry : usage_) total += entry.size;
+  const Trash trash(context_, folder_);
+  for (const Trashed& entry : entries_if_usable(context_, trash)) total += trash.size_of(entry);
+  return total;
 }
 
 std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
@@ -294,13 +305,14 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
   };
   if (record.owner != context_.caller.user.id) return stays(user_name(record.owner) + "'s");
   if (record.kind != ItemKind::kPull) return stays("not pulled");
-  if (!tier_->has_budget()) return stays("no budget is set");
+  if (!tier_->has_budget() && !tier_->is_ram()) return stays("no budget is set");
   if (!tier_->auto_remove) return stays("auto_remove is off");
   std::optional<Item> item = find_own_item(context_, record);
   if (!item || !item->is_readable()) return stays("not as it was published");
   if (std::string hold = holds_.on_item(record.path, *item); !hold.empty())
     return stays(std::move(hold));
   if (item->inspect(Reading::kAsNeeded).holds_other_data()) return stays("edited");
+  if (tier_->is_ram()) return plan_to_end_ram_copy(context_, holds_, record);
   const std::optional<CopyProof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
 

@@ -19,9 +19,10 @@ namespace stage {
 class SpacePlanner {
  public:
   // `folder` must be resolved, but need not exist. Drafts for `own_slot` are not counted, because
-  // they are the copy that room is sought for.
+  // they are the copy that room is sought for. If the budget is sure to have room for `need`, its
+  // use in quotas() is only an upper bound, which takes no look at each item.
   SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies, const std::string& folder,
-               const std::string& own_slot = {});
+               const std::string& own_slot = {}, std::optional<Amount> need = {});
 
   // The limits of the disk, of the site's quota tools and of the tier's budget. What running copies
   // have yet to write counts as used.
@@ -66,6 +67,7 @@ class SpacePlanner {
     std::string why_it_stays;
   };
 
+  Amount staged_at_most();
   std::vector<Consumer>& consumers();
   std::string idle_draft(const LedgerEntry& entry) const;
   std::optional<Step> plan_to_free(Consumer& consumer, const std::string& into);

@@ -17,7 +17,7 @@ class SpacePlanners {
   SpacePlanners(Context& context, HoldIndex& holds, CopyIndex& copies)
       : context_(context), holds_(holds), copies_(copies) {}
 
-  // Returns the tier's Space, with all changes so far applied.
+  // Returns the tier's planner, with all changes so far applied.
   SpacePlanner& of(const Tier& tier) {
     const std::string& root = context_.root_of(tier);
     SpacePlanner& space = spaces_.try_emplace(root, context_, holds_, copies_, root).first->second;

@@ -108,7 +108,7 @@ const Tier* Context::tier_of(const std::string& path) {
     if (best == nullptr || root_of(tier).size() > root_of(*best).size()) best = &tier;
   }
   // A temporary folder inside a purged tier is purged with it.
-  if (best == nullptr || best->name != "local" || root_of(*best) == "/") return best;
+  if (best == nullptr || !best->is_per_node() || root_of(*best) == "/") return best;
   const Tier* around = tier_of(parent_of(root_of(*best)));
   return around != nullptr && around->purge_after ? around : best;
 }
@@ -151,10 +151,13 @@ void Context::tune_for_tiers(const std::vector<const Tier*>& tiers,
 }
 
 void Context::tune(std::optional<std::chrono::microseconds> latency) {
-  const Tuning tuning = choose_tuning(caller.limits, latency, settings.jobs);
+  TuningChoices chosen{.jobs = settings.jobs};
+  if (settings.request_bytes)
+    chosen.pieces_per_request = static_cast<unsigned>(*settings.request_bytes / kPieceBytes);
+  const Tuning tuning = choose_tuning(caller.limits, latency, chosen);
   reporter.detail(fmt::format("engine {}, {} CPUs, latency {} us: {} files and {} pieces at once",
                               scheduler.engine().name(), tuning.hashers,
-                              latency ? latency->count() : 0, tuning.files, tuning.pieces));
+                              latency ? latency->count() : 0, tuning.files, tuning.window.pieces));
   pipeline_ = std::make_unique<Pipeline>(scheduler, tuning, settings.bwlimit_bytes_per_second);
 }
 

@@ -78,7 +78,7 @@ void in_probe_folder(Context& context, const Folder& folder,
 }  // namespace
 
 bool is_known_to_be_fit(const Folder& folder) {
-  const FileSystemStatus file_system = folder.file_system();
+  const FileSystemKind file_system = folder.file_system();
   return file_system.is_local || file_system.is_network;
 }
 
@@ -103,10 +103,10 @@ bool takes_direct_io(Context& context, const Folder& folder) {
   bool is_direct = false;
   in_probe_folder(context, folder, [&](const Folder& probe) {
     BufferPool pages(context.scheduler, 1, page_bytes());
-    const BufferPool::Buffer page(pages, false);
+    const BufferPool::Loan page(pages);
     BulkFile file =
         BulkFile::to_write(probe, "written", probe.create_file("written", 0600), kMaxFileBytes);
-    file.write(0, page.bytes());
+    file.write(0, page.at(0));
     is_direct = file.is_direct();
   });
   return is_direct;

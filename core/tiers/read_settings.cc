@@ -13,10 +13,10 @@ namespace stage {
 
 Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
                        const std::map<std::string, std::string>& flags,
-                       const std::optional<RememberedSettings>& remembered) {
+                       const std::optional<RememberedSettings>& remembered, PathCache* path_cache) {
   // The settings choose the engine, so they are read with the one that works everywhere.
   const std::unique_ptr<Engine> engine = open_thread_engine();
-  Scheduler scheduler(*engine, {}, caller.stalls);
+  Scheduler scheduler(*engine, {}, caller.stalls, path_cache);
   const Folder disk = Folder::anywhere(scheduler);
   const std::string named_file = config_flag.value_or(caller.variable("STAGE_CONFIG"));
   const auto read_file = [&](const std::string& path) -> std::optional<std::string> {
@@ -67,6 +67,7 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
       {.environment = environment,
        .read_file = read_file,
        .config_flag = config_flag ? std::optional(caller.absolute(*config_flag)) : std::nullopt,
+       .user_id = caller.user.id,
        .flags = flags,
        .is_folder = is_folder,
        .group_names = group_names,

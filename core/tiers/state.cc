@@ -27,21 +27,6 @@ void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
               "remove it");
 }
 
-// Opens the folder `name`. If `permissions` are given, first creates it if it is absent.
-std::optional<Folder> open_level(const Context& context, const Folder& parent,
-                                 const std::string& name, std::optional<Permissions> permissions) {
-  std::optional<Folder> folder;
-  try {
-    folder = permissions ? make_lasting_folder(context, parent, name, *permissions)
-                         : parent.find_folder(name);
-  } catch (const Error& error) {
-    if (error.code() == ENOTDIR) check_is_not_in_the_way(parent, name);
-    throw;
-  }
-  if (!folder) check_is_not_in_the_way(parent, name);
-  return folder;
-}
-
 // Checking the owner is not enough. Teammates could rename a group-writable folder, which the user
 // happened to create, to this name.
 void check_is_own(const Context& context, const Folder& folder, bool is_in_shared_tier) {
@@ -65,6 +50,21 @@ bool is_lasting(Context& context, const std::string& path) {
          std::ranges::none_of(split_path(relative_to(path, context.root_of(*tier))), is_own_name);
 }
 
+bool is_unused_ram(Context& context, const Tier& tier) {
+  return tier.is_ram() && !context.disk.status_of(context.root_of(tier));
+}
+
+void make_ram_tier_for(Context& context, const std::string& path) {
+  const Tier* tier = context.tier_of(path);
+  if (tier == nullptr || !tier->is_ram()) return;
+  if (!context.dry_run && !context.disk.status_of(tier->path))
+    context.disk.make_folder(tier->path, 0700);
+  const std::optional<FileStatus> status = context.disk.status_of(tier->path);
+  if (!status || context.is_mine(*status) || status->owner == 0) return;
+  throw Error(Failure::kDenied, tier->path + " belongs to " + user_name(status->owner),
+              "choose another folder with tiers.ram.path in the settings");
+}
+
 FileStatus status_of_root(Context& context, const Tier& tier) {
   const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
   if (!status || status->type != FileType::kFolder) {
@@ -75,6 +75,7 @@ FileStatus status_of_root(Context& context, const Tier& tier) {
 }
 
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
+  if (tier.is_ram() && !tier.shared) return std::nullopt;  // Its folder need not exist yet.
   const FileStatus root = status_of_root(context, tier);
   if (!tier.shared) return std::nullopt;
   const User& user = context.caller.user;
@@ -99,12 +100,14 @@ AccessRule access_rule_in(Context& context, const std::string& folder) {
     return {.shared = true, .group = *group, .setgid = true};
   }
   // Outside shared tiers, do what the kernel would do for a new file.
-  const Folder nearest = context.disk.enter_folder(nearest_folder(context.disk, folder));
-  const FileStatus status = nearest.status();
-  const bool setgid = (status.mode & kSetgid) != 0;
-  return {.group = setgid ? status.group : context.caller.user.groups.front(),
+  const std::string nearest = nearest_folder(context.disk, folder);
+  const std::optional<FileStatus> status = context.disk.status_of(nearest, Links::kFollow);
+  if (!status) throw Error::from_errno(ENOENT, "enter", nearest);
+  const bool setgid = (status->mode & kSetgid) != 0;
+  return {.group = setgid ? status->group : context.caller.user.groups.front(),
           .setgid = setgid,
-          .umask = umask_of_default(nearest.attribute(kDefaultAcl)).value_or(context.caller.umask)};
+          .umask = umask_of_default(context.disk.attribute(kDefaultAcl, nearest))
+                       .value_or(context.caller.umask)};
 }
 
 TierState::TierState(Context& context, const std::string& path) : context_(context) {
@@ -120,35 +123,68 @@ TierState::TierState(Context& context, const std::string& path) : context_(conte
                          : std::string(kUserStatePrefix) + std::to_string(context.caller.user.id);
 }
 
-Permissions TierState::file_permissions() const { return rule_.for_file({0600, rule_.group}); }
-
-std::optional<Folder> TierState::find(StateSection section) const { return open(section, false); }
-
-Folder TierState::make(StateSection section) const {
-  std::optional<Folder> folder = open(section, true);
-  if (!folder) throw Error::from_errno(ENOENT, "open", root_);
-  return std::move(*folder);
+TierState TierState::private_in(const std::string& folder) const {
+  TierState inner = *this;
+  inner.root_ = folder;
+  inner.folder_name_ = std::string(kUserStatePrefix) + std::to_string(context_.caller.user.id);
+  return inner;
 }
 
-std::optional<Folder> TierState::open(StateSection section, bool make) const {
-  struct Level {
-    std::string name;
-    bool is_own;
-  };
-  std::vector<Level> levels{{folder_name_, !rule_.shared}};
+Permissions TierState::file_permissions() const { return rule_.for_file({0600, rule_.group}); }
+
+std::vector<TierState::Level> TierState::levels_of(StateSection section) const {
+  std::vector<Level> levels{{folder_name_, !rule_.shared || folder_name_ != kStateFolder}};
   const bool is_own = section >= StateSection::kDrafts;
   if (is_own) levels.push_back({"user-" + std::to_string(context_.caller.user.id), true});
   levels.push_back({kSectionNames.at(static_cast<std::size_t>(section)), is_own});
+  return levels;
+}
 
+Permissions TierState::permissions_of(const Level& level) const {
   const Permissions common = rule_.for_common_folder();
-  std::optional<Folder> folder = context_.disk.find_folder(root_);
-  if (make && folder && !folder->status_of(folder_name_)) check_fit(context_, *folder, root_);
+  return {level.is_own ? common.mode & ~077U : common.mode, common.group};
+}
+
+std::optional<Folder> TierState::find(StateSection section) const {
+  std::vector<Level> levels = levels_of(section);
+  levels.front().name = join(root_, folder_name_);
+  if (!context_.disk.status_of(levels.front().name)) return std::nullopt;
+  Folder folder = Folder::anywhere(context_.scheduler);
   for (const Level& level : levels) {
-    if (!folder) break;
-    const Permissions permissions{level.is_own ? common.mode & ~077U : common.mode, common.group};
-    folder =
-        open_level(context_, *folder, level.name, make ? std::optional(permissions) : std::nullopt);
-    if (folder && level.is_own) check_is_own(context_, *folder, rule_.shared);
+    std::optional<Folder> inner = &level == &levels.back() ? folder.find_folder(level.name)
+                                                           : folder.find_way_into(level.name);
+    if (!inner) {
+      check_is_not_in_the_way(folder, level.name);
+      return std::nullopt;
+    }
+    folder = std::move(*inner);
+    if (level.is_own) check_is_own(context_, folder, rule_.shared);
+  }
+  return folder;
+}
+
+Folder TierState::make(StateSection section) const {
+  const std::vector<Level> levels = levels_of(section);
+  try {
+    // A section that has other permissions may be in the making, or its maker was killed.
+    std::optional<Folder> found = find(section);
+    const FileStatus status = found ? found->status() : FileStatus();
+    if (found && Permissions{status.mode, status.group} == permissions_of(levels.back()))
+      return std::move(*found);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kDenied) throw;
+  }
+  make_ram_tier_for(context_, root_);
+  Folder folder = context_.disk.open_folder(root_);
+  if (!folder.status_of(folder_name_)) check_fit(context_, folder, root_);
+  for (const Level& level : levels) {
+    try {
+      folder = make_lasting_folder(context_, folder, level.name, permissions_of(level));
+    } catch (const Error& error) {
+      if (error.code() == ENOTDIR) check_is_not_in_the_way(folder, level.name);
+      throw;
+    }
+    if (level.is_own) check_is_own(context_, folder, rule_.shared);
   }
   return folder;
 }

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include <vector>
 #include "core/tiers/context.h"
 #include "core/tiers/own_names.h"
 #include "policies/access.h"
@@ -12,6 +13,13 @@ namespace stage {
 
 // Whether the resolved `path` is on a tier that is known to last, and not in its trash or drafts.
 bool is_lasting(Context& context, const std::string& path);
+
+// Whether this is the tier ram, and no pull has made its folder on this node.
+bool is_unused_ram(Context& context, const Tier& tier);
+
+// Makes the folder of the tier ram, private to the user, if the resolved `path` is in that tier.
+// Throws Failure::kDenied if another user has taken the folder's name.
+void make_ram_tier_for(Context& context, const std::string& path);
 
 // Returns the status of the tier's root. Throws Failure::kNotFound unless that is a folder.
 FileStatus status_of_root(Context& context, const Tier& tier);
@@ -47,6 +55,9 @@ class TierState {
   // folder lies in `path` itself.
   TierState(Context& context, const std::string& path);
 
+  // Returns the caller's own state in `folder`, a part of this tier that has another quota project.
+  TierState private_in(const std::string& folder) const;
+
   const std::string& root() const { return root_; }  // The folder above `.stage/`.
   bool is_shared() const { return rule_.shared; }
   Permissions file_permissions() const;
@@ -57,7 +68,14 @@ class TierState {
   Folder make(StateSection section) const;
 
  private:
-  std::optional<Folder> open(StateSection section, bool make) const;
+  // One of the folders on the way from the root to a section.
+  struct Level {
+    std::string name;
+    bool is_own = false;  // It is private to the caller.
+  };
+
+  std::vector<Level> levels_of(StateSection section) const;
+  Permissions permissions_of(const Level& level) const;
 
   Context& context_;
   std::string root_;

@@ -11,6 +11,8 @@
 #include "io/base/error.h"
 #include "io/base/path.h"
 #include "io/fs/acl.h"
+#include "io/fs/stripes.h"
+#include "policies/striping.h"
 
 namespace stage {
 namespace {
@@ -46,6 +48,7 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
       holds_claim_(holds_claim),
       bytes_written_(bytes_written),
       access_(context, destination, source, spec_),
+      stripe_layout_(destination.stripe_layout()),
       folder_(context, destination.drafts(), slot_of(context, destination, spec_),
               key_of(source, spec_)),
       journal_(folder_.folder(), Journal::kName, [this] { folder_.sync_name(); }),
@@ -64,12 +67,20 @@ Folder Draft::make_item_folder() {
   const AccessRule& rule = spec_.rule;
   give_access(draft, {rule.setgid ? kSetgid | 0700 : 0700, rule.group});
   if (!draft.attribute(kDefaultAcl).empty()) draft.set_attribute(kDefaultAcl, "");
+  // The files are to be striped as if they had been made in their destination.
+  const std::string layout = stripe_layout_.value_or("");
+  if (layout != draft.attribute(kStripeLayout))
+    context_.update_records("give the copy the stripe layout of " + destination_.path(),
+                            [&] { draft.set_attribute(kStripeLayout, layout); });
   return make_folder(draft, DraftFolder::kItem, without_acl(access_.of_top()));
 }
 
 std::optional<Placement> Draft::placement_of(const Entry& file) const {
   if (!spec_.wants(file)) return std::nullopt;
-  return Placement{spec_.form_of(file), access_.of(file), file.first_piece};
+  return Placement{.form = spec_.form_of(file),
+                   .permissions = access_.of(file),
+                   .first_number = file.first_piece,
+                   .stripes = stripe_layout_ ? 1 : stripes_for(file.size())};
 }
 
 void Draft::prepare(Steps& deleted) {
@@ -252,9 +263,9 @@ void Draft::write_manifest(const ManifestHeader& header) {
 }
 
 bool Draft::publish(const Folder& parent, const std::string& name, bool over_empty_folder) {
-  writer_.wait_out_tick();  // So that even an edit at once will show in the stamps.
+  writer_.wait_out_tick();  // So that an edit right after the rename changes the file's stamp.
   if (over_empty_folder) {
-    // Its owner may have closed it on purpose.
+    // The empty folder's owner may have restricted it on purpose, so the copy gets no wider access.
     if (const auto empty = parent.status_of(name); empty && !spec_.rule.shared) {
       give_access(item_, within(granted_by(parent, name, *empty), access_.of_top()));
       item_.sync();

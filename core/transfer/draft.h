@@ -51,8 +51,9 @@ class Draft {
   // Makes the draft an item that is ready to be renamed. Requires: sync().
   void write_manifest(const ManifestHeader& header);
 
-  // Renames the whole tree to `name` in `parent`, durably. Returns false if the name is taken.
-  // With `over_empty_folder`, an empty folder of that name is replaced.
+  // Renames the whole tree to `name` in `parent`, durably. This is the moment at which the item
+  // appears. Returns false if the name is taken. With `over_empty_folder`, an empty folder of that
+  // name is replaced.
   bool publish(const Folder& parent, const std::string& name, bool over_empty_folder = false);
   // Renames one file or link, over whatever is there. The caller syncs `parent`.
   void move_out(const Entry& entry, const Folder& parent, const std::string& name);
@@ -80,6 +81,7 @@ class Draft {
   const bool holds_claim_;
   std::uint64_t& bytes_written_;
   const DraftAccess access_;
+  const std::optional<std::string> stripe_layout_;  // If unset, files are striped by their sizes.
   std::optional<Reservation> reservation_;  // It is released only after the folder has gone.
   DraftFolder folder_;
   Journal journal_;

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include <chrono>
+#include <ratio>
 #include "core/formats/container.h"
 #include "core/formats/tensors.h"
 #include "core/tiers/create.h"
@@ -15,6 +17,7 @@ namespace stage {
 namespace {
 
 constexpr std::uint64_t kSmallestMappedBytes = 64 << 10;
+constexpr std::int64_t kBackdatedSeconds = 2;  // One more than needed, for a node whose clock lags.
 
 template <typename T>
 void move_to_end(std::vector<T>& from, std::vector<T>& to) {
@@ -89,12 +92,16 @@ void DraftWriter::make_file(const Entry& file) { create_file(file, place_(file).
 File DraftWriter::create_file(const Entry& file, const Placement& placement) {
   // A large file is opened once more, for direct I/O.
   const std::uint32_t mode = placement.permissions.mode | (is_large(file.size()) ? kOwnerWrite : 0);
-  File created = tree_.folder_holding(file.path)->create_file(stored_name(file, placement), mode);
+  const std::shared_ptr<const Folder> parent = tree_.folder_holding(file.path);
+  const std::string name = stored_name(file, placement);
+  File created = placement.stripes > 1 ? parent->create_striped_file(name, mode, placement.stripes)
+                                       : parent->create_file(name, mode);
   if (placement.form.is_packed()) return created;
-  if (file.hole_bytes > 0) {
-    created.resize(file.size());
-  } else if (is_large(file.size())) {
+  // Lustre reserves nothing for an allocation, and counts the writes into one twice for a while.
+  if (is_large(file.size()) && file.hole_bytes == 0 && file_system_.is_local) {
     created.allocate(file.size());
+  } else if (is_large(file.size()) || file.hole_bytes > 0) {
+    created.resize(file.size());
   }
   return created;
 }
@@ -185,8 +192,41 @@ void DraftWriter::finish_file(const Entry& file) {
   if (pieces.empty()) return;
   if (open->last)
     (awaits_whole_sync ? awaiting_whole_sync_ : awaiting_journal_).push_back(*open->last);
-  sightings_.push_back(sighting_of(file.path, status.stamp, pieces));
-  written_.add(file.path, status.stamp);
+  if (is_whole_second(time_from_ns(status.stamp.ctime_ns))) {
+    fresh_.push_back({&file, status.stamp});
+    add_sightings_past_their_tick();
+  } else {
+    add_sighting({&file, status.stamp});
+    written_.add(file.path, status.stamp);
+  }
+}
+
+void DraftWriter::add_sighting(const FinishedFile& finished) {
+  const Entry& file = *finished.file;
+  sightings_.push_back(sighting_of(file.path, finished.stamp, source_.contents().pieces_of(file)));
+}
+
+void DraftWriter::add_sightings_past_their_tick() {
+  const Time now = std::chrono::system_clock::now();
+  const auto is_past = [&](const FinishedFile& finished) {
+    return tick_left(time_from_ns(finished.stamp.mtime_ns), FileClock::kLocal, now).count() == 0;
+  };
+  for (; !fresh_.empty() && is_past(fresh_.front()); fresh_.pop_front())
+    add_sighting(fresh_.front());
+}
+
+// A write within the same second would leave the file's stamp as it is. With an mtime from before
+// that second, any write shows, and nobody has to wait for the second to end.
+void DraftWriter::backdate(const FinishedFile& finished) {
+  const Entry& file = *finished.file;
+  const std::shared_ptr<const Folder> parent = tree_.folder_holding(file.path);
+  const std::string name = stored_name(file, place_(file).value());
+  const std::int64_t seconds = finished.stamp.mtime_ns / std::nano::den - kBackdatedSeconds;
+  context_.best_effort([&] { parent->set_modified(name, seconds); });
+  const std::optional<FileStatus> status = parent->status_of(name);
+  if (!status) throw ChangedError(parent->path_of(name));
+  add_sighting({&file, status->stamp});
+  if (status->stamp.mtime_ns != seconds * std::nano::den) written_.add(file.path, status->stamp);
 }
 
 void DraftWriter::sync_or_fail_for_good(const std::function<void()>& sync) {
@@ -237,6 +277,10 @@ void DraftWriter::sync(const std::vector<const Entry*>& entries) {
 }
 
 std::vector<Sighting> DraftWriter::take_sightings() {
+  add_sightings_past_their_tick();
+  for_each_index(context_.scheduler, fresh_.size(), context_.depth(),
+                 [&](std::size_t i) { backdate(fresh_[i]); });
+  fresh_.clear();
   std::ranges::sort(sightings_);
   return std::exchange(sightings_, {});
 }

@@ -9,6 +9,7 @@
 #include <span>
 #include <vector>
 
+#include <deque>
 #include "core/items/listing.h"
 #include "core/items/stamps.h"
 #include "core/items/tree_state.h"
@@ -27,6 +28,8 @@ struct Placement {
   // False if another writer will set the file's permissions afterwards. A writer that wakes up late
   // then changes nothing of a file whose pieces are all synced.
   bool gives_access = true;
+  unsigned stripes =
+      1;  // Over how many of Lustre's servers it is spread. With 1, its folder decides.
 };
 
 // Writes one process's share of the files into a draft. Its journal never lists a byte that a power
@@ -49,6 +52,7 @@ class DraftWriter {
 
   std::optional<Placement> placement_of(const Entry& file) const { return place_(file); }
   Tree& tree() { return tree_; }
+  bool is_on_network() const { return file_system_.is_network; }
 
   bool has_piece(const Entry& file, std::uint64_t index) const;
   bool is_begun(const Entry& file) const;  // Whether the draft has any of its pieces.
@@ -75,16 +79,24 @@ class DraftWriter {
   std::uint64_t room_taken() const { return room_taken_; }
   // These require that the files are finished.
   std::uint64_t packed_size(const Entry& file) const { return packed_sizes_.at(&file); }
+  // Returns what the stamps file is to say. An edit is sure to show only after wait_out_tick().
   std::vector<Sighting> take_sightings();
   void wait_out_tick() const { const TreeState waited(context_, written_); }
 
  private:
   struct OpenFile;
+  struct FinishedFile {
+    const Entry* file;
+    Stamp stamp;
+  };
 
   File create_file(const Entry& file, const Placement& placement);
   void start_packing(const Entry& file, const Folder& parent, OpenFile& open);
   void sync_file(OpenFile& file, bool only_for_new_pieces);
   void sync_as_a_whole();
+  void add_sighting(const FinishedFile& finished);
+  void add_sightings_past_their_tick();
+  void backdate(const FinishedFile& finished);
   void sync_or_fail_for_good(const std::function<void()>& sync);
 
   Context& context_;
@@ -92,7 +104,7 @@ class DraftWriter {
   Journal& journal_;
   const PlacementOf place_;
   std::uint64_t& bytes_written_;
-  const FileSystemStatus file_system_;
+  const FileSystemKind file_system_;
   const bool syncs_as_a_whole_;
   Tree tree_;
 
@@ -106,7 +118,9 @@ class DraftWriter {
   std::exception_ptr sync_failure_;
   std::uint64_t room_taken_ = 0;
   std::vector<Sighting> sightings_;
-  Fingerprint written_;
+  // The files whose times are whole seconds, and whose second may not be over. The oldest is first.
+  std::deque<FinishedFile> fresh_;
+  Fingerprint written_;  // The other files, whose tick must be waited out.
 };
 
 }  // namespace stage

@@ -9,8 +9,10 @@ namespace stage {
 namespace {
 
 // Progress is saved every second, so a kill or a power cut loses little work. A quick copy of large
-// files is also saved after each 32nd of its bytes.
+// files is also saved after each 32nd of its bytes. On a network, a save costs two requests for
+// each open file, so saves are rarer there.
 constexpr std::chrono::seconds kSaveInterval{1};
+constexpr int kSlowerSavesOnNetwork = 4;
 constexpr std::uint64_t kSavesInAQuickCopy = 32;
 constexpr std::uint64_t kFewestBytesToSave = 16 * kPieceBytes;
 
@@ -65,9 +67,12 @@ void fill(Context& context, Listing& source, std::span<DraftWriter* const> draft
   }
 
   const Progress progress(context.reporter, "copying", total);
-  const std::uint64_t bytes_worth_saving = std::max(total / kSavesInAQuickCopy, kFewestBytesToSave);
+  const int slower =
+      std::ranges::all_of(drafts, &DraftWriter::is_on_network) ? kSlowerSavesOnNetwork : 1;
+  const std::uint64_t bytes_worth_saving =
+      std::max(total / kSavesInAQuickCopy, slower * kFewestBytesToSave);
   std::uint64_t unsaved_bytes = 0;
-  Ticker saves(context.scheduler, kSaveInterval, [&] {
+  Ticker saves(context.scheduler, slower * kSaveInterval, [&] {
     unsaved_bytes = 0;
     for (DraftWriter* draft : drafts) draft->save_progress();
   });

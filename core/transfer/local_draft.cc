@@ -111,7 +111,7 @@ class LocalDraft final : public StoreDraft {
     if (!header_) draft_->write_manifest(header_.emplace(new_header()));
     const ItemRecord record = record_of(name, draft_->contents());
     const Folder& parent = destination_.make();
-    if (!parent.status_of(name) && store_.records_.reserve(record)) {
+    if (!parent.status_of(name) && reserve(record)) {
       remember_and_lease(record);
       if (draft_->publish(parent, name)) return true;
     }
@@ -204,13 +204,31 @@ class LocalDraft final : public StoreDraft {
 
   ItemRecord record_of(const std::string& name, const Contents& contents) const {
     const Amount size{contents.stored_bytes(), contents.files()};
-    return {store_.location(name), contents.id(), goal_.kind, size, draft_->id(), goal_.packing};
+    return {store_.location(name),
+            contents.id(),
+            goal_.kind,
+            size,
+            draft_->id(),
+            goal_.packing,
+            path_key(source_.spec().location())};
+  }
+
+  // The records lie in the tier's own project, which may be full though the destination's is not.
+  bool reserve(const ItemRecord& record) const {
+    try {
+      return store_.records_.reserve(record);
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNoRoom || !destination_.has_own_project()) throw;
+      context_.reporter.warn("could not record " + record.path + ": " + error.what());
+      const std::optional<PublishedContent> earlier = store_.published_as(name_of(record.path));
+      return !earlier || (earlier->id == record.id && earlier->packing == record.packing);
+    }
   }
 
   void record_copy(const Contents& contents) const {
     // Nothing looks after a node's temporary folder, so records there would only pile up.
     const Tier* tier = context_.tier_of(store_.folder_);
-    if (tier == nullptr || tier->name == "local") return;
+    if (tier == nullptr || tier->is_per_node()) return;
     context_.update_records("record " + path(),
                             [&] { store_.records_.reserve(record_of(goal_.name, contents)); });
   }

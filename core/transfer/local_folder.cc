@@ -27,8 +27,18 @@ class LocalFolder final : public StoredFolder {
   void recall(Contents& source) override { item_->recall(source); }
   void forget_source() override { item_->remember_source(Contents()); }
 
-  Differences inspect(Reading reading, Source*) override {
-    return item_->inspect(reading, listing_.emplace(context_, path_));
+  bool is_known_copy_of(Source& source) override {
+    original_ = nullptr;
+    // is_readable() will say what is wrong with the manifest.
+    context_.best_effort(
+        [&] { original_ = item_->is_known_copy_of(source.contents()) ? &source : nullptr; });
+    return original_ != nullptr;
+  }
+
+  Differences inspect(Reading reading, Source* twin) override {
+    listing_.reset();
+    return twin != nullptr && twin == original_ ? item_->inspect_against(twin->contents(), reading)
+                                                : item_->inspect(reading);
   }
 
   const Contents& list(const Contents&, bool trusts_stamps) override {
@@ -57,8 +67,9 @@ class LocalFolder final : public StoredFolder {
     if (goal.kind == ItemKind::kCopy || !is_mine()) return;
     if (header().kind == goal.kind && header().provenance.source == source.spec().path)
       remember_publication(context_, path_, header().id, header());
-    if (has_unstamped_names(manifest()))
-      context_.update_records("sync " + path_, [&] { sync_folders(context_, path_, manifest()); });
+    const Contents& listed = &source == original_ ? source.contents() : manifest();
+    if (has_unstamped_names(listed))
+      context_.update_records("sync " + path_, [&] { sync_folders(context_, path_, listed); });
   }
 
   bool make_executable(const std::vector<std::string>& paths) override {
@@ -140,7 +151,8 @@ class LocalFolder final : public StoredFolder {
   Context& context_;
   const std::string path_;
   std::optional<Item> item_;
-  std::optional<Listing> listing_;  // From the last look at the files.
+  std::optional<Listing> listing_;    // From the last call of list().
+  const Source* original_ = nullptr;  // Its listing is known to be the same as the manifest.
 };
 
 }  // namespace

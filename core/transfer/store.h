@@ -43,6 +43,8 @@ class StoredFolder : public ItemCopy {
   virtual const ManifestHeader& header() = 0;
   virtual bool is_readable() = 0;  // Whether manifest() will work. Warns if it will not.
   virtual std::string owner() = 0;
+  // As Item::is_known_copy_of(). A false answer only means that the manifest must be compared.
+  virtual bool is_known_copy_of(Source& /*source*/) { return false; }
   // How the files depart from the manifest, with additions set aside. `twin`, if given, has the
   // manifest's content, and saves a remote from sending the files here.
   virtual Differences inspect(Reading reading, Source* twin) = 0;

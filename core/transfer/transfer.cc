@@ -107,7 +107,9 @@ class Transfer {
         drafts.emplace_back(part.draft.get())->prepare();
       }
       has_room = true;
+      const Instant start = Scheduler::now();
       if (!drafts.empty()) fill_and_check(source, drafts);
+      copy_time_ += Scheduler::now() - start;
       for (TargetTry& part : parts) {
         if (part.draft) part.plan->item = part.target->publish(source, *part.plan, *part.draft);
       }
@@ -174,6 +176,7 @@ class Transfer {
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
                     .bytes_copied = part.totals->bytes_copied,
+                    .copy_time = copy_time_,
                     .nodes = part.totals->nodes,
                     .deleted = part.totals->deleted};
     if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
@@ -190,6 +193,7 @@ class Transfer {
   const TransferOptions& options_;
   std::vector<TransferTotals> totals_;  // One for each target.
   std::uint64_t bytes_read_ = 0;
+  Duration copy_time_{};
 };
 
 }  // namespace

@@ -72,7 +72,8 @@ struct Outcome {
   std::uint64_t bytes_copied = 0;
   // The bytes that the whole transfer read, each counted once. Only the first outcome has this.
   std::uint64_t bytes_read = 0;
-  std::size_t nodes = 1;           // How many nodes did the copying, or have a copy each.
+  Duration copy_time{};   // How long the copying took, without the waits for other processes.
+  std::size_t nodes = 1;  // How many nodes did the copying, or have a copy each.
   std::uint64_t bytes_warmed = 0;  // On the node that cached the fewest.
   std::string checked;             // How a copy by another program was compared: "hash" or "size".
   bool is_moved = false;           // The source was removed.

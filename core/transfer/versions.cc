@@ -20,6 +20,7 @@ constexpr int kMaxEditedVersions = 99;
 // Whether the manifest of `version` lists the source's content. Reads the source only up to the
 // first difference.
 bool lists_source(StoredFolder& version, Source& source, Reading reading) {
+  if (version.is_known_copy_of(source)) return true;
   if (!version.is_readable() || !source.compare_to(version.manifest()).agree()) return false;
   version.recall(source.contents());
   const Differences differences = source.compare_to(version.manifest());

@@ -44,6 +44,6 @@ struct SweepOutcome {
 };
 
 std::optional<SweepOutcome> read_sweep_outcome(Context& context);
-void write_sweep_outcome(Context& context, const SweepOutcome& night);
+void write_sweep_outcome(Context& context, const SweepOutcome& sweep);
 
 }  // namespace stage

@@ -198,7 +198,7 @@ void try_sweep_line(HostShell& shell, const std::string& line) {
 void warn_of_paths_that_expire(Context& context, const std::string& program) {
   for (const std::string& path : {program, context.settings.named_file, state_home(context)}) {
     const Tier* tier = path.empty() ? nullptr : context.tier_of(path);
-    if (tier == nullptr || (!tier->purge_after && tier->name != "local")) continue;
+    if (tier == nullptr || (!tier->purge_after && !tier->is_per_node())) continue;
     context.reporter.warn("the schedule needs " + path + ", which will not last on " + tier->name);
   }
 }

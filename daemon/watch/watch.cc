@@ -21,7 +21,7 @@ constexpr std::chrono::milliseconds kFirstStopCheckInterval{250};
 
 // Tracks the run with the request's rules, unless it has them already. Warns if it has no rules.
 void store_rules(Context& context, const WatchRequest& request, const std::string& run) {
-  const std::vector<Tracked> all = read_tracked(context);
+  const std::vector<Tracked> all = read_tracked_near(context, run);
   const Tracked* holder = tracked_holding(all, run);
   if (!request.rules.may_drop()) {
     if (holder != nullptr && holder->rules.may_drop()) return;

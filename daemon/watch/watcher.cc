@@ -40,7 +40,7 @@ RunPromoter& Watcher::promoter_of(const std::string& run) {
 void Watcher::with_pass(Context& context, History& history, const std::string& run,
                         const std::function<void(RunPass&)>& body) const {
   bool could_read_all = true;
-  const std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
+  const std::vector<Tracked> all = read_tracked_near(context, run, [&](const Error& error) {
     could_read_all = false;
     context.reporter.warn(error.what());
   });
@@ -75,7 +75,7 @@ void Watcher::work(Context& context, History& history) {
 std::string Watcher::finish(Context& context, History& history, bool trainer_has_ended) {
   // A pass over the top leaves out the runs that are tracked by themselves, so add them.
   std::vector<std::string> runs{top_};
-  for (const Tracked& tracked : read_tracked(context)) {
+  for (const Tracked& tracked : read_tracked_near(context, top_)) {
     if (tracked.path != top_ && is_within(tracked.path, top_)) runs.push_back(tracked.path);
   }
   LastPromote last;

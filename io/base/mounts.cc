@@ -5,31 +5,53 @@
 #include <set>
 #include <sstream>
 
+#include <map>
 #include "io/base/kernel_text.h"
 #include "io/base/path.h"
 
 namespace stage {
 
-Mount mount_of(std::uint64_t device) {
-  const std::string wanted =
-      std::to_string(device >> 32) + ":" + std::to_string(static_cast<std::uint32_t>(device));
+namespace {
+
+// Returns the mounts by their devices, as FileStatus::device numbers them.
+std::map<std::uint64_t, Mount> mounts_by_device() {
+  std::map<std::uint64_t, Mount> mounts;
   std::istringstream lines(read_kernel_text("/proc/self/mountinfo"));
   for (std::string line; std::getline(lines, line);) {
     // A line is: ID PARENT MAJOR:MINOR ROOT POINT OPTIONS ... - TYPE SOURCE OPTIONS
     std::istringstream fields(line);
     std::string field;
-    if (!(fields >> field >> field >> field) || field != wanted) continue;
+    std::uint64_t high = 0;
+    std::uint64_t low = 0;
+    char colon = 0;
     Mount mount;
-    fields >> field >> field >> mount.options;
+    fields >> field >> field >> high >> colon >> low >> field >> field >> mount.options;
     while (fields >> field && field != "-") {
     }
     if (!(fields >> mount.type)) continue;
     // Both lists of options begin with "rw" or "ro", so the second of these is dropped.
     if (fields >> field >> field && field.size() > 2) mount.options += field.substr(2);
-    return mount;
+    mounts.emplace(high << 32 | low, mount);
   }
-  return {};
+  return mounts;
 }
+
+const std::map<std::uint64_t, Mount>& lustre_mounts() {
+  static const std::map<std::uint64_t, Mount> mounts = [] {
+    std::map<std::uint64_t, Mount> all = mounts_by_device();
+    std::erase_if(all, [](const auto& mount) { return mount.second.type != "lustre"; });
+    return all;
+  }();
+  return mounts;
+}
+
+}  // namespace
+
+Mount mount_of(std::uint64_t device) { return mounts_by_device()[device]; }
+
+bool is_lustre_device(std::uint64_t device) { return lustre_mounts().contains(device); }
+
+bool has_lustre_mounts() { return !lustre_mounts().empty(); }
 
 std::vector<MountPoint> mount_points() {
   static const std::set<std::string> local_types{

@@ -23,6 +23,11 @@ struct MountPoint {
 std::vector<MountPoint> mount_points();
 std::string mount_point_holding(const std::string& resolved_path);
 
+// Whether a FileStatus::device is a Lustre mount, and whether there is any. These go by the table
+// of mounts as it was at the first call.
+bool is_lustre_device(std::uint64_t device);
+bool has_lustre_mounts();
+
 bool kernel_has_lustre();
 std::string kernel_release();
 

@@ -8,6 +8,11 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+#include <algorithm>
+#include <array>
 #include <atomic>
 #include <cerrno>
 #include <functional>
@@ -72,6 +77,18 @@ std::int64_t set_mode(const Request& r) {
   return errno == EBADF ? ::chmod(path_of(r.fd).c_str(), r.mode) : -1;
 }
 
+std::int64_t set_modified(const Request& r) {
+  const std::array<timespec, 2> times{
+      {{.tv_nsec = UTIME_OMIT}, {.tv_sec = static_cast<time_t>(r.offset)}}};
+  return ::utimensat(r.fd, r.name, times.data(), AT_SYMLINK_NOFOLLOW);
+}
+
+std::int64_t get_project(const Request& r) {
+  fsxattr attributes{};
+  if (::ioctl(r.fd, FS_IOC_FSGETXATTR, &attributes) != 0) return -1;
+  return attributes.fsx_projid;
+}
+
 std::int64_t get_attribute(const Request& r) {
   if (r.fd == AT_FDCWD) return ::getxattr(r.name, r.other_name, r.data, r.size);
   const std::string path = *r.name == '\0' ? path_of(r.fd) : path_of(r.fd) + "/" + r.name;
@@ -92,6 +109,8 @@ std::int64_t call(const Request& r) {
       return ::close(r.fd);
     case Op::kRead:
       return ::pread(r.fd, r.data, r.size, offset);
+    case Op::kReadVector:
+      return ::preadv(r.fd, static_cast<const iovec*>(r.data), static_cast<int>(r.size), offset);
     case Op::kWrite:
       return ::pwrite(r.fd, r.data, r.size, offset);
     case Op::kSync:
@@ -133,6 +152,10 @@ std::int64_t call(const Request& r) {
       return ::fchownat(r.fd, "", static_cast<uid_t>(-1), r.mode, AT_EMPTY_PATH);
     case Op::kSetTimesToNow:
       return ::futimens(r.fd, nullptr);
+    case Op::kSetModified:
+      return set_modified(r);
+    case Op::kGetProject:
+      return get_project(r);
     case Op::kGetAttribute:
       return get_attribute(r);
     case Op::kSetAttribute:
@@ -146,6 +169,15 @@ std::int64_t call(const Request& r) {
 }
 
 }  // namespace
+
+bool Request::changes_storage() const {
+  constexpr std::array kLooks{
+      Op::kClose,          Op::kRead,       Op::kReadVector, Op::kSync,          Op::kStat,
+      Op::kStatFileSystem, Op::kList,       Op::kReadLink,   Op::kCheckWritable, Op::kFindHole,
+      Op::kGetAttribute,   Op::kGetProject, Op::kCompute};
+  if (op == Op::kOpen) return (flags & (O_CREAT | O_TRUNC)) != 0;
+  return std::ranges::count(kLooks, op) == 0;
+}
 
 void execute(Request& request) noexcept {
   const std::int64_t result = call(request);

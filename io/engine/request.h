@@ -11,6 +11,7 @@ enum class Op : std::uint8_t {
   kOpen,            // name, flags, mode -> a descriptor
   kClose,           //
   kRead,            // data, size, offset -> bytes; may be short
+  kReadVector,      // As kRead, into the `size` buffers of the struct iovec array at data.
   kWrite,           // data, size, offset -> bytes; may be short
   kSync,            //
   kSyncFileSystem,  //
@@ -31,6 +32,8 @@ enum class Op : std::uint8_t {
   kSetMode,         // mode
   kSetGroup,        // mode holds the group
   kSetTimesToNow,   //
+  kSetModified,     // name; offset holds the new mtime in seconds
+  kGetProject,      // -> the id of the quota project
   kGetAttribute,    // name (may be empty), the attribute other_name, data, size -> bytes
   kSetAttribute,    // the attribute other_name, data, size; size 0 removes it
   kCompute,         // Not a system call: runs the std::function<void()> at data on another CPU.
@@ -63,6 +66,9 @@ struct Request {
 
   std::int64_t result = 0;  // Set by the engine: a count or a descriptor, or minus the errno.
   void* waiter = nullptr;   // For the submitter's use. Engines do not touch it.
+
+  // Whether the request can change what a later one finds on storage.
+  bool changes_storage() const;
 
   // Whether making the call takes less time than handing it to another thread.
   bool is_quick() const {

@@ -6,6 +6,7 @@
 
 #include "io/base/error.h"
 #include "io/engine/fiber.h"
+#include "io/engine/path_cache.h"
 #include "io/engine/stalls.h"
 
 namespace stage {
@@ -24,10 +25,12 @@ struct Scheduler::Task {
   bool parked = false;
 };
 
-Scheduler::Scheduler(Engine& engine, StopReason stop_reason, StallGuard* stall_guard)
+Scheduler::Scheduler(Engine& engine, StopReason stop_reason, StallGuard* stall_guard,
+                     PathCache* path_cache)
     : engine_(engine),
       stop_reason_(std::move(stop_reason)),
       stall_guard_(stall_guard),
+      path_cache_(path_cache),
       current_(tasks_.emplace_back(std::make_unique<Task>()).get()) {}
 
 Scheduler::~Scheduler() {
@@ -37,8 +40,13 @@ Scheduler::~Scheduler() {
 
 std::int64_t Scheduler::perform(Request request) {
   request.storage = storage_;
-  return stall_guard_ != nullptr ? stall_guard_->perform(*this, request)
-                                 : *perform_unguarded(request);
+  if (path_cache_ != nullptr) {
+    if (const std::optional<std::int64_t> known = path_cache_->answer(request)) return *known;
+  }
+  const std::int64_t result =
+      stall_guard_ != nullptr ? stall_guard_->perform(*this, request) : *perform_unguarded(request);
+  if (path_cache_ != nullptr) path_cache_->remember(request, result);
+  return result;
 }
 
 std::optional<std::int64_t> Scheduler::perform_unguarded(
@@ -76,6 +84,7 @@ void Scheduler::check_stop() const {
 void Scheduler::sleep_until(Instant deadline) {
   while (now() < deadline) {
     check_stop();
+    if (path_cache_ != nullptr) path_cache_->end();
     park(std::min(deadline, now() + kStopCheckInterval));
   }
 }

@@ -18,6 +18,7 @@ namespace stage {
 using Instant = std::chrono::steady_clock::time_point;
 using Duration = std::chrono::steady_clock::duration;
 
+class PathCache;
 class StallGuard;
 
 // Returns why the command should stop, or nothing while it may go on.
@@ -32,8 +33,8 @@ class Scheduler {
  public:
   struct Task;
 
-  explicit Scheduler(Engine& engine, StopReason stop_reason = {},
-                     StallGuard* stall_guard = nullptr);
+  explicit Scheduler(Engine& engine, StopReason stop_reason = {}, StallGuard* stall_guard = nullptr,
+                     PathCache* path_cache = nullptr);
   ~Scheduler();  // Requires: every spawned task has ended.
   Scheduler(const Scheduler&) = delete;
   Scheduler& operator=(const Scheduler&) = delete;
@@ -81,6 +82,7 @@ class Scheduler {
   Engine& engine_;
   StopReason stop_reason_;
   StallGuard* stall_guard_;
+  PathCache* path_cache_;
   // The first task is the thread itself, without a fiber.
   std::vector<std::unique_ptr<Task>> tasks_;
   std::vector<Task*> unused_;

@@ -29,21 +29,9 @@ constexpr std::size_t kDirectAlignment = 4096;
 
 // Whether the request does no harm if it is carried out long after we have reported its failure.
 bool is_read_only(const Request& request) {
-  switch (request.op) {
-    case Op::kOpen:
-      return (request.flags & (O_CREAT | O_TRUNC)) == 0;
-    case Op::kClose:
-    case Op::kRead:
-    case Op::kStat:
-    case Op::kStatFileSystem:
-    case Op::kCheckWritable:
-    case Op::kList:
-    case Op::kReadLink:
-    case Op::kGetAttribute:
-      return request.size <= kMaxLimitedReadBytes;
-    default:
-      return false;
-  }
+  const bool may_be_long = request.op == Op::kSync || request.op == Op::kReadVector ||
+                           request.size > kMaxLimitedReadBytes;
+  return !request.changes_storage() && !may_be_long && request.op != Op::kCompute;
 }
 
 // The number of bytes at `request.data` that the kernel has filled if the result is `count`.
@@ -157,7 +145,8 @@ std::int64_t StallGuard::perform_in(WatchedFolder& area, Scheduler& scheduler, R
   }
   if (Scheduler::now() > area.last_answer + kPauseInUse) area.answers = 0;
   // This hint keeps the engine from making the call on our own thread, where it could hang.
-  const bool is_bulk = request.op == Op::kRead || request.op == Op::kWrite;
+  const bool is_bulk =
+      request.op == Op::kRead || request.op == Op::kReadVector || request.op == Op::kWrite;
   if (!is_bulk) request.storage = Storage::kFar;
   std::unique_ptr<OwnedRequest> copy;
   Request* sent = &request;

@@ -27,9 +27,11 @@ Semaphore::Permit::Permit(Semaphore& semaphore) : semaphore_(semaphore) {
   if (--semaphore_.available_ < 0) semaphore_.released_.wait();
 }
 
-Semaphore::Permit::~Permit() {
-  ++semaphore_.available_;
-  semaphore_.released_.notify_one();
+Semaphore::Permit::~Permit() { semaphore_.add_permit(); }
+
+void Semaphore::add_permit() {
+  ++available_;
+  released_.notify_one();
 }
 
 TaskGroup::TaskGroup(Scheduler& scheduler, std::size_t limit)

@@ -41,6 +41,8 @@ class Semaphore {
   Semaphore(Scheduler& scheduler, std::size_t count)
       : available_(static_cast<std::ptrdiff_t>(count)), released_(scheduler) {}
 
+  void add_permit();  // From now on, one more task is admitted at a time.
+
  private:
   std::ptrdiff_t available_;  // A negative value counts the waiting tasks.
   Condition released_;

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <liburing.h>
-#include <sys/stat.h>
 
 #include <array>
 #include <bitset>
@@ -19,7 +18,7 @@ namespace {
 
 constexpr unsigned kRingEntries = 256;
 constexpr std::array kRequiredOpcodes{IORING_OP_OPENAT, IORING_OP_CLOSE, IORING_OP_READ,
-                                      IORING_OP_WRITE,  IORING_OP_FSYNC, IORING_OP_STATX};
+                                      IORING_OP_WRITE, IORING_OP_FSYNC};
 
 Error unavailable(int code) {
   return {Failure::kUsage, "io_uring is not available: " + std::generic_category().message(code),
@@ -31,7 +30,6 @@ Error unavailable(int code) {
 void note_use_of_memory(const Request& request) {
   if (request.op == Op::kRead) note_write(request.data, request.size);
   if (request.op == Op::kWrite) note_read(request.data, request.size);
-  if (request.op == Op::kStat) note_write(request.data, sizeof(struct statx));
 }
 
 // Owns an io_uring instance.
@@ -118,6 +116,8 @@ class UringEngine final : public Engine {
     ::io_uring_cq_advance(ring_.get(), 1);
   }
 
+  // A stat never goes through the ring. On Lustre, some of the kernel's workers for the ring get
+  // inode numbers that are cut to 32 bits, and a sound file then looks replaced.
   bool ring_takes(const Request& request) const {
     if (request.must_block) return false;
     switch (request.op) {
@@ -126,7 +126,6 @@ class UringEngine final : public Engine {
       case Op::kRead:
       case Op::kWrite:
       case Op::kSync:
-      case Op::kStat:
         return true;
       case Op::kMakeFolder:
         return supported_[IORING_OP_MKDIRAT];
@@ -162,9 +161,6 @@ class UringEngine final : public Engine {
                    : ::io_uring_prep_write(entry, r.fd, r.data, size, r.offset);
       case Op::kSync:
         return ::io_uring_prep_fsync(entry, r.fd, 0);
-      case Op::kStat:
-        return ::io_uring_prep_statx(entry, r.fd, r.name, r.flags, STATX_BASIC_STATS | STATX_BTIME,
-                                     static_cast<struct statx*>(r.data));
       case Op::kMakeFolder:
         return ::io_uring_prep_mkdirat(entry, r.fd, r.name, r.mode);
       case Op::kRename:

@@ -18,7 +18,8 @@ namespace stage {
 // their number follows the requests in flight. Only the owning thread may call the methods.
 class WorkerPool {
  public:
-  static constexpr std::size_t kMaxThreads = 256;
+  // The widest window of reads leaves some threads for hashing and for small requests.
+  static constexpr std::size_t kMaxThreads = 384;
 
   // A deleter that leaks the pool if a request is still in flight, because a thread in a hung
   // system call can be neither stopped nor joined.

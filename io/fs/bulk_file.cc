@@ -75,6 +75,12 @@ std::size_t BulkFile::read(std::uint64_t offset, std::span<std::byte> buffer) {
   return head + buffered_.read(offset + head, buffer.subspan(head));
 }
 
+std::size_t BulkFile::read_once(std::uint64_t offset,
+                                std::span<const std::span<std::byte>> buffers) {
+  return directly(
+      0, [&](const File& direct, std::size_t) { return direct.read_once(offset, buffers); });
+}
+
 void BulkFile::write(std::uint64_t offset, std::span<const std::byte> bytes) {
   const std::size_t head = directly(bytes.size(), [&](const File& direct, std::size_t aligned) {
     direct.write(offset, bytes.first(aligned));

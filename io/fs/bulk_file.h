@@ -47,6 +47,9 @@ class BulkFile {
 
   // Fills `buffer` unless the file ends first. Returns the bytes read.
   std::size_t read(std::uint64_t offset, std::span<std::byte> buffer);
+  // As File::read_once(), for buffers of whole pages. Reads nothing without direct I/O, since the
+  // kernel then chooses the size of the requests itself.
+  std::size_t read_once(std::uint64_t offset, std::span<const std::span<std::byte>> buffers);
   void write(std::uint64_t offset, std::span<const std::byte> bytes);
   // Writes like write(), but skips runs of zeros. Requires: the file already reads as zeros there.
   void write_keeping_holes(std::uint64_t offset, std::span<const std::byte> bytes);

@@ -8,6 +8,8 @@
 #include <ratio>
 #include <utility>
 
+#include <sys/uio.h>
+#include <vector>
 #include "io/base/error.h"
 #include "io/base/time_bound.h"
 #include "io/engine/scheduler.h"
@@ -50,17 +52,19 @@ Handle::Handle(Scheduler& scheduler, int fd, std::string path)
     : scheduler_(&scheduler), fd_(fd), path_(std::move(path)) {}
 
 Handle::~Handle() {
-  if (fd_ >= 0) attempt({.op = Op::kClose});
+  if (fd_ >= 0 && is_owner_) attempt({.op = Op::kClose});
 }
 
 Handle::Handle(Handle&& other) noexcept
     : scheduler_(other.scheduler_),
       fd_(std::exchange(other.fd_, -1)),
+      is_owner_(other.is_owner_),
       path_(std::move(other.path_)) {}
 
 Handle& Handle::operator=(Handle&& other) noexcept {
   std::swap(scheduler_, other.scheduler_);
   std::swap(fd_, other.fd_);
+  std::swap(is_owner_, other.is_owner_);
   std::swap(path_, other.path_);
   return *this;
 }
@@ -165,6 +169,15 @@ std::size_t File::read(std::uint64_t offset, std::span<std::byte> buffer) const 
     filled += count;
   }
   return filled;
+}
+
+std::size_t File::read_once(std::uint64_t offset,
+                            std::span<const std::span<std::byte>> buffers) const {
+  std::vector<iovec> parts;
+  for (const std::span<std::byte> buffer : buffers) parts.push_back({buffer.data(), buffer.size()});
+  return perform(
+      {.op = Op::kReadVector, .data = parts.data(), .size = parts.size(), .offset = offset},
+      "read");
 }
 
 void File::write(std::uint64_t offset, std::span<const std::byte> bytes) const {

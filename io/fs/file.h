@@ -66,6 +66,7 @@ class Handle {
 
  protected:
   int fd() const { return fd_; }
+  void disown() { is_owner_ = false; }  // The destructor then leaves the descriptor open.
   std::string path_of(std::string_view name) const;
 
   // Performs `request` on this descriptor. Returns the result, or minus the errno.
@@ -82,6 +83,7 @@ class Handle {
  private:
   Scheduler* scheduler_;
   int fd_;
+  bool is_owner_ = true;
   std::string path_;
 };
 
@@ -92,6 +94,9 @@ class File : public Handle {
 
   // Fills `buffer` unless the file ends first. Returns the bytes read.
   std::size_t read(std::uint64_t offset, std::span<std::byte> buffer) const;
+  // Fills `buffers` one after another with one request, which may stop early. Returns the bytes
+  // read.
+  std::size_t read_once(std::uint64_t offset, std::span<const std::span<std::byte>> buffers) const;
   void write(std::uint64_t offset, std::span<const std::byte> bytes) const;
   void write(std::uint64_t offset, std::string_view text) const;
 

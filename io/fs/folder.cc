@@ -16,12 +16,14 @@
 #include "io/base/error.h"
 #include "io/base/mounts.h"
 #include "io/fs/nfs.h"
+#include "io/fs/stripes.h"
 #include "io/fs/tree.h"
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kListBytes = std::size_t{64} << 10;
+constexpr std::size_t kLongListBytes = std::size_t{256} << 10;  // Once a folder has proved long.
 
 constexpr std::uint32_t kXfs = 0x58465342;
 constexpr std::uint32_t kLustre = 0x0BD00BD0;
@@ -68,6 +70,12 @@ bool holds_only_nfs_leftovers(const Folder& parent, const std::string& name,
 
 Folder Folder::anywhere(Scheduler& scheduler) { return {scheduler, AT_FDCWD, ""}; }
 
+Folder Folder::borrow() const {
+  Folder second(scheduler(), fd(), path());
+  second.disown();
+  return second;
+}
+
 std::optional<FileStatus> Folder::status_of(const std::string& name, Links links) const {
   return stat(name, links == Links::kKeep ? AT_SYMLINK_NOFOLLOW : 0);
 }
@@ -80,33 +88,51 @@ std::string Folder::read_link(const std::string& name) const {
   return {target.data(), static_cast<std::size_t>(size)};
 }
 
-FileSystemStatus Folder::file_system() const {
+FileSystemKind Folder::file_system() const {
+  struct statfs raw{.f_type = kLustre};
+  if (!has_lustre_mounts() || !is_lustre_device(status().device))
+    perform({.op = Op::kStatFileSystem, .data = &raw}, "look at the file system of");
+  const auto type = static_cast<std::uint32_t>(raw.f_type);
+  const bool is_local = std::ranges::count(kLocalTypes, type) > 0;
+  return {.is_lustre = type == kLustre,
+          .is_local = is_local,
+          .is_network = std::ranges::count(kNetworkTypes, type) > 0,
+          .is_in_memory = type == TMPFS_MAGIC,
+          .syncs_as_a_whole = is_local && syncfs_reports_errors()};
+}
+
+FileSystemRoom Folder::room() const {
   struct statfs raw{};
   perform({.op = Op::kStatFileSystem, .data = &raw}, "look at the file system of");
-  const auto type = static_cast<std::uint32_t>(raw.f_type);
-  FileSystemStatus status;
+  FileSystemRoom room;
   if (raw.f_blocks > 0) {
-    status.free_bytes = raw.f_bavail * static_cast<std::uint64_t>(raw.f_frsize);
-    status.total_bytes = raw.f_blocks * static_cast<std::uint64_t>(raw.f_frsize);
+    room.free_bytes = raw.f_bavail * static_cast<std::uint64_t>(raw.f_frsize);
+    room.total_bytes = raw.f_blocks * static_cast<std::uint64_t>(raw.f_frsize);
   }
   if (raw.f_files > 0) {
-    status.free_files = raw.f_ffree;
-    status.total_files = raw.f_files;
+    room.free_files = raw.f_ffree;
+    room.total_files = raw.f_files;
   }
-  status.is_lustre = type == kLustre;
-  status.is_local = std::ranges::count(kLocalTypes, type) > 0;
-  status.is_network = std::ranges::count(kNetworkTypes, type) > 0;
-  status.is_in_memory = type == TMPFS_MAGIC;
-  status.syncs_as_a_whole = status.is_local && syncfs_reports_errors();
-  return status;
+  return room;
+}
+
+// A file system without projects refuses the question, with one of many codes.
+std::uint32_t Folder::project() const {
+  return static_cast<std::uint32_t>(std::max<std::int64_t>(attempt({.op = Op::kGetProject}), 0));
 }
 
 void Folder::check_writable() const { perform({.op = Op::kCheckWritable}, "write to"); }
 
 void Folder::for_each_name(const std::function<void(const std::string&)>& visit) const {
-  const auto memory = std::make_unique_for_overwrite<std::array<char, kListBytes>>();
-  const std::span<char> records = *memory;
+  for_each_entry([&](const std::string& name, std::uint64_t) { visit(name); });
+}
+
+void Folder::for_each_entry(
+    const std::function<void(const std::string&, std::uint64_t)>& visit) const {
+  std::size_t room = kListBytes;
+  auto memory = std::make_unique_for_overwrite<char[]>(room);
   for (std::uint64_t batch = 0;; ++batch) {
+    const std::span<char> records(memory.get(), room);
     const std::int64_t size =
         attempt({.op = Op::kList, .data = records.data(), .size = records.size(), .offset = batch});
     if (size == 0 || size == -ENOENT) return;  // A folder that has been removed holds nothing.
@@ -114,9 +140,11 @@ void Folder::for_each_name(const std::function<void(const std::string&)>& visit)
     for (std::int64_t at = 0; at < size;) {
       const auto* record = reinterpret_cast<const dirent64*>(records.data() + at);
       const std::string name = record->d_name;
-      if (name != "." && name != "..") visit(name);
+      if (name != "." && name != "..") visit(name, record->d_ino);
       at += record->d_reclen;
     }
+    if (room<kLongListBytes&& static_cast<std::size_t>(size)> room / 2)
+      memory = std::make_unique_for_overwrite<char[]>(room = kLongListBytes);
   }
 }
 
@@ -157,6 +185,12 @@ Folder Folder::enter_folder(const std::string& name) const {
   return opened<Folder>(attempt_open(name, O_PATH | O_DIRECTORY), name, "enter");
 }
 
+std::optional<Folder> Folder::find_way_into(const std::string& name) const {
+  const int result = attempt_open(name, O_PATH | O_DIRECTORY | O_NOFOLLOW);
+  if (result == -ENOENT || result == -ENOTDIR || result == -ELOOP) return std::nullopt;
+  return opened<Folder>(result, name, "enter");
+}
+
 File Folder::open_to_read(const std::string& name, Links links, Caching caching) const {
   return opened<File>(attempt_open(name, kReadFile | flags_for(links) | flags_for(caching)), name,
                       "open");
@@ -180,6 +214,18 @@ File Folder::create_file(const std::string& name, std::uint32_t mode) const {
   return opened<File>(attempt_open(name, O_WRONLY | O_CREAT | O_EXCL, mode), name, "create");
 }
 
+File Folder::create_striped_file(const std::string& name, std::uint32_t mode,
+                                 unsigned stripes) const {
+  {
+    // To Lustre, these two flags together mean that the file is to get no layout yet.
+    const File bare = opened<File>(
+        attempt_open(name, O_WRONLY | O_CREAT | O_EXCL | O_NOCTTY | FASYNC, mode), name, "create");
+    go_on_after([&] { bare.set_attribute(kStripeLayout, layout_with_stripes(stripes)); },
+                [](const Error&) {});
+  }
+  return open_to_write(name);
+}
+
 bool Folder::make_folder(const std::string& name, std::uint32_t mode) const {
   const std::int64_t result = attempt({.op = Op::kMakeFolder, .name = name.c_str(), .mode = mode});
   if (result < 0 && result != -EEXIST) fail(result, "create the folder", name);
@@ -189,6 +235,19 @@ bool Folder::make_folder(const std::string& name, std::uint32_t mode) const {
 void Folder::make_link(const std::string& name, const std::string& target) const {
   perform({.op = Op::kMakeSymlink, .name = name.c_str(), .other_name = target.c_str()},
           "create the link");
+}
+
+bool Folder::make_hard_link(const std::string& name, const std::string& new_name) const {
+  const std::int64_t result = attempt(
+      {.op = Op::kLink, .name = name.c_str(), .other_fd = fd(), .other_name = new_name.c_str()});
+  if (result < 0 && result != -EEXIST) fail(result, "create the link", new_name);
+  return result == 0;
+}
+
+void Folder::set_modified(const std::string& name, std::int64_t seconds) const {
+  perform(
+      {.op = Op::kSetModified, .name = name.c_str(), .offset = static_cast<std::uint64_t>(seconds)},
+      "set the time of");
 }
 
 std::int64_t Folder::attempt_move(Op op, const std::string& name, const Folder& to,

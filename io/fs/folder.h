@@ -15,12 +15,16 @@ enum class Links : std::uint8_t { kKeep, kFollow };
 
 enum class Caching : std::uint8_t { kBuffered, kDirect };
 
-// The result of a statfs call.
-struct FileSystemStatus {
+// How full a file system is. In a folder with a project quota, it may be the project that is meant.
+struct FileSystemRoom {
   std::optional<std::uint64_t> free_bytes;  // Available to this user. Unset if not reported.
   std::optional<std::uint64_t> free_files;
   std::optional<std::uint64_t> total_bytes;  // Each total is set if its free figure is.
   std::optional<std::uint64_t> total_files;
+};
+
+// What follows from the type of a file system.
+struct FileSystemKind {
   bool is_lustre = false;
   bool is_local = false;      // Its type is known to be a local one.
   bool is_network = false;    // Its type is known to be a network one.
@@ -40,14 +44,24 @@ class Folder : public Handle {
   // Returns a pseudo-folder whose operations take absolute paths in place of names.
   static Folder anywhere(Scheduler& scheduler);
 
+  // Returns a second handle for this folder, without a request. This one must outlive it.
+  Folder borrow() const;
+
   // Returns nothing if there is no such entry.
   std::optional<FileStatus> status_of(const std::string& name, Links links = Links::kKeep) const;
   std::string read_link(const std::string& name) const;
-  FileSystemStatus file_system() const;
+  FileSystemKind file_system() const;
+  // On Lustre this asks every storage server, and waits for one that is down. Call it sparingly.
+  FileSystemRoom room() const;
+  // The quota project that new entries count against, or 0. No folder can be renamed from one
+  // project into another.
+  std::uint32_t project() const;
   void check_writable() const;  // Throws unless the user may add names here.
 
   // Calls `visit` with each name as it is read. Only one task may list a Folder at a time.
   void for_each_name(const std::function<void(const std::string&)>& visit) const;
+  // As for_each_name(), with the inode number that the listing gives at no extra cost.
+  void for_each_entry(const std::function<void(const std::string&, std::uint64_t)>& visit) const;
   std::vector<std::string> names() const;
 
   // The open_ functions throw if the entry is absent, and the find_ functions return nothing.
@@ -56,6 +70,9 @@ class Folder : public Handle {
   // Opens a folder only to work below it, following links. This needs no permission to list the
   // folder, and the result can be neither listed nor synced.
   Folder enter_folder(const std::string& name) const;
+  // As enter_folder(), but follows no link, and returns nothing if there is no such folder. On
+  // Lustre this spares the two requests of opening and closing.
+  std::optional<Folder> find_way_into(const std::string& name) const;
   File open_to_read(const std::string& name, Links links = Links::kKeep,
                     Caching caching = Caching::kBuffered) const;
   std::optional<File> find_file(const std::string& name, Links links = Links::kKeep) const;
@@ -66,9 +83,15 @@ class Folder : public Handle {
 
   // Fails with EEXIST if the name is taken.
   File create_file(const std::string& name, std::uint32_t mode) const;
+  // As create_file(), for a file that Lustre is to spread over `stripes` servers. It gets the
+  // folder's layout if Lustre refuses. Requires: `mode` lets the owner write.
+  File create_striped_file(const std::string& name, std::uint32_t mode, unsigned stripes) const;
   // Returns false if the name is taken.
   bool make_folder(const std::string& name, std::uint32_t mode) const;
   void make_link(const std::string& name, const std::string& target) const;
+  // Gives the file `name` the further name `new_name`. Returns false if that is taken.
+  bool make_hard_link(const std::string& name, const std::string& new_name) const;
+  void set_modified(const std::string& name, std::int64_t seconds) const;  // Follows no link.
 
   // Replaces a file or an empty folder at the new name.
   void rename(const std::string& name, const Folder& to, const std::string& new_name) const;

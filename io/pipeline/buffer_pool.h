@@ -1,8 +1,7 @@
 #pragma once
 
-#include <array>
 #include <cstddef>
-#include <optional>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -10,49 +9,61 @@
 
 namespace stage {
 
-// A fixed number of page-aligned buffers. Memory is taken from the system as they are first used.
+// Page-aligned buffers, of which a limited number are lent at once. Memory is taken from the system
+// as they are first used.
 class BufferPool {
  public:
-  // Borrows one buffer from the pool, or two `with_spare`, for as long as it lives.
-  class Buffer {
+  // Borrows buffers from the pool for as long as it lives.
+  class Loan {
    public:
-    explicit Buffer(BufferPool& pool, bool with_spare = false);  // Waits until enough are free.
-    ~Buffer();
-    Buffer(const Buffer&) = delete;
-    Buffer& operator=(const Buffer&) = delete;
+    // Waits for its turn, and until `count` more fit under the limit. If they never can, it waits
+    // until it is the only loan.
+    explicit Loan(BufferPool& pool, std::size_t count = 1);
+    ~Loan();
+    Loan(const Loan&) = delete;
+    Loan& operator=(const Loan&) = delete;
 
-    std::span<std::byte> bytes() const { return bytes_; }
-    std::span<std::byte> spare() const { return spare_; }  // Empty without `with_spare`.
+    std::span<std::byte> at(std::size_t index) const {
+      return {buffers_[index], pool_.buffer_bytes_};
+    }
 
    private:
     BufferPool& pool_;
-    std::array<std::optional<Semaphore::Permit>, 2> permits_;
-    std::span<std::byte> bytes_;
-    std::span<std::byte> spare_;
+    std::vector<std::byte*> buffers_;
   };
 
-  BufferPool(Scheduler& scheduler, std::size_t count, std::size_t buffer_bytes);
+  BufferPool(Scheduler& scheduler, std::size_t limit, std::size_t buffer_bytes);
   ~BufferPool();
   BufferPool(const BufferPool&) = delete;
   BufferPool& operator=(const BufferPool&) = delete;
+
+  std::size_t lent() const { return lent_; }
+  void set_limit(std::size_t limit);
 
   // Asks for huge pages, and offers the memory to the engine for registration. The first call costs
   // a few milliseconds, and later calls do nothing.
   void expect_heavy_use();
 
  private:
-  std::span<std::byte> take();
+  struct Unmap {
+    std::size_t bytes;
+    void operator()(std::byte* start) const;
+  };
+  using Mapping = std::unique_ptr<std::byte, Unmap>;
+
+  // Adds buffers until there are `count`. Returns false if the system has no memory for them.
+  bool grow_to(std::size_t count);
 
   Engine& engine_;
   const std::size_t buffer_bytes_;
-  std::span<std::byte> memory_;
+  std::size_t limit_;
+  std::size_t lent_ = 0;
+  std::vector<Mapping> mappings_;
   std::vector<std::byte*> free_;
-  Semaphore available_;
-  // Only one task at a time may take two buffers. Otherwise tasks that each held one could wait for
-  // a second for ever.
-  Semaphore taking_two_;
-  bool prepared_ = false;
-  bool registered_ = false;
+  Semaphore turn_;  // Only the first task in line waits for buffers to come back.
+  Condition has_room_;
+  bool is_in_heavy_use_ = false;
+  bool is_registered_ = false;
 };
 
 }  // namespace stage

@@ -25,6 +25,11 @@ class PlainPieces final : public PieceSource {
     return digest;
   }
 
+  std::size_t read_together(std::uint64_t first,
+                            std::span<const std::span<std::byte>> pieces) override {
+    return file_.read_once(first * kPieceBytes, pieces) / kPieceBytes;
+  }
+
  private:
   Pipeline& pipeline_;
   BulkFile& file_;

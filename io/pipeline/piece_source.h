@@ -24,6 +24,13 @@ class PieceSource {
   // Fills `piece`, and returns its digest. Both buffers must come from a Pipeline.
   virtual Digest read(std::uint64_t index, std::span<std::byte> piece,
                       std::span<std::byte> spare) = 0;
+
+  // Fills whole `pieces`, from the piece `first` on, with one request. Returns how many it filled.
+  // The caller hashes those, and takes the others from read().
+  virtual std::size_t read_together(std::uint64_t /*first*/,
+                                    std::span<const std::span<std::byte>> /*pieces*/) {
+    return 0;
+  }
 };
 
 // Returns a source for the `size` original bytes of `file`, which must outlive it. Reading throws

@@ -16,7 +16,6 @@ constexpr std::chrono::milliseconds kBandwidthSlice{50};
 
 // Packing is about ten times the work of hashing, so it moves to another CPU at a smaller size.
 constexpr std::size_t kFewBytesToCode = kSmallBytes / 8;
-constexpr std::size_t kFewestBuffers = 2;
 
 // A frame begins anywhere in a page, and is read and written in whole pages.
 std::size_t buffer_bytes(std::size_t piece_bytes) {
@@ -25,14 +24,131 @@ std::size_t buffer_bytes(std::size_t piece_bytes) {
 
 }  // namespace
 
+// One pass over a file. Each request that it makes is a task.
+class Pipeline::Run {
+ public:
+  Run(Pipeline& pipeline, PieceSource& source, const Pass& pass)
+      : pipeline_(pipeline),
+        source_(source),
+        pass_(pass),
+        window_(pass.size > kSmallBytes ? &pipeline.window() : nullptr),
+        buffers_per_piece_(pass.needs_spare || source.needs_spare() ? 2 : 1),
+        sequencer_(pipeline.scheduler_),
+        requests_(pipeline.scheduler_, pipeline.tuning_.widest.pieces) {}
+
+  void run() {
+    BufferPool& pool = window_ != nullptr ? pipeline_.piece_buffers_ : pipeline_.small_buffers_;
+    if (pass_.size >= kHeavyUseBytes) pool.expect_heavy_use();
+    const std::uint64_t pieces = piece_count(pass_.size);
+    std::uint64_t tickets = 0;
+    for (std::uint64_t index = 0; index < pieces; ++index) {
+      if (is_skipped(index)) continue;
+      const std::size_t count = pieces_for_request_at(index);
+      pipeline_.wait_for_bandwidth(count * piece_size(pass_.size, index));
+      const auto loan = std::make_shared<BufferPool::Loan>(pool, count * buffers_per_piece_);
+      pipeline_.check_failure();
+      const Window::Start start =
+          window_ != nullptr ? window_->start(Scheduler::now(), pool.lent()) : Window::Start();
+      const auto request = [this, batch = Batch{index, count, tickets, loan, start}] {
+        stopping_others_on_failure([&] { process(batch); });
+      };
+      // A file of one piece needs no second task.
+      pieces == 1 ? request() : requests_.spawn(request);
+      tickets += count;
+      index += count - 1;
+    }
+    requests_.join();
+  }
+
+ private:
+  // The consecutive pieces of one request.
+  struct Batch {
+    std::uint64_t first = 0;
+    std::size_t count = 0;
+    std::uint64_t first_ticket = 0;
+    std::shared_ptr<BufferPool::Loan> loan;
+    Window::Start start;
+  };
+
+  bool is_skipped(std::uint64_t index) const { return pass_.skip && pass_.skip(index); }
+
+  // Only whole pieces are read together, and only if they need no spare buffers.
+  std::size_t pieces_for_request_at(std::uint64_t first) const {
+    if (window_ == nullptr || buffers_per_piece_ > 1) return 1;
+    const std::size_t most = std::min(window_->size().pieces_per_request, window_->size().pieces);
+    std::size_t count = 1;
+    while (count < most && first + count < pass_.size / kPieceBytes && !is_skipped(first + count))
+      ++count;
+    return count;
+  }
+
+  std::span<std::byte> room_of(const Batch& batch, std::size_t i) const {
+    return batch.loan->at(i).first(piece_size(pass_.size, batch.first + i));
+  }
+
+  void process(const Batch& batch) {
+    pipeline_.check_failure();  // Another task may have failed while this one waited to start.
+    if (batch.count == 1) return process_piece(batch, 0, false);
+    std::vector<std::span<std::byte>> rooms;
+    for (std::size_t i = 0; i < batch.count; ++i) rooms.push_back(room_of(batch, i));
+    const std::size_t filled = source_.read_together(batch.first, rooms);
+    TaskGroup pieces(pipeline_.scheduler_, batch.count);
+    for (std::size_t i = 0; i < batch.count; ++i) {
+      pieces.spawn(
+          [&, i] { stopping_others_on_failure([&] { process_piece(batch, i, i < filled); }); });
+    }
+    pieces.join();
+  }
+
+  void process_piece(const Batch& batch, std::size_t i, bool is_read) {
+    const std::span<std::byte> room = room_of(batch, i);
+    Piece piece{.index = batch.first + i, .bytes = room};
+    if (buffers_per_piece_ > 1) piece.spare = batch.loan->at(1);
+    if (is_read) {
+      pipeline_.compute(room.size(), [&] { piece.digest = hash(room); });
+    } else {
+      piece.digest = source_.read(piece.index, room, piece.spare);
+    }
+    if (pass_.observe_in_order) {
+      if (!sequencer_.wait_for(batch.first_ticket + i)) return;
+      pass_.observe_in_order(piece);
+      sequencer_.advance();
+    }
+    pass_.consume(piece);
+    if (window_ == nullptr) return;
+    const WindowSize before = window_->size();
+    window_->finish(batch.start, room.size(), Scheduler::now());
+    if (window_->size() != before) pipeline_.apply_window();
+  }
+
+  template <typename Work>
+  void stopping_others_on_failure(const Work& work) {
+    try {
+      work();
+    } catch (...) {
+      sequencer_.give_up();
+      if (pass_.on_failure) pass_.on_failure();
+      throw;
+    }
+  }
+
+  Pipeline& pipeline_;
+  PieceSource& source_;
+  const Pass& pass_;
+  Window* const window_;  // Null for a small file, which takes a small buffer.
+  const std::size_t buffers_per_piece_;
+  Sequencer sequencer_;
+  TaskGroup requests_;
+};
+
 Pipeline::Pipeline(Scheduler& scheduler, const Tuning& tuning,
                    std::optional<std::uint64_t> bytes_per_second)
     : scheduler_(scheduler),
       tuning_(tuning),
       bytes_per_second_(bytes_per_second),
-      piece_buffers_(scheduler, std::max(tuning.pieces, kFewestBuffers), buffer_bytes(kPieceBytes)),
-      small_buffers_(scheduler, std::max(tuning.files, kFewestBuffers), buffer_bytes(kSmallBytes)),
-      large_files_(scheduler, tuning.large_files),
+      piece_buffers_(scheduler, 0, buffer_bytes(kPieceBytes)),
+      small_buffers_(scheduler, tuning.files, buffer_bytes(kSmallBytes)),
+      large_files_(scheduler, 0),
       hashers_(scheduler, tuning.hashers) {
   scheduler.set_storage_hint(tuning.storage);
 }
@@ -46,7 +162,10 @@ void Pipeline::for_each_file(std::size_t count,
     for_each_index(scheduler_, count, tuning_.files, [&](std::size_t index) {
       try {
         std::optional<Semaphore::Permit> permit;
-        if (is_large(size_of(index))) permit.emplace(large_files_);
+        if (is_large(size_of(index))) {
+          window();
+          permit.emplace(large_files_);
+        }
         check_failure();
         body(index);
       } catch (...) {
@@ -60,38 +179,28 @@ void Pipeline::for_each_file(std::size_t count,
   }
 }
 
-void Pipeline::run(PieceSource& source, const Pass& pass) {
-  if (pass.size >= kHeavyUseBytes) piece_buffers_.expect_heavy_use();
-  BufferPool& pool = pass.size <= kSmallBytes ? small_buffers_ : piece_buffers_;
-  Sequencer sequencer(scheduler_);
-  std::uint64_t tickets = 0;
-  TaskGroup pieces(scheduler_, tuning_.pieces);
-  for (std::uint64_t index = 0; index < piece_count(pass.size); ++index) {
-    if (pass.skip && pass.skip(index)) continue;
-    const std::uint64_t bytes = piece_size(pass.size, index);
-    wait_for_bandwidth(bytes);
-    const auto buffer =
-        std::make_shared<BufferPool::Buffer>(pool, pass.needs_spare || source.needs_spare());
-    check_failure();
-    pieces.spawn([&, index, bytes, buffer, ticket = tickets++] {
-      try {
-        check_failure();  // Another task may have failed while this one waited to start.
-        const std::span<std::byte> room = buffer->bytes().first(bytes);
-        const Piece piece{index, room, source.read(index, room, buffer->spare()), buffer->spare()};
-        if (pass.observe_in_order) {
-          if (!sequencer.wait_for(ticket)) return;
-          pass.observe_in_order(piece);
-          sequencer.advance();
-        }
-        pass.consume(piece);
-      } catch (...) {
-        sequencer.give_up();
-        if (pass.on_failure) pass.on_failure();
-        throw;
-      }
-    });
-  }
-  pieces.join();
+void Pipeline::run(PieceSource& source, const Pass& pass) { Run(*this, source, pass).run(); }
+
+Window& Pipeline::window() {
+  if (window_) return *window_;
+  const std::uint64_t memory =
+      max_buffer_bytes(tuning_.memory_left ? tuning_.memory_left() : std::nullopt);
+  const auto within_memory = [&](WindowSize size) {
+    size.pieces = std::clamp<std::size_t>(memory / buffer_bytes(kPieceBytes), 1, size.pieces);
+    return size;
+  };
+  window_.emplace(within_memory(tuning_.window), within_memory(tuning_.widest));
+  apply_window();
+  return *window_;
+}
+
+// Several large files are open at once, because each may lie on a single Lustre server. Their
+// number is limited so that each still has a few pieces in flight.
+void Pipeline::apply_window() {
+  const std::size_t pieces = window_->size().pieces;
+  piece_buffers_.set_limit(pieces);
+  for (; max_large_files_ < std::max<std::size_t>(pieces / 2, 1); ++max_large_files_)
+    large_files_.add_permit();
 }
 
 void Pipeline::compute(std::size_t bytes, const std::function<void()>& work) {

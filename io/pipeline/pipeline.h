@@ -14,6 +14,7 @@
 #include "io/fs/tuning.h"
 #include "io/pipeline/buffer_pool.h"
 #include "io/pipeline/piece_source.h"
+#include "io/pipeline/window.h"
 
 namespace stage {
 
@@ -44,7 +45,7 @@ struct Pass {
 };
 
 // Reads and hashes the pieces of many files at once, and hands them to a consumer. Its memory is
-// fixed.
+// bounded.
 class Pipeline {
  public:
   Pipeline(Scheduler& scheduler, const Tuning& tuning,
@@ -70,6 +71,11 @@ class Pipeline {
   void code(std::size_t bytes, const std::function<void(Coder&)>& work);
 
  private:
+  class Run;
+
+  // The window is made when the first buffers of a piece's size are needed.
+  Window& window();
+  void apply_window();
   void check_failure() const;
   void wait_for_bandwidth(std::uint64_t bytes);
 
@@ -78,7 +84,9 @@ class Pipeline {
   const std::optional<std::uint64_t> bytes_per_second_;
   BufferPool piece_buffers_;
   BufferPool small_buffers_;
+  std::optional<Window> window_;
   Semaphore large_files_;
+  std::size_t max_large_files_ = 0;
   Semaphore hashers_;
   std::vector<std::unique_ptr<Coder>> idle_coders_;
   Instant bandwidth_spent_until_{};

@@ -20,8 +20,12 @@ User current_user() {
   groups.resize(std::max(::getgroups(static_cast<int>(groups.size()), groups.data()), 0));
   std::erase(groups, ::getegid());
   groups.insert(groups.begin(), ::getegid());
-  const passwd* entry = ::getpwuid(::geteuid());
-  return {::geteuid(), groups, entry != nullptr && entry->pw_dir != nullptr ? entry->pw_dir : ""};
+  return {::geteuid(), groups};
+}
+
+std::string home_of(std::uint32_t id) {
+  const passwd* entry = ::getpwuid(id);
+  return entry != nullptr && entry->pw_dir != nullptr ? entry->pw_dir : "";
 }
 
 std::string user_name(std::uint32_t id) {

@@ -11,13 +11,15 @@ namespace stage {
 struct User {
   std::uint32_t id = 0;
   std::vector<std::uint32_t> groups;  // The primary group comes first.
-  std::string home;                   // It is empty if the user has no passwd entry.
 
   // Whether the user can give a file to `group`.
   bool may_use_group(std::uint32_t group) const;
 };
 
 User current_user();
+
+// Returns the home folder in the user's passwd entry, or the empty string if there is no entry.
+std::string home_of(std::uint32_t id);
 
 // These return the number as text if the id has no name, which is common on compute nodes and in
 // containers.

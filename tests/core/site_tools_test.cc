@@ -378,6 +378,25 @@ TEST_F(JobsTest, IgnoresTheUsersFiltersAndRemembersAnswers) {
             "scontrol show config\nsqueue --noheader --all --states=all --format=%T --jobs=7\n");
 }
 
+TEST_F(JobsTest, ListsTheQueueOnceForManyJobs) {
+  install("squeue",
+          "case $* in *--jobs=*) ;; *) echo 7 7 RUNNING; echo 9 8 PENDING; "
+          "echo 10 10 COMPLETED ;; esac");
+  Jobs jobs(context(), kLong);
+  for (int id = 100; id < 150; ++id)
+    EXPECT_EQ(jobs.state_of("slurm::" + std::to_string(id)), kOver);
+  EXPECT_EQ(jobs.state_of("slurm::7"), kAlive);
+  EXPECT_EQ(jobs.state_of("slurm::8"), kAlive);  // An array.
+  EXPECT_EQ(jobs.state_of("slurm::10"), kOver);
+  EXPECT_EQ(std::ranges::count(calls(), '\n'), 3);
+}
+
+TEST_F(JobsTest, AQueueThatIsNotUnderstoodEndsNoJob) {
+  install("squeue", "case $* in *--jobs=*) echo RUNNING ;; *) echo Welcome ;; esac");
+  Jobs jobs(context(), kLong);
+  for (int id = 1; id < 6; ++id) EXPECT_EQ(jobs.state_of("slurm::" + std::to_string(id)), kAlive);
+}
+
 TEST_F(JobsTest, AJobOfAnotherClusterIsAskedForThere) {
   install("squeue", std::string("case $1 in --clusters=near) echo RUNNING ;; --clusters=*) exit 1 "
                                 ";; *) ") +

@@ -53,7 +53,9 @@ def test_what_it_prints_last_can_be_pasted_into_the_settings(site):
     assert list(dict.fromkeys(row.split()[0] for row in rows.splitlines()[1:])) == ["fast", "work"]
     site.configure().write_text(advice)
     settings = site.json("config", engine="")["settings"]
-    assert advice == "".join(f"{key}: {settings[key]['value']}\n" for key in ("engine", "jobs"))
+    assert advice == "".join(
+        f"{key}: {settings[key]['value']}\n" for key in ("engine", "jobs", "request_size")
+    )
 
 
 def test_it_passes_over_a_usual_tier_that_is_not_there_and_keeps_to_the_chosen_engine(site):

@@ -393,6 +393,7 @@ def test_a_quota_command_limits_a_pull(site, answer, code):
 @pytest.mark.parametrize(
     "command", ["echo over quota", "echo 1G 1G; exit 1", "/no/such/tool", "yes", "exec sleep 600"]
 )
+@pytest.mark.slow
 def test_a_quota_command_that_fails_is_a_warning(site, command):
     site.configure(tiers={"fast": {"quota_command": command}})
 

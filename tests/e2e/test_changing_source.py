@@ -34,6 +34,7 @@ def change_midway(site, source, change):
 
 @twice
 @pytest.mark.parametrize("change", CHANGES.values(), ids=CHANGES)
+@pytest.mark.slow
 def test_a_source_that_changes_once_is_copied_again_in_its_new_state(site, source, change):
     item = change_midway(site, source, change).wait().path
 
@@ -47,6 +48,7 @@ def test_a_source_that_changes_once_is_copied_again_in_its_new_state(site, sourc
 @pytest.mark.parametrize(
     "change", [shutil.rmtree, lambda source: shutil.rmtree(source / "sub")], ids=["all", "part"]
 )
+@pytest.mark.slow
 def test_a_source_that_is_being_deleted_is_refused(site, source, change):
     result = change_midway(site, source, change).wait(4)
 

@@ -77,6 +77,7 @@ def test_when_the_copier_dies_one_waiter_resumes_its_work(site, large_model):
     assert site.drafts() == []
 
 
+@pytest.mark.slow
 def test_a_stalled_copier_is_passed_and_cannot_touch_the_item_when_it_wakes(site, large_model):
     site.configure(stall_after="1s")
     copier = site.start_midway("pull", large_model)
@@ -98,6 +99,7 @@ def test_a_stalled_copier_is_passed_and_cannot_touch_the_item_when_it_wakes(site
 
 
 @twice
+@pytest.mark.slow
 def test_a_slow_copier_that_makes_progress_is_waited_for(site):
     site.configure(stall_after="5s")
     source = write_model(site.work / "large", 18 * PIECE)

@@ -36,6 +36,7 @@ def stop(daemon):
 
 
 @twice
+@pytest.mark.slow
 def test_it_promotes_new_runs_under_their_rules(site, run):
     site.run("track", run.parent, "--keep-last", "1")
     daemon = start_daemon(site)
@@ -53,6 +54,7 @@ def test_it_promotes_new_runs_under_their_rules(site, run):
 
 
 @once
+@pytest.mark.slow
 def test_each_path_goes_to_the_project_that_it_was_tracked_in(site, run, spare):
     other = replace(site)
     other.work = spare
@@ -99,6 +101,7 @@ def test_it_leaves_old_runs_to_the_sweep_and_runs_in_work_where_they_are(site, r
 
 
 @once
+@pytest.mark.slow
 def test_it_sweeps_when_one_is_due_and_goes_on_after_a_failure(site, run):
     site.run("track", run, "--keep-last", "1")
     site.run("sweep")
@@ -141,6 +144,7 @@ def test_a_sweep_by_another_process_puts_off_its_own(site, run):
 
 
 @once
+@pytest.mark.slow
 def test_a_stop_at_any_moment_is_no_warning(site, run):
     site.run("track", run, "--keep-last", "1")
     for step in range(1, 9):
@@ -185,6 +189,7 @@ def test_a_stop_during_a_copy_is_clean_and_the_copy_resumes(site, run):
 
 
 @once
+@pytest.mark.slow
 def test_the_log_rotates_and_keeps_three_old_files(site):
     logs = user_records(site) / "log"
     daemon = start_daemon(site, "--sweep-every", "1ms", "--log-size", "4K")

@@ -35,6 +35,16 @@ def test_a_pull_to_local_leaves_a_copy_on_every_node(site, cluster, ram_disks):
     assert [path for path in walk(site.root) if path.name == "injected"] == []
 
 
+def test_a_pull_to_ram_reaches_every_node_and_the_next_job_clears_it(cluster, ram_disks, model):
+    cluster.site.own(cluster.site.configure(tiers={"ram": {"path": cluster.site.local / "ram"}}))
+
+    path = cluster.stage("pull", model, "--to", "ram").wait().path
+    assert on_each_node(cluster, ram_disks, path) == [contents(model)] * 2
+    other = cluster.stage("pull", model, "--to", "ram", "--as", "other").wait().path
+
+    assert [names(disk / "ram/pretrained_models") for disk in ram_disks] == [[other.name]] * 2
+
+
 def test_nodes_that_hold_different_versions_get_one_path_for_one_content(cluster, ram_disks, model):
     cluster.stage("pull", model, *LOCAL, options="--nodes=1 --nodelist=node2").wait()
     write_model(model, seed=1)
@@ -66,7 +76,7 @@ def test_one_node_without_room_fails_the_pull_or_sends_all_to_the_source(
 def test_a_ram_disk_counts_against_the_jobs_memory(cluster, ram_disks, large_model):
     result = cluster.stage("pull", large_model, *LOCAL, options="--nodes=2 --mem=30M").wait(5)
 
-    assert "room for 30 MiB (memory:" in result.err
+    assert "room for 26.3 MiB (memory:" in result.err
     assert [list(disk.glob("pretrained_models/*")) for disk in ram_disks] == [[], []]
 
 

@@ -124,6 +124,7 @@ if cases(quick=0, long=1):
 
 
 @once
+@pytest.mark.slow
 def test_an_items_name(site, model):
     assert "238 bytes" in run_capped(site, "pull", model, "--as", "n" * 239, code=2).err
     assert "too long" in run_capped(site, "pull", "n/" * 50_000, code=2).err
@@ -174,6 +175,7 @@ JSON_LIMITS = "134217728 bytes, 4194304 values or 64 levels"
         "pickle-depth",
     ],
 )
+@pytest.mark.slow
 def test_a_checkpoint_that_is_too_much_to_check_is_unknown(site, run, name, make, limit):
     good, odd = write_checkpoint(run, 1), write_checkpoint(run, 2)
     if name == ".metadata":
@@ -209,6 +211,7 @@ def test_a_gguf_file_that_claims_too_much_is_taken_unchecked(site, head, limit):
 
 
 @once
+@pytest.mark.slow
 def test_many_headers_just_within_the_limit_are_not_held_at_once(site):
     source = write_model(site.work / "source", shards=16)
     for shard in source.glob("*.safetensors"):
@@ -233,6 +236,7 @@ def with_header(manifest, value):
     ],
     ids=["line", "size", "depth", "values"],
 )
+@pytest.mark.slow
 def test_manifests(site, model, spoil, limit):
     item = site.pull(model)
     (item / ".stage/manifest.jsonl").chmod(0o644)

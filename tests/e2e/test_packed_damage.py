@@ -127,6 +127,7 @@ def drop_last_line(path):
 @once
 @each_form
 @pytest.mark.parametrize("how", [*DAMAGE, "no size", "another file", "plain file", "manifest"])
+@pytest.mark.slow
 def test_the_standalone_script_refuses_damage(site, weights, form, how):
     write(weights / "model.safetensors", bytes(3 * PIECE + 5).replace(b"\0", b"x", PIECE + 7))
     write(weights / ("n" * 255), "stays plain")
@@ -217,6 +218,7 @@ def assert_resumes(site, large, words):
 
 
 @each_form
+@pytest.mark.slow
 def test_packing_resumes_inside_the_file_after_each_kill(site, large, form):
     words = ["promote", large, f"--compress={form}", "--to", "fast"]
     start_past(site, 1, *words).kill()

@@ -353,6 +353,7 @@ def test_the_trainers_next_save_does_not_disturb_a_copy(site, run):
 
 @once
 @pytest.mark.parametrize("what", ["", "trainer_state.json"], ids=["gone", "half-gone"])
+@pytest.mark.slow
 def test_a_checkpoint_that_is_rotated_away_during_its_copy_is_not_published(site, run, what):
     checkpoint = write_checkpoint(run, 100, LONG_COPY_BYTES)
     process = site.start_midway("promote", run)

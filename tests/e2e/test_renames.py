@@ -419,6 +419,7 @@ def test_a_pinned_item_may_be_renamed(site):
 
 @once_on_disk
 @pytest.mark.parametrize("count", range(1, 10))
+@pytest.mark.slow
 def test_a_sweep_that_is_killed_while_it_records_a_rename_loses_nothing(site, run, count):
     first, *_ = write_saves(run, 100, 200, 300, days=DUE_DAYS)
     expected = contents(first)

@@ -208,6 +208,7 @@ def test_d3_an_earlier_rescue_of_results_gives_way_only_to_a_whole_later_one(sit
 
 
 @once
+@pytest.mark.slow
 def test_a_log_that_grows_during_the_copy_does_not_cost_the_old_results(site):
     results = write_data(site.scratch / "results", LONG_COPY_BYTES // 2)
     age(results, DUE_DAYS)
@@ -659,6 +660,7 @@ def test_a_copied_model_that_was_edited_is_rescued(site, run):
 
 
 @once
+@pytest.mark.slow
 def test_a_log_that_grows_is_rescued_without_its_folder(site, run):
     log = write(write_data(run) / "out.log")
     age(run, DUE_DAYS)

@@ -58,6 +58,7 @@ def test_progress_adds_up_over_several_kills(site, source):
 
 @twice
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGUSR1", "SIGHUP"])
+@pytest.mark.slow
 def test_a_signal_stops_it_cleanly(site, source, name):
     process = site.start_midway("pull", source)
 
@@ -151,6 +152,7 @@ def test_a_draft_is_not_resumed_with_another_choice_of_files(site, source):
 
 @once
 @pytest.mark.parametrize("loss", ["journal-torn", "journal-gone", "file-gone", "file-cut"])
+@pytest.mark.slow
 def test_a_draft_that_has_suffered_still_gives_a_true_copy(site, source, loss):
     site.start_midway("pull", source).kill()
     (draft,) = site.drafts()

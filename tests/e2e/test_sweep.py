@@ -200,7 +200,7 @@ def test_a_sweep_goes_on_past_a_run_that_it_cannot_read(team, closed):
 def test_a_damaged_record_of_an_exemption_does_not_expose_its_run(site, run):
     write_saves(run, 1, 2)
     site.run("track", run)
-    (record,) = (user_records(site) / "tracked").iterdir()
+    (record,) = (user_records(site) / "tracked").glob("*.json")
     site.run("track", run.parent, "--keep-last", "1")
     record.write_text("{")
 

@@ -248,6 +248,7 @@ def test_it_finishes_a_copy_before_it_skips_to_the_newest_and_the_best(site, run
 
 @pytest.mark.parametrize("flags", [(), ("--compress",)], ids=["plain", "packed"])
 @twice
+@pytest.mark.slow
 def test_a_copy_finishes_though_the_trainer_deletes_the_checkpoint(site, run, flags):
     save = write_checkpoint(run, 1, SLOW_BYTES)
     write_torch_zip(save / "optimizer.pt", 2 * PIECE)

@@ -63,7 +63,8 @@ class ARemoteFailure : public ::testing::TestWithParam<std::tuple<Scenario, Remo
   void try_one(ScenarioRunner& runner, std::size_t turn, bool lasts) const {
     std::size_t passed = 0;
     const CommandResult result = runner.run({}, [&](const Point&) {
-      if (passed++ == turn || (lasts && passed > turn)) throw Error(fault.failure, kCause);
+      const std::size_t number = passed++;
+      if (number == turn || (lasts && number > turn)) throw Error(fault.failure, kCause);
     });
     SCOPED_TRACE(fmt::format("{}; exit {}:\n{}", lasts ? "from then on" : "once", result.exit_code,
                              result.err));

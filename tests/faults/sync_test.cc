@@ -9,13 +9,14 @@
 #include <cerrno>
 #include <random>
 
+#include <linux/magic.h>
+#include <sys/statfs.h>
 #include "io/base/path.h"
 #include "support/scenarios.h"
 
 namespace stage {
 namespace {
 
-using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 using Words = std::vector<std::string>;
 
@@ -89,7 +90,7 @@ Sample lasting_part_of(const Sandbox& site) {
     const bool is_state = has(path, "/.stage") || has(path, "/.local");
     return (is_state && bytes == kAFolder) || has(path, "/.stage-") || has(path, "/.new-") ||
            has(path, "/.stage/space/") || has(path, "/1.deleted.") || path.ends_with(".old") ||
-           has(path, "/settled/");
+           has(path, "/settled/") || has(path, "~1~");
   });
   return tree;
 }
@@ -215,18 +216,19 @@ TEST(OtherSyncs, MakeTheItemDurableThatWonARaceAndWasKilled) {
   EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty());
 }
 
-// A network file system may show a write to other nodes only once it has been sent.
-TEST(OtherSyncs, SendAHeartbeatToOtherNodes) {
-  const Scenario pull = scenario_named("pull");
-  ScenarioRunner runner(pull, true);
-  std::vector<Op> on_claim;
-  runner.run({.after = [&](const Request& request) {
-    if ((request.op == Op::kWrite || request.op == Op::kSync) &&
-        has(path_behind(request.fd), ".stage-claim-"))
-      on_claim.push_back(request.op);
-  }});
-  on_claim.resize(2);
-  EXPECT_THAT(on_claim, ElementsAre(Op::kWrite, Op::kSync));
+// NFS shows a write to other nodes only once it has been sent. On Lustre a sync would only cost.
+TEST(OtherSyncs, SendAHeartbeatToOtherNodesOnNfsAlone) {
+  for (const bool is_nfs : {true, false}) {
+    const Scenario pull = scenario_named("pull");
+    ScenarioRunner runner(pull, true);
+    std::size_t syncs = 0;
+    runner.run({.after = [&](const Request& request) {
+      if (is_nfs && request.op == Op::kStatFileSystem)
+        static_cast<struct statfs*>(request.data)->f_type = NFS_SUPER_MAGIC;
+      syncs += request.op == Op::kSync && has(path_behind(request.fd), ".stage-claim-") ? 1 : 0;
+    }});
+    EXPECT_EQ(syncs > 0, is_nfs);
+  }
 }
 
 }  // namespace

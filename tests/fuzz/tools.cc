@@ -44,6 +44,8 @@ bool jobs(const std::string& input) {
           "one live task keeps a job alive");
   require(state_in_squeue(input + "\nREVOKED\nFAILED\n") != JobState::kOver,
           "a job is over only if all of it is known to be");
+  const std::optional<std::string> states = states_of_job_in(input + "\n7 7 RUNNING\n", "7");
+  require(!states || state_in_squeue(*states) == JobState::kAlive, "no other line ends a job");
   const std::optional<std::string> value = value_in(input, "job_state");
   require(!value || input.find(*value) != std::string::npos, "a value is one that was printed");
   return value || state.value_or(JobState::kUnknown) != JobState::kUnknown;

@@ -154,7 +154,7 @@ class Pipelines : public ::testing::Test, public SpiedFolder {
 
   static void ignore(const Piece& /*piece*/) {}
 
-  Pipeline pipeline{scheduler, {.hashers = 2, .files = 8, .large_files = 2, .pieces = 4}};
+  Pipeline pipeline{scheduler, {.hashers = 2, .files = 8, .window = {4}, .widest = {4}}};
 };
 
 TEST_F(Pipelines, EachPieceArrivesOnceWithItsBytesAndTheirHash) {
@@ -174,6 +174,38 @@ TEST_F(Pipelines, EachPieceArrivesOnceWithItsBytesAndTheirHash) {
          }});
     EXPECT_THAT(seen, Each(1)) << size;
   }
+}
+
+TEST_F(Pipelines, ALargerRequestReadsSeveralPiecesEvenIfItIsCutShort) {
+  const std::string bytes = noise(7 * kPieceBytes + 5);
+  put_file(scratch / "f", bytes);
+  BulkFile file = BulkFile::to_read(root, "f", Links::kKeep, bytes.size());
+  ASSERT_TRUE(file.is_direct());
+  Pipeline wide(scheduler, {.window = {8, 4}, .widest = {8, 4}});
+  spy.after = [](Request& request) {
+    if (request.op == Op::kReadVector && request.offset == 0) request.result = kPieceBytes + 4096;
+  };
+  std::vector<std::uint64_t> in_order;
+  wide.run(*pieces_of(wide, file, Packing::kPlain, bytes.size()),
+           {.size = bytes.size(),
+            .skip = [](std::uint64_t index) { return index == 4; },
+            .observe_in_order = [&](const Piece& piece) { in_order.push_back(piece.index); },
+            .consume =
+                [&](const Piece& piece) {
+                  EXPECT_EQ(piece.digest,
+                            reference_hash(bytes.substr(piece.offset(), kPieceBytes)));
+                }});
+  EXPECT_EQ(in_order, (std::vector<std::uint64_t>{0, 1, 2, 3, 5, 6, 7}));
+  EXPECT_EQ(engine.count(Op::kReadVector), 2U);  // The pieces 0 to 3, and 5 and 6.
+}
+
+TEST_F(Pipelines, TheBuffersStayWithinAShareOfTheMemoryThatIsLeft) {
+  const std::uint64_t size = put_empty_pieces(20);
+  BulkFile file = BulkFile::to_read(root, "f", Links::kKeep, size);
+  Pipeline tight(scheduler,
+                 {.window = {32}, .widest = {256}, .memory_left = [] { return 110U << 20; }});
+  tight.run(*pieces_of(tight, file, Packing::kPlain, size), {.size = size, .consume = ignore});
+  EXPECT_EQ(engine.most_in_flight(Op::kRead), 3U);
 }
 
 TEST_F(Pipelines, OneFileKeepsAllBuffersBusyAndHashesOnItsCpusOnly) {
@@ -263,9 +295,9 @@ TEST(Tuning, FollowsTheGrantedCpusWithinFixedMemory) {
   for (const std::size_t cpus : {1, 2, 8, 32, 256}) {
     const Tuning tuning = choose_tuning({.cpus = cpus}, 0us, {});
     EXPECT_EQ(tuning.hashers, std::min<std::size_t>(cpus, 32));
-    EXPECT_GE(tuning.pieces, std::max(tuning.hashers, fewer.pieces));
-    EXPECT_GE(tuning.files, std::max(tuning.large_files, fewer.files));
-    EXPECT_LE(tuning.pieces * kPieceBytes, 128U << 20);
+    EXPECT_GE(tuning.window.pieces, std::max(tuning.hashers, fewer.window.pieces));
+    EXPECT_GE(tuning.files, fewer.files);
+    EXPECT_LE(tuning.widest.pieces * kPieceBytes, 128U << 20);
     fewer = tuning;
   }
 }
@@ -277,15 +309,19 @@ TEST(Tuning, LatencyAddsDepthButNoHashers) {
   EXPECT_EQ(far.storage, Storage::kFar);
   EXPECT_EQ(near.storage, Storage::kLocal);
   EXPECT_EQ(choose_tuning({}, std::nullopt, {}).storage, Storage::kUnknown);
-  EXPECT_GT(far.pieces, near.pieces);
+  EXPECT_GT(far.window.pieces, near.window.pieces);
+  EXPECT_GT(far.widest.pieces, far.window.pieces);
+  EXPECT_EQ(near.widest, near.window);
   EXPECT_EQ(far.hashers, 1U);
 }
 
 TEST(Tuning, ObeysJobsAndTheLimitOnOpenFiles) {
-  const Tuning one = choose_tuning({.cpus = 64}, 1ms, 1);
-  EXPECT_THAT((std::array{one.hashers, one.files, one.large_files, one.pieces}), Each(1));
-  EXPECT_EQ(choose_tuning({.open_files = 20}, 1ms, 1024).files, 1U);
-  EXPECT_LT(choose_tuning({.open_files = 256}, 1ms, 1024).files * 6, 256U);
+  const Tuning one = choose_tuning({.cpus = 64}, 1ms, {.jobs = 1});
+  EXPECT_THAT((std::array{one.hashers, one.files, one.window.pieces, one.widest.pieces}), Each(1));
+  const Tuning many = choose_tuning({}, 0us, {.jobs = 200});
+  EXPECT_THAT((std::array{many.window.pieces, many.widest.pieces}), Each(200));
+  EXPECT_EQ(choose_tuning({.open_files = 20}, 1ms, {.jobs = 1024}).files, 1U);
+  EXPECT_LT(choose_tuning({.open_files = 256}, 1ms, {.jobs = 1024}).files * 6, 256U);
 }
 
 TEST(Tuning, CountsTheCpusOfTheAffinityMask) {
@@ -299,14 +335,15 @@ TEST(Tuning, CountsTheCpusOfTheAffinityMask) {
 
 TEST(Tuning, ANetworkFileSystemCountsAsFarAwayHoweverFastItAnswers) {
   SpiedFolder folder;
-  const auto pieces_on = [&](int type) {
+  const auto storage_on = [&](int type) {
     folder.spy.after = [type](const Request& request) {
       if (request.op == Op::kStatFileSystem)
         static_cast<struct statfs*>(request.data)->f_type = type;
     };
-    return choose_tuning({}, measure_latency(folder.root), {}).pieces;
+    return choose_tuning({}, measure_latency(folder.root), {}).storage;
   };
-  EXPECT_GT(pieces_on(NFS_SUPER_MAGIC), pieces_on(EXT4_SUPER_MAGIC));
+  EXPECT_EQ(storage_on(NFS_SUPER_MAGIC), Storage::kFar);
+  EXPECT_EQ(storage_on(EXT4_SUPER_MAGIC), Storage::kLocal);
 }
 
 }  // namespace

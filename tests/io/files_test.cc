@@ -201,12 +201,11 @@ class DirectIo : public Files {
   void expect_round_trip(std::size_t size) {
     const std::string bytes = noise(size);
     BufferPool pool(scheduler, 1, kPieceBytes);
-    const BufferPool::Buffer buffer(pool);
+    const BufferPool::Loan buffer(pool);
     BulkFile out = BulkFile::to_write(root, "f", root.create_file("f", 0600), size);
     for (std::size_t at = 0; at < size; at += kPieceBytes) {
-      const auto count =
-          bytes.copy(reinterpret_cast<char*>(buffer.bytes().data()), kPieceBytes, at);
-      out.write(at, buffer.bytes().first(count));
+      const auto count = bytes.copy(reinterpret_cast<char*>(buffer.at(0).data()), kPieceBytes, at);
+      out.write(at, buffer.at(0).first(count));
     }
     out.close();
     EXPECT_TRUE(get_file(scratch / "f") == bytes);
@@ -214,8 +213,8 @@ class DirectIo : public Files {
     std::string found;
     BulkFile in = BulkFile::to_read(root, "f", Links::kKeep, size);
     for (std::size_t at = 0; at < size; at += kPieceBytes) {
-      const std::size_t count = in.read(at, buffer.bytes().first(std::min(kPieceBytes, size - at)));
-      found.append(reinterpret_cast<char*>(buffer.bytes().data()), count);
+      const std::size_t count = in.read(at, buffer.at(0).first(std::min(kPieceBytes, size - at)));
+      found.append(reinterpret_cast<char*>(buffer.at(0).data()), count);
     }
     EXPECT_TRUE(found == bytes);
   }

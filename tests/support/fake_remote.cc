@@ -361,7 +361,7 @@ void FakeRemote::put(const std::string& path, const Sample& tree) {
   }
 }
 
-void FakeRemote::erase(const std::string& path) {
+void FakeRemote::erase(const std::string& path) const {
   if (const NodePointer parent = find(parent_of(path))) parent->children.erase(name_of(path));
 }
 

@@ -47,7 +47,7 @@ class FakeRemote {
   std::shared_ptr<Node> find(const std::string& path) const;
   // Writes synced files. A file that exists is overwritten in place.
   void put(const std::string& path, const Sample& tree);
-  void erase(const std::string& path);
+  void erase(const std::string& path) const;
   // The tree at `path` without its .stage folder, or for a file its bytes under the empty path.
   // A file that a power cut could damage reads as "<not synced>".
   Sample get(const std::string& path) const;

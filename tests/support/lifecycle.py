@@ -69,7 +69,11 @@ def trash_folder(site: Site, tier: Path) -> Path:
 
 def age_trash(site: Site, tier: Path, days: float) -> None:
     """Makes each removal in `tier` older by `days`."""
-    for entry in list(trash_folder(site, tier).glob("1.*")):
+    age_trash_folder(trash_folder(site, tier), days)
+
+
+def age_trash_folder(folder: Path, days: float) -> None:
+    for entry in list(folder.glob("1.*")):
         version, fate, seconds, rest = entry.name.split(".", 3)
         earlier = int(seconds) - int(days * DAY_SECONDS)
         entry.rename(entry.with_name(f"{version}.{fate}.{earlier}.{rest}"))
@@ -84,7 +88,7 @@ def pull_unleased(site: Site, *words: Word) -> Path:
     """Pulls, and then sets all leases in `fast` and `work` back by two days, which ends them."""
     item = site.pull(*words)
     for tier in (site.fast, site.work):
-        for lease in tier.glob(".stage/holds/*"):
+        for lease in tier.glob(".stage/holds/*.json"):
             earlier = lease.stat().st_mtime - 2 * DAY_SECONDS
             os.utime(lease, (earlier, earlier))
     return item

@@ -19,13 +19,13 @@ namespace fs = std::filesystem;
 
 bool has(const std::string& path, const char* part) { return path.find(part) != std::string::npos; }
 
-// Claims, leases, turns to update and the ledger speak only to running jobs, and an empty trash
-// says nothing. `path` may be a name alone.
+// Claims, leases, turns to update and the ledger speak only to running jobs, an empty trash says
+// nothing, and a label only saves reading. `path` may be a name alone.
 bool is_advisory(const std::string& path) {
   const auto is_in = [&](const std::string& section) {
     return path == section || has(path, ("/.stage/" + section).c_str());
   };
-  return has(path, ".stage-claim-") || is_in("space") || is_in("holds") ||
+  return has(path, ".stage-claim-") || has(path, "~1~") || is_in("space") || is_in("holds") ||
          name_of(path) == "trash" || name_of(path) == "updates";
 }
 

@@ -118,7 +118,7 @@ TEST_F(SettingsTest, TiersComeFromTheEnvironment) {
     tiers.push_back(tier.name + " " + tier.path + (tier.shared ? " shared" : ""));
   }
   EXPECT_THAT(tiers, ElementsAre("home /home/ann", "work /work shared", "scratch /scratch",
-                                 "fast /fast shared", "local /tmp"));
+                                 "fast /fast shared", "local /tmp", "ram /dev/shm/stage-0"));
   EXPECT_EQ(settings.tier("scratch").purge_after, 40 * 24h);
   EXPECT_EQ(settings.tier("scratch").rescue_before, 7 * 24h);
   EXPECT_THAT(settings.tier("scratch").rescue_to, ElementsAre("work", "fast"));
@@ -152,7 +152,7 @@ TEST_F(SettingsTest, AnUnusableVariableFailsOnlyWhenItsTierIsNeeded) {
 
 TEST_F(SettingsTest, LoadsWithNoEnvironment) {
   environment().clear();
-  ASSERT_EQ(load().tiers.size(), 1U);
+  ASSERT_EQ(load().tiers.size(), 2U);
   EXPECT_EQ(shown("tiers.work.path"), "absent: $WORK is not set from $WORK");
 }
 
@@ -470,7 +470,7 @@ class SiteTest : public SettingsTest {
   static std::vector<std::string> areas(const Settings& settings) {
     std::vector<std::string> lines;
     for (const Tier& tier : settings.tiers) {
-      if (tier.name == "home" || tier.name == "local") continue;
+      if (tier.name == "home" || tier.is_per_node()) continue;
       lines.push_back(tier.name + " " + tier.path + (tier.shared ? " shared" : "") +
                       (tier.lasting ? " lasting" : "") + (tier.purge_after ? " purged" : "") +
                       (tier.auto_remove ? "" : " kept"));
@@ -615,7 +615,7 @@ TEST_F(RememberedTest, KeepsTheSiteAndTheProject) {
 TEST_F(RememberedTest, IgnoresUnknownKeysAndRefusesBadValues) {
   remember();
   sources_.remembered->values.insert({{"later", "x"}, {"tiers.home.later", "x"}, {"", ""}});
-  EXPECT_EQ(load().tiers.size(), 2U);
+  EXPECT_EQ(load().tiers.size(), 3U);
   sources_.remembered->values["tiers.home.path"] = "relative";
   EXPECT_THAT(refusal([&] { load(); }), StartsWith("stage track: tiers.home.path: 'relative'"));
 }
