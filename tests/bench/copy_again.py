@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.machine import make_cold
 from bench.measure import Command, Cost
 from bench.peers import fio
-from bench.report import Figure, Summary, markdown, summarise, table
+from bench.report import Figure, Summary, Verdict, markdown, summarise, table
 from bench.rounds import interleave
 from bench.trials import (
     ENGINES,
@@ -47,7 +47,7 @@ def verify(setup: Setup) -> Finding:
         for name, engine in ENGINES.items():
             trials[name] = partial(measure_cold, [stage(engine, "verify", item)], site)
         found = _summaries(trials, setup.rounds)
-    verdicts: dict[str, bool] = {}
+    verdicts: dict[str, Verdict] = {}
     for name in ENGINES:
         target = at_most("time against fio", found[name].wall, 1 / 0.9, found["fio"].wall)
         verdicts |= for_engine(name, [target])
@@ -74,7 +74,7 @@ def second_pull(setup: Setup, *, on_imitation: bool) -> Finding:
         found = _summaries(dict(trials), _MORE_ROUNDS * setup.rounds)
     wall = {name: summary.wall for name, summary in found.items()}
     start_up = _less(wall["stage --version"], wall["true"]).median
-    verdicts = {
+    verdicts: dict[str, Verdict] = {
         f"start-up within 10 ms of true: {1000 * start_up:.1f} ms": start_up <= _START_UP_SECONDS
     }
     for name in ENGINES:
@@ -105,7 +105,7 @@ def resume(setup: Setup) -> Finding:
                 finish, engine, _KILLED_AT * workload.files * workload.file_bytes
             )
         found = _summaries(trials, setup.rounds)
-    verdicts: dict[str, bool] = {}
+    verdicts: dict[str, Verdict] = {}
     for name in ENGINES:
         resumed, whole = found[f"{name}, resumed"].wall, found[f"{name}, whole"].wall
         verdicts |= for_engine(name, [at_most("time against a whole copy", resumed, 0.2, whole)])

@@ -1,19 +1,19 @@
 """How time and memory grow with the files and the bytes."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
 from bench.measure import Cost, measure
-from bench.report import markdown, summarise, table
+from bench.report import Verdict, markdown, summarise, table
 from bench.rounds import interleave
 from bench.trials import (
     ENGINES,
     Finding,
     Setup,
     at_most,
+    builds,
     check_and_remove,
     environment,
     for_engine,
@@ -36,7 +36,7 @@ def tenfold(workload: Workload, setup: Setup) -> Finding:
         }
         costs = interleave(trials, setup.rounds, warm_up=list(trials)[:1])
     found = {name: summarise(its_costs) for name, its_costs in costs.items()}
-    verdicts: dict[str, bool] = {}
+    verdicts: dict[str, Verdict] = {}
     for name in ENGINES:
         more, less = found[f"{name}, 10x"], found[f"{name}, 1x"]
         memory = {f"under 256 MiB: {more.peak_mib:.0f} MiB": more.peak_mib < 256}
@@ -56,15 +56,17 @@ def more_files(setup: Setup) -> Finding:
 
 def memory(setup: Setup) -> Finding:
     """One run of each, in memory: a peak hardly varies, and a million files take long."""
-    few, many = (Workload(files, 64).scaled(setup.scale) for files in (1_000, 1_000_000))
-    before, after = _peaks_mib(few), _peaks_mib(many)
+    many = Workload(setup.files, 64).scaled(setup.scale)
+    few = many.scaled(1 / 1000)
+    before, after = _peaks_mib(few, setup), _peaks_mib(many, setup)
     rows = [["Command", f"MiB, {few.files:,} files", f"MiB, {many.files:,} files", "Bytes a file"]]
     verdicts = {}
     for name in before:
-        per_file = (after[name] - before[name]) * MIB / (many.files - few.files)
+        per_file = (after[name] - before[name]) * MIB / max(1, many.files - few.files)
         rows.append([name, f"{before[name]:.0f}", f"{after[name]:.0f}", f"{per_file:.0f}"])
         target = f"{name}, under {_BYTES_PER_FILE_MAX} bytes a file: {per_file:.0f}"
-        verdicts[target] = per_file < _BYTES_PER_FILE_MAX
+        if name.startswith("stage"):
+            verdicts[target] = per_file < _BYTES_PER_FILE_MAX
     return Finding("Peak memory", markdown(rows), verdicts)
 
 
@@ -74,17 +76,18 @@ def _copy(engine: str, site: Site) -> Cost:
     return cost
 
 
-def _peaks_mib(workload: Workload) -> dict[str, float]:
-    peaks = {}
+def _peaks_mib(workload: Workload, setup: Setup) -> dict[str, float]:
+    """The first pull takes longest, so it is made once, on the engine that stage chooses."""
     with laid_out(workload, Path("/dev/shm")) as site:
-        fast = site.root / "fast"
-        for name, engine in ENGINES.items():
-            fast.mkdir()
-            pull = stage(engine, "pull", site.root / "source")
-            verify = stage(engine, "verify", fast / "pretrained_models/source")
-            for work, command in {"pull": pull, "second pull": pull, "verify": verify}.items():
-                cost = measure([command], environment(site) | {"FAST": str(fast)})
-                peaks[f"{name}, {work}"] = cost.peak_mib
-            check_and_remove(site, "fast/pretrained_models/source")
-            shutil.rmtree(fast)
+        source, fast = site.root / "source", site.root / "fast"
+        item = "fast/pretrained_models/source"
+        fast.mkdir()
+        commands = {"stage (auto), pull": stage("auto", "pull", source)}
+        for name, command in builds(setup, "pull", source).items():
+            commands[f"{name}, second pull"] = command
+        for name, command in builds(setup, "verify", site.root / item).items():
+            commands[f"{name}, verify"] = command
+        variables = environment(site) | {"FAST": str(fast)}
+        peaks = {name: measure([command], variables).peak_mib for name, command in commands.items()}
+        check_and_remove(site, item)
     return peaks

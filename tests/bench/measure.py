@@ -37,6 +37,17 @@ def measure(commands: Sequence[Command], environment: Mapping[str, str]) -> Cost
     )
 
 
+def main_thread_seconds(command: Command, environment: Mapping[str, str]) -> float:
+    """The CPU time of the command's first thread alone; raises if the command fails."""
+    with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
+        # The thread's account can be read until the process is reaped.
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+        account = Path(f"/proc/{process.pid}/task/{process.pid}/schedstat").read_text()
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return int(account.split()[0]) / 1e9
+
+
 def _run(command: Command, environment: Mapping[str, str]) -> tuple[float, float]:
     """Returns the CPU seconds and the peak MiB.
 

@@ -16,10 +16,18 @@ def _folder(text: str) -> Path:
     return Path(text)
 
 
-def option_parser(name: str, description: str | None) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog=f"scripts/bench {name}", description=description)
-    parser.add_argument("--rounds", type=positive, default=5, help="runs of each (default: 5)")
+def option_parser(
+    name: str, description: str | None, rounds: int = 5, folder: str = "/var/tmp"
+) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"scripts/bench {name}",
+        description=description,
+        epilog="With --program FILE, scripts/bench measures that program and builds nothing.",
+    )
     parser.add_argument(
-        "--dir", type=_folder, default="/var/tmp", help="where to work (default: /var/tmp)"
+        "--rounds", type=positive, default=rounds, help=f"runs of each (default: {rounds})"
+    )
+    parser.add_argument(
+        "--dir", type=_folder, default=folder, help=f"where to work (default: {folder})"
     )
     return parser

@@ -12,6 +12,7 @@ from bench.workloads import MIB, Workload
 
 CP = "cp -r"
 PARALLEL_CP = "parallel cp"
+PARALLEL_DD = "64 dd"
 RSYNC = "rsync"
 RCLONE = "rclone"
 
@@ -20,13 +21,20 @@ _PARALLEL_CP = """cd "$1" && mkdir "$2" &&
 find . -mindepth 1 -type d -print0 | (cd "$2" && xargs -0 -r -P "$3" mkdir -p) &&
 find . -type f -print0 | xargs -0 -P "$3" -n "$4" cp --parents -t "$2" """
 _SYNC_EACH = 'find "$1" -print0 | xargs -0 -P "$2" -n "$3" sync'
+# $1 is the folder to make and $2 the processes at once. Five operands follow for each process.
+_PARALLEL_DD = """mkdir -p "$1" && width=$2 && shift 2 && printf '%s\\0' "$@" |
+xargs -0 -P "$width" -n 5 dd bs=16M iflag=direct,skip_bytes,count_bytes oflag=seek_bytes \\
+conv=notrunc status=none"""
 
+_DD_WIDTH = 64
 _SLOW_WIDTH = 32
 _FIO_DEPTH = 32  # Over all files, and for reads and writes each. With less, fio is slower.
 
 
 def peers(workload: Workload, source: Path, copy: Path) -> dict[str, list[Command]]:
     """The commands by which each makes a durable copy. None is asked to hash what it copies."""
+    if workload.into_memory:
+        return {PARALLEL_DD: [_parallel_dd(workload, source, copy)]}
     cpus = len(os.sched_getaffinity(0))
     width = _SLOW_WIDTH if workload.on_imitation else 2 * cpus
     batch = str(max(1, workload.files // (2 * width)))
@@ -76,6 +84,18 @@ def fio(source: Path, copy: Path | None = None) -> Cost:
         machine_cpu_seconds=machine.busy_seconds() - start,
         peak_mib=0,
     )
+
+
+def _parallel_dd(workload: Workload, source: Path, copy: Path) -> Command:
+    """Each process copies one stretch of a file. The files must lie in one folder."""
+    (folder,) = source.iterdir()
+    stretch = -(-workload.files * workload.file_bytes // (_DD_WIDTH * MIB)) * MIB
+    operands = []
+    for file in sorted(folder.iterdir()):
+        for start in range(0, workload.file_bytes, stretch):
+            operands += [f"if={file}", f"of={copy / folder.name / file.name}"]
+            operands += [f"skip={start}", f"seek={start}", f"count={stretch}"]
+    return ["sh", "-c", _PARALLEL_DD, "sh", copy / folder.name, str(_DD_WIDTH), *operands]
 
 
 def _for_fio(path: Path) -> str:

@@ -3,8 +3,12 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from bench.measure import Cost
+
+# Whether a target is met. A tie with its limit counts as met.
+Verdict = bool | Literal["tie"]
 
 LEGEND = (
     "Medians ± half the range. A tie is a difference within the two spreads. "
@@ -19,6 +23,11 @@ class Figure:
 
     def ties_with(self, other: "Figure") -> bool:
         return abs(self.median - other.median) <= self.spread + other.spread
+
+    def over(self, other: "Figure") -> "Figure":
+        """The ratio, whose relative spread is the sum of the two."""
+        ratio = self.median / other.median
+        return Figure(ratio, (self.spread + ratio * other.spread) / other.median)
 
     def against(self, baseline: "Figure") -> str:
         return f"{self.median / baseline.median:.2f}x" + (" (tie)" * self.ties_with(baseline))
@@ -72,11 +81,12 @@ def markdown(rows: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
-def print_verdicts(verdicts: Mapping[str, bool]) -> bool:
+def print_verdicts(verdicts: Mapping[str, Verdict]) -> bool:
     """Prints whether each target is met, and returns whether all are."""
     print()
-    for target, is_met in verdicts.items():
-        print(f"- {'met' if is_met else 'MISSED'}: {target}")
+    words: dict[Verdict, str] = {True: "met", "tie": "tie", False: "MISSED"}
+    for target, verdict in verdicts.items():
+        print(f"- {words[verdict]}: {target}")
     return all(verdicts.values())
 
 

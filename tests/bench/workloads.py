@@ -23,6 +23,8 @@ class Workload:
     files: int
     file_bytes: int
     on_imitation: bool = False
+    mib_ms: int = _MIB_MS  # What the imitation waits for each MiB.
+    into_memory: bool = False  # Only the source is on the imitation.
 
     def scaled(self, factor: float) -> "Workload":
         """Large files change in size, small ones in number."""
@@ -33,10 +35,11 @@ class Workload:
     def __str__(self) -> str:
         unit, unit_name = (MIB, "MiB") if self.file_bytes >= MIB else (KIB, "KiB")
         place = (
-            f"an imitation of Lustre ({_REQUEST_MS} ms + {_MIB_MS} ms/MiB)"
+            f"an imitation of Lustre ({_REQUEST_MS} ms + {self.mib_ms} ms/MiB)"
             if self.on_imitation
             else "disk"
         )
+        place += ", into memory" * self.into_memory
         return f"{self.files:,} x {self.file_bytes // unit} {unit_name} on {place}"
 
 
@@ -44,6 +47,7 @@ WORKLOADS = {
     "large": Workload(4, 512 * MIB),
     "one-file": Workload(1, 2048 * MIB),
     "small": Workload(20_000, 16 * KIB),
+    "imitation-link": Workload(4, 512 * MIB, on_imitation=True, mib_ms=500, into_memory=True),
     "imitation-large": Workload(4, 128 * MIB, on_imitation=True),
     "imitation-small": Workload(1_000, 16 * KIB, on_imitation=True),
 }
@@ -59,7 +63,7 @@ class Site:
 
 
 @contextmanager
-def empty_site(parent: Path, *, on_imitation: bool) -> Iterator[Site]:
+def empty_site(parent: Path, *, on_imitation: bool, mib_ms: int = _MIB_MS) -> Iterator[Site]:
     """Makes a temporary site under `parent`."""
     with ExitStack() as stack:
 
@@ -75,7 +79,7 @@ def empty_site(parent: Path, *, on_imitation: bool) -> Iterator[Site]:
                     backing,
                     root,
                     request_seconds=_REQUEST_MS / 1000,
-                    mib_seconds=_MIB_MS / 1000,
+                    mib_seconds=mib_ms / 1000,
                     cache_seconds=1,
                 )
             )
@@ -85,7 +89,7 @@ def empty_site(parent: Path, *, on_imitation: bool) -> Iterator[Site]:
 @contextmanager
 def laid_out(workload: Workload, parent: Path) -> Iterator[Site]:
     """The same, with the workload's random files in `source`."""
-    with empty_site(parent, on_imitation=workload.on_imitation) as mount:
+    with empty_site(parent, on_imitation=workload.on_imitation, mib_ms=workload.mib_ms) as mount:
         # Each top-level folder of the imitation is a tier, which no rename can leave.
         site = replace(mount, root=mount.root / "work", backing=mount.backing / "work")
         _write_files(workload, site.backing / "source")
