@@ -12,7 +12,9 @@ target_link_libraries(stage_support PUBLIC stage_cli GTest::gmock Highway::heade
 file(GLOB_RECURSE test_sources CONFIGURE_DEPENDS *_test.cc)
 add_executable(stage_tests ${test_sources})
 target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
-target_compile_options(stage_tests PRIVATE -O1)  # They take longer to optimise than to run.
+# The tests take longer to optimise than to run. Their rigs do see much data.
+target_compile_options(stage_tests PRIVATE -O0)
+target_compile_options(stage_support PRIVATE -O1)
 if(NOT STAGE_SANITIZE)
   gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
 endif()
