@@ -4,10 +4,13 @@
 #include <exception>
 #include <new>
 
+#include <algorithm>
 #include "cli/console.h"
 #include "cli/locations.h"
 #include "cli/parse.h"
+#include "cli/print.h"
 #include "cli/via.h"
+#include "core/base/exit_code.h"
 #include "core/records/record_file.h"
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
@@ -60,10 +63,29 @@ void mark_needed_tiers(Context& context, const Command& command, const Arguments
   }
 }
 
-int run_command(std::span<const std::string> words, ProgramInputs& inputs, Console& console) {
-  auto [command, arguments, help] = parse_command_line(words);
+// Passes text on, and notes whether there was any.
+class NotingOutput final : public Output {
+ public:
+  explicit NotingOutput(Output& out) : out_(out) {}
+
+  void write(std::string_view text) override {
+    has_text_ = has_text_ || !text.empty();
+    out_.write(text);
+  }
+  std::optional<std::size_t> terminal_columns() const override { return out_.terminal_columns(); }
+  bool has_text() const { return has_text_; }
+
+ private:
+  Output& out_;
+  bool has_text_ = false;
+};
+
+// `out` takes the place of `inputs.out`.
+int run_command(std::span<const std::string> words, CommandLine& line, ProgramInputs& inputs,
+                Output& out, Console& console) {
+  auto& [command, arguments, help] = line;
   if (!command) {
-    inputs.out.write(help);
+    out.write(help);
     return 0;
   }
   set_up_console(console, arguments, inputs.caller);
@@ -96,27 +118,30 @@ int run_command(std::span<const std::string> words, ProgramInputs& inputs, Conso
   // A pull is over in moments or soon writes. Other commands may look for long, and then again.
   if (command->name != "pull") path_cache.end();
   int exit_code = 0;
-  const Invocation invocation{context,    arguments, words,    inputs.out,
-                              inputs.err, console,   exit_code};
+  const Invocation invocation{context, arguments, words, out, inputs.err, console, exit_code};
   if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
   return exit_code;
 }
 
-// Returns the exit code of `work`. If it throws, prints the error and returns the error's code.
-int reporting_failure(Console& console, const std::function<int()>& work) {
+// Runs `work`, and returns what it throws as an Error.
+std::optional<Error> failure_in(const std::function<void()>& work) {
   try {
-    return work();
+    work();
+    return std::nullopt;
   } catch (const Error& error) {
-    console.fail(error);
-    return exit_code_of(error.failure());
+    return error;
   } catch (const std::bad_alloc&) {
-    console.fail(Error(Failure::kIo, "out of memory",
-                       "raise the limit on memory (ulimit -v), or lower --jobs"));
-    return exit_code_of(Failure::kIo);
+    return Error(Failure::kIo, "out of memory",
+                 "raise the limit on memory (ulimit -v), or lower --jobs");
   } catch (const std::exception& error) {
-    console.fail(Error(Failure::kIo, error.what()));
-    return exit_code_of(Failure::kIo);
+    return Error(Failure::kIo, error.what());
   }
+}
+
+// Goes by the words, since a command line that cannot be parsed may ask for JSON too.
+bool asks_for_json(std::span<const std::string> words) {
+  const auto end = std::ranges::find(words, "--");
+  return std::find(words.begin(), end, "--json") != end;
 }
 
 // Runs a command that another `stage` has sent. `rest` is what follows kRemoteCommandFlag.
@@ -137,7 +162,27 @@ int run_remote_command(std::span<const std::string> rest, const ProgramInputs& h
 
 int run(std::span<const std::string> arguments, ProgramInputs& inputs) {
   Console console(inputs.err);
-  return reporting_failure(console, [&] { return run_command(arguments, inputs, console); });
+  NotingOutput out(inputs.out);
+  CommandLine line;
+  int exit_code = 0;
+  std::optional<Error> failure = failure_in([&] {
+    line = parse_command_line(arguments);
+    exit_code = run_command(arguments, line, inputs, out, console);
+  });
+  if (failure) {
+    console.fail(*failure);
+    exit_code = exit_code_of(failure->failure());
+  } else if (exit_code != 0) {
+    failure.emplace(failure_of(exit_code),
+                    "the command failed where it was sent; see its messages");
+  }
+  // A command that has printed a report has put the error into that.
+  if (failure && !out.has_text() && asks_for_json(arguments)) {
+    Json error = to_json(*failure, line.arguments.subject());
+    error["exit_code"] = exit_code;
+    failure_in([&] { print_json(out, {{"error", error}}); });
+  }
+  return exit_code;
 }
 
 int run_in_this_process(std::span<const std::string> arguments) {
@@ -159,9 +204,11 @@ int run_in_this_process(std::span<const std::string> arguments) {
       .open_engine = open_engine,
       .stop_reason = process_stop_reason};
   if (arguments.empty() || arguments[0] != kRemoteCommandFlag) return run(arguments, inputs);
-  Console console(*err);
-  return reporting_failure(console,
-                           [&] { return run_remote_command(arguments.subspan(1), inputs); });
+  int exit_code = 0;
+  const std::optional<Error> failure =
+      failure_in([&] { exit_code = run_remote_command(arguments.subspan(1), inputs); });
+  if (failure) Console(*err).fail(*failure);
+  return failure ? exit_code_of(failure->failure()) : exit_code;
 }
 
 }  // namespace stage

@@ -45,6 +45,13 @@ std::vector<std::string> Arguments::values(const std::string& name) const {
   return has(name) ? values_.at(name) : std::vector<std::string>();
 }
 
+std::string Arguments::subject() const {
+  for (const char* name : {"LABELLED_SOURCE", "SOURCE", "LOCATION", "RUN", "PATH"}) {
+    if (const std::vector<std::string> given = values(name); !given.empty()) return given.front();
+  }
+  return {};
+}
+
 std::optional<bool> Arguments::is_first_of(const std::string& name, const std::string& first,
                                            const std::string& second) const {
   if (!has(name)) return std::nullopt;
@@ -58,6 +65,11 @@ std::optional<Order> Arguments::order() const {
   const std::optional<bool> by_step = is_first_of("--order", "step", "time");
   if (!by_step) return std::nullopt;
   return *by_step ? Order::kStep : Order::kTime;
+}
+
+std::optional<std::int64_t> Arguments::step() const {
+  if (!has("--step")) return std::nullopt;
+  return static_cast<std::int64_t>(parse_count(required("--step")));
 }
 
 std::optional<Packing> Arguments::packing() const {
@@ -124,16 +136,15 @@ Option order_option() {
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(),   promote_command(), latest_command(), forget_command(),
-          copy_command(),   verify_command(),  sums_command(),   share_command(),
-          ls_command(),     status_command(),  track_command(),  untrack_command(),
-          pin_command(),    unpin_command(),   sweep_command(),  schedule_command(),
-          watch_command(),  daemon_command(),  rm_command(),     restore_command(),
-          config_command(), doctor_command(),  bench_command()};
+  return {pull_command(),     promote_command(), latest_command(), forget_command(),
+          copy_command(),     verify_command(),  sums_command(),   share_command(),
+          ls_command(),       show_command(),    log_command(),    du_command(),
+          status_command(),   tag_command(),     track_command(),  untrack_command(),
+          pin_command(),      unpin_command(),   sweep_command(),  schedule_command(),
+          watch_command(),    daemon_command(),  rm_command(),     restore_command(),
+          takeover_command(), config_command(),  doctor_command(), bench_command()};
 }
 
-// The label and the source are two positionals. If one positional took both words, CLI11 would read
-// a path such as "[a,b]" as a list.
 std::vector<Option> with_source(std::string help, std::vector<Option> own) {
   own.insert(own.begin(), {{"SOURCE", Option::kRequired, "",
                             std::move(help) + "; 'model' or 'ckpt' may come before it"},

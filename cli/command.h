@@ -28,6 +28,7 @@ struct Option {
     kOptionalValue,
     kValues,
     kRequired,
+    kRequiredValues,
     kRest
   };
 
@@ -37,10 +38,14 @@ struct Option {
   std::string help;        // An option without help is hidden.
 
   bool is_flag() const { return name.starts_with("--"); }
+  bool is_required() const { return kind == kRequired || kind == kRequiredValues; }
+  bool is_list() const {
+    return !is_flag() && (kind == kRest || kind == kValues || kind == kRequiredValues);
+  }
   bool needs_value() const { return is_flag() && (kind == kValue || kind == kValues); }
   bool takes_location() const {
     return is_flag() ? value_name == "WHERE" || value_name == "LOCATION"
-                     : name != "TIER" && name != "ACTION";
+                     : name != "TIER" && name != "ACTION" && name != "TAG" && name != "USER";
   }
 };
 
@@ -54,11 +59,14 @@ class Arguments {
   std::vector<std::string> values(const std::string& name) const;
   const std::string& required(const std::string& name) const { return values_.at(name).back(); }
 
+  // The location that the command is about, as it was given, or the empty string.
+  std::string subject() const;
   // Returns whether the option's value is `first`, or nothing if the option is absent. Throws
   // Failure::kUsage unless the value is `first` or `second`.
   std::optional<bool> is_first_of(const std::string& name, const std::string& first,
                                   const std::string& second) const;
   std::optional<Order> order() const;
+  std::optional<std::int64_t> step() const;
   std::optional<Packing> packing() const;  // The value of --compress.
   // Parses a duration as the settings do, but also accepts "ms". Throws Failure::kUsage for zero.
   std::optional<Duration> duration(const std::string& name) const;
@@ -129,7 +137,12 @@ Command share_command();
 Command latest_command();
 Command forget_command();
 Command ls_command();
+Command show_command();
+Command log_command();
+Command du_command();
 Command status_command();
+Command tag_command();
+Command takeover_command();
 Command track_command();
 Command untrack_command();
 Command pin_command();

@@ -1,19 +1,18 @@
 #include <fmt/format.h>
 
-#include <array>
-
+#include <algorithm>
+#include <cmath>
 #include "cli/print.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/commands/list.h"
+#include "io/base/path.h"
 
 namespace stage {
 namespace {
 
-const char* state_of(const ListedItem& item) {
-  constexpr std::array kStates{"complete", "unverified", "edited", "damaged"};
-  return kStates.at(static_cast<std::size_t>(item.state));
-}
+constexpr std::size_t kCourseWidth = 10;
+constexpr const char* kSortKeys = "name|step|best|size|left";  // In the order of RunOrder.
 
 bool is_packed(const ListedItem& item) { return item.header.packing != Packing::kPlain; }
 
@@ -36,7 +35,7 @@ Json to_json(const ListedItem& item, Context& context) {
   const std::optional<CheckpointFacts>& checkpoint = item.header.checkpoint;
   return {{"path", item.path},
           {"tier", tier != nullptr ? Json(tier->name) : Json()},
-          {"state", state_of(item)},
+          {"state", to_string(item.state)},
           {"kind", to_string(item.header.kind)},
           {"recorded", item.is_recorded},
           {"id", item.header.id.hex()},
@@ -65,16 +64,36 @@ Json to_json(const ListedCheckpoint& checkpoint) {
           {"bytes_total", checkpoint.bytes},
           {"metric", checkpoint.metric ? Json(checkpoint.metric->first) : Json()},
           {"metric_value", checkpoint.metric ? Json(checkpoint.metric->second) : Json()},
+          {"nan_loss", !inspection.nan_loss.empty()},
           {"is_copy", checkpoint.is_copy},
           {"copies", checkpoint.copies},
           {"days_left", or_null(whole_days(checkpoint.time_left))}};
 }
 
+Json to_json(const ListedRun& run) {
+  const ListedCheckpoint& newest = run.newest();
+  return {{"path", run.path},
+          {"checkpoints", run.checkpoints.size()},
+          {"newest", newest.path},
+          {"step", or_null(newest.step)},
+          {"state", to_string(run.checkpoints.back().inspection.state)},
+          {"resumable", newest.inspection.resumable},
+          {"nan_loss", !newest.inspection.nan_loss.empty()},
+          {"best", text_or_null(run.best.checkpoint)},
+          {"metric", text_or_null(run.best.metric)},
+          {"metric_value", or_null(run.best.value)},
+          {"bytes_total", run.bytes()},
+          {"copies", run.copies()},
+          {"days_left", or_null(whole_days(run.time_left()))}};
+}
+
 Json to_json(const ListResult& listing, Context& context) {
   Json json{{"items", Json::array()}};
   for (const ListedItem& item : listing.items) json["items"].push_back(to_json(item, context));
+  for (const ListedRun& run : listing.runs) json["runs"].push_back(to_json(run));
   if (!listing.run) return json;
   json["run"] = listing.run->path;
+  json["best"] = text_or_null(listing.run->best.checkpoint);
   for (const ListedCheckpoint& checkpoint : listing.run->checkpoints)
     json["checkpoints"].push_back(to_json(checkpoint));
   return json;
@@ -83,7 +102,7 @@ Json to_json(const ListResult& listing, Context& context) {
 Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   Rows rows{{"STATE", "SIZE", "OWNER", "COPIES", "LEFT", "ITEM"}};
   for (const ListedItem& item : items) {
-    rows.push_back({state_of(item) + std::string(is_packed(item) ? ", packed" : "") +
+    rows.push_back({std::string(to_string(item.state)) + (is_packed(item) ? ", packed" : "") +
                         (item.is_recorded ? "" : ", no record"),
                     format_size(item.header.stored_bytes), owner_of(item),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),
@@ -92,8 +111,51 @@ Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   return rows;
 }
 
+std::string metric_text(const std::string& name, double value) {
+  return fmt::format("{}={:.4g}", name, value);
+}
+
+// Draws the run's metric at `checkpoint` as a bar between its lowest and its highest value.
+std::string course_at(const ListedRun& run, const ListedCheckpoint& checkpoint) {
+  const auto value_at = [&](const ListedCheckpoint& one) {
+    const auto found = one.inspection.metrics.find(run.best.metric);
+    return found != one.inspection.metrics.end() && std::isfinite(found->second)
+               ? std::optional(found->second)
+               : std::nullopt;
+  };
+  const std::optional<double> value = value_at(checkpoint);
+  if (!value) return "-";
+  double lowest = *value;
+  double highest = *value;
+  for (const ListedCheckpoint& other : run.checkpoints) {
+    lowest = std::min(lowest, value_at(other).value_or(lowest));
+    highest = std::max(highest, value_at(other).value_or(highest));
+  }
+  const double share = highest > lowest ? (*value - lowest) / (highest - lowest) : 1;
+  return bar_of((1 + share * (kCourseWidth - 1)) / kCourseWidth, kCourseWidth) +
+         (is_within(checkpoint.path, run.best.checkpoint) && run.best.value ? " best" : "");
+}
+
+Rows to_rows(const std::vector<ListedRun>& runs, Context& context) {
+  Rows rows{{"RUN", "STEP", "BEST", "AT", "STATE", "SIZE", "COPIES", "LEFT"}};
+  for (const ListedRun& run : runs) {
+    const ListedCheckpoint& newest = run.newest();
+    std::string state(to_string(run.checkpoints.back().inspection.state));
+    if (state == "complete" && !newest.inspection.resumable && newest.step)
+      state += ", not resumable";
+    if (!newest.inspection.nan_loss.empty()) state += ", NaN loss";
+    if (std::ranges::all_of(run.checkpoints, &ListedCheckpoint::is_copy)) state += ", copies only";
+    rows.push_back({context.describe(run.path), cell(newest.step),
+                    run.best.value ? metric_text(run.best.metric, *run.best.value) : "-",
+                    run.best.value ? name_of(run.best.checkpoint) : "-", state,
+                    format_size(run.bytes()), std::to_string(run.copies()),
+                    cell(whole_days(run.time_left()), "d")});
+  }
+  return rows;
+}
+
 Rows to_rows(const ListedRun& run, Context& context) {
-  Rows rows{{"CHECKPOINT", "STEP", "STATE", "SIZE", "METRIC", "LEFT", "COPIES"}};
+  Rows rows{{"CHECKPOINT", "STEP", "STATE", "SIZE", "METRIC", "COURSE", "LEFT", "COPIES"}};
   for (const ListedCheckpoint& checkpoint : run.checkpoints) {
     const Inspection& inspection = checkpoint.inspection;
     std::string state(to_string(inspection.state));
@@ -101,34 +163,57 @@ Rows to_rows(const ListedRun& run, Context& context) {
       context.reporter.note(checkpoint.name + ": " + inspection.why());
     if (inspection.state == CheckpointState::kComplete && !inspection.resumable)
       state += ", not resumable";
+    if (!inspection.nan_loss.empty()) state += ", NaN loss";
     if (checkpoint.is_copy) state += ", copy only";
     std::vector<std::string> copies;
     for (const std::string& copy : checkpoint.copies) copies.push_back(context.describe(copy));
     const auto& metric = checkpoint.metric;
     rows.push_back({checkpoint.name, cell(checkpoint.step), state, format_size(checkpoint.bytes),
-                    metric ? fmt::format("{}={:.4g}", metric->first, metric->second) : "-",
-                    cell(whole_days(checkpoint.time_left), "d"),
+                    metric ? metric_text(metric->first, metric->second) : "-",
+                    course_at(run, checkpoint), cell(whole_days(checkpoint.time_left), "d"),
                     copies.empty() ? "-" : join_list(copies)});
   }
+  if (!run.best.metric.empty()) return rows;
+  const auto course = std::ranges::find(rows.front(), "COURSE") - rows.front().begin();
+  for (std::vector<std::string>& row : rows) row.erase(row.begin() + course);
   return rows;
+}
+
+RunOrder run_order(const Arguments& arguments) {
+  const std::vector<std::string> keys = split(kSortKeys, "|");
+  const std::string key = lower_case(arguments.value("--sort").value_or(keys.front()));
+  const auto found = std::ranges::find(keys, key == "metric" ? "best" : key);
+  if (found == keys.end())
+    throw Error(Failure::kUsage, "--sort cannot be " + quote(key), suggest(key, keys));
+  return static_cast<RunOrder>(found - keys.begin());
 }
 
 void run_ls(const Invocation& invocation) {
   Context& context = invocation.context;
-  const ListResult listing = list(context, invocation.arguments.value("LOCATION"));
+  const ListResult listing =
+      list(context, invocation.arguments.value("LOCATION"), run_order(invocation.arguments));
   if (invocation.wants_json()) return print_json(invocation.out, to_json(listing, context));
-  if (listing.run) return print_table(invocation.out, to_rows(*listing.run, context));
-  if (listing.items.empty()) return context.reporter.note("no items");
-  print_table(invocation.out, to_rows(listing.items, context));
+  std::vector<Rows> tables;
+  if (!listing.runs.empty()) tables.push_back(to_rows(listing.runs, context));
+  if (listing.run && (tables.empty() || !listing.run->is_mixed))
+    tables.push_back(to_rows(*listing.run, context));
+  if (!listing.run && !listing.items.empty()) tables.push_back(to_rows(listing.items, context));
+  if (tables.empty()) context.reporter.note("no items");
+  for (const Rows& table : tables) {
+    if (&table != &tables.front()) invocation.out.write("\n");
+    print_table(invocation.out, table);
+  }
 }
 
 }  // namespace
 
 Command ls_command() {
-  return {"ls", "List items, or a run's checkpoints, with state, size, copies and days left",
+  return {"ls", "List items, runs or checkpoints, with state, size, copies and days left",
           "stage ls scratch:runs/ft",
           with_reading_options({{"LOCATION", Option::kValue, "",
-                                 "A run, tier, folder or item (default: all items)"}}),
+                                 "A run, folder of runs, tier or item (default: all items)"},
+                                {"--sort", Option::kValue, kSortKeys,
+                                 "The order of a folder's runs (default: name)"}}),
           run_ls};
 }
 

@@ -14,14 +14,17 @@ namespace {
 
 constexpr const char* kUnsetRemedy = "check for an unset shell variable";
 
-// CLI11 takes "++" for the end of a subcommand. So while CLI11 parses, that word is replaced by one
-// with a NUL in it, which no real argument can contain.
-const std::string kTerminator = "++";
-const std::string kHiddenTerminator = kTerminator + '\0';
+// CLI11 takes "++" for the end of a subcommand, and a path such as "[a,b]" for a list. So while it
+// parses, such a word ends in a NUL, which no real argument can contain.
+std::vector<std::string> hidden_from_cli11(std::vector<std::string> words) {
+  for (std::string& word : words) {
+    if (word == "++" || (word.starts_with('[') && word.ends_with(']'))) word += '\0';
+  }
+  return words;
+}
 
-std::vector<std::string> replaced(std::vector<std::string> words, const std::string& from,
-                                  const std::string& to) {
-  std::ranges::replace(words, from, to);
+std::vector<std::string> revealed(std::vector<std::string> words) {
+  for (std::string& word : words) std::erase(word, '\0');
   return words;
 }
 
@@ -68,11 +71,10 @@ void declare(CLI::App& app, const std::vector<Option>& options) {
       continue;
     }
     CLI::Option* declared = app.add_option(option.name)->description(wrapped(option.help));
-    declared->type_name(option.value_name)->required(option.kind == Option::kRequired);
+    declared->type_name(option.value_name)->required(option.is_required());
     if (option.kind == Option::kValues)
       declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
-    if (option.kind == Option::kRest || (option.kind == Option::kValues && !option.is_flag()))
-      declared->expected(0, -1)->allow_extra_args();
+    if (option.is_list()) declared->expected(option.is_required() ? 1 : 0, -1)->allow_extra_args();
     if (option.kind == Option::kOptionalValue) declared->expected(0, 1);
     if (option.help.empty()) declared->group("");
   }
@@ -86,7 +88,7 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
       throw Error(Failure::kUsage, "did not expect " + quote(given->results().front()),
                   "put -- before the " + option.name);
     }
-    std::vector<std::string> values = replaced(given->results(), kHiddenTerminator, kTerminator);
+    std::vector<std::string> values = revealed(given->results());
     if (option.kind == Option::kOptionalValue) std::erase(values, "");
     arguments.add(option.name, std::move(values));
   }
@@ -133,10 +135,9 @@ std::string synopsis_of(const Command& command) {
   std::string text = "stage " + command.name + " [OPTIONS]";
   for (const Option& option : command.options) {
     if (option.is_flag() || option.help.empty()) continue;
-    const bool is_list = option.kind == Option::kRest || option.kind == Option::kValues;
     const std::string words =
-        (option.kind == Option::kRest ? "-- " : "") + option.name + (is_list ? "..." : "");
-    text += option.kind == Option::kRequired ? " " + words : " [" + words + "]";
+        (option.kind == Option::kRest ? "-- " : "") + option.name + (option.is_list() ? "..." : "");
+    text += option.is_required() ? " " + words : " [" + words + "]";
   }
   return text;
 }
@@ -195,7 +196,7 @@ CommandLine parse_command_line(std::span<const std::string> words) {
     words = {words.begin(), dashes};
   }
   try {
-    app.parse(replaced({words.rbegin(), words.rend()}, kTerminator, kHiddenTerminator));
+    app.parse(hidden_from_cli11({words.rbegin(), words.rend()}));
   } catch (const CLI::CallForHelp&) {
     line.help = app.help();
   } catch (const CLI::CallForVersion& version) {

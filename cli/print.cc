@@ -6,7 +6,9 @@
 #include <algorithm>
 #include <array>
 
+#include <cmath>
 #include "core/base/escape.h"
+#include "core/base/exit_code.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 
@@ -14,6 +16,9 @@ namespace stage {
 namespace {
 
 constexpr std::array kActions{"none", "publish", "patch"};
+constexpr std::array kFailureKinds{"io",      "usage",  "not_found", "damaged",
+                                   "no_room", "denied", "stopped"};
+constexpr std::size_t kRowsOnAScreen = 10;
 constexpr std::chrono::seconds kLongCopy{1};  // The rate of a shorter copy means little.
 constexpr std::size_t kGap = 2;
 constexpr std::size_t kFoldIndent = 4;
@@ -106,6 +111,19 @@ void print_json(Output& out, Json document) {
   out.write(text + "\n");
 }
 
+Json to_json(const Error& error, const std::string& location) {
+  return {{"exit_code", exit_code_of(error.failure())},
+          {"kind", kFailureKinds.at(static_cast<std::size_t>(error.failure()))},
+          {"message", error.what()},
+          {"path", text_or_null(error.path().empty() ? location : error.path())},
+          {"remedy", text_or_null(error.remedy())}};
+}
+
+void print_json(const Invocation& invocation, Json report, const std::optional<Error>& failure) {
+  if (failure) report["error"] = to_json(*failure, invocation.arguments.subject());
+  print_json(invocation.out, std::move(report));
+}
+
 std::string result_line(const Output& out, const std::string& text) {
   return (out.terminal_columns() ? printable(text) : text) + "\n";
 }
@@ -133,6 +151,22 @@ void print_table(Output& out, const Rows& rows) {
   out.write(text);
 }
 
+std::string bar_of(double share, std::size_t width) {
+  const auto filled = std::lround(std::clamp(share, 0.0, 1.0) * static_cast<double>(width));
+  return fmt::format("[{:.<{}}]", std::string(filled, '#'), width);
+}
+
+void print_list(const Invocation& invocation, Rows rows) {
+  const std::size_t count = rows.size() - 1;
+  if (!invocation.arguments.has("--verbose"))
+    rows.resize(std::min(rows.size(), kRowsOnAScreen + 1));
+  invocation.out.write("\n");
+  print_table(invocation.out, rows);
+  if (count >= rows.size())
+    invocation.out.write(
+        fmt::format("and {} more; see them with --verbose\n", count + 1 - rows.size()));
+}
+
 std::string time_text(Time time) {
   return fmt::format(
       "{:%FT%TZ}",
@@ -142,6 +176,14 @@ std::string time_text(Time time) {
 std::int64_t days_until(Time deadline, const Context& context) {
   return std::max<std::int64_t>(
       std::chrono::floor<std::chrono::days>(deadline - context.caller.now()).count(), 0);
+}
+
+Json to_json(const TagMove& move) {
+  return {{"tag", move.tag},
+          {"path", text_or_null(move.item)},
+          {"from", text_or_null(move.from)},
+          {"user", user_name(move.owner)},
+          {"time", time_text(move.time)}};
 }
 
 Json to_json(const Steps& steps) {

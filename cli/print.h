@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "core/items/tags.h"
 #include "core/transfer/transfer.h"
 
 namespace stage {
@@ -23,6 +24,13 @@ inline Json text_or_null(const std::string& text) { return text.empty() ? Json()
 // to \udcff, which Python turns back into that byte in a path.
 void print_json(Output& out, Json document);
 
+// Returns the field "error" of a command that fails with --json. `location` stands in for the path
+// of an error that is about no single file.
+Json to_json(const Error& error, const std::string& location);
+
+// Prints a command's report, with the field "error" if the command is about to fail.
+void print_json(const Invocation& invocation, Json report, const std::optional<Error>& failure);
+
 // Formats a line that a script takes byte for byte, such as a path. Control characters are escaped
 // only on a terminal.
 std::string result_line(const Output& out, const std::string& text);
@@ -31,10 +39,17 @@ std::string result_line(const Output& out, const std::string& text);
 // terminal is too narrow, every row continues on a further line.
 void print_table(Output& out, const Rows& rows);
 
+// Returns a bar such as "[####......]" for a `share` from 0 to 1.
+std::string bar_of(double share, std::size_t width = 20);
+
+// Prints the first rows of a table after an empty line, or all of them with --verbose.
+void print_list(const Invocation& invocation, Rows rows);
+
 std::string time_text(Time time);  // As in "2026-03-01T02:00:00Z".
 // Returns the whole days until `deadline`, or 0 if it has passed.
 std::int64_t days_until(Time deadline, const Context& context);
 
+Json to_json(const TagMove& move);
 Json to_json(const Steps& steps);
 std::string to_text(Context& context, const Steps& steps);  // One line for each step.
 // Prints `document` if the user gave --json, and else `line` with its control characters escaped.

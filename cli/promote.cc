@@ -3,33 +3,25 @@
 #include "cli/print.h"
 #include "cli/rules.h"
 #include "cli/via.h"
-#include "core/base/units.h"
 
 namespace stage {
 namespace {
 
-std::optional<BestRule> best_rule(const Arguments& arguments) {
-  BestRule rule = best_rule_from(arguments);
-  if (arguments.has("--best")) return rule;
-  if (rule.metric || rule.mode) throw Error(Failure::kUsage, "--metric and --mode need --best");
-  return std::nullopt;
-}
-
 void run_promote(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  PromoteRequest request{.source = labelled_source(arguments),
-                         .to = arguments.values("--to"),
-                         .as = arguments.value("--as"),
-                         .best = best_rule(arguments),
-                         .all = arguments.has("--all"),
-                         .order = arguments.order(),
-                         .filter = arguments.filter(),
-                         .weights_only = arguments.has("--weights-only"),
-                         .move = arguments.has("--move"),
-                         .force = arguments.has("--force"),
-                         .options = transfer_options(invocation)};
-  if (const std::optional<std::string> step = arguments.value("--step"))
-    request.step = parse_count(*step);
+  const PromoteRequest request{.source = labelled_source(arguments),
+                               .to = arguments.values("--to"),
+                               .as = arguments.value("--as"),
+                               .tags = arguments.values("--tag"),
+                               .best = best_rule_if_asked(arguments),
+                               .step = arguments.step(),
+                               .all = arguments.has("--all"),
+                               .order = arguments.order(),
+                               .filter = arguments.filter(),
+                               .weights_only = arguments.has("--weights-only"),
+                               .move = arguments.has("--move"),
+                               .force = arguments.has("--force"),
+                               .options = transfer_options(invocation)};
   print_outcomes(invocation, promote(invocation.context, request));
 }
 
@@ -45,7 +37,9 @@ Command promote_command() {
               {"--to", Option::kValues, "WHERE",
                "A tier, or a folder to put it under (default: work)"},
               {"--as", Option::kValue, "NAME", "The item's name"},
-              {"--best", Option::kSwitch, "", "Take the run's best checkpoint, not its newest"},
+              {"--tag", Option::kValues, "TAG", "Move this tag to the copy, as in chat@prod"},
+              {"--best", Option::kSwitch, "",
+               "Take the best checkpoint of the run, or of a folder of runs"},
               {"--metric", Option::kValue, "NAME",
                "What --best goes by (default: the trainer's own)"},
               {"--mode", Option::kValue, "min|max", "Whether a lower or a higher metric is better"},

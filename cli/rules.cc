@@ -89,6 +89,13 @@ BestRule best_rule_from(const Arguments& arguments) {
   return rule;
 }
 
+std::optional<BestRule> best_rule_if_asked(const Arguments& arguments) {
+  BestRule rule = best_rule_from(arguments);
+  if (arguments.has("--best")) return rule;
+  if (rule.metric || rule.mode) throw Error(Failure::kUsage, "--metric and --mode need --best");
+  return std::nullopt;
+}
+
 std::string describe_rules(const Tracked& tracked) {
   std::vector<std::string> words;
   for (const RetentionFlag& flag : kRetentionFlags) {

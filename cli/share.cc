@@ -31,12 +31,14 @@ void run_share(const Invocation& invocation) {
   const ShareResult result = share(invocation.context, request);
   const std::optional<Error> failure = result.failure();
   if (invocation.wants_json()) {
-    print_json(invocation.out, {{"path", result.path},
-                                {"group", group_name(result.group)},
-                                {"ok", !failure},
-                                {"changed", result.changed},
-                                {"unreadable", result.unreadable},
-                                {"closed", result.closed}});
+    print_json(invocation,
+               {{"path", result.path},
+                {"group", group_name(result.group)},
+                {"ok", !failure},
+                {"changed", result.changed},
+                {"unreadable", result.unreadable},
+                {"closed", result.closed}},
+               failure);
   } else {
     invocation.out.write(to_text(result, invocation.context.dry_run));
   }

@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 #include <algorithm>
 
-#include <cmath>
 #include "cli/rules.h"
 #include "core/base/units.h"
 #include "core/records/plan.h"
@@ -11,9 +10,7 @@
 namespace stage {
 namespace {
 
-constexpr int kBarWidth = 20;
 constexpr std::size_t kColumnsForABar = 110;
-constexpr std::size_t kRowsOnAScreen = 10;
 
 double share_of(std::uint64_t used, std::optional<std::uint64_t> limit) {
   if (!limit) return 0;
@@ -53,28 +50,14 @@ std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
   const Quota& quota = tightest(status.quotas);
   const double share = std::max(share_of(quota.used.bytes, quota.max_bytes),
                                 share_of(status.staged.bytes, tier.budget_bytes));
-  const auto filled = static_cast<std::size_t>(std::lround(std::min(share, 1.0) * kBarWidth));
-  const std::string bar = fmt::format("[{:.<{}}] ", std::string(filled, '#'), kBarWidth);
   const Quota* for_files = tier.max_files ? nullptr : tightest_for_files(status.quotas);
   return {tier.name,
-          fmt::format("{}{:3.0f}%", has_bar ? bar : "", share * 100),
+          fmt::format("{}{:3.0f}%", has_bar ? bar_of(share) + " " : "", share * 100),
           sizes(quota.used.bytes, quota.max_bytes) + " (" + quota.source + ")",
           sizes(status.staged.bytes, tier.budget_bytes),
           for_files != nullptr ? counts(for_files->used.files, for_files->max_files)
                                : counts(status.staged.files, tier.max_files),
           tier.purge_after ? format_duration(*tier.purge_after) : "-"};
-}
-
-// Prints the first rows of a table, or all of them with --verbose.
-void print_list(const Invocation& invocation, Rows rows) {
-  const std::size_t count = rows.size() - 1;
-  if (!invocation.arguments.has("--verbose"))
-    rows.resize(std::min(rows.size(), kRowsOnAScreen + 1));
-  invocation.out.write("\n");
-  print_table(invocation.out, rows);
-  if (count >= rows.size())
-    invocation.out.write(
-        fmt::format("and {} more; see them with --verbose\n", count + 1 - rows.size()));
 }
 
 void print(const Invocation& invocation, const Status& status) {

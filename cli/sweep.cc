@@ -64,7 +64,7 @@ void run_sweep(const Invocation& invocation) {
   const SweepReport report = sweep(context, {.scrub = scrub_share(invocation.arguments)});
   const std::optional<Error> failure = report.failure();
   if (invocation.wants_json()) {
-    print_json(invocation.out, to_json(report, context));
+    print_json(invocation, to_json(report, context), failure);
   } else if (failure || context.dry_run || !invocation.arguments.has("--quiet")) {
     for (const std::string& line : report.lines) invocation.out.write(printable(line) + "\n");
   }

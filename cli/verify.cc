@@ -26,6 +26,19 @@ std::string to_text(const Verification& result, bool dry_run) {
          format_size(result.bytes) + "\n";
 }
 
+std::optional<Error> failure_of(const Verification& result, bool has_tried_repair) {
+  const Differences& left = result.state.remaining;
+  if (left.agree()) return std::nullopt;
+  std::string remedy = "stage verify --repair " + shell_quote(result.item);
+  if (has_tried_repair) remedy += " --from ANOTHER_COPY";
+  if (left.has_all()) {
+    remedy = "move the extra files out of it: stage deletes nothing that it did not create";
+  }
+  return Error(Failure::kDamaged,
+               result.item + " is not as its manifest says (" + left.describe() + ")", remedy)
+      .about(result.item);
+}
+
 void run_verify(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
   const VerifyRequest request{.location = arguments.required("LOCATION"),
@@ -34,31 +47,27 @@ void run_verify(const Invocation& invocation) {
   if (request.from && !request.repair) throw Error(Failure::kUsage, "--from needs --repair");
   const Verification result = verify(invocation.context, request);
   const Differences& left = result.state.remaining;
+  const std::optional<Error> failure =
+      failure_of(result, request.repair && !invocation.context.dry_run);
   if (invocation.wants_json()) {
     std::vector<std::string> unlisted;
     std::ranges::merge(left.extra, left.added, std::back_inserter(unlisted));
-    print_json(invocation.out, {{"item", result.item},
-                                {"ok", left.agree()},
-                                {"engine", invocation.context.scheduler.engine().name()},
-                                {"files", result.files},
-                                {"bytes_total", result.bytes},
-                                {"missing", left.missing},
-                                {"changed", left.changed},
-                                {"extra", unlisted},
-                                {"added", left.added},
-                                {"repaired", result.state.repaired}});
+    print_json(invocation,
+               {{"item", result.item},
+                {"ok", left.agree()},
+                {"engine", invocation.context.scheduler.engine().name()},
+                {"files", result.files},
+                {"bytes_total", result.bytes},
+                {"missing", left.missing},
+                {"changed", left.changed},
+                {"extra", unlisted},
+                {"added", left.added},
+                {"repaired", result.state.repaired}},
+               failure);
   } else {
     invocation.out.write(to_text(result, invocation.context.dry_run));
   }
-  if (left.agree()) return;
-
-  std::string remedy = "stage verify --repair " + shell_quote(result.item);
-  if (request.repair && !invocation.context.dry_run) remedy += " --from ANOTHER_COPY";
-  if (left.has_all()) {
-    remedy = "move the extra files out of it: stage deletes nothing that it did not create";
-  }
-  throw Error(Failure::kDamaged,
-              result.item + " is not as its manifest says (" + left.describe() + ")", remedy);
+  if (failure) throw Error(*failure);
 }
 
 }  // namespace

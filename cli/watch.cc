@@ -18,6 +18,7 @@ WatchRequest request_from(const Invocation& invocation) {
       .rules = rules_from(arguments),
       .best = best_rule_from(arguments),
       .deletes_at_once = arguments.has("--now"),
+      .on_promote = arguments.value("--on-promote").value_or(""),
       .options = WatchOptions{
           .copy = CopyOptions{.to = arguments.value("--to").value_or(
                                   invocation.context.settings.promote_to),
@@ -40,10 +41,10 @@ void run_watch(const Invocation& invocation) {
   std::uint64_t promoted = 0;
   // A failure to print stops no promote. It is thrown at the end instead.
   std::optional<Error> print_error;
-  request.options.on_promoted = [&](const Outcome& outcome) {
+  request.options.on_promoted = [&](const PromotedSave& save) {
     ++promoted;
     if (!request.command.empty() || invocation.wants_json()) return;
-    go_on_after([&] { invocation.out.write(result_line(invocation.out, outcome.path)); },
+    go_on_after([&] { invocation.out.write(result_line(invocation.out, save.path)); },
                 [&](const Error& error) { print_error = error; });
   };
   const WatchReport report = watch(invocation.context, request);
@@ -51,20 +52,31 @@ void run_watch(const Invocation& invocation) {
       "promoted " + count_of(promoted, "checkpoint") + " of " + report.run +
       (report.missed > 0 ? ", and missed " + std::to_string(report.missed) : ""));
   invocation.exit_code = report.command_exit_code;
+  std::optional<Error> failure;
   if (report.failure) {
-    invocation.console.fail(Error(report.failure->failure(),
-                                  std::string("the last promote failed: ") + report.failure->what(),
-                                  report.failure->remedy()));
-    if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(report.failure->failure());
+    failure.emplace(report.failure->failure(),
+                    std::string("the last promote failed: ") + report.failure->what(),
+                    report.failure->remedy());
+    invocation.console.fail(*failure);
+    if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(failure->failure());
   }
   if (print_error && !report.failure) throw Error(*print_error);
   if (!invocation.wants_json()) return;
-  print_json(invocation.out, {{"run", report.run},
-                              {"path", report.failure ? Json() : Json(report.path)},
-                              {"promoted", promoted},
-                              {"missed", report.missed},
-                              {"command_exit_code",
-                               request.command.empty() ? Json() : Json(report.command_exit_code)}});
+  Json json{
+      {"run", report.run},
+      {"path", report.failure ? Json() : Json(report.path)},
+      {"promoted", promoted},
+      {"missed", report.missed},
+      {"command_exit_code", request.command.empty() ? Json() : Json(report.command_exit_code)}};
+  if (invocation.exit_code != 0) {
+    const Error of_command(Failure::kIo,
+                           "the command exited with " + std::to_string(report.command_exit_code));
+    const bool is_of_command = report.command_exit_code != 0;
+    json["error"] = to_json(is_of_command ? of_command : *failure, report.run);
+    json["error"]["exit_code"] = invocation.exit_code;
+    if (is_of_command) json["error"]["kind"] = "command";
+  }
+  print_json(invocation.out, json);
 }
 
 }  // namespace
@@ -76,6 +88,8 @@ Command watch_command() {
       {"--to", Option::kValue, "WHERE", "A tier, or a folder in one (default: work)"},
       {"--interval", Option::kValue, "DURATION", "How often to look (default: 5s)"},
       {"--now", Option::kSwitch, "", "Delete the copies that the rules drop, with no trash"},
+      {"--on-promote", Option::kValue, "COMMAND",
+       "Run this for each copy, with $STAGE_PATH, $STAGE_STEP and $STAGE_RUN"},
       {"--verify", Option::kSwitch, "", "Read each copy back from storage"},
       compress_option("the copies")};
   for (Option& option : rule_options()) options.push_back(std::move(option));

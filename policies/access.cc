@@ -216,6 +216,11 @@ bool group_can_write(const Permissions& entry, std::uint32_t group) {
   return has_bits(bits_for_members(entry, group), kMayWrite);
 }
 
+bool group_can_empty(const Permissions& folder, std::uint32_t group) {
+  return (folder.mode & kSticky) == 0 &&
+         has_bits(bits_for_members(folder, group), kMayRead | kMayWrite | kMayEnter);
+}
+
 bool anyone_can_read(const Permissions& entry) { return has_bits(without_acl(entry).mode, 044); }
 
 bool is_private(const Permissions& entry, std::uint32_t owner) {
@@ -233,7 +238,10 @@ Permissions AccessRule::for_file(const Permissions& source) const {
 }
 
 Permissions AccessRule::for_folder(const Permissions& source) const {
-  return granting(*this, source, true, {setgid ? kSetgid | kOwner : kOwner, group});
+  Permissions folder = granting(*this, source, true, {setgid ? kSetgid | kOwner : kOwner, group});
+  if (shared && group_may_delete && group_can_read(folder, true, group))
+    folder.mode |= kMayWrite << 3;
+  return folder;
 }
 
 Permissions AccessRule::for_parent_folder() const {

@@ -61,6 +61,8 @@ bool group_can_enter(const Permissions& folder, std::uint32_t group);
 bool group_can_read(const Permissions& entry, bool is_folder, std::uint32_t group);
 bool group_can_write(const Permissions& entry, std::uint32_t group);
 
+// Whether such a member can remove any name from `folder`, which a sticky folder does not allow.
+bool group_can_empty(const Permissions& folder, std::uint32_t group);
 bool anyone_can_read(const Permissions& entry);
 // Whether nobody but `owner` can read it. A group with a user's number counts as that user alone.
 bool is_private(const Permissions& entry, std::uint32_t owner);
@@ -77,6 +79,7 @@ struct AccessRule {
   std::uint32_t owner = 0;
   // The default ACL of the destination folder.
   std::optional<Permissions> default_acl;
+  bool group_may_delete = false;  // With `shared`, the group can write the folders of the copy.
 
   Permissions for_file(const Permissions& source) const;
   Permissions for_folder(const Permissions& source) const;

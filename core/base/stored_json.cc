@@ -165,7 +165,8 @@ Digest StoredJson::to_digest(const json& value) const {
 }
 
 Error damaged_file(const std::string& path, const std::string& why) {
-  return {Failure::kDamaged, path + " is damaged: " + why, "use another copy of the item"};
+  return Error(Failure::kDamaged, path + " is damaged: " + why, "use another copy of the item")
+      .about(path);
 }
 
 }  // namespace stage

@@ -86,7 +86,7 @@ Outcome copy(Context& context, const CopyRequest& request) {
     std::string path = local_destination(context, request);
     if (is_split) path = folder_for_parts(path, source.path);
     context.tune_for({source.path, path});
-    if (context.settings.is_project_name(request.source) && access_rule_in(context, path).shared)
+    if (is_name_of_the_group(context, request.source) && access_rule_in(context, path).shared)
       check_adds_no_readers(context, request.source, spec);
     const auto make_target = spec.is_lone_file() ? make_file_copy : make_tree_copy;
     outcome = transfer(context, spec, *make_target(context, path, rules), request.options);

@@ -4,11 +4,15 @@
 
 #include "core/base/escape.h"
 #include "core/holds/hold.h"
+#include "core/items/tags.h"
 #include "core/locations/location.h"
+#include "core/locations/lookup.h"
+#include "core/records/lineage.h"
 #include "core/removal/trash.h"
 #include "core/runs/located_run.h"
 #include "core/runs/newest.h"
 #include "core/runs/pointer_folder.h"
+#include "core/runs/run_search.h"
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
@@ -36,15 +40,37 @@ class ResumeChooser {
         index_(*opened_) {}
 
   std::optional<Latest> choose() {
+    if (request_.best && exists_) {
+      if (const auto best = best_of_runs(context_, index_, *request_.best))
+        return latest(context_, {.run = *best, .loadable = request_.loadable});
+    }
+    try {
+      return choose_in_run();
+    } catch (const Error& error) {
+      if (!exists_ || has_own_checkpoints(index_)) throw;
+      throw with_advice_on_runs(context_, index_, error);
+    }
+  }
+
+ private:
+  std::optional<Latest> choose_in_run() {
     const Checkpoints candidates = index_.own_and_copies();
-    Checkpoint* newest = choose_newest(context_, index_, candidates, need());
+    Checkpoint* newest =
+        request_.step ? &of_step(candidates) : choose_newest(context_, index_, candidates, need());
+    // A job that asks for weights, or for the best checkpoint, is more likely to evaluate.
+    if (!request_.loadable && !request_.best && !index_.is_one_save())
+      note_job_of_run(context_, index_.run().path, newest != nullptr);
     check_is_no_packed_copy(newest);
-    check_none_is_newer_elsewhere(candidates, newest);
+    if (!request_.step) check_none_is_newer_elsewhere(candidates, newest);
     if (newest == nullptr) {
       check_may_start_afresh(candidates);
       return std::nullopt;
     }
-    if (newest->is_copy) check_loss_is_explained(*newest);
+    // A trainer deletes its older checkpoints, so the loss of one among others needs no explaining.
+    if (newest->is_copy && (!request_.step || index_.own().empty()))
+      check_loss_is_explained(*newest);
+    if (request_.best) newest = &best_of_run(candidates, *newest);
+    warn_of_nan_loss(context_, *newest);
     const std::string held = newest->item
                                  ? newest->item->path()
                                  : join(newest->save->folder, newest->save->members.front());
@@ -59,8 +85,54 @@ class ResumeChooser {
     return result;
   }
 
- private:
   Need need() const { return request_.loadable ? Need::kLoadable : Need::kResumable; }
+
+  bool will_do(Checkpoint& checkpoint) {
+    index_.inspect(checkpoint);
+    return meets(resume_facts_of(checkpoint), need());
+  }
+
+  static Error unfit(const Checkpoint& checkpoint) {
+    const Inspection& inspection = *checkpoint.inspection;
+    return Error(
+               Failure::kDamaged,
+               checkpoint.path + (inspection.is_complete() ? " cannot be resumed"
+                                                           : " is not whole: " + inspection.why()),
+               inspection.loadable ? "for its weights, add --loadable"
+                                   : "choose another with --step")
+        .about(checkpoint.path);
+  }
+
+  // An original comes before its copies, which stand in for it if it will not do.
+  Checkpoint& first_that_will_do(const Checkpoints& twins) {
+    const auto found = std::ranges::find_if(twins, [&](Checkpoint* one) { return will_do(*one); });
+    if (found == twins.end()) throw unfit(*twins.front());
+    return **found;
+  }
+
+  Checkpoint& of_step(Checkpoints candidates) {
+    std::erase_if(candidates,
+                  [&](const Checkpoint* one) { return one->position.step != request_.step; });
+    if (!candidates.empty()) return first_that_will_do(candidates);
+    throw Error(Failure::kNotFound,
+                index_.path() + " has no checkpoint of step " + std::to_string(*request_.step),
+                "see its checkpoints with: stage ls " + shell_quote(index_.path()));
+  }
+
+  Checkpoint& best_of_run(Checkpoints candidates, Checkpoint& newest) {
+    if (index_.is_one_save()) return newest;
+    // The final model says nothing of the others.
+    std::erase_if(candidates, [](const Checkpoint* one) { return one->is_final; });
+    Checkpoint* last =
+        newest.is_final ? choose_newest(context_, index_, candidates, need()) : &newest;
+    if (last == nullptr) return newest;
+    Checkpoint& best = choose_best(context_, index_, candidates, *last, *request_.best);
+    std::erase_if(candidates, [&](const Checkpoint* one) {
+      return one->name != best.name || one->position.saved != best.position.saved;
+    });
+    candidates.insert(candidates.begin(), &best);
+    return first_that_will_do(candidates);
+  }
 
   // Records that a job was given this checkpoint. The job's next saves then count as continuing the
   // run, even if the folder holds no earlier save by then.
@@ -281,6 +353,15 @@ class ResumeChooser {
 }  // namespace
 
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
+  if (request.best && request.step)
+    throw Error(Failure::kUsage, "--best and --step exclude each other", "give one of them");
+  // A tag promises a checkpoint, so it never lets a job start from zero.
+  if (find_tag(context, request.run)) {
+    LatestRequest of_item = request;
+    of_item.run = look_up_existing(context, request.run, Prefer::kItem).path;
+    of_item.allow_none = false;
+    return latest(context, of_item);
+  }
   const ResolvedLocation run = run_inside(context, locate_name_or_path(context, request.run));
   context.tune_for({run.path});
   try {

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "core/runs/best.h"
 #include "core/tiers/context.h"
 #include "policies/checkpoints.h"
 
@@ -13,6 +14,9 @@ struct LatestRequest {
   bool allow_none = false;
   bool loadable = false;  // Accept a checkpoint whose weights load, even if it cannot be resumed.
   std::optional<Order> order;
+  // At most one of these chooses another checkpoint than the newest.
+  std::optional<BestRule> best;
+  std::optional<std::int64_t> step;
 };
 
 struct Latest {

@@ -4,6 +4,7 @@
 #include <map>
 #include <set>
 
+#include <array>
 #include "core/commands/inspect_remote.h"
 #include "core/items/item_records.h"
 #include "core/locations/lookup.h"
@@ -117,7 +118,12 @@ std::vector<ListedItem> list_items(Context& context, const std::string& top,
 
 }  // namespace
 
-ListResult list(Context& context, const std::optional<std::string>& location) {
+std::string_view to_string(ItemState state) {
+  constexpr std::array kStates{"complete", "unverified", "edited", "damaged"};
+  return kStates.at(static_cast<std::size_t>(state));
+}
+
+ListResult list(Context& context, const std::optional<std::string>& location, RunOrder order) {
   if (!location) return {list_items(context, "/", {}, true)};
   if (const std::optional<RemotePlace> remote = locate_remote(context, *location)) {
     return {list_remote(context, *remote)};
@@ -128,8 +134,13 @@ ListResult list(Context& context, const std::optional<std::string>& location) {
   context.tune_for({place.path});
   ListResult listing;
   const std::optional<Item> item = Item::find_usable(context, place.path);
-  if (!is_tier && !(item && item->is_immutable())) listing.run = list_run(context, place.path);
-  if (!place.status && !listing.run) throw place.absence();
+  if (!is_tier && !(item && item->is_immutable())) {
+    ListedRuns runs = list_runs(context, place.path,
+                                item || place.why_absent ? std::nullopt : std::optional(order));
+    listing.run = std::move(runs.itself);
+    listing.runs = std::move(runs.below);
+  }
+  if (!place.status && !listing.run && listing.runs.empty()) throw place.absence();
   std::set<std::string> paths{place.path};
   if (!item && !listing.run) add_children(context, place.path, paths);
   listing.items = list_items(context, place.path, std::move(paths), !item && !listing.run);

@@ -19,6 +19,8 @@ enum class ItemState : std::uint8_t {
   kDamaged,     // Files are missing or unreadable, or the source was damaged.
 };
 
+std::string_view to_string(ItemState state);
+
 struct ListedItem {
   std::string path;
   ManifestHeader header;
@@ -32,10 +34,12 @@ struct ListedItem {
 struct ListResult {
   std::vector<ListedItem> items;  // Sorted by path.
   std::optional<ListedRun> run;
+  std::vector<ListedRun> runs;  // Set for a folder of runs.
 };
 
 // Lists the items at or below `location`, or those in all tiers. If `location` is a run, also lists
-// its checkpoints. Reads no payload.
-ListResult list(Context& context, const std::optional<std::string>& location);
+// its checkpoints, and if it is a folder of runs, those. Reads no payload.
+ListResult list(Context& context, const std::optional<std::string>& location,
+                RunOrder order = RunOrder::kName);
 
 }  // namespace stage

@@ -4,7 +4,9 @@
 #include <map>
 #include <utility>
 
+#include <tuple>
 #include "core/runs/located_run.h"
+#include "core/runs/run_search.h"
 #include "core/runs/save_usage.h"
 
 namespace stage {
@@ -28,16 +30,11 @@ Checkpoints rows_of(const Checkpoints& all,
   return rows;
 }
 
-}  // namespace
-
-std::optional<ListedRun> list_run(Context& context, const std::string& path) {
-  const auto opened = LocatedRun::open(context, run_inside(context, place_at(context, path)).path,
-                                       {}, [](LocatedRun& run) { return run.has_numbered_copy(); });
-  LocatedRun& index = *opened;
+ListedRun list_checkpoints(Context& context, LocatedRun& index) {
+  index.add_owners_copies();
   const Checkpoints all = index.own_and_copies();
-  if (std::ranges::none_of(all, [](const Checkpoint* c) { return c->save || c->is_copy; }))
-    return std::nullopt;
-  if (index.found().ambiguity) context.reporter.warn(*index.found().ambiguity);
+  if (index.found().ambiguity && !mixes_runs(index))
+    context.reporter.warn(*index.found().ambiguity);
   std::map<const Checkpoint*, std::vector<std::string>> copies;
   const Checkpoints rows = rows_of(all, copies);
   index.inspect_all(rows, Reading::kNone);
@@ -46,8 +43,9 @@ std::optional<ListedRun> list_run(Context& context, const std::string& path) {
     if (rows[i]->save) usages[i] = usage_of_save(context, *rows[i]->save);
   });
 
-  ListedRun run{.path = index.run().path};
-  const Tier* tier = context.tier_of(path);
+  ListedRun run{
+      .path = index.run().path, .best = score_of(index, {}), .is_mixed = mixes_runs(index)};
+  const Tier* tier = context.tier_of(index.path());
   const Time now = context.caller.now();
   bool is_followed_by_complete = false;
   for (std::size_t i = 0; i < rows.size(); ++i) {
@@ -74,6 +72,72 @@ std::optional<ListedRun> list_run(Context& context, const std::string& path) {
   }
   std::ranges::reverse(run.checkpoints);
   return run;
+}
+
+// Runs sort by this key. Those that lack the value come last, and those with the same metric stay
+// together.
+std::tuple<bool, std::string_view, double> rank_of(const ListedRun& run, RunOrder order) {
+  const RunScore& best = run.best;
+  switch (order) {
+    case RunOrder::kStep:
+      return {!run.newest().step, "", -static_cast<double>(run.newest().step.value_or(0))};
+    case RunOrder::kBest:
+      return {!best.value, best.metric,
+              best.value.value_or(0) * (best.mode == MetricMode::kMax ? -1 : 1)};
+    case RunOrder::kSize:
+      return {false, "", -static_cast<double>(run.bytes())};
+    case RunOrder::kLeft:
+      return {!run.time_left(), "",
+              static_cast<double>(run.time_left().value_or(std::chrono::seconds()).count())};
+    case RunOrder::kName:
+      break;
+  }
+  return {};
+}
+
+}  // namespace
+
+const ListedCheckpoint& ListedRun::newest() const {
+  const auto found = std::find_if(checkpoints.rbegin(), checkpoints.rend(), [](const auto& one) {
+    return one.inspection.is_complete() && one.step;
+  });
+  return found != checkpoints.rend() ? *found : checkpoints.back();
+}
+
+std::uint64_t ListedRun::bytes() const {
+  std::uint64_t total = 0;
+  for (const ListedCheckpoint& one : checkpoints) total += one.is_copy ? 0 : one.bytes;
+  return total;
+}
+
+std::size_t ListedRun::copies() const {
+  std::size_t count = 0;
+  for (const ListedCheckpoint& one : checkpoints) count += one.copies.size();
+  return count;
+}
+
+std::optional<std::chrono::seconds> ListedRun::time_left() const {
+  std::optional<std::chrono::seconds> least;
+  for (const ListedCheckpoint& one : checkpoints) {
+    if (one.time_left && (!least || one.time_left < least)) least = one.time_left;
+  }
+  return least;
+}
+
+ListedRuns list_runs(Context& context, const std::string& path, std::optional<RunOrder> order) {
+  const auto top = LocatedRun::open(context, run_inside(context, place_at(context, path)).path, {},
+                                    [](LocatedRun& run) { return run.has_numbered_copy(); });
+  ListedRuns listed;
+  const auto is_of_a_trainer = [](const Checkpoint* one) { return one->save || one->is_copy; };
+  if (std::ranges::any_of(top->own_and_copies(), is_of_a_trainer) && has_own_checkpoints(*top))
+    listed.itself = list_checkpoints(context, *top);
+  if (!order) return listed;
+  for_each_run_in(context, *top,
+                  [&](LocatedRun& run) { listed.below.push_back(list_checkpoints(context, run)); });
+  std::ranges::sort(listed.below, {}, [order](const ListedRun& run) {
+    return std::pair(rank_of(run, *order), std::string_view(run.path));
+  });
+  return listed;
 }
 
 }  // namespace stage

@@ -30,7 +30,8 @@ NodeOutcome NodeOutcome::decode(std::string_view output) {
                   .files = json.number("files"),
                   .bytes_total = json.number("bytes_total"),
                   .bytes_copied = json.number("bytes_copied"),
-                  .checked = json.text("checked")},
+                  .checked = json.text("checked"),
+                  .id = Digest::from_hex(json.text("id")).value_or(Digest())},
           json.text("node"), json.text("id")};
 }
 

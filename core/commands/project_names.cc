@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "core/base/escape.h"
+#include "core/items/tags.h"
 #include "core/locations/destination.h"
 #include "core/locations/location.h"
 #include "core/tiers/state.h"
@@ -38,7 +39,18 @@ void check_group_reads_all(Context& context, const std::string& location, Source
 
 }  // namespace
 
+bool is_name_of_the_group(Context& context, const std::string& location) {
+  return context.settings.is_project_name(location) || find_tag(context, location);
+}
+
 void refuse_project_name(Context& context, const std::string& location, const std::string& action) {
+  if (const std::optional<TagMove> tag = find_tag(context, location)) {
+    throw Error(
+        Failure::kUsage,
+        "cannot " + action + " the tag " + location + ": teammates can move it, and it is now on " +
+            tag->item,
+        "give the item's path; or to remove only the tag, run: stage tag --delete " + location);
+  }
   if (!context.settings.is_project_name(location)) return;
   throw Error(Failure::kDenied,
               "cannot " + action + " '" + location + "': teammates can change what that name " +
@@ -47,13 +59,13 @@ void refuse_project_name(Context& context, const std::string& location, const st
 }
 
 void check_adds_no_readers(Context& context, const std::string& location, const SourceSpec& spec) {
-  if (!context.settings.is_project_name(location)) return;
+  if (!is_name_of_the_group(context, location)) return;
   Source source(context, spec);
   check_group_reads_all(context, location, source);
 }
 
 void add_no_readers(Context& context, const std::string& location, SourceSpec& spec) {
-  if (!context.settings.is_project_name(location)) return;
+  if (!is_name_of_the_group(context, location)) return;
   spec.examine = [&context, location, examine = std::move(spec.examine)](Source& source) {
     check_group_reads_all(context, location, source);
     return examine ? examine(source) : Examination();

@@ -7,9 +7,11 @@
 
 namespace stage {
 
-// Teammates decide what a name in the project's file stands for, and can change that at any time.
-// So a command may not delete, overwrite or add readers through such a name. These functions throw
-// Failure::kDenied. They do nothing if `location` is not a name from the project's file.
+// Teammates decide what a tag or a name in the project's file stands for, and can change that at
+// any time. So a command may not delete, overwrite or add readers through such a name.
+bool is_name_of_the_group(Context& context, const std::string& location);
+
+// The functions below throw, and do nothing for any other location.
 
 // Refuses the name outright. `action` completes the message "cannot ... 'NAME'".
 void refuse_project_name(Context& context, const std::string& location, const std::string& action);

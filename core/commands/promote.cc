@@ -4,20 +4,26 @@
 #include <deque>
 #include <memory>
 
+#include <utility>
+#include "core/base/text.h"
 #include "core/commands/project_names.h"
 #include "core/commands/promote_choice.h"
 #include "core/commands/share.h"
+#include "core/commands/tag.h"
 #include "core/commands/track.h"
 #include "core/holds/hold.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
+#include "core/locations/hub_cache.h"
 #include "core/locations/lookup.h"
+#include "core/records/history.h"
 #include "core/remotes/remote_runs.h"
 #include "core/remotes/remote_source.h"
 #include "core/remotes/remote_store.h"
 #include "core/runs/examine.h"
 #include "core/runs/move.h"
 #include "core/runs/run_folder.h"
+#include "core/runs/run_search.h"
 #include "core/runs/unpacked_view.h"
 #include "core/settings/remote_keys.h"
 #include "core/space/copies.h"
@@ -63,11 +69,15 @@ RunId run_of(RemoteSource& source) {
   return {"//" + place.transport->remote().name + (above == "/" ? "" : above)};
 }
 
+bool is_in_shared_tier(Context& context, const std::string& location) {
+  return location.starts_with('/') && access_rule_in(context, location).shared;
+}
+
 // Carries out one `promote`: chooses its subjects, and takes each to every destination.
 class Promotion {
  public:
   Promotion(Context& context, const PromoteRequest& request)
-      : context_(context), request_(request), options_(request.options) {
+      : context_(context), request_(request), options_(request.options), history_(context) {
     options_.verify = options_.verify || request.move;
     const std::string& usual = context.settings.promote_to;
     for (const std::string& name : request.to.empty() ? std::vector{usual} : request.to) {
@@ -77,6 +87,12 @@ class Promotion {
       to.local = locate_where(context, name, kPromotedFolder);
       local_folders_.push_back(to.local.folder);
     }
+    const auto is_shared = [&](const std::string& folder) {
+      return is_in_shared_tier(context, folder);
+    };
+    if (!request.tags.empty() && std::ranges::none_of(local_folders_, is_shared))
+      throw Error(Failure::kUsage, "--tag needs a copy in a shared tier",
+                  "add --to work, or leave out --tag");
   }
 
   std::vector<Outcome> run() {
@@ -96,8 +112,30 @@ class Promotion {
       source = place_at(context_, source.path);
     }
     if (source.why_absent) throw source.absence();
-    source = first_part_of(context_, source);
+    source = first_part_of(context_, hub_snapshot_of(context_, source).value_or(source));
+    if (is_whole_download(source)) return promote_download(source);
+    return promote_checkpoints(source);
+  }
 
+ private:
+  static bool is_whole_download(const ResolvedLocation& source) {
+    return source.is_folder() &&
+           hub_repository_holding(source.path) == parent_of(parent_of(source.path));
+  }
+
+  // The copy is named like the repository: checkpoints/ORG/NAME.
+  std::vector<Outcome> promote_download(const ResolvedLocation& snapshot) {
+    if (request_.best || request_.step || request_.all || request_.weights_only)
+      return promote_checkpoints(snapshot);
+    const std::vector<std::string> words =
+        split(replace_all(name_of(*hub_repository_holding(snapshot.path)), "--", "/"), "/");
+    Subject subject = whole(snapshot, {"//hf/" + (words.size() > 2 ? words[1] : "hf")});
+    subject.name = snapshot.name;
+    promote(subject);
+    return outcomes_;
+  }
+
+  std::vector<Outcome> promote_checkpoints(const ResolvedLocation& source) {
     // A checkpoint that --move took away is still a candidate, so that running the command again
     // does not take an older one. A checkpoint that was rescued from the purge is a candidate too.
     const auto counting_in = [](const LocatedRun& run) {
@@ -110,6 +148,13 @@ class Promotion {
                          [&](LocatedRun& run) { return run.has_numbered_copy(counting_in(run)); });
     LocatedRun& index = *opened;
     const Checkpoints candidates = index.own_and_copies(counting_in(index));
+    if (request_.best && source.is_folder() && !std::exchange(has_compared_runs_, true)) {
+      if (const auto best = best_of_runs(context_, index, *request_.best))
+        return promote_checkpoints(place_at(context_, *best));
+    }
+    if (candidates.empty() && source.status && (request_.best || request_.step || request_.all))
+      throw with_advice_on_runs(context_, index,
+                                no_checkpoint(source.path, "--best, --step and --all"));
     if (candidates.empty()) return promote_whole(source);
     const PromoteChoice choice = choose_to_promote(context_, request_, index, candidates);
     for (Checkpoint* checkpoint : choice.printed) promote(index, *checkpoint);
@@ -126,7 +171,6 @@ class Promotion {
     return outcomes_;
   }
 
- private:
   // Takes the first of `places` that is whole, or with --all each. An edit that keeps a file's size
   // shows only now, when the file is read.
   std::vector<Outcome> promote_from(const std::vector<RemotePlace>& places) {
@@ -155,6 +199,9 @@ class Promotion {
   void promote(LocatedRun& index, Checkpoint& checkpoint) {
     const std::size_t first = outcomes_.size();
     checkpoint.item ? promote_item(index, checkpoint) : promote_save(index, checkpoint);
+    index.inspect(checkpoint, Reading::kNone);
+    warn_of_nan_loss(context_, checkpoint);
+    warn_of_passing_base(context_, checkpoint);
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
       if (!outcomes_[i].item.starts_with('/') && !request_.move)
         return remember_far_copy(index, checkpoint, outcomes_[i].item);
@@ -217,10 +264,8 @@ class Promotion {
 
   std::vector<Outcome> promote_whole(const ResolvedLocation& source) {
     if (!source.status) return moved_already(source);
-    if (request_.best || request_.step || request_.all)
-      throw no_checkpoint(source.path, "--best, --step and --all");
     if (request_.weights_only) throw no_checkpoint(source.path, "--weights-only");
-    if (source.is_folder()) {
+    if (source.is_folder() && !Item::find_usable(context_, source.path)) {
       if (context_.disk.open_folder(source.path).names().empty() && !request_.force) {
         throw Error(Failure::kNotFound, source.path + " is empty: there is no checkpoint yet",
                     "check the path");
@@ -300,6 +345,8 @@ class Promotion {
     if (moves && !context_.dry_run) move(subject, copies);
     std::ranges::sort(copies, {}, &PromotedCopy::position);
     for (PromotedCopy& copy : copies) {
+      if (moves || copy.outcome.action != Action::kNone)
+        record_in_history(moves ? "move" : "promote", copy.outcome);
       copy.outcome.is_moved = moves;
       copy.outcome.is_companion = promotes_companions_;
       outcomes_.push_back(std::move(copy.outcome));
@@ -347,7 +394,7 @@ class Promotion {
       for (std::size_t i = 0; i < copies.size(); ++i) copies[i].outcome = outcomes[i];
     }
     for (const PromotedCopy& copy : copies) {
-      adopt(copy.outcome.item);
+      if (adopt(copy.outcome.item)) record_in_history("promote", copy.outcome);
       pin_base_model_of(context_, copy.outcome.item);
     }
     context_.update_records("remember the copies of " + subject.run.path, [&] {
@@ -372,21 +419,31 @@ class Promotion {
   }
 
   // What a person promoted stays, and is shared, even if a rescue or a pull had put it there.
-  void adopt(const std::string& path) const {
+  // Returns whether one had.
+  bool adopt(const std::string& path) const {
     const Records records(context_, parent_of(path));
     std::optional<ItemRecord> record = records.item_at(path);
     if (context_.dry_run || !record || record->kind == ItemKind::kPromote ||
         !find_own_item(context_, *record))
-      return;
+      return false;
     if (access_rule_in(context_, path).shared) {
       check_adds_no_readers(context_, request_.source, SourceSpec::of(place_at(context_, path)));
-      share(context_, {.location = path, .as_promoted = record->kind == ItemKind::kRescue});
+      share(context_, {.location = path, .as_promoted = record->kind != ItemKind::kCopy});
     }
     record->kind = ItemKind::kPromote;
     records.reserve(*record);
     // A removal renames the item first and reads its record second, so check again now that the
     // record is written.
     if (!context_.disk.status_of(path)) throw ChangedError(path);
+    return true;
+  }
+
+  void record_in_history(const std::string& verb, const Outcome& done) {
+    history_.record({.verb = verb,
+                     .path = done.source,
+                     .bytes = done.bytes_total,
+                     .reason = request_.best ? "it was the best" : "it was asked for",
+                     .copy = done.item});
   }
 
   void check_some_destination_lasts(const std::string& source) const {
@@ -441,10 +498,12 @@ class Promotion {
   Context& context_;
   const PromoteRequest& request_;
   TransferOptions options_;
+  History history_;
   std::vector<PromoteTo> destinations_;
   std::vector<std::string> local_folders_;  // Of the destinations that are not remote.
   std::vector<Outcome> outcomes_;
   bool promotes_companions_ = false;
+  bool has_compared_runs_ = false;
 };
 
 void check(const PromoteRequest& request) {
@@ -453,6 +512,10 @@ void check(const PromoteRequest& request) {
       1) {
     throw Error(Failure::kUsage, "--best, --step and --all exclude each other", "give one of them");
   }
+  for (const std::string& tag : request.tags) check_tag(tag);
+  if (request.all && !request.tags.empty())
+    throw Error(Failure::kUsage, "--tag names one checkpoint, and --all takes many",
+                "leave out one of them");
   if (request.all && request.as) {
     throw Error(Failure::kUsage, "--as names one checkpoint, and --all takes many",
                 "leave out one of them");
@@ -469,7 +532,17 @@ void check(const PromoteRequest& request) {
 std::vector<Outcome> promote(Context& context, const PromoteRequest& request) {
   check(request);
   if (request.move) refuse_project_name(context, request.source, "move");
-  return Promotion(context, request).run();
+  std::vector<Outcome> outcomes = Promotion(context, request).run();
+  for (const std::string& tag : request.tags) {
+    const auto copy = std::ranges::find_if(
+        outcomes, [&](const Outcome& one) { return is_in_shared_tier(context, one.item); });
+    if (copy == outcomes.end())
+      throw Error(Failure::kUsage,
+                  "no copy of " + request.source + " is in a shared tier, so none is tagged");
+    context.reporter.note(context.dry_run ? tag + " would be put on " + context.describe(copy->item)
+                                          : describe(context, tag_item(context, copy->item, tag)));
+  }
+  return outcomes;
 }
 
 }  // namespace stage

@@ -14,6 +14,7 @@ struct PromoteRequest {
   std::string source;
   std::vector<std::string> to;  // By default, work.
   std::optional<std::string> as;
+  std::vector<std::string> tags;  // For the first copy in a shared tier.
 
   // At most one of these chooses among the checkpoints of a run. The default is the newest complete
   // one.

@@ -5,8 +5,10 @@
 
 namespace stage {
 
-Outcome pull_and_warm(Context& context, const PullRequest& request, bool warms,
-                      std::span<const std::string> words) {
+namespace {
+
+Outcome pull_where_needed(Context& context, const PullRequest& request, bool warms,
+                          std::span<const std::string> words) {
   const std::optional<std::string> folder = pull_folder(context, request);
   const Tier* tier = folder ? context.tier_of(*folder) : nullptr;
   const bool is_local = tier != nullptr && tier->is_per_node();
@@ -30,6 +32,15 @@ Outcome pull_and_warm(Context& context, const PullRequest& request, bool warms,
   } else {
     warm(context, outcome.item, filter, outcome.bytes_warmed);
   }
+  return outcome;
+}
+
+}  // namespace
+
+Outcome pull_and_warm(Context& context, const PullRequest& request, bool warms,
+                      std::span<const std::string> words) {
+  Outcome outcome = pull_where_needed(context, request, warms, words);
+  note_job_input(context, {outcome.path, outcome.source, request.source, outcome.id});
   return outcome;
 }
 

@@ -3,6 +3,9 @@
 #include <cerrno>
 #include <set>
 
+#include <algorithm>
+#include <deque>
+#include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
 #include "core/commands/project_names.h"
@@ -14,10 +17,13 @@
 #include "core/items/version_name.h"
 #include "core/layouts/layouts.h"
 #include "core/locations/lookup.h"
+#include "core/records/history.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
 #include "core/runs/tracked.h"
+#include "core/space/copies.h"
 #include "io/base/path.h"
+#include "io/fs/links.h"
 
 namespace stage {
 namespace {
@@ -39,6 +45,7 @@ std::optional<std::string> link_at(Context& context, std::string location) {
 // Other commands take a bare name for its newest version. That is too much of a guess for deleting,
 // so here a name with several versions is an error.
 std::string path_to_remove(Context& context, const std::string& location) {
+  if (find_tag(context, location)) refuse_project_name(context, location, "remove");
   if (std::optional<std::string> link = link_at(context, location)) return *link;
   if (!is_bare_name(location)) return locate_path(context, location).path;
   std::vector<std::string> present;
@@ -65,35 +72,51 @@ std::string path_to_remove(Context& context, const std::string& location) {
   }
 }
 
-// Plans and carries out one `stage rm`.
-class RemoveCommand {
+// Returns the items in `folder`, if that is where a run's copies are put. The folders of a tier's
+// models never count, since an unset shell variable can leave their paths.
+std::vector<std::string> copies_in_run_folder(Context& context, const std::string& folder) {
+  std::vector<std::string> items;
+  if (context.tier_of(folder) == nullptr || Item::find_usable(context, folder) ||
+      is_tracked(context, folder))
+    return items;
+  const Records records(context, folder);
+  if (!records.run_in(folder) &&
+      parent_of(folder) != join(context.root_above(folder), kPromotedFolder))
+    return items;
+  for (const ItemRecord& record : records.items_below(folder)) {
+    if (parent_of(record.path) == folder && context.disk.status_of(record.path))
+      items.push_back(record.path);
+  }
+  return items;
+}
+
+// Plans the removal of one path. It must outlive its steps.
+class PathRemoval {
  public:
-  RemoveCommand(Context& context, const RemoveRequest& request)
+  PathRemoval(Context& context, const RemoveRequest& request, std::string path, HoldIndex& holds,
+              CopyIndex& copies)
       : context_(context),
         request_(request),
-        path_(path_to_remove(context, request.location)),
-        holds_(context) {
-    context.tune_for({path_});
-    // For a single file, `pull` prints the file's path. That path stands for the whole item.
-    const std::optional<Item> holder = Item::loaded_at(context, path_);
-    if (holder && holder->is_mine()) path_ = holder->path();
-  }
+        path_(std::move(path)),
+        holds_(holds),
+        copies_(copies) {}
 
-  Steps run() {
+  Steps plan(History& history) {
     const Tier* tier = context_.tier_of(path_);
     if (tier == nullptr || context_.root_of(*tier) == path_)
       throw context_.disk.status_of(path_) ? not_ours() : Error::from_errno(ENOENT, "find", path_);
-    History history(context_);
     history.perform(Trash(context_, path_).plan_recovery(path_));
     const std::vector<std::string> paths = members();
-    Steps steps = paths.empty() ? plan_for_absent() : Steps{plan(paths, *tier)};
-    history.perform(steps);
-    for (Step& step : steps) step.carry_out = nullptr;
-    return steps;
+    return paths.empty() ? plan_for_absent() : Steps{plan(paths, *tier)};
   }
 
  private:
   Error not_ours() const {
+    const auto is_below = [&](const ItemRecord& record) { return is_within(record.path, path_); };
+    if (context_.tier_of(path_) != nullptr &&
+        std::ranges::any_of(Records(context_, path_).items_below(path_), is_below))
+      return {Failure::kUsage, path_ + " is neither an item nor the folder of one run's copies",
+              "name the ones to remove; see them with: stage ls " + shell_quote(path_)};
     return {Failure::kUsage,
             "stage has no record of publishing " + path_ + ", and it is not under a tracked path",
             "stage deletes nothing else; use rm"};
@@ -133,7 +156,9 @@ class RemoveCommand {
       if (entry.can_be_restored() && is_within(entry.origin, path_)) removals.insert(entry.writer);
     }
     for (const Trashed& entry : entries) {
-      if (!request_.now || !entry.can_be_restored() || !removals.contains(entry.writer)) continue;
+      if (!request_.now || request_.spare || !entry.can_be_restored() ||
+          !removals.contains(entry.writer))
+        continue;
       steps.push_back(
           {.verb = "empty",
            .path = entry.origin,
@@ -142,6 +167,11 @@ class RemoveCommand {
            .carry_out = [this, entry] { remove(context_, holds_, entry, UserCommand()); }});
     }
     if (!steps.empty()) return steps;
+    // A command with several locations may have been cut short, and is then run again.
+    if (!removals.empty() && request_.locations.size() > 1) {
+      context_.reporter.note(path_ + " is in the trash already");
+      return steps;
+    }
     if (!removals.empty())
       throw Error(Failure::kNotFound, path_ + " is in the trash already",
                   "to delete it for good, add --now");
@@ -159,21 +189,26 @@ class RemoveCommand {
 
   void check_may_remove(const std::vector<std::string>& paths, bool is_item) const {
     const std::uint32_t owner = context_.disk.status_of(paths.front()).value_or(FileStatus{}).owner;
-    if (owner != context_.caller.user.id)
+    const std::optional<ItemRecord> record =
+        is_item ? Records(context_, path_).item_at(path_) : std::nullopt;
+    const std::optional<Item> item = record ? find_evictable_item(context_, *record) : std::nullopt;
+    const bool is_open = item && item->is_open_to_eviction();
+    if (owner != context_.caller.user.id && !(is_open && request_.spare))
       throw Error(Failure::kDenied, "only its owner " + user_name(owner) + " can remove " + path_,
                   "ask them");
     for (const Tier& tier : context_.settings.tiers) {
       if (is_within(context_.root_of(tier), path_))
         throw Error(Failure::kUsage, "the tier " + tier.name + " lies in " + path_, "remove less");
     }
-    if (!usage_now(context_, paths).is_mine)
+    // A teammate's loader may have written its cache into a pulled item that is open to the group.
+    if (is_open ? !can_delete_all(context_, path_) : !usage_now(context_, paths).is_mine)
       throw Error(Failure::kDenied, "some of " + path_ + " is another user's",
                   "remove only your own part of it");
     if (is_item) return;
     for (std::string above = parent_of(path_); context_.tier_of(above) != nullptr && above != "/";
          above = parent_of(above)) {
-      const std::optional<Item> item = Item::find_usable(context_, above);
-      if (item && item->is_immutable())
+      const std::optional<Item> holder = Item::find_usable(context_, above);
+      if (holder && holder->is_immutable())
         throw Error(Failure::kUsage,
                     path_ + " is part of the item " + above + ", which never changes",
                     "remove the whole item");
@@ -181,20 +216,36 @@ class RemoveCommand {
     if (!is_tracked(context_, path_)) throw not_ours();
   }
 
+  CopyProof proof_for(const std::vector<std::string>& paths) const {
+    const std::optional<CopyProof> proof =
+        paths.size() == 1 ? copies_.lasting_copy_of(path_, path_) : std::nullopt;
+    if (proof) return *proof;
+    throw Error(Failure::kUsage,
+                path_ + " is no spare copy: no lasting copy is known to have all that it holds",
+                "keep it; or its owner can move it to the trash without --spare")
+        .about(path_);
+  }
+
   Step plan(const std::vector<std::string>& paths, const Tier& tier) {
     // The inodes are noted first, because a teammate could rename other data of the caller's to the
     // path after it has been checked.
     const Removable what{
         .paths = paths, .inodes = inodes_of(context_, paths), .item = published_id()};
-    const UserCommand command{.now = request_.now, .force = request_.force};
     check_may_remove(paths, what.item.has_value());
+    const UserCommand command{
+        .now = request_.now || request_.spare,
+        .force = request_.force,
+        .proof = request_.spare ? std::optional(proof_for(paths)) : std::nullopt};
     check_not_held(context_, holds_, what, command);
+    for (const TagMove& tag : request_.force ? holds_.tags_on(path_) : std::vector<TagMove>())
+      context_.reporter.warn("the tag " + tag.tag + " will stand for nothing until it is moved");
     const auto carry_out = [this, what, command] {
       remove(context_, holds_, what, command);
       context_.update_records("unpin " + path_, [&] { unpin(context_, path_); });
     };
-    const bool now = request_.now || tier.keep_trash.count() == 0;
+    const bool now = command.now || tier.keep_trash.count() == 0;
     const Usage usage = usage_now(context_, paths);
+    const std::optional<Item> item = what.item ? Item::find_usable(context_, path_) : std::nullopt;
     const Time today = context_.caller.now();
     const Time end = end_in_trash(tier, today, usage.purge_clock);
     const std::string term = end < today + tier.keep_trash
@@ -203,21 +254,79 @@ class RemoveCommand {
     return {.verb = now ? "delete" : "trash",
             .path = path_,
             .bytes = usage.size.bytes,
-            .reason = now ? "for good" : "stage restore brings it back " + term,
+            .reason = command.proof ? context_.describe(command.proof->copy()) + " is a copy"
+                      : now         ? "for good"
+                                    : "stage restore brings it back " + term,
             .members = paths,
+            .source = item ? item->header().provenance.source : "",
+            .concerns_group = item && (!command.proof || item->is_open_to_eviction()),
             .carry_out = carry_out};
   }
 
   Context& context_;
   const RemoveRequest& request_;
-  std::string path_;
-  HoldIndex holds_;
+  const std::string path_;
+  HoldIndex& holds_;
+  CopyIndex& copies_;
 };
 
 }  // namespace
 
 Steps remove(Context& context, const RemoveRequest& request) {
-  return RemoveCommand(context, request).run();
+  if (request.spare && request.force)
+    throw Error(Failure::kUsage, "--spare takes only what nothing holds, so it excludes --force",
+                "leave out one of them");
+  std::vector<std::string> named;
+  named.reserve(request.locations.size());
+  for (const std::string& location : request.locations)
+    named.push_back(path_to_remove(context, location));
+  context.tune_for(named);
+  std::set<std::string> paths;
+  std::set<std::string> run_folders;
+  for (std::size_t i = 0; i < named.size(); ++i) {
+    // For a single file, `pull` prints the file's path. That path stands for the whole item.
+    const std::optional<Item> holder = Item::loaded_at(context, named[i]);
+    const std::vector<std::string> copies = copies_in_run_folder(context, named[i]);
+    paths.insert(copies.begin(), copies.end());
+    if (copies.empty()) {
+      paths.insert(holder && holder->is_mine() ? holder->path() : named[i]);
+    } else if (request.now && request.locations[i].ends_with('/')) {
+      throw Error(
+          Failure::kUsage,
+          quote(request.locations[i]) + " ends in a slash, as if a shell variable were unset",
+          "to delete all the run's copies for good, leave out the slash");
+    } else {
+      run_folders.insert(named[i]);
+    }
+  }
+  HoldIndex holds(context);
+  CopyIndex copies(context);
+  History history(context);
+  for (const std::string& path : paths) copies.rule_out(path);
+  std::deque<PathRemoval> removals;
+  Steps steps;
+  std::set<std::string>
+      planned;  // A path may lie in another, or be a member of the same checkpoint.
+  const auto is_planned = [&](std::string path) {
+    while (path != "/" && !planned.contains(path)) path = parent_of(path);
+    return path != "/";
+  };
+  for (const std::string& path : paths) {
+    if (is_planned(path)) continue;
+    Steps more = removals.emplace_back(context, request, path, holds, copies).plan(history);
+    for (const Step& step : more) planned.insert(step.members.begin(), step.members.end());
+    append(std::move(more), steps);
+  }
+  history.perform(steps);
+  for (Step& step : steps) step.carry_out = nullptr;
+  for (const std::string& folder : context.dry_run ? std::set<std::string>() : run_folders) {
+    go_on_after(
+        [&] {
+          open_resolved(context.disk, parent_of(folder)).remove_empty_folder(name_of(folder));
+        },
+        [&](const Error&) { context.reporter.note("leaving what else is in " + folder); });
+  }
+  return steps;
 }
 
 }  // namespace stage

@@ -10,7 +10,9 @@
 #include "core/base/text.h"
 #include "core/items/item.h"
 #include "core/items/item_records.h"
+#include "core/locations/destination.h"
 #include "core/locations/location.h"
+#include "core/records/history.h"
 #include "core/records/rename_log.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
@@ -59,6 +61,10 @@ void put_back(Context& context, const Trashed& entry) {
       !context.disk.status_of(entry.origin)) {
     const ManifestHeader& header = item->header();
     const ItemKind kind = header.kind == ItemKind::kRescue ? ItemKind::kPromote : header.kind;
+    // `rm` of a run's folder of copies removes the folder too, and the group must find it open.
+    if (!context.disk.status_of(parent_of(entry.origin)) &&
+        Records(context, entry.origin).run_in(parent_of(entry.origin)))
+      Destination(context, parent_of(entry.origin)).make();
     bool is_free = true;
     context.update_records("record " + entry.origin, [&] {
       const Records records(context, entry.origin);
@@ -163,11 +169,13 @@ Steps restore(Context& context, const std::string& location) {
                      .path = entry.origin,
                      .bytes = Trash(context, entry.origin).size_of(entry).bytes,
                      .reason = "it went to the trash on " + date_of(entry.time),
+                     .concerns_group = Item::find_usable(context, entry.path).has_value(),
                      .carry_out = [&context, entry] { put_back(context, entry); }});
   }
   if (found.empty())
     throw Error(Failure::kNotFound, "the trash has nothing from " + location,
-                "see what it has with: stage restore");
+                "see what it has with: stage restore; or what became of it with: stage log " +
+                    shell_quote(location));
   if (!taken.empty())
     throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
                 "move that away first");

@@ -13,8 +13,8 @@ struct ShareRequest {
   std::string location;
   std::optional<std::string> group;  // By default, the tier's.
   bool check = false;                // Change nothing, and say what the group cannot read.
-  // Give a rescued item the readers that `promote` would have given it, even those whom its source
-  // shut out.
+  // Give an item the access that `promote` would have given it. A rescue gains the readers whom its
+  // source shut out, and the group can no longer evict a pulled item.
   bool as_promoted = false;
 };
 

@@ -9,10 +9,12 @@
 #include "core/base/escape.h"
 #include "core/base/units.h"
 #include "core/lifecycle/clearing.h"
+#include "core/lifecycle/hooks.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/lifecycle/pruning.h"
 #include "core/lifecycle/scrubbing.h"
 #include "core/lifecycle/surveys.h"
+#include "core/records/history.h"
 #include "core/records/job_records.h"
 #include "core/removal/trash.h"
 #include "core/runs/located_run.h"
@@ -149,7 +151,8 @@ class Sweep {
         } else {
           problem_(Error(error.failure(),
                          "could not " + step.verb + " " + step.path + ": " + error.what(),
-                         error.remedy()));
+                         error.remedy())
+                       .about(step.path));
         }
       }
     }
@@ -253,19 +256,21 @@ std::optional<Error> SweepReport::failure() const {
     return Error(first.why.failure(),
                  "could not rescue " + first.path + more + "; the purge may begin on " +
                      date_of(first.deadline),
-                 first.why.remedy());
+                 first.why.remedy())
+        .about(first.path);
   }
   if (problems.empty()) return std::nullopt;
   const Error& first = problems.front();
   const std::string more =
       problems.size() > 1 ? " (and " + count_of(problems.size() - 1, "more problem") + ")" : "";
-  return Error(first.failure(), first.what() + more, first.remedy());
+  return Error(first.failure(), first.what() + more, first.remedy()).about(first.path());
 }
 
 SweepReport sweep(Context& context, const SweepRequest& request) {
   SweepReport report;
   History history(context);
   std::set<std::string> swept_roots;
+  std::string notify_command = context.settings.notify;
   try {
     go_on_after([&] { follow_all_renames(context); },
                 [&](const Error& error) { add_problem(error, report); });
@@ -273,6 +278,8 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
     for_each_scope(
         context,
         [&](const Scope& scope) {
+          // Cron may not know the settings file that the user had when they tracked a path.
+          if (notify_command.empty()) notify_command = scope.context.settings.notify;
           if (scope.all_tracked.empty())
             context.reporter.note("nothing is tracked; see: stage track --help");
           Sweep(scope, request, swept_roots, history, report).run(pins);
@@ -280,6 +287,7 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
         [&](const Error& error) { add_problem(error, report); });
   } catch (const Error& error) {
     record_sweep(context, error.what());
+    notify(context, notify_command, "sweep-failed", error, error.path());
     throw;
   }
   // The first problem becomes the command's error and needs no warning, unless data is at risk.
@@ -297,8 +305,12 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
   }
   const std::optional<Error> failure = report.failure();
   record_sweep(context, failure ? failure->what() : "");
+  if (failure)
+    notify(context, notify_command, report.unrescued.empty() ? "sweep-failed" : "at-risk", *failure,
+           failure->path());
   context.update_records("clear old records", [&] {
     History::clear_old(context);
+    forget_old_jobs(context);
     mend_labels_of_tracked(context);
     mend_labels_of_runs(context);
     Anchors(context).mend_labels();

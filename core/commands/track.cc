@@ -9,6 +9,7 @@
 #include "core/lifecycle/verdicts.h"
 #include "core/locations/location.h"
 #include "core/records/cluster.h"
+#include "core/records/history.h"
 #include "core/removal/trash.h"
 #include "core/runs/renames.h"
 #include "io/base/path.h"

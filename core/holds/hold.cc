@@ -30,6 +30,20 @@ bool renew(const RecordStore<HoldRecord>& store, const HoldRecord& lease) {
   return folder->status_of(name).has_value();  // A sweep may just have deleted the file.
 }
 
+void take_lease(Context& context, const HoldRecord& lease) {
+  context.update_records("lease " + lease.path, [&] {
+    const RecordStore<HoldRecord> store = holds_of_tier(context, lease.path);
+    if (!renew(store, lease)) store.put(lease.file_name(store.root()), lease);
+  });
+}
+
+HoldRecord hook_lease(Context& context, const std::string& path) {
+  return {.path = path,
+          .owner = context.caller.user.id,
+          .term = context.tier_of(path)->lease,
+          .is_for_hook = true};
+}
+
 // Returns the stores that a new pin is written to.
 std::vector<RecordStore<HoldRecord>> stores_for(Context& context, const HoldRecord& pin) {
   const Tier* tier = context.tier_of(pin.path);
@@ -57,7 +71,8 @@ std::string hold_prefix(const std::string& path, const std::string& root) {
 
 std::string HoldRecord::file_name(const std::string& root) const {
   const std::string kind =
-      term ? fmt::format("lease {} {}", term->count(), job) : "pin " + needed_by;
+      term ? fmt::format("lease {} {}", term->count(), is_for_hook ? "hook" : job)
+           : "pin " + needed_by;
   return fmt::format("{}{}-{}.json", hold_prefix(path, root), owner, short_hash(kind));
 }
 
@@ -76,6 +91,7 @@ void HoldRecord::encode(nlohmann::ordered_json& json, const std::string& root) c
   json["owner"] = owner;
   if (term) json["term_seconds"] = term->count();
   if (!job.empty()) json["job"] = escape_name(job);
+  if (is_for_hook) json["hook"] = true;
   if (!needed_by.empty()) json["needed_by"] = escape_name(needed_by);
   if (stamp.inode != 0) {
     json["inode"] = stamp.inode;
@@ -90,6 +106,7 @@ HoldRecord HoldRecord::decode(const StoredRecord& stored) {
                   .owner = stored.owner,
                   .job = json.text_or_empty("job"),
                   .needed_by = json.text_or_empty("needed_by")};
+  hold.is_for_hook = json.flag("hook");
   if (json.has("inode"))
     hold.stamp = {.inode = json.number("inode"), .mtime_ns = json.signed_number("mtime_ns")};
   if (json.has("term_seconds")) {
@@ -110,13 +127,27 @@ bool lease(Context& context, const std::string& path) {
                         .owner = context.caller.user.id,
                         .term = ends_with_job ? std::chrono::seconds(0) : tier->lease,
                         .job = context.caller.job().value_or("")};
-  context.update_records("lease " + path, [&] {
-    const RecordStore<HoldRecord> store = holds_of_tier(context, path);
-    if (!renew(store, hold)) store.put(hold.file_name(store.root()), hold);
-  });
+  take_lease(context, hold);
   // The path is checked name by name, because NFS revalidates a cached name only after a look at
   // its folder.
   return resolve_path(context.disk, path).status.has_value();
+}
+
+void lease_for_hook(Context& context, const std::string& path) {
+  take_lease(context, hook_lease(context, path));
+}
+
+bool is_leased_for_hook(Context& context, const std::string& path) {
+  if (context.tier_of(path) == nullptr) return false;
+  const RecordStore<HoldRecord> store = holds_of_tier(context, path);
+  return store.find(hook_lease(context, path).file_name(store.root())).has_value();
+}
+
+void end_lease_for_hook(Context& context, const std::string& path) {
+  context.update_records("end the lease on " + path, [&] {
+    const RecordStore<HoldRecord> store = holds_of_tier(context, path);
+    store.remove(hook_lease(context, path).file_name(store.root()));
+  });
 }
 
 bool pin(Context& context, const std::string& path, const std::string& needed_by) {

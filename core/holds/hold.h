@@ -28,6 +28,8 @@ struct HoldRecord {
   std::string needed_by;
   Stamp stamp;  // The stamp of what a person pinned. It identifies the file after a rename.
 
+  bool is_for_hook = false;  // See lease_for_hook().
+
   // The name starts with hold_prefix(), so that even an unreadable record shows what it covers.
   std::string file_name(const std::string& root) const;
 
@@ -51,6 +53,12 @@ std::string hold_prefix(const std::string& path, const std::string& root);
 // afterwards. If so it is safe, because a removal renames first and looks for holds second. A
 // failure to write the lease is only a warning.
 bool lease(Context& context, const std::string& path);
+
+// These take and end a lease for the work that `watch --on-promote` starts. That work outlives the
+// watch's job, so only the tier's term counts. Requires: `path` is in a tier.
+void lease_for_hook(Context& context, const std::string& path);
+void end_lease_for_hook(Context& context, const std::string& path);
+bool is_leased_for_hook(Context& context, const std::string& path);
 
 // These add and remove the caller's own pin. They return whether anything changed, or in a dry run
 // whether it would.

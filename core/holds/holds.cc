@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/locations/tagged.h"
 #include "core/records/plan.h"
 #include "core/records/record_file.h"
 #include "core/tiers/storage_clock.h"
@@ -15,7 +16,8 @@ std::string describe(const HoldRecord& hold) {
   if (!hold.needed_by.empty()) return "it is the base model of " + hold.needed_by;
   const std::string job =
       hold.job.empty() ? "" : " for job " + hold.job.substr(hold.job.rfind(':') + 1);
-  return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job;
+  return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job +
+         (hold.is_for_hook ? " for --on-promote" : "");
 }
 
 bool has_left_its_path(const Context& context, const HoldRecord& pin) {
@@ -120,9 +122,57 @@ const RenameLog& HoldIndex::renames() {
 void HoldIndex::look_again() {
   for (auto& held : folders_) held.second.is_current = false;
   renames_.reset();
+  for (auto& tier : tags_) tier.second.is_current = false;
+}
+
+// Returns all tags in the tier of `path`.
+const std::vector<TagMove>& HoldIndex::tags_near(const std::string& path) {
+  const std::string root = context_.tier_of(path) != nullptr ? context_.root_above(path) : "";
+  TagList& list = tags_[root];
+  if (!list.is_current && !root.empty()) list.tags = tags_in_tier(context_, root, list.tags);
+  list.is_current = true;
+  return list.tags;
+}
+
+// The place is remembered, since a removal asks again after it has moved the item to the trash.
+const std::string& HoldIndex::place_of(const TagMove& tag) {
+  if (const auto known = tagged_places_.find(tag.item); known != tagged_places_.end())
+    return known->second;
+  std::string place = tag.item;
+  context_.best_effort([&] {
+    if (!context_.disk.status_of(join(tag.item, kStateFolder)))
+      place = place_of_tagged(context_, tag.item, tag.id).value_or(place);
+  });
+  return tagged_places_.emplace(tag.item, place).first->second;
+}
+
+std::vector<TagMove> HoldIndex::tags_on(const std::string& path) {
+  const auto overlaps = [&](const std::string& other) {
+    return is_within(other, path) || is_within(path, other);
+  };
+  std::vector<TagMove> tags;
+  for (const TagMove& tag : std::vector(tags_near(path))) {
+    if (overlaps(tag.item) || overlaps(place_of(tag)) ||
+        overlaps(renames().present_path(tag.item, tag.time)))
+      tags.push_back(tag);
+  }
+  return tags;
+}
+
+std::vector<std::string> HoldIndex::all_on(const std::string& path) {
+  std::set<std::string> all;
+  for (HoldFolder* held : folders_for(path)) {
+    for (const std::string& name : holds_near(*held, path, false))
+      all.insert(describe_if_in_force(*held, name, path, false, Remover::kPolicy));
+    all.insert(renamed_pin(*held, path));
+  }
+  all.erase("");
+  return {all.begin(), all.end()};
 }
 
 std::string HoldIndex::on(const std::string& path, const std::string& copy_of, Remover remover) {
+  if (const std::vector<TagMove> tags = tags_on(path); !tags.empty())
+    return "tagged " + tags.front().tag;
   for (const auto& [pinned, pin] : assumed_) {
     if (is_within(path, pinned) || is_within(pinned, path)) return describe(pin);
   }
@@ -140,6 +190,12 @@ std::string HoldIndex::on(const std::string& path, const std::string& copy_of, R
 }
 
 std::string HoldIndex::on_item(const std::string& path, const Item& item, Remover remover) {
+  // An item may have been renamed to where no search finds it, and is then known by its content.
+  for (const TagMove& tag : std::vector(tags_near(path))) {
+    if (tag.id == item.header().id && item.header().kind != ItemKind::kPull &&
+        !context_.disk.status_of(place_of(tag)))
+      return "tagged " + tag.tag;
+  }
   Provenance from = item.header().provenance;
   if (std::string why = on_item(path, item, from, remover); !why.empty()) return why;
   from.source = renames().present_path(from.source, from.time);
@@ -212,21 +268,29 @@ std::vector<std::string> HoldIndex::holds_near(const HoldFolder& held, const std
 std::string HoldIndex::first_hold(HoldFolder& held, const std::string& path, bool only_pins,
                                   Remover remover) {
   for (const std::string& name : holds_near(held, path, only_pins)) {
-    read_hold(held, name);
-    if (!held.by_name.contains(name)) continue;  // A sweep has just cleared it.
-    const std::optional<HoldRecord>& hold = held.by_name.at(name);
-    if (!hold) return "held by " + held.folder->path_of(name) + ", which cannot be read";
-    // Two paths may have the same key. A lease on another path counts only if that was renamed.
-    if (hold->term && !is_within(hold->path, path) && !is_within(path, hold->path) &&
-        renames().present_path(hold->path, Time::min()) == hold->path)
-      continue;
-    if (hold->owner == context_.caller.user.id &&
-        disregarded_.contains({hold->path, hold->needed_by}))
-      continue;
-    if (only_pins ? !hold->term && hold->needed_by.empty() : lasts(held, name, remover))
-      return describe(*hold);
+    std::string hold = describe_if_in_force(held, name, path, only_pins, remover);
+    if (!hold.empty()) return hold;
   }
   return {};
+}
+
+std::string HoldIndex::describe_if_in_force(HoldFolder& held, const std::string& name,
+                                            const std::string& path, bool only_pins,
+                                            Remover remover) {
+  read_hold(held, name);
+  if (!held.by_name.contains(name)) return {};  // A sweep has just cleared it.
+  const std::optional<HoldRecord>& hold = held.by_name.at(name);
+  if (!hold) return "held by " + held.folder->path_of(name) + ", which cannot be read";
+  // Two paths may have the same key. A lease on another path counts only if that was renamed.
+  if (hold->term && !is_within(hold->path, path) && !is_within(path, hold->path) &&
+      renames().present_path(hold->path, Time::min()) == hold->path)
+    return {};
+  if (hold->owner == context_.caller.user.id &&
+      disregarded_.contains({hold->path, hold->needed_by}))
+    return {};
+  const bool counts =
+      only_pins ? !hold->term && hold->needed_by.empty() : lasts(held, name, remover);
+  return counts ? describe(*hold) : "";
 }
 
 // Describes a pin that covered `path` under an earlier name, and that its owner's commands have not

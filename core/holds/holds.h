@@ -9,6 +9,7 @@
 
 #include "core/holds/hold.h"
 #include "core/items/item.h"
+#include "core/items/tags.h"
 #include "core/records/rename_log.h"
 #include "core/slurm/jobs.h"
 #include "core/tiers/context.h"
@@ -21,9 +22,9 @@ enum class Remover : std::uint8_t {
   kPerson,  // The user's own leases do not count, except those of their other live jobs.
 };
 
-// Answers whether a path is pinned or leased by anyone. A tier's pins are read when they are first
-// needed, and a lease when a path near it is asked about. The methods throw if the holds cannot be
-// listed.
+// Answers whether a path is pinned, leased or tagged by anyone. A tier's pins are read when they
+// are first needed, and a lease when a path near it is asked about. The methods throw if the holds
+// cannot be listed.
 class HoldIndex {
  public:
   explicit HoldIndex(Context& context) : context_(context), jobs_(context) {}
@@ -37,6 +38,12 @@ class HoldIndex {
   // As on(), for an `item` whose usual place is `path`. A pin on any file of its source counts too.
   std::string on_item(const std::string& path, const Item& item,
                       Remover remover = Remover::kPolicy);
+
+  // Describes all the pins and leases that are in force on `path`, above it or below it.
+  std::vector<std::string> all_on(const std::string& path);
+
+  // The tags on items at, above or below `path`.
+  std::vector<TagMove> tags_on(const std::string& path);
 
   // Whether a pin, and not merely a lease, covers `path`.
   bool is_pinned(const std::string& path);
@@ -76,6 +83,14 @@ class HoldIndex {
     std::vector<std::string> moved_pins;  // The pins whose file is no longer at the pinned path.
   };
 
+  // The tags of one tier.
+  struct TagList {
+    std::vector<TagMove> tags;
+    bool is_current = false;
+  };
+
+  const std::vector<TagMove>& tags_near(const std::string& path);
+  const std::string& place_of(const TagMove& tag);
   std::string on_item(const std::string& path, const Item& item, const Provenance& from,
                       Remover remover);
   const RenameLog& renames();
@@ -88,6 +103,8 @@ class HoldIndex {
                                       bool only_pins) const;
   std::string first_hold(HoldFolder& held, const std::string& path, bool only_pins,
                          Remover remover);
+  std::string describe_if_in_force(HoldFolder& held, const std::string& name,
+                                   const std::string& path, bool only_pins, Remover remover);
   std::string renamed_pin(HoldFolder& held, const std::string& path) const;
   static std::optional<Time> start_of(HoldFolder& held, const std::string& name);
   bool is_in_usual_term(const HoldFolder& held, std::optional<Time> start);
@@ -98,6 +115,8 @@ class HoldIndex {
   Context& context_;
   Jobs jobs_;
   std::optional<RenameLog> renames_;
+  std::map<std::string, TagList> tags_;               // Keyed by the tier's root.
+  std::map<std::string, std::string> tagged_places_;  // Keyed by the path in the tag's record.
   std::set<std::pair<std::string, std::string>> disregarded_;
   std::map<std::string, HoldRecord> assumed_;  // Keyed by the pinned path.
   // Keyed by the tier's root. The empty key is for the user's own records.

@@ -35,8 +35,10 @@ bool differ(const Contents& left, const Entry& a, const Contents& right, const E
 }  // namespace
 
 Entry Entry::from_status(std::string path, const FileStatus& status) {
-  Entry entry{
-      .path = std::move(path), .type = status.type, .permissions = {status.mode, status.group}};
+  Entry entry{.path = std::move(path),
+              .type = status.type,
+              .owner = status.owner,
+              .permissions = {status.mode, status.group}};
   if (entry.is_file()) {
     entry.stamp = status.stamp;
     entry.purge_clock =

@@ -25,6 +25,7 @@ struct Entry {
   std::string path;
   FileType type = FileType::kFile;
   Form form;                        // Whether the file is packed on storage.
+  std::uint32_t owner = 0;          // A manifest does not keep it.
   Permissions permissions;          // A manifest keeps only whether the owner may execute.
   Stamp stamp;                      // The stamp of the stored file. A manifest keeps only the size.
   Time purge_clock;                 // The time from which the purge counts the file's age.

@@ -40,6 +40,11 @@ std::optional<Item> Item::find(Context& context, const std::string& path) {
   if (!status || status->type != FileType::kFolder) return std::nullopt;
   const std::optional<StoredFile> manifest = find_state_file(context, path, kManifestFile);
   if (!manifest) return std::nullopt;
+  if (group_can_empty({status->mode, status->group}, status->group) &&
+      manifest->owner != status->owner && manifest->owner != 0 &&
+      name_of(parent_of(path)) == kPulledFolder)
+    throw damaged_file(manifest->file.path(),
+                       "it is " + user_name(manifest->owner) + "'s, and its item is not");
   // If a teammate has put a manifest into the caller's folder, the item counts as the teammate's.
   if (context.is_mine(*status) && manifest->owner != 0) status->owner = manifest->owner;
   return Item(context, path, *status, ManifestReader(manifest->file).header());
@@ -85,6 +90,16 @@ Item Item::open_at(Context& context, const std::string& path) {
     if (std::optional<Item> holder = loaded_at(context, path)) return std::move(*holder);
   }
   return open(context, path);
+}
+
+bool Item::is_open_to_eviction() const {
+  return header_.kind == ItemKind::kPull &&
+         group_can_empty({status_.mode, status_.group}, status_.group);
+}
+
+// Where teammates can replace files, only those of the item's owner count.
+std::optional<std::uint32_t> Item::only_owner() const {
+  return is_open_to_eviction() ? std::optional(status_.owner) : std::nullopt;
 }
 
 bool Item::is_made_from(const std::string& source, const std::string& selection) const {
@@ -163,14 +178,14 @@ Differences Item::inspect(Reading reading) {
 }
 
 Differences Item::inspect_against(const Contents& source, Reading reading) {
-  ItemCheck check(source, stamps(), reading);
+  ItemCheck check(source, stamps(), reading, only_owner());
   check.add_all(*context_, context_->disk.open_folder(path_));
   return conclude(check, source);
 }
 
 Differences Item::inspect(Reading reading, Listing& listing) {
   reveal(listing.contents());
-  ItemCheck check(contents(), stamps(), reading);
+  ItemCheck check(contents(), stamps(), reading, only_owner());
   check.add(listing);
   return conclude(check, contents());
 }
@@ -216,7 +231,8 @@ const Stamps& Item::stamps() {
   if (stamps_) return *stamps_;
   try {
     std::optional<File> newest;
-    if (auto its_own = find_state_file(*context_, path_, kStampsFile))
+    if (auto its_own = find_state_file(*context_, path_, kStampsFile);
+        its_own && its_own->owner == only_owner().value_or(its_own->owner))
       newest = std::move(its_own->file);
     if (!is_mine() && context_->tier_of(path_) != nullptr) {
       const std::optional<Folder> mine = TierState(*context_, path_).find(StateSection::kStamps);

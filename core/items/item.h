@@ -38,6 +38,8 @@ class Item {
   const ManifestHeader& header() const { return header_; }
   bool is_mine() const { return context_->is_mine(status_); }
   bool is_immutable() const { return header_.kind != ItemKind::kCopy; }
+  // Whether it was pulled under a project's budget, so that any member can write its folders.
+  bool is_open_to_eviction() const;
   bool is_packed() const { return header_.packing != Packing::kPlain; }
 
   // Whether the item was copied from `source`, a path or an alias, with this filter.
@@ -80,6 +82,7 @@ class Item {
   Item(Context& context, std::string path, FileStatus status, ManifestHeader header);
 
   const Stamps& stamps();
+  std::optional<std::uint32_t> only_owner() const;
   StoredFile open_manifest() const;
   Differences conclude(ItemCheck& check, const Contents& manifest);
   void save_stored(std::vector<Sighting> sightings, const Contents& folders);

@@ -39,7 +39,10 @@ void ItemCheck::add(Listing& part) {
   for (const auto kind : {&Differences::extra, &Differences::changed, &Differences::unread})
     std::ranges::move(differences.*kind, std::back_inserter(differences_.*kind));
   for (const Entry& entry : found.entries()) {
-    if (const Entry* listed = manifest_.find(entry.path)) seen_[manifest_.index_of(*listed)] = true;
+    const Entry* listed = manifest_.find(entry.path);
+    if (listed != nullptr) seen_[manifest_.index_of(*listed)] = true;
+    if (listed != nullptr && owner_ && entry.owner != *owner_)
+      differences_.changed.push_back(entry.path);
     if (entry.type == FileType::kFolder) folders_.push_back(entry);
   }
   if (reading_ != Reading::kNone)
@@ -82,6 +85,8 @@ Differences ItemCheck::take_differences() {
   }
   for (auto* paths : {&differences_.extra, &differences_.changed, &differences_.unread})
     std::ranges::sort(*paths);
+  std::vector<std::string>& changed = differences_.changed;
+  changed.erase(std::unique(changed.begin(), changed.end()), changed.end());
   differences_.set_aside_additions(manifest_);
   return std::move(differences_);
 }

@@ -4,6 +4,7 @@
 #include <deque>
 #include <vector>
 
+#include <optional>
 #include "core/items/listing.h"
 #include "core/items/stamps.h"
 
@@ -20,9 +21,15 @@ enum class Reading : std::uint8_t {
 // files need not be listed in memory a second time.
 class ItemCheck {
  public:
-  // `manifest` and `stamps` must outlive this.
-  ItemCheck(const Contents& manifest, const Stamps& stamps, Reading reading)
-      : manifest_(manifest), stamps_(stamps), reading_(reading), seen_(manifest.entries().size()) {}
+  // `manifest` and `stamps` must outlive this. With an `owner`, an entry of the manifest that
+  // belongs to anyone else counts as changed.
+  ItemCheck(const Contents& manifest, const Stamps& stamps, Reading reading,
+            std::optional<std::uint32_t> owner)
+      : manifest_(manifest),
+        stamps_(stamps),
+        reading_(reading),
+        owner_(owner),
+        seen_(manifest.entries().size()) {}
 
   // Checks some of the item's entries, with packed files under their original names.
   void add(Listing& part);
@@ -42,6 +49,7 @@ class ItemCheck {
   const Contents& manifest_;
   const Stamps& stamps_;
   const Reading reading_;
+  const std::optional<std::uint32_t> owner_;
   std::vector<bool> seen_;  // For each entry of the manifest.
   Differences differences_;
   bool has_read_files_ = false;

@@ -54,6 +54,7 @@ ordered_json encode(const CheckpointFacts& facts) {
   add_text(json, "layout", facts.layout);
   add_text(json, "metric", facts.metric);
   add_text(json, "base_model", facts.base_model);
+  add_text(json, "nan_loss", facts.nan_loss);
   if (facts.position.step) json["step"] = *facts.position.step;
   if (facts.position.epoch) json["epoch"] = *facts.position.epoch;
   if (facts.is_final) json["final"] = true;
@@ -89,7 +90,8 @@ CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& dam
                         .doubt = json.text_or_empty("doubt"),
                         .metric = json.text_or_empty("metric"),
                         .best = json.text_or_empty("best"),
-                        .base_model = json.text_or_empty("base_model")};
+                        .base_model = json.text_or_empty("base_model"),
+                        .nan_loss = json.text_or_empty("nan_loss")};
   if (json.has("step")) facts.position.step = json.signed_number("step");
   if (json.has("epoch")) facts.position.epoch = json.signed_number("epoch");
   facts.is_final = json.flag("final");
@@ -129,6 +131,7 @@ ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   add_text(json, "host", from.host);
   add_text(json, "job", from.job);
   add_text(json, "damage", header.damage);
+  if (header.lineage) header.lineage->encode(json);
   if (header.checkpoint) json["checkpoint"] = encode(*header.checkpoint);
   return json;
 }
@@ -150,6 +153,7 @@ ManifestHeader decode_header(const StoredJson& json) {
                                .job = json.text_or_empty("job")},
       .damage = json.text_or_empty("damage"),
       .packing = read_packing(json, "packing"),
+      .lineage = Lineage::decode(json),
       .id = json.digest("id"),
       .files = json.number("files"),
       .bytes = json.number("bytes"),
@@ -221,6 +225,12 @@ Packing read_packing(const StoredJson& json, const char* key) {
   const std::optional<Packing> packing = json.has(key) ? packing_named(json.text(key)) : Packing();
   if (!packing) throw json.from_later_release("files in another form");
   return *packing;
+}
+
+Lineage lineage_or_provenance(const ManifestHeader& header) {
+  const Provenance& from = header.provenance;
+  return header.lineage.value_or(
+      Lineage{from.alias.empty() ? from.source : from.alias, from.user, from.job});
 }
 
 void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents) {

@@ -8,6 +8,7 @@
 
 #include <vector>
 #include "core/items/contents.h"
+#include "core/records/lineage.h"
 #include "io/base/path.h"
 #include "io/fs/text_file.h"
 #include "policies/checkpoints.h"
@@ -19,8 +20,6 @@ inline constexpr const char* kManifestFile = "manifest.jsonl";
 
 // The command that published an item. Only an item of kind kCopy may be changed afterwards.
 enum class ItemKind : std::uint8_t { kPull, kPromote, kCopy, kRescue };
-
-class StoredJson;
 
 std::string_view to_string(ItemKind kind);
 ItemKind read_item_kind(const StoredJson& json);
@@ -65,6 +64,7 @@ struct CheckpointFacts {
   std::optional<MetricMode> mode;
   std::string best;
   std::string base_model;
+  std::string nan_loss;
 };
 
 // The first line of a manifest, which can be read without the list of files.
@@ -76,12 +76,17 @@ struct ManifestHeader {
   std::string damage;                 // What was wrong with a source that was taken by force.
   Packing packing = Packing::kPlain;  // Some of its files may be plain all the same.
 
+  std::optional<Lineage> lineage;  // See lineage_or_provenance().
+
   // write_manifest() computes these from the contents.
   Digest id;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   std::uint64_t stored_bytes = 0;
 };
+
+// Returns the item's lineage. Where none is stored, the item itself is the first known copy.
+Lineage lineage_or_provenance(const ManifestHeader& header);
 
 // Requires: all files in `contents` are hashed. Does not sync.
 void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents);

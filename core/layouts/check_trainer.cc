@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include <cmath>
 #include "core/layouts/checks.h"
 #include "core/layouts/contents.h"
 #include "core/layouts/names.h"
@@ -33,6 +34,15 @@ JsonElementFilter rows_of_step(std::optional<std::int64_t> step) {
   };
 }
 
+// By default the Trainer logs 0 in place of a loss that is NaN. The gradient's norm then tells.
+bool shows_nan_loss(const Json& row) {
+  const auto is_nan = [&](const char* key) {
+    const Json& value = json_field(row, key);
+    return value.is_number() && !std::isfinite(value.get<double>());
+  };
+  return is_nan("loss") || (json_field(row, "loss") == 0 && is_nan("grad_norm"));
+}
+
 void read_state(const Json& state, Inspector& inspector) {
   Inspection& result = inspector.result();
   inspector.note_recorded({.step = json_integer(state, "global_step")});
@@ -40,6 +50,7 @@ void read_state(const Json& state, Inspector& inspector) {
   if (!best.empty()) result.best = best;
   for (const Json& row : json_field(state, "log_history")) {
     if (!result.position.step || json_field(row, "step") != *result.position.step) continue;
+    if (shows_nan_loss(row)) result.nan_loss = "loss";
     for (const auto& [key, value] : row.items()) {
       if (value.is_number() && measures_model(key)) result.metrics[key] = value.get<double>();
     }

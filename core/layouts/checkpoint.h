@@ -77,6 +77,7 @@ struct Inspection {
   std::string metric;                     // The metric that the trainer goes by, or empty.
   std::optional<MetricMode> mode;         // The direction of `metric`.
   std::optional<std::string> best;        // The checkpoint that the trainer then held to be best.
+  std::string nan_loss;  // The name of a loss that is not finite at this step, if any.
   std::optional<std::string> base_model;  // An adapter's base model, as the adapter names it.
 
   // What a loader needs beside a copy of the members: further entries of the run's folder, and

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include <cmath>
 #include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/layouts/layout.h"
@@ -64,6 +65,9 @@ Inspection Inspector::conclude() {
   result_.loadable = result_.loadable && spares_weights(result_.faults) &&
                      (result_.state != CheckpointState::kWriting || is_at_rest());
   if (!result_.is_complete()) result_.resumable = result_.is_never_resumable = false;
+  for (const auto& [name, value] : result_.metrics) {
+    if (!std::isfinite(value) && has_word(name, {"loss"})) result_.nan_loss = name;
+  }
   return std::move(result_);
 }
 

@@ -78,6 +78,10 @@ Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePla
                      .bytes = entry->usage.size.bytes,
                      .reason = entry->verdict.reason,
                      .members = entry->paths,
+                     .source = entry->checkpoint->item
+                                   ? entry->checkpoint->item->header().provenance.source
+                                   : "",
+                     .concerns_group = entry->checkpoint->item != nullptr,
                      .carry_out = [&context, &holds, &series, entry] {
                        drop(context, holds, series, *entry);
                      }});

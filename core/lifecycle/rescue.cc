@@ -46,7 +46,7 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
     const std::string why =
         state == CheckpointState::kUnknown ? "" : fault_of(*checkpoint.inspection);
     job.spec.examine = [header = checkpoint.item->header(), why](Source&) {
-      return Examination{header.checkpoint, why};
+      return Examination{header.checkpoint, {why}};
     };
   }
   // Force the copy of an unknown save too: it may look damaged once its neighbors have been
@@ -58,7 +58,7 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
     job.spec.examine = [examine = job.spec.examine, seen = *checkpoint.inspection](Source& source) {
       Examination found = examine(source);
       if (seen.state == CheckpointState::kDamaged) {
-        if (found.damage.empty()) found.damage = seen.why();
+        if (found.damage.what.empty()) found.damage.what = seen.why();
         if (found.checkpoint) found.checkpoint->lacks_state = lacks_only_state(seen.faults);
       } else if (found.checkpoint) {
         found.checkpoint->doubt = seen.why();
@@ -191,6 +191,7 @@ Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob&
 
 void copy_to(Context& context, const Risk& risk, const Tier& tier) {
   RescueJob job = job_for(context, risk);
+  job.spec.is_unattended = true;
   const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
   const std::string folder = folder_for_run(context, checkpoints, job.run, Reserve::kYes);
   const Outcome outcome =
@@ -320,13 +321,14 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
 
 Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
                        const Checkpoint& checkpoint, const std::string& folder,
-                       const TransferOptions& options) {
+                       const TransferOptions& options, bool is_unattended) {
   RescueJob job = job_for(context, series, checkpoint);
   job.spec.force = false;
   if (!checkpoint.save->is_numbered() && job.spec.names.empty())
     leave_out_logs(snapshot, checkpoint.path, job.spec);
   // In a folder that is saved over, a file that vanishes means that the next save has begun. The
   // copy must then fail, so its files are not held open.
+  job.spec.is_unattended = is_unattended;
   job.spec.holds_files_open = checkpoint.save->is_numbered() || job.spec.is_lone_file();
   Versions versions(context, folder, usable_name(job.name), ItemKind::kRescue, options);
   Outcome outcome = transfer(context, job.spec, versions, options);

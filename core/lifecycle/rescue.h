@@ -21,7 +21,7 @@ struct Unrescued {
 // the save is a folder without a number, its logs are left out, since they never stop changing.
 Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
                        const Checkpoint& checkpoint, const std::string& folder,
-                       const TransferOptions& options);
+                       const TransferOptions& options, bool is_unattended);
 
 // Plans to copy each risk to the first rescue tier with room, to where `promote` would put it.
 // Essential checkpoints come first, and the others only while a tenth of the quota stays free. What

@@ -1,6 +1,7 @@
 #include "core/locations/completion.h"
 
 #include "core/items/item_records.h"
+#include "core/items/tags.h"
 #include "core/locations/lookup.h"
 #include "io/base/path.h"
 
@@ -29,6 +30,9 @@ class Completions {
 
   void add_names(const std::string& start) {
     for (const auto& name : context_.settings.names) found.push_back(name.first);
+    context_.best_effort([&] {
+      for (const TagMove& tag : all_tags(context_)) found.push_back(tag.tag);
+    });
     for (const Tier& tier : context_.settings.tiers) {
       found.push_back(tier.name + ":");
       for (const char* folder : {kPulledFolder, kModelsFolder})

@@ -5,10 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/text.h"
 #include "core/items/item.h"
 #include "core/items/item_records.h"
 #include "core/items/purged_items.h"
 #include "core/items/version_name.h"
+#include "core/locations/tagged.h"
 #include "core/locations/unrecorded.h"
 #include "core/tiers/state.h"
 #include "io/base/error.h"
@@ -283,6 +285,18 @@ class NameSearch {
   }
 
   Error not_found() const {
+    if (why_no_tag(name_).empty())
+      return {Failure::kNotFound, "there is no tag or item " + name_,
+              "see the tags with: stage tag"};
+    std::vector<std::string> tags;
+    context_.best_effort([&] {
+      for (const TagMove& tag : all_tags(context_)) {
+        if (tag.tag.starts_with(name_ + "@")) tags.push_back(tag.tag);
+      }
+    });
+    if (!tags.empty())
+      return {Failure::kNotFound, "cannot find '" + name_ + "'",
+              "give a tag in full: " + some_of(tags)};
     std::string places = "in names:, in " + context_.caller.working_folder + ", among items";
     for (const Tier& tier : context_.settings.tiers) {
       if (tier.is_ram()) continue;
@@ -299,9 +313,30 @@ class NameSearch {
   std::optional<Error> unanswered_;  // The error of a hung tier, which may hold the name too.
 };
 
+// A tag counts as a promoted name. Its pulled copies are called NAME-LABEL, so that they are never
+// taken for versions of NAME.
+LookupResult match_of_tag(Context& context, const TagMove& tag) {
+  const bool is_other_name = context.settings.location_of(tag.tag) ||
+                             !recorded_items(context, tag.tag).empty() ||
+                             (!context.caller.working_folder.empty() &&
+                              context.disk.status_of(context.caller.absolute(tag.tag)));
+  if (is_other_name) {
+    throw Error(
+        Failure::kUsage,
+        "'" + tag.tag + "' is both the tag of " + tag.item + " and the name of something else",
+        "give the path of the one that you mean");
+  }
+  const Item item = open_tagged(context, tag.tag, tag.item, tag.id);
+  ResolvedLocation place = place_at(context, item.path());
+  place.name = replace_all(tag.tag, "@", "-");
+  return {place, place.path, tag.tag};
+}
+
 }  // namespace
 
 LookupResult look_up(Context& context, const std::string& location, Prefer prefer) {
+  if (const std::optional<TagMove> tag = find_tag(context, location))
+    return match_of_tag(context, *tag);
   if (is_bare_name(location)) return NameSearch(context, location).choose(prefer);
   ResolvedLocation place = locate_source(context, location);
   // The path that `pull` printed may be a common prefix of an item's files, as for TensorFlow, and

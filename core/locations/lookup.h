@@ -3,14 +3,10 @@
 #include <string>
 
 #include "core/locations/location.h"
+#include "core/tiers/own_names.h"
 #include "policies/name_matches.h"
 
 namespace stage {
-
-// The folders in which a tier keeps models and checkpoints.
-inline constexpr const char* kPulledFolder = "pretrained_models";
-inline constexpr const char* kModelsFolder = "models";
-inline constexpr const char* kPromotedFolder = "checkpoints";
 
 // What a location was found to mean.
 struct LookupResult {
@@ -21,9 +17,10 @@ struct LookupResult {
   std::string promoted_from;
 };
 
-// Finds what a user means by `location`. A bare name is looked up in `names:`, as a path, among
-// items, and in each tier's folders of models. Throws Failure::kNotFound, saying where it looked,
-// if nothing fits. Throws Failure::kUsage, listing the matches, if unrelated things fit.
+// Finds what a user means by `location`. A bare name may be a tag. Any other is looked up in
+// `names:`, as a path, among items, and in each tier's folders of models. Throws
+// Failure::kNotFound, saying where it looked, if nothing fits. Throws Failure::kUsage, listing the
+// matches, if unrelated things fit.
 LookupResult look_up(Context& context, const std::string& location, Prefer prefer);
 
 // As look_up(), but also throws if the result does not exist.

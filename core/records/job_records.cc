@@ -38,16 +38,7 @@ void JobRecords::put(const std::string& request, const JobRecord& record) const 
 }
 
 void JobRecords::forget_old() const {
-  const std::optional<Folder> folder = store_.folder();
-  if (!folder) return;
-  const std::vector<std::string> names = folder->names();
-  tidy_by_sampling(names.size(), [&](std::size_t i) {
-    const std::optional<FileStatus> status = folder->status_of(names[i]);
-    if (status && time_from_ns(status->stamp.mtime_ns) >= context_.caller.now() - kLongestJob)
-      return true;
-    folder->remove_file(names[i]);
-    return false;
-  });
+  remove_old_records(store_.folder(), context_.caller.now() - kLongestJob);
 }
 
 }  // namespace stage

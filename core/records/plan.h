@@ -22,6 +22,10 @@ struct Step {
   std::optional<Time> deadline;  // For a rescue: when the purge may begin.
   // The resolved paths of all that the step covers, if that is more than `path`.
   std::vector<std::string> members;
+  // These are for the history: what a removed copy was made from, and the copy that a step made.
+  std::string source;
+  std::string copy;
+  bool concerns_group = false;  // The members of the path's tier may read of the step too.
   // Checks again the facts that the step rests on, and then acts. Throws StalePlanError if they
   // have changed.
   std::function<void()> carry_out;
@@ -49,26 +53,5 @@ std::string date_of(Time time);
 std::string describe(Context& context, const Step& step);
 // Returns the line of describe(), followed by an indented line for each member.
 std::vector<std::string> plan_lines(Context& context, const Step& step);
-
-// Carries out steps, and logs each one among the user's own records.
-class History {
- public:
-  explicit History(Context& context) : context_(context) {}
-
-  void perform(const Steps& steps);
-  // Does nothing in a dry run. If the step throws, logs the failure and rethrows it.
-  void perform(const Step& step);
-
-  // Deletes records that are more than a year old.
-  static void clear_old(Context& context);
-
- private:
-  void record(const Step& step, const std::string& failure);
-
-  Context& context_;
-  std::optional<File> file_;
-  std::uint64_t size_ = 0;
-  bool has_failed_ = false;
-};
 
 }  // namespace stage

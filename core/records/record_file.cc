@@ -43,6 +43,18 @@ void tidy_by_sampling(std::size_t count, const std::function<bool(std::size_t)>&
     fresh = is_fresh(order[at]) ? fresh + 1 : 0;
 }
 
+void remove_old_records(const std::optional<Folder>& folder, Time limit) {
+  const std::vector<std::string> names = names_in(folder);
+  tidy_by_sampling(names.size(), [&](std::size_t i) {
+    const std::optional<FileStatus> status = folder->status_of(names[i]);
+    if (status &&
+        (status->type == FileType::kFolder || time_from_ns(status->stamp.mtime_ns) >= limit))
+      return true;
+    folder->remove_file(names[i]);
+    return false;
+  });
+}
+
 Folder make_own_folders(Context& context, const std::string& absolute_path) {
   const std::string path = resolve_path(context.disk, absolute_path).path;
   const std::string start = nearest_folder(context.disk, path);

@@ -33,6 +33,9 @@ bool may_overlap(std::string_view key, std::string_view other_key);
 // records costs about as much as it finds to do, and what it misses is left for the next time.
 void tidy_by_sampling(std::size_t count, const std::function<bool(std::size_t)>& is_fresh);
 
+// Removes the files in `folder` that were last written before `limit`, by tidy_by_sampling().
+void remove_old_records(const std::optional<Folder>& folder, Time limit);
+
 // Opens a folder. First creates it and its ancestors if they are absent, private to the user.
 Folder make_own_folders(Context& context, const std::string& absolute_path);
 

@@ -56,10 +56,13 @@ struct Side {
   std::optional<Item> item;
 };
 
-bool has_all_of(Side& original, Side& copy) {
+// With Reading::kNone the answer is no proof, since it takes anyone's stamps at their word.
+bool has_all_of(Side& original, Side& copy, Reading reading) {
   for (Side* witness : {&original, &copy}) {
     // A teammate's stamps prove nothing.
-    if (!witness->item || !witness->item->is_mine() || !witness->item->is_readable()) continue;
+    if (!witness->item || (!witness->item->is_mine() && reading != Reading::kNone) ||
+        !witness->item->is_readable())
+      continue;
     witness->item->recall(original.listing.contents());
     witness->item->recall(copy.listing.contents());
   }
@@ -77,16 +80,20 @@ bool has_all_of(Side& original, Side& copy) {
     paths.push_back(entry.path);
     paths_in_copy.push_back(other->path);
   }
-  original.listing.hash(paths, {});
-  copy.listing.hash(paths_in_copy, {});
+  if (reading != Reading::kNone) {
+    original.listing.hash(paths, {});
+    copy.listing.hash(paths_in_copy, {});
+  }
   return std::ranges::all_of(paths, [&](const std::string& path) {
     const Entry& entry = *original.listing.contents().find(path);
-    return std::ranges::equal(original.listing.contents().pieces_of(entry),
+    return original.listing.contents().is_hashed(entry) &&
+           std::ranges::equal(original.listing.contents().pieces_of(entry),
                               copy.listing.contents().pieces_of(*copy.counterpart_of(entry)));
   });
 }
 
-bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy) {
+bool is_lasting_copy(Context& context, const std::string& original, const std::string& copy,
+                     Reading reading = Reading::kAsNeeded) {
   try {
     const ResolvedPath resolved = stored_place(context, resolve_path(context.disk, copy).path);
     const auto [stored, status, link_owners] = stored_place(context, original);
@@ -97,7 +104,7 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
     }
     Side ours(context, stored, *status);
     Side theirs(context, resolved.path, *resolved.status);
-    return has_all_of(ours, theirs);
+    return has_all_of(ours, theirs, reading);
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
     if (error.failure() == Failure::kIo) {
@@ -113,6 +120,10 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
 
 bool is_lasting_place(Context& context, const std::string& path) {
   return is_lasting(context, path) && !is_in_a_cache(context, path);
+}
+
+bool seems_lasting_copy(Context& context, const std::string& original, const std::string& copy) {
+  return is_lasting_copy(context, original, copy, Reading::kNone);
 }
 
 std::optional<CopyProof> CopyProof::find(Context& context, const std::string& path,

@@ -16,6 +16,10 @@ namespace stage {
 // Whether the resolved `path` is on a lasting tier, and not in a cache, which anyone may clear.
 bool is_lasting_place(Context& context, const std::string& path);
 
+// Whether stamps alone show that `copy` is a lasting copy of `original`. This reads no payload, and
+// is good enough for advice, but not for a deletion.
+bool seems_lasting_copy(Context& context, const std::string& original, const std::string& copy);
+
 // The sorted paths of the files that can be executed in `source`, and not in `copy`.
 std::vector<std::string> lost_execute_bits(const Contents& source, const Contents& copy);
 // Throws Failure::kDamaged if there is such a file. `location` is where the copy lies.

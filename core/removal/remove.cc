@@ -40,7 +40,7 @@ class ReasonedRemoval {
 
   void check_not_held(const std::vector<std::string>& now_at) {
     if (command_ != nullptr && command_->force) return;
-    const bool is_move = command_ != nullptr && proof_ != nullptr;
+    const bool is_move = command_ != nullptr && proof_ != nullptr && !command_->now;
     const std::optional<Item> item =
         is_move ? std::nullopt : Item::find_usable(context_, now_at.front());
     const Remover remover = command_ != nullptr ? Remover::kPerson : Remover::kPolicy;
@@ -50,9 +50,13 @@ class ReasonedRemoval {
           item ? holds_.on_item(path, *item, remover) : holds_.on(path, "", remover);
       if (hold.empty()) continue;
       if (command_ == nullptr) throw StalePlanError(path_, hold);
-      throw Error(
-          Failure::kUsage, "cannot remove " + path + ": " + hold,
-          is_move ? "leave out --move" : "unpin it, wait for the lease to end, or add --force");
+      std::string remedy = "unpin it, wait for the lease to end, or add --force";
+      if (const std::vector<TagMove> tags = holds_.tags_on(path); !tags.empty())
+        remedy =
+            "move the tag to another item first, or run: stage tag --delete " + tags.front().tag;
+      throw Error(Failure::kUsage, "cannot remove " + path + ": " + hold,
+                  is_move ? "leave out --move" : remedy)
+          .about(path);
     }
   }
 

@@ -10,6 +10,7 @@
 #include "core/base/escape.h"
 #include "core/base/whole_number.h"
 #include "core/holds/ledger.h"
+#include "core/items/item.h"
 #include "core/items/item_records.h"
 #include "core/records/rename_log.h"
 #include "core/removal/trash_folders.h"
@@ -61,13 +62,6 @@ std::optional<Folder> find_parent(const Context& context, const std::string& pat
   }
 }
 
-Folder open_trash_of(const Context& context, const Trashed& entry) {
-  Folder trash = open_resolved(context.disk, parent_of(entry.path));
-  if (!context.is_mine(trash.status()))
-    throw StalePlanError(entry.path, "the trash has been replaced");
-  return trash;
-}
-
 }  // namespace
 
 Time end_in_trash(const Tier& tier, Time removed, Time purge_clock) {
@@ -79,10 +73,65 @@ Time end_in_trash(const Tier& tier, Time removed, Time purge_clock) {
 std::vector<Trashed> Trash::entries() const {
   std::vector<Trashed> entries;
   for (const Folder& trash : trash_folders(context_, state_)) add_entries(trash, entries);
+  std::ranges::move(common_entries(true), std::back_inserter(entries));
   std::ranges::sort(entries, {}, [](const Trashed& entry) {
     return std::tie(entry.time, entry.writer, entry.origin);
   });
   return entries;
+}
+
+std::vector<Trashed> Trash::entries_of_others() const { return common_entries(false); }
+
+// Any member can put anything here. So only such items count as any member could delete anyway.
+std::vector<Trashed> Trash::common_entries(bool are_own) const {
+  std::vector<Trashed> entries;
+  std::optional<Folder> trash;
+  if (state_.is_shared())
+    context_.best_effort([&] { trash = state_.find(StateSection::kCommonTrash); });
+  for (const std::string& name : names_in(trash)) {
+    context_.best_effort([&] {
+      std::optional<Trashed> entry = read_trashed(*trash, name, root());
+      // Only its owner can have given it the mode with which erase() marks it.
+      const FileStatus status = trash->status_of(name).value_or(FileStatus{});
+      if (entry && are_own && context_.is_mine(status) && status.mode == kModeOfTheDeleted)
+        return entries.push_back(std::move(*entry));
+      if (!entry || entry->fate != TrashState::kRemoved ||
+          parent_of(entry->origin) != join(root(), kPulledFolder))
+        return;
+      const std::optional<Item> item = Item::find_usable(context_, entry->path);
+      if (item && item->is_open_to_eviction() && item->is_mine() == are_own)
+        entries.push_back(std::move(*entry));
+    });
+  }
+  return entries;
+}
+
+bool Trash::is_common(const Trashed& entry) const {
+  return parent_of(parent_of(entry.path)) == join(root(), kStateFolder);
+}
+
+Folder Trash::folder_of(const Trashed& entry) const {
+  Folder trash = open_resolved(context_.disk, parent_of(entry.path));
+  if (!is_common(entry) && !context_.is_mine(trash.status()))
+    throw StalePlanError(entry.path, "the trash has been replaced");
+  return trash;
+}
+
+// If the entry cannot be moved to the common trash, it just stays in the user's own.
+void Trash::leave_to_group(Trashed& entry) const {
+  context_.best_effort([&] {
+    const std::optional<Item> item = Item::find_usable(context_, entry.path);
+    if (!item || !item->is_open_to_eviction() ||
+        parent_of(entry.origin) != join(root(), kPulledFolder))
+      return;
+    const Folder own = folder_of(entry);
+    const Folder common = state_.make(StateSection::kCommonTrash);
+    sync_name_of(common);
+    entry = rename(own, name_of(entry.path), common, entry, entry.fate).value_or(entry);
+    common.sync();
+    own.sync();
+    forget_origin(own, entry.origin, root());
+  });
 }
 
 void Trash::add_entries(const Folder& trash, std::vector<Trashed>& entries) const {
@@ -90,10 +139,14 @@ void Trash::add_entries(const Folder& trash, std::vector<Trashed>& entries) cons
   for (const std::string& name : trash.names()) {
     std::optional<Trashed> entry = read_trashed(trash, name, root());
     if (!entry) continue;
-    // We never trash another user's data, so they must have put it here themselves.
+    // Another user's data comes here only to be evicted. They must have put anything else here
+    // themselves.
     const std::optional<FileStatus> status =
         state_.is_shared() ? trash.status_of(name) : std::nullopt;
-    if (status && !context_.is_mine(*status)) {
+    const bool is_being_evicted = status && !entry->can_be_restored() &&
+                                  status->type == FileType::kFolder &&
+                                  group_can_empty({status->mode, status->group}, status->group);
+    if (status && !context_.is_mine(*status) && !is_being_evicted) {
       context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
       continue;
     }
@@ -178,6 +231,7 @@ void Trash::take(const std::vector<std::string>& paths, TrashState fate, const C
     // After a crash the data is then not put back by itself, but `restore` finds it.
     taken = take_and_check(paths, checked, checked, check);
   }
+  if (fate == TrashState::kRemoved && is_counted()) leave_to_group(taken.front());
   if (fate != TrashState::kDeleted) return correct_size(counted_size_of(taken), {});
   taken.size() > 1 ? empty_together(taken) : erase(taken.front());
 }
@@ -186,7 +240,7 @@ void Trash::take(const std::vector<std::string>& paths, TrashState fate, const C
 // group's id, tells a recovery to delete the rest. So no part of a checkpoint is left to be
 // restored.
 void Trash::empty_together(const std::vector<Trashed>& taken) const {
-  const Folder trash = open_trash_of(context_, taken.front());
+  const Folder trash = folder_of(taken.front());
   const std::string notice = name_for(trash,
                                       {.origin = join(root(), taken.front().writer),
                                        .fate = TrashState::kDeleted,
@@ -264,7 +318,7 @@ void Trash::empty(const Trashed& entry) const {
 }
 
 void Trash::move_back(const Trashed& entry) const {
-  const Folder trash = open_trash_of(context_, entry);
+  const Folder trash = folder_of(entry);
   const std::string folder = parent_of(entry.origin);
   if (resolve_path(context_.disk, folder).path != folder) {
     throw Error(Failure::kUsage,
@@ -289,25 +343,32 @@ void Trash::move_back(const Trashed& entry) const {
 }
 
 void Trash::erase(const Trashed& entry) const {
-  const Folder trash = open_trash_of(context_, entry);
+  const Folder from = folder_of(entry);
+  const Folder trash = is_common(entry) ? state_.make(StateSection::kTrash) : from.borrow();
   std::optional<Trashed> doomed = entry;
   try {
     // The origin is no longer needed, so a random one keeps the new name unique.
-    doomed = rename(trash, name_of(entry.path), trash, {.origin = join(root(), unique_suffix())},
+    doomed = rename(from, name_of(entry.path), trash, {.origin = join(root(), unique_suffix())},
                     TrashState::kDeleted);
     trash.sync();
+    if (is_common(entry)) from.sync();
   } catch (const Error& error) {
     if (error.failure() != Failure::kNoRoom) throw;
-    const Handle as_it_lies = trash.open_entry(name_of(doomed.value_or(entry).path));
-    if (as_it_lies.status().type == FileType::kFolder) as_it_lies.set_mode(kModeOfTheDeleted);
+    const Trashed& lying = doomed ? *doomed : entry;
+    const Handle as_it_lies = folder_of(lying).open_entry(name_of(lying.path));
+    const FileStatus status = as_it_lies.status();
+    // Without the mark, a teammate could restore what is left after a kill.
+    if (is_common(lying) && !context_.is_mine(status)) throw;
+    if (status.type == FileType::kFolder && context_.is_mine(status))
+      as_it_lies.set_mode(kModeOfTheDeleted);
   }
   if (!doomed) throw StalePlanError(entry.origin, "another command has taken it from the trash");
-  remove_entry(trash, name_of(doomed->path), context_.depth());
+  remove_entry(is_common(*doomed) ? from : trash, name_of(doomed->path), context_.depth());
   if (entry.can_be_restored()) {
     context_.update_records("clear the record of " + entry.origin,
                             [&] { Records(context_, root()).forget_released(entry.origin); });
   }
-  forget_origin(trash, entry.origin, root());
+  forget_origin(from, entry.origin, root());
 }
 
 Steps Trash::plan_recovery(const std::string& folder) const {
@@ -388,7 +449,7 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
            .path = part.origin,
            .reason = std::string(kRemoverWasKilled) + ", and its name has been used again",
            .carry_out = [*this, part, together] {
-             const Folder trash = open_trash_of(context_, part);
+             const Folder trash = folder_of(part);
              rename(trash, name_of(part.path), trash, {.origin = part.origin, .writer = together},
                     TrashState::kDiscarded);
            }});
@@ -399,13 +460,13 @@ Steps Trash::plan_to_undo(const std::string& token, const std::vector<Trashed>& 
 
 bool Trash::is_counted() const {
   const Tier* tier = context_.tier_of(root());
-  return !context_.dry_run && state_.is_shared() && tier != nullptr && tier->has_budget();
+  return !context_.dry_run && state_.is_shared() && tier != nullptr;
 }
 
 Amount Trash::counted_size_of(const std::vector<Trashed>& entries) const {
   Amount size;
   for (const Trashed& entry : entries) {
-    if (is_counted() && entry.can_be_restored())
+    if (is_counted() && entry.can_be_restored() && !is_common(entry))
       context_.best_effort([&] { size += size_of(entry); });
   }
   return size;
@@ -426,7 +487,9 @@ void Trash::publish_size() const {
   if (!is_counted()) return;
   try {
     Amount size;
-    for (const Trashed& entry : entries()) size += size_of(entry);
+    for (const Trashed& entry : entries()) {
+      if (!is_common(entry)) size += size_of(entry);
+    }
     UsageTable(context_, root()).set_own_trash(size);
   } catch (const Error& error) {
     context_.reporter.detail(error.what());

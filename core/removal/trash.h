@@ -31,8 +31,12 @@ class Trash {
   // Makes the trash folder now, so that it exists when the tier is full.
   void prepare() const { state_.make(StateSection::kTrash); }
 
-  // All entries, the oldest first.
+  // All the user's entries, the oldest first.
   std::vector<Trashed> entries() const;
+  // What teammates have put into the tier's common trash. That holds only the pulled items which
+  // any member may evict. They are checked, and later deleted, in the trash of whoever does so.
+  std::vector<Trashed> entries_of_others() const;
+
   // The time by the file system's clock, from which the entries have their times.
   Time now() const;
   Usage usage_of(const Trashed& entry) const;
@@ -59,12 +63,16 @@ class Trash {
   // that took something from under `folder`, but finishes deletions wherever they came from.
   Steps plan_recovery(const std::string& folder) const;
 
-  // Measures and records the size of this trash, so that teammates can count it against the tier's
-  // budget. The functions above only correct that figure by what they move. A failure is ignored.
+  // Measures and records the size of this trash, so that teammates can count it. The functions
+  // above only correct that figure by what they move. A failure is ignored.
   void publish_size() const;
 
  private:
   void add_entries(const Folder& trash, std::vector<Trashed>& entries) const;
+  std::vector<Trashed> common_entries(bool are_own) const;
+  bool is_common(const Trashed& entry) const;
+  Folder folder_of(const Trashed& entry) const;
+  void leave_to_group(Trashed& entry) const;
   std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, TrashState unchecked,
                                       TrashState checked, const Check& check) const;
   void empty_together(const std::vector<Trashed>& taken) const;

@@ -30,6 +30,7 @@ Checkpoint& named_best(Context& context, LocatedRun& index, const Checkpoints& c
                        const Checkpoint& newest, const std::string& name) {
   const auto found = std::ranges::find(candidates, name, &Checkpoint::name);
   if (found != candidates.end()) return **found;
+  index.add_teammates_copies();
   for (Checkpoint* copy : index.copies()) {
     if (copy->name != name || !index.inspect(*copy).resumable) continue;
     context.reporter.warn("the best checkpoint, " + name + ", is gone from " + index.path() +
@@ -39,6 +40,18 @@ Checkpoint& named_best(Context& context, LocatedRun& index, const Checkpoints& c
   throw Error(Failure::kNotFound,
               newest.path + " names " + name + " as the best checkpoint, and that is gone",
               "choose one with --step");
+}
+
+// The index in `complete` of the one with the best finite value.
+std::optional<std::size_t> best_by(const Checkpoints& complete, const std::string& metric,
+                                   MetricMode mode) {
+  std::vector<double> values;
+  for (const Checkpoint* checkpoint : complete) {
+    const auto& metrics = checkpoint->inspection->metrics;
+    values.push_back(metrics.contains(metric) ? metrics.at(metric)
+                                              : std::numeric_limits<double>::quiet_NaN());
+  }
+  return best_of(values, mode);
 }
 
 std::string default_metric(const Checkpoints& complete) {
@@ -65,6 +78,31 @@ MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule) {
   }
   if (!result.mode) result.mode = mode_by_name(*result.metric);
   return result;
+}
+
+RunScore score_of(LocatedRun& run, const BestRule& rule) {
+  run.add_owners_copies();
+  Checkpoints complete = run.own_and_copies();
+  run.inspect_all(complete, Reading::kNone);
+  std::erase_if(complete, [](const Checkpoint* one) { return !one->inspection->is_complete(); });
+  const MetricChoice choice = choose_metric(complete, rule);
+  RunScore score{run.path(), !complete.empty(), choice.metric.value_or(""), choice.mode};
+  score.recorded = choice.recorded;
+  const auto last = std::ranges::find(complete, false, &Checkpoint::is_final);
+  if (last != complete.end() && (*last)->inspection->best &&
+      is_trainers_own(rule, *(*last)->inspection)) {
+    const std::string name = *(*last)->inspection->best;
+    const auto is_another = [&](const Checkpoint* one) { return one->name != name; };
+    if (std::ranges::all_of(complete, is_another)) score.lost_best = name;
+    if (score.lost_best.empty()) std::erase_if(complete, is_another);
+  }
+  const std::optional<std::size_t> best =
+      choice.mode ? best_by(complete, score.metric, *choice.mode) : std::nullopt;
+  if (!best) return score;
+  const Checkpoint& checkpoint = *complete[*best];
+  score.value = checkpoint.inspection->metrics.at(score.metric);
+  score.checkpoint = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
+  return score;
 }
 
 Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& candidates,
@@ -98,13 +136,7 @@ Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& 
                 "cannot tell whether a lower or a higher " + *metric + " is better",
                 "add --mode min or --mode max");
   }
-  std::vector<double> values;
-  for (const Checkpoint* checkpoint : complete) {
-    const auto& metrics = checkpoint->inspection->metrics;
-    values.push_back(metrics.contains(*metric) ? metrics.at(*metric)
-                                               : std::numeric_limits<double>::quiet_NaN());
-  }
-  const std::optional<std::size_t> best = best_of(values, *mode);
+  const std::optional<std::size_t> best = best_by(complete, *metric, *mode);
   return best ? *complete[*best] : the_newest("records no finite " + *metric);
 }
 

@@ -4,6 +4,7 @@
 #include <string>
 
 #include "core/runs/located_run.h"
+#include "policies/best_run.h"
 
 namespace stage {
 
@@ -21,6 +22,10 @@ struct MetricChoice {
 };
 // Requires: the checkpoints in `complete` have been inspected, and the newest comes first.
 MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule);
+
+// Inspects all the run's checkpoints and their copies, and finds the best: the one that the
+// trainer has named, or else by the recorded values.
+RunScore score_of(LocatedRun& run, const BestRule& rule);
 
 // Returns the best of `candidates`; `newest` is the newest complete one. If the trainer has named
 // its best checkpoint, returns that, or throws Failure::kNotFound if it is gone. If the run records

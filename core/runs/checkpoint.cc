@@ -6,6 +6,7 @@
 #include "core/items/known_files.h"
 #include "core/runs/save_usage.h"
 #include "io/base/path.h"
+#include "io/fs/links.h"
 #include "policies/name_keys.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
@@ -59,6 +60,7 @@ Inspection inspect_item(Item& item, Reading reading) {
     inspection.metric = facts.metric;
     inspection.metrics = facts.metrics;
     inspection.mode = facts.mode;
+    inspection.nan_loss = facts.nan_loss;
     if (!facts.best.empty()) inspection.best = facts.best;
     if (!facts.base_model.empty()) inspection.base_model = facts.base_model;
   }
@@ -194,6 +196,33 @@ std::string fault_of(const Inspection& inspection) {
 
 void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why) {
   context.reporter.warn("passing over " + checkpoint.path + " (" + why + ")");
+}
+
+void warn_of_nan_loss(Context& context, const Checkpoint& checkpoint) {
+  const std::string& loss = checkpoint.inspection->nan_loss;
+  if (loss.empty()) return;
+  context.reporter.warn("the " + loss + " of " + checkpoint.path +
+                        " is NaN or infinite, so its training may have diverged");
+}
+
+void warn_of_passing_base(Context& context, const Checkpoint& checkpoint) {
+  const std::string named = checkpoint.inspection->base_model.value_or("");
+  if (!named.starts_with('/') || named.find('\0') != named.npos) return;
+  context.best_effort([&] {
+    const std::string base = resolve_path(context.disk, named).path;
+    for (const Tier& tier : context.settings.tiers) {
+      // The tier local is often /tmp, which may hold the other tiers too.
+      const Tier* innermost = context.tier_of(base);
+      if (!tier.is_per_node() || !is_within(base, context.root_of(tier)) ||
+          context.root_of(*innermost).size() > context.root_of(tier).size())
+        continue;
+      const std::optional<Item> item = Item::find_usable(context, base);
+      context.reporter.warn("the adapter's base model " + named + " lies on " + tier.name +
+                            ", and will be gone after the job; " +
+                            (item ? "load the adapter onto " + item->header().provenance.source
+                                  : "promote the base model too"));
+    }
+  });
 }
 
 std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection) {

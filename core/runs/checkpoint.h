@@ -72,6 +72,11 @@ std::string fault_of(const Inspection& inspection);
 
 void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why);
 
+// These warn of a loss that is NaN, and of an adapter whose base model lies on one node only. They
+// require that the checkpoint has been inspected.
+void warn_of_nan_loss(Context& context, const Checkpoint& checkpoint);
+void warn_of_passing_base(Context& context, const Checkpoint& checkpoint);
+
 // The name and value of the metric that the checkpoint is judged by, if it records one.
 std::optional<std::pair<std::string, double>> headline_metric(const Inspection& inspection);
 

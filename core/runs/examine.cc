@@ -4,6 +4,7 @@
 #include <set>
 #include <vector>
 
+#include <map>
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/items/storage_view.h"
@@ -29,29 +30,30 @@ void warn_about(Context& context, const SourceSpec& spec, const std::string& tex
   context.reporter.warn(replace_all(text, spec.path, spec.location()));
 }
 
-// Returns the fault of the first damaged container file by path, or the empty string.
-std::string check_containers(Context& context, const View& view, Source& source) {
+// Returns the fault of the first damaged container file by path.
+Damage check_containers(Context& context, const View& view, Source& source) {
   std::vector<const Entry*> files;
   for (const Entry& entry : source.contents().entries()) {
     if (entry.is_file() && may_be_container(name_of(entry.path))) files.push_back(&entry);
   }
-  std::set<std::string> faults;
+  std::map<std::string, Damage> faults;
   view.for_each(files.size(), [&](std::size_t i) {
     const std::string path = join(source.spec().root, files[i]->path);
     const std::unique_ptr<Bytes> bytes = view.open(path);
     if (!bytes || bytes->size() != files[i]->size()) throw ChangedError(path);
     const ContainerCheck check = check_container(name_of(path), *bytes);
-    if (check.soundness == Soundness::kDamaged) faults.insert(files[i]->path + " " + check.why);
+    if (check.soundness == Soundness::kDamaged)
+      faults[path] = {files[i]->path + " " + check.why, path};
     if (check.soundness == Soundness::kUnknown) context.reporter.detail(path + " " + check.why);
   });
-  return faults.empty() ? "" : *faults.begin();
+  return faults.empty() ? Damage() : faults.begin()->second;
 }
 
 // Returns what is wrong with those files of an inspected save that `spec` takes from `root`, and
 // warns of mere doubts. Faults in other files do not count: a filter may be there to leave them
 // out.
-std::string damage_in_copy(Context& context, const SourceSpec& spec, const std::string& root,
-                           Inspection inspection) {
+Damage damage_in_copy(Context& context, const SourceSpec& spec, const std::string& root,
+                      Inspection inspection) {
   for (const std::string& warning : inspection.warnings) warn_about(context, spec, warning);
   const bool takes_weights_alone = inspection.is_weights_alone();
   const bool drops_state = !spec.filter.beyond_weights.empty() && inspection.loadable;
@@ -69,13 +71,14 @@ std::string damage_in_copy(Context& context, const SourceSpec& spec, const std::
     warn_about(context, spec,
                "cannot tell whether " + spec.path + " is whole: " + inspection.why());
   } else {
-    return inspection.why();
+    return {inspection.why(),
+            std::ranges::find_if(inspection.faults, &Fault::shows_breakage)->path};
   }
   return {};
 }
 
 // Checks the models, pipelines and numbered parts at any depth of a folder that is taken whole.
-std::string check_tree(Context& context, const View& view, Source& source) {
+Damage check_tree(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   if (!spec.names.empty()) return {};
   std::vector<std::string> paths;
@@ -90,7 +93,7 @@ std::string check_tree(Context& context, const View& view, Source& source) {
 
 // Checks the source by its layout, if it is a save. Other members of the save may lie beside the
 // source, and are not part of the copy.
-std::string check_as_save(Context& context, const View& view, Source& source) {
+Damage check_as_save(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   const Layouts layouts(view, context.settings);
   const std::optional<FoundCheckpoint> save = layouts.find_save(spec.path);
@@ -186,6 +189,7 @@ Examination examine_save(Context& context, Source& source, const FoundCheckpoint
   facts.doubt = inspection.state == CheckpointState::kUnknown ? inspection.why() : "";
   facts.base_model = inspection.base_model.value_or("");
   facts.metrics = inspection.metrics;
+  facts.nan_loss = inspection.nan_loss;
   facts.metric = inspection.metric;
   facts.mode = inspection.mode;
   facts.best = inspection.best.value_or("");
@@ -193,9 +197,9 @@ Examination examine_save(Context& context, Source& source, const FoundCheckpoint
   const std::string root = spec.names.empty() ? save->path() : save->folder;
   Examination result{filtered(facts, spec.filter), damage_in_copy(context, spec, root, inspection)};
   if (std::string unfinished = check_download(context, view, source); !unfinished.empty())
-    result.damage = std::move(unfinished);
-  if (result.damage.empty()) result.damage = check_containers(context, view, source);
-  if (result.damage.empty()) result.damage = check_tree(context, view, source);
+    result.damage = {std::move(unfinished)};
+  if (!result.damage) result.damage = check_containers(context, view, source);
+  if (!result.damage) result.damage = check_tree(context, view, source);
   return result;
 }
 
@@ -208,15 +212,15 @@ Examination examine_tree(Context& context, Source& source) {
   if (item && item->is_immutable() && !source.spec().force) {
     const ManifestHeader& header = item->header();
     return {header.checkpoint ? std::optional(filtered(*header.checkpoint, filter)) : std::nullopt,
-            header.damage};
+            {header.damage}};
   }
   const UnpackedView view(context, source,
                           item ? std::optional(item->header().provenance.time) : std::nullopt);
-  std::string damage = check_download(context, view, source);
-  if (damage.empty()) damage = check_containers(context, view, source);
-  if (damage.empty()) damage = check_as_save(context, view, source);
-  if (damage.empty()) damage = check_tree(context, view, source);
-  if (damage.empty() && filter.describe().empty() && source.spec().names.empty())
+  Damage damage{check_download(context, view, source)};
+  if (!damage) damage = check_containers(context, view, source);
+  if (!damage) damage = check_as_save(context, view, source);
+  if (!damage) damage = check_tree(context, view, source);
+  if (!damage && filter.describe().empty() && source.spec().names.empty())
     warn_of_gaps(context, view, source);
   return {.damage = damage};
 }

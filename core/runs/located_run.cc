@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/locations/lookup.h"
+#include "core/records/record_file.h"
 #include "core/space/copies.h"
 #include "core/tiers/state.h"
 #include "io/base/path.h"
@@ -140,6 +141,37 @@ std::vector<Item> LocatedRun::checkpoint_items_in(const std::string& folder) {
   });
   std::ranges::sort(items, {}, &Item::path);
   return items;
+}
+
+void LocatedRun::add_owners_copies() {
+  const std::optional<FileStatus> status = context_.disk.status_of(path_);
+  if (status && !context_.is_mine(*status) && !is_one_save_) add_teammates_copies();
+}
+
+void LocatedRun::add_teammates_copies() {
+  if (std::exchange(has_teammates_copies_, true)) return;
+  std::optional<LogEnds> log;
+  for (const Checkpoint* witness : own_and_copies()) {
+    if (!log) log = log_ends(stored_view, witness->path);
+  }
+  if (!log) return;
+  const auto is_wanted = [key = path_key(folder_)](const ItemLabel& label) {
+    return label.source_key.starts_with(key) || label.source_key.empty();
+  };
+  for (const ItemRecord& record :
+       recorded_items(context_, [&](const Records& all) { return all.items_where(is_wanted); })) {
+    context_.best_effort([&] {
+      std::optional<Item> item = record.owner != context_.caller.user.id
+                                     ? Item::find_usable(context_, record.path)
+                                     : std::nullopt;
+      if (!item || item->is_mine() || !item->header().checkpoint ||
+          item->header().checkpoint->run != folder_)
+        return;
+      const std::optional<LogEnds> its_log =
+          log_ends(stored_view, join(record.path, item->header().checkpoint->path));
+      if (its_log && its_log->first == log->first) add(std::move(*item), true);
+    });
+  }
 }
 
 std::vector<Item> LocatedRun::find_copies(const RunRecord& record) {

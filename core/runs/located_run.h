@@ -47,6 +47,12 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   const std::string& path() const { return path_; }
   const FolderScan& found() const { return found_; }
   bool is_one_save() const { return is_one_save_; }
+  // Adds the copies that teammates have made of this run in the shared tiers. Their records of the
+  // run are private, so a copy counts only if its training log begins like the run's.
+  void add_teammates_copies();
+  // Does the same, but only if the run is a teammate's.
+  void add_owners_copies();
+
   // A message for each folder of copies, or record of the run, that could not be read.
   const std::vector<std::string>& unread_places() const { return unread_places_; }
 
@@ -68,6 +74,7 @@ class LocatedRun final : private StoredLayouts, public RunIndex {
   std::string folder_;  // The run's folder, which lies above path_ if that is one save.
   FolderScan found_;
   bool is_one_save_ = false;
+  bool has_teammates_copies_ = false;
   std::string only_name_;  // If one save of a run was asked for, its name.
   std::vector<std::string> unread_places_;
 };

@@ -6,6 +6,7 @@
 #include "core/items/item_records.h"
 #include "core/items/snapshot.h"
 #include "core/locations/hub_cache.h"
+#include "core/records/history.h"
 #include "core/removal/remove.h"
 #include "core/removal/trash.h"
 #include "io/base/path.h"
@@ -42,7 +43,7 @@ void check_holds_only_payload(Context& context, const std::string& path) {
     const bool is_an_items = found.path == kStateFolder &&
                              context.disk.status_of(join(join(path, kStateFolder), kManifestFile));
     if (is_an_items || is_deleted_but_open(found.name)) return false;
-    if (found.name.starts_with(kUserStatePrefix)) {
+    if (found.name.starts_with(kUserStatePrefix) && found.status.type == FileType::kFolder) {
       throw Error(
           Failure::kUsage,
           "cannot move " + path + ": " + found.path + " holds a trash or records of stage's",

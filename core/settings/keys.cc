@@ -305,6 +305,7 @@ std::vector<SettingKey> top_keys() {
            .shows_default = true,
            .flag = {"RATE", "Read at most this much a second, as in 200M"}}),
       key("stall_after", read_duration, &Settings::stall_after, {.shows_default = true}),
+      key("notify", read_command, &Settings::notify, {.unset = "none"}),
       key("schedule_with", read_schedulers, &Settings::schedule_with, {.unset = "auto"}),
       key("slurm.partition", read_slurm_name, &SlurmSettings::partition, {.unset = "none"}),
       key("slurm.account", read_slurm_name, &SlurmSettings::account, {.unset = "none"}),

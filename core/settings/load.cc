@@ -141,6 +141,13 @@ Settings load_settings(const SettingsSources& sources) {
   Settings settings = resolve_with(project.assignments);
   settings.warnings = project.warnings;
   note_project_names(project.assignments, above, settings);
+  for (Tier& tier : settings.tiers) {
+    tier.has_project_budget =
+        std::ranges::any_of(settings.in_force, [&](const SettingInForce& one) {
+          return one.key.starts_with("tiers." + tier.name + ".") &&
+                 one.origin.starts_with(project_file + ":");
+        });
+  }
   return settings;
 }
 

@@ -38,6 +38,7 @@ struct Tier {
   std::vector<std::string> rescue_to;  // Names of tiers, the best first. Some may be absent.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
+  bool has_project_budget = false;  // The project's file set one of the two limits above.
   std::chrono::seconds lease = std::chrono::hours(24);  // How long a use protects an item.
 
   bool lasting = false;     // Whether a copy here counts as safe. False if it is purged.
@@ -51,6 +52,10 @@ struct Tier {
   std::string quota_command;  // A further source, which /bin/sh runs. It may be empty.
 
   bool has_budget() const { return budget_bytes || max_files; }
+  // Whether any member may evict what another has pulled here.
+  bool evicts_for_all() const {
+    return shared && has_project_budget && has_budget() && auto_remove;
+  }
   // The tier in memory, whose folder the first pull makes and whose copies end with their jobs.
   bool is_ram() const { return name == "ram"; }
   // Whether each node has a tier of its own under this name, which other nodes cannot see.
@@ -148,6 +153,8 @@ struct Settings {
 
   SlurmSettings slurm;
   std::vector<std::string> schedule_with;  // The ways to run the nightly sweep, the best first.
+
+  std::string notify;  // A command for /bin/sh, which is told of failures. It may be empty.
 
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;

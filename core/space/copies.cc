@@ -4,8 +4,10 @@
 #include <tuple>
 #include "core/locations/unrecorded.h"
 #include "core/records/record_file.h"
+#include "core/tiers/state.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
+#include "io/fs/tree.h"
 
 namespace stage {
 namespace {
@@ -24,6 +26,34 @@ std::optional<Item> find_own_item(Context& context, const ItemRecord& record) {
   if (!item || !item->is_mine() || item->header().id != record.id) return std::nullopt;
   if (resolve_path(context.disk, record.path).path != record.path) return std::nullopt;
   return item;
+}
+
+std::optional<Item> find_evictable_item(Context& context, const ItemRecord& record) {
+  if (record.owner == context.caller.user.id) return find_own_item(context, record);
+  const Tier* tier = context.tier_of(record.path);
+  if (tier == nullptr || !tier->evicts_for_all() || record.kind != ItemKind::kPull ||
+      parent_of(record.path) != join(context.root_of(*tier), kPulledFolder))
+    return std::nullopt;
+  std::optional<Item> item = Item::find_usable(context, record.path);
+  if (!item || !item->is_open_to_eviction() || item->status().owner != record.owner ||
+      item->header().id != record.id || resolve_path(context.disk, record.path).path != record.path)
+    return std::nullopt;
+  return item;
+}
+
+bool can_delete_all(Context& context, const std::string& path) {
+  const auto can_empty = [&](const FileStatus& folder) {
+    return context.is_mine(folder) || context.caller.user.id == 0 ||
+           (context.caller.user.may_use_group(folder.group) &&
+            group_can_empty({folder.mode, folder.group}, folder.group));
+  };
+  const Folder top = context.disk.open_folder(path);
+  bool can = can_empty(top.status());
+  walk(top, context.depth(), [&](const WalkEntry& entry) {
+    can = can && (entry.status.type != FileType::kFolder || can_empty(entry.status));
+    return can;
+  });
+  return can;
 }
 
 const std::vector<ItemRecord>& CopyIndex::records() {
@@ -138,8 +168,19 @@ std::vector<CopyIndex::Candidate> CopyIndex::candidates_for(const std::string& p
 
 std::optional<CopyProof> CopyIndex::lasting_copy_of(const std::string& path,
                                                     const std::string& origin) {
+  const std::optional<FileStatus> status = context_.disk.status_of(path);
+  const auto serves_its_owner = [&](const std::string& copy) {
+    bool serves = !status || context_.is_mine(*status);
+    context_.best_effort([&] {
+      if (serves) return;
+      const ResolvedPath resolved = resolve_path(context_.disk, copy);
+      serves = resolved.status && (resolved.status->owner == status->owner ||
+                                   is_open_to_its_group(context_, resolved.path));
+    });
+    return serves;
+  };
   for (const auto& [part, copy] : candidates_for(path, origin)) {
-    if (is_leaving(copy)) continue;
+    if (is_leaving(copy) || !serves_its_owner(copy)) continue;
     if (auto proof = CopyProof::find(context_, path, part, copy)) return proof;
   }
   return std::nullopt;

@@ -17,6 +17,13 @@ namespace stage {
 // too.
 std::optional<Item> find_own_item(Context& context, const ItemRecord& record);
 
+// As find_own_item(), but also accepts a teammate's pulled item that any member may evict.
+std::optional<Item> find_evictable_item(Context& context, const ItemRecord& record);
+
+// Whether the caller can delete everything in the folder at the resolved `path`. A teammate's
+// loader may have made a closed folder in it.
+bool can_delete_all(Context& context, const std::string& path);
+
 // An index of the items in all tiers, for finding the copies of a path. The items are read when
 // they are first needed.
 class CopyIndex {
@@ -45,7 +52,8 @@ class CopyIndex {
   bool is_own(const ItemRecord& record);
 
   // Looks for a copy of `path` on lasting storage, and returns the proof. If `path` is in the
-  // trash, `origin` is where it was before. Otherwise `origin` equals `path`.
+  // trash, `origin` is where it was before. Otherwise `origin` equals `path`. For a teammate's
+  // data, only a copy counts that they can read too.
   std::optional<CopyProof> lasting_copy_of(const std::string& path, const std::string& origin);
 
   // rule_out() marks a path that the plan will remove, so that it counts as no other path's copy.

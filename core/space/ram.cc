@@ -2,6 +2,7 @@
 
 #include "core/base/escape.h"
 #include "core/items/draft_folder.h"
+#include "core/records/history.h"
 #include "core/removal/drafts.h"
 #include "core/removal/remove.h"
 #include "core/space/copies.h"

@@ -2,6 +2,7 @@
 
 #include "core/holds/claim.h"
 #include "core/items/draft_folder.h"
+#include "core/records/history.h"
 #include "core/removal/trash.h"
 #include "core/space/quota.h"
 #include "core/space/space.h"

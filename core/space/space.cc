@@ -35,7 +35,9 @@ bool may_be_there(const Context& context, const std::string& path) {
 // rescue.
 std::vector<Trashed> entries_if_usable(const Context& context, const Trash& trash) {
   try {
-    return trash.entries();
+    std::vector<Trashed> entries = trash.entries();
+    std::ranges::move(trash.entries_of_others(), std::back_inserter(entries));
+    return entries;
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
     context.reporter.warn(with_remedy(error));
@@ -252,6 +254,11 @@ std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::s
     consumer.why_it_stays = "one member of a checkpoint";
     return std::nullopt;
   }
+  const std::uint32_t owner = context_.disk.status_of(entry.path).value_or(FileStatus()).owner;
+  const bool is_teammates = owner != context_.caller.user.id;
+  consumer.why_it_stays = user_name(owner) + "'s";
+  if (is_teammates && (!tier_->evicts_for_all() || !can_delete_all(context_, entry.path)))
+    return std::nullopt;
   Reason reason = RuleVerdict();
   std::string why = kGivesWay;
   if (!gives_way(entry, into)) {
@@ -267,6 +274,7 @@ std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::s
               .path = entry.origin,
               .bytes = consumer.candidate.size.bytes,
               .reason = why,
+              .concerns_group = is_teammates,
               .carry_out = [this, entry, reason] { remove(context_, holds_, entry, reason); }};
 }
 
@@ -303,15 +311,18 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
     consumer.why_it_stays = std::move(why);
     return std::nullopt;
   };
-  if (record.owner != context_.caller.user.id) return stays(user_name(record.owner) + "'s");
+  if (record.owner != context_.caller.user.id && !find_evictable_item(context_, record))
+    return stays(user_name(record.owner) + "'s");
   if (record.kind != ItemKind::kPull) return stays("not pulled");
   if (!tier_->has_budget() && !tier_->is_ram()) return stays("no budget is set");
   if (!tier_->auto_remove) return stays("auto_remove is off");
-  std::optional<Item> item = find_own_item(context_, record);
+  std::optional<Item> item = find_evictable_item(context_, record);
   if (!item || !item->is_readable()) return stays("not as it was published");
   if (std::string hold = holds_.on_item(record.path, *item); !hold.empty())
     return stays(std::move(hold));
   if (item->inspect(Reading::kAsNeeded).holds_other_data()) return stays("edited");
+  if (item->is_open_to_eviction() && !can_delete_all(context_, record.path))
+    return stays("another user has a closed folder in it");
   if (tier_->is_ram()) return plan_to_end_ram_copy(context_, holds_, record);
   const std::optional<CopyProof> proof = copies_.lasting_copy_of(record.path, record.path);
   if (!proof) return stays("no lasting copy elsewhere");
@@ -324,6 +335,8 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
               .bytes = record.size.bytes,
               .reason = "room is short, it was used least recently, and " +
                         context_.describe(proof->copy()) + " is a copy",
+              .source = item->header().provenance.source,
+              .concerns_group = item->is_open_to_eviction(),
               .carry_out = carry_out};
 }
 
@@ -360,9 +373,10 @@ Error SpacePlanner::no_room(Amount need) {
   }
   if (largest.size() > kConsumersListed)
     message += fmt::format(" and {} more", largest.size() - kConsumersListed);
-  return {
-      Failure::kNoRoom, message,
-      "see stage status, and free some space with stage rm --now; or choose another destination"};
+  return Error(
+             Failure::kNoRoom, message,
+             "see stage du, and free some space with stage rm --now; or choose another destination")
+      .about(folder_);
 }
 
 void SpacePlanner::warn_of_hints(Amount need) const {

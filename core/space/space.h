@@ -43,10 +43,11 @@ class SpacePlanner {
   // Plans the deletions after which `need` fits, and then counts `need` as used. Returns nothing,
   // and plans no deletion, if not enough can be freed.
   //
-  // Only spare data goes: trash that has another copy, idle drafts, and under a budget the user's
-  // least recently used pulled items. So do automatic copies that a run's rules dropped from the
-  // folder that the room is for. That is the constructor's `folder`, unless `into` names another.
-  // With `into`, copies that the same plan is about to drop count too.
+  // Only spare data goes: trash that has another copy, idle drafts, and under a budget the
+  // least recently used pulled items, which under the project's budget may be a teammate's. So do
+  // automatic copies that a run's rules dropped from the folder that the room is for. That is the
+  // constructor's `folder`, unless `into` names another. With `into`, copies that the same plan is
+  // about to drop count too.
   std::optional<Steps> plan_room(Amount need, Margin margin = Margin::kNone,
                                  const std::string& into = {});
 

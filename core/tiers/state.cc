@@ -15,8 +15,9 @@
 namespace stage {
 namespace {
 
-constexpr std::array kSectionNames{"items",  "runs", "claims", "holds", "space",  "drafts",
-                                   "stamps", "jobs", "resume", "trash", "storage"};
+constexpr std::array kSectionNames{"items", "runs",    "claims", "holds",  "space",
+                                   "tags",  "history", "trash",  "drafts", "stamps",
+                                   "jobs",  "resume",  "trash",  "storage"};
 
 void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
   const std::optional<FileStatus> status = parent.status_of(name);
@@ -92,6 +93,31 @@ std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
     throw Error(Failure::kDenied, "you are not in the group " + *tier.group, remedy);
   }
   return group;
+}
+
+std::vector<const Tier*> shared_tiers(Context& context) {
+  std::vector<const Tier*> tiers;
+  for (const Tier& tier : context.settings.tiers) {
+    if (tier.shared && !tier.is_per_node() && context.tier_of(context.root_of(tier)) == &tier)
+      tiers.push_back(&tier);
+  }
+  return tiers;
+}
+
+bool is_open_to_its_group(Context& context, const std::string& path) {
+  const Tier* tier = context.tier_of(path);
+  const auto group = tier != nullptr ? sharing_group(context, *tier) : std::nullopt;
+  const std::optional<FileStatus> status = context.disk.status_of(path);
+  if (!group || !status ||
+      !group_can_read(granted_by(context.disk, path, *status), status->type == FileType::kFolder,
+                      *group))
+    return false;
+  for (std::string above = parent_of(path); above.size() > context.root_of(*tier).size();
+       above = parent_of(above)) {
+    const std::optional<FileStatus> folder = context.disk.status_of(above);
+    if (!folder || !group_can_enter(granted_by(context.disk, above, *folder), *group)) return false;
+  }
+  return true;
 }
 
 AccessRule access_rule_in(Context& context, const std::string& folder) {

@@ -28,6 +28,12 @@ FileStatus status_of_root(Context& context, const Tier& tier);
 // its group is that of its root folder and the user is not a member.
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier);
 
+// The present tiers that have `shared` set, one for each root.
+std::vector<const Tier*> shared_tiers(Context& context);
+
+// Whether the group of the resolved `path`'s shared tier can read it, its ancestors counted.
+bool is_open_to_its_group(Context& context, const std::string& path);
+
 // Returns the rule for the access of new files in the resolved `folder`, which need not exist.
 AccessRule access_rule_in(Context& context, const std::string& folder);
 
@@ -39,6 +45,9 @@ enum class StateSection : std::uint8_t {
   kClaims,
   kHolds,
   kSpace,
+  kTags,
+  kHistory,
+  kCommonTrash,
   // Each user has a private set of the sections from here on.
   kDrafts,
   kStamps,

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/items/originals.h"
 #include "core/items/purged_items.h"
 #include "core/items/version_name.h"
@@ -236,13 +237,15 @@ void Source::examine() {
   const auto is_wanted = [&](const std::string& path) { return spec_.filter.takes(path); };
   if (const auto lacking = std::ranges::find_if(spec_.lacking, is_wanted);
       lacking != spec_.lacking.end())
-    examination_.damage = *lacking + " is missing";
-  if (contents().files() == 0) examination_.damage = "it holds no files";
-  if (examination_.damage.empty()) return;
-  const std::string message = spec_.location() + " is not whole: " + examination_.damage;
+    examination_.damage = {*lacking + " is missing", join(spec_.root, *lacking)};
+  if (contents().files() == 0) examination_.damage = {"it holds no files"};
+  if (!examination_.damage) return;
+  const std::string message = spec_.location() + " is not whole: " + examination_.damage.what;
   if (!spec_.force) {
+    const std::string& file = examination_.damage.file;
     throw Error(Failure::kDamaged, message,
-                "wait if it is still being written; else " + std::string(kForceRemedy));
+                "wait if it is still being written; else " + std::string(kForceRemedy))
+        .about(file.empty() ? spec_.location() : replace_all(file, spec_.path, spec_.location()));
   }
   context_.reporter.warn(message + "; taking it as it is");
 }
@@ -356,8 +359,20 @@ ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
                                    .host = host_name(),
                                    .job = context_.caller.job().value_or("")},
           .checkpoint = examination_.checkpoint,
-          .damage = examination_.damage,
-          .packing = packing};
+          .damage = examination_.damage.what,
+          .packing = packing,
+          .lineage = lineage_for(kind)};
+}
+
+std::optional<Lineage> Source::lineage_for(ItemKind kind) const {
+  if (item_ && item_->is_immutable()) return lineage_or_provenance(item_->header());
+  if (kind == ItemKind::kPull || kind == ItemKind::kCopy || !spec_.origin.empty() ||
+      !spec_.alias.empty())
+    return std::nullopt;
+  const std::optional<CheckpointFacts>& facts = examination_.checkpoint;
+  std::optional<Lineage> noted =
+      facts ? noted_lineage(context_, spec_.path, facts->run, facts->position.saved) : std::nullopt;
+  return noted || spec_.is_unattended ? noted : own_lineage(context_, spec_.path);
 }
 
 }  // namespace stage

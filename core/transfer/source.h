@@ -17,10 +17,18 @@ namespace stage {
 
 class Source;
 
+// What is wrong with a source.
+struct Damage {
+  std::string what;  // Empty if the source is whole.
+  std::string file;  // The absolute path of the file at fault, if it is one file.
+
+  explicit operator bool() const { return !what.empty(); }
+};
+
 // The result of checking a source's structure.
 struct Examination {
   std::optional<CheckpointFacts> checkpoint;
-  std::string damage;  // Empty if the source is whole.
+  Damage damage;
 };
 
 // Says which files a transfer takes, and how it treats the doubtful ones.
@@ -48,6 +56,7 @@ struct SourceSpec {
   bool drops_download_leftovers = false;
   bool drops_additions = false;   // Leave out what was added to a pulled or promoted item.
   bool holds_files_open = false;  // Let the copy finish even if the files are deleted.
+  bool is_unattended = false;     // A sweep or the daemon copies it, and not its own job.
   bool force = false;             // Take the source even if it is known to be damaged.
   // An optional check of the structure, run before the source is copied or used in place.
   std::function<Examination(Source&)> examine;
@@ -137,6 +146,7 @@ class Source {
 
  private:
   Contents list();
+  std::optional<Lineage> lineage_for(ItemKind kind) const;
   bool drops_additions() const;
   void drop_additions();
   Differences compare_with_manifest();

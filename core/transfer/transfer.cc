@@ -179,6 +179,7 @@ class Transfer {
                     .copy_time = copy_time_,
                     .nodes = part.totals->nodes,
                     .deleted = part.totals->deleted};
+    if (source.is_hashed()) outcome.id = source.contents().id();
     if (options_.carrier && !context_.dry_run) outcome.checked = kByHash;
     if (context_.dry_run) {
       for (const Entry* entry : plan.draft.wanted) outcome.bytes_copied += entry->size();
@@ -208,7 +209,8 @@ Outcome outcome_of(const std::string& item, const ManifestHeader& header, const 
           .packing = header.packing,
           .files = header.files,
           .bytes_total = header.bytes,
-          .bytes_packed = is_packed ? std::optional(header.stored_bytes) : std::nullopt};
+          .bytes_packed = is_packed ? std::optional(header.stored_bytes) : std::nullopt,
+          .id = header.id};
 }
 
 Outcome outcome_of(const Item& item, const std::string& source, const std::string& reason) {

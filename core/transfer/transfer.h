@@ -79,6 +79,7 @@ struct Outcome {
   bool is_moved = false;           // The source was removed.
   bool is_companion = false;       // It was saved beside what was asked for, and is not printed.
   Steps deleted;                   // What was deleted to make room.
+  Digest id;  // Of the content. It may be unset unless the copy is a local item.
 };
 
 // The outcome of using an item that is there already.

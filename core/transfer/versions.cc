@@ -7,6 +7,7 @@
 #include "core/base/escape.h"
 #include "core/items/purged_items.h"
 #include "core/items/version_name.h"
+#include "core/tiers/own_names.h"
 #include "core/transfer/purged_source.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
@@ -72,6 +73,11 @@ Versions::Versions(Context& context, const std::shared_ptr<Store>& store, const 
 AccessRule Versions::rule() const {
   AccessRule rule = store().rule();
   rule.read_only = true;
+  // Only the usual folder lets a member remove another's name.
+  if (const Tier* tier = store().is_local() ? context_.tier_of(store().location()) : nullptr) {
+    rule.group_may_delete = goal().kind == ItemKind::kPull && tier->evicts_for_all() &&
+                            store().location() == join(context_.root_of(*tier), kPulledFolder);
+  }
   if (options_.keeps_access) return rule.keeping_access();
   return options_.admits_guests ? rule : rule.without_guests();
 }

@@ -1,6 +1,7 @@
 #include "daemon/schedule/scheduled_sweep.h"
 
 #include "core/base/exit_code.h"
+#include "core/lifecycle/hooks.h"
 #include "core/records/cluster.h"
 #include "daemon/schedule/backend.h"
 #include "daemon/schedule/record.h"
@@ -20,6 +21,7 @@ struct SweepProcessResult {
   std::string out;
   std::string err;
   bool was_signalled = false;
+  std::string unreported;  // A failure that the sweep itself could not tell of.
 
   // A sweep that someone stopped by a signal must stay stopped.
   bool ran_out_of_cpu_time() const {
@@ -42,8 +44,7 @@ SweepProcessResult run_sweep_process(Context& context, const std::vector<std::st
   };
   sweep.follow({tail_in(result.out), tail_in(result.err), on_signal});
   result.exit_code = sweep.exit_status();
-  if (const std::string failure = sweep.failure(); !failure.empty())
-    result.err += "stage: error: the sweep " + failure + "\n";
+  if (!sweep.failure().empty()) result.unreported = "the sweep " + sweep.failure();
   return result;
 }
 
@@ -68,9 +69,14 @@ int run_scheduled_sweep(Context& context, const std::string& place, std::vector<
   } while (++record.rounds < kMaxSweepProcesses && last.ran_out_of_cpu_time());
   if (last.exit_code == 0 && this_cluster(context).number > 0 && !read_schedule(context)) {
     last.exit_code = 1;
-    last.err +=
-        "stage: error: the tiers are not those for which this sweep was scheduled; check that they "
-        "are mounted, or if they are new, track your paths and run: stage schedule install\n";
+    last.unreported =
+        "the tiers are not those for which this sweep was scheduled; check that they "
+        "are mounted, or if they are new, track your paths and run: stage schedule install";
+  }
+  if (!last.unreported.empty()) {
+    last.err += "stage: error: " + last.unreported + "\n";
+    notify(context, context.settings.notify, "sweep-failed", Error(Failure::kIo, last.unreported),
+           "");
   }
   record.exit_code = last.exit_code;
   record.messages = last.err;

@@ -5,6 +5,7 @@
 
 #include "core/base/escape.h"
 #include "core/commands/sweep.h"
+#include "core/lifecycle/hooks.h"
 #include "core/lifecycle/last_sweep.h"
 #include "daemon/watch/watcher.h"
 #include "io/process/process.h"
@@ -121,6 +122,10 @@ class Service {
     watched.options = {.copy = CopyOptions{.to = its.settings.promote_to},
                        .intervals = PollIntervals{request_.interval,
                                                   request_.interval * kLongestPauseInIntervals}};
+    watched.options.on_failure = [this, command = its.settings.notify](const Error& error) {
+      if (!std::exchange(has_notified_, true))
+        notify(*context_, command, "at-risk", error, error.path());
+    };
     const Tier* destination = its.settings.find_tier(its.settings.promote_to);
     if (destination == nullptr) {
       return its.reporter.warn("not watching " + tracked.path +
@@ -153,6 +158,7 @@ class Service {
     request_.start_afresh();
     history_.emplace(*context_);  // Its file is named after the day.
     tracked_stamp_.doubt();
+    has_notified_ = false;
     const SweepReport report =
         sweep(*new_context(*context_, context_->caller, context_->settings), {});
     for (const std::string& line : report.lines) context_->reporter.note(line);
@@ -171,6 +177,7 @@ class Service {
   StampWatch tracked_stamp_;
   Instant next_poll_;
   Time next_sweep_;
+  bool has_notified_ = false;  // Of a failed copy, since the last sweep.
 };
 
 }  // namespace

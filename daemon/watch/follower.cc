@@ -153,8 +153,13 @@ bool RunPromoter::follow(Context& context, RunPass& pass) {
                   note_failure();
                   const bool is_miss = !context.disk.status_of(choice.entry->paths.front());
                   if (is_miss) return;
-                  context.reporter.warn("could not promote " + choice.entry->checkpoint->path +
-                                        ": " + error.what() + "; " + error.remedy());
+                  const std::string& path = choice.entry->checkpoint->path;
+                  const Error failure =
+                      Error(error.failure(), "could not promote " + path + ": " + error.what(),
+                            error.remedy())
+                          .about(path);
+                  context.reporter.warn(with_remedy(failure));
+                  if (options_.on_failure) options_.on_failure(failure);
                 });
   }
   if (choices.empty() && !retry_at_) retry_pause_ = {};
@@ -178,7 +183,9 @@ Outcome RunPromoter::promote(Context& context, RunPass& pass, Choice choice, boo
   if (outcome.action == Action::kNone) return outcome;
   context.reporter.note("promoted " + checkpoint.path + " to " + outcome.item + " (" +
                         format_size(outcome.bytes_total) + ")");
-  if (options_.on_promoted) options_.on_promoted(outcome);
+  if (options_.on_promoted)
+    options_.on_promoted(
+        {outcome.item, outcome.path, choice.series->run().path, checkpoint.position.step});
   return outcome;
 }
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "daemon/watch/missed_saves.h"
+#include "daemon/watch/promote_hook.h"
 #include "daemon/watch/run_pass.h"
 #include "daemon/watch/run_poller.h"
 
@@ -17,7 +18,9 @@ struct WatchOptions {
   CopyOptions copy;
   PollIntervals intervals;
   // Optional. Called for each checkpoint that is copied.
-  std::function<void(const Outcome&)> on_promoted;
+  std::function<void(const PromotedSave&)> on_promoted;
+  // Optional. Called for a checkpoint that could not be copied, and will be tried again.
+  std::function<void(const Error&)> on_failure;
   // Optional. Once it returns true, no further copy is begun before the last promote.
   std::function<bool()> is_ending;
 };

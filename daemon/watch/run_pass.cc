@@ -143,12 +143,23 @@ Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool ma
   if (!may_fill &&
       std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
     keep_a_tenth_free(series, entry, folder);
-  return copy_live_save(
+  Outcome outcome = copy_live_save(
       context_, scan_.snapshot(), series, checkpoint, folder,
       {.verify = options_.verify,
        .keeps_access = (options_.keeps_access || !options_.is_typed) && !scan_.tracked().share,
        .admits_guests = options_.is_typed && !options_.keeps_access,
-       .packing = options_.packing ? options_.packing : scan_.tracked().packing});
+       .packing = options_.packing ? options_.packing : scan_.tracked().packing},
+      !options_.is_typed);
+  if (outcome.action == Action::kNone) return outcome;
+  history_.record(
+      {.verb = "promote",
+       .path = checkpoint.path,
+       .bytes = outcome.bytes_total,
+       .reason = std::string(options_.is_typed ? "watch" : "the daemon") + " saw it saved",
+       .copy = outcome.item});
+  warn_of_nan_loss(context_, checkpoint);
+  warn_of_passing_base(context_, checkpoint);
+  return outcome;
 }
 
 // Makes room for a copy, or throws. If rules make each copy replace an older one, the newest and

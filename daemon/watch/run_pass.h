@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/lifecycle/survey.h"
+#include "core/records/history.h"
 #include "core/space/spaces.h"
 #include "core/transfer/transfer.h"
 

@@ -5,8 +5,10 @@
 #include "core/base/escape.h"
 #include "core/commands/project_names.h"
 #include "core/commands/track.h"
+#include "core/lifecycle/hooks.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/locations/location.h"
+#include "core/records/lineage.h"
 #include "core/runs/located_run.h"
 #include "core/runs/renames.h"
 #include "daemon/watch/watcher.h"
@@ -58,12 +60,14 @@ std::string prepare(Context& context, const WatchRequest& request) {
     context.reporter.warn(error.what());
   };
   go_on_after([&] { Destination(context, folder).make(); }, unless_full);
+  bool resumes = false;
   context.update_records("look at " + run.path, [&] {
     follow_renames_around(context, run.path);
     // Locate the run before the trainer saves again, while an emptied folder still shows as such.
-    const LocatedRun before(context, run.path);
+    resumes = !LocatedRun(context, run.path).own().empty();
   });
   join_project(context, run.path, true);
+  note_job_of_run(context, run.path, resumes);
   // Rules that cannot be stored still hold for as long as this watch runs.
   go_on_after([&] { store_rules(context, request, run.path); },
               [&](const Error& error) {
@@ -84,7 +88,14 @@ class Watch {
         options_(request.options),
         watcher_(run, options_, context.caller.now()),
         ending_(context.scheduler),
-        report_{.run = run} {
+        report_{.run = run},
+        hook_(context, run, request.on_promote),
+        notifying_(context.scheduler, 1) {
+    options_.on_promoted = [this](const PromotedSave& save) {
+      hook_.add(save);
+      if (request_.options.on_promoted) request_.options.on_promoted(save);
+    };
+    options_.on_failure = [this](const Error& error) { handle_failure(error); };
     options_.is_ending = [this] { return is_ending(); };
   }
 
@@ -112,12 +123,22 @@ class Watch {
     lower_priority();
     try {
       follow();
-      report_.path = watcher_.finish(context_, history_, child.has_value());
+      report_.path = finish(child.has_value());
     } catch (const Error& error) {
       if (child && !has_command_ended_) context_.reporter.warn(error.what());
       report_.failure = error;
     }
+    // A trainer that fails before its first save has put nothing at risk.
+    if (report_.failure &&
+        (report_.command_exit_code == 0 || report_.failure->failure() != Failure::kNotFound))
+      notify(context_, context_.settings.notify, "watch-failed", *report_.failure, report_.run);
     waiting.join();
+    try {
+      hook_.wait_for_all();
+    } catch (const Error& error) {
+      context_.reporter.warn(std::string("--on-promote did not run for every checkpoint: ") +
+                             error.what());
+    }
     context_.update_records("record the end of this watch", [&] {
       change_run_record(context_, report_.run,
                         [](RunRecord& record) { record.seen.is_watched = false; });
@@ -128,6 +149,27 @@ class Watch {
 
  private:
   bool is_ending() const { return has_command_ended_ || has_first_stop(); }
+
+  // The user hears of the first failure only, since the copy is tried again and again.
+  void handle_failure(const Error& error) {
+    if (error.failure() == Failure::kNoRoom && hook_.give_way()) return;
+    if (std::exchange(has_notified_, true)) return;
+    notifying_.spawn([this, error] {
+      notify(context_, context_.settings.notify, "at-risk", error, error.path());
+    });
+  }
+
+  std::string finish(bool trainer_has_ended) {
+    constexpr int kMaxHalvings = 20;
+    for (int halvings = 0;; ++halvings) {
+      try {
+        return watcher_.finish(context_, history_, trainer_has_ended);
+      } catch (const Error& error) {
+        if (error.failure() != Failure::kNoRoom || halvings == kMaxHalvings || !hook_.give_way())
+          throw;
+      }
+    }
+  }
 
   void notice_first_stop() {
     if (!has_first_stop() || std::exchange(has_noticed_first_stop_, true)) return;
@@ -161,17 +203,25 @@ class Watch {
   bool has_noticed_first_stop_ = false;
   Condition ending_;
   WatchReport report_;
+  bool has_notified_ = false;
+  PromoteHook hook_;
+  TaskGroup notifying_;
 };
 
 }  // namespace
 
 WatchReport watch(Context& context, const WatchRequest& request) {
-  const std::string run = prepare(context, request);
-  Context own(context.caller,
-              request.deletes_at_once ? without_trash(context.settings) : context.settings,
-              context.scheduler, context.reporter, false);
-  own.tune_for({run, checkpoints_folder(own, request.options.copy, run)});
-  return Watch(own, request, run).run();
+  try {
+    const std::string run = prepare(context, request);
+    Context own(context.caller,
+                request.deletes_at_once ? without_trash(context.settings) : context.settings,
+                context.scheduler, context.reporter, false);
+    own.tune_for({run, checkpoints_folder(own, request.options.copy, run)});
+    return Watch(own, request, run).run();
+  } catch (const Error& error) {
+    notify(context, context.settings.notify, "watch-failed", error, request.run);
+    throw;
+  }
 }
 
 }  // namespace stage

@@ -16,6 +16,7 @@ struct WatchRequest {
   RetentionRules rules;  // If they drop anything, the run is tracked with them and `best`.
   BestRule best;
   bool deletes_at_once = false;  // Whether dropped copies skip the trash.
+  std::string on_promote;        // A command for /bin/sh. It may be empty.
   WatchOptions options;
 };
 

@@ -48,7 +48,13 @@ Error Error::from_errno(int code, std::string_view action, std::string_view path
   message.append(action).append(" ").append(path).append(": ");
   message +=
       code == ETIME ? "its file system does not answer" : std::generic_category().message(code);
-  return {failure, message, remedy, code};
+  return Error(failure, message, remedy, code).about(path);
+}
+
+Error Error::about(std::string_view path) const {
+  Error error = *this;
+  error.path_ = path;
+  return error;
 }
 
 std::string with_remedy(const Error& error) {

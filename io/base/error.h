@@ -31,19 +31,25 @@ class Error : public std::runtime_error {
   Failure failure() const { return failure_; }
   const std::string& remedy() const { return remedy_; }  // What to do next; may be empty.
   int code() const { return code_; }                     // The errno, or 0.
+  const std::string& path() const { return path_; }      // The file at fault; may be empty.
+
+  // Returns this error with a path().
+  Error about(std::string_view path) const;
 
  private:
   Failure failure_;
   std::string remedy_;
   int code_;
+  std::string path_;
 };
 
 // Something changed while it was being read. Trying again may succeed.
 class ChangedError : public Error {
  public:
   explicit ChangedError(const std::string& path)
-      : Error(Failure::kDamaged, path + " changed while it was being read",
-              "wait until whatever writes it has finished, then run the command again") {}
+      : Error(Error(Failure::kDamaged, path + " changed while it was being read",
+                    "wait until whatever writes it has finished, then run the command again")
+                  .about(path)) {}
 };
 
 // Returns the message and the remedy as one line, for a warning.

@@ -25,7 +25,7 @@ Words words_for(const Command& command, const std::string& chosen = "",
       if (option.is_flag()) words.push_back(option.name);
       if (option.kind == Option::kRest) words.emplace_back("--");
       words.push_back(value);
-    } else if (option.kind == Option::kRequired) {
+    } else if (option.kind == Option::kRequired || option.kind == Option::kRequiredValues) {
       words.emplace_back("model");
     }
   }
@@ -112,9 +112,11 @@ TEST(AnEmptyPathInATier, IsRefusedForEachLocation) {
   Sandbox site;
   site.stop_reason = "it should not have begun";
   for (const Command& command : all_commands()) {
-    // The first takes a tier's top, and the others take no location.
-    if (std::ranges::count(Words{"ls", "schedule", "config", "bench"}, command.name) > 0) continue;
+    // The first two take a tier's top, and the others take no location.
+    const Words exempt{"ls", "du", "schedule", "config", "bench"};
+    if (std::ranges::count(exempt, command.name) > 0) continue;
     for (const Option& option : command.options) {
+      if (option.name == "USER") continue;
       const bool is_place = option.name == "--to" || option.name == "--from";
       if (option.is_flag() ? !is_place : option.kind == Option::kRest) continue;
       for (const char* location : {"scratch:", "Scratch:/"}) {
