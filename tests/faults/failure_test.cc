@@ -4,11 +4,15 @@
 #include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <random>
 #include <system_error>
 #include <tuple>
 
+#include <fmt/ranges.h>
+#include <filesystem>
+#include "core/base/text.h"
 #include "support/scenarios.h"
 
 namespace stage {
@@ -22,6 +26,7 @@ using ::testing::ValuesIn;
 
 constexpr unsigned kQuickShare = 40;
 constexpr int kFewChances = 20;
+constexpr unsigned kMostQuickTurns = 8;  // On average, however many requests a command makes.
 
 struct Fault {
   enum Kind : std::uint8_t {
@@ -67,6 +72,9 @@ constexpr std::array kFaultsOfRenames{
     Fault{"EIO", Fault::kRefused, EIO, Fault::kRenamesOnExt4},
     Fault{"ENOSPC", Fault::kRefused, ENOSPC, Fault::kRenamesOnExt4},
     Fault{"renamed_EIO", Fault::kMisreported, EIO, Fault::kRenamesOnExt4}};
+
+// The faults that the quick form tries on the commands of a team.
+constexpr std::array kFaultsOfTeams{kFaults[0], kFaults[6], kFaults[8]};
 
 constexpr std::array kFaultsOfSyncs{Fault{"EIO", Fault::kRefused, EIO, Fault::kSyncsOnExt4},
                                     Fault{"ENOSPC", Fault::kRefused, ENOSPC, Fault::kSyncsOnExt4}};
@@ -182,11 +190,13 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   const int chances = count_chances(runner);
   ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
   const bool tries_all = is_long_form() || chances <= kFewChances;
+  const unsigned share =
+      std::max(kQuickShare * scenario.thinning, static_cast<unsigned>(chances) / kMostQuickTurns);
   int failures = 0;
   for (int turn = 0; turn < chances && !HasFailure(); ++turn) {
     for (const bool lasts : {false, true}) {
       if (lasts && fault.kind == Fault::kStop) continue;
-      if (!tries_all && turn > 0 && random() % (kQuickShare * scenario.thinning) != 0) continue;
+      if (!tries_all && turn > 0 && random() % share != 0) continue;
       try_one(runner, turn, lasts);
       ++failures;
     }
@@ -199,18 +209,53 @@ std::string name_of_case(const ::testing::TestParamInfo<AFailure::ParamType>& te
   return std::get<Scenario>(test.param).name + "_" + std::get<Fault>(test.param).name;
 }
 
+std::vector<Scenario> scenarios_for_renames() {
+  std::vector<Scenario> all = all_scenarios();
+  if (is_long_form()) std::ranges::move(team_scenarios(), std::back_inserter(all));
+  return all;
+}
+
 INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure, Combine(ValuesIn(all_scenarios()), ValuesIn(kFaults)),
                          name_of_case);
 INSTANTIATE_TEST_SUITE_P(Remotes, AFailure,
                          Combine(ValuesIn(remote_scenarios()),
                                  is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),
                          name_of_case);
+INSTANTIATE_TEST_SUITE_P(Teams, AFailure,
+                         Combine(ValuesIn(team_scenarios()),
+                                 is_long_form() ? ValuesIn(kFaults) : ValuesIn(kFaultsOfTeams)),
+                         name_of_case);
 INSTANTIATE_TEST_SUITE_P(Renames, AFailure,
-                         Combine(ValuesIn(all_scenarios()), ValuesIn(kFaultsOfRenames)),
+                         Combine(ValuesIn(scenarios_for_renames()), ValuesIn(kFaultsOfRenames)),
                          name_of_case);
 INSTANTIATE_TEST_SUITE_P(WholeSyncs, AFailure,
                          Combine(::testing::Values(pull_of_many_files()), ValuesIn(kFaultsOfSyncs)),
                          name_of_case);
+
+// With no room for a rename, an entry is deleted where it lies.
+TEST(AFullTier, KeepsNothingInTheCommonTrashThatAKilledCommandBeganToDelete) {
+  const Scenario empty = scenario_named("empty_the_common_trash");
+  ScenarioRunner runner(empty, true);
+  const std::string trash = runner.site / "fast/.stage/trash";
+  int removed = 0;
+  runner.run({.before = [&](const Request& request) -> Spy::Answer {
+    if (request.op == Op::kCompute) return {};
+    if (removed > 1) return -EIO;
+    if (request.op == Op::kRename && path_behind(request.fd) == trash) return -ENOSPC;
+    if (request.op == Op::kRemove && path_behind(request.fd).starts_with(trash)) ++removed;
+    return {};
+  }});
+  ASSERT_EQ(removed, 2);
+  runner.disk->cut_power(runner.disk->now(), [] { return true; });  // As a kill leaves it.
+  EXPECT_THAT(runner.check_rerun(), IsEmpty());
+  // A deletion counts as killed once its entry is an hour old, which the entry's name tells.
+  const std::filesystem::path entry = *std::filesystem::directory_iterator(trash);
+  std::vector<std::string> fields = split(entry.filename().string(), ".");
+  fields.at(2) = std::to_string(std::stoll(fields.at(2)) - 7200);
+  std::filesystem::rename(entry, fmt::format("{}/{}", trash, fmt::join(fields, ".")));
+  EXPECT_EQ(runner.site.run({"sweep"}).exit_code, 0);
+  EXPECT_THAT(get_tree(trash), IsEmpty());
+}
 
 }  // namespace
 }  // namespace stage

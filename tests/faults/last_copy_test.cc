@@ -98,7 +98,8 @@ TEST_P(TheLastCopy, StaysIfItsStandInIsSpoiledBeforeTheDeletion) {
     return std::nullopt;
   }});
   ASSERT_FALSE(renames.empty() || looks.empty());
-  const int last_turn = scenario.name == "empty" ? looks[looks.size() / 2] : renames.front();
+  const int last_turn =
+      scenario.name.starts_with("empty") ? looks[looks.size() / 2] : renames.front();
 
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   int spoiled = 0;
@@ -139,6 +140,8 @@ INSTANTIATE_TEST_SUITE_P(
     Deletions, TheLastCopy,
     ::testing::Values(Deletion{scenario_named("evict"), "work/data/a.dat"}, emptying_for_room(),
                       eviction_of_a_lone_file(), pruning_with_no_trash(),
+                      Deletion{scenario_named("rm_spare"), "work/data/a.dat"},
+                      Deletion{scenario_named("empty_the_common_trash"), "work/data/a.dat"},
                       Deletion{scenario_named("move"),
                                "work/checkpoints/ft/checkpoint-1/config.json"}),
     ::testing::PrintToStringParamName());

@@ -64,6 +64,8 @@ TEST_P(PowerCut, AtAnyMomentKeepsThePromisesAndARerunFinishes) {
 
 INSTANTIATE_TEST_SUITE_P(Scenarios, PowerCut, ::testing::ValuesIn(all_scenarios()),
                          ::testing::PrintToStringParamName());
+INSTANTIATE_TEST_SUITE_P(Teams, PowerCut, ::testing::ValuesIn(team_scenarios()),
+                         ::testing::PrintToStringParamName());
 
 // A FakeRemote cannot go back to an earlier moment, so only commands that leave it alone are cut.
 std::vector<Scenario> fetches() {

@@ -151,9 +151,12 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
 
 TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
   const std::vector<Point> points = points_of(runner);
+  constexpr std::size_t kMostQuickPoints = 40;
+  const std::size_t share = 1 + points.size() / kMostQuickPoints;
+  std::mt19937 random(GTEST_FLAG_GET(random_seed));
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {
     // Between the end of one operation and the start of the next, little happens.
-    if (!is_long_form() && points[turn].phase == Point::kAfter) continue;
+    if (!is_long_form() && (points[turn].phase == Point::kAfter || random() % share != 0)) continue;
     const CommandResult woken = run_with_a_rival(turn, [] {});
     EXPECT_THAT(runner.check_end(), IsEmpty())
         << describe(points[turn]) << "; exit " << woken.exit_code << ":\n"

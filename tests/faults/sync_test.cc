@@ -79,6 +79,7 @@ std::vector<Scenario> scenarios_with_syncs() {
       durability_scenario("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
                           {"rm", "fast:pretrained_models/" + long_name})};
   std::ranges::move(all_scenarios(), std::back_inserter(all));
+  std::ranges::move(team_scenarios(), std::back_inserter(all));
   return all;
 }
 
@@ -113,7 +114,8 @@ bool is_harmless_to_lose(const std::string& path) {
   const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
   return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
          has(path, "/stage/history/") || has(path, "/stage/runs/") ||
-         has(path, "/storage/mark.json") || has(path, "/stage/updates/");
+         has(path, "/storage/mark.json") || has(path, "/stage/updates/") ||
+         has(path, "/stage/clusters/");
 }
 
 bool changes_names(const Request& request) {
@@ -164,9 +166,11 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
     return {};
   }};
   runner.run(killer);
+  const bool tries_all =
+      is_long_form() || GetParam().command.front() == "tag";  // It has few steps.
   int kills = 0;
   for (int left = steps; left-- > 0 && !HasFailure();) {
-    if (!is_long_form() && random() % kQuickShare != 0) continue;
+    if (!tries_all && random() % kQuickShare != 0) continue;
     ++kills;
     steps = 0;
     last_step = left;
@@ -175,6 +179,9 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
     if (runner.site.run(GetParam().command).exit_code != 0) continue;
     Words changed = paths_that_a_cut_changes(runner);
     std::erase_if(changed, is_harmless_to_lose);
+    // An anchor that comes back only marks a file that is no longer pinned.
+    if (GetParam().name == "unpin")
+      std::erase_if(changed, [](const std::string& path) { return has(path, "/stage/anchors/"); });
     EXPECT_THAT(changed, IsEmpty()) << "killed after step " << left;
     EXPECT_THAT(runner.check_end(), IsEmpty()) << "killed after step " << left;
   }

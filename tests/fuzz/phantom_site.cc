@@ -70,7 +70,7 @@ std::int64_t PhantomEngine::answer(const Request& request) {
       *static_cast<struct statx*>(request.data) = {
           .stx_mask = STATX_BASIC_STATS,
           .stx_nlink = 1,
-          .stx_uid = kUser,
+          .stx_uid = is_file && are_files_a_teammates ? kUser + 1 : kUser,
           .stx_gid = kUser,
           .stx_mode = static_cast<std::uint16_t>(is_file ? S_IFREG | 0600 : S_IFDIR | 0700),
           .stx_size = bytes.size()};

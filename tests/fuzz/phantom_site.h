@@ -18,6 +18,7 @@ class PhantomEngine final : public Engine {
 
   std::string bytes;
   std::string listed = "record.json";
+  bool are_files_a_teammates = false;
 
  private:
   std::int64_t answer(const Request& request);

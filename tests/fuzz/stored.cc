@@ -11,9 +11,12 @@
 #include "core/items/item_records.h"
 #include "core/items/manifest.h"
 #include "core/items/stamps.h"
+#include "core/items/tags.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/nodes/work_order.h"
+#include "core/records/history.h"
 #include "core/records/known_roots.h"
+#include "core/records/lineage.h"
 #include "core/records/rename_log.h"
 #include "core/removal/trashed.h"
 #include "core/runs/run_record.h"
@@ -120,6 +123,14 @@ std::string sample_manifest(Packing packing) {
                                                  .metrics = {{"loss", 0.5}},
                                                  .mode = MetricMode::kMin},
                    .packing = packing}};
+  if (packing == Packing::kPlain) {
+    sample.header.lineage = {.source = "/run/a\xff",
+                             .user = "bob",
+                             .job = "pbs:1",
+                             .inputs = {{"/fast/a", "/work/a", "a@prod", hash("a")}, {"/work/b"}},
+                             .commit = "12ab",
+                             .commit_folder = "/home/code"};
+  }
   sample.contents.append({.path = "a", .type = FileType::kFolder}, {});
   sample.contents.append({.path = "a/b\xff",
                           .form = Form::in_item(packing),
@@ -314,6 +325,94 @@ bool known_roots(const std::string& input) {
   return true;
 }
 
+bool tag_record(const std::string& input) {
+  PhantomSite site(input);
+  site.engine.listed = short_hash("chat@prod") + "-0000000007.json";
+  const std::vector<TagMove> moves = moves_of_tag(site.context, "");
+  for (const TagMove& move : moves) {
+    require(move.tag == "chat@prod" && move.number == 7, "a record is of the move that it names");
+    check_time(move.time);
+    require(move.from.empty() || (move.from.starts_with('/') && stays_inside(move.from.substr(1))),
+            "the item that had a tag is resolved");
+    require(move.item.empty() == (move.id == Digest()) &&
+                move.from.empty() == (move.from_id == Digest()),
+            "an item comes with its id");
+  }
+  const std::vector<TagMove> in_force = tags_in_tier(site.context, "/work", {});
+  for (const TagMove& move : in_force) {
+    check_in_work(move.item);
+    require(move.item != "/work", "no tag holds a whole tier");
+  }
+  site.engine.are_files_a_teammates = true;
+  for (const TagMove& move : moves_of_tag(site.context, ""))
+    require(move.owner == site.context.caller.user.id + 1, "a move is that of its file's owner");
+  return !moves.empty() || !in_force.empty();
+}
+
+std::vector<std::string> tag_records() {
+  const auto with = [](const char* fields) {
+    return fmt::format(
+        R"({{"format":"stage-tag","version":1,"tag":"chat@prod",{},"owner":1000,"time_ns":9}})",
+        fmt::format(fmt::runtime(fields), hash("a").hex()));
+  };
+  return {with(R"("path":"a/b%FF","id":"{0}")"),
+          with(R"("path":"a","id":"{0}","from":"b","from_id":"{0}")"),
+          with(R"("path":"a","id":"{0}","from_elsewhere":"/fast/b","from_id":"{0}")"),
+          with(R"("from":"b","from_id":"{0}","left_tier":false)")};
+}
+
+// The same bytes are the user's own log, and one in each shared tier.
+bool history_log(const std::string& input) {
+  PhantomSite site(input);
+  const std::vector<Event> own = read_history(site.context);
+  for (const Event& event : own) check_time(event.time);
+  const auto in_shared_tiers = std::ranges::count_if(own, [](const Event& event) {
+    const std::string path = event.step.path + "/";
+    return path.starts_with("/work/") || path.starts_with("/fast/");
+  });
+  site.engine.are_files_a_teammates = true;
+  const std::vector<Event> all = read_history(site.context);
+  require(std::ssize(all) <= std::ssize(own) + in_shared_tiers,
+          "a teammate's log tells only of its tier");
+  for (const Event& event : all)
+    require(event.user == site.context.caller.user.id + 1, "an event is that of its file's owner");
+  return all.size() > own.size();
+}
+
+std::string sample_history() {
+  return written_by([](PhantomSite& site) {
+    History history(site.context);
+    history.record({.verb = "evict", .path = "/fast/a\n", .bytes = 9, .source = "/work/a"});
+    history.record({.verb = "rescue", .path = "/scratch/a", .to = "work", .copy = "/work/b"},
+                   "no room");
+  });
+}
+
+bool job_note(const std::string& input) {
+  PhantomSite site(input);
+  site.engine.listed = short_hash("/run") + "-" + short_hash("pbs:1") + ".json";
+  const std::optional<Lineage> noted = noted_lineage(site.context, "/run/a", "/run", Time());
+  if (!noted) return false;
+  const auto text_of = [](const Lineage& lineage) {
+    nlohmann::ordered_json json;
+    lineage.encode(json);
+    return json.dump();
+  };
+  const std::string text = text_of(*noted);
+  require(text_of(Lineage::decode(StoredJson(text, "")).value()) == text,
+          "what was noted can be put into a manifest");
+  return true;
+}
+
+std::vector<std::string> job_notes() {
+  const std::string note =
+      R"({"format":"stage-job-note","version":1,"job":"pbs:1","time_ns":7,"until_ns":9,)";
+  return {note + R"("commit":"12ab","commit_folder":"/home/%FF"})",
+          note + R"("commit":"","commit_folder":"",)" +
+              R"("input":{"path":"/fast/a","source":"/work/a","name":"a@prod","id":")" +
+              hash("a").hex() + R"("}})"};
+}
+
 // The records that are all in a file's name.
 bool record_name(const std::string& input) {
   if (!stays_inside(input) || input.find('/') != std::string::npos) return false;
@@ -349,6 +448,9 @@ std::vector<Target> stored_targets() {
        known_roots,
        {bytes_of(KnownRoots{{{.cluster = 1, .tier = "work", .path = "/work\n", .id = {5, 7}}}})}},
       {"record", record, records()},
+      {"tag_record", tag_record, tag_records()},
+      {"history_log", history_log, {sample_history()}},
+      {"job_note", job_note, job_notes()},
       {"record_name",
        record_name,
        {"1.removed.1700000000.idle.models%2Fa", "1.1000.none.none.4096.2.0.1700000000.idle"}}};

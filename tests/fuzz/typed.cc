@@ -9,6 +9,7 @@
 #include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
+#include "core/items/tags.h"
 #include "core/items/version_name.h"
 #include "core/locations/location.h"
 #include "core/remotes/place.h"
@@ -209,6 +210,20 @@ bool name(const std::string& input) {
   return version.has_value();
 }
 
+bool tag_name(const std::string& input) {
+  require(
+      !why_no_tag(version_name(input, hash(input), 1 + static_cast<int>(input.size() % 3))).empty(),
+      "no version is a tag");
+  if (!why_no_tag(input).empty()) return false;
+  require(name_without_version(input) == input &&
+              name_without_version(lower_case(input)) == lower_case(input),
+          "no tag is a version");
+  require(is_bare_name(input) && !input.starts_with('-') && std::ranges::count(input, '@') == 1,
+          "a tag is neither a path nor an option");
+  require(escape_name(input) == input && printable(input) == input, "a tag is shown as it is");
+  return true;
+}
+
 // A word to a line.
 bool command_line(const std::string& input) {
   if (!is_argument(input)) return false;
@@ -220,31 +235,33 @@ bool command_line(const std::string& input) {
 }  // namespace
 
 std::vector<Target> typed_targets() {
-  return {{"document",
-           document,
-           {kSettings, kMoreSettings, "```yaml\na: [b, {c: ~, d: ${E}}]\nf: >-\n  g\n```\n"}},
-          {"encoding",
-           encoding,
-           {"\xef\xbb\xbf\ta:\xc2\xa0\xc3\xa9\r\n", utf16_of("a: b\r\n") + "\x3d\xd8\x00\xde"s,
-            "\0a\0:\0\n"s}},
-          {"settings", settings, {kSettings, kMoreSettings, "site: leonardo\nproject: a\n"}},
-          {"project_file",
-           project_file,
-           {"tiers: {fast: {budget: 1T, max_files: 9}}\nnames: {a: 'work:a'}\n"}},
-          {"location",
-           location,
-           {"a/../b", "model", "work:a/./b/", "$WORK/${HOME}", "~/a", "hf:org/name@main",
-            "mover:work/a", "store:a/b", "ann@host.invalid:/a"}},
-          {"glob", glob, {"*.bin\na/b.bin", "./a/[b-d]?/\na/bc/d", "\\**\n*a"}},
-          {"amount",
-           amount,
-           {"312", "1.5 tb", "800GiB", "500M/s", "500_000", "3m 20s", "40 days", "11:15 PM"}},
-          {"name",
-           name,
-           {"model", "a@0123456789a", "\xc3\xa9%41\xff", "right-to-left\xd8\x9c", "\xc2\x9b"}},
-          {"command_line",
-           command_line,
-           {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help"}}};
+  return {
+      {"document",
+       document,
+       {kSettings, kMoreSettings, "```yaml\na: [b, {c: ~, d: ${E}}]\nf: >-\n  g\n```\n"}},
+      {"encoding",
+       encoding,
+       {"\xef\xbb\xbf\ta:\xc2\xa0\xc3\xa9\r\n", utf16_of("a: b\r\n") + "\x3d\xd8\x00\xde"s,
+        "\0a\0:\0\n"s}},
+      {"settings", settings, {kSettings, kMoreSettings, "site: leonardo\nproject: a\n"}},
+      {"project_file",
+       project_file,
+       {"tiers: {fast: {budget: 1T, max_files: 9}}\nnames: {a: 'work:a'}\n"}},
+      {"location",
+       location,
+       {"a/../b", "model", "work:a/./b/", "$WORK/${HOME}", "~/a", "hf:org/name@main",
+        "mover:work/a", "store:a/b", "ann@host.invalid:/a"}},
+      {"glob", glob, {"*.bin\na/b.bin", "./a/[b-d]?/\na/bc/d", "\\**\n*a"}},
+      {"amount",
+       amount,
+       {"312", "1.5 tb", "800GiB", "500M/s", "500_000", "3m 20s", "40 days", "11:15 PM"}},
+      {"name",
+       name,
+       {"model", "a@0123456789a", "\xc3\xa9%41\xff", "right-to-left\xd8\x9c", "\xc2\x9b"}},
+      {"tag_name", tag_name, {"chat@prod", "A.b_c+d@v1-2", "a@0123456789a", "a@0123456789ab-x"}},
+      {"command_line",
+       command_line,
+       {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help"}}};
 }
 
 }  // namespace stage::fuzz

@@ -189,7 +189,41 @@ TEST(Access, WhatAGroupCanDoIsWhatTheKernelGrantsItsMembers) {
     EXPECT_EQ(group_can_enter(entry, kTeam), (bits & 1) == 1);
     EXPECT_EQ(group_can_read(entry, false, kTeam), (bits & 4) == 4);
     EXPECT_EQ(group_can_read(entry, true, kTeam), (bits & 5) == 5);
+    EXPECT_EQ(group_can_empty(entry, kTeam), bits == 7);
   }
+}
+
+TEST(Access, AGroupEmptiesNoStickyFolderAndGoesByItsAclEntry) {
+  EXPECT_TRUE(group_can_empty({02770, kTeam}, kTeam));
+  EXPECT_FALSE(group_can_empty({03770, kTeam}, kTeam));
+  EXPECT_FALSE(group_can_empty({01777, kOther}, kTeam));
+  EXPECT_TRUE(group_can_empty({0700, kOther, {{true, kTeam, 7}}}, kTeam));
+  EXPECT_FALSE(group_can_empty({0777, kOther, {{true, kTeam, 5}}}, kTeam));
+}
+
+TEST(Access, AGroupThatMayDeleteWritesOnlyTheFoldersOfASharedCopy) {
+  const AccessRule usual{.shared = true, .group = kTeam, .setgid = true, .read_only = true};
+  AccessRule open = usual;
+  open.group_may_delete = true;
+  EXPECT_EQ(open.for_folder({0700, kOther}), (Permissions{02770, kTeam}));
+  EXPECT_EQ(open.for_file({0666, kTeam}), (Permissions{0440, kTeam}));
+  EXPECT_TRUE(group_can_empty(open.without_guests().for_folder({01777, kTeam}), kTeam));
+  EXPECT_FALSE(group_can_write(open.keeping_access().for_folder({0777, kTeam}), kTeam));
+  Permissions closed{0700, kTeam};
+  closed.is_behind_foreign_link = true;
+  EXPECT_EQ(open.for_folder(closed), usual.for_folder(closed));
+}
+
+TEST(Access, AGroupThatMayDeleteGainsOnlyWritingAndNobodyElseGains) {
+  for_random_cases([](Permissions source, const Permissions& acl, std::uint32_t groups,
+                      const auto& bits) {
+    const AccessRule usual{.shared = true, .group = kTeam, .owner = kAnn, .default_acl = acl};
+    AccessRule open = usual;
+    open.group_may_delete = true;
+    source.is_behind_foreign_link = acl.group == kOther;
+    const std::uint32_t changed = bits(open.for_folder(source)) ^ bits(usual.for_folder(source));
+    EXPECT_EQ(changed & ((groups & kTeam) != 0 ? 5U : 7U), 0U);
+  });
 }
 
 TEST(Access, SharingInPlaceAddsReadingAndNothingElse) {

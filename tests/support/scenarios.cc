@@ -8,6 +8,7 @@
 #include <array>
 #include <ctime>
 #include <filesystem>
+#include <nlohmann/json.hpp>
 #include <stdexcept>
 
 #include "core/removal/trashed.h"
@@ -20,6 +21,7 @@ namespace {
 
 namespace fs = std::filesystem;
 using ExpectedTree = Scenario::ExpectedTree;
+using Broken = ScenarioRunner::BrokenPromises;
 using namespace std::chrono_literals;
 
 constexpr const char* kSettings = "home/.config/stage/config.yaml";
@@ -29,6 +31,10 @@ constexpr const char* kOnScratch = "scratch/pretrained_models/data";
 constexpr const char* kFarData = "far:/work/data";
 constexpr const char* kSave = "scratch/runs/ft/checkpoint-1";
 constexpr const char* kPromoted = "work/checkpoints/ft/checkpoint-1";
+constexpr const char* kOld = "work/checkpoints/scratch/old";
+constexpr const char* kNew = "work/checkpoints/scratch/new";
+constexpr const char* kCommonTrash = "fast/.stage/trash";
+constexpr const char* kTag = "chat@prod";
 
 Sample data(std::uint64_t seed = 1) {
   return {{"a.dat", noise(3000, seed)},
@@ -62,6 +68,13 @@ void pull_and_let_go(Sandbox& site) {
   put_tree(site / kData, data());
   must_run(site, {"pull", "work:data"});
   erase_tree(site / "fast/.stage/holds");
+}
+
+// The item is the only copy.
+void promote_data(Sandbox& site, const std::string& name, std::uint64_t seed) {
+  put_tree(site / "scratch/" + name, data(seed));
+  must_run(site, {"promote", "scratch:" + name});
+  erase_tree(site / "scratch/" + name);
 }
 
 void fill_the_budget(Sandbox& site) {
@@ -171,6 +184,109 @@ std::vector<Scenario> deletions() {
        },
        {"restore", "fast:pretrained_models/data"},
        {{kPulled, data(), ExpectedTree::kAppears}}}};
+}
+
+std::vector<Scenario> team_deletions() {
+  const char* next = "fast/pretrained_models/next";
+  const auto pull_for_all = [](Sandbox& site) {
+    put_file(site / "work/stage.yaml", "tiers: {fast: {budget: 9000B}}");
+    pull_and_let_go(site);
+  };
+  const std::vector<std::string> remove{"rm", "fast:pretrained_models/data"};
+  const auto fill_the_common_trash = [=](Sandbox& site) {
+    pull_for_all(site);
+    must_run(site, remove);
+    if (fs::is_empty(site / kCommonTrash)) throw std::runtime_error("the common trash is empty");
+    put_tree(site / "work/next", data(2));
+  };
+  return {{.name = "rm_to_the_common_trash",
+           .set_up =
+               [=](Sandbox& site) {
+                 pull_for_all(site);
+                 erase_tree(site / kData);
+               },
+           .command = remove,
+           .trees = {{kPulled, data(), ExpectedTree::kGoes}},
+           .thinning = 2},
+          {.name = "empty_the_common_trash",
+           .set_up = fill_the_common_trash,
+           .command = {"pull", "work:next"},
+           .trees = {{kData, data()},
+                     {kPulled, data(), ExpectedTree::kGoes},
+                     {"work/next", data(2)},
+                     {next, data(2), ExpectedTree::kAppears}},
+           .thinning = 6},
+          {.name = "rm_several",
+           .set_up =
+               [](Sandbox& site) {
+                 promote_data(site, "old", 1);
+                 promote_data(site, "new", 2);
+               },
+           .command = {"rm", std::string("./") + kOld, std::string("./") + kNew},
+           .trees = {{kOld, data(1), ExpectedTree::kGoes}, {kNew, data(2), ExpectedTree::kGoes}},
+           .thinning = 4},
+          {.name = "rm_spare",
+           .set_up = pull_and_let_go,
+           .command = {"rm", "--spare", "fast:pretrained_models/data"},
+           .trees = {{kData, data()}, {kPulled, data(), ExpectedTree::kGoes}},
+           .thinning = 3}};
+}
+
+// The promises of a command that moves the tag. An empty `from` or `to` stands for no item.
+Broken check_tag_move(Sandbox& site, const std::string& from, const std::string& to, bool is_done) {
+  const CommandResult listed = site.run({"tag", "--json"});
+  if (listed.exit_code != 0 || !listed.err.empty()) return {"tags are not listed: " + listed.err};
+  const nlohmann::json tags = nlohmann::json::parse(listed.out).at("tags");
+  const auto item_in = [&](const char* key) {
+    if (tags.empty() || tags[0].at(key).is_null()) return std::string();
+    return tags[0].at(key).get<std::string>().substr(site.path().size() + 1);
+  };
+  const std::string item = item_in("path");
+  if (item != to && (is_done || item != from)) return {"the tag stands for '" + item + "'"};
+  if (item.empty()) return {};
+  if (item == to && item_in("from") != from) return {"the tag has forgotten where it was"};
+  if (site.run({"rm", "--dry-run", site / item}).err.find("tagged") == std::string::npos)
+    return {"the tag does not hold " + item};
+  return {};
+}
+
+std::vector<Scenario> tag_moves() {
+  const auto move = [](const char* name, const std::string& from, const std::string& to,
+                       std::function<void(Sandbox&)> set_up) {
+    Scenario scenario{.name = name,
+                      .set_up = std::move(set_up),
+                      .command = {"tag", to.empty() ? "--delete" : "./" + to, kTag},
+                      .trees = {{kNew, data(2)}},
+                      .thinning = 3,
+                      .check = [=](Sandbox& site, bool is_done) {
+                        return check_tag_move(site, from, to, is_done);
+                      }};
+    if (!to.empty() && !from.empty()) scenario.trees.push_back({from, data(1)});
+    return scenario;
+  };
+  const auto put_new = [](Sandbox& site) { promote_data(site, "new", 2); };
+  const auto tag_on_work = [=](Sandbox& site) {
+    put_new(site);
+    promote_data(site, "old", 1);
+    must_run(site, {"tag", site / kOld, kTag});
+  };
+  const auto tag_on_fast = [=](Sandbox& site) {
+    put_new(site);
+    pull_and_let_go(site);
+    must_run(site, {"tag", site / kPulled, kTag});
+  };
+  // The tag is in force in both tiers, and must not fall back to the item that it has left.
+  const auto cut_a_move_short = [=](Sandbox& site) {
+    tag_on_fast(site);
+    must_run(site, {"tag", site / kNew, kTag});
+    for (const auto& [name, text] : get_tree(site / "fast/.stage/tags")) {
+      if (text.find("left_tier") != std::string::npos)
+        erase_tree(site / "fast/.stage/tags/" + name);
+    }
+  };
+  return {move("tag_first", "", kNew, put_new), move("tag_move", kOld, kNew, tag_on_work),
+          move("tag_move_between_tiers", kPulled, kNew, tag_on_fast),
+          move("tag_delete", kNew, "", cut_a_move_short)};
 }
 
 std::vector<Scenario> sweeps() {
@@ -302,6 +418,12 @@ std::vector<Scenario> all_scenarios() {
   return all;
 }
 
+std::vector<Scenario> team_scenarios() {
+  std::vector<Scenario> all = team_deletions();
+  std::ranges::move(tag_moves(), std::back_inserter(all));
+  return all;
+}
+
 std::vector<Scenario> remote_scenarios() {
   std::vector<Scenario> all;
   for (const FakeRemote::Kind kind : {FakeRemote::kFileSystem, FakeRemote::kObjectStore}) {
@@ -322,6 +444,7 @@ std::vector<Scenario> remote_scenarios() {
 
 Scenario scenario_named(const std::string& name) {
   std::vector<Scenario> all = all_scenarios();
+  std::ranges::move(team_scenarios(), std::back_inserter(all));
   std::ranges::move(remote_scenarios(), std::back_inserter(all));
   return *std::ranges::find(all, name, &Scenario::name);
 }
@@ -396,8 +519,8 @@ bool ScenarioRunner::is_whole(const ExpectedTree& expected) {
          get_tree(site / "local/unpacked") == *expected.tree;
 }
 
-ScenarioRunner::BrokenPromises ScenarioRunner::check_any_moment() {
-  BrokenPromises broken;
+ScenarioRunner::BrokenPromises ScenarioRunner::check(bool is_done) {
+  BrokenPromises broken = scenario_.check ? scenario_.check(site, is_done) : BrokenPromises();
   std::map<Sample, bool> survives;
   for (const ExpectedTree& expected : scenario_.trees) {
     const bool exists = is_there(expected);
@@ -424,7 +547,7 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check_any_moment() {
 }
 
 ScenarioRunner::BrokenPromises ScenarioRunner::check_end() {
-  BrokenPromises broken = check_any_moment();
+  BrokenPromises broken = check(true);
   for (const ExpectedTree& expected : scenario_.trees) {
     const std::string path = expected.is_remote() ? expected.path : site / expected.path;
     if (expected.fate == ExpectedTree::kGoes || expected.fate == ExpectedTree::kNeverAppears) {

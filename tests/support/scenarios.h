@@ -51,11 +51,16 @@ struct Scenario {
   std::vector<ExpectedTree> trees;  // Each content must survive at one of its paths, or in a trash.
   int exit_code = 0;
   unsigned thinning = 1;  // The quick form of a local sweep tries this many times fewer cases.
+  // Optional. Returns those of its further promises that are broken. With `is_done`, they include
+  // those of a command that has succeeded.
+  std::function<std::vector<std::string>(Sandbox&, bool is_done)> check;
 };
 
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
 
 std::vector<Scenario> all_scenarios();
+// The scenarios that move a tag, or clean up in a shared tier.
+std::vector<Scenario> team_scenarios();
 // The scenarios that push to or fetch from a FakeRemote of each kind. The first tree of each is the
 // source, and the last is the copy.
 std::vector<Scenario> remote_scenarios();
@@ -80,7 +85,7 @@ class ScenarioRunner {
 
   bool is_whole(const Scenario::ExpectedTree& expected);
 
-  BrokenPromises check_any_moment();
+  BrokenPromises check_any_moment() { return check(false); }
   BrokenPromises check_end();
   // Runs the command again, cuts the power unless that has been done, and sweeps.
   BrokenPromises check_rerun();
@@ -89,6 +94,7 @@ class ScenarioRunner {
   std::unique_ptr<SimulatedDisk> disk;
 
  private:
+  BrokenPromises check(bool is_done);
   bool is_there(const Scenario::ExpectedTree& expected) const;
 
   const Scenario& scenario_;

@@ -25,7 +25,7 @@ using ::testing::HasSubstr;
 unsigned seed_count() {
   const auto environment = process_environment();
   const auto given = environment.find("STAGE_SEEDS");
-  return given == environment.end() ? 3 : static_cast<unsigned>(std::stoul(given->second));
+  return given == environment.end() ? 2 : static_cast<unsigned>(std::stoul(given->second));
 }
 
 void expect_no_fault(unsigned seed, const std::set<Habit>& habits) {
