@@ -30,14 +30,22 @@ Checkpoints rows_of(const Checkpoints& all,
   return rows;
 }
 
-ListedRun list_checkpoints(Context& context, LocatedRun& index) {
+// The row of a run needs the states of its checkpoints only down to the newest complete one.
+void inspect_for_one_row(LocatedRun& index, const Checkpoints& rows) {
+  index.skim_all(rows);
+  for (Checkpoint* row : rows) {
+    if (index.inspect(*row, Reading::kNone).is_complete() && row->position.step) return;
+  }
+}
+
+ListedRun list_checkpoints(Context& context, LocatedRun& index, bool is_one_row) {
   index.add_owners_copies();
   const Checkpoints all = index.own_and_copies();
   if (index.found().ambiguity && !mixes_runs(index))
     context.reporter.warn(*index.found().ambiguity);
   std::map<const Checkpoint*, std::vector<std::string>> copies;
   const Checkpoints rows = rows_of(all, copies);
-  index.inspect_all(rows, Reading::kNone);
+  is_one_row ? inspect_for_one_row(index, rows) : index.inspect_all(rows, Reading::kNone);
   std::vector<SaveUsage> usages(rows.size());
   for_each_index(context.scheduler, rows.size(), kSavesAtOnce, [&](std::size_t i) {
     if (rows[i]->save) usages[i] = usage_of_save(context, *rows[i]->save);
@@ -130,10 +138,11 @@ ListedRuns list_runs(Context& context, const std::string& path, std::optional<Ru
   ListedRuns listed;
   const auto is_of_a_trainer = [](const Checkpoint* one) { return one->save || one->is_copy; };
   if (std::ranges::any_of(top->own_and_copies(), is_of_a_trainer) && has_own_checkpoints(*top))
-    listed.itself = list_checkpoints(context, *top);
+    listed.itself = list_checkpoints(context, *top, false);
   if (!order) return listed;
-  for_each_run_in(context, *top,
-                  [&](LocatedRun& run) { listed.below.push_back(list_checkpoints(context, run)); });
+  for_each_run_in(context, *top, [&](LocatedRun& run) {
+    listed.below.push_back(list_checkpoints(context, run, true));
+  });
   std::ranges::sort(listed.below, {}, [order](const ListedRun& run) {
     return std::pair(rank_of(run, *order), std::string_view(run.path));
   });

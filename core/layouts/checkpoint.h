@@ -61,6 +61,7 @@ struct Inspection {
   std::vector<std::string> warnings;
   // The marker shows that the trainer once finished the checkpoint, whatever has happened since.
   bool was_finished = false;
+  bool is_skimmed = false;  // See skim_checkpoint().
 
   Position position;  // The time in it is that of save_time().
   Key recorded;       // The step and epoch inside the files, which may differ from the name's.

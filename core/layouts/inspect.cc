@@ -69,6 +69,18 @@ Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoin
   return inspector.conclude();
 }
 
+Inspection skim_checkpoint(const View& view, const FoundCheckpoint& checkpoint) {
+  const Layout& layout = *checkpoint.layout;
+  if (layout.code.inspect != nullptr && checkpoint.members.size() == 1) {
+    Inspector inspector(view, checkpoint);
+    inspector.result().is_skimmed = true;
+    layout.code.inspect(Entries(view, checkpoint.path()), inspector);
+    Inspection skimmed = inspector.conclude();
+    if (skimmed.is_complete() && !skimmed.metrics.empty()) return skimmed;
+  }
+  return inspect_checkpoint(view, checkpoint);
+}
+
 Inspection inspect_tree(const View& view, const std::string& root,
                         const std::vector<std::string>& paths) {
   const FoundCheckpoint tree{.layout = &built_in_layout("general"), .folder = root};

@@ -18,6 +18,10 @@ enum class LateWeights : std::uint8_t { kDoubt, kTrust };
 Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoint,
                               LateWeights late = LateWeights::kDoubt);
 
+// A quicker inspect_checkpoint() that finds the metrics, and opens no weights. What it calls
+// complete may not be.
+Inspection skim_checkpoint(const View& view, const FoundCheckpoint& checkpoint);
+
 // Checks a tree that need not be a checkpoint, whose files are `paths` from `root`. It checks
 // sharded models, pipelines, SavedModels, Orbax's arrays and numbered series at any depth.
 Inspection inspect_tree(const View& view, const std::string& root,

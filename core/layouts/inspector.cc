@@ -186,6 +186,7 @@ PickleValue Inspector::read_torch(const Entries& folder, const std::string& name
 }
 
 void Inspector::check_files(const Entries& folder, const std::vector<std::string>& names) {
+  if (result_.is_skimmed) return;
   std::vector<std::optional<ContainerCheck>> checks(names.size());
   folder.view().for_each(names.size(), [&](std::size_t i) {
     const std::string path = folder.path_of(names[i]);
@@ -218,7 +219,7 @@ bool Inspector::may_trust(const std::string& path, const ContainerCheck& check) 
 
 void Inspector::check_weights(const Entries& folder, const std::string& name) {
   const std::unique_ptr<Bytes> bytes =
-      has_seen(folder.path_of(name)) ? nullptr : open(folder, name);
+      result_.is_skimmed || has_seen(folder.path_of(name)) ? nullptr : open(folder, name);
   if (!bytes) return;
   const ContainerCheck check = check_container(name, *bytes);
   if (accept(folder, name, check) && check.tensor_bytes == 0U)

@@ -76,7 +76,7 @@ Forecast without_rules(Context& context, const std::string& path,
   const Tier* tier = context.tier_of(path);
   const FileStatus status =
       context.disk.status_of(path).value_or(FileStatus{.owner = context.caller.user.id});
-  const Forecast theirs{
+  Forecast theirs{
       "unknown", "it is " + user_name(status.owner) + "'s, whose rules only their own sweep knows"};
   if (tier == nullptr)
     return context.is_mine(status) ? Forecast{"keep", "it lies in no tier"} : theirs;

@@ -46,7 +46,7 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
     const std::string why =
         state == CheckpointState::kUnknown ? "" : fault_of(*checkpoint.inspection);
     job.spec.examine = [header = checkpoint.item->header(), why](Source&) {
-      return Examination{header.checkpoint, {why}};
+      return Examination{header.checkpoint, Damage{why}};
     };
   }
   // Force the copy of an unknown save too: it may look damaged once its neighbors have been

@@ -32,10 +32,9 @@ struct JobNote {
   static JobNote decode(const StoredRecord& stored) {
     const StoredJson& json = stored.json;
     return {
-        {json.text("job"), time_from_ns(json.signed_number("time_ns")),
-         time_from_ns(json.signed_number("until_ns")), json.flag("resumes")},
-        json.text("commit"),
-        json.text("commit_folder"),
+        TrainingJob{json.text("job"), time_from_ns(json.signed_number("time_ns")),
+                    time_from_ns(json.signed_number("until_ns")), json.flag("resumes")},
+        json.text("commit"), json.text("commit_folder"),
         json.has("input") ? std::optional(JobInput::decode(json.object("input"))) : std::nullopt};
   }
 
@@ -68,7 +67,8 @@ std::string commit_at(Context& context, const std::string& folder) {
 // The job's folder is the working folder, or else the one from which the job was submitted.
 JobNote new_job_note(Context& context) {
   const Caller& caller = context.caller;
-  JobNote note{{caller.job().value_or(""), caller.now(), caller.now() + kUsualLongestJob}};
+  JobNote note{
+      TrainingJob{caller.job().value_or(""), caller.now(), caller.now() + kUsualLongestJob}};
   const auto end = whole_number<std::int64_t>(caller.variable("SLURM_JOB_END_TIME"));
   if (end > 0 && end < kFurthestSeconds) note.job.until = Time(std::chrono::seconds(*end));
   for (const std::string& folder : {caller.working_folder, caller.variable("SLURM_SUBMIT_DIR"),

@@ -95,15 +95,27 @@ std::vector<Trashed> Trash::common_entries(bool are_own) const {
       const FileStatus status = trash->status_of(name).value_or(FileStatus{});
       if (entry && are_own && context_.is_mine(status) && status.mode == kModeOfTheDeleted)
         return entries.push_back(std::move(*entry));
-      if (!entry || entry->fate != TrashState::kRemoved ||
-          parent_of(entry->origin) != join(root(), kPulledFolder))
-        return;
-      const std::optional<Item> item = Item::find_usable(context_, entry->path);
-      if (item && item->is_open_to_eviction() && item->is_mine() == are_own)
+      if (entry && entry->fate == TrashState::kRemoved && context_.is_mine(status) == are_own &&
+          is_open_pull(*entry))
         entries.push_back(std::move(*entry));
     });
   }
   return entries;
+}
+
+// Whether any member may evict the entry, and it would go back to where such items belong.
+bool Trash::is_open_pull(const Trashed& entry) const {
+  const std::optional<Item> item = parent_of(entry.origin) == join(root(), kPulledFolder)
+                                       ? Item::find_usable(context_, entry.path)
+                                       : std::nullopt;
+  return item && item->is_open_to_eviction();
+}
+
+// An entry that is being deleted may have lost its manifest already.
+bool Trash::is_being_evicted(const Trashed& entry, const FileStatus& status) const {
+  if (entry.fate != TrashState::kDeleted) return !entry.can_be_restored() && is_open_pull(entry);
+  return status.type == FileType::kFolder &&
+         group_can_empty({status.mode, status.group}, status.group);
 }
 
 bool Trash::is_common(const Trashed& entry) const {
@@ -120,10 +132,7 @@ Folder Trash::folder_of(const Trashed& entry) const {
 // If the entry cannot be moved to the common trash, it just stays in the user's own.
 void Trash::leave_to_group(Trashed& entry) const {
   context_.best_effort([&] {
-    const std::optional<Item> item = Item::find_usable(context_, entry.path);
-    if (!item || !item->is_open_to_eviction() ||
-        parent_of(entry.origin) != join(root(), kPulledFolder))
-      return;
+    if (!is_open_pull(entry)) return;
     const Folder own = folder_of(entry);
     const Folder common = state_.make(StateSection::kCommonTrash);
     sync_name_of(common);
@@ -143,10 +152,7 @@ void Trash::add_entries(const Folder& trash, std::vector<Trashed>& entries) cons
     // themselves.
     const std::optional<FileStatus> status =
         state_.is_shared() ? trash.status_of(name) : std::nullopt;
-    const bool is_being_evicted = status && !entry->can_be_restored() &&
-                                  status->type == FileType::kFolder &&
-                                  group_can_empty({status->mode, status->group}, status->group);
-    if (status && !context_.is_mine(*status) && !is_being_evicted) {
+    if (status && !context_.is_mine(*status) && !is_being_evicted(*entry, *status)) {
       context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
       continue;
     }

@@ -71,6 +71,8 @@ class Trash {
   void add_entries(const Folder& trash, std::vector<Trashed>& entries) const;
   std::vector<Trashed> common_entries(bool are_own) const;
   bool is_common(const Trashed& entry) const;
+  bool is_open_pull(const Trashed& entry) const;
+  bool is_being_evicted(const Trashed& entry, const FileStatus& status) const;
   Folder folder_of(const Trashed& entry) const;
   void leave_to_group(Trashed& entry) const;
   std::vector<Trashed> take_and_check(const std::vector<std::string>& paths, TrashState unchecked,

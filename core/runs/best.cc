@@ -61,6 +61,28 @@ std::string default_metric(const Checkpoints& complete) {
   return {};
 }
 
+// Fills in `score`, and returns the checkpoint that has its value, if any. `newest` may be null.
+Checkpoint* find_score(Checkpoints complete, const Checkpoint* newest, const BestRule& rule,
+                       RunScore& score) {
+  const MetricChoice choice = choose_metric(complete, rule);
+  score.metric = choice.metric.value_or("");
+  score.mode = choice.mode;
+  score.recorded = choice.recorded;
+  if (newest != nullptr && newest->inspection->best && is_trainers_own(rule, *newest->inspection)) {
+    const std::string name = *newest->inspection->best;
+    const auto is_another = [&](const Checkpoint* one) { return one->name != name; };
+    if (std::ranges::all_of(complete, is_another)) score.lost_best = name;
+    if (score.lost_best.empty()) std::erase_if(complete, is_another);
+  }
+  const std::optional<std::size_t> best =
+      choice.mode ? best_by(complete, score.metric, *choice.mode) : std::nullopt;
+  if (!best) return nullptr;
+  Checkpoint* checkpoint = complete[*best];
+  score.value = checkpoint->inspection->metrics.at(score.metric);
+  score.checkpoint = checkpoint->item ? checkpoint->item->path() : checkpoint->path;
+  return checkpoint;
+}
+
 }  // namespace
 
 MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule) {
@@ -83,26 +105,19 @@ MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule) {
 RunScore score_of(LocatedRun& run, const BestRule& rule) {
   run.add_owners_copies();
   Checkpoints complete = run.own_and_copies();
-  run.inspect_all(complete, Reading::kNone);
-  std::erase_if(complete, [](const Checkpoint* one) { return !one->inspection->is_complete(); });
-  const MetricChoice choice = choose_metric(complete, rule);
-  RunScore score{run.path(), !complete.empty(), choice.metric.value_or(""), choice.mode};
-  score.recorded = choice.recorded;
-  const auto last = std::ranges::find(complete, false, &Checkpoint::is_final);
-  if (last != complete.end() && (*last)->inspection->best &&
-      is_trainers_own(rule, *(*last)->inspection)) {
-    const std::string name = *(*last)->inspection->best;
-    const auto is_another = [&](const Checkpoint* one) { return one->name != name; };
-    if (std::ranges::all_of(complete, is_another)) score.lost_best = name;
-    if (score.lost_best.empty()) std::erase_if(complete, is_another);
+  run.skim_all(complete);
+  // Only the checkpoints that decide the score are inspected in full. If one fails, it drops out.
+  const auto holds_up = [&](Checkpoint* one) {
+    return one == nullptr || run.inspect(*one, Reading::kNone).is_complete();
+  };
+  for (;;) {
+    std::erase_if(complete, [](const Checkpoint* one) { return !one->inspection->is_complete(); });
+    const auto last = std::ranges::find(complete, false, &Checkpoint::is_final);
+    Checkpoint* newest = last != complete.end() ? *last : nullptr;
+    if (!holds_up(newest)) continue;
+    RunScore score{run.path(), !complete.empty()};
+    if (holds_up(find_score(complete, newest, rule, score))) return score;
   }
-  const std::optional<std::size_t> best =
-      choice.mode ? best_by(complete, score.metric, *choice.mode) : std::nullopt;
-  if (!best) return score;
-  const Checkpoint& checkpoint = *complete[*best];
-  score.value = checkpoint.inspection->metrics.at(score.metric);
-  score.checkpoint = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
-  return score;
 }
 
 Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& candidates,

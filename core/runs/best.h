@@ -23,8 +23,8 @@ struct MetricChoice {
 // Requires: the checkpoints in `complete` have been inspected, and the newest comes first.
 MetricChoice choose_metric(const Checkpoints& complete, const BestRule& rule);
 
-// Inspects all the run's checkpoints and their copies, and finds the best: the one that the
-// trainer has named, or else by the recorded values.
+// Finds the best of the run's complete checkpoints and their copies: the one that the trainer has
+// named, or else by the recorded values.
 RunScore score_of(LocatedRun& run, const BestRule& rule);
 
 // Returns the best of `candidates`; `newest` is the newest complete one. If the trainer has named

@@ -212,7 +212,7 @@ Examination examine_tree(Context& context, Source& source) {
   if (item && item->is_immutable() && !source.spec().force) {
     const ManifestHeader& header = item->header();
     return {header.checkpoint ? std::optional(filtered(*header.checkpoint, filter)) : std::nullopt,
-            {header.damage}};
+            Damage{header.damage}};
   }
   const UnpackedView view(context, source,
                           item ? std::optional(item->header().provenance.time) : std::nullopt);

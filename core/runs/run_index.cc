@@ -83,7 +83,7 @@ Checkpoints RunIndex::own_and_copies(const std::function<bool(const Checkpoint&)
 }
 
 const Inspection& RunIndex::inspect(Checkpoint& checkpoint, Reading reading) {
-  if (!checkpoint.inspection) {
+  if (!checkpoint.inspection || checkpoint.inspection->is_skimmed) {
     checkpoint.inspection = checkpoint.item ? inspect_item(*checkpoint.item, reading)
                                             : layouts_.inspect(*checkpoint.save);
   }
@@ -100,11 +100,22 @@ const Inspection& RunIndex::inspect(Checkpoint& checkpoint, Reading reading) {
 void RunIndex::inspect_all(const Checkpoints& checkpoints, Reading reading) {
   layouts_.view().for_each(checkpoints.size(), [&](std::size_t i) {
     Checkpoint& checkpoint = *checkpoints[i];
-    if (checkpoint.save && !checkpoint.inspection)
+    if (checkpoint.save && (!checkpoint.inspection || checkpoint.inspection->is_skimmed))
       checkpoint.inspection = layouts_.inspect(*checkpoint.save);
   });
   // The rest goes one checkpoint at a time, since hashing an item may use the whole pipeline.
   for (Checkpoint* checkpoint : checkpoints) inspect(*checkpoint, reading);
+}
+
+void RunIndex::skim_all(const Checkpoints& checkpoints) {
+  layouts_.view().for_each(checkpoints.size(), [&](std::size_t i) {
+    Checkpoint& checkpoint = *checkpoints[i];
+    if (checkpoint.save && !checkpoint.inspection)
+      checkpoint.inspection = skim_checkpoint(layouts_.view(), *checkpoint.save);
+  });
+  for (Checkpoint* one : checkpoints) {
+    if (!one->inspection || !one->inspection->is_skimmed) inspect(*one, Reading::kNone);
+  }
 }
 
 bool RunIndex::has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts) {

@@ -50,6 +50,8 @@ class RunIndex {
   // With Reading::kNone, an item counts as complete unless its names or sizes are wrong.
   const Inspection& inspect(Checkpoint& checkpoint, Reading reading = Reading::kAsNeeded);
   void inspect_all(const Checkpoints& checkpoints, Reading reading = Reading::kAsNeeded);
+  // Finds the metrics. Call inspect() before trusting that a checkpoint is complete.
+  void skim_all(const Checkpoints& checkpoints);
 
   bool has_numbered_copy(const std::function<bool(const Checkpoint&)>& counts = {});
   // Whether `--move` took away the save that `copy` was made from.

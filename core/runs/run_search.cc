@@ -224,8 +224,9 @@ Error with_advice_on_runs(Context& context, LocatedRun& top, const Error& error)
         [&] { for_each_run_in(context, top, [&](LocatedRun& run) { runs.insert(run.path()); }); });
   }
   if (runs.empty()) return error;
-  return Error(error.failure(), top.path() + " is a folder of runs, and not a run",
-               "give one of them, such as " + shell_quote(*runs.begin()) + "; or add --best")
+  return Error(error.failure(), error.what(),
+               "it is a folder of runs: give one of them, such as " + shell_quote(*runs.begin()) +
+                   "; or add --best")
       .about(top.path());
 }
 

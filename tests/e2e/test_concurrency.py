@@ -1,5 +1,6 @@
 """Many processes that run the same pull, and what they do when the one that copies fails."""
 
+import json
 import os
 import signal
 
@@ -131,7 +132,7 @@ def test_a_waiter_can_be_stopped_without_disturbing_the_copier(site, large_model
 
     waiter.send(signal.SIGTERM)
 
-    assert waiter.wait(75).out == ""
+    assert list(json.loads(waiter.wait(75).out)) == ["error"]
     copier.resume()
     assert contents(copier.wait().path) == contents(large_model)
 

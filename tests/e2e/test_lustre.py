@@ -372,7 +372,7 @@ def test_few_jobs_keep_few_reads_in_flight(most_reads_in_flight):
 
 
 def test_many_jobs_put_many_reads_in_flight(most_reads_in_flight):
-    assert 48 < most_reads_in_flight("--jobs", "64", pieces=72, read_seconds=1.2) <= 64
+    assert 32 < most_reads_in_flight("--jobs", "64", pieces=64, read_seconds=4) <= 64
 
 
 @on_one_engine

@@ -307,3 +307,10 @@ def test_promoting_an_adapter_warns_if_its_base_ends_with_the_job(site, model, r
     result = site.run("promote", run, "--quiet")
 
     assert (str(base) in result.err) == warns, result.err
+
+
+def test_a_damaged_checkpoint_is_not_the_best_of_its_run_or_of_all(site, folder, best):
+    (best / "model.safetensors").write_bytes(b"cut")
+
+    assert rows(site, folder)["b"]["metric_value"] == 0.5
+    assert site.latest(folder, "--best") == best.with_name("checkpoint-3")
