@@ -151,7 +151,7 @@ Listing::Listing(Context& context, const std::string& folder)
 
 void Listing::hold_open() {
   std::vector<const Entry*> files = files_in(contents_);
-  std::erase_if(files, [this](const Entry* file) { return supplied_.contains(file->path); });
+  std::erase_if(files, [this](const Entry* file) { return is_derived(*file); });
   held_.hold(files, [this](const Entry& file) { return open_stored(file); });
 }
 
@@ -171,14 +171,28 @@ void Listing::for_each(const std::vector<const Entry*>& files,
 }
 
 void Listing::read(const Entry& file, Pass pass, bool from_storage) {
-  if (const auto supplied = supplied_.find(file.path); supplied != supplied_.end()) {
-    contents_.pieces_of(file)[0] = stage::hash(supplied->second);
-    pass.size = file.size();
-    return context_.pipeline().run(*pieces_of(supplied->second), pass);
+  if (const auto derived = derived_.find(file.path); derived != derived_.end()) {
+    note_digests_in(pass, file);
+    return context_.pipeline().run(*derived->second(), pass);
   }
   if (const auto sum = expected_.find(file.path); sum != expected_.end())
     check_sum_in(pass, file, sum->second);
   read_stored(file, std::move(pass), from_storage);
+}
+
+void Listing::note_digests_in(Pass& pass, const Entry& file) {
+  pass.size = file.size();
+  pass.consume = [this, &file, consume = std::move(pass.consume)](const Piece& piece) {
+    Digest& known = contents_.pieces_of(file)[piece.index];
+    if (known != kUnhashed && known != piece.digest) {
+      throw Error(Failure::kDamaged,
+                  root_.path_of(file.stored_path()) + " is damaged: piece " +
+                      std::to_string(piece.index) + " no longer has the hash that it had",
+                  "use another copy");
+    }
+    known = piece.digest;
+    consume(piece);
+  };
 }
 
 void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& sum) {
@@ -195,7 +209,7 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
 }
 
 std::unique_ptr<Bytes> Listing::open(const Entry& file) {
-  if (file.form.is_packed() || supplied_.contains(file.path))
+  if (file.form.is_packed() || is_derived(file))
     return bytes_of(
         context_.scheduler, [this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());
   if (const std::shared_ptr<BulkFile> held = held_.find(file))
@@ -253,17 +267,7 @@ void Listing::read_stored(const Entry& file, Pass pass, bool from_storage) {
   if (from_storage) opened.file().drop_cache();
 
   const std::span<Digest> known = contents_.pieces_of(file);
-  pass.size = file.size();
-  pass.consume = [&, consume = std::move(pass.consume)](const Piece& piece) {
-    if (known[piece.index] != kUnhashed && known[piece.index] != piece.digest) {
-      throw Error(Failure::kDamaged,
-                  path + " is damaged: piece " + std::to_string(piece.index) +
-                      " no longer has the hash that it had",
-                  "use another copy");
-    }
-    known[piece.index] = piece.digest;
-    consume(piece);
-  };
+  note_digests_in(pass, file);
   try {
     run_pass(file, opened, pass);
     if (!is_unchanged()) throw ChangedError(path);

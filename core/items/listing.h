@@ -39,6 +39,8 @@ struct PublishedSum {
 // ChangedError for a file whose stamp differs from the listed one.
 class Listing {
  public:
+  using MakePieces = std::function<std::unique_ptr<PieceSource>()>;
+
   struct HashOptions {
     // Bypasses every cache. A file that cannot be read is then no error: it stays unhashed.
     bool from_storage = false;
@@ -53,8 +55,10 @@ class Listing {
   Contents& contents() { return contents_; }
   const Contents& contents() const { return contents_; }
 
-  // Makes the entry `path` read as `text`, which is at most a piece long, and not from storage.
-  void supply(const std::string& path, std::string text) { supplied_[path] = std::move(text); }
+  // Makes the entry `path` a derived file, whose bytes are not on storage. Each pass over it takes
+  // them from a new result of `make`.
+  void derive(const std::string& path, MakePieces make) { derived_[path] = std::move(make); }
+  bool is_derived(const Entry& file) const { return derived_.contains(file.path); }
   // From now on, a pass over the file `path` skips no piece, and delivers the last piece only if
   // the whole file has this sum.
   void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
@@ -104,6 +108,7 @@ class Listing {
   BulkFile open_stored(const Entry& file);
   void run_pass(const Entry& file, BulkFile& stored, const Pass& pass);
   void read_stored(const Entry& file, Pass pass, bool from_storage);
+  void note_digests_in(Pass& pass, const Entry& file);
   void check_sum_in(Pass& pass, const Entry& file, const PublishedSum& sum);
   void hash_file(const Entry& file, const HashOptions& options, const Progress& progress);
 
@@ -112,7 +117,7 @@ class Listing {
   Links links_;
   Contents contents_;
   Tree tree_;
-  std::map<std::string, std::string> supplied_;
+  std::map<std::string, MakePieces> derived_;
   std::map<std::string, PublishedSum> expected_;
   Listing* damaged_ = nullptr;  // This and its manifest are set by salvage_from().
   const Contents* manifest_of_damaged_ = nullptr;

@@ -30,7 +30,7 @@ RemainingFiles remaining_files(Source& source, Draft& draft) {
   RemainingFiles left;
   for (const Entry* file : draft.spec().wanted) {
     if (!file->is_file() || file->size() < kSmallestSharedBytes ||
-        source.spec().added_files.contains(file->path))
+        source.listing().is_derived(*file))
       continue;
     // Only this process knows at which offset the next frame of a begun packed file goes.
     const bool is_packed = draft.spec().form_of(*file).is_packed();

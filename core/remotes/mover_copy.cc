@@ -57,7 +57,7 @@ class MoverCopy {
                     connection_.host() + " has only rsync, which cannot pack or unpack", kViaSlurm);
       }
       if (entry->size() > 0 && !draft_.writer().is_begun(*entry) &&
-          !source_.spec().added_files.contains(entry->path)) {
+          !source_.listing().is_derived(*entry)) {
         files.push_back(entry);
       }
     }

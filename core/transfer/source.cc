@@ -131,7 +131,8 @@ Source::Source(Context& context, const SourceSpec& spec)
                 "no file in " + spec.path + " matches " + spec.filter.describe(),
                 "check the pattern, and quote it so that the shell leaves it alone");
   }
-  for (const auto& [name, text] : spec.added_files) listing_.supply(name, text);
+  for (const auto& added : spec.added_files)
+    listing_.derive(added.first, [&added] { return pieces_of(added.second); });
   if (spec.names.empty())
     item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
   if (drops_additions()) drop_additions();
@@ -253,7 +254,7 @@ void Source::examine() {
 void Source::check_in_place() {
   const std::deque<Entry>& entries = contents().entries();
   for_each_index(context_.scheduler, entries.size(), context_.depth(), [&](std::size_t i) {
-    if (entries[i].is_file() && !spec_.added_files.contains(entries[i].path))
+    if (entries[i].is_file() && !listing_.is_derived(entries[i]))
       listing_.root().open_to_read(entries[i].path, Links::kFollow);
   });
   if (!item_ || spec_.force) return;
