@@ -23,7 +23,10 @@ bool matches(std::string glob, const std::string& path) {
 }
 
 bool any_matches(const std::vector<std::string>& globs, const std::string& path) {
-  return std::ranges::any_of(globs, [&](const std::string& glob) { return matches(glob, path); });
+  return std::ranges::any_of(globs, [&](const std::string& glob) {
+    // A leading "**/" may also stand for no folder at all.
+    return matches(glob, path) || (glob.starts_with("**/") && matches(glob.substr(2), path));
+  });
 }
 
 }  // namespace

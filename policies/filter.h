@@ -7,7 +7,8 @@
 namespace stage {
 
 // Chooses among a tree's paths. A glob without a slash matches a name at any depth. A glob with a
-// slash matches from the root, and its `*` crosses slashes. A folder's match covers its content.
+// slash matches from the root, and its `*` crosses slashes. One that begins with `**/` matches at
+// the top too. A folder's match covers its content.
 struct Filter {
   std::vector<std::string> include;      // If there are any, a file must match one.
   std::vector<std::string> exclude;      // Wins over `include`.

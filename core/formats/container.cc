@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <utility>
 
 #include "core/formats/dcp.h"
@@ -12,6 +13,7 @@
 #include "core/formats/tensor_bundle.h"
 #include "core/formats/zip.h"
 #include "io/base/path.h"
+#include "policies/name_words.h"
 
 namespace stage {
 namespace {
@@ -91,11 +93,23 @@ constexpr auto kFormats = std::to_array<Format>({
     {".pickle", check_pickled},
     {".pdparams", check_pickled},
     {".pdopt", check_pickled},
-    {".onnx", check_nothing},
+    {".onnx", check_onnx},
     {".msgpack", check_nothing},
     {".tflite", check_nothing},
     {".nemo", check_nothing},
 });
+
+// These stand apart from kFormats, since such a file is no sign of a model or a checkpoint.
+constexpr auto kDataFormats = std::to_array<Format>({
+    {".parquet", check_parquet},
+    {".arrow", check_arrow},
+    {".arrows", check_arrow},
+    {".feather", check_arrow},
+    {".tar", check_tar},
+    {"/state.json", check_dataset_state},
+    {"/dataset_dict.json", check_dataset_dict},
+});
+constexpr std::string_view kTokenIndex = ".idx";
 
 // DCP writes ".metadata", or "__RANK.metadata" if each rank writes its own.
 bool is_dcp_metadata(std::string_view name) {
@@ -106,15 +120,33 @@ bool is_dcp_metadata(std::string_view name) {
 
 bool is_mac_side_file(const std::string& name) { return name_of(name).starts_with("._"); }
 
+FormatCheck check_by_suffix(std::span<const Format> formats, const std::string& name) {
+  const auto format =
+      std::ranges::find_if(formats, [&](const Format& one) { return name.ends_with(one.suffix); });
+  return format == formats.end() ? nullptr : format->check;
+}
+
 FormatCheck check_for(const std::string& name) {
   if (is_mac_side_file(name)) return nullptr;
   if (is_dcp_metadata(name_of(name)))
     return [](const Prefetched& file) { return read_dcp_metadata(file).check; };
   if (is_shard_index(name))
     return [](const Prefetched& file) { return read_shard_index(file).check; };
-  const auto format =
-      std::ranges::find_if(kFormats, [&](const Format& one) { return name.ends_with(one.suffix); });
-  return format == kFormats.end() ? nullptr : format->check;
+  return check_by_suffix(kFormats, name);
+}
+
+// Whether the name promises data. Under any other name, an empty file may be a mere marker, and a
+// Git LFS pointer a fixture that nobody needs.
+bool is_named_like_shard(const std::string& name) {
+  return !name.ends_with(kTokenIndex) && !name.ends_with(".json") &&
+         (name.find_first_of("0123456789") != name.npos ||
+          has_word(name, {"data", "dataset", "shard", "train", "validation", "test"}));
+}
+
+ContainerCheck check_data_file(const std::string& name, const Prefetched& file) {
+  if (file.size() == 0) return check_nothing(file);
+  if (!name.ends_with(kTokenIndex)) return check_by_suffix(kDataFormats, "/" + name)(file);
+  return check_megatron_index(file, name.substr(0, name.size() - kTokenIndex.size()) + ".bin");
 }
 
 }  // namespace
@@ -140,14 +172,25 @@ bool is_shard_index(const std::string& name) {
 
 bool may_be_container(const std::string& name) { return check_for(name) != nullptr; }
 
+bool may_be_data_file(const std::string& path) {
+  const std::string rooted = "/" + path;
+  return (path.ends_with(kTokenIndex) || check_by_suffix(kDataFormats, rooted) != nullptr) &&
+         rooted.find("/.") == rooted.npos && rooted.find("/_") == rooted.npos;
+}
+
 ContainerCheck check_container(const std::string& name, const Bytes& bytes) {
   const FormatCheck check = check_for(name);
-  if (check == nullptr) return {Soundness::kUnknown, kUncheckedFormat};
+  if (check == nullptr && !may_be_data_file(name)) return {Soundness::kUnknown, kUncheckedFormat};
   return catch_unsound([&] {
     const Prefetched file(bytes, 0, kHeadBytes);
-    if (name.ends_with(kAnyState)) return file.size() == 0 ? check_nothing(file) : check(file);
+    const auto read = [&] {
+      if (check == nullptr) return check_data_file(name_of(name), file);
+      return file.size() == 0 ? check_nothing(file) : check(file);
+    };
+    if (check == nullptr ? !is_named_like_shard(name_of(name)) : name.ends_with(kAnyState))
+      return read();
     require_content(file.part());
-    ContainerCheck result = check(file);
+    ContainerCheck result = read();
     // The reader comes first, as an HDF5 file may begin with any text of its user's.
     if (result.soundness != Soundness::kSound && is_error_page(file.part(), file.size())) {
       throw damaged_container("is a web page or an error message: its download failed");

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 
@@ -22,17 +23,26 @@ struct ContainerCheck {
   std::string why;  // Empty if sound. In a message it follows the file's name: "is 1 byte short".
   // How many bytes of tensors the file holds, if its format says so.
   std::optional<std::uint64_t> tensor_bytes;
+  // The files that a sound file cannot be loaded without, as paths from its folder, each with the
+  // least length that it must have.
+  std::map<std::string, std::uint64_t> needed_files;
 };
 
 // The `why` of a file in a format that has no reader. Nothing suggests that such a file is damaged.
 inline constexpr const char* kUncheckedFormat = "is not in a format that can be checked";
+// The `why` of a tar or an Arrow stream that stops between two members. Its loaders accept it.
+inline constexpr const char* kNoEndMark = "has no end mark, so its writer may not have finished";
 
 // Whether the name is like model.safetensors.index.json or pytorch_model.bin.index.fp16.json.
 bool is_shard_index(const std::string& name);
 
-// Whether check_container() has a check for files of this name. It has none for the `._NAME` that a
-// Mac puts beside a file.
+// Whether check_container() has a check for files of this name, as a part of a model or a
+// checkpoint. It has none for the `._NAME` that a Mac puts beside a file.
 bool may_be_container(const std::string& name);
+
+// Whether it has one for this path as a part of a data set. Like their loaders, it passes over the
+// files and folders whose names begin with a dot or an underscore.
+bool may_be_data_file(const std::string& path);
 
 // Checks the structure of the file `name` from its header and its tail, without reading its
 // payload. Whatever the bytes are, it throws only if storage fails.

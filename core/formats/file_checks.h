@@ -2,11 +2,13 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
 #include "core/formats/pickle.h"
+#include "core/formats/reading.h"
 #include "io/codec/tensor_map.h"
 
 // The checks of single formats that check_container() chooses from. A format whose content the
@@ -48,6 +50,30 @@ Pickle read_old_torch(const Bytes& bytes, std::size_t max_memory);
 // Checks the tar that the first releases of PyTorch wrote, in which torchvision's early weights are
 // still passed around. Any other tar is unknown.
 ContainerCheck check_torch_tar(const Bytes& bytes);
+
+// The checks from here to check_dataset_dict() take a file whose head has been read, and is not
+// empty. A file that does not begin as their format does is unknown.
+
+// Checks that an ONNX model is as long as its graph says, and lists its external data.
+ContainerCheck check_onnx(const Prefetched& file);
+
+// Checks that a Parquet file ends with its footer, which may be encrypted.
+ContainerCheck check_parquet(const Prefetched& file);
+
+// Checks that an Arrow or Feather file ends with its footer, or that an Arrow stream does not end
+// inside a message.
+ContainerCheck check_arrow(const Prefetched& file);
+
+// Checks that a tar does not end inside a member. Only a tar without an end mark is walked whole.
+ContainerCheck check_tar(const Prefetched& file);
+
+// Checks the length of the index of a Megatron or fairseq data set, and lists the file `tokens`.
+ContainerCheck check_megatron_index(const Prefetched& file, const std::string& tokens);
+
+// These list the shards in the state.json, and the splits in the dataset_dict.json, that the
+// library datasets writes in save_to_disk.
+ContainerCheck check_dataset_state(const Prefetched& file);
+ContainerCheck check_dataset_dict(const Prefetched& file);
 
 // Whether a file of `size` bytes that begins with `head` is what a server sends in place of a
 // download: a web page, or an error as XML, JSON or a line of text.

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <map>
+#include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/formats/container.h"
 #include "core/items/storage_view.h"
@@ -15,6 +16,7 @@
 #include "core/transfer/source_walk.h"
 #include "io/base/path.h"
 #include "io/fs/links.h"
+#include "policies/installed_files.h"
 #include "policies/name_numbers.h"
 
 namespace stage {
@@ -30,23 +32,83 @@ void warn_about(Context& context, const SourceSpec& spec, const std::string& tex
   context.reporter.warn(replace_all(text, spec.path, spec.location()));
 }
 
-// Returns the fault of the first damaged container file by path.
+// Packages ship broken files for their own tests, and Python's .pth files are not PyTorch's. So
+// nothing that is installed in an environment is checked.
+InstalledFiles installed_in(const Source& source) {
+  InstalledFiles installed;
+  for (const Entry& entry : source.contents().entries()) installed.note(entry.path);
+  return installed;
+}
+
+// Whether the copy has Megatron's tokens at `path` in parts or compressed, as they are published.
+bool has_tokens_in_other_form(const Contents& contents, const std::string& path) {
+  const auto has_prefix = [&](const std::string& prefix) {
+    const auto next = std::ranges::lower_bound(contents.entries(), prefix, {}, &Entry::path);
+    return next != contents.entries().end() && next->path.starts_with(prefix);
+  };
+  return has_prefix(path + ".") || has_prefix(path.substr(0, path.rfind('.')) + "-00000-of-");
+}
+
+// Says what is wrong with the file `path`, of which the file `index` needs `length` bytes. Nothing
+// is wrong with a file that the user has left out.
+std::string fault_of_needed_file(const View& view, const Source& source, const std::string& index,
+                                 const std::string& path, std::uint64_t length) {
+  const SourceSpec& spec = source.spec();
+  const auto holds_it = [&](const std::string& name) { return is_within(path, name); };
+  if (!spec.filter.takes(path) ||
+      (!spec.names.empty() && std::ranges::none_of(spec.names, holds_it)))
+    return {};
+  const Entry* listed = source.contents().find(path);
+  const std::optional<FileFacts> facts = listed != nullptr && listed->is_file()
+                                             ? FileFacts{.size = listed->size()}
+                                             : view.facts(join(spec.root, path));
+  if (!facts && index.ends_with(".idx") && has_tokens_in_other_form(source.contents(), path))
+    return {};
+  if (!facts || facts->is_folder) return "is missing, and " + index + " needs it";
+  if (facts->size >= length) return {};
+  if (facts->size == 0) return "is empty, and " + index + " needs it";
+  return "is " + count_of(length - facts->size, "byte") + " shorter than " + index + " says";
+}
+
+// Returns the fault of the first file by path that is a damaged container, or is not as a container
+// needs it.
 Damage check_containers(Context& context, const View& view, Source& source) {
+  const SourceSpec& spec = source.spec();
+  const InstalledFiles installed = installed_in(source);
   std::vector<const Entry*> files;
   for (const Entry& entry : source.contents().entries()) {
-    if (entry.is_file() && may_be_container(name_of(entry.path))) files.push_back(&entry);
+    if (entry.is_file() && !installed.contains(entry.path) &&
+        (may_be_container(name_of(entry.path)) || may_be_data_file(entry.path)))
+      files.push_back(&entry);
   }
-  std::map<std::string, Damage> faults;
+  std::map<std::string, std::string> faults;
+  std::map<std::string, std::string> faults_of_needed;
+  std::vector<std::string> raw;  // Raw numbers may begin like a container by chance.
+  std::set<std::string> unclosed;
   view.for_each(files.size(), [&](std::size_t i) {
-    const std::string path = join(source.spec().root, files[i]->path);
+    const std::string& own = files[i]->path;
+    const std::string path = join(spec.root, own);
     const std::unique_ptr<Bytes> bytes = view.open(path);
     if (!bytes || bytes->size() != files[i]->size()) throw ChangedError(path);
     const ContainerCheck check = check_container(name_of(path), *bytes);
-    if (check.soundness == Soundness::kDamaged)
-      faults[path] = {files[i]->path + " " + check.why, path};
+    if (check.soundness == Soundness::kDamaged) faults[own] = check.why;
     if (check.soundness == Soundness::kUnknown) context.reporter.detail(path + " " + check.why);
+    if (check.why == kNoEndMark) unclosed.insert(path);
+    for (const auto& [name, length] : check.needed_files) {
+      const std::string needed = join(parent_of(own), name);
+      if (needed.ends_with(".bin")) raw.push_back(needed);
+      const std::string why = fault_of_needed_file(view, source, own, needed, length);
+      if (why.empty()) continue;
+      faults_of_needed[needed] = why;
+      break;
+    }
   });
-  return faults.empty() ? Damage() : faults.begin()->second;
+  for (const std::string& path : raw) faults.erase(path);
+  faults.merge(faults_of_needed);
+  if (!unclosed.empty()) warn_about(context, spec, *unclosed.begin() + " " + kNoEndMark);
+  if (faults.empty()) return {};
+  const auto& [path, why] = *faults.begin();
+  return {path + " " + why, join(spec.root, path)};
 }
 
 // Returns what is wrong with those files of an inspected save that `spec` takes from `root`, and
@@ -81,8 +143,10 @@ Damage damage_in_copy(Context& context, const SourceSpec& spec, const std::strin
 Damage check_tree(Context& context, const View& view, Source& source) {
   const SourceSpec& spec = source.spec();
   if (!spec.names.empty()) return {};
+  const InstalledFiles installed = installed_in(source);
   std::vector<std::string> paths;
   for (const Entry& entry : source.contents().entries()) {
+    if (installed.contains(entry.path)) continue;
     if (entry.path.find_first_of("0123456789") != std::string::npos ||
         entry.path.find("index") != std::string::npos || entry.path.ends_with(".ocdbt") ||
         entry.path.ends_with("_sharding"))

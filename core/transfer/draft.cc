@@ -37,6 +37,13 @@ bool agree_with(std::span<const SyncedPiece> pieces, std::span<const Digest> kno
   });
 }
 
+// Python trusts a compiled file only while its source has the mtime that it records. Where a purge
+// may go by that time, a new copy must not look old.
+bool keeps_mtime(const Entry& file, const Tier* tier) {
+  return file.path.ends_with(".py") && file.stamp.mtime_ns > 0 && tier != nullptr &&
+         !tier->purge_after;
+}
+
 }  // namespace
 
 Draft::Draft(Context& context, Destination& destination, Source& source, DraftSpec spec,
@@ -49,6 +56,7 @@ Draft::Draft(Context& context, Destination& destination, Source& source, DraftSp
       bytes_written_(bytes_written),
       access_(context, destination, source, spec_),
       stripe_layout_(destination.stripe_layout()),
+      tier_(context.tier_of(destination.path())),
       folder_(context, destination.drafts(), slot_of(context, destination, spec_),
               key_of(source, spec_)),
       journal_(folder_.folder(), Journal::kName, [this] { folder_.sync_name(); }),
@@ -80,7 +88,8 @@ std::optional<Placement> Draft::placement_of(const Entry& file) const {
   return Placement{.form = spec_.form_of(file),
                    .permissions = access_.of(file),
                    .first_number = file.first_piece,
-                   .stripes = stripe_layout_ ? 1 : stripes_for(file.size())};
+                   .stripes = stripe_layout_ ? 1 : stripes_for(file.size()),
+                   .keeps_mtime = keeps_mtime(file, tier_)};
 }
 
 void Draft::prepare(Steps& deleted) {

@@ -82,6 +82,7 @@ class Draft {
   std::uint64_t& bytes_written_;
   const DraftAccess access_;
   const std::optional<std::string> stripe_layout_;  // If unset, files are striped by their sizes.
+  const Tier* const tier_;                          // Null outside the tiers.
   std::optional<Reservation> reservation_;  // It is released only after the folder has gone.
   DraftFolder folder_;
   Journal journal_;

@@ -29,6 +29,11 @@ std::string stored_name(const Entry& file, const Placement& placement) {
   return name_of(stored_path(file.path, placement.form));
 }
 
+bool is_past_its_tick(const Stamp& stamp) {
+  const Time now = std::chrono::system_clock::now();
+  return tick_left(time_from_ns(stamp.mtime_ns), FileClock::kLocal, now).count() == 0;
+}
+
 }  // namespace
 
 struct DraftWriter::OpenFile {
@@ -174,6 +179,12 @@ void DraftWriter::finish_file(const Entry& file) {
   const std::span<const Digest> pieces = source_.contents().pieces_of(file);
   const bool awaits_whole_sync = !is_large(file.size()) && syncs_as_a_whole_;
   if (open->packer) open->packer->finish();
+  if (open->placement.keeps_mtime) {
+    context_.best_effort([&] {
+      tree_.folder_holding(file.path)->set_modified(stored_name(file, open->placement),
+                                                    file.stamp.mtime_ns);
+    });
+  }
   FileStatus status =
       open->placement.gives_access
           ? give_access(open->bulk.file(), open->placement.permissions, open->is_resumed)
@@ -192,12 +203,15 @@ void DraftWriter::finish_file(const Entry& file) {
   if (pieces.empty()) return;
   if (open->last)
     (awaits_whole_sync ? awaiting_whole_sync_ : awaiting_journal_).push_back(*open->last);
-  if (is_whole_second(time_from_ns(status.stamp.ctime_ns))) {
+  const bool has_whole_seconds = is_whole_second(time_from_ns(status.stamp.ctime_ns));
+  if (has_whole_seconds && !open->placement.keeps_mtime) {
     fresh_.push_back({&file, status.stamp});
     add_sightings_past_their_tick();
   } else {
     add_sighting({&file, status.stamp});
-    written_.add(file.path, status.stamp);
+    // An mtime that is kept cannot be backdated, so its second is waited out unless it is over.
+    if (!has_whole_seconds || !is_past_its_tick(status.stamp))
+      written_.add(file.path, status.stamp);
   }
 }
 
@@ -207,11 +221,7 @@ void DraftWriter::add_sighting(const FinishedFile& finished) {
 }
 
 void DraftWriter::add_sightings_past_their_tick() {
-  const Time now = std::chrono::system_clock::now();
-  const auto is_past = [&](const FinishedFile& finished) {
-    return tick_left(time_from_ns(finished.stamp.mtime_ns), FileClock::kLocal, now).count() == 0;
-  };
-  for (; !fresh_.empty() && is_past(fresh_.front()); fresh_.pop_front())
+  for (; !fresh_.empty() && is_past_its_tick(fresh_.front().stamp); fresh_.pop_front())
     add_sighting(fresh_.front());
 }
 
@@ -222,7 +232,7 @@ void DraftWriter::backdate(const FinishedFile& finished) {
   const std::shared_ptr<const Folder> parent = tree_.folder_holding(file.path);
   const std::string name = stored_name(file, place_(file).value());
   const std::int64_t seconds = finished.stamp.mtime_ns / std::nano::den - kBackdatedSeconds;
-  context_.best_effort([&] { parent->set_modified(name, seconds); });
+  context_.best_effort([&] { parent->set_modified(name, seconds * std::nano::den); });
   const std::optional<FileStatus> status = parent->status_of(name);
   if (!status) throw ChangedError(parent->path_of(name));
   add_sighting({&file, status->stamp});

@@ -30,6 +30,7 @@ struct Placement {
   bool gives_access = true;
   unsigned stripes =
       1;  // Over how many of Lustre's servers it is spread. With 1, its folder decides.
+  bool keeps_mtime = false;  // Whether it gets the mtime of its source.
 };
 
 // Writes one process's share of the files into a draft. Its journal never lists a byte that a power

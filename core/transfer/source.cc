@@ -15,6 +15,7 @@
 #include "core/transfer/source_walk.h"
 #include "io/base/path.h"
 #include "io/process/process_token.h"
+#include "policies/installed_files.h"
 
 namespace stage {
 namespace {
@@ -36,15 +37,21 @@ void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
   });
 }
 
-// Drops Python's compiled files, and each __pycache__ folder that holds nothing else.
+// Drops Python's compiled files, and each __pycache__ folder that holds nothing else. Those of an
+// environment's packages stay, or each node would compile them again.
 void drop_python_cache(std::deque<Entry>& entries) {
+  InstalledFiles installed;
+  for (const Entry& entry : entries) installed.note(entry.path);
+  const auto is_dropped = [&](const std::string& path) {
+    return is_python_cache(path) && !(path.ends_with(".pyc") && installed.contains(path));
+  };
   std::set<std::string> needed;
   for (const Entry& entry : entries) {
     const std::string folder = parent_of(entry.path);
-    if (is_python_cache(folder) && !is_python_cache(entry.path)) needed.insert(folder);
+    if (is_python_cache(folder) && !is_dropped(entry.path)) needed.insert(folder);
   }
   std::erase_if(entries, [&](const Entry& entry) {
-    return is_python_cache(entry.path) && !needed.contains(entry.path);
+    return is_dropped(entry.path) && !needed.contains(entry.path);
   });
 }
 

@@ -16,6 +16,7 @@
 #include <atomic>
 #include <cerrno>
 #include <functional>
+#include <ratio>
 #include <string>
 
 namespace stage {
@@ -78,8 +79,9 @@ std::int64_t set_mode(const Request& r) {
 }
 
 std::int64_t set_modified(const Request& r) {
-  const std::array<timespec, 2> times{
-      {{.tv_nsec = UTIME_OMIT}, {.tv_sec = static_cast<time_t>(r.offset)}}};
+  const std::array<timespec, 2> times{{{.tv_nsec = UTIME_OMIT},
+                                       {.tv_sec = static_cast<time_t>(r.offset / std::nano::den),
+                                        .tv_nsec = static_cast<long>(r.offset % std::nano::den)}}};
   return ::utimensat(r.fd, r.name, times.data(), AT_SYMLINK_NOFOLLOW);
 }
 

@@ -32,7 +32,7 @@ enum class Op : std::uint8_t {
   kSetMode,         // mode
   kSetGroup,        // mode holds the group
   kSetTimesToNow,   //
-  kSetModified,     // name; offset holds the new mtime in seconds
+  kSetModified,     // name; offset holds the new mtime in nanoseconds
   kGetProject,      // -> the id of the quota project
   kGetAttribute,    // name (may be empty), the attribute other_name, data, size -> bytes
   kSetAttribute,    // the attribute other_name, data, size; size 0 removes it

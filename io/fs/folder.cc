@@ -244,9 +244,9 @@ bool Folder::make_hard_link(const std::string& name, const std::string& new_name
   return result == 0;
 }
 
-void Folder::set_modified(const std::string& name, std::int64_t seconds) const {
+void Folder::set_modified(const std::string& name, std::int64_t time_ns) const {
   perform(
-      {.op = Op::kSetModified, .name = name.c_str(), .offset = static_cast<std::uint64_t>(seconds)},
+      {.op = Op::kSetModified, .name = name.c_str(), .offset = static_cast<std::uint64_t>(time_ns)},
       "set the time of");
 }
 

@@ -91,7 +91,7 @@ class Folder : public Handle {
   void make_link(const std::string& name, const std::string& target) const;
   // Gives the file `name` the further name `new_name`. Returns false if that is taken.
   bool make_hard_link(const std::string& name, const std::string& new_name) const;
-  void set_modified(const std::string& name, std::int64_t seconds) const;  // Follows no link.
+  void set_modified(const std::string& name, std::int64_t time_ns) const;  // Follows no link.
 
   // Replaces a file or an empty folder at the new name.
   void rename(const std::string& name, const Folder& to, const std::string& new_name) const;

@@ -22,8 +22,9 @@ def source(site):
         ("--include a.dat --include b.*", {"a.dat", "sub/a.dat", "b.log"}),
         ("--exclude sub --exclude *.log", {"a.dat", "b"}),
         ("--include [ab]", {"b"}),
+        ("--include **/*.dat --exclude **/sub", {"a.dat"}),
     ],
-    ids=["name-at-any-depth", "whole-folder", "class"],
+    ids=["name-at-any-depth", "whole-folder", "class", "stars-at-the-top"],
 )
 def test_globs_choose_the_files(site, source, flags, expected):
     copy = site.copy(source, site.scratch / "copy", *flags.split())

@@ -18,6 +18,7 @@
 #include "core/formats/zarr.h"
 #include "core/formats/zip.h"
 #include "fuzz/target.h"
+#include "support/data_samples.h"
 
 namespace stage::fuzz {
 namespace {
@@ -188,9 +189,20 @@ bool torch_tar(const std::string& input) {
 bool zarr_chunk(const std::string& input) { return is_sound(check_zarr_chunk(MemoryBytes(input))); }
 
 bool error_page(const std::string& input) {
-  const ContainerCheck check = check_container("a.onnx", MemoryBytes(input));
+  const ContainerCheck check = check_container("a.tflite", MemoryBytes(input));
   require(!is_sound(check), "what has no reader is not sound");
   return check.soundness == Soundness::kDamaged;
+}
+
+Target data_file(const std::string& target, const std::string& name,
+                 std::vector<std::string> seeds) {
+  const auto run = [name](const std::string& input) {
+    const ContainerCheck check = check_container(name, MemoryBytes(input));
+    for (const auto& needed : check.needed_files)
+      require(is_sound(check) && stays_inside(needed.first), "a needed file lies in its folder");
+    return is_sound(check);
+  };
+  return {target, run, std::move(seeds)};
 }
 
 std::vector<std::string> pickles() {
@@ -235,6 +247,17 @@ std::vector<Target> container_targets() {
                 {sample_gguf(), sample_gguf({{2, 64, 36}, {}}, 1), sample_gguf({})}),
       container("hdf5", "a.h5",
                 {sample_hdf5(0), sample_hdf5(1), sample_hdf5(3), sample_hdf5(2, 512)}),
+      data_file("parquet", "0.parquet", {sample_table(), sample_table("PARE")}),
+      data_file("arrow", "0.arrow",
+                {sample_table("ARROW1"), arrow_message("") + arrow_message("rows") + arrow_end()}),
+      data_file("tar", "0.tar", {tar_member("", '5') + tar_member("text") + tar_end()}),
+      data_file("token_index", "a.idx",
+                {sample_token_index({3, 4}), sample_token_index({3}, false)}),
+      data_file(
+          "onnx", "a.onnx",
+          {sample_onnx(proto_field(5, external_tensor({{"location", "w"}, {"length", "8"}})))}),
+      data_file("dataset_state", "state.json", {R"({"_data_files": [{"filename": "a.arrow"}]})"}),
+      data_file("dataset_dict", "dataset_dict.json", {R"({"splits": ["train"]})"}),
       {"pickle", pickle, pickles()},
       {"dcp",
        dcp,

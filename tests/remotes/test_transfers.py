@@ -156,7 +156,7 @@ def test_a_plain_folder_is_examined_and_compared_by_hash(site, far):
     source = write_model(far.root / "work/upload")
     write_random(source / "extra/big.dat")
     far.own()
-    words = ("pull", "far:work/upload", "--exclude", "extra")
+    words = ("pull", "far:work/upload", "--exclude", "**/extra")
 
     first = far.run(*words).path
     assert names(first) == [".stage", "config.json", "model.safetensors"]

@@ -1,0 +1,22 @@
+#include "policies/installed_files.h"
+
+#include <gtest/gtest.h>
+
+namespace stage {
+namespace {
+
+TEST(InstalledFiles, LieAmongPackagesOrInACondaEnvironment) {
+  InstalledFiles installed;
+  installed.note("envs/a/conda-meta");
+  installed.note("my-conda-meta");
+  for (const char* path : {"envs/a/lib/os.py", "v/lib/site-packages/a.pth", "dist-packages/a/b"})
+    EXPECT_TRUE(installed.contains(path)) << path;
+  for (const char* path : {"model.pt", "envs/ab/c", "envs/a", "my-site-packages/a", ""})
+    EXPECT_FALSE(installed.contains(path)) << path;
+
+  installed.note("conda-meta");
+  EXPECT_TRUE(installed.contains("model.pt"));
+}
+
+}  // namespace
+}  // namespace stage
