@@ -66,6 +66,14 @@ void print(const Invocation& invocation, const Status& status) {
   const bool has_bar = invocation.out.terminal_columns().value_or(SIZE_MAX) >= kColumnsForABar;
   for (const TierStatus& tier : status.tiers) tiers.push_back(to_row(tier, has_bar));
   print_table(invocation.out, tiers);
+  for (const TierStatus& one : status.tiers) {
+    if (!one.tier.ends) continue;
+    const Time ends = *one.tier.ends;
+    invocation.out.write(ends <= context.caller.now()
+                             ? fmt::format("{} ended on {}.\n", one.tier.name, date_of(ends))
+                             : fmt::format("{} ends on {}, in {}d.\n", one.tier.name, date_of(ends),
+                                           days_until(ends, context)));
+  }
 
   Rows risks{{"AT RISK", "LEFT", "SIZE", "TO SAVE IT"}};
   for (const AtRisk& risk : status.at_risk) {
@@ -73,11 +81,15 @@ void print(const Invocation& invocation, const Status& status) {
                      fmt::format("{}d", days_until(risk.deadline, context)),
                      format_size(risk.bytes), risk.command});
   }
-  if (status.at_risk.empty()) {
-    invocation.out.write("\nNothing is at risk.\n");
-  } else {
-    print_list(invocation, risks);
+  Rows others{{"OTHERS' AT RISK", "LEFT", "SIZE", "OWNER"}};
+  for (const TeammateAtRisk& one : status.others_at_risk) {
+    others.push_back({context.describe(one.item.path),
+                      fmt::format("{}d", days_until(one.deadline, context)),
+                      format_size(one.item.size.bytes), user_name(one.item.owner)});
   }
+  if (risks.size() == 1 && others.size() == 1) invocation.out.write("\nNothing is at risk.\n");
+  if (risks.size() > 1) print_list(invocation, risks);
+  if (others.size() > 1) print_list(invocation, others);
 
   Rows tracked{{"TRACKED", "RULES"}};
   for (const Tracked& one : status.tracked)
@@ -89,7 +101,7 @@ void print(const Invocation& invocation, const Status& status) {
   }
 }
 
-Json to_json(const TierStatus& status) {
+Json to_json(const TierStatus& status, const Context& context) {
   const Tier& tier = status.tier;
   Json quotas = Json::array();
   for (const Quota& quota : status.quotas) {
@@ -107,15 +119,18 @@ Json to_json(const TierStatus& status) {
           {"staged_files", status.staged.files},
           {"budget", or_null(tier.budget_bytes)},
           {"max_files", or_null(tier.max_files)},
+          {"ends", tier.ends ? Json(time_text(*tier.ends)) : Json()},
+          {"days_left", tier.ends ? Json(days_until(*tier.ends, context)) : Json()},
           {"quotas", quotas}};
 }
 
 Json to_json(const Status& status, const Context& context) {
   Json json{{"tiers", Json::array()},
             {"at_risk", Json::array()},
+            {"others_at_risk", Json::array()},
             {"tracked", Json::array()},
             {"last_sweep", nullptr}};
-  for (const TierStatus& tier : status.tiers) json["tiers"].push_back(to_json(tier));
+  for (const TierStatus& tier : status.tiers) json["tiers"].push_back(to_json(tier, context));
   for (const AtRisk& risk : status.at_risk) {
     json["at_risk"].push_back({{"path", risk.path},
                                {"bytes", risk.bytes},
@@ -123,6 +138,13 @@ Json to_json(const Status& status, const Context& context) {
                                {"days_left", days_until(risk.deadline, context)},
                                {"tracked", risk.is_tracked},
                                {"command", risk.command}});
+  }
+  for (const TeammateAtRisk& one : status.others_at_risk) {
+    json["others_at_risk"].push_back({{"path", one.item.path},
+                                      {"owner", user_name(one.item.owner)},
+                                      {"bytes", one.item.size.bytes},
+                                      {"deadline", time_text(one.deadline)},
+                                      {"days_left", days_until(one.deadline, context)}});
   }
   for (const Tracked& tracked : status.tracked) json["tracked"].push_back(stage::to_json(tracked));
   if (const std::optional<LastSweep>& last = status.last_sweep) {

@@ -5,6 +5,7 @@ namespace stage {
 std::optional<std::string> explain_loss(const FallbackFacts& facts) {
   // A move leaves the run's folder in place, unless that folder was the checkpoint itself.
   if (facts.was_moved && (facts.run_exists || facts.was_the_run_folder)) return "it was moved";
+  if (facts.went_with_its_tier) return "its tier has ended";
   // Retention rules never empty a run, so they cannot explain an empty one.
   if (facts.run_has_checkpoints && facts.was_dropped()) return "a rule dropped it";
   if (facts.may_be_purged()) return "the purge may have taken it";

@@ -25,6 +25,7 @@ struct FallbackFacts {
 
   bool was_moved = false;  // `promote --move` made the copy.
   bool run_exists = false;
+  bool went_with_its_tier = false;  // The copy was rescued from the run's tier, which is now gone.
   bool was_the_run_folder = false;  // The original was the run's folder itself.
   bool run_has_checkpoints = false;
   bool is_copy_resumable = false;

@@ -1,11 +1,13 @@
 #include "core/base/units.h"
 
+#include <fmt/chrono.h>
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdlib>
+#include <ctime>
 #include <optional>
 
 #include "core/base/text.h"
@@ -171,6 +173,43 @@ std::string format_size(std::uint64_t bytes) {
   std::size_t unit = 0;
   for (; std::round(value * 10) >= 10240; ++unit) value /= 1024;
   return fmt::format("{:g} {}", std::round(value * 10) / 10, kUnits.at(unit));
+}
+
+std::chrono::sys_seconds parse_date(std::string_view text) {
+  const auto refusal = [&](const std::string& cause) {
+    return Error(Failure::kUsage, quote(text) + " is not a date: " + cause,
+                 "write it like 2027-06-30, or 2027-06-30 18:00 +02:00");
+  };
+  const std::string typed = replace_all(lower_case(trim(text)), "/", "-");
+  const char* rest = typed.c_str();
+  std::tm parts{};
+  const auto take = [&](const char* format) {
+    std::tm more = parts;
+    const char* end = ::strptime(rest, format, &more);
+    if (end == nullptr) return false;
+    parts = more;
+    rest = end;
+    return true;
+  };
+  if (typed.find_first_not_of(kDecimalDigits) != 4) throw refusal("it must begin with the year");
+  if (!take("%Y-%m-%d") || is_digit(*rest))
+    throw refusal("a month and its day must follow the year");
+  if ((take("t%H:%M") || take(" %H:%M")) && take(":%S") && take(".")) {
+    while (is_digit(*rest)) ++rest;
+  }
+  if (!take(" z") && !take(" utc")) take(" %z");
+  if (*rest != '\0') throw refusal(quote(trim(rest)) + " is neither a time nor an offset from UTC");
+  if (parts.tm_year < 100 || parts.tm_year >= 200)
+    throw refusal("the year must be from 2000 to 2099");
+  const std::tm as_typed = parts;
+  const std::time_t seconds = ::timegm(&parts);
+  if (parts.tm_mon != as_typed.tm_mon) throw refusal("that month has no such day");
+  return std::chrono::sys_seconds(std::chrono::seconds(seconds - as_typed.tm_gmtoff));
+}
+
+std::string format_date(std::chrono::sys_seconds time) {
+  const std::string text = fmt::format("{:%FT%TZ}", fmt::gmtime(time.time_since_epoch().count()));
+  return replace_all(text, "T00:00:00Z", "");
 }
 
 std::string format_duration(std::chrono::seconds duration) {

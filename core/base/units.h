@@ -27,6 +27,10 @@ std::uint64_t parse_rate(std::string_view text);
 // Reads "90s", "1.5h", "40 days" or "3m 20s". A unit is required, and the most is 100 years.
 std::chrono::seconds parse_duration(std::string_view text);
 
+// Reads "2027-06-30" as the start of that day in UTC. A time and a zone may follow, as in
+// "2027-06-30 18:00" or "2027-06-30T18:00:00+02:00".
+std::chrono::sys_seconds parse_date(std::string_view text);
+
 // Reads "500000" or "500_000".
 std::uint64_t parse_count(std::string_view text);
 
@@ -35,5 +39,8 @@ std::string format_size(std::uint64_t bytes);
 
 // Returns "3m 20s" or "40d": the two largest units, rounded down. A negative duration is "0s".
 std::string format_duration(std::chrono::seconds duration);
+
+// Returns "2027-06-30", or "2027-06-30T16:00:00Z" for any other time than midnight in UTC.
+std::string format_date(std::chrono::sys_seconds time);
 
 }  // namespace stage

@@ -18,6 +18,9 @@ std::string settings_template() {
 #  fast:
 #    path: $FAST
 #    budget: 800GiB    # Beyond it, spare copies that you pulled make way.
+#  work:
+#    ends: 2099-06-30  # When the site deletes it. Before that, sweeps copy your items away.
+#    rescue_to: [home]
 #  scratch:
 #    path: $SCRATCH
 #    purge_after: 40d  # The site's rule.

@@ -233,11 +233,24 @@ class ResumeChooser {
   }
 
   bool had_old_file(Checkpoint& copy) const {
-    // A copy that came back from a remote lists the times of its fetch.
-    if (!source_of(copy).starts_with('/') && may_be_purged(copy.position.saved)) return true;
+    // A copy that came back from a remote lists the times of its fetch, and one from a tier that
+    // ends may list those of an earlier copy.
+    const bool is_indirect =
+        !source_of(copy).starts_with('/') || copy.item->header().provenance.is_from_ending_tier;
+    if (is_indirect && may_be_purged(copy.position.saved)) return true;
     return std::ranges::any_of(copy.item->contents().entries(), [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
     });
+  }
+
+  // The date may have stood only in the project's file, which is gone too. So the evidence is that
+  // the tier has lost even its state folder.
+  bool went_with_its_tier(const Checkpoint& copy) const {
+    const Tier* tier = context_.tier_of(index_.path());
+    return !exists_ && copy.item->header().provenance.is_from_ending_tier &&
+           tier == context_.tier_of(source_of(copy)) &&
+           !context_.disk.status_of(tier != nullptr ? join(context_.root_of(*tier), kStateFolder)
+                                                    : parent_of(index_.path()));
   }
 
   FallbackFacts fallback_facts(Checkpoint& copy) {
@@ -245,6 +258,7 @@ class ResumeChooser {
         .was_moved = index_.was_moved(copy) ||
                      std::ranges::count(index_.record().moved_to, source_of(copy)) > 0,
         .run_exists = exists_,
+        .went_with_its_tier = went_with_its_tier(copy),
         .was_the_run_folder = source_of(copy) == index_.path(),
         .run_has_checkpoints = !index_.own().empty(),
         .is_copy_resumable = copy.inspection->resumable,

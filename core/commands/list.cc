@@ -11,6 +11,7 @@
 #include "core/locations/unrecorded.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
+#include "policies/tier_end.h"
 
 namespace stage {
 namespace {
@@ -35,7 +36,9 @@ std::optional<ListedItem> look_at(Context& context, const std::string& path) {
     if (listed.header.damage.empty())
       listed.state = state_of(item->inspect(Reading::kNone, listing));
     const Tier* tier = context.tier_of(path);
-    if (tier == nullptr || !tier->purge_after) return listed;
+    if (tier == nullptr) return listed;
+    listed.time_left = time_until_loss({}, tier->ends, context.caller.now());
+    if (!tier->purge_after) return listed;
     for (const Entry& entry : listing.contents().entries()) {
       if (!entry.is_file()) continue;
       const auto left =

@@ -28,7 +28,7 @@ struct ListedItem {
   ItemState state = ItemState::kDamaged;
   bool is_recorded = true;                        // No policy deletes an unrecorded item.
   std::vector<std::string> copies;                // Other items with the same content.
-  std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
+  std::optional<std::chrono::seconds> time_left;  // Until its tier's purge or end may take a file.
 };
 
 struct ListResult {

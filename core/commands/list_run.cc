@@ -8,6 +8,7 @@
 #include "core/runs/located_run.h"
 #include "core/runs/run_search.h"
 #include "core/runs/save_usage.h"
+#include "policies/tier_end.h"
 
 namespace stage {
 namespace {
@@ -76,6 +77,8 @@ ListedRun list_checkpoints(Context& context, LocatedRun& index, bool is_one_row)
       listed.time_left =
           time_until_purge(std::min(usages[i].purge_clock, now), *tier->purge_after, now);
     }
+    if (const Tier* its_tier = context.tier_of(row.path))
+      listed.time_left = time_until_loss(listed.time_left, its_tier->ends, now);
     run.checkpoints.push_back(std::move(listed));
   }
   std::ranges::reverse(run.checkpoints);

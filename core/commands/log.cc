@@ -7,6 +7,7 @@
 #include <map>
 #include "core/base/escape.h"
 #include "core/commands/restore.h"
+#include "core/items/remote_rescues.h"
 #include "core/items/tags.h"
 #include "core/items/version_name.h"
 #include "core/locations/location.h"
@@ -73,8 +74,19 @@ void add_unlogged_items(Context& context, std::vector<Event>& events) {
   });
 }
 
+// A sweep logs only the remote that it chose, and a record has the copy of each path's last rescue.
+void add_remote_rescues(Context& context, std::vector<Event>& events) {
+  for (Event& event : events) {
+    Step& step = event.step;
+    if (step.verb != "rescue" || !event.failure.empty() || context.settings.is_tier(step.to))
+      continue;
+    if (const auto rescue = remote_rescue_of(context, step.path)) step.copy = rescue->location;
+  }
+}
+
 std::vector<PlacedEvent> all_events(Context& context) {
   std::vector<Event> events = read_history(context);
+  add_remote_rescues(context, events);
   add_unlogged_items(context, events);
   go_on_after([&] { add_tag_moves(context, "", events); }, context.warn_of_errors());
   std::ranges::sort(events, {},

@@ -86,6 +86,8 @@ class Promotion {
       if (to.remote) continue;
       to.local = locate_where(context, name, kPromotedFolder);
       local_folders_.push_back(to.local.folder);
+      if (const Tier* tier = context.tier_of(to.local.folder); is_ending(context, tier))
+        context.reporter.warn(describe_end(*tier) + ", so a copy there will not last");
     }
     const auto is_shared = [&](const std::string& folder) {
       return is_in_shared_tier(context, folder);
@@ -204,25 +206,16 @@ class Promotion {
     warn_of_passing_base(context_, checkpoint);
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
       if (!outcomes_[i].item.starts_with('/') && !request_.move)
-        return remember_far_copy(index, checkpoint, outcomes_[i].item);
+        return remember_if_usable(index, checkpoint, outcomes_[i].item);
     }
   }
 
-  // `latest` asks no remote, so it learns of the copy from the run's record. A copy that can be
-  // resumed counts for more than newer weights.
-  void remember_far_copy(LocatedRun& index, Checkpoint& checkpoint, const std::string& location) {
+  void remember_if_usable(LocatedRun& index, Checkpoint& checkpoint, const std::string& location) {
     const Inspection& inspection = index.inspect(checkpoint);
     const RemoteMove copy{checkpoint.name, location, checkpoint.position.saved,
                           inspection.resumable && !request_.weights_only};
     if (!request_.filter.describe().empty() || (!copy.is_resumable && !inspection.loadable)) return;
-    context_.update_records("remember the copies of " + index.run().path, [&] {
-      change_run_record(context_, index.run().path, [&](RunRecord& record) {
-        std::optional<RemoteMove>& newest = record.newest_far_copy;
-        if (!newest || std::pair(newest->is_resumable, newest->saved) <=
-                           std::pair(copy.is_resumable, copy.saved))
-          newest = copy;
-      });
-    });
+    remember_far_copy(context_, index.run().path, copy);
   }
 
   void promote_save(LocatedRun& index, Checkpoint& checkpoint) {

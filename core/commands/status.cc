@@ -31,17 +31,19 @@ class StatusCollector {
         copies_(context_) {}
 
   void run(std::set<std::string>& seen_roots) {
-    for (const Tracked* tracked : scope_.tracked) {
-      if (scope_.can_reach(tracked->path)) go_on_after([&] { add_risks(*tracked, true); }, warn_);
-    }
     for (const Tier& tier : context_.settings.tiers) {
       const std::string& root = context_.root_of(tier);
       if (is_unused_ram(context_, tier) || !seen_roots.insert(tier.name + ":" + root).second)
         continue;
       add_tier(tier);
-      const bool is_tracked = tracked_holding(scope_.all_tracked, root) != nullptr;
-      if (!is_tracked && !scope_.trouble_with(tier))
+      if (scope_.trouble_with(tier)) continue;
+      if (is_ending(context_, &tier) && context_.tier_of(root) == &tier)
+        go_on_after([&] { add_items_of(tier); }, warn_);
+      if (tracked_holding(scope_.all_tracked, root) == nullptr)
         go_on_after([&] { add_risks({.path = root}, false); }, warn_);
+    }
+    for (const Tracked* tracked : scope_.tracked) {
+      if (scope_.can_reach(tracked->path)) go_on_after([&] { add_risks(*tracked, true); }, warn_);
     }
   }
 
@@ -58,8 +60,47 @@ class StatusCollector {
         [&](const Error& error) { row.trouble = error.what(); });
   }
 
+  // Requires: the tier is ending.
+  void add_items_of(const Tier& tier) {
+    const std::string& root = context_.root_of(tier);
+    std::vector<Risk> risks;
+    add_ending_items(scope_, copies_, root, warn_, risks);
+    for (const Risk& risk : risks) {
+      const bool is_tracked = tracked_holding(scope_.all_tracked, risk.path) != nullptr;
+      status_.at_risk.push_back(
+          {risk.path, risk.size.bytes, risk.deadline, is_tracked, "stage sweep"});
+      listed_items_.insert(risk.path);
+    }
+    if (!risks.empty() && scope_.rescue_targets(root, Threat::kTierEnd).empty()) {
+      context_.reporter.warn(describe_end(tier) +
+                             ", and no sweep saves your items until your own tiers." + tier.name +
+                             ".rescue_to names a place that lasts");
+    }
+    for (const ItemRecord& record : copies_.records()) {
+      if (record.owner == context_.caller.user.id || context_.tier_of(record.path) != &tier)
+        continue;
+      context_.best_effort([&] {
+        if (would_be_lost(record)) status_.others_at_risk.push_back({record, tier.ends.value()});
+      });
+    }
+  }
+
+  // This is only a hint for a teammate, so it goes by records and stamps, and reads no payload.
+  bool would_be_lost(const ItemRecord& record) {
+    const auto is_copy = [&](const ItemRecord& other) {
+      return other.id == record.id && is_lasting(context_, other.path) &&
+             context_.disk.status_of(other.path);
+    };
+    if (!context_.disk.status_of(record.path) || std::ranges::any_of(copies_.records(), is_copy))
+      return false;
+    const std::optional<Item> item = Item::find_usable(context_, record.path);
+    const std::string source = item ? item->header().provenance.source : "";
+    return !source.starts_with('/') || !seems_lasting_copy(context_, record.path, source);
+  }
+
   void add_risks(const Tracked& tracked, bool is_tracked) {
-    if (!context_.tier_of(tracked.path)->purge_after) return;
+    const Tier* tier = context_.tier_of(tracked.path);
+    if (!tier->purge_after && !is_ending(context_, tier)) return;
     // A scratch area that a project shares has folders that are closed to us.
     const Problem problem = [&](const Error& error) {
       if (is_tracked || error.failure() != Failure::kDenied) warn_(error);
@@ -70,8 +111,12 @@ class StatusCollector {
         go_on_after([&] { judge(context_, holds_, survey, series); }, problem);
     }
     std::map<std::string, AtRisk> by_path;
-    for (const Risk& risk : find_risks(scope_, holds_, copies_, survey, problem)) {
-      if (!is_tracked && !risk.is_mine()) continue;
+    const Owners owners = is_tracked ? Owners::kAnyone : Owners::kCaller;
+    for (const Risk& risk : find_risks(scope_, holds_, copies_, survey, problem, owners)) {
+      if (risk.threat == Threat::kTierEnd && listed_items_.contains(risk.path)) continue;
+      // The project's file is of no use without the project.
+      if (tier->name == "work" && risk.path == join(context_.root_of(*tier), "stage.yaml"))
+        continue;
       // Untracked data is listed by its run, because the run is what the user would track.
       const bool by_run =
           !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run().path);
@@ -90,6 +135,7 @@ class StatusCollector {
   Status& status_;
   HoldIndex holds_;
   CopyIndex copies_;
+  std::set<std::string> listed_items_;
   const Problem warn_ = context_.warn_of_errors();
 };
 
@@ -108,6 +154,8 @@ Status status(Context& context) {
       warn);
   std::ranges::sort(result.at_risk, {},
                     [](const AtRisk& risk) { return std::tie(risk.deadline, risk.path); });
+  std::ranges::sort(result.others_at_risk, {},
+                    [](const TeammateAtRisk& one) { return std::string_view(one.item.path); });
   go_on_after([&] { result.last_sweep = read_last_sweep(context); }, warn);
   warn_of_last_sweep(context);
   return result;

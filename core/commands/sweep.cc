@@ -48,7 +48,10 @@ class Sweep {
         spaces_(context_, holds_, copies_) {
     for (const Tier& tier : context_.settings.tiers) {
       const std::optional<Error> trouble = scope.trouble_with(tier);
-      if (trouble && (!scope.tracked.empty() || trouble->code() == ETIME)) problem_(*trouble);
+      // A tier that is past its end is expected to be gone, and one that is near it must be seen.
+      const bool has_ended = tier.ends && *tier.ends <= context_.caller.now();
+      const bool is_needed = !has_ended && (!scope.tracked.empty() || is_ending(context_, &tier));
+      if (trouble && (is_needed || trouble->code() == ETIME)) problem_(*trouble);
       // Of several tiers with the same root, only the one that tier_of() names is swept.
       const bool owns_its_root = context_.tier_of(context_.root_of(tier)) == &tier;
       if (owns_its_root && swept_roots.insert(context_.root_of(tier)).second && !trouble)
@@ -93,6 +96,11 @@ class Sweep {
     for (Survey& survey : surveys.all())
       std::ranges::move(find_risks(scope_, holds_, copies_, survey, problem_),
                         std::back_inserter(risks));
+    for (const Tier* tier : tiers_) {
+      go_on_after(
+          [&] { add_ending_items(scope_, copies_, context_.root_of(*tier), problem_, risks); },
+          problem_);
+    }
     append(plan_rescues(scope_, holds_, copies_, spaces_, std::move(risks), report_.unrescued),
            steps);
     append(for_each_tier([&](const Tier& tier) {
@@ -145,7 +153,8 @@ class Sweep {
       } catch (const Error& error) {
         if (error.failure() == Failure::kStopped) throw;
         if (step.deadline) {
-          report_.unrescued.push_back({step.path, step.bytes, *step.deadline, error});
+          report_.unrescued.push_back(
+              Unrescued::of(context_, step.path, step.bytes, *step.deadline, error));
         } else if (error.code() == ENOENT && !context_.disk.status_of(step.path)) {
           context_.reporter.note("something else has just taken " + step.path + " away");
         } else {
@@ -254,8 +263,9 @@ std::optional<Error> SweepReport::failure() const {
     const std::string more =
         unrescued.size() > 1 ? " and " + std::to_string(unrescued.size() - 1) + " more" : "";
     return Error(first.why.failure(),
-                 "could not rescue " + first.path + more + "; the purge may begin on " +
-                     date_of(first.deadline),
+                 "could not rescue " + first.path + more + "; " +
+                     (first.ending.empty() ? "the purge may begin on " + date_of(first.deadline)
+                                           : first.ending),
                  first.why.remedy())
         .about(first.path);
   }
@@ -298,8 +308,11 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
                     [](const Unrescued& one) { return std::tie(one.deadline, one.path); });
   for (const Unrescued& one : report.unrescued) {
     const auto left = std::chrono::floor<std::chrono::hours>(one.deadline - context.caller.now());
-    context.reporter.warn("AT RISK: the purge may take " + one.path + " (" +
-                          format_size(one.bytes) + ") from " + date_of(one.deadline) +
+    const std::string what = one.path + " (" + format_size(one.bytes) + ")";
+    context.reporter.warn("AT RISK: " +
+                          (one.ending.empty()
+                               ? "the purge may take " + what + " from " + date_of(one.deadline)
+                               : what + " is lost when " + one.ending) +
                           (left.count() > 0 ? ", in " + format_duration(left) : ", at any moment") +
                           ", and it was not rescued: " + one.why.what());
   }

@@ -48,7 +48,7 @@ void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& t
     context.reporter.warn("the rules will drop nothing until tiers." + tier.name +
                           ".auto_remove is true");
   }
-  if (tier.purge_after && scope.rescue_tiers(tracked.path).empty()) {
+  if (tier.purge_after && scope.rescue_targets(tracked.path, Threat::kPurge).empty()) {
     context.reporter.warn("there is no tier to rescue it to: set $WORK, or tiers." + tier.name +
                           ".rescue_to, and track it again");
   }

@@ -20,7 +20,8 @@ std::string lifetime_of(const Tier& tier) {
 
 void examine_root(DoctorReport& report, const Tier& tier) {
   Context& context = report.context();
-  report.note(tier.path + ", " + lifetime_of(tier));
+  report.note(tier.path + ", " + lifetime_of(tier) +
+              (tier.ends ? ", ends on " + format_date(*tier.ends) : ""));
   const FileStatus root = status_of_root(context, tier);
   const Mount mount = mount_of(root.device);
   if (!mount.type.empty()) report.note(mount.type + ", mounted with " + mount.options);

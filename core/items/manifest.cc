@@ -130,6 +130,8 @@ ordered_json encode(const ManifestHeader& header, const Contents& contents) {
   add_text(json, "user", from.user);
   add_text(json, "host", from.host);
   add_text(json, "job", from.job);
+  if (from.is_from_ending_tier) json["from_ending_tier"] = true;
+  if (from.promoted) json["promoted_ns"] = from.promoted->time_since_epoch().count();
   add_text(json, "damage", header.damage);
   if (header.lineage) header.lineage->encode(json);
   if (header.checkpoint) json["checkpoint"] = encode(*header.checkpoint);
@@ -150,7 +152,9 @@ ManifestHeader decode_header(const StoredJson& json) {
                                .time = time_from_ns(json.signed_number("time_ns")),
                                .user = json.text_or_empty("user"),
                                .host = json.text_or_empty("host"),
-                               .job = json.text_or_empty("job")},
+                               .job = json.text_or_empty("job"),
+                               .is_from_ending_tier = json.flag("from_ending_tier"),
+                               .promoted = json.time_if_any("promoted_ns")},
       .damage = json.text_or_empty("damage"),
       .packing = read_packing(json, "packing"),
       .lineage = Lineage::decode(json),

@@ -36,7 +36,9 @@ struct Provenance {
   Time time;
   std::string user;
   std::string host;
-  std::string job;  // Empty if the command ran outside a job.
+  std::string job;                   // Empty if the command ran outside a job.
+  bool is_from_ending_tier = false;  // A sweep made the item because its source's tier ends.
+  std::optional<Time> promoted;      // If that source was a promoted item, when it was promoted.
 
   // For a copy of a save: the folder in which the save lay.
   std::string source_folder() const { return root.empty() ? parent_of(source) : root; }
@@ -83,6 +85,9 @@ struct ManifestHeader {
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   std::uint64_t stored_bytes = 0;
+
+  // Whether this is an automatic copy that stands for no promoted item, so that rules may drop it.
+  bool is_mere_rescue() const { return kind == ItemKind::kRescue && !provenance.promoted; }
 };
 
 // Returns the item's lineage. Where none is stored, the item itself is the first known copy.

@@ -37,6 +37,30 @@ std::optional<Forecast> from_steps(const Steps& steps, const std::string& path) 
   return Forecast{first.verb, "it will " + some_of(parts)};
 }
 
+// As from_steps(), but a rescue that cannot be made comes first.
+std::optional<Forecast> from_plan(Context& context, const Steps& steps,
+                                  const std::vector<Unrescued>& unrescued,
+                                  const std::string& path) {
+  for (const Unrescued& one : unrescued) {
+    if (overlaps_any(path, {one.path}))
+      return Forecast{
+          "fail", describe_deadline(context, one.path, one.deadline) + ", and " + one.why.what()};
+  }
+  return from_steps(steps, path);
+}
+
+std::optional<Forecast> by_tier_end(const Scope& scope, const std::string& path) {
+  Context& context = scope.context;
+  HoldIndex holds(context);
+  CopyIndex copies(context);
+  SpacePlanners spaces(context, holds, copies);
+  std::vector<Risk> risks;
+  std::vector<Unrescued> unrescued;
+  add_ending_items(scope, copies, path, context.warn_of_errors(), risks);
+  const Steps steps = plan_rescues(scope, holds, copies, spaces, std::move(risks), unrescued);
+  return from_plan(context, steps, unrescued, path);
+}
+
 Forecast by_rules(const Scope& whole, const Tracked& tracked, const std::string& path) {
   Context& context = whole.context;
   const Scope scope(context, {&tracked}, whole.all_tracked, whole.knows_all_tracked);
@@ -63,12 +87,7 @@ Forecast by_rules(const Scope& whole, const Tracked& tracked, const std::string&
                      find_risks(scope, holds, copies, survey, context.warn_of_errors()), unrescued),
         steps);
   }
-  for (const Unrescued& one : unrescued) {
-    if (overlaps_any(path, {one.path}))
-      return {"fail",
-              "the purge may take it from " + date_of(one.deadline) + ", and " + one.why.what()};
-  }
-  return from_steps(steps, path).value_or(Forecast{"keep", reason});
+  return from_plan(context, steps, unrescued, path).value_or(Forecast{"keep", reason});
 }
 
 Forecast without_rules(Context& context, const std::string& path,
@@ -117,9 +136,14 @@ Forecast forecast(Context& context, const std::string& path) {
     const Tracked* tracked = tracked_holding(scope.all_tracked, ruled_by.front());
     if (tracked == nullptr) tracked = tracked_holding(scope.all_tracked, ruled_by.back());
     if (std::ranges::count(scope.tracked, tracked) > 0) result = by_rules(scope, *tracked, path);
+    if (!scope.tracked.empty() || (result && result->action != "keep")) return;
+    if (std::optional<Forecast> ending = by_tier_end(scope, path)) result = std::move(ending);
   };
   for_each_scope(dry, plan_in, dry.warn_of_errors());
-  return result ? *result : without_rules(dry, path, record);
+  Forecast next = result ? *result : without_rules(dry, path, record);
+  if (const Tier* tier = dry.tier_of(path); tier != nullptr && tier->ends && next.action == "keep")
+    next.reason += "; " + describe_end(*tier);
+  return next;
 }
 
 }  // namespace stage

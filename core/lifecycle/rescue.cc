@@ -5,9 +5,13 @@
 
 #include "core/base/text.h"
 #include "core/holds/hold.h"
+#include "core/items/remote_rescues.h"
 #include "core/items/version_name.h"
 #include "core/locations/lookup.h"
 #include "core/records/record_file.h"
+#include "core/records/rename_log.h"
+#include "core/remotes/remote_runs.h"
+#include "core/remotes/remote_store.h"
 #include "core/removal/remove.h"
 #include "core/runs/examine.h"
 #include "core/runs/logs.h"
@@ -31,6 +35,8 @@ struct RescueJob {
   RunId run;
   std::string name;
   Packing packing = Packing::kPlain;  // How the source is packed.
+  // What the run's record is to say of a copy on a remote, but for its location.
+  std::optional<RemoteMove> far_copy;
 };
 
 RescueJob job_for(Context& context, const Series& series, const Checkpoint& checkpoint) {
@@ -49,6 +55,8 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
       return Examination{header.checkpoint, Damage{why}};
     };
   }
+  if (const Inspection& seen = *checkpoint.inspection; seen.loadable || seen.resumable)
+    job.far_copy = {checkpoint.name, "", checkpoint.position.saved, seen.resumable};
   // Force the copy of an unknown save too: it may look damaged once its neighbors have been
   // dropped.
   job.spec.force = state != CheckpointState::kComplete;
@@ -89,6 +97,32 @@ RescueJob job_for(Context& context, const OtherData& data) {
   return job;
 }
 
+// The copy of an item from an ending tier keeps the item's name and run, and what was known of it.
+RescueJob job_for(Context& context, const ItemRecord& record) {
+  RescueJob job = job_for(context, OtherData{record.path});
+  std::optional<Item> item = Item::find_usable(context, record.path);
+  if (!item || !item->is_immutable() || !item->is_readable()) return job;
+  const ManifestHeader header = item->header();
+  const Differences state = item->inspect(Reading::kAsNeeded);
+  const std::string damage = state.agree() ? header.damage : state.describe();
+  // Without force the copy is compared with the manifest, so that no rot passes for whole.
+  job.spec.force = !damage.empty();
+  job.spec.examine = [header, damage](Source&) { return Examination{header.checkpoint, {damage}}; };
+  job.spec.promoted = record.kind == ItemKind::kPromote
+                          ? std::max(record.time, header.provenance.time)
+                          : header.provenance.promoted;
+  if (!header.checkpoint) return job;
+  const CheckpointFacts& facts = *header.checkpoint;
+  const std::string run = RenameLog::read(context).present_path(facts.run, header.provenance.time);
+  job.run = read_run_record(context, run).run;
+  if (!job.run.has_copy(facts)) {
+    job.run = {facts.run, facts.run_generation};
+  } else if (damage.empty() && (facts.loadable || facts.resumable)) {
+    job.far_copy = {facts.name, "", facts.position.saved, facts.resumable};
+  }
+  return job;
+}
+
 // Replaces a name that no item may have, so that the data is rescued all the same.
 std::string usable_name(const std::string& name) {
   try {
@@ -113,8 +147,11 @@ void remember_copy(Context& context, const RescueJob& job, const Checkpoint& che
 }
 
 RescueJob job_for(Context& context, const Risk& risk) {
-  RescueJob job = risk.data != nullptr ? job_for(context, *risk.data)
-                                       : job_for(context, *risk.series, *risk.entry->checkpoint);
+  RescueJob job = risk.record            ? job_for(context, *risk.record)
+                  : risk.data != nullptr ? job_for(context, *risk.data)
+                                         : job_for(context, *risk.series, *risk.entry->checkpoint);
+  job.spec.is_unattended = true;
+  job.spec.is_from_ending_tier = risk.threat == Threat::kTierEnd;
   if (!risk.only_files.empty()) {
     job.spec.takes_file = [&, root = job.spec.root](const Entry& file) {
       return risk.only_files.contains(join(root, file.stored_path()));
@@ -134,17 +171,19 @@ void leave_out_logs(const Snapshot& snapshot, const std::string& folder, SourceS
   spec.how_chosen = "all but logs";
 }
 
-Packing packing_in(const Tier& tier, const Risk& risk) {
-  return risk.scan->tracked().packing.value_or(tier.compress);
+// `tier` is null for a remote.
+Packing packing_in(const Tier* tier, const Risk& risk) {
+  const Packing usual = tier != nullptr ? tier->compress : Packing::kPlain;
+  return risk.scan != nullptr ? risk.scan->tracked().packing.value_or(usual) : usual;
 }
 
 // The room that the rescue would take in `tier`, after any packing.
 Amount size_in(Context& context, const Tier& tier, const Risk& risk) {
-  if (packing_in(tier, risk) == Packing::kPlain) return risk.size;
+  if (packing_in(&tier, risk) == Packing::kPlain) return risk.size;
   const RescueJob job = job_for(context, risk);
   Source source(context, job.spec);
   DraftSpec spec{.wanted = all_entries(source.contents())};
-  spec.choose_forms(source.contents(), packing_in(tier, risk));
+  spec.choose_forms(source.contents(), packing_in(&tier, risk));
   return stored_size(context, source, spec);
 }
 
@@ -171,13 +210,15 @@ bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJ
 }
 
 Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob& job,
-                                  const std::string& folder, Packing packing) {
+                                  const std::function<std::shared_ptr<Store>()>& open_store,
+                                  Packing packing) {
   while (true) {
     // What is packed stays so, or it would outgrow the room that was planned for it.
-    const TransferOptions options{.keeps_access = !risk.scan->tracked().share,
-                                  .admits_guests = false,
-                                  .packing = packing != Packing::kPlain ? packing : job.packing};
-    Versions versions(context, folder, usable_name(job.name), ItemKind::kRescue, options);
+    const TransferOptions options{
+        .keeps_access = risk.scan == nullptr || !risk.scan->tracked().share,
+        .admits_guests = false,
+        .packing = packing != Packing::kPlain ? packing : job.packing};
+    Versions versions(context, open_store(), usable_name(job.name), ItemKind::kRescue, options);
     try {
       return transfer(context, job.spec, versions, options);
     } catch (const PurgedError& error) {
@@ -189,19 +230,45 @@ Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob&
   }
 }
 
-void copy_to(Context& context, const Risk& risk, const Tier& tier) {
+void copy_to_tier(Context& context, const Risk& risk, const Tier& tier) {
   RescueJob job = job_for(context, risk);
-  job.spec.is_unattended = true;
   const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
   const std::string folder = folder_for_run(context, checkpoints, job.run, Reserve::kYes);
-  const Outcome outcome =
-      transfer_what_is_possible(context, risk, job, folder, packing_in(tier, risk));
+  const Outcome outcome = transfer_what_is_possible(
+      context, risk, job, [&] { return std::make_shared<LocalStore>(context, folder); },
+      packing_in(&tier, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
   if (risk.entry != nullptr) remember_copy(context, job, *risk.entry->checkpoint, outcome.item);
 }
 
-std::optional<Steps> plan_room_in(Context& context, SpacePlanners& spaces, const Tier& tier,
-                                  const Risk& risk) {
+void copy_to_remote(Context& context, const Risk& risk, RescueTarget& target) {
+  if (target.trouble) throw Error(*target.trouble);
+  RescueJob job = job_for(context, risk);
+  RemotePlace folder;
+  try {
+    folder = folder_for_run(context, target.checkpoints.value(), job.run);
+  } catch (const Error& error) {
+    if (error.failure() != Failure::kUsage) target.trouble = error;
+    throw;
+  }
+  const Outcome outcome = transfer_what_is_possible(
+      context, risk, job, [&] { return remote_store(context, folder); }, packing_in(nullptr, risk));
+  context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
+  if (job.far_copy) {
+    job.far_copy->location = outcome.item;
+    remember_far_copy(context, job.run.path, *job.far_copy);
+  }
+  // If files that were being written were left out, the next sweep must try again.
+  if (job.spec.takes_file && risk.only_files.empty()) return;
+  remember_remote_rescue(context, {risk.path, outcome.item, risk.files_state,
+                                   job.spec.promoted.value_or(context.caller.now())});
+}
+
+// The room on a remote is not known beforehand.
+std::optional<Steps> plan_room_in(Context& context, SpacePlanners& spaces,
+                                  const RescueTarget& target, const Risk& risk) {
+  if (target.tier == nullptr) return Steps();
+  const Tier& tier = *target.tier;
   const std::string checkpoints = resolve_path(context.disk, join(tier.path, kPromotedFolder)).path;
   const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
                                                                    risk.series->run(), Reserve::kNo)
@@ -209,23 +276,24 @@ std::optional<Steps> plan_room_in(Context& context, SpacePlanners& spaces, const
   return spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk), into);
 }
 
-// Copies to the first of `tiers`, and on failure to the next with room. A quota that could not be
+// Copies to the first of `targets`, and on failure to the next with room. A quota that could not be
 // read shows only when the copy fails.
 void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
-            std::span<const Tier* const> tiers) {
-  for (auto tier = tiers.begin();;) {
+            std::span<RescueTarget* const> targets) {
+  for (auto target = targets.begin();;) {
     try {
-      return copy_to(context, risk, **tier);
+      if ((*target)->tier == nullptr) return copy_to_remote(context, risk, **target);
+      return copy_to_tier(context, risk, *(*target)->tier);
     } catch (const Error& error) {
       const std::string& first = risk.entry != nullptr ? risk.entry->paths.front() : risk.path;
       if (error.failure() == Failure::kStopped) throw;
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
         throw StalePlanError(risk.path, "something else has just taken it away");
-      tier = std::find_if(tier + 1, tiers.end(), [&](const Tier* next) {
+      target = std::find_if(target + 1, targets.end(), [&](const RescueTarget* next) {
         return plan_room_in(context, spaces, *next, risk).has_value();
       });
-      if (tier == tiers.end() || error.failure() == Failure::kDamaged) throw;
-      context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*tier)->name +
+      if (target == targets.end() || error.failure() == Failure::kDamaged) throw;
+      context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*target)->name +
                             " instead");
     }
   }
@@ -281,22 +349,28 @@ Steps plan_to_supersede(Context& context, HoldIndex& holds, CopyIndex& copies, c
 
 Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
   Context& context = scope.context;
-  std::vector<const Tier*> tiers = scope.rescue_tiers(risk.path);
+  std::vector<RescueTarget*> targets = scope.rescue_targets(risk.path, risk.threat);
   const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
-  if (tiers.empty())
+  if (targets.empty() && risk.threat == Threat::kTierEnd) {
+    throw Error(Failure::kIo,
+                "your own " + key + " names no place that can be reached and does not end too",
+                "set it in your own settings to a lasting tier or remote; if its path needs a "
+                "variable, run stage track again");
+  }
+  if (targets.empty())
     throw Error(Failure::kIo, "no tier of " + key + " can be reached",
                 "check that they are mounted, and see: stage config");
   std::vector<std::string> reasons;
-  for (; !tiers.empty(); tiers.erase(tiers.begin())) {
-    const Tier& tier = *tiers.front();
+  for (; !targets.empty(); targets.erase(targets.begin())) {
+    const RescueTarget& target = *targets.front();
     std::optional<Steps> steps;
     go_on_after(
         [&] {
-          steps = plan_room_in(context, spaces, tier, risk);
+          steps = plan_room_in(context, spaces, target, risk);
           if (!steps)
-            reasons.push_back(tier.name + (risk.is_essential()
-                                               ? " has no room"
-                                               : " has no room that leaves a tenth free"));
+            reasons.push_back(target.name + (risk.is_essential()
+                                                 ? " has no room"
+                                                 : " has no room that leaves a tenth free"));
         },
         [&](const Error& error) { reasons.emplace_back(error.what()); });
     if (!steps) continue;
@@ -304,13 +378,15 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
         {.verb = "rescue",
          .path = risk.path,
          .bytes = risk.size.bytes,
-         .reason = std::string("the purge may take ") +
-                   (risk.data != nullptr && !risk.data->names.empty() ? "its loose files" : "it") +
-                   " from " + date_of(risk.deadline),
-         .to = tier.name,
+         .reason = describe_deadline(
+             context, risk.path, risk.deadline,
+             risk.data != nullptr && !risk.data->names.empty() ? "its loose files" : "it"),
+         .to = target.name,
          .deadline = risk.deadline,
          .members = risk.entry != nullptr ? risk.entry->paths : std::vector<std::string>(),
-         .carry_out = [&context, &spaces, risk, tiers] { rescue(context, spaces, risk, tiers); }});
+         .carry_out = [&context, &spaces, risk, targets] {
+           rescue(context, spaces, risk, targets);
+         }});
     return std::move(*steps);
   }
   throw Error(Failure::kNoRoom, join_list(reasons, "; "),
@@ -318,6 +394,13 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
 }
 
 }  // namespace
+
+Unrescued Unrescued::of(Context& context, const std::string& path, std::uint64_t bytes,
+                        Time deadline, const Error& why) {
+  const Tier* tier = context.tier_of(path);
+  return {path, bytes, deadline, why,
+          tier != nullptr && tier->ends == deadline ? describe_end(*tier) : ""};
+}
 
 Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series& series,
                        const Checkpoint& checkpoint, const std::string& folder,
@@ -349,7 +432,8 @@ Steps plan_rescues(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Spac
           append(plan_to_supersede(scope.context, holds, copies, risk), steps);
         },
         [&](const Error& error) {
-          unrescued.push_back({risk.path, risk.size.bytes, risk.deadline, error});
+          unrescued.push_back(
+              Unrescued::of(scope.context, risk.path, risk.size.bytes, risk.deadline, error));
         });
   }
   return steps;

@@ -15,6 +15,10 @@ struct Unrescued {
   std::uint64_t bytes = 0;
   Time deadline;
   Error why;
+  std::string ending;  // If the deadline is the end of its tier, the text of describe_end().
+
+  static Unrescued of(Context& context, const std::string& path, std::uint64_t bytes, Time deadline,
+                      const Error& why);
 };
 
 // Copies a complete save into `folder` as a rescue would, while its trainer may still delete it. If
@@ -23,7 +27,7 @@ Outcome copy_live_save(Context& context, const Snapshot& snapshot, const Series&
                        const Checkpoint& checkpoint, const std::string& folder,
                        const TransferOptions& options, bool is_unattended);
 
-// Plans to copy each risk to the first rescue tier with room, to where `promote` would put it.
+// Plans to copy each risk to the first target with room, to where `promote` would put it.
 // Essential checkpoints come first, and the others only while a tenth of the quota stays free. What
 // fits nowhere is added to `unrescued`. The arguments, and what the risks point to, must outlive
 // the steps.

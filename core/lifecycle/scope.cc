@@ -10,6 +10,7 @@
 #include "core/records/cluster.h"
 #include "core/slurm/launch.h"
 #include "core/tiers/read_settings.h"
+#include "core/tiers/state.h"
 #include "io/base/mounts.h"
 #include "io/base/path.h"
 
@@ -167,13 +168,43 @@ bool Scope::can_reach(const std::string& path) const {
   return tier != nullptr && !troubles_.contains(tier);
 }
 
-std::vector<const Tier*> Scope::rescue_tiers(const std::string& path) const {
-  std::vector<const Tier*> tiers;
-  for (const std::string& name : context.tier_of(path)->rescue_to) {
-    const Tier* tier = context.settings.find_tier(name);
-    if (tier != nullptr && !tier->purge_after && !troubles_.contains(tier)) tiers.push_back(tier);
+// Returns null for a tier that is absent or cannot be reached.
+RescueTarget* Scope::target_named(const std::string& name) const {
+  const Tier* tier = context.settings.find_tier(name);
+  if (context.settings.is_tier(name) && (tier == nullptr || troubles_.contains(tier)))
+    return nullptr;
+  RescueTarget& target = targets_.try_emplace(name, RescueTarget{name, tier}).first->second;
+  if (tier == nullptr && !target.checkpoints) {
+    target.checkpoints =
+        locate_remote_where(context, name, context.settings.promote_to, kPromotedFolder)
+            .value()
+            .folder;
   }
-  return tiers;
+  return &target;
+}
+
+std::vector<RescueTarget*> Scope::rescue_targets(const std::string& path, Threat threat) const {
+  const Tier& from = *context.tier_of(path);
+  if (threat == Threat::kTierEnd && !from.has_own_rescue_to) return {};
+  std::vector<std::string> names = from.rescue_to;
+  // What would have gone to a tier that is ending goes where the user sends that tier's items.
+  for (const std::string& name : from.rescue_to) {
+    const Tier* tier = context.settings.find_tier(name);
+    if (!is_ending(context, tier) || !tier->has_own_rescue_to) continue;
+    for (const std::string& next : tier->rescue_to) {
+      if (std::ranges::count(names, next) == 0) names.push_back(next);
+    }
+  }
+  std::map<TargetUse, std::vector<RescueTarget*>> by_use;
+  for (const std::string& name : names) {
+    RescueTarget* target = target_named(name);
+    if (target == nullptr) continue;
+    TargetFacts facts;
+    if (const Tier* tier = target->tier)
+      facts = {tier->purge_after.has_value(), tier->ends.has_value(), is_ending(context, tier)};
+    by_use[judge_target(facts, threat)].push_back(target);
+  }
+  return by_use[by_use.contains(TargetUse::kYes) ? TargetUse::kYes : TargetUse::kIfNoOther];
 }
 
 void for_each_scope(Context& context, const std::function<void(const Scope&)>& work,

@@ -5,10 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/items/item.h"
 #include "core/items/item_records.h"
 #include "core/items/purged_items.h"
+#include "core/items/remote_rescues.h"
 #include "core/items/version_name.h"
 #include "core/locations/tagged.h"
 #include "core/locations/unrecorded.h"
@@ -207,13 +209,14 @@ class NameSearch {
   }
 
   // Returns when `item` was last promoted, if ever. The manifest has only the first publication. A
-  // later promote of the same content shows only in the record, which must be the owner's.
+  // later promote of the same content shows only in the record, which must be the owner's. The
+  // rescue of a promoted item has that item's time.
   std::optional<Time> time_of_promote(const Item& item) const {
     const auto record = record_of(item);
     if (record && record->kind == ItemKind::kPromote && record->id == item.header().id &&
         record->owner == item.status().owner)
       return std::max(record->time, item.header().provenance.time);
-    if (item.header().kind != ItemKind::kPromote) return std::nullopt;
+    if (item.header().kind != ItemKind::kPromote) return item.header().provenance.promoted;
     return item.header().provenance.time;
   }
 
@@ -288,6 +291,11 @@ class NameSearch {
     if (why_no_tag(name_).empty())
       return {Failure::kNotFound, "there is no tag or item " + name_,
               "see the tags with: stage tag"};
+    if (const auto far = remote_rescues_named(context_, name_); !far.empty()) {
+      return {Failure::kNotFound,
+              "cannot find '" + name_ + "' here, but it was rescued to " + some_of(far),
+              "fetch it with: stage pull " + shell_quote(far.front())};
+    }
     std::vector<std::string> tags;
     context_.best_effort([&] {
       for (const TagMove& tag : all_tags(context_)) {

@@ -12,6 +12,10 @@ std::string date_of(Time time) {
       fmt::gmtime(std::chrono::floor<std::chrono::seconds>(time).time_since_epoch().count()));
 }
 
+std::string describe_end(const Tier& tier) {
+  return "the tier " + tier.name + " ends on " + date_of(tier.ends.value());
+}
+
 std::string describe(Context& context, const Step& step) {
   return fmt::format("{} {}{}{}: {}", step.verb, context.describe(step.path),
                      step.bytes > 0 ? " (" + format_size(step.bytes) + ")" : "",

@@ -18,8 +18,8 @@ struct Step {
   std::string path;
   std::uint64_t bytes = 0;
   std::string reason;
-  std::string to;                // The tier that a rescue goes to.
-  std::optional<Time> deadline;  // For a rescue: when the purge may begin.
+  std::string to;                // The tier or remote that a rescue goes to.
+  std::optional<Time> deadline;  // For a rescue: when the purge may begin, or the tier ends.
   // The resolved paths of all that the step covers, if that is more than `path`.
   std::vector<std::string> members;
   // These are for the history: what a removed copy was made from, and the copy that a step made.
@@ -48,6 +48,9 @@ class StalePlanError : public Error {
 
 // Formats the date in UTC, as in "2026-03-01".
 std::string date_of(Time time);
+
+// Returns "the tier work ends on 2027-06-30". Requires: the tier has an end.
+std::string describe_end(const Tier& tier);
 
 // Formats a step, as in "evict fast:pretrained_models/gpt2 (523 MiB): least recently used".
 std::string describe(Context& context, const Step& step);

@@ -37,7 +37,8 @@ bool can_anyone_read_all(Context& context, Source& source) {
 // name, and takes over from a writer that may be alive only the files that are finished.
 class RemoteDraft final : public StoreDraft {
  public:
-  RemoteDraft(RemoteStore& store, const Plan& plan, bool holds_claim, TransferTotals& totals)
+  RemoteDraft(RemoteStore& store, const Plan& plan, bool keeps_access, bool holds_claim,
+              TransferTotals& totals)
       : store_(store),
         context_(store.context_),
         transport_(store.transport_),
@@ -45,6 +46,7 @@ class RemoteDraft final : public StoreDraft {
         goal_(store.goal_),
         spec_(plan.draft),
         is_patch_(plan.action == Action::kPatch),
+        keeps_access_(keeps_access),
         takes_from_the_living_(holds_claim && !store.was_overtaken_),
         totals_(totals),
         names_(context_, source_.spec(), goal_.name),
@@ -64,6 +66,8 @@ class RemoteDraft final : public StoreDraft {
     access_ = {.others = 050, .read_only = goal_.kind != ItemKind::kCopy};
     if (!transport_.remote().group)
       access_.others = can_anyone_read_all(context_, source_) ? 055 & ~context_.caller.umask : 0;
+    else if (keeps_access_ && !can_anyone_read_all(context_, source_))
+      access_.others = 0;
   }
 
   DraftWriter* start_filling() override {
@@ -471,6 +475,7 @@ class RemoteDraft final : public StoreDraft {
   const Goal& goal_;
   const DraftSpec& spec_;
   const bool is_patch_;
+  const bool keeps_access_;  // The group of the remote gains nothing.
   // A command that was overtaken leaves the other writer alone, or the two would never finish.
   const bool takes_from_the_living_;
   TransferTotals& totals_;
@@ -492,9 +497,10 @@ class RemoteDraft final : public StoreDraft {
   std::optional<TreeState> before_read_back_;
 };
 
-std::unique_ptr<StoreDraft> RemoteStore::make_draft(const Plan& plan, const TransferOptions&,
+std::unique_ptr<StoreDraft> RemoteStore::make_draft(const Plan& plan,
+                                                    const TransferOptions& options,
                                                     bool holds_claim, TransferTotals& totals) {
-  return std::make_unique<RemoteDraft>(*this, plan, holds_claim, totals);
+  return std::make_unique<RemoteDraft>(*this, plan, options.keeps_access, holds_claim, totals);
 }
 
 }  // namespace stage

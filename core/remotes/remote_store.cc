@@ -9,6 +9,7 @@
 #include "core/remotes/parents.h"
 #include "core/remotes/upload_mark.h"
 #include "core/remotes/upload_source.h"
+#include "core/settings/remote_keys.h"
 #include "core/transfer/purged_source.h"
 #include "core/transfer/source_walk.h"
 #include "core/transfer/versions.h"
@@ -263,6 +264,12 @@ void remember_check_of(Context& context, RemoteFolder& item, bool is_intact) {
   record.files_state =
       is_intact && record.id == header.id ? files_state_of(item, item.manifest()) : 0;
   if (known ? record != *known : is_intact) put_record(context, item.place(), record);
+}
+
+bool is_known_to_last(Context& context, const std::string& location) {
+  const std::optional<RemotePlace> place = locate_remote(context, location);
+  return place && is_lasting(context.settings, place->transport->remote(), place->tier) &&
+         find_record(context, *place).value_or(RemoteItemRecord()).files_state != 0;
 }
 
 std::optional<std::string> remote_version_of(Context& context, const Digest& id) {

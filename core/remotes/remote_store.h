@@ -94,6 +94,9 @@ class RemoteStore final : public Store {
 bool is_as_remembered(Context& context, RemoteFolder& item);
 // Records whether the item's files, as they were listed, have been found to match its manifest.
 void remember_check_of(Context& context, RemoteFolder& item, bool is_intact);
+// Whether `location` is in a lasting place on a remote, and its item was whole when it was last
+// seen. Contacts no host.
+bool is_known_to_last(Context& context, const std::string& location);
 // The location of a pulled or promoted item on a remote that was last seen with the content `id`.
 std::optional<std::string> remote_version_of(Context& context, const Digest& id);
 

@@ -69,6 +69,10 @@ void Mover::check_destinations(const std::vector<std::string>& folders) const {
   if (std::ranges::any_of(folders,
                           [&](const auto& folder) { return is_lasting_place(context_, folder); }))
     return;
+  if (const Tier* tier = context_.tier_of(folders.front()); is_ending(context_, tier)) {
+    throw Error(Failure::kUsage, "--move needs a copy that lasts, and " + describe_end(*tier),
+                "add --to with a place that lasts, or leave out --move");
+  }
   throw Error(Failure::kUsage,
               "--move needs a copy that lasts, and " + folders.front() +
                   " is in a cache, or not on a tier that is known to",

@@ -162,6 +162,17 @@ void write_run_record(Context& context, const RunRecord& record) {
   }
 }
 
+void remember_far_copy(Context& context, const std::string& run, const RemoteMove& copy) {
+  context.update_records("remember the copies of " + run, [&] {
+    change_run_record(context, run, [&](RunRecord& record) {
+      std::optional<RemoteMove>& newest = record.newest_far_copy;
+      if (!newest || std::pair(newest->is_resumable, newest->saved) <=
+                         std::pair(copy.is_resumable, copy.saved))
+        newest = copy;
+    });
+  });
+}
+
 void add_recent(std::vector<std::string>& list, const std::string& path) {
   if (std::ranges::count(list, path) > 0) return;
   if (list.size() >= kMaxListed) list.erase(list.begin());

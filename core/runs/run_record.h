@@ -89,6 +89,10 @@ void change_run_record(Context& context, const std::string& run,
 // Replaces the stored record, even one that cannot be read.
 void write_run_record(Context& context, const RunRecord& record);
 
+// Records a copy on a remote for `latest`, which asks no remote. A copy that can be resumed counts
+// for more than newer weights.
+void remember_far_copy(Context& context, const std::string& run, const RemoteMove& copy);
+
 // Appends `path` to one of a record's lists, unless it is there. A full list drops its oldest path.
 void add_recent(std::vector<std::string>& list, const std::string& path);
 

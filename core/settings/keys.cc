@@ -122,6 +122,12 @@ std::chrono::seconds read_time_limit(std::string& text) {
   return read_duration(text);
 }
 
+std::chrono::sys_seconds read_date(std::string& text) {
+  const std::chrono::sys_seconds time = parse_date(text);
+  text = format_date(time);
+  return time;
+}
+
 std::string read_site(std::string& text) {
   std::vector<std::string> choices = profile_names();
   choices.insert(choices.end(), {"none", "auto"});
@@ -238,6 +244,9 @@ std::string exact(unsigned value, const char* /*unset*/) { return std::to_string
 std::string exact(std::chrono::seconds value, const char* /*unset*/) {
   return fmt::format("{}s", value.count());  // format_duration() would round.
 }
+std::string exact(std::chrono::sys_seconds value, const char* /*unset*/) {
+  return format_date(value);
+}
 std::string exact(Packing value, const char* /*unset*/) {
   if (value == Packing::kPlain) return {};
   return value == Packing::kZstd ? "zstd" : "true";
@@ -332,6 +341,9 @@ std::vector<SettingKey> tier_keys() {
       key("compress", read_packing, &Tier::compress),
       key("lasting", read_switch, &Tier::lasting, {.shows_default = true}),
       key("purge_after", read_long_duration, &Tier::purge_after, {.unset = "never"}),
+      // A project may be extended, so its end is not stored either.
+      key("ends", read_date, &Tier::ends,
+          {.unset = "never", .in_project_file = true, .tracking = Tracking::kNotStored}),
       key("rescue_before", read_long_duration, &Tier::rescue_before),
       key("rescue_to", read_words, &Tier::rescue_to, {.unset = "none"}),
   };

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <array>
+
 #include "core/base/text.h"
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
@@ -99,6 +102,10 @@ void note_project_names(const Layer& project, const Layer& above, Settings& sett
   }
 }
 
+bool sets_tier_key(const Layer& layer, const Tier& tier, const std::string& field) {
+  return std::ranges::count(layer, "tiers." + tier.name + "." + field, &Assignment::key) > 0;
+}
+
 }  // namespace
 
 Settings load_settings(const SettingsSources& sources) {
@@ -123,6 +130,17 @@ Settings load_settings(const SettingsSources& sources) {
         {defaults, site.profile, remembered.overridable, system, project, above, site.choices});
     if (sources.remembered) all = with_fixed_tiers(all, remembered.fixed);
     Settings settings = resolve_settings(all, site.environment);
+    for (Tier& tier : settings.tiers) {
+      const auto sets_list = [&](const Layer& layer) {
+        return sets_tier_key(layer, tier, "rescue_to");
+      };
+      tier.has_own_rescue_to =
+          sets_list(above) || (sets_list(remembered.overridable) && !sets_list(system));
+      tier.has_project_budget =
+          std::ranges::any_of(std::array{"budget", "max_files"}, [&](const char* field) {
+            return sets_tier_key(project, tier, field) && !sets_tier_key(above, tier, field);
+          });
+    }
     settings.user_file = user_file;
     settings.named_file = named_file.value_or(remembered_named_file);
     return settings;
@@ -141,13 +159,6 @@ Settings load_settings(const SettingsSources& sources) {
   Settings settings = resolve_with(project.assignments);
   settings.warnings = project.warnings;
   note_project_names(project.assignments, above, settings);
-  for (Tier& tier : settings.tiers) {
-    tier.has_project_budget =
-        std::ranges::any_of(settings.in_force, [&](const SettingInForce& one) {
-          return one.key.starts_with("tiers." + tier.name + ".") &&
-                 one.origin.starts_with(project_file + ":");
-        });
-  }
   return settings;
 }
 

@@ -44,7 +44,7 @@ bool points_into_project(const std::string& location, const Settings& trusted) {
   return lies_in_project(tier->path + expand_path("/" + rest, {}).text, trusted);
 }
 
-// Returns "names, budget and max_files".
+// Returns "names, budget, max_files and ends".
 std::string project_file_keys() {
   std::vector<std::string> names{"names"};
   for (const KeySection section : {KeySection::kTop, KeySection::kTiers}) {
@@ -67,6 +67,10 @@ std::string objection(const Assignment& assignment, const Settings& trusted) {
   if (assignment.section == KeySection::kTiers && !trusted.is_tier(assignment.subject)) {
     return "there is no such tier, and the project's file may not define one";
   }
+  // A teammate must not be able to rule out the place that the user rescues to.
+  const std::string& tier = assignment.subject;
+  if (assignment.field == "ends" && tier != "work" && tier != "fast" && tier != "scratch")
+    return "only work, fast and scratch can end with the project";
   return {};
 }
 

@@ -16,6 +16,20 @@ bool is_fixed_tier_key(const Assignment& assignment) {
          key_of(assignment).rules.tracking == Tracking::kFixed;
 }
 
+// The tiers that `rescue_to` names for any tier that ends.
+std::set<std::string> targets_of_ends(const Layer& all) {
+  std::set<std::string> ending;
+  std::set<std::string> targets;
+  for (const Assignment& one : all) {
+    if (one.field == "ends") ending.insert(one.subject);
+  }
+  for (const Assignment& one : all) {
+    if (one.field != "rescue_to" || !ending.contains(one.subject)) continue;
+    for (const std::string& name : split(one.text, ", ")) targets.insert(name);
+  }
+  return targets;
+}
+
 }  // namespace
 
 RememberedSettings Settings::remembered() const {
@@ -73,8 +87,13 @@ Layer with_fixed_tiers(Layer all, const Layer& fixed) {
   std::erase_if(all, [&](const Assignment& assignment) {
     return is_fixed_tier_key(assignment) && present.contains(assignment.subject);
   });
+  const std::set<std::string> targets = targets_of_ends(all);
   for (Assignment& assignment : all) {
     if (!is_fixed_tier_key(assignment) || assignment.field != "path") continue;
+    // Such a tier is usually added long after `track`. Only a variable could make it another
+    // project's.
+    if (targets.contains(assignment.subject) && assignment.text.find('$') == std::string::npos)
+      continue;
     assignment.text.clear();
     assignment.origin = kOrigin;
     assignment.is_literal = true;

@@ -72,4 +72,18 @@ bool is_lasting(const Settings& settings, const Remote& remote, const std::strin
   return lasting->value == "true" || std::ranges::count(split(lasting->value, ", "), tier) > 0;
 }
 
+void check_remote_target(const Settings& settings, const Remote& remote, const std::string& target,
+                         const Assignment& rescue_to) {
+  std::string tier = target.substr(std::min(remote.name.size() + 1, target.size()));
+  if (tier.empty() && remote.tiers.contains(settings.promote_to)) tier = settings.promote_to;
+  const std::string key = "remotes." + remote.name;
+  if (tier.empty() ? !remote.ssh.empty() : !remote.tiers.contains(tier)) {
+    rescue_to.refuse(quote(target) + " names no tier of that remote",
+                     "write " + remote.name + ":TIER, with one of " + key + ".tiers");
+  }
+  if (!is_lasting(settings, remote, tier))
+    rescue_to.refuse(quote(target) + " is not known to last",
+                     "if it does, set " + key + ".lasting");
+}
+
 }  // namespace stage

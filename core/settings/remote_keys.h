@@ -18,4 +18,9 @@ const Remote* find_remote(const Settings& settings, std::string_view name);
 // for a path outside the remote's tiers.
 bool is_lasting(const Settings& settings, const Remote& remote, const std::string& tier);
 
+// Throws Failure::kUsage unless `target`, an entry of `rescue_to` that begins with the name of
+// `remote`, stands for a lasting tier of it, or for the lasting top of an object store.
+void check_remote_target(const Settings& settings, const Remote& remote, const std::string& target,
+                         const Assignment& rescue_to);
+
 }  // namespace stage

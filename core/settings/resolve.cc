@@ -37,6 +37,7 @@ class Resolver {
     for (const std::string& name : tier_names_) add_tier(name, sections_[KeySection::kTiers][name]);
     for (auto& [name, fields] : sections_[KeySection::kNames]) add_name(name, fields);
     for (const auto& [name, fields] : sections_[KeySection::kRemotes]) add_remote(name, fields);
+    for (const auto& [name, fields] : sections_[KeySection::kTiers]) check_rescue_to(name, fields);
     for (const auto& [name, fields] : sections_[KeySection::kLayouts]) {
       settings_.layouts.push_back(resolve_layout(fields));
       list_in_force(KeySection::kLayouts, fields);
@@ -72,13 +73,6 @@ class Resolver {
     auto tier = filled_from<Tier>(fields);
     tier.name = name;
     tier.path = expansion.text;
-    for (const std::string& target : tier.rescue_to) {
-      const Assignment& rescue_to = fields.at("rescue_to");
-      require_tier(rescue_to, target);
-      if (target == name) {
-        rescue_to.refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
-      }
-    }
     for (const auto& [field, assignment] : fields) {
       if (assignment.is_implied) settings_.implied.insert(assignment.key());
     }
@@ -94,6 +88,21 @@ class Resolver {
       settings_.unusable["tiers." + name] = expansion.fault;
     }
     list_in_force(KeySection::kTiers, fields);
+  }
+
+  void check_rescue_to(const std::string& name, const FieldMap& fields) const {
+    const auto tier = filled_from<Tier>(fields);
+    for (const std::string& target : tier.rescue_to) {
+      const Assignment& rescue_to = fields.at("rescue_to");
+      if (const Remote* remote = find_remote(settings_, target.substr(0, target.find(':')))) {
+        check_remote_target(settings_, *remote, target, rescue_to);
+        continue;
+      }
+      require_tier(rescue_to, target);
+      if (target == name) {
+        rescue_to.refuse("a tier cannot be rescued to itself", "name a tier that is not purged");
+      }
+    }
   }
 
   // Returns `location` with its tier or remote in lower case. Any other prefix must be a host,

@@ -34,8 +34,11 @@ struct Tier {
   std::optional<std::string> group;  // A name or a number.
 
   std::optional<std::chrono::seconds> purge_after;    // Set on a tier that the site purges.
-  std::optional<std::chrono::seconds> rescue_before;  // Counted back from the purge.
-  std::vector<std::string> rescue_to;  // Names of tiers, the best first. Some may be absent.
+  std::optional<std::chrono::sys_seconds> ends;       // When the site deletes the whole tier.
+  std::optional<std::chrono::seconds> rescue_before;  // Counted back from the purge or the end.
+  // Tiers, which may be absent, and lasting remotes as REMOTE or REMOTE:TIER. The best is first.
+  std::vector<std::string> rescue_to;
+  bool has_own_rescue_to = false;  // The user chose that list. Only then does `ends` start a copy.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
   bool has_project_budget = false;  // The project's file set one of the two limits above.

@@ -47,10 +47,13 @@ void imply_lasting(const std::string& name, FieldMap& fields) {
 }
 
 void imply_rescue(FieldMap& fields, const SubjectMap& tiers) {
-  const std::optional<seconds> purge_after = filled_from<Tier>(fields).purge_after;
-  if (!purge_after) return;
-  const seconds before = std::clamp(*purge_after / 2, seconds(1), kRescueBefore);
+  const auto tier = filled_from<Tier>(fields);
+  if (!tier.purge_after && !tier.ends) return;
+  const seconds before = tier.purge_after
+                             ? std::clamp(*tier.purge_after / 2, seconds(1), kRescueBefore)
+                             : kRescueBefore;
   imply(fields, "rescue_before", std::to_string(before.count()) + "s");
+  if (!tier.purge_after) return;
   std::vector<std::string> lasting;
   for (const char* name : {"work", "fast"}) {
     if (filled_from<Tier>(tiers.at(name)).lasting) lasting.emplace_back(name);
@@ -58,20 +61,22 @@ void imply_rescue(FieldMap& fields, const SubjectMap& tiers) {
   imply(fields, "rescue_to", lasting.empty() ? "none" : join_list(lasting));
 }
 
-// A ban on removal is about the storage, so it holds for a tier inside another one too.
-void imply_auto_remove(FieldMap& fields, const SubjectMap& tiers, const Environment& environment) {
+// A ban on removal and an end are about the storage, so they hold for a tier inside another one
+// too.
+void imply_from_tier_around(FieldMap& fields, const char* field, const SubjectMap& tiers,
+                            const Environment& environment) {
   const std::string path = tier_path(fields, environment).text;
   const Assignment* innermost = nullptr;
   std::size_t innermost_size = 0;
   for (const auto& [name, other] : tiers) {
-    const Assignment* rule = find_field(other, "auto_remove");
+    const Assignment* rule = find_field(other, field);
     if (rule == nullptr || rule->is_implied || path.empty()) continue;
     const std::string around = tier_path(other, environment).text;
     if (around.size() <= innermost_size || !is_within(path, around)) continue;
     innermost = rule;
     innermost_size = around.size();
   }
-  if (innermost != nullptr) imply(fields, "auto_remove", innermost->text, innermost->origin);
+  if (innermost != nullptr) imply(fields, field, innermost->text, innermost->origin);
 }
 
 }  // namespace
@@ -83,7 +88,8 @@ void imply_tier_keys(SubjectMap& tiers, const Environment& environment) {
       imply(fields, "shared", "true", group->origin);
     }
     imply_lasting(name, fields);
-    imply_auto_remove(fields, tiers, environment);
+    for (const char* field : {"auto_remove", "ends"})
+      imply_from_tier_around(fields, field, tiers, environment);
     for (const SettingKey& key : keys_of(KeySection::kTiers)) {
       if (key.rules.shows_default) imply(fields, key.name, key.exact_text(&defaults));
     }

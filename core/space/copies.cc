@@ -107,6 +107,15 @@ std::vector<CopyIndex::Made> CopyIndex::made_from(const std::string& source) {
   return made;
 }
 
+std::vector<CopyIndex::Made> CopyIndex::own_where(const std::function<bool(const Item&)>& wants) {
+  read_items();
+  std::vector<Made> made;
+  for (const auto& [source, one] : *by_source_) {
+    if (wants(one.item)) made.push_back(one);
+  }
+  return made;
+}
+
 std::vector<CopyIndex::Made> CopyIndex::rescues_of(const std::string& source) {
   if (by_source_) return made_from(source);
   const auto is_wanted = [key = path_key(source)](const ItemLabel& label) {
@@ -167,7 +176,8 @@ std::vector<CopyIndex::Candidate> CopyIndex::candidates_for(const std::string& p
 }
 
 std::optional<CopyProof> CopyIndex::lasting_copy_of(const std::string& path,
-                                                    const std::string& origin) {
+                                                    const std::string& origin,
+                                                    const Counts& counts) {
   const std::optional<FileStatus> status = context_.disk.status_of(path);
   const auto serves_its_owner = [&](const std::string& copy) {
     bool serves = !status || context_.is_mine(*status);
@@ -180,7 +190,7 @@ std::optional<CopyProof> CopyIndex::lasting_copy_of(const std::string& path,
     return serves;
   };
   for (const auto& [part, copy] : candidates_for(path, origin)) {
-    if (is_leaving(copy) || !serves_its_owner(copy)) continue;
+    if (is_leaving(copy) || !serves_its_owner(copy) || (counts && !counts(copy))) continue;
     if (auto proof = CopyProof::find(context_, path, part, copy)) return proof;
   }
   return std::nullopt;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <set>
@@ -46,15 +47,19 @@ class CopyIndex {
   // Returns the caller's items that were made from the resolved `source`, or from anything below
   // it.
   std::vector<Made> made_from(const std::string& source);
-  // Returns at least the rescues among those, without a look at any other item.
+  // Returns the caller's items that `wants` accepts.
+  std::vector<Made> own_where(const std::function<bool(const Item&)>& wants);
+  // Returns at least the rescues that made_from() would, without a look at any other item.
   std::vector<Made> rescues_of(const std::string& source);
   // Whether find_own_item() would accept the record's item.
   bool is_own(const ItemRecord& record);
 
   // Looks for a copy of `path` on lasting storage, and returns the proof. If `path` is in the
   // trash, `origin` is where it was before. Otherwise `origin` equals `path`. For a teammate's
-  // data, only a copy counts that they can read too.
-  std::optional<CopyProof> lasting_copy_of(const std::string& path, const std::string& origin);
+  // data, only a copy counts that they can read too. `counts` may rule out further copies.
+  using Counts = std::function<bool(const std::string& copy)>;
+  std::optional<CopyProof> lasting_copy_of(const std::string& path, const std::string& origin,
+                                           const Counts& counts = {});
 
   // rule_out() marks a path that the plan will remove, so that it counts as no other path's copy.
   // rule_in() takes the mark back.

@@ -11,6 +11,7 @@
 #include "io/base/error.h"
 #include "io/base/path.h"
 #include "io/fs/acl.h"
+#include "policies/tier_end.h"
 
 namespace stage {
 namespace {
@@ -45,9 +46,14 @@ void check_is_own(const Context& context, const Folder& folder, bool is_in_share
 
 }  // namespace
 
+bool is_ending(const Context& context, const Tier* tier) {
+  return tier != nullptr && tier->rescue_before &&
+         is_end_near(tier->ends, *tier->rescue_before, context.caller.now());
+}
+
 bool is_lasting(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
-  return tier != nullptr && tier->lasting &&
+  return tier != nullptr && tier->lasting && !is_ending(context, tier) &&
          std::ranges::none_of(split_path(relative_to(path, context.root_of(*tier))), is_own_name);
 }
 

@@ -11,7 +11,11 @@
 
 namespace stage {
 
-// Whether the resolved `path` is on a tier that is known to last, and not in its trash or drafts.
+// Whether `tier`, which may be null, is within `rescue_before` of its end, or past it.
+bool is_ending(const Context& context, const Tier* tier);
+
+// Whether the resolved `path` is on a tier that is known to last and is not ending, and not in its
+// trash or drafts.
 bool is_lasting(Context& context, const std::string& path);
 
 // Whether this is the tier ram, and no pull has made its folder on this node.

@@ -65,6 +65,8 @@ struct SourceSpec {
   std::uint64_t bytes_in_place = 0;
 
   // These are as in Provenance.
+  bool is_from_ending_tier = false;
+  std::optional<Time> promoted;
   const std::string& location() const { return origin.empty() ? path : origin; }
   std::string selection() const;
 

@@ -110,11 +110,13 @@ bool Versions::takes_only_promoted() const {
 
 VersionFacts Versions::facts_of(StoredFolder& version, const Source& source) const {
   const ManifestHeader& header = version.header();
-  return {.is_in_other_form = header.packing != packing(),
-          .was_damaged = !header.damage.empty(),
-          .accepts_damage = source.spec().force,
-          .may_be_dropped = takes_only_promoted() && header.kind != ItemKind::kPromote,
-          .is_mine = version.is_mine()};
+  return {
+      .is_in_other_form = header.packing != packing(),
+      .was_damaged = !header.damage.empty(),
+      .accepts_damage = source.spec().force,
+      .may_be_dropped = (takes_only_promoted() && header.kind != ItemKind::kPromote) ||
+                        (source.spec().promoted && store().is_local() && header.is_mere_rescue()),
+      .is_mine = version.is_mine()};
 }
 
 // Returns nothing if `version` will not do, or if Reading::kNone cannot show that it will.

@@ -80,6 +80,11 @@ void RunPass::drop_copies() {
     keep_among(copies, [](const SeriesEntry&) { return true; });
     keep_among(copies,
                [&](const SeriesEntry& one) { return is_lasting(context_, one.paths.front()); });
+    // A teammate can set a tier's end, so that must not take the protection from its copies.
+    keep_among(copies, [&](const SeriesEntry& one) {
+      const Tier* tier = context_.tier_of(one.paths.front());
+      return tier != nullptr && tier->lasting;
+    });
     perform(plan_drops(context_, holds_, copies_, spaces_, copies));
   }
 }

@@ -31,6 +31,7 @@ jobs: 8
 bwlimit: 1.5G/s
 tiers:
   fast: &fast {path: "${FAST}", budget: 800GiB, max_files: 500000, group: proj, lease: 24h}
+  work: {ends: "2027-06-30 18:00:00.5 +02:00"}
   scratch: {purge_after: 40 days, rescue_before: 7d, rescue_to: [work, fast]}
   archive:
     <<: *fast
@@ -118,6 +119,7 @@ bool project_file(const std::string& input) {
             "a project moves no tier and names no program");
     require(after.shared == before.shared && after.group == before.group,
             "a project adds no reader");
+    require(!after.has_own_rescue_to, "a project starts no copy from a tier that ends");
     require(after.lease >= before.lease && after.keep_trash >= before.keep_trash &&
                 (before.lasting || !after.lasting),
             "a project shortens no protection");

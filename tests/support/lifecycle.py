@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -40,6 +41,11 @@ def limit_work(site: Site, used: str, limit: str) -> None:
     """Gives `work` a quota, and makes it the only tier to rescue to."""
     tiers = {"work": {"quota_command": f"echo {used} {limit}"}, "scratch": {"rescue_to": ["work"]}}
     site.configure(tiers=tiers)
+
+
+def date_in(days: int) -> str:
+    """The date in UTC, as `ends` takes it."""
+    return time.strftime("%Y-%m-%d", time.gmtime(time.time() + days * DAY_SECONDS))
 
 
 def steps_in(run: Path) -> list[int]:

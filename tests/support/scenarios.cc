@@ -304,7 +304,25 @@ std::vector<Scenario> sweeps() {
     age(site / newest, std::chrono::days(3));
     must_run(site, {"track", "scratch:runs", "--keep-last", "1"});
   };
-  return {{"rescue",
+  const auto past_the_end = [](Sandbox& site, const std::string& target) {
+    put_tree(site / kSave, checkpoint(1));
+    must_run(site, {"promote", "scratch:runs/ft"});
+    erase_tree(site / "scratch/runs");
+    site.add_remote(FakeRemote::kFileSystem);
+    put_file(site / kSettings, get_file(site / kSettings) +
+                                   "tiers: {work: {ends: 2020-06-30, rescue_to: " + target + "}}");
+  };
+  const auto from_the_end = [=](const std::string& target, const std::string& copy) {
+    return Scenario{
+        .name = "rescue_from_end_to_" + target,
+        .set_up = [=](Sandbox& site) { past_the_end(site, target); },
+        .command = {"sweep"},
+        .trees = {{kPromoted, checkpoint(1)}, {copy, checkpoint(1), ExpectedTree::kAppears}},
+        .thinning = 6};
+  };
+  return {from_the_end("fast", "fast/checkpoints/ft/checkpoint-1"),
+          from_the_end("far", std::string("far:/") + kPromoted),
+          {"rescue",
            near_the_purge,
            {"sweep"},
            {{kSave, checkpoint(1)}, {kPromoted, checkpoint(1), ExpectedTree::kAppears}}},

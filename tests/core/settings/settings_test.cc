@@ -458,6 +458,51 @@ TEST_F(SettingsTest, APurgedTierIsNotLastingAndIsRescuedToThoseThatAre) {
   EXPECT_THAT(settings.tier("scratch").rescue_to, ElementsAre("work"));
 }
 
+TEST_F(SettingsTest, ReadsAnEndAsPeopleTypeIt) {
+  for (const auto& [typed, understood] :
+       Cases{{"2027-06-30", "2027-06-30"},
+             {"'2027-06-30'", "2027-06-30"},
+             {"\" 2027/6/30 \"", "2027-06-30"},
+             {"2027-06-30 18:00", "2027-06-30T18:00:00Z"},
+             {"2027-06-30 18:00 UTC", "2027-06-30T18:00:00Z"},
+             {"2027-06-30T23:59:59.999Z", "2027-06-30T23:59:59Z"},
+             {"2027-06-30T01:00:00+02:00", "2027-06-29T23:00:00Z"},
+             {"2027-06-30 18:00:00 -05", "2027-06-30T23:00:00Z"},
+             {"Never", "never"}}) {
+    load("tiers:\n  work:\n    ends: " + typed);
+    EXPECT_EQ(shown("tiers.work.ends"), understood + " from " + kUser + ":3") << typed;
+  }
+  expect_refusals({{"tiers: {work: {ends: 06/07/2027}}", "must begin with the year"},
+                   {"tiers: {work: {ends: 27-06-30}}", "must begin with the year"},
+                   {"tiers: {work: {ends: 30d}}", "must begin with the year"},
+                   {"tiers: {work: {ends: 2027-06}}", "a month and its day"},
+                   {"tiers: {work: {ends: 2027-30-06}}", "a month and its day"},
+                   {"tiers: {work: {ends: 2027-06-45}}", "a month and its day"},
+                   {"tiers: {work: {ends: 2027-06-31}}", "no such day"},
+                   {"tiers: {work: {ends: 2207-06-30}}", "from 2000 to 2099"},
+                   {"tiers: {work: {ends: '2027-06-30 6:00 pm'}}", "'pm' is neither"},
+                   {"tiers: {work: {ends: '2027-06-30 18:00 CEST'}}", "'cest' is neither"}});
+}
+
+TEST_F(SettingsTest, ATierEndsWithTheOneAroundIt) {
+  const Settings settings = load("tiers: {work: {ends: 2027-06-30}, mine: {path: /work/ann}}");
+  EXPECT_EQ(settings.tier("mine").ends, settings.tier("work").ends);
+  EXPECT_EQ(settings.tier("mine").rescue_before, 7 * 24h);
+  EXPECT_EQ(settings.tier("fast").ends, std::nullopt);
+}
+
+TEST_F(SettingsTest, RescuesOnlyToALastingPlaceOnARemote) {
+  const std::string remotes =
+      "remotes: {tape: {ssh: a, tiers: {deep: /d, tmp: /t}, lasting: [deep]}, "
+      "s3: {rclone: 'a:b', lasting: true}}\ntiers: {work: {rescue_to: ";
+  EXPECT_THAT(load(remotes + "[Tape:deep, s3]}}").tier("work").rescue_to,
+              ElementsAre("tape:deep", "s3"));
+  expect_refusals({{remotes + "[tape:tmp]}}", "not known to last"},
+                   {remotes + "[tape]}}", "names no tier of that remote"},
+                   {remotes + "[tape:/d]}}", "names no tier of that remote"},
+                   {remotes + "[host:/d]}}", "there is no tier"}});
+}
+
 class SiteTest : public SettingsTest {
  protected:
   SiteTest() {
@@ -636,6 +681,17 @@ TEST_F(ProjectFileTest, SetsNamesAndBudgets) {
   EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("names.b is ignored")));
 }
 
+TEST_F(ProjectFileTest, SetsAnEndThatChoosesNoTargetAndSharesNoBudget) {
+  files_[kProject] = "tiers: {work: {ends: 2027-06-30}}";
+  files_[kSystem] = "tiers: {work: {rescue_to: [home]}}";
+  const Tier work = load("tiers: {work: {budget: 1G}}").tier("work");
+  EXPECT_TRUE(work.ends);
+  EXPECT_FALSE(work.has_own_rescue_to);
+  EXPECT_FALSE(work.evicts_for_all());
+  EXPECT_TRUE(load("tiers: {work: {rescue_to: [home]}}").tier("work").has_own_rescue_to);
+  EXPECT_FALSE(load("tiers: {work: {ends: never}}").tier("work").ends);
+}
+
 TEST_F(ProjectFileTest, LiesWhereTheLastLayerPutsTheWorkTier) {
   files_[kProject] = "names: {a: work:old}";
   files_["/other/stage.yaml"] = "names: {a: work:new}";
@@ -653,6 +709,7 @@ TEST_F(ProjectFileTest, CannotSetAnythingElse) {
                            "tiers: {scratch: {purge_after: never}}",
                            "tiers: {scratch: {rescue_before: 1s}}",
                            "tiers: {scratch: {rescue_to: []}}",
+                           "tiers: {home: {ends: 2027-06-30}}",
                            "site: lumi",
                            "bwlimit: 1K",
                            "stall_after: 1s",
