@@ -87,8 +87,26 @@ Json to_json(const ListedRun& run) {
           {"days_left", or_null(whole_days(run.time_left()))}};
 }
 
+// Returns the tier, if there is one, by whose assumed purge some of the days left were counted.
+const Tier* tier_with_assumed_purge(const ListResult& listing, Context& context) {
+  std::vector<std::string> paths;
+  for (const ListedItem& item : listing.items) {
+    if (item.time_left) paths.push_back(item.path);
+  }
+  for (const ListedRun& run : listing.runs) {
+    if (run.time_left()) paths.push_back(run.path);
+  }
+  if (listing.run && listing.run->time_left()) paths.push_back(listing.run->path);
+  for (const std::string& path : paths) {
+    if (const Tier* tier = context.tier_of(path); tier != nullptr && tier->is_purge_assumed)
+      return tier;
+  }
+  return nullptr;
+}
+
 Json to_json(const ListResult& listing, Context& context) {
   Json json{{"items", Json::array()}};
+  if (tier_with_assumed_purge(listing, context) != nullptr) json["purge_assumed"] = true;
   for (const ListedItem& item : listing.items) json["items"].push_back(to_json(item, context));
   for (const ListedRun& run : listing.runs) json["runs"].push_back(to_json(run));
   if (!listing.run) return json;
@@ -203,6 +221,8 @@ void run_ls(const Invocation& invocation) {
     if (&table != &tables.front()) invocation.out.write("\n");
     print_table(invocation.out, table);
   }
+  if (const Tier* tier = tier_with_assumed_purge(listing, context))
+    context.reporter.note(describe_assumed_purge(*tier));
 }
 
 }  // namespace

@@ -57,7 +57,8 @@ std::vector<std::string> to_row(const TierStatus& status, bool has_bar) {
           sizes(status.staged.bytes, tier.budget_bytes),
           for_files != nullptr ? counts(for_files->used.files, for_files->max_files)
                                : counts(status.staged.files, tier.max_files),
-          tier.purge_after ? format_duration(*tier.purge_after) : "-"};
+          tier.purge_after ? format_duration(*tier.purge_after) + (tier.is_purge_assumed ? "?" : "")
+                           : "-"};
 }
 
 void print(const Invocation& invocation, const Status& status) {
@@ -119,6 +120,7 @@ Json to_json(const TierStatus& status, const Context& context) {
           {"staged_files", status.staged.files},
           {"budget", or_null(tier.budget_bytes)},
           {"max_files", or_null(tier.max_files)},
+          {"purge_assumed", tier.is_purge_assumed},
           {"ends", tier.ends ? Json(time_text(*tier.ends)) : Json()},
           {"days_left", tier.ends ? Json(days_until(*tier.ends, context)) : Json()},
           {"quotas", quotas}};
@@ -158,6 +160,8 @@ void run_status(const Invocation& invocation) {
   const Status result = status(invocation.context);
   for (const TierStatus& tier : result.tiers) {
     if (!tier.trouble.empty()) invocation.context.reporter.warn(tier.trouble);
+    if (tier.tier.is_purge_assumed)
+      invocation.context.reporter.note(describe_assumed_purge(tier.tier));
   }
   if (invocation.wants_json())
     return print_json(invocation.out, to_json(result, invocation.context));

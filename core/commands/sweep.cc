@@ -315,6 +315,9 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
                                : what + " is lost when " + one.ending) +
                           (left.count() > 0 ? ", in " + format_duration(left) : ", at any moment") +
                           ", and it was not rescued: " + one.why.what());
+    if (const Tier* tier = context.tier_of(one.path);
+        one.ending.empty() && tier != nullptr && tier->is_purge_assumed)
+      context.reporter.warn(describe_assumed_purge(*tier));
   }
   const std::optional<Error> failure = report.failure();
   record_sweep(context, failure ? failure->what() : "");

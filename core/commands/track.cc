@@ -52,6 +52,7 @@ void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& t
     context.reporter.warn("there is no tier to rescue it to: set $WORK, or tiers." + tier.name +
                           ".rescue_to, and track it again");
   }
+  if (tier.is_purge_assumed) context.reporter.note(describe_assumed_purge(tier));
   const std::string state = context.caller.variable("XDG_STATE_HOME");
   if (state.starts_with('/') && state != context.caller.variable("HOME") + "/.local/state") {
     context.reporter.note("a sweep from cron needs XDG_STATE_HOME=" + shell_quote(state) +

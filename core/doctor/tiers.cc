@@ -14,7 +14,10 @@ namespace stage {
 namespace {
 
 std::string lifetime_of(const Tier& tier) {
-  if (tier.purge_after) return "purged after " + format_duration(*tier.purge_after);
+  if (tier.purge_after) {
+    return (tier.is_purge_assumed ? "assumed to be purged after " : "purged after ") +
+           format_duration(*tier.purge_after);
+  }
   return tier.lasting ? "lasting" : "not lasting";
 }
 
@@ -22,6 +25,7 @@ void examine_root(DoctorReport& report, const Tier& tier) {
   Context& context = report.context();
   report.note(tier.path + ", " + lifetime_of(tier) +
               (tier.ends ? ", ends on " + format_date(*tier.ends) : ""));
+  if (tier.is_purge_assumed) report.note(describe_assumed_purge(tier));
   const FileStatus root = status_of_root(context, tier);
   const Mount mount = mount_of(root.device);
   if (!mount.type.empty()) report.note(mount.type + ", mounted with " + mount.options);

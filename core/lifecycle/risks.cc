@@ -262,7 +262,8 @@ std::string describe_deadline(Context& context, const std::string& path, Time de
   const Tier* tier = context.tier_of(path);
   if (tier != nullptr && tier->ends == deadline)
     return describe_end(*tier) + ", and takes " + what + " along";
-  return "the purge may take " + what + " from " + date_of(deadline);
+  return "the purge may take " + what + " from " + date_of(deadline) +
+         (tier != nullptr && tier->is_purge_assumed ? ", by an assumed term" : "");
 }
 
 bool is_near_purge(Context& context, const Survey& scan, const Series& series) {

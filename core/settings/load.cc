@@ -141,6 +141,7 @@ Settings load_settings(const SettingsSources& sources) {
             return sets_tier_key(project, tier, field) && !sets_tier_key(above, tier, field);
           });
     }
+    settings.slurm.project_account = site.account;
     settings.user_file = user_file;
     settings.named_file = named_file.value_or(remembered_named_file);
     return settings;

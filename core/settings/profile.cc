@@ -37,9 +37,18 @@ Profile built_in_profile(const std::string& name) {
 
   Profile profile;
   for (const YamlNode& member : about->children) {
-    STAGE_CHECK(member.key == "folder" || member.key == "variables_win");
-    if (member.key == "folder") profile.folder = member.text;
-    if (member.key == "variables_win") profile.variables_win = member.text == "true";
+    if (member.key == "folder") {
+      profile.folder = member.text;
+    } else if (member.key == "variables") {
+      for (const YamlNode& variable : member.children) profile.variables.push_back(variable.text);
+    } else if (member.key == "variables_win") {
+      profile.variables_win = member.text == "true";
+    } else if (member.key == "work_variable") {
+      profile.work_variable = member.text;
+    } else {
+      STAGE_CHECK(member.key == "project_is_account");
+      profile.project_is_account = member.text == "true";
+    }
   }
   root.children.erase(about);
   profile.layer = assignments_in(root, origin);

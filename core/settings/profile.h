@@ -8,11 +8,16 @@
 namespace stage {
 
 // The built-in settings of one cluster. Each file in profiles/ is a settings file with one more
-// section, `profile:`, which holds the first two fields.
+// section, `profile:`, which holds all the fields but the last.
 struct Profile {
-  std::string folder;          // This folder exists only on that cluster, and so detects it.
-  bool variables_win = false;  // Whether $WORK and the like override the profile's paths.
-  Layer layer;                 // It has not been through interpret().
+  // The cluster is detected by a folder that only it has, or else by variables that are all set.
+  std::string folder;
+  std::vector<std::string> variables;
+
+  bool variables_win = false;       // Whether $WORK and the like override the profile's paths.
+  std::string work_variable;        // A variable that does so for `work` in place of $WORK.
+  bool project_is_account = false;  // Whether Slurm takes the project's name as an account.
+  Layer layer;                      // It has not been through interpret().
 };
 
 std::vector<std::string> profile_names();

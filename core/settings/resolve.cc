@@ -76,6 +76,8 @@ class Resolver {
     for (const auto& [field, assignment] : fields) {
       if (assignment.is_implied) settings_.implied.insert(assignment.key());
     }
+    tier.is_purge_assumed = tier.purge_after && fields.at("purge_after").origin == "default";
+    if (tier.is_purge_assumed) settings_.implied.insert("tiers." + name + ".purge_after");
     if (!fields.contains("rescue_to")) settings_.implied.insert("tiers." + name + ".rescue_to");
 
     Assignment& path = fields.at("path");

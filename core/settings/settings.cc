@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "core/base/text.h"
+#include "core/base/units.h"
 #include "core/settings/expansion.h"
 #include "io/base/error.h"
 
@@ -18,6 +19,13 @@ std::string remedy_for_absence(const std::string& tier, const std::string& varia
 }
 
 }  // namespace
+
+std::string describe_assumed_purge(const Tier& tier) {
+  return fmt::format(
+      "the purge of {0} after {1} is assumed; set your site's term, or never, as "
+      "tiers.{0}.purge_after in ~/.config/stage/config.yaml",
+      tier.name, format_duration(tier.purge_after.value_or(std::chrono::seconds(0))));
+}
 
 bool Settings::is_tier(std::string_view name) const {
   return find_tier(name) != nullptr || absent_tiers.contains(lower_case(name));

@@ -38,6 +38,7 @@ struct Tier {
   std::optional<std::chrono::seconds> rescue_before;  // Counted back from the purge or the end.
   // Tiers, which may be absent, and lasting remotes as REMOTE or REMOTE:TIER. The best is first.
   std::vector<std::string> rescue_to;
+  bool is_purge_assumed = false;   // Neither a profile nor a file has set `purge_after`.
   bool has_own_rescue_to = false;  // The user chose that list. Only then does `ends` start a copy.
   std::optional<std::uint64_t> budget_bytes;
   std::optional<std::uint64_t> max_files;
@@ -65,6 +66,10 @@ struct Tier {
   bool is_per_node() const { return name == "local" || is_ram(); }
 };
 
+// Tells the user that the tier's purge term is not the site's word, and how to set it.
+// Requires: `tier.is_purge_assumed`.
+std::string describe_assumed_purge(const Tier& tier);
+
 // Storage on another host, which is reached through ssh or rclone.
 // Exactly one of `ssh` and `rclone` is set.
 struct Remote {
@@ -81,6 +86,7 @@ struct Remote {
 struct SlurmSettings {
   std::string partition;
   std::string account;
+  std::string project_account;  // From the site's profile, for when nothing else names an account.
   std::optional<std::chrono::seconds> time_limit;
   std::optional<unsigned> cpus;  // On each node.
 };

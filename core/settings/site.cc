@@ -39,19 +39,31 @@ bool needs_project(const Assignment& path) {
 }
 
 Assignment detect_site(const SettingsSources& sources) {
+  const auto is_set = [&](const std::string& variable) {
+    return find_variable(sources.environment, variable).has_value();
+  };
+  // Variables can be carried over from another cluster, so a folder is the better evidence.
+  std::optional<Assignment> by_variables;
   for (const std::string& name : profile_names()) {
-    const std::string folder = built_in_profile(name).folder;
-    if (is_folder(folder, sources)) return choice("site", name, "the folder " + folder);
+    const Profile profile = built_in_profile(name);
+    if (!profile.folder.empty() && is_folder(profile.folder, sources))
+      return choice("site", name, "the folder " + profile.folder);
+    if (!profile.variables.empty() && std::ranges::all_of(profile.variables, is_set))
+      by_variables = choice("site", name, "$" + join_list(profile.variables, ", $"));
   }
+  if (by_variables) return *by_variables;
   return choice("site", "none", "default");
 }
 
 // With `variables_win`, a usable $WORK or the like replaces the profile's path for that tier,
-// unless the user named the project that the path needs.
-Layer profile_layer(const std::string& site, bool is_project_named, const Layer& defaults,
+// unless the user named the project that the path needs. So does the profile's `work_variable`.
+Layer profile_layer(Profile profile, bool is_project_named, const Layer& defaults,
                     const Environment& environment) {
-  if (site == "none") return {};
-  Profile profile = built_in_profile(site);
+  if (!profile.work_variable.empty() && !is_project_named &&
+      expand_path(profile.work_variable, environment).fault.empty()) {
+    const auto path = std::ranges::find(profile.layer, "tiers.work.path", &Assignment::key);
+    path->text = path->origin = profile.work_variable;
+  }
   std::erase_if(profile.layer, [&](const Assignment& path) {
     if (!profile.variables_win || !is_tier_path(path)) return false;
     if (is_project_named && needs_project(path)) return false;
@@ -115,8 +127,9 @@ SiteChoice choose_site(const Layer& defaults, const Layer& given, const Settings
   if (!site) site = detect_site(sources);
   std::optional<Assignment> project = chosen(stack_layers({defaults, given}), "project");
 
+  const Profile profile = site->text == "none" ? Profile{} : built_in_profile(site->text);
   SiteChoice result{
-      .profile = profile_layer(site->text, project.has_value(), defaults, sources.environment),
+      .profile = profile_layer(profile, project.has_value(), defaults, sources.environment),
       .choices = {*site},
       .environment = sources.environment};
   if (!project && !sources.remembered) {
@@ -126,6 +139,7 @@ SiteChoice choose_site(const Layer& defaults, const Layer& given, const Settings
   if (project) {
     result.choices.push_back(*project);
     result.environment[kProjectVariable] = project->text;
+    if (profile.project_is_account) result.account = project->text;
   }
   return result;
 }

@@ -98,8 +98,9 @@ std::vector<std::string> job_options(const Context& context) {
   const SlurmSettings& slurm = context.settings.slurm;
   std::vector<std::string> options;
   if (!slurm.partition.empty()) options.push_back("--partition=" + slurm.partition);
-  for (const std::string& account : {slurm.account, SlurmJob::of(context.caller).account,
-                                     context.caller.variable("SBATCH_ACCOUNT")}) {
+  for (const std::string& account :
+       {slurm.account, SlurmJob::of(context.caller).account,
+        context.caller.variable("SBATCH_ACCOUNT"), slurm.project_account}) {
     if (!is_word(account, "._-+@")) continue;
     options.push_back("--account=" + account);
     break;

@@ -42,7 +42,7 @@ def test_a_sound_site_is_described_and_left_as_it_was(site):
     assert "umask 022" in about(report, "user")
     assert about(report, "engine").startswith(site.engine.replace("auto", WHAT_AUTO_TAKES))
     assert "CPU time 10m (hard: 15m)" in about(report, "limits")
-    assert f"{site.scratch}, purged after 40d" in about(report, "scratch")
+    assert f"{site.scratch}, assumed to be purged after 40d" in about(report, "scratch")
     kind = site.spawn("/usr/bin/findmnt", "-nfo", "FSTYPE", "-T", site.work).wait().out.strip()
     for fact in f"\n{kind}, mounted with rw", "direct I/O works", "shared with", "disk: ":
         assert fact in about(report, "work")

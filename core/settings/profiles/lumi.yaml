@@ -2,6 +2,8 @@
 # has that switched off. So neither counts as lasting, and `purge_after` is left to the user.
 profile:
   folder: /appl/lumi
+  # A job must name an account: https://docs.lumi-supercomputer.eu/runjobs/scheduled-jobs/batch-job/
+  project_is_account: true
 pull_to: fast
 promote_to: work
 tiers:

@@ -528,15 +528,68 @@ class SiteTest : public SettingsTest {
 };
 
 TEST_F(SiteTest, EachProfileIsDetectedUnlessASiteIsNamed) {
-  EXPECT_THAT(profile_names(), ElementsAre("leonardo", "lumi", "odin", "polaris"));
+  EXPECT_THAT(profile_names(), ElementsAre("alps", "frontier", "isambard-ai", "jean-zay", "jupiter",
+                                           "leonardo", "lumi", "odin", "perlmutter", "polaris"));
   EXPECT_EQ(shown("site"), "none from default");
   for (const std::string& name : profile_names()) {
+    if (built_in_profile(name).folder.empty()) continue;
     folders_ = {built_in_profile(name).folder};
     EXPECT_EQ(load("site: none").site, "none");
     EXPECT_EQ(load("site: lumi").site, "lumi");
     EXPECT_EQ(load("site: auto").site, name);
     EXPECT_EQ(shown("site"), name + " from the folder " + *folders_.begin());
   }
+}
+
+TEST_F(SiteTest, VariablesDetectASiteOnlyIfAllAreSetAndNoFolderDoes) {
+  environment()["DSDIR"] = "/data";
+  EXPECT_EQ(load().site, "none");
+  environment()["CCFRHOME"] = "/home/ann";
+  EXPECT_EQ(shown("site"), "jean-zay from $DSDIR, $CCFRHOME");
+  folders_ = {"/appl/lumi"};
+  EXPECT_EQ(load().site, "lumi");
+}
+
+TEST_F(SiteTest, OnAlpsEachScratchKeepsItsTermWhereverTheVariablePoints) {
+  folders_ = {"/capstor/scratch/cscs"};
+  environment().insert({{"SCRATCH", "/iopsstor/scratch/cscs/ann"}, {"STORE", "/store/g1"}});
+  const Settings settings = load();
+  EXPECT_THAT(areas(settings), ElementsAre("work /store/g1 shared lasting",
+                                           "scratch /capstor/scratch/cscs/ann purged",
+                                           "fast /iopsstor/scratch/cscs/ann purged"));
+  EXPECT_EQ(settings.tier("fast").purge_after, 14 * 24h);
+  EXPECT_EQ(load("project: a07").tier("work").path, "/capstor/store/cscs/swissai/a07");
+}
+
+TEST_F(SiteTest, EveryPurgedTierOfAProfileLeavesAWeekOfNightsToRescueToALastingOne) {
+  for (const char* name : {"PROJECT", "PROJECTDIR", "PSCRATCH", "SCRATCH", "SCRATCHDIR", "WORK"})
+    environment()[name] = std::string("/") + name;
+  int purged = 0;
+  for (const std::string& name : profile_names()) {
+    const Settings settings = load("project: p1\nsite: " + name);
+    EXPECT_NE(settings.find_tier(settings.pull_to), nullptr) << name;
+    EXPECT_TRUE(settings.tier(settings.promote_to).lasting) << name;
+    for (const Tier& tier : settings.tiers) {
+      if (!tier.purge_after) continue;
+      ++purged;
+      EXPECT_EQ(tier.rescue_before, 7 * 24h) << name;
+      EXPECT_TRUE(settings.tier(tier.rescue_to.at(0)).lasting) << name;
+      EXPECT_EQ(tier.is_purge_assumed, name == "jupiter") << name;
+    }
+  }
+  EXPECT_EQ(purged, 9);
+}
+
+TEST_F(SiteTest, TheProjectIsAnAccountOnlyWhereTheSiteSaysSo) {
+  EXPECT_EQ(load("{site: lumi, project: project_1}").slurm.project_account, "project_1");
+  EXPECT_EQ(load("{site: lumi}").slurm.project_account, "");
+  EXPECT_EQ(load("{site: perlmutter, project: m1}").slurm.project_account, "");
+}
+
+TEST_F(SettingsTest, AnAssumedPurgeStaysAssumedInASweep) {
+  EXPECT_FALSE(load("tiers: {scratch: {purge_after: 40d}}").tier("scratch").is_purge_assumed);
+  sources_.remembered = load("").remembered();
+  EXPECT_TRUE(load("").tier("scratch").is_purge_assumed);
 }
 
 TEST_F(SiteTest, OnLeonardoTheVariablesWinUnlessAProjectIsSet) {
