@@ -82,6 +82,8 @@ std::optional<Packing> Arguments::packing() const {
               "give it alone, or as --compress=zstd or --compress=none");
 }
 
+std::optional<bool> Arguments::bundles() const { return is_first_of("--bundle", "true", "false"); }
+
 std::optional<Duration> Arguments::duration(const std::string& name) const {
   if (!has(name)) return std::nullopt;
   const Duration parsed = parse_interval(trim(required(name)));
@@ -114,7 +116,9 @@ std::vector<Option> with_filter_options(std::vector<Option> own) {
 
 std::vector<Option> with_transfer_options(std::vector<Option> own) {
   own.insert(own.end(),
-             {{"--verify", Option::kSwitch, "", "Read the copy back from storage"},
+             {{"--bundle", Option::kSwitchOrValue, "",
+               "Store the small files in tar shards; =false for plain ones"},
+              {"--verify", Option::kSwitch, "", "Read the copy back from storage"},
               {"--force", Option::kSwitch, "", "Take a source that is known to be damaged"},
               {"--nodes", Option::kValue, "N", "Spread the copy over N nodes of a Slurm job"},
               dry_run_option()});

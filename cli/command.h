@@ -68,6 +68,7 @@ class Arguments {
   std::optional<Order> order() const;
   std::optional<std::int64_t> step() const;
   std::optional<Packing> packing() const;  // The value of --compress.
+  std::optional<bool> bundles() const;     // The value of --bundle.
   // Parses a duration as the settings do, but also accepts "ms". Throws Failure::kUsage for zero.
   std::optional<Duration> duration(const std::string& name) const;
   Filter filter() const { return {values("--include"), values("--exclude")}; }

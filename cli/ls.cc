@@ -14,7 +14,7 @@ namespace {
 constexpr std::size_t kCourseWidth = 10;
 constexpr const char* kSortKeys = "name|step|best|size|left";  // In the order of RunOrder.
 
-bool is_packed(const ListedItem& item) { return item.header.packing != Packing::kPlain; }
+bool is_packed(const ListedItem& item) { return item.header.form.packing != Packing::kPlain; }
 
 // For an item on a remote, whose owner's id means nothing here, this is the user who sent it.
 std::string owner_of(const ListedItem& item) {
@@ -41,7 +41,8 @@ Json to_json(const ListedItem& item, Context& context) {
           {"id", item.header.id.hex()},
           {"files", item.header.files},
           {"bytes_total", item.header.bytes},
-          {"packing", to_string(item.header.packing)},
+          {"packing", to_string(item.header.form.packing)},
+          {"bundled", item.header.form.is_bundled},
           {"bytes_packed", is_packed(item) ? Json(item.header.stored_bytes) : Json()},
           {"owner", owner_of(item)},
           {"source", item.header.provenance.source},
@@ -121,6 +122,7 @@ Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   Rows rows{{"STATE", "SIZE", "OWNER", "COPIES", "LEFT", "ITEM"}};
   for (const ListedItem& item : items) {
     rows.push_back({std::string(to_string(item.state)) + (is_packed(item) ? ", packed" : "") +
+                        (item.header.form.is_bundled ? ", bundled" : "") +
                         (item.is_recorded ? "" : ", no record"),
                     format_size(item.header.stored_bytes), owner_of(item),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),

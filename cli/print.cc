@@ -61,7 +61,8 @@ Json to_json(const Outcome& outcome, const Context& context) {
           {"engine", context.scheduler.engine().name()},
           {"files", outcome.files},
           {"bytes_total", outcome.bytes_total},
-          {"packing", to_string(outcome.packing)},
+          {"packing", to_string(outcome.form.packing)},
+          {"bundled", outcome.form.is_bundled},
           {"bytes_packed", or_null(outcome.bytes_packed)},
           {"bytes_copied", outcome.bytes_copied},
           {"nodes", outcome.nodes},
@@ -77,6 +78,7 @@ std::string describe(const Outcome& outcome, bool is_done) {
           : fmt::format("{} {} from {} to {}: {}", is_done ? "copied" : "copy",
                         format_size(outcome.bytes_copied), outcome.source, outcome.item,
                         outcome.reason);
+  if (outcome.form.is_bundled) text += "; " + count_of(outcome.files, "file") + " bundled";
   if (outcome.bytes_packed) {
     text += fmt::format("; {} packed into {}", format_size(outcome.bytes_total),
                         format_size(*outcome.bytes_packed));

@@ -61,7 +61,9 @@ bool run_elsewhere(const Command& command, const Invocation& invocation) {
 
 TransferOptions transfer_options(const Invocation& invocation) {
   const Arguments& arguments = invocation.arguments;
-  TransferOptions options{.verify = arguments.has("--verify"), .packing = arguments.packing()};
+  TransferOptions options{.verify = arguments.has("--verify"),
+                          .packing = arguments.packing(),
+                          .bundles = arguments.bundles()};
   if (arguments.has("--via") || arguments.has("--nodes"))
     delegate_copying(invocation.context, via_request(invocation), options);
   return options;

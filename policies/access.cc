@@ -199,6 +199,15 @@ Permissions without_acl(const Permissions& permissions) {
   return {mode, permissions.group};
 }
 
+Permissions with_execute_bits(Permissions permissions, bool is_executable) {
+  const auto adjusted = [&](std::uint32_t bits) {
+    return (bits & 0666) | (is_executable ? (bits & 0444) >> 2 : 0);
+  };
+  permissions.mode = adjusted(permissions.mode);
+  for (Grant& entry : permissions.named) entry.bits = adjusted(entry.bits);
+  return permissions;
+}
+
 Permissions read_only_in(Permissions folder) {
   folder.mode &= 0444;
   return with_at_most(kMayRead, std::move(folder));

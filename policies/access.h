@@ -53,6 +53,8 @@ Permissions within(const Permissions& limit, const Permissions& permissions);
 Permissions in_group(const Permissions& permissions, std::uint32_t group);
 // The mode that grants no more than `permissions`, for a file system that has no ACLs.
 Permissions without_acl(const Permissions& permissions);
+// Lets whoever can read execute too, or else nobody.
+Permissions with_execute_bits(Permissions permissions, bool is_executable);
 // The permissions of a read-only file that the readers of `folder` may read.
 Permissions read_only_in(Permissions folder);
 

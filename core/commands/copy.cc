@@ -16,7 +16,8 @@ namespace {
 CopyRules rules_of(const CopyRequest& request) {
   return {.update = request.update,
           .verify = request.options.verify,
-          .packing = request.options.packing.value_or(Packing::kPlain)};
+          .packing = request.options.packing.value_or(Packing::kPlain),
+          .bundles = request.options.bundles};
 }
 
 std::string local_destination(Context& context, const CopyRequest& request) {
@@ -56,7 +57,7 @@ Outcome copy_from_remote(Context& context, const CopyRequest& request, const Rem
         if (source.is_split()) to = folder_for_parts(to, place.path);
         outcome =
             remote ? source.to(remote->location(), relay) : source.to_copy(path, rules_of(request));
-        if (source.is_split() && outcome.packing == Packing::kPlain)
+        if (source.is_split() && outcome.form.is_plain())
           outcome.path = join(outcome.item, source.name());
       });
   return outcome;
@@ -91,7 +92,7 @@ Outcome copy(Context& context, const CopyRequest& request) {
     const auto make_target = spec.is_lone_file() ? make_file_copy : make_tree_copy;
     outcome = transfer(context, spec, *make_target(context, path, rules), request.options);
   }
-  const bool names_a_part = is_split && rules.packing == Packing::kPlain;
+  const bool names_a_part = is_split && outcome.form.is_plain();
   outcome.path = join(outcome.item, names_a_part ? spec.load_path : "");
   return outcome;
 }

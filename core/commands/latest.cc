@@ -161,7 +161,7 @@ class ResumeChooser {
     Latest paths{checkpoint.path, checkpoint.path};
     if (checkpoint.item) {
       std::string item = checkpoint.item->path();
-      if (checkpoint.item->is_packed()) {
+      if (!checkpoint.item->is_plain()) {
         item = unpack_for_resuming(context_, item, index_.run());
         if (!lease(context_, item)) throw ChangedError(item);
       }
@@ -183,8 +183,10 @@ class ResumeChooser {
     if (newest != nullptr && newest->item) return;
     const std::string folder = newest != nullptr ? newest->path : index_.path();
     const std::optional<Item> item = Item::holding(context_, folder);
-    if (!item || !item->is_packed() || item->header().checkpoint) return;
-    throw Error(Failure::kDamaged, folder + " is packed, so no trainer can load it",
+    if (!item || item->is_plain() || item->header().checkpoint) return;
+    throw Error(Failure::kDamaged,
+                folder + (item->is_bundled() ? " is bundled" : " is packed") +
+                    ", so no trainer can load it",
                 "unpack it first: stage copy " + shell_quote(item->path()) + " NEW_FOLDER");
   }
 
@@ -238,7 +240,7 @@ class ResumeChooser {
     const bool is_indirect =
         !source_of(copy).starts_with('/') || copy.item->header().provenance.is_from_ending_tier;
     if (is_indirect && may_be_purged(copy.position.saved)) return true;
-    return std::ranges::any_of(copy.item->contents().entries(), [&](const Entry& entry) {
+    return std::ranges::any_of(copy.item->unbundled().entries(), [&](const Entry& entry) {
       return entry.is_file() && may_be_purged(entry.purge_clock);
     });
   }

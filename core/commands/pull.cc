@@ -3,7 +3,6 @@
 #include "core/base/escape.h"
 #include "core/commands/project_names.h"
 #include "core/holds/hold.h"
-#include "core/items/originals.h"
 #include "core/items/version_name.h"
 #include "core/lifecycle/last_sweep.h"
 #include "core/locations/hub_cache.h"
@@ -182,7 +181,7 @@ class Pull {
     return Xxh128()
         .add_text(job)
         .add_text(match_.place.alias.empty() ? origin : match_.place.alias)
-        .add_text(join(folder_, name_))
+        .add_text(join(folder_, name_) + (bundles() ? "/bundled" : ""))
         .add_text(request_.filter.describe())
         .finish_hex();
   }
@@ -199,13 +198,15 @@ class Pull {
       spec->filter = request_.filter;
       Source source(context_, *spec);
       item->recall(source.contents());
-      Differences found = compare(item->contents(), source.contents());
+      Differences found = compare(item->unbundled(), source.contents());
       found.ignore_python_cache();
       std::vector<std::string> paths = std::move(found.changed);
       std::ranges::move(found.extra, std::back_inserter(paths));
       std::ranges::move(found.unread, std::back_inserter(paths));
       for_each_index(context_.scheduler, paths.size(), context_.depth(), [&](std::size_t i) {
-        const std::string path = join(spec->root, source.contents().find(paths[i])->stored_path());
+        const Entry& entry = *source.contents().find(paths[i]);
+        const std::string path =
+            join(spec->root, entry.form.is_in_shard ? "" : entry.stored_path());
         if (const std::optional<FileStatus> status = context_.disk.status_of(path, Links::kFollow))
           (context_.is_mine(*status) ? facts.has_own_changes : facts.has_others_changes) = true;
       });
@@ -222,13 +223,15 @@ class Pull {
                       "this job was given this version before");
   }
 
+  bool bundles() const { return request_.options.bundles.value_or(false); }
+
   Reading reading() const {
     return request_.options.verify ? Reading::kEverything : Reading::kAsNeeded;
   }
 
   bool is_intact(StoredFolder& item) const {
     return (item.header().damage.empty() || request_.force) &&
-           item.header().packing == Packing::kPlain && item.is_readable() &&
+           item.header().form == ItemForm{.is_bundled = bundles()} && item.is_readable() &&
            item.inspect(reading(), nullptr).identical();
   }
 
@@ -270,7 +273,7 @@ class Pull {
     spec.filter = request_.filter;
     spec.force = request_.force;
     if (source.status && spec.filter.describe().empty() && parent_of(source.path) == folder_ &&
-        name_without_version(name_of(source.path)) == name_ && !is_packed(spec)) {
+        name_without_version(name_of(source.path)) == name_ && !bundles() && is_loadable(spec)) {
       return use_source_at_destination(spec);
     }
     if (source.path != match_.origin) {
@@ -282,7 +285,7 @@ class Pull {
       return last_whole_version(naming_remote_copy(error, spec), error.whole_copy());
     } catch (const Error& error) {
       if (error.failure() != Failure::kNoRoom || !request_.or_source || to_remote_ ||
-          is_packed(spec))
+          !is_loadable(spec))
         throw;
       context_.reporter.warn(std::string(error.what()) + "; using the source where it is");
       return use_without_copying(spec, "there is no room for a copy");
@@ -324,10 +327,11 @@ class Pull {
                 "give the path of the one that you mean");
   }
 
-  // No loader can use a packed source where it lies.
-  bool is_packed(const SourceSpec& spec) const {
-    if (!spec.is_lone_file()) return Originals(context_, spec.root).is_in_packed_item();
-    return Source(context_, spec).is_packed();
+  // No loader can use a packed or bundled source where it lies.
+  bool is_loadable(const SourceSpec& spec) const {
+    if (spec.is_lone_file()) return Source(context_, spec).is_plain();
+    const std::optional<Item> item = Item::holding(context_, spec.root);
+    return !item || item->is_plain();
   }
 
   // Handles a source that already lies where the pull would put it. If it is an item, it is checked

@@ -69,8 +69,12 @@ void put_back(Context& context, const Trashed& entry) {
     context.update_records("record " + entry.origin, [&] {
       const Records records(context, entry.origin);
       if (records.revive(entry.origin, header.id) && header.kind != ItemKind::kRescue) return;
-      is_free = records.reserve(
-          {entry.origin, header.id, kind, {header.stored_bytes, header.files}, "", header.packing});
+      is_free = records.reserve({entry.origin,
+                                 header.id,
+                                 kind,
+                                 {header.stored_bytes, header.stored_files},
+                                 "",
+                                 header.form});
     });
     if (!is_free) {
       throw Error(Failure::kUsage,

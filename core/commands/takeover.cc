@@ -60,7 +60,8 @@ std::optional<Outcome> copy_item_of(Context& context, const ItemRecord& record,
   const std::string root = context.root_above(record.path);
   const std::string checkpoints = join(root, kPromotedFolder);
   const std::string folder = parent_of(record.path);
-  options.packing = item->header().packing;
+  options.packing = item->header().form.packing;
+  options.bundles = item->is_bundled();
   return promote(context,
                  {.source = record.path,
                   .to = {join(

@@ -16,8 +16,9 @@ Repair repair_from_remote(Context& context, const std::shared_ptr<Store>& store,
                           const Differences& damage, const RemotePlace& place) {
   const std::set<std::string> needed = replaceable(item, damage);
   RemoteSource::Request request{.place = place, .force = true};
-  for (const Entry* file : files_in(item.manifest())) {
-    if (!needed.contains(file->path)) request.filter.beyond_weights.insert(file->path);
+  const std::set<std::string> files = files_behind(item, needed);
+  for (const Entry* file : files_in(item.unbundled())) {
+    if (!files.contains(file->path)) request.filter.beyond_weights.insert(file->path);
   }
   Repair result{{needed.begin(), needed.end()}, damage};  // This is the result of a dry run.
   RemoteSource::run(context, request, [&](RemoteSource& source) {

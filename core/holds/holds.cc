@@ -214,7 +214,7 @@ std::string HoldIndex::on_item(const std::string& path, const Item& item, const 
       if (hold.term || !hold.needed_by.empty()) continue;
       if (!listed) listed = item;
       if (!listed->is_readable() ||
-          listed->contents().find(relative_to(at->first, from.root)) != nullptr)
+          listed->unbundled().find(relative_to(at->first, from.root)) != nullptr)
         return "its source is " + describe(hold);
     }
   }

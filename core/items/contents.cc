@@ -65,6 +65,14 @@ void Contents::append(Entry entry, std::span<const Digest> pieces) {
   std::ranges::copy(pieces, pieces_of(entries_.back()).begin());
 }
 
+void Contents::drain(
+    const std::function<void(std::size_t, Entry, std::span<const Digest>)>& take) && {
+  for (std::size_t index = 0; !entries_.empty(); entries_.pop_front()) {
+    const std::span<const Digest> pieces = pieces_of(entries_.front());
+    take(index++, std::move(entries_.front()), pieces);
+  }
+}
+
 void Contents::count(Entry& entry) {
   bytes_ = add_within_limit(bytes_, entry);
   entry.first_piece = pieces_.size();
@@ -104,6 +112,13 @@ Digest Contents::id() const {
     for (const Digest& piece : pieces_of(entry)) id.add_digest(piece);
   }
   return id.digest();
+}
+
+Error changed_piece(const std::string& path, std::uint64_t index) {
+  return {
+      Failure::kDamaged,
+      path + " is damaged: piece " + std::to_string(index) + " no longer has the hash that it had",
+      "use another copy"};
 }
 
 std::vector<const Entry*> all_entries(const Contents& contents) {
@@ -155,6 +170,12 @@ void Differences::set_aside_additions(const Contents& expected) {
     const bool is_edit = loaded.is_changed_by(path) || originals.packed_at(path) != nullptr;
     (is_edit ? extra : added).push_back(std::move(path));
   }
+}
+
+void Differences::count_extra_as_added() {
+  added.insert(added.end(), extra.begin(), extra.end());
+  extra.clear();
+  std::ranges::sort(added);
 }
 
 void Differences::count_unread_as_changed() {

@@ -7,8 +7,10 @@
 #include <string_view>
 #include <vector>
 
+#include <functional>
 #include "core/items/form.h"
 #include "core/tiers/own_names.h"
+#include "io/base/error.h"
 #include "io/base/hash.h"
 #include "io/fs/file.h"
 #include "policies/access.h"
@@ -54,6 +56,9 @@ class Contents {
   // Requires: `entry` comes after all others.
   void append(Entry entry, std::span<const Digest> pieces);
 
+  // Hands each entry to `take`, in order and with its index, and frees its memory.
+  void drain(const std::function<void(std::size_t, Entry, std::span<const Digest>)>& take) &&;
+
   const std::deque<Entry>& entries() const { return entries_; }
   const Entry* find(std::string_view path) const;
   std::size_t index_of(const Entry& entry) const;
@@ -81,6 +86,9 @@ class Contents {
   std::uint64_t stored_bytes_ = 0;
   Packing packing_ = Packing::kPlain;
 };
+
+// The error for a piece that no longer has the digest that is known for it.
+Error changed_piece(const std::string& path, std::uint64_t index);
 
 std::vector<const Entry*> all_entries(const Contents& contents);
 std::vector<const Entry*> files_in(const Contents& contents);
@@ -112,6 +120,8 @@ struct Differences {
   // Ignores Python's cache, and moves the paths that change nothing for a loader of `expected` from
   // `extra` to `added`.
   void set_aside_additions(const Contents& expected);
+
+  void count_extra_as_added();
 
   // Call this after hashing: a file that is still unread could not be read.
   void count_unread_as_changed();

@@ -29,6 +29,21 @@ std::optional<Packing> packing_named(std::string_view name) {
   return found != kNames.end() ? std::optional(found->packing) : std::nullopt;
 }
 
+std::string to_string(ItemForm form) {
+  std::string packing(to_string(form.packing));
+  if (!form.is_bundled) return packing;
+  return form.packing == Packing::kPlain ? "bundled" : "bundled+" + packing;
+}
+
+std::optional<ItemForm> form_named(std::string_view name) {
+  for (const Names& names : kNames) {
+    for (const ItemForm form : {ItemForm{names.packing, false}, ItemForm{names.packing, true}}) {
+      if (to_string(form) == name) return form;
+    }
+  }
+  return std::nullopt;
+}
+
 std::string_view suffix_of(Packing packing) { return names_of(packing).suffix; }
 
 Packing packing_by_suffix(std::string_view name) {

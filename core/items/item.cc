@@ -108,9 +108,9 @@ bool Item::is_made_from(const std::string& source, const std::string& selection)
          from.selection == selection;
 }
 
-bool Item::is_readable() {
+bool Item::can_read(const Contents& (Item::*list)()) {
   try {
-    contents();
+    (this->*list)();
     return true;
   } catch (const Error& error) {
     if (error.failure() == Failure::kIo) throw;
@@ -142,9 +142,24 @@ const Contents& Item::contents() {
   return *contents_;
 }
 
+const Contents& Item::unbundled() {
+  if (!is_bundled()) return contents();
+  if (!unbundled_) unbundled_ = read_unbundled();
+  return *unbundled_;
+}
+
+Contents Item::read_unbundled() {
+  const StoredFile manifest = open_manifest();
+  ManifestReader reader(manifest.file);
+  if (reader.header().id != header_.id) throw ChangedError(manifest.file.path());
+  Contents stored = reader.read_contents();
+  if (!contents_) contents_ = std::move(stored);
+  return reader.read_unbundled(*contents_);
+}
+
 bool Item::is_known_copy_of(Contents& source) {
-  if (is_packed() || source.packing() != Packing::kPlain || source.files() != header_.files ||
-      source.bytes() != header_.bytes)
+  if ((is_packed() && !is_bundled()) || source.packing() != Packing::kPlain ||
+      source.files() != header_.files || source.bytes() != header_.bytes)
     return false;
   const StoredFile manifest = open_manifest();
   ManifestReader reader(manifest.file);
@@ -169,9 +184,18 @@ void Item::reveal(Contents& found) {
   if (is_packed()) Originals(contents()).reveal(found);
 }
 
-void Item::recall(Contents& found) { stamps().recall(contents(), found); }
+void Item::recall(Contents& found) {
+  stamps().recall(contents(), found);
+  const auto may_be_member = [&](const Entry& entry) {
+    return !found.is_hashed(entry) && contents().find(entry.path) == nullptr;
+  };
+  if (is_bundled() && std::ranges::any_of(found.entries(), may_be_member))
+    stamps().recall(unbundled(), found);
+}
 
 Differences Item::inspect(Reading reading) {
+  // Without the whole list, nobody could take a file out of the shards.
+  if (is_bundled() && reading == Reading::kEverything && !unbundled_) read_unbundled();
   if (!is_packed()) return inspect_against(contents(), reading);
   Listing listing(*context_, path_);
   return inspect(reading, listing);
@@ -192,10 +216,7 @@ Differences Item::inspect(Reading reading, Listing& listing) {
 
 Differences Item::conclude(ItemCheck& check, const Contents& manifest) {
   Differences differences = check.take_differences();
-  // A trainer that is given one file reads nothing beside it.
-  const Entry* loaded = header_.checkpoint ? manifest.find(header_.load_path) : nullptr;
-  if (loaded != nullptr && loaded->is_file() && !is_packed())
-    std::ranges::move(std::exchange(differences.extra, {}), std::back_inserter(differences.added));
+  if (takes_any_addition(header_, manifest)) differences.count_extra_as_added();
   if (check.has_read_files()) save_stored(check.take_sightings(), check.take_folders());
   return differences;
 }

@@ -40,14 +40,21 @@ class Item {
   bool is_immutable() const { return header_.kind != ItemKind::kCopy; }
   // Whether it was pulled under a project's budget, so that any member can write its folders.
   bool is_open_to_eviction() const;
-  bool is_packed() const { return header_.packing != Packing::kPlain; }
+  bool is_plain() const { return header_.form.is_plain(); }
+  bool is_packed() const { return header_.form.packing != Packing::kPlain; }
+  bool is_bundled() const { return header_.form.is_bundled; }
 
   // Whether the item was copied from `source`, a path or an alias, with this filter.
   bool is_made_from(const std::string& source, const std::string& selection) const;
 
+  // What the manifest says is on storage, with packed files under their original names.
   const Contents& contents();
-  // Whether contents() can read the manifest. Warns if it cannot.
-  bool is_readable();
+  // What a plain copy has. It differs from contents() only for a bundled item.
+  const Contents& unbundled();
+  Contents read_unbundled();  // The same without keeping it. Requires: is_bundled().
+  // Whether contents() and unbundled() can read the manifest. Warns if they cannot.
+  bool is_readable() { return can_read(&Item::unbundled); }
+  bool has_readable_contents() { return can_read(&Item::contents); }
 
   // Syncs the folder that holds the item. Its publisher may have been killed before doing so.
   void sync_name() const;
@@ -81,6 +88,7 @@ class Item {
  private:
   Item(Context& context, std::string path, FileStatus status, ManifestHeader header);
 
+  bool can_read(const Contents& (Item::*list)());
   const Stamps& stamps();
   std::optional<std::uint32_t> only_owner() const;
   StoredFile open_manifest() const;
@@ -93,6 +101,7 @@ class Item {
   FileStatus status_;
   ManifestHeader header_;
   std::optional<Contents> contents_;
+  std::optional<Contents> unbundled_;
   std::optional<Stamps> stamps_;
 };
 

@@ -49,7 +49,7 @@ struct StoredItem {
                    .kind = read_item_kind(json),
                    .size = {json.number_or_zero("bytes"), json.number_or_zero("files")},
                    .draft = json.text_or_empty("draft"),
-                   .packing = read_packing(json, "packing"),
+                   .form = read_item_form(json),
                    .source_key = json.text_or_empty("source_key"),
                    .owner = stored.owner,
                    .time = time_from_ns(json.has("time_ns") ? json.signed_number("time_ns") : 0)}};
@@ -62,7 +62,7 @@ struct StoredItem {
     json["bytes"] = item.size.bytes;
     json["files"] = item.size.files;
     json["draft"] = item.draft;
-    if (item.packing != Packing::kPlain) json["packing"] = to_string(item.packing);
+    if (!item.form.is_plain()) json["packing"] = to_string(item.form);
     if (!item.source_key.empty()) json["source_key"] = item.source_key;
     json["owner"] = item.owner;
     json["time_ns"] = item.time.time_since_epoch().count();
@@ -196,7 +196,7 @@ bool Records::reserve(const ItemRecord& record) const {
     if (store.add(file, stored)) return true;
     const std::optional<ItemRecord> present = item_at(record.path);
     if (present && present->kind != ItemKind::kCopy &&
-        (present->id != record.id || present->packing != record.packing))
+        (present->id != record.id || present->form != record.form))
       return false;
     store.put(file, stored);
     return true;

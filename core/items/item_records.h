@@ -21,7 +21,7 @@ struct ItemRecord {
   ItemKind kind = ItemKind::kCopy;
   Amount size;        // The size on storage, after any packing.
   std::string draft;  // The id of the draft that became this item.
-  Packing packing = Packing::kPlain;
+  ItemForm form;
   std::string source_key;  // The path_key() of the item's source. It may be empty.
   // Records::reserve() sets these two.
   std::uint32_t owner = 0;
@@ -58,7 +58,7 @@ class Records {
   // The size of all recorded items, including those that have gone since.
   Amount total_size() const;
   void mend_labels() const;
-  // Writes the record. Returns false if the path is reserved for other content or another packing;
+  // Writes the record. Returns false if the path is reserved for other content or another form;
   // a record of kind kCopy reserves nothing. If the user may not write records, this function and
   // reserve_run() warn and return true.
   bool reserve(const ItemRecord& record) const;

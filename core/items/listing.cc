@@ -7,6 +7,7 @@
 
 #include "core/base/units.h"
 #include "core/items/file_bytes.h"
+#include "core/items/shard_reader.h"
 #include "core/tiers/fitness.h"
 #include "core/tiers/state.h"
 #include "io/base/error.h"
@@ -149,6 +150,16 @@ Listing::Listing(Context& context, const std::string& folder)
   contents_ = list_folder(context, root_);
 }
 
+const Entry* Listing::in_other(const Entry& file) const {
+  return other_ != nullptr && !derived_.contains(file.path) ? other_->contents().find(file.path)
+                                                            : nullptr;
+}
+
+bool Listing::is_derived(const Entry& file) const {
+  if (const Entry* same = in_other(file)) return other_->is_derived(*same);
+  return file.form.is_in_shard || derived_.contains(file.path);
+}
+
 void Listing::hold_open() {
   std::vector<const Entry*> files = files_in(contents_);
   std::erase_if(files, [this](const Entry* file) { return is_derived(*file); });
@@ -157,6 +168,7 @@ void Listing::hold_open() {
 
 void Listing::wait_out_tick() {
   if (!needs_tick_wait_) return;
+  if (other_ != nullptr) other_->wait_out_tick();
   const TreeState waited(context_, Fingerprint(contents_));
   needs_tick_wait_ = false;
 }
@@ -164,16 +176,25 @@ void Listing::wait_out_tick() {
 void Listing::for_each(const std::vector<const Entry*>& files,
                        const std::function<void(const Entry&)>& body) {
   wait_out_tick();
-  const std::vector<const Entry*> ordered = across_folders(files);
+  // Files from shards keep their order, in which each piece of a shard is read once.
+  const std::vector<const Entry*> mixed =
+      shard_reader_ ? std::vector<const Entry*>() : across_folders(files);
+  const std::vector<const Entry*>& ordered = shard_reader_ ? files : mixed;
   context_.pipeline().for_each_file(
       ordered.size(), [&](std::size_t i) { return ordered[i]->size(); },
       [&](std::size_t i) { body(*ordered[i]); });
 }
 
 void Listing::read(const Entry& file, Pass pass, bool from_storage) {
-  if (const auto derived = derived_.find(file.path); derived != derived_.end()) {
+  if (const Entry* same = in_other(file)) {
     note_digests_in(pass, file);
-    return context_.pipeline().run(*derived->second(), pass);
+    return other_->read(*same, std::move(pass), from_storage);
+  }
+  if (is_derived(file)) {
+    note_digests_in(pass, file);
+    const std::unique_ptr<PieceSource> pieces =
+        file.form.is_in_shard ? shard_reader_->pieces_of(file) : derived_.at(file.path)();
+    return context_.pipeline().run(*pieces, pass);
   }
   if (const auto sum = expected_.find(file.path); sum != expected_.end())
     check_sum_in(pass, file, sum->second);
@@ -184,12 +205,8 @@ void Listing::note_digests_in(Pass& pass, const Entry& file) {
   pass.size = file.size();
   pass.consume = [this, &file, consume = std::move(pass.consume)](const Piece& piece) {
     Digest& known = contents_.pieces_of(file)[piece.index];
-    if (known != kUnhashed && known != piece.digest) {
-      throw Error(Failure::kDamaged,
-                  root_.path_of(file.stored_path()) + " is damaged: piece " +
-                      std::to_string(piece.index) + " no longer has the hash that it had",
-                  "use another copy");
-    }
+    if (known != kUnhashed && known != piece.digest)
+      throw changed_piece(root_.path_of(file.stored_path()), piece.index);
     known = piece.digest;
     consume(piece);
   };
@@ -209,6 +226,7 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
 }
 
 std::unique_ptr<Bytes> Listing::open(const Entry& file) {
+  if (const Entry* same = in_other(file)) return other_->open(*same);
   if (file.form.is_packed() || is_derived(file))
     return bytes_of(
         context_.scheduler, [this, &file](Pass pass) { read(file, std::move(pass)); }, file.size());

@@ -17,6 +17,8 @@
 
 namespace stage {
 
+class ShardReader;
+
 // Whether `path`, relative to the root of a tree, is one of stage's own files and not user data.
 bool is_state(const std::string& path, FileType type);
 
@@ -58,12 +60,19 @@ class Listing {
   // Makes the entry `path` a derived file, whose bytes are not on storage. Each pass over it takes
   // them from a new result of `make`.
   void derive(const std::string& path, MakePieces make) { derived_[path] = std::move(make); }
-  bool is_derived(const Entry& file) const { return derived_.contains(file.path); }
+  // Whether `file` cannot be read under its own name on storage, packed or not.
+  bool is_derived(const Entry& file) const;
+  // Has `reader` serve the files that lie in shards.
+  void read_members_with(std::shared_ptr<ShardReader> reader) { shard_reader_ = std::move(reader); }
+  const ShardReader* shard_reader() const { return shard_reader_.get(); }
+  // From now on, a file that `other` lists too is read through `other`, which must outlive this.
+  void read_through(Listing& other) { other_ = &other; }
   // From now on, a pass over the file `path` skips no piece, and delivers the last piece only if
   // the whole file has this sum.
   void expect(const std::string& path, PublishedSum sum) { expected_[path] = std::move(sum); }
   // The sum that expect() was given for `path`, in hex, or the empty string.
   std::string expected_sum(const std::string& path) const {
+    if (other_ != nullptr) return other_->expected_sum(path);
     return expected_.contains(path) ? expected_.at(path).hex : std::string();
   }
 
@@ -105,6 +114,7 @@ class Listing {
   void hash(const std::vector<std::string>& paths, const HashOptions& options);
 
  private:
+  const Entry* in_other(const Entry& file) const;
   BulkFile open_stored(const Entry& file);
   void run_pass(const Entry& file, BulkFile& stored, const Pass& pass);
   void read_stored(const Entry& file, Pass pass, bool from_storage);
@@ -118,6 +128,8 @@ class Listing {
   Contents contents_;
   Tree tree_;
   std::map<std::string, MakePieces> derived_;
+  std::shared_ptr<ShardReader> shard_reader_;
+  Listing* other_ = nullptr;
   std::map<std::string, PublishedSum> expected_;
   Listing* damaged_ = nullptr;  // This and its manifest are set by salvage_from().
   const Contents* manifest_of_damaged_ = nullptr;

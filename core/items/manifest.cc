@@ -20,6 +20,8 @@ using nlohmann::ordered_json;
 // The digests of the largest allowed file take 35 MiB.
 constexpr std::size_t kMaxLineBytes = std::size_t{48} << 20;
 constexpr std::uint64_t kMaxManifestBytes = std::uint64_t{4} << 30;
+constexpr std::uint64_t kToTheEnd = Contents::kMaxEntries + 1;
+constexpr const char* kListDiffers = "its list of files does not match its header";
 constexpr std::array<std::string_view, 4> kKinds{"pull", "promote", "copy", "rescue"};
 constexpr std::string_view kMetricPrefix = "metric.";
 constexpr std::array<std::string_view, 3> kTypes{"file", "folder", "link"};
@@ -109,15 +111,22 @@ CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& dam
   return facts;
 }
 
-ordered_json encode(const ManifestHeader& header, const Contents& contents) {
+ordered_json encode(const ManifestHeader& header, const Contents& stored, const Contents& content) {
   ordered_json json = new_stored_json("manifest");
-  json["id"] = contents.id().hex();
+  json["id"] = content.id().hex();
   json["piece_bytes"] = kPieceBytes;
-  json["files"] = contents.files();
-  json["bytes"] = contents.bytes();
-  if (header.packing != Packing::kPlain) {
-    json["packing"] = to_string(header.packing);
-    json["stored_bytes"] = contents.stored_bytes();
+  json["files"] = content.files();
+  json["bytes"] = content.bytes();
+  if (!header.form.is_plain()) {
+    json["packing"] = to_string(header.form);
+    json["stored_bytes"] = stored.stored_bytes();
+  }
+  if (header.form.is_bundled) {
+    json["stored_files"] = stored.files();
+    json["stored_entries"] = stored.entries().size();
+    json["stored_id"] = stored.id().hex();
+    json["shard_bytes"] = header.bundle.shard_bytes;
+    json["member_mode"] = header.bundle.mode;
   }
   json["kind"] = to_string(header.kind);
   const Provenance& from = header.provenance;
@@ -156,19 +165,26 @@ ManifestHeader decode_header(const StoredJson& json) {
                                .is_from_ending_tier = json.flag("from_ending_tier"),
                                .promoted = json.time_if_any("promoted_ns")},
       .damage = json.text_or_empty("damage"),
-      .packing = read_packing(json, "packing"),
+      .form = read_item_form(json),
       .lineage = Lineage::decode(json),
       .id = json.digest("id"),
       .files = json.number("files"),
       .bytes = json.number("bytes"),
       .stored_bytes = json.number(json.has("packing") ? "stored_bytes" : "bytes")};
+  header.stored_files = header.form.is_bundled ? json.number("stored_files") : header.files;
+  if (header.form.is_bundled) {
+    header.bundle = {json.number("shard_bytes"),
+                     static_cast<std::uint32_t>(json.number("member_mode") & 0666)};
+    if (header.bundle.shard_bytes < BundleRules::kSmallestShardBytes)
+      throw json.damaged("its shards are too small");
+  }
   if (json.has("checkpoint"))
     header.checkpoint = decode_checkpoint(json.object("checkpoint"), header.damage);
   if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
   return header;
 }
 
-ordered_json encode(const Entry& entry, std::span<const Digest> pieces) {
+ordered_json encode(const Entry& entry, std::span<const Digest> pieces, bool is_stored) {
   ordered_json json{{"path", escape_name(entry.path)},
                     {"type", kTypes.at(static_cast<std::size_t>(entry.type))}};
   if (entry.type == FileType::kLink) json["target"] = escape_name(entry.target);
@@ -176,9 +192,12 @@ ordered_json encode(const Entry& entry, std::span<const Digest> pieces) {
   json["size"] = entry.size();
   if (entry.is_executable()) json["executable"] = true;
   json["source_time_ns"] = entry.purge_clock.time_since_epoch().count();
-  json["stored"] = to_string(entry.form.packing);
-  if (entry.form.is_packed()) json["stored_size"] = entry.stamp.size;
-  if (entry.form.is_packed() && entry.hole_bytes > 0) json["hole_bytes"] = entry.hole_bytes;
+  if (is_stored) json["stored"] = to_string(entry.form.packing);
+  if (!is_stored) json["mtime_ns"] = entry.stamp.mtime_ns;
+  if (is_stored && entry.form.is_packed()) {
+    json["stored_size"] = entry.stamp.size;
+    if (entry.hole_bytes > 0) json["hole_bytes"] = entry.hole_bytes;
+  }
   ordered_json& digests = json["pieces"] = ordered_json::array();
   for (const Digest& piece : pieces) digests.push_back(piece.hex());
   return json;
@@ -198,6 +217,7 @@ Entry decode_entry(const StoredJson& json, Packing packing, std::vector<Digest>&
     }
     entry.permissions.mode = json.flag("executable") ? 0500 : 0400;
     entry.purge_clock = time_from_ns(json.signed_number("source_time_ns"));
+    if (json.has("mtime_ns")) entry.stamp.mtime_ns = json.signed_number("mtime_ns");
     pieces = json.digests("pieces");
     if (pieces.size() != piece_count(entry.size())) {
       throw json.damaged("the pieces of " + entry.path + " do not add up to its size");
@@ -213,6 +233,8 @@ void check_place(const Entry& entry, const Contents& contents, const std::string
       parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
   if (entry.path.empty() || !stays_inside_item(entry.path) || !has_parent)
     throw damaged_file(manifest, "the path '" + entry.path + "' is not inside the item");
+  if (entry.target.find('\0') != std::string::npos)
+    throw damaged_file(manifest, "the link '" + entry.path + "' has a NUL byte");
   if (!contents.entries().empty() && contents.entries().back().path >= entry.path)
     throw damaged_file(manifest, "its paths are out of order");
 }
@@ -231,13 +253,27 @@ Packing read_packing(const StoredJson& json, const char* key) {
   return *packing;
 }
 
+ItemForm read_item_form(const StoredJson& json) {
+  const std::optional<ItemForm> form =
+      json.has("packing") ? form_named(json.text("packing")) : ItemForm();
+  if (!form) throw json.from_later_release("files in another form");
+  return *form;
+}
+
+bool takes_any_addition(const ManifestHeader& header, const Contents& stored) {
+  const Entry* loaded = header.checkpoint ? stored.find(header.load_path) : nullptr;
+  return header.form.is_bundled ||
+         (header.form.is_plain() && loaded != nullptr && loaded->is_file());
+}
+
 Lineage lineage_or_provenance(const ManifestHeader& header) {
   const Provenance& from = header.provenance;
   return header.lineage.value_or(
       Lineage{from.alias.empty() ? from.source : from.alias, from.user, from.job});
 }
 
-void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents) {
+void write_manifest(const File& file, const ManifestHeader& header, const Contents& stored,
+                    const Contents& unbundled) {
   LineWriter lines(file);
   std::uint64_t bytes = 0;
   // An item must not be published with a manifest that would be refused.
@@ -251,33 +287,53 @@ void write_manifest(const File& file, const ManifestHeader& header, const Conten
     }
     lines.add(line);
   };
-  const std::string first = encode(header, contents).dump();
+  const std::string first =
+      encode(header, stored, header.form.is_bundled ? unbundled : stored).dump();
   // Parsing throws if the trainer has recorded more metrics than a reader would accept.
   const StoredJson readable(first, file.path());
   add(first);
-  for (const Entry& entry : contents.entries())
-    add(encode(entry, contents.pieces_of(entry)).dump());
+  for (const Entry& entry : stored.entries())
+    add(encode(entry, stored.pieces_of(entry), true).dump());
+  if (header.form.is_bundled) {
+    for (const Entry& entry : unbundled.entries())
+      add(encode(entry, unbundled.pieces_of(entry), false).dump());
+  }
   lines.flush();
 }
 
 ManifestReader::ManifestReader(const File& file) : file_(file), lines_(file, kMaxLineBytes) {
   const std::optional<std::string_view> line = lines_.next();
   if (!line) throw damaged_file(file.path(), "it has no header");
-  header_ = decode_header(StoredJson(*line, file.path()));
+  const StoredJson json(*line, file.path());
+  header_ = decode_header(json);
+  stored_id_ = header_.form.is_bundled ? json.digest("stored_id") : header_.id;
+  stored_lines_left_ = header_.form.is_bundled ? json.number("stored_entries") : 0;
+}
+
+std::optional<Entry> ManifestReader::next_line(std::vector<Digest>& pieces) {
+  const bool is_stored = !header_.form.is_bundled || stored_lines_left_ > 0;
+  if (stored_lines_left_ > 0) --stored_lines_left_;
+  const std::optional<std::string_view> line = lines_.next();
+  if (!line) return std::nullopt;
+  return decode_entry(StoredJson(*line, file_.path()),
+                      is_stored ? header_.form.packing : Packing::kPlain, pieces);
 }
 
 std::optional<Entry> ManifestReader::next(std::vector<Digest>& pieces) {
-  const std::optional<std::string_view> line = lines_.next();
-  if (!line) return std::nullopt;
-  return decode_entry(StoredJson(*line, file_.path()), header_.packing, pieces);
+  while (stored_lines_left_ > 0) {
+    if (!next_line(pieces)) return std::nullopt;
+  }
+  return next_line(pieces);
 }
 
-Contents ManifestReader::read_contents() {
+Contents ManifestReader::read_list(std::uint64_t most_entries) {
   if (file_.status().stamp.size > kMaxManifestBytes)
     throw damaged_file(file_.path(), "it is larger than " + format_size(kMaxManifestBytes));
   Contents contents;
   std::vector<Digest> pieces;
-  while (std::optional<Entry> entry = next(pieces)) {
+  while (contents.entries().size() < most_entries) {
+    std::optional<Entry> entry = next_line(pieces);
+    if (!entry) break;
     if (contents.entries().size() == Contents::kMaxEntries) {
       throw damaged_file(
           file_.path(), "it lists more than " + std::to_string(Contents::kMaxEntries) + " entries");
@@ -285,11 +341,26 @@ Contents ManifestReader::read_contents() {
     check_place(*entry, contents, file_.path());
     contents.append(std::move(*entry), pieces);
   }
-  if (contents.id() != header_.id || contents.files() != header_.files ||
-      contents.bytes() != header_.bytes) {
-    throw damaged_file(file_.path(), "its list of files does not match its header");
-  }
   return contents;
+}
+
+Contents ManifestReader::read_contents() {
+  const bool is_bundled = header_.form.is_bundled;
+  Contents stored = read_list(is_bundled ? stored_lines_left_ : kToTheEnd);
+  if (stored.id() != stored_id_ || stored.files() != header_.stored_files ||
+      (!is_bundled && stored.bytes() != header_.bytes))
+    throw damaged_file(file_.path(), kListDiffers);
+  return stored;
+}
+
+Contents ManifestReader::read_unbundled(const Contents& stored) {
+  Contents tree = read_list(kToTheEnd);
+  if (tree.id() != header_.id || tree.files() != header_.files || tree.bytes() != header_.bytes)
+    throw damaged_file(file_.path(), kListDiffers);
+  const Contents laid_out(BundleLayout(tree, header_.bundle).stored_entries(tree));
+  if (!compare(laid_out, stored).agree() || !compare_found(tree, stored).changed.empty())
+    throw damaged_file(file_.path(), "its shards do not match its list of files");
+  return tree;
 }
 
 }  // namespace stage

@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include <vector>
+#include "core/items/bundle_layout.h"
 #include "core/items/contents.h"
 #include "core/records/lineage.h"
 #include "io/base/path.h"
@@ -25,6 +26,7 @@ std::string_view to_string(ItemKind kind);
 ItemKind read_item_kind(const StoredJson& json);
 // Returns kPlain if `key` is absent. Throws Failure::kUsage for a packing from a later release.
 Packing read_packing(const StoredJson& json, const char* key);
+ItemForm read_item_form(const StoredJson& json);  // Likewise, from the key "packing".
 
 // Where an item came from, and who made it.
 struct Provenance {
@@ -75,26 +77,34 @@ struct ManifestHeader {
   std::string load_path;  // What a loader takes, within the item; empty for the folder itself.
   Provenance provenance;
   std::optional<CheckpointFacts> checkpoint;
-  std::string damage;                 // What was wrong with a source that was taken by force.
-  Packing packing = Packing::kPlain;  // Some of its files may be plain all the same.
+  std::string damage;  // What was wrong with a source that was taken by force.
+  ItemForm form;
+  BundleRules bundle;  // Only for a bundled item.
 
   std::optional<Lineage> lineage;  // See lineage_or_provenance().
 
-  // write_manifest() computes these from the contents.
+  // write_manifest() computes these. The first three are the same for every form of a content.
   Digest id;
   std::uint64_t files = 0;
   std::uint64_t bytes = 0;
   std::uint64_t stored_bytes = 0;
+  std::uint64_t stored_files = 0;
 
   // Whether this is an automatic copy that stands for no promoted item, so that rules may drop it.
   bool is_mere_rescue() const { return kind == ItemKind::kRescue && !provenance.promoted; }
 };
 
+// Whether no file that is added to the item can change what is loaded from it. That is so if it is
+// bundled, or if a trainer is given one file of it.
+bool takes_any_addition(const ManifestHeader& header, const Contents& stored);
+
 // Returns the item's lineage. Where none is stored, the item itself is the first known copy.
 Lineage lineage_or_provenance(const ManifestHeader& header);
 
-// Requires: all files in `contents` are hashed. Does not sync.
-void write_manifest(const File& file, const ManifestHeader& header, const Contents& contents);
+// `stored` lists what is on storage. `unbundled` lists the content, and is used only if the item is
+// bundled. Requires: all their files are hashed. Does not sync.
+void write_manifest(const File& file, const ManifestHeader& header, const Contents& stored,
+                    const Contents& unbundled);
 
 // Reads a manifest. Throws Failure::kDamaged if it is malformed, cut short, or names anything
 // outside its item, and Failure::kUsage if only a later release can read it.
@@ -103,15 +113,23 @@ class ManifestReader {
   explicit ManifestReader(const File& file);  // Reads only the header. `file` must outlive this.
 
   const ManifestHeader& header() const { return header_; }
-  Contents read_contents();
-  // Reads one more entry, and its digests into `pieces`. Returns nothing at the end. Unlike
-  // read_contents(), it does not check the entry against the others or against the header.
+  Contents read_contents();  // What is on storage.
+  // For a bundled item, reads the list of its content, which follows `stored`.
+  Contents read_unbundled(const Contents& stored);
+  // Reads one more entry of the content, and its digests into `pieces`. Returns nothing at the end.
+  // It does not check the entry against the others or against the header.
   std::optional<Entry> next(std::vector<Digest>& pieces);
 
  private:
+  std::optional<Entry> next_line(std::vector<Digest>& pieces);
+  Contents read_list(std::uint64_t most_entries);
+
   const File& file_;
   LineReader lines_;
   ManifestHeader header_;
+  // These are for a bundled item.
+  std::uint64_t stored_lines_left_ = 0;
+  Digest stored_id_;
 };
 
 }  // namespace stage

@@ -23,7 +23,7 @@ void show_original(Entry& entry, Form form, std::uint64_t original_size) {
 bool Originals::is_in_packed_item() {
   if (context_ == nullptr) return manifest_ != nullptr;
   std::optional<Item> item = Item::holding(*context_, folder_);
-  const bool is_packed = item && item->is_packed() && item->is_readable();
+  const bool is_packed = item && item->is_packed() && item->has_readable_contents();
   // Another task may have finished the same lookup while this one waited for storage.
   if (std::exchange(context_, nullptr) != nullptr && is_packed) {
     prefix_ = relative_to(folder_, item->path());

@@ -24,14 +24,14 @@ bool is_on_purged_tier(Context& context, const std::string& path) {
 
 Publication Publication::decode(const StoredRecord& stored) {
   const StoredJson& json = stored.json;
-  return {json.text("path"), json.digest("id"), read_packing(json, "packing"), read_item_kind(json),
+  return {json.text("path"), json.digest("id"), read_item_form(json), read_item_kind(json),
           json.text("source")};
 }
 
 void Publication::encode(nlohmann::ordered_json& json, const std::string& /*root*/) const {
   json["path"] = escape_name(path);
   json["id"] = id.hex();
-  if (packing != Packing::kPlain) json["packing"] = to_string(packing);
+  if (!form.is_plain()) json["packing"] = to_string(form);
   json["kind"] = to_string(kind);
   json["source"] = escape_name(source);
 }

@@ -16,7 +16,7 @@ struct Publication {
 
   std::string path;
   Digest id;
-  Packing packing = Packing::kPlain;
+  ItemForm form;
   ItemKind kind = ItemKind::kPull;
   std::string source;
 

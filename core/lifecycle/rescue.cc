@@ -26,6 +26,7 @@ namespace {
 constexpr const char* kLooseFilesName = "files";
 // A file that was modified within this time is taken to be still growing.
 constexpr std::chrono::minutes kQuietTime{10};
+constexpr std::uint64_t kFewestFilesToBundle = 16;
 
 Margin margin_for(const Risk& risk) { return risk.is_essential() ? Margin::kNone : Margin::kTenth; }
 
@@ -34,7 +35,7 @@ struct RescueJob {
   SourceSpec spec;
   RunId run;
   std::string name;
-  Packing packing = Packing::kPlain;  // How the source is packed.
+  ItemForm form;  // How the source is stored.
   // What the run's record is to say of a copy on a remote, but for its location.
   std::optional<RemoteMove> far_copy;
 };
@@ -47,7 +48,7 @@ RescueJob job_for(Context& context, const Series& series, const Checkpoint& chec
     job.spec.keeps_packed_files = true;
   } else {
     job.spec = SourceSpec::of(place_at(context, checkpoint.item->path()));
-    job.packing = checkpoint.item->header().packing;
+    job.form = checkpoint.item->header().form;
     // The item's facts already record a mere doubt, which must not be stored as damage.
     const std::string why =
         state == CheckpointState::kUnknown ? "" : fault_of(*checkpoint.inspection);
@@ -90,8 +91,8 @@ RescueJob job_for(Context& context, const OtherData& data) {
   if (!data.names.empty()) job.spec.names = data.names;
   const std::optional<Item> item =
       data.names.empty() ? Item::find_usable(context, data.path) : std::nullopt;
-  if (item) job.packing = item->header().packing;
-  job.spec.keeps_packed_files = job.packing == Packing::kPlain;
+  if (item) job.form = item->header().form;
+  job.spec.keeps_packed_files = job.form.is_plain();
   job.name = data.names.empty() ? name_without_version(name_of(data.path)) : kLooseFilesName;
   job.run = run_id_holding(context, data.names.empty() ? parent_of(data.path) : data.path);
   return job;
@@ -171,30 +172,36 @@ void leave_out_logs(const Snapshot& snapshot, const std::string& folder, SourceS
   spec.how_chosen = "all but logs";
 }
 
-// `tier` is null for a remote.
-Packing packing_in(const Tier* tier, const Risk& risk) {
-  const Packing usual = tier != nullptr ? tier->compress : Packing::kPlain;
-  return risk.scan != nullptr ? risk.scan->tracked().packing.value_or(usual) : usual;
+// `tier` is null for a remote, whose store knows whether it bundles.
+ItemForm usual_form_in(const Tier* tier, const Risk& risk) {
+  ItemForm form = tier != nullptr ? ItemForm{tier->compress, tier->bundle} : ItemForm();
+  if (risk.scan != nullptr) form.packing = risk.scan->tracked().packing.value_or(form.packing);
+  return form;
 }
 
-// The room that the rescue would take in `tier`, after any packing.
-Amount size_in(Context& context, const Tier& tier, const Risk& risk) {
-  if (packing_in(&tier, risk) == Packing::kPlain) return risk.size;
+// The room that the rescue would take in `form`.
+Amount size_in(Context& context, ItemForm form, const Risk& risk) {
+  if (form.is_plain()) return risk.size;
   const RescueJob job = job_for(context, risk);
   Source source(context, job.spec);
-  DraftSpec spec{.wanted = all_entries(source.contents())};
-  spec.choose_forms(source.contents(), packing_in(&tier, risk));
-  return stored_size(context, source, spec);
+  Plan plan;
+  plan.take_all(source, form);
+  return stored_size(context, plan.written(source), plan.draft);
+}
+
+// Whether a rescue that does not fit might fit a limit on files as a bundle.
+bool may_fit_bundled(ItemForm form, const Risk& risk) {
+  return !form.is_bundled && risk.size.files >= kFewestFilesToBundle;
 }
 
 // After a copy has failed with `error`, changes `job` so that another attempt may succeed, even
 // if it takes less. Returns false if there is nothing left to try.
 bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJob& job) {
   if (error.failure() != Failure::kDamaged || !job.spec.force) return false;
-  if (job.packing != Packing::kPlain && !job.spec.keeps_packed_files) {
+  if (!job.form.is_plain() && !job.spec.keeps_packed_files) {
     context.reporter.warn(std::string(error.what()) + "; rescuing the packed files as they are");
     job.spec.keeps_packed_files = true;
-    job.packing = Packing::kPlain;
+    job.form = {};
     return true;
   }
   if (risk.data == nullptr || job.spec.takes_file) return false;
@@ -211,13 +218,14 @@ bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJ
 
 Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob& job,
                                   const std::function<std::shared_ptr<Store>()>& open_store,
-                                  Packing packing) {
+                                  ItemForm form) {
   while (true) {
-    // What is packed stays so, or it would outgrow the room that was planned for it.
+    // What is packed or bundled stays so, or it would outgrow the room that was planned for it.
     const TransferOptions options{
         .keeps_access = risk.scan == nullptr || !risk.scan->tracked().share,
         .admits_guests = false,
-        .packing = packing != Packing::kPlain ? packing : job.packing};
+        .packing = form.packing != Packing::kPlain ? form.packing : job.form.packing,
+        .bundles = form.is_bundled || job.form.is_bundled ? std::optional(true) : std::nullopt};
     Versions versions(context, open_store(), usable_name(job.name), ItemKind::kRescue, options);
     try {
       return transfer(context, job.spec, versions, options);
@@ -230,13 +238,12 @@ Outcome transfer_what_is_possible(Context& context, const Risk& risk, RescueJob&
   }
 }
 
-void copy_to_tier(Context& context, const Risk& risk, const Tier& tier) {
+void copy_to_tier(Context& context, const Risk& risk, const Tier& tier, ItemForm form) {
   RescueJob job = job_for(context, risk);
   const std::string checkpoints = resolve_trusted(context, join(tier.path, kPromotedFolder)).path;
   const std::string folder = folder_for_run(context, checkpoints, job.run, Reserve::kYes);
   const Outcome outcome = transfer_what_is_possible(
-      context, risk, job, [&] { return std::make_shared<LocalStore>(context, folder); },
-      packing_in(&tier, risk));
+      context, risk, job, [&] { return std::make_shared<LocalStore>(context, folder); }, form);
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
   if (risk.entry != nullptr) remember_copy(context, job, *risk.entry->checkpoint, outcome.item);
 }
@@ -252,7 +259,8 @@ void copy_to_remote(Context& context, const Risk& risk, RescueTarget& target) {
     throw;
   }
   const Outcome outcome = transfer_what_is_possible(
-      context, risk, job, [&] { return remote_store(context, folder); }, packing_in(nullptr, risk));
+      context, risk, job, [&] { return remote_store(context, folder); },
+      usual_form_in(nullptr, risk));
   context.reporter.detail("rescued " + risk.path + " to " + outcome.item);
   if (job.far_copy) {
     job.far_copy->location = outcome.item;
@@ -264,33 +272,52 @@ void copy_to_remote(Context& context, const Risk& risk, RescueTarget& target) {
                                    job.spec.promoted.value_or(context.caller.now())});
 }
 
+// The form in which a rescue fits, and the steps that make room for it.
+struct RescueRoom {
+  ItemForm form;
+  Steps steps;
+};
+
 // The room on a remote is not known beforehand.
-std::optional<Steps> plan_room_in(Context& context, SpacePlanners& spaces,
-                                  const RescueTarget& target, const Risk& risk) {
-  if (target.tier == nullptr) return Steps();
+std::optional<RescueRoom> plan_room_in(Context& context, SpacePlanners& spaces,
+                                       const RescueTarget& target, const Risk& risk) {
+  if (target.tier == nullptr) return RescueRoom();
   const Tier& tier = *target.tier;
   const std::string checkpoints = resolve_path(context.disk, join(tier.path, kPromotedFolder)).path;
   const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
                                                                    risk.series->run(), Reserve::kNo)
                                                   : "";
-  return spaces.of(tier).plan_room(size_in(context, tier, risk), margin_for(risk), into);
+  for (ItemForm form = usual_form_in(&tier, risk);; form.is_bundled = true) {
+    if (auto steps =
+            spaces.of(tier).plan_room(size_in(context, form, risk), margin_for(risk), into))
+      return RescueRoom{form, std::move(*steps)};
+    if (!may_fit_bundled(form, risk)) return std::nullopt;
+  }
 }
 
 // Copies to the first of `targets`, and on failure to the next with room. A quota that could not be
 // read shows only when the copy fails.
 void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
-            std::span<RescueTarget* const> targets) {
+            std::span<RescueTarget* const> targets, ItemForm form) {
   for (auto target = targets.begin();;) {
     try {
       if ((*target)->tier == nullptr) return copy_to_remote(context, risk, **target);
-      return copy_to_tier(context, risk, *(*target)->tier);
+      return copy_to_tier(context, risk, *(*target)->tier, form);
     } catch (const Error& error) {
       const std::string& first = risk.entry != nullptr ? risk.entry->paths.front() : risk.path;
       if (error.failure() == Failure::kStopped) throw;
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
         throw StalePlanError(risk.path, "something else has just taken it away");
+      if (error.failure() == Failure::kNoRoom && (*target)->tier != nullptr &&
+          may_fit_bundled(form, risk)) {
+        context.reporter.note(std::string(error.what()) + "; trying again with the files bundled");
+        form.is_bundled = true;
+        continue;
+      }
       target = std::find_if(target + 1, targets.end(), [&](const RescueTarget* next) {
-        return plan_room_in(context, spaces, *next, risk).has_value();
+        const std::optional<RescueRoom> room = plan_room_in(context, spaces, *next, risk);
+        if (room) form = room->form;
+        return room.has_value();
       });
       if (target == targets.end() || error.failure() == Failure::kDamaged) throw;
       context.reporter.warn(std::string(error.what()) + "; rescuing to " + (*target)->name +
@@ -300,7 +327,7 @@ void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
 }
 
 bool has_every_file_of(Item& newer, Item& older) {
-  return compare(older.contents(), newer.contents()).missing.empty() &&
+  return compare(older.unbundled(), newer.unbundled()).missing.empty() &&
          newer.inspect(Reading::kAsNeeded).identical();
 }
 
@@ -319,7 +346,7 @@ Steps plan_to_supersede(Context& context, HoldIndex& holds, CopyIndex& copies, c
     if (made.record.kind != ItemKind::kRescue || older.header().checkpoint ||
         older.header().provenance.source != risk.path ||
         !context.tier_of(older.path())->auto_remove || !older.is_readable() ||
-        !std::ranges::all_of(older.contents().entries(), is_still_there) ||
+        !std::ranges::all_of(older.unbundled().entries(), is_still_there) ||
         !holds.on(older.path(), risk.path).empty())
       continue;
     const auto carry_out = [&context, &holds, older]() mutable {
@@ -363,31 +390,35 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
   std::vector<std::string> reasons;
   for (; !targets.empty(); targets.erase(targets.begin())) {
     const RescueTarget& target = *targets.front();
-    std::optional<Steps> steps;
+    std::optional<RescueRoom> room;
     go_on_after(
         [&] {
-          steps = plan_room_in(context, spaces, target, risk);
-          if (!steps)
+          room = plan_room_in(context, spaces, target, risk);
+          if (!room)
             reasons.push_back(target.name + (risk.is_essential()
                                                  ? " has no room"
                                                  : " has no room that leaves a tenth free"));
         },
         [&](const Error& error) { reasons.emplace_back(error.what()); });
-    if (!steps) continue;
-    steps->push_back(
+    if (!room) continue;
+    const bool must_bundle =
+        room->form != usual_form_in(target.tier, risk) && room->form.is_bundled;
+    room->steps.push_back(
         {.verb = "rescue",
          .path = risk.path,
          .bytes = risk.size.bytes,
-         .reason = describe_deadline(
-             context, risk.path, risk.deadline,
-             risk.data != nullptr && !risk.data->names.empty() ? "its loose files" : "it"),
+         .reason =
+             describe_deadline(
+                 context, risk.path, risk.deadline,
+                 risk.data != nullptr && !risk.data->names.empty() ? "its loose files" : "it") +
+             (must_bundle ? "; bundled, to fit the limit on files" : ""),
          .to = target.name,
          .deadline = risk.deadline,
          .members = risk.entry != nullptr ? risk.entry->paths : std::vector<std::string>(),
-         .carry_out = [&context, &spaces, risk, targets] {
-           rescue(context, spaces, risk, targets);
+         .carry_out = [&context, &spaces, risk, targets, form = room->form] {
+           rescue(context, spaces, risk, targets, form);
          }});
-    return std::move(*steps);
+    return std::move(room->steps);
   }
   throw Error(Failure::kNoRoom, join_list(reasons, "; "),
               "see stage status and free some space, or add a tier to " + key);

@@ -262,7 +262,7 @@ void Survey::add_series(const std::string& run, UnsortedRun& gathered,
               header.checkpoint->is_foreign,
               {&index.add(std::move(item), true),
                {path},
-               {.size = {header.stored_bytes, header.files}, .last_change = from.time}});
+               {.size = {header.stored_bytes, header.stored_files}, .last_change = from.time}});
   }
 }
 

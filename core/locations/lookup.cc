@@ -47,7 +47,7 @@ NameMatch::ItemFacts item_facts(Context& context, const std::string& path,
           .unversioned_source = path_without_version(from.source),
           .is_editable = header.kind == ItemKind::kCopy,
           .is_filtered = !from.selection.empty(),
-          .is_packed = header.packing != Packing::kPlain,
+          .is_packed = !header.form.is_plain(),
           .is_lasting = is_lasting(context, path),
           .has_chosen_name = name != name_without_version(name_of(from.source)) &&
                              !(header.checkpoint && header.checkpoint->name == name)};

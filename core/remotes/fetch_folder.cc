@@ -180,7 +180,8 @@ void FetchFolder::move_files_into(Draft& draft, Source& source) {
   std::vector<const Entry*> files;
   std::vector<std::string> paths;
   for (const Entry* file : draft.spec().wanted) {
-    if (file->size() == 0 || draft.spec().form_of(*file).packing != file->form.packing ||
+    if (file->size() == 0 || source.listing().is_derived(*file) ||
+        draft.spec().form_of(*file).packing != file->form.packing ||
         stand_ins_.contains(file->path) || draft.writer().is_begun(*file))
       continue;
     files.push_back(file);

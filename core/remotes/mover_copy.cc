@@ -10,6 +10,7 @@
 #include "core/remotes/ssh.h"
 #include "core/remotes/ssh_connection.h"
 #include "core/remotes/staging_folder.h"
+#include "core/transfer/bundler.h"
 #include "io/base/path.h"
 #include "io/process/process_token.h"
 
@@ -52,9 +53,11 @@ class MoverCopy {
   std::vector<const Entry*> files_lacking() const {
     std::vector<const Entry*> files;
     for (const Entry* entry : draft_.spec().wanted) {
-      if (entry->form.is_packed() || draft_.spec().form_of(*entry).is_packed()) {
+      if (!entry->form.is_plain() || draft_.spec().form_of(*entry).is_packed() ||
+          (source_.bundler() != nullptr && source_.bundler()->makes(*entry))) {
         throw Error(Failure::kUsage,
-                    connection_.host() + " has only rsync, which cannot pack or unpack", kViaSlurm);
+                    connection_.host() + " has only rsync, which cannot pack, bundle or unpack",
+                    kViaSlurm);
       }
       if (entry->size() > 0 && !draft_.writer().is_begun(*entry) &&
           !source_.listing().is_derived(*entry)) {

@@ -42,7 +42,7 @@ class RemoteDraft final : public StoreDraft {
       : store_(store),
         context_(store.context_),
         transport_(store.transport_),
-        source_(*store.source_),
+        source_(plan.written(*store.source_)),
         goal_(store.goal_),
         spec_(plan.draft),
         is_patch_(plan.action == Action::kPatch),
@@ -50,7 +50,7 @@ class RemoteDraft final : public StoreDraft {
         takes_from_the_living_(holds_claim && !store.was_overtaken_),
         totals_(totals),
         names_(context_, source_.spec(), goal_.name),
-        key_(upload_key(source_, spec_, goal_.packing)),
+        key_(upload_key(source_, spec_, goal_.form.packing)),
         name_(names_.new_name(key_)),
         item_(store.folder_.below(spec_.mends.empty() ? spec_.name : store.name_at(spec_.mends))),
         upload_(context_, source_, spec_, item_.location()),
@@ -125,10 +125,10 @@ class RemoteDraft final : public StoreDraft {
     if (!store_.has_renames())
       stored = with_unstored_parts(with_unstored_parts(stored, source), before.manifest());
     const Contents merged = updated_manifest(source, before.manifest(), upload_.contents(), stored);
-    replace_manifest(source_.header_for(goal_.kind, goal_.packing), merged);
+    replace_manifest(source_.header_for(goal_.kind, goal_.form), merged, {});
     // The plan has compared only the source's files.
     if (merged.files() == source.files())
-      store_.remember(goal_.name, goal_.kind, goal_.packing, *listed_, merged);
+      store_.remember(goal_.name, goal_.kind, {merged.id(), goal_.form}, *listed_, merged);
     store_.remember_source();
   }
 
@@ -154,7 +154,7 @@ class RemoteDraft final : public StoreDraft {
                    entry.is_executable() != listed.is_executable();
       amended.append(std::move(entry), item->manifest().pieces_of(listed));
     }
-    if (is_amended) replace_manifest(item->header(), amended);
+    if (is_amended) replace_manifest(item->header(), amended, item->unbundled());
     store_.forget_looks();
   }
 
@@ -368,8 +368,7 @@ class RemoteDraft final : public StoreDraft {
       const Semaphore::Permit afterwards(folders_are_there);
       go_on(0);
       if (site_ != Site::kDraft || !is_whole_tree()) return;
-      send_manifest(place_, source_.header_for(goal_.kind, goal_.packing), upload_.contents(),
-                    Existing::kReplaced);
+      send_new_manifest(Existing::kReplaced);
       has_sent_manifest_ = true;
     };
     for_each_index(context_.scheduler, 2, 2, [&](std::size_t task) {
@@ -403,18 +402,24 @@ class RemoteDraft final : public StoreDraft {
   }
 
   void send_manifest(const RemotePlace& item, const ManifestHeader& header, const Contents& listed,
-                     Existing existing) {
+                     const Contents& unbundled, Existing existing) {
     const TempFolder temporary(context_);
     make_private_folders(temporary.folder(), kStateFolder);
     File file = temporary.folder().create_file(manifest_path(), 0600);
-    write_manifest(file, header, listed);
+    write_manifest(file, header, listed, unbundled);
     const Entry entry = Entry::from_status(manifest_path(), file.status());
     file.close();
     transport_.send({temporary.path(), item.path, {&entry}}, existing, {access_.others, true}, {});
   }
 
-  void replace_manifest(const ManifestHeader& header, const Contents& listed) {
-    send_manifest(item_, header, listed, Existing::kReplaced);
+  void send_new_manifest(Existing existing) {
+    send_manifest(place_, source_.header_for(goal_.kind, goal_.form), upload_.contents(),
+                  source_.plain().contents(), existing);
+  }
+
+  void replace_manifest(const ManifestHeader& header, const Contents& listed,
+                        const Contents& unbundled) {
+    send_manifest(item_, header, listed, unbundled, Existing::kReplaced);
     transport_.sync(join(item_.path, kStateFolder));
   }
 
@@ -453,17 +458,16 @@ class RemoteDraft final : public StoreDraft {
     if (site_ == Site::kDraft && !rename(place_.path, name, over_empty_folder)) return false;
     is_open_ = false;  // From here on the folder may be an item, whatever rclone says.
     if (site_ == Site::kMarked) {
-      send_manifest(place_, source_.header_for(goal_.kind, goal_.packing), upload_.contents(),
-                    Existing::kContinued);
+      send_new_manifest(Existing::kContinued);
       go_on_after([&] { transport_.remove(join(place_.path, mark()), FileType::kFile); },
                   [&](const Error& error) { context_.reporter.warn(error.what()); });
     }
     store_.forget_looks();
-    store_.remember(name, goal_.kind, goal_.packing, *listed_, upload_.contents());
+    const Digest id = source_.plain().contents().id();
+    store_.remember(name, goal_.kind, {id, goal_.form}, *listed_, upload_.contents());
     store_.remember_source();
     if (before_read_back_) {
-      store_.read_back_.insert_or_assign(
-          name, RemoteStore::ReadBack{upload_.contents().id(), *before_read_back_});
+      store_.read_back_.insert_or_assign(name, RemoteStore::ReadBack{id, *before_read_back_});
     }
     return true;
   }

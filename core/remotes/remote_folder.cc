@@ -169,6 +169,11 @@ const Contents& RemoteFolder::manifest() {
   return *manifest_;
 }
 
+const Contents& RemoteFolder::unbundled() {
+  read_manifest();
+  return unbundled_ ? *unbundled_ : manifest();
+}
+
 Contents RemoteFolder::manifest_below(const std::string& folder) {
   const std::string prefix = folder == place_.path ? "" : relative_to(folder, place_.path) + "/";
   Contents part;
@@ -182,7 +187,7 @@ Contents RemoteFolder::manifest_below(const std::string& folder) {
 }
 
 void RemoteFolder::take_for_item(const ManifestHeader& whole, const Contents& part) {
-  header_ = {.provenance = whole.provenance, .packing = whole.packing, .id = part.id()};
+  header_ = {.provenance = whole.provenance, .form = ItemForm{whole.form.packing}, .id = part.id()};
   manifest_ = part;
   manifest_bytes_ = 0;
 }
@@ -200,7 +205,9 @@ void RemoteFolder::read_manifest() {
     const File file = temporary.folder().open_to_read(entry.path);
     ManifestReader reader(file);
     header_ = reader.header();
-    manifest_ = reader.read_contents();
+    Contents stored = reader.read_contents();
+    if (header_.form.is_bundled) unbundled_ = reader.read_unbundled(stored);
+    manifest_ = std::move(stored);
   } catch (const Error& error) {
     throw reworded(error, temporary.path(), place_.location());
   }
@@ -223,10 +230,7 @@ Differences RemoteFolder::compare_sizes(const Contents& expected) const {
   }
   if (!manifest_ || &expected != &*manifest_) return differences;
   differences.set_aside_additions(expected);
-  // A trainer that is given one file reads nothing beside it.
-  const Entry* loaded = header_.checkpoint ? expected.find(header_.load_path) : nullptr;
-  if (loaded != nullptr && loaded->is_file() && header_.packing == Packing::kPlain)
-    std::ranges::move(std::exchange(differences.extra, {}), std::back_inserter(differences.added));
+  if (takes_any_addition(header_, expected)) differences.count_extra_as_added();
   return differences;
 }
 

@@ -50,6 +50,7 @@ class RemoteFolder {
   // These fetch the manifest, and throw as ManifestReader does. Requires: is_item().
   const ManifestHeader& header();
   const Contents& manifest();
+  const Contents& unbundled();  // As Item::unbundled().
   // What the manifest lists in the remote's `folder`, by paths from there.
   Contents manifest_below(const std::string& folder);
   // From now on this folder counts as an item that lists `part`. It lies in the item with the
@@ -78,6 +79,7 @@ class RemoteFolder {
   std::optional<std::uint64_t> manifest_bytes_;
   ManifestHeader header_;
   std::optional<Contents> manifest_;
+  std::optional<Contents> unbundled_;
 };
 
 // ".stage/manifest.jsonl"

@@ -24,6 +24,7 @@ class RemoteItem final : public StoredFolder {
   bool is_item() const override { return folder_->is_item(); }
   const ManifestHeader& header() override { return folder_->header(); }
   const Contents& manifest() override { return folder_->manifest(); }
+  const Contents& unbundled() override { return folder_->unbundled(); }
   bool is_readable() override { return true; }  // The header comes only with the whole manifest.
   // The remote's own user ids mean nothing here.
   std::string owner() override { return header().provenance.user; }
@@ -114,8 +115,8 @@ class RemoteItem final : public StoredFolder {
     store_.checked_ = was_hashed_ || !is_item() ? kByHash : kBySize;
     if (!is_item()) return;
     // A copy's files may have been edited to match the source, without its manifest.
-    if (source.is_hashed() && source.compare_to(manifest()).identical())
-      store_.remember(name(), header().kind, header().packing, *folder_, manifest());
+    if (source.is_hashed() && source.compare_to(unbundled()).identical())
+      store_.remember(name(), header().kind, {header().id, header().form}, *folder_, manifest());
     store_.stored_bytes_ = header().stored_bytes;
     store_.remember_source();
   }
@@ -167,7 +168,7 @@ class RemoteItem final : public StoredFolder {
 
   // Packing the same bytes again need not give the same file, so a packed file must come here.
   bool must_fetch_to_compare(const Source* twin) {
-    return twin == nullptr || twin->is_packed() || header().packing != Packing::kPlain;
+    return twin == nullptr || !twin->is_plain() || !header().form.is_plain();
   }
 
   // Returns the sorted files among `paths` that differ from `twin`, or from the manifest.

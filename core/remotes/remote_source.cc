@@ -8,6 +8,7 @@
 
 #include "core/base/escape.h"
 #include "core/items/originals.h"
+#include "core/items/unbundle.h"
 #include "core/locations/hub_cache.h"
 #include "core/remotes/carry.h"
 #include "core/remotes/remote_store.h"
@@ -170,11 +171,16 @@ void RemoteSource::look_above() {
   if (!request_.force) std::ranges::for_each(holders, check_uploads_have_finished);
   const auto item = std::ranges::find_if(holders, &RemoteFolder::is_item);
   if (item == holders.end()) return;
+  bool is_bundled = false;
   unless_unusable(context_, [&] {
     described_ = item->manifest_below(remote_root());
+    is_bundled = item->header().form.is_bundled;
     if (folder_ && described_.packing() != Packing::kPlain)
       folder_->take_for_item(item->header(), described_);
   });
+  if (folder_ && is_bundled)
+    throw is_inside_a_bundle(item->place().location(),
+                             relative_to(place_.path, item->place().path));
 }
 
 void RemoteSource::list_parts(const std::vector<std::string>& parts) {
@@ -198,8 +204,8 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
   const auto may_be_packed = [](const Entry& entry) {
     return packing_by_suffix(entry.path) != Packing::kPlain;
   };
-  if (!folder.is_item() &&
-      (holds_only_files || std::ranges::any_of(folder.payload().entries(), may_be_packed)))
+  if (!folder.is_item() && (holds_only_files || !has_small_files(folder.payload()) ||
+                            std::ranges::any_of(folder.payload().entries(), may_be_packed)))
     look_above();
   try {
     if (folder.is_item()) manifest_ = &folder.manifest();
@@ -211,12 +217,14 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
     return select(lacks_parts ? with_unstored_parts(folder.payload(), described_)
                               : with_blobs(folder));
   }
+  if (folder.header().form.is_bundled) choose_members();
   if (!request_.force) damage_ = folder.compare_sizes(*manifest_);
   for (auto* paths : {&damage_.missing, &damage_.changed, &damage_.extra}) {
-    std::erase_if(*paths, [&](const std::string& path) { return !request_.filter.takes(path); });
+    std::erase_if(*paths, [&](const std::string& path) { return !takes({.path = path}); });
   }
   const bool drops_additions =
-      !request_.is_for_copy && !request_.force && folder.header().kind != ItemKind::kCopy;
+      !request_.force &&
+      (members_ || (!request_.is_for_copy && folder.header().kind != ItemKind::kCopy));
   if (drops_additions || !damage_.agree()) return select(*manifest_);
   Contents as_it_is = folder.payload();
   Originals(*manifest_).reveal(as_it_is);
@@ -229,11 +237,31 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
   select(as_it_is);
 }
 
-void RemoteSource::select(const Contents& listed) {
+void RemoteSource::choose_members() {
+  const Contents& tree = folder_->unbundled();
   const Filter& filter = request_.filter;
+  const BundleLayout layout(tree, folder_->header().bundle);
+  for (const BundleLayout::Shard& shard : layout.shards()) {
+    bool& is_needed = needs_shard_[shard.name];
+    for (std::size_t i = shard.first; i < shard.end && !is_needed; ++i)
+      is_needed = is_member(tree.entries()[i]) && filter.takes(tree.entries()[i].path);
+  }
+  members_.emplace();
+  for (const Entry& entry : tree.entries()) {
+    if (takes(entry)) members_->append(entry, tree.pieces_of(entry));
+  }
+}
+
+bool RemoteSource::takes(const Entry& stored) const {
+  if (const auto shard = needs_shard_.find(stored.path); shard != needs_shard_.end())
+    return shard->second;
+  return stored.type == FileType::kFolder ? !request_.filter.excludes(stored.path)
+                                          : request_.filter.takes(stored.path);
+}
+
+void RemoteSource::select(const Contents& listed) {
   for (const Entry& entry : listed.entries()) {
-    const bool is_folder = entry.type == FileType::kFolder;
-    if (is_folder ? filter.excludes(entry.path) : !filter.takes(entry.path)) continue;
+    if (!takes(entry)) continue;
     if (!request_.is_for_copy && is_python_cache(entry.path)) continue;
     // Of a download's leftovers, partial files are fetched: they show that it has not finished.
     if (!request_.is_for_copy && entry.path.ends_with(kLockSuffix) &&
@@ -264,7 +292,7 @@ Outcome RemoteSource::to_version(const std::string& folder, const std::string& n
                                  const TransferOptions& options) {
   Versions versions(context_, folder, name, kind, options);
   Outcome outcome = to_target(versions, options);
-  if (outcome.packing == Packing::kPlain && !context_.dry_run) note_local_copies(outcome.item, {});
+  if (outcome.form.is_plain() && !context_.dry_run) note_local_copies(outcome.item, {});
   return outcome;
 }
 
@@ -343,13 +371,14 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
   check_is_undamaged();
   Destination& destination = target.destination();
   // Files that are to be packed or unpacked must be written anew, so they wait elsewhere.
-  const bool keeps_form = selected_.packing() == target.packing() &&
+  const bool keeps_form = form() == target.form() &&
+                          (!members_ || request_.filter.describe().empty()) &&
                           (folder_ || !place_.path.ends_with(suffix_of(Packing::kTensor)));
-  const RoomRequest room{.size = {selected_.bytes(), selected_.files()},
+  const RoomRequest room{.size = {content().bytes(), content().files()},
                          .slot = slot_of(context_, destination, {.name = target.name()}).hex(),
                          .mends = plan ? plan->draft.mends : ""};
   // A lack of room should show before hours go into fetching.
-  if (target.packing() == Packing::kPlain && (context_.dry_run || !keeps_form) &&
+  if (target.form().is_plain() && (context_.dry_run || !keeps_form) &&
       (!plan || plan->action == Action::kPublish))
     outcome.deleted = plan_room_for(context_, destination.path(), room);
   if (context_.dry_run) return outcome;
@@ -378,13 +407,12 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
 bool RemoteSource::check_unfetched(const Plan& plan, const Target& target) {
   if (!is_checked_by_manifest() || plan.action == Action::kPublish) return true;
   const bool reads_back = target.goal().verify;
-  const bool is_packed =
-      selected_.packing() != Packing::kPlain || target.packing() != Packing::kPlain;
-  if (!damage_.agree() || (is_packed && context_.dry_run) ||
+  const bool is_plain = form().is_plain() && target.form().is_plain();
+  if (!damage_.agree() || (!is_plain && context_.dry_run) ||
       (!reads_back && is_as_remembered(context_, *folder_)))
     return false;
-  // No local copy stands in for a packed file, so a patch fetches them all.
-  if (plan.action == Action::kPatch && selected_.packing() != Packing::kPlain) return true;
+  // No local copy stands in for a packed file or a shard, so a patch fetches them all.
+  if (plan.action == Action::kPatch && !form().is_plain()) return true;
   FileBatch batch{plan.item, remote_root()};
   std::vector<std::string> paths;
   for (const Entry* file : files_in(selected_)) {
@@ -396,7 +424,7 @@ bool RemoteSource::check_unfetched(const Plan& plan, const Target& target) {
   }
   if (paths.empty()) return true;
   damage_.changed =
-      is_packed ? folder_->read_back(paths) : place_.transport->differing(batch, reads_back);
+      is_plain ? place_.transport->differing(batch, reads_back) : folder_->read_back(paths);
   if (!damage_.agree()) remember_check(false);
   check_is_undamaged();
   return true;
@@ -413,10 +441,9 @@ void RemoteSource::remember_check(bool is_intact) {
 // no entries.
 std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
   const std::string path = target.location();
-  Contents listed = with_needed_folders(selected_, request_.filter);
+  Contents listed = with_needed_folders(content(), request_.filter);
   const bool has_digests = std::ranges::count(listed.pieces(), kUnhashed) == 0;
-  const bool can_compare =
-      listed.packing() == Packing::kPlain && target.packing() == listed.packing();
+  const bool can_compare = form().is_plain() && target.form().is_plain();
   if (request_.is_for_copy) {
     if ((!folder_ && !is_split_) || (!has_digests && !can_compare)) return std::nullopt;
     const std::optional<FileStatus> status = context_.disk.status_of(path);
@@ -424,7 +451,7 @@ std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
       learn_digests(listed, path, target.goal().verify);
   } else if (!has_digests && can_compare) {
     for (Item& version : find_versions(context_, parent_of(path), name_of(path))) {
-      if (version.is_packed() || !version.is_readable()) continue;
+      if (!version.is_plain() || !version.is_readable()) continue;
       if (compare(listed, version.contents()).has_all())
         learn_digests(listed, version.path(), target.goal().verify);
     }
@@ -438,6 +465,7 @@ std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
     if (plan.action == Action::kPatch) note_local_copies(plan.item, plan.draft.wanted);
     lacking_.clear();
     for (const Entry* entry : std::exchange(plan.draft.wanted, {})) lacking_.push_back(entry->path);
+    plan.bundler.reset();
     return plan;
   } catch (const Error& error) {
     // A copy may have its links rewritten, and so seem to differ from the listing.
@@ -488,8 +516,8 @@ Outcome RemoteSource::unfetched(const std::string& item) const {
           .source = place_.location(),
           .item = item,
           .path = item,
-          .files = selected_.files(),
-          .bytes_total = selected_.bytes(),
+          .files = content().files(),
+          .bytes_total = content().bytes(),
           .bytes_copied = selected_.stored_bytes(),
           .bytes_read = selected_.stored_bytes()};
 }
@@ -573,7 +601,7 @@ void RemoteSource::fetch(Destination& area, RoomRequest room, Steps& deleted) {
   FetchFolder& folder = *fetched_;
 
   // A lone file or a packed one is recognised only where it is no link.
-  if (!folder_ || selected_.packing() != Packing::kPlain) local_copies_.clear();
+  if (!folder_ || !form().is_plain()) local_copies_.clear();
   const FileBatch batch{folder.tree(), remote_root(), folder.lay_out(local_copies_)};
   const Contents present = folder.resume(batch.files, claim_ && claim_->is_held());
   room.size = {total_size(batch.files), batch.files.size()};
@@ -597,7 +625,7 @@ void RemoteSource::fetch(Destination& area, RoomRequest room, Steps& deleted) {
     const Folder root = context_.disk.open_folder(folder.tree());
     make_private_folders(root, kStateFolder);
     File file = root.create_file(manifest_path(), 0600);
-    write_manifest(file, folder_->header(), *manifest_);
+    write_manifest(file, folder_->header(), *manifest_, folder_->unbundled());
     file.close();
   } else if (folder_ && has_links_to_blobs(*folder_)) {
     check_blobs(context_, *folder_, folder.tree());

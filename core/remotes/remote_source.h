@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include <map>
 #include "core/holds/claim.h"
 #include "core/items/tree_state.h"
 #include "core/items/version_name.h"
@@ -58,6 +59,8 @@ class RemoteSource {
 
   bool is_item() const { return manifest_ != nullptr; }
   bool is_checked_by_manifest() const { return is_item() && !request_.force; }
+  const Contents& content() const { return members_ ? *members_ : selected_; }
+  ItemForm form() const { return {selected_.packing(), members_.has_value()}; }
   // The folder on the remote at which the paths of `selected_` start.
   std::string remote_root() const { return folder_ ? place_.path : parent_of(place_.path); }
 
@@ -66,6 +69,8 @@ class RemoteSource {
   void look_above();
   void list_parts(const std::vector<std::string>& parts);
   void select(const Contents& listed);
+  void choose_members();
+  bool takes(const Entry& stored) const;
 
   Outcome to_target(Target& target, const TransferOptions& options);
   Outcome try_target(Target& target, TransferOptions options);
@@ -94,6 +99,9 @@ class RemoteSource {
   bool is_split_ = false;
   Differences damage_;  // How an item is known to depart from its manifest.
   Contents selected_;   // What the request takes, with the digests that a manifest promises.
+  // For a bundled item: what the request takes of its content, and whether each shard is needed.
+  std::optional<Contents> members_;
+  std::map<std::string, bool> needs_shard_;
   bool has_all_digests_ = false;
   std::vector<std::string> lacking_;  // The sorted paths that the last plan has to fetch.
 

@@ -28,14 +28,14 @@ struct RemoteItemRecord {
   static RemoteItemRecord decode(const StoredRecord& stored) {
     const StoredJson& fields = stored.json;
     return {fields.text("location"), fields.digest("id"), read_item_kind(fields),
-            read_packing(fields, "packing"), fields.number("files_state")};
+            read_item_form(fields), fields.number("files_state")};
   }
 
   void encode(nlohmann::ordered_json& fields, const std::string& /*root*/) const {
     fields["location"] = escape_name(location);
     fields["id"] = id.hex();
     fields["kind"] = to_string(kind);
-    fields["packing"] = to_string(packing);
+    fields["packing"] = to_string(form);
     fields["files_state"] = files_state;
   }
 
@@ -44,7 +44,7 @@ struct RemoteItemRecord {
   std::string location;  // For a person who looks for the record.
   Digest id;
   ItemKind kind = ItemKind::kCopy;
-  Packing packing = Packing::kPlain;
+  ItemForm form;
   std::uint64_t files_state = 0;  // See files_state_of(). Zero if the item was found to differ.
 };
 
@@ -119,7 +119,8 @@ void RemoteStore::check_can_take(Source& source) const {
     if (entry.permissions.is_behind_foreign_link &&
         !anyone_can_read(exact_permissions(source, folders, entry)))
       throw foreign_link_refused(source, entry);
-    const std::string why = entry.is_file() ? transport_.objection_to(entry.path, false) : "";
+    const bool keeps_name = entry.is_file() && !(goal_.form.is_bundled && is_member(entry));
+    const std::string why = keeps_name ? transport_.objection_to(entry.path, false) : "";
     if (why.empty()) continue;
     throw Error(Failure::kUsage,
                 "cannot send " + printable(join(source.spec().root, entry.path)) + ": " + why,
@@ -141,7 +142,7 @@ std::shared_ptr<RemoteFolder> RemoteStore::look_at(const std::string& name) {
 StoredFolders RemoteStore::versions(const std::string& name) {
   if (source_ == nullptr) siblings_ = transport_.list(folder_.path, {.depth = 1});
   if (!siblings_) return {};
-  const std::string stem = source_id_ ? version_name_of(name, *source_id_, goal_.packing) : name;
+  const std::string stem = source_id_ ? version_name_of(name, *source_id_, goal_.form) : name;
   std::vector<std::string> names;
   for (const Entry& entry : siblings_->entries()) {
     if (entry.type == FileType::kFolder && name_without_version(entry.path) == name &&
@@ -161,7 +162,7 @@ std::optional<PublishedContent> RemoteStore::published_as(const std::string& nam
   const std::optional<RemoteItemRecord> record =
       find_record(context_, {folder_.transport, join(folder_.path, name)});
   if (!record || record->kind == ItemKind::kCopy) return std::nullopt;
-  return PublishedContent{record->id, record->packing};
+  return PublishedContent{record->id, record->form};
 }
 
 std::optional<FileType> RemoteStore::type_of(const std::string& name) {
@@ -198,7 +199,7 @@ FillMethod RemoteStore::emptiness() {
 }
 
 std::optional<Entry> RemoteStore::find_identical_file() {
-  const DraftSpec spec{.wanted = all_entries(source_->contents()), .forms = {{goal_.packing}}};
+  const DraftSpec spec{.wanted = all_entries(source_->contents()), .forms = {{goal_.form.packing}}};
   if (!differing(*source_, spec, folder_.path, goal_.name).empty()) return std::nullopt;
   if (!context_.dry_run) folder_.below(goal_.name).make_durable();
   // Object storage has no modes, so there the file is as like its source as it can be.
@@ -232,14 +233,14 @@ void RemoteStore::report(const Plan& plan, Outcome& outcome) {
   if (context_.dry_run && plan.action != Action::kNone) return;
   outcome.checked = checked_.empty() ? kBySize : checked_;
   if (plan.action == Action::kNone && outcome.checked == kBySize) outcome.reason = kSizesAreTheSame;
-  if (outcome.packing != Packing::kPlain) outcome.bytes_packed = stored_bytes_;
+  if (outcome.form.packing != Packing::kPlain) outcome.bytes_packed = stored_bytes_;
 }
 
-void RemoteStore::remember(const std::string& name, ItemKind kind, Packing packing,
+void RemoteStore::remember(const std::string& name, ItemKind kind, const PublishedContent& content,
                            const RemoteFolder& folder, const Contents& manifest) {
   stored_bytes_ = manifest.stored_bytes();
   const RemotePlace place = folder_.below(name);
-  const RemoteItemRecord record{place.location(), manifest.id(), kind, packing,
+  const RemoteItemRecord record{place.location(), content.id, kind, content.form,
                                 files_state_of(folder, manifest)};
   if (find_record(context_, place) != record) put_record(context_, place, record);
 }
@@ -259,7 +260,7 @@ bool is_as_remembered(Context& context, RemoteFolder& item) {
 void remember_check_of(Context& context, RemoteFolder& item, bool is_intact) {
   const std::optional<RemoteItemRecord> known = find_record(context, item.place());
   const ManifestHeader& header = item.header();
-  RemoteItemRecord record{item.place().location(), header.id, ItemKind::kCopy, header.packing};
+  RemoteItemRecord record{item.place().location(), header.id, ItemKind::kCopy, header.form};
   if (known && known->kind != ItemKind::kCopy) record = *known;
   record.files_state =
       is_intact && record.id == header.id ? files_state_of(item, item.manifest()) : 0;

@@ -27,6 +27,7 @@ class RemoteStore final : public Store {
 
   std::string location(const std::string& name = {}) const override;
   bool has_renames() const override { return transport_.is_file_system(); }
+  ItemForm usual_form() const override { return {.is_bundled = transport_.remote().bundle}; }
   void begin(Source& source, const Goal& goal) override;
   StoredFolders versions(const std::string& name) override;
   std::shared_ptr<StoredFolder> find_item(const std::string& name) override;
@@ -64,8 +65,8 @@ class RemoteStore final : public Store {
                                      const std::string& there, const std::string& name = {});
 
   // Records that the item `name` holds `manifest` while its files are as `folder` lists them.
-  void remember(const std::string& name, ItemKind kind, Packing packing, const RemoteFolder& folder,
-                const Contents& manifest);
+  void remember(const std::string& name, ItemKind kind, const PublishedContent& content,
+                const RemoteFolder& folder, const Contents& manifest);
   void remember_source();
 
   Context& context_;

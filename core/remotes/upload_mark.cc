@@ -55,7 +55,7 @@ std::vector<std::string> manifests_of_others(const RemoteFolder& folder, Source&
   FileBatch namesakes{source.spec().root, folder.place().path};
   for (const Entry* file : files_in(folder.payload())) {
     if (!file->path.ends_with("/" + manifest_path())) continue;
-    if (const Entry* ours = source.contents().find(file->path); ours && !ours->form.is_packed()) {
+    if (const Entry* ours = source.contents().find(file->path); ours && ours->form.is_plain()) {
       namesakes.files.push_back(ours);
     } else {
       others.push_back(file->path);

@@ -5,6 +5,7 @@
 
 #include "core/items/originals.h"
 #include "core/remotes/remote_folder.h"
+#include "core/transfer/bundler.h"
 #include "core/transfer/draft.h"
 #include "core/transfer/fill.h"
 #include "io/base/path.h"
@@ -23,7 +24,9 @@ Digest upload_key(const Source& source, const DraftSpec& spec, Packing packing) 
 
 void UploadSource::prepare() {
   const auto is_in_other_form = [&](const Entry* entry) {
-    return entry->form != spec_.form_of(*entry);
+    return entry->form != spec_.form_of(*entry) ||
+           (source_.listing().is_derived(*entry) &&
+            !source_.spec().added_files.contains(entry->path));
   };
   if (std::ranges::any_of(spec_.wanted, is_in_other_form) ||
       (source_.is_packed() && source_.spec().is_lone_file())) {
@@ -53,6 +56,8 @@ void UploadSource::convert() {
   if (earlier && earlier->is_readable() && earlier->inspect(Reading::kAsNeeded).identical()) {
     earlier->recall(source_.contents());
     contents_ = earlier->contents();
+    if (Bundler* bundler = source_.bundler())
+      bundler->collect_digests(context_.disk.open_folder(staging.tree()), *contents_);
     return;
   }
   const std::string name = name_of(staging.tree());
@@ -73,7 +78,7 @@ void UploadSource::convert() {
     throw;
   }
   draft.sync();
-  draft.write_manifest(source_.header_for(ItemKind::kCopy, packing));
+  draft.write_manifest(source_.header_for(ItemKind::kCopy, {packing}));
   if (!draft.publish(destination.make(), name)) throw ChangedError(staging.tree());
   contents_ = draft.contents();
 }

@@ -22,7 +22,7 @@ class UploadSource {
   UploadSource(Context& context, Source& source, const DraftSpec& spec, std::string location)
       : context_(context), source_(source), spec_(spec), location_(std::move(location)) {}
 
-  // Must come before the calls below. Packs or unpacks the files if that is needed.
+  // Must come before the calls below. Packs, bundles or unpacks the files if that is needed.
   void prepare();
   // Whoever is done with the files removes this folder, or leaves it for a later command.
   std::optional<StagingFolder>& staging() { return staging_; }

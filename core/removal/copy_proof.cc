@@ -5,6 +5,7 @@
 #include "core/items/durability.h"
 #include "core/items/item.h"
 #include "core/items/originals.h"
+#include "core/items/unbundle.h"
 #include "core/locations/hub_cache.h"
 #include "core/records/plan.h"
 #include "core/tiers/state.h"
@@ -44,6 +45,16 @@ struct Side {
                               Contents({Entry::from_status(name_of(path), status)}))),
         item(Item::find_usable(context, is_folder ? path : parent_of(path))) {
     Originals(context, is_folder ? path : parent_of(path)).reveal(listing.contents());
+  }
+
+  // Lists a bundled item by its members. Returns false unless they are all that its shards hold.
+  bool list_members(Context& context, Reading reading) {
+    if (!is_folder || !item || !item->is_bundled()) return true;
+    // A teammate's manifest proves nothing, so those members are read.
+    const bool is_trusted = item->is_mine() || reading == Reading::kNone;
+    const Differences state = item->inspect(is_trusted ? reading : Reading::kEverything);
+    if (!state.changed.empty() || !state.unread.empty()) return false;
+    return !unbundle(context, *item, listing, {.expects_manifest = is_trusted}).hides_files;
   }
 
   const Entry* counterpart_of(const Entry& entry) const {
@@ -104,7 +115,8 @@ bool is_lasting_copy(Context& context, const std::string& original, const std::s
     }
     Side ours(context, stored, *status);
     Side theirs(context, resolved.path, *resolved.status);
-    return has_all_of(ours, theirs, reading);
+    return ours.list_members(context, reading) && theirs.list_members(context, reading) &&
+           has_all_of(ours, theirs, reading);
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
     if (error.failure() == Failure::kIo) {

@@ -31,7 +31,8 @@ class ItemCopy {
   virtual ~ItemCopy() = default;
 
   virtual const std::string& location() const = 0;
-  virtual const Contents& manifest() = 0;
+  virtual const Contents& manifest() = 0;   // As Item::contents().
+  virtual const Contents& unbundled() = 0;  // As Item::unbundled().
   virtual bool is_mine() = 0;
   // Gives the files of `source` the digests that the item's stamps vouch for.
   virtual void recall(Contents& source) = 0;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/items/manifest.h"
+#include "core/items/shard_reader.h"
 #include "core/removal/copy_proof.h"
 #include "io/base/path.h"
 #include "io/fs/nfs.h"
@@ -18,13 +19,16 @@ struct MoveEvidence {
   MovedSource source;
   Contents contents;  // Every file is hashed.
   std::vector<std::shared_ptr<ItemCopy>> copies;
+  std::optional<Contents> bundled;  // What is on storage, if the source is a bundled item.
+
+  const Contents& stored() const { return bundled ? *bundled : contents; }
 
   // Pairs each file that now lies at `now_at` in the trash with the source's entry for it. The
   // second entry of each pair has the file's path from the trash folder.
   std::vector<std::pair<const Entry*, Entry>> files_at(const std::vector<std::string>& now_at) {
     const std::vector<std::string>& paths = source.paths;
     std::map<std::string, const Entry*> by_stored_path;
-    for (const Entry& entry : contents.entries()) by_stored_path[entry.stored_path()] = &entry;
+    for (const Entry& entry : stored().entries()) by_stored_path[entry.stored_path()] = &entry;
     std::vector<std::pair<const Entry*, Entry>> files;
     const auto see = [&](const std::string& was_at, const std::string& in_trash,
                          const FileStatus& status) {
@@ -74,13 +78,28 @@ struct MoveEvidence {
     doomed.hash(unread, {});
     const Contents& hashed = doomed.contents();
     for (const auto& [entry, file] : files) {
-      if (std::ranges::equal(contents.pieces_of(*entry), hashed.pieces_of(*hashed.find(file.path))))
+      if (std::ranges::equal(stored().pieces_of(*entry), hashed.pieces_of(*hashed.find(file.path))))
         continue;
       for (const auto& copy : copies) copy->forget_source();
       throw StaleCopy(join(source.root, entry->path));
     }
   }
 };
+
+// The shards of a bundled source, and the entries beside them. Returns nothing for another source.
+std::optional<Contents> stored_part_of(const Listing& listing) {
+  if (listing.shard_reader() == nullptr) return std::nullopt;
+  std::map<std::string_view, const Contents*> lists;
+  for (const Contents* list : {&listing.contents(), &listing.shard_reader()->shards()}) {
+    for (const Entry& entry : list->entries()) {
+      if (!entry.form.is_in_shard) lists[entry.path] = list;
+    }
+  }
+  Contents part;
+  for (const auto& [path, list] : lists)
+    part.append(*list->find(path), list->pieces_of(*list->find(path)));
+  return part;
+}
 
 }  // namespace
 
@@ -107,8 +126,8 @@ CopyProof CopyProof::of_source(Context& context, MovedSource source, Listing& li
   Contents& contents = listing.contents();
   for (const std::shared_ptr<ItemCopy>& copy : copies) {
     if (copy->is_mine()) copy->recall(contents);  // A teammate's stamps prove nothing.
-    listing.hash(compare(copy->manifest(), contents).unread, {});
-    Differences differences = compare(copy->manifest(), contents);
+    listing.hash(compare(copy->unbundled(), contents).unread, {});
+    Differences differences = compare(copy->unbundled(), contents);
     differences.ignore_python_cache();
     if (!differences.identical()) {
       throw Error(
@@ -116,9 +135,11 @@ CopyProof CopyProof::of_source(Context& context, MovedSource source, Listing& li
           source.path + " has changed since it was copied to " + copy->location() + ", so it stays",
           "run the command again");
     }
+    if (&copy->unbundled() != &copy->manifest())
+      check_execute_bits(contents, copy->unbundled(), copy->location());
   }
-  const auto moved = std::make_shared<MoveEvidence>(
-      MoveEvidence{context, std::move(source), contents, std::move(copies)});
+  const auto moved = std::make_shared<MoveEvidence>(MoveEvidence{
+      context, std::move(source), contents, std::move(copies), stored_part_of(listing)});
   return {moved->copies.front()->location(), [moved](const std::vector<std::string>& now_at) {
             moved->check_original(now_at);
             for (const auto& copy : moved->copies) copy->confirm(moved->contents);

@@ -97,7 +97,7 @@ bool is_named_best(const Checkpoint& checkpoint) {
 }
 
 Candidate candidate_of(const Checkpoint& checkpoint) {
-  return {checkpoint.position, checkpoint.is_copy, checkpoint.item && checkpoint.item->is_packed(),
+  return {checkpoint.position, checkpoint.is_copy, checkpoint.item && !checkpoint.item->is_plain(),
           checkpoint.is_final, is_named_best(checkpoint)};
 }
 
@@ -183,9 +183,9 @@ void record_later_save(Context& context, const std::string& item, const RunId& r
       return;
     }
     header.checkpoint->position.saved = saved;
-    const Contents& contents = copy.contents();
-    copy.replace_state_file(kManifestFile,
-                            [&](const File& file) { write_manifest(file, header, contents); });
+    copy.replace_state_file(kManifestFile, [&](const File& file) {
+      write_manifest(file, header, copy.contents(), copy.unbundled());
+    });
   });
 }
 

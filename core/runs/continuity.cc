@@ -145,7 +145,7 @@ class RunComparison {
       const CheckpointFacts& facts = *copy.header().checkpoint;
       const Provenance from = result_.record.run.provenance_of(copy.header());
       const Key key = facts.is_numbered ? facts.position.key() : Key();
-      const bool is_whole = !copy.is_packed() && from.selection.empty();
+      const bool is_whole = copy.is_plain() && from.selection.empty();
       seen_.saves.push_back({name_in_run(run_, from.source_folder(), facts.name), key,
                              facts.position.saved, facts.position.saved,
                              is_whole ? sample_of(view_, std::vector{copy.path()}).hash : 0});

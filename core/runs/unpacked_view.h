@@ -5,7 +5,8 @@
 
 namespace stage {
 
-// A view of storage in which the packed files of a source have their original names and bytes.
+// A view of storage in which the packed files of a source have their original names and bytes, and
+// the members of its shards lie in their folders.
 class UnpackedView final : public StorageView {
  public:
   // With `only_time`, all files have that time. That is for an item, whose files stage wrote in
@@ -18,7 +19,8 @@ class UnpackedView final : public StorageView {
   std::unique_ptr<Bytes> open(const std::string& path) const override;
 
  private:
-  const Entry* packed_file(const std::string& path) const;  // Null unless `path` is one.
+  // Null unless `path` is a packed file or a member of a shard.
+  const Entry* packed_file(const std::string& path) const;
 
   Context& context_;
   Source& source_;

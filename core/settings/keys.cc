@@ -71,6 +71,14 @@ std::uint64_t read_request_size(std::string& text) {
   return bytes;
 }
 
+std::uint64_t read_shard_size(std::string& text) {
+  const std::uint64_t bytes = parse_size(text);
+  require_value(bytes >= 1U << 20 && bytes <= std::uint64_t{1} << 40, text,
+                "is not a size of shards", "choose one from 1M to 1T");
+  text = format_size(bytes);
+  return bytes;
+}
+
 std::uint64_t read_file_limit(std::string& text) {
   const std::uint64_t files = parse_count(text);
   require_value(files > 0, text, "would allow nothing", "for no limit, write none");
@@ -309,6 +317,7 @@ std::vector<SettingKey> top_keys() {
            .flag = {"N", "Work on N files and N pieces at once"}}),
       key("request_size", read_request_size, &Settings::request_bytes,
           {.unset = "auto", .shows_default = true}),
+      key("shard_size", read_shard_size, &Settings::shard_bytes),
       key("bwlimit", read_rate, &Settings::bwlimit_bytes_per_second,
           {.unset = "none",
            .shows_default = true,
@@ -339,6 +348,7 @@ std::vector<SettingKey> tier_keys() {
       key("auto_remove", read_switch, &Tier::auto_remove, {.shows_default = true}),
       key("keep_trash", read_trash_term, &Tier::keep_trash, {.shows_default = true}),
       key("compress", read_packing, &Tier::compress),
+      key("bundle", read_switch, &Tier::bundle),
       key("lasting", read_switch, &Tier::lasting, {.shows_default = true}),
       key("purge_after", read_long_duration, &Tier::purge_after, {.unset = "never"}),
       // A project may be extended, so its end is not stored either.
@@ -356,6 +366,7 @@ std::vector<SettingKey> remote_keys() {
       key("program", read_remote_path, &Remote::program, {.remote_kind = "ssh"}),
       key("rclone", read_rclone_remote, &Remote::rclone, {.remote_kind = "rclone"}),
       key("group", read_group, &Remote::group, {.remote_kind = "ssh"}),
+      key("bundle", read_switch, &Remote::bundle),
       key("lasting", read_lasting_tiers),
       key("tiers", read_remote_path),  // Stands for each "tiers.NAME".
   };

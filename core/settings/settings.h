@@ -50,6 +50,7 @@ struct Tier {
   std::chrono::seconds keep_trash = std::chrono::days(3);
 
   Packing compress = Packing::kPlain;  // How promoted and rescued copies are stored here.
+  bool bundle = false;  // Whether their small files, and those of new copies, go into tar shards.
 
   // The sources that are asked for quotas, such as "lfs". "auto" stands alone in the list.
   std::vector<std::string> quota{"auto"};
@@ -80,6 +81,7 @@ struct Remote {
   std::string rclone;   // "remote:path"
   std::map<std::string, std::string, std::less<>> tiers;  // The path of each tier on the remote.
   std::optional<std::string> group;                       // The group that may read copies there.
+  bool bundle = false;  // Whether the small files of new items there go into tar shards.
 };
 
 // How jobs are submitted. An empty field leaves the choice to Slurm.
@@ -168,6 +170,7 @@ struct Settings {
   std::string engine = "auto";  // auto, uring or threads
   std::optional<unsigned> jobs;
   std::optional<std::uint64_t> request_bytes;
+  std::uint64_t shard_bytes = std::uint64_t{1} << 30;  // The size of a bundled item's shards.
   std::optional<std::uint64_t> bwlimit_bytes_per_second;
   // How long another process's copy may make no progress before this one stops waiting for it.
   std::chrono::seconds stall_after{60};

@@ -83,7 +83,7 @@ void CopyIndex::read_items() {
     Made made{all[i], *items[i], header.id == all[i].id};
     if (!made.is_recorded) {
       const ItemKind kind = items[i]->is_immutable() ? ItemKind::kPromote : ItemKind::kCopy;
-      made.record = {all[i].path, header.id, kind, {header.stored_bytes, header.files}};
+      made.record = {all[i].path, header.id, kind, {header.stored_bytes, header.stored_files}};
       unrecorded_.push_back(made.record);
     }
     if (!items[i]->is_mine()) continue;

@@ -44,29 +44,31 @@ class TreeCopy final : public Target {
     const FillMethod emptiness =
         facts.holder == PathHolder::kSameType ? store().emptiness() : FillMethod::kReplaceable;
     std::shared_ptr<StoredFolder> copy;
-    Packing present =
+    ItemForm present =
         emptiness == FillMethod::kReplaceable || emptiness == FillMethod::kFilledInPlace
-            ? packing()
-            : Packing::kPlain;
+            ? form()
+            : ItemForm();
     if (emptiness == FillMethod::kNotEmpty) {
       copy = store().open_folder();
-      if (copy->is_item()) present = copy->header().packing;
+      if (copy->is_item()) present = copy->header().form;
       facts.is_version = copy->is_item() && copy->header().kind != ItemKind::kCopy;
     } else if (facts.holder != PathHolder::kOtherType) {
       facts.holder = PathHolder::kNothing;
       facts.is_reserved = store().published_as(name()).has_value();
     }
-    facts.is_in_other_form = present != packing();
+    facts.is_in_other_form = present != form();
 
     const CopyVerdict verdict = judge_copy(facts);
+    if (verdict == CopyVerdict::kCompare && form().is_bundled)
+      return keep_bundled(source, *copy, reading);
     if (verdict == CopyVerdict::kCompare) return plan_for_existing(source, *copy, facts, reading);
     if (verdict != CopyVerdict::kCreate) throw refusal(verdict, present);
     if (reading == Reading::kNone) return std::nullopt;
     Plan plan = emptiness == FillMethod::kReplaceable
                     ? Plan{Action::kPublish, location(), "a new copy",
-                           DraftSpec{name(), all_entries(source.contents()), store().rule()}}
-                    : plan_patch(all_entries(source.contents()), "it is empty");
-    plan.draft.choose_forms(source.contents(), packing());
+                           DraftSpec{.name = name(), .rule = store().rule()}}
+                    : plan_patch({}, "it is empty");
+    plan.take_all(source, form());
     return plan;
   }
 
@@ -81,7 +83,7 @@ class TreeCopy final : public Target {
 
  private:
   // `present` is the form that the destination has.
-  Error refusal(CopyVerdict verdict, Packing present) const {
+  Error refusal(CopyVerdict verdict, ItemForm present) const {
     const auto because = [&](const std::string& why, const std::string& remedy) {
       return Error(Failure::kUsage, location() + " " + why, remedy);
     };
@@ -92,11 +94,34 @@ class TreeCopy final : public Target {
     if (verdict == CopyVerdict::kRefuseReserved)
       return because("held an item that jobs may still name, and must hold nothing else",
                      elsewhere);
+    if (present.is_bundled && !form().is_bundled)
+      return because("exists and is bundled", elsewhere + ", or add --bundle");
+    if (present.is_bundled != form().is_bundled)
+      return because("exists and is not bundled", "choose a new folder, or give --bundle=false");
     // Only a manifest can say that files are packed, and all files of an item are packed alike.
-    if (present == Packing::kPlain)
+    if (present.packing == Packing::kPlain)
       return because("exists and is not packed", "choose a new folder, or leave out --compress");
     return because("exists and is packed",
-                   elsewhere + ", or add --compress=" + std::string(to_string(present)));
+                   elsewhere + ", or add --compress=" + std::string(to_string(present.packing)));
+  }
+
+  // An update would have to write all shards anew, so a bundled copy is only ever kept.
+  std::optional<Plan> keep_bundled(Source& source, StoredFolder& copy, Reading reading) {
+    if (reading == Reading::kNone && goal().verify) return std::nullopt;
+    if (!lists_source(copy, source, reading)) {
+      if (reading == Reading::kNone) return std::nullopt;
+      throw Error(Failure::kUsage,
+                  location() + " differs from the source, and a bundled copy cannot be updated",
+                  "copy to a new folder");
+    }
+    const Differences state = copy.inspect(goal().verify ? Reading::kEverything : reading, nullptr);
+    if (!state.identical()) {
+      if (reading == Reading::kNone) return std::nullopt;
+      throw Error(Failure::kDamaged, location() + " is damaged (" + state.describe() + ")",
+                  "run: stage verify --repair " + shell_quote(location()));
+    }
+    copy.reuse(source, goal());
+    return Plan{.item = location(), .reason = kCopyIsIdentical};
   }
 
   std::optional<Plan> plan_for_existing(Source& source, StoredFolder& copy, CopyFacts facts,
@@ -169,7 +194,7 @@ class TreeCopy final : public Target {
     Plan plan = plan_patch(entries_at(source, paths), differences.describe());
     if (const auto version = copy.find_version_among(plan.draft.wanted))
       throw never_changes(*version);
-    plan.draft.choose_forms(source, packing(), present);
+    plan.draft.choose_forms(source, form().packing, present);
     check_spares_packed_files(plan.draft, present);
     return plan;
   }
@@ -220,7 +245,8 @@ class FileCopy final : public Target {
     return Plan{
         is_new ? Action::kPublish : Action::kPatch, location(),
         is_new ? "a new copy" : "it differs",
-        DraftSpec{name(), all_entries(source.contents()), store().rule(), true, "", {{packing()}}}};
+        DraftSpec{
+            name(), all_entries(source.contents()), store().rule(), true, "", {{form().packing}}}};
   }
 
   std::string publish(Source&, const Plan& plan, StoreDraft& draft) override {
@@ -233,7 +259,10 @@ class FileCopy final : public Target {
 
 std::unique_ptr<Target> make_copy(std::shared_ptr<Store> store, const std::string& name,
                                   CopyRules rules, bool is_file) {
-  Goal goal{name, ItemKind::kCopy, rules.packing, rules.verify, rules.update, is_file};
+  const bool bundles =
+      !is_file && rules.bundles.value_or(!rules.update && store->usual_form().is_bundled);
+  Goal goal{name,         ItemKind::kCopy, ItemForm{rules.packing, bundles},
+            rules.verify, rules.update,    is_file};
   if (is_file) return std::make_unique<FileCopy>(std::move(store), std::move(goal));
   return std::make_unique<TreeCopy>(std::move(store), std::move(goal));
 }

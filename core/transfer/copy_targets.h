@@ -11,6 +11,7 @@ struct CopyRules {
   bool update = false;  // Replace files that differ. Otherwise they are an error.
   bool verify = false;  // Trust no stamp of the destination's.
   Packing packing = Packing::kPlain;
+  std::optional<bool> bundles;  // If unset, a new copy follows the setting of its tier or remote.
 };
 
 inline Error copy_differs(const std::string& path, const std::string& how) {

@@ -7,6 +7,7 @@
 #include "core/items/originals.h"
 #include "core/tiers/create.h"
 #include "core/tiers/fitness.h"
+#include "core/transfer/bundler.h"
 #include "core/transfer/synced_work.h"
 #include "io/base/error.h"
 #include "io/base/path.h"
@@ -230,6 +231,7 @@ void Draft::sync() {
     if (const auto& acl = access_.default_acl()) set_default_acl(*folder, *acl);
   });
   writer_.sync(spec_.wanted);
+  if (source_.bundler() != nullptr) source_.bundler()->collect_digests(item_, contents());
 }
 
 void Draft::verify() {
@@ -249,16 +251,17 @@ void Draft::verify() {
 }
 
 void Draft::write_manifest(const ManifestHeader& header) {
-  const Stamps stamps{.source = sightings_of(source_.contents()),
-                      .stored = writer_.take_sightings()};
+  const Contents& content = (header.form.is_bundled ? source_.plain() : source_).contents();
+  const Stamps stamps{.source = sightings_of(content), .stored = writer_.take_sightings()};
   const Permissions of_folder = access_.of_manifest_folder(access_.of_top());
   const Permissions of_files = read_only_in(of_folder);
   const Folder state = make_folder(item_, kStateFolder, without_acl(of_folder));
 
   TaskGroup writes(context_.scheduler, 2);
   writes.spawn([&] {
-    write_new_file(state, kManifestFile, of_files,
-                   [&](const File& file) { stage::write_manifest(file, header, contents()); });
+    write_new_file(state, kManifestFile, of_files, [&](const File& file) {
+      stage::write_manifest(file, header, contents(), content);
+    });
   });
   writes.spawn([&] {
     write_new_file(state, kStampsFile, of_files, [&](const File& file) { stamps.write(file); });

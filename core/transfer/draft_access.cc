@@ -67,7 +67,8 @@ Permissions DraftAccess::of(const Entry& entry) const {
   Permissions source = at_source(entry);
   if (entry.type == FileType::kFolder) return rule_.for_folder(source);
   // An item's files are read-only to guard that item, not its copies.
-  if (source_.item() && source_.item()->is_immutable()) source.mode |= kOwnerWrite;
+  const std::optional<Item>& item = source_.plain().item();
+  if (item && item->is_immutable()) source.mode |= kOwnerWrite;
   return rule_.for_file(source);
 }
 

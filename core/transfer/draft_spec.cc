@@ -13,12 +13,18 @@ constexpr std::size_t kWindowBytes = 16 << 10;
 constexpr std::uint64_t kBytesPerWindow = 16 * kWindowBytes;
 constexpr std::uint64_t kFewestWindows = 8;
 constexpr std::uint64_t kMostWindows = 256;
+constexpr std::uint64_t kMostCostlyWindows = 16;
 constexpr double kSamplingMargin = 1.02;
 
 // Estimates the ratio of packed size to plain size for `files`, which have `total` bytes.
 double packed_share(Context& context, Listing& listing, const std::vector<const Entry*>& files,
                     std::uint64_t total, Packing packing) {
-  const std::uint64_t windows = std::clamp(total / kBytesPerWindow, kFewestWindows, kMostWindows);
+  // A window of a derived file costs as much as a whole piece.
+  const bool is_costly = std::ranges::any_of(files, [&](const Entry* file) {
+    return is_large(file->size()) && listing.is_derived(*file);
+  });
+  const std::uint64_t windows = std::clamp(total / kBytesPerWindow, kFewestWindows,
+                                           is_costly ? kMostCostlyWindows : kMostWindows);
   std::vector<std::pair<const Entry*, std::uint64_t>> places;
   std::uint64_t before = 0;
   for (const Entry* file : files) {

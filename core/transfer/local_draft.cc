@@ -66,14 +66,14 @@ void patch(Context& context, Draft& draft, const std::string& root,
 // Fills a Draft, and publishes it with the records that a local tier keeps of its items.
 class LocalDraft final : public StoreDraft {
  public:
-  LocalDraft(LocalStore& store, const DraftSpec& spec, const TransferOptions& options,
-             bool holds_claim, TransferTotals& totals)
+  LocalDraft(LocalStore& store, const Plan& plan, const TransferOptions& options, bool holds_claim,
+             TransferTotals& totals)
       : store_(store),
         context_(store.context_),
         destination_(store.destination_),
-        source_(*store.source_),
+        source_(plan.written(*store.source_)),
         goal_(*store.goal_),
-        spec_(spec),
+        spec_(plan.draft),
         options_(options),
         holds_claim_(holds_claim),
         totals_(totals) {}
@@ -153,7 +153,7 @@ class LocalDraft final : public StoreDraft {
           updated_manifest(source_.contents(), item->contents(), draft_->contents(),
                            list_folder(context_, context_.disk.open_folder(path())));
       item->replace_state_file(
-          kManifestFile, [&](const File& file) { write_manifest(file, new_header(), merged); });
+          kManifestFile, [&](const File& file) { write_manifest(file, new_header(), merged, {}); });
       Item::open(context_, path()).remember_source(source_.contents());
       record_copy(merged);
     }
@@ -184,7 +184,7 @@ class LocalDraft final : public StoreDraft {
 
  private:
   std::string path() const { return store_.location(goal_.name); }
-  ManifestHeader new_header() const { return source_.header_for(goal_.kind, goal_.packing); }
+  ManifestHeader new_header() const { return source_.header_for(goal_.kind, goal_.form); }
 
   // After each round a new draft takes over, just as after a kill. That collects the tasks'
   // journals, and cuts off any task that may still be alive.
@@ -205,11 +205,11 @@ class LocalDraft final : public StoreDraft {
   ItemRecord record_of(const std::string& name, const Contents& contents) const {
     const Amount size{contents.stored_bytes(), contents.files()};
     return {store_.location(name),
-            contents.id(),
+            (goal_.form.is_bundled ? source_.plain().contents() : contents).id(),
             goal_.kind,
             size,
             draft_->id(),
-            goal_.packing,
+            goal_.form,
             path_key(source_.spec().location())};
   }
 
@@ -221,7 +221,7 @@ class LocalDraft final : public StoreDraft {
       if (error.failure() != Failure::kNoRoom || !destination_.has_own_project()) throw;
       context_.reporter.warn("could not record " + record.path + ": " + error.what());
       const std::optional<PublishedContent> earlier = store_.published_as(name_of(record.path));
-      return !earlier || (earlier->id == record.id && earlier->packing == record.packing);
+      return !earlier || (earlier->id == record.id && earlier->form == record.form);
     }
   }
 
@@ -244,7 +244,7 @@ class LocalDraft final : public StoreDraft {
   bool restore_manifest(const ItemRecord& record) {
     const std::string& path = record.path;
     const std::optional<FileStatus> status = context_.disk.status_of(path);
-    if (goal_.packing != Packing::kPlain || !status || status->type != FileType::kFolder ||
+    if (!goal_.form.is_plain() || !status || status->type != FileType::kFolder ||
         !context_.is_mine(*status) || !has_lost_manifest(context_, path))
       return false;
     Listing left(context_, path);
@@ -293,7 +293,7 @@ class LocalDraft final : public StoreDraft {
 
 std::unique_ptr<StoreDraft> LocalStore::make_draft(const Plan& plan, const TransferOptions& options,
                                                    bool holds_claim, TransferTotals& totals) {
-  return std::make_unique<LocalDraft>(*this, plan.draft, options, holds_claim, totals);
+  return std::make_unique<LocalDraft>(*this, plan, options, holds_claim, totals);
 }
 
 }  // namespace stage

@@ -21,6 +21,7 @@ class LocalFolder final : public StoredFolder {
   bool is_item() const override { return item_.has_value(); }
   const ManifestHeader& header() override { return item_->header(); }
   const Contents& manifest() override { return item_->contents(); }
+  const Contents& unbundled() override { return item_->unbundled(); }
   bool is_readable() override { return item_->is_readable(); }
   bool is_mine() override { return item_->is_mine(); }
   std::string owner() override { return user_name(item_->status().owner); }
@@ -37,8 +38,9 @@ class LocalFolder final : public StoredFolder {
 
   Differences inspect(Reading reading, Source* twin) override {
     listing_.reset();
-    return twin != nullptr && twin == original_ ? item_->inspect_against(twin->contents(), reading)
-                                                : item_->inspect(reading);
+    return twin != nullptr && twin == original_ && !item_->is_bundled()
+               ? item_->inspect_against(twin->contents(), reading)
+               : item_->inspect(reading);
   }
 
   const Contents& list(const Contents&, bool trusts_stamps) override {
@@ -62,12 +64,13 @@ class LocalFolder final : public StoredFolder {
   void reuse(Source& source, const Goal& goal) override {
     if (!item_) return;
     item_->remember_source(source.contents());
-    if (goal.kind == ItemKind::kCopy) item_->remember_stored(listing_->contents());
+    if (goal.kind == ItemKind::kCopy && listing_) item_->remember_stored(listing_->contents());
     item_->sync_name();
     if (goal.kind == ItemKind::kCopy || !is_mine()) return;
     if (header().kind == goal.kind && header().provenance.source == source.spec().path)
       remember_publication(context_, path_, header().id, header());
-    const Contents& listed = &source == original_ ? source.contents() : manifest();
+    const Contents& listed =
+        &source == original_ && !item_->is_bundled() ? source.contents() : manifest();
     if (has_unstamped_names(listed))
       context_.update_records("sync " + path_, [&] { sync_folders(context_, path_, listed); });
   }
@@ -83,8 +86,9 @@ class LocalFolder final : public StoredFolder {
         }
         amended.append(std::move(entry), pieces);
       }
-      item_->replace_state_file(kManifestFile,
-                                [&](const File& file) { write_manifest(file, header(), amended); });
+      item_->replace_state_file(kManifestFile, [&](const File& file) {
+        write_manifest(file, header(), amended, unbundled());
+      });
     });
     return true;
   }
@@ -171,7 +175,7 @@ std::shared_ptr<StoredFolder> local_folder(Context& context, const std::string& 
 void remember_publication(Context& context, const std::string& path, const Digest& id,
                           const ManifestHeader& header) {
   if (header.kind == ItemKind::kRescue) return;
-  Publications(context).remember({path, id, header.packing, header.kind, header.provenance.source});
+  Publications(context).remember({path, id, header.form, header.kind, header.provenance.source});
 }
 
 }  // namespace stage

@@ -81,9 +81,9 @@ std::shared_ptr<Store> LocalStore::for_file(Context& context, const std::string&
 
 std::string LocalStore::location(const std::string& name) const { return join(folder_, name); }
 
-Packing LocalStore::usual_packing() const {
+ItemForm LocalStore::usual_form() const {
   const Tier* tier = context_.tier_of(folder_);
-  return tier != nullptr ? tier->compress : Packing::kPlain;
+  return tier != nullptr ? ItemForm{tier->compress, tier->bundle} : ItemForm();
 }
 
 void LocalStore::begin(Source& source, const Goal& goal) {
@@ -105,7 +105,7 @@ std::shared_ptr<StoredFolder> LocalStore::find_item(const std::string& name) {
 std::optional<PublishedContent> LocalStore::published_as(const std::string& name) {
   const auto content_of = [](const auto& record) -> std::optional<PublishedContent> {
     if (!record || record->kind == ItemKind::kCopy) return std::nullopt;
-    return PublishedContent{record->id, record->packing};
+    return PublishedContent{record->id, record->form};
   };
   const std::optional<ItemRecord> record = records_.item_at(location(name));
   return record ? content_of(record) : content_of(Publications(context_).at(location(name)));
@@ -144,14 +144,15 @@ std::optional<Entry> LocalStore::find_identical_file() {
   const Entry& file = source_->contents().entries().front();
   const std::string& name = goal_->name;
   Entry copied = Entry::from_status(name, last_status_.value());
-  if (goal_->packing != Packing::kPlain) {
+  if (goal_->form.packing != Packing::kPlain) {
     try {
       copied = reveal_lone_file(context_.disk.open_to_read(location(name), Links::kFollow), copied);
     } catch (const Error& error) {
       if (error.failure() != Failure::kDamaged) throw;
     }
   }
-  if (copied.form.packing != goal_->packing || copied.size() != file.size()) return std::nullopt;
+  if (copied.form.packing != goal_->form.packing || copied.size() != file.size())
+    return std::nullopt;
   Listing copy(context_, context_.disk.open_folder(folder_), Links::kFollow, Contents({copied}));
   source_->listing().hash({file.path}, {});
   copy.hash({copied.path}, {.from_storage = goal_->verify || copied.form.is_packed()});
@@ -170,9 +171,10 @@ std::unique_ptr<Claim> LocalStore::claim() {
 
 void LocalStore::report(const Plan& plan, Outcome& outcome) {
   if (context_.dry_run && plan.action != Action::kNone) {
-    outcome.deleted = plan_room_for(context_, destination_.path(),
-                                    room_for(context_, destination_, *source_, plan.draft));
-  } else if (outcome.packing != Packing::kPlain) {
+    outcome.deleted =
+        plan_room_for(context_, destination_.path(),
+                      room_for(context_, destination_, plan.written(*source_), plan.draft));
+  } else if (outcome.form.packing != Packing::kPlain) {
     const std::optional<Item> item = Item::find(context_, plan.item);
     outcome.bytes_packed =
         item ? item->header().stored_bytes

@@ -39,7 +39,7 @@ class LocalStore final : public Store {
   std::string location(const std::string& name = {}) const override;
   Destination* destination() override { return &destination_; }
   AccessRule rule() const override { return destination_.rule(); }
-  Packing usual_packing() const override;
+  ItemForm usual_form() const override;
   void begin(Source& source, const Goal& goal) override;
   StoredFolders versions(const std::string& name) override;
   std::shared_ptr<StoredFolder> find_item(const std::string& name) override;

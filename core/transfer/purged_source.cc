@@ -32,7 +32,7 @@ void clear_old_records(Context& context, const Folder& folder) {
 // For a source that lacks some of the item's files. Reads only what no stamp vouches for, and only
 // up to the first difference.
 bool is_saved_anew(StoredFolder& item, Source& source) {
-  const Contents& manifest = item.manifest();
+  const Contents& manifest = item.unbundled();
   const LoadedFiles loaded = loaded_files(manifest);
   if (item.is_mine()) item.recall(source.contents());
   std::vector<std::string> unread = source.compare_to(manifest).unread;
@@ -75,9 +75,9 @@ void check_not_purged(Context& context, Source& source, StoredFolders versions) 
 
   for (const std::shared_ptr<StoredFolder>& item : versions) {
     if (!item->is_readable()) continue;
-    std::vector<std::string> lost = source.compare_to(item->manifest()).missing;
+    std::vector<std::string> lost = source.compare_to(item->unbundled()).missing;
     std::erase_if(lost, [&](const std::string& path) {
-      const Entry& entry = *item->manifest().find(path);
+      const Entry& entry = *item->unbundled().find(path);
       return !entry.is_file() || spec.is_dropped_leftover(path) ||
              !may_be_purged(entry.purge_clock, term, context.caller.now());
     });
@@ -119,7 +119,7 @@ void remember_sent_source(Context& context, Source& source, ItemKind kind) {
     item.set_times_to_now();
     const Folder state = make_folder(item, kStateFolder, of_folders);
     replace_file(state, kManifestFile, records.file_permissions(all), [&](const File& file) {
-      write_manifest(file, source.header_for(kind, contents.packing()), contents);
+      write_manifest(file, source.header_for(kind, {contents.packing()}), contents, {});
     });
     replace_file(state, kStampsFile, records.file_permissions(all),
                  [&](const File& file) { Stamps{.source = sightings_of(contents)}.write(file); });

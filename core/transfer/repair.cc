@@ -21,13 +21,15 @@ class RepairTarget final : public Target {
   RepairTarget(Context& context, const std::shared_ptr<Store>& store, StoredFolder& item,
                std::set<std::string>& needed)
       : Target(store, {name_without_version(store->name_at(item.location())), item.header().kind,
-                       item.header().packing}),
+                       item.header().form}),
         context_(context),
         item_(item),
         needed_(needed) {}
 
-  std::optional<Plan> plan(Source& source, Reading reading) override {
+  std::optional<Plan> plan(Source& found, Reading reading) override {
     if (reading == Reading::kNone) return std::nullopt;
+    Plan plan = plan_to_mend(item_, found, {.name = goal().name, .rule = store().rule()});
+    Source& source = plan.written(found);
     std::vector<std::string> offered;
     for (const std::string& path : needed_) {
       const Entry* entry = source.contents().find(path);
@@ -47,16 +49,16 @@ class RepairTarget final : public Target {
     if (context_.dry_run) {
       for (const std::string& path : offered) needed_.erase(path);
     }
-    Plan plan{Action::kPatch, item_.location(), "fetching " + some_of(offered),
-              DraftSpec{goal().name, entries_at(source.contents(), offered), store().rule(), false,
-                        item_.location()}};
+    plan.reason = "fetching " + some_of(offered);
+    plan.draft.wanted = entries_at(source.contents(), offered);
     plan.draft.rule.read_only = goal().kind != ItemKind::kCopy;
-    plan.draft.choose_forms(source.contents(), packing(), item_.manifest());
+    plan.draft.choose_forms(source.contents(), form().packing, item_.manifest());
     item_.prepare_repair(source, plan.draft);
     return plan;
   }
 
-  std::string publish(Source& source, const Plan& plan, StoreDraft& draft) override {
+  std::string publish(Source& found, const Plan& plan, StoreDraft& draft) override {
+    Source& source = plan.written(found);
     const auto is_used = [&](const Entry& entry) { return is_right(source, entry.path); };
     const Contents& present = item_.list(item_.manifest(), false);
     for (const Entry* entry : plan.draft.wanted) {
@@ -115,6 +117,20 @@ std::vector<std::string> places_to_repair_from(Context& context, StoredFolder& i
 
 }  // namespace
 
+std::set<std::string> files_behind(StoredFolder& item, std::set<std::string> stored) {
+  if (!item.header().form.is_bundled) return stored;
+  const Contents& tree = item.unbundled();
+  const BundleLayout layout(tree, item.header().bundle);
+  for (const BundleLayout::Shard& shard : layout.shards()) {
+    if (stored.erase(shard.name) == 0) continue;
+    for (std::size_t i = shard.first; i < shard.end; ++i) {
+      const Entry& entry = tree.entries()[i];
+      if (entry.is_file() && is_member(entry)) stored.insert(entry.path);
+    }
+  }
+  return stored;
+}
+
 std::set<std::string> replaceable(StoredFolder& item, const Differences& damage) {
   std::set<std::string> paths(damage.missing.begin(), damage.missing.end());
   if (damage.changed.empty()) return paths;
@@ -149,9 +165,10 @@ Repair repair(Context& context, const std::shared_ptr<Store>& remote, StoredFold
     try {
       SourceSpec spec = SourceSpec::of(place_at(context, path));
       if (path == item.header().provenance.root) {  // That folder may hold a whole run.
-        std::ranges::copy_if(needed, std::back_inserter(spec.names), [&](const std::string& name) {
-          return context.disk.status_of(join(path, name)).has_value();
-        });
+        std::ranges::copy_if(files_behind(item, needed), std::back_inserter(spec.names),
+                             [&](const std::string& name) {
+                               return context.disk.status_of(join(path, name)).has_value();
+                             });
         if (spec.names.empty()) continue;
       }
       spec.force = true;  // A copy that is damaged elsewhere will do.

@@ -29,4 +29,7 @@ Repair repair(Context& context, const std::shared_ptr<Store>& remote, StoredFold
 Repair repair(Context& context, Item& item, const Differences& damage,
               const std::optional<std::string>& from);
 
+// Replaces each shard among the `stored` paths of `item` by the files in it.
+std::set<std::string> files_behind(StoredFolder& item, std::set<std::string> stored);
+
 }  // namespace stage

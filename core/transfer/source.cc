@@ -9,9 +9,11 @@
 #include "core/base/text.h"
 #include "core/items/originals.h"
 #include "core/items/purged_items.h"
+#include "core/items/shard_reader.h"
 #include "core/items/version_name.h"
 #include "core/locations/hub_cache.h"
 #include "core/tiers/create.h"
+#include "core/transfer/bundler.h"
 #include "core/transfer/source_walk.h"
 #include "io/base/path.h"
 #include "io/process/process_token.h"
@@ -80,6 +82,15 @@ bool lies_in(const Folder& disk, std::string path, const std::string& folder) {
   return false;
 }
 
+// The entry `path` of `manifest`, or else the link through which a walk has come there, or null.
+const Entry* listed_at_or_above(const Contents& manifest, const std::string& path) {
+  for (std::string at = path; !at.empty(); at = parent_of(at)) {
+    const Entry* listed = manifest.find(at);
+    if (listed != nullptr) return at == path || listed->type == FileType::kLink ? listed : nullptr;
+  }
+  return nullptr;
+}
+
 void warn_of_stray_packed_files(Context& context, const std::string& root,
                                 const Contents& contents) {
   const auto is_stray = [&](const Entry& entry) {
@@ -133,15 +144,16 @@ Source::Source(Context& context, const SourceSpec& spec)
       spec_(spec),
       gate_(gate_of(context.disk, spec.root)),
       listing_(context, context.disk.enter_folder(spec.root), Links::kFollow, list()) {
-  if (contents().files() == 0 && !spec.filter.include.empty()) {
-    throw Error(Failure::kNotFound,
-                "no file in " + spec.path + " matches " + spec.filter.describe(),
-                "check the pattern, and quote it so that the shell leaves it alone");
-  }
   for (const auto& added : spec.added_files)
     listing_.derive(added.first, [&added] { return pieces_of(added.second); });
   if (spec.names.empty())
     item_ = spec.force ? Item::find_usable(context, spec.root) : Item::find(context, spec.root);
+  if (spec.names.empty() && !spec.keeps_packed_files) list_members();
+  if (contents().files() == 0 && !spec.filter.include.empty() && shards_.damage.agree()) {
+    throw Error(Failure::kNotFound,
+                "no file in " + spec.path + " matches " + spec.filter.describe(),
+                "check the pattern, and quote it so that the shell leaves it alone");
+  }
   if (drops_additions()) drop_additions();
   if (spec.holds_files_open) listing_.hold_open();
   if (!spec.names.empty() || spec.force) return;
@@ -160,6 +172,38 @@ Source::Source(Context& context, const SourceSpec& spec, Contents listed)
       listing_(context, context.disk.enter_folder("/"), Links::kKeep, std::move(listed)),
       is_only_listed_(true),
       has_files_(false) {}
+
+Source::Source(Bundler& bundler, Contents stored)
+    : context_(bundler.plain().context_),
+      spec_(bundler.plain().spec_),
+      gate_(bundler.plain().gate_),
+      listing_(context_, bundler.plain().listing_.root().borrow(), Links::kFollow,
+               std::move(stored)),
+      bundler_(&bundler) {
+  listing_.read_through(plain().listing_);
+}
+
+Source& Source::plain() { return bundler_ != nullptr ? bundler_->plain() : *this; }
+
+// What was added to a bundled item is left out before its members come in, which are too many to
+// be listed twice.
+void Source::list_members() {
+  if (!item_) return check_is_not_inside_a_bundle(context_, spec_.root, contents());
+  if (!item_->is_bundled()) return;
+  if (drops_additions()) {
+    std::deque<Entry> entries = contents().entries();
+    std::erase_if(entries, [&](const Entry& entry) {
+      return listed_at_or_above(item_->contents(), entry.path) == nullptr;
+    });
+    contents() = Contents(std::move(entries));
+  }
+  shards_ = unbundle(context_, *item_, listing_, {spec_.filter, spec_.takes_file, !spec_.force});
+}
+
+const Contents* Source::whole_shards() const {
+  const ShardReader* reader = listing_.shard_reader();
+  return reader != nullptr && shards_.has_all && !spec_.force ? &reader->shards() : nullptr;
+}
 
 // What was added to a teammate's item may be closed to the caller, or hold links that are refused.
 Contents Source::list() {
@@ -234,7 +278,7 @@ std::string Source::load_path() const {
 }
 
 bool Source::is_version_in(const std::string& folder, const std::string& name) const {
-  return item_ && (item_->is_immutable() || item_->is_packed()) &&
+  return item_ && (item_->is_immutable() || !item_->is_plain()) &&
          parent_of(spec_.path) == folder && name_without_version(name_of(spec_.path)) == name;
 }
 
@@ -283,6 +327,10 @@ void Source::check_apart_from(const std::string& destination) const {
 }
 
 void Source::check_unchanged() {
+  if (bundler_ != nullptr) {
+    bundler_->check_taken_shards();
+    return plain().check_unchanged();
+  }
   if (!has_files_) {
     if (item_ && !spec_.force) check_against_manifest();
     return;
@@ -291,8 +339,14 @@ void Source::check_unchanged() {
   Differences gained;
   std::size_t seen = 0;
   std::vector<bool> is_there(contents().entries().size());
+  const bool is_bundled = listing_.shard_reader() != nullptr;
+  for (std::size_t i = 0; is_bundled && i < is_there.size(); ++i) {
+    is_there[i] = contents().entries()[i].form.is_in_shard;
+    seen += is_there[i] ? 1 : 0;
+  }
   const auto see = [&](const Entry& now) {
     const Entry* before = contents().find(now.path);
+    if (is_bundled && (before == nullptr || before->form.is_in_shard)) return;
     if (before == nullptr) {
       if (spec_.filter.takes(now.path) && !is_python_cache(now.path))
         gained.extra.push_back(now.path);
@@ -324,20 +378,35 @@ void Source::check_unchanged() {
   if (item_ && !spec_.force) check_against_manifest();
 }
 
+// The shards and their members need no comparing here, since reading them checks their digests.
+Differences Source::compare_large_files() {
+  Contents expected;
+  Contents found;
+  for (const Entry* listed : files_in(item_->contents())) {
+    if (shards_.names.contains(listed->path)) continue;
+    expected.append(*listed, item_->contents().pieces_of(*listed));
+    if (const Entry* file = contents().find(listed->path))
+      found.append(*file, contents().pieces_of(*file));
+  }
+  return compare(expected, found);
+}
+
 Differences Source::compare_with_manifest() {
-  Differences differences = compare(item_->contents(), contents());
+  Differences differences = listing_.shard_reader() != nullptr
+                                ? compare_large_files()
+                                : compare(item_->contents(), contents());
   const auto is_payload = [&](const std::string& path) {
     // The manifest's links are not compared: the walk may have rewritten, followed or dropped them.
-    for (std::string at = path; !at.empty(); at = parent_of(at)) {
-      const Entry* listed = item_->contents().find(at);
-      if (listed != nullptr && listed->type == FileType::kLink) return false;
-    }
+    const Entry* listed = listed_at_or_above(item_->contents(), path);
+    if (listed != nullptr && listed->type == FileType::kLink) return false;
     return spec_.filter.takes(path) && !spec_.is_dropped_leftover(path);
   };
   for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !is_payload(path); });
   }
   differences.set_aside_additions(item_->contents());
+  std::ranges::copy(shards_.damage.missing, std::back_inserter(differences.missing));
+  std::ranges::copy(shards_.damage.changed, std::back_inserter(differences.changed));
   return differences;
 }
 
@@ -353,7 +422,12 @@ void Source::check_against_manifest() {
               kForceRemedy);
 }
 
-ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
+ManifestHeader Source::header_for(ItemKind kind, ItemForm form) const {
+  if (bundler_ != nullptr) {
+    ManifestHeader header = bundler_->plain().header_for(kind, form);
+    header.bundle = bundler_->rules();
+    return header;
+  }
   const bool has_members = spec_.origin.empty() && spec_.path != spec_.root &&
                            !spec_.names.empty() && !spec_.is_lone_file();
   return {.kind = kind,
@@ -370,7 +444,7 @@ ManifestHeader Source::header_for(ItemKind kind, Packing packing) const {
                                    .promoted = spec_.promoted},
           .checkpoint = examination_.checkpoint,
           .damage = examination_.damage.what,
-          .packing = packing,
+          .form = form,
           .lineage = lineage_for(kind)};
 }
 

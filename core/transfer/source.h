@@ -9,12 +9,14 @@
 
 #include "core/items/item.h"
 #include "core/items/listing.h"
+#include "core/items/unbundle.h"
 #include "core/locations/location.h"
 #include "io/base/error.h"
 #include "policies/filter.h"
 
 namespace stage {
 
+class Bundler;
 class Source;
 
 // What is wrong with a source.
@@ -91,7 +93,8 @@ class PurgedError : public Error {
 };
 
 // One state of a source, as a self-contained tree: a link that stays inside the tree is a link,
-// and a link that leads out is replaced by its target. Packed files are listed as their originals.
+// and a link that leads out is replaced by its target. Packed files are listed as their originals,
+// and the shards of a bundled item as their members.
 class Source {
  public:
   // Lists the source. Throws Failure::kDamaged for an item that is not as its manifest says.
@@ -100,12 +103,24 @@ class Source {
   // planned for, but has no files to read.
   Source(Context& context, const SourceSpec& spec, Contents listed);
 
+  // What `bundler` makes of another source. Only a draft reads such a source.
+  Source(Bundler& bundler, Contents stored);
+
+  Context& context() const { return context_; }
+  Bundler* bundler() const { return bundler_; }  // Null unless it made this source.
+  // The source that this one was bundled from, or else this one.
+  Source& plain();
   const SourceSpec& spec() const { return spec_; }
   Listing& listing() { return listing_; }
   Contents& contents() { return listing_.contents(); }
   const Contents& contents() const { return listing_.contents(); }
   const std::optional<Item>& item() const { return item_; }
   bool is_packed() const { return listing_.contents().packing() != Packing::kPlain; }
+
+  // Whether every file lies on storage as it is.
+  bool is_plain() const { return !is_packed() && listing_.shard_reader() == nullptr; }
+  // If this is all of a bundled item, its shards with the digests that they must have. Else null.
+  const Contents* whole_shards() const;
 
   // Who can get to the root's entries, with its ancestors counted.
   Permissions gate() const { return gate_; }
@@ -141,16 +156,18 @@ class Source {
   void check_unchanged();
   // Says that the files of this private source are being moved into a draft, so that
   // check_unchanged() no longer looks for them.
-  void give_up_files() { has_files_ = false; }
+  void give_up_files() { plain().has_files_ = false; }
 
   // The manifest header for an item that is made from this source.
-  ManifestHeader header_for(ItemKind kind, Packing packing = Packing::kPlain) const;
+  ManifestHeader header_for(ItemKind kind, ItemForm form = {}) const;
 
  private:
   Contents list();
+  void list_members();
   std::optional<Lineage> lineage_for(ItemKind kind) const;
   bool drops_additions() const;
   void drop_additions();
+  Differences compare_large_files();
   Differences compare_with_manifest();
   void check_against_manifest();
   void check_without_manifest();
@@ -162,6 +179,8 @@ class Source {
   Permissions gate_;
   Listing listing_;
   std::optional<Item> item_;
+  FoundShards shards_;  // Only if that item is bundled.
+  Bundler* bundler_ = nullptr;
   Examination examination_;
   bool is_only_listed_ = false;
   bool has_files_ = true;

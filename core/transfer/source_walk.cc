@@ -11,6 +11,7 @@
 #include "core/items/originals.h"
 #include "core/locations/hub_cache.h"
 #include "core/tiers/create.h"
+#include "core/transfer/bundler.h"
 #include "io/base/path.h"
 #include "io/fs/acl.h"
 #include "io/fs/links.h"
@@ -21,16 +22,6 @@ namespace {
 
 constexpr std::uint64_t kSmallestSparseBytes = std::uint64_t{1} << 20;
 constexpr std::size_t kMaxTimesTaken = 1000;
-
-// Whether the link `path`, with the text `target`, points into its tree wherever that is moved.
-bool is_portable(const std::string& path, const std::string& target) {
-  if (target.starts_with('/')) return false;
-  const std::vector<std::string> names = split_path(target);
-  const auto first_down =
-      std::ranges::find_if(names, [](const auto& name) { return name != ".."; });
-  return first_down - names.begin() <= std::ranges::count(path, '/') &&
-         std::find(first_down, names.end(), "..") == names.end();
-}
 
 Error refusal(const SourceSpec& spec, const std::string& path, const std::string& why) {
   return {Failure::kDenied,
@@ -214,12 +205,12 @@ class SourceWalk {
     if (!target.status && leads_to_packed_file(link, path, target)) {
       add_link(path, relative_to(relative_to(target.path, spec_.root), parent_of(path)));
     } else if (!target.status) {
-      visit_dangling(link, path, text, is_in_place && is_portable(path, text));
+      visit_dangling(link, path, text, is_in_place && is_portable_link(path, text));
     } else if (!is_taken(target) && spec_.keeps_links_out) {
       add_link(path, target.path);
     } else if (!is_taken(target)) {
       follow(branch, link, path, text, target);
-    } else if (is_in_place && target.link_owners.empty() && is_portable(path, text)) {
+    } else if (is_in_place && target.link_owners.empty() && is_portable_link(path, text)) {
       add_link(path, text);
     } else {
       const std::string way = relative_to(relative_to(target.path, spec_.root), parent_of(path));
@@ -377,7 +368,10 @@ std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
 }
 
 Permissions exact_permissions(const Source& source, Tree& folders, const Entry& entry) {
-  if (!entry.is_file() || source.spec().holds_files_open) return entry.permissions;
+  if (source.bundler() != nullptr && source.bundler()->makes(entry))
+    return source.bundler()->exact_permissions();
+  if (!entry.is_file() || entry.form.is_in_shard || source.spec().holds_files_open)
+    return entry.permissions;
   const std::string name = name_of(entry.stored_path());
   const std::shared_ptr<const Folder> folder = folders.folder_holding(entry.path);
   const std::string acl = folder->attribute(kAccessAcl, name);

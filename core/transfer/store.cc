@@ -5,7 +5,9 @@
 #include <iterator>
 #include <tuple>
 
+#include <utility>
 #include "core/items/originals.h"
+#include "core/transfer/bundler.h"
 #include "io/base/path.h"
 
 namespace stage {
@@ -33,6 +35,30 @@ bool is_made_from(StoredFolder& item, const std::string& source, const std::stri
   const Provenance& from = item.header().provenance;
   return !source.empty() && (from.source == source || from.alias == source) &&
          from.selection == selection;
+}
+
+bool lists_source(StoredFolder& item, Source& source, Reading reading) {
+  if (item.is_known_copy_of(source)) return true;
+  if (!item.is_readable() || !source.compare_to(item.unbundled()).agree()) return false;
+  item.recall(source.contents());
+  const Differences differences = source.compare_to(item.unbundled());
+  if (!differences.agree() || differences.identical()) return differences.identical();
+  if (reading == Reading::kNone) return false;
+
+  source.listing().hash(differences.unread, {.while_equal_to = &item.unbundled()});
+  if (!source.compare_to(item.unbundled()).identical()) return false;
+  source.check_unchanged();
+  return true;
+}
+
+Plan plan_to_mend(StoredFolder& item, Source& source, DraftSpec draft) {
+  draft.mends = item.location();
+  Plan plan{Action::kPatch, item.location(), "", std::move(draft)};
+  if (item.header().form.is_bundled) {
+    const std::shared_ptr<const Contents> tree(item.shared_from_this(), &item.unbundled());
+    plan.bundler = std::make_shared<Bundler>(source.context(), source, tree, item.header().bundle);
+  }
+  return plan;
 }
 
 void sort_newest_first(StoredFolders& items) {

@@ -20,7 +20,7 @@ namespace stage {
 struct Goal {
   std::string name;
   ItemKind kind = ItemKind::kCopy;
-  Packing packing = Packing::kPlain;
+  ItemForm form;
   bool verify = false;   // Trust no stamp of the destination's.
   bool update = false;   // Replace the files of a copy that differ.
   bool is_file = false;  // The copy is one file, with no folder and no manifest.
@@ -35,7 +35,7 @@ struct TransferTotals {
 };
 
 // A folder in a store. It is an item if it has a manifest.
-class StoredFolder : public ItemCopy {
+class StoredFolder : public ItemCopy, public std::enable_shared_from_this<StoredFolder> {
  public:
   virtual bool is_item() const = 0;
 
@@ -112,7 +112,7 @@ class StoreDraft {
 // The content for which a name is reserved.
 struct PublishedContent {
   Digest id;
-  Packing packing = Packing::kPlain;
+  ItemForm form;
 };
 
 // How a folder that is to take a copy can be filled.
@@ -139,7 +139,7 @@ class Store {
   // Without renames a draft is built under its final name, so the plan must choose that name.
   virtual bool has_renames() const { return true; }
   virtual AccessRule rule() const { return {}; }
-  virtual Packing usual_packing() const { return Packing::kPlain; }
+  virtual ItemForm usual_form() const = 0;
 
   // Starts one try of a transfer, which starts over if the source changes or another process gets
   // in its way. Forgets what earlier tries have seen. Both arguments must outlive the try. Throws
@@ -181,7 +181,7 @@ class Target {
   Store& store() const { return *store_; }
   const Goal& goal() const { return goal_; }
   const std::string& name() const { return goal_.name; }
-  Packing packing() const { return goal_.packing; }
+  ItemForm form() const { return goal_.form; }
   Destination& destination() const { return *store_->destination(); }  // Requires a local store.
   std::string location() const { return store_->location(goal_.name); }
 
@@ -199,6 +199,13 @@ class Target {
 
 // Whether `item` was made from the path or alias `source`, with the files that `selection` takes.
 bool is_made_from(StoredFolder& item, const std::string& source, const std::string& selection);
+
+// Whether the manifest of `item` lists the source's content. Reads the source only up to the first
+// difference, and with Reading::kNone not at all.
+bool lists_source(StoredFolder& item, Source& source, Reading reading);
+
+// Returns a plan to fill `item` from `source`, whose draft wants nothing yet.
+Plan plan_to_mend(StoredFolder& item, Source& source, DraftSpec draft);
 
 void sort_newest_first(StoredFolders& items);
 

@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "core/transfer/bundler.h"
 #include "core/transfer/fill.h"
 #include "core/transfer/store.h"
 #include "io/base/error.h"
@@ -108,7 +109,7 @@ class Transfer {
       }
       has_room = true;
       const Instant start = Scheduler::now();
-      if (!drafts.empty()) fill_and_check(source, drafts);
+      if (!drafts.empty()) fill_and_check(source, parts);
       copy_time_ += Scheduler::now() - start;
       for (TargetTry& part : parts) {
         if (part.draft) part.plan->item = part.target->publish(source, *part.plan, *part.draft);
@@ -125,6 +126,19 @@ class Transfer {
     }
     for (StoreDraft* draft : drafts) draft->close(false);
     return true;
+  }
+
+  // The plain drafts share one reading of the source. A bundled draft has a reading of its own.
+  void fill_and_check(Source& source, const std::vector<TargetTry>& parts) {
+    std::vector<StoreDraft*> plain;
+    for (const TargetTry& part : parts) {
+      if (part.draft && !part.plan->bundler) plain.push_back(part.draft.get());
+    }
+    if (!plain.empty()) fill_and_check(source, plain);
+    for (const TargetTry& part : parts) {
+      if (part.draft && part.plan->bundler)
+        fill_and_check(part.plan->written(source), std::vector{part.draft.get()});
+    }
   }
 
   void fill_and_check(Source& source, const std::vector<StoreDraft*>& drafts) {
@@ -165,14 +179,14 @@ class Transfer {
 
   Outcome outcome_of(Source& source, const TargetTry& part) const {
     const Plan& plan = *part.plan;
-    const Packing packing = part.target->packing();
-    const bool is_loadable = packing == Packing::kPlain && !part.target->goal().is_file;
+    const ItemForm form = part.target->form();
+    const bool is_loadable = form.is_plain() && !part.target->goal().is_file;
     Outcome outcome{.action = plan.action,
                     .reason = plan.reason,
                     .source = spec_.path,
                     .item = plan.item,
                     .path = is_loadable ? join(plan.item, source.load_path()) : plan.item,
-                    .packing = packing,
+                    .form = form,
                     .files = source.contents().files(),
                     .bytes_total = source.contents().bytes(),
                     .bytes_copied = part.totals->bytes_copied,
@@ -199,14 +213,23 @@ class Transfer {
 
 }  // namespace
 
+Source& Plan::written(Source& source) const { return bundler ? bundler->stored() : source; }
+
+void Plan::take_all(Source& source, ItemForm form) {
+  if (form.is_bundled) bundler = std::make_shared<Bundler>(source.context(), source);
+  const Contents& contents = written(source).contents();
+  draft.wanted = all_entries(contents);
+  draft.choose_forms(contents, form.packing);
+}
+
 Outcome outcome_of(const std::string& item, const ManifestHeader& header, const std::string& source,
                    const std::string& reason) {
-  const bool is_packed = header.packing != Packing::kPlain;
+  const bool is_packed = header.form.packing != Packing::kPlain;
   return {.reason = reason,
           .source = source,
           .item = item,
-          .path = is_packed ? item : join(item, header.load_path),
-          .packing = header.packing,
+          .path = header.form.is_plain() ? join(item, header.load_path) : item,
+          .form = header.form,
           .files = header.files,
           .bytes_total = header.bytes,
           .bytes_packed = is_packed ? std::optional(header.stored_bytes) : std::nullopt,

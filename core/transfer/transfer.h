@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include <memory>
 #include "core/locations/destination.h"
 #include "core/transfer/draft.h"
 #include "core/transfer/source.h"
@@ -26,7 +27,13 @@ struct Plan {
   Action action = Action::kNone;
   std::string item;  // The copy's location. It ends in "@ID" until a new version is hashed.
   std::string reason;
-  DraftSpec draft;  // Empty if there is nothing to do.
+  DraftSpec draft;                   // Empty if there is nothing to do.
+  std::shared_ptr<Bundler> bundler;  // Set if the draft is to be bundled.
+
+  // The source whose entries `draft` lists: `source` itself, or what the bundler makes of it.
+  Source& written(Source& source) const;
+  // Has the draft take all of `source`, in `form`.
+  void take_all(Source& source, ItemForm form);
 };
 
 // Has another program copy files, and gives the copies that prove right to Draft::adopt().
@@ -45,6 +52,7 @@ struct TransferOptions {
   bool keeps_access = false;       // Add no readers, even in a shared tier.
   bool admits_guests = true;       // In a shared tier, also add the readers in its default ACL.
   std::optional<Packing> packing;  // If unset, a promote or a rescue uses its tier's setting.
+  std::optional<bool> bundles;     // If unset, the setting of the tier or the remote decides.
   // Optional helpers that fill a local draft. The transfer copies whatever they leave.
   Carrier carrier;
   NodeTasks node_tasks;
@@ -63,8 +71,8 @@ struct Outcome {
   std::string reason;
   std::string source;
   std::string item;
-  std::string path;  // What a loader takes. For a packed copy, this is the item.
-  Packing packing = Packing::kPlain;
+  std::string path;  // What a loader takes. Unless the copy is plain, this is the item.
+  ItemForm form;
   std::uint64_t files = 0;
   std::uint64_t bytes_total = 0;
   std::optional<std::uint64_t> bytes_packed;  // The size of a packed copy, once it exists.

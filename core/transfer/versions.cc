@@ -18,22 +18,6 @@ namespace {
 // An edited version keeps its name, so its content is published again under a numbered name.
 constexpr int kMaxEditedVersions = 99;
 
-// Whether the manifest of `version` lists the source's content. Reads the source only up to the
-// first difference.
-bool lists_source(StoredFolder& version, Source& source, Reading reading) {
-  if (version.is_known_copy_of(source)) return true;
-  if (!version.is_readable() || !source.compare_to(version.manifest()).agree()) return false;
-  version.recall(source.contents());
-  const Differences differences = source.compare_to(version.manifest());
-  if (!differences.agree() || differences.identical()) return differences.identical();
-  if (reading == Reading::kNone) return false;
-
-  source.listing().hash(differences.unread, {.while_equal_to = &version.manifest()});
-  if (!source.compare_to(version.manifest()).identical()) return false;
-  source.check_unchanged();
-  return true;
-}
-
 ItemCondition condition_of(const Differences& state) {
   if (state.identical()) return ItemCondition::kIntact;
   return state.is_edited() ? ItemCondition::kEdited : ItemCondition::kLostFiles;
@@ -49,22 +33,31 @@ std::vector<std::string> lacking_execute_bits(StoredFolder& version, const Conte
   return paths;
 }
 
+// A pull must print a path that loads, so a tier's settings do not apply to it.
+ItemForm form_in(Store& store, ItemKind kind, const TransferOptions& options) {
+  if (kind == ItemKind::kPull && store.is_local())
+    return {.is_bundled = options.bundles.value_or(false)};
+  const ItemForm usual = store.usual_form();
+  return {options.packing.value_or(usual.packing), options.bundles.value_or(usual.is_bundled)};
+}
+
+// A shard cannot be given the execute bit that a member has gained, so it takes a new version.
+bool is_bundled_without_execute_bits(StoredFolder& version, const Contents& source) {
+  return version.header().form.is_bundled &&
+         std::ranges::any_of(source.entries(), &Entry::is_executable) &&
+         !lost_execute_bits(source, version.unbundled()).empty();
+}
+
 }  // namespace
 
-std::string version_name_of(const std::string& name, const Digest& id, Packing packing,
-                            int attempt) {
-  if (packing == Packing::kPlain) return version_name(name, id, attempt);
-  return version_name(name, Xxh128().add_digest(id).add_text(to_string(packing)).digest(), attempt);
+std::string version_name_of(const std::string& name, const Digest& id, ItemForm form, int attempt) {
+  if (form.is_plain()) return version_name(name, id, attempt);
+  return version_name(name, Xxh128().add_digest(id).add_text(to_string(form)).digest(), attempt);
 }
 
 Versions::Versions(Context& context, const std::shared_ptr<Store>& store, const std::string& name,
                    ItemKind kind, const TransferOptions& options)
-    : Target(store, {.name = name,
-                     .kind = kind,
-                     .packing = kind == ItemKind::kPull && store->is_local()
-                                    ? Packing::kPlain
-                                    : options.packing.value_or(store->usual_packing()),
-                     .verify = options.verify}),
+    : Target(store, {name, kind, form_in(*store, kind, options), options.verify}),
       context_(context),
       options_(options) {
   check_item_name(name);
@@ -111,7 +104,7 @@ bool Versions::takes_only_promoted() const {
 VersionFacts Versions::facts_of(StoredFolder& version, const Source& source) const {
   const ManifestHeader& header = version.header();
   return {
-      .is_in_other_form = header.packing != packing(),
+      .is_in_other_form = header.form != form(),
       .was_damaged = !header.damage.empty(),
       .accepts_damage = source.spec().force,
       .may_be_dropped = (takes_only_promoted() && header.kind != ItemKind::kPromote) ||
@@ -126,7 +119,9 @@ std::optional<Plan> Versions::plan_for(StoredFolder& version, Source& source, Re
   while (true) {
     switch (judge_version(facts)) {
       case VersionVerdict::kCompare:
-        if (!lists_source(version, source, reading)) return std::nullopt;
+        if (!lists_source(version, source, reading) ||
+            is_bundled_without_execute_bits(version, source.contents()))
+          return std::nullopt;
         facts.content = ContentMatch::kSame;
         break;
       case VersionVerdict::kInspect:
@@ -158,7 +153,8 @@ std::optional<Plan> Versions::plan_for(StoredFolder& version, Source& source, Re
 std::optional<Plan> Versions::plan_to_use(StoredFolder& version, Source& source,
                                           const Differences& state, Reading reading) {
   std::vector<std::string> paths;
-  if (version.is_mine()) paths = lacking_execute_bits(version, source.contents());
+  if (version.is_mine() && !form().is_bundled)
+    paths = lacking_execute_bits(version, source.contents());
   if (!paths.empty() && version.make_executable(paths)) paths.clear();
   if (paths.empty() && state.identical()) {
     version.reuse(source, goal());
@@ -168,23 +164,23 @@ std::optional<Plan> Versions::plan_to_use(StoredFolder& version, Source& source,
   const std::string reason = state.identical() ? "it lacks the execute bit of " + some_of(paths)
                                                : "it has lost " + some_of(state.missing);
   std::ranges::copy(state.missing, std::back_inserter(paths));
-  Plan plan{
-      Action::kPatch, version.location(), reason,
-      DraftSpec{name(), entries_at(source.contents(), paths), rule(), false, version.location()}};
-  plan.draft.choose_forms(source.contents(), packing(), version.manifest());
+  Plan plan = plan_to_mend(version, source, {.name = name(), .rule = rule()});
+  const Contents& written = plan.written(source).contents();
+  plan.reason = reason;
+  plan.draft.wanted = entries_at(written, paths);
+  plan.draft.choose_forms(written, form().packing, version.manifest());
   return plan;
 }
 
 Plan Versions::plan_new_version(Source& source, bool has_versions) {
   const bool is_taken = store().type_of(name()).has_value();
   const bool is_reserved = !is_taken && store().published_as(name());
-  Plan plan{Action::kPublish, location(), "a new item",
-            DraftSpec{name(), all_entries(source.contents()), rule()}};
-  plan.draft.choose_forms(source.contents(), packing());
+  Plan plan{Action::kPublish, location(), "a new item", DraftSpec{.name = name(), .rule = rule()}};
+  plan.take_all(source, form());
   if (has_versions) {
     plan.reason = takes_only_promoted() ? "no intact promoted version there has this content"
                                         : "no intact version there has this content";
-    if (packing() != Packing::kPlain) plan.reason += " in this form";
+    if (!form().is_plain()) plan.reason += " in this form";
   } else if (is_taken && store().is_local() && has_lost_manifest(context_, plan.item)) {
     plan.reason = "it has lost its manifest; it keeps its path if the content is the same";
   } else if (is_taken) {
@@ -226,7 +222,8 @@ std::string Versions::publish_new_version(Source& source, StoreDraft& draft) {
     const Reading reading = goal().verify ? Reading::kEverything : Reading::kAsNeeded;
     if (!rival || rival->header().kind == ItemKind::kCopy || rival->header().id != id ||
         judge_version(facts_of(*rival, source)) == VersionVerdict::kPassOver ||
-        !rival->is_readable() || !rival->inspect(reading, &source).identical()) {
+        !rival->is_readable() || is_bundled_without_execute_bits(*rival, source.contents()) ||
+        !rival->inspect(reading, &source).identical()) {
       return false;
     }
     rival->reuse(source, goal());
@@ -239,7 +236,7 @@ std::string Versions::choose_name(
     const Digest& id, const std::function<bool(const std::string&, NameUse)>& take) const {
   std::vector<std::string> names{name()};
   for (int attempt = 1; attempt <= kMaxEditedVersions; ++attempt)
-    names.push_back(version_name_of(name(), id, packing(), attempt));
+    names.push_back(version_name_of(name(), id, form(), attempt));
   const NameUse versioned = use_of(names[1], id);
   // Only a versioned name that is in use can come first, so most items need no second look.
   if (versioned != NameUse::kFree && prefers_versioned_name(use_of(names[0], id), versioned))
@@ -255,8 +252,8 @@ std::string Versions::choose_name(
 NameUse Versions::use_of(const std::string& name, const Digest& id) const {
   const std::optional<PublishedContent> published = store().published_as(name);
   if (!published) return NameUse::kFree;
-  return published->id == id && published->packing == packing() ? NameUse::kThisContent
-                                                                : NameUse::kOtherContent;
+  return published->id == id && published->form == form() ? NameUse::kThisContent
+                                                          : NameUse::kOtherContent;
 }
 
 Outcome transfer_version(Context& context, const SourceSpec& spec,

@@ -11,8 +11,8 @@
 
 namespace stage {
 
-// The name NAME@ID for the content `id` in the form `packing`. See version_name() for `attempt`.
-std::string version_name_of(const std::string& name, const Digest& id, Packing packing,
+// The name NAME@ID for the content `id` in `form`. See version_name() for `attempt`.
+std::string version_name_of(const std::string& name, const Digest& id, ItemForm form,
                             int attempt = 1);
 
 // The target of `pull`, `promote` and rescues. Under its name, each content in each form gets a

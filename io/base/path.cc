@@ -51,4 +51,13 @@ std::string relative_to(const std::string& path, const std::string& folder) {
   return absolute(path).lexically_relative(absolute(folder)).string();
 }
 
+bool is_portable_link(const std::string& path, const std::string& target) {
+  if (target.starts_with('/')) return false;
+  const std::vector<std::string> names = split_path(target);
+  const auto first_down =
+      std::ranges::find_if(names, [](const auto& name) { return name != ".."; });
+  return first_down - names.begin() <= std::ranges::count(path, '/') &&
+         std::find(first_down, names.end(), "..") == names.end();
+}
+
 }  // namespace stage

@@ -25,4 +25,8 @@ bool is_within(std::string_view path, std::string_view folder);
 // Returns the path from `folder` to `path`, with ".." as needed. It is empty if they are the same.
 std::string relative_to(const std::string& path, const std::string& folder);
 
+// Whether the link at the relative `path`, with the text `target`, points into its tree wherever
+// that is moved.
+bool is_portable_link(const std::string& path, const std::string& target);
+
 }  // namespace stage

@@ -17,12 +17,12 @@ constexpr std::chrono::milliseconds kBandwidthSlice{50};
 // Packing is about ten times the work of hashing, so it moves to another CPU at a smaller size.
 constexpr std::size_t kFewBytesToCode = kSmallBytes / 8;
 
+}  // namespace
+
 // A frame begins anywhere in a page, and is read and written in whole pages.
-std::size_t buffer_bytes(std::size_t piece_bytes) {
+std::size_t spare_bytes(std::size_t piece_bytes) {
   return (Coder::frame_limit(piece_bytes) / page_bytes() + 3) * page_bytes();
 }
-
-}  // namespace
 
 // One pass over a file. Each request that it makes is a task.
 class Pipeline::Run {
@@ -146,8 +146,8 @@ Pipeline::Pipeline(Scheduler& scheduler, const Tuning& tuning,
     : scheduler_(scheduler),
       tuning_(tuning),
       bytes_per_second_(bytes_per_second),
-      piece_buffers_(scheduler, 0, buffer_bytes(kPieceBytes)),
-      small_buffers_(scheduler, tuning.files, buffer_bytes(kSmallBytes)),
+      piece_buffers_(scheduler, 0, spare_bytes(kPieceBytes)),
+      small_buffers_(scheduler, tuning.files, spare_bytes(kSmallBytes)),
       large_files_(scheduler, 0),
       hashers_(scheduler, tuning.hashers) {
   scheduler.set_storage_hint(tuning.storage);
@@ -179,14 +179,20 @@ void Pipeline::for_each_file(std::size_t count,
   }
 }
 
-void Pipeline::run(PieceSource& source, const Pass& pass) { Run(*this, source, pass).run(); }
+void Pipeline::run(PieceSource& source, const Pass& pass) {
+  if (pass.room.empty()) return Run(*this, source, pass).run();
+  std::vector<std::byte> spare(source.needs_spare() ? spare_bytes(pass.size) : 0);
+  const Piece piece{.bytes = pass.room, .digest = source.read(0, pass.room, spare)};
+  if (pass.observe_in_order) pass.observe_in_order(piece);
+  pass.consume(piece);
+}
 
 Window& Pipeline::window() {
   if (window_) return *window_;
   const std::uint64_t memory =
       max_buffer_bytes(tuning_.memory_left ? tuning_.memory_left() : std::nullopt);
   const auto within_memory = [&](WindowSize size) {
-    size.pieces = std::clamp<std::size_t>(memory / buffer_bytes(kPieceBytes), 1, size.pieces);
+    size.pieces = std::clamp<std::size_t>(memory / spare_bytes(kPieceBytes), 1, size.pieces);
     return size;
   };
   window_.emplace(within_memory(tuning_.window), within_memory(tuning_.widest));

@@ -42,7 +42,13 @@ struct Pass {
   std::function<void(const Piece&)> consume;
   bool needs_spare = false;
   std::function<void()> on_failure;  // Optional. Wakes consumers that wait for another piece.
+  // Optional, for a file that is not large. It is read into this memory, and takes none of the
+  // pipeline's buffers, so a task that holds one may read it.
+  std::span<std::byte> room;
 };
+
+// The size of a buffer that can be the spare one of a piece.
+std::size_t spare_bytes(std::size_t piece_bytes);
 
 // Reads and hashes the pieces of many files at once, and hands them to a consumer. Its memory is
 // bounded.

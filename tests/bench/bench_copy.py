@@ -10,7 +10,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench import copy_again, copy_growth, copy_scheduler, machine
+from bench import copy_again, copy_bundles, copy_growth, copy_scheduler, machine
 from bench.copy_races import race
 from bench.options import option_parser, positive
 from bench.report import LEGEND
@@ -24,6 +24,8 @@ CASES: dict[str, Callable[[Setup], Finding]] = {
     "second-pull": partial(copy_again.second_pull, on_imitation=False),
     "imitation-second-pull": partial(copy_again.second_pull, on_imitation=True),
     "resume": copy_again.resume,
+    "bundle": copy_bundles.bundle,
+    "imitation-unbundle": copy_bundles.unbundle,
     "more-bytes": copy_growth.more_bytes,
     "more-files": copy_growth.more_files,
     "memory": copy_growth.memory,

@@ -23,6 +23,7 @@ from bench.trials import (
 from bench.workloads import KIB, MIB, Site, Workload, laid_out
 
 _BYTES_PER_FILE_MAX = 300
+_INODES_MAX = 100
 
 
 def tenfold(workload: Workload, setup: Setup) -> Finding:
@@ -58,9 +59,9 @@ def memory(setup: Setup) -> Finding:
     """One run of each, in memory: a peak hardly varies, and a million files take long."""
     many = Workload(setup.files, 64).scaled(setup.scale)
     few = many.scaled(1 / 1000)
-    before, after = _peaks_mib(few, setup), _peaks_mib(many, setup)
+    (before, _), (after, inodes) = _peaks_mib(few, setup), _peaks_mib(many, setup)
     rows = [["Command", f"MiB, {few.files:,} files", f"MiB, {many.files:,} files", "Bytes a file"]]
-    verdicts = {}
+    verdicts = {f"bundled, under {_INODES_MAX} inodes: {inodes}": inodes < _INODES_MAX}
     for name in before:
         per_file = (after[name] - before[name]) * MIB / max(1, many.files - few.files)
         rows.append([name, f"{before[name]:.0f}", f"{after[name]:.0f}", f"{per_file:.0f}"])
@@ -76,8 +77,8 @@ def _copy(engine: str, site: Site) -> Cost:
     return cost
 
 
-def _peaks_mib(workload: Workload, setup: Setup) -> dict[str, float]:
-    """The first pull takes longest, so it is made once, on the engine that stage chooses."""
+def _peaks_mib(workload: Workload, setup: Setup) -> tuple[dict[str, float], int]:
+    """Also counts the inodes of the bundled item. The slow commands run only on one engine."""
     with laid_out(workload, Path("/dev/shm")) as site:
         source, fast = site.root / "source", site.root / "fast"
         item = "fast/pretrained_models/source"
@@ -90,4 +91,12 @@ def _peaks_mib(workload: Workload, setup: Setup) -> dict[str, float]:
         variables = environment(site) | {"FAST": str(fast)}
         peaks = {name: measure([command], variables).peak_mib for name, command in commands.items()}
         check_and_remove(site, item)
-    return peaks
+        bundled = site.root / "bundled"
+        commands = {
+            "stage (auto), bundle": stage("auto", "copy", source, bundled, "--bundle"),
+            "stage (auto), pull of the bundle": stage("auto", "pull", bundled, "--as", "source"),
+        }
+        for name, command in commands.items():
+            peaks[name] = measure([command], variables).peak_mib
+        check_and_remove(site, item)
+        return peaks, len(list(bundled.rglob("*"))) + 1

@@ -33,7 +33,7 @@ auto fields_of(const Lineage& lineage) {
 std::optional<Lineage> through_a_manifest(const std::optional<Lineage>& lineage) {
   fuzz::PhantomSite site;
   const File file = site.file();
-  write_manifest(file, {.provenance = {.source = "/a"}, .lineage = lineage}, {});
+  write_manifest(file, {.provenance = {.source = "/a"}, .lineage = lineage}, {}, {});
   return ManifestReader(file).header().lineage;
 }
 

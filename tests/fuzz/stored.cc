@@ -52,9 +52,11 @@ void check_in_work(const std::string& path) {
 struct Manifest {
   ManifestHeader header;
   Contents contents;
+  Contents unbundled;
 
   std::string bytes() const {
-    return written_by([&](PhantomSite& site) { write_manifest(site.file(), header, contents); });
+    return written_by(
+        [&](PhantomSite& site) { write_manifest(site.file(), header, contents, unbundled); });
   }
 };
 
@@ -63,7 +65,9 @@ std::optional<Manifest> manifest_in(const std::string& bytes) {
   const File file = site.file();
   return unless_refused(Failure::kDamaged, [&] {
     ManifestReader reader(file);
-    return Manifest{reader.header(), reader.read_contents()};
+    Manifest read{reader.header(), reader.read_contents()};
+    if (read.header.form.is_bundled) read.unbundled = reader.read_unbundled(read.contents);
+    return read;
   });
 }
 
@@ -73,8 +77,11 @@ std::string with_matching_header(const std::string& bytes) {
   Xxh128 id;
   std::uint64_t files = 0;
   std::uint64_t total = 0;
-  StoredJson(lines.front(), "").expect_format("manifest");
-  for (std::size_t i = 1; i + 1 < lines.size(); ++i) {
+  const StoredJson header(lines.front(), "");
+  header.expect_format("manifest");
+  const std::uint64_t stored =
+      std::min<std::uint64_t>(header.number_or_zero("stored_entries"), lines.size());
+  for (std::size_t i = 1 + stored; i + 1 < lines.size(); ++i) {
     const StoredJson entry(lines[i], "");
     const std::string type = entry.text("type");
     const std::uint64_t size = type == "file" ? entry.number("size") : 0;
@@ -105,6 +112,8 @@ bool manifest(const std::string& input) {
     require(stays_inside(entry.path), "a path lies in its item");
     check_time(entry.purge_clock);
   }
+  for (const Entry& entry : read->unbundled.entries())
+    require(stays_inside(entry.path), "a member lies in its item");
   const std::string rewritten = read->bytes();
   const std::optional<Manifest> again = manifest_in(rewritten);
   require(
@@ -122,7 +131,7 @@ std::string sample_manifest(Packing packing) {
                                                  .position = {.step = 5},
                                                  .metrics = {{"loss", 0.5}},
                                                  .mode = MetricMode::kMin},
-                   .packing = packing}};
+                   .form = ItemForm{packing}}};
   if (packing == Packing::kPlain) {
     sample.header.lineage = {.source = "/run/a\xff",
                              .user = "bob",
@@ -138,6 +147,19 @@ std::string sample_manifest(Packing packing) {
                           .original_size = 20},
                          std::array{hash("b")});
   sample.contents.append({.path = "c", .type = FileType::kLink, .target = "a"}, {});
+  return sample.bytes();
+}
+
+std::string sample_bundled_manifest() {
+  Manifest sample{
+      {.form = {.is_bundled = true}, .bundle = {BundleRules::kSmallestShardBytes, 0644}}};
+  sample.unbundled.append({.path = "a", .type = FileType::kFolder}, {});
+  sample.unbundled.append({.path = "a/b", .stamp = {.size = 9}}, std::array{hash("b")});
+  sample.unbundled.append({.path = "a/c", .type = FileType::kLink, .target = "b"}, {});
+  sample.unbundled.append({.path = "a/d", .type = FileType::kLink, .target = "/e"}, {});
+  const BundleLayout layout(sample.unbundled, sample.header.bundle);
+  sample.contents = Contents(layout.stored_entries(sample.unbundled));
+  std::ranges::fill(sample.contents.pieces(), hash("shard"));
   return sample.bytes();
 }
 
@@ -434,7 +456,10 @@ std::vector<Target> stored_targets() {
                           .sum = "ab",
                           .pieces = {true, false}}}};
   return {
-      {"manifest", manifest, {sample_manifest(Packing::kPlain), sample_manifest(Packing::kTensor)}},
+      {"manifest",
+       manifest,
+       {sample_manifest(Packing::kPlain), sample_manifest(Packing::kTensor),
+        sample_bundled_manifest()}},
       {"journal", journal, {journal_of({{0, hash("a")}, {7, hash("b"), {100, hash("c")}}})}},
       {"stamps", stamps, {bytes_of(Stamps{{1, 2}, {3}})}},
       {"work_order", work_order, {bytes_of(order)}},

@@ -152,6 +152,36 @@ std::vector<Scenario> copies() {
             {kPromoted, checkpoint(1), ExpectedTree::kAppears}}}};
 }
 
+std::vector<Scenario> bundles() {
+  const char* bundled = "work/checkpoints/scratch/data";
+  const auto put_data = [](Sandbox& site) { put_tree(site / "scratch/data", data()); };
+  const auto bundle = [=](Sandbox& site) {
+    put_data(site);
+    must_run(site, {"promote", "scratch:data", "--bundle"});
+  };
+  return {{.name = "bundle_and_move",
+           .set_up = put_data,
+           .command = {"promote", "scratch:data", "--bundle", "--move"},
+           .trees = {{"scratch/data", data(), ExpectedTree::kGoes},
+                     {bundled, data(), ExpectedTree::kAppears, true}},
+           .thinning = 4},
+          {.name = "unbundle",
+           .set_up = bundle,
+           .command = {"pull", std::string("./") + bundled},
+           .trees = {{bundled, data(), ExpectedTree::kStays, true},
+                     {kPulled, data(), ExpectedTree::kAppears}},
+           .thinning = 4},
+          {.name = "mend_a_bundle",
+           .set_up =
+               [=](Sandbox& site) {
+                 bundle(site);
+                 erase_tree(site / bundled + "/stage-bundle-00000.tar");
+               },
+           .command = {"promote", "scratch:data", "--bundle"},
+           .trees = {{"scratch/data", data()}, {bundled, data(), ExpectedTree::kIsMended, true}},
+           .thinning = 6}};
+}
+
 std::vector<Scenario> deletions() {
   const char* next = "fast/pretrained_models/next";
   const auto rewrite_the_source = [](Sandbox& site) {
@@ -351,6 +381,10 @@ std::vector<Scenario> pushes() {
            {"promote", "scratch:runs/ft/checkpoint-1", "--to", "far:work", "--move"},
            {{kSave, checkpoint(1), ExpectedTree::kGoes},
             {std::string("far:/") + kPromoted, checkpoint(1), ExpectedTree::kAppears}}},
+          {"push_bundle",
+           put_data,
+           {"promote", "work:data", "--to", "far:/work/kept", "--bundle"},
+           {{kData, data()}, {"far:/work/kept/data", data(), ExpectedTree::kAppears, true}}},
           {"push_copy",
            put_data,
            {"copy", "work:data", kFarData},
@@ -431,7 +465,7 @@ void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromise
 
 std::vector<Scenario> all_scenarios() {
   std::vector<Scenario> all;
-  for (std::vector<Scenario> some : {copies(), deletions(), sweeps()})
+  for (std::vector<Scenario> some : {copies(), bundles(), deletions(), sweeps()})
     std::ranges::move(some, std::back_inserter(all));
   return all;
 }
@@ -523,7 +557,7 @@ bool ScenarioRunner::is_there(const ExpectedTree& expected) const {
 
 bool ScenarioRunner::is_whole(const ExpectedTree& expected) {
   if (!is_there(expected)) return false;
-  if (expected.is_remote()) {
+  if (expected.is_remote() && !expected.is_packed) {
     const Sample found = site.remote->get(expected.remote_path());
     return site.remote->kind == FakeRemote::kFileSystem
                ? found == *expected.tree
@@ -533,7 +567,8 @@ bool ScenarioRunner::is_whole(const ExpectedTree& expected) {
     return get_file(site / expected.path) == (*expected.tree).at("");
   if (!expected.is_packed) return get_tree(site / expected.path) == *expected.tree;
   erase_tree(site / "local/unpacked");
-  return site.run({"copy", site / expected.path, "local:unpacked"}).exit_code == 0 &&
+  const std::string place = expected.is_remote() ? expected.path : site / expected.path;
+  return site.run({"copy", place, "local:unpacked"}).exit_code == 0 &&
          get_tree(site / "local/unpacked") == *expected.tree;
 }
 

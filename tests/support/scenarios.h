@@ -42,7 +42,7 @@ struct Scenario {
     std::string path;   // In the sandbox, or a location on its remote.
     SharedSample tree;  // A lone file has its bytes under the empty path.
     Fate fate = kStays;
-    bool is_packed = false;
+    bool is_packed = false;  // Or bundled.
   };
 
   std::string name;
