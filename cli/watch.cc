@@ -1,5 +1,6 @@
 #include "daemon/watch/watch.h"
 #include "cli/console.h"
+#include "cli/export_options.h"
 #include "cli/rules.h"
 #include "core/base/escape.h"
 #include "io/base/error.h"
@@ -26,7 +27,8 @@ WatchRequest request_from(const Invocation& invocation) {
                               .keeps_access = invocation.context.settings.is_project_name(
                                   arguments.required("RUN")),
                               .verify = arguments.has("--verify"),
-                              .packing = arguments.packing()},
+                              .packing = arguments.packing(),
+                              .safetensors = export_options_if_asked(arguments)},
           .intervals = PollIntervals{interval, Duration::zero()}}};
   if ((request.best.metric || request.best.mode) && !request.rules.may_drop())
     throw Error(Failure::kUsage, "--metric and --mode need a rule",
@@ -96,7 +98,8 @@ Command watch_command() {
   return {"watch",
           "Promote a run's checkpoints while it trains",
           "stage watch \"$SCRATCH/runs/ft\" --keep-last 2 -- srun python train.py",
-          with_reading_options(options),
+          with_reading_options(
+              with_export_options("Also export the model of each copy, and print that", options)),
           run_watch,
           Command::Via::kNone};
 }

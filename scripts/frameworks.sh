@@ -2,6 +2,8 @@
 # Installs the frameworks that the tests and benchmarks run. Needs packages.sh.
 
 torch_version=2.13.0
+# shellcheck disable=SC2034 # The scripts that source this one use it.
+deepspeed=deepspeed==0.20.3
 frameworks=(accelerate==1.13.0 peft==0.18.1 transformers==5.17.0)
 
 # Sets $STAGE_FRAMEWORKS_PYTHON.

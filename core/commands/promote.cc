@@ -161,7 +161,8 @@ class Promotion {
     const PromoteChoice choice = choose_to_promote(context_, request_, index, candidates);
     for (Checkpoint* checkpoint : choice.printed) promote(index, *checkpoint);
     promotes_companions_ = true;
-    for (Checkpoint* checkpoint : choice.companions) promote(index, *checkpoint);
+    for (Checkpoint* checkpoint : request_.safetensors ? Checkpoints() : choice.companions)
+      promote(index, *checkpoint);
     // Only a run's first promote to `work` shows which project the run belongs to.
     const auto is_in_work = [&](const std::string& folder) {
       const Tier* tier = context_.tier_of(folder);
@@ -205,7 +206,7 @@ class Promotion {
     warn_of_nan_loss(context_, checkpoint);
     warn_of_passing_base(context_, checkpoint);
     for (std::size_t i = first; i < outcomes_.size(); ++i) {
-      if (!outcomes_[i].item.starts_with('/') && !request_.move)
+      if (!outcomes_[i].item.starts_with('/') && !request_.move && !request_.safetensors)
         return remember_if_usable(index, checkpoint, outcomes_[i].item);
     }
   }
@@ -263,8 +264,10 @@ class Promotion {
         throw Error(Failure::kNotFound, source.path + " is empty: there is no checkpoint yet",
                     "check the path");
       }
-      context_.reporter.note("found no checkpoint of a known layout in " + source.path +
-                             "; promoting all of it");
+      if (!request_.safetensors) {
+        context_.reporter.note("found no checkpoint of a known layout in " + source.path +
+                               "; promoting all of it");
+      }
     }
     promote(whole(source, run_above(source.path)));
     return outcomes_;
@@ -322,6 +325,10 @@ class Promotion {
     subject.spec.keeps_dangling_links = subject.spec.keeps_dangling_links_out = request_.move;
     subject.spec.drops_additions = !request_.move;
     subject.spec.force = request_.force;
+    if (request_.safetensors) {
+      export_model(context_, *request_.safetensors, subject.spec);
+      subject.name = export_name(subject.name, request_.safetensors->dtype);
+    }
     std::string name = request_.as.value_or(subject.name);
     if (request_.as && promotes_companions_) name += "-" + subject.name;
     check_item_name(name);
@@ -512,6 +519,14 @@ void check(const PromoteRequest& request) {
   if (request.all && request.as) {
     throw Error(Failure::kUsage, "--as names one checkpoint, and --all takes many",
                 "leave out one of them");
+  }
+  if (request.safetensors && (request.move || request.weights_only)) {
+    const std::string flag = request.move ? "--move" : "--weights-only";
+    throw Error(Failure::kUsage,
+                request.move
+                    ? "--move would delete a checkpoint of which --safetensors makes no copy"
+                    : "--safetensors takes only the weights already",
+                "leave out " + flag);
   }
   if (request.move && (request.weights_only || !request.filter.describe().empty())) {
     throw Error(Failure::kUsage,

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/export/export.h"
 #include "core/runs/best.h"
 #include "core/transfer/transfer.h"
 
@@ -25,6 +26,7 @@ struct PromoteRequest {
 
   Filter filter;
   bool weights_only = false;
+  std::optional<ExportOptions> safetensors;  // If set, only the model is saved, as an export.
   bool move = false;
   bool force = false;
   TransferOptions options;

@@ -118,9 +118,10 @@ PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request,
 
 std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest& request,
                                           const RemotePlace& place) {
-  if (request.best || request.weights_only || request.move) {
+  if (request.best || request.weights_only || request.safetensors || request.move) {
     throw Error(
-        Failure::kUsage, "--best, --weights-only and --move need a source that is not on a remote",
+        Failure::kUsage,
+        "--best, --weights-only, --safetensors and --move need a source that is not on a remote",
         "run the command there with --via HOST, or copy " + place.location() + " here first");
   }
   std::vector<RemotePlace> chosen;

@@ -30,6 +30,7 @@ struct Tensor {
   std::uint64_t end = 0;
   std::optional<std::string> unknown_dtype;
   Element element;
+  StoredTensor stored;
 };
 
 json parse_object(std::string_view text, const char* why_malformed) {
@@ -56,6 +57,7 @@ Tensor read_tensor(const std::string& name, const json& entry) {
   }
   Tensor tensor{name, offsets[0].get<std::uint64_t>(), offsets[1].get<std::uint64_t>()};
   const auto& dtype_name = dtype.get_ref<const std::string&>();
+  tensor.stored = {find_dtype(dtype_name), shape.get<Extents>()};
   const auto known =
       std::ranges::find_if(kDtypeBits, [&](const auto& one) { return one.first == dtype_name; });
   if (known == kDtypeBits.end()) {
@@ -123,6 +125,8 @@ SafetensorsHeader read_safetensors(const Bytes& bytes) {
     tensor_bytes = end;
     for (const Tensor& tensor : tensors) {
       result.tensors.push_back(tensor.name);
+      result.stored.emplace_back(tensor.name, tensor.stored).second.offset =
+          kLengthBytes + header.size() + tensor.begin;
       result.map.push_back(
           {kLengthBytes + header.size() + tensor.begin, tensor.end - tensor.begin, tensor.element});
     }

@@ -6,6 +6,7 @@
 
 #include "core/formats/bytes.h"
 #include "core/formats/container.h"
+#include "core/formats/stored_tensor.h"
 #include "io/codec/tensor_map.h"
 
 namespace stage {
@@ -15,6 +16,8 @@ struct SafetensorsHeader {
   // The tensors' names, sorted. They and `check.tensor_bytes` are set even if a dtype is unknown.
   std::vector<std::string> tensors;
   TensorMap map;
+  // The tensors by name, in the file's order. A dtype is null if kDtypes lacks it.
+  std::vector<std::pair<std::string, StoredTensor>> stored;
 };
 
 // Checks that the tensors fill the file exactly, and that each fits its dtype and shape.

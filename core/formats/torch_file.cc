@@ -1,10 +1,12 @@
+#include "core/formats/torch_file.h"
+
 #include <algorithm>
 #include <array>
 #include <set>
 #include <utility>
 
 #include "core/formats/file_checks.h"
-#include "core/formats/pickle_opcodes.h"
+#include "core/formats/pickle_machine.h"
 #include "core/formats/zip.h"
 
 namespace stage {
@@ -89,7 +91,96 @@ std::uint64_t storage_bytes(const ZipDirectory& zip) {
   return total;
 }
 
+// The arguments are (storage, offset, size, stride, requires_grad, hooks), then for version 3 the
+// dtype, and then flags such as "conjugate" that change what the elements mean.
+StoredTensor describe_tensor(const std::string& type, const PickleValue& args) {
+  const bool names_dtype = type == "torch._utils._rebuild_tensor_v3";
+  if ((!names_dtype && type != "torch._utils._rebuild_tensor_v2") ||
+      args.item(names_dtype ? 7 : 6).size() > 0) {
+    throw unknown_container("holds a tensor that is not a plain array: " + quoted_name(type));
+  }
+  const std::string dtype =
+      (names_dtype ? args.item(6) : args.item(0).args().item(0).item(1)).class_name();
+  const std::optional<Extents> shape = shape_in(args.item(2));
+  const std::optional<Extents> strides = shape_in(args.item(3));
+  const std::int64_t first = args.item(1).integer().value_or(-1);
+  if (find_dtype(dtype) == nullptr)
+    throw unknown_container("holds a tensor of the unsupported type " + quoted_name(dtype));
+  if (!shape || !strides || shape->size() != strides->size() || first < 0) throw malformed_pickle();
+  return {find_dtype(dtype), *shape, *strides, multiply_sizes(first, find_dtype(dtype)->bytes)};
+}
+
 }  // namespace
+
+TorchArchive read_torch_archive(const Bytes& bytes) {
+  return catch_unsound([&] {
+    const Prefetched file(bytes, 0, kHeadBytes);
+    if (begins_like_old_torch(file.part()))
+      throw unknown_container("is in the format from before PyTorch 1.6");
+    const ZipDirectory zip = read_directory(file);
+    const Pickle pickle = read_pickle(file, find_pickle(zip), kMaxCheckMemory);
+    require_sound(pickle.check);
+    TorchArchive archive{pickle.check, pickle.root};
+    for (const ZipMember& member : zip.members) {
+      const std::string_view name = inner_name(member);
+      if (name.starts_with(kStorages))
+        archive.storages.emplace(name.substr(kStorages.size()), member);
+      if (name == "byteorder" && read_zip_member(file, member, kHeadBytes) != "little")
+        throw unknown_container("is not from a little-endian machine");
+    }
+    return archive;
+  });
+}
+
+bool is_torch_tensor(const PickleValue& value) {
+  const std::string type = value.class_name();
+  return value.kind() == PickleKind::kObject && type.starts_with("torch.") &&
+         (type.find("._rebuild_") != type.npos || type.ends_with("Tensor"));
+}
+
+std::optional<Extents> shape_in(const PickleValue& value) {
+  const PickleValue sizes = value.class_name() == "torch.Size" ? value.args().item(0) : value;
+  if (sizes.kind() != PickleKind::kTuple && sizes.kind() != PickleKind::kList) return std::nullopt;
+  Extents shape;
+  for (const PickleValue& size : sizes.items()) {
+    const std::int64_t extent = size.integer().value_or(-1);
+    if (extent < 0) return std::nullopt;
+    shape.push_back(extent);
+  }
+  return shape;
+}
+
+LocatedTensor locate_tensor(const Bytes& bytes, const TorchArchive& archive, PickleValue tensor) {
+  return catch_unsound([&] {
+    if (tensor.class_name().starts_with("torch._utils._rebuild_parameter"))
+      tensor = tensor.args().item(0);
+    std::string type = tensor.class_name();
+    PickleValue args = tensor.args();
+    // A subclass, or a tensor with attributes, is wrapped as (function, class, arguments, state).
+    if (type == "torch._tensor._rebuild_from_type_v2") {
+      const std::string subclass = args.item(1).class_name();
+      type = subclass == "torch.Tensor" ? args.item(0).class_name() : subclass;
+      args = args.item(2);
+    }
+    StoredTensor stored = describe_tensor(type, args);
+    // The storage is ("storage", its type, its key, its device, its length).
+    const std::string key = args.item(0).args().item(0).item(2).text().value_or("");
+    const auto storage = archive.storages.find(key);
+    if (storage == archive.storages.end())
+      throw damaged_container("lacks the tensor data " + quoted_name(key));
+    if (!storage->second.is_plain) throw unknown_container("has compressed tensor data");
+    const std::optional<std::uint64_t> begin = find_zip_content(bytes, storage->second);
+    if (!begin) throw damaged_container("does not have a tensor where its directory says");
+    if (std::ranges::count(stored.shape, 0) > 0) stored.offset = 0;
+    std::uint64_t span = std::ranges::count(stored.shape, 0) > 0 ? 0 : 1;
+    for (std::size_t i = 0; i < stored.shape.size() && span > 0; ++i)
+      span = add_sizes(span, multiply_sizes(stored.shape[i] - 1, stored.strides[i]));
+    if (add_sizes(stored.offset, multiply_sizes(span, stored.dtype->bytes)) > storage->second.size)
+      throw damaged_container("has a tensor that is larger than its data " + quoted_name(key));
+    stored.offset += *begin;
+    return LocatedTensor{ContainerCheck{Soundness::kSound}, std::move(stored), *begin};
+  });
+}
 
 ContainerCheck check_torch_file(const Bytes& bytes) {
   return catch_unsound([&] {

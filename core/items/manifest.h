@@ -28,6 +28,9 @@ ItemKind read_item_kind(const StoredJson& json);
 Packing read_packing(const StoredJson& json, const char* key);
 ItemForm read_item_form(const StoredJson& json);  // Likewise, from the key "packing".
 
+// How the selection of an export begins. An export holds a checkpoint's model in another form.
+inline constexpr const char* kExportSelection = "--safetensors";
+
 // Where an item came from, and who made it.
 struct Provenance {
   std::string source;  // The resolved path of the source.
@@ -42,6 +45,7 @@ struct Provenance {
   bool is_from_ending_tier = false;  // A sweep made the item because its source's tier ends.
   std::optional<Time> promoted;      // If that source was a promoted item, when it was promoted.
 
+  bool is_export() const { return selection.starts_with(kExportSelection); }
   // For a copy of a save: the folder in which the save lay.
   std::string source_folder() const { return root.empty() ? parent_of(source) : root; }
 };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/export/export.h"
 #include "core/removal/remove.h"
 #include "io/base/path.h"
 
@@ -54,6 +55,40 @@ void drop(Context& context, HoldIndex& holds, const Series& series, const Series
   remove(context, holds, what, verdict);
 }
 
+// Adds a step for each export that `watch` made beside `copy`. One that a person has promoted,
+// changed or held stays.
+void plan_to_drop_exports(Context& context, HoldIndex& holds, const Step& copy, Steps& steps) {
+  std::vector<std::optional<std::string>> dtypes{std::nullopt};
+  for (const auto& dtype : kExportDtypes) dtypes.emplace_back(dtype.first);
+  for (const std::optional<std::string>& dtype : dtypes) {
+    const std::string path = join(parent_of(copy.path), export_name(name_of(copy.path), dtype));
+    const auto find_export = [&context, path] {
+      const std::optional<ItemRecord> record = Records(context, parent_of(path)).item_at(path);
+      std::optional<Item> item = record && record->kind == ItemKind::kRescue
+                                     ? find_own_item(context, *record)
+                                     : std::nullopt;
+      const bool may_go = item && item->header().provenance.is_export() &&
+                          !item->inspect(Reading::kAsNeeded).holds_other_data();
+      return may_go ? item : std::nullopt;
+    };
+    const std::optional<Item> item = context.disk.status_of(path) ? find_export() : std::nullopt;
+    if (!item || !holds.on(path, path).empty()) continue;
+    const ManifestHeader& header = item->header();
+    if (header.provenance.source != copy.path && header.provenance.source != copy.source) continue;
+    const auto confirm = [&context, path, kept = copy.path] {
+      if (context.disk.status_of(kept)) throw StalePlanError(path, kept + " has stayed");
+    };
+    steps.push_back({.verb = copy.verb,
+                     .path = path,
+                     .bytes = header.stored_bytes,
+                     .reason = "it was exported from " + name_of(copy.path) + ", which goes",
+                     .concerns_group = true,
+                     .carry_out = [&context, &holds, path, id = header.id, confirm] {
+                       remove(context, holds, {.paths = {path}, .item = id}, RuleVerdict{confirm});
+                     }});
+  }
+}
+
 }  // namespace
 
 Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePlanners& spaces,
@@ -85,6 +120,7 @@ Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePla
                      .carry_out = [&context, &holds, &series, entry] {
                        drop(context, holds, series, *entry);
                      }});
+    if (entry->checkpoint->is_copy) plan_to_drop_exports(context, holds, Step(steps.back()), steps);
   }
   return steps;
 }

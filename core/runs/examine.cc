@@ -300,7 +300,7 @@ std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspecti
   if (inspection.why_inseparable) {
     throw Error(Failure::kUsage,
                 "cannot take only the weights of " + path + ": " + *inspection.why_inseparable,
-                "promote it whole, without --weights-only");
+                "export its model with --safetensors instead, or promote it whole");
   }
   std::set<std::string> paths;
   for (const std::string& dropped : inspection.beyond_weights)

@@ -98,8 +98,16 @@ std::string LocatedRun::find_saves(bool is_known_run) {
   std::set<std::string> items;
   for (Item& item : is_one_save_ ? std::vector<Item>() : items_in_run(folder.names()))
     items.insert(add(std::move(item), false).item->path());
+  // An export looks like a saved model, but is no checkpoint of the run.
+  const auto is_export = [&](const FoundCheckpoint& save) {
+    if (items.empty() && name_of(parent_of(path_)) != kPromotedFolder) return false;
+    const std::optional<Item> item =
+        items.contains(save.path()) ? std::nullopt : Item::find_usable(context_, save.path());
+    return item && item->header().provenance.is_export();
+  };
   Checkpoints without_step;
   for (const FoundCheckpoint& save : found_.saves) {
+    if (!is_one_save_ && is_export(save)) continue;
     if (!items.empty() && (items.contains(save.path()) || items.contains(save.folder))) continue;
     Checkpoint& checkpoint = add(save);
     if (!save.key.step) without_step.push_back(&checkpoint);

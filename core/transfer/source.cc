@@ -129,6 +129,7 @@ bool SourceSpec::is_lone_file() const {
 }
 
 std::string SourceSpec::selection() const {
+  if (derive) return std::string(trim(how_derived + " " + filter.describe()));
   if (takes_file) return how_chosen;
   return path == root && !names.empty() ? "loose files" : filter.describe();
 }
@@ -143,7 +144,12 @@ Source::Source(Context& context, const SourceSpec& spec)
     : context_(context),
       spec_(spec),
       gate_(gate_of(context.disk, spec.root)),
-      listing_(context, context.disk.enter_folder(spec.root), Links::kFollow, list()) {
+      listing_(context, context.disk.enter_folder(spec.root), Links::kFollow,
+               spec.derive ? Contents() : list()) {
+  if (spec.derive) {
+    derive();
+    return;
+  }
   for (const auto& added : spec.added_files)
     listing_.derive(added.first, [&added] { return pieces_of(added.second); });
   if (spec.names.empty())
@@ -273,6 +279,7 @@ Differences Source::compare_to(const Contents& manifest) const {
 }
 
 std::string Source::load_path() const {
+  if (input_) return "";
   if (is_packed() && spec_.is_lone_file()) return listing_.contents().entries().front().path;
   return item_ && spec_.filter.describe().empty() ? item_->header().load_path : spec_.load_path;
 }
@@ -283,7 +290,7 @@ bool Source::is_version_in(const std::string& folder, const std::string& name) c
 }
 
 void Source::examine() {
-  if (is_only_listed_) return;
+  if (is_only_listed_ || input_) return;
   listing_.wait_out_tick();  // So that what is examined is what will be copied.
   if (spec_.examine) examination_ = spec_.examine(*this);
   const auto is_wanted = [&](const std::string& path) { return spec_.filter.takes(path); };
@@ -331,6 +338,7 @@ void Source::check_unchanged() {
     bundler_->check_taken_shards();
     return plain().check_unchanged();
   }
+  if (input_) return input_->check_unchanged();
   if (!has_files_) {
     if (item_ && !spec_.force) check_against_manifest();
     return;
@@ -449,6 +457,7 @@ ManifestHeader Source::header_for(ItemKind kind, ItemForm form) const {
 }
 
 std::optional<Lineage> Source::lineage_for(ItemKind kind) const {
+  if (input_) return input_->lineage_for(kind);
   if (item_ && item_->is_immutable()) return lineage_or_provenance(item_->header());
   if (kind == ItemKind::kPull || kind == ItemKind::kCopy || !spec_.origin.empty() ||
       !spec_.alias.empty())

@@ -3,7 +3,9 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -31,6 +33,18 @@ struct Damage {
 struct Examination {
   std::optional<CheckpointFacts> checkpoint;
   Damage damage;
+};
+
+// Files that are computed from those of a source, and are transferred in their place.
+struct Derivation {
+  struct DerivedFile {
+    std::string name;
+    std::uint64_t size = 0;
+    Listing::MakePieces make;
+  };
+
+  std::vector<DerivedFile> files;
+  std::set<const Entry*> inputs;  // The files whose bytes go into them.
 };
 
 // Says which files a transfer takes, and how it treats the doubtful ones.
@@ -62,6 +76,10 @@ struct SourceSpec {
   bool force = false;             // Take the source even if it is known to be damaged.
   // An optional check of the structure, run before the source is copied or used in place.
   std::function<Examination(Source&)> examine;
+  // If this is set, the source is what it derives from the files, once those have been examined.
+  // That is no copy of a checkpoint. `how_derived` must tell all different results apart.
+  std::function<Derivation(Source&)> derive;
+  std::string how_derived;
   bool origin_is_purged = false;  // `origin` lies in a purged tier, whose term is not known here.
   // How much of the source is on the destination's file system, and will be moved and not copied.
   std::uint64_t bytes_in_place = 0;
@@ -112,6 +130,7 @@ class Source {
   Source& plain();
   const SourceSpec& spec() const { return spec_; }
   Listing& listing() { return listing_; }
+  const Listing& listing() const { return listing_; }
   Contents& contents() { return listing_.contents(); }
   const Contents& contents() const { return listing_.contents(); }
   const std::optional<Item>& item() const { return item_; }
@@ -164,6 +183,7 @@ class Source {
  private:
   Contents list();
   void list_members();
+  void derive();
   std::optional<Lineage> lineage_for(ItemKind kind) const;
   bool drops_additions() const;
   void drop_additions();
@@ -176,6 +196,8 @@ class Source {
   const SourceSpec& spec_;
   std::vector<std::string> trees_;      // The resolved folders that are taken whole.
   std::optional<SourceSpec> narrowed_;  // The spec without additions that cannot be read.
+  std::optional<SourceSpec> input_spec_;
+  std::unique_ptr<Source> input_;  // What the files are derived from, if they are.
   Permissions gate_;
   Listing listing_;
   std::optional<Item> item_;

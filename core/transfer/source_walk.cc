@@ -370,7 +370,8 @@ std::vector<std::string> walk_source(Context& context, const SourceSpec& spec,
 Permissions exact_permissions(const Source& source, Tree& folders, const Entry& entry) {
   if (source.bundler() != nullptr && source.bundler()->makes(entry))
     return source.bundler()->exact_permissions();
-  if (!entry.is_file() || entry.form.is_in_shard || source.spec().holds_files_open)
+  if (!entry.is_file() || entry.form.is_in_shard || source.spec().holds_files_open ||
+      source.listing().is_derived(entry))
     return entry.permissions;
   const std::string name = name_of(entry.stored_path());
   const std::shared_ptr<const Folder> folder = folders.folder_holding(entry.path);

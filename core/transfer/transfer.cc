@@ -118,8 +118,9 @@ class Transfer {
       const bool tries_again = error.failure() != Failure::kStopped && can_try_again(error, parts);
       // A draft that has filled the quota would stop the whole team's work, so it is not kept.
       const bool has_filled_up = error.failure() == Failure::kNoRoom && has_room;
-      const bool keeps_draft =
-          !tries_again && error.failure() != Failure::kDamaged && !has_filled_up;
+      const bool would_fail_again = error.failure() == Failure::kDamaged ||
+                                    (error.failure() == Failure::kUsage && spec_.derive);
+      const bool keeps_draft = !tries_again && !would_fail_again && !has_filled_up;
       for (StoreDraft* draft : drafts) draft->close(keeps_draft);
       if (tries_again) return false;
       throw;

@@ -9,7 +9,9 @@
 #include "core/lifecycle/verdicts.h"
 #include "core/locations/lookup.h"
 #include "core/removal/trash.h"
+#include "core/runs/examine.h"
 #include "core/tiers/state.h"
+#include "core/transfer/versions.h"
 #include "io/base/path.h"
 
 namespace stage {
@@ -148,23 +150,44 @@ Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool ma
   if (!may_fill &&
       std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
     keep_a_tenth_free(series, entry, folder);
-  Outcome outcome = copy_live_save(
-      context_, scan_.snapshot(), series, checkpoint, folder,
-      {.verify = options_.verify,
-       .keeps_access = (options_.keeps_access || !options_.is_typed) && !scan_.tracked().share,
-       .admits_guests = options_.is_typed && !options_.keeps_access,
-       .packing = options_.packing ? options_.packing : scan_.tracked().packing},
-      !options_.is_typed);
-  if (outcome.action == Action::kNone) return outcome;
+  const TransferOptions options{
+      .verify = options_.verify,
+      .keeps_access = (options_.keeps_access || !options_.is_typed) && !scan_.tracked().share,
+      .admits_guests = options_.is_typed && !options_.keeps_access,
+      .packing = options_.packing ? options_.packing : scan_.tracked().packing};
+  const Outcome copy = copy_live_save(context_, scan_.snapshot(), series, checkpoint, folder,
+                                      options, !options_.is_typed);
+  if (copy.action != Action::kNone) {
+    record(checkpoint, copy);
+    warn_of_nan_loss(context_, checkpoint);
+    warn_of_passing_base(context_, checkpoint);
+  }
+  return options_.safetensors ? export_beside(copy, series, checkpoint, options) : copy;
+}
+
+// The export is named after the copy, and is dropped with it. It is read from the copy unless that
+// is packed or bundled, since the trainer may delete the save at any time.
+Outcome RunPass::export_beside(const Outcome& copy, const Series& series,
+                               const Checkpoint& checkpoint, const TransferOptions& options) {
+  SourceSpec spec = copy.form.is_plain() ? SourceSpec::of(place_at(context_, copy.item))
+                                         : source_for(context_, *checkpoint.save,
+                                                      *checkpoint.inspection, series.run(), false);
+  const ExportOptions& wanted = options_.safetensors.value();
+  export_model(context_, wanted, spec);
+  Versions versions(context_, parent_of(copy.item), export_name(name_of(copy.item), wanted.dtype),
+                    ItemKind::kRescue, options);
+  Outcome outcome = transfer(context_, spec, versions, options);
+  if (outcome.action != Action::kNone) record(checkpoint, outcome);
+  return outcome;
+}
+
+void RunPass::record(const Checkpoint& checkpoint, const Outcome& outcome) {
   history_.record(
       {.verb = "promote",
        .path = checkpoint.path,
        .bytes = outcome.bytes_total,
        .reason = std::string(options_.is_typed ? "watch" : "the daemon") + " saw it saved",
        .copy = outcome.item});
-  warn_of_nan_loss(context_, checkpoint);
-  warn_of_passing_base(context_, checkpoint);
-  return outcome;
 }
 
 // Makes room for a copy, or throws. If rules make each copy replace an older one, the newest and

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "core/export/export.h"
 #include "core/lifecycle/survey.h"
 #include "core/records/history.h"
 #include "core/space/spaces.h"
@@ -19,6 +20,7 @@ struct CopyOptions {
   bool keeps_access = false;  // Add no readers, even though a person gave the command.
   bool verify = false;
   std::optional<Packing> packing;  // If unset, the run's tracking or else the tier decides.
+  std::optional<ExportOptions> safetensors;  // If set, each copy gets an export beside it.
 };
 
 // One pass of a watch over a run: it scans and judges the run under its present rules, and can then
@@ -40,10 +42,13 @@ class RunPass {
   void empty_trash();
 
   // Copies one save. Unless `may_fill`, throws Failure::kNoRoom if copies that pile up would take
-  // the last tenth of the room.
+  // the last tenth of the room. If an export is asked for, the result is that of the export.
   Outcome promote(const Series& series, const SeriesEntry& entry, bool may_fill);
 
  private:
+  Outcome export_beside(const Outcome& copy, const Series& series, const Checkpoint& checkpoint,
+                        const TransferOptions& options);
+  void record(const Checkpoint& checkpoint, const Outcome& outcome);
   void keep_among(Series& series, const std::function<bool(const SeriesEntry&)>& counts);
   std::string folder_for(const Series& series, Reserve reserve);
   void keep_a_tenth_free(const Series& series, const SeriesEntry& entry, const std::string& folder);

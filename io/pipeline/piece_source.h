@@ -21,6 +21,10 @@ class PieceSource {
 
   virtual bool needs_spare() const { return false; }
 
+  // If this is not zero, the source gathers its pieces from elsewhere, and is best asked for this
+  // many at once. It then fills all that read_together() asks for, and gets a fixed window.
+  virtual std::size_t pieces_at_once() const { return 0; }
+
   // Fills `piece`, and returns its digest. Both buffers must come from a Pipeline.
   virtual Digest read(std::uint64_t index, std::span<std::byte> piece,
                       std::span<std::byte> spare) = 0;

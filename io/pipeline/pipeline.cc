@@ -12,6 +12,7 @@ namespace {
 
 constexpr std::size_t kSmallBytes = std::size_t{128} << 10;
 constexpr std::uint64_t kHeavyUseBytes = 4 * kPieceBytes;
+constexpr std::size_t kMaxGatherBuffers = 64;  // See PieceSource::pieces_at_once().
 constexpr std::chrono::milliseconds kBandwidthSlice{50};
 
 // Packing is about ten times the work of hashing, so it moves to another CPU at a smaller size.
@@ -33,11 +34,17 @@ class Pipeline::Run {
         pass_(pass),
         window_(pass.size > kSmallBytes ? &pipeline.window() : nullptr),
         buffers_per_piece_(pass.needs_spare || source.needs_spare() ? 2 : 1),
+        gathered_(window_ == nullptr
+                      ? 0
+                      : std::min(source.pieces_at_once(),
+                                 std::max<std::size_t>(
+                                     1, pipeline.max_gather_buffers_ / 2 / buffers_per_piece_))),
         sequencer_(pipeline.scheduler_),
         requests_(pipeline.scheduler_, pipeline.tuning_.widest.pieces) {}
 
   void run() {
     BufferPool& pool = window_ != nullptr ? pipeline_.piece_buffers_ : pipeline_.small_buffers_;
+    make_room_to_gather();
     if (pass_.size >= kHeavyUseBytes) pool.expect_heavy_use();
     const std::uint64_t pieces = piece_count(pass_.size);
     std::uint64_t tickets = 0;
@@ -45,10 +52,11 @@ class Pipeline::Run {
       if (is_skipped(index)) continue;
       const std::size_t count = pieces_for_request_at(index);
       pipeline_.wait_for_bandwidth(count * piece_size(pass_.size, index));
+      make_room_to_gather();  // Another pass may have set the limit back.
       const auto loan = std::make_shared<BufferPool::Loan>(pool, count * buffers_per_piece_);
       pipeline_.check_failure();
       const Window::Start start =
-          window_ != nullptr ? window_->start(Scheduler::now(), pool.lent()) : Window::Start();
+          is_measured() ? window_->start(Scheduler::now(), pool.lent()) : Window::Start();
       const auto request = [this, batch = Batch{index, count, tickets, loan, start}] {
         stopping_others_on_failure([&] { process(batch); });
       };
@@ -58,6 +66,7 @@ class Pipeline::Run {
       index += count - 1;
     }
     requests_.join();
+    if (gathered_ > 0) pipeline_.apply_window();
   }
 
  private:
@@ -72,13 +81,24 @@ class Pipeline::Run {
 
   bool is_skipped(std::uint64_t index) const { return pass_.skip && pass_.skip(index); }
 
-  // Only whole pieces are read together, and only if they need no spare buffers.
+  bool is_measured() const { return window_ != nullptr && gathered_ == 0; }
+
+  // One batch is gathered while the one before it is consumed.
+  void make_room_to_gather() {
+    if (gathered_ == 0) return;
+    const std::size_t wanted = std::max(window_->size().pieces, 2 * gathered_ * buffers_per_piece_);
+    pipeline_.piece_buffers_.set_limit(std::min(wanted, pipeline_.max_gather_buffers_));
+  }
+
+  // Only whole pieces of a stored file are read together, and only if they need no spare buffers.
   std::size_t pieces_for_request_at(std::uint64_t first) const {
-    if (window_ == nullptr || buffers_per_piece_ > 1) return 1;
-    const std::size_t most = std::min(window_->size().pieces_per_request, window_->size().pieces);
+    if (window_ == nullptr || (buffers_per_piece_ > 1 && gathered_ == 0)) return 1;
+    const std::size_t most =
+        gathered_ > 0 ? gathered_
+                      : std::min(window_->size().pieces_per_request, window_->size().pieces);
+    const std::uint64_t end = gathered_ > 0 ? piece_count(pass_.size) : pass_.size / kPieceBytes;
     std::size_t count = 1;
-    while (count < most && first + count < pass_.size / kPieceBytes && !is_skipped(first + count))
-      ++count;
+    while (count < most && first + count < end && !is_skipped(first + count)) ++count;
     return count;
   }
 
@@ -103,7 +123,7 @@ class Pipeline::Run {
   void process_piece(const Batch& batch, std::size_t i, bool is_read) {
     const std::span<std::byte> room = room_of(batch, i);
     Piece piece{.index = batch.first + i, .bytes = room};
-    if (buffers_per_piece_ > 1) piece.spare = batch.loan->at(1);
+    if (buffers_per_piece_ > 1) piece.spare = batch.loan->at(batch.count + i);
     if (is_read) {
       pipeline_.compute(room.size(), [&] { piece.digest = hash(room); });
     } else {
@@ -115,7 +135,7 @@ class Pipeline::Run {
       sequencer_.advance();
     }
     pass_.consume(piece);
-    if (window_ == nullptr) return;
+    if (!is_measured()) return;
     const WindowSize before = window_->size();
     window_->finish(batch.start, room.size(), Scheduler::now());
     if (window_->size() != before) pipeline_.apply_window();
@@ -137,6 +157,7 @@ class Pipeline::Run {
   const Pass& pass_;
   Window* const window_;  // Null for a small file, which takes a small buffer.
   const std::size_t buffers_per_piece_;
+  const std::size_t gathered_;  // The pieces in a batch of a source that gathers them, or zero.
   Sequencer sequencer_;
   TaskGroup requests_;
 };
@@ -196,6 +217,7 @@ Window& Pipeline::window() {
     return size;
   };
   window_.emplace(within_memory(tuning_.window), within_memory(tuning_.widest));
+  max_gather_buffers_ = within_memory({kMaxGatherBuffers}).pieces;
   apply_window();
   return *window_;
 }

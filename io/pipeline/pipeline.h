@@ -93,6 +93,7 @@ class Pipeline {
   std::optional<Window> window_;
   Semaphore large_files_;
   std::size_t max_large_files_ = 0;
+  std::size_t max_gather_buffers_ = 0;  // It is set with the window.
   Semaphore hashers_;
   std::vector<std::unique_ptr<Coder>> idle_coders_;
   Instant bandwidth_spent_until_{};

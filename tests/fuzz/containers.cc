@@ -10,15 +10,18 @@
 #include "core/base/escape.h"
 #include "core/formats/container.h"
 #include "core/formats/dcp.h"
+#include "core/formats/dcp_tensors.h"
 #include "core/formats/pickle.h"
 #include "core/formats/python_json.h"
 #include "core/formats/safetensors.h"
 #include "core/formats/tensor_bundle.h"
 #include "core/formats/tensors.h"
+#include "core/formats/torch_file.h"
 #include "core/formats/zarr.h"
 #include "core/formats/zip.h"
 #include "fuzz/target.h"
 #include "support/data_samples.h"
+#include "support/sharded.h"
 
 namespace stage::fuzz {
 namespace {
@@ -134,6 +137,37 @@ bool dcp(const std::string& input) {
   for (const auto& shard : metadata.shards)
     require(stays_inside(shard.first), "a shard lies in its folder");
   return is_sound(metadata.check);
+}
+
+bool dcp_tensors(const std::string& input) {
+  const DcpTensors found = read_dcp_tensors(MemoryBytes(input));
+  for (const std::string& file : found.files)
+    require(stays_inside(file), "a shard lies in its folder");
+  for (const DcpTensors::Value& value : found.values) {
+    require(!value.path.empty(), "a value has a name");
+    for (const DcpTensors::Chunk& chunk : value.chunks) {
+      require(std::max(chunk.start, chunk.size) < found.shapes.size() &&
+                  (chunk.length == 0 || chunk.file < found.files.size()),
+              "a chunk's indices are valid");
+    }
+  }
+  return is_sound(found.check);
+}
+
+// The input is the pickle of one tensor, whose storage has 24 bytes.
+bool torch_tensor(const std::string& input) {
+  const MemoryBytes bytes(sample_zip({{"a/data.pkl", input}, {"a/data/0", std::string(24, 'w')}}));
+  const TorchArchive archive = read_torch_archive(bytes);
+  const auto [check, stored, begin] = locate_tensor(bytes, archive, archive.root);
+  if (!is_sound(archive.check) || !is_sound(check)) return false;
+  if (std::ranges::count(stored.shape, 0) > 0) return true;
+  auto last = static_cast<double>(stored.offset - begin);
+  for (std::size_t d = 0; d < stored.shape.size(); ++d) {
+    last += static_cast<double>(stored.shape[d] - 1) * static_cast<double>(stored.strides[d]) *
+            static_cast<double>(stored.dtype->bytes);
+  }
+  require(last < 24, "a tensor lies in its storage");
+  return true;
 }
 
 // Gives a right checksum to whatever has a block's end: its count of restart points, which is 1 in
@@ -262,6 +296,8 @@ std::vector<Target> container_targets() {
       {"dcp",
        dcp,
        {sample_dcp_metadata({{"a", "__0_0.distcp", 0, 64}, {"b", "sub/__1_0.distcp", 16, 8}})}},
+      {"dcp_tensors", dcp_tensors, {small_dcp().at(".metadata")}},
+      {"torch_tensor", torch_tensor, {py::dumps(sample_view("0", {2, 2}, {1, 3}, 1))}},
       {"tensor_bundle",
        tensor_bundle,
        {sample_bundle_index({{"kernel", 0, 0, 16}, {"kernel/m", 1, 0, 8}}, 2)}},

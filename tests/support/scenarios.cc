@@ -15,6 +15,7 @@
 #include "io/fs/bulk_file.h"
 #include "io/process/process.h"
 #include "support/containers.h"
+#include "support/sharded.h"
 
 namespace stage {
 namespace {
@@ -180,6 +181,17 @@ std::vector<Scenario> bundles() {
            .command = {"promote", "scratch:data", "--bundle"},
            .trees = {{"scratch/data", data()}, {bundled, data(), ExpectedTree::kIsMended, true}},
            .thinning = 6}};
+}
+
+std::vector<Scenario> exports() {
+  const char* save = "scratch/runs/ft/step-1";
+  return {{.name = "export",
+           .set_up = [=](Sandbox& site) { put_tree(site / save, small_dcp()); },
+           .command = {"promote", "scratch:runs/ft/step-1", "--safetensors"},
+           .trees = {{save, small_dcp()},
+                     {"work/checkpoints/ft/step-1-safetensors", small_export(),
+                      ExpectedTree::kAppears, false, true}},
+           .thinning = 4}};
 }
 
 std::vector<Scenario> deletions() {
@@ -465,7 +477,7 @@ void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromise
 
 std::vector<Scenario> all_scenarios() {
   std::vector<Scenario> all;
-  for (std::vector<Scenario> some : {copies(), bundles(), deletions(), sweeps()})
+  for (std::vector<Scenario> some : {copies(), bundles(), exports(), deletions(), sweeps()})
     std::ranges::move(some, std::back_inserter(all));
   return all;
 }
@@ -594,7 +606,8 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check(bool is_done) {
     }
   }
   for (const ExpectedTree& expected : scenario_.trees) {
-    if (!survives[*expected.tree]) broken.push_back("no copy is left of " + expected.path);
+    if (!survives[*expected.tree] && !expected.is_derived)
+      broken.push_back("no copy is left of " + expected.path);
   }
   return broken;
 }

@@ -42,7 +42,8 @@ struct Scenario {
     std::string path;   // In the sandbox, or a location on its remote.
     SharedSample tree;  // A lone file has its bytes under the empty path.
     Fate fate = kStays;
-    bool is_packed = false;  // Or bundled.
+    bool is_packed = false;   // Or bundled.
+    bool is_derived = false;  // The command computes it, so no copy of it need survive.
   };
 
   std::string name;

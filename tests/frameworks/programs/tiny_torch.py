@@ -47,26 +47,30 @@ def weights(model: Any) -> str:
     return fingerprint(parameter.detach().numpy() for parameter in model.parameters())
 
 
-def on_two_ranks(work: Callable[[], str]) -> list[str]:
+def on_ranks(ranks: int, work: Callable[[], str]) -> list[str]:
     """What `work` returns on each rank of a gloo group."""
 
     def run(rank: int, folder: Path) -> None:
-        os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(RANKS))
-        store = torch.distributed.FileStore(str(folder / "store"), RANKS)
+        os.environ.update(RANK=str(rank), LOCAL_RANK=str(rank), WORLD_SIZE=str(ranks))
+        store = torch.distributed.FileStore(str(folder / "store"), ranks)
         torch.distributed.init_process_group(
-            "gloo", store=store, rank=rank, world_size=RANKS, timeout=timedelta(minutes=10)
+            "gloo", store=store, rank=rank, world_size=ranks, timeout=timedelta(minutes=10)
         )
         (folder / str(rank)).write_text(work())
         torch.distributed.barrier()
 
     with tempfile.TemporaryDirectory() as name:
         context = multiprocessing.get_context("fork")
-        ranks = [context.Process(target=run, args=(rank, Path(name))) for rank in range(RANKS)]
-        for process in ranks:
+        processes = [context.Process(target=run, args=(rank, Path(name))) for rank in range(ranks)]
+        for process in processes:
             process.start()
-        for process in ranks:
+        for process in processes:
             process.join()
-        codes = [process.exitcode for process in ranks]
+        codes = [process.exitcode for process in processes]
         if any(codes):
             raise RuntimeError(f"the ranks ended with {codes}")
-        return [Path(name, str(rank)).read_text() for rank in range(RANKS)]
+        return [Path(name, str(rank)).read_text() for rank in range(ranks)]
+
+
+def on_two_ranks(work: Callable[[], str]) -> list[str]:
+    return on_ranks(RANKS, work)

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+// Which files of a checkpoint, and which part of the state in them, are the model.
+namespace stage {
+
+// One saved state that may hold a model.
+struct SavedState {
+  // If a checkpoint holds the model in several of these forms, the earlier form is taken.
+  enum Form : std::uint8_t { kDeepSpeed, kDcp, kSafetensors, kTorch };
+
+  Form form = kTorch;
+  std::string path;  // A folder for the first two forms, and else a file or an index of shards.
+};
+
+// The states among `files` that may hold the model: one if that is clear, and else all candidates.
+// If `wanted` is the path of a state, the result is that state.
+std::vector<SavedState> find_saved_states(const std::vector<std::string>& files,
+                                          const std::optional<std::string>& wanted);
+
+// The keys that lead to a value in a nested state, the outermost first.
+using KeyPath = std::vector<std::string>;
+
+// The key of the values that lie directly in the state.
+inline constexpr const char* kTopKey = ".";
+
+// The keys, joined by dots, under which the model may lie, given the paths of all tensors. There is
+// exactly one if the model's part is clear.
+std::vector<std::string> model_keys(const std::vector<KeyPath>& tensors);
+
+// The name that the value at `path` has in the part `key`, or nothing if it is not in that part.
+// With `is_typed`, the key also takes nested parts, and the names that begin with it.
+std::optional<std::string> name_in_part(const KeyPath& path, const std::string& key, bool is_typed);
+
+// Whether a file of this name is a model's configuration, its own code, or part of its tokenizer.
+bool is_model_side_file(const std::string& name);
+
+}  // namespace stage
