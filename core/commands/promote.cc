@@ -298,7 +298,7 @@ class Promotion {
 
   Subject whole(const ResolvedLocation& source, RunId run) const {
     const std::string name = name_of(source.path);
-    Subject subject{with_all_parts(context_, source),
+    Subject subject{with_external_data(context_, with_all_parts(context_, source)),
                     std::move(run),
                     source.alias.empty() ? name_without_version(name) : source.name,
                     parent_of(source.path),

@@ -77,7 +77,7 @@ LookupResult match_of(const RemotePlace& place) {
 std::optional<SourceSpec> spec_of(Context& context, const ResolvedLocation& source) {
   if (std::optional<SourceSpec> save = source_with_side_files(context, source.path)) return save;
   if (!source.status) return std::nullopt;
-  SourceSpec spec = with_all_parts(context, source);
+  SourceSpec spec = with_external_data(context, with_all_parts(context, source));
   spec.drops_download_leftovers = true;
   spec.drops_additions = true;
   spec.examine = [&context](Source& listed) { return examine_tree(context, listed); };

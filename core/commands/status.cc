@@ -70,11 +70,7 @@ class StatusCollector {
       status_.at_risk.push_back(
           {risk.path, risk.size.bytes, risk.deadline, is_tracked, "stage sweep"});
       listed_items_.insert(risk.path);
-    }
-    if (!risks.empty() && scope_.rescue_targets(root, Threat::kTierEnd).empty()) {
-      context_.reporter.warn(describe_end(tier) +
-                             ", and no sweep saves your items until your own tiers." + tier.name +
-                             ".rescue_to names a place that lasts");
+      warn_if_no_target(tier);
     }
     for (const ItemRecord& record : copies_.records()) {
       if (record.owner == context_.caller.user.id || context_.tier_of(record.path) != &tier)
@@ -83,6 +79,15 @@ class StatusCollector {
         if (would_be_lost(record)) status_.others_at_risk.push_back({record, tier.ends.value()});
       });
     }
+  }
+
+  void warn_if_no_target(const Tier& tier) {
+    if (!warned_of_.insert(&tier).second ||
+        !scope_.rescue_targets(context_.root_of(tier), Threat::kTierEnd).empty())
+      return;
+    context_.reporter.warn(describe_end(tier) +
+                           ", and no sweep saves your data until your own tiers." + tier.name +
+                           ".rescue_to names a place that lasts");
   }
 
   // This is only a hint for a teammate, so it goes by records and stamps, and reads no payload.
@@ -117,6 +122,7 @@ class StatusCollector {
       // The project's file is of no use without the project.
       if (tier->name == "work" && risk.path == join(context_.root_of(*tier), "stage.yaml"))
         continue;
+      if (risk.threat == Threat::kTierEnd) warn_if_no_target(*tier);
       // Untracked data is listed by its run, because the run is what the user would track.
       const bool by_run =
           !is_tracked && risk.series != nullptr && is_within(risk.path, risk.series->run().path);
@@ -136,6 +142,7 @@ class StatusCollector {
   HoldIndex holds_;
   CopyIndex copies_;
   std::set<std::string> listed_items_;
+  std::set<const Tier*> warned_of_;
   const Problem warn_ = context_.warn_of_errors();
 };
 

@@ -30,7 +30,7 @@ struct ContainerCheck {
 
 // The `why` of a file in a format that has no reader. Nothing suggests that such a file is damaged.
 inline constexpr const char* kUncheckedFormat = "is not in a format that can be checked";
-// The `why` of a tar or an Arrow stream that stops between two members. Its loaders accept it.
+// The `why` of an Arrow stream that stops between two record batches, which the format allows.
 inline constexpr const char* kNoEndMark = "has no end mark, so its writer may not have finished";
 
 // Whether the name is like model.safetensors.index.json or pytorch_model.bin.index.fp16.json.

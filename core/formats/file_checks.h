@@ -64,7 +64,7 @@ ContainerCheck check_parquet(const Prefetched& file);
 // inside a message.
 ContainerCheck check_arrow(const Prefetched& file);
 
-// Checks that a tar does not end inside a member. Only a tar without an end mark is walked whole.
+// Checks that a tar has its end mark. Only a tar whose tail is unusual is walked whole.
 ContainerCheck check_tar(const Prefetched& file);
 
 // Checks the length of the index of a Megatron or fairseq data set, and lists the file `tokens`.

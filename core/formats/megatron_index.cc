@@ -17,7 +17,7 @@ constexpr std::uint64_t kBytesPerSequence = 12;
 
 ContainerCheck check_megatron_index(const Prefetched& file, const std::string& tokens) {
   return catch_unsound([&] {
-    if (!file.part().starts_with(kTokenIndexMagic)) throw unknown_container(kUncheckedFormat);
+    if (!begins_like(file.part(), kTokenIndexMagic)) throw unknown_container(kUncheckedFormat);
     const auto number = [&](std::uint64_t at, std::size_t width) {
       return little_endian(read_exactly(file, at, width));
     };

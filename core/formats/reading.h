@@ -53,6 +53,12 @@ void require_sound(const ContainerCheck& check);
 std::uint64_t add_sizes(std::uint64_t left, std::uint64_t right);
 std::uint64_t multiply_sizes(std::uint64_t left, std::uint64_t right);
 
+// A download that reserves its room first, or a crash, leaves zeros for what was not written.
+inline constexpr const char* kBeginsWithZeros = "begins with zeros: it was never written in full";
+inline bool is_all_zeros(std::string_view bytes) {
+  return bytes.find_first_not_of('\0') == bytes.npos;
+}
+
 // Whether `text` begins with `magic`, or ends inside it.
 bool begins_like(std::string_view text, std::string_view magic);
 

@@ -17,6 +17,7 @@ constexpr std::size_t kFooterLengthBytes = 4;
 // one of them again. All have the same length.
 void require_footer(const Prefetched& file, std::initializer_list<std::string_view> magics) {
   const auto begins_it = [&](std::string_view magic) { return begins_like(file.part(), magic); };
+  if (is_all_zeros(file.part())) throw damaged_container(kBeginsWithZeros);
   if (std::ranges::none_of(magics, begins_it)) throw unknown_container(kUncheckedFormat);
   const std::size_t magic_bytes = magics.begin()->size();
   const std::size_t tail_bytes = kFooterLengthBytes + magic_bytes;

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <bit>
 #include <optional>
 
 #include "core/base/whole_number.h"
@@ -13,8 +14,8 @@ constexpr std::size_t kMaxTarHeaders = 1 << 20;
 constexpr std::size_t kHeadersOfClosedTar = 4;
 constexpr std::size_t kBlockBytes = 512;
 constexpr std::size_t kEndMarkBytes = 2 * kBlockBytes;
-
-bool is_all_zeros(std::string_view bytes) { return bytes.find_first_not_of('\0') == bytes.npos; }
+// The end mark, with the zeros that fill a record of the usual 20 blocks.
+constexpr std::uint64_t kLongestEndBytes = kEndMarkBytes + 20 * kBlockBytes;
 
 // A number is octal text, or in GNU's form a byte of 0x80 and then big-endian bytes.
 std::optional<std::uint64_t> tar_number(std::string_view field) {
@@ -41,6 +42,12 @@ std::uint64_t tar_content_bytes(std::string_view header) {
   return type >= '1' && type <= '6' ? 0 : *size;
 }
 
+// Whether a writer may have added these zeros after the last member, to fill its last record.
+// Records of another size than the usual are taken to be a power of two.
+bool is_tar_padding(std::uint64_t zeros, std::uint64_t file_size) {
+  return zeros <= kLongestEndBytes || file_size % std::bit_ceil(zeros - kEndMarkBytes) == 0;
+}
+
 }  // namespace
 
 ContainerCheck check_tar(const Prefetched& file) {
@@ -49,17 +56,27 @@ ContainerCheck check_tar(const Prefetched& file) {
       const bool has_magic = file.size() > 257 && file.part().substr(257).starts_with("ustar");
       throw has_magic ? damaged_container("is cut short") : unknown_container(kUncheckedFormat);
     }
+    if (is_all_zeros(file.part().substr(0, kBlockBytes))) {
+      if (file.size() > kLongestEndBytes) throw damaged_container(kBeginsWithZeros);
+      return;
+    }
     tar_content_bytes(file.part().substr(0, kBlockBytes));
-    const bool looks_closed =
-        file.size() > kEndMarkBytes && file.size() % kBlockBytes == 0 &&
-        is_all_zeros(read_exactly(file, file.size() - kEndMarkBytes, kEndMarkBytes));
+    const std::uint64_t tail_bytes = std::min(file.size(), kLongestEndBytes + kBlockBytes);
+    const std::string tail = read_exactly(file, file.size() - tail_bytes, tail_bytes);
+    const bool ends_in_many_zeros = is_all_zeros(tail);
+    const bool looks_closed = !ends_in_many_zeros && file.size() % kBlockBytes == 0 &&
+                              tail.find_last_not_of('\0') + kEndMarkBytes < tail.size();
     Stream input(file, "is cut short inside a member");
     for (std::size_t count = 0; count < kMaxTarHeaders; ++count) {
       if (looks_closed && count == kHeadersOfClosedTar) return;
-      if (input.left() < kBlockBytes && is_all_zeros(input.take(input.left())))
-        throw unknown_container(kNoEndMark);
+      const std::uint64_t left = input.left();
+      if (left < kBlockBytes)
+        throw damaged_container("has no end mark: it is cut short, or was never closed");
       const std::string_view header = input.take(kBlockBytes);
-      if (is_all_zeros(header)) return;
+      if (is_all_zeros(header)) {
+        if (!ends_in_many_zeros || is_tar_padding(left, file.size())) return;
+        throw damaged_container("has zeros in place of its last members");
+      }
       const std::uint64_t size = tar_content_bytes(header);
       input.skip(size);
       input.skip(std::min(-size % kBlockBytes, input.left()));

@@ -261,7 +261,7 @@ std::string describe_deadline(Context& context, const std::string& path, Time de
                               const std::string& what) {
   const Tier* tier = context.tier_of(path);
   if (tier != nullptr && tier->ends == deadline)
-    return describe_end(*tier) + ", and takes " + what + " along";
+    return describe_end(*tier) + ", and " + what + " would be lost";
   return "the purge may take " + what + " from " + date_of(deadline) +
          (tier != nullptr && tier->is_purge_assumed ? ", by an assumed term" : "");
 }

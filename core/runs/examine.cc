@@ -27,6 +27,8 @@ constexpr std::uint64_t kLargestSettingsBytes = std::uint64_t{64} << 20;
 
 constexpr std::uint64_t kMaxHeldSideBytes = 1 << 20;
 
+constexpr std::string_view kOnnxSuffix = ".onnx";
+
 // A warning names a fetched source by its location, and not by the folder that it waits in.
 void warn_about(Context& context, const SourceSpec& spec, const std::string& text) {
   context.reporter.warn(replace_all(text, spec.path, spec.location()));
@@ -55,9 +57,9 @@ std::string fault_of_needed_file(const View& view, const Source& source, const s
                                  const std::string& path, std::uint64_t length) {
   const SourceSpec& spec = source.spec();
   const auto holds_it = [&](const std::string& name) { return is_within(path, name); };
-  if (!spec.filter.takes(path) ||
-      (!spec.names.empty() && std::ranges::none_of(spec.names, holds_it)))
-    return {};
+  const bool is_chosen = spec.names.empty() || std::ranges::any_of(spec.names, holds_it) ||
+                         (index == spec.load_path && index.ends_with(kOnnxSuffix));
+  if (!is_chosen || !spec.filter.takes(path)) return {};
   const Entry* listed = source.contents().find(path);
   const std::optional<FileFacts> facts = listed != nullptr && listed->is_file()
                                              ? FileFacts{.size = listed->size()}
@@ -94,6 +96,13 @@ Damage check_containers(Context& context, const View& view, Source& source) {
     if (check.soundness == Soundness::kDamaged) faults[own] = check.why;
     if (check.soundness == Soundness::kUnknown) context.reporter.detail(path + " " + check.why);
     if (check.why == kNoEndMark) unclosed.insert(path);
+    if (bytes->size() == 0 && own.ends_with(".idx")) {
+      const Entry* tokens = source.contents().find(own.substr(0, own.rfind('.')) + ".bin");
+      if (tokens != nullptr && tokens->size() > 0) {
+        faults[own] = "is empty";
+        raw.push_back(tokens->path);
+      }
+    }
     for (const auto& [name, length] : check.needed_files) {
       const std::string needed = join(parent_of(own), name);
       if (needed.ends_with(".bin")) raw.push_back(needed);
@@ -287,6 +296,19 @@ Examination examine_tree(Context& context, Source& source) {
   if (!damage && filter.describe().empty() && source.spec().names.empty())
     warn_of_gaps(context, view, source);
   return {.damage = damage};
+}
+
+SourceSpec with_external_data(Context& context, SourceSpec spec) {
+  if (!spec.is_lone_file() || !spec.path.ends_with(kOnnxSuffix)) return spec;
+  const StorageView view(context);
+  const std::unique_ptr<Bytes> graph = view.open(spec.path);
+  if (!graph) return spec;
+  for (const auto& needed : check_container(spec.load_path, *graph).needed_files) {
+    const std::optional<FileFacts> facts = view.facts(join(spec.root, needed.first));
+    if (facts && !facts->is_folder && needed.first != spec.load_path)
+      spec.names.push_back(needed.first);
+  }
+  return spec;
 }
 
 std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspection& inspection,

@@ -13,6 +13,9 @@ namespace stage {
 // source in a download cache is also set up to be checked against the cache's hashes as it is read.
 Examination examine_tree(Context& context, Source& source);
 
+// If `spec` names only an ONNX model, adds those files of its external data that exist.
+SourceSpec with_external_data(Context& context, SourceSpec spec);
+
 // What --weights-only leaves out of `save`, as paths from `root`. Throws Failure::kUsage where the
 // weights cannot be had without the rest.
 std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspection& inspection,

@@ -1,6 +1,7 @@
 """The files of data sets are checked like weights."""
 
 import io
+import os
 import struct
 import tarfile
 
@@ -81,7 +82,33 @@ def test_an_index_may_be_pulled_alone_and_its_tokens_may_be_a_link_or_in_parts(s
     site.run("pull", data)
 
 
-def test_a_tar_without_its_end_mark_gets_a_warning(site, data):
-    write(data / "shard-0.tar", tar_bytes()[:1536])
+@pytest.mark.parametrize(
+    ("name", "length", "why"),
+    [("shard-0.tar", 1536, "has no end mark"), ("text.idx", 0, "is empty")],
+)
+def test_a_file_whose_writer_never_closed_it_is_refused(site, data, name, length, why):
+    os.truncate(data / name, length)
 
-    assert "shard-0.tar has no end mark" in site.run("pull", data).err
+    assert f"{name} {why}" in site.run("pull", data, code=4).err
+
+
+def field(number, content):
+    """A short field of Protocol Buffers."""
+    return bytes([number << 3 | 2, len(content)]) + content
+
+
+def test_an_onnx_model_that_is_named_alone_brings_its_external_data(site):
+    entries = {b"location": b"parts/w", b"length": b"4"}
+    tensor = b"".join(field(13, field(1, k) + field(2, v)) for k, v in entries.items()) + b"\x70\1"
+    model = write(site.work / "m/a.onnx", b"\x08\x0a" + field(7, field(5, tensor)) + field(8, b""))
+    weights = write(model.parent / "parts/w", "1234")
+    whole = contents(model.parent)
+    write(model.parent / "parts/other")
+
+    for copy in site.pull(model), site.promote(model):
+        assert (copy.name, contents(copy.parent)) == ("a.onnx", whole)
+
+    write(weights, "123")
+    assert "parts/w is 1 byte shorter" in site.run("promote", model, code=4).err
+    weights.unlink()
+    assert "parts/w is missing" in site.run("promote", model, code=4).err

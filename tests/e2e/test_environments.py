@@ -1,5 +1,6 @@
 """A Python environment that was pulled runs with its own packages, and compiles nothing again."""
 
+import os
 import subprocess
 import sys
 import time
@@ -44,6 +45,25 @@ def test_the_copy_imports_its_own_compiled_packages(site, environment):
 
 
 @once
+@pytest.mark.interop
+def test_a_conda_environment_runs_from_its_copy_alone(site):
+    subprocess.run(["cp", "-a", os.environ["STAGE_CONDA_SAMPLE"], site.work / "conda"], check=True)
+    source = site.work / "conda"
+    code = "import numpy, sqlite3, ssl; print(ssl.__file__, open('/proc/self/maps').read())"
+    python(source, "-c", code)
+    copy = site.pull(source, "--to", "local")
+    before = stamps(copy)
+
+    used = python(copy, "-c", code)
+
+    assert used.startswith(str(copy))
+    assert f"{copy}/lib/libssl" in used
+    assert str(source) not in used
+    assert os.environ["STAGE_CONDA_SAMPLE"] not in used
+    assert stamps(copy) == before
+
+
+@once
 def test_what_is_compiled_later_makes_no_new_version(site, environment):
     copy = site.pull(environment)
 
@@ -61,6 +81,7 @@ def test_only_python_sources_keep_their_mtime_and_only_where_nothing_is_purged(s
     for number in range(20):
         write(source / f"m{number}.py")
     age(source, 100)
+    os.utime(source / "m1.py", (0, time.time() + 9000))  # It was written by a clock that is ahead.
 
     kept, purged = site.pull(source), site.pull(source, "--to", "scratch")
 

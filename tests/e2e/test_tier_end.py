@@ -112,6 +112,14 @@ def test_the_projects_file_alone_starts_no_copy_and_the_user_hears_of_it(site, r
     assert not (site.fast / "checkpoints").exists()
 
 
+def test_status_names_other_data_and_says_that_it_has_nowhere_to_go(site, vault):
+    notes = write(site.work / "notes/a.txt").parent
+    end_work(site, vault, work={})
+
+    assert at_risk(site) == [str(notes)]
+    assert site.run("status").err.count("until your own tiers.work.rescue_to") == 1
+
+
 def test_a_tier_that_ends_too_is_no_target_and_a_full_one_fails_the_sweep(site, run, vault):
     site.promote(write_checkpoint(run, 1))
     full = {"path": vault, "quota_command": "echo 1M 1M"}

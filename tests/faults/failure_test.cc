@@ -221,6 +221,10 @@ INSTANTIATE_TEST_SUITE_P(Remotes, AFailure,
                          Combine(ValuesIn(remote_scenarios()),
                                  is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),
                          name_of_case);
+INSTANTIATE_TEST_SUITE_P(RemoteRescues, AFailure,
+                         Combine(::testing::Values(rescue_to_a_remote()),
+                                 is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),
+                         name_of_case);
 INSTANTIATE_TEST_SUITE_P(Teams, AFailure,
                          Combine(ValuesIn(team_scenarios()),
                                  is_long_form() ? ValuesIn(kFaults) : ValuesIn(kFaultsOfTeams)),

@@ -114,7 +114,7 @@ TEST(AKill, AtAnyMomentOfResumingLosesNoEarlierWork) {
 
 TEST(PowerCutsWouldNotice, AMissingSync) {
   const Scenario pull = scenario_named("pull");
-  for (const char* unsynced : {"/a.dat", "/sub/b.dat", "/item/sub", "/item", "/manifest.jsonl",
+  for (const char* unsynced : {"/a.dat", "/sub/b.py", "/item/sub", "/item", "/manifest.jsonl",
                                "/item/.stage", "/pretrained_models", "/fast"}) {
     ScenarioRunner runner(pull, true);
     runner.disk->ignores_sync = [&](const std::string& path) { return path.ends_with(unsynced); };

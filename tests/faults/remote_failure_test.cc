@@ -96,8 +96,15 @@ TEST_P(ARemoteFailure, AtAnyOperationKeepsThePromisesAndARerunFinishes) {
   RecordProperty("failures", failures);
 }
 
+std::vector<Scenario> scenarios_that_reach_a_remote() {
+  std::vector<Scenario> all = remote_scenarios();
+  all.push_back(rescue_to_a_remote());
+  return all;
+}
+
 INSTANTIATE_TEST_SUITE_P(Remotes, ARemoteFailure,
-                         Combine(ValuesIn(remote_scenarios()), ValuesIn(kRemoteFaults)),
+                         Combine(ValuesIn(scenarios_that_reach_a_remote()),
+                                 ValuesIn(kRemoteFaults)),
                          [](const auto& test) {
                            return std::get<0>(test.param).name + "_" + std::get<1>(test.param).name;
                          });

@@ -13,7 +13,7 @@ pytestmark = [pytest.mark.interop, pytest.mark.parametrize("engine", [""], ids=[
 
 @pytest.fixture(scope="module")
 def writer():
-    with closing(Worker(os.environ["STAGE_TRAINERS_PYTHON"])) as worker:
+    with closing(Worker(os.environ["STAGE_DATA_PYTHON"])) as worker:
         yield worker
 
 

@@ -41,7 +41,7 @@ Sample data(std::uint64_t seed = 1) {
   return {{"a.dat", noise(3000, seed)},
           {"empty.dat", ""},
           {"sub", kAFolder},
-          {"sub/b.dat", std::string(3000, 'b')},
+          {"sub/b.py", std::string(3000, 'b')},  // Its copy is also given its mtime.
           {"sub/link", link_to("../a.dat")}};
 }
 
@@ -331,6 +331,23 @@ std::vector<Scenario> tag_moves() {
           move("tag_delete", kNew, "", cut_a_move_short)};
 }
 
+// The tier work has ended, and the sweep is to make `copy` of its item on `target`.
+Scenario rescue_from_end(const std::string& target, const std::string& copy) {
+  const auto set_up = [target](Sandbox& site) {
+    put_tree(site / kSave, checkpoint(1));
+    must_run(site, {"promote", "scratch:runs/ft"});
+    erase_tree(site / "scratch/runs");
+    if (target == "far") site.add_remote(FakeRemote::kFileSystem);
+    put_file(site / kSettings, (target == "far" ? get_file(site / kSettings) : "") +
+                                   "tiers: {work: {ends: 2020-06-30, rescue_to: " + target + "}}");
+  };
+  return {.name = "rescue_from_end_to_" + target,
+          .set_up = set_up,
+          .command = {"sweep"},
+          .trees = {{kPromoted, checkpoint(1)}, {copy, checkpoint(1), ExpectedTree::kAppears}},
+          .thinning = 15};  // Most of its requests are those of the other rescue.
+}
+
 std::vector<Scenario> sweeps() {
   const char* newest = "scratch/runs/ft/checkpoint-2";
   const auto near_the_purge = [](Sandbox& site) {
@@ -346,24 +363,7 @@ std::vector<Scenario> sweeps() {
     age(site / newest, std::chrono::days(3));
     must_run(site, {"track", "scratch:runs", "--keep-last", "1"});
   };
-  const auto past_the_end = [](Sandbox& site, const std::string& target) {
-    put_tree(site / kSave, checkpoint(1));
-    must_run(site, {"promote", "scratch:runs/ft"});
-    erase_tree(site / "scratch/runs");
-    site.add_remote(FakeRemote::kFileSystem);
-    put_file(site / kSettings, get_file(site / kSettings) +
-                                   "tiers: {work: {ends: 2020-06-30, rescue_to: " + target + "}}");
-  };
-  const auto from_the_end = [=](const std::string& target, const std::string& copy) {
-    return Scenario{
-        .name = "rescue_from_end_to_" + target,
-        .set_up = [=](Sandbox& site) { past_the_end(site, target); },
-        .command = {"sweep"},
-        .trees = {{kPromoted, checkpoint(1)}, {copy, checkpoint(1), ExpectedTree::kAppears}},
-        .thinning = 6};
-  };
-  return {from_the_end("fast", "fast/checkpoints/ft/checkpoint-1"),
-          from_the_end("far", std::string("far:/") + kPromoted),
+  return {rescue_from_end("fast", "fast/checkpoints/ft/checkpoint-1"),
           {"rescue",
            near_the_purge,
            {"sweep"},
@@ -512,6 +512,8 @@ Scenario scenario_named(const std::string& name) {
   std::ranges::move(remote_scenarios(), std::back_inserter(all));
   return *std::ranges::find(all, name, &Scenario::name);
 }
+
+Scenario rescue_to_a_remote() { return rescue_from_end("far", std::string("far:/") + kPromoted); }
 
 Scenario pull_of_many_files() {
   Sample files;

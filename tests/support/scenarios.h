@@ -66,6 +66,9 @@ std::vector<Scenario> team_scenarios();
 // source, and the last is the copy.
 std::vector<Scenario> remote_scenarios();
 Scenario scenario_named(const std::string& name);
+// A sweep sends the item of a tier that ends to a remote.
+Scenario rescue_to_a_remote();
+
 // This pull has so many files that a local disk is synced as a whole. Not every case can be tried.
 Scenario pull_of_many_files();
 

@@ -5,6 +5,7 @@
 
 #include "core/formats/container.h"
 #include "support/data_samples.h"
+#include "support/scenarios.h"
 
 namespace stage {
 namespace {
@@ -43,7 +44,7 @@ TEST(DataFiles, AreDamagedWhereverTheyAreCutAfterTheirMagic) {
   }
 }
 
-TEST(DataFiles, OfRandomMembersAreDamagedExactlyWhereACutFallsInsideOne) {
+TEST(DataFiles, OfRandomMembersAreDamagedWhereverACutFallsInsideOne) {
   std::mt19937_64 random(GTEST_FLAG_GET(random_seed));
   for (int round = 0; round < 400; ++round) {
     const bool is_tar = round % 2 == 0;
@@ -54,7 +55,7 @@ TEST(DataFiles, OfRandomMembersAreDamagedExactlyWhereACutFallsInsideOne) {
     std::string file = member(random() % 3000);
     for (std::size_t more = random() % 9; more > 0; --more) file += member(random() % 9000);
     ASSERT_EQ(soundness_of(name, file + (is_tar ? tar_end() : arrow_end())), kSound);
-    ASSERT_EQ(check_data(name, file).why, kNoEndMark);
+    ASSERT_EQ(soundness_of(name, file), is_tar ? kDamaged : kUnknown);
 
     const std::string last = member(random() % 9000);
     const std::size_t end = is_tar ? std::max<std::size_t>(last.rfind('x') + 1, 512) : last.size();
@@ -90,7 +91,9 @@ TEST(DataFiles, OfOtherFormatsUnderTheSameNamesAreNotRefused) {
                  {"0.tar", sample_torch_zip()},
                  {"0.tar", tar_end()},
                  {"0.tar", tar_member("a") + tar_end() + "signed"},
-                 {"0.tar", tar_member("a").substr(0, 513)},
+                 {"0.tar", tar_member("a") + std::string(512, '\0')},
+                 {"0.tar", tar_member("a") + std::string((1 << 16) - 1024, '\0')},
+                 {"0.tar", tar_member(std::string(50'000, '\0')) + tar_end()},
                  {"0.tar", tar_member(noise, 'M').substr(0, 900)},
                  {"0.parquet", noise},
                  {"0.arrow", arrow_message("") + std::string(4, '\0')},
@@ -116,6 +119,52 @@ TEST(DataFiles, ThatAreNamedLikeShardsMustHoldData) {
 
 TEST(DataFiles, ATarThatIsCutInsideZerosIsNotTakenForClosed) {
   EXPECT_EQ(soundness_of("a.tar", tar_member(std::string(9000, '\0')).substr(0, 4096)), kDamaged);
+}
+
+TEST(DataFiles, ThatHaveZerosInPlaceOfTheirStartOrEndAreDamaged) {
+  std::string tar;
+  for (int i = 0; i < 20; ++i) tar += tar_member(std::string(3000, 'x'));
+  for (const auto& [name, content] :
+       TextPairs{{"a.tar", tar + tar_end()}, {"a.parquet", sample_table("PAR1", 70'000)}}) {
+    for (const std::size_t written : {0U, 20'000U, 50'000U}) {
+      const std::string reserved =
+          content.substr(0, written).append(content.size() - written, '\0');
+      EXPECT_EQ(soundness_of(name, reserved), kDamaged) << name << written;
+    }
+  }
+}
+
+// Bytes that repeat one unit, so that a file past a limit takes no memory.
+class RepeatedBytes : public Bytes {
+ public:
+  RepeatedBytes(std::string unit, std::uint64_t count) : unit_(std::move(unit)), count_(count) {}
+  std::uint64_t size() const override { return unit_.size() * count_; }
+  std::string read(std::uint64_t offset, std::size_t count) const override {
+    std::string text = unit_.substr(offset % unit_.size());
+    while (text.size() < count) text += unit_;
+    return text.substr(0, std::min<std::uint64_t>(count, size() - std::min(offset, size())));
+  }
+
+ private:
+  const std::string unit_;
+  const std::uint64_t count_;
+};
+
+TEST(DataFiles, PastALimitAreNotCheckedAndTheReasonNamesIt) {
+  const auto expect_limit = [](const std::string& name, const Bytes& bytes, const char* limit) {
+    const ContainerCheck check = check_container(name, bytes);
+    EXPECT_EQ(check.soundness, kUnknown) << name;
+    EXPECT_THAT(check.why, testing::HasSubstr(limit)) << name;
+  };
+  std::string graph;
+  for (int i = 0; i <= 1 << 16; ++i)
+    graph += proto_field(5, external_tensor({{"location", std::to_string(i)}}));
+  expect_limit("a.onnx", MemoryBytes(sample_onnx(graph)), "65536 external files");
+  expect_limit("dataset_dict.json", RepeatedBytes(R"({"splits": )", 1 << 30), "16777216 bytes");
+  if (!is_long_form()) return;
+  expect_limit("a.onnx", RepeatedBytes("\x08\x01", 1 << 30), "16777216 fields");
+  expect_limit("a.tar", RepeatedBytes(tar_member(""), 1 << 30), "1048576 members");
+  expect_limit("a.arrow", RepeatedBytes(arrow_message(""), 1 << 30), "1048576 messages");
 }
 
 TEST(DataFiles, AnIndexSaysHowLongItsTokensAre) {
