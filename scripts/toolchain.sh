@@ -41,6 +41,7 @@ build_in() {
   while [[ $1 != -- ]]; do options+=("$1") && shift; done
   if command -v ccache >/dev/null; then options+=(-DCMAKE_CXX_COMPILER_LAUNCHER=ccache); fi
   export CCACHE_BASEDIR=$PWD # So that other checkouts share the cache.
+  export CCACHE_SLOPPINESS=pch_defines,time_macros # The tests have a precompiled header.
   cmake -S . -B "$folder" -G Ninja --log-level=WARNING "${options[@]}" >/dev/null
   cmake --build "$folder" --parallel "$(compilers_at_once)" --target "${@:2}"
 }

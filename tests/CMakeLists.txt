@@ -16,6 +16,9 @@ target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
 target_compile_options(stage_tests PRIVATE -O0)
 target_compile_options(stage_support PRIVATE -O1)
 if(NOT STAGE_SANITIZE)
+  # This halves the time to compile a test. In optimised code it makes GCC 12 warn falsely.
+  target_precompile_headers(stage_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp>
+                            <algorithm> <chrono> <deque> <filesystem> <random> <span>)
   gtest_discover_tests(stage_tests DISCOVERY_TIMEOUT 60)
 endif()
 

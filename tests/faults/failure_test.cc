@@ -24,9 +24,9 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 using ::testing::ValuesIn;
 
-constexpr unsigned kQuickShare = 40;
+constexpr unsigned kQuickShare = 80;
 constexpr int kFewChances = 20;
-constexpr unsigned kMostQuickTurns = 8;  // On average, however many requests a command makes.
+constexpr unsigned kMostQuickTurns = 4;  // On average, however many requests a command makes.
 
 struct Fault {
   enum Kind : std::uint8_t {

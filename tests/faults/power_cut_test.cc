@@ -14,7 +14,7 @@ using ::testing::IsEmpty;
 using ::testing::Not;
 
 constexpr int kMixesInTheLongForm = 4;
-constexpr unsigned kQuickShare = 8;
+constexpr unsigned kQuickShare = 16;
 
 // Which of the unsynced changes survive a cut. kMix, and any higher number, is a random choice.
 enum Survival : std::uint8_t { kNone, kAll, kOnlyTheNewest, kMix };

@@ -20,7 +20,7 @@ namespace {
 using ::testing::IsEmpty;
 using Words = std::vector<std::string>;
 
-constexpr unsigned kQuickShare = 5;
+constexpr unsigned kQuickShare = 10;
 
 const Sample kTree{{"a.dat", "first"}, {"one", kAFolder},       {"one/link", link_to("../a.dat")},
                    {"two", kAFolder},  {"two/b.dat", "second"}, {"two/link", link_to("../a.dat")}};
