@@ -10,6 +10,7 @@ namespace {
 constexpr std::size_t kMaxChunkReaders = 32;
 constexpr std::size_t kShareOfDescriptors = 4;
 constexpr std::size_t kMaxKnownHeaders = 16 << 10;
+constexpr std::size_t kMaxLocatedChunks = 64 << 10;
 constexpr std::size_t kMaxHeadersOfOneLength = 16;
 constexpr std::uint64_t kMaxChunkHeaderBytes = 2048;
 constexpr std::uint64_t kZipEndBytes = 22;
@@ -93,7 +94,7 @@ class ChunkReader::Archive final : public Bytes {
 };
 
 // The chunks of equal shape have equal headers, so only one of them is parsed.
-const StoredTensor& ChunkReader::locate(const Chunk& chunk) {
+const StoredTensor& ChunkReader::locate(const Chunk& chunk, bool is_read_again) {
   if (const auto known = files_.located_.find(&chunk); known != files_.located_.end())
     return *known->second;
   const std::uint64_t length = chunk.archive_bytes;
@@ -104,7 +105,8 @@ const StoredTensor& ChunkReader::locate(const Chunk& chunk) {
   auto& headers = files_.headers_;
   for (auto [known, end] = headers.equal_range(length); has_end && known != end; ++known) {
     if (!head.starts_with(known->second.bytes)) continue;
-    if (length > ChunkFiles::kReadBytes) files_.located_[&chunk] = &known->second.stored;
+    if (files_.located_.size() == kMaxLocatedChunks) files_.located_.clear();
+    if (is_read_again) files_.located_[&chunk] = &known->second.stored;
     return known->second.stored;
   }
   const std::string own_head(head);

@@ -41,7 +41,7 @@ class ChunkFiles {
   bool is_direct_ = true;
   std::map<const Entry*, std::shared_ptr<const File>> open_;
   std::multimap<std::uint64_t, KnownHeader> headers_;    // By the length of the archive.
-  std::map<const Chunk*, const StoredTensor*> located_;  // Chunks that take several reads.
+  std::map<const Chunk*, const StoredTensor*> located_;  // Chunks that are read in parts.
 };
 
 // Reads ranges of one file into one buffer. Only a few readers exist at once, and further ones
@@ -62,7 +62,8 @@ class ChunkReader {
 
   // Returns where the elements of an archived chunk lie, from the start of its archive. The result
   // is valid until the next call. If the buffer lacks a part of the archive, this replaces it.
-  const StoredTensor& locate(const Chunk& chunk);
+  // `is_read_again` says that the answer is worth keeping.
+  const StoredTensor& locate(const Chunk& chunk, bool is_read_again);
 
  private:
   class Archive;

@@ -64,6 +64,7 @@ struct PlacedChunk {
   const ModelTensor* tensor = nullptr;
   std::size_t index = 0;
   std::uint64_t out = 0;
+  bool is_cut = false;  // Only a part of it is in the range that is being filled.
 
   const Chunk& chunk() const { return tensor->chunks[index]; }
 
@@ -140,7 +141,7 @@ class FileGather {
         move_pending();
         load_small_archives(chunks);
       }
-      const StoredTensor& stored = reader_.locate(chunk);
+      const StoredTensor& stored = reader_.locate(chunk, placed.is_cut);
       if (stored.dtype != placed.tensor->dtype ||
           !std::ranges::equal(stored.shape, placed.tensor->size_of(placed.index))) {
         throw damaged_for_export(
@@ -159,7 +160,7 @@ class FileGather {
     std::uint64_t end = begin;
     for (const PlacedChunk& placed : chunks) {
       const Chunk& chunk = placed.chunk();
-      if (chunk.archive_bytes > kSmallArchiveBytes ||
+      if (chunk.archive_bytes > (placed.is_cut ? kMaxRowGapBytes : kSmallArchiveBytes) ||
           !can_join(begin, end, chunk.offset, chunk.offset + chunk.archive_bytes))
         break;
       end = std::max(end, chunk.offset + chunk.archive_bytes);
@@ -215,7 +216,10 @@ class FileGather {
       }
       const std::span<const Block> held(first, std::find_if_not(first, pending_.end(), is_held));
       const ModelTensor* overflowing = nullptr;
-      input_.context.pipeline().compute(held.back().in_end() - first->in, [&] {
+      // Short rows that go far apart are much work too.
+      std::uint64_t work = 0;
+      for (const Block& block : held) work += block.reach(&Block::Axis::out_step);
+      input_.context.pipeline().compute(work, [&] {
         for (const Block& block : held) {
           if (!range_.put(block, block.dims - 1, reader_.at(block.in), block.out))
             overflowing = block.tensor;
@@ -278,8 +282,9 @@ class GatheredPieces final : public PieceSource {
     for (std::size_t t = 0; t < file_.tensors.size() && starts_[t] < range.end; ++t) {
       if (starts_[t + 1] <= range.begin) continue;
       for (std::size_t i = 0; i < file_.tensors[t].chunks.size(); ++i) {
-        const PlacedChunk placed{&file_.tensors[t], i, starts_[t]};
+        PlacedChunk placed{&file_.tensors[t], i, starts_[t]};
         const Block block = placed.block(0, {});
+        placed.is_cut = block.out < range.begin || block.last_out() >= range.end;
         if (block.out < range.end && block.last_out() >= range.begin)
           by_file[placed.chunk().file].push_back(placed);
       }

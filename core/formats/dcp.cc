@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "core/formats/pickle_machine.h"
+#include "io/base/hash.h"
 
 namespace stage {
 namespace {
@@ -16,6 +17,8 @@ namespace {
 constexpr std::size_t kMaxNames = 2 << 20;
 constexpr std::size_t kMaxNamesBytes = 256 << 20;
 constexpr std::size_t kMaxMemoStrings = 64 << 20;
+constexpr std::uint64_t kLargeMetadataBytes = 4 << 20;
+constexpr std::uint64_t kMaxHashedBytes = 512 << 20;
 
 Unsound unfamiliar() {
   return unknown_container("does not describe a distributed checkpoint in a known way");
@@ -158,15 +161,36 @@ class DcpStore {
   std::unordered_map<std::uint64_t, std::uint64_t> shards_;
 };
 
+Digest hash_of_file(const Bytes& bytes) {
+  Xxh128 whole;
+  for (std::uint64_t at = 0; at < bytes.size(); at += kLargeMetadataBytes)
+    whole.add_digest(hash(bytes.read(at, kLargeMetadataBytes)));
+  return whole.digest();
+}
+
+// A command checks a checkpoint several times. Hashing is far quicker than parsing, so the result
+// for the last large file is kept.
+struct KnownMetadata {
+  Digest digest;
+  DcpMetadata metadata;
+};
+
 }  // namespace
 
 DcpMetadata read_dcp_metadata(const Bytes& bytes) {
+  thread_local KnownMetadata last;
+  const bool is_large = bytes.size() > kLargeMetadataBytes && bytes.size() <= kMaxHashedBytes;
+  const Digest digest = is_large ? hash_of_file(bytes) : Digest();
+  if (is_large && last.digest == digest) return last.metadata;
   return catch_unsound([&] {
     Stream input(bytes, kCutPickle);
     require_content(input.ahead());
     DcpStore store;
     PickleMachine(input, store).run();
-    return store.result();
+    DcpMetadata metadata = store.result();
+    // The file may have been written to while it was parsed.
+    if (is_large && hash_of_file(bytes) == digest) last = {digest, metadata};
+    return metadata;
   });
 }
 

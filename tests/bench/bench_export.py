@@ -6,6 +6,7 @@ tensor that is cut into columns; and ZeRO-3 on two ranks. Exits 1 if a target is
 """
 
 import argparse
+import hashlib
 import os
 import shutil
 import subprocess
@@ -24,6 +25,7 @@ from frameworks.worker import quiet_variables
 CASES = ("dcp-8", "dcp-1024", "huge-8", "huge-1024", "zero3")
 EXPORT, TO_BF16, COPY, CONVERTER = "export", "export to bf16", "stage copy", "converter"
 PEAK_MIB_MAX = 512
+DIGESTS: dict[str, str] = {}  # Of the export of each model, as first seen.
 
 
 class Site:
@@ -60,6 +62,10 @@ class Site:
         export: Command = [self.stage, "promote", save, "--safetensors", "--quiet"]
         weights = self.root / "scratch/model.safetensors"
         Path(self.run(*export), weights.name).rename(weights)
+        with weights.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha1").hexdigest()
+        if DIGESTS.setdefault(case.split("-", maxsplit=1)[0], digest) != digest:
+            raise RuntimeError(f"{case} gives other bytes than the same model on other ranks")
         commands = {EXPORT: export}
         if case in ("dcp-8", "zero3"):
             commands[TO_BF16] = [*export, "--dtype", "bf16"]

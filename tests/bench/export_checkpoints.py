@@ -29,7 +29,7 @@ def shapes(width: int) -> dict[str, tuple[int, int]]:
     return {"embed": (16 * width, width), **inner, "head": (16 * width, width)}
 
 
-class Slicer(DefaultSavePlanner):
+class Slicer(DefaultSavePlanner):  # type: ignore[misc]
     def __init__(self, tensors: dict[str, Any]) -> None:
         super().__init__()
         self.tensors = tensors
@@ -68,7 +68,7 @@ def write_zero3(folder: Path, width: int) -> None:
     from frameworks.programs.tiny_torch import on_ranks
     from frameworks.programs.with_export_zero import new_engine
 
-    class Model(torch.nn.ModuleDict):
+    class Model(torch.nn.ModuleDict):  # type: ignore[misc]
         def forward(self) -> Any:
             ones = torch.ones(1, 16 * width, dtype=torch.bfloat16)
             return sum(layer(ones[:, : layer.in_features]).mean() for layer in self.values())
@@ -91,6 +91,7 @@ def main() -> None:
     folder, width, case = Path(sys.argv[1]), int(sys.argv[2]), sys.argv[3]
     if case == "zero3":
         return write_zero3(folder, width)
+    torch.manual_seed(0)
     kind, ranks = case.split("-")
     if kind == "huge":
         rows = sum(a * b for a, b in shapes(width).values()) // (8 * width)

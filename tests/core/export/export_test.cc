@@ -7,6 +7,7 @@
 #include <random>
 
 #include "core/export/convert.h"
+#include "core/formats/dcp.h"
 #include "core/formats/safetensors.h"
 #include "fuzz/target.h"
 #include "io/fs/bulk_file.h"
@@ -149,6 +150,17 @@ TEST_F(Export, ReadsEachOfManyRanksOnceAndSkipsTheMoments) {
   count_reads();
   EXPECT_EQ(run().out, site / kExported + "\n");
   EXPECT_EQ(reads, 0);
+}
+
+TEST(LargeDcpMetadata, IsParsedAgainIfOneByteDiffers) {
+  const std::string padding(60'000, 'k');
+  for (const std::int64_t length : {5, 5, 6}) {
+    std::vector<DcpItem> items;
+    for (int i = 0; i < 40; ++i)
+      items.push_back({padding + std::to_string(i), "a.distcp", 0, length});
+    EXPECT_EQ(read_dcp_metadata(MemoryBytes(sample_dcp_metadata(items))).shards["a.distcp"],
+              length);
+  }
 }
 
 TEST_F(Export, ResumesInsideATensor) {

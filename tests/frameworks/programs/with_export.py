@@ -17,7 +17,7 @@ from frameworks.programs.tiny_torch import new_optimizer, on_ranks
 DTYPES = {"bf16": torch.bfloat16, "fp16": torch.float16, "fp32": torch.float32}
 
 
-class UnevenModel(torch.nn.Module):
+class UnevenModel(torch.nn.Module):  # type: ignore[misc]
     """No size divides by two or three. It has tied and frozen parameters, and buffers."""
 
     def __init__(self) -> None:

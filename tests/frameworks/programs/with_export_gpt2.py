@@ -18,7 +18,8 @@ def finish(save: Path, model: Any, config: Any, tokenizer: Any) -> str:
     if torch.distributed.get_rank() == 0:
         config.save_pretrained(save)
         tokenizer.save_pretrained(save)
-    return answer(model.eval(), tokenizer)["logits"]
+    model.eval()
+    return answer(model, tokenizer)["logits"]
 
 
 def loss(model: Any, tokenizer: Any) -> Any:
