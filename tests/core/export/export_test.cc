@@ -177,6 +177,15 @@ TEST_F(Export, ResumesInsideATensor) {
   EXPECT_LT(bytes_read, tensor.bytes.size() - kPieceBytes / 2);
 }
 
+TEST_F(Export, GoesToARemote) {
+  site.add_remote(FakeRemote::kObjectStore);
+  save(small_dcp());
+  const CommandResult result = run({"--to", "far:work"});
+  ASSERT_EQ(result.exit_code, 0) << result.err;
+  EXPECT_EQ(site.remote->get("/work/checkpoints/ft/step-1-safetensors"), small_export())
+      << result.out;
+}
+
 TEST_F(Export, RefusesChunksThatDoNotMakeUpTheTensor) {
   const auto with = [](const SampleChunk& second) {
     return sample_dcp({{{"w"}, {4, 4}, noise(64), {{{0, 0}, {2, 4}}, second}}});
