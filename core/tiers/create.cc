@@ -36,6 +36,8 @@ bool try_to_set_acl(const Handle& handle, const char* key, const Permissions& pe
     handle.set_attribute(key, acl_for(permissions));
     return true;
   } catch (const Error& error) {
+    // Without POSIX ACLs, as on NFS 4, a folder has no default ACL that could let too many in.
+    if (error.code() == EOPNOTSUPP && std::string_view(key) == kDefaultAcl) return false;
     constexpr std::array kRefusals{EOPNOTSUPP, EINVAL, E2BIG, ERANGE, ENOSPC};
     if (permissions.named.empty() || std::ranges::count(kRefusals, error.code()) == 0) throw;
     return false;

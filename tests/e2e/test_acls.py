@@ -3,6 +3,7 @@
 import itertools
 import os
 import random
+import shutil
 import subprocess
 
 import pytest
@@ -12,7 +13,7 @@ from support.long_form import SEED, cases
 from support.matrix import once, once_on_disk, twice
 from support.samples import write, write_checkpoint, write_files, write_model
 from support.site import ANN, BOB, EVE, LONG_COPY_BYTES, PROJECT, SLOWLY, User
-from support.trees import age, walk
+from support.trees import age, contents, walk
 
 MANIFEST = ".stage/manifest.jsonl"
 DUE_DAYS = 35
@@ -286,6 +287,21 @@ def test_where_there_are_no_acls_a_copy_grants_less(team, save, spare, cleanup):
 
     assert team.bob.can_read(copy / "model.safetensors")
     assert not team.bob.can_read(copy / "config.json")
+
+
+@once_on_disk
+@pytest.mark.system
+def test_where_there_are_no_acls_a_shared_item_gets_a_lost_folder_back(site, spare, cleanup):
+    subprocess.run(["mount", "-t", "ramfs", "none", spare], check=True)
+    cleanup.callback(subprocess.run, ["umount", spare], check=True)
+    site.fast = spare
+    source = write_files(site.work / "data", *NAMES)
+    item = site.pull(source)
+    shutil.rmtree(item / "sub")
+
+    site.run("verify", item, "--repair")
+
+    assert contents(item) == contents(source)
 
 
 @twice
