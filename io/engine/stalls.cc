@@ -25,7 +25,6 @@ constexpr std::uint64_t kBusyAnswers = 1000;
 constexpr std::chrono::seconds kPauseInUse{1};
 constexpr std::chrono::seconds kMountsCacheTime{2};
 constexpr std::size_t kMaxLimitedReadBytes = 256 << 10;
-constexpr std::size_t kDirectAlignment = 4096;
 
 // Whether the request does no harm if it is carried out long after we have reported its failure.
 bool is_read_only(const Request& request) {
@@ -47,10 +46,13 @@ struct StallGuard::OwnedRequest {
   explicit OwnedRequest(const Request& original)
       : request(original), name(original.name), other_name(original.other_name) {
     const std::size_t size = bytes_filled(original, original.size);
-    std::size_t room = size + kDirectAlignment;
+    // A read may be direct, and Lustre then wants a buffer that begins at a page.
+    const std::size_t alignment =
+        original.op == Op::kRead ? ::getpagesize() : alignof(std::max_align_t);
+    std::size_t room = size + alignment;
     memory.resize(room);
     request.data = memory.data();
-    std::align(kDirectAlignment, size, request.data, room);
+    std::align(alignment, size, request.data, room);
     request.name = name.c_str();
     request.other_name = other_name.c_str();
     request.must_block = true;
