@@ -44,6 +44,23 @@ need_packages() {
     install --no-install-recommends "${missing[@]}" >&2
 }
 
+# unpack_packages FOLDER ARCHITECTURE NAME...: Debian packages, unpacked in $cache_dir/FOLDER and
+# not installed. That needs no root, starts no service, and leaves the machine's apt as it is.
+unpack_packages() {
+  environment_has "$@" && return
+  local folder=$cache_dir/$1 package
+  echo "Unpacking ${*:3} in $folder" >&2
+  rm -rf "$folder"
+  mkdir -p "$folder/apt/partial"
+  local apt=(apt-get -qq -o "APT::Architecture=$2" -o "APT::Architectures=$2"
+    -o "Dir::State::lists=$folder/apt" -o "Dir::Cache=$folder/apt" -o Dir::State::status=/dev/null
+    -o "APT::Sandbox::User=$(id -un)")
+  (cd "$folder/apt" && "${apt[@]}" update && "${apt[@]}" download "${@:3}") >&2
+  for package in "$folder"/apt/*.deb; do dpkg-deb --extract "$package" "$folder"; done
+  rm -rf "$folder/apt"
+  echo "${*:2}" >"$folder/specs"
+}
+
 build_packages=(ccache cmake g++ ninja-build pkg-config
   libboost-context-dev libboost-filesystem-dev libcli11-dev libfmt-dev libhwy-dev libspdlog-dev
   libssl-dev liburing-dev libxxhash-dev libyaml-cpp-dev libzstd-dev nlohmann-json3-dev rapidjson-dev)
@@ -55,7 +72,7 @@ need_test_libraries() { need_packages libfuse3-dev libgmock-dev libgtest-dev; }
 # What the tests that need no root run.
 need_test_tools() {
   need_packages acl libseccomp2 python3-pytest python3-pytest-xdist python3-xxhash strace xxhash zstd
-  need_packages lmod man-db zsh
+  need_packages lmod man-db procps python3-venv zsh
 }
 
 # What the tests marked `system` run, but for the frameworks.

@@ -27,6 +27,33 @@ use_conda_toolchain_and_libraries() {
     -DCMAKE_INSTALL_RPATH="$tools/lib" -DCMAKE_FIND_ROOT_PATH_MODE_{INCLUDE,LIBRARY,PACKAGE}"=ONLY")
 }
 
+# use_package_toolchain ARCH: installs what builds the archive for ARCH. It sets `tool`, the prefix
+# of the compiler's programs; `sysroot`; `folder`, in which to build; `emulator`, the words that
+# start a program of ARCH here; and `package_options` for CMake.
+# shellcheck disable=SC2034 # For the caller.
+use_package_toolchain() {
+  local name=compiler
+  folder=build/package emulator=()
+  package_options=(-DCMAKE_BUILD_TYPE=Release -DSTAGE_STATIC_LIBRARIES=ON)
+  if [[ $1 == "$(uname -m)" ]]; then
+    need_conda_environment $name "${conda_compiler[@]}"
+  else
+    name+=-$1 folder+=-$1 emulator=("qemu-$1" -L "$cache_dir/$name/$1-conda-linux-gnu/sysroot")
+    need_conda_environment "$name" "sysroot_linux-$1=$glibc" "gxx_impl_linux-$1=14.3.0"
+    need_packages qemu-user
+    unpack_packages libraries-arm64 arm64 libboost-{context,filesystem}1.74-dev \
+      lib{ssl,uring,xxhash,yaml-cpp,zstd}-dev
+    package_options+=(-DCMAKE_SYSTEM_NAME=Linux "-DCMAKE_SYSTEM_PROCESSOR=$1"
+      "-DCMAKE_CROSSCOMPILING_EMULATOR=$(IFS=';' && echo "${emulator[*]}")"
+      "-DSTAGE_LIBRARIES_ROOT=$cache_dir/libraries-arm64")
+  fi
+  tool=$cache_dir/$name/bin/$1-conda-linux-gnu sysroot=$cache_dir/$name/$1-conda-linux-gnu/sysroot
+  # Conda's compiler would write its own folder into the program, as a place to look for libraries.
+  mkdir -p "$folder"
+  "$tool-g++" -dumpspecs >"$folder/specs"
+  package_options+=("-DCMAKE_CXX_COMPILER=$tool-g++" "-DCMAKE_EXE_LINKER_FLAGS=-specs=$PWD/$folder/specs")
+}
+
 # One for each CPU, but at most 8: a login node is shared, and each takes a gigabyte.
 compilers_at_once() {
   local cpus
