@@ -24,10 +24,26 @@ from support.volumes import mount_tmpfs
 
 FIXTURES_THAT_NEED_ROOT = {"team", "make_lustre", "as_storage", "queue", "cluster"}
 
+# Where the tiers of `site` lie, if scripts/test --on or --vm has chosen a file system.
+GIVEN_FOLDER = os.environ.get("STAGE_TEST_FOLDER")
+
+
+def pytest_collection_modifyitems(config, items):
+    """With a given folder, only the tests run whose tiers would lie in it."""
+
+    def is_on_disk(item):
+        return "site" in item.fixturenames and item.callspec.params.get("storage") == "disk"
+
+    if GIVEN_FOLDER:
+        config.hook.pytest_deselected(items=[item for item in items if not is_on_disk(item)])
+        items[:] = filter(is_on_disk, items)
+
 
 def pytest_itemcollected(item):
     if FIXTURES_THAT_NEED_ROOT.intersection(item.fixturenames):
         item.add_marker(pytest.mark.system)
+    if "team" in item.fixturenames:
+        item.add_marker(pytest.mark.team)
 
 
 @contextmanager
@@ -95,7 +111,7 @@ def imitated_site(program, engine, cleanup, **options):
 def site(program, storage, engine, cleanup):
     if storage == "lustre":
         return imitated_site(program, engine, cleanup)
-    return Site(program, engine, cleanup.enter_context(open_folder()), None, cleanup)
+    return Site(program, engine, cleanup.enter_context(open_folder(GIVEN_FOLDER)), None, cleanup)
 
 
 @pytest.fixture

@@ -15,6 +15,8 @@ namespace fs = std::filesystem;
 namespace {
 
 fs::path parent_for(ScratchFolder::Where where) {
+  // NOLINTNEXTLINE(concurrency-mt-unsafe): no test changes the environment.
+  if (const char* given = std::getenv("STAGE_TEST_FOLDER")) return given;
   constexpr std::uintmax_t kEnoughBytes = 256 << 20;
   std::error_code error;
   const bool has_room = fs::space("/dev/shm", error).available >= kEnoughBytes && !error;
