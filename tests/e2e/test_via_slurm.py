@@ -167,3 +167,14 @@ def test_what_cannot_be_submitted_is_refused(site, queue, words, slurm_settings,
 
     assert cause in queue.run("status", *words, env={"SLURM_JOB_ID": "17"}, code=2).err
     assert list(site.home.glob("state/stage/submitted/*")) == []
+
+
+def test_a_job_exports_and_bundles(site, queue, run):
+    write_saves(run, 1)
+
+    export = queue.run("promote", run, "--safetensors", "--dtype", "bf16", *VIA, "--wait").path
+    bundled = queue.run("promote", run, "--bundle", *VIA, "--wait").path
+
+    assert export == site.promoted / "ft/checkpoint-1-bf16"
+    assert b'"BF16"' in (export / "model.safetensors").read_bytes()
+    assert names(bundled) == [".stage", "stage-bundle-00000.tar"]
