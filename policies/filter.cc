@@ -29,18 +29,23 @@ bool any_matches(const std::vector<std::string>& globs, const std::string& path)
   });
 }
 
+bool is_at_or_below_any(const std::set<std::string>& paths, const std::string& path) {
+  for (std::size_t end = 0; !paths.empty() && end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    if (paths.contains(path.substr(0, end))) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 bool Filter::excludes(const std::string& path) const {
-  for (std::size_t end = 0; !beyond_weights.empty() && end != std::string::npos;) {
-    end = path.find('/', end + 1);
-    if (beyond_weights.contains(path.substr(0, end))) return true;
-  }
-  return any_matches(exclude, path);
+  return is_at_or_below_any(beyond_weights, path) || any_matches(exclude, path);
 }
 
 bool Filter::takes(const std::string& path) const {
-  return !excludes(path) && (include.empty() || any_matches(include, path));
+  return !excludes(path) &&
+         (include.empty() || any_matches(include, path) || is_at_or_below_any(link_targets, path));
 }
 
 std::string Filter::describe() const {

@@ -13,6 +13,7 @@ struct Filter {
   std::vector<std::string> include;      // If there are any, a file must match one.
   std::vector<std::string> exclude;      // Wins over `include`.
   std::set<std::string> beyond_weights;  // Exact paths that --weights-only leaves out.
+  std::set<std::string> link_targets;  // Exact paths that count as included. describe() omits them.
 
   bool excludes(const std::string& path) const;
   bool takes(const std::string& path) const;

@@ -268,6 +268,7 @@ class Pull {
     const ResolvedLocation& source = match_.place;
     check_origin_is_out_of_reach();
     std::optional<SourceSpec> found = spec_of(context_, source);
+    if (!found && source.path.starts_with('/')) check_is_not_inside_a_bundle(context_, source.path);
     if (!found) return last_whole_version(source.absence());
     SourceSpec& spec = *found;
     spec.filter = request_.filter;

@@ -57,6 +57,9 @@ void require_whole_messages(const Prefetched& file) {
     if (looks_closed && at >= file.part().size()) return;
     if (at == file.size()) throw unknown_container(kNoEndMark);
     const Prefetched message(file, at, kMessageHeadBytes);
+    if (message.part().size() >= kArrowEnd.size() && is_all_zeros(message.part()))
+      throw damaged_container(
+          "has zeros where a record batch should be: it was not written to its end");
     if (!begins_like(message.part(), kArrowContinuation)) throw unknown_container(kUncheckedFormat);
     Fields prefix(message.part(), why);
     prefix.take(kArrowContinuation.size());

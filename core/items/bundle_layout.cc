@@ -13,11 +13,11 @@ namespace {
 
 // The start of the shards' names, with which no path of `tree` begins.
 std::string free_shard_prefix(const Contents& tree) {
-  std::string prefix = "stage-bundle-";
+  std::string prefix = fmt::format("{}-", kShardPrefix);
   for (int number = 2;; ++number) {
     const auto next = std::ranges::lower_bound(tree.entries(), prefix, {}, &Entry::path);
     if (next == tree.entries().end() || !next->path.starts_with(prefix)) return prefix;
-    prefix = fmt::format("stage-bundle{}-", number);
+    prefix = fmt::format("{}{}-", kShardPrefix, number);
   }
 }
 

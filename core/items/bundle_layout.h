@@ -9,6 +9,8 @@
 
 namespace stage {
 
+inline constexpr const char* kShardPrefix = "stage-bundle";  // All shards' names begin so.
+
 // What decides the bytes of a bundled item's shards, besides its files.
 struct BundleRules {
   static constexpr std::uint64_t kSmallestShardBytes = 1 << 20;

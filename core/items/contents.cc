@@ -172,10 +172,12 @@ void Differences::set_aside_additions(const Contents& expected) {
   }
 }
 
-void Differences::count_extra_as_added() {
+void Differences::count_extra_as_added(const std::vector<std::string>& edits) {
   added.insert(added.end(), extra.begin(), extra.end());
-  extra.clear();
+  std::erase_if(added,
+                [&](const std::string& path) { return std::ranges::binary_search(edits, path); });
   std::ranges::sort(added);
+  extra = edits;
 }
 
 void Differences::count_unread_as_changed() {

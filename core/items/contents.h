@@ -121,7 +121,8 @@ struct Differences {
   // `extra` to `added`.
   void set_aside_additions(const Contents& expected);
 
-  void count_extra_as_added();
+  // Counts all extra paths as added, except the sorted `edits`.
+  void count_extra_as_added(const std::vector<std::string>& edits);
 
   // Call this after hashing: a file that is still unread could not be read.
   void count_unread_as_changed();

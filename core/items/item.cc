@@ -7,6 +7,7 @@
 #include "core/base/escape.h"
 #include "core/items/durability.h"
 #include "core/items/originals.h"
+#include "core/items/unbundle.h"
 #include "core/tiers/state.h"
 #include "core/tiers/trust.h"
 #include "io/base/error.h"
@@ -214,9 +215,22 @@ Differences Item::inspect(Reading reading, Listing& listing) {
   return conclude(check, contents());
 }
 
+// Somebody may have unpacked the shards in place, and then edited a file.
+std::vector<std::string> Item::edits_of_members(Reading reading) {
+  Listing listing(*context_, path_);
+  if (reading != Reading::kNone)
+    listing.hash(extracted_members(unbundled(), listing.contents()), {});
+  return edited_members(unbundled(), listing.contents());
+}
+
 Differences Item::conclude(ItemCheck& check, const Contents& manifest) {
   Differences differences = check.take_differences();
-  if (takes_any_addition(header_, manifest)) differences.count_extra_as_added();
+  if (takes_any_addition(header_, manifest)) {
+    const bool may_be_extracted =
+        is_bundled() && differences.extra.size() + differences.added.size() > 0;
+    differences.count_extra_as_added(may_be_extracted ? edits_of_members(check.reading())
+                                                      : std::vector<std::string>());
+  }
   if (check.has_read_files()) save_stored(check.take_sightings(), check.take_folders());
   return differences;
 }

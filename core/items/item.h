@@ -92,6 +92,7 @@ class Item {
   const Stamps& stamps();
   std::optional<std::uint32_t> only_owner() const;
   StoredFile open_manifest() const;
+  std::vector<std::string> edits_of_members(Reading reading);
   Differences conclude(ItemCheck& check, const Contents& manifest);
   void save_stored(std::vector<Sighting> sightings, const Contents& folders);
   void save_stamps();

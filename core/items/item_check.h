@@ -38,6 +38,7 @@ class ItemCheck {
 
   // The rest may be called once each, after all parts have been added.
   Differences take_differences();
+  Reading reading() const { return reading_; }
   bool has_read_files() const { return has_read_files_; }
   // What Stamps::stored should say now.
   std::vector<Sighting> take_sightings();

@@ -7,18 +7,43 @@
 #include "io/base/path.h"
 
 namespace stage {
+namespace {
+
+// If `root` is a bundled item, and `listed` has each member that is not on storage by itself,
+// returns the paths of its shards.
+std::vector<std::string> shards_known_to(Context& context, const Contents& listed,
+                                         const std::string& root,
+                                         const std::map<std::string, Stamp>& files) {
+  const std::string prefix = join(root, kShardPrefix);
+  const auto first = files.lower_bound(prefix);
+  if (first == files.end() || !first->first.starts_with(prefix)) return {};
+  std::optional<Item> source = Item::find_usable(context, root);
+  if (!source || !source->is_bundled() || !source->is_readable() ||
+      !source->inspect(Reading::kAsNeeded).changed.empty())
+    return {};
+  const Contents& tree = source->unbundled();
+  const Differences lacking = compare(tree, listed);
+  const auto is_elsewhere = [&](const std::string& path) {
+    const Entry& entry = *tree.find(path);
+    return !entry.is_file() || !is_member(entry) || context.disk.status_of(join(root, path));
+  };
+  if (!std::ranges::all_of(lacking.missing, is_elsewhere) ||
+      !std::ranges::all_of(lacking.changed, is_elsewhere))
+    return {};
+  std::vector<std::string> shards;
+  for (const Entry* file : files_in(source->contents())) {
+    if (tree.find(file->path) == nullptr) shards.push_back(join(root, file->stored_path()));
+  }
+  return shards;
+}
+
+}  // namespace
 
 std::vector<std::string> files_known_to(Context& context, Item& item, const std::string& root,
                                         const std::map<std::string, Stamp>& files) {
-  // A root that is a bundled item itself has the same shards.
-  const bool has_shards =
-      item.is_bundled() && std::ranges::any_of(item.contents().entries(), [&](const Entry& entry) {
-        return files.contains(join(root, entry.path)) &&
-               item.unbundled().find(entry.path) == nullptr;
-      });
-  const Contents& listed = has_shards ? item.contents() : item.unbundled();
+  const Contents& listed = item.unbundled();
   std::deque<Entry> entries;
-  std::vector<std::string> known;
+  std::vector<std::string> known = shards_known_to(context, listed, root, files);
   for (auto at = files.lower_bound(root + "/"); at != files.end() && is_within(at->first, root);
        ++at) {
     const std::string path = at->first.substr(root.size() + 1);

@@ -98,8 +98,8 @@ struct ManifestHeader {
   bool is_mere_rescue() const { return kind == ItemKind::kRescue && !provenance.promoted; }
 };
 
-// Whether no file that is added to the item can change what is loaded from it. That is so if it is
-// bundled, or if a trainer is given one file of it.
+// Whether no new file that is added to the item can change what is loaded from it. That is so if it
+// is bundled, or if a trainer is given one file of it.
 bool takes_any_addition(const ManifestHeader& header, const Contents& stored);
 
 // Returns the item's lineage. Where none is stored, the item itself is the first known copy.

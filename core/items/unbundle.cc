@@ -4,6 +4,7 @@
 #include <set>
 #include <utility>
 
+#include <ratio>
 #include "core/base/escape.h"
 #include "core/items/bundle_layout.h"
 #include "core/items/shard_reader.h"
@@ -37,14 +38,13 @@ Contents list_shards(Context& context, const Folder& root, const Contents& manif
 }
 
 // Which entries of `tree` are chosen. With --include, a folder is also kept for what it holds.
-std::vector<bool> chosen_in(const Contents& tree, const MemberChoice& choice) {
+std::vector<bool> chosen_in(const Contents& tree, const Filter& filter) {
   const std::deque<Entry>& entries = tree.entries();
   std::vector<bool> chosen(entries.size());
   for (std::size_t i = 0; i < entries.size(); ++i) {
     const Entry& entry = entries[i];
-    chosen[i] = choice.filter.takes(entry.path) &&
-                (!entry.is_file() || !choice.takes_file || choice.takes_file(entry));
-    if (!chosen[i] || choice.filter.include.empty()) continue;
+    chosen[i] = filter.takes(entry.path);
+    if (!chosen[i] || filter.include.empty()) continue;
     for (const Entry* above = tree.find(parent_of(entry.path));
          above != nullptr && !chosen[tree.index_of(*above)];
          above = tree.find(parent_of(above->path)))
@@ -53,18 +53,26 @@ std::vector<bool> chosen_in(const Contents& tree, const MemberChoice& choice) {
   return chosen;
 }
 
+// The entry that the member `link` leads to, or the next link on the way there. Null if none.
+const Entry* target_in(const Contents& tree, const Entry& link) {
+  if (link.type != FileType::kLink || !is_member(link)) return nullptr;
+  std::string path = parent_of(link.path);
+  for (const std::string& name : split_path(link.target)) {
+    path = name == ".." ? parent_of(path) : name == "." ? path : join(path, name);
+    const Entry* passed = tree.find(path);
+    if (passed != nullptr && passed->type == FileType::kLink) return passed;
+  }
+  return tree.find(path);
+}
+
 void check_links_have_targets(const std::string& root, const Contents& tree,
                               const std::vector<bool>& chosen) {
   for (std::size_t i = 0; i < chosen.size(); ++i) {
-    const Entry& link = tree.entries()[i];
-    if (!chosen[i] || link.type != FileType::kLink || !is_member(link)) continue;
-    std::string path = parent_of(link.path);
-    for (const std::string& name : split_path(link.target))
-      path = name == ".." ? parent_of(path) : name == "." ? path : join(path, name);
-    const Entry* target = tree.find(path);
+    const Entry* target = chosen[i] ? target_in(tree, tree.entries()[i]) : nullptr;
     if (target == nullptr || chosen[tree.index_of(*target)]) continue;
     throw Error(Failure::kUsage,
-                join(root, link.path) + " is a link to " + path + ", which is left out",
+                join(root, tree.entries()[i].path) + " is a link to " + target->path +
+                    ", which is left out",
                 "take both, or neither");
   }
 }
@@ -72,19 +80,22 @@ void check_links_have_targets(const std::string& root, const Contents& tree,
 // Merges the members, in order, with the entries that are on storage.
 class MemberMerger {
  public:
-  MemberMerger(const Contents& stored, FoundShards& found)
-      : stored_(stored), next_(stored.entries().begin()), found_(found) {}
+  MemberMerger(const Contents& stored, const std::set<std::string>& shards)
+      : stored_(stored), next_(stored.entries().begin()), shards_(shards) {}
 
-  // Returns null if the member is a folder that is on storage too.
-  const Entry* add(Entry member, std::span<const Digest> pieces) {
-    while (next_ != stored_.entries().end() && next_->path < member.path) add_next_stored();
-    if (next_ != stored_.entries().end() && next_->path == member.path) {
-      if (next_->type == FileType::kFolder && member.type == FileType::kFolder) return nullptr;
-      found_.hides_files = true;
-      ++next_;
+  // Adds the stored entries up to `path`. Returns whether they leave room for a member there.
+  bool advance_to(const std::string& path) {
+    bool is_stored = false;
+    while (next_ != stored_.entries().end() && next_->path <= path) {
+      is_stored = next_->path == path;
+      add_next_stored();
     }
+    return !is_stored && (!has_stored_files_ || has_folder_for(path));
+  }
+
+  const Entry& add(Entry member, std::span<const Digest> pieces) {
     merged_.append(std::move(member), pieces);
-    return &merged_.entries().back();
+    return merged_.entries().back();
   }
 
   Contents finish() {
@@ -93,17 +104,22 @@ class MemberMerger {
   }
 
  private:
+  bool has_folder_for(const std::string& path) const {
+    const Entry* parent = merged_.find(parent_of(path));
+    return parent != nullptr ? parent->type == FileType::kFolder : parent_of(path).empty();
+  }
+
   void add_next_stored() {
     const Entry& entry = *next_++;
-    const Entry* parent = merged_.find(parent_of(entry.path));
-    if (parent != nullptr ? parent->type == FileType::kFolder
-                          : parent_of(entry.path).empty() && !found_.names.contains(entry.path))
-      merged_.append(entry, stored_.pieces_of(entry));
+    if (shards_.contains(entry.path) || !has_folder_for(entry.path)) return;
+    merged_.append(entry, stored_.pieces_of(entry));
+    has_stored_files_ = has_stored_files_ || entry.type != FileType::kFolder;
   }
 
   const Contents& stored_;
   std::deque<Entry>::const_iterator next_;
-  FoundShards& found_;
+  const std::set<std::string>& shards_;
+  bool has_stored_files_ = false;  // One of them may stand in the place of a folder.
   Contents merged_;
 };
 
@@ -122,20 +138,24 @@ Entry as_member_of(const Entry& shard, Entry entry) {
 
 }  // namespace
 
-FoundShards unbundle(Context& context, Item& item, Listing& listing, const MemberChoice& choice) {
-  Contents tree = item.read_unbundled();
+FoundShards unbundle(Context& context, Item& item, Contents tree, Listing& listing,
+                     const MemberChoice& choice) {
   const BundleLayout layout(tree, item.header().bundle);
-  const std::vector<bool> chosen = chosen_in(tree, choice);
-  if (choice.expects_manifest) check_links_have_targets(item.path(), tree, chosen);
+  const std::vector<bool> chosen = chosen_in(tree, choice.filter);
+  FoundShards found;
+  if (choice.expects_manifest) {
+    check_links_have_targets(item.path(), tree, chosen);
+    listing.hash(extracted_members(tree, listing.contents()), {});
+    found.damage.changed = edited_members(tree, listing.contents());
+  }
   const Folder& root = listing.root();
   const auto reader = std::make_shared<ShardReader>(
       context, root.borrow(),
       list_shards(context, root, item.contents(), layout, choice.expects_manifest));
 
-  FoundShards found;
   std::set<std::string> lacking;
   for (const BundleLayout::Shard& shard : layout.shards()) found.names.insert(shard.name);
-  MemberMerger merger(listing.contents(), found);
+  MemberMerger merger(listing.contents(), found.names);
   auto place = layout.shards().begin();
   const Entry no_shard{.owner = item.status().owner, .permissions = Permissions{0600}};
   std::move(tree).drain([&](std::size_t index, Entry entry, std::span<const Digest> pieces) {
@@ -146,13 +166,13 @@ FoundShards unbundle(Context& context, Item& item, Listing& listing, const Membe
     const bool is_lost =
         entry.is_file() && (shard == nullptr || offset + entry.size() > shard->size());
     if (!chosen[index] || shard == nullptr || is_lost) found.has_all = false;
-    if (chosen[index] && (is_lost || (shard == nullptr && choice.filter.include.empty())))
-      lacking.insert(place->name);
-    if (!chosen[index] || is_lost) return;
+    if (!chosen[index] || !merger.advance_to(entry.path)) return;
+    if (is_lost || (shard == nullptr && choice.filter.include.empty())) lacking.insert(place->name);
+    if (is_lost) return;
     if (!choice.expects_manifest) pieces = std::span(&kUnhashed, pieces.size());
-    const Entry* member =
+    const Entry& member =
         merger.add(as_member_of(shard != nullptr ? *shard : no_shard, std::move(entry)), pieces);
-    if (member != nullptr && member->is_file()) reader->expect(*member, *shard, offset);
+    if (member.is_file()) reader->expect(member, *shard, offset);
   });
   listing.contents() = merger.finish();
   listing.read_members_with(reader);
@@ -161,6 +181,44 @@ FoundShards unbundle(Context& context, Item& item, Listing& listing, const Membe
     (is_there ? found.damage.changed : found.damage.missing).push_back(name);
   }
   return found;
+}
+
+Filter with_link_targets(const Contents& tree, Filter filter) {
+  constexpr int kMaxLinksInARow = 40;
+  bool has_grown = !filter.include.empty();
+  for (int round = 0; round < kMaxLinksInARow && std::exchange(has_grown, false); ++round) {
+    for (const Entry& link : tree.entries()) {
+      const Entry* target = target_in(tree, link);
+      if (target != nullptr && filter.takes(link.path) && !filter.takes(target->path))
+        has_grown = filter.link_targets.insert(target->path).second || has_grown;
+    }
+  }
+  return filter;
+}
+
+std::vector<std::string> extracted_members(const Contents& tree, const Contents& stored) {
+  std::vector<std::string> paths;
+  for (const Entry* file : files_in(stored)) {
+    const Entry* member = tree.find(file->path);
+    if (member != nullptr && is_member(*member) && member->size() == file->size())
+      paths.push_back(file->path);
+  }
+  return paths;
+}
+
+std::vector<std::string> edited_members(const Contents& tree, const Contents& stored) {
+  Differences found = compare_found(tree, stored);
+  const auto seconds_in = [](const Contents& list, const std::string& path) {
+    return list.find(path)->stamp.mtime_ns / std::nano::den;
+  };
+  std::erase_if(found.unread, [&](const std::string& path) {
+    return seconds_in(tree, path) == seconds_in(stored, path);
+  });
+  found.count_unread_as_changed();
+  found.ignore_python_cache();
+  std::erase_if(found.changed,
+                [&](const std::string& path) { return !is_member(*tree.find(path)); });
+  return std::move(found.changed);
 }
 
 bool has_small_files(const Contents& contents) {
@@ -174,13 +232,11 @@ Error is_inside_a_bundle(const std::string& location, const std::string& part) {
           "give " + shell_quote(location) + " with --include " + shell_quote("/" + part)};
 }
 
-// Most folders have a small file, and so cost no look at the folders above them.
-void check_is_not_inside_a_bundle(Context& context, const std::string& folder,
-                                  const Contents& found) {
-  if (has_small_files(found)) return;
-  const std::optional<Item> holder = Item::holding(context, parent_of(folder));
-  if (holder && holder->is_bundled())
-    throw is_inside_a_bundle(holder->path(), relative_to(folder, holder->path()));
+void check_is_not_inside_a_bundle(Context& context, const std::string& path) {
+  std::optional<Item> holder = Item::holding(context, parent_of(path));
+  if (!holder || !holder->is_bundled() || !holder->is_readable()) return;
+  const std::string part = relative_to(path, holder->path());
+  if (holder->unbundled().find(part) != nullptr) throw is_inside_a_bundle(holder->path(), part);
 }
 
 }  // namespace stage

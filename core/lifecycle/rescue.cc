@@ -278,16 +278,22 @@ struct RescueRoom {
   Steps steps;
 };
 
-// The room on a remote is not known beforehand.
+// The room on a remote is not known beforehand. `files_ahead` counts the files of this rescue and
+// of the later ones, which it must not crowd out.
 std::optional<RescueRoom> plan_room_in(Context& context, SpacePlanners& spaces,
-                                       const RescueTarget& target, const Risk& risk) {
+                                       const RescueTarget& target, const Risk& risk,
+                                       std::uint64_t files_ahead) {
   if (target.tier == nullptr) return RescueRoom();
   const Tier& tier = *target.tier;
   const std::string checkpoints = resolve_path(context.disk, join(tier.path, kPromotedFolder)).path;
   const std::string into = risk.series != nullptr ? folder_for_run(context, checkpoints,
                                                                    risk.series->run(), Reserve::kNo)
                                                   : "";
-  for (ItemForm form = usual_form_in(&tier, risk);; form.is_bundled = true) {
+  ItemForm form = usual_form_in(&tier, risk);
+  if (may_fit_bundled(form, risk) &&
+      shortfall(spaces.of(tier).quotas(), {.files = files_ahead}, Margin::kTenth).files > 0)
+    form.is_bundled = true;
+  for (;; form.is_bundled = true) {
     if (auto steps =
             spaces.of(tier).plan_room(size_in(context, form, risk), margin_for(risk), into))
       return RescueRoom{form, std::move(*steps)};
@@ -315,7 +321,8 @@ void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
         continue;
       }
       target = std::find_if(target + 1, targets.end(), [&](const RescueTarget* next) {
-        const std::optional<RescueRoom> room = plan_room_in(context, spaces, *next, risk);
+        const std::optional<RescueRoom> room =
+            plan_room_in(context, spaces, *next, risk, risk.size.files);
         if (room) form = room->form;
         return room.has_value();
       });
@@ -374,7 +381,8 @@ Steps plan_to_supersede(Context& context, HoldIndex& holds, CopyIndex& copies, c
   return steps;
 }
 
-Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
+Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk,
+                  std::uint64_t files_ahead) {
   Context& context = scope.context;
   std::vector<RescueTarget*> targets = scope.rescue_targets(risk.path, risk.threat);
   const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
@@ -393,7 +401,7 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk) {
     std::optional<RescueRoom> room;
     go_on_after(
         [&] {
-          room = plan_room_in(context, spaces, target, risk);
+          room = plan_room_in(context, spaces, target, risk, files_ahead);
           if (!room)
             reasons.push_back(target.name + (risk.is_essential()
                                                  ? " has no room"
@@ -456,16 +464,19 @@ Steps plan_rescues(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Spac
     return std::tuple(!risk.is_essential(), risk.deadline, std::string_view(risk.path));
   });
   Steps steps;
+  std::uint64_t files_ahead = 0;
+  for (const Risk& risk : risks) files_ahead += risk.size.files;
   for (const Risk& risk : risks) {
     go_on_after(
         [&] {
-          append(plan_rescue(scope, spaces, risk), steps);
+          append(plan_rescue(scope, spaces, risk, files_ahead), steps);
           append(plan_to_supersede(scope.context, holds, copies, risk), steps);
         },
         [&](const Error& error) {
           unrescued.push_back(
               Unrescued::of(scope.context, risk.path, risk.size.bytes, risk.deadline, error));
         });
+    files_ahead -= risk.size.files;
   }
   return steps;
 }

@@ -8,6 +8,7 @@
 #include "core/base/units.h"
 #include "core/items/listing.h"
 #include "core/items/originals.h"
+#include "core/items/unbundle.h"
 #include "core/remotes/staging_folder.h"
 #include "core/remotes/temp_folder.h"
 #include "core/remotes/wording.h"
@@ -230,7 +231,9 @@ Differences RemoteFolder::compare_sizes(const Contents& expected) const {
   }
   if (!manifest_ || &expected != &*manifest_) return differences;
   differences.set_aside_additions(expected);
-  if (takes_any_addition(header_, expected)) differences.count_extra_as_added();
+  if (takes_any_addition(header_, expected))
+    differences.count_extra_as_added(unbundled_ ? edited_members(*unbundled_, payload_)
+                                                : std::vector<std::string>());
   return differences;
 }
 

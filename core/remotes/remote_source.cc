@@ -137,7 +137,7 @@ void RemoteSource::run(Context& context, const Request& request,
 }
 
 RemoteSource::RemoteSource(Context& context, const Request& request)
-    : context_(context), request_(request), place_(request.place) {
+    : context_(context), request_(request), filter_(request.filter), place_(request.place) {
   const std::optional<Entry> file = place_.transport->find_file(place_.path);
   if (!file) folder_ = RemoteFolder::find(context, place_);
   const std::vector<std::string> parts = split_parts(name_of(place_.path));
@@ -239,12 +239,12 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
 
 void RemoteSource::choose_members() {
   const Contents& tree = folder_->unbundled();
-  const Filter& filter = request_.filter;
+  filter_ = with_link_targets(tree, filter_);
   const BundleLayout layout(tree, folder_->header().bundle);
   for (const BundleLayout::Shard& shard : layout.shards()) {
     bool& is_needed = needs_shard_[shard.name];
     for (std::size_t i = shard.first; i < shard.end && !is_needed; ++i)
-      is_needed = is_member(tree.entries()[i]) && filter.takes(tree.entries()[i].path);
+      is_needed = is_member(tree.entries()[i]) && filter_.takes(tree.entries()[i].path);
   }
   members_.emplace();
   for (const Entry& entry : tree.entries()) {
@@ -255,8 +255,8 @@ void RemoteSource::choose_members() {
 bool RemoteSource::takes(const Entry& stored) const {
   if (const auto shard = needs_shard_.find(stored.path); shard != needs_shard_.end())
     return shard->second;
-  return stored.type == FileType::kFolder ? !request_.filter.excludes(stored.path)
-                                          : request_.filter.takes(stored.path);
+  return stored.type == FileType::kFolder ? !filter_.excludes(stored.path)
+                                          : filter_.takes(stored.path);
 }
 
 void RemoteSource::select(const Contents& listed) {
@@ -441,7 +441,7 @@ void RemoteSource::remember_check(bool is_intact) {
 // no entries.
 std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
   const std::string path = target.location();
-  Contents listed = with_needed_folders(content(), request_.filter);
+  Contents listed = with_needed_folders(content(), filter_);
   const bool has_digests = std::ranges::count(listed.pieces(), kUnhashed) == 0;
   const bool can_compare = form().is_plain() && target.form().is_plain();
   if (request_.is_for_copy) {

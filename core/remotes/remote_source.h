@@ -92,6 +92,7 @@ class RemoteSource {
 
   Context& context_;
   const Request request_;
+  Filter filter_;  // The request's. For a bundled item it also takes the targets of links.
   RemotePlace place_;
   std::optional<RemoteFolder> folder_;  // Unless the source is a lone file or a split model.
   const Contents* manifest_ = nullptr;

@@ -47,14 +47,15 @@ struct Side {
     Originals(context, is_folder ? path : parent_of(path)).reveal(listing.contents());
   }
 
-  // Lists a bundled item by its members. Returns false unless they are all that its shards hold.
+  // Lists a bundled item by its members. Returns false unless its shards are known to be unchanged.
   bool list_members(Context& context, Reading reading) {
     if (!is_folder || !item || !item->is_bundled()) return true;
     // A teammate's manifest proves nothing, so those members are read.
     const bool is_trusted = item->is_mine() || reading == Reading::kNone;
     const Differences state = item->inspect(is_trusted ? reading : Reading::kEverything);
     if (!state.changed.empty() || !state.unread.empty()) return false;
-    return !unbundle(context, *item, listing, {.expects_manifest = is_trusted}).hides_files;
+    unbundle(context, *item, item->read_unbundled(), listing, {.expects_manifest = is_trusted});
+    return true;
   }
 
   const Entry* counterpart_of(const Entry& entry) const {

@@ -94,6 +94,8 @@ class TreeCopy final : public Target {
     if (verdict == CopyVerdict::kRefuseReserved)
       return because("held an item that jobs may still name, and must hold nothing else",
                      elsewhere);
+    if (present.is_bundled && goal().update)
+      return because("is a bundled copy, which cannot be updated", "copy to a new folder");
     if (present.is_bundled && !form().is_bundled)
       return because("exists and is bundled", elsewhere + ", or add --bundle");
     if (present.is_bundled != form().is_bundled)

@@ -91,6 +91,19 @@ const Entry* listed_at_or_above(const Contents& manifest, const std::string& pat
   return nullptr;
 }
 
+void warn_of_inner_bundles(Context& context, const SourceSpec& spec, const Contents& contents) {
+  if (!spec.examine || spec.is_unattended) return;  // Nobody is about to load this copy.
+  const std::string mark = std::string("/") + kShardPrefix;
+  const auto shard = std::ranges::find_if(contents.entries(), [&](const Entry& entry) {
+    return entry.path.find(mark) != std::string::npos &&
+           contents.find(join(join(parent_of(entry.path), kStateFolder), kManifestFile)) != nullptr;
+  });
+  if (shard == contents.entries().end()) return;
+  context.reporter.warn(
+      join(spec.location(), parent_of(shard->path)) +
+      " is a bundled item, and stays so inside its folder; to get its files, pull it by itself");
+}
+
 void warn_of_stray_packed_files(Context& context, const std::string& root,
                                 const Contents& contents) {
   const auto is_stray = [&](const Entry& entry) {
@@ -191,19 +204,29 @@ Source::Source(Bundler& bundler, Contents stored)
 
 Source& Source::plain() { return bundler_ != nullptr ? bundler_->plain() : *this; }
 
-// What was added to a bundled item is left out before its members come in, which are too many to
-// be listed twice.
 void Source::list_members() {
-  if (!item_) return check_is_not_inside_a_bundle(context_, spec_.root, contents());
-  if (!item_->is_bundled()) return;
+  for (const std::string& tree : trees_) {
+    // Most roots have a small file, and so cost no look at the folders above them.
+    if (tree != spec_.root || (!item_ && !has_small_files(contents())))
+      check_is_not_inside_a_bundle(context_, tree);
+  }
+  if (!item_ || !item_->is_bundled()) return warn_of_inner_bundles(context_, spec_, contents());
+  Contents tree = item_->read_unbundled();
+  const Filter filter = with_link_targets(tree, walked_spec().filter);
+  if (!filter.link_targets.empty()) {
+    if (!narrowed_) narrowed_.emplace(spec_);
+    narrowed_->filter = filter;
+    contents() = list_source(context_, *narrowed_, trees_);
+  }
+  // Additions go before the members come in, which are too many to be listed twice.
   if (drops_additions()) {
     std::deque<Entry> entries = contents().entries();
     std::erase_if(entries, [&](const Entry& entry) {
-      return listed_at_or_above(item_->contents(), entry.path) == nullptr;
+      return listed_at_or_above(tree, entry.path) == nullptr;
     });
     contents() = Contents(std::move(entries));
   }
-  shards_ = unbundle(context_, *item_, listing_, {spec_.filter, spec_.takes_file, !spec_.force});
+  shards_ = unbundle(context_, *item_, std::move(tree), listing_, {filter, !spec_.force});
 }
 
 const Contents* Source::whole_shards() const {
@@ -298,7 +321,7 @@ void Source::examine() {
       lacking != spec_.lacking.end())
     examination_.damage = {*lacking + " is missing", join(spec_.root, *lacking)};
   if (contents().files() == 0) examination_.damage = {"it holds no files"};
-  if (!examination_.damage) return;
+  if (!examination_.damage) return note_what_force_lets_pass();
   const std::string message = spec_.location() + " is not whole: " + examination_.damage.what;
   if (!spec_.force) {
     const std::string& file = examination_.damage.file;
@@ -307,6 +330,27 @@ void Source::examine() {
         .about(file.empty() ? spec_.location() : replace_all(file, spec_.path, spec_.location()));
   }
   context_.reporter.warn(message + "; taking it as it is");
+}
+
+// A forced copy of a published item that has lost or changed files must not pass for whole. This
+// goes by the digests that are known so far.
+void Source::note_what_force_lets_pass() {
+  if (!spec_.force || !spec_.examine || spec_.is_unattended || examination_.damage || !item_ ||
+      !item_->is_immutable() || !item_->is_readable())
+    return;
+  const Contents& listed = item_->unbundled();
+  Differences found = compare_to(listed);
+  found.extra.clear();
+  for (auto* paths : {&found.missing, &found.changed}) {
+    std::erase_if(*paths, [&](const std::string& path) {
+      return !listed.find(path)->is_file() || !spec_.filter.takes(path) ||
+             spec_.is_dropped_leftover(path);
+    });
+  }
+  if (found.agree()) return;
+  examination_.damage = {"it is not as its manifest says (" + found.describe() + ")"};
+  context_.reporter.warn(spec_.location() + " is not whole: " + examination_.damage.what +
+                         "; taking it as it is");
 }
 
 void Source::check_in_place() {
@@ -339,6 +383,7 @@ void Source::check_unchanged() {
     return plain().check_unchanged();
   }
   if (input_) return input_->check_unchanged();
+  note_what_force_lets_pass();
   if (!has_files_) {
     if (item_ && !spec_.force) check_against_manifest();
     return;
@@ -367,7 +412,7 @@ void Source::check_unchanged() {
     }
   };
   try {
-    walk_source(context_, narrowed_ ? *narrowed_ : spec_, see);
+    walk_source(context_, walked_spec(), see);
   } catch (const Error& error) {
     if (error.failure() != Failure::kNotFound || seen == is_there.size()) throw;
   }
@@ -407,7 +452,7 @@ Differences Source::compare_with_manifest() {
     // The manifest's links are not compared: the walk may have rewritten, followed or dropped them.
     const Entry* listed = listed_at_or_above(item_->contents(), path);
     if (listed != nullptr && listed->type == FileType::kLink) return false;
-    return spec_.filter.takes(path) && !spec_.is_dropped_leftover(path);
+    return walked_spec().filter.takes(path) && !spec_.is_dropped_leftover(path);
   };
   for (auto* paths : {&differences.missing, &differences.changed, &differences.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !is_payload(path); });

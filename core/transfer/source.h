@@ -182,7 +182,9 @@ class Source {
 
  private:
   Contents list();
+  const SourceSpec& walked_spec() const { return narrowed_ ? *narrowed_ : spec_; }
   void list_members();
+  void note_what_force_lets_pass();
   void derive();
   std::optional<Lineage> lineage_for(ItemKind kind) const;
   bool drops_additions() const;
@@ -195,7 +197,7 @@ class Source {
   Context& context_;
   const SourceSpec& spec_;
   std::vector<std::string> trees_;      // The resolved folders that are taken whole.
-  std::optional<SourceSpec> narrowed_;  // The spec without additions that cannot be read.
+  std::optional<SourceSpec> narrowed_;  // Set if the walk needs another filter.
   std::optional<SourceSpec> input_spec_;
   std::unique_ptr<Source> input_;  // What the files are derived from, if they are.
   Permissions gate_;

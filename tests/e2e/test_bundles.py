@@ -131,9 +131,62 @@ def test_a_filter_needs_only_its_shards(site, data):
     assert contents(part) == {k: v for k, v in contents(data).items() if k.startswith("b")}
     assert sorted(payload(site.copy(again, site.outside / "few"))) == ["b", "b/1.jpg", "b/2.jpg"]
     assert FIRST in site.run("pull", item, "--include", "a/*", code=4).err
-    assert "left out" in site.run("pull", item, "--include", "link", code=2).err
-    assert "--include /c" in site.run("pull", item / "c", code=2).err
-    assert "a/0.jpg" not in payload(site.pull(item, "--force", "--as", "rest"))
+    assert "left out" in site.run("pull", item, "--exclude", "run.sh", code=2).err
+    forced = site.pull(item, "--force", "--as", "rest")
+    assert "a/0.jpg" not in payload(forced)
+    assert "not whole" in site.run("pull", forced, "--to", "local", code=4).err
+
+
+@once
+def test_an_included_link_brings_its_target(site, data):
+    for name, target in {"small": "../c/link", "large": "../c/large.dat", "all": "../a"}.items():
+        (data / "b" / name).symlink_to(target)
+    item = site.promote(data, "--bundle")
+
+    part = site.pull(item, "--include", "/b/[als]*")
+
+    for path in "b/small", "b/large", "b/all/3.jpg":
+        assert (part / path).read_bytes() == (data / path).read_bytes()
+    assert not (part / "b/0.jpg").exists()
+
+
+@once
+def test_no_way_into_a_bundle_gives_a_part_of_a_folder(site, data):
+    item = site.promote(data, "--bundle")
+    (write(site.work / "linked/a.txt").parent / "c").symlink_to(item / "c")
+
+    for source in item / "c", item / "a", site.work / "linked":
+        assert "with --include /" in site.run("pull", source, code=2).err
+    assert "pull it by itself" in site.run("pull", item.parent).err
+
+
+@once
+def test_a_member_that_was_unpacked_in_place_and_edited_is_rescued(site, data):
+    item = untar(*[site.copy(data, site.scratch / "bundled", "--bundle")] * 2)
+    write_random(item / "a/0.jpg", (item / "a/0.jpg").stat().st_size, seed=9)
+    edited = {path: kind for path, kind in contents(item).items() if not path.endswith(".tar")}
+    site.configure(tiers={"scratch": {"rescue_to": ["work"]}})
+    age(item, DUE_DAYS)
+    site.run("track", item)
+
+    assert "a/0.jpg" in site.run("pull", item, code=4).err
+    site.run("verify", item, code=4)
+    assert (sweep(site), sweep(site)) == ([("rescue", item)], [])
+
+    (copy,) = site.json("ls", "work")["items"]
+    assert contents(site.copy(copy["path"], site.outside / "back")) == edited
+
+
+@once
+def test_rescues_that_would_not_all_fit_as_plain_files_are_bundled(site, data):
+    site.configure(tiers={"work": {"max_files": 42}, "scratch": {"rescue_to": ["work"]}})
+    for name in "second", "third":
+        write(shutil.copytree(data, site.scratch / name, symlinks=True) / "name", name)
+    for folder in list(site.scratch.iterdir()):
+        age(folder, DUE_DAYS)
+        site.run("track", folder)
+
+    assert [action for action, _ in sweep(site)] == ["rescue"] * 3
 
 
 def lead_out(shard):
@@ -185,6 +238,8 @@ def test_a_lost_shard_is_made_again_and_unpacking_in_place_does_no_harm(site, da
     assert contents(item) == whole
     untar(item, item)
     site.run("verify", item)
+    for shard in shards(item):
+        shard.unlink()
     assert contents(site.pull(item)) == contents(data)
 
 
