@@ -65,9 +65,9 @@ std::vector<SavedState> find_saved_states(const std::vector<std::string>& files,
   for (const std::string& file : files) {
     const std::optional<SavedState> state = state_of_file(file);
     if (state && state->path == wanted) return {*state};
-    if (state && seen.insert(state->path).second) states.push_back(*state);
+    if (state && (!wanted || file.starts_with(*wanted + "/")) && seen.insert(state->path).second)
+      states.push_back(*state);
   }
-  if (wanted) return {};
   if (states.size() < 2) return states;
   std::erase_if(states, [](const SavedState& state) {
     const std::string_view name = last_name(state.path);
@@ -78,6 +78,33 @@ std::vector<SavedState> find_saved_states(const std::vector<std::string>& files,
   const SavedState::Form best = std::ranges::min(states, {}, &SavedState::form).form;
   std::erase_if(states, [&](const SavedState& state) { return state.form != best; });
   return states;
+}
+
+RankFiles rank_files_like(const SavedState& state, const std::vector<std::string>& files) {
+  const auto without_digits = [](std::string path) {
+    std::erase_if(path, is_ascii_digit);
+    return path;
+  };
+  const std::string shape = without_digits(state.path);
+  if (!has_word(shape, {"rank", "consolidated"}) ||
+      std::ranges::count(files, shape, without_digits) < 2)
+    return RankFiles::kOne;
+  return has_word(shape, {"mp", "tp", "pp", "world", "consolidated"}) ? RankFiles::kModelParallel
+                                                                      : RankFiles::kSeveral;
+}
+
+bool may_be_the_model(const KeyPath& module, const std::string& key) {
+  return !has_word(joined_keys(module), {"loss", "criterion", "hyper", "transform"}) &&
+         (!has_word(key, {"model", "dict"}) || has_word(key, {"ema"}));
+}
+
+std::string wrapper_in(const std::vector<std::string>& names, const std::string& key) {
+  std::string first = names.front().substr(0, names.front().find('.'));
+  // A Lightning module keeps the model in an attribute.
+  const bool is_wrapper = is_one_of(first, {"_orig_mod", "module"}) ||
+                          (key == "state_dict" && is_one_of(first, {"model", "net"}));
+  const auto has_it = [&](const std::string& name) { return name.starts_with(first + "."); };
+  return is_wrapper && std::ranges::all_of(names, has_it) ? first : "";
 }
 
 std::vector<std::string> model_keys(const std::vector<KeyPath>& tensors) {

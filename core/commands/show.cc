@@ -77,7 +77,7 @@ void add_relatives(Context& context, const ResolvedLocation& place, Shown& shown
       outdated.insert(header.id);
       continue;
     }
-    copies.insert(path);
+    if (!from.is_export()) copies.insert(path);
     contents.insert(header.id);
   }
   shown.copies.assign(copies.begin(), copies.end());

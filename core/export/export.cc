@@ -18,6 +18,7 @@ namespace stage {
 namespace {
 
 constexpr std::size_t kMaxExportedHeaderBytes = 100'000'000;  // The format's own limit.
+constexpr const char* kTemplatesFolder = "additional_chat_templates";
 
 const Dtype* dtype_for(const std::optional<std::string>& flag) {
   for (const auto& [word, name] : kExportDtypes) {
@@ -61,7 +62,8 @@ ExportedFile safetensors_file(std::string name, std::span<ModelTensor> tensors) 
   return file;
 }
 
-std::vector<ExportedFile> weight_files(std::span<ModelTensor> tensors, std::uint64_t shard_bytes) {
+std::vector<ExportedFile> weight_files(const std::string& stem, std::span<ModelTensor> tensors,
+                                       std::uint64_t shard_bytes) {
   std::vector<std::span<ModelTensor>> shards;
   std::uint64_t total = 0;
   while (!tensors.empty()) {
@@ -76,13 +78,13 @@ std::vector<ExportedFile> weight_files(std::span<ModelTensor> tensors, std::uint
   std::vector<ExportedFile> files;
   nlohmann::json index{{"metadata", {{"total_size", total}}}};
   for (const std::span<ModelTensor> shard : shards) {
-    const std::string name = shards.size() == 1 ? "model.safetensors"
-                                                : fmt::format("model-{:05}-of-{:05}.safetensors",
+    const std::string name = shards.size() == 1 ? stem + ".safetensors"
+                                                : fmt::format("{}-{:05}-of-{:05}.safetensors", stem,
                                                               files.size() + 1, shards.size());
     for (const ModelTensor& tensor : shard) index["weight_map"][tensor.name] = name;
     files.push_back(safetensors_file(name, shard));
   }
-  if (shards.size() > 1) files.push_back({"model.safetensors.index.json", index.dump(2) + "\n"});
+  if (shards.size() > 1) files.push_back({stem + ".safetensors.index.json", index.dump(2) + "\n"});
   return files;
 }
 
@@ -91,11 +93,14 @@ void add_side_files(const ExportInput& input, const std::string& folder,
                     std::vector<ExportedFile>& files) {
   std::map<std::string, std::string> paths;
   for (const Entry& entry : input.source.contents().entries()) {
-    const std::string name = name_of(entry.path);
+    std::string name = name_of(entry.path);
     std::string holder = parent_of(entry.path);
+    const bool is_template = name_of(holder) == kTemplatesFolder && name.ends_with(".jinja");
+    if (is_template) name = join(kTemplatesFolder, name);
+    if (is_template) holder = parent_of(holder);
     if (name_of(holder) == "huggingface") holder = parent_of(holder);  // As verl saves them.
-    if (!is_model_side_file(name) || !(holder.empty() || is_within(folder, holder)) ||
-        input.find(entry.path) == nullptr)
+    if (!(is_template || is_model_side_file(name)) ||
+        !(holder.empty() || is_within(folder, holder)) || input.find(entry.path) == nullptr)
       continue;
     if (entry.path.size() > paths[name].size()) paths[name] = entry.path;
   }
@@ -111,7 +116,8 @@ void add_side_files(const ExportInput& input, const std::string& folder,
   }
   if (!paths.contains("config.json")) {
     input.context.reporter.note(input.source.spec().path +
-                                " has no config.json, so from_pretrained must be given a config");
+                                " has no config.json, which from_pretrained needs; copy the "
+                                "model's there, and export again");
   }
 }
 
@@ -126,11 +132,17 @@ struct ExportPlan {
 Derivation derive_model(const ExportInput& input, const ExportOptions& options) {
   SavedModel model = read_model(input, options.key);
   check_tensors(input.source.spec().path, model.tensors);
+  const auto is_number = [](const ModelTensor& tensor) {
+    return tensor.shape.empty() && tensor.name.find('.') == std::string::npos;
+  };
+  if (!options.key && std::ranges::all_of(model.tensors, is_number))
+    throw cannot_export(input.source.spec().path, "its only tensors are numbers, such as " +
+                                                      quote(model.tensors.front().name));
   for (ModelTensor& tensor : model.tensors) {
     if (options.dtype && tensor.dtype->is_float()) tensor.exported = dtype_for(options.dtype);
   }
   const auto plan = std::make_shared<ExportPlan>(input);
-  plan->files = weight_files(model.tensors, options.shard_bytes);
+  plan->files = weight_files(model.stem, model.tensors, options.shard_bytes);
   add_side_files(input, model.folder, plan->files);
 
   Derivation derivation;
@@ -151,6 +163,8 @@ Derivation derive_model(const ExportInput& input, const ExportOptions& options) 
 }  // namespace
 
 void check_export_options(const ExportOptions& options) {
+  if (options.shard_bytes == 0)
+    throw Error(Failure::kUsage, "--shard-size cannot be 0", "give a size such as 5GB");
   if (options.dtype && dtype_for(options.dtype) == nullptr) {
     throw Error(Failure::kUsage, "--dtype cannot be " + quote(*options.dtype),
                 "choose bf16, fp16 or fp32");

@@ -16,12 +16,14 @@ namespace {
 constexpr std::size_t kMaxStateDepth = 8;
 constexpr std::size_t kMaxStateBytes = 256 << 20;  // For the paths of a torch file's values.
 constexpr std::size_t kMaxKeysShown = 12;
+constexpr const char* kDiffusersStem = "diffusion_pytorch_model";
 
 // A value of a nested state that holds no further values.
 struct StateLeaf {
   KeyPath path;
   bool is_tensor = false;
   std::function<ModelTensor(std::string name)> read;
+  bool is_module = false;  // A whole nn.Module, which only its own class can take apart.
 };
 
 Error unclear_model(const ExportInput& input, const std::string& why,
@@ -32,6 +34,11 @@ Error unclear_model(const ExportInput& input, const std::string& why,
   for (std::string& key : keys) key = shell_quote(key);
   return cannot_export(input.source.spec().path, why,
                        "choose with --key: " + join_list(keys) + more);
+}
+
+Error pickled_module(const ExportInput& input, const std::string& what) {
+  return cannot_export(input.source.spec().path, what + " is a pickled nn.Module",
+                       "save its state_dict() instead, or choose another part with --key");
 }
 
 // Reads the tensors in the part `key` of one saved state, or else in the part that is the model.
@@ -76,10 +83,15 @@ class PartReader {
     std::vector<ModelTensor> tensors;
     std::vector<std::string> others;
     for (const StateLeaf& leaf : leaves) {
+      if (leaf.is_module && (key_ ? join_list(leaf.path, ".") == key_
+                                  : may_be_the_model(leaf.path, key.value_or(""))))
+        throw pickled_module(input_, "its " + quote(join_list(leaf.path, ".")));
       const auto name = key ? name_in_part(leaf.path, *key, key_.has_value()) : std::nullopt;
       if (name && leaf.is_tensor) tensors.push_back(leaf.read(*name));
       if (name && !leaf.is_tensor && (key != kTopKey || name->find('.') != name->npos))
         others.push_back(*name);
+      if (!name && leaf.is_tensor && key == kTopKey && leaf.path.size() == 1)
+        others.push_back(leaf.path.front());
     }
     if (tensors.empty()) {
       for (std::string& one : keys) one.insert(0, state_);
@@ -90,12 +102,26 @@ class PartReader {
                           keys);
     }
     if (!others.empty())
-      input_.context.reporter.warn("leaving out what is no tensor: " + some_of(others));
+      input_.context.reporter.warn("leaving out what is no tensor of the model: " +
+                                   some_of(others));
+    warn_of_wrapper(tensors, *key);
     return tensors;
+  }
+
+  void warn_of_wrapper(const std::vector<ModelTensor>& tensors, const std::string& key) const {
+    std::vector<std::string> names;
+    for (const ModelTensor& tensor : tensors) names.push_back(tensor.name);
+    const std::string wrapper = wrapper_in(names, key);
+    if (wrapper.empty()) return;
+    input_.context.reporter.warn(
+        "every tensor's name begins with " + quote(wrapper + ".") +
+        ", so from_pretrained may find none of them; to leave that out, add --key " +
+        shell_quote(state_ + (key == kTopKey ? "" : key + ".") + wrapper));
   }
 
   // For the forms that hold only a model. A key can still take the names that begin with it.
   std::vector<ModelTensor> take_loaded(std::vector<ModelTensor> tensors) const {
+    if (!key_ && !tensors.empty()) warn_of_wrapper(tensors, kTopKey);
     if (!key_) return tensors;
     std::vector<StateLeaf> leaves;
     for (ModelTensor& tensor : tensors) {
@@ -118,6 +144,7 @@ class PartReader {
 
   std::vector<ModelTensor> read_torch(const std::string& path) {
     const TorchInput file(input_, path);
+    if (file.root().state()["_modules"].exists()) throw pickled_module(input_, path);
     std::vector<StateLeaf> leaves;
     add_leaves(file, file.root(), {}, leaves);
     return take(leaves);
@@ -141,9 +168,10 @@ class PartReader {
     if (is_torch_tensor(first) || !first.entries().empty()) {
       for (std::size_t i = 0; i < value.size(); ++i) descend(std::to_string(i), value.item(i));
     } else if (entries.empty() && !path.empty()) {
-      leaves.push_back({path, is_torch_tensor(value), [&file, value](std::string name) {
-                          return file.tensor(std::move(name), value);
-                        }});
+      leaves.push_back(
+          {path, is_torch_tensor(value),
+           [&file, value](std::string name) { return file.tensor(std::move(name), value); },
+           value.state()["_modules"].exists()});
     }
   }
 
@@ -189,6 +217,13 @@ class PartReader {
   std::size_t state_bytes_ = 0;
 };
 
+void check_is_whole_model(const ExportInput& input, const SavedState& state,
+                          const std::vector<std::string>& files) {
+  if (rank_files_like(state, files) == RankFiles::kModelParallel)
+    throw cannot_export(input.source.spec().path,
+                        "each rank has saved its own part of the model, as in " + state.path);
+}
+
 }  // namespace
 
 SavedModel read_model(const ExportInput& input, const std::optional<std::string>& key) {
@@ -206,6 +241,10 @@ SavedModel read_model(const ExportInput& input, const std::optional<std::string>
   } else {
     states = find_saved_states(files, std::nullopt);
   }
+  for (const SavedState& state : states) check_is_whole_model(input, state, files);
+  if (!key && input.find("adapter_config.json") != nullptr)
+    throw cannot_export(input.source.spec().path, "it holds an adapter, and not a whole model",
+                        "promote it with --weights-only");
   if (states.size() != 1) {
     std::vector<std::string> paths;
     for (const SavedState& state : states)
@@ -217,9 +256,14 @@ SavedModel read_model(const ExportInput& input, const std::optional<std::string>
                         paths);
   }
   const SavedState& state = states.front();
+  if (rank_files_like(state, files) == RankFiles::kSeveral)
+    input.context.reporter.warn(
+        state.path +
+        " is one rank's file; if the model was sharded, the export has only that rank's part");
   if (part == "") part.reset();
   const bool is_folder = state.form == SavedState::kDcp || state.form == SavedState::kDeepSpeed;
   return {is_folder ? state.path : parent_of(state.path),
+          name_of(state.path).starts_with(kDiffusersStem) ? kDiffusersStem : "model",
           PartReader(input, part, is_named ? state.path + ":" : "").read(state)};
 }
 

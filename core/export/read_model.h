@@ -10,7 +10,8 @@
 namespace stage {
 
 struct SavedModel {
-  std::string folder;                // The folder that holds its files.
+  std::string folder;  // The folder that holds its files.
+  std::string stem;    // How its loader expects the names of the exported files to begin.
   std::vector<ModelTensor> tensors;  // In the order in which they were saved. They are not checked.
 };
 

@@ -55,9 +55,11 @@ void drop(Context& context, HoldIndex& holds, const Series& series, const Series
   remove(context, holds, what, verdict);
 }
 
-// Adds a step for each export that `watch` made beside `copy`. One that a person has promoted,
-// changed or held stays.
-void plan_to_drop_exports(Context& context, HoldIndex& holds, const Step& copy, Steps& steps) {
+// Returns a step for each export that `watch` made beside `copy`. One that a person has promoted,
+// changed, pinned or tagged stays. Returns nothing while one is leased: the copy must then wait,
+// since no rule would find the export without it.
+std::optional<Steps> plan_to_drop_exports(Context& context, HoldIndex& holds, const Step& copy) {
+  Steps steps;
   std::vector<std::optional<std::string>> dtypes{std::nullopt};
   for (const auto& dtype : kExportDtypes) dtypes.emplace_back(dtype.first);
   for (const std::optional<std::string>& dtype : dtypes) {
@@ -72,9 +74,10 @@ void plan_to_drop_exports(Context& context, HoldIndex& holds, const Step& copy, 
       return may_go ? item : std::nullopt;
     };
     const std::optional<Item> item = context.disk.status_of(path) ? find_export() : std::nullopt;
-    if (!item || !holds.on(path, path).empty()) continue;
+    if (!item || !holds.on(copy.path, path).empty() || !holds.tags_on(path).empty()) continue;
     const ManifestHeader& header = item->header();
     if (header.provenance.source != copy.path && header.provenance.source != copy.source) continue;
+    if (!holds.on(path, path).empty()) return std::nullopt;
     const auto confirm = [&context, path, kept = copy.path] {
       if (context.disk.status_of(kept)) throw StalePlanError(path, kept + " has stayed");
     };
@@ -87,6 +90,7 @@ void plan_to_drop_exports(Context& context, HoldIndex& holds, const Step& copy, 
                        remove(context, holds, {.paths = {path}, .item = id}, RuleVerdict{confirm});
                      }});
   }
+  return steps;
 }
 
 }  // namespace
@@ -104,23 +108,25 @@ Steps plan_drops(Context& context, HoldIndex& holds, CopyIndex& copies, SpacePla
   for (const SeriesEntry* entry : dropped) {
     const std::string& path = entry->paths.front();
     const bool is_deleted = context.tier_of(path)->keep_trash.count() == 0;
+    Step step{
+        .verb = is_deleted ? "delete" : "trash",
+        .path = entry->checkpoint->item ? path : entry->checkpoint->path,
+        .bytes = entry->usage.size.bytes,
+        .reason = entry->verdict.reason,
+        .members = entry->paths,
+        .source =
+            entry->checkpoint->item ? entry->checkpoint->item->header().provenance.source : "",
+        .concerns_group = entry->checkpoint->item != nullptr,
+        .carry_out = [&context, &holds, &series, entry] { drop(context, holds, series, *entry); }};
+    std::optional<Steps> exports =
+        entry->checkpoint->is_copy ? plan_to_drop_exports(context, holds, step) : Steps();
+    if (!exports) continue;
     copies.rule_out(path);
     // A trainer's own files count against the budget only once they are in the trash. An item
     // counts already, so trashing it changes nothing.
     if (!is_deleted && !entry->checkpoint->item) spaces.count_as_trashed(path, entry->usage.size);
-    steps.push_back({.verb = is_deleted ? "delete" : "trash",
-                     .path = entry->checkpoint->item ? path : entry->checkpoint->path,
-                     .bytes = entry->usage.size.bytes,
-                     .reason = entry->verdict.reason,
-                     .members = entry->paths,
-                     .source = entry->checkpoint->item
-                                   ? entry->checkpoint->item->header().provenance.source
-                                   : "",
-                     .concerns_group = entry->checkpoint->item != nullptr,
-                     .carry_out = [&context, &holds, &series, entry] {
-                       drop(context, holds, series, *entry);
-                     }});
-    if (entry->checkpoint->is_copy) plan_to_drop_exports(context, holds, Step(steps.back()), steps);
+    steps.push_back(std::move(step));
+    append(std::move(*exports), steps);
   }
   return steps;
 }

@@ -48,7 +48,13 @@ void Source::derive() {
   // The stamp changes with those of the input, so drafts and earlier copies go by it as usual.
   entry.stamp.inode = Xxh128().add_digest(input_->state()).add_text(spec_.selection()).digest().low;
   std::deque<Entry> entries;
+  std::set<std::string> folders{""};
   for (Derivation::DerivedFile& file : derivation.files) {
+    if (folders.insert(parent_of(file.name)).second) {
+      entries.push_back({.path = parent_of(file.name),
+                         .type = FileType::kFolder,
+                         .permissions = with_execute_bits(entry.permissions, true)});
+    }
     entry.path = file.name;
     entry.stamp.size = file.size;
     check_limits(spec_.root, entries.size(), entry);

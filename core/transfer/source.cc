@@ -357,7 +357,7 @@ void Source::check_in_place() {
   const std::deque<Entry>& entries = contents().entries();
   for_each_index(context_.scheduler, entries.size(), context_.depth(), [&](std::size_t i) {
     if (entries[i].is_file() && !listing_.is_derived(entries[i]))
-      listing_.root().open_to_read(entries[i].path, Links::kFollow);
+      listing_.root().open_to_read(entries[i].stored_path(), Links::kFollow);
   });
   if (!item_ || spec_.force) return;
   listing_.hash(compare(item_->contents(), contents()).unread, {});

@@ -38,7 +38,7 @@ struct Examination {
 // Files that are computed from those of a source, and are transferred in their place.
 struct Derivation {
   struct DerivedFile {
-    std::string name;
+    std::string name;  // It may lie one folder down.
     std::uint64_t size = 0;
     Listing::MakePieces make;
   };

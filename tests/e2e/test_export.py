@@ -3,9 +3,10 @@
 import json
 import shutil
 
+from support.lifecycle import age_leases, sweep
 from support.matrix import once
 from support.runs import write_evaluated
-from support.samples import PIECE, write, write_checkpoint
+from support.samples import PIECE, write, write_checkpoint, write_safetensors
 from support.trees import contents, names
 from support.watching import Watch, save_and_wait
 
@@ -36,6 +37,7 @@ def test_it_is_no_copy_of_the_checkpoint(site, run):
     write_checkpoint(run, 1)
     assert "--move would delete" in site.run("promote", run, *AS_FP32, "--move", code=2).err
     site.promote(run, *AS_FP32)
+    assert site.json("show", run / "checkpoint-1")["copies"] == []
     shutil.rmtree(run)
 
     for place in run, site.promoted / "ft":
@@ -72,3 +74,44 @@ def test_watch_exports_each_copy_and_drops_the_export_with_it(site, run):
 
     kept = {name for name in names(copies) if not name.startswith(".")}
     assert kept == {asked_for.name, "checkpoint-3", "checkpoint-3-fp32"}
+
+
+@once
+def test_a_copy_waits_for_the_lease_on_its_export(site, run):
+    copies = site.promoted / "ft"
+    write_evaluated(run, 1, eval_loss=1.0)
+    watch = Watch(site, run, *AS_FP32)
+    watch.process.wait_until((copies / "checkpoint-1-fp32").exists, "it has exported the first")
+    site.pull(copies / "checkpoint-1-fp32", "--to", copies)
+    save_and_wait(watch.process, run, 2)
+    watch.end()
+    site.run("track", run, "--keep-last", "1")
+
+    sweep(site)
+    assert {"checkpoint-1", "checkpoint-1-fp32"} <= set(names(copies))
+    age_leases(site.work, 2)
+    sweep(site)
+    assert not {"checkpoint-1", "checkpoint-1-fp32"} & set(names(copies))
+
+
+@once
+def test_a_part_of_a_pipeline_keeps_the_name_that_its_loader_expects(site):
+    pipeline = site.scratch / "pipeline"
+    for part in "unet", "unet_ema":
+        write_safetensors(pipeline / part / "diffusion_pytorch_model.safetensors")
+    write(pipeline / "unet/additional_chat_templates/tools.jinja")
+
+    item = site.promote(pipeline, *AS_FP32, "--key", "unet")
+
+    assert sorted(contents(item)) == [
+        "additional_chat_templates",
+        "additional_chat_templates/tools.jinja",
+        "diffusion_pytorch_model.safetensors",
+    ]
+
+
+@once
+def test_a_packed_checkpoint_is_refused_with_the_way_out(site, run):
+    packed = site.promote(write_checkpoint(run, 1), "--compress")
+
+    assert "stage pull" in site.run("promote", packed, *AS_FP32, code=2).err

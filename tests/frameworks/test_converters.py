@@ -55,6 +55,15 @@ def test_a_torch_file_with_views_and_many_dtypes(worker, run, check):
 
 @in_ci
 @once
+def test_nothing_else_is_exported_in_the_place_of_a_pickled_module(site, worker, run):
+    worker.call("export.save_module", run / "checkpoint-1.pt")
+
+    assert "'model' is a pickled nn.Module" in site.run("promote", run, "--safetensors", code=2).err
+    site.promote(run, "--safetensors", "--key", "ema")
+
+
+@in_ci
+@once
 @pytest.mark.parametrize("dtype", ["bf16", "fp16", "fp32"])
 def test_values_are_rounded_as_torch_rounds_them(worker, run, check, dtype):
     worker.call("export.save_hard_values", run / "model-1.pt", dtype=dtype)

@@ -227,6 +227,23 @@ TEST_F(Export, AsksWhichFileHoldsTheModel) {
   EXPECT_EQ(exported({"--key", "discriminator.pt:fc"}), (Tensors{{"weight", "dddd"}}));
 }
 
+TEST_F(Export, TakesNoPartOfAModelForTheWhole) {
+  const std::string file =
+      sample_archive(py::dict({{"fc.weight", sample_view("0", {1}, {1})}}), {"gggg"});
+  save({{"model_tp_rank0.pt", file}, {"model_tp_rank1.pt", file}});
+  expect_refusal(2, "its own part of the model", {"--key", "model_tp_rank0.pt"});
+  save({{"model.pt", file}, {"adapter_config.json", "{}"}});
+  expect_refusal(2, "it holds an adapter");
+  save({{"model_rank0.pt", file}, {"model_rank1.pt", file}});
+  EXPECT_THAT(run({"--key", "model_rank0.pt"}).err, HasSubstr("is one rank's file"));
+}
+
+TEST_F(Export, NamesTheKeyThatRemovesAWrapper) {
+  save(sample_dcp({{{"model", "_orig_mod.fc.weight"}, {}, "aaaa", {{}}}}));
+  EXPECT_THAT(run().err, HasSubstr("add --key model._orig_mod\n"));
+  EXPECT_EQ(exported({"--key", "model._orig_mod"}), (Tensors{{"fc.weight", "aaaa"}}));
+}
+
 TEST_F(Export, RefusesWhatIsPastItsLimitsOrOutsideItsStorage) {
   const auto save_value = [&](const std::string& value) {
     save({{"model.pt", sample_archive(py::dict({{"fc.weight", value}}), {"wwww"})}});

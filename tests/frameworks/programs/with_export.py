@@ -116,6 +116,12 @@ def save_file(save: Path) -> None:
     torch.save(weights, expected_file(save))
 
 
+def save_module(save: Path) -> None:
+    save.parent.mkdir(exist_ok=True)
+    model = torch.nn.Linear(2, 2)
+    torch.save({"model": model, "ema": model.state_dict(), "loss": torch.tensor(0.5)}, save)
+
+
 def save_hard_values(save: Path, dtype: str) -> None:
     """Every 8- and 16-bit value, and the wider ones at and next to each tie, that `dtype` holds."""
     patterns = torch.arange(-(2**15), 2**15, dtype=torch.int16)
