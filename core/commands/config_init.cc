@@ -19,7 +19,7 @@ std::string settings_template() {
 #    path: $FAST
 #    budget: 800GiB    # Beyond it, spare copies that you pulled make way.
 #  work:
-#    ends: 2099-06-30  # Before the site deletes it, sweeps copy your items away.
+#    ends: 2099-06-30  # Before that day, sweeps copy your items away.
 #    rescue_to: [home]
 #  scratch:
 #    path: $SCRATCH

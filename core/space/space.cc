@@ -328,7 +328,13 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
   if (!proof) return stays("no lasting copy elsewhere");
 
   const auto carry_out = [this, record, proof] {
-    remove(context_, holds_, {.paths = {record.path}, .item = record.id}, *proof);
+    try {
+      remove(context_, holds_, {.paths = {record.path}, .item = record.id}, *proof);
+    } catch (const Error& error) {
+      // The item may have gone since the plan, and a teammate may have pulled the same content.
+      if (error.failure() != Failure::kDenied || find_evictable_item(context_, record)) throw;
+      throw StalePlanError(record.path, "it has been replaced");
+    }
   };
   return Step{.verb = "evict",
               .path = record.path,

@@ -10,6 +10,18 @@
 #include "io/fs/text_file.h"
 
 namespace stage {
+namespace {
+
+// Empty if "/" cannot be listed.
+std::vector<std::string> names_at_the_top(const Folder& disk) {
+  try {
+    return disk.open_folder("/").names();
+  } catch (const Error&) {
+    return {};
+  }
+}
+
+}  // namespace
 
 Settings read_settings(const Caller& caller, const std::optional<std::string>& config_flag,
                        const std::map<std::string, std::string>& flags,
@@ -38,8 +50,12 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
     }
     return read_whole(disk.open_to_read(absolute, Links::kFollow), kSettingsFileMaxBytes);
   };
+  std::optional<std::vector<std::string>> top_names;  // One listing spares a look for each site.
   const auto is_folder = [&](const std::string& path) {
     try {
+      if (!top_names) top_names = names_at_the_top(disk);
+      const std::string top = path.substr(1, path.find('/', 1) - 1);
+      if (!top_names->empty() && std::ranges::count(*top_names, top) == 0) return false;
       const std::optional<FileStatus> status =
           disk.status_of(resolve_tier(caller, disk, path, path));
       return status && status->type == FileType::kFolder;
