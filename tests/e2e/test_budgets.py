@@ -257,6 +257,21 @@ def test_d3_an_item_that_is_pulled_after_the_plan_was_made_stays(site):
 
 
 @once
+def test_d3_an_item_that_a_teammate_has_pulled_anew_since_the_plan_stays(team):
+    ann = team.ann
+    allow(ann, 2)
+    first, second = spare_item(ann, "a"), spare_item(ann, "b")
+    allow(ann, 0)
+
+    with paused_once_gone(ann, first, "sweep") as process:
+        ann.run("rm", "--now", second)
+        assert spare_item(team.bob, "b") == second
+
+    assert process.wait(None).code in (0, 5)
+    assert names(ann.pulled) == ["b"]
+
+
+@once
 def test_d4_a_personal_copy_of_an_item_is_not_ours(site):
     allow(site, 1)
     item = spare_item(site, "a")
