@@ -172,7 +172,7 @@ FoundShards unbundle(Context& context, Item& item, Contents tree, Listing& listi
     if (!choice.expects_manifest) pieces = std::span(&kUnhashed, pieces.size());
     const Entry& member =
         merger.add(as_member_of(shard != nullptr ? *shard : no_shard, std::move(entry)), pieces);
-    if (member.is_file()) reader->expect(member, *shard, offset);
+    if (shard != nullptr) reader->expect(member, *shard, offset);
   });
   listing.contents() = merger.finish();
   listing.read_members_with(reader);

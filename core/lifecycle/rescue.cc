@@ -108,7 +108,9 @@ RescueJob job_for(Context& context, const ItemRecord& record) {
   const std::string damage = state.agree() ? header.damage : state.describe();
   // Without force the copy is compared with the manifest, so that no rot passes for whole.
   job.spec.force = !damage.empty();
-  job.spec.examine = [header, damage](Source&) { return Examination{header.checkpoint, {damage}}; };
+  job.spec.examine = [header, damage](Source&) {
+    return Examination{header.checkpoint, Damage{damage}};
+  };
   job.spec.promoted = record.kind == ItemKind::kPromote
                           ? std::max(record.time, header.provenance.time)
                           : header.provenance.promoted;

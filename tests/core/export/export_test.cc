@@ -232,7 +232,7 @@ TEST_F(Export, TakesNoPartOfAModelForTheWhole) {
       sample_archive(py::dict({{"fc.weight", sample_view("0", {1}, {1})}}), {"gggg"});
   save({{"model_tp_rank0.pt", file}, {"model_tp_rank1.pt", file}});
   expect_refusal(2, "its own part of the model", {"--key", "model_tp_rank0.pt"});
-  save({{"model.pt", file}, {"adapter_config.json", "{}"}});
+  save({{"model.pt", file}, {"adapter_config.json", "{}"}, {"adapter_model.bin", file}});
   expect_refusal(2, "it holds an adapter");
   save({{"model_rank0.pt", file}, {"model_rank1.pt", file}});
   EXPECT_THAT(run({"--key", "model_rank0.pt"}).err, HasSubstr("is one rank's file"));
@@ -264,9 +264,10 @@ TEST_F(Export, RefusesWhatIsPastItsLimitsOrOutsideItsStorage) {
 
 TEST_F(Export, AnOverflowIsAnErrorAndLeavesNoDraft) {
   const std::string large = little_endian_bytes(std::bit_cast<std::uint32_t>(65520.0F), 4);
-  save(sample_dcp({{{"w"}, {}, large, {{}}}}));
-  expect_refusal(2, "the tensor 'w' has a value that overflows torch.float16", {"--dtype", "fp16"});
-  EXPECT_EQ(exported({"--dtype", "bf16"}), (Tensors{{"w", "\x80\x47"}}));
+  save(sample_dcp({{{"a.w"}, {}, large, {{}}}}));
+  expect_refusal(2, "the tensor 'a.w' has a value that overflows torch.float16",
+                 {"--dtype", "fp16"});
+  EXPECT_EQ(exported({"--dtype", "bf16"}), (Tensors{{"a.w", "\x80\x47"}}));
 }
 
 TEST_F(Export, JoinsZeroRanksAndRefusesOtherParallelism) {

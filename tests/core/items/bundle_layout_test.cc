@@ -46,7 +46,8 @@ TEST(BundleLayout, PutsEachMemberWhereAReaderOfTarFindsIt) {
       }
       EXPECT_EQ(tar.size() + kTarEndBytes, shard.size) << seed;
       // Without its end mark, an archive is followed from header to header.
-      EXPECT_EQ(check_container("0.tar", MemoryBytes(tar)).why, kNoEndMark) << seed;
+      EXPECT_TRUE(check_container("0.tar", MemoryBytes(tar)).why.starts_with("has no end mark"))
+          << seed;
     }
     EXPECT_EQ(members, tree.entries().size() - 5) << seed;
     EXPECT_EQ(layout.stored_entries(tree).size(), layout.shards().size() + 5) << seed;
