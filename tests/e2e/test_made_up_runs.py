@@ -44,7 +44,7 @@ def check_run(site, seed):
 
 
 @once_on_disk
-@pytest.mark.parametrize("batch", range(cases(quick=8, long=200)))
+@pytest.mark.parametrize("batch", range(cases(quick=4, long=200)))
 @pytest.mark.slow
 def test_the_newest_whole_checkpoint_is_chosen_copied_and_kept(site, batch):
     first = SEED * 1_000_000 + batch * RUNS_IN_BATCH

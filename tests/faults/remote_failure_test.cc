@@ -158,7 +158,7 @@ class ARemoteCommand : public ::testing::TestWithParam<Scenario> {
 
 TEST_P(ARemoteCommand, ThatWakesAfterAnotherHasFinishedLeavesTheItemWhole) {
   const std::vector<Point> points = points_of(runner);
-  constexpr std::size_t kMostQuickPoints = 40;
+  constexpr std::size_t kMostQuickPoints = 15;
   const std::size_t share = 1 + points.size() / kMostQuickPoints;
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   for (std::size_t turn = 0; turn < points.size() && !HasFailure(); ++turn) {

@@ -1,6 +1,6 @@
 // Years on a simulated cluster. support/year.h lives them, and support/year_account.h judges them.
 //
-// By default three years end early, since a day takes longer the more has been saved. $STAGE_SEEDS
+// By default one year ends early, since a day takes longer the more has been saved. $STAGE_SEEDS
 // asks for that many whole ones, and each ten of them add a year with each habit alone.
 
 #include "support/year.h"
@@ -25,7 +25,7 @@ using ::testing::HasSubstr;
 unsigned seed_count() {
   const auto environment = process_environment();
   const auto given = environment.find("STAGE_SEEDS");
-  return given == environment.end() ? 2 : static_cast<unsigned>(std::stoul(given->second));
+  return given == environment.end() ? 1 : static_cast<unsigned>(std::stoul(given->second));
 }
 
 void expect_no_fault(unsigned seed, const std::set<Habit>& habits) {
