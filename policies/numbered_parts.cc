@@ -79,12 +79,15 @@ void add_to_series(const std::string& path, std::map<std::string, PartSeries>& a
 
 }  // namespace
 
+bool may_be_numbered_part(std::string_view path) {
+  const std::string_view name = last_name(path);
+  return !name.starts_with('.') && (may_hold_tensors(name) || name.find("-of-") != name.npos);
+}
+
 std::vector<MissingPart> missing_parts(const std::vector<std::string>& paths) {
   std::map<std::string, PartSeries> all;
   for (const std::string& path : paths) {
-    const std::string_view name = last_name(path);
-    if (!name.starts_with('.') && (may_hold_tensors(name) || name.find("-of-") != name.npos))
-      add_to_series(path, all);
+    if (may_be_numbered_part(path)) add_to_series(path, all);
   }
   std::vector<MissingPart> missing;
   for (const auto& [family, series] : all) {

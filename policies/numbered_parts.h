@@ -1,6 +1,7 @@
 #pragma once
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 namespace stage {
@@ -15,5 +16,6 @@ struct MissingPart {
 // Finds the gaps in numbered series among `paths`: a shard such as "model-00002-of-00039", a rank
 // below "world_size_16", or a rank between 0 and the highest. Only so many gaps are reported.
 std::vector<MissingPart> missing_parts(const std::vector<std::string>& paths);
+bool may_be_numbered_part(std::string_view path);  // missing_parts() passes over all others.
 
 }  // namespace stage

@@ -25,6 +25,7 @@ Sighting sighting_of(const std::string& path, const Stamp& stamp, std::span<cons
 
 std::vector<Sighting> sightings_of(const Contents& contents) {
   std::vector<Sighting> sightings;
+  sightings.reserve(contents.files());
   for (const Entry& entry : contents.entries()) {
     if (entry.size() == 0 || !contents.is_hashed(entry)) continue;
     sightings.push_back(sighting_of(entry.path, entry.stamp, contents.pieces_of(entry)));

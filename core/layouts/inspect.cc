@@ -10,6 +10,7 @@
 #include "core/layouts/names.h"
 #include "policies/name_numbers.h"
 #include "policies/name_words.h"
+#include "policies/numbered_parts.h"
 
 namespace stage {
 namespace {
@@ -47,6 +48,15 @@ void check_other_members(Inspector& inspector) {
   check_numbering(inspector.run_folder(), paths, inspector);
 }
 
+// Whether the file `path` shows that its folder is in a format that inspect_formats() knows.
+bool marks_a_format(const std::string& path) {
+  const std::string name = name_of(path);
+  return !name.starts_with("._") &&
+         (is_shard_index(name) || name == "model_index.json" || name.find(".data-") != name.npos ||
+          name == "variables.index" || name == "_sharding" ||
+          (name == "manifest.ocdbt" && !name_of(parent_of(path)).starts_with("ocdbt.")));
+}
+
 }  // namespace
 
 Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoint,
@@ -81,25 +91,22 @@ Inspection skim_checkpoint(const View& view, const FoundCheckpoint& checkpoint) 
   return inspect_checkpoint(view, checkpoint);
 }
 
+bool counts_in_a_tree(const std::string& path) {
+  return path.find(".orbax-checkpoint-tmp") == path.npos &&
+         (marks_a_format(path) || may_be_numbered_part(path));
+}
+
 Inspection inspect_tree(const View& view, const std::string& root,
                         const std::vector<std::string>& paths) {
   const FoundCheckpoint tree{.layout = &built_in_layout("general"), .folder = root};
   Inspector inspector(view, tree);
   std::set<std::string> folders;
-  std::vector<std::string> finished;
   for (const std::string& path : paths) {
-    if (path.find(".orbax-checkpoint-tmp") != path.npos) continue;
-    finished.push_back(path);
-    const std::string name = name_of(path);
-    if (name.starts_with("._")) continue;
-    if (is_shard_index(name) || name == "model_index.json" || name.find(".data-") != name.npos ||
-        name == "variables.index" || name == "_sharding" ||
-        (name == "manifest.ocdbt" && !name_of(parent_of(path)).starts_with("ocdbt.")))
-      folders.insert(parent_of(path));
+    if (marks_a_format(path)) folders.insert(parent_of(path));
   }
   for (const std::string& folder : folders)
     inspect_formats(inspector.run_folder().inner(folder), inspector);
-  check_numbering(inspector.run_folder(), finished, inspector);
+  check_numbering(inspector.run_folder(), paths, inspector);
   return inspector.conclude();
 }
 

@@ -22,7 +22,10 @@ Inspection inspect_checkpoint(const View& view, const FoundCheckpoint& checkpoin
 // complete may not be.
 Inspection skim_checkpoint(const View& view, const FoundCheckpoint& checkpoint);
 
-// Checks a tree that need not be a checkpoint, whose files are `paths` from `root`. It checks
+// Whether inspect_tree() needs to know of `path`. Few of a data set's many files count.
+bool counts_in_a_tree(const std::string& path);
+
+// Checks a tree that need not be a checkpoint, by the `paths` from `root` that count. It checks
 // sharded models, pipelines, SavedModels, Orbax's arrays and numbered series at any depth.
 Inspection inspect_tree(const View& view, const std::string& root,
                         const std::vector<std::string>& paths);

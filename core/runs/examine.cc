@@ -155,10 +155,7 @@ Damage check_tree(Context& context, const View& view, Source& source) {
   const InstalledFiles installed = installed_in(source);
   std::vector<std::string> paths;
   for (const Entry& entry : source.contents().entries()) {
-    if (installed.contains(entry.path)) continue;
-    if (entry.path.find_first_of("0123456789") != std::string::npos ||
-        entry.path.find("index") != std::string::npos || entry.path.ends_with(".ocdbt") ||
-        entry.path.ends_with("_sharding"))
+    if (counts_in_a_tree(entry.path) && !installed.contains(entry.path))
       paths.push_back(entry.path);
   }
   return damage_in_copy(context, spec, spec.root, inspect_tree(view, spec.root, paths));

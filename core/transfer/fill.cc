@@ -57,6 +57,7 @@ std::size_t files_at_once(Context& context, std::size_t drafts) {
 void fill(Context& context, Listing& source, std::span<DraftWriter* const> drafts,
           std::uint64_t& bytes_read) {
   std::vector<const Entry*> files;
+  files.reserve(source.contents().files());
   std::uint64_t total = 0;
   for (const Entry& entry : source.contents().entries()) {
     if (!entry.is_file()) continue;
