@@ -55,7 +55,7 @@ ShardReader::ShardReader(Context& context, Folder root, Contents shards)
     : context_(context),
       root_(std::move(root)),
       shards_(std::move(shards)),
-      ahead_(std::clamp(context.pipeline().tuning().window.pieces, kFewestPiecesAhead,
+      ahead_(std::clamp(context.pipeline().tuning().window.pieces / 2, kFewestPiecesAhead,
                         kMostPiecesAhead)),
       buffers_(context.scheduler, cache_limit(ahead_) + 1, kPieceBytes),
       spares_(context.scheduler, ahead_, spare_bytes(kPieceBytes)),
