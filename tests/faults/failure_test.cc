@@ -65,6 +65,10 @@ constexpr std::array kFaults{Fault{"EIO", Fault::kRefused, EIO},
                              Fault{"renamed_ENOENT", Fault::kMisreported, ENOENT},
                              Fault{"stop", Fault::kStop}};
 
+// The quick form tries one fault of each kind and exit code.
+constexpr std::array kQuickFaults{kFaults[0], kFaults[3], kFaults[4],
+                                  kFaults[5], kFaults[7], kFaults[8]};
+
 // The faults that the quick form tries on the commands that use a remote.
 constexpr std::array kCommonFaults{kFaults[0], kFaults[2], kFaults[8]};
 
@@ -215,7 +219,9 @@ std::vector<Scenario> scenarios_for_renames() {
   return all;
 }
 
-INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure, Combine(ValuesIn(all_scenarios()), ValuesIn(kFaults)),
+INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure,
+                         Combine(ValuesIn(all_scenarios()),
+                                 is_long_form() ? ValuesIn(kFaults) : ValuesIn(kQuickFaults)),
                          name_of_case);
 INSTANTIATE_TEST_SUITE_P(Remotes, AFailure,
                          Combine(ValuesIn(remote_scenarios()),

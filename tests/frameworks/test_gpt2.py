@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.long_form import cases
 from support.remote import KINDS, Far
 from support.s3 import s3
 from support.sshd import sshd
@@ -67,7 +68,7 @@ def test_a_copy_from_the_hub_cache_loads_with_the_cache_gone(site, worker, cache
 
 
 @pytest.mark.parametrize("engine", ["uring"])
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", KINDS[: cases(quick=1, long=3)])
 def test_it_goes_to_a_remote_and_back_and_loads(site, worker, download, expected, kind):
     far = Far(site, kind, site.cleanup.enter_context(s3() if kind == "s3" else sshd()))
     cache = {"HF_HUB_CACHE": download}

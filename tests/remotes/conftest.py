@@ -54,7 +54,8 @@ def site(request):
         yield Site(program, "", root.resolve(), imitation, cleanup)
 
 
-@pytest.fixture(params=KINDS)
+# A login node is reached as a mover is, so the quick form leaves it to the tests that name it.
+@pytest.fixture(params=KINDS[-cases(quick=2, long=3) :])
 def kind(request):
     return request.param
 
