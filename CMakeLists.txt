@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(stage VERSION 0.1.0 LANGUAGES CXX)
+project(stage VERSION 0.2.0 LANGUAGES CXX)
 
 option(STAGE_BUILD_TESTS "Build the tests and their rigs" OFF)
 option(STAGE_WARNINGS_AS_ERRORS "Fail the build on a compiler warning" OFF)

@@ -91,6 +91,7 @@ void Console::fail(const Error& error) {
   clear_bar();
   logger_->error("error: {}", printable(error.what()));
   if (!error.remedy().empty()) logger_->error("next: {}", printable(error.remedy()));
+  if (!error.detail().empty()) detail("detail: " + error.detail());
 }
 
 void Console::detail(const std::string& message) {

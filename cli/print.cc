@@ -118,7 +118,8 @@ Json to_json(const Error& error, const std::string& location) {
           {"kind", kFailureKinds.at(static_cast<std::size_t>(error.failure()))},
           {"message", error.what()},
           {"path", text_or_null(error.path().empty() ? location : error.path())},
-          {"remedy", text_or_null(error.remedy())}};
+          {"remedy", text_or_null(error.remedy())},
+          {"detail", text_or_null(error.detail())}};
 }
 
 void print_json(const Invocation& invocation, Json report, const std::optional<Error>& failure) {

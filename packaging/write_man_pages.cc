@@ -43,7 +43,8 @@ std::string page_of(const Command& command) {
   return page("stage-" + command.name, command.summary, synopsis_of(command),
               ".SH OPTIONS\n" + entries(command.options) + entries(via_options(command)) +
                   entries(common_options()),
-              command.example, "stage(1), and share/doc/stage/docs/commands.md beside the program");
+              command.example,
+              "stage(1), and share/doc/stage/docs/reference/commands.md beside the program");
 }
 
 std::string main_page() {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Restores a packed item, or a lone packed file, without stage. See docs/compression.md.
+"""Restores a packed item, or a lone packed file, without stage. See docs/internals/compression.md.
 
 usage: unpack.py ITEM NEW_FOLDER
        unpack.py FILE NEW_FILE

@@ -35,6 +35,13 @@ std::string join_list(const std::vector<std::string>& parts, std::string_view se
 // characters.
 std::string quote(std::string_view text);
 
+// Returns up to three of the `choices` that the user may have meant by `word`, the likeliest first.
+// These differ from it by a few slips or in case, or else contain it.
+std::vector<std::string> nearest(std::string_view word, const std::vector<std::string>& choices);
+
+// Returns a question such as "did you mean 'a' or 'b'?", or the empty string for no `names`.
+std::string did_you_mean(const std::vector<std::string>& names);
+
 // Returns the remedy for an unknown `word`. It lists the `choices`, and suggests the nearest of
 // them if the word looks like a slip.
 std::string suggest(std::string_view word, const std::vector<std::string>& choices);

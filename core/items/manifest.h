@@ -16,7 +16,7 @@
 
 namespace stage {
 
-// The format is defined in docs/formats.md.
+// The format is defined in docs/internals/formats.md.
 inline constexpr const char* kManifestFile = "manifest.jsonl";
 
 // The command that published an item. Only an item of kind kCopy may be changed afterwards.

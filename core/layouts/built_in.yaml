@@ -1,4 +1,4 @@
-# The built-in layouts, in the keys that docs/layouts.md explains. If two would claim a checkpoint,
+# The built-in layouts, in the keys that docs/reference/checkpoints.md explains. If two would claim a checkpoint,
 # the earlier wins, so each layout comes before the layouts that it wraps. A trainer needs no layout
 # if the general rule gets it right. `check: NAME` runs the code in check_NAME.cc as well.
 layouts:

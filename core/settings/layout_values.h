@@ -7,7 +7,8 @@
 #include "core/settings/assignment.h"
 #include "core/settings/settings.h"
 
-// The values under `layouts:`, as docs/layouts.md describes them. All throw Failure::kUsage.
+// The values under `layouts:`, as docs/reference/checkpoints.md describes them. All throw
+// Failure::kUsage.
 
 namespace stage {
 

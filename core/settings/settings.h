@@ -103,9 +103,9 @@ struct RememberedSettings {
   bool operator==(const RememberedSettings&) const = default;
 };
 
-// How one trainer lays out its checkpoints, as docs/layouts.md explains. Paths are relative to a
-// checkpoint, and may contain {name}, {epoch} and {step}. A path that begins with "../" lies beside
-// the checkpoint.
+// How one trainer lays out its checkpoints, as docs/reference/checkpoints.md explains. Paths are
+// relative to a checkpoint, and may contain {name}, {epoch} and {step}. A path that begins with
+// "../" lies beside the checkpoint.
 struct LayoutDescription {
   std::string name;
 

@@ -57,6 +57,16 @@ Error Error::about(std::string_view path) const {
   return error;
 }
 
+Error Error::with_detail(std::string detail) const {
+  Error error = *this;
+  error.detail_ = std::move(detail);
+  return error;
+}
+
+Error Error::reworded(const std::string& message) const {
+  return Error(failure_, message, remedy_, code_).about(path_).with_detail(detail_);
+}
+
 std::string with_remedy(const Error& error) {
   return error.what() + (error.remedy().empty() ? "" : "; " + error.remedy());
 }

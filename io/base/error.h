@@ -18,8 +18,8 @@ enum class Failure {
   kStopped,  // Stopped early; the same command resumes.
 };
 
-// The exception that every operation throws when it fails. `what()` names the action, the path and
-// the cause.
+// The exception that every operation throws when it fails. `what()` says what happened, and
+// `remedy()` what to do, each in one short line. Whatever else may help goes into `detail()`.
 class Error : public std::runtime_error {
  public:
   Error(Failure failure, const std::string& message, std::string remedy = {}, int code = 0);
@@ -32,15 +32,21 @@ class Error : public std::runtime_error {
   const std::string& remedy() const { return remedy_; }  // What to do next; may be empty.
   int code() const { return code_; }                     // The errno, or 0.
   const std::string& path() const { return path_; }      // The file at fault; may be empty.
+  const std::string& detail() const { return detail_; }  // Shown with --verbose; may be empty.
 
   // Returns this error with a path().
   Error about(std::string_view path) const;
+  // Returns this error with a detail().
+  Error with_detail(std::string detail) const;
+  // Returns this error with another message, and everything else as it is.
+  Error reworded(const std::string& message) const;
 
  private:
   Failure failure_;
   std::string remedy_;
   int code_;
   std::string path_;
+  std::string detail_;
 };
 
 // Something changed while it was being read. Trying again may succeed.

@@ -19,6 +19,9 @@ class Output {
 
   // Returns the terminal's width, or nothing if this is not a terminal.
   virtual std::optional<std::size_t> terminal_columns() const { return std::nullopt; }
+
+  // Whether this is a terminal whose user has not turned colour off.
+  virtual bool takes_colour() const { return false; }
 };
 
 std::unique_ptr<Output> standard_output();

@@ -45,8 +45,8 @@ struct Kernels {
                 std::size_t count, std::uint8_t* out);
 
   // Subtracts `base` from 8 * `columns` values, and stores them in `width` rows of `columns` bytes,
-  // as docs/compression.md defines for a leaf. `width` is 1 to 4. unpack_rows() reverses that, and
-  // looks each value up in the 16 `symbols`. Both overrun.
+  // as docs/internals/compression.md defines for a leaf. `width` is 1 to 4. unpack_rows() reverses
+  // that, and looks each value up in the 16 `symbols`. Both overrun.
   void (*pack_rows)(const std::uint8_t* values, std::size_t columns, std::uint8_t base,
                     unsigned width, std::uint8_t* rows);
   void (*unpack_rows)(const std::uint8_t* rows, std::size_t columns, unsigned width,

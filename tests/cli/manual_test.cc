@@ -1,4 +1,4 @@
-// Keeps --help and docs/commands.md in step.
+// Keeps --help and docs/reference/commands.md in step.
 
 #include <gmock/gmock.h>
 
@@ -43,7 +43,7 @@ class Manual : public ::testing::Test {
   }
 
   Sandbox site;
-  const std::string page = get_file(STAGE_SOURCE_DIR "/docs/commands.md");
+  const std::string page = get_file(STAGE_SOURCE_DIR "/docs/reference/commands.md");
 };
 
 TEST_F(Manual, AndTheHelpHaveTheSameFlags) {

@@ -1,4 +1,4 @@
-"""The source keeps to the order of folders that docs/development.md gives."""
+"""The source keeps to the order of folders that docs/internals/architecture.md gives."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,7 @@ def sources():
 
 def documented_folders():
     """From the bottom up."""
-    text = (ROOT / "docs/development.md").read_text()
+    text = (ROOT / "docs/internals/architecture.md").read_text()
     return re.findall(rf"^\| `((?:{'|'.join(LAYERS)})(?:/\w+)?)/` \|", text, re.MULTILINE)
 
 

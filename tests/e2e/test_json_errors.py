@@ -19,7 +19,7 @@ def failure(site, command, *words, code):
     """The document of a command that fails, whose `error` agrees with the rest of the output."""
     result = site.run(command, "--json", *words, code=code)
     error = result.json["error"]
-    assert set(error) == {"exit_code", "kind", "message", "remedy", "path"}
+    assert set(error) == {"exit_code", "kind", "message", "remedy", "path", "detail"}
     assert (error["exit_code"], error["kind"]) == (code, KINDS[code])
     assert error["message"]
     assert error["message"] in result.err

@@ -302,7 +302,7 @@ def constant(path, name):
 
 
 def test_the_manual_has_the_limits_of_the_code():
-    page = (PROJECT_ROOT / "docs/limits.md").read_text()
+    page = (PROJECT_ROOT / "docs/reference/limits.md").read_text()
     stated = re.findall(r'\[([\d,]+) ?(\w*)[^]]*\]\(\.\./(\S+) "(\w+)"\)', page)
 
     assert len(stated) == page.count("](../") > 0

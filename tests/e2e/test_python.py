@@ -121,7 +121,7 @@ def test_a_failure_raises_the_class_of_its_exit_code(site, value_of, model):
 
 
 def test_every_documented_exit_code_has_a_class_of_its_own(value_of):
-    table = (ROOT / "docs/commands.md").read_text().partition("## Exit codes")[2]
+    table = (ROOT / "docs/reference/commands.md").read_text().partition("## Exit codes")[2]
     firsts = (line.split("|")[1].strip() for line in table.splitlines() if line.startswith("|"))
     documented = {first for first in firsts if first.isdigit()} - {"0"}
 

@@ -1,4 +1,4 @@
-"""The story of docs/team.md, with two real users and three runs of a real Trainer."""
+"""The story of docs/guides/team.md, with two real users and three runs of a real Trainer."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-// What stage itself stores or sends: docs/formats.md.
+// What stage itself stores or sends: docs/internals/formats.md.
 
 #include <fmt/format.h>
 

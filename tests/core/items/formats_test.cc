@@ -1,4 +1,4 @@
-// The stored formats of docs/formats.md, as commands meet them.
+// The stored formats of docs/internals/formats.md, as commands meet them.
 
 #include <gmock/gmock.h>
 
@@ -15,7 +15,7 @@ using ::testing::HasSubstr;
 using ::testing::IsEmpty;
 
 // Items outlive releases: these samples of version 1 must never change, and must always be read.
-// Their hashes were worked out from docs/formats.md with xxh128sum, not by stage.
+// Their hashes were worked out from docs/internals/formats.md with xxh128sum, not by stage.
 const std::string kId = "6050e30601a8ed08ce99647d043914e3";
 
 const std::string kManifest =

@@ -1,4 +1,4 @@
-// Whole transfers against docs/guarantees.md: the order of their writes.
+// Whole transfers against docs/internals/guarantees.md: the order of their writes.
 
 #include <gmock/gmock.h>
 #include <sys/stat.h>
