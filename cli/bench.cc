@@ -77,9 +77,11 @@ void run_bench(const Invocation& invocation) {
 
 Command bench_command() {
   return {"bench",
-          "Measure your tiers, and print the settings that did best",
+          "Measure your tiers, and print the fastest settings",
+          "Writes and reads test files on each tier with several settings, then deletes them. It "
+          "does not change your settings file.",
           "stage bench work fast",
-          {{"TIER", Option::kValues, "", "Each one to measure (default: work, scratch and fast)"}},
+          {{"TIER", Option::kValues, "", "The tiers to measure (default: work, scratch and fast)"}},
           run_bench};
 }
 

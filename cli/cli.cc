@@ -1,10 +1,11 @@
 #include "cli/cli.h"
 
+#include <algorithm>
 #include <chrono>
 #include <exception>
 #include <new>
 
-#include <algorithm>
+#include "cli/colour.h"
 #include "cli/console.h"
 #include "cli/locations.h"
 #include "cli/parse.h"
@@ -63,20 +64,22 @@ void mark_needed_tiers(Context& context, const Command& command, const Arguments
   }
 }
 
-// Passes text on, and notes whether there was any.
+// Passes text on, and notes whether there was any. It takes colour if it leads to a terminal.
 class NotingOutput final : public Output {
  public:
-  explicit NotingOutput(Output& out) : out_(out) {}
+  NotingOutput(Output& out, bool allows_colour) : out_(out), allows_colour_(allows_colour) {}
 
   void write(std::string_view text) override {
     has_text_ = has_text_ || !text.empty();
     out_.write(text);
   }
   std::optional<std::size_t> terminal_columns() const override { return out_.terminal_columns(); }
+  bool takes_colour() const override { return allows_colour_ && terminal_columns(); }
   bool has_text() const { return has_text_; }
 
  private:
   Output& out_;
+  const bool allows_colour_;
   bool has_text_ = false;
 };
 
@@ -119,7 +122,11 @@ int run_command(std::span<const std::string> words, CommandLine& line, ProgramIn
   if (command->name != "pull") path_cache.end();
   int exit_code = 0;
   const Invocation invocation{context, arguments, words, out, inputs.err, console, exit_code};
-  if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
+  try {
+    if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
+  } catch (const Error& error) {
+    throw with_nearest_locations(error, *command, invocation);
+  }
   return exit_code;
 }
 
@@ -160,9 +167,11 @@ int run_remote_command(std::span<const std::string> rest, const ProgramInputs& h
 
 }  // namespace
 
-int run(std::span<const std::string> arguments, ProgramInputs& inputs) {
-  Console console(inputs.err);
-  NotingOutput out(inputs.out);
+int run(std::span<const std::string> typed, ProgramInputs& inputs) {
+  const std::vector<std::string> arguments = spelled_out(typed);
+  NotingOutput out(inputs.out, allows_colour(inputs.caller));
+  NotingOutput err(inputs.err, allows_colour(inputs.caller));
+  Console console(err);
   CommandLine line;
   int exit_code = 0;
   std::optional<Error> failure = failure_in([&] {
@@ -174,7 +183,7 @@ int run(std::span<const std::string> arguments, ProgramInputs& inputs) {
     exit_code = exit_code_of(failure->failure());
   } else if (exit_code != 0) {
     failure.emplace(failure_of(exit_code),
-                    "the command failed where it was sent; see its messages");
+                    "the command failed in its job or on its host; see the messages from there");
   }
   // A command that has printed a report has put the error into that.
   if (failure && !out.has_text() && asks_for_json(arguments)) {

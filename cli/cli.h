@@ -23,8 +23,8 @@ struct ProgramInputs {
   bool is_remote_command = false;  // Another `stage` sent the command, so --via is already done.
 };
 
-// Runs the command in `arguments`, which do not include the program's name. Returns the exit code.
-int run(std::span<const std::string> arguments, ProgramInputs& inputs);
+// Runs the command in the `typed` words, without the program's name. Returns the exit code.
+int run(std::span<const std::string> typed, ProgramInputs& inputs);
 
 // Like run(), with the environment, streams and signals of this process.
 int run_in_this_process(std::span<const std::string> arguments);

@@ -1,6 +1,8 @@
 #include "cli/command.h"
 
+#include <algorithm>
 #include <charconv>
+#include <iterator>
 #include <utility>
 
 #include "core/base/text.h"
@@ -93,11 +95,12 @@ std::optional<Duration> Arguments::duration(const std::string& name) const {
 }
 
 std::vector<Option> common_options() {
-  return {{"--json", Option::kSwitch, "", "Print the result as one JSON document"},
-          {"--quiet", Option::kSwitch, "", "Report only warnings and errors"},
-          {"--verbose", Option::kSwitch, "", "Report each step"},
-          {"--config", Option::kValue, "FILE", "Read these settings last"},
-          {"--log-file", Option::kValue, "FILE", "Append every message to this file"}};
+  return {
+      {"--json", Option::kSwitch, "", "Print the result as one JSON document"},
+      {"--quiet", Option::kSwitch, "", "Report only warnings and errors"},
+      {"--verbose", Option::kSwitch, "", "Report each step, and the details of an error"},
+      {"--config", Option::kValue, "FILE", "Read this settings file too; it overrides the others"},
+      {"--log-file", Option::kValue, "FILE", "Append every message to this file"}};
 }
 
 std::vector<Option> with_reading_options(std::vector<Option> own) {
@@ -109,50 +112,73 @@ std::vector<Option> with_reading_options(std::vector<Option> own) {
 }
 
 std::vector<Option> with_filter_options(std::vector<Option> own) {
-  own.insert(own.end(), {{"--include", Option::kValues, "GLOB", "Take only what matches"},
-                         {"--exclude", Option::kValues, "GLOB", "Leave out what matches"}});
+  own.insert(own.end(), {{"--include", Option::kValues, "GLOB",
+                          "Take only the files that match, as in '*.json'"},
+                         {"--exclude", Option::kValues, "GLOB", "Leave out the files that match"}});
   return own;
 }
 
 std::vector<Option> with_transfer_options(std::vector<Option> own) {
   own.insert(own.end(),
              {{"--bundle", Option::kSwitchOrValue, "",
-               "Store the small files in tar shards; =false for plain ones"},
-              {"--verify", Option::kSwitch, "", "Read the copy back from storage"},
-              {"--force", Option::kSwitch, "", "Take a source that is known to be damaged"},
+               "Store small files together in a few tar files; --bundle=false keeps them apart"},
+              {"--verify", Option::kSwitch, "", "Read the copy back from storage, and check it"},
+              {"--force", Option::kSwitch, "", "Copy the source even if it is damaged"},
               {"--nodes", Option::kValue, "N", "Spread the copy over N nodes of a Slurm job"},
               dry_run_option()});
   return with_reading_options(with_filter_options(std::move(own)));
 }
 
 Option dry_run_option() {
-  return {"--dry-run", Option::kSwitch, "", "Print the plan, and change nothing"};
+  return {"--dry-run", Option::kSwitch, "", "Show what would be done, and change nothing"};
 }
 
 Option compress_option(const std::string& what) {
-  return {"--compress", Option::kSwitchOrValue, "",
-          "Pack " + what + "; =zstd for .zst files, =none for plain ones"};
+  return {
+      "--compress", Option::kSwitchOrValue, "",
+      "Compress " + what + ". --compress=zstd writes .zst files, and --compress=none plain ones"};
 }
 
-Option order_option() {
-  return {"--order", Option::kValue, "step|time",
-          "Which is newest where they disagree; the run remembers it"};
+std::vector<Option> with_choice_options(std::vector<Option> own) {
+  own.insert(own.end(),
+             {{"--best", Option::kSwitch, "",
+               "Take the best checkpoint of a run, or of all runs in a folder"},
+              {"--metric", Option::kValue, "NAME",
+               "The metric that --best compares (default: the trainer's own)"},
+              {"--mode", Option::kValue, "min|max", "Whether a lower or a higher metric is better"},
+              {"--step", Option::kValue, "N", "Take the checkpoint of this step"},
+              {"--order", Option::kValue, "step|time",
+               "Whether the highest step or the last one written is the newest, if they differ. "
+               "The run remembers your choice"}});
+  return own;
+}
+
+std::vector<CommandGroup> command_groups() {
+  return {{"In a job", {pull_command(), latest_command(), promote_command()}},
+          {"See what you have",
+           {ls_command(), status_command(), show_command(), log_command(), du_command()}},
+          {"Keep checkpoints safe",
+           {track_command(), untrack_command(), sweep_command(), schedule_command(),
+            watch_command(), daemon_command(), pin_command(), unpin_command()}},
+          {"Remove and recover", {rm_command(), restore_command(), forget_command()}},
+          {"Work as a team", {tag_command(), share_command(), takeover_command()}},
+          {"Copy and check any data", {copy_command(), verify_command(), sums_command()}},
+          {"Set up", {doctor_command(), config_command(), bench_command()}}};
 }
 
 std::vector<Command> all_commands() {
-  return {pull_command(),     promote_command(), latest_command(), forget_command(),
-          copy_command(),     verify_command(),  sums_command(),   share_command(),
-          ls_command(),       show_command(),    log_command(),    du_command(),
-          status_command(),   tag_command(),     track_command(),  untrack_command(),
-          pin_command(),      unpin_command(),   sweep_command(),  schedule_command(),
-          watch_command(),    daemon_command(),  rm_command(),     restore_command(),
-          takeover_command(), config_command(),  doctor_command(), bench_command()};
+  std::vector<Command> commands;
+  for (CommandGroup& group : command_groups())
+    std::ranges::move(group.commands, std::back_inserter(commands));
+  return commands;
 }
 
 std::vector<Option> with_source(std::string help, std::vector<Option> own) {
-  own.insert(own.begin(), {{"SOURCE", Option::kRequired, "",
-                            std::move(help) + "; 'model' or 'ckpt' may come before it"},
-                           {"LABELLED_SOURCE", Option::kValue}});
+  own.insert(
+      own.begin(),
+      {{"SOURCE", Option::kRequired, "",
+        std::move(help) + ". The word 'model' or 'ckpt' may come before it, and changes nothing"},
+       {"LABELLED_SOURCE", Option::kValue}});
   return own;
 }
 

@@ -1,10 +1,12 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <utility>
 #include <vector>
 
@@ -48,6 +50,14 @@ struct Option {
                      : name != "TIER" && name != "ACTION" && name != "TAG" && name != "USER";
   }
 };
+
+struct ShortFlag {
+  char letter;
+  std::string_view name;
+};
+
+inline constexpr std::array kShortFlags{ShortFlag{'n', "--dry-run"}, ShortFlag{'q', "--quiet"},
+                                        ShortFlag{'v', "--verbose"}};
 
 // The values that the user typed, keyed by the option's name. No value is empty.
 class Arguments {
@@ -103,7 +113,8 @@ struct Command {
   enum class Via : std::uint8_t { kSends, kItsOwn, kNone };
 
   std::string name;
-  std::string summary;
+  std::string summary;  // One line for the list of commands. A command without one is hidden.
+  std::string about;    // A few sentences for the command's own help.
   std::string example;
   std::vector<Option> options;
   void (*run)(const Invocation&) = nullptr;
@@ -122,10 +133,17 @@ std::vector<Option> with_reading_options(std::vector<Option> own);
 std::vector<Option> with_filter_options(std::vector<Option> own);
 std::vector<Option> with_transfer_options(std::vector<Option> own);  // Includes both groups.
 Option dry_run_option();
-Option order_option();
+std::vector<Option> with_choice_options(std::vector<Option> own);  // --best, --step and so on.
 Option compress_option(const std::string& what);
 
-// Returns the user's commands, in the order of the help.
+// The commands that serve one task.
+struct CommandGroup {
+  std::string task;
+  std::vector<Command> commands;
+};
+
+// These return the user's commands, in the order of the help.
+std::vector<CommandGroup> command_groups();
 std::vector<Command> all_commands();
 std::vector<Command> task_commands();  // Hidden commands that stage runs on other nodes.
 

@@ -7,7 +7,8 @@
 #include "cli/parse.h"
 #include "core/base/escape.h"
 #include "core/base/text.h"
-#include "core/locations/completion.h"
+#include "core/commands/suggestions.h"
+#include "core/items/tags.h"
 
 namespace stage {
 namespace {
@@ -27,6 +28,11 @@ Words values_for(Context& context, const Option& option, const std::string& star
       continue;
     }
     for (const Remote& remote : context.settings.remotes) values.push_back(remote.name);
+  }
+  if (option.value_name == "TAG") {
+    context.best_effort([&] {
+      for (const TagMove& tag : all_tags(context)) values.push_back(tag.tag);
+    });
   }
   const bool is_begun = start.find_first_of("/:") != std::string::npos;
   if (!option.takes_location() || (takes_tier && !is_begun)) return values;

@@ -39,7 +39,11 @@ void run_config(const Invocation& invocation) {
 }  // namespace
 
 Command config_command() {
-  return {"config", "Show the settings in force, or write a first file", "stage config init",
+  return {"config",
+          "Show the settings in force, or write a settings file",
+          "stage needs no settings. 'show' lists each setting with the place that it comes from, "
+          "and 'init' writes a commented file for you to edit.",
+          "stage config init",
           with_reading_options(
               {{"ACTION", Option::kValue, "show|init",
                 "Show each setting and its origin (the default), or write your settings file"},

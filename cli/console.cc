@@ -4,9 +4,11 @@
 #include <spdlog/logger.h>
 #include <spdlog/sinks/base_sink.h>
 
+#include <array>
 #include <functional>
 #include <utility>
 
+#include "cli/colour.h"
 #include "core/base/escape.h"
 
 namespace stage {
@@ -16,6 +18,9 @@ constexpr std::chrono::milliseconds kBarInterval{100};
 constexpr std::chrono::seconds kFirstLineAfter{5};
 constexpr std::chrono::seconds kLineInterval{30};
 constexpr std::size_t kMaxWarningsRemembered = 100'000;
+constexpr std::array kLabelStyles{std::pair{"error:", Style::kBad},
+                                  std::pair{"warning:", Style::kDoubtful},
+                                  std::pair{"next:", Style::kAdvice}};
 
 // Lets spdlog write to an Output.
 class OutputSink final : public spdlog::sinks::base_sink<spdlog::details::null_mutex> {
@@ -26,7 +31,12 @@ class OutputSink final : public spdlog::sinks::base_sink<spdlog::details::null_m
   void sink_it_(const spdlog::details::log_msg& message) override {
     spdlog::memory_buf_t line;
     formatter_->format(message, line);
-    output_.write({line.data(), line.size()});
+    std::string text = fmt::to_string(line);
+    for (const auto& [label, style] : kLabelStyles) {
+      if (text.starts_with(std::string("stage: ") + label) && output_.takes_colour())
+        text.replace(text.find(label), std::string_view(label).size(), styled(label, style));
+    }
+    output_.write(text);
   }
   void flush_() override {}
 

@@ -20,12 +20,17 @@ void run_copy(const Invocation& invocation) {
 }  // namespace
 
 Command copy_command() {
-  return {"copy", "Copy any file or tree, hashed and resumable",
+  return {"copy",
+          "Copy any file or folder, with checksums and resuming",
+          "Unlike a pulled or promoted copy, this one is yours to edit. DEST appears only once it "
+          "is whole. If the command is interrupted, run it again to resume.",
           "stage copy work:datasets/c4 scratch:c4",
           with_transfer_options({
               {"SOURCE", Option::kRequired, "", "A path, TIER:path or name"},
-              {"DEST", Option::kRequired, "", "The copy's own name"},
-              {"--update", Option::kSwitch, "", "Replace files that differ; delete nothing"},
+              {"DEST", Option::kRequired, "",
+               "The path that the copy will have, not the folder above it"},
+              {"--update", Option::kSwitch, "",
+               "If DEST exists, replace the files that differ, and delete none"},
               compress_option("the copy"),
           }),
           run_copy};

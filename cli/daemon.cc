@@ -64,12 +64,17 @@ void run_daemon(const Invocation& invocation) {
 Command daemon_command() {
   return {
       "daemon",
-      "Watch all tracked paths and sweep, as a service in the foreground",
+      "Watch all tracked runs and sweep, as a service",
+      "Does the work of 'watch' for every tracked path, and sweeps once a day, until it is "
+      "stopped. It stays in the foreground. On a cluster, 'stage schedule' is usually the better "
+      "choice.",
       "stage daemon --sweep-every 12h",
       with_reading_options(
-          {{"--interval", Option::kValue, "DURATION", "How often to look (default: 15s)"},
+          {{"--interval", Option::kValue, "DURATION",
+            "How often to look for new checkpoints (default: 15s)"},
            {"--sweep-every", Option::kValue, "DURATION", "How often to sweep (default: 1d)"},
-           {"--now", Option::kSwitch, "", "Delete the copies that watching drops, with no trash"},
+           {"--now", Option::kSwitch, "",
+            "Delete the copies that the rules drop at once, without the trash"},
            {"--log-size", Option::kValue, "SIZE", "Rotate the log at this size (default: 8M)"}}),
       run_daemon,
       Command::Via::kNone};

@@ -28,7 +28,7 @@ void run_doctor(const Invocation& invocation) {
   }
   if (invocation.wants_json())
     return print_json(invocation.out, {{"ok", faults == 0}, {"findings", json}});
-  print_table(invocation.out, rows);
+  print_labelled(invocation.out, rows);
   invocation.out.write(faults == 0 ? "\nAll is well.\n"
                                    : "\n" + count_of(faults, "thing") + " to fix.\n");
 }
@@ -36,8 +36,12 @@ void run_doctor(const Invocation& invocation) {
 }  // namespace
 
 Command doctor_command() {
-  return {"doctor", "Show what this node and its tiers can do, and what to fix", "stage doctor",
-          with_reading_options({}), run_doctor};
+  return {"doctor",
+          "Check this node and its tiers, and say what to fix",
+          "Run this first on a new cluster. A tier is a storage area, such as $WORK or $SCRATCH.",
+          "stage doctor",
+          with_reading_options({}),
+          run_doctor};
 }
 
 }  // namespace stage

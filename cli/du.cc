@@ -57,7 +57,7 @@ void print_shares(const Invocation& invocation, const char* heading,
   for (const auto& [name, size] : largest_first(amounts)) {
     const double share = static_cast<double>(size.bytes) /
                          static_cast<double>(std::max<std::uint64_t>(total.bytes, 1));
-    rows.push_back({name_of(name) == kStateFolder ? "(trash and drafts)"
+    rows.push_back({name_of(name) == kStateFolder ? "(trash and unfinished copies)"
                     : name.starts_with('/')       ? invocation.context.describe(name)
                                                   : name,
                     format_size(size.bytes), std::to_string(size.files),
@@ -98,14 +98,19 @@ void run_du(const Invocation& invocation) {
          one.command + "  # " +
              (one.command == "stage sweep" ? context.describe(one.path) + ": " : "") + one.reason});
   }
-  usage.freeable.empty() ? invocation.out.write("\nNothing is known to be spare.\n")
-                         : print_list(invocation, freeable);
+  usage.freeable.empty()
+      ? invocation.out.write("\nstage knows of nothing that could safely be freed.\n")
+      : print_list(invocation, freeable);
 }
 
 }  // namespace
 
 Command du_command() {
-  return {"du", "Show who and what fills a tier, and what could be freed safely", "stage du work",
+  return {"du",
+          "Show what fills a tier, and what could safely be freed",
+          "Adds up a tier by owner, by kind and by run. It deletes nothing, but prints the "
+          "commands that would free space.",
+          "stage du work",
           with_reading_options(
               {{"TIER", Option::kValue, "", "The tier to measure (default: the shared ones)"}}),
           run_du};

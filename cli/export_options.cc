@@ -9,9 +9,9 @@ std::vector<Option> with_export_options(const std::string& help, std::vector<Opt
       own.end(),
       {{"--safetensors", Option::kSwitch, "", help},
        {"--dtype", Option::kValue, "bf16|fp16|fp32", "Convert the exported floats to this type"},
-       {"--key", Option::kValue, "KEY", "The part of the saved state that is the model"},
+       {"--key", Option::kValue, "KEY", "The key under which the checkpoint holds the model"},
        {"--shard-size", Option::kValue, "SIZE",
-        "The most that an exported file holds (default: 5GB)"}});
+        "The largest size of an exported file (default: 5GB)"}});
   return own;
 }
 
@@ -19,7 +19,8 @@ std::optional<ExportOptions> export_options_if_asked(const Arguments& arguments)
   if (!arguments.has("--safetensors")) {
     for (const std::string flag : {"--dtype", "--key", "--shard-size"}) {
       if (arguments.has(flag))
-        throw Error(Failure::kUsage, flag + " needs --safetensors", "add it");
+        throw Error(Failure::kUsage, flag + " needs --safetensors",
+                    "add --safetensors to export the model");
     }
     return std::nullopt;
   }

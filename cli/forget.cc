@@ -19,7 +19,10 @@ void run_forget(const Invocation& invocation) {
 }  // namespace
 
 Command forget_command() {
-  return {"forget", "Cut a reused run path loose from its earlier copies, which stay",
+  return {"forget",
+          "Treat a folder as a new run; keep the old run's copies",
+          "Use this when you start a new experiment in the folder of an old one. 'latest' then no "
+          "longer resumes from the old run's copies. Nothing is deleted.",
           "stage forget \"$SCRATCH/runs/ft\"",
           with_reading_options(
               {{"RUN", Option::kRequired, "", "The trainer's output folder"}, dry_run_option()}),

@@ -29,22 +29,18 @@ void run_latest(const Invocation& invocation) {
 }  // namespace
 
 Command latest_command() {
-  return {
-      "latest", "Print a run's newest checkpoint that is complete and resumable",
-      "RESUME=$(stage latest \"$SCRATCH/runs/ft\" --allow-none)",
-      with_reading_options({
-          {"RUN", Option::kRequired, "", "The trainer's output folder"},
-          {"--allow-none", Option::kSwitch, "",
-           "Print nothing for a run that has never finished a save"},
-          {"--loadable", Option::kSwitch, "", "Take one whose weights load, resumable or not"},
-          {"--best", Option::kSwitch, "",
-           "Take the best checkpoint of the run, or of a folder of runs"},
-          {"--metric", Option::kValue, "NAME", "What --best goes by (default: the trainer's own)"},
-          {"--mode", Option::kValue, "min|max", "Whether a lower or a higher metric is better"},
-          {"--step", Option::kValue, "N", "Take the checkpoint of this step"},
-          order_option(),
-      }),
-      run_latest};
+  return {"latest",
+          "Print the newest checkpoint that a run can resume from",
+          "Skips checkpoints that a crash left unfinished. If the purge has taken the run, it "
+          "prints the run's promoted copy.",
+          "RESUME=$(stage latest \"$SCRATCH/runs/ft\" --allow-none)",
+          with_reading_options(with_choice_options({
+              {"RUN", Option::kRequired, "", "The trainer's output folder"},
+              {"--allow-none", Option::kSwitch, "",
+               "If the run has no checkpoint yet, print nothing and succeed"},
+              {"--loadable", Option::kSwitch, "", "Also accept a checkpoint that has only weights"},
+          })),
+          run_latest};
 }
 
 }  // namespace stage

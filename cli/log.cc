@@ -61,10 +61,13 @@ void run_log(const Invocation& invocation) {
 }  // namespace
 
 Command log_command() {
-  return {"log", "Show what was promoted, rescued, dropped, evicted and tagged, and why",
+  return {"log",
+          "Show what stage copied, tagged and deleted, and why",
+          "Use this to find out where a checkpoint went. Without a LOCATION, it shows all recent "
+          "events.",
           "stage log scratch:runs/ft/checkpoint-500",
           with_reading_options({{"LOCATION", Option::kValue, "",
-                                 "A checkpoint, run, item or tag, even one that is gone"}}),
+                                 "A checkpoint, run, copy or tag, even one that is gone"}}),
           run_log};
 }
 

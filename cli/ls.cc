@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "cli/print.h"
 #include "core/base/text.h"
 #include "core/base/units.h"
@@ -218,7 +219,7 @@ void run_ls(const Invocation& invocation) {
   if (listing.run && (tables.empty() || !listing.run->is_mixed))
     tables.push_back(to_rows(*listing.run, context));
   if (!listing.run && !listing.items.empty()) tables.push_back(to_rows(listing.items, context));
-  if (tables.empty()) context.reporter.note("no items");
+  if (tables.empty()) context.reporter.note("no staged copies or checkpoints were found");
   for (const Rows& table : tables) {
     if (&table != &tables.front()) invocation.out.write("\n");
     print_table(invocation.out, table);
@@ -230,13 +231,17 @@ void run_ls(const Invocation& invocation) {
 }  // namespace
 
 Command ls_command() {
-  return {"ls", "List items, runs or checkpoints, with state, size, copies and days left",
-          "stage ls scratch:runs/ft",
-          with_reading_options({{"LOCATION", Option::kValue, "",
-                                 "A run, folder of runs, tier or item (default: all items)"},
-                                {"--sort", Option::kValue, kSortKeys,
-                                 "The order of a folder's runs (default: name)"}}),
-          run_ls};
+  return {
+      "ls",
+      "List runs, checkpoints or staged copies",
+      "COPIES tells of the other copies that exist. LEFT is the number of days until the purge or "
+      "the end of the tier. COURSE draws the metric between its lowest and its highest value.",
+      "stage ls scratch:runs/ft",
+      with_reading_options(
+          {{"LOCATION", Option::kValue, "",
+            "A run, a folder of runs, a tier or a copy (default: all copies that stage has made)"},
+           {"--sort", Option::kValue, kSortKeys, "The order of a folder's runs (default: name)"}}),
+      run_ls};
 }
 
 }  // namespace stage

@@ -5,6 +5,7 @@
 #include <iterator>
 #include <vector>
 
+#include "cli/help.h"
 #include "cli/via.h"
 #include "core/base/text.h"
 #include "io/base/error.h"
@@ -13,6 +14,7 @@ namespace stage {
 namespace {
 
 constexpr const char* kUnsetRemedy = "check for an unset shell variable";
+constexpr const char* kListRemedy = "list the commands with: stage --help";
 
 // CLI11 takes "++" for the end of a subcommand, and a path such as "[a,b]" for a list. So while it
 // parses, such a word ends in a NUL, which no real argument can contain.
@@ -28,55 +30,18 @@ std::vector<std::string> revealed(std::vector<std::string> words) {
   return words;
 }
 
-constexpr std::size_t kScreenColumns = 80;
-constexpr std::size_t kNameColumns = 28;
-
-// Wraps `text` to fit the second column of the help.
-std::string wrapped(const std::string& text) {
-  std::string lines;
-  std::size_t column = kNameColumns;
-  for (const std::string& word : split(text, " ")) {
-    const bool fits = column + 1 + word.size() < kScreenColumns;
-    if (!lines.empty()) lines += fits ? ' ' : '\n';
-    lines += word;
-    column = (fits ? column + 1 : kNameColumns) + word.size();
-  }
-  return lines;
-}
-
-// Formats a command's help. CLI11's own formatter would show a hidden positional as "[]", and would
-// keep the line breaks that the summary has in the list of commands.
-class CommandHelp final : public CLI::Formatter {
- public:
-  explicit CommandHelp(const Command& command) : command_(command) { column_width(kNameColumns); }
-
-  std::string make_description(const CLI::App* /*app*/) const override {
-    return command_.summary + ".\n";
-  }
-  std::string make_usage(const CLI::App* /*app*/, std::string /*name*/) const override {
-    return "Usage: " + synopsis_of(command_) + "\n";
-  }
-
- private:
-  const Command& command_;
-};
-
 void declare(CLI::App& app, const std::vector<Option>& options) {
   for (const Option& option : options) {
     if (option.kind == Option::kSwitch || option.kind == Option::kSwitchOrValue) {
       // A value must follow "=", or the next argument would be taken for it.
-      CLI::Option* flag = app.add_flag(option.name)->description(wrapped(option.help));
-      flag->disable_flag_override(option.kind == Option::kSwitch);
-      if (option.help.empty()) flag->group("");
+      app.add_flag(option.name)->disable_flag_override(option.kind == Option::kSwitch);
       continue;
     }
-    CLI::Option* declared = app.add_option(option.name)->description(wrapped(option.help));
-    declared->type_name(option.value_name)->required(option.is_required());
+    CLI::Option* declared = app.add_option(option.name)->required(option.is_required());
     if (option.kind == Option::kValues)
       declared->multi_option_policy(CLI::MultiOptionPolicy::TakeAll);
     if (option.is_list()) declared->expected(option.is_required() ? 1 : 0, -1)->allow_extra_args();
     if (option.kind == Option::kOptionalValue) declared->expected(0, 1);
-    if (option.help.empty()) declared->group("");
   }
 }
 
@@ -103,7 +68,37 @@ std::vector<Option> options_for_any_command() {
 Error no_such_command(const std::string& word) {
   std::vector<std::string> names;
   for (const Command& command : all_commands()) names.push_back(command.name);
-  return {Failure::kUsage, "there is no command " + quote(word), suggest(word, names)};
+  const std::string question = did_you_mean(nearest(word, names));
+  return {Failure::kUsage, "there is no command " + quote(word),
+          question.empty() ? kListRemedy : question};
+}
+
+// Says in our own words why CLI11 refused the arguments of `command`.
+Error refusal_of(const Command& command, const CLI::App& parsed, const CLI::ParseError& error,
+                 const std::vector<Option>& options) {
+  const std::string see = "see its options with: stage help " + command.name;
+  const std::vector<std::string> extras = revealed(parsed.remaining());
+  const auto flag = std::ranges::find_if(
+      extras, [](const std::string& word) { return word.starts_with('-') && word != "--"; });
+  if (flag != extras.end()) {
+    std::vector<std::string> flags;
+    for (const Option& option : options) {
+      if (option.is_flag() && !option.help.empty()) flags.push_back(option.name.substr(2));
+    }
+    const std::string name = flag->substr(0, flag->find('='));
+    std::vector<std::string> near = nearest(replace_all(name, "--", ""), flags);
+    for (std::string& one : near) one.insert(0, "--");
+    return {Failure::kUsage, "stage " + command.name + " has no option " + quote(name),
+            near.empty() ? see : did_you_mean(near)};
+  }
+  const std::string usage = "write it like: " + command.example;
+  if (!extras.empty()) return {Failure::kUsage, "did not expect " + quote(extras.back()), usage};
+  for (const Option& option : command.options) {
+    if (option.is_required() && parsed.count(option.name) == 0 &&
+        error.get_name() == "RequiredError")
+      return {Failure::kUsage, "stage " + command.name + " needs a " + option.name, usage};
+  }
+  return {Failure::kUsage, error.what(), see};
 }
 
 // An unset shell variable leaves "--to=" or "--as --dry-run". CLI11 would take the next word for
@@ -131,15 +126,24 @@ void check_no_value_is_lost(const std::vector<Option>& options,
 
 }  // namespace
 
-std::string synopsis_of(const Command& command) {
-  std::string text = "stage " + command.name + " [OPTIONS]";
-  for (const Option& option : command.options) {
-    if (option.is_flag() || option.help.empty()) continue;
-    const std::string words =
-        (option.kind == Option::kRest ? "-- " : "") + option.name + (option.is_list() ? "..." : "");
-    text += option.is_required() ? " " + words : " [" + words + "]";
+std::vector<std::string> spelled_out(std::span<const std::string> words) {
+  const auto dashes = std::ranges::find(words, "--");
+  std::vector<std::string> spelled;
+  for (const std::string& word : std::span(words.begin(), dashes)) {
+    std::vector<std::string> flags;
+    for (const char letter : word.starts_with('-') ? word.substr(1) : "") {
+      const auto* const flag = std::ranges::find(kShortFlags, letter, &ShortFlag::letter);
+      if (flag != kShortFlags.end()) flags.emplace_back(flag->name);
+    }
+    if (flags.empty() || flags.size() + 1 != word.size()) flags = {word};
+    spelled.insert(spelled.end(), flags.begin(), flags.end());
   }
-  return text;
+  if (!spelled.empty() && spelled.front() == "help") {
+    spelled.erase(spelled.begin());
+    spelled.emplace_back("--help");
+  }
+  spelled.insert(spelled.end(), dashes, words.end());
+  return spelled;
 }
 
 const Command* command_among(const std::vector<Command>& commands,
@@ -166,18 +170,13 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   std::vector<Command> commands = all_commands();
   std::ranges::move(task_commands(), std::back_inserter(commands));
   commands.push_back(complete_command());
-  CLI::App app(std::string(kSummary) + ".", "stage");
-  app.get_formatter()->column_width(kNameColumns);
-  app.footer(std::string("Example:\n  ") + kExample);
+  CLI::App app("", "stage");
   app.set_version_flag("--version", "stage " STAGE_VERSION);
   app.require_subcommand(0, 1);
   declare(app, via_options({}));
   declare(app, common_options());
   for (const Command& command : commands) {
-    CLI::App* subcommand = app.add_subcommand(command.name, wrapped(command.summary));
-    subcommand->formatter(std::make_shared<CommandHelp>(command));
-    subcommand->footer("Example:\n  " + command.example);
-    if (command.summary.empty()) subcommand->group("");
+    CLI::App* subcommand = app.add_subcommand(command.name);
     declare(*subcommand, command.options);
     declare(*subcommand, via_options(command));
     declare(*subcommand, common_options());
@@ -195,29 +194,37 @@ CommandLine parse_command_line(std::span<const std::string> words) {
     line.arguments.set_rest({dashes + 1, words.end()});
     words = {words.begin(), dashes};
   }
+  const auto chosen_command = [&]() -> const Command* {
+    if (app.get_subcommands().empty()) {
+      if (!words.empty() && !words[0].starts_with('-')) throw no_such_command(words[0]);
+      return nullptr;
+    }
+    return &*std::ranges::find(commands, app.get_subcommands()[0]->get_name(), &Command::name);
+  };
   try {
     app.parse(hidden_from_cli11({words.rbegin(), words.rend()}));
   } catch (const CLI::CallForHelp&) {
-    line.help = app.help();
+    const Command* command = chosen_command();
+    line.help = command != nullptr ? help_of(*command) : overview_help();
   } catch (const CLI::CallForVersion& version) {
     line.help = std::string(version.what()) + "\n";
   } catch (const CLI::ParseError& error) {
-    const std::vector<CLI::App*> chosen = app.get_subcommands();
-    if (chosen.empty() && !words.empty() && !words[0].starts_with('-'))
-      throw no_such_command(words[0]);
-    throw Error(Failure::kUsage, error.what(),
-                "see: stage " + (chosen.empty() ? "" : chosen[0]->get_name() + " ") + "--help");
+    const Command* command = chosen_command();
+    if (command == nullptr) throw Error(Failure::kUsage, error.what(), kListRemedy);
+    throw refusal_of(*command, *app.get_subcommands()[0], error, options);
   }
   if (!line.help.empty()) return line;
-  if (app.get_subcommands().empty())
-    throw Error(Failure::kUsage, "no command", "see: stage --help");
+  if (chosen_command() == nullptr)
+    throw Error(Failure::kUsage, "no command was given", kListRemedy);
 
   const CLI::App& chosen = *app.get_subcommands().front();
-  line.command = *std::ranges::find(commands, chosen.get_name(), &Command::name);
+  line.command = *chosen_command();
   const std::vector<Option> via = via_options(*line.command);
   for (const Option& option : via_options({})) {
     if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0) {
-      throw Error(Failure::kUsage, chosen.get_name() + " takes no " + option.name, "leave it out");
+      throw Error(Failure::kUsage,
+                  "stage " + chosen.get_name() + " has no option " + quote(option.name),
+                  "leave it out");
     }
   }
   collect(app, via, line.arguments);

@@ -15,11 +15,12 @@ struct CommandLine {
   std::string help;  // The text to print for --help or --version.
 };
 
+// Returns `words` with each short flag in its long form, and "help COMMAND" as "COMMAND --help".
+// The other functions here, and whatever passes the words on, need this form.
+std::vector<std::string> spelled_out(std::span<const std::string> words);
+
 // Throws Failure::kUsage if `words` are not a valid command line.
 CommandLine parse_command_line(std::span<const std::string> words);
-
-// Returns a usage line such as "stage copy [OPTIONS] SOURCE DEST".
-std::string synopsis_of(const Command& command);
 
 // Returns the command that the command line `words` names, or null.
 const Command* command_among(const std::vector<Command>& commands,

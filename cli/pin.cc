@@ -24,19 +24,29 @@ void run_unpin(const Invocation& invocation) {
 
 std::vector<Option> options() {
   return with_reading_options(
-      {{"LOCATION", Option::kRequired, "", "An item, a checkpoint or a run"}, dry_run_option()});
+      {{"LOCATION", Option::kRequired, "", "A checkpoint, a run or a staged copy"},
+       dry_run_option()});
 }
 
 }  // namespace
 
 Command pin_command() {
-  return {"pin", "Keep something, and its copies, from retention and eviction",
-          "stage pin \"$SCRATCH/runs/ft/checkpoint-500\"", options(), run_pin};
+  return {"pin",
+          "Protect a checkpoint or a copy from every rule",
+          "No rule or budget deletes what is pinned, or its copies, until you unpin it. A pin "
+          "cannot stop the site's own purge; to be safe from that, promote the checkpoint.",
+          "stage pin \"$SCRATCH/runs/ft/checkpoint-500\"",
+          options(),
+          run_pin};
 }
 
 Command unpin_command() {
-  return {"unpin", "Take back your pin", "stage unpin \"$SCRATCH/runs/ft/checkpoint-500\"",
-          options(), run_unpin};
+  return {"unpin",
+          "Remove your pin",
+          "The rules apply again from the next sweep. A teammate's pin stays.",
+          "stage unpin \"$SCRATCH/runs/ft/checkpoint-500\"",
+          options(),
+          run_unpin};
 }
 
 }  // namespace stage

@@ -5,8 +5,8 @@
 
 #include <algorithm>
 #include <array>
-
 #include <cmath>
+
 #include "core/base/escape.h"
 #include "core/base/exit_code.h"
 #include "core/base/text.h"
@@ -20,8 +20,6 @@ constexpr std::array kFailureKinds{"io",      "usage",  "not_found", "damaged",
                                    "no_room", "denied", "stopped"};
 constexpr std::size_t kRowsOnAScreen = 10;
 constexpr std::chrono::seconds kLongCopy{1};  // The rate of a shorter copy means little.
-constexpr std::size_t kGap = 2;
-constexpr std::size_t kFoldIndent = 4;
 
 // The JSON library rejects invalid UTF-8. So each invalid byte is replaced by a NUL and two hex
 // digits, which print_json() turns into a surrogate. A real NUL is encoded in the same way.
@@ -33,21 +31,6 @@ void mark_invalid_bytes(Json& value) {
   } else if (value.is_structured()) {
     for (Json& element : value) mark_invalid_bytes(element);
   }
-}
-
-std::size_t columns_of(const std::string& text) {
-  return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
-}
-
-// Decides which columns must start a further line, so that the edge of the screen cuts none.
-std::vector<bool> fold(const std::vector<std::size_t>& widths, std::size_t screen) {
-  std::vector<bool> starts_a_line(widths.size());
-  std::size_t end = widths.front();
-  for (std::size_t i = 1; i < widths.size(); ++i) {
-    starts_a_line[i] = end + kGap + widths[i] > screen;
-    end = (starts_a_line[i] ? kFoldIndent : end + kGap) + widths[i];
-  }
-  return starts_a_line;
 }
 
 Json to_json(const Outcome& outcome, const Context& context) {
@@ -129,29 +112,6 @@ void print_json(const Invocation& invocation, Json report, const std::optional<E
 
 std::string result_line(const Output& out, const std::string& text) {
   return (out.terminal_columns() ? printable(text) : text) + "\n";
-}
-
-void print_table(Output& out, const Rows& rows) {
-  std::vector<std::size_t> widths(rows.front().size());
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      widths[i] = std::max(widths[i], columns_of(printable(row[i])));
-    }
-  }
-  // Two columns are a label and its text, which the terminal may wrap.
-  const std::size_t screen =
-      widths.size() > 2 ? out.terminal_columns().value_or(SIZE_MAX) : SIZE_MAX;
-  const std::vector<bool> starts_a_line = fold(widths, screen);
-  std::string text;
-  for (const auto& row : rows) {
-    for (std::size_t i = 0; i < row.size(); ++i) {
-      const std::string cell = printable(row[i]);
-      text += (starts_a_line[i] ? std::string(kFoldIndent, ' ') : "") + cell;
-      const bool ends_a_line = i + 1 == row.size() || starts_a_line[i + 1];
-      text += ends_a_line ? "\n" : std::string(widths[i] - columns_of(cell) + kGap, ' ');
-    }
-  }
-  out.write(text);
 }
 
 std::string bar_of(double share, std::size_t width) {

@@ -5,13 +5,13 @@
 #include <vector>
 
 #include "cli/command.h"
+#include "cli/table.h"
 #include "core/items/tags.h"
 #include "core/transfer/transfer.h"
 
 namespace stage {
 
 using Json = nlohmann::ordered_json;
-using Rows = std::vector<std::vector<std::string>>;
 
 template <typename T>
 Json or_null(const std::optional<T>& value) {
@@ -34,10 +34,6 @@ void print_json(const Invocation& invocation, Json report, const std::optional<E
 // Formats a line that a script takes byte for byte, such as a path. Control characters are escaped
 // only on a terminal.
 std::string result_line(const Output& out, const std::string& text);
-
-// Prints aligned columns, with the first row as the heading. Control characters are escaped. If the
-// terminal is too narrow, every row continues on a further line.
-void print_table(Output& out, const Rows& rows);
 
 // Returns a bar such as "[####......]" for a `share` from 0 to 1.
 std::string bar_of(double share, std::size_t width = 20);

@@ -31,30 +31,25 @@ void run_promote(const Invocation& invocation) {
 
 Command promote_command() {
   return {
-      "promote", "Save a checkpoint on lasting storage, and print its path",
+      "promote",
+      "Copy a checkpoint to $WORK for good, and print its path",
+      "Given a run, it takes the newest whole checkpoint, and the final model if there is one. The "
+      "copy is read-only, the project's group can read it, and it stays until you remove it.",
       "stage promote scratch:runs/ft --best",
       with_transfer_options(with_export_options(
           "Save only the model, as files that from_pretrained loads",
           with_source(
               "A run, a checkpoint, or any folder or file",
-              {
+              with_choice_options({
                   {"--to", Option::kValues, "WHERE",
-                   "A tier, or a folder to put it under (default: work)"},
-                  {"--as", Option::kValue, "NAME", "The item's name"},
+                   "The tier or folder to copy to (default: work). May be repeated"},
+                  {"--as", Option::kValue, "NAME", "The name to give the copy"},
                   {"--tag", Option::kValues, "TAG", "Move this tag to the copy, as in chat@prod"},
-                  {"--best", Option::kSwitch, "",
-                   "Take the best checkpoint of the run, or of a folder of runs"},
-                  {"--metric", Option::kValue, "NAME",
-                   "What --best goes by (default: the trainer's own)"},
-                  {"--mode", Option::kValue, "min|max",
-                   "Whether a lower or a higher metric is better"},
-                  {"--step", Option::kValue, "N", "Take the checkpoint of this step"},
                   {"--all", Option::kSwitch, "", "Take every complete checkpoint"},
-                  order_option(),
                   {"--weights-only", Option::kSwitch, "", "Leave out optimizer and RNG state"},
                   compress_option("the copy"),
                   {"--move", Option::kSwitch, "", "Verify the copy, then remove the source"},
-              }))),
+              })))),
       run_promote};
 }
 

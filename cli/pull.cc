@@ -28,17 +28,20 @@ void run_pull(const Invocation& invocation) {
 
 Command pull_command() {
   return {
-      "pull", "Stage a model or data set on fast storage, and print its path",
+      "pull",
+      "Copy a model or data set to $FAST, and print its path",
+      "Checks that the source is whole, and makes a read-only copy that all your jobs share. If "
+      "the copy is there already and the source has not changed, it only prints the path.",
       "MODEL=$(stage pull Llama-3.3-70B-Instruct)",
       with_transfer_options(with_source(
-          "A path, TIER:path, name or hf:ORG/NAME",
+          "A path, TIER:path, a folder name in $WORK/models, a tag, or hf:ORG/NAME",
           {
-              {"--to", Option::kValue, "WHERE",
-               "A tier, or a folder to put it under (default: fast)"},
-              {"--as", Option::kValue, "NAME", "The item's name"},
-              {"--or-source", Option::kSwitch, "", "If there is no room, print the source's path"},
+              {"--to", Option::kValue, "WHERE", "The tier or folder to copy to (default: fast)"},
+              {"--as", Option::kValue, "NAME", "The name to give the copy"},
+              {"--or-source", Option::kSwitch, "",
+               "If the copy does not fit, print the path of the source instead"},
               {"--warm", Option::kSwitch, "",
-               "Read it into the page cache of each node of the job"},
+               "Also read the copy into the memory of each node of the job"},
               {kOnNodeFlag, Option::kSwitch},
               {kOnNodeAsFlag, Option::kValue},
           })),

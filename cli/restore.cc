@@ -35,10 +35,13 @@ void run_restore(const Invocation& invocation) {
 }  // namespace
 
 Command restore_command() {
-  return {"restore", "Bring something back from the trash, or list the trash",
+  return {"restore",
+          "Bring something back from the trash, or list the trash",
+          "What 'rm' removes or a rule drops stays in the trash for some days. Without a LOCATION, "
+          "this lists what is there and until when.",
           "stage restore \"$SCRATCH/runs/ft/checkpoint-500\"",
           with_reading_options(
-              {{"LOCATION", Option::kValue, "", "Where it was, or a folder above that"},
+              {{"LOCATION", Option::kValue, "", "The path that it had, or a folder above that"},
                dry_run_option()}),
           run_restore};
 }

@@ -16,16 +16,22 @@ void run_rm(const Invocation& invocation) {
 }  // namespace
 
 Command rm_command() {
-  return {
-      "rm", "Move items, or tracked data, to the trash", "stage rm fast:pretrained_models/gpt2",
-      with_reading_options(
-          {{"LOCATION", Option::kRequiredValues, "",
-            "Each a path, TIER:path or name; or a run's folder of copies"},
-           {"--now", Option::kSwitch, "", "Delete it for good, also if it is in the trash already"},
-           {"--spare", Option::kSwitch, "", "Delete it for good, but only if another copy lasts"},
-           {"--force", Option::kSwitch, "", "Even if it is pinned, leased or tagged"},
-           dry_run_option()}),
-      run_rm};
+  return {"rm",
+          "Move a staged copy, or tracked data, to the trash",
+          "Removes only what stage made or you track. 'stage restore' brings it back. Its space is "
+          "freed when a later sweep empties the trash.",
+          "stage rm fast:pretrained_models/gpt2",
+          with_reading_options(
+              {{"LOCATION", Option::kRequiredValues, "",
+                "A path, TIER:path or name, or the folder that holds a run's copies"},
+               {"--now", Option::kSwitch, "",
+                "Delete it for good, without the trash. Also works on what is in the trash"},
+               {"--spare", Option::kSwitch, "",
+                "Delete it for good, but only if a tier that is not purged has another copy"},
+               {"--force", Option::kSwitch, "",
+                "Remove it even if it is pinned, tagged or in use by a job"},
+               dry_run_option()}),
+          run_rm};
 }
 
 }  // namespace stage

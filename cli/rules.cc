@@ -20,17 +20,21 @@ struct RetentionFlag {
 
 constexpr std::array kRetentionFlags{
     RetentionFlag{"--keep-last", "N", "Keep the N newest checkpoints", &RetentionRules::last},
-    RetentionFlag{"--keep-best", "N", "Keep the N best", &RetentionRules::best},
-    RetentionFlag{"--keep-every", "STEPS", "Keep those whose step is a multiple of this",
+    RetentionFlag{"--keep-best", "N", "Keep the N best checkpoints", &RetentionRules::best},
+    RetentionFlag{"--keep-every", "STEPS", "Keep checkpoints whose step is a multiple of STEPS",
                   &RetentionRules::every_steps},
-    RetentionFlag{"--keep-daily", "N", "Keep the newest of each of the last N days that have one",
+    RetentionFlag{"--keep-daily", "N",
+                  "Keep one checkpoint a day, for the last N days that have any",
                   &RetentionRules::daily},
-    RetentionFlag{"--keep-weekly", "N", "The same for weeks", &RetentionRules::weekly},
-    RetentionFlag{"--keep-monthly", "N", "The same for months", &RetentionRules::monthly},
+    RetentionFlag{"--keep-weekly", "N", "Keep one checkpoint a week, likewise",
+                  &RetentionRules::weekly},
+    RetentionFlag{"--keep-monthly", "N", "Keep one checkpoint a month, likewise",
+                  &RetentionRules::monthly},
     RetentionFlag{"--keep-within", "DURATION",
-                  "Keep those saved this long before the newest, as in 7d",
+                  "Keep checkpoints that are at most this much older than the newest, as in 7d",
                   &RetentionRules::within_seconds},
-    RetentionFlag{"--max-size", "SIZE", "Drop the oldest while a run is larger, as in 2T",
+    RetentionFlag{"--max-size", "SIZE",
+                  "Drop the oldest checkpoints of a run that is larger than this, as in 2T",
                   &RetentionRules::max_bytes}};
 
 std::uint64_t parse_rule(const RetentionFlag& flag, const std::string& text) {
@@ -47,7 +51,7 @@ std::uint64_t parse_rule(const RetentionFlag& flag, const std::string& text) {
   const std::string lower = lower_case(text);
   if (lower.ends_with('m') && lower.find_first_of("hd") == std::string::npos)
     throw Error(Failure::kUsage, quote(text) + " could be minutes or months",
-                "write days, as in 30d, or min");
+                "write months as days, such as 30d, and minutes like 30min");
   return static_cast<std::uint64_t>(parse_duration(text).count());
 }
 
@@ -59,8 +63,9 @@ std::vector<Option> rule_options() {
     options.push_back({flag.name, Option::kValue, std::string(flag.value_name), flag.help});
   options.insert(
       options.end(),
-      {{"--metric", Option::kValue, "NAME", "What best goes by (default: the trainer's own)"},
-       {"--mode", Option::kValue, "min|max", "Which end of the metric is best"}});
+      {{"--metric", Option::kValue, "NAME",
+        "The metric that --keep-best compares (default: the trainer's own)"},
+       {"--mode", Option::kValue, "min|max", "Whether a lower or a higher metric is better"}});
   return options;
 }
 
@@ -72,7 +77,7 @@ RetentionRules rules_from(const Arguments& arguments) {
     try {
       rules.*flag.rule = parse_rule(flag, std::string(trim(*text)));
     } catch (const Error& error) {
-      throw Error(Failure::kUsage, flag.name + (": " + std::string(error.what())), error.remedy());
+      throw error.reworded(flag.name + (": " + std::string(error.what())));
     }
     if (rules.*flag.rule == 0)
       throw Error(Failure::kUsage, std::string(flag.name) + " must be above zero",
@@ -92,7 +97,8 @@ BestRule best_rule_from(const Arguments& arguments) {
 std::optional<BestRule> best_rule_if_asked(const Arguments& arguments) {
   BestRule rule = best_rule_from(arguments);
   if (arguments.has("--best")) return rule;
-  if (rule.metric || rule.mode) throw Error(Failure::kUsage, "--metric and --mode need --best");
+  if (rule.metric || rule.mode)
+    throw Error(Failure::kUsage, "--metric and --mode need --best", "add --best");
   return std::nullopt;
 }
 

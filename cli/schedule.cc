@@ -85,7 +85,7 @@ void show(const Invocation& invocation) {
   for (const std::string& line : split(sweep ? sweep->messages : "", "\n")) {
     rows.push_back({"", line});
   }
-  print_table(invocation.out, rows);
+  print_labelled(invocation.out, rows);
 }
 
 void remove(const Invocation& invocation) {
@@ -120,17 +120,22 @@ void run_schedule(const Invocation& invocation) {
 }  // namespace
 
 Command schedule_command() {
-  return {.name = "schedule",
-          .summary = "Install, show or remove the nightly sweep",
-          .example = "stage schedule install --at 02:30 --mail ann@example.org",
-          .options = {{"ACTION", Option::kValue, "install|show|remove", "By default, show"},
-                      {"--at", Option::kValue, "HH:MM", "The time of day; by default soon after 4"},
-                      {"--mail", Option::kValue, "ADDRESS", "Who is told when a sweep fails"},
-                      {"--with", Option::kValue, join_list(backend_names(), "|"),
-                       "The way to run it; by default the first that is offered"},
-                      dry_run_option()},
-          .run = run_schedule,
-          .via = Command::Via::kItsOwn};
+  return {
+      .name = "schedule",
+      .summary = "Install, show or remove the nightly sweep",
+      .about =
+          "Has 'stage sweep' run every night, from cron or as a Slurm job, whichever the site "
+          "offers.",
+      .example = "stage schedule install --at 02:30 --mail ann@example.org",
+      .options = {{"ACTION", Option::kValue, "install|show|remove", "What to do (default: show)"},
+                  {"--at", Option::kValue, "HH:MM", "The time of day (default: soon after 04:00)"},
+                  {"--mail", Option::kValue, "ADDRESS",
+                   "Send mail to this address when a sweep fails"},
+                  {"--with", Option::kValue, join_list(backend_names(), "|"),
+                   "What runs the sweep (default: the first of these that the site offers)"},
+                  dry_run_option()},
+      .run = run_schedule,
+      .via = Command::Via::kItsOwn};
 }
 
 }  // namespace stage

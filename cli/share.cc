@@ -48,15 +48,20 @@ void run_share(const Invocation& invocation) {
 }  // namespace
 
 Command share_command() {
-  return {"share", "Make a tree readable by the project's group, in place",
-          "stage share fast:pretrained_models/gpt2",
-          with_reading_options({
-              {"LOCATION", Option::kRequired, "", "Any file or tree"},
-              {"--group", Option::kValue, "GROUP", "A name or number (default: the tier's group)"},
-              {"--check", Option::kSwitch, "", "Only say what the group cannot read"},
-              dry_run_option(),
-          }),
-          run_share};
+  return {
+      "share",
+      "Let the project's group read a folder where it is",
+      "Changes the group and the modes of the files, and copies nothing. What you pull or promote "
+      "to a shared tier is readable already.",
+      "stage share fast:pretrained_models/gpt2",
+      with_reading_options({
+          {"LOCATION", Option::kRequired, "", "Any file or folder"},
+          {"--group", Option::kValue, "GROUP",
+           "The group's name or number (default: the group of the tier)"},
+          {"--check", Option::kSwitch, "", "Change nothing, and list what the group cannot read"},
+          dry_run_option(),
+      }),
+      run_share};
 }
 
 }  // namespace stage

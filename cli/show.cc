@@ -87,7 +87,7 @@ class Facts {
     add(label, paths);
   }
 
-  void print() const { print_table(invocation_.out, rows_); }
+  void print() const { print_labelled(invocation_.out, rows_); }
 
  private:
   const Invocation& invocation_;
@@ -129,14 +129,14 @@ void run_show(const Invocation& invocation) {
   facts.add("Path", shown.path);
   if (shown.item) {
     const ManifestHeader& header = shown.item->header;
-    facts.add("Kind", fmt::format("item ({}) of {}'s, copied at {}", shown.kind,
+    facts.add("Kind", fmt::format("a copy ({}) made by {} at {}", shown.kind,
                                   user_name(shown.owner), time_text(header.provenance.time)));
     facts.add("ID", header.id.hex());
     facts.add("Source", context.describe(header.provenance.source));
   } else {
     facts.add(
         "Kind",
-        shown.kind + " of " + user_name(shown.owner) + "'s" +
+        shown.kind + " owned by " + user_name(shown.owner) +
             (shown.run ? ", with " + count_of(shown.run->checkpoints.size(), "checkpoint") : ""));
   }
   facts.add("State", state_of(shown));
@@ -154,7 +154,7 @@ void run_show(const Invocation& invocation) {
     tags.push_back(
         fmt::format("{}, by {} at {}", tag.tag, user_name(tag.owner), time_text(tag.time)));
   facts.add("Tags", tags);
-  facts.add("Holds", shown.holds);
+  facts.add("Protected by", shown.holds);
   facts.add("Next sweep", shown.next_sweep.action + ": " + shown.next_sweep.reason);
   facts.print();
 }
@@ -162,10 +162,13 @@ void run_show(const Invocation& invocation) {
 }  // namespace
 
 Command show_command() {
-  return {"show", "Say what something is, where it came from, and what will become of it",
+  return {"show",
+          "Show where something came from, and what will happen to it",
+          "Prints its state, the job and the inputs that made it, its copies, tags and pins, and "
+          "what the next sweep will do with it.",
           "stage show chat@prod",
           with_reading_options({{"LOCATION", Option::kRequired, "",
-                                 "An item, tag, checkpoint, run, model or data set"}}),
+                                 "A checkpoint, run, model, data set, copy or tag"}}),
           run_show};
 }
 

@@ -171,8 +171,13 @@ void run_status(const Invocation& invocation) {
 }  // namespace
 
 Command status_command() {
-  return {"status", "Show each tier's room, and what the purge may soon take", "stage status",
-          with_reading_options({}), run_status};
+  return {"status",
+          "Show each tier's room, and what the purge may soon take",
+          "Also lists the paths that you track, and how the last sweep ended. STAGED is the space "
+          "that the copies made by stage take up.",
+          "stage status",
+          with_reading_options({}),
+          run_status};
 }
 
 }  // namespace stage

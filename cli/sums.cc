@@ -37,10 +37,12 @@ void run_sums(const Invocation& invocation) {
 }  // namespace
 
 Command sums_command() {
-  return {"sums", "Print a list of hashes that xxh128sum -c or sha256sum -c accepts",
+  return {"sums",
+          "Print checksums for xxh128sum -c or sha256sum -c",
+          "With this list, someone who does not have stage can check a copy.",
           "stage sums \"$MODEL\" --sha256 > model.sha256",
           with_reading_options(with_filter_options({
-              {"LOCATION", Option::kRequired, "", "Any file or tree"},
+              {"LOCATION", Option::kRequired, "", "Any file or folder"},
               {"--sha256", Option::kSwitch, "", "SHA-256 instead of XXH3-128"},
           })),
           run_sums};

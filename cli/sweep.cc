@@ -77,15 +77,19 @@ void run_sweep(const Invocation& invocation) {
 }  // namespace
 
 Command sweep_command() {
-  return {
-      "sweep", "Apply the policies: prune, rescue, evict, empty the trash and verify",
-      "stage sweep --quiet",
-      with_reading_options(
-          {{"--scrub", Option::kOptionalValue, "[SHARE]",
-            "Verify this share of your items now: 10%, none, or by default all"},
-           {"--scheduled", Option::kValue, "PLACE", "For the line that `stage schedule` installs"},
-           dry_run_option()}),
-      run_sweep};
+  return {"sweep",
+          "Apply your rules now, and rescue what the purge would take",
+          "Moves the checkpoints that your 'track' rules do not keep to the trash, and copies the "
+          "kept ones to $WORK before the purge. It also keeps each tier within its budget, empties "
+          "old trash, and checks some copies. Try --dry-run first.",
+          "stage sweep --quiet",
+          with_reading_options({{"--scrub", Option::kOptionalValue, "[SHARE]",
+                                 "Check this share of your copies against their checksums: 10%, "
+                                 "none, or all (the default)"},
+                                {"--scheduled", Option::kValue, "PLACE",
+                                 "Used only by the entry that 'stage schedule' installs"},
+                                dry_run_option()}),
+          run_sweep};
 }
 
 }  // namespace stage

@@ -21,7 +21,8 @@ void print_moves(const Invocation& invocation, const char* key, const std::vecto
                     user_name(move.owner), time_text(move.time), shown(move.from)});
   }
   if (invocation.wants_json()) return print_json(invocation.out, {{key, list}});
-  moves.empty() ? context.reporter.note("no tags") : print_table(invocation.out, rows);
+  moves.empty() ? context.reporter.note("there are no tags yet")
+                : print_table(invocation.out, rows);
 }
 
 void print_tags(const Invocation& invocation) {
@@ -66,14 +67,16 @@ void run_tag(const Invocation& invocation) {
 
 Command tag_command() {
   return {
-      "tag", "Give an item a name for the whole group, or list such names",
+      "tag",
+      "Release a model under a name such as chat@prod",
+      "A tag is a name that the whole group can pull, and that any member can move to another "
+      "copy. Without arguments, this lists the tags. Given only a tag, it lists the tag's history.",
       "stage tag work:checkpoints/ft/checkpoint-500 chat@prod",
       with_reading_options(
-          {{"LOCATION", Option::kValue, "",
-            "An item in a shared tier; or alone, a tag whose moves to list"},
+          {{"LOCATION", Option::kValue, "", "A promoted or pulled copy on a shared tier, or a tag"},
            {"TAG", Option::kValue, "", "The tag to put on it, such as chat@prod"},
            {"--rollback", Option::kSwitch, "", "Move the given tag back to where it was before"},
-           {"--delete", Option::kSwitch, "", "Remove the given tag; its item stays"},
+           {"--delete", Option::kSwitch, "", "Remove the given tag. The copy stays"},
            dry_run_option()}),
       run_tag};
 }

@@ -50,10 +50,13 @@ void run_takeover(const Invocation& invocation) {
 
 Command takeover_command() {
   return {
-      "takeover", "Copy a leaving colleague's items, and move their tags to the copies",
+      "takeover",
+      "Make your own copies of a leaving colleague's models",
+      "Copies what the colleague has staged on the shared tiers, and moves the tags to your "
+      "copies. The colleague's own files stay.",
       "stage takeover bob",
       with_reading_options({{"USER", Option::kRequired, "", "The colleague's name or number"},
-                            {"LOCATION", Option::kValue, "", "Take only the items in this folder"},
+                            {"LOCATION", Option::kValue, "", "Take only what is in this folder"},
                             {"--verify", Option::kSwitch, "", "Read each copy back from storage"},
                             dry_run_option()}),
       run_takeover};

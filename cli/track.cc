@@ -20,7 +20,8 @@ void run_track(const Invocation& invocation) {
                                                      .packing = arguments.packing()});
   const auto earlier = std::ranges::find(before, tracked.path, &Tracked::path);
   if (earlier != before.end() && describe_rules(*earlier) != describe_rules(tracked))
-    invocation.context.reporter.note("this replaces: " + describe_rules(*earlier));
+    invocation.context.reporter.note("these rules replace the earlier ones, which were: " +
+                                     describe_rules(*earlier));
   const bool dry_run = invocation.context.dry_run;
   print_result(invocation, to_json(tracked),
                (dry_run ? "track " : "tracking ") + tracked.path + ": " + describe_rules(tracked));
@@ -40,20 +41,29 @@ Command track_command() {
   std::vector<Option> options = rule_options();
   options.insert(options.begin(),
                  {"PATH", Option::kRequired, "", "A run, a folder of runs, or other data"});
-  options.insert(options.end(),
-                 {{"--share", Option::kSwitch, "", "Let the project's group read what is rescued"},
-                  compress_option("what is rescued"),
-                  dry_run_option()});
-  return {"track", "Have the sweep prune a path by rules, and rescue it from the purge",
-          "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1",
-          with_reading_options(options), run_track};
+  options.insert(options.end(), {{"--share", Option::kSwitch, "",
+                                  "Let the project's group read the copies that the sweep rescues"},
+                                 compress_option("what is rescued"),
+                                 dry_run_option()});
+  return {"track",
+          "Set which checkpoints of your runs are kept and rescued",
+          "Each sweep then keeps the checkpoints that any --keep rule names, and moves the others "
+          "to the trash. Without a rule, all are kept. What is kept is copied to $WORK before the "
+          "purge takes it.",
+          "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1 --share",
+          with_reading_options(options),
+          run_track};
 }
 
 Command untrack_command() {
-  return {"untrack", "Stop looking after a path; its data and its rescues stay",
+  return {"untrack",
+          "Stop applying rules to a path; nothing is deleted",
+          "The sweep no longer prunes the path or rescues it from the purge. The copies that it "
+          "has made stay.",
           "stage untrack \"$SCRATCH/runs\"",
           with_reading_options(
-              {{"PATH", Option::kRequired, "", "As it was tracked"}, dry_run_option()}),
+              {{"PATH", Option::kRequired, "", "The path that you gave to 'stage track'"},
+               dry_run_option()}),
           run_untrack};
 }
 

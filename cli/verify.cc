@@ -29,13 +29,13 @@ std::string to_text(const Verification& result, bool dry_run) {
 std::optional<Error> failure_of(const Verification& result, bool has_tried_repair) {
   const Differences& left = result.state.remaining;
   if (left.agree()) return std::nullopt;
-  std::string remedy = "stage verify --repair " + shell_quote(result.item);
+  std::string remedy = "repair it with: stage verify --repair " + shell_quote(result.item);
   if (has_tried_repair) remedy += " --from ANOTHER_COPY";
   if (left.has_all()) {
-    remedy = "move the extra files out of it: stage deletes nothing that it did not create";
+    remedy = "move the extra files out of the folder, since stage never deletes your own files";
   }
   return Error(Failure::kDamaged,
-               result.item + " is not as its manifest says (" + left.describe() + ")", remedy)
+               result.item + " has changed since it was copied (" + left.describe() + ")", remedy)
       .about(result.item);
 }
 
@@ -44,7 +44,8 @@ void run_verify(const Invocation& invocation) {
   const VerifyRequest request{.location = arguments.required("LOCATION"),
                               .repair = arguments.has("--repair"),
                               .from = arguments.value("--from")};
-  if (request.from && !request.repair) throw Error(Failure::kUsage, "--from needs --repair");
+  if (request.from && !request.repair)
+    throw Error(Failure::kUsage, "--from needs --repair", "add --repair");
   const Verification result = verify(invocation.context, request);
   const Differences& left = result.state.remaining;
   const std::optional<Error> failure =
@@ -73,10 +74,14 @@ void run_verify(const Invocation& invocation) {
 }  // namespace
 
 Command verify_command() {
-  return {"verify", "Read an item from storage, and compare it with its manifest",
+  return {"verify",
+          "Check a copy against its checksums, or repair it",
+          "Reads every byte of a copy that stage made, and lists the files that are missing, "
+          "changed or added.",
           "stage verify fast:pretrained_models/gpt2 --repair",
           with_reading_options({
-              {"LOCATION", Option::kRequired, "", "An item's path, TIER:path or name"},
+              {"LOCATION", Option::kRequired, "",
+               "The path, TIER:path or name of a copy that stage made"},
               {"--repair", Option::kSwitch, "", "Fetch missing and changed files again"},
               {"--from", Option::kValue, "LOCATION", "Another copy to repair from"},
               dry_run_option(),

@@ -30,11 +30,13 @@ ViaRequest via_request(const Invocation& invocation) {
 
 std::vector<Option> via_options(const Command& command) {
   if (command.via == Command::Via::kNone) return {};
-  const Option via{"--via", Option::kValue, "HOST|slurm", "Run on that host, or as a Slurm job"};
+  const Option via{"--via", Option::kValue, "HOST|slurm",
+                   "Run the command on this host, or as a Slurm job"};
   if (command.via == Command::Via::kItsOwn) return {via};
   return {via,
-          {"--after", Option::kValues, "JOBID", "With --via slurm: once that job has ended"},
-          {"--wait", Option::kSwitch, "", "With --via slurm: give the job's output and exit code"}};
+          {"--after", Option::kValues, "JOBID", "With --via slurm: start once this job has ended"},
+          {"--wait", Option::kSwitch, "",
+           "With --via slurm: wait for the job, and pass on its output and exit code"}};
 }
 
 bool run_elsewhere(const Command& command, const Invocation& invocation) {

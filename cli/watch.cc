@@ -56,9 +56,8 @@ void run_watch(const Invocation& invocation) {
   invocation.exit_code = report.command_exit_code;
   std::optional<Error> failure;
   if (report.failure) {
-    failure.emplace(report.failure->failure(),
-                    std::string("the last promote failed: ") + report.failure->what(),
-                    report.failure->remedy());
+    failure =
+        report.failure->reworded(std::string("the last promote failed: ") + report.failure->what());
     invocation.console.fail(*failure);
     if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(failure->failure());
   }
@@ -87,19 +86,24 @@ Command watch_command() {
   std::vector<Option> options{
       {"RUN", Option::kRequired, "", "The folder that the trainer saves into"},
       {"COMMAND", Option::kRest, "", "After --: the trainer, with its arguments"},
-      {"--to", Option::kValue, "WHERE", "A tier, or a folder in one (default: work)"},
-      {"--interval", Option::kValue, "DURATION", "How often to look (default: 5s)"},
-      {"--now", Option::kSwitch, "", "Delete the copies that the rules drop, with no trash"},
+      {"--to", Option::kValue, "WHERE", "The tier or folder to copy to (default: work)"},
+      {"--interval", Option::kValue, "DURATION",
+       "How often to look for new checkpoints (default: 5s)"},
+      {"--now", Option::kSwitch, "",
+       "Delete the copies that the rules drop at once, without the trash"},
       {"--on-promote", Option::kValue, "COMMAND",
-       "Run this for each copy, with $STAGE_PATH, $STAGE_STEP and $STAGE_RUN"},
+       "Run this shell command after each copy. It is given $STAGE_PATH, $STAGE_STEP and "
+       "$STAGE_RUN"},
       {"--verify", Option::kSwitch, "", "Read each copy back from storage"},
       compress_option("the copies")};
   for (Option& option : rule_options()) options.push_back(std::move(option));
   return {"watch",
-          "Promote a run's checkpoints while it trains",
+          "Copy each checkpoint to $WORK while a run trains",
+          "Starts COMMAND, copies each checkpoint as soon as it is whole, and ends when COMMAND "
+          "does. The --keep rules apply to the copies, not to the trainer's folder.",
           "stage watch \"$SCRATCH/runs/ft\" --keep-last 2 -- srun python train.py",
-          with_reading_options(
-              with_export_options("Also export the model of each copy, and print that", options)),
+          with_reading_options(with_export_options(
+              "Also export each checkpoint's model as files that from_pretrained loads", options)),
           run_watch,
           Command::Via::kNone};
 }

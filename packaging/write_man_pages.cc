@@ -5,7 +5,7 @@
 #include <fstream>
 #include <iostream>
 
-#include "cli/parse.h"
+#include "cli/help.h"
 #include "cli/via.h"
 #include "core/base/exit_code.h"
 #include "core/base/text.h"
@@ -25,7 +25,7 @@ std::string entries(const std::vector<Option>& options) {
   std::string text;
   for (const Option& option : options) {
     if (option.help.empty()) continue;
-    text += entry(std::string(trim(option.name + " " + option.value_name)), option.help);
+    text += entry(term_of(option), option.help);
   }
   return text;
 }
@@ -41,7 +41,8 @@ std::string page(const std::string& name, const std::string& summary, const std:
 
 std::string page_of(const Command& command) {
   return page("stage-" + command.name, command.summary, synopsis_of(command),
-              ".SH OPTIONS\n" + entries(command.options) + entries(via_options(command)) +
+              ".SH DESCRIPTION\n" + roff(command.about) + "\n.SH OPTIONS\n" +
+                  entries(command.options) + entries(via_options(command)) +
                   entries(common_options()),
               command.example,
               "stage(1), and share/doc/stage/docs/reference/commands.md beside the program");
@@ -49,7 +50,10 @@ std::string page_of(const Command& command) {
 
 std::string main_page() {
   std::string body = ".SH COMMANDS\n";
-  for (const Command& command : all_commands()) body += entry(command.name, command.summary);
+  for (const CommandGroup& group : command_groups()) {
+    body += ".SS " + group.task + "\n";
+    for (const Command& command : group.commands) body += entry(command.name, command.summary);
+  }
   body += ".SH OPTIONS\n" + entries(common_options()) + entries(via_options({}));
   body += ".SH EXIT STATUS\n" + entry("0", "Done");
   using Meaning = std::pair<Failure, const char*>;

@@ -139,7 +139,7 @@ Error StoredJson::damaged(const std::string& why) const { return damaged_file(fi
 
 Error StoredJson::from_later_release(const std::string& what) const {
   return {Failure::kUsage, file_path_ + " has " + what + ", which this release cannot read",
-          "use a later release of stage"};
+          "upgrade stage to the release that wrote it"};
 }
 
 const json& StoredJson::field(const char* key, bool (json::*is_right)() const) const {
@@ -165,7 +165,8 @@ Digest StoredJson::to_digest(const json& value) const {
 }
 
 Error damaged_file(const std::string& path, const std::string& why) {
-  return Error(Failure::kDamaged, path + " is damaged: " + why, "use another copy of the item")
+  return Error(Failure::kDamaged, path + " is damaged: " + why,
+               "use another copy, or pull or promote its source again")
       .about(path);
 }
 

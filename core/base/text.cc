@@ -7,18 +7,24 @@
 #include <boost/algorithm/string/replace.hpp>
 #include <boost/algorithm/string/trim.hpp>
 #include <cctype>
+#include <map>
 #include <numeric>
+#include <optional>
+#include <set>
 #include <utility>
 
 namespace stage {
 namespace {
 
 constexpr std::size_t kQuotedMaxBytes = 120;
+constexpr std::size_t kChoicesMaxBytes = 70;
+constexpr std::size_t kMaxSuggestions = 3;
 
-// The Levenshtein distance: how many characters must be added, removed or replaced.
-std::size_t edit_distance(std::string_view a, std::string_view b) {
+// The Levenshtein distance: how many characters must be added, removed or replaced to turn `a` into
+// `b`. With `may_be_part`, it is the least distance to any part of `b`.
+std::size_t edit_distance(std::string_view a, std::string_view b, bool may_be_part) {
   std::vector<std::size_t> row(b.size() + 1);
-  std::iota(row.begin(), row.end(), 0);
+  if (!may_be_part) std::iota(row.begin(), row.end(), 0);
   for (const char c : a) {
     std::size_t diagonal = row[0]++;
     for (std::size_t i = 1; i < row.size(); ++i) {
@@ -26,7 +32,20 @@ std::size_t edit_distance(std::string_view a, std::string_view b) {
       diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
     }
   }
-  return row.back();
+  return may_be_part ? std::ranges::min(row) : row.back();
+}
+
+// Returns how unlikely it is that `choice` was meant by `word`, or nothing if it cannot have been.
+// A few slips in the whole word are likelier than that only a part of it was typed.
+std::optional<std::size_t> remoteness(const std::string& word, const std::string& choice) {
+  constexpr std::size_t kShortestPart = 3;
+  const std::size_t length = std::max(word.size(), choice.size());
+  const std::size_t slips = edit_distance(word, choice, false);
+  if (slips <= std::max(length / 3, std::min<std::size_t>(length / 2, 2))) return slips;
+  if (word.size() < kShortestPart && !choice.starts_with(word)) return std::nullopt;
+  const std::size_t slips_in_part = edit_distance(word, choice, true);
+  if (slips_in_part > word.size() / 5) return std::nullopt;
+  return kQuotedMaxBytes + slips_in_part;
 }
 
 }  // namespace
@@ -73,15 +92,35 @@ std::string quote(std::string_view text) {
   return quoted + (text.size() > kQuotedMaxBytes ? "...'" : "'");
 }
 
+std::vector<std::string> nearest(std::string_view word, const std::vector<std::string>& choices) {
+  const std::string lower = lower_case(word.substr(0, kQuotedMaxBytes));
+  std::map<std::size_t, std::set<std::string>> by_remoteness;
+  for (const std::string& choice : choices) {
+    if (const auto far = remoteness(lower, lower_case(choice))) by_remoteness[*far].insert(choice);
+  }
+  if (by_remoteness.empty()) return {};
+  const std::set<std::string>& best = by_remoteness.begin()->second;
+  std::vector<std::string> names(best.begin(), best.end());
+  names.resize(std::min(names.size(), kMaxSuggestions));
+  return names;
+}
+
+std::string did_you_mean(const std::vector<std::string>& names) {
+  std::vector<std::string> quoted(names.size());
+  std::ranges::transform(names, quoted.begin(), quote);
+  return names.empty() ? "" : "did you mean " + join_list(quoted, " or ") + "?";
+}
+
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {
-  const std::string lower = lower_case(word);
-  const auto distance = [&](const std::string& choice) { return edit_distance(lower, choice); };
-  const auto nearest = std::ranges::min_element(choices, {}, distance);
-  if (nearest == choices.end()) return {};
-  const bool near = distance(*nearest) <= (std::max(lower.size(), nearest->size()) + 1) / 2 ||
-                    nearest->starts_with(lower);
-  return (near ? "did you mean " + quote(*nearest) + "? The" : "the") + " choices are " +
-         join_list(choices);
+  const std::string question = did_you_mean(nearest(word, choices));
+  std::vector<std::string> listed;
+  for (const std::string& choice : choices) {
+    if (join_list(listed).size() < kChoicesMaxBytes) listed.push_back(choice);
+  }
+  const bool are_all = listed.size() == choices.size();
+  if (choices.empty() || (!question.empty() && !are_all)) return question;
+  return (question.empty() ? "the" : question + " The") +
+         (are_all ? " choices are " : " choices include ") + join_list(listed);
 }
 
 }  // namespace stage

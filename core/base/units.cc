@@ -127,7 +127,7 @@ void refuse_thousands_point(std::string_view size) {
       number.back() != '0')
     return;
   throw Error(Failure::kUsage, "in " + quote(size) + ", the point could mark thousands or decimals",
-              "leave out the point, or the zeros at the end");
+              "for thousands, leave out the point; for decimals, leave out the zeros at the end");
 }
 
 std::uint64_t parse_rate(std::string_view text) {

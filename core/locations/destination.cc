@@ -47,11 +47,10 @@ Destination::Destination(Context& context, std::string folder, bool holds_items)
   for (std::string path = path_; path != top; path = parent_of(path)) {
     const std::optional<Item> item = Item::find_usable(context, path);
     if (item && item->is_immutable()) {
-      throw Error(
-          Failure::kUsage,
-          fmt::format("cannot write into {}: it was published by stage {}, and never changes", path,
-                      to_string(item->header().kind)),
-          "choose another destination");
+      throw Error(Failure::kUsage,
+                  fmt::format("cannot write into {}, since what stage {} made is read-only", path,
+                              to_string(item->header().kind)),
+                  "choose another destination");
     }
   }
 }

@@ -102,10 +102,9 @@ Error miss(const Repository& repository, const std::vector<std::string>& searche
   if (!searched.empty()) command = "HF_HUB_CACHE=" + shell_quote(searched.back()) + " " + command;
   if (repository.revision != "main") command += " --revision " + repository.revision;
   if (repository.is_dataset) command += " --repo-type dataset";
-  return {
-      Failure::kNotFound,
-      repository.alias() + " is in no Hugging Face cache (looked in " + join_list(searched) + ")",
-      "on a node with internet, run: " + command};
+  return Error(Failure::kNotFound, repository.alias() + " is in no Hugging Face cache",
+               "download it on a node with internet: " + command)
+      .with_detail("looked in " + join_list(searched));
 }
 
 bool is_repository_folder(const std::string& path) {
@@ -136,7 +135,8 @@ bool is_hub_repository(const std::string& text) {
 ResolvedLocation locate_in_hub(Context& context, const std::string& repository) {
   const std::optional<Repository> parsed = parse_repository(repository);
   if (!parsed) {
-    throw Error(Failure::kUsage, "'" + repository + "' is not the name of a repository",
+    throw Error(Failure::kUsage,
+                quote(repository) + " is not the name of a Hugging Face repository",
                 "write hf:ORG/NAME, hf:ORG/NAME@REVISION or hf:datasets/ORG/NAME");
   }
   const std::vector<std::string> searched = caches(context);
@@ -156,6 +156,21 @@ ResolvedLocation locate_in_hub(Context& context, const std::string& repository) 
   return place;
 }
 
+std::vector<std::string> cached_repositories(Context& context) {
+  std::vector<std::string> locations;
+  for (const std::string& cache : caches(context)) {
+    context.best_effort([&] {
+      for (const std::string& name : context.disk.open_folder(cache, Links::kFollow).names()) {
+        if (!is_repository_folder(name)) continue;
+        const std::string id =
+            name.starts_with("models--") ? name.substr(name.find("--") + 2) : name;
+        locations.push_back(std::string(kHubPrefix) + replace_all(id, "--", "/"));
+      }
+    });
+  }
+  return locations;
+}
+
 std::optional<ResolvedLocation> hub_snapshot_of(Context& context, const ResolvedLocation& place) {
   if (!place.is_folder() || !place.alias.empty()) return std::nullopt;
   std::string folder = place.path;
@@ -167,7 +182,7 @@ std::optional<ResolvedLocation> hub_snapshot_of(Context& context, const Resolved
     if (!snapshot && all.size() == 1) snapshot = find_snapshot(context, folder, all.front());
     if (!snapshot) {
       throw Error(Failure::kUsage, folder + " has no snapshot of the branch main",
-                  "give the path of one of its snapshots");
+                  "give the path of one of the folders in " + join(folder, "snapshots"));
     }
   } else {
     folder = parent_of(parent_of(place.path));

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "core/items/listing.h"
 #include "core/locations/location.h"
@@ -31,6 +32,9 @@ bool is_hub_repository(const std::string& text);
 // Finds the cached snapshot of [datasets/][ORG/]NAME[@REVISION]. If no cache has it, the result's
 // absence() names the command that downloads it.
 ResolvedLocation locate_in_hub(Context& context, const std::string& repository);
+
+// Returns the location "hf:ORG/NAME" of each repository that a cache holds.
+std::vector<std::string> cached_repositories(Context& context);
 
 // If `place` is a snapshot in a cache, returns it under the repository's name. If `place` is a
 // repository's folder, does the same for the snapshot of its main branch.

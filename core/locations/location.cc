@@ -3,6 +3,7 @@
 #include <cerrno>
 
 #include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/locations/hub_cache.h"
 #include "core/settings/remote_keys.h"
 #include "core/tiers/create.h"
@@ -15,10 +16,19 @@
 namespace stage {
 namespace {
 
-std::string tier_names(const Settings& settings) {
-  std::string names;
-  for (const Tier& tier : settings.tiers) names += (names.empty() ? "" : ", ") + tier.name;
+std::vector<std::string> tier_names(const Settings& settings) {
+  std::vector<std::string> names;
+  for (const Tier& tier : settings.tiers) names.push_back(tier.name);
   return names;
+}
+
+// The error for a `word` that should be a tier, unless the user meant the path `as_path`.
+Error no_such_tier(const Settings& settings, const std::string& word, const std::string& message,
+                   const std::string& as_path) {
+  const std::string question = did_you_mean(nearest(word, tier_names(settings)));
+  return {Failure::kUsage, message,
+          (question.empty() ? "the tiers are " + join_list(tier_names(settings)) + "." : question) +
+              " For a path, write " + shell_quote("./" + as_path)};
 }
 
 // Teammates can edit the project's names, and the links that those pass through. So such a name may
@@ -77,14 +87,12 @@ ResolvedLocation locate_path(Context& context, const std::string& location) {
   ResolvedLocation local = place_at(context, context.caller.absolute(location));
   if (local.status) return local;
   if (find_remote(context.settings, prefix) != nullptr) {
-    throw Error(Failure::kUsage, "cannot use " + location + " here: it is on a remote",
-                "only pull, promote, copy, verify and ls take one; on a host with a shell, run the "
-                "command there with --via");
+    throw Error(Failure::kUsage,
+                location + " is on a remote, and this command works only on local files",
+                "fetch it first with stage pull, or run the command on that host with --via");
   }
-  throw Error(Failure::kUsage,
-              "'" + prefix + "' in " + location + " is not a tier (" +
-                  tier_names(context.settings) + ") or a remote",
-              "for a path with a colon in it, write " + shell_quote("./" + location));
+  throw no_such_tier(context.settings, prefix,
+                     "'" + prefix + "' in " + location + " is not a tier or a remote", location);
 }
 
 ResolvedLocation locate_source(Context& context, const std::string& location) {
@@ -96,8 +104,7 @@ ResolvedLocation locate_source(Context& context, const std::string& location) {
   if (!cached.status) {
     const Error miss = cached.absence();
     cached.path = local.path;
-    cached.why_absent.emplace(miss.failure(), "there is no " + local.path + ", and " + miss.what(),
-                              miss.remedy());
+    cached.why_absent = miss.reworded("there is no " + local.path + ", and " + miss.what());
   }
   return cached;
 }
@@ -107,7 +114,8 @@ ResolvedLocation locate_name_or_path(Context& context, const std::string& locati
       is_bare_name(location) ? locate_name(context, location) : std::nullopt;
   if (named && !named->alias.empty()) {
     throw Error(Failure::kUsage,
-                "'" + location + "' names " + named->alias + ", which can only be a source");
+                "'" + location + "' stands for " + named->alias + ", which stage can only read",
+                "give the path of a folder instead");
   }
   if (named && context.settings.is_project_name(location) &&
       !context.caller.working_folder.empty()) {
@@ -138,9 +146,7 @@ TargetFolder locate_where(Context& context, const std::string& where,
   }
   const ResolvedLocation place = locate_name_or_path(context, where);
   if (!place.status && is_bare_name(where) && !context.settings.location_of(where)) {
-    throw Error(Failure::kUsage,
-                "'" + where + "' is not a tier (" + tier_names(context.settings) + ") or a folder",
-                "for a new folder here, write " + shell_quote("./" + where));
+    throw no_such_tier(context.settings, where, "'" + where + "' is not a tier or a folder", where);
   }
   if (place.status && !place.is_folder()) {
     throw Error(Failure::kUsage, place.path + " is not a folder", "give a tier or a folder");

@@ -90,9 +90,9 @@ class NameSearch {
     const MatchChoice choice = choose_match(matches, prefer, has_version, context_.caller.user.id);
     const Candidate& best = candidates_[choice.index];
     if (choice.hidden_source) {
-      context_.reporter.note("'" + name_ + "' was promoted, and stands for " + best.place.path +
-                             "; for what " + matches[*choice.hidden_source].path +
-                             " holds now, give that path");
+      context_.reporter.note("'" + name_ + "' means the promoted copy " + best.place.path +
+                             "; to use " + matches[*choice.hidden_source].path +
+                             " as it is now, give that path");
     }
     if (choice.is_promote) return {best.place, best.place.path, best.facts.origin};
     if (prefer == Prefer::kItem || has_version) return {best.place, best.place.path};
@@ -278,19 +278,22 @@ class NameSearch {
   }
 
   Error ambiguous() const {
-    std::string list;
+    std::vector<std::string> paths;
+    std::vector<std::string> origins;
     for (const Candidate& c : candidates_) {
-      list += (list.empty() ? "" : ", ") + c.place.path;
-      if (c.facts.origin != c.place.path) list += " (from " + c.facts.origin + ")";
+      paths.push_back(c.place.path);
+      if (c.facts.origin != c.place.path)
+        origins.push_back(c.place.path + " is a copy of " + c.facts.origin);
     }
-    return {Failure::kUsage, "'" + name_ + "' matches things that are unrelated: " + list,
-            "give the path of the one that you mean"};
+    return Error(Failure::kUsage, quote(name_) + " could mean any of " + some_of(paths),
+                 "give the path of the one that you mean")
+        .with_detail(join_list(origins, "; "));
   }
 
   Error not_found() const {
     if (why_no_tag(name_).empty())
-      return {Failure::kNotFound, "there is no tag or item " + name_,
-              "see the tags with: stage tag"};
+      return {Failure::kNotFound, "there is no tag or version called " + name_,
+              "list the tags with: stage tag"};
     if (const auto far = remote_rescues_named(context_, name_); !far.empty()) {
       return {Failure::kNotFound,
               "cannot find '" + name_ + "' here, but it was rescued to " + some_of(far),
@@ -305,13 +308,16 @@ class NameSearch {
     if (!tags.empty())
       return {Failure::kNotFound, "cannot find '" + name_ + "'",
               "give a tag in full: " + some_of(tags)};
-    std::string places = "in names:, in " + context_.caller.working_folder + ", among items";
+    std::vector<std::string> folders{context_.caller.working_folder};
     for (const Tier& tier : context_.settings.tiers) {
       if (tier.is_ram()) continue;
-      places += ", in " + join(tier.path, kPulledFolder) + ", in " + join(tier.path, kModelsFolder);
+      for (const char* folder : {kPulledFolder, kModelsFolder})
+        folders.push_back(join(tier.path, folder));
     }
-    return {Failure::kNotFound, "cannot find '" + name_ + "': looked " + places,
-            "give its path, as a run needs unless names: has it; to see the items: stage ls"};
+    return Error(Failure::kNotFound, "cannot find '" + name_ + "'",
+                 "give its full path, or list the staged copies with: stage ls")
+        .with_detail("looked in the setting 'names', among the staged copies, and in " +
+                     join_list(folders));
   }
 
   Context& context_;

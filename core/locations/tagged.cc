@@ -15,15 +15,17 @@ void check_may_be_tagged(Context& context, const Item& item) {
   const std::string promote_it =
       "make a copy for the group with: stage promote " + shell_quote(path) + " --tag TAG";
   if (tier == nullptr || tier->is_per_node() || !sharing_group(context, *tier))
-    throw Error(Failure::kUsage, path + " is in no shared tier, so it can have no tag", promote_it)
+    throw Error(Failure::kUsage,
+                path + " cannot be tagged, since it is not on a tier that the group shares",
+                promote_it)
         .about(path);
   if (!item.is_immutable())
     throw Error(Failure::kUsage,
-                path + " was made by stage copy and may change, so it can have no tag", promote_it)
+                path + " cannot be tagged, since what stage copy made may be edited", promote_it)
         .about(path);
   // A manifest is open only to those who can read all that it lists.
   if (!is_open_to_its_group(context, join(path, kStateFolder))) {
-    throw Error(Failure::kDenied, "the group cannot read " + path + ", so no tag can stand for it",
+    throw Error(Failure::kDenied, path + " cannot be tagged, since the group cannot read it",
                 "its owner can open it with: stage share " + shell_quote(path))
         .about(path);
   }
@@ -51,7 +53,7 @@ Item open_tagged(Context& context, const std::string& tag, const std::string& pa
                  const Digest& id) {
   const std::optional<std::string> place = place_of_tagged(context, path, id);
   if (!place) {
-    throw Error(Failure::kNotFound, "the item " + path + " of the tag " + tag + " is gone",
+    throw Error(Failure::kNotFound, "the tag " + tag + " points to " + path + ", which is gone",
                 "see what became of it with: stage log " + shell_quote(path))
         .about(path);
   }

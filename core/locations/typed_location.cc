@@ -25,9 +25,9 @@ void check_is_no_root(const Settings& settings, bool is_to_flag, const std::stri
   const bool is_remote = !is_to_flag && find_remote(settings, prefix) != nullptr;
   const bool ends_at_colon = stem.size() == prefix.size() + 1;
   if (!stem.empty() && !(ends_at_colon && (settings.is_tier(prefix) || is_remote))) return;
-  std::string remedy = "check for an unset shell variable; for the very top, write ";
+  std::string remedy = "check for an unset shell variable. For the top folder, write ";
   remedy += quote(location + ".");
-  if (is_to_flag && !stem.empty()) remedy += ", and for its usual folder " + quote(prefix);
+  if (is_to_flag && !stem.empty()) remedy += "; for the tier's usual folder, " + quote(prefix);
   throw Error(Failure::kUsage, quote(location) + " has an empty path", remedy);
 }
 

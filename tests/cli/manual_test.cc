@@ -37,6 +37,7 @@ class Manual : public ::testing::Test {
     Flags flags;
     std::istringstream lines(help.out);
     for (std::string word, rest; lines >> word && std::getline(lines, rest);) {
+      if (word.starts_with('-') && word.ends_with(',')) std::istringstream(rest) >> word;
       if (word.starts_with("--")) flags.merge(flags_in(word));
     }
     return flags;

@@ -41,7 +41,7 @@ def prefix(spare):
 
 
 def flags_in(text):
-    return set(re.findall(r"^ +(?:-h,? ?)?(--[a-z-]+)", text, re.M)) - {"--help", "--version"}
+    return set(re.findall(r"^ +(?:-[a-z], )?(--[a-z-]+)", text, re.M)) - {"--help", "--version"}
 
 
 def test_each_command_has_a_man_page_with_the_flags_and_the_example_of_its_help(site, prefix):
@@ -74,10 +74,12 @@ def test_each_command_has_a_man_page_with_the_flags_and_the_example_of_its_help(
         ("pull --via ", ["mover", "slurm"]),
         ("pull model ti", ["tiny", "tinier"]),
         ("pull ck", ["ckpt"]),
-        ("ls sc", ["scratch:"]),
+        ("ls wo", ["work:"]),
         ("ls work:", ["work:models/"]),
         ("ls work:models/t", ["work:models/tiny/"]),
         ("ls mover:/", []),
+        ("latest scr", ["scratch:", "scratch:runs/ft/"]),
+        ("help pro", ["promote"]),
         ("bench l", ["local"]),
         ("schedule i", ["install"]),
         ("watch run -- py", []),
@@ -86,6 +88,7 @@ def test_each_command_has_a_man_page_with_the_flags_and_the_example_of_its_help(
 def test_what_is_offered(site, model, typed, offered):
     site.configure(names={"ckpt": "scratch:runs/ft"}, remotes={"mover": {"ssh": "127.0.0.1"}})
     site.pull(model, "--as", "tinier")
+    site.run("track", write(site.scratch / "runs/ft/train.log").parents[1])
     write_model(site.work / "models/ti\x1b[2J")
     out = site.run("complete", "--", "stage", *typed.split(" "), engine="").out
     assert out.splitlines() == sorted(offered)

@@ -303,8 +303,8 @@ def constant(path, name):
 
 def test_the_manual_has_the_limits_of_the_code():
     page = (PROJECT_ROOT / "docs/reference/limits.md").read_text()
-    stated = re.findall(r'\[([\d,]+) ?(\w*)[^]]*\]\(\.\./(\S+) "(\w+)"\)', page)
+    stated = re.findall(r'\[([\d,]+) ?(\w*)[^]]*\]\(\.\./\.\./(\S+) "(\w+)"\)', page)
 
-    assert len(stated) == page.count("](../") > 0
+    assert len(stated) == page.count("](../../") > 0
     for number, unit, path, name in stated:
         assert int(number.replace(",", "")) * UNITS.get(unit, 1) == constant(path, name), name

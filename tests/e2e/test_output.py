@@ -1,17 +1,14 @@
 """What goes to standard output, standard error and the log; --dry-run; and wrong usage."""
 
 import os
-import pty
 import re
-import termios
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
 from support.matrix import once
 from support.samples import PIECE, write, write_model
 from support.site import SLOWLY
+from support.terminal import on_a_terminal
 from support.trees import contents, names, stamps, total_bytes
 
 pytestmark = once
@@ -32,24 +29,6 @@ COMMANDS = [
 
 def transfer_words(site, command, source):
     return [command, source, *([site.scratch / "new/copy"] if command == "copy" else [])]
-
-
-def on_a_terminal(site, *words, columns=100):
-    """Runs `stage` with its standard error on a terminal. Returns the result and what was shown."""
-    screen, terminal = pty.openpty()
-    termios.tcsetwinsize(terminal, (24, columns))
-
-    def watch():
-        shown = b""
-        with suppress(OSError), open(screen, "rb", buffering=0) as stream:
-            while chunk := stream.read(4096):  # Ends with EIO once the program has gone.
-                shown += chunk
-        return shown.decode()
-
-    process = site.start(*words, stderr=terminal, env={"TERM": "xterm"})
-    os.close(terminal)
-    shown = ThreadPoolExecutor(1).submit(watch)
-    return process.wait(), shown.result()
 
 
 @pytest.mark.parametrize("command", ["pull", "promote", "copy"])

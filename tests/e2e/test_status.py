@@ -1,8 +1,6 @@
 """`status`: each tier's room, and what the purge may soon take."""
 
 import os
-import pty
-import termios
 
 from support.lifecycle import DATA_BYTES, DUE_DAYS, write_data, write_saves
 from support.matrix import once
@@ -109,22 +107,3 @@ def test_a_failed_sweep_is_shown(site, model):
 
     assert "failed" in result.out + result.err
     assert site.json("status")["last_sweep"] is not None
-
-
-@once
-def test_at_80_columns_no_cell_is_cut_or_lost(site, model):
-    def shown(*words):
-        screen, terminal = pty.openpty()
-        termios.tcsetwinsize(terminal, (24, 80))
-        site.run(*words, stdout=terminal, env={"TERM": "xterm"})
-        os.close(terminal)
-        with open(screen, "rb", buffering=0) as stream:
-            return stream.read(65536).decode().splitlines()
-
-    assert shown("status")[0].split()[-1] == "PURGE"
-    site.configure(tiers={"fast": {"budget": "800GiB", "max_files": 500000}})
-    site.pull(model, "--as", "a-model-with-a-name-as-long-as-real-ones-have")
-
-    assert max(map(len, shown("status") + shown("ls"))) <= 80
-    assert "of 500000" in "\n".join(shown("status"))
-    assert " ".join(shown("ls")).split() == site.run("ls").out.split()

@@ -229,7 +229,7 @@ bool tag_name(const std::string& input) {
 // A word to a line.
 bool command_line(const std::string& input) {
   if (!is_argument(input)) return false;
-  const auto line = typed([&] { return parse_command_line(parts_of(input, "\n")); });
+  const auto line = typed([&] { return parse_command_line(spelled_out(parts_of(input, "\n"))); });
   require(!line || line->command || !line->help.empty(), "a line asks for a command or for help");
   return line.has_value();
 }
@@ -263,7 +263,8 @@ std::vector<Target> typed_targets() {
       {"tag_name", tag_name, {"chat@prod", "A.b_c+d@v1-2", "a@0123456789a", "a@0123456789ab-x"}},
       {"command_line",
        command_line,
-       {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help"}}};
+       {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help",
+        "help\nls", "-nv\nsweep"}}};
 }
 
 }  // namespace stage::fuzz

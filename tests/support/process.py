@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from support.messages import overlong_lines
 from support.waiting import PATIENCE_SECONDS, wait_until
 
 
@@ -63,6 +64,7 @@ class Process:
         assert code in (None, result.code), (
             f"{self._command!a} gave exit {result.code}, not {code}\n{result.out!a}\n{result.err!a}"
         )
+        assert not overlong_lines(result.err), "move some of this error into its detail"
         return result
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:

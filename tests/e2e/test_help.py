@@ -1,0 +1,107 @@
+"""The help, the short flags, and what a mistyped name or option is told."""
+
+import re
+
+import pytest
+
+from support.hub import add_snapshot
+from support.lifecycle import write_saves
+from support.matrix import once
+from support.samples import write_model
+from support.trees import names
+
+pytestmark = once
+
+
+def remedy_of(result):
+    error, remedy = result.err.splitlines()
+    assert error.startswith("stage: error: ")
+    return remedy.removeprefix("stage: next: ")
+
+
+def test_the_overview_groups_the_commands_and_begins_with_those_of_a_job(site):
+    overview = site.run("--help", engine="").out
+
+    groups = re.findall(r"^(\w.*):\n((?:  \w.*\n)+)", overview, re.M)
+    assert [line.split()[0] for line in groups[0][1].splitlines()] == ["pull", "latest", "promote"]
+    assert len(groups) > 5
+    assert site.run("help", engine="").out == overview
+
+
+def test_help_command_is_the_commands_own_help(site):
+    own = site.run("sweep", "--help", engine="").out
+
+    assert "Usage: stage sweep" in own
+    assert site.run("help", "sweep", engine="").out == own
+    assert remedy_of(site.run("help", "sweap", engine="", code=2)) == "did you mean 'sweep'?"
+
+
+def test_the_short_flags_are_the_long_ones(site, model):
+    assert site.run("pull", "-n", model).out == site.run("pull", "--dry-run", model).out
+    assert site.json("pull", model, "-nq")["dry_run"]
+    assert names(site.pulled) == []
+    assert site.run("pull", model, "-q").err == ""
+    assert len(site.run("pull", model, "-v").err) > len(site.run("pull", model).err) > 0
+
+
+def test_a_short_flag_is_never_taken_for_a_lost_value(site, model):
+    assert "--as has no value" in site.run("pull", model, "--as", "-n", code=2).err
+    assert names(site.pulled) == []
+
+
+def test_the_words_of_a_watched_command_stay_as_they_are(site, run):
+    result = site.run("watch", run, "--", "/usr/bin/printf", "%s,", "-n", "help", "-v")
+
+    assert result.out == "-n,help,-v,"
+
+
+@pytest.mark.parametrize(
+    ("words", "remedy"),
+    [
+        (["pull", "a", "--dryrun"], "did you mean '--dry-run'?"),
+        (["track", "a", "--keep-lats=3"], "did you mean '--keep-last'?"),
+        (["ls", "-n"], "see its options with: stage help ls"),
+        (["copy", "a"], "write it like: stage copy work:datasets/c4 scratch:c4"),
+        (["pull", "wrok:a"], "did you mean 'work'? For a path, write ./wrok:a"),
+    ],
+)
+def test_wrong_usage_is_told_what_was_likely_meant(site, words, remedy):
+    assert remedy_of(site.run(*words, code=2)) == remedy
+
+
+@pytest.mark.parametrize(
+    ("words", "meant"),
+    [
+        ("pull Lama-3.3-70B-Instruct", "Llama-3.3-70B-Instruct"),
+        ("pull llama-3.3-70b-instruct", "Llama-3.3-70B-Instruct"),
+        ("pull llama", "Llama-3.3-70B-Instruct"),
+        ("pull work:models/gtp2/", "work:models/gpt2/"),
+        ("pull work:modles/gpt2", "work:models/gpt2"),
+        ("pull hf:org/tyni", "hf:org/tiny"),
+        ("latest scratch:runs/ft-lr", "scratch:runs/ft-lr3"),
+        ("latest ft-lr3", "scratch:runs/ft-lr3"),
+        ("promote ft-lr3", "scratch:runs/ft-lr3"),
+        ("ls scratch:run/ft-lr3", "scratch:runs/ft-lr3"),
+        ("pull zebra", None),
+        ("pull work:modles/zebra", None),
+        ("latest scratch:runs/ft-lr3 --step 7", None),
+    ],
+)
+def test_a_name_that_is_not_found_gets_the_nearest(site, words, meant):
+    write_model(site.work / "models/Llama-3.3-70B-Instruct")
+    write_model(site.work / "models/gpt2")
+    add_snapshot(site.home / "cache/huggingface/hub", "org/tiny", site.work / "models/gpt2")
+    write_saves(site.scratch / "runs/ft-lr3", 100)
+    site.run("track", "scratch:runs")
+
+    remedy = remedy_of(site.run(*words.split(), code=3))
+
+    assert re.findall(r"did you mean (.*?)\?", remedy) == ([f"'{meant}'"] if meant else [])
+
+
+def test_where_a_name_was_looked_for_is_a_detail(site):
+    folder = str(site.work / "models")
+
+    assert folder not in site.run("pull", "zebra", code=3).err
+    assert folder in site.run("pull", "zebra", "-v", code=3).err.partition("stage: detail: ")[2]
+    assert folder in site.json("pull", "zebra", code=3)["error"]["detail"]
