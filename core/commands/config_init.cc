@@ -35,14 +35,14 @@ std::string settings_template() {
 std::string write_settings_template(Context& context) {
   const std::string& path = context.settings.user_file;
   if (path.empty()) {
-    throw Error(Failure::kUsage, "there is no place for your settings: $HOME is not set",
-                "set it, or $XDG_CONFIG_HOME");
+    throw Error(Failure::kUsage, "cannot tell where your settings go, since $HOME is not set",
+                "set $HOME or $XDG_CONFIG_HOME");
   }
   const Folder folder = make_own_folders(context, parent_of(path));
   const auto write = [](const File& file) { file.write(0, settings_template()); };
   if (!add_file(folder, name_of(path), {0600, folder.status().group}, write)) {
-    throw Error(Failure::kUsage, path + " is there already",
-                "edit it; to see what a new one would hold: stage config init --dry-run");
+    throw Error(Failure::kUsage, path + " exists already",
+                "edit that file, or see the template with: stage config init --dry-run");
   }
   return path;
 }

@@ -23,7 +23,9 @@ CopyRules rules_of(const CopyRequest& request) {
 std::string local_destination(Context& context, const CopyRequest& request) {
   refuse_project_name(context, request.destination, "copy to");
   std::string path = locate_name_or_path(context, request.destination).path;
-  if (path == "/") throw Error(Failure::kUsage, "cannot copy to /", "give the copy's own name");
+  if (path == "/")
+    throw Error(Failure::kUsage, "cannot copy to /",
+                "give the full path that the copy should have");
   return path;
 }
 
@@ -36,7 +38,8 @@ std::string folder_for_parts(const std::string& path, const std::string& part) {
 Outcome copy_to_remote(Context& context, const SourceSpec& spec, const RemotePlace& place,
                        CopyRules rules) {
   if (place.path == "/")
-    throw Error(Failure::kUsage, "cannot copy to " + place.location(), "give the copy's own name");
+    throw Error(Failure::kUsage, "cannot copy to " + place.location(),
+                "give the full path that the copy should have");
   const std::unique_ptr<Target> target = make_copy(remote_store(context, place.parent()),
                                                    name_of(place.path), rules, spec.is_lone_file());
   Outcome outcome = transfer(context, spec, *target, {.verify = rules.verify});

@@ -105,7 +105,7 @@ class SpareFinder {
         continue;
       relied_on_.insert(copy);
       usage_.freeable.push_back(
-          {record.path, record.size.bytes, context_.describe(copy) + " is a copy",
+          {record.path, record.size.bytes, context_.describe(copy) + " has the same files",
            "stage rm --spare " + shell_quote(context_.describe(record.path))});
       return;
     }
@@ -140,7 +140,7 @@ DiskUsage disk_usage(Context& context, const std::optional<std::string>& tier) {
     go_on_after([&] { usage.tiers.push_back(measure_tier(context, *one)); },
                 [&](const Error& error) {
                   if (tiers.size() == 1) throw Error(error);
-                  context.reporter.warn("passing over the tier " + one->name + ": " + error.what());
+                  context.reporter.warn("skipping the tier " + one->name + ": " + error.what());
                 });
   }
   SpareFinder(context, usage).run();

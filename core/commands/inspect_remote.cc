@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
+#include "core/base/escape.h"
 #include "core/remotes/remote_folder.h"
 #include "io/base/error.h"
 
@@ -51,7 +52,9 @@ RemoteRun remote_run(Context& context, const RemotePlace& place) {
       run.checkpoints.push_back({places[i], item.header.checkpoint->position});
     } else if (item.header.checkpoint || item.state == ItemState::kDamaged) {
       run.has_damage = true;
-      context.reporter.warn("passing over " + item.path + ": it is not as its manifest says");
+      context.reporter.warn("skipping " + item.path +
+                            ", which is damaged or edited; check it with: stage verify " +
+                            shell_quote(item.path));
     }
   });
   std::ranges::sort(run.checkpoints, {}, [](const RemoteCheckpoint& one) {

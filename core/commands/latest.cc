@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/base/escape.h"
+#include "core/base/text.h"
 #include "core/holds/hold.h"
 #include "core/items/tags.h"
 #include "core/locations/location.h"
@@ -94,12 +95,12 @@ class ResumeChooser {
 
   static Error unfit(const Checkpoint& checkpoint) {
     const Inspection& inspection = *checkpoint.inspection;
-    return Error(
-               Failure::kDamaged,
-               checkpoint.path + (inspection.is_complete() ? " cannot be resumed"
-                                                           : " is not whole: " + inspection.why()),
-               inspection.loadable ? "for its weights, add --loadable"
-                                   : "choose another with --step")
+    return Error(Failure::kDamaged,
+                 checkpoint.path + (inspection.is_complete()
+                                        ? " cannot be resumed"
+                                        : " is not complete: " + inspection.why()),
+                 inspection.loadable ? "to use only its weights, add --loadable"
+                                     : "choose another checkpoint with --step")
         .about(checkpoint.path);
   }
 
@@ -185,7 +186,7 @@ class ResumeChooser {
     const std::optional<Item> item = Item::holding(context_, folder);
     if (!item || item->is_plain() || item->header().checkpoint) return;
     throw Error(Failure::kDamaged,
-                folder + (item->is_bundled() ? " is bundled" : " is packed") +
+                folder + (item->is_bundled() ? " is bundled" : " is compressed") +
                     ", so no trainer can load it",
                 "unpack it first: stage copy " + shell_quote(item->path()) + " NEW_FOLDER");
   }
@@ -199,9 +200,9 @@ class ResumeChooser {
     const auto refusal = [&](const RemoteMove& far, const std::string& fate) {
       return Error(Failure::kDamaged,
                    "the newest checkpoint of " + index_.path() + fate + far.location,
-                   "fetch it with: stage promote " + shell_quote(far.location) + "; or to " +
-                       (newest != nullptr ? "go on from " + newest->name : "start from zero") +
-                       ", run: " + forget_command());
+                   "fetch it with: stage promote " + shell_quote(far.location) + "; or, to " +
+                       (newest != nullptr ? "resume from " + newest->name : "start from zero") +
+                       " instead: " + forget_command());
     };
     const std::optional<RemoteMove>& moved = index_.record().newest_far_move;
     const std::optional<RemoteMove>& copied = index_.record().newest_far_copy;
@@ -211,7 +212,7 @@ class ResumeChooser {
     };
     if (is_newer(copied) && (!is_newer(moved) || copied->saved > moved->saved) &&
         std::ranges::none_of(candidates, is_whole_original))
-      throw refusal(*copied, " is no longer whole here, but was promoted to ");
+      throw refusal(*copied, " is missing or damaged here, but has a copy at ");
     if (is_newer(moved)) throw refusal(*moved, " was moved to ");
   }
 
@@ -276,7 +277,7 @@ class ResumeChooser {
   }
 
   void check_loss_is_explained(Checkpoint& copy) {
-    const std::string loss = index_.path() + " has no whole " + copy.name;
+    const std::string loss = index_.path() + " has no complete " + copy.name;
     std::optional<std::string> explanation = explain_loss(fallback_facts(copy));
     // A copy may have been made from another copy, and only that one knows of the original.
     for (Checkpoint* twin : index_.copies()) {
@@ -288,13 +289,14 @@ class ResumeChooser {
     }
     if (!explanation) {
       throw Error(
-          Failure::kUsage,
-          loss + ", and neither the purge nor stage took it; there is a copy at " + copy.path,
-          "to go on from that copy, pass it to the trainer; to leave it behind, run: " +
-              forget_command());
+          Failure::kUsage, loss + ", only a copy at " + copy.path,
+          "to resume, pass that copy to the trainer; if this is a new run: " + forget_command())
+          .with_detail(
+              "neither the purge nor stage removed the original, so you may have meant to start "
+              "over");
     }
-    context_.reporter.warn(loss + " (" + *explanation + "); using its promoted copy " + copy.path +
-                           ". To start afresh instead, run: " + forget_command());
+    context_.reporter.warn(loss + " (" + *explanation + "), so using its copy " + copy.path +
+                           "; if this is a new run: " + forget_command());
   }
 
   void check_may_start_afresh(const Checkpoints& candidates) {
@@ -306,16 +308,16 @@ class ResumeChooser {
       throw Error(
           Failure::kDamaged, none + ", though " + *evidence,
           std::string(std::ranges::any_of(candidates, is_loadable)
-                          ? "for its weights, add --loadable; "
-                          : "") +
-              "restore one; or to start from zero, empty the folder and run: " + forget_command());
+                          ? "add --loadable for the weights"
+                          : "look in `stage restore`") +
+              "; to start from zero, move the run's files away and run: " + forget_command());
     }
     const bool never = std::ranges::any_of(
         candidates, [](const Checkpoint* c) { return c->inspection->is_never_resumable; });
     if (!request_.allow_none) {
-      throw Error(
-          Failure::kNotFound, none,
-          never ? "for its weights, add --loadable" : "to start a new run, add --allow-none");
+      throw Error(Failure::kNotFound, none,
+                  never ? "its trainer saves only weights; to use those, add --loadable"
+                        : "to start a new run, add --allow-none");
     }
     check_all_was_seen(none);
     if (never)
@@ -351,12 +353,12 @@ class ResumeChooser {
     std::vector<std::string> unread = index_.unread_places();
     if (!exists_ && context_.tier_of(index_.path()) == nullptr &&
         !context_.disk.status_of(parent_of(index_.path()))) {
-      unread.push_back(parent_of(index_.path()) + " is not there, and is in no tier");
+      unread.push_back(parent_of(index_.path()) + " does not exist");
     }
     if (unread.empty()) return;
-    throw Error(Failure::kDamaged,
-                none + " that can be found, but not every place could be read: " + some_of(unread),
-                "check that the tiers are mounted, and their paths in: stage config");
+    throw Error(Failure::kDamaged, none + ", but not every place could be read: " + unread.front(),
+                "check that the tiers are mounted, and check their paths with: stage config")
+        .with_detail("could not be read: " + join_list(unread, "; "));
   }
 
   Context& context_;
@@ -370,7 +372,8 @@ class ResumeChooser {
 
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
   if (request.best && request.step)
-    throw Error(Failure::kUsage, "--best and --step exclude each other", "give one of them");
+    throw Error(Failure::kUsage, "--best and --step cannot be used together",
+                "give only one of them");
   // A tag promises a checkpoint, so it never lets a job start from zero.
   if (find_tag(context, request.run)) {
     LatestRequest of_item = request;

@@ -129,7 +129,8 @@ void keep_related(std::vector<PlacedEvent>& events, const std::string& path,
 
 std::string whereabouts_of(Context& context, const std::string& path,
                            const std::vector<PlacedEvent>& events) {
-  const std::string gone = context.describe(path) + (events.empty() ? " is not there" : " is gone");
+  const std::string gone =
+      context.describe(path) + (events.empty() ? " does not exist" : " is gone");
   if (!find_trashed(context, path).empty())
     return context.describe(path) + " is in the trash; bring it back with: stage restore " +
            shell_quote(path);
@@ -152,8 +153,7 @@ std::string whereabouts_of(Context& context, const std::string& path,
                                    ? "the trainer, the site's purge or a person"
                                    : "the trainer or a person";
   return gone +
-         (was_removed ? ""
-                      : ", and no log shows that stage removed it; " + suspects + " may have") +
+         (was_removed ? "" : "; stage logged no removal, so " + suspects + " may have deleted it") +
          (copies.empty() ? "" : "; there is a copy at " + some_of({copies.begin(), copies.end()}));
 }
 

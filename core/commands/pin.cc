@@ -33,21 +33,23 @@ PinResult pin_location(Context& context, const std::string& location) {
   if (!place.status) throw place.absence();
   const Tier* tier = context.tier_of(place.path);
   if (tier != nullptr && place.path == context.root_of(*tier)) {
-    throw Error(Failure::kUsage, "cannot pin the whole tier " + tier->name,
-                "set tiers." + tier->name + ".auto_remove to false");
+    throw Error(
+        Failure::kUsage, "cannot pin the whole tier " + tier->name,
+        "to keep all of it, set 'tiers." + tier->name + ".auto_remove' to false in your settings");
   }
   // Other members look for pins only in the tiers that they share.
   if (!context.is_mine(*place.status) && place.status->owner != 0 &&
       (tier == nullptr || !TierState(context, place.path).is_shared())) {
     const std::string owner = user_name(place.status->owner);
     throw Error(Failure::kDenied,
-                "cannot pin " + place.path + ": it is " + owner +
-                    "'s, whose sweep would not see your pin there",
-                "ask " + owner + " to pin it, or make a copy of your own with stage promote");
+                "cannot pin " + place.path + ": it belongs to " + owner +
+                    ", whose sweep cannot see your pins outside a shared tier",
+                "ask " + owner + " to pin it, or make your own copy: stage promote " +
+                    shell_quote(place.path));
   }
   follow_renames_around(context, place.path);
   PinResult result{place.path, pin(context, place.path)};
-  context.update_records("remember what " + place.path + " is", [&] {
+  context.update_records("prepare to follow renames of " + place.path, [&] {
     Anchors(context).add(place.path);
     // Opening the run records samples of its checkpoints, which identify it after a move to another
     // file system.
@@ -56,11 +58,12 @@ PinResult pin_location(Context& context, const std::string& location) {
   // A removal renames first and looks for pins second. So if the path is still there, it is safe.
   if (!context.disk.status_of(place.path)) {
     throw Error(Failure::kNotFound, place.path + " was removed while it was being pinned",
-                "look for it with: stage restore");
+                "look for it in the trash with: stage restore");
   }
   if (tier != nullptr && tier->purge_after && !is_tracked(context, place.path)) {
-    context.reporter.warn("a pin does not stop the site's purge; to have it rescued: stage track " +
-                          shell_quote(place.is_folder() ? place.path : parent_of(place.path)));
+    context.reporter.warn(
+        "a pin does not stop the site's purge; to have it copied to safety, run: stage track " +
+        shell_quote(place.is_folder() ? place.path : parent_of(place.path)));
   }
   return result;
 }
@@ -73,7 +76,7 @@ PinResult unpin_location(Context& context, const std::string& location) {
   if (!result.has_changed && !place.status) throw place.absence();
   const std::string hold =
       context.dry_run ? "" : HoldIndex(context).on(place.path, "", Remover::kPerson);
-  if (!hold.empty()) context.reporter.warn(place.path + " still stays: " + hold);
+  if (!hold.empty()) context.reporter.warn(place.path + " is still protected: " + hold);
   return result;
 }
 

@@ -17,11 +17,12 @@ void check_group_reads_all(Context& context, const std::string& location, Source
   const auto refuse_if_mine = [&](const std::string& path) {
     const std::optional<FileStatus> status = context.disk.status_of(path, Links::kFollow);
     if (status && !context.is_mine(*status)) return;
-    throw Error(Failure::kDenied,
-                "the project's name '" + location + "' takes in your private " + path +
-                    ", which the copy would show to the group",
-                "if that is what you want, give the path itself, or run: stage share " +
-                    shell_quote(source.spec().path));
+    throw Error(
+        Failure::kDenied,
+        "copying the shared name '" + location + "' would show your private " + path +
+            " to the group",
+        "if that is what you want, give the path instead of the name, or run: stage share " +
+            shell_quote(source.spec().path));
   };
   const std::string& root = source.spec().root;
   const std::uint32_t group = access_rule_in(context, root).group;
@@ -47,15 +48,17 @@ void refuse_project_name(Context& context, const std::string& location, const st
   if (const std::optional<TagMove> tag = find_tag(context, location)) {
     throw Error(
         Failure::kUsage,
-        "cannot " + action + " the tag " + location + ": teammates can move it, and it is now on " +
-            tag->item,
-        "give the item's path; or to remove only the tag, run: stage tag --delete " + location);
+        "cannot " + action + " the tag " + location +
+            ", since teammates can move it; it now points to " + tag->item,
+        "give that path instead; or to remove only the tag, run: stage tag --delete " + location);
   }
   if (!context.settings.is_project_name(location)) return;
-  throw Error(Failure::kDenied,
-              "cannot " + action + " '" + location + "': teammates can change what that name " +
-                  "stands for, which is now " + context.settings.location_of(location).value_or(""),
-              "give the location itself, or put the name in your own settings");
+  throw Error(
+      Failure::kDenied,
+      "cannot " + action + " '" + location +
+          "', since teammates can redefine that name; it now means " +
+          context.settings.location_of(location).value_or(""),
+      "give that location instead, or add the name to the setting 'names' in your own settings");
 }
 
 void check_adds_no_readers(Context& context, const std::string& location, const SourceSpec& spec) {

@@ -87,7 +87,9 @@ class Promotion {
       to.local = locate_where(context, name, kPromotedFolder);
       local_folders_.push_back(to.local.folder);
       if (const Tier* tier = context.tier_of(to.local.folder); is_ending(context, tier))
-        context.reporter.warn(describe_end(*tier) + ", so a copy there will not last");
+        context.reporter.warn(
+            describe_end(*tier) +
+            ", and this copy will be lost with it; choose another tier with --to");
     }
     const auto is_shared = [&](const std::string& folder) {
       return is_in_shared_tier(context, folder);
@@ -179,9 +181,9 @@ class Promotion {
   std::vector<Outcome> promote_from(const std::vector<RemotePlace>& places) {
     const auto take = [&](RemoteSource& remote) {
       if (remote.is_folder() && !remote.checkpoint()) {
-        context_.reporter.note("found no promoted checkpoint in " + remote.place().location() +
-                               "; promoting all of it. If it is a trainer's run, give the path of "
-                               "one checkpoint to take only that");
+        context_.reporter.note(
+            "found no promoted checkpoint in " + remote.place().location() +
+            ", so promoting the whole folder; to promote one checkpoint, give its path");
       }
       promote({.run = run_of(remote), .name = remote.name(), .remote = &remote});
     };
@@ -193,7 +195,7 @@ class Promotion {
         const bool is_of_source = error.failure() == Failure::kDamaged &&
                                   std::string_view(error.what()).starts_with(place.location());
         if (!is_of_source || (&place == &places.back() && outcomes_.empty())) throw;
-        context_.reporter.warn(std::string(error.what()) + "; passing over it");
+        context_.reporter.warn(std::string(error.what()) + "; skipping this checkpoint");
       }
     }
     return outcomes_;
@@ -261,12 +263,12 @@ class Promotion {
     if (request_.weights_only) throw no_checkpoint(source.path, "--weights-only");
     if (source.is_folder() && !Item::find_usable(context_, source.path)) {
       if (context_.disk.open_folder(source.path).names().empty() && !request_.force) {
-        throw Error(Failure::kNotFound, source.path + " is empty: there is no checkpoint yet",
-                    "check the path");
+        throw Error(Failure::kNotFound, source.path + " is empty",
+                    "check the path, or wait until the trainer has saved a checkpoint");
       }
       if (!request_.safetensors) {
-        context_.reporter.note("found no checkpoint of a known layout in " + source.path +
-                               "; promoting all of it");
+        context_.reporter.note("recognised no checkpoint in " + source.path +
+                               ", so promoting the whole folder");
       }
     }
     promote(whole(source, run_above(source.path)));
@@ -292,8 +294,9 @@ class Promotion {
   }
 
   static Error no_checkpoint(const std::string& path, const std::string& flags) {
-    return {Failure::kNotFound, "found no checkpoint of a known layout in " + path,
-            "leave out " + flags + " to promote all of it, or describe its layout in the settings"};
+    return {
+        Failure::kNotFound, "recognised no checkpoint in " + path,
+        "leave out " + flags + " to promote all of it, or describe it in the setting 'layouts'"};
   }
 
   Subject whole(const ResolvedLocation& source, RunId run) const {
@@ -455,11 +458,11 @@ class Promotion {
     };
     if (std::ranges::any_of(destinations_, is_lasting_remote)) return;
     if (local_folders_.empty()) {
-      throw Error(
-          Failure::kUsage,
-          "--move needs a copy that lasts, and " + destinations_.front().remote->folder.location() +
-              " is not known to",
-          "add --to work, leave out --move, or say so in the remote's settings with `lasting:`");
+      throw Error(Failure::kUsage,
+                  "--move would leave the only copy in " +
+                      destinations_.front().remote->folder.location() + ", which may be purged",
+                  "add --to work or leave out --move; if it is never purged, give the remote the "
+                  "setting 'lasting'");
     }
     Mover(context_, source).check_destinations(local_folders_);
   }
@@ -510,7 +513,8 @@ void check(const PromoteRequest& request) {
   if (static_cast<int>(request.best.has_value()) + static_cast<int>(request.step.has_value()) +
           static_cast<int>(request.all) >
       1) {
-    throw Error(Failure::kUsage, "--best, --step and --all exclude each other", "give one of them");
+    throw Error(Failure::kUsage, "--best, --step and --all cannot be used together",
+                "give only one of them");
   }
   for (const std::string& tag : request.tags) check_tag(tag);
   if (request.all && !request.tags.empty())
@@ -522,11 +526,12 @@ void check(const PromoteRequest& request) {
   }
   if (request.safetensors && (request.move || request.weights_only)) {
     const std::string flag = request.move ? "--move" : "--weights-only";
-    throw Error(Failure::kUsage,
-                request.move
-                    ? "--move would delete a checkpoint of which --safetensors makes no copy"
-                    : "--safetensors takes only the weights already",
-                "leave out " + flag);
+    throw Error(
+        Failure::kUsage,
+        request.move
+            ? "--move would delete the checkpoint, but --safetensors copies only its weights"
+            : "--safetensors takes only the weights already",
+        "leave out " + flag);
   }
   if (request.move && (request.weights_only || !request.filter.describe().empty())) {
     throw Error(Failure::kUsage,
@@ -546,7 +551,8 @@ std::vector<Outcome> promote(Context& context, const PromoteRequest& request) {
         outcomes, [&](const Outcome& one) { return is_in_shared_tier(context, one.item); });
     if (copy == outcomes.end())
       throw Error(Failure::kUsage,
-                  "no copy of " + request.source + " is in a shared tier, so none is tagged");
+                  "no copy of " + request.source + " is in a shared tier, so nothing was tagged",
+                  "run the command again with --to work");
     context.reporter.note(context.dry_run ? tag + " would be put on " + context.describe(copy->item)
                                           : describe(context, tag_item(context, copy->item, tag)));
   }

@@ -16,7 +16,7 @@ void check_is_no_repeat(const LocatedRun& index, const Checkpoint& newest) {
   throw Error(
       Failure::kNotFound,
       "the newest checkpoint of " + index.path() + " was moved to " + moved->location + " already",
-      "to move an older one, add --step or --all");
+      "to move an older checkpoint, add --step or --all");
 }
 
 Checkpoint* with_step(LocatedRun& index, Checkpoints candidates, std::int64_t step) {
@@ -24,7 +24,9 @@ Checkpoint* with_step(LocatedRun& index, Checkpoints candidates, std::int64_t st
   if (candidates.empty()) {
     std::string message = index.path() + " has no checkpoint of step " + std::to_string(step);
     for (const Checkpoint* copy : index.copies()) {
-      if (copy->position.step == step) message += "; there is a copy at " + copy->path;
+      if (copy->position.step != step) continue;
+      message += ", only a copy at " + copy->path;
+      break;
     }
     throw Error(Failure::kNotFound, message,
                 "see its checkpoints with: stage ls " + shell_quote(index.path()));
@@ -96,8 +98,7 @@ PromoteChoice choose_to_promote(Context& context, const PromoteRequest& request,
   if (index.is_one_save() && !request.all) return {{candidates.front()}};
   if (request.all) return {all_complete(context, index, candidates, request.force)};
   if (const std::string& model = index.found().leftover_model; !model.empty())
-    context.reporter.warn("passing over the model at " + model +
-                          " (a checkpoint was saved after it)");
+    context.reporter.warn("skipping the model at " + model + " (a checkpoint was saved after it)");
   Checkpoints finals = final_models(context, index, candidates);
   Checkpoints checkpoints = candidates;
   std::erase_if(checkpoints, [](const Checkpoint* one) { return one->is_final; });
@@ -121,14 +122,16 @@ std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest
   if (request.best || request.weights_only || request.safetensors || request.move) {
     throw Error(
         Failure::kUsage,
-        "--best, --weights-only, --safetensors and --move need a source that is not on a remote",
-        "run the command there with --via HOST, or copy " + place.location() + " here first");
+        "--best, --weights-only, --safetensors and --move do not work with a source on a remote",
+        "run the command on that host with --via HOST, or copy " + place.location() +
+            " here first");
   }
   std::vector<RemotePlace> chosen;
   const RemoteRun run = remote_run(context, place);
   if (run.checkpoints.empty() && run.has_damage && !request.force) {
-    throw Error(Failure::kDamaged, place.location() + " holds no whole checkpoint",
-                "mend one with `stage verify --repair`, or take all as it is with --force");
+    throw Error(Failure::kDamaged, place.location() + " holds only damaged checkpoints",
+                "repair one with: stage verify --repair CHECKPOINT")
+        .with_detail("--force promotes the whole folder as it is, with the damage");
   }
   if (run.checkpoints.empty() && !request.step && !request.all) return {place};
   for (const RemoteCheckpoint& checkpoint : run.checkpoints) {
@@ -136,7 +139,9 @@ std::vector<RemotePlace> choose_on_remote(Context& context, const PromoteRequest
       chosen.push_back(checkpoint.place);
   }
   if (chosen.empty()) {
-    throw Error(Failure::kNotFound, place.location() + " holds no such promoted checkpoint",
+    throw Error(Failure::kNotFound,
+                place.location() + " holds no promoted checkpoint" +
+                    (request.step ? " of step " + std::to_string(*request.step) : ""),
                 "see what it holds with: stage ls " + shell_quote(place.location()));
   }
   if (!request.all) std::ranges::reverse(chosen);

@@ -96,7 +96,7 @@ class Pull {
         folder_(to_remote_ ? to_remote_->folder.location() : destination_folder(context, request)),
         name_(request.as.value_or(usual_name(match_.place))) {
     if (falls_back_on_scratch(context.settings, request))
-      context.reporter.note("there is no tier fast ($FAST), so pulling to scratch");
+      context.reporter.note("pulling to scratch, since there is no tier fast ($FAST)");
     if (!to_remote_) {
       make_ram_tier_for(context, folder_);
       context.tune_for({from_remote_ ? folder_ : match_.place.path, folder_});
@@ -142,11 +142,13 @@ class Pull {
     const std::optional<Outcome> same = keeps_version ? job_version(earlier) : std::nullopt;
     Outcome outcome = same ? *same : pull_source();
     if (keeps_version && outcome.item != earlier->item) {
-      context_.reporter.warn("this job was given " + earlier->item + ", which is no longer intact");
+      context_.reporter.warn("this job first got " + earlier->item +
+                             ", which is now damaged or gone, so it gets " + outcome.item);
     } else if (keeps_version && facts.is_saved_anew()) {
-      context_.reporter.warn(match_.place.path + " has been written to, but " +
-                             (of_step ? "the tasks of one step get one version"
-                                      : "a requeued job first gets what it had") +
+      context_.reporter.warn(match_.place.path + " has changed, but " +
+                             (of_step
+                                  ? "all tasks of a job step get the same version"
+                                  : "a requeued job first gets the version that it had before") +
                              ": " + outcome.item);
     }
     if (outcome.item == outcome.source) return outcome;  // The source is used where it lies.
@@ -300,7 +302,7 @@ class Pull {
         sent ? remote_version_of(context_, sent->header().id) : std::nullopt;
     if (!copy) return loss;
     return {loss.failure(), loss.what(),
-            "pull its whole copy " + shell_quote(*copy) + ", or take it as it is with --force"};
+            "pull its complete copy instead: stage pull " + shell_quote(*copy)};
   }
 
   Outcome transfer_to_store(SourceSpec spec) const {
@@ -323,9 +325,9 @@ class Pull {
                 [&](const Error& error) { context_.reporter.detail(error.what()); });
     if (!is_there) return;
     throw Error(Failure::kUsage,
-                item.path + " says that it is a copy of " + match_.origin +
-                    ", but there is no record that you made it",
-                "give the path of the one that you mean");
+                item.path + " claims to be a copy of " + match_.origin +
+                    ", but stage cannot confirm that you made it",
+                "give the path of either the copy or the original");
   }
 
   // No loader can use a packed or bundled source where it lies.
@@ -344,10 +346,9 @@ class Pull {
       context_.reporter.warn("cannot use " + match_.origin + "; using its copy " + spec.path);
     }
     if (!item->header().damage.empty()) {
-      throw Error(
-          Failure::kDamaged,
-          spec.path + " was made from a source that was not whole: " + item->header().damage,
-          "use another copy, or take it as it is with --force");
+      throw Error(Failure::kDamaged,
+                  spec.path + " was copied from a damaged source: " + item->header().damage,
+                  "pull another copy, or add --force to use this one with the damage");
     }
     Differences state = item->inspect(reading());
     if (!state.agree() && !state.is_edited() && item->is_mine()) {
@@ -355,7 +356,7 @@ class Pull {
     }
     if (!state.agree()) {
       throw Error(Failure::kDamaged,
-                  spec.path + " is not as it was published (" + state.describe() + ")",
+                  spec.path + " has changed since it was copied (" + state.describe() + ")",
                   "pull its source again, or run: stage verify --repair " + shell_quote(spec.path));
     }
     return outcome_of(*item, spec.path, kItemIsUnchanged);
@@ -382,10 +383,11 @@ class Pull {
       if ((is_made_from(*version, match_.place.path, selection) ||
            is_made_from(*version, match_.place.alias, selection)) &&
           is_intact(*version)) {
-        context_.reporter.warn(std::string(problem.what()) + "; using the whole copy " +
+        context_.reporter.warn(std::string(problem.what()) + "; using the complete copy " +
                                version->location());
-        Outcome outcome = outcome_of(version->location(), version->header(), match_.place.path,
-                                     "the source is not whole, and this copy is");
+        Outcome outcome =
+            outcome_of(version->location(), version->header(), match_.place.path,
+                       "the source is gone or has lost files, and this copy is complete");
         if (to_remote_) outcome.checked = request_.options.verify ? kByHash : kBySize;
         return outcome;
       }
@@ -394,7 +396,8 @@ class Pull {
         elsewhere.empty() ? std::nullopt : Item::find_usable(context_, elsewhere);
     if (!copy || !copy->header().damage.empty() || !copy->inspect(Reading::kAsNeeded).identical())
       throw Error(problem);
-    context_.reporter.warn(std::string(problem.what()) + "; pulling the whole copy " + elsewhere);
+    context_.reporter.warn(std::string(problem.what()) + "; pulling the complete copy " +
+                           elsewhere);
     const std::optional<SourceSpec> spec = spec_of(context_, place_at(context_, elsewhere));
     if (!spec) throw Error(problem);
     return transfer_to_store(*spec);
@@ -427,7 +430,7 @@ Outcome pull(Context& context, const PullRequest& request) {
         clear_ended_ram_copies(context);  // Only now, since this pull may have needed one of them.
         return outcome;
       }
-      throw Error(Failure::kNotFound, outcome.item + " was removed meanwhile",
+      throw Error(Failure::kNotFound, outcome.item + " was removed during the pull",
                   "run the command again");
     } catch (const Error& error) {
       if (error.failure() != Failure::kNotFound || tries == kMaxTries) throw;

@@ -15,10 +15,11 @@ Outcome pull_where_needed(Context& context, const PullRequest& request, bool war
   if (!is_local && !warms) return pull(context, request);
 
   if (!folder)
-    throw Error(Failure::kUsage, "--warm cannot fill the page cache of a remote", "leave it out");
+    throw Error(Failure::kUsage, "--warm cannot load files into the memory of a remote host",
+                "leave out --warm");
   if (is_local && request.options.node_tasks) {
     throw Error(Failure::kUsage,
-                "a pull to the tier " + tier->name + " goes to every node of the job by itself",
+                "a pull to the tier " + tier->name + " already goes to every node of the job",
                 "leave out --nodes");
   }
   const std::size_t nodes = nodes_to_reach(context);

@@ -33,8 +33,8 @@ void warn_if_other_pbs_nodes(Context& context) {
   if (!file) return;
   const std::vector<std::string> lines = split(read_whole(*file, kNodeFileMaxBytes), "\n");
   if (std::set(lines.begin(), lines.end()).size() < 2) return;
-  context.reporter.warn("this serves only " + host_name() +
-                        "; for all the job's nodes, start it once on each with mpiexec");
+  context.reporter.warn("this command reaches only the node " + host_name() +
+                        "; to reach all the job's nodes, start it once on each with mpiexec");
 }
 
 // Runs `stage WORDS` on each node, and passes the tasks' messages on as our own. If tasks fail,
@@ -72,8 +72,9 @@ void run_on_each(Context& context, std::size_t nodes, std::span<const std::strin
   if (end.failure.empty()) return;
   context.scheduler.check_stop();
   if (!failure.empty()) throw Error(failure_of(end.exit_code), failure, remedy);
-  throw Error(Failure::kIo, "could not reach every node of the job: " + end.failure,
-              "what has been copied stays; if this lasts, start the pull with srun yourself");
+  throw Error(
+      Failure::kIo, "could not reach every node of the job: " + end.failure,
+      "run the command again to resume; if it keeps failing, start the pull with srun yourself");
 }
 
 // Runs the pull in `words` on each node, with the hidden `flag` added.
@@ -109,8 +110,8 @@ std::size_t nodes_to_reach(Context& context) {
   if (!job.nodes) warn_if_other_pbs_nodes(context);
   if (job.is_heterogeneous) {
     context.reporter.warn(
-        "this serves only the first group of a heterogeneous job; for the others, start it with "
-        "srun --het-group");
+        "this command reaches only the first group of a heterogeneous job; for the others, start "
+        "it with srun --het-group");
   }
   return job.nodes == 1 && job.is_on_own_node ? 0 : job.nodes.value_or(0);
 }
@@ -128,11 +129,12 @@ Outcome pull_on_every_node(Context& context, std::size_t nodes,
   }
   if (const NodeOutcome* other = find_mismatch(all)) {
     const bool has_changed = other->id != all[0].id;
-    throw Error(
-        has_changed ? Failure::kDamaged : Failure::kUsage,
-        fmt::format("{} has {}, and {} has {}{}", all[0].node, all[0].outcome.path, other->node,
-                    has_changed ? "other content at " : "", other->outcome.path),
-        has_changed ? "wait until the source has stopped changing"
+    throw Error(has_changed ? Failure::kDamaged : Failure::kUsage,
+                fmt::format("the nodes got different copies: {} has {}, and {} has {}{}",
+                            all[0].node, all[0].outcome.path, other->node,
+                            has_changed ? "other content at " : "", other->outcome.path),
+                has_changed
+                    ? "wait until the source has stopped changing, then run the command again"
                     : "give the tier the same path on every node");
   }
   Outcome outcome = std::ranges::max(all, {}, [](const NodeOutcome& one) {

@@ -56,8 +56,9 @@ std::string path_to_remove(Context& context, const std::string& location) {
     (context.disk.status_of(record.path) ? present : absent).push_back(record.path);
   }
   if (present.size() > 1)
-    throw Error(Failure::kUsage, "'" + location + "' matches " + join_list(present),
-                "give the path of the one to remove");
+    throw Error(Failure::kUsage, "'" + location + "' matches " + some_of(present),
+                "give the path of the copy to remove")
+        .with_detail("all matches: " + join_list(present));
   if (present.empty() && absent.size() == 1) return absent.front();
   try {
     const std::string path = look_up(context, location, Prefer::kItem).place.path;
@@ -115,11 +116,14 @@ class PathRemoval {
     const auto is_below = [&](const ItemRecord& record) { return is_within(record.path, path_); };
     if (context_.tier_of(path_) != nullptr &&
         std::ranges::any_of(Records(context_, path_).items_below(path_), is_below))
-      return {Failure::kUsage, path_ + " is neither an item nor the folder of one run's copies",
-              "name the ones to remove; see them with: stage ls " + shell_quote(path_)};
-    return {Failure::kUsage,
-            "stage has no record of publishing " + path_ + ", and it is not under a tracked path",
-            "stage deletes nothing else; use rm"};
+      return {
+          Failure::kUsage,
+          path_ + " is a folder with staged copies in it, which stage rm does not remove at once",
+          "name each copy to remove; list them with: stage ls " + shell_quote(path_)};
+    return {
+        Failure::kUsage,
+        path_ + " is neither a staged copy nor in a tracked folder, so stage will not remove it",
+        "check the path; stage removes only what it copied or what you track"};
   }
 
   // Returns the paths to remove. A checkpoint may consist of several files that are named by a
@@ -146,7 +150,7 @@ class PathRemoval {
                : Publications(context_).at(path_).has_value()) {
       steps.push_back({.verb = "free",
                        .path = path_,
-                       .reason = "the item is gone, and its name may now be given to other content",
+                       .reason = "the copy is gone, so its name can be used again",
                        .carry_out = [records, path = path_] { records.release(path, false); }});
     }
     const Trash trash(context_, path_);
@@ -174,7 +178,7 @@ class PathRemoval {
     }
     if (!removals.empty())
       throw Error(Failure::kNotFound, path_ + " is in the trash already",
-                  "to delete it for good, add --now");
+                  "nothing needs doing; --now would delete it for good, with no way to restore it");
     throw Error::from_errno(ENOENT, "find", path_);
   }
 
@@ -195,23 +199,26 @@ class PathRemoval {
     const bool is_open = item && item->is_open_to_eviction();
     if (owner != context_.caller.user.id && !(is_open && request_.spare))
       throw Error(Failure::kDenied, "only its owner " + user_name(owner) + " can remove " + path_,
-                  "ask them");
+                  "ask " + user_name(owner) + " to remove it");
     for (const Tier& tier : context_.settings.tiers) {
       if (is_within(context_.root_of(tier), path_))
-        throw Error(Failure::kUsage, "the tier " + tier.name + " lies in " + path_, "remove less");
+        throw Error(Failure::kUsage,
+                    "cannot remove " + path_ + ", since the tier " + tier.name + " is inside it",
+                    "name only the folders in it that you want removed");
     }
     // A teammate's loader may have written its cache into a pulled item that is open to the group.
     if (is_open ? !can_delete_all(context_, path_) : !usage_now(context_, paths).is_mine)
-      throw Error(Failure::kDenied, "some of " + path_ + " is another user's",
-                  "remove only your own part of it");
+      throw Error(Failure::kDenied, "some files in " + path_ + " belong to another user",
+                  "remove only your own files and folders in it");
     if (is_item) return;
     for (std::string above = parent_of(path_); context_.tier_of(above) != nullptr && above != "/";
          above = parent_of(above)) {
       const std::optional<Item> holder = Item::find_usable(context_, above);
       if (holder && holder->is_immutable())
         throw Error(Failure::kUsage,
-                    path_ + " is part of the item " + above + ", which never changes",
-                    "remove the whole item");
+                    path_ + " is part of the staged copy " + above +
+                        ", which can only be removed as a whole",
+                    "if you need none of that copy, run: stage rm " + shell_quote(above));
     }
     if (!is_tracked(context_, path_)) throw not_ours();
   }
@@ -220,9 +227,11 @@ class PathRemoval {
     const std::optional<CopyProof> proof =
         paths.size() == 1 ? copies_.lasting_copy_of(path_, path_) : std::nullopt;
     if (proof) return *proof;
-    throw Error(Failure::kUsage,
-                path_ + " is no spare copy: no lasting copy is known to have all that it holds",
-                "keep it; or its owner can move it to the trash without --spare")
+    throw Error(
+        Failure::kUsage,
+        path_ +
+            " is not spare: stage knows of no other complete copy in a place that is not purged",
+        "keep it, or have its owner move it to the trash by leaving out --spare")
         .about(path_);
   }
 
@@ -238,7 +247,8 @@ class PathRemoval {
         .proof = request_.spare ? std::optional(proof_for(paths)) : std::nullopt};
     check_not_held(context_, holds_, what, command);
     for (const TagMove& tag : request_.force ? holds_.tags_on(path_) : std::vector<TagMove>())
-      context_.reporter.warn("the tag " + tag.tag + " will stand for nothing until it is moved");
+      context_.reporter.warn("the tag " + tag.tag +
+                             " will point to nothing; put it on another copy with stage tag");
     const auto carry_out = [this, what, command] {
       remove(context_, holds_, what, command);
       context_.update_records("unpin " + path_, [&] { unpin(context_, path_); });
@@ -254,9 +264,10 @@ class PathRemoval {
     return {.verb = now ? "delete" : "trash",
             .path = path_,
             .bytes = usage.size.bytes,
-            .reason = command.proof ? context_.describe(command.proof->copy()) + " is a copy"
-                      : now         ? "for good"
-                                    : "stage restore brings it back " + term,
+            .reason = command.proof
+                          ? context_.describe(command.proof->copy()) + " has the same files"
+                      : now ? "for good"
+                            : "stage restore brings it back " + term,
             .members = paths,
             .source = item ? item->header().provenance.source : "",
             .concerns_group = item && (!command.proof || item->is_open_to_eviction()),
@@ -274,8 +285,8 @@ class PathRemoval {
 
 Steps remove(Context& context, const RemoveRequest& request) {
   if (request.spare && request.force)
-    throw Error(Failure::kUsage, "--spare takes only what nothing holds, so it excludes --force",
-                "leave out one of them");
+    throw Error(Failure::kUsage, "--spare and --force cannot be used together",
+                "leave out --force");
   std::vector<std::string> named;
   named.reserve(request.locations.size());
   for (const std::string& location : request.locations)
@@ -294,7 +305,7 @@ Steps remove(Context& context, const RemoveRequest& request) {
       throw Error(
           Failure::kUsage,
           quote(request.locations[i]) + " ends in a slash, as if a shell variable were unset",
-          "to delete all the run's copies for good, leave out the slash");
+          "check the path; leave out the slash only to delete all the run's copies for good");
     } else {
       run_folders.insert(named[i]);
     }
@@ -324,7 +335,9 @@ Steps remove(Context& context, const RemoveRequest& request) {
         [&] {
           open_resolved(context.disk, parent_of(folder)).remove_empty_folder(name_of(folder));
         },
-        [&](const Error&) { context.reporter.note("leaving what else is in " + folder); });
+        [&](const Error&) {
+          context.reporter.note("keeping the folder " + folder + ", which holds other files");
+        });
   }
   return steps;
 }

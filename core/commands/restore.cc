@@ -32,7 +32,7 @@ std::vector<Trashed> all_trashed(Context& context) {
                                std::back_inserter(all), &Trashed::can_be_restored);
         },
         [&](const Error& error) {
-          context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
+          context.reporter.warn("skipping the tier " + tier.name + ": " + error.what());
         });
   }
   std::ranges::sort(all, {}, [](const Trashed& entry) {
@@ -78,11 +78,11 @@ void put_back(Context& context, const Trashed& entry) {
     });
     if (!is_free) {
       throw Error(Failure::kUsage,
-                  "cannot put " + entry.origin + " back: its name has been given to other content",
-                  "free the name first: stage rm " + shell_quote(entry.origin));
+                  "cannot restore " + entry.origin + ": a different copy has taken its name",
+                  "free the name, then restore again: stage rm " + shell_quote(entry.origin));
     }
   } else if (entry.fate == TrashState::kDropped) {
-    context.reporter.warn("the next sweep will drop " + entry.origin +
+    context.reporter.warn("the next sweep will remove " + entry.origin +
                           " again, unless you change its rules or run: stage pin " +
                           shell_quote(entry.origin));
   }
@@ -97,7 +97,7 @@ void report_losses(Context& context, const std::vector<Trashed>& found, Steps& s
     const std::string& path = together.back().origin;
     const std::string loss = Trash(context, path).loss_of(together);
     if (loss.empty()) continue;
-    context.reporter.warn(fmt::format("{} is not whole: {}", path, loss));
+    context.reporter.warn(fmt::format("{} is not complete: {}", path, loss));
     std::ranges::find(steps, path, &Step::path)->reason += ", and " + loss;
   }
 }
@@ -151,8 +151,8 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
   }
   if (origins.size() > 1) {
     throw Error(Failure::kUsage,
-                "'" + location + "' matches " + join_list({origins.begin(), origins.end()}),
-                "give the path of the one that you mean");
+                "'" + location + "' matches " + some_of({origins.begin(), origins.end()}),
+                "give the full path; list the trash with: stage restore");
   }
   return with_companions([&](const Trashed& entry) { return origins.contains(entry.origin); });
 }
@@ -178,11 +178,11 @@ Steps restore(Context& context, const std::string& location) {
   }
   if (found.empty())
     throw Error(Failure::kNotFound, "the trash has nothing from " + location,
-                "see what it has with: stage restore; or what became of it with: stage log " +
+                "list the trash with `stage restore`, or see what happened with: stage log " +
                     shell_quote(location));
   if (!taken.empty())
-    throw Error(Failure::kUsage, "cannot put back " + some_of(taken) + ": something else is there",
-                "move that away first");
+    throw Error(Failure::kUsage, "cannot restore " + some_of(taken) + ": the path exists already",
+                "rename what is at that path, then run the command again");
   report_losses(context, found, steps);
   std::ranges::sort(steps, {}, &Step::path);  // A folder comes before its contents.
   // The file that the user named comes last, so that after a kill the same command finds the rest.

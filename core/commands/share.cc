@@ -21,7 +21,8 @@ std::uint32_t choose_group(Context& context, const std::string& path,
                            const std::optional<std::string>& asked) {
   if (asked) {
     const std::optional<std::uint32_t> group = find_group(*asked);
-    if (!group) throw Error(Failure::kUsage, "there is no group " + *asked, "see yours with: id");
+    if (!group)
+      throw Error(Failure::kUsage, "there is no group " + *asked, "see your groups with: id");
     return *group;
   }
   // A user's scratch has no group of its own, so the project's is that of work or fast.
@@ -30,8 +31,8 @@ std::uint32_t choose_group(Context& context, const std::string& path,
     if (tier == nullptr || !tier->shared) continue;
     if (const std::optional<std::uint32_t> group = sharing_group(context, *tier)) return *group;
   }
-  throw Error(Failure::kUsage, "no tier says which group to share " + path + " with",
-              "name one with --group");
+  throw Error(Failure::kUsage, "cannot tell which group to share " + path + " with",
+              "name the group with --group");
 }
 
 // Whether the entry is a draft or a user's state, which is never shared. An item's manifest is

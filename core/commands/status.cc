@@ -86,8 +86,8 @@ class StatusCollector {
         !scope_.rescue_targets(context_.root_of(tier), Threat::kTierEnd).empty())
       return;
     context_.reporter.warn(describe_end(tier) +
-                           ", and no sweep saves your data until your own tiers." + tier.name +
-                           ".rescue_to names a place that lasts");
+                           ", and sweeps have nowhere to copy your data; set 'tiers." + tier.name +
+                           ".rescue_to' in your own settings to a tier that stays");
   }
 
   // This is only a hint for a teammate, so it goes by records and stamps, and reads no payload.

@@ -156,12 +156,14 @@ class Sweep {
           report_.unrescued.push_back(
               Unrescued::of(context_, step.path, step.bytes, *step.deadline, error));
         } else if (error.code() == ENOENT && !context_.disk.status_of(step.path)) {
-          context_.reporter.note("something else has just taken " + step.path + " away");
+          context_.reporter.note("skipping " + step.path +
+                                 ", which another process has just removed");
         } else {
           problem_(Error(error.failure(),
                          "could not " + step.verb + " " + step.path + ": " + error.what(),
                          error.remedy())
-                       .about(step.path));
+                       .about(step.path)
+                       .with_detail(error.detail()));
         }
       }
     }
@@ -171,7 +173,7 @@ class Sweep {
   void tidy_up(const std::list<Survey>& surveys) {
     for (const Tier* tier : tiers_) {
       const std::string& root = context_.root_of(*tier);
-      context_.update_records("tidy the state of " + tier->name, [&] {
+      context_.update_records("tidy stage's own files in the tier " + tier->name, [&] {
         holds_.look_again();
         holds_.clear_ended_leases(root);
         JobRecords(context_, root).forget_old();
@@ -267,13 +269,14 @@ std::optional<Error> SweepReport::failure() const {
                      (first.ending.empty() ? "the purge may begin on " + date_of(first.deadline)
                                            : first.ending),
                  first.why.remedy())
-        .about(first.path);
+        .about(first.path)
+        .with_detail(first.why.detail());
   }
   if (problems.empty()) return std::nullopt;
   const Error& first = problems.front();
   const std::string more =
       problems.size() > 1 ? " (and " + count_of(problems.size() - 1, "more problem") + ")" : "";
-  return Error(first.failure(), first.what() + more, first.remedy()).about(first.path());
+  return first.reworded(first.what() + more);
 }
 
 SweepReport sweep(Context& context, const SweepRequest& request) {
@@ -291,7 +294,8 @@ SweepReport sweep(Context& context, const SweepRequest& request) {
           // Cron may not know the settings file that the user had when they tracked a path.
           if (notify_command.empty()) notify_command = scope.context.settings.notify;
           if (scope.all_tracked.empty())
-            context.reporter.note("nothing is tracked; see: stage track --help");
+            context.reporter.note(
+                "no folder is tracked; to have sweeps look after a run, use: stage track RUN");
           Sweep(scope, request, swept_roots, history, report).run(pins);
         },
         [&](const Error& error) { add_problem(error, report); });

@@ -17,10 +17,10 @@ TagMove put_tag_on(Context& context, Item item, const std::string& tag) {
     throw failure->about(path);
   if (const Differences state = item.inspect(Reading::kAsNeeded);
       !state.identical() || !item.header().damage.empty()) {
-    throw Error(
-        Failure::kDamaged,
-        path + " is not whole: " + (state.identical() ? item.header().damage : state.describe()),
-        "tag another item, or run: stage verify --repair " + shell_quote(path))
+    throw Error(Failure::kDamaged,
+                path + " is damaged or edited: " +
+                    (state.identical() ? item.header().damage : state.describe()),
+                "tag another copy, or run: stage verify --repair " + shell_quote(path))
         .about(path);
   }
   const TagMove move = move_tag(context, tag, path, item.header().id);
@@ -28,10 +28,11 @@ TagMove put_tag_on(Context& context, Item item, const std::string& tag) {
   if (!context.disk.status_of(path)) {
     move_tag(context, tag, move.from, move.from_id);
     throw Error(Failure::kNotFound, path + " was removed while it was being tagged",
-                "look for it with: stage restore");
+                "look for it in the trash with: stage restore");
   }
   if (const Tier* tier = context.tier_of(path); tier->purge_after)
-    context.reporter.warn("a tag does not stop the site's purge of " + tier->name);
+    context.reporter.warn("a tag does not stop the site's purge of " + tier->name +
+                          "; promote the copy to a tier that is not purged");
   return move;
 }
 
@@ -50,9 +51,10 @@ TagMove tag_item(Context& context, const std::string& location, const std::strin
   if (!item) item = Item::loaded_at(context, path);
   if (!item) {
     const std::optional<Item> holder = Item::holding(context, path);
-    throw Error(Failure::kUsage, path + " is not an item, so it can have no tag",
-                holder ? "tag the item that it lies in: " + holder->path()
-                       : "make it one with: stage promote " + shell_quote(path) + " --tag " + tag)
+    throw Error(
+        Failure::kUsage, "cannot tag " + path + ", since it is not a staged copy",
+        holder ? "tag the copy that holds it: stage tag " + shell_quote(holder->path()) + " " + tag
+               : "copy and tag it with: stage promote " + shell_quote(path) + " --tag " + tag)
         .about(path);
   }
   return put_tag_on(context, std::move(*item), tag);
@@ -77,8 +79,9 @@ TagMove roll_back_tag(Context& context, const std::string& tag) {
   if (!last)
     throw Error(Failure::kNotFound, "there is no tag " + tag, "see the tags with: stage tag");
   if (last->from.empty()) {
-    throw Error(Failure::kUsage, "the tag " + tag + " was on no item before " + last->item,
-                "to remove it, run: stage tag --delete " + tag);
+    throw Error(Failure::kUsage,
+                "the tag " + tag + " has no earlier copy to go back to from " + last->item,
+                "to remove the tag, run: stage tag --delete " + tag);
   }
   return put_tag_on(context, open_tagged(context, tag, last->from, last->from_id), tag);
 }

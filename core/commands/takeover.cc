@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/commands/promote.h"
 #include "core/commands/tag.h"
 #include "core/items/item_records.h"
@@ -53,10 +54,11 @@ std::optional<Outcome> copy_item_of(Context& context, const ItemRecord& record,
   // A record could name anything, such as the caller's private item.
   if (item->status().owner != record.owner || item->header().id != record.id ||
       resolve_path(context.disk, record.path).path != record.path)
-    throw Error(Failure::kDamaged, record.path + " is not the item that its record names");
+    throw Error(Failure::kDamaged, record.path + " is not the copy that stage made at that path",
+                "ask its owner to promote it again");
   if (!is_open_to_its_group(context, join(record.path, kStateFolder)))
-    throw Error(Failure::kDenied, record.path + " is not open to the group",
-                "ask its owner to run stage share on it");
+    throw Error(Failure::kDenied, record.path + " is not readable by the group",
+                "ask its owner to run: stage share " + shell_quote(record.path));
   const std::string root = context.root_above(record.path);
   const std::string checkpoints = join(root, kPromotedFolder);
   const std::string folder = parent_of(record.path);
@@ -79,13 +81,13 @@ Takeover take_over(Context& context, const TakeoverRequest& request) {
   const std::vector<ItemRecord> records = items_to_take(context, request, tags);
   if (records.empty()) {
     throw Error(Failure::kNotFound,
-                request.user + " has no promoted, rescued or tagged item in " +
+                request.user + " has no promoted, rescued or tagged copy in " +
                     request.location.value_or("the shared tiers"),
                 "see who has what with: stage du");
   }
   if (records.front().owner == context.caller.user.id)
-    throw Error(Failure::kUsage, "the items of " + request.user + " are yours already",
-                "give the colleague's name");
+    throw Error(Failure::kUsage, "the copies of " + request.user + " are yours already",
+                "give your colleague's user name");
   Takeover result;
   for (const ItemRecord& record : records) {
     const auto take = [&] {

@@ -20,9 +20,9 @@ namespace {
 const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
   const Tier* tier = context.tier_of(place.path);
   if (tier == nullptr) {
-    throw Error(Failure::kUsage,
-                place.path + " is in no tier, so it has no trash and no rules for a purge",
-                "add a tier that holds it to the settings");
+    throw Error(Failure::kUsage, "cannot track " + place.path + ", since it is in no tier",
+                "track a folder in a tier (see `stage config`), or add a tier for it to the "
+                "setting 'tiers'");
   }
   if (tier->is_ram()) {
     throw Error(Failure::kUsage, place.path + " is in one node's memory, which no sweep can reach",
@@ -31,7 +31,7 @@ const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
   access_rule_in(context, place.path);  // Throws unless the tier is there.
   for (const std::string& name : split_path(relative_to(place.path, context.root_of(*tier)))) {
     if (is_own_name(name))
-      throw Error(Failure::kUsage, place.path + " is part of stage's own state",
+      throw Error(Failure::kUsage, place.path + " holds stage's own files",
                   "track a run, or a folder of runs");
   }
   if (place.status && !place.is_folder()) {
@@ -43,20 +43,23 @@ const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
 void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& tier) {
   Context& context = scope.context;
   if (!context.disk.status_of(tracked.path))
-    context.reporter.warn(tracked.path + " is not there yet");
+    context.reporter.warn(tracked.path +
+                          " does not exist yet; that is fine if your job will create it");
   if (tracked.rules.may_drop() && !tier.auto_remove) {
-    context.reporter.warn("the rules will drop nothing until tiers." + tier.name +
-                          ".auto_remove is true");
+    context.reporter.warn("the rules will remove nothing until the setting 'tiers." + tier.name +
+                          ".auto_remove' is true");
   }
   if (tier.purge_after && scope.rescue_targets(tracked.path, Threat::kPurge).empty()) {
-    context.reporter.warn("there is no tier to rescue it to: set $WORK, or tiers." + tier.name +
-                          ".rescue_to, and track it again");
+    context.reporter.warn(
+        "there is no tier to copy this folder to before the purge; set $WORK or the setting "
+        "'tiers." +
+        tier.name + ".rescue_to', then track it again");
   }
   if (tier.is_purge_assumed) context.reporter.note(describe_assumed_purge(tier));
   const std::string state = context.caller.variable("XDG_STATE_HOME");
   if (state.starts_with('/') && state != context.caller.variable("HOME") + "/.local/state") {
     context.reporter.note("a sweep from cron needs XDG_STATE_HOME=" + shell_quote(state) +
-                          " to find this; `stage schedule install` sees to that");
+                          " to find this folder; `stage schedule install` sets it for you");
   }
 }
 
@@ -109,7 +112,7 @@ Tracked track(Context& context, const TrackRequest& request) {
   follow_renames_around(context, place.path);
   write_tracked(context, tracked);
   keep_runs_in_their_projects(context, place.path);
-  context.update_records("remember what " + place.path + " is",
+  context.update_records("prepare to follow renames of " + place.path,
                          [&] { Anchors(context).add(place.path); });
   context.update_records("prepare the trash", [&] { Trash(context, place.path).prepare(); });
 
@@ -150,7 +153,8 @@ std::string untrack(Context& context, const std::string& path) {
         Failure::kUsage, place.path + " is tracked only as part of " + above->path,
         "to keep all of it, track it with no rules: stage track " + shell_quote(place.path));
   }
-  throw Error(Failure::kNotFound, place.path + " is not tracked", "see what is with: stage status");
+  throw Error(Failure::kNotFound, place.path + " is not tracked",
+              "see the tracked folders with: stage status");
 }
 
 }  // namespace stage

@@ -23,8 +23,9 @@ void read_what_fits(Context& context, Listing& listing, std::uint64_t& bytes_rea
     room =
         std::min(total, static_cast<std::uint64_t>(kShareOfMemory * static_cast<double>(*memory)));
   if (room < total) {
-    context.reporter.warn(fmt::format("warming only {} of {}: the job's memory holds no more",
-                                      format_size(room), format_size(total)));
+    context.reporter.warn(
+        fmt::format("warming only {} of {}, since no more fits in the job's memory",
+                    format_size(room), format_size(total)));
   }
 
   std::vector<const Entry*> files;
