@@ -7,10 +7,11 @@ namespace {
 
 // Why `run` cannot be ranked against `first`, or the empty string.
 std::string objection_to(const RunScore& run, const RunScore& first) {
-  if (run.metric.empty()) return run.run + " records no metric to go by";
-  if (!run.mode) return "nothing says whether a lower or a higher " + run.metric + " is better";
+  if (run.metric.empty()) return run.run + " records no metric";
+  if (!run.mode)
+    return "stage cannot tell whether a lower or a higher " + run.metric + " is better";
   if (run.metric != first.metric)
-    return first.run + " goes by " + first.metric + ", and " + run.run + " by " + run.metric;
+    return first.run + " is ranked by " + first.metric + ", and " + run.run + " by " + run.metric;
   if (run.mode != first.mode)
     return first.run + " and " + run.run + " disagree on whether a lower " + run.metric +
            " is better";

@@ -34,11 +34,11 @@ std::optional<std::string> sign_of_earlier_save(std::span<const ResumeFacts> che
   for (const ResumeFacts& one : checkpoints) {
     if (one.is_never_resumable || (has_only_weights && !one.was_finished)) continue;
     if (one.was_finished || one.state != CheckpointState::kWriting) return one.path + " was saved";
-    if (one.was_saved_over) return one.path + " may have been whole before it was saved over";
+    if (one.was_saved_over) return one.path + " may have been complete before it was overwritten";
     if (one.may_be_thinned) return one.path + " is old enough to have been purged";
     // A first save is always of the same step, however often it is tried.
     unfinished.insert(one.key);
-    if (unfinished.size() > 1) return "it went on past " + one.path;
+    if (unfinished.size() > 1) return "training went on past " + one.path;
   }
   return std::nullopt;
 }

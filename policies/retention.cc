@@ -56,7 +56,8 @@ class RetentionPass {
     if (rules_.max_bytes > 0) cap_size(is_untouchable);
     for (Verdict& verdict : verdicts_) {
       if (verdict.keep || run_.counts_progress) continue;
-      verdict = {.reason = "nothing shows that its number counts progress", .lacks_evidence = true};
+      verdict = {.reason = "the number in its name may not be a training step",
+                 .lacks_evidence = true};
     }
     return std::move(verdicts_);
   }
@@ -97,11 +98,11 @@ class RetentionPass {
       if (!checkpoint.hold.empty()) {
         keep(i, checkpoint.hold);
       } else if (checkpoint.state == CheckpointState::kUnknown) {
-        keep(i, "its state is unknown");
+        keep(i, "stage cannot tell whether it is complete");
       } else if (!is_complete(i)) {
         verdicts_[i].is_abandoned =
             is_abandoned(checkpoint.last_change, is_followed_by_complete(checkpoint), now_);
-        if (!verdicts_[i].is_abandoned) keep(i, "it may still be written");
+        if (!verdicts_[i].is_abandoned) keep(i, "the trainer may still be writing it");
       }
     }
   }
@@ -194,7 +195,7 @@ class RetentionPass {
   void explain_drops() {
     for (Verdict& verdict : verdicts_) {
       if (verdict.keep) continue;
-      verdict.reason = verdict.is_abandoned ? "it is not whole, and a complete save has followed"
+      verdict.reason = verdict.is_abandoned ? "it is not complete, and a later checkpoint is"
                                             : "no rule keeps it";
     }
   }
@@ -232,7 +233,9 @@ std::string doubt_about(const RunFacts& run, const RetentionRules& rules) {
   const bool has_metric = std::ranges::any_of(
       run.saves, [](const SaveFacts& checkpoint) { return checkpoint.metric.has_value(); });
   const bool needs_best = rules.best > 0 || rules.max_bytes > 0;
-  return has_metric && needs_best && !run.mode ? "the direction of its metric is unknown" : "";
+  return has_metric && needs_best && !run.mode
+             ? "stage cannot tell whether a lower or a higher metric is better"
+             : "";
 }
 
 std::vector<Verdict> judge(const RunFacts& run, const RetentionRules& rules, Time now) {

@@ -85,10 +85,10 @@ void BaseModels::want(const HoldRecord& pin) {
   go_on_after(
       [&] {
         if (usage_now(context, {pin.path}).purge_clock > cutoff) return;
-        context.reporter.warn(
-            "the purge may soon take " + pin.path +
-            ", which is a base model of tracked adapters; to have it rescued: stage track " +
-            shell_quote(pin.path));
+        context.reporter.warn("the purge may soon take " + pin.path +
+                              ", the base model of your tracked adapters; to have it copied to "
+                              "safety, run: stage track " +
+                              shell_quote(pin.path));
       },
       [&](const Error& error) { context.reporter.detail(error.what()); });
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "core/base/escape.h"
 #include "core/base/units.h"
 #include "core/items/draft_folder.h"
 #include "core/items/snapshot.h"
@@ -51,10 +52,10 @@ Steps plan_to_empty_trash(Context& context, HoldIndex& holds, SpacePlanners& spa
     if (only && !only(entry)) continue;
     std::string why = hold_in_trash(context, holds, entry);
     if (entry.fate == TrashState::kDropped && is_missed(entry.origin))
-      why = "nothing shows that its run still has a whole checkpoint";
+      why = "its run may have no other complete checkpoint";
     if (!why.empty()) {
       context.reporter.warn("leaving " + entry.origin + " in the trash: " + why +
-                            "; stage restore brings it back, and stage rm --now deletes it");
+                            "; to bring it back, run: stage restore " + shell_quote(entry.origin));
       continue;
     }
     const Amount size = trash.size_of(entry);
@@ -86,7 +87,9 @@ Steps plan_to_clear_drafts(Context& context, CopyIndex& copies, SpacePlanners& s
       if (const auto opened = folder->find_folder(name);
           !opened || !is_own_draft(context, *opened)) {
         if (opened)
-          context.reporter.warn("leaving " + draft + " alone: it only has the name of a draft");
+          context.reporter.warn(
+              "leaving " + draft +
+              " alone: it is named like an unfinished copy, but stage did not make it");
         continue;
       }
       const Usage usage = usage_now(context, {draft});

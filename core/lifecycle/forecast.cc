@@ -71,7 +71,7 @@ Forecast by_rules(const Scope& whole, const Tracked& tracked, const std::string&
   surveys.judge_all();
   Steps steps;
   std::vector<Unrescued> unrescued;
-  std::string reason = "its rules drop nothing of it, and no rescue is due";
+  std::string reason = "its rules remove nothing, and no rescue is due";
   for (Survey& survey : surveys.all()) {
     for (Series& series : survey.series()) {
       const auto is_it = [&](const SeriesEntry& entry) {
@@ -95,10 +95,10 @@ Forecast without_rules(Context& context, const std::string& path,
   const Tier* tier = context.tier_of(path);
   const FileStatus status =
       context.disk.status_of(path).value_or(FileStatus{.owner = context.caller.user.id});
-  Forecast theirs{
-      "unknown", "it is " + user_name(status.owner) + "'s, whose rules only their own sweep knows"};
+  Forecast theirs{"unknown",
+                  "it belongs to " + user_name(status.owner) + ", whose rules you cannot see"};
   if (tier == nullptr)
-    return context.is_mine(status) ? Forecast{"keep", "it lies in no tier"} : theirs;
+    return context.is_mine(status) ? Forecast{"keep", "it is in no tier"} : theirs;
   HoldIndex holds(context);
   const std::string purge =
       tier->purge_after ? ", so nothing rescues it from the site's purge" : "";
@@ -110,7 +110,8 @@ Forecast without_rules(Context& context, const std::string& path,
         SpacePlanner(context, holds, copies, context.root_of(*tier)).plan_room({});
     return from_steps(steps.value_or(Steps()), path)
         .value_or(Forecast{
-            "keep", "a pulled copy is evicted only when room is short, and if another copy lasts"});
+            "keep",
+            "a pulled copy is removed only when room is short and a safe copy exists elsewhere"});
   }
   if (!context.is_mine(status)) return theirs;
   if (record && record->kind == ItemKind::kPromote && purge.empty())

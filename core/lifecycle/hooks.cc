@@ -30,13 +30,13 @@ void run_hook(Context& context, const std::string& name, const std::string& comm
     if (!child.follow({.on_out = keep, .on_err = keep, .is_done = [&] {
                          return Scheduler::now() > deadline;
                        }})) {
-      failure = "was ended after " + format_duration(time_limit);
+      failure = "was stopped after " + format_duration(time_limit);
     } else if (child.exit_status() != 0) {
       failure = child.failure().empty() ? "exited with " + std::to_string(child.exit_status())
                                         : child.failure();
     }
   } catch (const Error& error) {
-    failure = std::string("was ended: ") + error.what();
+    failure = std::string("was stopped: ") + error.what();
   }
   for (const std::string& line : split(output, "\r\n")) context.reporter.note(line);
   if (!failure.empty()) context.reporter.warn(name + " " + failure);

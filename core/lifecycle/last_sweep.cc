@@ -43,7 +43,7 @@ std::string concern_about_sweeps(Context& context) {
   const Time since =
       std::max(last ? last->time : Time(), std::ranges::min(tracked, {}, &Tracked::since).since);
   if (since > now - kOverdueAfter) return {};
-  return "a sweep is overdue: there has been none for " +
+  return "a sweep is overdue: none has run for " +
          format_duration(std::chrono::floor<std::chrono::days>(now - since)) +
          ", so nothing is being rescued from the purge";
 }

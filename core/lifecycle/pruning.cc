@@ -32,7 +32,7 @@ void check_not_named(Context& context, const Series& series, const Checkpoint& c
   const StorageView view(context);
   if (std::ranges::count(Layouts(view, context.settings).find_run_alone(series.folder).pointed_at,
                          checkpoint.name) > 0) {
-    throw StalePlanError(checkpoint.path, "its trainer's pointer names it");
+    throw StalePlanError(checkpoint.path, "a file or link of its trainer points to it");
   }
 }
 
@@ -79,16 +79,17 @@ std::optional<Steps> plan_to_drop_exports(Context& context, HoldIndex& holds, co
     if (header.provenance.source != copy.path && header.provenance.source != copy.source) continue;
     if (!holds.on(path, path).empty()) return std::nullopt;
     const auto confirm = [&context, path, kept = copy.path] {
-      if (context.disk.status_of(kept)) throw StalePlanError(path, kept + " has stayed");
+      if (context.disk.status_of(kept)) throw StalePlanError(path, kept + " was not removed");
     };
-    steps.push_back({.verb = copy.verb,
-                     .path = path,
-                     .bytes = header.stored_bytes,
-                     .reason = "it was exported from " + name_of(copy.path) + ", which goes",
-                     .concerns_group = true,
-                     .carry_out = [&context, &holds, path, id = header.id, confirm] {
-                       remove(context, holds, {.paths = {path}, .item = id}, RuleVerdict{confirm});
-                     }});
+    steps.push_back(
+        {.verb = copy.verb,
+         .path = path,
+         .bytes = header.stored_bytes,
+         .reason = "it was exported from " + name_of(copy.path) + ", which is removed too",
+         .concerns_group = true,
+         .carry_out = [&context, &holds, path, id = header.id, confirm] {
+           remove(context, holds, {.paths = {path}, .item = id}, RuleVerdict{confirm});
+         }});
   }
   return steps;
 }

@@ -201,7 +201,8 @@ bool may_fit_bundled(ItemForm form, const Risk& risk) {
 bool relax_after(Context& context, const Risk& risk, const Error& error, RescueJob& job) {
   if (error.failure() != Failure::kDamaged || !job.spec.force) return false;
   if (!job.form.is_plain() && !job.spec.keeps_packed_files) {
-    context.reporter.warn(std::string(error.what()) + "; rescuing the packed files as they are");
+    context.reporter.warn(std::string(error.what()) +
+                          "; rescuing the compressed or bundled files as they are");
     job.spec.keeps_packed_files = true;
     job.form = {};
     return true;
@@ -315,7 +316,7 @@ void rescue(Context& context, SpacePlanners& spaces, const Risk& risk,
       const std::string& first = risk.entry != nullptr ? risk.entry->paths.front() : risk.path;
       if (error.failure() == Failure::kStopped) throw;
       if (!context.disk.status_of(first) && context.caller.now() < risk.deadline)
-        throw StalePlanError(risk.path, "something else has just taken it away");
+        throw StalePlanError(risk.path, "another process has just removed it");
       if (error.failure() == Failure::kNoRoom && (*target)->tier != nullptr &&
           may_fit_bundled(form, risk)) {
         context.reporter.note(std::string(error.what()) + "; trying again with the files bundled");
@@ -389,14 +390,15 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk,
   std::vector<RescueTarget*> targets = scope.rescue_targets(risk.path, risk.threat);
   const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
   if (targets.empty() && risk.threat == Threat::kTierEnd) {
-    throw Error(Failure::kIo,
-                "your own " + key + " names no place that can be reached and does not end too",
-                "set it in your own settings to a lasting tier or remote; if its path needs a "
-                "variable, run stage track again");
+    throw Error(Failure::kIo, "your own setting '" + key + "' names no safe place",
+                "in your own settings, set it to a tier or remote that does not end")
+        .with_detail(
+            "the place must be reachable; if its path needs a variable, run stage track again with "
+            "that variable set");
   }
   if (targets.empty())
-    throw Error(Failure::kIo, "no tier of " + key + " can be reached",
-                "check that they are mounted, and see: stage config");
+    throw Error(Failure::kIo, "no tier in the setting '" + key + "' can be reached",
+                "check that those tiers are mounted, and check their paths with: stage config");
   std::vector<std::string> reasons;
   for (; !targets.empty(); targets.erase(targets.begin())) {
     const RescueTarget& target = *targets.front();
@@ -405,9 +407,8 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk,
         [&] {
           room = plan_room_in(context, spaces, target, risk, files_ahead);
           if (!room)
-            reasons.push_back(target.name + (risk.is_essential()
-                                                 ? " has no room"
-                                                 : " has no room that leaves a tenth free"));
+            reasons.push_back(target.name +
+                              (risk.is_essential() ? " has no room" : " would be over 90% full"));
         },
         [&](const Error& error) { reasons.emplace_back(error.what()); });
     if (!room) continue;
@@ -431,7 +432,7 @@ Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk,
     return std::move(room->steps);
   }
   throw Error(Failure::kNoRoom, join_list(reasons, "; "),
-              "see stage status and free some space, or add a tier to " + key);
+              "see what can be freed with `stage du`, or add a tier to the setting '" + key + "'");
 }
 
 }  // namespace

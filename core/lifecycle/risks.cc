@@ -196,8 +196,8 @@ class RiskFinder {
                                 context_.caller.now());
     };
     if (std::erase_if(files, is_remains) == 0) return;
-    context_.reporter.warn("the purge has left no whole save among " + stem +
-                           "*; their remains are not rescued");
+    context_.reporter.warn("the purge has left no complete checkpoint among " + stem +
+                           "*, so the files that are left are not rescued");
   }
 
   // Removes from `files` those of which `item` is a whole and lasting copy. An item that cannot be
@@ -244,7 +244,7 @@ bool is_worth_rescuing(Context& context, HoldIndex& holds, const Series& series,
   if (choice == RescueChoice::kOnlyIfPinned) return false;
   context.reporter.warn(
       describe_deadline(context, entry.paths.front(), deadline, entry.checkpoint->path) +
-      ". It is not whole (" + inspection.why() + "), so it is not rescued unless it is pinned");
+      "; it is not complete (" + inspection.why() + "), so it is rescued only if you pin it");
   return false;
 }
 
@@ -263,7 +263,8 @@ std::string describe_deadline(Context& context, const std::string& path, Time de
   if (tier != nullptr && tier->ends == deadline)
     return describe_end(*tier) + ", and " + what + " would be lost";
   return "the purge may take " + what + " from " + date_of(deadline) +
-         (tier != nullptr && tier->is_purge_assumed ? ", by an assumed term" : "");
+         (tier != nullptr && tier->is_purge_assumed ? " (if the assumed purge period is right)"
+                                                    : "");
 }
 
 bool is_near_purge(Context& context, const Survey& scan, const Series& series) {

@@ -36,10 +36,10 @@ void check_tier(Context& context, const Tier& tier, const std::vector<const Trac
   const std::string& root = context.root_of(tier);
   const auto unreachable = [&](const std::string& why) {
     return Error(Failure::kIo, "cannot reach the tier " + tier.name + ": " + why,
-                 "check that it is mounted; if it has moved with its .stage folder, run stage "
-                 "sweep with its new path set; otherwise run stage track again");
+                 "check that it is mounted; if it has moved, set its new path and run: stage sweep")
+        .with_detail("if the tier has moved without its .stage folder, run stage track again");
   };
-  if (!is_folder(context.disk, root)) throw unreachable(root + " is not there");
+  if (!is_folder(context.disk, root)) throw unreachable(root + " does not exist");
   // A hung file system may answer for its root from the cache.
   go_on_after([&] { context.disk.status_of(join(root, kStateFolder)); },
               [](const Error& error) {
@@ -210,15 +210,17 @@ std::vector<RescueTarget*> Scope::rescue_targets(const std::string& path, Threat
 void for_each_scope(Context& context, const std::function<void(const Scope&)>& work,
                     const Problem& problem) {
   if (this_cluster(context).has_rivals) {
-    return problem(Error(Failure::kIo, "cannot tell by the tiers which of your clusters this is",
-                         "check that they are mounted"));
+    return problem(
+        Error(Failure::kIo, "cannot tell which of your clusters this is",
+              "check that this cluster's tiers are mounted; see them with: stage config"));
   }
   bool could_read_all = true;
   std::vector<Tracked> all = read_tracked(context, [&](const Error& error) {
     could_read_all = false;
     problem(
         Error(error.failure(), error.what(),
-              "no rule drops anything until that file is removed, or its path is tracked again"));
+              "track that folder again, or move the file away; until then the rules remove nothing")
+            .with_detail(error.detail()));
   });
   go_on_after([&] { follow_moves(context, all); }, problem);
   std::map<std::map<std::string, std::string>, std::vector<const Tracked*>> by_settings;

@@ -94,7 +94,7 @@ bool has_rotted(Context& context, Item& item, const std::string& path,
 
 void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
   std::optional<Item> item = find_own_item(context, record);
-  if (!item) throw StalePlanError(record.path, "something else has just taken it away");
+  if (!item) throw StalePlanError(record.path, "another process has just removed it");
   const Differences by_stamps = item->inspect(Reading::kNone);
   const Differences found = item->inspect(Reading::kEverything);
   Differences damage{.missing = found.missing};
@@ -102,11 +102,12 @@ void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
       found.changed, std::back_inserter(damage.changed),
       [&](const std::string& path) { return has_rotted(context, *item, path, by_stamps); });
   if (!find_own_item(context, record))
-    throw StalePlanError(record.path, "something else has just taken it away");
+    throw StalePlanError(record.path, "another process has just removed it");
   log.add(record.path);
   if (damage.changed != found.changed || !found.extra.empty()) {
-    context.reporter.warn(record.path + " was edited after it was published (" + found.describe() +
-                          "); to undo that: stage verify --repair " + shell_quote(record.path));
+    context.reporter.warn(record.path + " was edited after it was copied (" + found.describe() +
+                          "); to discard the edits, run: stage verify --repair " +
+                          shell_quote(record.path));
     return;
   }
   if (damage.agree()) return;
@@ -114,8 +115,9 @@ void scrub(Context& context, const ItemRecord& record, ScrubLog& log) {
   if (!left.agree()) {
     throw Error(
         Failure::kDamaged,
-        record.path + " is damaged (" + left.describe() + "), and no other copy has those files",
-        "stage verify --repair " + shell_quote(record.path) + " --from ANOTHER_COPY");
+        record.path + " is damaged (" + left.describe() + "), and no known copy has those files",
+        "if you have another copy, run: stage verify --repair " + shell_quote(record.path) +
+            " --from ANOTHER_COPY");
   }
   context.reporter.warn("repaired " + record.path + " from another copy (" + damage.describe() +
                         ")");

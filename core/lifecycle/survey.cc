@@ -312,7 +312,7 @@ void Survey::warn_of_linked_runs() const {
     if (!is_save && layouts_.find_run_alone(target).saves.empty()) continue;
     context_.reporter.warn(
         "the link " + link + " leads to " + target +
-        ", which is not tracked and will not be rescued; to change that: stage track " +
+        ", which is not tracked and will not be rescued; to have it rescued, run: stage track " +
         shell_quote(is_save ? parent_of(target) : target));
   }
 }
@@ -326,8 +326,9 @@ Series& Survey::add_entry(RunIndex& index, const std::string& folder, bool is_nu
   if (is_new) {
     Series& series = series_.emplace_back(Series{.index = &index, .folder = folder});
     series.order = is_numbered ? index.record().order : Order::kTime;
-    if (index.was_renamed()) series.doubt = "it has just been moved here";
-    if (!scope_.knows_all_tracked) series.doubt = "the record of a tracked path cannot be read";
+    if (index.was_renamed()) series.doubt = "the run has just been moved here";
+    if (!scope_.knows_all_tracked)
+      series.doubt = "stage cannot read the rules of one of your tracked folders";
   }
   if (!entry.checkpoint->is_copy) entry.state = snapshot_.state_of(entry.usage);
   series_[at->second].entries.push_back(std::move(entry));

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/base/escape.h"
 #include "core/lifecycle/risks.h"
 #include "core/lifecycle/settled.h"
 #include "core/lifecycle/verdicts.h"
@@ -33,15 +34,17 @@ Surveys::Surveys(const Scope& scope, HoldIndex& holds, CopyIndex& copies, Proble
         [&] {
           if (context_.tier_of(tracked->path) == nullptr ||
               resolve_path(context_.disk, tracked->path).path != tracked->path) {
-            throw Error(Failure::kIo,
-                        "cannot reach " + tracked->path + ": a link leads elsewhere now",
-                        "untrack it, and track its new place");
+            throw Error(
+                Failure::kIo,
+                "cannot reach " + tracked->path +
+                    ": the path now leads to another place, or is in no tier",
+                "track its new place, and run: stage untrack " + shell_quote(tracked->path));
           }
           if (!scope_.can_reach(tracked->path)) return;
           const Survey& scan = scans_.emplace_back(scope_, *tracked, copies,
                                                    IdentifyOptions{Remember::kAll}, problem_);
           if (scan.snapshot().node(tracked->path) == nullptr)
-            context_.reporter.note(tracked->path + " is not there, and stays tracked");
+            context_.reporter.note(tracked->path + " does not exist, but stays tracked");
         },
         problem_);
   }

@@ -49,9 +49,9 @@ class SeriesJudge {
       is_stable_ = false;
     }
     if (std::ranges::any_of(verdicts, &Verdict::lacks_evidence)) {
-      context_.reporter.warn("keeping all of " + series_.run().path +
-                             ": nothing shows that the number in " + all_.back().checkpoint->name +
-                             " counts steps, and not folds, seeds or ranks; if it does, say: stage "
+      context_.reporter.warn("keeping all of " + series_.run().path + ": the number in " +
+                             all_.back().checkpoint->name +
+                             " may be a fold, seed or rank; if it is a training step, run: stage "
                              "latest --order step " +
                              shell_quote(series_.run().path));
       is_stable_ = false;
@@ -217,15 +217,15 @@ class SeriesJudge {
     const auto differs = [&](const Checkpoint* one) { return series_name_of(one->name) != usual; };
     if (const auto other = std::ranges::find_if(complete, differs); other != complete.end()) {
       return complete.back()->name + " and " + (*other)->name +
-             " are named differently, so their numbers may not compare";
+             " are named differently, so stage cannot tell which is newer";
     }
     if (!series_.order && has_overtaken_a_copy()) {
-      advice_ = "; if it is a new run, say: stage forget " + shell_quote(series_.run().path) +
-                "; if it was rolled back: stage latest --order time " +
-                shell_quote(series_.run().path);
-      return "it has saved a lower step after a higher one that was rescued";
+      advice_ = "; for a new run: stage forget " + shell_quote(series_.run().path) +
+                "; for a rollback: stage latest --order time " + shell_quote(series_.run().path);
+      return "it saved a lower step after a higher step was rescued";
     }
-    advice_ = "; say which is best with: stage track --metric NAME --mode min|max";
+    advice_ =
+        "; choose the metric by adding --metric NAME --mode min|max to your stage track command";
     if (choice.metric || choice.recorded.empty() || (rules_.best == 0 && rules_.max_bytes == 0))
       return {};
     const std::optional<std::string>& wanted = scan_.tracked().best.metric;
@@ -237,18 +237,19 @@ class SeriesJudge {
   std::string why_untouchable(const SeriesEntry& entry) {
     const Checkpoint& checkpoint = *entry.checkpoint;
     if (std::ranges::count(series_.pointed_at, checkpoint.name) > 0)
-      return "its trainer's pointer names it";
+      return "a file or link of its trainer points to it";
     if (named_best_.contains(checkpoint.name)) return "its trainer names it as the best";
     if (checkpoint.save && checkpoint.is_final) return "it is the run's final model";
     if (checkpoint.save && !checkpoint.save->is_numbered())
-      return "it has no number, and may be saved over";
+      return "it has no step number, and the trainer may overwrite it";
     if (entry.is_stripped) return "it was finished, and lacks only training state";
-    if (scan_.holds_tracked_path(entry)) return "it holds a path that is tracked by itself";
-    if (!entry.usage.is_mine) return "some of it is another user's";
+    if (scan_.holds_tracked_path(entry))
+      return "it overlaps a folder that is tracked with its own rules";
+    if (!entry.usage.is_mine) return "some of its files belong to another user";
     if (checkpoint.item && checkpoint.inspection->state == CheckpointState::kDamaged &&
         checkpoint.item->header().damage.empty()) {
       is_stable_ = false;
-      return "it was edited or damaged after it was published";
+      return "it was edited or damaged after it was copied";
     }
     return hold_on(context_, holds_, entry);
   }
@@ -276,7 +277,7 @@ class SeriesJudge {
         for (auto at = links.lower_bound(path); at != links.end() && at->first.starts_with(path);
              ++at) {
           if (is_within(at->first, path) && !is_own(at->second))
-            facts_.saves[row_of_[i]].hold = "the link " + at->second + " names it";
+            facts_.saves[row_of_[i]].hold = "the link " + at->second + " points to it";
         }
       }
     }
@@ -299,7 +300,7 @@ class SeriesJudge {
 
 std::string hold_on(Context& context, HoldIndex& holds, const SeriesEntry& entry) {
   const Tier* tier = context.tier_of(entry.paths.front());
-  if (tier != nullptr && !tier->auto_remove) return "auto_remove is off";
+  if (tier != nullptr && !tier->auto_remove) return "the setting 'auto_remove' is off";
   const std::shared_ptr<Item>& item = entry.checkpoint->item;
   for (const std::string& path : entry.paths) {
     if (std::string hold = item ? holds.on_item(path, *item) : holds.on(path); !hold.empty())
