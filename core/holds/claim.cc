@@ -149,7 +149,7 @@ Claim::Holder Claim::wait_for_holder(const std::string& work) const {
       return Holder::kLost;
     const auto age = context_.caller.now() - time_from_ns(status->stamp.mtime_ns);
     if (Scheduler::now() - last_change > stall_after || age > stall_after + kMaxClockSkew) {
-      context_.reporter.warn("another " + work + " has made no progress for " +
+      context_.reporter.warn("another process's " + work + " has made no progress for " +
                              format_duration(stall_after) + "; going on without it");
       return Holder::kLost;
     }

@@ -31,7 +31,7 @@ bool renew(const RecordStore<HoldRecord>& store, const HoldRecord& lease) {
 }
 
 void take_lease(Context& context, const HoldRecord& lease) {
-  context.update_records("lease " + lease.path, [&] {
+  context.update_records("mark " + lease.path + " as in use", [&] {
     const RecordStore<HoldRecord> store = holds_of_tier(context, lease.path);
     if (!renew(store, lease)) store.put(lease.file_name(store.root()), lease);
   });
@@ -144,7 +144,7 @@ bool is_leased_for_hook(Context& context, const std::string& path) {
 }
 
 void end_lease_for_hook(Context& context, const std::string& path) {
-  context.update_records("end the lease on " + path, [&] {
+  context.update_records("mark " + path + " as no longer in use", [&] {
     const RecordStore<HoldRecord> store = holds_of_tier(context, path);
     store.remove(hook_lease(context, path).file_name(store.root()));
   });

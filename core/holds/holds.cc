@@ -16,7 +16,7 @@ std::string describe(const HoldRecord& hold) {
   if (!hold.needed_by.empty()) return "it is the base model of " + hold.needed_by;
   const std::string job =
       hold.job.empty() ? "" : " for job " + hold.job.substr(hold.job.rfind(':') + 1);
-  return (hold.term ? "leased by " : "pinned by ") + user_name(hold.owner) + job +
+  return (hold.term ? "in use by " : "pinned by ") + user_name(hold.owner) + job +
          (hold.is_for_hook ? " for --on-promote" : "");
 }
 
@@ -280,7 +280,8 @@ std::string HoldIndex::describe_if_in_force(HoldFolder& held, const std::string&
   read_hold(held, name);
   if (!held.by_name.contains(name)) return {};  // A sweep has just cleared it.
   const std::optional<HoldRecord>& hold = held.by_name.at(name);
-  if (!hold) return "held by " + held.folder->path_of(name) + ", which cannot be read";
+  if (!hold)
+    return "possibly pinned or in use, since " + held.folder->path_of(name) + " cannot be read";
   // Two paths may have the same key. A lease on another path counts only if that was renamed.
   if (hold->term && !is_within(hold->path, path) && !is_within(path, hold->path) &&
       renames().present_path(hold->path, Time::min()) == hold->path)

@@ -13,7 +13,7 @@ void clear_draft(Context& context, const std::string& path) {
   const auto check_and_block = [&](const std::string& now_at) {
     const Folder draft = open_resolved(context.disk, now_at);
     if (!is_own_draft(context, draft))
-      throw StalePlanError(path, "it only has the name of a draft");
+      throw StalePlanError(path, "it is named like an unfinished copy, but stage did not make it");
     DraftFolder::block_publishing(draft);
   };
   const Trash trash(context, path);

@@ -40,8 +40,9 @@ struct MoveEvidence {
         return;
       // A link that leads out of the source was copied as its target, and the target stays.
       if (entry == nullptr || (status.type != entry->type && status.type != FileType::kLink)) {
-        throw Error(Failure::kDamaged, "the copy lacks " + was_at,
-                    "run the command again, after removing that if it is not needed");
+        throw Error(
+            Failure::kDamaged, "the copy lacks " + was_at + ", so the source was not removed",
+            "run the command again; if it fails again, move that file out of the source first");
       }
       if (status.type != FileType::kFile) return;
       Entry file = Entry::from_status(in_trash, status);
@@ -116,8 +117,9 @@ void check_execute_bits(const Contents& source, const Contents& copy, const std:
   const std::vector<std::string> lost = lost_execute_bits(source, copy);
   if (lost.empty()) return;
   throw Error(Failure::kDamaged,
-              join(location, lost.front()) + " lacks its source's execute bit, so that stays",
-              "make a new copy, by giving it another name with --as");
+              join(location, lost.front()) +
+                  " lacks the execute bit of its source, so the source was not removed",
+              "make a new copy under another name with --as");
 }
 
 // The source is compared here, before it is renamed, since its links lead from its own place.
@@ -130,10 +132,10 @@ CopyProof CopyProof::of_source(Context& context, MovedSource source, Listing& li
     Differences differences = compare(copy->unbundled(), contents);
     differences.ignore_python_cache();
     if (!differences.identical()) {
-      throw Error(
-          Failure::kDamaged,
-          source.path + " has changed since it was copied to " + copy->location() + ", so it stays",
-          "run the command again");
+      throw Error(Failure::kDamaged,
+                  source.path + " has changed since it was copied to " + copy->location() +
+                      ", so it was not removed",
+                  "run the command again");
     }
     if (&copy->unbundled() != &copy->manifest())
       check_execute_bits(contents, copy->unbundled(), copy->location());

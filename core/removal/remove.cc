@@ -50,13 +50,16 @@ class ReasonedRemoval {
           item ? holds_.on_item(path, *item, remover) : holds_.on(path, "", remover);
       if (hold.empty()) continue;
       if (command_ == nullptr) throw StalePlanError(path_, hold);
-      std::string remedy = "unpin it, wait for the lease to end, or add --force";
+      std::string remedy =
+          "wait until it is no longer in use, or have the pin removed with `stage unpin`";
       if (const std::vector<TagMove> tags = holds_.tags_on(path); !tags.empty())
         remedy =
-            "move the tag to another item first, or run: stage tag --delete " + tags.front().tag;
+            "move the tag to another copy first, or run: stage tag --delete " + tags.front().tag;
       throw Error(Failure::kUsage, "cannot remove " + path + ": " + hold,
                   is_move ? "leave out --move" : remedy)
-          .about(path);
+          .about(path)
+          .with_detail(
+              "stage rm --force removes it all the same, and a job that needs it will then fail");
     }
   }
 
@@ -96,7 +99,10 @@ class ReasonedRemoval {
           (error.failure() != Failure::kNoRoom && error.code() != EXDEV))
         throw;
       if (fate() != TrashState::kDeleted)
-        throw Error(error.failure(), error.what(), "to delete it without the trash, add --now");
+        throw Error(
+            error.failure(), error.what(),
+            "it cannot go to the trash; --now deletes it for good, with no way to restore it")
+            .with_detail(error.detail());
       for (const std::string& path : what_.paths) {
         remove_entry(open_resolved(context_.disk, parent_of(path)), name_of(path),
                      context_.depth());
@@ -122,7 +128,8 @@ class ReasonedRemoval {
     check_not_held(now_at);
     if (!what_.item || command_ != nullptr) return;
     const std::optional<ItemRecord> record = Records(context_, parent_of(path_)).item_at(path_);
-    if (!record || record->id != *what_.item) throw StalePlanError(path_, "it has no record");
+    if (!record || record->id != *what_.item)
+      throw StalePlanError(path_, "stage cannot confirm that it made this copy");
     if (record->kind !=
         (verdict_ != nullptr && !ends_with_its_job() ? ItemKind::kRescue : ItemKind::kPull))
       throw StalePlanError(path_, "it has been promoted");

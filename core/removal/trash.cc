@@ -30,7 +30,7 @@ constexpr std::chrono::hours kLongestCheck{1};
 
 constexpr std::size_t kTimeDigits = 16;
 constexpr std::size_t kMarkDigits = 8;
-constexpr const char* kIsTakenAway = "something else has just taken it away";
+constexpr const char* kIsTakenAway = "another process has just removed it";
 constexpr const char* kRemoverWasKilled = "a command was killed while removing it";
 
 // The end of a group id: a hash of the origin of the group's last entry. That entry keeps the kind
@@ -153,7 +153,7 @@ void Trash::add_entries(const Folder& trash, std::vector<Trashed>& entries) cons
     const std::optional<FileStatus> status =
         state_.is_shared() ? trash.status_of(name) : std::nullopt;
     if (status && !context_.is_mine(*status) && !is_being_evicted(*entry, *status)) {
-      context_.reporter.warn("leaving " + entry->path + " alone: it is another user's");
+      context_.reporter.warn("leaving " + entry->path + " alone: it belongs to another user");
       continue;
     }
     if (entry->can_be_restored()) {
@@ -303,7 +303,8 @@ std::vector<Trashed> Trash::take_and_check(const std::vector<std::string>& paths
         move_back(entry);
       } catch (const Error& error) {
         if (error.code() != ENOENT)
-          context_.reporter.warn(std::string(error.what()) + "; it is in " + entry.path);
+          context_.reporter.warn(std::string(error.what()) +
+                                 "; the data is still in the trash, at " + entry.path);
       }
     }
     throw;
@@ -328,7 +329,7 @@ void Trash::move_back(const Trashed& entry) const {
   const std::string folder = parent_of(entry.origin);
   if (resolve_path(context_.disk, folder).path != folder) {
     throw Error(Failure::kUsage,
-                "cannot put " + entry.origin + " back: its folder has become a link",
+                "cannot restore " + entry.origin + ": its folder has become a link",
                 "move it yourself from " + entry.path);
   }
   const std::string start = nearest_folder(context_.disk, folder);
@@ -340,8 +341,9 @@ void Trash::move_back(const Trashed& entry) const {
         {(parent.status().mode & kSetgid) | 0700, access_rule_in(context_, start).group});
   }
   if (!trash.rename_if_free(name_of(entry.path), parent, name_of(entry.origin))) {
-    throw Error(Failure::kUsage, "cannot put " + entry.origin + " back: something else is there",
-                "move that away first");
+    throw Error(
+        Failure::kUsage, "cannot restore " + entry.origin + ": the path exists already",
+        "rename what is at that path, then run: stage restore " + shell_quote(entry.origin));
   }
   parent.sync();
   trash.sync();
@@ -371,7 +373,7 @@ void Trash::erase(const Trashed& entry) const {
   if (!doomed) throw StalePlanError(entry.origin, "another command has taken it from the trash");
   remove_entry(is_common(*doomed) ? from : trash, name_of(doomed->path), context_.depth());
   if (entry.can_be_restored()) {
-    context_.update_records("clear the record of " + entry.origin,
+    context_.update_records("free the name " + entry.origin,
                             [&] { Records(context_, root()).forget_released(entry.origin); });
   }
   forget_origin(from, entry.origin, root());

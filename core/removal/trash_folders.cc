@@ -57,7 +57,7 @@ Folder make_trash_folder(Context& context, const TierState& state, const Folder&
   if (!of_tier.status_of(link)) of_tier.make_link(link, way);
   of_tier.sync();
   // By its anchor, a sweep notices if the top is renamed.
-  context.update_records("remember what " + top + " is", [&] { Anchors(context).add(top); });
+  context.update_records("prepare to follow renames of " + top, [&] { Anchors(context).add(top); });
   return state.private_in(top).make(StateSection::kTrash);
 }
 

@@ -82,7 +82,7 @@ std::string describe_tool_failure(std::string_view tool, const ChildResult& resu
   if (!result.succeeded()) return fmt::format("{} {}", tool, result.describe_failure());
   const std::string output = join_list(split(result.out, " \t\r\n"), " ");
   if (output.empty()) return fmt::format("{} printed nothing", tool);
-  return fmt::format("{} printed {}, which is not understood", tool, quote(output));
+  return fmt::format("{} printed {}, which stage does not understand", tool, quote(output));
 }
 
 std::vector<Quota> read_quotas(Context& context, const std::string& folder, std::uint32_t group,

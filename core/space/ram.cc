@@ -14,8 +14,9 @@ void clear_if_ended(Context& context, HoldIndex& holds, const ItemRecord& record
   std::optional<Item> item = find_own_item(context, record);
   if (!item || !holds.on_item(record.path, *item).empty()) return;
   if (item->inspect(Reading::kAsNeeded).holds_other_data()) {
-    return context.reporter.warn(record.path + " stays in this node's memory, since it has been " +
-                                 "changed; save what you need, then run: stage rm " +
+    return context.reporter.warn(record.path +
+                                 " stays in this node's memory, since it has been edited; save "
+                                 "what you need, then run: stage rm " +
                                  shell_quote(record.path));
   }
   const Step step = plan_to_end_ram_copy(context, holds, record);

@@ -61,7 +61,7 @@ void wait_until_quotas_show_room(Context& context, Destination& destination,
     const std::vector<Quota> quotas =
         read_quotas(context, destination.path(), destination.rule().group);
     if (shortfall(quotas, need, Margin::kNone) == Amount()) return;
-    if (polls == 0) context.reporter.note("waiting for the quota to show the room that was made");
+    if (polls == 0) context.reporter.note("waiting for the quota to show the space that was freed");
     context.scheduler.sleep_for(kQuotaPoll);
   }
 }

@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::size_t kConsumersListed = 8;
 constexpr const char* kGivesWay =
-    "room is short for a newer checkpoint of its run, and the run's rules have dropped it";
+    "the run's rules no longer keep it, and a newer checkpoint needs the room";
 
 // Whether the item at `path` exists. A teammate's private item cannot be seen, and counts as there.
 bool may_be_there(const Context& context, const std::string& path) {
@@ -130,7 +130,8 @@ std::vector<SpacePlanner::Consumer>& SpacePlanner::consumers() {
     if (!entry.draft.empty() && published_drafts.contains(entry.draft)) continue;
     consumers.push_back(
         {.path = idle_draft(entry),
-         .what = (entry.draft.empty() ? "the trash of " : "a draft of ") + user_name(entry.owner),
+         .what = (entry.draft.empty() ? "the trash of " : "an unfinished copy by ") +
+                 user_name(entry.owner),
          .candidate = {entry.size, entry.time, true}});
   }
   const Trash trash(context_, folder_);
@@ -251,22 +252,22 @@ std::optional<Step> SpacePlanner::plan_to_empty(Consumer& consumer, const std::s
     return &other != &consumer && other.trashed && other.trashed->writer == entry.writer;
   };
   if (std::ranges::any_of(consumers(), went_with_it)) {
-    consumer.why_it_stays = "one member of a checkpoint";
+    consumer.why_it_stays = "part of a checkpoint";
     return std::nullopt;
   }
   const std::uint32_t owner = context_.disk.status_of(entry.path).value_or(FileStatus()).owner;
   const bool is_teammates = owner != context_.caller.user.id;
-  consumer.why_it_stays = user_name(owner) + "'s";
+  consumer.why_it_stays = "belongs to " + user_name(owner);
   if (is_teammates && (!tier_->evicts_for_all() || !can_delete_all(context_, entry.path)))
     return std::nullopt;
   Reason reason = RuleVerdict();
   std::string why = kGivesWay;
   if (!gives_way(entry, into)) {
     const std::optional<CopyProof> proof = copies_.lasting_copy_of(entry.path, entry.origin);
-    consumer.why_it_stays = "a last copy";
+    consumer.why_it_stays = "the last copy";
     if (!proof) return std::nullopt;
     reason = *proof;
-    why = "room is short, and " + context_.describe(proof->copy()) + " is a copy";
+    why = "room is short, and " + context_.describe(proof->copy()) + " has the same files";
   }
   consumer.why_it_stays = hold_in_trash(context_, holds_, entry);
   if (!consumer.why_it_stays.empty()) return std::nullopt;
@@ -295,7 +296,7 @@ Step SpacePlanner::plan_to_empty_once_dropped(const Consumer& consumer) {
     const auto entry = std::ranges::find(entries.rbegin(), entries.rend(), path, &Trashed::origin);
     if (context_.disk.status_of(path) || entry == entries.rend() ||
         !gives_way(*entry, parent_of(path)))
-      throw StalePlanError(path, "it has not been dropped");
+      throw StalePlanError(path, "the rules have not moved it to the trash");
     remove(context_, holds_, *entry, RuleVerdict());
   };
   return {.verb = "empty",
@@ -312,12 +313,12 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
     return std::nullopt;
   };
   if (record.owner != context_.caller.user.id && !find_evictable_item(context_, record))
-    return stays(user_name(record.owner) + "'s");
-  if (record.kind != ItemKind::kPull) return stays("not pulled");
+    return stays("belongs to " + user_name(record.owner));
+  if (record.kind != ItemKind::kPull) return stays("not a pulled copy");
   if (!tier_->has_budget() && !tier_->is_ram()) return stays("no budget is set");
-  if (!tier_->auto_remove) return stays("auto_remove is off");
+  if (!tier_->auto_remove) return stays("the setting 'auto_remove' is off");
   std::optional<Item> item = find_evictable_item(context_, record);
-  if (!item || !item->is_readable()) return stays("not as it was published");
+  if (!item || !item->is_readable()) return stays("changed since it was copied");
   if (std::string hold = holds_.on_item(record.path, *item); !hold.empty())
     return stays(std::move(hold));
   if (item->inspect(Reading::kAsNeeded).holds_other_data()) return stays("edited");
@@ -325,7 +326,7 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
     return stays("another user has a closed folder in it");
   if (tier_->is_ram()) return plan_to_end_ram_copy(context_, holds_, record);
   const std::optional<CopyProof> proof = copies_.lasting_copy_of(record.path, record.path);
-  if (!proof) return stays("no lasting copy elsewhere");
+  if (!proof) return stays("no safe copy elsewhere");
 
   const auto carry_out = [this, record, proof] {
     try {
@@ -340,7 +341,7 @@ std::optional<Step> SpacePlanner::plan_to_evict(Consumer& consumer) {
               .path = record.path,
               .bytes = record.size.bytes,
               .reason = "room is short, it was used least recently, and " +
-                        context_.describe(proof->copy()) + " is a copy",
+                        context_.describe(proof->copy()) + " has the same files",
               .source = item->header().provenance.source,
               .concerns_group = item->is_open_to_eviction(),
               .carry_out = carry_out};
@@ -358,10 +359,10 @@ Error SpacePlanner::no_room(Amount need) {
   const Amount limit{worst.max_bytes.value_or(0), worst.max_files.value_or(0)};
   Amount free = limit;
   free -= worst.used;
-  std::string message =
+  const std::string message =
       need == Amount()
-          ? fmt::format("{} is over its {}: {} of {}", folder_, worst.source, text(worst.used),
-                        text(limit))
+          ? fmt::format("{} is over its limit ({}: {} of {} used)", folder_, worst.source,
+                        text(worst.used), text(limit))
           : fmt::format(
                 "no room in {}: the copy needs {}, and there is room for {} ({}: {} of {} used)",
                 folder_, text(need), text(free), worst.source, text(worst.used), text(limit));
@@ -371,25 +372,26 @@ Error SpacePlanner::no_room(Amount need) {
     return std::pair(by_files ? consumer.candidate.size.files : consumer.candidate.size.bytes,
                      consumer.what);
   });
+  std::string detail;
   for (std::size_t i = 0; i < largest.size() && i < kConsumersListed; ++i) {
     const Consumer& consumer = largest[i];
-    message += fmt::format("{}{} ({}{}{})", i == 0 ? "; it holds " : ", ", consumer.what,
-                           text(consumer.candidate.size), consumer.why_it_stays.empty() ? "" : ", ",
-                           consumer.why_it_stays);
+    detail += fmt::format("{}{} ({}{}{})", i == 0 ? "the tier holds " : ", ", consumer.what,
+                          text(consumer.candidate.size), consumer.why_it_stays.empty() ? "" : ", ",
+                          consumer.why_it_stays);
   }
   if (largest.size() > kConsumersListed)
-    message += fmt::format(" and {} more", largest.size() - kConsumersListed);
-  return Error(
-             Failure::kNoRoom, message,
-             "see stage du, and free some space with stage rm --now; or choose another destination")
-      .about(folder_);
+    detail += fmt::format(" and {} more", largest.size() - kConsumersListed);
+  return Error(Failure::kNoRoom, message,
+               "see what can be freed with `stage du`, or choose another destination")
+      .about(folder_)
+      .with_detail(detail);
 }
 
 void SpacePlanner::warn_of_hints(Amount need) const {
   for (const Quota& quota : quotas_) {
     if (!quota.is_hint || shortfall(quota, need) == Amount()) continue;
-    context_.reporter.warn(quota.source + ", whose figures may be stale, shows no room in " +
-                           folder_ + "; trying all the same");
+    context_.reporter.warn(quota.source + " shows no room in " + folder_ +
+                           "; trying anyway, since its figures may be out of date");
   }
 }
 
