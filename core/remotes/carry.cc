@@ -48,7 +48,7 @@ std::uint64_t copy_resuming(Transport& transport, const FileBatch& batch, const 
 
 Error bad_copy(const std::string& location, const std::string& what) {
   return {Failure::kDamaged,
-          "the files at " + location + " and here are not the same after the copy (" + what + ")",
+          "after the copy, the files at " + location + " differ from those here (" + what + ")",
           "run the command again; if it keeps failing, tell the site's support"};
 }
 

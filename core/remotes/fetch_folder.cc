@@ -37,7 +37,7 @@ std::string target_inside(Context& context, const std::string& tree, const Entry
   }
   throw Error(Failure::kUsage,
               "refusing to follow " + printable(join(tree, link.path)) + " to " +
-                  printable(link.target) + ": a link on a remote may not lead out of the source",
+                  printable(link.target) + ": the link leads out of the source folder",
               "leave it out with --exclude " + shell_quote(name_of(link.path)));
 }
 

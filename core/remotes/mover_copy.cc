@@ -1,8 +1,5 @@
 #include "core/remotes/mover_copy.h"
 
-#include <fmt/core.h>
-#include <algorithm>
-
 #include "core/base/escape.h"
 #include "core/base/text.h"
 #include "core/remotes/carry.h"
@@ -105,10 +102,10 @@ class MoverCopy {
     } catch (const Error& error) {
       if (error.failure() == Failure::kStopped || error.failure() == Failure::kNoRoom) throw;
       const char* why = error.code() != 0 || result.err.find("files-from") != std::string::npos
-                            ? "does not see these folders as you do here"
+                            ? "does not see the same folders as this node"
                             : "refuses to run rsync between two of its own folders";
-      throw Error(Failure::kDenied,
-                  fmt::format("{} {}: it {}", host, why, result.describe_failure()), kViaSlurm);
+      throw Error(Failure::kDenied, host + " " + why, kViaSlurm)
+          .with_detail("rsync " + result.describe_failure());
     }
   }
 

@@ -41,8 +41,9 @@ void make_remote_folder(const RemotePlace& place) {
   Transport& transport = *place.transport;
   if (!transport.is_file_system()) return;
   if (place.path == place.root()) {
-    throw Error(Failure::kNotFound, "the tier " + place.tier + " is not there: " + place.location(),
-                "check that the host has it mounted, and its path in: stage config");
+    throw Error(Failure::kNotFound,
+                "the folder of the tier " + place.tier + " is missing: " + place.location(),
+                "check that the host has it mounted, and that `stage config` shows the right path");
   }
   const RemotePlace parent = place.parent();
   // A search for manifests leaves out the other files, of which there may be many.

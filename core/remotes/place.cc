@@ -29,7 +29,7 @@ std::string path_of_tier(const Remote& remote, const std::string& tier) {
 RemotePlace place_on(std::shared_ptr<Transport> transport, std::string path) {
   RemotePlace place{std::move(transport), std::move(path)};
   std::string why = place.transport->objection_to(place.path, true);
-  if (!is_tidy_relative(place.path.substr(1))) why = "it has '..' in it";
+  if (!is_tidy_relative(place.path.substr(1))) why = "the path contains '..'";
   if (!why.empty()) {
     throw Error(Failure::kUsage, "cannot use " + printable(place.location()) + ": " + why,
                 "choose another path, or another name with --as");
@@ -84,8 +84,9 @@ RemotePlace place_of(Context& context, const Address& address) {
     throw Error(Failure::kUsage,
                 remote.name + ":" + printable(path) +
                     " is neither an absolute path nor in a tier of that remote",
-                tiers.empty() ? "begin the path with /, or set remotes." + remote.name + ".tiers"
-                              : suggest(first, tiers) + "; or begin the path with /");
+                tiers.empty() ? "begin the path with /, or add the setting 'remotes." +
+                                    remote.name + ".tiers'"
+                              : suggest(first, tiers) + " (or begin the path with /)");
   }
   return place_on(open_transport(context, remote), "/" + join_list(split_path(path), "/"));
 }

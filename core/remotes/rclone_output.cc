@@ -46,7 +46,7 @@ std::optional<Entry> parse_rclone_entry(std::string_view line) {
   const auto size = field_of<std::uint64_t>(object, "Size");
   if (!size) {
     throw Error(Failure::kIo, "rclone cannot tell the size of " + printable(*path),
-                "fetch it with rclone itself");
+                "copy that file with rclone itself");
   }
   // The time is only used to tell one state of a file from another, so a hash of its text will do.
   const Digest time = hash(field_of<std::string>(object, "ModTime").value_or(""));

@@ -46,25 +46,31 @@ Environment rclone_environment(Environment environment) {
 
 // Tells the kind of a failure from `cause`, which is the last message that rclone logged.
 Error failure_of(const std::string& action, const std::string& cause) {
-  const std::string message = "cannot " + action + ": " + printable(cause);
+  const auto error = [&](Failure failure, const std::string& why, const char* remedy) {
+    return Error(failure, "cannot " + action + ": " + why, remedy)
+        .with_detail("rclone said: " + printable(cause));
+  };
   if (mentions(cause, {"didn't find section in config", "unable to decrypt configuration"})) {
-    return {Failure::kUsage, message,
-            "see `rclone listremotes`; an encrypted configuration needs $RCLONE_CONFIG_PASS"};
+    return error(
+        Failure::kUsage, "rclone cannot find or decrypt this remote's configuration",
+        "check `rclone listremotes`; an encrypted configuration needs $RCLONE_CONFIG_PASS");
   }
   if (mentions(cause, {"QuotaExceeded", "no space left", "quota exceeded"})) {
-    return {Failure::kNoRoom, message, "free some of the quota there, then run the command again"};
+    return error(Failure::kNoRoom, "the destination is full or over its quota",
+                 "free some space at the destination, then run the command again");
   }
   if (mentions(cause,
                {"AccessDenied", "Forbidden", "InvalidAccessKeyId", "SignatureDoesNotMatch",
                 "ExpiredToken", "permission denied", "status code: 403", "StatusCode: 403"})) {
-    return {Failure::kDenied, message,
-            "check the remote's keys with `rclone config`: they may have run out"};
+    return error(Failure::kDenied, "access was denied",
+                 "check the remote's keys with `rclone config`: they may have expired");
   }
   if (mentions(cause,
                {"connection reset", "broken pipe", "EOF", "i/o timeout", "closed network"})) {
-    return {Failure::kStopped, message, "run the command again to resume"};
+    return error(Failure::kStopped, "the connection broke", "run the command again to resume");
   }
-  return {Failure::kIo, message, "check that rclone reaches the remote from this node"};
+  return {Failure::kIo, "cannot " + action + ": " + printable(cause),
+          "check that rclone reaches the remote from this node"};
 }
 
 // The transport to an object store, or to anything else that rclone reaches. rclone itself tries
@@ -86,7 +92,7 @@ class RcloneTransport final : public Transport {
     if (printable(path) != path) return "rclone would change a name that is not printable UTF-8";
     // rclone escapes with U+201B, and with the pictures of control characters from U+2400 on.
     if (!mentions(path, {"\xE2\x90", "\xE2\x80\x9B"})) return "";
-    return "rclone would take a symbol in it for an escape";
+    return "the name has a symbol that rclone reads as an escape";
   }
 
   std::optional<Contents> list(const std::string& folder, const ListOptions& options) override {

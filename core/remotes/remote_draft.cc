@@ -290,7 +290,7 @@ class RemoteDraft final : public StoreDraft {
     // killed command must be able to run again, but not from a writer that is sure to be alive.
     if (has_a_rival_ && (!takes_from_the_living_ || names_.is_alive_here(*earlier))) {
       throw Error(Failure::kStopped, "another process is copying to " + place_.location(),
-                  "let it finish or end it, then run the command again");
+                  "wait for that process to finish, then run the command again");
     }
     if (earlier && !std::ranges::all_of(marks, has_our_key)) {
       transport_.remove(place_.path, FileType::kFolder);
@@ -433,7 +433,7 @@ class RemoteDraft final : public StoreDraft {
     if (!store_.has_renames() && site_ == Site::kDraft && stored_paths().empty()) return {};
     listed_ = RemoteFolder::find(context_, place_);
     if (!listed_ || (site_ != Site::kDirect && !is_ours(listed_)))
-      throw bad_copy(item_.location(), "it is gone");
+      throw bad_copy(item_.location(), "the copy has disappeared");
     Differences differences = listed_->compare_sizes(upload_.contents());
     if (site_ == Site::kDirect) differences.extra.clear();
     return differences;

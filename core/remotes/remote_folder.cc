@@ -78,10 +78,10 @@ RemoteFolder::RemoteFolder(Context& context, RemotePlace place, const Contents& 
   for (const Entry& entry : listed.entries()) {
     if (entry.path.empty() || !is_tidy_relative(entry.path) ||
         entry.path.find('\0') != std::string::npos) {
-      throw Error(
-          Failure::kDamaged,
-          place_.location() + " lists '" + printable(entry.path) + "', which is no path inside it",
-          "remove or rename that");
+      throw Error(Failure::kDamaged,
+                  place_.location() + " lists '" + printable(entry.path) +
+                      "', which is not a path inside that folder",
+                  "rename that file on the remote");
     }
     if (entry.path == manifest_path() && entry.is_file()) manifest_bytes_ = entry.size();
     if (is_own(entry.path)) {
@@ -155,8 +155,8 @@ RemoteFolder RemoteFolder::open_item(Context& context, const RemotePlace& place)
   if (folder && folder->is_item()) return std::move(*folder);
   if (auto item = find_item_loaded_at(context, place)) return std::move(*item);
   if (!folder) throw place.absence();
-  throw Error(Failure::kNotFound, place.location() + " is not an item: it has no manifest",
-              "if a copy to there was cut short, run that command again");
+  throw Error(Failure::kNotFound, place.location() + " is not a copy that stage made",
+              "check the path; if an upload to it was interrupted, run the upload again");
 }
 
 const ManifestHeader& RemoteFolder::header() {
@@ -197,8 +197,10 @@ void RemoteFolder::read_manifest() {
   if (manifest_) return;
   const Entry entry{.path = manifest_path(), .stamp = {.size = manifest_bytes_.value_or(0)}};
   if (entry.size() > kMaxManifestBytes) {
-    throw Error(Failure::kDamaged, "the manifest of " + place_.location() + " is larger than " +
-                                       format_size(kMaxManifestBytes));
+    throw Error(Failure::kDamaged,
+                "stage's list of the files in " + place_.location() + " is larger than " +
+                    format_size(kMaxManifestBytes),
+                "use another copy");
   }
   const TempFolder temporary(*context_);
   place_.transport->fetch({temporary.path(), place_.path, {&entry}}, Existing::kReplaced, {});

@@ -187,9 +187,10 @@ class RemoteItem final : public StoredFolder {
   void check_has_no_links(const Contents& source) const {
     const auto link = std::ranges::find(source.entries(), FileType::kLink, &Entry::type);
     if (link == source.entries().end()) return;
-    throw Error(Failure::kUsage,
-                location_ + " is no item, so it cannot keep the link " + link->path,
-                "leave it out with --exclude, or choose another destination");
+    throw Error(
+        Failure::kUsage,
+        location_ + " is a plain folder on a remote, so it cannot hold the link " + link->path,
+        "leave the link out with --exclude, or choose another destination");
   }
 
   RemoteStore& store_;

@@ -41,8 +41,8 @@ void check_uploads_have_finished(const RemoteFolder& folder) {
     if (has_manifest) continue;
     throw Error(
         Failure::kNotFound,
-        join(folder.place().location(), item) + " is not there yet: its upload has not finished",
-        "run the command that sends it again, or wait for it");
+        join(folder.place().location(), item) + " is incomplete: its upload has not finished",
+        "wait for the upload to finish; if it was interrupted, run the upload again");
   }
 }
 
@@ -192,7 +192,7 @@ void RemoteSource::list_parts(const std::vector<std::string>& parts) {
       found.emplace_back(*file).path = part;
     } else if (!request_.force && request_.filter.takes(part)) {
       throw Error(Failure::kDamaged, place.location() + " is missing",
-                  "use another copy, or take the other parts with --force");
+                  "use another copy; --force would copy the incomplete set of files");
     }
   }
   select(Contents(std::move(found)));
@@ -275,7 +275,7 @@ void RemoteSource::select(const Contents& listed) {
                   "leave it out with --exclude");
     }
     if (entry.type == FileType::kSpecial) {
-      context_.reporter.warn("skipping " + location + ": a socket, FIFO or device");
+      context_.reporter.warn("skipping " + location + ": it is a socket, FIFO or device");
     } else {
       selected_.append(made_portable(entry, remote_root()), listed.pieces_of(entry));
     }
@@ -357,7 +357,7 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
   Outcome outcome = unfetched(plan ? plan->item : target.location());
   if (plan && plan->action == Action::kNone) {
     if (!damage_.agree())
-      context_.reporter.warn(damage().what() + ("; using the whole copy " + plan->item));
+      context_.reporter.warn(damage().what() + ("; using the good copy " + plan->item));
     outcome.action = Action::kNone;
     outcome.reason = plan->reason;
     outcome.bytes_copied = outcome.bytes_read = 0;
@@ -512,7 +512,7 @@ void RemoteSource::note_local_copies(const std::string& folder,
 
 Outcome RemoteSource::unfetched(const std::string& item) const {
   return {.action = Action::kPublish,
-          .reason = "it must be fetched",
+          .reason = "it must be downloaded",
           .source = place_.location(),
           .item = item,
           .path = item,
@@ -524,8 +524,8 @@ Outcome RemoteSource::unfetched(const std::string& item) const {
 
 Error RemoteSource::damage() const {
   return {Failure::kDamaged,
-          place_.location() + " is not as its manifest says (" + damage_.describe() + ")",
-          "use another copy, or take it as it is with --force"};
+          place_.location() + " has changed since stage wrote it (" + damage_.describe() + ")",
+          "use another copy; --force would copy the files as they are, damage included"};
 }
 
 void RemoteSource::check_is_undamaged() const {

@@ -66,7 +66,7 @@ std::optional<RemoteItemRecord> find_record(Context& context, const RemotePlace&
 }
 
 void put_record(Context& context, const RemotePlace& place, const RemoteItemRecord& record) {
-  context.update_records("record " + place.location(), [&] {
+  context.update_records("remember " + place.location(), [&] {
     RecordStore<RemoteItemRecord>(context, kRemoteItemsSection).put(record_name_of(place), record);
   });
 }
@@ -194,8 +194,8 @@ FillMethod RemoteStore::emptiness() {
   if (others.empty()) return FillMethod::kReplaceable;
   throw Error(Failure::kUsage,
               "cannot finish the copy to " + location(goal_.name) +
-                  ": other files have been put there meanwhile (" + some_of(others) + ")",
-              "move them elsewhere, or choose another destination");
+                  ": other files have appeared in it (" + some_of(others) + ")",
+              "move those files elsewhere, or choose another destination");
 }
 
 std::optional<Entry> RemoteStore::find_identical_file() {

@@ -16,7 +16,7 @@
 namespace stage {
 
 inline constexpr const char* kSizesAreTheSame =
-    "already there, going by sizes and times; --verify compares the bytes";
+    "already copied, judging by sizes and times; --verify compares the bytes";
 
 // A store in a folder on a remote. Each look costs a round trip, so the store keeps what it has
 // seen during a try. A remote has no records: the user's own records stand in for them.

@@ -158,11 +158,11 @@ void throw_rsync_failure(const ChildResult& result, const std::string& action) {
       result.exit_code != kSshFailed && mentions(result.err, {"(0 bytes received so far)"});
   if (!never_started && std::ranges::count(kLostConnectionCodes, result.exit_code) > 0) {
     throw ConnectionLost(
-        {Failure::kStopped, "cannot " + action + ": the connection broke (" + cause + ")"});
+        Error(Failure::kStopped, "cannot " + action + ": the connection broke").with_detail(cause));
   }
   throw Error(Failure::kIo, "cannot " + action + ": " + cause,
               never_started ? "check that the host has rsync 3.1 or later, and lets you run it"
-                            : "run the command again; --verbose shows what rsync was told");
+                            : "run the command again; --verbose shows the rsync command");
 }
 
 }  // namespace stage

@@ -29,7 +29,7 @@ ChildResult run_sftp(Context& context, SshConnection& connection, const std::str
     if (mentions(result.err, {"subsystem request failed", "Received message too long"})) {
       throw Error(Failure::kIo,
                   "cannot use sftp on " + connection.host() + ": " + result.describe_failure(),
-                  "check that the host allows it, and that your shell prints nothing at login");
+                  "check that the host allows sftp, and that your shell prints nothing at login");
     }
     if (result.exit_code == kSshFailed) {
       throw ConnectionLost(

@@ -35,21 +35,22 @@ Error refused_login(Context& context, const std::string& host, const std::string
           expiry_of_certificates(describe_certificates(context, host), context.caller.now())) {
     return {Failure::kDenied,
             fmt::format("cannot log in to {}: your SSH certificate expired at {}", host, *expiry),
-            "renew it as your site describes (at CINECA: `step ssh login`), then run the command "
-            "again; a job needs one that is still valid when it runs"};
+            "renew the certificate (at CINECA: `step ssh login`), then run the command again"};
   }
   if (mentions(line, {"password", "keyboard-interactive"}) && !can_prompt(context.caller)) {
-    return {Failure::kDenied,
-            fmt::format("cannot log in to {}: it asks for a password, and nobody is here to type "
-                        "one ({})",
-                        host, line),
-            fmt::format("set up a key or a certificate, so that `ssh -o BatchMode=yes {}` gets in",
-                        host)};
+    return Error(
+               Failure::kDenied,
+               fmt::format(
+                   "cannot log in to {}: it asks for a password, and stage cannot prompt here",
+                   host),
+               fmt::format("set up a key or a certificate, so that `ssh -o BatchMode=yes {}` works",
+                           host))
+        .with_detail(line);
   }
   return {Failure::kDenied, fmt::format("cannot log in to {}: {}", host, line),
-          fmt::format("load your key with ssh-add, or get a new certificate; `ssh -v -o "
-                      "BatchMode=yes {}` shows what is tried",
-                      host)};
+          fmt::format(
+              "load your key with ssh-add or renew your certificate, then test with `ssh -v {}`",
+              host)};
 }
 
 }  // namespace
@@ -99,7 +100,8 @@ Error ssh_error(Context& context, const std::string& host, std::string_view ssh_
   if (mentions(ssh_output, {"REMOTE HOST IDENTIFICATION HAS CHANGED"}) &&
       is_untrusted_host(ssh_output)) {
     return {Failure::kDenied, fmt::format("the host key of {} is not the one that ssh knows", host),
-            "ask the site whether it has changed; if so, drop the old one with `ssh-keygen -R`"};
+            "ask the site whether the key has changed; only then remove the old key with "
+            "`ssh-keygen -R`"};
   }
   if (is_untrusted_host(ssh_output)) {
     return {Failure::kDenied, fmt::format("ssh does not know the host key of {}", host),
@@ -110,10 +112,11 @@ Error ssh_error(Context& context, const std::string& host, std::string_view ssh_
     return {Failure::kStopped, fmt::format("the connection to {} broke: {}", host, line),
             "run the command again to resume"};
   }
-  return {Failure::kIo, fmt::format("cannot reach {}: {}", host, line),
-          fmt::format("check the name, and that `ssh {}` works from this node: compute nodes often "
-                      "reach no outside host",
-                      host)};
+  return {
+      Failure::kIo, fmt::format("cannot reach {}: {}", host, line),
+      fmt::format(
+          "check that `ssh {}` works from this node; compute nodes often cannot reach other hosts",
+          host)};
 }
 
 }  // namespace stage

@@ -17,7 +17,8 @@ namespace stage {
 class ConnectionLost : public Error {
  public:
   explicit ConnectionLost(const Error& cause)
-      : Error(Failure::kStopped, cause.what(), "run the command again to resume") {}
+      : Error(Error(Failure::kStopped, cause.what(), "run the command again to resume")
+                  .with_detail(cause.detail())) {}
 };
 
 // The connection to one ssh host. It logs in once and lets many commands share that login, so the

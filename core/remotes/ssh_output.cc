@@ -43,7 +43,7 @@ std::string telling_line(std::string_view ssh_output) {
   for (const std::string& line : lines) {
     if (is_failed_login(line) || is_dropped_connection(line)) return printable(line);
   }
-  return lines.empty() ? "it gave no reason" : printable(lines.back());
+  return lines.empty() ? "ssh gave no reason" : printable(lines.back());
 }
 
 std::vector<std::string> certificate_files(std::string_view settings, const std::string& home) {

@@ -84,7 +84,7 @@ class SshTransport final : public Transport {
     if (!is_location) return "";
     if (std::ranges::any_of(path, is_control)) return "sftp cannot take a control character";
     if (path.find_first_of("*?[\\") == path.npos) return "";
-    return "rsync and sftp would take * ? [ and \\ for a pattern";
+    return "rsync and sftp would read * ? [ and \\ as a pattern";
   }
 
   std::optional<Contents> list(const std::string& folder, const ListOptions& options) override {
@@ -177,8 +177,8 @@ class SshTransport final : public Transport {
     if (has_shell()) return sync_in_shell({"sh", "-c", kSyncScript, "sh", path}, path);
     if (!refused_options_.contains(kFsync) || std::exchange(has_warned_, true)) return;
     context_.reporter.warn(remote().name +
-                           " cannot be asked to sync, which takes a shell or rsync 3.2.4 on both "
-                           "sides: a crash there in the next minutes could damage the copy");
+                           " cannot be told to write the copy to disk, so a crash of that host "
+                           "could damage it; keep the source for a few more minutes");
   }
 
   void sync_name(const std::string& path) override {
@@ -216,7 +216,9 @@ class SshTransport final : public Transport {
     }
     const ChildResult result = sftp(is_folder ? "rmdir" : "rm", {path});
     if (result.succeeded()) return;
-    throw Error(Failure::kIo, "cannot remove " + describe(path) + ": " + result.describe_failure());
+    throw Error(Failure::kIo,
+                "cannot remove " + describe(path) + ": sftp " + result.describe_failure(),
+                "check that you may remove it, then run the command again");
   }
 
  private:
@@ -361,8 +363,8 @@ class SshTransport final : public Transport {
       sftp("rmdir", {folder});
       throw Error(Failure::kDenied,
                   "cannot give " + describe(folder) + " to the group " + group +
-                      ": there is none of that name, or you are not in it",
-                  "correct remotes." + remote().name + ".group in the settings");
+                      ": the group does not exist, or you are not in it",
+                  "correct the setting 'remotes." + remote().name + ".group'");
     }
     is_group_checked_ = true;
   }
@@ -386,7 +388,7 @@ class SshTransport final : public Transport {
       throw Error(
           is_full ? Failure::kNoRoom : Failure::kIo,
           "cannot sync " + describe(path) + ": the host's shell " + result.describe_failure(),
-          "run the command again; for a host with no usual shell, set `shell: false`");
+          "run the command again; if the host has no normal shell, give its remote `shell: false`");
     });
   }
 

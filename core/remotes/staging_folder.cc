@@ -37,8 +37,8 @@ Folder open_staging(Context& context, const Folder& parent, const std::string& p
   if (!parent.status_of(name) && !has_room(context, parent.path(), bytes)) {
     throw Error(Failure::kNoRoom,
                 "there is no room in " + parent.path() + " for the " + format_size(bytes) +
-                    " that must pass through it",
-                "free some space there, or set $SCRATCH to a place that has it");
+                    " of temporary files that this copy needs",
+                "free some space, or set $SCRATCH to a folder with more room");
   }
   parent.make_folder(name, 0700);
   Folder folder = parent.open_folder(name);

@@ -18,7 +18,8 @@ Folder make_own_folder(Context& context) {
   const std::string name = "stage-" + unique_suffix();
   const auto make_in = [&](const std::string& path) {
     const Folder parent = context.disk.enter_folder(path);
-    if (!parent.make_folder(name, 0700)) throw Error(Failure::kIo, join(path, name) + " is taken");
+    if (!parent.make_folder(name, 0700))
+      throw Error(Failure::kIo, join(path, name) + " already exists", "run the command again");
     return parent.open_folder(name);
   };
   try {

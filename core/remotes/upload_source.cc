@@ -43,9 +43,11 @@ void UploadSource::prepare() {
 // The files are converted by a local draft, which resumes and reserves its room as any other does.
 void UploadSource::convert() {
   if (context_.dry_run) {
-    throw Error(Failure::kUsage,
-                "a dry run cannot compare a source with its copy in another form at " + location_,
-                "leave out --dry-run: without --update, nothing there is changed");
+    throw Error(
+        Failure::kUsage,
+        "a dry run cannot compare the source with the differently packed or bundled copy at " +
+            location_,
+        "leave out --dry-run; without --update, the copy is not changed");
   }
   const auto packed = std::ranges::find_if(spec_.forms, &Form::is_packed);
   const Packing packing = packed != spec_.forms.end() ? packed->packing : Packing::kPlain;

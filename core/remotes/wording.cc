@@ -16,10 +16,9 @@ ChildResult run_remote_tool(Context& context, const std::vector<std::string>& wo
   const std::string& why = result.failure;
   if (why.empty()) return result;
   // A login node's limit on CPU time kills a program, and the next run then goes on from there.
-  throw Error(why.starts_with(kWasKilled) ? Failure::kStopped : Failure::kIo,
-              words.front() + " " + why,
-              why == kNotInstalled ? "install it, or load the module that has it"
-                                   : "run the command again to resume");
+  throw Error(
+      why.starts_with(kWasKilled) ? Failure::kStopped : Failure::kIo, words.front() + " " + why,
+      why == kNotInstalled ? "install it, or load its module" : "run the command again to resume");
 }
 
 bool mentions(std::string_view text, std::initializer_list<std::string_view> phrases) {
@@ -36,8 +35,9 @@ std::function<void(std::uint64_t)> meter_of_totals(const Meter& meter) {
 }
 
 Error reworded(const Error& error, const std::string& path, const std::string& location) {
-  return {error.failure(), replace_all(error.what(), path, location),
-          replace_all(error.remedy(), path, location), error.code()};
+  return Error(error.failure(), replace_all(error.what(), path, location),
+               replace_all(error.remedy(), path, location), error.code())
+      .with_detail(replace_all(error.detail(), path, location));
 }
 
 }  // namespace stage
