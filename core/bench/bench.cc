@@ -43,8 +43,8 @@ std::vector<const Tier*> tiers_to_measure(Context& context, const std::vector<st
         context.warn_of_errors());
   }
   if (!tiers.empty()) return tiers;
-  throw Error(Failure::kUsage, "there is no tier that pull or promote would use",
-              "name one, as in: stage bench home");
+  throw Error(Failure::kUsage, "found no tier to measure: pull and promote have none here",
+              "name a tier, as in: stage bench home");
 }
 
 std::vector<TrialSettings> settings_to_try(const Context& context) {
@@ -95,7 +95,7 @@ class BenchFolder {
                 "measuring " + tier.name + " needs room for " +
                     format_size(kLeastAtOnce.bytes * kShareOfRoom) + " and " +
                     std::to_string(kLeastAtOnce.files * kShareOfRoom) + " files",
-                "see what takes the room: stage status");
+                "see what uses the space: stage status");
   }
 
   Context& context_;
@@ -143,7 +143,8 @@ BenchResult bench(Context& context, const std::vector<std::string>& names) {
     const Instant start = Scheduler::now();
     const bool is_default = &settings == &all.front() || &settings == &all.back();
     if (!is_default && start + longest_round > last_start) {
-      context.reporter.warn("the storage is too slow to try all settings in a minute");
+      context.reporter.warn(
+          "skipping some settings, as the storage is too slow to try them all in a minute");
       continue;
     }
     result.tried.push_back(settings);

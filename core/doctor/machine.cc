@@ -20,7 +20,8 @@ constexpr std::chrono::seconds kToolPatience{10};
 void examine_site(DoctorReport& report) {
   const Settings& settings = report.context().settings;
   report.note(settings.site + (settings.project.empty() ? "" : ", project " + settings.project));
-  for (const std::string& warning : settings.warnings) report.fault(warning, "correct that file");
+  for (const std::string& warning : settings.warnings)
+    report.fault(warning, "correct the settings file");
 }
 
 void examine_node(DoctorReport& report) {
@@ -28,7 +29,7 @@ void examine_node(DoctorReport& report) {
   const std::optional<std::string> job = caller.job();
   report.note(fmt::format("{}, Linux {}, {}, {}", host_name(), kernel_release(),
                           count_of(caller.limits.cpus, "CPU"),
-                          job ? "in the job " + *job : "outside a job"));
+                          job ? "in job " + *job : "outside a job"));
 }
 
 void examine_user(DoctorReport& report) {
@@ -45,9 +46,9 @@ void examine_engine(DoctorReport& report) {
   const bool is_chosen = context.settings.engine != "auto";
   report.note(name + (is_chosen ? ", as the settings say" : ""));
   if (kernel_has_lustre() && name == "uring") {
-    report.fault("io_uring can hang on Lustre before 2.16", "set: engine: auto");
+    report.fault("io_uring can hang on Lustre before 2.16", "change the setting 'engine' to auto");
   } else if (kernel_has_lustre()) {
-    report.note("io_uring is passed over, since this kernel has Lustre");
+    report.note("io_uring is not used, because it can hang on Lustre");
   } else if (name != "uring") {
     go_on_after(open_uring_engine, [&](const Error& error) { report.note(error.what()); });
   }
@@ -59,9 +60,12 @@ void examine_limits(DoctorReport& report) {
   };
   const CpuTimeLimits cpu = cpu_time_limits();
   report.note(fmt::format("CPU time {} (hard: {})", text(cpu.soft), text(cpu.hard)));
-  if (cpu.soft) report.note("a copy that needs more stops with exit 75; --via slurm avoids that");
+  if (cpu.soft)
+    report.note(
+        "a copy that reaches this limit stops with exit code 75; --via slurm avoids the limit");
   const std::size_t open_files = report.context().caller.limits.open_files;
-  if (open_files >= kEnoughOpenFiles) return report.note(count_of(open_files, "open file"));
+  if (open_files >= kEnoughOpenFiles)
+    return report.note("up to " + count_of(open_files, "open file"));
   report.fault(fmt::format("only {} files may be open", open_files),
                fmt::format("raise `ulimit -Hn` to {} or more", kEnoughOpenFiles));
 }

@@ -18,7 +18,7 @@ std::string lifetime_of(const Tier& tier) {
     return (tier.is_purge_assumed ? "assumed to be purged after " : "purged after ") +
            format_duration(*tier.purge_after);
   }
-  return tier.lasting ? "lasting" : "not lasting";
+  return tier.lasting ? "keeps data long-term" : "not for long-term storage";
 }
 
 void examine_root(DoctorReport& report, const Tier& tier) {
@@ -67,7 +67,7 @@ void examine_quotas(DoctorReport& report, const Tier& tier) {
     if (shortfall(quota, {1, 1}) == Amount()) {
       report.note(text);
     } else {
-      report.fault(text + ", which is full", "see what takes the room: stage status");
+      report.fault(text + ", which is full", "see what uses the space: stage status");
     }
   }
 }
@@ -89,11 +89,12 @@ void examine_tier(DoctorReport& report, const Tier& tier) {
     return report.look_at(tier.name, fix, [&] { examine(report, tier); });
   };
   const std::string keys = "tiers." + tier.name;
-  const std::string other_path = "ask for access, or correct " + keys + ".path";
+  const std::string other_path = "ask for access, or correct the setting '" + keys + ".path'";
   if (!look(examine_root, other_path)) return;
   if (look(examine_writing, other_path)) look(find_purge_log, other_path);
-  look(examine_sharing, "ask to join that group, or set " + keys + ".shared: false");
-  look(examine_quotas, "put the tool on the PATH, or correct " + keys + ".quota or quota_command");
+  look(examine_sharing, "ask to join the group, or set '" + keys + ".shared' to false");
+  look(examine_quotas,
+       "put the quota tool on your PATH, or correct '" + keys + ".quota' or 'quota_command'");
 }
 
 void examine_absent_tier(DoctorReport& report, const std::string& name,
@@ -103,7 +104,7 @@ void examine_absent_tier(DoctorReport& report, const std::string& name,
   const std::string text = "absent" + (why == settings.unusable.end() ? "" : ": " + why->second);
   const bool has_stand_in = name == "fast" && settings.find_tier("scratch") != nullptr;
   if (name == settings.promote_to || (name == settings.pull_to && !has_stand_in)) {
-    report.fault(text, fmt::format("set ${}, or tiers.{}.path in the settings", variable, name));
+    report.fault(text, fmt::format("set ${}, or the setting 'tiers.{}.path'", variable, name));
   } else {
     report.note(text + (name == settings.pull_to ? "; pull uses scratch" : ""));
   }

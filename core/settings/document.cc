@@ -247,8 +247,7 @@ YamlNode parse_document(std::string_view bytes, const std::string& path) {
   throw Error(Failure::kUsage,
               fmt::format("{}:{}: not valid YAML: {}", path,
                           std::min<std::ptrdiff_t>(line + 1, lines), cause),
-              "up to that line, check the indentation, the quotes, the brackets, and the space "
-              "after each colon");
+              "check the indentation, quotes, brackets and spaces after colons, up to that line");
 }
 
 }  // namespace stage

@@ -84,7 +84,7 @@ Expansion expand(std::string_view text, const Environment& environment, bool may
     const auto value =
         part.is_variable ? find_variable(environment, part.text) : std::string(part.text);
     if (!value && part.text == kProjectVariable) {
-      return {.variable = kProjectVariable, .fault = "the project is not known, so set `project:`"};
+      return {.variable = kProjectVariable, .fault = "the setting 'project' is not set"};
     }
     if (!value)
       return fault(part.text, environment.contains(part.text) ? "is empty" : "is not set");

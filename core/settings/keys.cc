@@ -28,7 +28,7 @@ constexpr std::uint64_t kJobsMax = 1024;
 std::string read_choice(std::string& text, const std::vector<std::string>& choices) {
   text = lower_case(text);
   if (std::ranges::count(choices, text) > 0) return text;
-  throw Error(Failure::kUsage, quote(text) + " is not known", suggest(text, choices));
+  throw Error(Failure::kUsage, quote(text) + " is not a valid choice", suggest(text, choices));
 }
 
 // Accepts letters, digits and `others`. A leading '-' would make the text an option of a program.
@@ -43,7 +43,7 @@ std::uint64_t read_byte_limit(std::string& text, std::uint64_t bytes, const char
   refuse_thousands_point(text);
   require_value(bytes > 0, text, "would allow nothing", "for no limit, write none");
   require_value(bytes >= kUnitlessBytesMin || text.find_first_of("bBkKmMgGtTpP") != text.npos, text,
-                "has no unit, and is very little in bytes", "add a unit: B, K, M, G or T");
+                "has no unit, and would be only that many bytes", "add a unit: B, K, M, G or T");
   text = format_size(bytes) + suffix;
   return bytes;
 }
@@ -66,7 +66,7 @@ unsigned read_jobs(std::string& text) {
 std::uint64_t read_request_size(std::string& text) {
   const std::uint64_t bytes = parse_size(text);
   require_value(bytes == 4U << 20 || bytes == 8U << 20 || bytes == 16U << 20, text,
-                "is not a size of requests", "choose 4M, 8M, 16M or auto");
+                "is not a valid request size", "choose 4M, 8M, 16M or auto");
   text = format_size(bytes);
   return bytes;
 }
@@ -74,7 +74,7 @@ std::uint64_t read_request_size(std::string& text) {
 std::uint64_t read_shard_size(std::string& text) {
   const std::uint64_t bytes = parse_size(text);
   require_value(bytes >= 1U << 20 && bytes <= std::uint64_t{1} << 40, text,
-                "is not a size of shards", "choose one from 1M to 1T");
+                "is not a valid shard size", "choose a size from 1M to 1T");
   text = format_size(bytes);
   return bytes;
 }
@@ -144,7 +144,7 @@ std::string read_site(std::string& text) {
 
 std::string read_project(std::string& text) {
   require_value(is_valid_project(text), text, "is not a project",
-                "give the name of its folder, without the path");
+                "give the name of the project's folder, without the path");
   return text;
 }
 
@@ -164,7 +164,7 @@ std::string read_group(std::string& text) {
 }
 
 std::string read_slurm_name(std::string& text) {
-  return read_argument(text, "._-+@,", "is not a name that Slurm gives",
+  return read_argument(text, "._-+@,", "is not a valid Slurm name",
                        "write it as sinfo or sacctmgr prints it");
 }
 
@@ -196,7 +196,7 @@ std::string read_rclone_remote(std::string& text) {
 // Only the remote host could expand a variable, and a data mover has no shell to do it.
 std::string read_remote_path(std::string& text) {
   require_value(text.find('$') == text.npos && !text.starts_with('~'), text,
-                "is a path on a remote, where nothing is filled in", "write the path out");
+                "has a variable or ~, which a path on a remote cannot have", "write the full path");
   return text;
 }
 
@@ -216,7 +216,7 @@ std::vector<std::string> read_quota_sources(std::string& text) {
   std::vector<std::string> choices{"auto", "none"};
   choices.insert(choices.end(), known.begin(), known.end());
   require_value(!is_digit(text[0]), text, "is not a source of quotas",
-                "for a limit of your own, set budget");
+                "for a limit of your own, use the setting 'budget'");
   require_value(!has_only(text, ", "), text, "names no source",
                 "write auto, none or [lfs, cindata]");
   std::vector<std::string> sources = read_words(text);
@@ -310,18 +310,19 @@ std::vector<SettingKey> top_keys() {
       key("pull_to", read_tier_name, &Settings::pull_to, {.shows_default = true}),
       key("promote_to", read_tier_name, &Settings::promote_to, {.shows_default = true}),
       key("engine", read_engine, &Settings::engine,
-          {.shows_default = true, .flag = {"auto|uring|threads", "How I/O is done"}}),
+          {.shows_default = true,
+           .flag = {"auto|uring|threads", "How to read and write files; by default auto"}}),
       key("jobs", read_jobs, &Settings::jobs,
           {.unset = "auto",
            .shows_default = true,
-           .flag = {"N", "Work on N files and N pieces at once"}}),
+           .flag = {"N", "Work on N files, or N parts of a file, at once"}}),
       key("request_size", read_request_size, &Settings::request_bytes,
           {.unset = "auto", .shows_default = true}),
       key("shard_size", read_shard_size, &Settings::shard_bytes),
       key("bwlimit", read_rate, &Settings::bwlimit_bytes_per_second,
           {.unset = "none",
            .shows_default = true,
-           .flag = {"RATE", "Read at most this much a second, as in 200M"}}),
+           .flag = {"RATE", "Read at most RATE bytes per second, such as 200M"}}),
       key("stall_after", read_duration, &Settings::stall_after, {.shows_default = true}),
       key("notify", read_command, &Settings::notify, {.unset = "none"}),
       key("schedule_with", read_schedulers, &Settings::schedule_with, {.unset = "auto"}),
@@ -443,7 +444,8 @@ std::vector<const SettingKey*> flag_keys() {
 
 Assignment interpret(Assignment assignment) {
   const SettingKey& declared = key_of(assignment);
-  if (assignment.text.empty()) assignment.refuse("it has no value", "give it one, or leave it out");
+  if (assignment.text.empty())
+    assignment.refuse("the value is missing", "give a value, or leave the setting out");
   if (declared.rules.unset != nullptr && means_unset(assignment, declared.rules.unset))
     assignment.text = declared.rules.unset;
   try {

@@ -38,7 +38,7 @@ std::string relative_path(std::string_view typed) {
   const std::string rest = is_beside ? path.substr(3) : path;
   require_value(!typed.starts_with('/') && !rest.empty() && is_tidy_relative(rest) &&
                     !(is_beside && has_any(rest, "/")),
-                typed, "is neither in a save nor beside it",
+                typed, "is neither inside a checkpoint nor beside it",
                 "write it like weights.pt, or like ../{name}.done");
   require_value(!has_any(replace_all(without_counters(rest), "{name}", ""), "{}"), typed,
                 "has an unknown field", "the fields are {name}, {epoch} and {step}");
@@ -49,10 +49,10 @@ std::string relative_path(std::string_view typed) {
 std::string checkpoint_file(std::string_view typed) {
   std::string path = relative_path(typed);
   if (!path.starts_with("../")) return path;
-  require_value(has_any(path, "{"), typed, "would be shared by all saves",
+  require_value(has_any(path, "{"), typed, "would be shared by all checkpoints",
                 "put {name} or {step} in it");
-  require_value(!has_any(path, kWildcards), typed, "has a wildcard where none can be",
-                "use one only for a path in the save");
+  require_value(!has_any(path, kWildcards), typed, "has a wildcard, but is outside the checkpoint",
+                "use wildcards only for files inside the checkpoint");
   return path;
 }
 
@@ -78,7 +78,7 @@ std::string single_sign(std::string_view typed) {
 std::string single_pattern(std::string_view typed) {
   const std::vector<std::string> names = split_path(without_number_format(std::string(typed)));
   require_value(names.size() == 1 && !typed.starts_with('/') && names.front() != "..", typed,
-                "is not one name", "give the name of a save without the folder of its run");
+                "is not a single name", "give the checkpoint's name, without the run's folder");
   const std::string& pattern = names.front();
   const std::string rest = without_counters(pattern);
   require_value(!has_any(rest, "{}"), typed, "has an unknown field",
@@ -87,7 +87,7 @@ std::string single_pattern(std::string_view typed) {
     require_value(pattern.find(counter) == pattern.rfind(counter), typed,
                   "has " + std::string(counter) + " twice", "write * for one of them");
   }
-  require_value(!has_only(rest, "*?"), typed, "would take almost anything for a save",
+  require_value(!has_only(rest, "*?"), typed, "would match almost any name",
                 "spell out a part of the name");
   return pattern;
 }
@@ -111,12 +111,13 @@ void check_counters_are_known(const FieldMap& fields, const LayoutDescription& l
     const auto uses_it = [&](const std::string& text) { return text.find(counter) != text.npos; };
     if (std::ranges::any_of(layout.patterns, uses_it)) {
       if (counter == kCounters[1] && !layout.step_file.empty())
-        fields.at("step").refuse("the pattern gives the step already", "leave out one of the two");
+        fields.at("step").refuse("the pattern gives the step already",
+                                 "remove 'step', or take {step} out of the pattern");
       continue;
     }
     for (const auto& [field, value] : fields) {
       if (!uses_it(value.text)) continue;
-      value.refuse("it has " + std::string(counter) + ", and the pattern has none",
+      value.refuse("the value uses " + std::string(counter) + ", but the pattern does not",
                    "put " + std::string(counter) + " in the pattern, or write {name}");
     }
   }
@@ -166,12 +167,12 @@ std::string read_layout_check(std::string& text) {
   };
   text = lower_case(text);
   if (std::ranges::count(kChecks, text) > 0) return text;
-  throw Error(Failure::kUsage, quote(text) + " is no check", suggest(text, kChecks));
+  throw Error(Failure::kUsage, quote(text) + " is not a known check", suggest(text, kChecks));
 }
 
 std::string read_layout_name(std::string& text) {
   text = single_file(text);
-  require_value(!has_any(text, "/"), text, "is not one name", "leave out the folder");
+  require_value(!has_any(text, "/"), text, "is not a single name", "leave out the folder");
   return text;
 }
 
@@ -185,7 +186,7 @@ LayoutDescription resolve_layout(const FieldMap& fields) {
   }
   if (layout.patterns.empty() && layout.signature.empty() && layout.check.empty()) {
     first.refuse("the layout has no pattern",
-                 "add the name of its saves, as in `pattern: save_{step}`");
+                 "add the name of its checkpoints, as in `pattern: save_{step}`");
   }
   if (layout.pointer.empty() && !layout.pointer_text.empty())
     fields.at("pointer_text").refuse("the layout has no pointer", "add `pointer: FILE`");

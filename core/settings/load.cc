@@ -76,7 +76,8 @@ Layer named_file_layer(const std::string& path, const SettingsSources& sources) 
   if (!bytes) {
     const std::string origin = sources.config_flag ? "--config" : "$STAGE_CONFIG";
     throw Error(Failure::kUsage, origin + ": there is no file '" + path + "'",
-                "correct the path, or do without " + origin);
+                sources.config_flag ? "correct the path, or leave out --config"
+                                    : "correct the path, or unset $STAGE_CONFIG");
   }
   return interpreted(parse_settings_file(*bytes, path));
 }

@@ -61,8 +61,8 @@ std::string objection(const Assignment& assignment, const Settings& trusted) {
     return "the project's file may set only " + project_file_keys();
   if (assignment.section == KeySection::kNames) {
     if (points_into_project(assignment.text, trusted)) return {};
-    return "a name in the project's file must lie in the shared work or fast tier, as in "
-           "work:models/a, with no variable or '..'";
+    return "a name in the project's file must point into the shared work or fast tier, with no "
+           "variable or '..', as in work:models/a";
   }
   if (assignment.section == KeySection::kTiers && !trusted.is_tier(assignment.subject)) {
     return "there is no such tier, and the project's file may not define one";
@@ -70,7 +70,7 @@ std::string objection(const Assignment& assignment, const Settings& trusted) {
   // A teammate must not be able to rule out the place that the user rescues to.
   const std::string& tier = assignment.subject;
   if (assignment.field == "ends" && tier != "work" && tier != "fast" && tier != "scratch")
-    return "only work, fast and scratch can end with the project";
+    return "the project's file may set 'ends' only for work, fast and scratch";
   return {};
 }
 
@@ -91,7 +91,7 @@ ProjectLayer read_project_file(const std::string& path, const ReadSettingsFile& 
     }
   } catch (const Error& error) {
     if (error.failure() == Failure::kStopped) throw;
-    std::string warning = fmt::format("all of the project's file is ignored: {}", error.what());
+    std::string warning = fmt::format("ignoring the project's settings file: {}", error.what());
     if (!error.remedy().empty()) warning += fmt::format(" ({})", error.remedy());
     return {.warnings = {warning}};
   }

@@ -17,12 +17,13 @@ void check_kind(const FieldMap& fields) {
   }
   if (std::ranges::count_if(kinds, [&](const auto& kind) { return fields.contains(kind); }) != 1) {
     fields.begin()->second.refuse("a remote needs either " + join_list(kinds, " or "),
-                                  "give it exactly one of the two");
+                                  "set exactly one of the two");
   }
   for (const auto& [field, assignment] : fields) {
     const std::string kind(key_of(assignment).rules.remote_kind);
     if (!kind.empty() && !fields.contains(kind))
-      assignment.refuse("only an " + kind + " remote has a " + field, "remove it");
+      assignment.refuse("only an " + kind + " remote can have '" + field + "'",
+                        "remove this setting");
   }
 }
 
@@ -51,7 +52,7 @@ Remote resolve_remote(const std::string& name, const FieldMap& fields) {
   auto remote = filled_from<Remote>(fields);
   remote.name = name;
   if (!remote.program.empty() && !remote.shell)
-    fields.at("program").refuse("a host with no shell runs no program of ours", "remove it");
+    fields.at("program").refuse("stage cannot run on a host with no shell", "remove this setting");
   for (const auto& [field, assignment] : fields) {
     if (!field.starts_with(kRemoteTierPrefix)) continue;
     remote.tiers[field.substr(kRemoteTierPrefix.size())] = path_of_tier(remote, assignment);
@@ -78,12 +79,14 @@ void check_remote_target(const Settings& settings, const Remote& remote, const s
   if (tier.empty() && remote.tiers.contains(settings.promote_to)) tier = settings.promote_to;
   const std::string key = "remotes." + remote.name;
   if (tier.empty() ? !remote.ssh.empty() : !remote.tiers.contains(tier)) {
-    rescue_to.refuse(quote(target) + " names no tier of that remote",
-                     "write " + remote.name + ":TIER, with one of " + key + ".tiers");
+    rescue_to.refuse(
+        quote(target) + " names no tier of that remote",
+        "write " + remote.name + ":TIER, with a tier from the setting '" + key + ".tiers'");
   }
   if (!is_lasting(settings, remote, tier))
-    rescue_to.refuse(quote(target) + " is not known to last",
-                     "if it does, set " + key + ".lasting");
+    rescue_to.refuse(
+        quote(target) + " may be purged, as far as stage knows",
+        "if it is never purged, set '" + key + ".lasting' to true or to a list of tiers");
 }
 
 }  // namespace stage

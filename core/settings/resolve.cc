@@ -30,7 +30,7 @@ class Resolver {
     for (const auto& [name, fields] : sections_[KeySection::kTiers]) {
       if (is_tier(name)) continue;
       fields.begin()->second.refuse("there is no tier " + quote(name) + ", as it has no path",
-                                    "give it a path, or else " + suggest(name, tier_names_));
+                                    suggest(name, tier_names_) + " (a new tier needs a 'path')");
     }
     add_top(sections_[KeySection::kTop][""]);
     imply_tier_keys(sections_[KeySection::kTiers], environment_);

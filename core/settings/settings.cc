@@ -13,17 +13,18 @@ namespace stage {
 namespace {
 
 std::string remedy_for_absence(const std::string& tier, const std::string& variable) {
-  if (variable.empty()) return "run `stage track` again, now that there is such a tier";
+  if (variable.empty()) return "run `stage track` again, so that it finds this tier";
   if (variable == kProjectVariable) return "add `project: NAME` to ~/.config/stage/config.yaml";
-  return fmt::format("export {}, or set tiers.{}.path in a settings file", variable, tier);
+  return fmt::format("export {}, or set tiers.{}.path in ~/.config/stage/config.yaml", variable,
+                     tier);
 }
 
 }  // namespace
 
 std::string describe_assumed_purge(const Tier& tier) {
   return fmt::format(
-      "the purge of {0} after {1} is assumed; set your site's term, or never, as "
-      "tiers.{0}.purge_after in ~/.config/stage/config.yaml",
+      "stage assumes that {0} is purged after {1}; set tiers.{0}.purge_after in "
+      "~/.config/stage/config.yaml to your site's limit, or to never",
       tier.name, format_duration(tier.purge_after.value_or(std::chrono::seconds(0))));
 }
 
@@ -55,9 +56,9 @@ std::optional<std::string> Settings::location_of(std::string_view name) const {
   const std::string key = lower_case(name);
   if (const auto found = names.find(key); found != names.end()) return found->second;
   if (const auto cause = unusable.find("names." + key); cause != unusable.end()) {
-    throw Error(Failure::kUsage,
-                fmt::format("cannot use the name {}: {}", quote(name), cause->second),
-                "export that variable, or change the name; `stage config` shows where it is set");
+    throw Error(
+        Failure::kUsage, fmt::format("cannot use the name {}: {}", quote(name), cause->second),
+        "export that variable, or correct the name's path; `stage config` shows where it is set");
   }
   return std::nullopt;
 }

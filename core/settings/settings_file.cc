@@ -26,11 +26,11 @@ std::string layout_text(const Assignment& assignment, const YamlNode& node) {
   const auto text_of = [&](const YamlNode& value) {
     if (value.kind == Kind::kMap) {
       assignment.refuse(
-          "it takes text, not `key: value` pairs",
-          "put quotes around what starts with a brace, and no space after a colon in it");
+          "this setting takes text, not `key: value` pairs",
+          "put quotes around a value that starts with a brace, and no space after a colon in it");
     }
     if (value.kind == Kind::kList)
-      assignment.refuse("it takes a single value", "leave out the brackets");
+      assignment.refuse("this setting takes a single value", "leave out the brackets");
     return value.text;
   };
   if (node.kind != Kind::kList || !key_of(assignment).is_list) return text_of(node);
@@ -115,7 +115,7 @@ class SettingsFileReader {
   void check_subject(const Assignment& owner, const YamlNode& member) const {
     if (owner.section == KeySection::kNames) {
       if (owner.subject.find_first_of("/:") == std::string::npos && owner.subject[0] != '.') return;
-      refuse(member, quote(member.key) + " cannot be a name: it reads as a location",
+      refuse(member, quote(member.key) + " cannot be a name: it looks like a path",
              "leave out slashes, colons and a leading dot, and put a space after `name:`");
     }
     if (owner.section == KeySection::kLayouts) {
@@ -125,7 +125,7 @@ class SettingsFileReader {
     }
     if (is_word(owner.subject, "_-") && owner.subject != "hf") return;
     refuse(member, quote(member.key) + " cannot name a tier or a remote",
-           "use letters, digits, '-' and '_'; hf is taken");
+           "use only letters, digits, '-' and '_'; the name hf is reserved");
   }
 
   void read_key_group(const std::string& prefix, const YamlNode& node) {
@@ -190,12 +190,13 @@ class SettingsFileReader {
       std::vector<std::string> words;
       for (const YamlNode& item : node.children) {
         if (item.kind != Kind::kText)
-          assignment.refuse("not a list of words", "write it like [a, b]");
+          assignment.refuse("this setting takes a list of words", "write it like [a, b]");
         words.push_back(item.text);
       }
       assignment.text = words.empty() ? "none" : join_list(words);
     } else if (node.kind == Kind::kList || node.kind == Kind::kMap) {
-      assignment.refuse("it takes a single value", "check the indentation and the brackets");
+      assignment.refuse("this setting takes a single value",
+                        "check the indentation and the brackets");
     }
     assignments_.push_back(std::move(assignment));
   }

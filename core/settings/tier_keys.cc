@@ -39,7 +39,8 @@ void imply_lasting(const std::string& name, FieldMap& fields) {
   if (tier.lasting) {
     const Assignment& lasting = fields.at("lasting");
     if (are_in_one_file(lasting, purge)) {
-      lasting.refuse("a tier that is purged cannot be lasting", "leave out one of the two keys");
+      lasting.refuse("a tier that is purged cannot be lasting",
+                     "remove either 'lasting' or 'purge_after'");
     }
     fields.erase("lasting");
   }

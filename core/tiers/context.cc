@@ -69,8 +69,8 @@ std::string Caller::absolute(const std::string& path) const {
   if (path == "~" || path.starts_with("~/")) {
     const std::string home = variable("HOME");
     if (home.starts_with('/')) return home + path.substr(1);
-    throw Error(Failure::kUsage, "cannot find " + path + ": $HOME is empty, or no absolute path",
-                "set it, or write the path out");
+    throw Error(Failure::kUsage, "cannot find " + path + ": $HOME is empty or not an absolute path",
+                "set $HOME, or write the full path");
   }
   if (working_folder.empty()) {
     throw Error(Failure::kNotFound,

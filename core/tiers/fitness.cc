@@ -11,8 +11,8 @@ namespace {
 Error unsupported(const std::string& path, const std::string& ability) {
   return {Failure::kUsage,
           "cannot keep data safely in " + path + ": its file system cannot " + ability,
-          "choose another place; if this is a mounted bucket or host, name it under remotes: in "
-          "the settings, and use that name",
+          "choose another folder; for a mounted bucket or host, add it to the setting 'remotes' "
+          "instead",
           EOPNOTSUPP};
 }
 

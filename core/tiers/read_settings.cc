@@ -44,8 +44,8 @@ Settings read_settings(const Caller& caller, const std::optional<std::string>& c
     if (absolute == "/dev/null") return "";
     if (status->type != FileType::kFile || status->stamp.size > kSettingsFileMaxBytes) {
       throw Error(Failure::kUsage,
-                  absolute + " is not a plain file of at most " +
-                      format_size(kSettingsFileMaxBytes) + ", as settings must be",
+                  "cannot read settings from " + absolute + ": it is not a plain file of at most " +
+                      format_size(kSettingsFileMaxBytes),
                   "check that this is the file that you meant");
     }
     return read_whole(disk.open_to_read(absolute, Links::kFollow), kSettingsFileMaxBytes);

@@ -24,9 +24,9 @@ void check_is_not_in_the_way(const Folder& parent, const std::string& name) {
   const std::optional<FileStatus> status = parent.status_of(name);
   if (!status || status->type == FileType::kFolder) return;
   throw Error(Failure::kDenied,
-              parent.path_of(name) + " should be a folder, but is a link or a file of " +
-                  user_name(status->owner) + "'s",
-              "remove it");
+              parent.path_of(name) + " should be a folder, but is a link or a file owned by " +
+                  user_name(status->owner),
+              "move it out of the way, or ask its owner to");
 }
 
 // Checking the owner is not enough. Teammates could rename a group-writable folder, which the user
@@ -38,9 +38,10 @@ void check_is_own(const Context& context, const Folder& folder, bool is_in_share
                 "ask its owner to remove it");
   }
   if (is_in_shared_tier && (status.mode & 022) != 0) {
-    throw Error(
-        Failure::kDenied, folder.path() + " should be yours alone, but others can write it",
-        "see that all in it is yours, then run: chmod -R go-w " + shell_quote(folder.path()));
+    throw Error(Failure::kDenied,
+                folder.path() + " should be yours alone, but others can write to it",
+                "check that you own everything in it, then run: chmod -R go-w " +
+                    shell_quote(folder.path()));
   }
 }
 
@@ -69,14 +70,15 @@ void make_ram_tier_for(Context& context, const std::string& path) {
   const std::optional<FileStatus> status = context.disk.status_of(tier->path);
   if (!status || context.is_mine(*status) || status->owner == 0) return;
   throw Error(Failure::kDenied, tier->path + " belongs to " + user_name(status->owner),
-              "choose another folder with tiers.ram.path in the settings");
+              "choose another folder with the setting 'tiers.ram.path'");
 }
 
 FileStatus status_of_root(Context& context, const Tier& tier) {
   const std::optional<FileStatus> status = context.disk.status_of(context.root_of(tier));
   if (!status || status->type != FileType::kFolder) {
-    throw Error(Failure::kNotFound, "the tier " + tier.name + " is not there: " + tier.path,
-                "check that it is mounted, and its path in: stage config");
+    throw Error(Failure::kNotFound,
+                "the folder of the tier " + tier.name + " is missing: " + tier.path,
+                "check that it is mounted, and that `stage config` shows the right path");
   }
   return *status;
 }
@@ -89,10 +91,12 @@ std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
   if (!tier.group) {
     if (user.may_use_group(root.group)) return root.group;
     context.reporter.warn("nothing is shared on " + tier.name + ": you are not in its group " +
-                          group_name(root.group) + "; set tiers." + tier.name + ".group");
+                          group_name(root.group) +
+                          "; name one of your groups in the setting 'tiers." + tier.name +
+                          ".group'");
     return std::nullopt;
   }
-  const std::string remedy = "correct tiers." + tier.name + ".group in the settings";
+  const std::string remedy = "correct the setting 'tiers." + tier.name + ".group'";
   const std::optional<std::uint32_t> group = find_group(*tier.group);
   if (!group) throw Error(Failure::kUsage, "there is no group " + *tier.group, remedy);
   if (!user.may_use_group(*group)) {

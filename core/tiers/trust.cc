@@ -90,9 +90,9 @@ ResolvedPath resolve_trusted(const Context& context, const std::string& absolute
         is_part_of_site_setup(context, path))
       continue;
     throw Error(Failure::kDenied,
-                "refusing to follow " + path + " to " + resolved.path + ": the link is " +
-                    user_name(link.owner) + "'s, and what it leads to is not",
-                "if that is the place that you mean, give its own path");
+                "refusing to follow " + path + " to " + resolved.path + ": the link belongs to " +
+                    user_name(link.owner) + ", but its target does not",
+                "if you do mean the link's target, give the target's own path");
   }
   return resolved;
 }
