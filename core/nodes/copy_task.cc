@@ -54,14 +54,15 @@ void run_copy_task(Context& context, const std::string& draft_path, std::size_t 
   const Folder draft = context.disk.open_folder(draft_path);
   // An assignment says what to read and who may read the copy, so it must be the user's own.
   if (!is_own_draft(context, draft))
-    throw Error(Failure::kDenied, draft_path + " is not a draft of yours", "run the command again");
+    throw Error(Failure::kDenied, draft_path + " is not an unfinished copy of yours",
+                "run the command again");
   const WorkOrder assignment = WorkOrder::read(draft, task);
   context.tune_for({assignment.root, draft_path});
   // The journal is made before any file of the item is opened. A process that takes the draft over
   // then either sees this journal, or has already moved the files out of this task's reach.
   Journal journal(draft, journal_of_writer(task), [&] { draft.sync(); });
   const auto sign_off = [&] {
-    context.update_records("sign off", [&] { sign_off_writers(draft, task); });
+    context.update_records("mark this task as finished", [&] { sign_off_writers(draft, task); });
   };
   try {
     copy_assigned(context, assignment, draft, journal, bytes_written);

@@ -125,8 +125,8 @@ TaskRound run_copy_tasks(Context& context, std::size_t nodes, Source& source, Dr
   if (end.all_have_ended) sign_off_writers(folder);
   if (end.failure.empty()) return result;
   context.scheduler.check_stop();  // At a job's time limit, the tasks get the signal too.
-  context.reporter.warn("a task did not finish (" + (failure.empty() ? end.failure : failure) +
-                        "); redoing its share");
+  context.reporter.warn("a node did not finish its part of the copy (" +
+                        (failure.empty() ? end.failure : failure) + "); copying that part again");
   result.lost_a_writer = failure.empty() && result.bytes_written > 0;
   return result;
 }
@@ -137,13 +137,13 @@ NodeTasks copy_on_nodes(Context& context, std::size_t nodes) {
   const std::optional<std::size_t> granted = SlurmJob::of(context.caller).nodes;
   if (!granted) {
     throw Error(Failure::kUsage, "--nodes needs a Slurm job",
-                "run this in a job's script, or add --via slurm");
+                "run the command in a job script, or add --via slurm");
   }
   if (nodes > *granted) {
     throw Error(
         Failure::kUsage,
-        fmt::format("--nodes is {}, and this job has {}", nodes, count_of(*granted, "node")),
-        "ask for fewer, or add --via slurm for a job of its own");
+        fmt::format("--nodes is {}, but this job has only {}", nodes, count_of(*granted, "node")),
+        "ask for fewer nodes, or add --via slurm to run the copy as its own job");
   }
   return [&context, nodes](Source& source, Draft& draft, Destination& destination) {
     check_is_shared(context, source.spec().root);

@@ -22,7 +22,7 @@ Json encode(Form form) {
 
 Form decode_form(const StoredJson& json) {
   const std::optional<Packing> packing = packing_named(json.text("packing"));
-  if (!packing) throw json.from_later_release("a packing");
+  if (!packing) throw json.from_later_release("a compression format");
   return {*packing, json.flag("suffix")};
 }
 
@@ -61,10 +61,10 @@ WorkOrder::File decode_file(const StoredJson& json) {
                     false},
       .sum = json.text("sum")};
   if (!is_tidy_relative(file.entry.path))
-    throw json.damaged("the path '" + file.entry.path + "' is not inside the draft");
+    throw json.damaged("the path '" + file.entry.path + "' is not inside the unfinished copy");
   for (const char mark : json.text("pieces")) file.pieces.push_back(mark == '1');
   if (file.pieces.size() != piece_count(file.entry.size()))
-    throw json.damaged("its pieces do not fit the size of " + file.entry.path);
+    throw json.damaged("it does not match the size of " + file.entry.path);
   return file;
 }
 

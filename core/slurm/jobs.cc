@@ -148,8 +148,8 @@ const ChildResult& Jobs::run(std::vector<std::string> words,
   has_hung_ = result.timed_out || (has(result.err, "Unable to contact slurm controller") &&
                                    Scheduler::now() - start > time_limit_ / 2);
   if (has_hung_) {
-    context_.reporter.warn("cannot tell which jobs are over: " + words[0] + " " +
-                           result.describe_failure());
+    context_.reporter.warn("cannot tell which jobs have ended, so they count as running: " +
+                           words[0] + " " + result.describe_failure());
   } else if (!result.succeeded()) {
     context_.reporter.detail(join_list(words, " ") + " " + result.describe_failure());
   }

@@ -91,7 +91,7 @@ std::vector<QueuedJob> SlurmClient::jobs_named(const std::string& name) const {
 std::string SlurmClient::output_of(const std::string& program, const ChildResult& result) const {
   if (result.succeeded()) return result.out;
   throw Error(Failure::kIo, "on " + host_ + ", " + program + " " + result.describe_failure(),
-              "check that Slurm works there: sinfo");
+              "check that Slurm works on that host: sinfo");
 }
 
 std::vector<std::string> job_options(const Context& context) {

@@ -46,7 +46,7 @@ Remote find_host(const Settings& settings, const std::string& text) {
   }
   if (found->ssh.empty()) {
     throw Error(Failure::kUsage, "nothing can run on " + found->name + ": it is an rclone remote",
-                "name it in a location, as in " + found->name + ":path");
+                "leave out --via, and give the remote in the path, as in " + found->name + ":path");
   }
   return *found;
 }
@@ -92,7 +92,7 @@ int run_on_host(Context& context, const Remote& host, std::span<const std::strin
   // A higher status means that ssh has failed, or that a signal has killed either end.
   if (ssh.exit_status() <= kSignalBase) return ssh.exit_status();
   throw Error(Failure::kStopped,
-              "stopped early: the connection to " + host.name + " or the command there ended",
+              "stopped early: the connection to " + host.name + " broke, or the command was killed",
               "run the same command again to resume");
 }
 
@@ -117,11 +117,11 @@ Error login_error(Context& context, const Remote& host, const ChildProcess& ssh,
   if (exit_code == kSshFailed) return ssh_error(context, host.ssh, output);
   if (exit_code == kCannotRun && ssh.failure().empty()) return no_program_on(host);
   const std::vector<std::string> lines = split(output.empty() ? ssh.failure() : output, "\r\n");
-  return {Failure::kIo,
-          "cannot run a command on " + host.name + ": it exited with " + std::to_string(exit_code) +
-              (lines.empty() ? "" : ": " + lines.back()),
-          "if it is a data mover with no shell, say `shell: false` in its remote, or use "
-          "--via slurm; else check that its stage is as new as this one"};
+  return {
+      Failure::kIo,
+      "cannot run a command on " + host.name + ": it exited with " + std::to_string(exit_code) +
+          (lines.empty() ? "" : ": " + lines.back()),
+      "use --via slurm, or update stage on the host; a data mover's remote needs `shell: false`"};
 }
 
 std::string program_finder(const Caller& caller, const Remote& host) {
@@ -132,7 +132,7 @@ std::string program_finder(const Caller& caller, const Remote& host) {
 Error no_program_on(const Remote& host) {
   return {Failure::kIo,
           "there is no " + (host.program.empty() ? "stage" : host.program) + " on " + host.name,
-          "install it there, and give its path as the remote's `program` in the settings"};
+          "install stage on that host, and give its path in the remote's setting 'program'"};
 }
 
 }  // namespace stage

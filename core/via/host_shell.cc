@@ -23,7 +23,7 @@ std::optional<Remote> host_with_shell(const Settings& settings, const std::strin
   if (via.empty()) return std::nullopt;
   Remote host = find_host(settings, via);
   if (host.shell) return host;
-  throw Error(Failure::kUsage, host.name + " has no shell, and so no cron",
+  throw Error(Failure::kUsage, host.name + " has no shell, so it cannot run cron",
               "use: stage schedule install --via slurm");
 }
 
@@ -68,12 +68,14 @@ ChildResult HostShell::run(const std::string& line, std::string_view input,
     // A broken connection is a plain failure here: there is nothing to resume, and a node that lets
     // nobody in may simply hang up.
     const Error why = login_error(context, *host_, shell_, result.out + result.err);
-    throw why.failure() == Failure::kStopped ? Error(Failure::kIo, why.what()) : why;
+    throw why.failure() == Failure::kStopped
+        ? Error(Failure::kIo, why.what(), "run the command again")
+        : why;
   }
   if (!has_answered()) {
     shell_.terminate();
     throw Error(Failure::kIo, "no answer from " + quote(line) + " on " + name_,
-                "try it there by hand");
+                "log in to that host, and try the command by hand");
   }
   result.err.resize(result.err.find(end_mark_));
   result.out.resize(result.out.size() - end_mark_.size());
@@ -87,7 +89,8 @@ ChildResult HostShell::run(const std::string& line, std::string_view input,
 std::string HostShell::first_line_of(const std::string& line) {
   const ChildResult result = run(line);
   if (result.succeeded()) return result.out.substr(0, result.out.find('\n'));
-  throw Error(Failure::kIo, quote(line) + " " + result.describe_failure() + " on " + name_);
+  throw Error(Failure::kIo, "on " + name_ + ", " + quote(line) + " " + result.describe_failure(),
+              "log in to that host, and try the command by hand");
 }
 
 SlurmClient HostShell::slurm() {
@@ -107,7 +110,8 @@ std::string HostShell::program() {
 std::chrono::minutes HostShell::utc_offset() {
   const std::string offset = first_line_of("unset TZ; date +%z");
   if (offset.size() != 5 || !has_only(offset.substr(1), kDecimalDigits))
-    throw Error(Failure::kIo, "cannot tell the time zone of " + name_ + " from " + quote(offset));
+    throw Error(Failure::kIo, "cannot tell the time zone of " + name_ + " from " + quote(offset),
+                "check that `date +%z` works on that host");
   const int hhmm = std::stoi(offset);
   return std::chrono::hours(hhmm / 100) + std::chrono::minutes(hhmm % 100);
 }

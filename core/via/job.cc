@@ -168,7 +168,7 @@ std::string submit(Context& context, const ViaRequest& request, const std::strin
       throw Error(
           Failure::kUsage,
           fmt::format("Slurm would not start a job of {} nodes: {}", request.nodes, *reason),
-          "set slurm.partition to one that grants as many, or ask for fewer");
+          "ask for fewer nodes, or set slurm.partition to a partition that allows that many");
     }
     return slurm.submit(SlurmClient::submit_command(options));
   } catch (const Error&) {
@@ -200,8 +200,9 @@ std::optional<int> follow_job(Context& context, const std::string& id, const Job
       next_query = Scheduler::now() + query_pause;
     }
     if (Scheduler::now() - last_answer > kLongestUnknownState) {
-      throw Error(Failure::kIo, "Slurm has not told of job " + id + " for an hour",
-                  "it may still run: see squeue, and " + files.path(kLogSuffix));
+      throw Error(Failure::kIo, "Slurm has not reported the state of job " + id + " for an hour",
+                  "the job may still be running; check squeue and the job's log, " +
+                      files.path(kLogSuffix));
     }
     context.scheduler.sleep_for(pause);
   }
@@ -219,9 +220,9 @@ int wait_for_job(Context& context, const std::string& id, const JobFiles& files,
     const ChildResult scancel =
         SlurmClient(context, kCancelTimeLimit, {.outlasts_stop = true}).try_cancel(id);
     const std::string fate =
-        scancel.succeeded() ? "is cancelled" : "goes on, as scancel " + scancel.describe_failure();
-    throw Error(Failure::kStopped, fmt::format("{}; job {} {}", error.what(), id, fate),
-                error.remedy());
+        scancel.succeeded() ? "is cancelled"
+                            : "is still running, because scancel " + scancel.describe_failure();
+    throw error.reworded(fmt::format("{}; job {} {}", error.what(), id, fate));
   }
   files.remove();
   if (code) return *code;
@@ -242,7 +243,9 @@ ViaResult run_as_job(Context& context, const ViaRequest& request, Output& out, O
   }
   for (const std::string& text : request.after) {
     if (!request.waits || parse_job_id(text) != SlurmJob::of(context.caller).id) continue;
-    throw Error(Failure::kUsage, "job " + text + " cannot wait for what runs after its own end",
+    throw Error(Failure::kUsage,
+                "--wait would never return: the new job starts only after this job, " + text +
+                    ", has ended",
                 "leave out --wait");
   }
   const std::string command = command_line_of(context, request);

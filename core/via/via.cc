@@ -21,7 +21,7 @@ std::optional<std::string> first_remote_location(Context& context, const ViaRequ
 void check_nodes_can_share(Context& context, const ViaRequest& request) {
   if (const std::optional<std::string> location = first_remote_location(context, request)) {
     throw Error(Failure::kUsage, "--nodes copies only between the tiers of this cluster",
-                "leave it out to reach " + *location);
+                "leave out --nodes to reach " + *location);
   }
 }
 
@@ -50,7 +50,8 @@ ViaResult send_command(Context& context, const ViaRequest& request, Output& out,
     return run_as_job(context, request, out, err);
   }
   if (request.nodes > 1) {
-    throw Error(Failure::kUsage, "--nodes is for a Slurm job, and not for " + request.via,
+    throw Error(Failure::kUsage,
+                "--nodes needs a Slurm job, so it cannot be used with --via " + request.via,
                 "use --via slurm");
   }
   const Remote host = find_host(context.settings, request.via);
