@@ -21,7 +21,7 @@ ScheduleBackend find_backend(const std::string& name, const std::string& origin)
   for (const ScheduleBackend& backend : all_backends()) {
     if (backend.name == lower_case(name)) return backend;
   }
-  throw Error(Failure::kUsage, origin + ": " + quote(name) + " is no way to schedule",
+  throw Error(Failure::kUsage, origin + ": " + quote(name) + " is not a known scheduler",
               suggest(name, backend_names()));
 }
 

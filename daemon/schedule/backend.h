@@ -37,7 +37,7 @@ std::vector<std::string> backend_names();
 
 // Throws Failure::kUsage for an unknown name. The message says that the name came from `origin`.
 ScheduleBackend find_backend(const std::string& name,
-                             const std::string& origin = "the schedule's record");
+                             const std::string& origin = "the saved schedule");
 
 // For the backends that Slurm keeps: the name of the sweep's job, and its options for sbatch. No
 // option needs quotes.

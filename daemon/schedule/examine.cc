@@ -16,10 +16,10 @@ void examine_backends(DoctorReport& checkup) {
     go_on_after(
         [&] {
           backend.state(shell);
-          checkup.note("--with " + backend.name + " is offered");
+          checkup.note("--with " + backend.name + " is available");
         },
         [&](const Error& error) {
-          checkup.note("--with " + backend.name + " is not offered");
+          checkup.note("--with " + backend.name + " is not available");
           checkup.context().reporter.detail(error.what());
         });
   }
@@ -28,7 +28,7 @@ void examine_backends(DoctorReport& checkup) {
 void examine_schedule(DoctorReport& checkup) {
   Context& context = checkup.context();
   const std::size_t tracked = read_tracked(context, [&](const Error& error) {
-                                checkup.fault(error.what(), "track that path again");
+                                checkup.fault(error.what(), "run `stage track` on that path again");
                               }).size();
   const std::optional<Schedule> schedule = read_schedule(context);
   if (!schedule) {
@@ -42,7 +42,7 @@ void examine_schedule(DoctorReport& checkup) {
   if (schedule->via.empty() && (schedule->node.empty() || schedule->node == host_name())) {
     schedule_status(context, "");
   } else {
-    checkup.note("to ask whether it is still there: stage schedule show");
+    checkup.note("to check that it is still installed, run: stage schedule show");
   }
 }
 
@@ -51,7 +51,7 @@ void examine_last_sweep(DoctorReport& checkup) {
     return checkup.fault(concern, "run: stage sweep");
   const std::optional<LastSweep> last = read_last_sweep(checkup.context());
   checkup.note(!last ? "none yet"
-                     : date_of(last->time) + (last->failure.empty() ? ", all well" : ", failed"));
+                     : date_of(last->time) + (last->failure.empty() ? ", succeeded" : ", failed"));
 }
 
 }  // namespace

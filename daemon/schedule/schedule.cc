@@ -77,10 +77,9 @@ void remove_entry(Context& context, const Schedule& schedule, const std::string&
       },
       [&](const Error& error) {
         retire(context, schedule);
-        context.reporter.warn("the entry in " + describe_place(schedule) +
-                              " will sweep no more, and removes itself when it next fires; it "
-                              "cannot be removed now: " +
-                              error.what());
+        context.reporter.warn("could not remove the entry in " + describe_place(schedule) + " (" +
+                              error.what() +
+                              "); it will not sweep again, and removes itself at its next start");
       });
 }
 
@@ -152,11 +151,13 @@ ScheduleBackend first_offered(HostShell& shell, const std::vector<ScheduleBacken
       return backend;
     } catch (const Error& error) {
       if (error.failure() == Failure::kStopped || backends.size() == 1) throw;
-      reasons.push_back("no " + backend.name + ": " + error.what());
+      reasons.push_back("cannot use " + backend.name + ": " + error.what());
     }
   }
-  throw Error(Failure::kIo, "found no way to schedule: " + join_list(reasons, "; "),
-              "nothing was changed; name a host that has cron with --via");
+  throw Error(Failure::kIo,
+              "found no way to schedule the sweep on " + shell.name() + ", so nothing was changed",
+              "name a host that has cron with --via HOST; --verbose shows what was tried")
+      .with_detail(join_list(reasons, "; "));
 }
 
 // A host that does not see the user's state would find nothing tracked, and succeed every night.
@@ -170,10 +171,11 @@ void check_state_is_shared(HostShell& shell) {
   const bool is_shared = shell.run("test -r " + shell_quote(path)).succeeded();
   folder.remove_file(name);
   if (is_shared) return;
-  throw Error(
-      Failure::kUsage,
-      shell.name() + " does not see " + parent_of(folder.path()) + ", which says what you track",
-      "log in there and install it, or set $XDG_STATE_HOME to a folder that both see");
+  throw Error(Failure::kUsage,
+              shell.name() + " does not see " + parent_of(folder.path()) +
+                  ", where stage lists your tracked paths",
+              "install the schedule from that host, or set $XDG_STATE_HOME to a folder that both "
+              "hosts see");
 }
 
 // Runs the sweep's line as a dry run in an empty environment, and throws if it does not work.
@@ -183,23 +185,24 @@ void try_sweep_line(HostShell& shell, const std::string& line) {
           " >/dev/null",
       {}, kTrialTimeLimit);
   const std::string said = replace_all(join_list(split(trial.err, "\n"), "; "), "stage: ", "");
+  if (!said.empty()) shell.context.reporter.warn("the trial sweep said: " + said);
   const Failure failure = failure_of(trial.exit_code);
   // These two failures mean that the line works, and that the data is in trouble.
-  if (trial.exit_code == 0 || failure == Failure::kDamaged || failure == Failure::kNoRoom) {
-    if (!said.empty()) shell.context.reporter.warn("the trial run said: " + said);
-    return;
-  }
+  if (trial.exit_code == 0 || failure == Failure::kDamaged || failure == Failure::kNoRoom) return;
   throw Error(Failure::kIo,
-              "the trial run on " + shell.name() + " exited with " +
-                  std::to_string(trial.exit_code) + ", so nothing was installed: " + said,
-              "the line was: " + line);
+              "the trial sweep on " + shell.name() + " exited with " +
+                  std::to_string(trial.exit_code) + ", so nothing was installed",
+              "fix the cause, then install again; --verbose shows the command that was tried")
+      .with_detail("the command was: " + line);
 }
 
 void warn_of_paths_that_expire(Context& context, const std::string& program) {
   for (const std::string& path : {program, context.settings.named_file, state_home(context)}) {
     const Tier* tier = path.empty() ? nullptr : context.tier_of(path);
     if (tier == nullptr || (!tier->purge_after && !tier->is_per_node())) continue;
-    context.reporter.warn("the schedule needs " + path + ", which will not last on " + tier->name);
+    context.reporter.warn(
+        "the schedule needs " + path + ", which will not last on " + tier->name +
+        "; move it to a tier that is not purged, then install the schedule again");
   }
 }
 

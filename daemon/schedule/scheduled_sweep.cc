@@ -22,6 +22,7 @@ struct SweepProcessResult {
   std::string err;
   bool was_signalled = false;
   std::string unreported;  // A failure that the sweep itself could not tell of.
+  std::string remedy = "run `stage sweep` by hand";  // What to do about that failure.
 
   // A sweep that someone stopped by a signal must stay stopped.
   bool ran_out_of_cpu_time() const {
@@ -69,14 +70,15 @@ int run_scheduled_sweep(Context& context, const std::string& place, std::vector<
   } while (++record.rounds < kMaxSweepProcesses && last.ran_out_of_cpu_time());
   if (last.exit_code == 0 && this_cluster(context).number > 0 && !read_schedule(context)) {
     last.exit_code = 1;
-    last.unreported =
-        "the tiers are not those for which this sweep was scheduled; check that they "
-        "are mounted, or if they are new, track your paths and run: stage schedule install";
+    last.unreported = "the tiers have changed since this sweep was scheduled";
+    last.remedy =
+        "check that they are mounted; if they are new, track your paths and run: stage schedule "
+        "install";
   }
   if (!last.unreported.empty()) {
-    last.err += "stage: error: " + last.unreported + "\n";
-    notify(context, context.settings.notify, "sweep-failed", Error(Failure::kIo, last.unreported),
-           "");
+    last.err += "stage: error: " + last.unreported + "\nstage: next: " + last.remedy + "\n";
+    notify(context, context.settings.notify, "sweep-failed",
+           Error(Failure::kIo, last.unreported, last.remedy), "");
   }
   record.exit_code = last.exit_code;
   record.messages = last.err;

@@ -38,7 +38,7 @@ std::string checked_quote(const std::string& what, const std::string& text) {
   if (std::ranges::none_of(text, is_control)) return table_quote(text);
   throw Error(Failure::kUsage,
               "cannot schedule with " + what + " " + text +
-                  ": a line of a crontab cannot hold a newline or another control character",
+                  ": a crontab cannot hold a newline or another control character",
               "rename it, or reach it through a link");
 }
 

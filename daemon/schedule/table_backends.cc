@@ -77,8 +77,9 @@ class CronTable {
     if (listed.exit_code == 1 && said.size() == 1 &&
         said[0].find("no crontab for ") != std::string::npos)
       return {};
-    throw error((listed.failure.empty() ? "-l " : "") + describe_in_full(listed),
-                "nothing was changed there; choose another way with --with, or a host with --via");
+    throw error(
+        (listed.failure.empty() ? "-l " : "") + describe_in_full(listed),
+        "choose another scheduler with --with, or another host with --via; nothing was changed");
   }
 
   // Debian's crontab lists a carriage return as \r, just as it lists those two characters. It shows
@@ -87,16 +88,17 @@ class CronTable {
     if (program_ != kCrontab || listed.find("\\r") == std::string::npos) return listed;
     ChildResult shown = shell_.run("VISUAL=cat EDITOR=cat crontab -e");
     if (replace_all(shown.out, "\r", "\\r") == replace_all(listed, "\r", "\\r")) return shown.out;
-    throw error("lists one table and edits another, at a \\r",
-                "nothing was changed there; choose another way with --with");
+    throw error("shows a \\r in your table that stage cannot safely write back",
+                "choose another scheduler with --with; nothing was changed");
   }
 
   void write(const std::vector<std::string>& lines) const {
     if (lines == lines_) return;  // At each write, scrontab submits every entry anew.
     const ChildResult result = lines.empty() ? run("-r") : run("-", join_list(lines, "\n") + "\n");
     if (result.succeeded() && read() == lines) return;
-    throw error("did not take the table: it " + describe_in_full(result),
-                "see what it holds with `" + program_ + " -l`, or choose another way with --with");
+    throw error(
+        "did not store the new table: it " + describe_in_full(result),
+        "check the table with `" + program_ + " -l`, or choose another scheduler with --with");
   }
 
   HostShell& shell_;
@@ -109,9 +111,10 @@ class CronTable {
 void install_in_cron(HostShell& shell, const Schedule& schedule) {
   if (schedule.command.size() > kCommandMaxBytes) {
     throw Error(Failure::kUsage,
-                "cron takes " + std::to_string(kCommandMaxBytes) +
-                    " bytes, and this command is longer: " + schedule.command,
-                "shorten its paths with links, or use --with scrontab or --with job");
+                "the sweep's command is longer than the " + std::to_string(kCommandMaxBytes) +
+                    " bytes that cron takes",
+                "use --with scrontab or --with job, or shorten the command's paths with links")
+        .with_detail("the command is: " + schedule.command);
   }
   const CronTable table(shell, kCrontab);
   std::vector<std::string> lines{schedule.at.cron_fields() + " " + schedule.command};

@@ -129,7 +129,8 @@ class Service {
     const Tier* destination = its.settings.find_tier(its.settings.promote_to);
     if (destination == nullptr) {
       return its.reporter.warn("not watching " + tracked.path +
-                               ": it was tracked without the tier " + its.settings.promote_to);
+                               ": it was tracked without the tier " + its.settings.promote_to +
+                               "; run `stage track` on it again");
     }
     if (destination == its.tier_of(tracked.path)) return;
     watched.watcher.emplace(tracked.path, watched.options, std::max(started_, tracked.since));

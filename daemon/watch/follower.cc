@@ -74,9 +74,10 @@ std::vector<const SeriesEntry*> most_urgent(std::vector<const SeriesEntry*> save
 }
 
 Error not_whole(const SeriesEntry& entry) {
-  return {Failure::kDamaged,
-          entry.checkpoint->path + " is not whole: " + entry.checkpoint->inspection->why(),
-          "see what the run has with: stage ls"};
+  return {
+      Failure::kDamaged,
+      entry.checkpoint->path + " is incomplete or damaged: " + entry.checkpoint->inspection->why(),
+      "list the run's checkpoints with `stage ls RUN`"};
 }
 
 // For a series that has no save to promote: offers its existing copies as the result.
@@ -157,7 +158,8 @@ bool RunPromoter::follow(Context& context, RunPass& pass) {
                   const Error failure =
                       Error(error.failure(), "could not promote " + path + ": " + error.what(),
                             error.remedy())
-                          .about(path);
+                          .about(path)
+                          .with_detail(error.detail());
                   context.reporter.warn(with_remedy(failure));
                   if (options_.on_failure) options_.on_failure(failure);
                 });
@@ -207,7 +209,9 @@ void RunPromoter::finish(Context& context, RunPass& pass, const Series& series,
       return one.checkpoint->is_copy && one.checkpoint->position.saved < since_;
     };
     if (std::ranges::all_of(series.entries, is_from_before)) {
-      context.reporter.warn(series.run().path + " holds no checkpoint; it has only earlier copies");
+      context.reporter.warn(series.run().path +
+                            " holds no checkpoint, though it has copies from earlier; check that "
+                            "the trainer saves into this folder");
     }
     return offer_copies(series, last);
   }
@@ -227,8 +231,8 @@ void RunPromoter::finish(Context& context, RunPass& pass, const Series& series,
   if (std::ranges::count(chosen, &newest) > 0) return;
   if (is_complete(newest)) {
     context.reporter.warn(newest.checkpoint->path +
-                          " is not promoted, since the rules prefer the copy of a higher step; if "
-                          "it is a new run, say: stage forget " +
+                          " was not promoted, because a higher step already has a copy; if this is "
+                          "a new run, use: stage forget " +
                           shell_quote(series.run().path));
   } else if (trainer_has_ended && !is_unknown && newest.usage.last_change >= since_) {
     last.failures.push_back(not_whole(newest));

@@ -53,8 +53,8 @@ bool PromoteHook::give_way() {
     }
   });
   for (std::size_t i = leased.size() / 2; i < leased.size(); ++i) {
-    context_.reporter.warn("room is short, so " + leased[i] +
-                           " is no longer kept for --on-promote");
+    context_.reporter.warn("space is short, so " + leased[i] +
+                           " may be removed before --on-promote has run for it");
     end_lease_for_hook(context_, leased[i]);
   }
   return !leased.empty();

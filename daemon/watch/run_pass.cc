@@ -36,11 +36,13 @@ std::string checkpoints_folder(Context& context, const CopyOptions& options,
                                const std::string& run) {
   std::string folder = locate_where(context, options.to, kPromotedFolder).folder;
   if (context.tier_of(folder) == nullptr) {
-    throw Error(Failure::kUsage, folder + " is in no tier, so no rule could look after the copies",
-                "choose a tier, or add one that holds it to the settings");
+    throw Error(Failure::kUsage,
+                folder + " is not in any tier, so stage cannot apply rules to copies in it",
+                "choose a tier with --to, or add the folder to the setting 'tiers'");
   }
   if (is_within(folder, run)) {
-    throw Error(Failure::kUsage, "the destination " + folder + " lies in " + run,
+    throw Error(Failure::kUsage,
+                "the destination " + folder + " is inside the watched folder " + run,
                 "name the run's own folder, or choose another place with --to");
   }
   return folder;
@@ -199,11 +201,13 @@ void RunPass::keep_a_tenth_free(const Series& series, const SeriesEntry& entry,
     return perform(*steps);
   const bool has_rules = scan_.tracked().rules.may_drop();
   if (entry.verdict.is_essential && (has_rules || !has_whole_copy(series))) return;
-  const std::string remedy = has_rules ? "see stage status, and free some space"
-                                       : "give it rules, as in: stage track " +
+  const std::string remedy = has_rules ? "free some space; `stage status` shows what uses it"
+                                       : "limit the copies that are kept, as in: stage track " +
                                              shell_quote(series.run().path) + " --keep-last 3";
   throw Error(Failure::kNoRoom,
-              context_.tier_of(folder)->name + " has no room that leaves a tenth free", remedy);
+              context_.tier_of(folder)->name +
+                  " has no room for the copy, as a tenth of its space must stay free",
+              remedy);
 }
 
 }  // namespace stage

@@ -140,7 +140,10 @@ void RunPoller::list(Context& context, const Layouts& layouts, PollResult& resul
     }
   }
   if (names.size() > kMaxNames) {
-    if (path == top_) context.reporter.warn(path + " holds too many names to look for runs in it");
+    if (path == top_)
+      context.reporter.warn(
+          path +
+          " holds too many files to look for runs in it; track or watch the runs themselves");
     return;
   }
   std::vector<std::string> others;

@@ -27,9 +27,9 @@ void store_rules(Context& context, const WatchRequest& request, const std::strin
   const Tracked* holder = tracked_holding(all, run);
   if (!request.rules.may_drop()) {
     if (holder != nullptr && holder->rules.may_drop()) return;
-    return context.reporter.warn(
-        run + " has no rules, so every copy stays, until only a tenth of the room is left; " +
-        "add one such as --keep-last 3");
+    return context.reporter.warn(run +
+                                 " has no rules, so every copy is kept until the tier is 90% full; "
+                                 "add a rule such as --keep-last 3");
   }
   if (holder != nullptr && !holder->is_carried && holder->rules == request.rules &&
       holder->best.metric == request.best.metric && holder->best.mode == request.best.mode)
@@ -39,8 +39,9 @@ void store_rules(Context& context, const WatchRequest& request, const std::strin
                   .best = request.best,
                   .share = holder != nullptr && holder->share,
                   .packing = holder != nullptr ? holder->packing : std::nullopt});
-  context.reporter.note("tracking " + run + " with these rules, which a sweep applies to its " +
-                        "own checkpoints too");
+  context.reporter.note("tracking " + run +
+                        " with these rules; `stage sweep` also applies them to the checkpoints in "
+                        "the run's own folder");
 }
 
 // Finds every mistake that can be found before the command starts, while the job has cost nothing.
@@ -104,7 +105,7 @@ class Watch {
     TaskGroup waiting(context_.scheduler, 1);
     if (request_.command.empty()) {
       catch_first_stop();
-      context_.reporter.note("watching " + report_.run + " until a signal comes");
+      context_.reporter.note("watching " + report_.run + " until a signal comes, such as Ctrl-C");
     } else {
       child.emplace(context_.scheduler, request_.command, context_.caller.environment,
                     ChildProcess::Options{ChildProcess::Streams::kInherited,
@@ -173,7 +174,7 @@ class Watch {
 
   void notice_first_stop() {
     if (!has_first_stop() || std::exchange(has_noticed_first_stop_, true)) return;
-    context_.reporter.note("promoting the last checkpoint; a second signal stops that");
+    context_.reporter.note("promoting the last checkpoint; a second signal stops at once");
     ending_.notify_all();
   }
 

@@ -67,7 +67,7 @@ void Watcher::work(Context& context, History& history) {
   };
   go_on_after([&] { with_pass(context, history, run, follow); },
               [&](const Error& error) {
-                context.reporter.warn("could not look after " + run + ": " + error.what());
+                context.reporter.warn("could not check the run " + run + ": " + error.what());
                 promoter.note_failure();
               });
 }
@@ -90,9 +90,10 @@ std::string Watcher::finish(Context& context, History& history, bool trainer_has
     context.reporter.warn(error.what());
   if (!last.failures.empty()) throw Error(last.failures.front());
   if (last.path.empty()) {
-    throw last.unfinished.value_or(
-        Error(Failure::kNotFound, top_ + " has no checkpoint of a known layout",
-              "check that the trainer saves there, or describe its layout in the settings"));
+    throw last.unfinished.value_or(Error(Failure::kNotFound,
+                                         top_ + " has no checkpoint of a known layout",
+                                         "check that the trainer saves into this folder, or "
+                                         "describe its checkpoints in the setting 'layouts'"));
   }
   const auto tidy_up = [](RunPass& pass) {
     pass.drop_copies();
