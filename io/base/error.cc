@@ -16,22 +16,24 @@ std::pair<Failure, const char*> classify(int code) {
     case ENOTDIR:
       return {Failure::kNotFound, "check the path, and that its file system is mounted"};
     case ENOSPC:
-      return {Failure::kNoRoom, "free some space there, then run the command again"};
+      return {Failure::kNoRoom, "free some space on that file system, then run the command again"};
     case EDQUOT:
-      return {Failure::kNoRoom, "free some of the quota there, then run the command again"};
+      return {Failure::kNoRoom,
+              "free some of your quota (see `stage status`), then run the command again"};
     case EFBIG:
       return {Failure::kNoRoom, "raise the file size limit (ulimit -f), or choose another place"};
     case EACCES:
     case EPERM:
       return {Failure::kDenied, "ask its owner for access, or choose another place"};
     case EROFS:
-      return {Failure::kDenied, "choose a place that can be written"};
+      return {Failure::kDenied, "choose a folder on a writable file system"};
     case ENAMETOOLONG:
       return {Failure::kUsage, "use a shorter name"};
     case EMFILE:
       return {Failure::kIo, "raise the limit on open files (ulimit -n), or lower --jobs"};
     case ETIME:
-      return {Failure::kIo, "run the command again once it does, or tell the site's support"};
+      return {Failure::kIo,
+              "run the command again when the file system is back, or tell the site's support"};
     default:
       return {Failure::kIo, "run the command again; if it keeps failing, tell the site's support"};
   }

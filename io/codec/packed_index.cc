@@ -21,7 +21,8 @@ constexpr std::size_t kHeadBytes = 28;
 constexpr std::size_t kDigestBytes = 16;
 constexpr std::size_t kRowBytes = 4 + 2 * kDigestBytes;
 constexpr const char* kChanged = "is not as it was stored";
-constexpr const char* kRemedy = "use another copy; for an item, try: stage verify --repair";
+constexpr const char* kRemedy =
+    "use another copy, or repair a staged copy with: stage verify --repair PATH";
 
 std::uint64_t index_bytes(std::uint64_t original_size) {
   return kHeadBytes + piece_count(original_size) * kRowBytes + kDigestBytes;

@@ -26,7 +26,7 @@ int open_path_only(Scheduler& scheduler, int fd, const std::string& name, int fl
                                           .flags = flags | O_PATH | O_NOFOLLOW | O_CLOEXEC}));
   if (result == -ENOTDIR) {
     throw Error(Failure::kNotFound, "cannot enter " + path + ": a link or a file is in its place",
-                "see who put that there, then run the command again", ENOTDIR);
+                "check who replaced the folder, then run the command again", ENOTDIR);
   }
   if (result < 0) throw Error::from_errno(-result, "open", path);
   return result;

@@ -233,7 +233,8 @@ void ChildProcess::check_started() const {
   const int code = launcher_->error;
   if (code == 0) return;
   const Error cause = Error::from_errno(code, "run", launcher_->name());
-  throw Error(cause.failure(), cause.what(), "check its name, its permissions and $PATH", code);
+  throw Error(cause.failure(), cause.what(), "check the program's name, its permissions and $PATH",
+              code);
 }
 
 void ChildProcess::wait() {

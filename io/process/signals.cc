@@ -92,8 +92,8 @@ std::string receive_signals_on_input(std::size_t max_line_bytes) {
   std::string line;
   for (std::optional<char> byte; (byte = read_byte(input)) != '\n'; line += *byte) {
     if (!byte || line.size() == max_line_bytes) {
-      throw Error(Failure::kUsage, "no whole request came on standard input",
-                  "check that the shell's start-up files read no input");
+      throw Error(Failure::kUsage, "the command that --via sent did not arrive in full",
+                  "check that your shell's start-up files on that host do not read standard input");
     }
   }
   std::thread([input] {
