@@ -3,11 +3,13 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/units.h"
 #include "core/holds/hold.h"
 #include "core/items/purged_items.h"
 #include "core/tiers/create.h"
 #include "core/transfer/local_store.h"
 #include "io/base/path.h"
+#include "io/fs/bulk_file.h"
 #include "io/fs/links.h"
 #include "io/fs/tree.h"
 
@@ -79,20 +81,8 @@ class LocalDraft final : public StoreDraft {
         totals_(totals) {}
 
   void prepare() override {
-    const auto make = [&] {
-      draft_.emplace(context_, destination_, source_, spec_, holds_claim_, totals_.bytes_copied);
-    };
-    try {
-      make();
-    } catch (const Error& error) {
-      if (error.failure() != Failure::kNoRoom) throw;
-      // A draft makes its own room, but here there is none even for its folder.
-      const Reservation room(
-          context_, destination_, room_for(context_, destination_, source_, spec_),
-          [] { return std::uint64_t{0}; }, totals_.deleted);
-      make();
-    }
-    draft_->prepare(totals_.deleted);
+    start_draft();
+    note_resumed_work();
   }
 
   DraftWriter* start_filling() override {
@@ -186,6 +176,38 @@ class LocalDraft final : public StoreDraft {
   std::string path() const { return store_.location(goal_.name); }
   ManifestHeader new_header() const { return source_.header_for(goal_.kind, goal_.form); }
 
+  void start_draft() {
+    const auto make = [&] {
+      draft_.emplace(context_, destination_, source_, spec_, holds_claim_, totals_.bytes_copied);
+    };
+    try {
+      make();
+    } catch (const Error& error) {
+      if (error.failure() != Failure::kNoRoom) throw;
+      // A draft makes its own room, but here there is none even for its folder.
+      const Reservation room(
+          context_, destination_, room_for(context_, destination_, source_, spec_),
+          [] { return std::uint64_t{0}; }, totals_.deleted);
+      make();
+    }
+    draft_->prepare(totals_.deleted);
+  }
+
+  void note_resumed_work() {
+    std::uint64_t done = 0;
+    std::uint64_t total = 0;
+    for (const Entry* entry : spec_.wanted) {
+      if (!entry->is_file()) continue;
+      total += entry->size();
+      for (std::uint64_t i = 0; i < piece_count(entry->size()); ++i) {
+        if (draft_->writer().has_piece(*entry, i)) done += piece_size(entry->size(), i);
+      }
+    }
+    if (done == 0) return;
+    context_.reporter.note("resuming an interrupted copy: " + format_size(done) + " of " +
+                           format_size(total) + " are already done");
+  }
+
   // After each round a new draft takes over, just as after a kill. That collects the tasks'
   // journals, and cuts off any task that may still be alive.
   void let_node_tasks_work() {
@@ -195,9 +217,11 @@ class LocalDraft final : public StoreDraft {
       totals_.bytes_copied += round.bytes_written;
       totals_.bytes_read_by_tasks += round.bytes_written;
       if (round.bytes_written > 0) totals_.nodes = std::max(totals_.nodes, round.writers);
-      if (draft_->was_taken()) throw Error(Failure::kIo, "the draft has been taken");
+      if (draft_->was_taken())
+        throw Error(Failure::kIo, "another process has taken over this copy",
+                    "run the command again");
       draft_->keep();
-      prepare();
+      start_draft();
       if (!round.lost_a_writer) return;
     }
   }
@@ -219,7 +243,8 @@ class LocalDraft final : public StoreDraft {
       return store_.records_.reserve(record);
     } catch (const Error& error) {
       if (error.failure() != Failure::kNoRoom || !destination_.has_own_project()) throw;
-      context_.reporter.warn("could not record " + record.path + ": " + error.what());
+      context_.reporter.warn("could not add " + record.path +
+                             " to its tier's list of copies: " + error.what());
       const std::optional<PublishedContent> earlier = store_.published_as(name_of(record.path));
       return !earlier || (earlier->id == record.id && earlier->form == record.form);
     }
