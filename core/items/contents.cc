@@ -21,8 +21,9 @@ constexpr std::uint64_t kMaxTreeBytes = std::uint64_t{256} << 40;
 std::uint64_t add_within_limit(std::uint64_t bytes, const Entry& entry) {
   if (entry.size() <= kMaxTreeBytes - bytes) return bytes + entry.size();
   throw Error(Failure::kUsage,
-              "the files up to " + entry.path + " come to more than " + format_size(kMaxTreeBytes),
-              "take the folders one by one, or leave some files out with --exclude");
+              "the files are too large for one copy: they pass " + format_size(kMaxTreeBytes) +
+                  " at " + entry.path,
+              "copy the folders one by one, or leave some files out with --exclude");
 }
 
 bool differ(const Contents& left, const Entry& a, const Contents& right, const Entry& b) {
@@ -115,10 +116,9 @@ Digest Contents::id() const {
 }
 
 Error changed_piece(const std::string& path, std::uint64_t index) {
-  return {
-      Failure::kDamaged,
-      path + " is damaged: piece " + std::to_string(index) + " no longer has the hash that it had",
-      "use another copy"};
+  return {Failure::kDamaged,
+          path + " is damaged: piece " + std::to_string(index) + " no longer matches its checksum",
+          "use another copy"};
 }
 
 std::vector<const Entry*> all_entries(const Contents& contents) {

@@ -103,7 +103,7 @@ DraftFolder::~DraftFolder() {
       remove_opened(context_, drafts_, name_, *named);
     }
   } catch (const std::exception& error) {
-    context_.reporter.warn(std::string("could not clear away a draft: ") + error.what());
+    context_.reporter.warn(std::string("could not remove an unfinished copy: ") + error.what());
   }
 }
 

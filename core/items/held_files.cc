@@ -20,7 +20,7 @@ void HeldFiles::hold(const std::vector<const Entry*>& files,
   for (const Entry* file : files) descriptors += is_large(file->size()) ? 2 : 1;
   if (files.size() > kMaxHeld || descriptors > context_.caller.limits.open_files) {
     return context_.reporter.note(root_ + " has too many files to hold them open (ulimit -Hn), " +
-                                  "so its copy fails if they are deleted meanwhile");
+                                  "so do not delete any of them until the copy has finished");
   }
   for_each_index(context_.scheduler, files.size(), context_.depth(), [&](std::size_t i) {
     auto opened = std::make_shared<BulkFile>(open(*files[i]));

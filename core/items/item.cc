@@ -44,8 +44,8 @@ std::optional<Item> Item::find(Context& context, const std::string& path) {
   if (group_can_empty({status->mode, status->group}, status->group) &&
       manifest->owner != status->owner && manifest->owner != 0 &&
       name_of(parent_of(path)) == kPulledFolder)
-    throw damaged_file(manifest->file.path(),
-                       "it is " + user_name(manifest->owner) + "'s, and its item is not");
+    throw damaged_file(manifest->file.path(), "it belongs to " + user_name(manifest->owner) +
+                                                  ", who does not own the copy");
   // If a teammate has put a manifest into the caller's folder, the item counts as the teammate's.
   if (context.is_mine(*status) && manifest->owner != 0) status->owner = manifest->owner;
   return Item(context, path, *status, ManifestReader(manifest->file).header());
@@ -77,7 +77,7 @@ std::optional<Item> Item::holding(Context& context, std::string path) {
 Item Item::open(Context& context, const std::string& path) {
   if (std::optional<Item> item = find(context, path)) return std::move(*item);
   if (!context.disk.status_of(path)) throw Error::from_errno(ENOENT, "open", path);
-  throw Error(Failure::kNotFound, path + " is not an item: it has no manifest",
+  throw Error(Failure::kNotFound, path + " is not a staged copy: stage has no list of its files",
               "to list its hashes, run: stage sums " + shell_quote(path));
 }
 

@@ -42,7 +42,7 @@ struct StoredItem {
     // Without this check, a teammate's record could make an item's name lead to any path.
     const std::string file = item_file(join(stored.root, path), stored.root);
     if (stored.name != file && stored.name != released_name(file))
-      throw json.damaged("it is the record of another path");
+      throw json.damaged("it describes another path");
     return {
         ItemRecord{.path = join(stored.root, path),
                    .id = json.digest("id"),
@@ -135,7 +135,8 @@ bool Records::unless_denied(const std::string& path, const std::function<bool()>
     return reserve();
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
-    context_.reporter.warn("could not record " + path + ": " + error.what());
+    context_.reporter.warn("could not add " + path +
+                           " to its tier's list of copies: " + error.what());
     return true;
   }
 }
@@ -267,7 +268,7 @@ std::vector<ItemRecord> recorded_items(
           all.insert(all.end(), records.begin(), records.end());
         },
         [&](const Error& error) {
-          context.reporter.warn("passing over the tier " + tier.name + ": " + error.what());
+          context.reporter.warn("skipping the tier " + tier.name + ": " + error.what());
         });
   }
   return all;

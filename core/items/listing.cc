@@ -108,9 +108,10 @@ bool is_state(const std::string& path, FileType type) {
 
 void check_limits(const std::string& root, std::size_t count, const Entry& entry) {
   if (count >= Contents::kMaxEntries) {
-    throw Error(Failure::kUsage,
-                root + " holds more than " + std::to_string(Contents::kMaxEntries) + " entries",
-                "take its folders one by one");
+    throw Error(
+        Failure::kUsage,
+        root + " holds more than " + std::to_string(Contents::kMaxEntries) + " files and folders",
+        "copy its folders one by one");
   }
   if (entry.size() > kMaxFileBytes) {
     throw Error(Failure::kUsage,
@@ -219,9 +220,9 @@ void Listing::check_sum_in(Pass& pass, const Entry& file, const PublishedSum& su
     context_.pipeline().compute(piece.bytes.size(), [&] { whole->add(piece.bytes); });
     if (piece.index + 1 < piece_count(file.size()) || whole->finish_hex() == sum.hex) return;
     throw Error(Failure::kDamaged,
-                root_.path_of(file.path) + " is damaged: it does not have the hash " + sum.hex +
-                    " that it was published with",
-                "delete its blob, and download it again");
+                root_.path_of(file.path) + " is damaged: it does not match its published checksum",
+                "download the file again, as with: hf download --force-download REPO FILE")
+        .with_detail("the expected hash is " + sum.hex);
   };
 }
 

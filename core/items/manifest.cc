@@ -107,7 +107,7 @@ CheckpointFacts decode_checkpoint(const StoredJson& json, const std::string& dam
     facts.metrics[unescape_name(key.substr(kMetricPrefix.size())).value_or(key)] =
         json.real(key.c_str());
   }
-  if (!stays_inside_item(facts.path)) throw json.damaged("its checkpoint lies outside the item");
+  if (!stays_inside_item(facts.path)) throw json.damaged("its checkpoint lies outside the copy");
   return facts;
 }
 
@@ -180,7 +180,7 @@ ManifestHeader decode_header(const StoredJson& json) {
   }
   if (json.has("checkpoint"))
     header.checkpoint = decode_checkpoint(json.object("checkpoint"), header.damage);
-  if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the item");
+  if (!stays_inside_item(header.load_path)) throw json.damaged("load_path leads out of the copy");
   return header;
 }
 
@@ -220,7 +220,7 @@ Entry decode_entry(const StoredJson& json, Packing packing, std::vector<Digest>&
     if (json.has("mtime_ns")) entry.stamp.mtime_ns = json.signed_number("mtime_ns");
     pieces = json.digests("pieces");
     if (pieces.size() != piece_count(entry.size())) {
-      throw json.damaged("the pieces of " + entry.path + " do not add up to its size");
+      throw json.damaged("the checksums of " + entry.path + " do not fit the file's size");
     }
   }
   return entry;
@@ -232,7 +232,7 @@ void check_place(const Entry& entry, const Contents& contents, const std::string
   const bool has_parent =
       parent != nullptr ? parent->type == FileType::kFolder : parent_of(entry.path).empty();
   if (entry.path.empty() || !stays_inside_item(entry.path) || !has_parent)
-    throw damaged_file(manifest, "the path '" + entry.path + "' is not inside the item");
+    throw damaged_file(manifest, "the path '" + entry.path + "' is not inside the copy");
   if (entry.target.find('\0') != std::string::npos)
     throw damaged_file(manifest, "the link '" + entry.path + "' has a NUL byte");
   if (!contents.entries().empty() && contents.entries().back().path >= entry.path)
@@ -280,10 +280,10 @@ void write_manifest(const File& file, const ManifestHeader& header, const Conten
   const auto add = [&](const std::string& line) {
     bytes += line.size() + 1;
     if (line.size() > kMaxLineBytes || bytes > kMaxManifestBytes) {
-      throw Error(Failure::kUsage,
-                  file.path() + " would be larger than " + format_size(kMaxManifestBytes) +
-                      ", or have a line of more than " + format_size(kMaxLineBytes),
-                  "take the folders one by one");
+      throw Error(Failure::kUsage, "the list of files is too long for one copy",
+                  "copy the folders one by one")
+          .with_detail(file.path() + " would be larger than " + format_size(kMaxManifestBytes) +
+                       ", or have a line of more than " + format_size(kMaxLineBytes));
     }
     lines.add(line);
   };

@@ -45,7 +45,7 @@ struct StoredMove {
                  .root = stored.root,
                  .has_left_tier = json.flag("left_tier")};
     if (!why_no_tag(move.tag).empty() || stored.name != file_of_move(move.tag, move.number))
-      throw json.damaged("it is the record of another tag");
+      throw json.damaged("it describes another tag");
     const auto read_item = [&](const char* key, const char* id_key, std::string& item, Digest& id) {
       if (!json.has(key)) return;
       const std::string path = json.text(key);
@@ -202,7 +202,7 @@ std::optional<TagMove> try_to_move(Context& context, TagMove move) {
   }
   if (++move.number == 0) {
     throw Error(Failure::kDamaged,
-                "the records of the tag " + move.tag + " have run out of numbers",
+                "the tag " + move.tag + " cannot be moved any more: its history is full",
                 "choose another tag");
   }
   const auto end_elsewhere = [&] {
@@ -262,7 +262,7 @@ std::optional<TagMove> find_tag(Context& context, const std::string& tag) {
     throw Error(
         Failure::kUsage,
         "two groups have a tag " + tag + ", for " + other.item + " and for " + moves.back().item,
-        "give the path of the one that you mean");
+        "give the path of the copy that you mean");
   }
   return moves.back();
 }

@@ -73,7 +73,7 @@ void check_links_have_targets(const std::string& root, const Contents& tree,
     throw Error(Failure::kUsage,
                 join(root, tree.entries()[i].path) + " is a link to " + target->path +
                     ", which is left out",
-                "take both, or neither");
+                "change --include or --exclude to take both the link and the file, or neither");
   }
 }
 
@@ -227,9 +227,10 @@ bool has_small_files(const Contents& contents) {
 }
 
 Error is_inside_a_bundle(const std::string& location, const std::string& part) {
-  return {Failure::kUsage,
-          join(location, part) + " lies in a bundled item, whose shards hold its small files",
-          "give " + shell_quote(location) + " with --include " + shell_quote("/" + part)};
+  return {
+      Failure::kUsage,
+      join(location, part) + " is inside a bundled copy, which keeps its small files in tar shards",
+      "give " + shell_quote(location) + " with --include " + shell_quote("/" + part)};
 }
 
 void check_is_not_inside_a_bundle(Context& context, const std::string& path) {

@@ -32,13 +32,14 @@ std::string name_without_version(const std::string& name) {
 
 void check_item_name(const std::string& name) {
   const auto refuse = [&](const std::string& why) {
-    return Error(Failure::kUsage, "'" + name + "' cannot name an item: " + why,
+    return Error(Failure::kUsage, "'" + name + "' cannot be the name of a copy: " + why,
                  "choose a name with --as");
   };
   if (name.empty()) throw refuse("it is empty");
   if (name.find('/') != std::string::npos) throw refuse("it has a slash");
   if (name == "." || name == ".." || name.starts_with(kStateFolder)) throw refuse("it is reserved");
-  if (name != name_without_version(name)) throw refuse("it ends like the name of a version");
+  if (name != name_without_version(name))
+    throw refuse("it ends in @ID, which stage uses for versions");
   if (name.size() > kMaxNameBytes) {
     throw refuse("it is longer than " + std::to_string(kMaxNameBytes) + " bytes");
   }

@@ -4,6 +4,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/base/escape.h"
 #include "core/items/shard_reader.h"
 #include "core/transfer/source_walk.h"
 #include "io/base/path.h"
@@ -240,9 +241,10 @@ void Bundler::check_taken_shards() const {
   const std::vector<std::string> changed =
       compare_found(*plain_.whole_shards(), stored_->contents()).changed;
   if (changed.empty()) return;
-  throw Error(Failure::kDamaged,
-              join(plain_.spec().path, changed.front()) + " is not as its manifest says",
-              "use another copy, or run stage verify --repair on the item");
+  throw Error(
+      Failure::kDamaged,
+      join(plain_.spec().path, changed.front()) + " has changed since stage wrote it",
+      "use another copy, or run: stage verify --repair " + shell_quote(plain_.spec().location()));
 }
 
 }  // namespace stage

@@ -67,7 +67,7 @@ class TreeCopy final : public Target {
     Plan plan = emptiness == FillMethod::kReplaceable
                     ? Plan{Action::kPublish, location(), "a new copy",
                            DraftSpec{.name = name(), .rule = store().rule()}}
-                    : plan_patch({}, "it is empty");
+                    : plan_patch({}, "the destination is empty");
     plan.take_all(source, form());
     return plan;
   }
@@ -92,8 +92,9 @@ class TreeCopy final : public Target {
     if (verdict == CopyVerdict::kRefuseType)
       return because("exists and is not a folder", elsewhere);
     if (verdict == CopyVerdict::kRefuseReserved)
-      return because("held an item that jobs may still name, and must hold nothing else",
-                     elsewhere);
+      return because(
+          "is reserved for an earlier staged copy, which jobs may still load by this path",
+          elsewhere);
     if (present.is_bundled && goal().update)
       return because("is a bundled copy, which cannot be updated", "copy to a new folder");
     if (present.is_bundled && !form().is_bundled)
@@ -102,8 +103,9 @@ class TreeCopy final : public Target {
       return because("exists and is not bundled", "choose a new folder, or give --bundle=false");
     // Only a manifest can say that files are packed, and all files of an item are packed alike.
     if (present.packing == Packing::kPlain)
-      return because("exists and is not packed", "choose a new folder, or leave out --compress");
-    return because("exists and is packed",
+      return because("exists and is not compressed",
+                     "choose a new folder, or leave out --compress");
+    return because("exists and is compressed",
                    elsewhere + ", or add --compress=" + std::string(to_string(present.packing)));
   }
 
@@ -148,7 +150,7 @@ class TreeCopy final : public Target {
     if (reading != Reading::kNone) copy.sync_files();
     if (verdict == CopyVerdict::kKeep) return Plan{.item = location(), .reason = kCopyIsIdentical};
     if (verdict == CopyVerdict::kUpdateManifest)
-      return plan_patch({}, "its manifest is out of date");
+      return plan_patch({}, "stage's list of its files is out of date");
     add_sorted(differences.changed, other_bits);
     return plan_update(wanted, copy, present, differences);
   }
@@ -186,10 +188,10 @@ class TreeCopy final : public Target {
         return in.find(path)->type == FileType::kFolder;
       };
       if (is_folder(source) == is_folder(present)) continue;
-      throw Error(
-          Failure::kUsage,
-          join(location(), path) + " is a folder on one side only, and --update deletes nothing",
-          "move it out of the way");
+      throw Error(Failure::kUsage,
+                  join(location(), path) +
+                      " cannot be updated: a file would replace a folder, or a folder a file",
+                  "rename it, or copy to a new folder");
     }
     std::vector<std::string> paths = differences.missing;
     add_sorted(paths, differences.changed);
@@ -209,10 +211,10 @@ class TreeCopy final : public Target {
       const bool loses_type =
           wanted != spec.wanted.end() && (*wanted)->path == entry.path && !(*wanted)->is_file();
       if (loses_type || (spec.wants(namesake) && !spec.form_of(namesake).is_packed())) {
-        throw Error(
-            Failure::kUsage,
-            join(location(), namesake.path) + " is in the way, and --update deletes nothing",
-            "copy to a new folder");
+        throw Error(Failure::kUsage,
+                    join(location(), namesake.path) +
+                        " is in the way of a new file, and --update deletes nothing",
+                    "copy to a new folder");
       }
     }
   }
@@ -227,12 +229,13 @@ class FileCopy final : public Target {
     source.check_apart_from(location());
     CopyFacts facts{holder_of_path(store().type_of(name()), FileType::kFile), goal().update};
     if (judge_copy(facts) == CopyVerdict::kRefuseType) {
-      throw Error(Failure::kUsage, location() + " is not a file",
-                  "give the copy's own name, such as " +
+      throw Error(Failure::kUsage, location() + " is not a file, but the source is",
+                  "give the full path of the new file, such as " +
                       shell_quote(join(location(), name_of(source.spec().path))));
     }
     if (source.contents().files() == 0)
-      throw Error(Failure::kNotFound, source.spec().path + " is left out by --exclude");
+      throw Error(Failure::kNotFound, source.spec().path + " is left out by --exclude",
+                  "change or remove --exclude");
     if (reading == Reading::kNone) return std::nullopt;
     if (judge_copy(facts) == CopyVerdict::kCompare) {
       const std::optional<Entry> same = store().find_identical_file();
@@ -246,7 +249,7 @@ class FileCopy final : public Target {
     const bool is_new = verdict == CopyVerdict::kCreate;
     return Plan{
         is_new ? Action::kPublish : Action::kPatch, location(),
-        is_new ? "a new copy" : "it differs",
+        is_new ? "a new copy" : "the source differs from this file",
         DraftSpec{
             name(), all_entries(source.contents()), store().rule(), true, "", {{form().packing}}}};
   }

@@ -21,7 +21,7 @@ inline Error copy_differs(const std::string& path, const std::string& how) {
 
 inline Error never_changes(const std::string& item) {
   return {Failure::kUsage,
-          "cannot update " + item + ": what pull and promote publish never changes",
+          "cannot update " + item + ": a copy made by pull or promote never changes",
           "pull or promote the source again, which makes a new version"};
 }
 

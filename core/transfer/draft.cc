@@ -244,7 +244,7 @@ void Draft::verify() {
                                                  copy.contents().pieces_of(*copied))) {
       throw Error(Failure::kDamaged,
                   "the copy of " + entry->path + " in " + destination_.path() +
-                      " did not read back as it was written",
+                      " differs from the source when read back",
                   "run the command again; if it keeps failing, tell the site's support");
     }
   }

@@ -45,7 +45,8 @@ class RepairTarget final : public Target {
       std::erase_if(offered, [&](const std::string& path) { return !is_right(source, path); });
     }
     if (offered.empty())
-      return Plan{.item = item_.location(), .reason = "it has none of the files"};
+      return Plan{.item = item_.location(),
+                  .reason = "this source has none of the files that need repair"};
     if (context_.dry_run) {
       for (const std::string& path : offered) needed_.erase(path);
     }
@@ -90,7 +91,8 @@ class RepairTarget final : public Target {
       return context_.reporter.warn("kept the changed " + path + " as " +
                                     join(item_.location(), kept));
     }
-    throw Error(Failure::kUsage, "too many changed versions of " + path + " are kept",
+    throw Error(Failure::kUsage,
+                "cannot set the changed " + path + " aside: it has too many .edited copies already",
                 "move the .edited files out of " + parent_of(join(item_.location(), path)));
   }
 
@@ -154,7 +156,7 @@ Repair repair(Context& context, const std::shared_ptr<Store>& remote, StoredFold
     throw Error(Failure::kDenied,
                 "only its owner " + item.owner() + " can repair " + item.location() + " (" +
                     damage.describe() + ")",
-                "ask them, or pull its source to get a copy of your own");
+                "ask the owner to repair it, or pull its source to get a copy of your own");
   }
   const std::set<std::string> wanted = replaceable(item, damage);
   std::set<std::string> needed = wanted;

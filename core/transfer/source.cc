@@ -22,7 +22,7 @@
 namespace stage {
 namespace {
 
-constexpr const char* kForceRemedy = "use another copy, or take it as it is with --force";
+constexpr const char* kForceRemedy = "use another copy, or add --force to copy it with the damage";
 
 // Drops the folders that no --include matches, unless they hold something that is taken.
 void drop_needless_folders(std::deque<Entry>& entries, const Filter& filter) {
@@ -99,9 +99,9 @@ void warn_of_inner_bundles(Context& context, const SourceSpec& spec, const Conte
            contents.find(join(join(parent_of(entry.path), kStateFolder), kManifestFile)) != nullptr;
   });
   if (shard == contents.entries().end()) return;
-  context.reporter.warn(
-      join(spec.location(), parent_of(shard->path)) +
-      " is a bundled item, and stays so inside its folder; to get its files, pull it by itself");
+  context.reporter.warn(join(spec.location(), parent_of(shard->path)) +
+                        " is bundled into tar shards, and is copied that way; to get its files, "
+                        "pull that folder by itself");
 }
 
 void warn_of_stray_packed_files(Context& context, const std::string& root,
@@ -116,7 +116,8 @@ void warn_of_stray_packed_files(Context& context, const std::string& root,
   const auto stray = std::ranges::find_if(contents.entries(), is_stray);
   if (stray == contents.entries().end()) return;
   context.reporter.warn(join(root, stray->path) +
-                        " is in no item, so it stays packed; to unpack it, copy it by itself");
+                        " stays compressed, since it is not part of a staged copy; to unpack it, "
+                        "copy that file by itself");
 }
 
 }  // namespace
@@ -274,7 +275,8 @@ void Source::check_without_manifest() {
     if (hash_all() == published->id) return;
     throw PurgedError(spec_.root, {join(kStateFolder, kManifestFile)});
   }
-  throw Error(Failure::kDamaged, spec_.root + " has lost its manifest, and may have lost more",
+  throw Error(Failure::kDamaged,
+              spec_.root + " has lost stage's list of its files, so other files may be missing too",
               kForceRemedy);
 }
 
@@ -322,14 +324,19 @@ void Source::examine() {
     examination_.damage = {*lacking + " is missing", join(spec_.root, *lacking)};
   if (contents().files() == 0) examination_.damage = {"it holds no files"};
   if (!examination_.damage) return note_what_force_lets_pass();
+  report_damage();
+}
+
+// Throws the damage that has been found, or only warns of it if the copy is forced.
+void Source::report_damage() const {
   const std::string message = spec_.location() + " is not whole: " + examination_.damage.what;
   if (!spec_.force) {
     const std::string& file = examination_.damage.file;
     throw Error(Failure::kDamaged, message,
-                "wait if it is still being written; else " + std::string(kForceRemedy))
+                "wait if it is still being written, " + std::string(kForceRemedy))
         .about(file.empty() ? spec_.location() : replace_all(file, spec_.path, spec_.location()));
   }
-  context_.reporter.warn(message + "; taking it as it is");
+  context_.reporter.warn(message + "; using it anyway");
 }
 
 // A forced copy of a published item that has lost or changed files must not pass for whole. This
@@ -348,9 +355,8 @@ void Source::note_what_force_lets_pass() {
     });
   }
   if (found.agree()) return;
-  examination_.damage = {"it is not as its manifest says (" + found.describe() + ")"};
-  context_.reporter.warn(spec_.location() + " is not whole: " + examination_.damage.what +
-                         "; taking it as it is");
+  examination_.damage = {"it has changed since stage wrote it (" + found.describe() + ")"};
+  report_damage();
 }
 
 void Source::check_in_place() {
@@ -424,7 +430,7 @@ void Source::check_unchanged() {
   if (seen < is_there.size()) {
     const auto gone = std::ranges::find(is_there, false) - is_there.begin();
     throw Error(Failure::kDamaged,
-                join(spec_.root, contents().entries()[gone].path) + " went away during the copy",
+                join(spec_.root, contents().entries()[gone].path) + " disappeared during the copy",
                 "wait until whatever changes the source has finished, then run the command again");
   }
   if (changed) throw ChangedError(join(spec_.root, *changed));
@@ -471,8 +477,9 @@ void Source::check_against_manifest() {
     throw PurgedError(spec_.path, differences.missing);
   }
   throw Error(Failure::kDamaged,
-              spec_.path + " is not as its manifest says (" + differences.describe() + ")",
-              kForceRemedy);
+              spec_.path + " has changed since stage wrote it (" + differences.describe() + ")",
+              "restore it with: stage verify --repair " + shell_quote(spec_.location()) +
+                  "; or add --force to copy it as it is now");
 }
 
 ManifestHeader Source::header_for(ItemKind kind, ItemForm form) const {

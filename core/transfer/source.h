@@ -184,6 +184,7 @@ class Source {
   Contents list();
   const SourceSpec& walked_spec() const { return narrowed_ ? *narrowed_ : spec_; }
   void list_members();
+  void report_damage() const;
   void note_what_force_lets_pass();
   void derive();
   std::optional<Lineage> lineage_for(ItemKind kind) const;

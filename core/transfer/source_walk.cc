@@ -120,7 +120,8 @@ class SourceWalk {
     }
     if (is_state(path, found.status.type) || spec_.filter.excludes(path)) return false;
     if (path == kStateFolder) {
-      throw Error(Failure::kUsage, real_path(found) + " has the name of an item's own folder",
+      throw Error(Failure::kUsage,
+                  real_path(found) + " has a name that stage needs for its own folder in the copy",
                   "rename it, or leave it out with --exclude /.stage");
     }
     if (found.status.type == FileType::kLink) {
@@ -154,7 +155,8 @@ class SourceWalk {
            const FileStatus& status, const Permissions& gate) {
     if (status.type != FileType::kFolder && !spec_.filter.takes(path)) return false;
     if (status.type == FileType::kSpecial) {
-      context_.reporter.warn("skipping " + parent.path_of(name) + ": a socket, FIFO or device");
+      context_.reporter.warn("skipping " + parent.path_of(name) +
+                             ", which is a socket, FIFO or device");
       return false;
     }
     if (status.type == FileType::kFolder) check_nesting(path);
@@ -188,7 +190,7 @@ class SourceWalk {
       entry = reveal_lone_file(lone_file, entry);
     } catch (const Error& error) {
       if (error.failure() != Failure::kDamaged || !spec_.force) throw;
-      context_.reporter.warn(std::string(error.what()) + "; taking it as it is");
+      context_.reporter.warn(std::string(error.what()) + "; using it anyway");
     }
   }
 
@@ -227,17 +229,17 @@ class SourceWalk {
     if (spec_.filter.takes(original) || !spec_.filter.takes(path)) return true;
     throw Error(
         Failure::kUsage,
-        real_path(link) + " is a link to the packed file " + original + ", which is left out",
-        "take both, or neither");
+        real_path(link) + " is a link to the compressed file " + original + ", which is left out",
+        "change --include or --exclude to take both the link and the file, or neither");
   }
 
   void visit_dangling(const WalkEntry& link, const std::string& path, const std::string& text,
                       bool points_inside) {
     if (!spec_.filter.takes(path)) return;
-    const std::string what = real_path(link) + " is a link to " + text + ", which is not there";
+    const std::string what = real_path(link) + " is a link to " + text + ", which does not exist";
     const bool is_kept_inside = points_inside && spec_.keeps_dangling_links;
     if (!is_kept_inside && (looks_like_weights(link.name) || hub_blob_sum(text)) && !spec_.force)
-      throw Error(Failure::kDamaged, what, "restore the file, or go on without it with --force");
+      throw Error(Failure::kDamaged, what, "restore the file, or add --force to copy without it");
     if (is_kept_inside || spec_.keeps_dangling_links_out) {
       add_link(path, text);
     } else {
@@ -267,7 +269,8 @@ class SourceWalk {
     std::vector<std::string> passed = branch.passed;
     passed.push_back(parent_of(join(branch.folder, link.path)));
     if (std::ranges::any_of(passed, [&](const auto& at) { return is_within(at, target.path); })) {
-      context_.reporter.warn("skipping " + real_path(link) + ": a link to a folder that holds it");
+      context_.reporter.warn("skipping " + real_path(link) +
+                             ", which is a link to one of its own parent folders");
       return;
     }
     Permissions gate = behind(branch.gate, gate_at(parent_of(target.path)));
@@ -277,12 +280,12 @@ class SourceWalk {
       throw Error(Failure::kUsage,
                   "links in linked folders lead to " + target.path + " more than " +
                       std::to_string(kMaxTimesTaken) + " times",
-                  "leave them out with --exclude " + shell_quote(link.name));
+                  "leave the links out with --exclude " + shell_quote(link.name));
     }
     if (!add(path, holder, name_of(target.path), *target.status, gate)) return;
     if (!on_the_way_.contains(path)) {
-      context_.reporter.warn("taking all of " + target.path + ", where " + real_path(link) +
-                             " leads");
+      context_.reporter.warn("copying all of " + target.path + ", because " + real_path(link) +
+                             " links to it; use --exclude to leave it out");
     }
     unwalked_.push_back({path, target.path, gate, std::move(passed)});
   }
@@ -318,7 +321,7 @@ class SourceWalk {
     throw Error(Failure::kDenied,
                 "refusing to copy " + real_path(found) +
                     ": it is a hard link to a private file of yours, in another user's folder",
-                "remove it, or leave it out with --exclude " + shell_quote(found.name));
+                "leave it out with --exclude " + shell_quote(found.name));
   }
 
   // A link is trusted if it belongs to the caller or to its target's owner. Any other link may be a
@@ -383,7 +386,7 @@ Permissions exact_permissions(const Source& source, Tree& folders, const Entry& 
 }
 
 Error foreign_link_refused(const Source& source, const Entry& entry) {
-  return refusal(source.spec(), entry.path, "not all who could read the copy can read its target");
+  return refusal(source.spec(), entry.path, "the copy would let more people read the linked file");
 }
 
 }  // namespace stage

@@ -48,7 +48,8 @@ class Transfer {
         if (!may_start_over(context_, error, changes)) throw;
       }
     }
-    throw Error(Failure::kStopped, "other processes kept taking the destination of " + spec_.path,
+    throw Error(Failure::kStopped,
+                "other stage commands kept taking over the copy of " + spec_.path,
                 "run the command again");
   }
 

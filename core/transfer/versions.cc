@@ -135,8 +135,8 @@ std::optional<Plan> Versions::plan_for(StoredFolder& version, Source& source, Re
         return plan_to_use(version, source, state, reading);
       case VersionVerdict::kLeaveEdited:
         context_.reporter.warn(version.location() +
-                               " was edited or damaged after it was published (" +
-                               state.describe() + "); leaving it as it is");
+                               " was edited or damaged after stage wrote it (" + state.describe() +
+                               "); leaving it as it is, and not using it");
         return std::nullopt;
       case VersionVerdict::kLeaveToOwner:
         context_.reporter.warn(version.location() + " is damaged (" + state.describe() +
@@ -161,8 +161,9 @@ std::optional<Plan> Versions::plan_to_use(StoredFolder& version, Source& source,
     return Plan{.item = version.location(), .reason = kItemIsUnchanged};
   }
   if (reading == Reading::kNone) return std::nullopt;
-  const std::string reason = state.identical() ? "it lacks the execute bit of " + some_of(paths)
-                                               : "it has lost " + some_of(state.missing);
+  const std::string reason = state.identical()
+                                 ? "the copy lacks the execute bit of " + some_of(paths)
+                                 : "the copy has lost " + some_of(state.missing);
   std::ranges::copy(state.missing, std::back_inserter(paths));
   Plan plan = plan_to_mend(version, source, {.name = name(), .rule = rule()});
   const Contents& written = plan.written(source).contents();
@@ -175,19 +176,24 @@ std::optional<Plan> Versions::plan_to_use(StoredFolder& version, Source& source,
 Plan Versions::plan_new_version(Source& source, bool has_versions) {
   const bool is_taken = store().type_of(name()).has_value();
   const bool is_reserved = !is_taken && store().published_as(name());
-  Plan plan{Action::kPublish, location(), "a new item", DraftSpec{.name = name(), .rule = rule()}};
+  Plan plan{Action::kPublish, location(), "a new copy", DraftSpec{.name = name(), .rule = rule()}};
   plan.take_all(source, form());
   if (has_versions) {
-    plan.reason = takes_only_promoted() ? "no intact promoted version there has this content"
-                                        : "no intact version there has this content";
-    if (!form().is_plain()) plan.reason += " in this form";
+    plan.reason = takes_only_promoted()
+                      ? "the source differs from every undamaged promoted copy of this name"
+                      : "the source differs from every undamaged copy of this name";
+    if (!form().is_plain()) plan.reason += " that is stored in this form";
   } else if (is_taken && store().is_local() && has_lost_manifest(context_, plan.item)) {
-    plan.reason = "it has lost its manifest; it keeps its path if the content is the same";
+    plan.reason =
+        "the earlier copy has lost stage's list of its files; its path is reused if the content is "
+        "the same";
   } else if (is_taken) {
-    plan.reason = plan.item + " is not an item that stage can use, and stays as it is";
+    plan.reason = plan.item +
+                  " exists but is not a usable staged copy; it is left alone, and the new copy "
+                  "gets another name";
     context_.reporter.warn(plan.reason);
   } else if (is_reserved) {
-    plan.reason = "it is gone; it returns at its old path if the content is the same";
+    plan.reason = "the earlier copy is gone; its path is reused if the content is the same";
   }
   if (!is_taken && !is_reserved) return plan;
   plan.item += "@ID";
@@ -246,7 +252,7 @@ std::string Versions::choose_name(
   }
   throw Error(Failure::kUsage,
               "too many edited versions of " + name() + " in " + store().location(),
-              "remove some of them, or choose a name with --as");
+              "choose another name with --as, or remove some of them with stage rm");
 }
 
 NameUse Versions::use_of(const std::string& name, const Digest& id) const {
