@@ -104,7 +104,8 @@ class ZeroReader {
   // Returns a tensor without chunks for an entry of a dict of shapes.
   ModelTensor flat_tensor(const std::pair<PickleValue, PickleValue>& entry) const {
     const std::optional<Extents> shape = shape_in(entry.second);
-    if (!shape || !entry.first.text()) throw refusal("it gives its parameters in an unknown way");
+    if (!shape || !entry.first.text())
+      throw refusal("it lists its parameters in a format that stage does not know");
     return {entry.first.text().value_or(""), nullptr, nullptr, *shape, {count_elements(*shape)}};
   }
 
@@ -173,7 +174,7 @@ class ZeroReader {
          state[is_zero3_ ? "fp32_flat_groups" : "single_partition_of_fp32_groups"].items())
       vectors.push_back(file.tensor("", vector));
     if (vectors.empty() || state["ds_zero_partition_groups"].size() > 0)
-      throw refusal("its optimizer files do not hold the weights in a known way");
+      throw refusal("its optimizer files hold the weights in a format that stage does not know");
     if (std::cmp_not_equal(stated, ranks_))
       throw damage(fmt::format("{} ranks saved it, but it has {} optimizer files", stated, ranks_));
     if (rank == 0) paddings_ = state["param_alignment_paddings"];
@@ -185,7 +186,8 @@ class ZeroReader {
     for_each_index(input_.context.scheduler, ranks_, kRanksAtOnce,
                    [&](std::size_t rank) { by_rank[rank] = read_rank(rank); });
     const std::vector<PickleValue> groups = state_["param_shapes"].items();
-    if (groups.empty()) throw refusal("it gives its parameters in an unknown way");
+    if (groups.empty())
+      throw refusal("it lists its parameters in a format that stage does not know");
     if (is_zero3_) return add_zero3(groups, by_rank);
     for (std::size_t group = 0; group < groups.size(); ++group) {
       FlatVectors vectors;

@@ -34,7 +34,7 @@ void check_tensors(const std::string& source, std::vector<ModelTensor>& tensors)
     const std::string name = "the tensor " + quote(tensor.name);
     if (tensor.dtype == nullptr) throw cannot_export(source, name + " has an unsupported dtype");
     if (!names.insert(tensor.name).second || printable(tensor.name) != tensor.name)
-      throw cannot_export(source, name + " has a name that is taken, or is not text");
+      throw cannot_export(source, name + " has a duplicate, reserved or unprintable name");
     check_chunks(tensor, source);
   }
 }
@@ -117,7 +117,7 @@ void add_side_files(const ExportInput& input, const std::string& folder,
   if (!paths.contains("config.json")) {
     input.context.reporter.note(input.source.spec().path +
                                 " has no config.json, which from_pretrained needs; copy the "
-                                "model's there, and export again");
+                                "model's config.json into that folder, and export again");
   }
 }
 
@@ -148,7 +148,9 @@ Derivation derive_model(const ExportInput& input, const ExportOptions& options) 
   Derivation derivation;
   for (const ExportedFile& file : plan->files) {
     if (file.header.size() > kMaxExportedHeaderBytes)
-      throw cannot_export(input.source.spec().path, "it has too many tensors for one header");
+      throw cannot_export(input.source.spec().path,
+                          "it has too many tensors for one safetensors file",
+                          "give a smaller --shard-size");
     std::uint64_t size = file.header.size();
     for (const ModelTensor& tensor : file.tensors) {
       size += exported_bytes(tensor);

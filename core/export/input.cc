@@ -28,9 +28,9 @@ const Entry& ExportInput::file(const std::string& path) const {
   }
   if (entry == nullptr) throw damaged_for_export(source.spec().path, path + " is missing");
   if (!entry->form.is_plain()) {
-    throw cannot_export(
-        source.spec().path, "it is packed or bundled",
-        "export the copy that this unpacks: stage pull " + shell_quote(source.spec().path));
+    throw cannot_export(source.spec().path, "it is compressed or bundled",
+                        "unpack it first, and export the path that this prints: stage pull " +
+                            shell_quote(source.spec().path));
   }
   return *entry;
 }

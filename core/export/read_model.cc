@@ -28,7 +28,8 @@ struct StateLeaf {
 
 Error unclear_model(const ExportInput& input, const std::string& why,
                     std::vector<std::string> keys) {
-  if (keys.empty()) return cannot_export(input.source.spec().path, why, "promote it as it is");
+  if (keys.empty())
+    return cannot_export(input.source.spec().path, why, "promote it without --safetensors");
   const std::string more = keys.size() > kMaxKeysShown ? ", ..." : "";
   keys.resize(std::min(keys.size(), kMaxKeysShown));
   for (std::string& key : keys) key = shell_quote(key);
@@ -102,7 +103,7 @@ class PartReader {
                           keys);
     }
     if (!others.empty())
-      input_.context.reporter.warn("leaving out what is no tensor of the model: " +
+      input_.context.reporter.warn("leaving out values that are not tensors of the model: " +
                                    some_of(others));
     warn_of_wrapper(tensors, *key);
     return tensors;
@@ -115,7 +116,7 @@ class PartReader {
     if (wrapper.empty()) return;
     input_.context.reporter.warn(
         "every tensor's name begins with " + quote(wrapper + ".") +
-        ", so from_pretrained may find none of them; to leave that out, add --key " +
+        ", so from_pretrained may find none of them; to drop that prefix, add --key " +
         shell_quote(state_ + (key == kTopKey ? "" : key + ".") + wrapper));
   }
 
@@ -196,7 +197,7 @@ class PartReader {
         const Entry*& shard = shards[chunk.file];
         if (shard == nullptr) shard = &input_.file(join(folder, metadata.files[chunk.file]));
         if (tensor.dtype != nullptr && chunk.length == count_elements(size) * tensor.dtype->bytes)
-          throw cannot_export(input_.path_of(folder), "torch.save did not write its chunks");
+          throw cannot_export(input_.path_of(folder), "its chunks were not written by torch.save");
         if (chunk.offset + chunk.length > shard->size())
           throw damaged_for_export(input_.path_of(shard->path), "it is cut short");
         tensor.add({shard, chunk.offset, chunk.length}, start, size);

@@ -91,7 +91,7 @@ void check_chunks(ModelTensor& tensor, const std::string& source) {
     for (auto other = one + 1; other != order.end(); ++other) {
       if (!start.empty() && all.start_of(*other)[finest] >= start[finest] + size[finest]) break;
       if (++comparisons > kMaxComparisonsPerChunk * order.size())
-        throw cannot_export(source, name + " is cut in too many ways to check");
+        throw cannot_export(source, name + " is split into too many chunks to check");
       if (!do_overlap(all, *one, *other)) continue;
       if (!std::ranges::equal(start, all.start_of(*other)) ||
           !std::ranges::equal(size, all.size_of(*other)))

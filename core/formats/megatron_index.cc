@@ -36,7 +36,7 @@ ContainerCheck check_megatron_index(const Prefetched& file, const std::string& t
       if (file.size() < end) throw wrong_length(file.size(), end);
       // A multimodal data set has one more byte for each sequence.
       if (file.size() != end && file.size() - end != sequences)
-        throw unknown_container("goes on after its tables");
+        throw unknown_container("has extra bytes after its tables");
     }
     ContainerCheck result{Soundness::kSound};
     if (sequences == 0) return result;

@@ -48,7 +48,7 @@ ContainerCheck check_npy(const Bytes& bytes) {
     const std::uint64_t elements = product_in(between(header, "'shape': (", ')'));
     const std::uint64_t end = add_sizes(input.position(), multiply_sizes(elements, width));
     if (bytes.size() < end) throw wrong_length(bytes.size(), end);
-    if (bytes.size() > end) throw unknown_container("goes on after its array");
+    if (bytes.size() > end) throw unknown_container("has extra bytes after its array");
   });
 }
 

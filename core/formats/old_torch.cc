@@ -78,7 +78,7 @@ Pickle read_old_torch(const Bytes& bytes, std::size_t max_memory) {
       total = add_sizes(total, bytes_of_storage(storages[key.text()]));
     const std::uint64_t end = add_sizes(input.position() + keys.size() * kCountBytes, total);
     if (bytes.size() < end) throw wrong_length(bytes.size(), end);
-    if (bytes.size() > end) throw unknown_container("goes on after its last storage");
+    if (bytes.size() > end) throw unknown_container("has extra bytes after its last storage");
     saved.check.tensor_bytes = total;
     return saved;
   });

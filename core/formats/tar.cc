@@ -66,7 +66,7 @@ ContainerCheck check_tar(const Prefetched& file) {
     const bool ends_in_many_zeros = is_all_zeros(tail);
     const bool looks_closed = !ends_in_many_zeros && file.size() % kBlockBytes == 0 &&
                               tail.find_last_not_of('\0') + kEndMarkBytes < tail.size();
-    Stream input(file, "is cut short inside a member");
+    Stream input(file, "is cut short inside one of its files");
     for (std::size_t count = 0; count < kMaxTarHeaders; ++count) {
       if (looks_closed && count == kHeadersOfClosedTar) return;
       const std::uint64_t left = input.left();
@@ -75,7 +75,7 @@ ContainerCheck check_tar(const Prefetched& file) {
       const std::string_view header = input.take(kBlockBytes);
       if (is_all_zeros(header)) {
         if (!ends_in_many_zeros || is_tar_padding(left, file.size())) return;
-        throw damaged_container("has zeros in place of its last members");
+        throw damaged_container("has zeros in place of its last files");
       }
       const std::uint64_t size = tar_content_bytes(header);
       input.skip(size);

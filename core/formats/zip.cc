@@ -28,7 +28,7 @@ constexpr std::uint64_t kSeeZip64 = 0xffffffff;
 constexpr std::uint64_t kZip64Tag = 1;
 constexpr std::uint64_t kEncryptedFlag = 1;
 
-constexpr const char* kNoEnd = "is a zip without its end: it is cut short or still being written";
+constexpr const char* kNoEnd = "is cut short or still being written (its zip archive has no end)";
 constexpr const char* kBadDirectory = "has a malformed zip directory";
 
 struct EndRecord {

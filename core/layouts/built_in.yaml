@@ -1,6 +1,7 @@
-# The built-in layouts, in the keys that docs/reference/checkpoints.md explains. If two would claim a checkpoint,
-# the earlier wins, so each layout comes before the layouts that it wraps. A trainer needs no layout
-# if the general rule gets it right. `check: NAME` runs the code in check_NAME.cc as well.
+# The built-in layouts, in the keys that docs/reference/checkpoints.md explains. If two would claim
+# a checkpoint, the earlier wins, so each layout comes before the layouts that it wraps. A trainer
+# needs no layout if the general rule gets it right. `check: NAME` runs the code in check_NAME.cc as
+# well.
 layouts:
   # kohya's scripts save through Accelerate, under names of their own.
   kohya:

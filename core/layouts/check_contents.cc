@@ -74,7 +74,7 @@ void read_torch_facts(const std::string& name, const Bytes& bytes, bool is_loade
                                          : has_word(name, {"checkpoint", "ckpt", "state", "steps"});
   result.resumable |= holds_more;
   if (holds_optimizer || (holds_more && result.beyond_weights.empty()))
-    result.why_inseparable = name + " holds the model and the rest together";
+    result.why_inseparable = name + " holds the model and the training state together";
 }
 
 // Whether the file holds an optimizer and no weights. Such a file is what is left of a checkpoint,
@@ -196,7 +196,7 @@ bool inspect_files(const std::vector<std::string>& paths, Inspector& inspector) 
       const ParsedName parsed = parse_name(name);
       if (parsed.is_temporary && may_hold_tensors(parsed.finished) &&
           std::ranges::count(names, parsed.finished) == 0)
-        inspector.fault(FaultKind::kUnfinished, folder, name, "has not been given its final name");
+        inspector.fault(FaultKind::kUnfinished, folder, name, "still has a temporary name");
       has_weights = has_weights ||
                     (may_hold_tensors(name) && role_of(folder.shown(name)) == FileRole::kWeights);
     }

@@ -84,7 +84,7 @@ void inspect_megatron(const Entries& own, Inspector& inspector) {
   const bool has_marker = own.has(kMarker) || own.has("common.pt");
   if (!has_marker && !result.was_finished && own.has(".metadata"))
     inspector.fault(FaultKind::kUnusual, inspector.beside(), checkpoint.layout->pointer,
-                    "does not name it");
+                    "does not name this checkpoint");
   if (has_marker) inspector.check_files(own, {kMarker});
   const bool has_optimizer = rank_folders(own).empty() ? inspect_megatron_shards(own, inspector)
                                                        : inspect_rank_folders(own, inspector);

@@ -98,7 +98,7 @@ void inspect_shards(const Entries& folder, const ShardIndex& index, Inspector& i
       });
       if (lacked == tensors.end()) continue;
       inspector.fault(FaultKind::kInconsistent, folder, name,
-                      "lacks the tensor " + *lacked + ", which the index puts there");
+                      "lacks the tensor " + *lacked + ", which the index lists for this file");
     }
   }
   if (!has_tensors)
@@ -160,7 +160,7 @@ void inspect_model_weights(const Entries& folder, Inspector& inspector) {
       has_any = true;
     } else if (is_whole) {
       inspector.fault(FaultKind::kInconsistent, folder, weights.index(),
-                      "names shards that are gone, and Diffusers follows it; delete it to load " +
+                      "names shards that are gone; move this index away so that Diffusers loads " +
                           weights.file());
     } else {
       without_shards.emplace_back(weights.index(), std::move(index));

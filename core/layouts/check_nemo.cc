@@ -80,7 +80,7 @@ void find_nemo(const Entries& folder, const Layout& layout, FolderScan& scan) {
   scan.pointed_at.insert(scan.pointed_at.end(), lasts.begin(), lasts.end());
   if (lasts.size() > 1) {
     scan.warnings.push_back(folder.path() + " holds " + join_list(lasts, " and ") +
-                            "; NeMo does not resume by itself with more than one -last");
+                            "; NeMo resumes by itself only if just one name ends in -last");
   }
 }
 
@@ -90,7 +90,8 @@ void inspect_nemo(const Entries& own, Inspector& inspector) {
   const std::string marker = stem_of(checkpoint.name) + std::string(kUnfinished);
   for (const Entries* folder : {&inspector.beside(), &inspector.run_folder()}) {
     if (folder->facts(marker))
-      return inspector.fault(FaultKind::kUnfinished, *folder, marker, "is still there");
+      return inspector.fault(FaultKind::kUnfinished, *folder, marker,
+                             "marks the checkpoint as unfinished");
   }
   inspector.mark_finished();
   if (checkpoint.name.ends_with(".ckpt") && !is_distributed(own))

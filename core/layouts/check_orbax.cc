@@ -129,7 +129,7 @@ void inspect_orbax(const Entries& own, Inspector& inspector) {
   // Orbax restores only the items that it is asked for, so a copy loads without the optimizer.
   inspector.add_beyond_weights(own, optimizers);
   if (optimizers.empty() || optimizers.size() == items.size())
-    result.why_inseparable = "it does not hold the optimizer as an item of its own";
+    result.why_inseparable = "the optimizer is not saved as a separate Orbax item";
 }
 
 }  // namespace

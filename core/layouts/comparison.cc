@@ -66,15 +66,14 @@ void check_rank_count(Inspector& inspector) {
   if (inspector.world_size > 1) {
     if (const CheckpointFile* file =
             file_of_too_few_ranks(files.own(), files.neighbors(), *inspector.world_size)) {
-      inspector.fault(
-          FaultKind::kUnusual, inspector.run_folder(), file->path,
-          "is there for fewer than " + std::to_string(*inspector.world_size) + " ranks");
+      inspector.fault(FaultKind::kUnusual, inspector.run_folder(), file->path,
+                      "exists for fewer than " + std::to_string(*inspector.world_size) + " ranks");
     }
   }
   if (checkpoint.siblings && ranked_members(checkpoint) > 0 &&
       ranked_members(checkpoint) < checkpoint.siblings->ranks) {
     inspector.fault(FaultKind::kUnusual, inspector.run_folder(), checkpoint.entry,
-                    "has fewer ranks than the numbered saves");
+                    "has files of fewer ranks than the numbered checkpoints");
   }
   if (!checkpoint.siblings || checkpoint.siblings->checkpoints.size() > 1) return;
   for (const std::string& folder : checkpoint.siblings->rank_folders) {
@@ -149,7 +148,7 @@ void check_weights_are_not_late(Inspector& inspector) {
     const bool is_inside = file->is_inside();
     inspector.fault(FaultKind::kNewerThanRest, is_inside ? own : run_folder,
                     is_inside ? file->path_inside : file->path,
-                    "is newer than the rest: a later save may have been cut short");
+                    "is newer than the rest, so the checkpoint may be partly overwritten");
   }
 }
 

@@ -141,7 +141,8 @@ void check_end_of_save(const Entries& own, Inspector& inspector) {
   for (const std::string& path : layout.unfinished) {
     const DescribedPath sign(path, own, inspector);
     if (sign.exists())
-      inspector.fault(FaultKind::kUnfinished, sign.folder, sign.name, "is still there");
+      inspector.fault(FaultKind::kUnfinished, sign.folder, sign.name,
+                      "marks the checkpoint as unfinished");
   }
   if (!layout.pointer.empty()) check_pointer(inspector);
   if (!layout.markers.empty() && !layout.code.checks_marker)

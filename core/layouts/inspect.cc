@@ -25,7 +25,7 @@ void check_members_are_finished(Inspector& inspector) {
     if (name.is_temporary && (!checkpoint.layout->is_user_defined || member != checkpoint.entry) &&
         std::ranges::count(checkpoint.members, join(parent_of(member), name.finished)) == 0) {
       inspector.fault(FaultKind::kUnfinished, inspector.run_folder(), member,
-                      "has not been given its final name");
+                      "still has a temporary name");
     }
   }
 }

@@ -275,7 +275,8 @@ void Inspector::check_marker_is_last(const Entries& folder, const std::string& m
   if (files.size() == 1 || folder.link_target(marker)) return;
   std::ranges::sort(files, {},
                     [](const CheckpointFile& file) { return std::tie(file.modified, file.path); });
-  const std::string what = "is newer than " + marker + ": a later save may have been cut short";
+  const std::string what =
+      "is newer than " + marker + ", so the checkpoint may be partly overwritten";
   const std::vector<std::size_t> bursts = write_bursts(files);
   if (const auto late = std::ranges::find(bursts, 1U); late != bursts.end())
     return fault(FaultKind::kNotUnderstood, folder, files[late - bursts.begin()].path, what);

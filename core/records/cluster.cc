@@ -220,8 +220,9 @@ void record_storage(Context& context, bool trusts_empty) {
     context.reporter.detail(error.what());
   });
   if (std::exchange(choice.is_new, false) && choice.number > 0) {
-    context.reporter.note("these tiers are another cluster's, which keeps rules of its own in " +
-                          join(user_state_root(context.caller), folder_of_cluster(choice.number)));
+    context.reporter.note(
+        "these tiers belong to another cluster, so stage keeps separate rules for them in " +
+        join(user_state_root(context.caller), folder_of_cluster(choice.number)));
   }
   *context.caller.cluster = choice;
   context.has_recorded_roots = true;

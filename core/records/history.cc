@@ -50,7 +50,7 @@ void read_logs(Context& context, const std::optional<Folder>& folder, const std:
     LineReader lines(log->file, kMaxEventBytes);
     while (const std::optional<std::string_view> line = lines.next()) {
       if (events.size() >= kMaxEvents)
-        throw Error(Failure::kIo, "the history is too long to be read whole");
+        throw Error(Failure::kIo, "the history is too long to read in full");
       const StoredJson json(*line, log->file.path());
       Event event = decode_event(json, log->owner);
       if (!root.empty() && !is_within(event.step.path, root)) continue;
@@ -97,7 +97,7 @@ void History::record(const Step& step, const std::string& failure) {
                                   {"failure", &failure}}) {
     if (!text->empty()) json[key] = escape_name(*text);
   }
-  context_.update_records("keep a record of what is done",
+  context_.update_records("write to stage's history",
                           [&] { append_to("", json.dump(-1, ' ', true) + "\n"); });
   const Tier* tier = step.concerns_group && failure.empty() ? context_.tier_of(step.path) : nullptr;
   if (tier == nullptr || !tier->shared) return;

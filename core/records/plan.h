@@ -43,7 +43,7 @@ inline void append(Steps more, Steps& steps) {
 class StalePlanError : public Error {
  public:
   StalePlanError(const std::string& path, const std::string& why)
-      : Error(Failure::kDamaged, path + " stays: " + why, "run the command again") {}
+      : Error(Failure::kDamaged, path + " was left in place: " + why, "run the command again") {}
 };
 
 // Formats the date in UTC, as in "2026-03-01".

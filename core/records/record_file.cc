@@ -91,7 +91,7 @@ Folder UserState::make() const {
   if (!path().empty() && !section_.starts_with('/')) record_tier_roots(context_);
   if (std::optional<Folder> folder = find()) return std::move(*folder);
   if (path_.empty()) {
-    throw Error(Failure::kUsage, "there is no place for your records",
+    throw Error(Failure::kUsage, "stage has no folder in which to keep its own files",
                 "set $HOME or $XDG_STATE_HOME");
   }
   return make_own_folders(context_, path_);

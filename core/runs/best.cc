@@ -37,9 +37,10 @@ Checkpoint& named_best(Context& context, LocatedRun& index, const Checkpoints& c
                           "; taking its copy " + copy->path);
     return *copy;
   }
-  throw Error(Failure::kNotFound,
-              newest.path + " names " + name + " as the best checkpoint, and that is gone",
-              "choose one with --step");
+  throw Error(
+      Failure::kNotFound,
+      newest.path + " names " + name + " as the best checkpoint, but that checkpoint is gone",
+      "choose another checkpoint with --step");
 }
 
 // The index in `complete` of the one with the best finite value.
@@ -141,7 +142,8 @@ Checkpoint& choose_best(Context& context, LocatedRun& index, const Checkpoints& 
     return **std::ranges::find_if(complete, is_named_so);
   if (choices.empty()) return the_newest("records no metric");
   if (!metric && !rule.metric)
-    return the_newest("records no metric to go by (--metric takes " + join_list(choices) + ")");
+    return the_newest("does not say which metric decides (--metric takes " + join_list(choices) +
+                      ")");
   if (!metric)
     throw Error(Failure::kUsage, index.path() + " records no " + *rule.metric,
                 suggest(*rule.metric, choices));

@@ -43,9 +43,9 @@ Inspection inspect_item(Item& item, Reading reading) {
         {.kind = kind, .role = role, .path = item.path(), .what = std::move(what)});
   };
   if (!header.damage.empty()) {
-    add_fault(FaultKind::kMissing, lacked, "it was copied by force: " + header.damage);
+    add_fault(FaultKind::kMissing, lacked, "it was copied with --force: " + header.damage);
   } else if (!item.is_readable()) {
-    add_fault(FaultKind::kCut, FileRole::kWeights, "its manifest cannot be read");
+    add_fault(FaultKind::kCut, FileRole::kWeights, "stage's list of its files cannot be read");
   } else if (const Differences differences = item.inspect(reading); !differences.agree()) {
     add_fault(FaultKind::kInconsistent, FileRole::kWeights, differences.describe());
   } else {
@@ -154,7 +154,8 @@ void doubt_if_partly_purged(Context& context, Checkpoint& checkpoint, const Chec
         {.kind = FaultKind::kUnusual,
          .role = FileRole::kOtherState,
          .path = checkpoint.path,
-         .what = "it is old enough to be purged, and lacks the layout of " + other->path});
+         .what = "the purge may have taken files: it is old enough, and is not laid out like " +
+                 other->path});
     inspection.state = CheckpointState::kUnknown;
     inspection.resumable = false;
     return;
@@ -195,7 +196,7 @@ std::string fault_of(const Inspection& inspection) {
 }
 
 void warn_of_passing_over(Context& context, const Checkpoint& checkpoint, const std::string& why) {
-  context.reporter.warn("passing over " + checkpoint.path + " (" + why + ")");
+  context.reporter.warn("skipping " + checkpoint.path + " (" + why + ")");
 }
 
 void warn_of_nan_loss(Context& context, const Checkpoint& checkpoint) {
@@ -217,7 +218,7 @@ void warn_of_passing_base(Context& context, const Checkpoint& checkpoint) {
           context.root_of(*innermost).size() > context.root_of(tier).size())
         continue;
       const std::optional<Item> item = Item::find_usable(context, base);
-      context.reporter.warn("the adapter's base model " + named + " lies on " + tier.name +
+      context.reporter.warn("the adapter's base model " + named + " is on the tier " + tier.name +
                             ", and will be gone after the job; " +
                             (item ? "load the adapter onto " + item->header().provenance.source
                                   : "promote the base model too"));

@@ -355,7 +355,7 @@ class RunComparison {
     if (!continues_) write_or_warn([&] { untrack_with_run(context_, run_, keeps_project); });
     store(change);
     if (!continues_ && has_copies)
-      context_.reporter.note(run_ + " holds a new run; the copies of the earlier one stay");
+      context_.reporter.note(run_ + " holds a new run; the copies of the earlier run are kept");
   }
 
   void note_progress() {
@@ -429,7 +429,9 @@ class RunComparison {
   void write_or_warn(const std::function<void()>& write) const {
     go_on_after(write, [&](const Error& error) {
       context_.reporter.detail(error.what());
-      context_.reporter.warn("could not update your records of runs; is your home folder full?");
+      context_.reporter.warn(
+          "could not save what stage knows about your runs; check whether your home folder is "
+          "full");
     });
   }
 

@@ -313,13 +313,13 @@ std::set<std::string> beyond_weights(const FoundCheckpoint& save, const Inspecti
   const std::string path = save.path();
   if (!inspection.is_complete() && !inspection.loadable) {
     throw Error(Failure::kDamaged,
-                "cannot tell the weights of " + path + " from the rest: " + inspection.why(),
-                "promote it whole");
+                "cannot take only the weights of " + path + ": " + inspection.why(),
+                "leave out --weights-only");
   }
   if (inspection.why_inseparable) {
     throw Error(Failure::kUsage,
                 "cannot take only the weights of " + path + ": " + *inspection.why_inseparable,
-                "export its model with --safetensors instead, or promote it whole");
+                "use --safetensors in place of --weights-only, or promote the whole checkpoint");
   }
   std::set<std::string> paths;
   for (const std::string& dropped : inspection.beyond_weights)

@@ -139,7 +139,7 @@ std::vector<Item> LocatedRun::checkpoint_items_in(const std::string& folder) {
           std::optional<Item> item = Item::find(context_, path);
           if (item && item->header().checkpoint) items.push_back(std::move(*item));
           if (!item && context_.disk.status_of(join(path, kStateFolder))) {
-            unread_places_.push_back(path + " has lost its manifest");
+            unread_places_.push_back(path + " has lost stage's list of its files");
           }
         },
         [&](const Error& error) {

@@ -26,10 +26,10 @@ void check_is_no_part_of_an_item(Context& context, const std::string& path) {
     const std::optional<Item> item = Item::find_usable(context, above);
     // A user's own copy of an item has a manifest too, but no record.
     if (!item || !item->is_immutable() || !Records(context, above).item_at(above)) continue;
-    throw Error(
-        Failure::kUsage,
-        "cannot move " + path + ": it is part of the item " + above + ", which never changes",
-        "leave out --move, or move the whole item");
+    throw Error(Failure::kUsage,
+                "cannot move " + path + ": it is part of the staged copy " + above +
+                    ", which never changes",
+                "leave out --move, or move the whole copy");
   }
 }
 
@@ -46,15 +46,15 @@ void check_holds_only_payload(Context& context, const std::string& path) {
     if (found.name.starts_with(kUserStatePrefix) && found.status.type == FileType::kFolder) {
       throw Error(
           Failure::kUsage,
-          "cannot move " + path + ": " + found.path + " holds a trash or records of stage's",
+          "cannot move " + path + ": " + found.path + " holds stage's trash or its own files",
           "move the folders in it one by one, or leave out --move");
     }
     throw Error(
         Failure::kUsage,
         "cannot move " + path + ": " + found.path +
             (is_special ? " is a socket, FIFO or device" : " is named like stage's own files") +
-            ", which no copy takes",
-        "rename or remove it, or leave out --move");
+            ", which stage does not copy",
+        "leave out --move, or move that file elsewhere first");
   });
 }
 
@@ -70,12 +70,12 @@ void Mover::check_destinations(const std::vector<std::string>& folders) const {
                           [&](const auto& folder) { return is_lasting_place(context_, folder); }))
     return;
   if (const Tier* tier = context_.tier_of(folders.front()); is_ending(context_, tier)) {
-    throw Error(Failure::kUsage, "--move needs a copy that lasts, and " + describe_end(*tier),
-                "add --to with a place that lasts, or leave out --move");
+    throw Error(Failure::kUsage, "--move needs a permanent destination, but " + describe_end(*tier),
+                "choose a permanent tier with --to, or leave out --move");
   }
   throw Error(Failure::kUsage,
-              "--move needs a copy that lasts, and " + folders.front() +
-                  " is in a cache, or not on a tier that is known to",
+              "--move needs a permanent destination, but " + folders.front() +
+                  " is in a cache, or may be purged",
               "add --to work, or leave out --move");
 }
 
@@ -91,8 +91,7 @@ void Mover::check_may_take(const std::string& folder, const std::vector<std::str
 void Mover::check_is_movable(const std::string& path) const {
   for (const Tier& tier : context_.settings.tiers) {
     if (!is_within(context_.root_of(tier), path)) continue;
-    throw Error(Failure::kUsage,
-                "cannot move " + path + ": the tier " + tier.name + " would go with it",
+    throw Error(Failure::kUsage, "cannot move " + path + ": it holds the whole tier " + tier.name,
                 "leave out --move");
   }
   if (hub_repository_holding(path)) {
@@ -135,7 +134,8 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
     throw Error(
         error.failure(),
         "promoted " + spec.path + " to " + proof.copy() + ", but left it in place: " + error.what(),
-        error.remedy());
+        error.remedy())
+        .with_detail(error.detail());
   }
 }
 

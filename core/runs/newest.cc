@@ -18,7 +18,7 @@ constexpr std::size_t kOpenedWithWeakLabel = 3;
 // This many checkpoints are searched for one that the caller saved.
 constexpr std::size_t kSearchedForOwn = 64;
 
-constexpr const char* kSayWhichCounts = "say which counts with --order step or --order time";
+constexpr const char* kSayWhichCounts = "choose with --order step or --order time";
 
 std::string why_unfit(const Inspection& inspection, Need need) {
   if (!inspection.is_complete()) return fault_of(inspection);
@@ -70,9 +70,9 @@ void check_order(Context& context, LocatedRun& run, const Checkpoint& newest,
         !run.inspect(*other).is_complete() ||
         is_of_a_teammates_training(context, run, *other, candidates))
       continue;
-    std::string remedy = std::string(kSayWhichCounts) + "; the run remembers it";
+    std::string remedy = std::string(kSayWhichCounts) + " (needed only once)";
     if (newest.is_copy)
-      remedy += ". If this is a new run: stage forget " + shell_quote(run.run().path);
+      remedy += "; if this is a new run, use: stage forget " + shell_quote(run.run().path);
     throw Error(Failure::kUsage,
                 newest.path + " has the highest step, but " + other->path + " was written later",
                 remedy);
@@ -100,9 +100,9 @@ void check_numbers_are_steps(LocatedRun& run, const Checkpoint& newest,
   if (denied == asked.end()) return;
   throw Error(Failure::kUsage,
               "cannot tell which checkpoint in " + run.path() + " is newest: " + denied[0]->name +
-                  " has trained no further than " + denied[1]->name +
-                  ", so their numbers may be those of folds or seeds",
-              std::string(kSayWhichCounts) + ", or name the checkpoint; promote also takes --all");
+                  " has trained no further than " + denied[1]->name,
+              std::string(kSayWhichCounts) + ", or name the checkpoint; promote also takes --all")
+      .with_detail("the numbers in their names may count folds or seeds, and not steps");
 }
 
 }  // namespace
@@ -120,7 +120,7 @@ Checkpoint* choose_newest(Context& context, LocatedRun& run, const Checkpoints& 
     if (meets(resume_facts_of(*candidate), need)) {
       if (is_of_a_teammates_training(context, run, *candidate, candidates)) {
         warn_of_passing_over(context, *candidate,
-                             "another user saved it, and its log is not that of your run");
+                             "another user saved it, and its training log does not match your run");
         continue;
       }
       check_order(context, run, *candidate, candidates);

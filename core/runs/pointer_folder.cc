@@ -71,8 +71,8 @@ std::string folder_pointing_at(Context& context, const FoundCheckpoint& save,
         [&](const Error& error) { context.reporter.detail(error.what()); });
   }
   if (path.empty()) path = make_in(context, UserState(context, "resume").make(), save, inspection);
-  context.reporter.note("the pointer beside " + save.path() + " does not lead to it; made " + path +
-                        " to load from");
+  context.reporter.note("the trainer's pointer file does not name " + save.path() +
+                        ", so stage made " + path + " to load that checkpoint from");
   return path;
 }
 

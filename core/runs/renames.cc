@@ -154,7 +154,8 @@ class Relocation {
     own.inherits = false;
     own.is_carried = true;
     write_tracked(context_, own);
-    context_.reporter.note(run + " is now tracked by itself, since it has left " + left->path);
+    context_.reporter.note(run + " is now tracked on its own, since it was moved out of " +
+                           left->path);
   }
 
   Context& context_;
@@ -222,7 +223,8 @@ void note_loss(Context& context, Anchor anchor) {
   const std::vector<Tracked> tracked = read_tracked(context);
   if (std::ranges::count(tracked, anchor.path, &Tracked::path) > 0 &&
       !context.disk.status_of(anchor.path))
-    context.reporter.warn(anchor.path + " has vanished; if it was moved, track its new place");
+    context.reporter.warn(anchor.path +
+                          " has vanished; if you moved it, run stage track on its new path");
   anchor.lost_since = context.caller.now();
   Anchors(context).put(anchor);
 }

@@ -76,11 +76,11 @@ class RunSearch {
   void add_children(const std::string& folder) {
     const std::vector<std::string> names = view_.names(folder);
     if (names.size() > kMaxNamesBesideRuns)
-      return context_.reporter.detail(folder + " holds too much to be searched for runs");
+      return context_.reporter.detail(folder + " has too many entries to be searched for runs");
     names_seen_ += names.size();
     if (names_seen_ > kMaxNamesSearched)
       return context_.reporter.warn(
-          "not all folders were searched for runs, since there are so many");
+          "there are too many folders to search them all for runs; give a folder further down");
     for (const std::string& name : names) {
       if (!name.starts_with('.')) next_.push_back(join(folder, name));
     }
@@ -134,7 +134,7 @@ class RunSearch {
 
 std::string advice_on_metrics(const std::vector<RunScore>& scores, const BestRule& rule) {
   if (!rule.metric || std::ranges::count(scores, "", &RunScore::metric) < std::ssize(scores))
-    return "say what counts with --metric NAME and --mode min|max, or give one run";
+    return "choose the metric with --metric NAME and --mode min|max, or give one run";
   std::set<std::string> recorded;
   for (const RunScore& score : scores)
     recorded.insert(score.recorded.begin(), score.recorded.end());
@@ -193,23 +193,22 @@ std::optional<std::string> best_of_runs(Context& context, LocatedRun& top, const
   if (scores.empty() && deleted.empty()) return std::nullopt;
   const BestRun best = choose_best_run(scores, rule.metric.has_value());
   if (!best.objection.empty()) {
-    throw Error(Failure::kUsage, "the runs in " + folder + " do not compare: " + best.objection,
+    throw Error(Failure::kUsage, "the runs in " + folder + " cannot be compared: " + best.objection,
                 advice_on_metrics(scores, rule))
         .about(folder);
   }
   for (const std::string& run : deleted)
-    context.reporter.warn("passing over " + run +
-                          " (it was deleted, and only its copies are left)");
-  for (const std::string& why : best.passed_over) context.reporter.warn("passing over " + why);
+    context.reporter.warn("skipping " + run + " (it was deleted, and only its copies are left)");
+  for (const std::string& why : best.passed_over) context.reporter.warn("skipping " + why);
   for (const RunScore& score : scores) {
     if (!score.lost_best.empty())
       context.reporter.warn("the best checkpoint of " + score.run + ", " + score.lost_best +
-                            ", is gone; it counts by those that are left");
+                            ", is gone; the run is ranked by its remaining checkpoints");
   }
   if (!best.index)
     throw Error(Failure::kNotFound,
                 "no run in " + folder + " has a complete checkpoint with a finite metric",
-                "see them with: stage ls " + shell_quote(folder));
+                "see the runs with: stage ls " + shell_quote(folder));
   const RunScore& winner = scores[*best.index];
   context.reporter.note(fmt::format("the best of {} is {}, with {} {:.6g}",
                                     count_of(scores.size() - best.passed_over.size(), "run"),
@@ -225,8 +224,9 @@ Error with_advice_on_runs(Context& context, LocatedRun& top, const Error& error)
   }
   if (runs.empty()) return error;
   return Error(error.failure(), error.what(),
-               "it is a folder of runs: give one of them, such as " + shell_quote(*runs.begin()) +
-                   "; or add --best")
+               "this is a folder of runs: give one run, such as " + shell_quote(*runs.begin()) +
+                   ", or add --best")
+      .with_detail(error.detail())
       .about(top.path());
 }
 

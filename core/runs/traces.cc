@@ -93,7 +93,7 @@ std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
       return std::ranges::count(found.path, '/') < kMaxDepth;
     if (found.status.type == FileType::kLink && is_named_like_a_save(found.name) &&
         !has_word(found.name, {"run"}) && !found.parent.status_of(found.name, Links::kFollow)) {
-      traces.insert(path + " is a link to what is not there");
+      traces.insert(path + " is a broken link");
     } else if (found.status.stamp.size == 0 || found.name == "training_args.bin") {
       return false;
     } else if (may_hold_tensors(found.name) && role_of(found.path) != FileRole::kWeights) {
@@ -116,13 +116,13 @@ std::optional<std::string> stray_save(Context& context, const LocatedRun& index,
   }
   if (!saves.empty()) {
     return *saves.begin() +
-           " looks like a save (give the folder that the trainer saves into, or "
-           "describe its layout in the settings)";
+           " looks like a checkpoint (give its folder, or use the setting 'layouts')";
   }
   if (!traces.empty()) return *traces.begin();
   if (!weights.empty() && !index.is_one_save())
     context.reporter.warn(*weights.begin() +
-                          " may hold weights, but is no checkpoint of a known layout");
+                          " may hold weights, but stage does not recognize it as a checkpoint; if "
+                          "it is one, describe it in the setting 'layouts'");
   return std::nullopt;
 }
 

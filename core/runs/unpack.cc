@@ -21,7 +21,7 @@ std::string unpack_to(Context& context, const Tier& tier, const std::string& fol
   const Outcome outcome =
       transfer_version(context, spec, store, name_without_version(name_of(folder)), ItemKind::kPull,
                        {.keeps_access = true});
-  context.reporter.note(folder + " cannot be loaded as it is stored; its plain copy is " +
+  context.reporter.note(folder + " is compressed or bundled, so it was unpacked to " +
                         outcome.item);
   return outcome.item;
 }
