@@ -157,7 +157,7 @@ def test_no_way_into_a_bundle_gives_a_part_of_a_folder(site, data):
 
     for source in item / "c", item / "a", site.work / "linked":
         assert "with --include /" in site.run("pull", source, code=2).err
-    assert "pull it by itself" in site.run("pull", item.parent).err
+    assert "pull that folder by itself" in site.run("pull", item.parent).err
 
 
 @once
@@ -350,15 +350,18 @@ def test_the_example_job_trains_from_bundles_on_every_node(cluster, ram_disks):
     for n in range(200):
         write(images / f"{n % 10}/{n}.txt", f"{n / 200} {3 * n / 200}")
     write(site.outside / "train.py", TRAIN)
-    for source, to in (environment, "work:envs"), (images, "work:data"):
-        site.promote(site.own(source), "--bundle", "--to", to)
+    tags = ("env@current", "images@current")
+    outdated = write(site.home / "images/0.txt", "1 1").parent
+    site.promote(site.own(outdated), "--bundle", "--to", "work:data", "--tag", tags[1])
+    for source, to, tag in (environment, "work:envs", tags[0]), (images, "work:data", tags[1]):
+        site.promote(site.own(source), "--bundle", "--to", to, "--tag", tag)
         shutil.rmtree(source)
     example = Path(shutil.copy(EXAMPLES / "small-files.sbatch", site.outside))
     cluster.env["PATH"] = f"{site.program.parent}:/usr/bin:/bin"
 
-    lines = cluster.submit("bash", example).wait().out.splitlines()
+    lines = cluster.submit("bash", example, *tags).wait().out.splitlines()
 
-    inside = Path("pretrained_models/train") / packages.relative_to(environment)
+    inside = Path("pretrained_models/env-current") / packages.relative_to(environment)
     trained = f"{site.local / inside}/trainer.py 200 3.0"
     assert sorted(lines) == [f"node1 {trained}", f"node2 {trained}"]
     for disk in ram_disks:

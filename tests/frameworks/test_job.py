@@ -46,9 +46,10 @@ def user(site):
     return SlurmUser(site, site.cleanup.enter_context(cluster) | variables)
 
 
-def submit(user, example):
+def submit(user, example, *words):
     log = write(user.site.outside / "job.log", "")
-    return user.ask("sbatch", "--parsable", f"--output={log}", EXAMPLES / example, "tiny"), log
+    script = (EXAMPLES / example, "tiny", *words)
+    return user.ask("sbatch", "--parsable", f"--output={log}", *script), log
 
 
 def is_over(user, job):
@@ -62,7 +63,7 @@ def test_a_killed_job_is_requeued_and_ends_as_an_unbroken_one_would(site, user, 
     unbroken = worker.call("job.train", site.outside / "unbroken", model=model)
     write(site.outside / "train.py", TRAIN)
 
-    job, log = submit(user, "finetune.sbatch")
+    job, log = submit(user, "finetune.sbatch", run.name)
     wait_until(lambda: 4 in steps_in(copies) or is_over(user, job), "step 4 is promoted")
     assert user.field(job, "%T") == "RUNNING", log.read_text()
 

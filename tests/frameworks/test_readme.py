@@ -41,7 +41,7 @@ def start_job(site, python, **variables):
     srun = write_program(site.home / "bin/srun", 'exec "$@"')
     variables |= quiet_variables(str(site.local))
     variables["PATH"] = f"{srun.parent}:{site.program.parent}:{Path(python).parent}:/usr/bin:/bin"
-    return site.spawn("bash", "-c", job_script(), env=variables)
+    return site.spawn("bash", "-c", job_script(), "job", "ft", env=variables)
 
 
 @pytest.mark.parametrize("engine", ["auto"])
