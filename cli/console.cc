@@ -99,7 +99,8 @@ void Console::also_log_to(std::unique_ptr<Output> file) {
 
 void Console::fail(const Error& error) {
   clear_bar();
-  logger_->error("error: {}", printable(error.what()));
+  logger_->error("error: {}", printable(error.outcome()));
+  if (!error.cause().empty()) logger_->error("cause: {}", printable(error.cause()));
   if (!error.remedy().empty()) logger_->error("next: {}", printable(error.remedy()));
   if (!error.detail().empty()) detail("detail: " + error.detail());
 }

@@ -309,7 +309,7 @@ class ResumeChooser {
           Failure::kDamaged, none + ", though " + *evidence,
           std::string(std::ranges::any_of(candidates, is_loadable)
                           ? "add --loadable for the weights"
-                          : "look in `stage restore`") +
+                          : "look in the trash with `stage restore`") +
               "; to start from zero, move the run's files away and run: " + forget_command());
     }
     const bool never = std::ranges::any_of(

@@ -192,8 +192,8 @@ class Promotion {
         RemoteSource::run(context_, {place, request_.filter, request_.force}, take);
         if (!request_.all) break;
       } catch (const Error& error) {
-        const bool is_of_source = error.failure() == Failure::kDamaged &&
-                                  std::string_view(error.what()).starts_with(place.location());
+        const bool is_of_source =
+            error.failure() == Failure::kDamaged && error.path().starts_with(place.location());
         if (!is_of_source || (&place == &places.back() && outcomes_.empty())) throw;
         context_.reporter.warn(std::string(error.what()) + "; skipping this checkpoint");
       }

@@ -159,11 +159,7 @@ class Sweep {
           context_.reporter.note("skipping " + step.path +
                                  ", which another process has just removed");
         } else {
-          problem_(Error(error.failure(),
-                         "could not " + step.verb + " " + step.path + ": " + error.what(),
-                         error.remedy())
-                       .about(step.path)
-                       .with_detail(error.detail()));
+          problem_(error.as_cause_of("could not " + step.verb + " " + step.path).about(step.path));
         }
       }
     }
@@ -274,9 +270,9 @@ std::optional<Error> SweepReport::failure() const {
   }
   if (problems.empty()) return std::nullopt;
   const Error& first = problems.front();
-  const std::string more =
-      problems.size() > 1 ? " (and " + count_of(problems.size() - 1, "more problem") + ")" : "";
-  return first.reworded(first.what() + more);
+  if (problems.size() == 1) return first;
+  return first.as_cause_of("the sweep had " + count_of(problems.size(), "problem") +
+                           ", and this is the first");
 }
 
 SweepReport sweep(Context& context, const SweepRequest& request) {

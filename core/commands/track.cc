@@ -43,7 +43,7 @@ const Tier& tier_to_track_in(Context& context, const ResolvedLocation& place) {
 void warn_of_surprises(const Scope& scope, const Tracked& tracked, const Tier& tier) {
   Context& context = scope.context;
   if (!context.disk.status_of(tracked.path))
-    context.reporter.warn(tracked.path +
+    context.reporter.note(tracked.path +
                           " does not exist yet; that is fine if your job will create it");
   if (tracked.rules.may_drop() && !tier.auto_remove) {
     context.reporter.warn("the rules will remove nothing until the setting 'tiers." + tier.name +

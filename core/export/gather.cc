@@ -33,7 +33,7 @@ struct Block {
   std::array<Axis, kMaxTensorDims + 1>
       axes;  // The innermost first. Its elements are adjacent in `out`.
 
-  std::uint64_t reach(std::uint64_t Axis::*step) const {
+  std::uint64_t reach(std::uint64_t Axis::* step) const {
     std::uint64_t bytes = 0;
     for (std::size_t d = 0; d < dims; ++d) bytes += (axes[d].size - 1) * (axes[d].*step);
     return bytes;
@@ -42,7 +42,7 @@ struct Block {
   std::uint64_t last_out() const { return out + reach(&Axis::out_step); }
 
   // The axis with the longest step, among those that can be cut.
-  std::size_t longest(std::uint64_t Axis::*step) const {
+  std::size_t longest(std::uint64_t Axis::* step) const {
     const auto length = [&](const Axis& axis) { return axis.size > 1 ? axis.*step + 1 : 0; };
     return std::ranges::max_element(std::span(axes).first(dims), {}, length) -
            std::span(axes).first(dims).begin();

@@ -116,9 +116,11 @@ Digest Contents::id() const {
 }
 
 Error changed_piece(const std::string& path, std::uint64_t index) {
-  return {Failure::kDamaged,
-          path + " is damaged: piece " + std::to_string(index) + " no longer matches its checksum",
-          "use another copy"};
+  return Error(Failure::kDamaged,
+               path + " is damaged: piece " + std::to_string(index) +
+                   " no longer matches its checksum",
+               "use another copy")
+      .about(path);
 }
 
 std::vector<const Entry*> all_entries(const Contents& contents) {

@@ -141,9 +141,8 @@ Scope::Scope(Context& the_context, std::vector<const Tracked*> its_tracked,
       all_tracked(every_tracked),
       knows_all_tracked(could_read_all) {
   const auto note_trouble = [&](const Tier& tier, const Error& error) {
-    const std::string cause = "cannot reach the tier " + tier.name + ": " + error.what();
     troubles_.emplace(&tier, error.code() == ETIME
-                                 ? Error(error.failure(), cause, error.remedy(), ETIME)
+                                 ? error.as_cause_of("cannot reach the tier " + tier.name)
                                  : error);
   };
   std::vector<const Tier*> sound;

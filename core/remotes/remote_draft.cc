@@ -384,8 +384,13 @@ class RemoteDraft final : public StoreDraft {
   void send_files(const Meter& go_on) {
     const std::vector<FileBatch> batches = upload_.batches(place_.path, file_name());
     std::uint64_t total = 0;
-    for (const FileBatch& batch : batches) total += bytes_lacking(transport_, batch, present_);
-    const Progress progress(context_.reporter, "sending", total);
+    std::uint64_t lacking = 0;
+    for (const FileBatch& batch : batches) {
+      total += total_size(batch.files);
+      lacking += bytes_lacking(transport_, batch, present_);
+    }
+    if (!is_patch_) context_.reporter.note_resumed(total - lacking, total);
+    const Progress progress(context_.reporter, "sending", lacking);
     const CopyBatch send = [&](const FileBatch& batch, Existing existing, const Meter& meter) {
       // The folder may have been published while this process was suspended.
       if (site_ == Site::kMarked && existing == Existing::kReplaced && was_taken())

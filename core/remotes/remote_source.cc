@@ -222,10 +222,10 @@ void RemoteSource::list_folder(RemoteFolder& folder) {
   for (auto* paths : {&damage_.missing, &damage_.changed, &damage_.extra}) {
     std::erase_if(*paths, [&](const std::string& path) { return !takes({.path = path}); });
   }
-  const bool drops_additions =
-      !request_.force &&
-      (members_ || (!request_.is_for_copy && folder.header().kind != ItemKind::kCopy));
-  if (drops_additions || !damage_.agree()) return select(*manifest_);
+  const bool takes_additions = request_.is_for_copy || folder.header().kind == ItemKind::kCopy;
+  has_more_than_members_ = members_ && takes_additions && !damage_.added.empty();
+  const bool is_as_listed = members_ ? !has_more_than_members_ : !takes_additions;
+  if ((is_as_listed && !request_.force) || !damage_.agree()) return select(*manifest_);
   Contents as_it_is = folder.payload();
   Originals(*manifest_).reveal(as_it_is);
   if (holds_only_files) as_it_is = with_unstored_parts(as_it_is, *manifest_);
@@ -371,9 +371,9 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
   check_is_undamaged();
   Destination& destination = target.destination();
   // Files that are to be packed or unpacked must be written anew, so they wait elsewhere.
-  const bool keeps_form = form() == target.form() &&
-                          (!members_ || request_.filter.describe().empty()) &&
-                          (folder_ || !place_.path.ends_with(suffix_of(Packing::kTensor)));
+  const bool keeps_form =
+      form() == target.form() && (!members_ || request_.filter.describe().empty()) &&
+      !has_more_than_members_ && (folder_ || !place_.path.ends_with(suffix_of(Packing::kTensor)));
   const RoomRequest room{.size = {content().bytes(), content().files()},
                          .slot = slot_of(context_, destination, {.name = target.name()}).hex(),
                          .mends = plan ? plan->draft.mends : ""};
@@ -440,6 +440,7 @@ void RemoteSource::remember_check(bool is_intact) {
 // Returns nothing where only the fetched files can show what is to be done. The plan's draft lists
 // no entries.
 std::optional<Plan> RemoteSource::plan_by_listing(Target& target) {
+  if (has_more_than_members_) return std::nullopt;
   const std::string path = target.location();
   Contents listed = with_needed_folders(content(), filter_);
   const bool has_digests = std::ranges::count(listed.pieces(), kUnhashed) == 0;
@@ -523,9 +524,10 @@ Outcome RemoteSource::unfetched(const std::string& item) const {
 }
 
 Error RemoteSource::damage() const {
-  return {Failure::kDamaged,
-          place_.location() + " has changed since stage wrote it (" + damage_.describe() + ")",
-          "use another copy; --force would copy the files as they are, damage included"};
+  return Error(Failure::kDamaged,
+               place_.location() + " has changed since stage wrote it (" + damage_.describe() + ")",
+               "use another copy; --force would copy the files as they are, damage included")
+      .about(place_.location());
 }
 
 void RemoteSource::check_is_undamaged() const {
@@ -610,8 +612,9 @@ void RemoteSource::fetch(Destination& area, RoomRequest room, Steps& deleted) {
   std::optional<TreeState> state;
   if (!has_all_digests_) state.emplace(context_, listed);
   {
-    const Progress progress(context_.reporter, "fetching",
-                            bytes_lacking(transport, batch, present));
+    const std::uint64_t lacking = bytes_lacking(transport, batch, present);
+    context_.reporter.note_resumed(room.size.bytes - lacking, room.size.bytes);
+    const Progress progress(context_.reporter, "fetching", lacking);
     bytes_fetched_ +=
         copy_resuming(transport, batch, present, std::bind_front(&Transport::fetch, &transport),
                       [&](std::uint64_t bytes) {

@@ -103,6 +103,7 @@ class RemoteSource {
   // For a bundled item: what the request takes of its content, and whether each shard is needed.
   std::optional<Contents> members_;
   std::map<std::string, bool> needs_shard_;
+  bool has_more_than_members_ = false;  // Files were added beside the shards, and are taken too.
   bool has_all_digests_ = false;
   std::vector<std::string> lacking_;  // The sorted paths that the last plan has to fetch.
 

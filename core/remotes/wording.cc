@@ -37,6 +37,7 @@ std::function<void(std::uint64_t)> meter_of_totals(const Meter& meter) {
 Error reworded(const Error& error, const std::string& path, const std::string& location) {
   return Error(error.failure(), replace_all(error.what(), path, location),
                replace_all(error.remedy(), path, location), error.code())
+      .about(replace_all(error.path(), path, location))
       .with_detail(replace_all(error.detail(), path, location));
 }
 

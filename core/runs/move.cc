@@ -131,11 +131,8 @@ void Mover::take_away(const SourceSpec& spec, const std::string& folder,
     throw;
   } catch (const Error& error) {
     if (!context_.disk.status_of(paths.front())) throw;
-    throw Error(
-        error.failure(),
-        "promoted " + spec.path + " to " + proof.copy() + ", but left it in place: " + error.what(),
-        error.remedy())
-        .with_detail(error.detail());
+    throw error.as_cause_of("promoted " + spec.path + " to " + proof.copy() +
+                            ", but left it in place");
   }
 }
 

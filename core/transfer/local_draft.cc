@@ -3,7 +3,6 @@
 #include <utility>
 #include <vector>
 
-#include "core/base/units.h"
 #include "core/holds/hold.h"
 #include "core/items/purged_items.h"
 #include "core/tiers/create.h"
@@ -203,9 +202,7 @@ class LocalDraft final : public StoreDraft {
         if (draft_->writer().has_piece(*entry, i)) done += piece_size(entry->size(), i);
       }
     }
-    if (done == 0) return;
-    context_.reporter.note("resuming an interrupted copy: " + format_size(done) + " of " +
-                           format_size(total) + " are already done");
+    context_.reporter.note_resumed(done, total);
   }
 
   // After each round a new draft takes over, just as after a kill. That collects the tasks'

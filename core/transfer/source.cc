@@ -150,8 +150,9 @@ std::string SourceSpec::selection() const {
 
 PurgedError::PurgedError(const std::string& path, const std::vector<std::string>& lost,
                          std::string whole_copy)
-    : Error(Failure::kDamaged, path + " has lost files, probably to the purge: " + some_of(lost),
-            kForceRemedy),
+    : Error(Error(Failure::kDamaged,
+                  path + " has lost files, probably to the purge: " + some_of(lost), kForceRemedy)
+                .about(path)),
       whole_copy_(std::move(whole_copy)) {}
 
 Source::Source(Context& context, const SourceSpec& spec)

@@ -77,7 +77,7 @@ Error not_whole(const SeriesEntry& entry) {
   return {
       Failure::kDamaged,
       entry.checkpoint->path + " is incomplete or damaged: " + entry.checkpoint->inspection->why(),
-      "list the run's checkpoints with `stage ls RUN`"};
+      "`stage latest RUN` prints the newest complete checkpoint, from which you can resume"};
 }
 
 // For a series that has no save to promote: offers its existing copies as the result.
@@ -155,11 +155,7 @@ bool RunPromoter::follow(Context& context, RunPass& pass) {
                   const bool is_miss = !context.disk.status_of(choice.entry->paths.front());
                   if (is_miss) return;
                   const std::string& path = choice.entry->checkpoint->path;
-                  const Error failure =
-                      Error(error.failure(), "could not promote " + path + ": " + error.what(),
-                            error.remedy())
-                          .about(path)
-                          .with_detail(error.detail());
+                  const Error failure = error.as_cause_of("could not promote " + path).about(path);
                   context.reporter.warn(with_remedy(failure));
                   if (options_.on_failure) options_.on_failure(failure);
                 });

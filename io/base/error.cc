@@ -9,6 +9,8 @@
 namespace stage {
 namespace {
 
+constexpr std::string_view kBeforeCause = ": ";
+
 // Returns the kind of failure and the remedy for an errno. ETIME is a file system that hangs.
 std::pair<Failure, const char*> classify(int code) {
   switch (code) {
@@ -67,6 +69,23 @@ Error Error::with_detail(std::string detail) const {
 
 Error Error::reworded(const std::string& message) const {
   return Error(failure_, message, remedy_, code_).about(path_).with_detail(detail_);
+}
+
+Error Error::as_cause_of(const std::string& outcome) const {
+  Error error = reworded(outcome + std::string(kBeforeCause) + what());
+  error.cause_bytes_ = cause_bytes_ > 0 ? cause_bytes_ : std::string_view(what()).size();
+  return error;
+}
+
+std::string_view Error::outcome() const {
+  std::string_view message = what();
+  if (cause_bytes_ > 0) message.remove_suffix(kBeforeCause.size() + cause_bytes_);
+  return message;
+}
+
+std::string_view Error::cause() const {
+  const std::string_view message = what();
+  return message.substr(message.size() - cause_bytes_);
 }
 
 std::string with_remedy(const Error& error) {

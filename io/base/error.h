@@ -34,12 +34,18 @@ class Error : public std::runtime_error {
   const std::string& path() const { return path_; }      // The file at fault; may be empty.
   const std::string& detail() const { return detail_; }  // Shown with --verbose; may be empty.
 
+  // The two parts of what() after as_cause_of(). Otherwise the first is all, and the second empty.
+  std::string_view outcome() const;
+  std::string_view cause() const;
+
   // Returns this error with a path().
   Error about(std::string_view path) const;
   // Returns this error with a detail().
   Error with_detail(std::string detail) const;
   // Returns this error with another message, and everything else as it is.
   Error reworded(const std::string& message) const;
+  // Returns this error with the message "`outcome`: what()", which is shown on two lines.
+  Error as_cause_of(const std::string& outcome) const;
 
  private:
   Failure failure_;
@@ -47,6 +53,7 @@ class Error : public std::runtime_error {
   int code_;
   std::string path_;
   std::string detail_;
+  std::size_t cause_bytes_ = 0;
 };
 
 // Something changed while it was being read. Trying again may succeed.

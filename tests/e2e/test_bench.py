@@ -65,7 +65,7 @@ def test_it_passes_over_a_usual_tier_that_is_not_there_and_keeps_to_the_chosen_e
 
     result = site.run("bench", "--json", engine="", env={"STAGE_CONFIG": threads})
 
-    assert "the tier fast is not there" in result.err
+    assert "the tier fast is missing" in result.err
     assert {(t["tier"], t["engine"]) for t in result.json["trials"]} == {
         ("work", "threads"),
         ("scratch", "threads"),

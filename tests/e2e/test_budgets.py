@@ -34,8 +34,8 @@ def source_of(site, name):
     return source if source.exists() else write_data(source)
 
 
-def pull(site, name, **options):
-    return site.run("pull", source_of(site, name), **options)
+def pull(site, name, *flags, **options):
+    return site.run("pull", source_of(site, name), *flags, **options)
 
 
 def spare_item(site, name):
@@ -76,7 +76,7 @@ def test_nothing_is_evicted_unless_that_makes_enough_room(site):
     site.run("pin", pinned)
     before = stamps(spare)
 
-    result = site.run("pull", write_data(site.work / "big", 2 * DATA_BYTES), code=5)
+    result = site.run("pull", write_data(site.work / "big", 2 * DATA_BYTES), "--verbose", code=5)
 
     assert result.out == ""
     assert "held" in result.err
@@ -105,7 +105,7 @@ def test_a_sweep_brings_a_tier_back_under_the_projects_budget_or_fails(site):
     assert sweep(site) == []
 
     write_json(site.work / "stage.yaml", {"tiers": {"fast": {"budget": "50K"}}})
-    assert "pretrained_models/b" in site.run("sweep", "--quiet", code=5).err
+    assert "pretrained_models/b (" in site.run("sweep", "--verbose", code=5).err
     assert pull_unleased(site, site.work / "data/b") == pinned
 
 
@@ -335,7 +335,7 @@ def test_d8_a_pull_takes_a_spare_copy_from_the_trash_but_never_a_last_one(site):
     site.run("pin", spare_item(site, "a"))
     assert list(trash(site)) == [last]
 
-    assert "last" in pull(site, "b", code=5).err
+    assert "last in the trash" in pull(site, "b", "--verbose", code=5).err
     site.run("rm", last, "--now")
     pull(site, "b")
 
@@ -381,7 +381,7 @@ def test_a3_a_teammates_item_and_trash_are_counted_but_left_alone(team):
     item = spare_item(team.ann, "a")
     before = stamps(item)
 
-    assert str(team.ann.user.uid) in pull(team.bob, "b", code=5).err
+    assert f"belongs to {team.ann.user.uid}" in pull(team.bob, "b", "--verbose", code=5).err
     team.bob.run("rm", item, "--force", "--now", code=6)
     assert sweep(team.bob, "--scrub") == []
     assert stamps(item) == before

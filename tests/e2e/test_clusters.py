@@ -99,7 +99,7 @@ def test_a_scheduled_sweep_fails_on_storage_that_has_no_schedule(site, run, on):
         site.run("track", run)
     with on("b"):
         write_saves(run, 1)
-        assert "not those" in site.run("sweep", "--scheduled=cron@login", code=1).err
+        assert "the tiers have changed" in site.run("sweep", "--scheduled=cron@login", code=1).err
 
 
 @once

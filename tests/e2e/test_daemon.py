@@ -114,7 +114,7 @@ def test_it_sweeps_when_one_is_due_and_goes_on_after_a_failure(site, run):
     daemon = start_daemon(site, "--sweep-every", "300ms")
     daemon.wait_for_message("the sweep failed")
     save = write_checkpoint(run, 4)
-    daemon.wait_for_message("could not look after")
+    daemon.wait_for_message("could not check the run")
     assert not site.work.exists()
     away.rename(site.work)
 

@@ -62,7 +62,7 @@ def test_it_shows_what_the_sites_tools_say_and_where_the_purge_logs(site):
 
     assert about(report, "scheduler") == "slurm 23.02.7"
     assert about(report, "tools") == "lfs 2.14.0\nnot installed: rsync, ssh, rclone\na 1G"
-    assert "--with cron is offered\n--with scrontab is not offered" in about(report, "schedule")
+    assert "--with cron is available\n--with scrontab is not available" in about(report, "schedule")
     assert f"{site.scratch}/CLEAN_20260102.log" in about(report, "scratch")
 
 
@@ -71,7 +71,7 @@ def test_it_shows_what_the_sites_tools_say_and_where_the_purge_logs(site):
     ("tier", "env", "says", "fix"),
     [
         ({}, {"WORK": None}, "$WORK is not set", "set $WORK"),
-        ({}, {"WORK": "/nowhere"}, "is not there", "mounted"),
+        ({}, {"WORK": "/nowhere"}, "is missing", "mounted"),
         ({"group": "no-such-group"}, {}, "there is no group", "tiers.work.group"),
         ({"quota": "lfs"}, {}, "lfs is not installed", "tiers.work.quota"),
         ({"quota_command": "echo 2G 1G"}, {}, "2 GiB of 1 GiB, which is full", "stage status"),
@@ -104,7 +104,7 @@ def test_tracking_with_no_schedule_and_a_failed_sweep_are_faults(site, run):
     site.run("sweep")
     report = examine(site)
     assert [(f[0], f[2]) for f in faults(report)] == [("schedule", "run: stage schedule install")]
-    assert about(report, "last sweep").endswith(", all well")
+    assert about(report, "last sweep").endswith(", succeeded")
 
     site.work.rename(site.root / "gone")
     site.run("sweep", code=1)
@@ -143,6 +143,6 @@ def test_a_first_settings_file_changes_nothing_until_its_lines_are_taken_in(site
     edited = re.sub(r"^#(?!#)", "", text, flags=re.M)
     path.write_text(edited)
     assert in_force()["tiers.fast.budget"] == "800 GiB"
-    assert "is there already" in site.run("config", "init", code=2).err
+    assert "exists already" in site.run("config", "init", code=2).err
     assert path.read_text() == edited
     assert "init" in site.run("config", "inti", code=2).err

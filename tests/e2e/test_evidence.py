@@ -217,7 +217,7 @@ def test_what_the_purge_left_of_a_trainers_save_is_not_taken_for_another_trainer
 def test_a_cut_file_that_is_saved_over_may_have_been_whole(site, run):
     cut_tail(write_torch_zip(run / "ckpt.pt"), 30)
 
-    assert "saved over" in site.run("latest", run, "--allow-none", code=4).err
+    assert "overwritten" in site.run("latest", run, "--allow-none", code=4).err
 
 
 def test_state_that_is_saved_over_goes_along_unless_only_weights_are_wanted(site, run):

@@ -65,7 +65,8 @@ def test_one_that_has_been_pinned_since_stays(site, run):
     save_under_watch(site, run, 1, 2)
     site.run("pin", run / "checkpoint-1")
 
-    assert "pinned" in site.run("promote", write_checkpoint(run, 3, MIB), code=5).err
+    refusal = site.run("promote", write_checkpoint(run, 3, MIB), "--verbose", code=5)
+    assert "pinned" in refusal.err
 
     assert trashed(site) == ["checkpoint-1"]
 

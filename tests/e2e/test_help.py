@@ -50,7 +50,7 @@ def test_a_short_flag_is_never_taken_for_a_lost_value(site, model):
 
 
 def test_the_words_of_a_watched_command_stay_as_they_are(site, run):
-    result = site.run("watch", run, "--", "/usr/bin/printf", "%s,", "-n", "help", "-v")
+    result = site.run("watch", run, "--", "/usr/bin/printf", "%s,", "-n", "help", "-v", code=3)
 
     assert result.out == "-n,help,-v,"
 

@@ -112,7 +112,7 @@ def test_the_oldest_lease_gives_way_to_a_newer_checkpoint(site, run, is_requeued
         result = watch.end()
 
     assert steps_in(site.promoted / "ft") == [2, 3]
-    assert "checkpoint-1 is no longer kept for --on-promote" in result.err
+    assert "checkpoint-1 may be removed before --on-promote" in result.err
     assert calls(site) == []
 
 

@@ -119,7 +119,7 @@ if cases(quick=0, long=1):
 
         result = site.run("pull", source, wrapper=capped(4 * GIB, 300), engine="threads", code=2)
 
-        assert "more than 10000000 entries" in result.err
+        assert "more than 10000000 files and folders" in result.err
         assert names(site.fast) == []
 
 

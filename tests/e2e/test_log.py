@@ -65,7 +65,7 @@ def test_an_eviction_is_found_by_the_items_path_name_or_source(site):
 
     for location in item, "a", source:
         assert story(site, location) == [("evict", item)]
-    assert "no log shows" not in site.json("log", item)["whereabouts"]
+    assert "logged no removal" not in site.json("log", item)["whereabouts"]
 
 
 def test_what_is_gone_is_traced_to_its_copy_and_stage_takes_only_its_own_blame(site, run):
@@ -78,9 +78,9 @@ def test_what_is_gone_is_traced_to_its_copy_and_stage_takes_only_its_own_blame(s
     by_stage, by_trainer = (site.json("log", save)["whereabouts"] for save in (moved, rotated))
 
     assert "work:checkpoints/ft/checkpoint-1" in by_stage
-    assert "no log shows" not in by_stage
+    assert "logged no removal" not in by_stage
     assert "work:checkpoints/ft/checkpoint-2" in by_trainer
-    assert "no log shows" in by_trainer
+    assert "logged no removal" in by_trainer
 
 
 def test_the_story_of_a_checkpoint_goes_on_with_its_copy(site, run):

@@ -122,5 +122,5 @@ def test_a_source_that_another_node_deletes_midway_has_gone_away(nfs):
 
     shutil.rmtree(on_another_node(nfs, source))
 
-    assert "went away during the copy" in process.wait(4).err
+    assert "disappeared during the copy" in process.wait(4).err
     assert names(nfs.pulled) == []

@@ -91,7 +91,7 @@ def test_a_task_that_slurm_cannot_end_keeps_no_hold_on_the_item(site, cluster, l
         for pid in (slurmstepd, task):
             os.kill(pid, signal.SIGSTOP)
 
-        assert "redoing its share" in job.wait().err
+        assert "copying that part again" in job.wait().err
 
         held = {link.stat().st_ino for link in Path(f"/proc/{task}/fd").iterdir()}
         assert (large_model / "model.safetensors").stat().st_ino in held

@@ -108,7 +108,7 @@ def test_a_packed_folder_that_has_lost_its_manifest_is_not_passed_on_in_silence(
     assert "warning" not in site.run("copy", item.parent, "work:first").err
     shutil.rmtree(item / ".stage")
 
-    assert "stays packed" in site.run("copy", item, "work:second").err
+    assert "stays compressed" in site.run("copy", item, "work:second").err
 
 
 @once

@@ -283,7 +283,9 @@ def test_a_copy_does_not_mix_forms(site, weights):
     plain, packed = site.copy(weights, "work:a"), site.copy(weights, "work:b", "--compress")
     before = stamps(site.work / "a"), stamps(site.work / "b")
 
-    assert "not packed" in site.run("copy", weights, plain, "--compress", "--update", code=2).err
+    assert (
+        "not compressed" in site.run("copy", weights, plain, "--compress", "--update", code=2).err
+    )
     assert "--compress=tensor" in site.run("copy", weights, packed, "--update", code=2).err
     site.run("copy", weights, packed, "--compress=zstd", code=2)
     site.run("copy", weights, "fast:", "--compress", code=2)

@@ -45,6 +45,12 @@ def test_a_killed_pull_shows_nothing_and_resumes_inside_the_file(site, source):
     assert_resumes(site, source, site.synced_pieces())
 
 
+def test_a_resumed_pull_says_how_much_it_kept(site, source):
+    site.start_midway("pull", source).kill()
+
+    assert site.run("pull", source).err.count("resuming an interrupted copy: ") == 1
+
+
 @twice
 def test_progress_adds_up_over_several_kills(site, source):
     site.start_midway("pull", source).kill()

@@ -284,7 +284,7 @@ def test_a_rescue_that_holds_results_is_kept_without_a_word(site, rescued_run):
     write_saves(rescued_run, 300)
 
     assert results.parent not in [path for _, path in sweep(site, "--dry-run")]
-    assert "stays" not in site.run("sweep").err
+    assert "left in place" not in site.run("sweep").err
     assert results.exists()
 
 
@@ -324,7 +324,7 @@ def test_a_pin_that_the_owners_sweep_would_not_see_is_refused(team):
     team.ann.own(team.ann.scratch)
     team.ann.own(shared.parent.parent, PROJECT)
 
-    assert "would not see" in team.bob.run("pin", save, code=6).err
+    assert "cannot see your pins" in team.bob.run("pin", save, code=6).err
     team.bob.run("pin", shared)
 
 

@@ -131,7 +131,7 @@ def test_a_folder_that_is_filled_again_does_not_compete_with_its_deleted_runs(si
     result = site.run("promote", folder, "--best")
 
     assert contents(result.path) == contents(new)
-    assert f"passing over {folder / 'b'}" in result.err
+    assert f"skipping {folder / 'b'}" in result.err
 
 
 def test_a_command_for_one_run_says_that_it_was_given_several(site, folder, best):
@@ -210,7 +210,7 @@ def test_runs_whose_metrics_do_not_compare_need_a_named_one(site, folder, best, 
 
     refused = site.run(command, folder, "--best", code=2)
     assert (refused.out, names(site.promoted)) == ("", [])
-    assert "do not compare" in refused.err
+    assert "cannot be compared" in refused.err
 
     result = site.run(command, folder, "--best", "--metric", "eval_loss")
     assert result.path.parts[-2:] == best.parts[-2:]

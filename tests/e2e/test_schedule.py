@@ -194,7 +194,7 @@ def test_where_no_way_is_offered_each_reason_is_given(ann):
     with_fake(ann, "crontab", "echo 'You (ann) are not allowed to use this program' >&2; exit 1")
     env = with_fake(ann, "squeue", "exit 127")
 
-    err = ann.run("schedule", "install", env=env, code=1).err
+    err = ann.run("schedule", "install", "--verbose", env=env, code=1).err
 
     for reason in ("are not allowed", "scrontab is not installed", "squeue is not installed"):
         assert reason in err
@@ -207,7 +207,7 @@ def test_a_line_that_fails_without_the_shells_variables_is_not_installed(ann, cr
 
     err = ann.run("schedule", "install", "--via", "dtn", env=env, code=1).err
 
-    assert "the trial run" in err
+    assert "the trial sweep" in err
     assert "MODULE_ROOT" in err
     assert cron.table is None
 
@@ -227,11 +227,11 @@ def test_the_line_has_the_variables_that_the_settings_use_and_no_others(ann):
     ("words", "env", "cause"),
     [
         ((), {"SCRATCH": "/two\nlines"}, "$SCRATCH /two\\x0alines"),
-        ((), {"FAST": "/long" * 200}, "cron takes 990 bytes"),
+        ((), {"FAST": "/long" * 200}, "990 bytes that cron takes"),
         (("--at", "24:00"), {}, "not a time of day"),
         (("--at", "2.5"), {}, "not a time of day"),
         (("--mail", "a@example.org\n* * * * * true"), {}, "--mail cannot be"),
-        (("--with", "systemd"), {}, "no way to schedule"),
+        (("--with", "systemd"), {}, "not a known scheduler"),
         (("--via", "data"), {}, "data has no shell"),
         (("--via=-oProxyCommand=true",), {}, "--via cannot be"),
     ],

@@ -61,7 +61,7 @@ def test_without_scrontab_leonardo_gets_a_job_that_outlives_a_failed_night(site,
     install = ("schedule", "install", "--at", f"{tonight:%H:%M}", "--mail", "ann@example.org")
 
     queue.run(*install)
-    assert "no scrontab" in queue.run(*install).err
+    assert "cannot use scrontab" in queue.run(*install).err
 
     (job,) = queue.pending()
     assert "MailUser=ann@example.org MailType=FAIL" in queue.ask("scontrol", "show", "job", job)
@@ -147,7 +147,7 @@ def test_an_entry_that_scancel_disabled_is_told_of_and_installed_afresh(scron):
 def test_an_entry_that_slurm_refuses_costs_no_other(site, scron):
     site.configure(schedule_with="scrontab", slurm={"partition": "absent"})
 
-    assert "did not take the table" in scron.run("schedule", "install", code=1).err
+    assert "did not store the new table" in scron.run("schedule", "install", code=1).err
 
     assert scron.ask("scrontab", "-l") == THEIRS
     assert [scron.field(job, "%j") for job in scron.pending()] == ["hers"]

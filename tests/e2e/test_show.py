@@ -159,7 +159,7 @@ def test_copies_tags_pins_and_leases_are_listed(team):
     assert (shown["path"], shown["copies"]) == (str(item), [str(copy)])
     assert shown["tags"] == ["chat@prod", "chat@v1"]
     assert "pinned" in holds
-    assert "leased" in holds
+    assert "in use by" in holds
 
 
 def test_a_run_a_checkpoint_and_plain_data_are_described_and_left_alone(site, run):

@@ -7,7 +7,7 @@ from support.matrix import once
 
 pytestmark = once
 
-ADVICE = "is assumed; set your site's term, or never, as tiers.scratch.purge_after"
+ADVICE = "; set tiers.scratch.purge_after in ~/.config/stage/config.yaml to your site's limit"
 
 
 @pytest.mark.parametrize("words", ["ls scratch:runs/ft", "ls scratch:runs", "status", "doctor"])
@@ -19,7 +19,7 @@ def test_days_left_are_said_to_be_assumed_until_the_term_is_set(site, run, words
     site.configure(tiers={"scratch": {"purge_after": "40d"}})
 
     told = site.run(*words.split(), code=None)
-    assert "assumed" not in told.out + told.err
+    assert "assume" not in told.out + told.err
 
 
 def test_the_json_and_track_say_so_too(site, run):

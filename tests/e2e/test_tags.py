@@ -167,7 +167,7 @@ def test_a_tagged_copy_is_not_evicted(team):
     bob.run("tag", item, TAG)
 
     for user in ann, bob:
-        assert TAG in user.run("pull", other, code=5).err
+        assert TAG in user.run("pull", other, "--verbose", code=5).err
         user.run("rm", "--spare", item, code=2)
 
     bob.run("tag", "--delete", TAG)

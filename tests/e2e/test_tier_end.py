@@ -84,7 +84,7 @@ def test_latest_and_names_find_the_copies_once_the_tier_is_gone(site, run, vault
     site.run("sweep")
 
     shutil.rmtree(on_work)
-    assert "there is a copy at" in site.run("latest", on_work, code=2).err
+    assert "only a copy at" in site.run("latest", on_work, code=2).err
     for gone in (site.work, run, site.scratch / "chat"):
         shutil.rmtree(gone)
 
@@ -105,7 +105,7 @@ def test_the_projects_file_alone_starts_no_copy_and_the_user_hears_of_it(site, r
 
     assert actions(result.json) == []
     assert {one["path"] for one in result.json["at_risk"]} == {str(item), str(tracked)}
-    assert "your own tiers.work.rescue_to" in result.err
+    assert "your own setting 'tiers.work.rescue_to'" in result.err
     assert (site.home / "heard").read_text() == "at-risk\n"
     assert site.json("show", item)["next_sweep"]["action"] == "fail"
     assert names(vault) == []
@@ -117,7 +117,7 @@ def test_status_names_other_data_and_says_that_it_has_nowhere_to_go(site, vault)
     end_work(site, vault, work={})
 
     assert at_risk(site) == [str(notes)]
-    assert site.run("status").err.count("until your own tiers.work.rescue_to") == 1
+    assert site.run("status").err.count("'tiers.work.rescue_to' in your own") == 1
 
 
 def test_a_tier_that_ends_too_is_no_target_and_a_full_one_fails_the_sweep(site, run, vault):
@@ -136,10 +136,10 @@ def test_a_copy_on_an_ending_tier_justifies_no_deletion(site, run, model, vault)
     save = write_checkpoint(run, 1)
     end_work(site, vault, fast={"budget": "1K"})
 
-    assert "no lasting copy" in site.run("sweep", code=5).err
+    assert "no safe copy" in site.run("sweep", "--verbose", code=5).err
     site.run("rm", "--spare", pulled, code=2)
     assert "the tier work ends on" in site.run("promote", save, "--move", code=2).err
-    assert "will not last" in site.run("promote", save).err
+    assert "will be lost with it" in site.run("promote", save).err
     assert pulled.exists()
     assert save.exists()
 

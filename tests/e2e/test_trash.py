@@ -131,7 +131,7 @@ def test_rm_needs_force_for_a_pin_on_it_above_it_or_in_it(site, run):
     site.run("pin", save)
 
     for path in (save, run, save / "optimizer.pt"):
-        assert "--force" in site.run("rm", path, code=2).err
+        assert "--force" in site.run("rm", path, "--verbose", code=2).err
     site.run("rm", save, "--force")
 
     assert names(run) == []
@@ -193,7 +193,7 @@ def test_restore_says_so_if_the_purge_has_thinned_a_folder(site, run, is_counted
     (trash(site)[thinned] / "optimizer.pt").unlink()
 
     assert site.run("restore", whole).err.count("purge") == 0
-    assert f"{thinned} is not whole" in site.run("restore", thinned).err
+    assert f"{thinned} is not complete" in site.run("restore", thinned).err
     assert steps_in(run) == [1, 2, 3]
 
 

@@ -27,7 +27,7 @@ def mount(site, spare, cleanup):
 
 def assert_refused(result, ability, imitation):
     assert f"its file system cannot {ability}" in result.err
-    assert "remotes:" in result.err
+    assert "'remotes'" in result.err
     assert "warning" not in result.err
     assert imitation.total().bytes_written < MIB
 

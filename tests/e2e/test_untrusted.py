@@ -343,7 +343,7 @@ def test_an_item_that_lost_its_record_is_not_served_for_a_source_that_may_have_c
     record_of(ann.fast, item).unlink()
     ann.own(write_data(source, seed=1))
 
-    assert f"{item} says that it is a copy of {source}" in ann.run("pull", "own", code=2).err
+    assert f"{item} claims to be a copy of {source}" in ann.run("pull", "own", code=2).err
     assert contents(ann.pull(source)) == contents(source)
 
 
@@ -354,7 +354,7 @@ def test_a_record_does_not_make_a_name_stand_for_another_item(team, data):
     forge(team.bob, record_of(ann.fast, item), path=other.relative_to(ann.fast))
     move(team.bob, item, item.with_name("aside"))
 
-    assert "record of another path" in ann.run("rm", "data", "--now", code=3).err
+    assert "describes another path" in ann.run("rm", "data", "--now", code=3).err
 
     assert other.exists()
 
@@ -385,7 +385,7 @@ def test_a_forged_source_is_not_pulled(team, private, data, where):
         bob.run("rm", item, "--now")
 
     if where != "their item":
-        assert "no record that you made it" in ann.run("pull", "model", code=2).err
+        assert "cannot confirm that you made it" in ann.run("pull", "model", code=2).err
     else:
         assert contents(ann.pull("model")) == contents(data)
 
@@ -524,7 +524,7 @@ def test_a_task_takes_no_order_from_a_teammates_folder(team, private):
 
     result = team.ann.run("copy-task", draft, env={"SLURM_PROCID": "0"}, code=6)
 
-    assert "not a draft of yours" in result.err
+    assert "not an unfinished copy of yours" in result.err
 
 
 # The project's file

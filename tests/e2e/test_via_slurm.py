@@ -155,7 +155,7 @@ def test_a_dry_run_plans_here_and_submits_nothing(site, queue, model):
     [
         (("--after", "7"), {}, "add --via slurm"),
         ((*VIA, "--after", "7,afterok:8"), {}, "--after cannot be"),
-        ((*VIA, "--after", "17", "--wait"), {}, "its own end"),
+        ((*VIA, "--after", "17", "--wait"), {}, "would never return"),
         (VIA, {"partition": "absent"}, "invalid partition"),
         (VIA, {"partition": "a --hold"}, "slurm.partition"),
         (VIA, {"time_limit": "30"}, "slurm.time_limit"),

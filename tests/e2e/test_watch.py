@@ -167,7 +167,7 @@ def test_the_last_save_of_a_rewound_run_is_the_one_that_counts(site, run, copies
     if is_whole:
         assert watch.end().json["path"] == str(copies / save.name)
     else:
-        assert "checkpoint-200 is not whole" in watch.end(code=4).err
+        assert "checkpoint-200 is incomplete or damaged" in watch.end(code=4).err
     assert steps_in(copies) == ([200, 300] if is_whole else [300])
 
 
@@ -177,7 +177,7 @@ def test_a_run_that_has_only_earlier_copies_is_a_warning(site, run):
     Watch(site, run).end()
     shutil.rmtree(run)
 
-    assert "only earlier copies" in Watch(site, run).end().err
+    assert "has copies from earlier" in Watch(site, run).end().err
 
 
 @once
@@ -452,7 +452,7 @@ def test_without_rules_it_warns_and_leaves_a_tenth_of_the_quota(site, run, copie
     watch.process.wait_until(lambda: steps_in(copies), "the first has a copy")
 
     write_checkpoint(run, 2, MIB)
-    watch.process.wait_for_message("work has no room that leaves a tenth free; give it rules")
+    watch.process.wait_for_message("a tenth of its space must stay free; limit the copies")
     assert steps_in(copies) == [1]
 
     watch.end()
@@ -514,13 +514,13 @@ def test_a_failed_last_promote_is_the_exit_code_of_a_successful_command(site, ru
 
     write_checkpoint(run, 1)
     cut_tail(write_checkpoint(run, 2) / "model.safetensors")
-    assert "checkpoint-2 is not whole" in Watch(site, run).end(code=4).err
+    assert "checkpoint-2 is incomplete or damaged" in Watch(site, run).end(code=4).err
     assert steps_in(site.promoted / "ft") == [1]
 
     write_checkpoint(run, 3)
     limit_work(site, "1G", "1G")
-    assert "the last promote failed" in Watch(site, run).end(code=5).err
-    assert "the last promote failed" in Watch(site, run).end(42).err
+    assert "could not promote the run's newest" in Watch(site, run).end(code=5).err
+    assert "could not promote the run's newest" in Watch(site, run).end(42).err
 
 
 @once
@@ -528,8 +528,8 @@ def test_what_is_wrong_is_said_before_the_command_starts(site, run):
     mark = site.outside / "started"
     for words, cause in (
         ((write(site.scratch / "file"),), "is not a folder"),
-        ((run, "--to", run / "copies"), "lies in"),
-        ((run, "--to", site.outside), "is in no tier"),
+        ((run, "--to", run / "copies"), "is inside the watched folder"),
+        ((run, "--to", site.outside), "is not in any tier"),
         ((run, "--interval", "0s"), "must be above zero"),
         ((run, "--interval", "soon"), "is not a duration"),
         ((run, "--metric", "loss"), "need a rule"),

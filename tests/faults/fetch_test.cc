@@ -181,7 +181,7 @@ TEST_P(AFetch, OfAnItemThatLostFilesServesTheWholeVersionWithAWarning) {
   put_item();
   run({"pull", "far:/work/data"});
   site.remote->erase("/work/data/a.dat");
-  EXPECT_THAT(run({"pull", "far:/work/data"}), HasSubstr("using the whole copy"));
+  EXPECT_THAT(run({"pull", "far:/work/data"}), HasSubstr("using the complete copy"));
   EXPECT_EQ(printed, pulled + "\n");
   run({"pull", "far:/work/data", "--to", "work"}, 4);
 }

@@ -83,7 +83,7 @@ TEST(Findings, AWorkOrderNamesNothingOutsideItsDraft) {
     PhantomSite site;
     WorkOrder{"/scratch/a", {{.entry = {.path = path}}}}.write(site.folder(), 0);
     EXPECT_THAT([&] { WorkOrder::read(site.folder(), 0); },
-                ThrowsMessage<Error>(HasSubstr("is not inside the draft")));
+                ThrowsMessage<Error>(HasSubstr("is not inside the unfinished copy")));
   }
 }
 

@@ -55,10 +55,11 @@ TEST(BestRun, IsNoneWithoutAnObjectionIfNoRunTakesPart) {
 
 TEST(BestRun, IsNoneIfTheRunsDoNotCompare) {
   const std::vector<std::pair<RunScore, std::string>> cases{
-      {run_without_metric("b"), "b records no metric to go by"},
-      {scored_run("b", 1, "f1"), "a goes by loss, and b by f1"},
-      {scored_run("b", {}, "f1"), "a goes by loss, and b by f1"},
-      {scored_run("b", {}, "loss", {}), "nothing says whether a lower or a higher loss is better"},
+      {run_without_metric("b"), "b records no metric"},
+      {scored_run("b", 1, "f1"), "a is ranked by loss, and b by f1"},
+      {scored_run("b", {}, "f1"), "a is ranked by loss, and b by f1"},
+      {scored_run("b", {}, "loss", {}),
+       "stage cannot tell whether a lower or a higher loss is better"},
       {scored_run("b", 1, "loss", MetricMode::kMax),
        "a and b disagree on whether a lower loss is better"}};
   for (const auto& [other, objection] : cases) {

@@ -29,7 +29,7 @@ TEST(TheLossOfACheckpoint, IsExplainedByARuleIfOthersRemain) {
   EXPECT_EQ(explain_loss(facts), std::nullopt);
 
   facts.was_dropped = yes;
-  EXPECT_EQ(explain_loss(facts), "a rule dropped it");
+  EXPECT_EQ(explain_loss(facts), "a rule removed it");
 }
 
 TEST(TheLossOfACheckpoint, IsExplainedByAMoveButTheLossOfItsRunsFolderIsNot) {
@@ -50,7 +50,7 @@ TEST(TheLossOfACheckpoint, IsExplainedByANamesakeOnlyIfThatIsNoNewExperiment) {
   EXPECT_EQ(explain_loss(facts), std::nullopt);
 
   facts.is_copy_resumable = false;
-  EXPECT_EQ(explain_loss(facts), "it is being saved over");
+  EXPECT_EQ(explain_loss(facts), "it is being overwritten");
   namesake.may_be_thinned = yes;
   EXPECT_EQ(explain_loss(facts), "the purge may have taken some of it");
   namesake.is_the_original = true;
@@ -69,7 +69,7 @@ TEST(AFreshStart, IsForbiddenByAPointerOrByTheMemoryOfASave) {
   facts.finished_save = "step-1";
   EXPECT_EQ(evidence_of_finished_save(facts), "it once had step-1");
   facts.missing_pointee = "step-2";
-  EXPECT_EQ(evidence_of_finished_save(facts), "its trainer's pointer names step-2");
+  EXPECT_EQ(evidence_of_finished_save(facts), "a file or link of its trainer points to step-2");
 }
 
 TEST(AFreshStart, IsAllowedAfterAnUnfinishedFirstSaveUnlessThePurgeMayHaveThinnedIt) {

@@ -44,7 +44,7 @@ TEST(Resuming, TheCountsInsideOverruleTheTimes) {
 TEST(Resuming, OnlyAttemptsAtTheFirstSaveAllowAStartFromZero) {
   EXPECT_EQ(sign_in({}), std::nullopt);
   EXPECT_EQ(sign_in({attempt_at("a", 100), attempt_at("tmp-a", 100)}), std::nullopt);
-  EXPECT_EQ(sign_in({attempt_at("a", 100), attempt_at("b", 200)}), "it went on past b");
+  EXPECT_EQ(sign_in({attempt_at("a", 100), attempt_at("b", 200)}), "training went on past b");
 }
 
 TEST(Resuming, ABrokenCheckpointThatMayOnceHaveBeenWholeForbidsIt) {

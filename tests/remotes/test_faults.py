@@ -58,7 +58,9 @@ def test_retries_have_a_bound_and_a_later_run_resumes(far, large):
     assert stopped.err.count("trying again") == 4
     assert "large" not in names(far.pulled)
     wire.mend()
-    assert far.json("pull", large, "--to", "far:fast")["bytes_copied"] < 0.7 * SIZE
+    resumed = far.run("pull", large, "--to", "far:fast", "--json")
+    assert resumed.json["bytes_copied"] < 0.7 * SIZE
+    assert "MiB are already done" in resumed.err
     assert contents(far.pulled / "large") == contents(large)
     assert not far.leftovers()
 
@@ -82,7 +84,9 @@ def test_a_fetch_that_is_stopped_resumes_inside_the_file(site, far):
     process.send(signal.SIGTERM)
     process.wait(75)
 
-    assert far.json("pull", far.at(source))["bytes_copied"] < SIZE - 4 * MIB
+    resumed = far.run("pull", far.at(source), "--json")
+    assert resumed.json["bytes_copied"] < SIZE - 4 * MIB
+    assert "MiB are already done" in resumed.err
     assert contents(site.pulled / "large") == contents(source)
     assert not far.leftovers()
 
@@ -144,7 +148,7 @@ def test_a_full_remote_is_exit_5_and_keeps_no_draft(site, far, large):
 @pytest.mark.parametrize(
     ("host", "code", "cause", "remedy"),
     [
-        ("expired", 6, "certificate expired at", "renew it"),
+        ("expired", 6, "certificate expired at", "renew the certificate"),
         ("password", 6, "asks for a password", "BatchMode=yes"),
         ("stranger", 6, "does not know the host key", "once at a terminal"),
         ("closed", 1, "Connection refused", "compute nodes"),

@@ -168,7 +168,7 @@ def test_an_rsync_that_lacks_the_newer_options_will_do(site, far, model):
     result = far.run("pull", model, "--to", "far", env={"PATH": path})
 
     assert contents(far.pulled / "tiny") == contents(model)
-    assert "cannot be asked to sync" in result.err
+    assert "cannot be told to write the copy to disk" in result.err
 
 
 def as_ann(site, far, *words, **options):
@@ -249,7 +249,7 @@ def test_what_a_mover_wrote_is_checked_from_here(site, far, model):
 def test_a_mover_that_refuses_is_explained(site, far, model):
     far.configure(ssh="strict")
 
-    result = as_ann(site, far, "copy", model, "fast:copy", "--via", "far", code=6)
+    result = as_ann(site, far, "copy", model, "fast:copy", "--via", "far", "--verbose", code=6)
 
     assert "restricted to rsync and sftp" in result.err
     assert "--via slurm" in result.err

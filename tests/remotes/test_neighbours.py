@@ -141,7 +141,7 @@ def test_a_damaged_blob_is_found(far, model):
     snapshot = add_snapshot(far.root / "hub", "org/tiny", model)
     flip_byte((snapshot / "model.safetensors").resolve())
 
-    assert "does not have the hash" in far.run("pull", far.at(snapshot), code=4).err
+    assert "does not match its published checksum" in far.run("pull", far.at(snapshot), code=4).err
 
 
 @on_a_host

@@ -31,7 +31,7 @@ def test_a_remote_that_bundles_gets_shards_and_gives_back_only_those_needed(site
     part = far.json("pull", far.at(item), "--include", "a/*", "--as", "part")
     assert (part["files"], part["bytes_copied"] < 2 * MIB) == (4, True)
     assert contents(far.run("pull", far.at(item)).path) == contents(data)
-    assert "bundled item" in far.run("pull", far.at(item / "c"), code=2).err
+    assert "bundled copy" in far.run("pull", far.at(item / "c"), code=2).err
 
 
 def test_shards_travel_as_they_are_and_are_checked(site, far, data):
@@ -45,3 +45,16 @@ def test_shards_travel_as_they_are_and_are_checked(site, far, data):
     assert "00000.tar" in far.run("pull", far.at(item), "--bundle", "--as", "x", code=4).err
     far.run("verify", "--repair", far.at(item), "--from", data)
     assert contents(item) == contents(local)
+
+
+@pytest.mark.parametrize("form", ["--bundle=false", "--bundle"])
+def test_a_copy_takes_along_what_was_added_beside_the_shards(site, far, data, form):
+    item = far.send("promote", data, "--to", "far:work", "--bundle")
+    item.chmod(0o755)
+    for top in (item, data):
+        (top / "notes.txt").write_text("added later")
+
+    copy = far.run("copy", far.at(item), site.scratch / "copy", form).path
+
+    assert contents(site.copy(copy, site.scratch / "plain", "--bundle=false")) == contents(data)
+    assert "notes.txt" not in names(far.run("pull", far.at(item)).path)

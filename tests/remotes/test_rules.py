@@ -271,7 +271,7 @@ def test_c6_pull_serves_the_whole_version_of_a_source_that_is_thinned_or_gone(fa
         lose()
         served = far.run(*words)
         assert served.lines == whole
-        assert "using the whole copy" in served.err
+        assert "using the complete copy" in served.err
 
 
 @two_kinds
@@ -282,7 +282,7 @@ def test_c7_a_path_that_was_printed_is_kept_for_its_content(far, model):
     write_model(model, seed=1)
 
     assert far.send(*words).name.startswith("tiny@")
-    assert "jobs may still name" in far.run("copy", model, far.at(first), code=2).err
+    assert "jobs may still load" in far.run("copy", model, far.at(first), code=2).err
     write_model(model)
     assert far.send(*words) == first
 

@@ -87,7 +87,7 @@ def test_a_copy_here_excuses_only_lost_files_and_only_for_pull(far, model):
     far.run("pull", far.at(item))
     (item / "config.json").unlink()
 
-    assert "using the whole copy" in far.run("pull", far.at(item)).err
+    assert "using the complete copy" in far.run("pull", far.at(item)).err
     assert "config.json" in far.run("copy", far.at(item), model, code=4).err
     write(item / "generation_config.json", "{}")
     assert "generation_config.json" in far.run("pull", far.at(item), code=4).err
@@ -185,7 +185,7 @@ def test_all_lines_of_rclones_last_message_count(site, far, model):
     script = f'test "$1" = copy || exec /usr/bin/rclone "$@"; printf "{said}" >&2; exit 1'
     path = f"{write_program(site.outside / 'fakes/rclone', script).parent}:/usr/bin:/bin"
 
-    refusal = far.run("copy", model, "far:work/copy", env={"PATH": path}, code=5)
+    refusal = far.run("copy", model, "far:work/copy", "--verbose", env={"PATH": path}, code=5)
 
     assert "QuotaExceeded: full status code: 403" in refusal.err
 
@@ -198,7 +198,7 @@ def test_promote_says_that_it_takes_all_of_a_trainers_run(far):
 
     said = far.run("promote", "far:work/run").err
 
-    assert "promoting all of it" in said
+    assert "promoting the whole folder" in said
     assert f"{far.at(broken)} is not whole" in said
 
 
@@ -212,7 +212,7 @@ def test_promote_passes_over_a_checkpoint_that_was_edited_there(site, far):
     for flags in ([], ["--all"]):
         result = far.run(*words, *flags)
         assert result.path.name == "checkpoint-1"
-        assert "passing over" in result.err
+        assert "skipping" in result.err
     far.run(*words, "--step", "2", code=4)
 
 

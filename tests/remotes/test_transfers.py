@@ -191,7 +191,7 @@ def test_nothing_that_a_remote_says_leads_out_of_the_copy(site, far, model):
     plain = write_model(far.root / "work/plain")
     (plain / "notes.txt").symlink_to(private)
 
-    assert "not inside the item" in far.run("pull", far.at(item), code=4).err
+    assert "not inside the copy" in far.run("pull", far.at(item), code=4).err
     assert "notes.txt" in far.run("pull", far.at(plain), code=2).err
     assert names(site.pulled) == []
     assert not far.leftovers()
@@ -227,7 +227,7 @@ def test_a_run_with_no_whole_checkpoint_is_not_promoted_as_a_folder(site, far, s
     item = far.send("promote", write_checkpoint(site.scratch / "runs/ft", 100), "--to", "far:work")
     cut_tail(item / spoiled)
 
-    assert "no whole checkpoint" in far.run("promote", far.at(item.parent), code=4).err
+    assert "only damaged" in far.run("promote", far.at(item.parent), code=4).err
     assert names(site.promoted) == []
 
 
@@ -255,7 +255,7 @@ def test_an_update_puts_no_link_in_the_place_of_a_folder(far, model):
     (model / "latest").rename(model / "v2")
     (model / "latest").symlink_to("v2")
 
-    assert "one side only" in far.run("copy", model, far.at(item), "--update", code=2).err
+    assert "would replace a folder" in far.run("copy", model, far.at(item), "--update", code=2).err
     far.run("verify", far.at(item))
 
 

@@ -10,5 +10,5 @@ _USERS_TEXT = re.compile(r"(?<!\w)'.*?'(?!\w)|\S*(?:/|\w:\S|\\x)\S*|\S{30,}")
 
 def overlong_lines(standard_error: str) -> list[str]:
     """Returns the lines of errors and remedies that have too many words of our own."""
-    lines = re.findall(r"^stage: (?:error|next): (.*)$", standard_error, re.MULTILINE)
+    lines = re.findall(r"^stage: (?:error|cause|next): (.*)$", standard_error, re.MULTILINE)
     return [line for line in lines if len(_USERS_TEXT.sub("x", line)) > MOST_CHARACTERS]

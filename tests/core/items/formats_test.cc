@@ -125,7 +125,7 @@ TEST_F(Formats, NamesThatLeadOutOfTheItemAreRefused) {
   for (const std::string path : {"..", "../x", "/x", "sub/../../x", "./x", "x/", "", "%2E%2E/x",
                                  "sub/link/x", "absent/x", ".stage", ".stage/stamps"}) {
     expect_refusal(kManifest + R"({"type":"folder","path":")" + path + "\"}\n", 4,
-                   "is not inside the item");
+                   "is not inside the copy");
   }
   for (const std::string path : {"..", "/x"}) {
     expect_refusal(replaced(kManifest, R"("kind")", R"("load_path":")" + path + R"(","kind")"), 4,
@@ -140,7 +140,7 @@ TEST_F(Formats, EachMalformedFieldIsNamed) {
       {R"("type":"folder")", R"("type":"fifo")", "unknown type 'fifo'"},
       {R"("size":3)", R"("size":-3)", "'size'"},
       {R"("size":3)", R"("size":"3")", "'size'"},
-      {R"("size":3)", R"("size":18446744073709551615)", "do not add up"},
+      {R"("size":3)", R"("size":18446744073709551615)", "do not fit the file's size"},
       {R"("size":3)", R"("size":2)", "does not match its header"},
       {R"("files":4)", R"("files":5)", "does not match its header"},
       {"4e053b", "4e053c", "does not match its header"},

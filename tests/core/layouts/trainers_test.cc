@@ -90,9 +90,10 @@ TEST_F(TrainerTest, StagingNamesAndTheSentinelMeanUnfinished) {
   EXPECT_THAT(checkpoints(),
               ElementsAre("checkpoint-100@100", "tmp-checkpoint-200@200", "tmp-checkpoint-x7k2"));
   EXPECT_EQ(verdict("tmp-checkpoint-200"),
-            "writing: tmp-checkpoint-200 has not been given its final name");
+            "writing: tmp-checkpoint-200 still has a temporary name");
   EXPECT_THAT(verdict("tmp-checkpoint-x7k2"), StartsWith("writing"));
-  EXPECT_EQ(verdict(kCheckpoint), "writing: checkpoint-is-incomplete.txt is still there");
+  EXPECT_EQ(verdict(kCheckpoint),
+            "writing: checkpoint-is-incomplete.txt marks the checkpoint as unfinished");
 }
 
 TEST_F(TrainerTest, ReadsTheMetricsOfItsOwnStepAndTheBestByBaseName) {
@@ -454,7 +455,7 @@ TEST_F(NemoTest, ASiblingMarksWhatIsUnfinished) {
   write(name / megatron_shards());
   EXPECT_THAT(inspect(name).metrics, ElementsAre(Pair("val_loss", 2.5)));
   write({{name + "-unfinished", ""}, {"gpt--step=200-unfinished", ""}});
-  EXPECT_EQ(verdict(name), "writing: " + name + "-unfinished is still there");
+  EXPECT_EQ(verdict(name), "writing: " + name + "-unfinished marks the checkpoint as unfinished");
   EXPECT_THAT(checkpoints(), ElementsAre("gpt--step=200@200", name + "@100"));
 }
 
@@ -464,7 +465,7 @@ TEST_F(NemoTest, AnEmaTwinIsPartOfItsCheckpoint) {
          {"m-step=4-last.ckpt", lightning(4)}});
   EXPECT_THAT(checkpoints(), ElementsAre("m-step=4-last.ckpt@4", "m-step=5-last.ckpt@5"));
   EXPECT_EQ(verdict("m-step=5-last.ckpt"), "damaged: m-step=5-last-EMA.ckpt is empty");
-  EXPECT_THAT(run().warnings, ElementsAre(HasSubstr("more than one -last")));
+  EXPECT_THAT(run().warnings, ElementsAre(HasSubstr("just one name ends in -last")));
 }
 
 using LightningTest = LayoutsTest;
@@ -707,7 +708,7 @@ TEST_F(UserLayoutTest, MayUseEveryKeyThatTheBuiltInOnesDo) {
   EXPECT_EQ(verdict("e1s20"), "complete");
   EXPECT_EQ(verdict("e2s10"), "unknown: extra.pt is missing, though e1s20 has one");
   write({{"e2s10/BUSY", ""}});
-  EXPECT_EQ(verdict("e2s10"), "writing: BUSY is still there");
+  EXPECT_EQ(verdict("e2s10"), "writing: BUSY marks the checkpoint as unfinished");
 }
 
 TEST_F(UserLayoutTest, ComesBeforeTheBuiltInOnes) {

@@ -349,7 +349,7 @@ TEST_F(SettingsTest, RefusesWhatIsAmbiguous) {
       {"jobs: 1\n\nJobs: 2", ":3: jobs is set twice, first on line 1"},
       {"tiers:\n  fast: {}\n  FAST: {}", ":3: tiers.fast is set twice"},
       {"jobs: 1\n---\njobs: 2", ":3: a second YAML document"},
-      {"jobs:\nengine: auto", ":1: jobs: it has no value"},
+      {"jobs:\nengine: auto", ":1: jobs: the value is missing"},
   });
 }
 
@@ -386,7 +386,7 @@ TEST_F(SettingsTest, RefusesWrongValuesAndShapes) {
       {"remotes: {work: {ssh: b}}", "same name"},
       {"remotes: {a: {rclone: 'c:d', group: g}}", "only an ssh remote"},
       {"remotes: {a: {ssh: b, tiers: {fast: flash}}}", "not an absolute path"},
-      {"remotes: {a: {ssh: b, tiers: {fast: $FAST}}}", "nothing is filled in"},
+      {"remotes: {a: {ssh: b, tiers: {fast: $FAST}}}", "has a variable or ~"},
       {"remotes: {a: {ssh: b, tiers: {fast: {budget: 1T}}}}", "unknown key"},
       {"remotes: {a: {ssh: b, tiers: {fast: /f}, lasting: [work]}}", "has no tier"},
       {"site: lumi\n jobs: 1", ":2: not valid YAML"},
@@ -437,7 +437,7 @@ tiers:
       {"pull_to: fsat", "did you mean 'fast'?"},
       {"project: ../x", "not a project"},
       {"site: lumo", "did you mean 'lumi'?"},
-      {"tiers: {fast: {quota: 1T}}", "for a limit of your own, set budget"},
+      {"tiers: {fast: {quota: 1T}}", "for a limit of your own, use the setting 'budget'"},
       {"tiers: {fast: {quota: [auto, lfs]}}", "part of a list"},
       {"tiers: {fast: {keep_trash: 3m}}", "minutes or months"},
       {"tiers: {fast: {lasting: true, purge_after: 9d}}", "cannot be lasting"},
@@ -497,7 +497,7 @@ TEST_F(SettingsTest, RescuesOnlyToALastingPlaceOnARemote) {
       "s3: {rclone: 'a:b', lasting: true}}\ntiers: {work: {rescue_to: ";
   EXPECT_THAT(load(remotes + "[Tape:deep, s3]}}").tier("work").rescue_to,
               ElementsAre("tape:deep", "s3"));
-  expect_refusals({{remotes + "[tape:tmp]}}", "not known to last"},
+  expect_refusals({{remotes + "[tape:tmp]}}", "may be purged"},
                    {remotes + "[tape]}}", "names no tier of that remote"},
                    {remotes + "[tape:/d]}}", "names no tier of that remote"},
                    {remotes + "[host:/d]}}", "there is no tier"}});
@@ -612,7 +612,7 @@ TEST_F(SiteTest, TheProjectIsTheJobsAccountOrTheOnlyGroupWithAFolder) {
   folders_ = {"/eagle/Prj_A"};
   EXPECT_EQ(shown("project"), "Prj_A from your only project group");
   folders_.insert({"/eagle/Prj_B", "/eagle/guest"});
-  EXPECT_THAT(refusal([&] { load().tier("work"); }), HasSubstr("set `project:`"));
+  EXPECT_THAT(refusal([&] { load().tier("work"); }), HasSubstr("the setting 'project' is not set"));
   environment()["PBS_ACCOUNT"] = "guest";
   EXPECT_EQ(shown("project"), "guest from $PBS_ACCOUNT");
   environment()["SLURM_JOB_ACCOUNT"] = "../eagle/guest";
@@ -857,25 +857,26 @@ TEST_F(SettingsTest, AWrongLayoutIsRefusedWithItsLine) {
       {"layouts:\n  pattern: s{step}", ":2: 'pattern' cannot name a layout"},
       {start + "marker: DONE", ":3: layouts.mine.marker: the layout has no pattern"},
       {start + "patern: s", ":3: unknown key 'patern'"},
-      {start + "pattern: {step}", ":3: layouts.mine.pattern: it takes text"},
-      {named + "pointer: [a, b]", "it takes a single value"},
-      {named + "pointer: a/b", "is not one name"},
+      {start + "pattern: {step}", ":3: layouts.mine.pattern: this setting takes text"},
+      {named + "pointer: [a, b]", "takes a single value"},
+      {named + "pointer: a/b", "is not a single name"},
       {named + "pointer_text: '{step}'", "the layout has no pointer"},
-      {named + "check: trainor", "is no check"},
-      {named + "signs: a & /b", "is neither in a save"},
-      {named + "required: '{epoch}.pt'", "it has {epoch}, and the pattern has none"},
-      {start + "pattern: runs/s{step}", "is not one name"},
+      {named + "check: trainor", "is not a known check"},
+      {named + "signs: a & /b", "is neither inside a checkpoint"},
+      {named + "required: '{epoch}.pt'", "uses {epoch}, but the pattern does not"},
+      {start + "pattern: runs/s{step}", "is not a single name"},
       {start + "pattern: s{rank}", "has an unknown field"},
       {start + "pattern: s{step}-{step}", "has {step} twice"},
-      {start + "pattern: '*{step}*'", "would take almost anything"},
+      {start + "pattern: '*{step}*'", "would match almost any name"},
       {start + "pattern: s*\n    marker: done{step}", ":4: layouts.mine.marker: it has {step}"},
       {start + "pattern: s*\n    step: 'meta.json:'", "has no key after the colon"},
       {named + "step: STEP", ":4: layouts.mine.step: the pattern gives the step already"},
       {named + "marker: '*.done'", "has a wildcard"},
-      {named + "marker: ../DONE", "would be shared by all saves"},
-      {named + "required: [/etc/a]", ":4: layouts.mine.required: '/etc/a' is neither in a save"},
-      {named + "required: a/../../b", "is neither in a save nor beside it"},
-      {named + "required: ../{name}*", "has a wildcard where none can be"},
+      {named + "marker: ../DONE", "would be shared by all checkpoints"},
+      {named + "required: [/etc/a]",
+       ":4: layouts.mine.required: '/etc/a' is neither inside a checkpoint"},
+      {named + "required: a/../../b", "is neither inside a checkpoint nor beside it"},
+      {named + "required: ../{name}*", "has a wildcard, but is outside"},
       {named + "optimizer: ','", "names no file"},
   });
 }

@@ -83,7 +83,7 @@ TEST_F(Members, AreUnchangedByNewSiblingsButNotByTheirOwnChange) {
   EXPECT_THROW(source.check_unchanged(), ChangedError);
   erase_tree(run + "/rank_1/step_2.dat");
   EXPECT_THAT([&] { source.check_unchanged(); },
-              ThrowsMessage<Error>(HasSubstr("rank_1/step_2.dat went away")));
+              ThrowsMessage<Error>(HasSubstr("rank_1/step_2.dat disappeared")));
 }
 
 TEST_F(Members, ThatAreAbsentAreNamed) {
