@@ -12,6 +12,7 @@
 #include "cli/print.h"
 #include "cli/via.h"
 #include "core/base/exit_code.h"
+#include "core/commands/suggestions.h"
 #include "core/records/record_file.h"
 #include "core/settings/expansion.h"
 #include "core/settings/keys.h"
@@ -125,7 +126,11 @@ int run_command(std::span<const std::string> words, CommandLine& line, ProgramIn
   try {
     if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
   } catch (const Error& error) {
-    throw with_nearest_locations(error, *command, invocation);
+    // `restore` is for what is gone, so nothing that exists can have been meant.
+    if (error.failure() != Failure::kNotFound || arguments.subject().empty() ||
+        command->name == "restore")
+      throw;
+    throw with_suggestions(context, error, arguments.subject());
   }
   return exit_code;
 }

@@ -12,7 +12,7 @@
 namespace stage {
 namespace {
 
-constexpr std::size_t kCourseWidth = 10;
+constexpr std::size_t kTrendWidth = 10;
 constexpr const char* kSortKeys = "name|step|best|size|left";  // In the order of RunOrder.
 
 bool is_packed(const ListedItem& item) { return item.header.form.packing != Packing::kPlain; }
@@ -137,7 +137,7 @@ std::string metric_text(const std::string& name, double value) {
 }
 
 // Draws the run's metric at `checkpoint` as a bar between its lowest and its highest value.
-std::string course_at(const ListedRun& run, const ListedCheckpoint& checkpoint) {
+std::string trend_at(const ListedRun& run, const ListedCheckpoint& checkpoint) {
   const auto value_at = [&](const ListedCheckpoint& one) {
     const auto found = one.inspection.metrics.find(run.best.metric);
     return found != one.inspection.metrics.end() && std::isfinite(found->second)
@@ -153,8 +153,7 @@ std::string course_at(const ListedRun& run, const ListedCheckpoint& checkpoint) 
     highest = std::max(highest, value_at(other).value_or(highest));
   }
   const double share = highest > lowest ? (*value - lowest) / (highest - lowest) : 1;
-  return bar_of((1 + share * (kCourseWidth - 1)) / kCourseWidth, kCourseWidth) +
-         (is_within(checkpoint.path, run.best.checkpoint) && run.best.value ? " best" : "");
+  return bar_of((1 + share * (kTrendWidth - 1)) / kTrendWidth, kTrendWidth);
 }
 
 Rows to_rows(const std::vector<ListedRun>& runs, Context& context) {
@@ -176,28 +175,29 @@ Rows to_rows(const std::vector<ListedRun>& runs, Context& context) {
 }
 
 Rows to_rows(const ListedRun& run, Context& context) {
-  Rows rows{{"CHECKPOINT", "STEP", "STATE", "SIZE", "METRIC", "COURSE", "LEFT", "COPIES"}};
+  Rows rows{{"CHECKPOINT", "STEP", "STATE", "SIZE", "METRIC", "TREND", "LEFT", "COPIES"}};
   for (const ListedCheckpoint& checkpoint : run.checkpoints) {
     const Inspection& inspection = checkpoint.inspection;
     std::string state(to_string(inspection.state));
     if (inspection.state != CheckpointState::kComplete)
       context.reporter.note(checkpoint.name + ": " + inspection.why());
-    if (inspection.state == CheckpointState::kComplete && !inspection.resumable)
+    if (inspection.state == CheckpointState::kComplete && !inspection.resumable &&
+        !checkpoint.is_final)
       state += ", not resumable";
     if (!inspection.nan_loss.empty()) state += ", NaN loss";
     if (checkpoint.is_copy) state += ", copy only";
     std::vector<std::string> copies;
     for (const std::string& copy : checkpoint.copies) copies.push_back(context.describe(copy));
     const auto& metric = checkpoint.metric;
-    rows.push_back({checkpoint.name, cell(checkpoint.step), state, format_size(checkpoint.bytes),
-                    metric ? metric_text(metric->first, metric->second) : "-",
-                    course_at(run, checkpoint), cell(whole_days(checkpoint.time_left), "d"),
-                    copies.empty() ? "-" : join_list(copies)});
+    const bool is_best = run.checkpoints.size() > 1 && run.best.value &&
+                         is_within(checkpoint.path, run.best.checkpoint);
+    rows.push_back(
+        {checkpoint.name, cell(checkpoint.step), state, format_size(checkpoint.bytes),
+         metric ? metric_text(metric->first, metric->second) + (is_best ? " best" : "") : "-",
+         trend_at(run, checkpoint), cell(whole_days(checkpoint.time_left), "d"),
+         copies.empty() ? "-" : join_list(copies)});
   }
-  if (!run.best.metric.empty()) return rows;
-  const auto course = std::ranges::find(rows.front(), "COURSE") - rows.front().begin();
-  for (std::vector<std::string>& row : rows) row.erase(row.begin() + course);
-  return rows;
+  return run.best.metric.empty() ? without_column(std::move(rows), "TREND") : rows;
 }
 
 RunOrder run_order(const Arguments& arguments) {
@@ -222,7 +222,7 @@ void run_ls(const Invocation& invocation) {
   if (tables.empty()) context.reporter.note("no staged copies or checkpoints were found");
   for (const Rows& table : tables) {
     if (&table != &tables.front()) invocation.out.write("\n");
-    print_table(invocation.out, table);
+    print_table(invocation.out, table, "TREND");
   }
   if (const Tier* tier = tier_with_assumed_purge(listing, context))
     context.reporter.note(describe_assumed_purge(*tier));
@@ -234,8 +234,9 @@ Command ls_command() {
   return {
       "ls",
       "List runs, checkpoints or staged copies",
-      "COPIES tells of the other copies that exist. LEFT is the number of days until the purge or "
-      "the end of the tier. COURSE draws the metric between its lowest and its highest value.",
+      "A staged copy is one that pull, promote, copy or a sweep has made. LEFT is the number of "
+      "days until the purge or the end of the tier. TREND draws the metric as a bar, which is "
+      "longest for the highest value.",
       "stage ls scratch:runs/ft",
       with_reading_options(
           {{"LOCATION", Option::kValue, "",

@@ -88,7 +88,8 @@ void print(const Invocation& invocation, const Status& status) {
                       fmt::format("{}d", days_until(one.deadline, context)),
                       format_size(one.item.size.bytes), user_name(one.item.owner)});
   }
-  if (risks.size() == 1 && others.size() == 1) invocation.out.write("\nNothing is at risk.\n");
+  if (risks.size() == 1 && others.size() == 1)
+    invocation.out.write("\nNothing is at risk on these tiers.\n");
   if (risks.size() > 1) print_list(invocation, risks);
   if (others.size() > 1) print_list(invocation, others);
 
@@ -162,6 +163,14 @@ void run_status(const Invocation& invocation) {
     if (!tier.trouble.empty()) invocation.context.reporter.warn(tier.trouble);
     if (tier.tier.is_purge_assumed)
       invocation.context.reporter.note(describe_assumed_purge(tier.tier));
+  }
+  const Context& context = invocation.context;
+  if (context.settings.absent_tiers.contains("scratch")) {
+    go_on_after([&] { context.settings.tier("scratch"); },
+                [&](const Error& absence) {
+                  context.reporter.warn("cannot tell what the purge may take, since " +
+                                        with_remedy(absence));
+                });
   }
   if (invocation.wants_json())
     return print_json(invocation.out, to_json(result, invocation.context));

@@ -70,7 +70,7 @@ void run_sweep(const Invocation& invocation) {
   }
   if (failure) throw Error(*failure);
   context.reporter.note(report.steps.empty() ? "nothing to do"
-                                             : count_of(report.steps.size(), "step") +
+                                             : count_of(report.steps.size(), "action") +
                                                    (context.dry_run ? " planned" : " done"));
 }
 

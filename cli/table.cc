@@ -3,7 +3,8 @@
 #include <algorithm>
 #include <functional>
 #include <numeric>
-#include <set>
+#include <tuple>
+#include <utility>
 
 #include "cli/colour.h"
 #include "core/base/escape.h"
@@ -21,22 +22,36 @@ std::size_t width_of(const std::string& text) {
   return std::ranges::count_if(text, [](char byte) { return (byte & 0xC0) != 0x80; });
 }
 
-// Returns the width of each column. While the table is wider than `screen`, the widest column that
-// can be narrowed shrinks to its next longest cell. None gets narrower than its first cell.
+std::size_t total_of(const Widths& widths) {
+  return std::accumulate(widths.begin(), widths.end(), kGap * (widths.size() - 1));
+}
+
+// Returns the width of each column. While the table is wider than `screen`, a column is narrowed so
+// as to gain the most for each cell that then sticks out. None gets narrower than its first cell.
 Widths column_widths(const Rows& rows, std::size_t screen) {
-  std::vector<std::set<std::size_t>> lengths(rows.front().size());
+  std::vector<Widths> cells(rows.front().size());  // Those that fit each column, the longest last.
   Widths widths;
-  for (std::size_t i = 0; i < lengths.size(); ++i) {
+  for (std::size_t i = 0; i < cells.size(); ++i) {
     const std::size_t least = width_of(printable(rows.front()[i]));
-    for (const auto& row : rows) lengths[i].insert(std::max(least, width_of(printable(row[i]))));
-    widths.push_back(*lengths[i].rbegin());
+    for (const auto& row : rows) cells[i].push_back(std::max(least, width_of(printable(row[i]))));
+    std::ranges::sort(cells[i]);
+    widths.push_back(cells[i].back());
   }
-  while (std::accumulate(widths.begin(), widths.end(), kGap * (widths.size() - 1)) > screen) {
-    const auto widest = std::ranges::max_element(
-        lengths, {}, [](const auto& cells) { return cells.size() > 1 ? *cells.rbegin() : 0; });
-    if (widest->size() == 1) break;
-    widest->erase(*widest->rbegin());
-    widths[widest - lengths.begin()] = *widest->rbegin();
+  while (total_of(widths) > screen) {
+    const std::size_t excess = total_of(widths) - screen;
+    double best_gain = 0;
+    std::pair<std::size_t, std::size_t> best;  // A column, and how many of its cells still fit.
+    for (std::size_t i = 0; i < cells.size(); ++i) {
+      for (std::size_t fit = 1; fit < cells[i].size(); ++fit) {
+        if (cells[i][fit - 1] == cells[i][fit]) continue;
+        const double gain = static_cast<double>(std::min(widths[i] - cells[i][fit - 1], excess)) /
+                            static_cast<double>(cells[i].size() - fit);
+        if (gain >= best_gain) std::tie(best_gain, best) = std::pair(gain, std::pair(i, fit));
+      }
+    }
+    if (best_gain == 0) break;
+    cells[best.first].resize(best.second);
+    widths[best.first] = cells[best.first].back();
   }
   return widths;
 }
@@ -70,8 +85,17 @@ Style style_of_state(const std::string& state) {
 
 }  // namespace
 
-void print_table(Output& out, const Rows& rows) {
+Rows without_column(Rows rows, const std::string& heading) {
+  const auto column = std::ranges::find(rows.front(), heading) - rows.front().begin();
+  if (column == std::ssize(rows.front())) return rows;
+  for (std::vector<std::string>& row : rows) row.erase(row.begin() + column);
+  return rows;
+}
+
+void print_table(Output& out, const Rows& rows, const std::string& dispensable) {
   const std::size_t screen = out.terminal_columns().value_or(SIZE_MAX);
+  if (!dispensable.empty() && total_of(column_widths(rows, SIZE_MAX)) > screen)
+    return print_table(out, without_column(rows, dispensable));
   print_rows(out, rows, screen, [&](std::size_t row, std::size_t column) {
     if (row == 0) return Style::kHeading;
     return rows.front()[column] == "STATE" ? style_of_state(rows[row][column]) : Style::kPlain;

@@ -22,7 +22,7 @@ void print_moves(const Invocation& invocation, const char* key, const std::vecto
   }
   if (invocation.wants_json()) return print_json(invocation.out, {{key, list}});
   moves.empty() ? context.reporter.note("there are no tags yet")
-                : print_table(invocation.out, rows);
+                : print_table(invocation.out, rows, "BEFORE");
 }
 
 void print_tags(const Invocation& invocation) {

@@ -45,14 +45,15 @@ Command track_command() {
                                   "Let the project's group read the copies that the sweep rescues"},
                                  compress_option("what is rescued"),
                                  dry_run_option()});
-  return {"track",
-          "Set which checkpoints of your runs are kept and rescued",
-          "Each sweep then keeps the checkpoints that any --keep rule names, and moves the others "
-          "to the trash. Without a rule, all are kept. What is kept is copied to $WORK before the "
-          "purge takes it.",
-          "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1 --share",
-          with_reading_options(options),
-          run_track};
+  return {
+      "track",
+      "Set which checkpoints of your runs are kept and rescued",
+      "Each sweep then keeps the checkpoints that any --keep rule names, and moves the others to "
+      "the trash. It also keeps what is pinned or in use, and the one that the trainer calls its "
+      "best. Without a rule, all are kept. What is kept is copied to $WORK before the purge.",
+      "stage track \"$SCRATCH/runs\" --keep-last 3 --keep-best 1 --share",
+      with_reading_options(options),
+      run_track};
 }
 
 Command untrack_command() {

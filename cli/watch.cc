@@ -56,8 +56,7 @@ void run_watch(const Invocation& invocation) {
   invocation.exit_code = report.command_exit_code;
   std::optional<Error> failure;
   if (report.failure) {
-    failure = report.failure->reworded(
-        std::string("could not promote the run's newest checkpoint: ") + report.failure->what());
+    failure = report.failure->as_cause_of("could not promote the run's newest checkpoint");
     invocation.console.fail(*failure);
     if (invocation.exit_code == 0) invocation.exit_code = exit_code_of(failure->failure());
   }

@@ -14,7 +14,7 @@ model = stage_hpc.pull(MODEL)
 print("load the model from", model)
 
 # %% See what the trainer has saved, and what it would resume from.
-for checkpoint in stage_hpc.ls(RUN)["checkpoints"]:
+for checkpoint in stage_hpc.ls(RUN).get("checkpoints", []):
     print("step", checkpoint["step"], "is", checkpoint["state"])
 print("resume from", stage_hpc.latest(RUN, allow_none=True))
 

@@ -11,6 +11,7 @@ find_programs() {
     "${root:?}/scripts/build" --tests
     STAGE_PROGRAM=$root/build/stage STAGE_TESTS=$root/build/tests/stage_tests
   fi
+  STAGE_PROGRAM=$(type -P "$STAGE_PROGRAM" || echo "$STAGE_PROGRAM")
   [[ -f $STAGE_PROGRAM && -x $STAGE_PROGRAM ]] || die "\$STAGE_PROGRAM is no program: $STAGE_PROGRAM"
 }
 

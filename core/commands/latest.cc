@@ -1,6 +1,7 @@
 #include "core/commands/latest.h"
 
 #include <algorithm>
+#include <boost/algorithm/string/case_conv.hpp>
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
@@ -17,6 +18,7 @@
 #include "core/runs/save_usage.h"
 #include "core/runs/traces.h"
 #include "core/runs/unpack.h"
+#include "core/settings/expansion.h"
 #include "io/base/path.h"
 #include "policies/restarting.h"
 
@@ -314,6 +316,14 @@ class ResumeChooser {
     }
     const bool never = std::ranges::any_of(
         candidates, [](const Checkpoint* c) { return c->inspection->is_never_resumable; });
+    // One numbered checkpoint says nothing of the others, from which its run may well resume.
+    const auto is_numbered = [](const Checkpoint* c) { return c->save && c->save->key.step; };
+    if (index_.is_one_save() && !never && std::ranges::any_of(candidates, is_numbered)) {
+      throw Error(Failure::kDamaged,
+                  index_.path() + " is a single checkpoint, and cannot be resumed",
+                  "give the run's folder instead: stage latest " + shell_quote(index_.run().path))
+          .about(index_.path());
+    }
     if (!request_.allow_none) {
       throw Error(Failure::kNotFound, none,
                   never ? "its trainer saves only weights; to use those, add --loadable"
@@ -321,8 +331,9 @@ class ResumeChooser {
     }
     check_all_was_seen(none);
     if (never)
-      context_.reporter.warn(none +
-                             ": its trainer saves only weights, so training starts from zero");
+      return context_.reporter.warn(
+          none + ": its trainer saves only weights, so training starts from zero");
+    context_.reporter.note(none + " yet, so this is a new run");
   }
 
   std::optional<std::string> find_evidence(const Checkpoints& candidates) const {
@@ -368,6 +379,19 @@ class ResumeChooser {
   LocatedRun& index_;
 };
 
+// A site may give $SCRATCH another meaning than the tier scratch has. "scratch:runs/ft" must then
+// not pass for a new run while $SCRATCH/runs/ft exists.
+void check_is_not_below_variable(Context& context, const std::string& run) {
+  const std::string tier(location_prefix(run));
+  const std::string top = context.caller.variable(boost::to_upper_copy(tier));
+  if (!context.settings.is_tier(tier) || !top.starts_with('/')) return;
+  const std::string other = top + "/" + run.substr(tier.size() + 1);
+  if (!context.disk.status_of(other)) return;
+  throw Error(Failure::kUsage, "there is no run " + run + ", but there is " + other,
+              "give that path, since the tier " + tier + " is " + context.settings.tier(tier).path +
+                  " here");
+}
+
 }  // namespace
 
 std::optional<Latest> latest(Context& context, const LatestRequest& request) {
@@ -382,6 +406,7 @@ std::optional<Latest> latest(Context& context, const LatestRequest& request) {
     return latest(context, of_item);
   }
   const ResolvedLocation run = run_inside(context, locate_name_or_path(context, request.run));
+  if (!run.status) check_is_not_below_variable(context, request.run);
   context.tune_for({run.path});
   try {
     return ResumeChooser(context, request, run).choose();

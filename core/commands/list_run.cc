@@ -66,7 +66,8 @@ ListedRun list_checkpoints(Context& context, LocatedRun& index, bool is_one_row)
                             .metric = headline_metric(*row.inspection),
                             .bytes = row.item ? row.item->header().stored_bytes : usages[i].bytes,
                             .copies = std::move(copies[&row]),
-                            .is_copy = row.is_copy};
+                            .is_copy = row.is_copy,
+                            .is_final = row.is_final};
     CheckpointState& state = listed.inspection.state;
     if (state == CheckpointState::kWriting &&
         is_abandoned(usages[i].last_change, is_followed_by_complete, now)) {

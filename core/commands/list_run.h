@@ -22,6 +22,7 @@ struct ListedCheckpoint {
   std::optional<std::chrono::seconds> time_left;  // Until the purge may take its oldest file.
   std::vector<std::string> copies;                // The items that were promoted from this save.
   bool is_copy = false;                           // Only a copy is left of this checkpoint.
+  bool is_final = false;  // It is the model that the trainer saved when it had finished.
 };
 
 struct ListedRun {

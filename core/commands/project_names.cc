@@ -48,9 +48,8 @@ void refuse_project_name(Context& context, const std::string& location, const st
   if (const std::optional<TagMove> tag = find_tag(context, location)) {
     throw Error(
         Failure::kUsage,
-        "cannot " + action + " the tag " + location +
-            ", since teammates can move it; it now points to " + tag->item,
-        "give that path instead; or to remove only the tag, run: stage tag --delete " + location);
+        location + " is a tag, and to " + action + " its copy you must give the copy's path",
+        "the tag now points to " + tag->item);
   }
   if (!context.settings.is_project_name(location)) return;
   throw Error(

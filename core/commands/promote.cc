@@ -553,8 +553,9 @@ std::vector<Outcome> promote(Context& context, const PromoteRequest& request) {
       throw Error(Failure::kUsage,
                   "no copy of " + request.source + " is in a shared tier, so nothing was tagged",
                   "run the command again with --to work");
-    context.reporter.note(context.dry_run ? tag + " would be put on " + context.describe(copy->item)
-                                          : describe(context, tag_item(context, copy->item, tag)));
+    context.reporter.note(context.dry_run
+                              ? "the tag " + tag + " would point to " + context.describe(copy->item)
+                              : describe(context, tag_item(context, copy->item, tag)));
   }
   return outcomes;
 }

@@ -98,7 +98,7 @@ class Pull {
     if (falls_back_on_scratch(context.settings, request))
       context.reporter.note("pulling to scratch, since there is no tier fast ($FAST)");
     if (!to_remote_) {
-      make_ram_tier_for(context, folder_);
+      prepare_node_tier_for(context, folder_);
       context.tune_for({from_remote_ ? folder_ : match_.place.path, folder_});
     } else if (!from_remote_) {
       context.tune_for({match_.place.path});

@@ -33,7 +33,7 @@ class StatusCollector {
   void run(std::set<std::string>& seen_roots) {
     for (const Tier& tier : context_.settings.tiers) {
       const std::string& root = context_.root_of(tier);
-      if (is_unused_ram(context_, tier) || !seen_roots.insert(tier.name + ":" + root).second)
+      if (is_absent_from_node(context_, tier) || !seen_roots.insert(tier.name + ":" + root).second)
         continue;
       add_tier(tier);
       if (scope_.trouble_with(tier)) continue;

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "core/base/escape.h"
 #include "core/base/text.h"
+#include "core/commands/restore.h"
 #include "core/items/item_records.h"
 #include "core/items/tags.h"
 #include "core/locations/hub_cache.h"
@@ -125,6 +127,29 @@ std::vector<std::string> paths_near(Context& context, const std::string& path) {
   return {};
 }
 
+// Returns nothing if `typed` itself exists.
+std::vector<std::string> locations_near(Context& context, const std::string& typed) {
+  const std::string name = without_slashes({typed}).front();
+  std::vector<std::string> near;
+  if (typed.starts_with(kHubPrefix)) {
+    near = nearest(typed, cached_repositories(context));
+  } else if (!is_bare_name(name)) {
+    near = paths_near(context, typed);
+  } else if (name == typed || !locate_path(context, typed).status) {
+    near = with_name_near(name, without_slashes(locations_like(context, "")));
+  }
+  return std::ranges::count(near, typed) > 0 ? std::vector<std::string>() : near;
+}
+
+// Returns the empty string unless the trash has what was at or below `typed`.
+std::string advice_on_trash(Context& context, const std::string& typed) {
+  const std::vector<Trashed> trashed = find_trashed(context, typed);
+  if (trashed.empty()) return {};
+  if (locate_name_or_path(context, typed).status)
+    return "the trash has some of what was in that folder; list it with: stage restore";
+  return "it is in the trash; bring it back with: stage restore " + shell_quote(typed);
+}
+
 }  // namespace
 
 std::vector<std::string> locations_like(Context& context, const std::string& start) {
@@ -138,19 +163,19 @@ std::vector<std::string> locations_like(Context& context, const std::string& sta
   return completions.found;
 }
 
-std::vector<std::string> locations_near(Context& context, const std::string& typed) {
-  std::vector<std::string> near;
+Error with_suggestions(Context& context, const Error& error, const std::string& typed) {
+  std::string remedy;
+  context.best_effort([&] { remedy = advice_on_trash(context, typed); });
   context.best_effort([&] {
-    if (typed.starts_with(kHubPrefix)) {
-      near = nearest(typed, cached_repositories(context));
-    } else if (!is_bare_name(typed)) {
-      near = paths_near(context, typed);
-    } else if (const auto known = without_slashes(locations_like(context, ""));
-               std::ranges::count(known, typed) == 0) {
-      near = with_name_near(typed, known);
-    }
+    if (!remedy.empty()) return;
+    remedy = did_you_mean(locations_near(context, typed));
+    if (!remedy.empty() && !error.remedy().empty() && error.code() == 0)
+      remedy += " If not, " + error.remedy();
   });
-  return std::ranges::count(near, typed) > 0 ? std::vector<std::string>() : near;
+  if (remedy.empty()) return error;
+  return Error(error.failure(), error.what(), remedy, error.code())
+      .about(error.path())
+      .with_detail(error.detail());
 }
 
 }  // namespace stage

@@ -15,8 +15,8 @@ namespace stage {
 // drop the results that do not begin with `start`.
 std::vector<std::string> locations_like(Context& context, const std::string& start);
 
-// Returns the few existing locations that the user may have meant by `typed`. There are none if
-// `typed` itself exists.
-std::vector<std::string> locations_near(Context& context, const std::string& typed);
+// Returns `error`, which says that `typed` was not found, with a better remedy if there is one:
+// that it is in the trash, or the few existing locations that the user may have meant.
+Error with_suggestions(Context& context, const Error& error, const std::string& typed);
 
 }  // namespace stage

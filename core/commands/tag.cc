@@ -80,8 +80,8 @@ TagMove roll_back_tag(Context& context, const std::string& tag) {
     throw Error(Failure::kNotFound, "there is no tag " + tag, "see the tags with: stage tag");
   if (last->from.empty()) {
     throw Error(Failure::kUsage,
-                "the tag " + tag + " has no earlier copy to go back to from " + last->item,
-                "to remove the tag, run: stage tag --delete " + tag);
+                "cannot roll back " + tag + ", since " + last->item + " is its first version",
+                "to release another copy, run: stage tag LOCATION " + tag);
   }
   return put_tag_on(context, open_tagged(context, tag, last->from, last->from_id), tag);
 }

@@ -115,7 +115,7 @@ void examine_absent_tier(DoctorReport& report, const std::string& name,
 void examine_tiers(DoctorReport& report) {
   const Settings& settings = report.context().settings;
   for (const Tier& tier : settings.tiers) {
-    if (!is_unused_ram(report.context(), tier)) examine_tier(report, tier);
+    if (!tier.is_ram() || !is_absent_from_node(report.context(), tier)) examine_tier(report, tier);
   }
   for (const auto& absent : settings.absent_tiers) {
     report.look_at(absent.first, "see: stage config",

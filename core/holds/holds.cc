@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/base/units.h"
 #include "core/locations/tagged.h"
 #include "core/records/plan.h"
 #include "core/records/record_file.h"
@@ -17,7 +18,10 @@ std::string describe(const HoldRecord& hold) {
   const std::string job =
       hold.job.empty() ? "" : " for job " + hold.job.substr(hold.job.rfind(':') + 1);
   return (hold.term ? "in use by " : "pinned by ") + user_name(hold.owner) + job +
-         (hold.is_for_hook ? " for --on-promote" : "");
+         (hold.is_for_hook ? " for --on-promote" : "") +
+         (hold.term && job.empty() && !hold.is_for_hook
+              ? ", who pulled or resumed it within the last " + format_duration(*hold.term)
+              : "");
 }
 
 bool has_left_its_path(const Context& context, const HoldRecord& pin) {

@@ -245,12 +245,14 @@ std::string why_no_tag(const std::string& text) {
 }
 
 std::string describe(Context& context, const TagMove& move) {
-  const std::string is = move.tag + (context.dry_run ? " would be" : " is");
-  if (move.item.empty()) return is + " taken off " + context.describe(move.from);
-  if (move.from.empty()) return is + " put on " + context.describe(move.item);
-  if (move.from == move.item) return move.tag + " stays on " + context.describe(move.item);
-  return move.tag + (context.dry_run ? " would move from " : " moves from ") +
-         context.describe(move.from) + " to " + context.describe(move.item);
+  const std::string tag = "the tag " + move.tag;
+  const bool is_done = !context.dry_run;
+  if (move.item.empty())
+    return tag + (is_done ? " was" : " would be") + " removed from " + context.describe(move.from);
+  const std::string item = context.describe(move.item);
+  if (move.from == move.item) return tag + " already points to " + item;
+  return tag + (is_done ? " now points to " : " would point to ") + item +
+         (move.from.empty() ? "" : ", instead of " + context.describe(move.from));
 }
 
 std::optional<TagMove> find_tag(Context& context, const std::string& tag) {

@@ -57,7 +57,7 @@ Destination::Destination(Context& context, std::string folder, bool holds_items)
 
 const Folder& Destination::make() {
   if (folder_) return *folder_;
-  make_ram_tier_for(context_, path_);
+  prepare_node_tier_for(context_, path_);
   std::string start = nearest_folder(context_.disk, path_);
   const auto is_common = [&](const std::string& parent, const std::string& name) {
     return tier_ != nullptr && parent == context_.root_of(*tier_) &&

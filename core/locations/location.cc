@@ -102,6 +102,8 @@ ResolvedLocation locate_source(Context& context, const std::string& location) {
   if (local.status || !is_hub_repository(location)) return local;
   ResolvedLocation cached = locate_in_hub(context, location);
   if (!cached.status) {
+    // If the first name is a folder here, the user has mistyped a path and not a repository.
+    if (context.disk.status_of(parent_of(local.path))) return local;
     const Error miss = cached.absence();
     cached.path = local.path;
     cached.why_absent = miss.reworded("there is no " + local.path + ", and " + miss.what());

@@ -48,11 +48,23 @@ void warn_of_absent_top(Context& context, const std::string& location) {
   context.reporter.warn("there is no " + top + "; check for an unset shell variable before it");
 }
 
+// No shell expands "$SCRATCH/runs" between single quotes, or in a call from Python. It would pass
+// for a new run in the current folder.
+void check_is_no_variable(Context& context, const std::string& location) {
+  const std::string first = location.substr(0, location.find('/'));
+  if (first == location || !first.starts_with('$') || !is_word(first.substr(1), "_{}") ||
+      is_in_current_folder(context, first))
+    return;
+  throw Error(Failure::kUsage, "the variable in " + quote(location) + " was not expanded",
+              "use double quotes in a shell, or name a tier, as in scratch:runs/ft");
+}
+
 }  // namespace
 
 std::string normalize_location(Context& context, const std::string& location,
                                const LocationUse& use) {
   if (!use.may_be_root) check_is_no_root(context.settings, use.is_to_flag, location);
+  check_is_no_variable(context, location);
   if (use.may_be_tier) check_is_no_tier_with_slash(context, location);
   if (use.is_on_this_host) warn_of_absent_top(context, location);
 

@@ -357,7 +357,7 @@ Outcome RemoteSource::try_target(Target& target, TransferOptions options) {
   Outcome outcome = unfetched(plan ? plan->item : target.location());
   if (plan && plan->action == Action::kNone) {
     if (!damage_.agree())
-      context_.reporter.warn(damage().what() + ("; using the good copy " + plan->item));
+      context_.reporter.warn(damage().what() + ("; using the complete copy " + plan->item));
     outcome.action = Action::kNone;
     outcome.reason = plan->reason;
     outcome.bytes_copied = outcome.bytes_read = 0;

@@ -110,10 +110,9 @@ void check_numbers_are_steps(LocatedRun& run, const Checkpoint& newest,
 Checkpoint* choose_newest(Context& context, LocatedRun& run, const Checkpoints& candidates,
                           Need need) {
   if (run.found().ambiguity && !run.record().order) {
-    throw Error(
-        Failure::kUsage,
-        "cannot tell which checkpoint in " + run.path() + " is newest: " + *run.found().ambiguity,
-        std::string(kSayWhichCounts) + ", or name the checkpoint");
+    throw Error(Failure::kUsage, *run.found().ambiguity,
+                std::string(kSayWhichCounts) + ", or name the checkpoint")
+        .as_cause_of("cannot tell which checkpoint in " + run.path() + " is newest");
   }
   for (Checkpoint* candidate : candidates) {
     const Inspection& inspection = run.inspect(*candidate);

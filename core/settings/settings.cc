@@ -23,8 +23,8 @@ std::string remedy_for_absence(const std::string& tier, const std::string& varia
 
 std::string describe_assumed_purge(const Tier& tier) {
   return fmt::format(
-      "stage assumes that {0} is purged after {1}; set tiers.{0}.purge_after in "
-      "~/.config/stage/config.yaml to your site's limit, or to never",
+      "{0} is assumed to be purged after {1}; set the real term, or never, as "
+      "tiers.{0}.purge_after in ~/.config/stage/config.yaml",
       tier.name, format_duration(tier.purge_after.value_or(std::chrono::seconds(0))));
 }
 

@@ -106,7 +106,11 @@ std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
   }
 
   for (const std::string variable : {"SLURM_JOB_ACCOUNT", "PBS_ACCOUNT"}) {
-    const std::string account = find_variable(environment, variable).value_or("");
+    std::string account = find_variable(environment, variable).value_or("");
+    // On Perlmutter, the account of a GPU job is its project with "_g" at the end.
+    if (account.ends_with("_g") && !groups.contains(account) &&
+        !(is_valid_project(account) && has_folder(account)))
+      account.resize(account.size() - 2);
     // Slurm turns accounts into lower case, while folders are spelt like groups.
     const auto group = groups.contains(account)
                            ? groups.find(account)

@@ -32,8 +32,10 @@ std::string submitted_id(const ChildResult& sbatch) {
   }
   const std::string said = join_list(split(sbatch.err + sbatch.out, "\n"), "; ");
   const bool has_invalid_option = said.find("nvalid") != std::string::npos;
-  throw Error(has_invalid_option ? Failure::kUsage : Failure::kIo, "Slurm refused the job: " + said,
-              "check slurm.partition, slurm.account and slurm.time_limit with `stage config`");
+  throw Error(has_invalid_option ? Failure::kUsage : Failure::kIo,
+              replace_all(said, "sbatch: error: ", ""),
+              "check slurm.partition, slurm.account and slurm.time_limit with `stage config`")
+      .as_cause_of("Slurm refused the job");
 }
 
 std::optional<JobState> state_in_squeue(std::string_view output) {

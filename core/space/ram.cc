@@ -50,7 +50,7 @@ void clear_ended_ram_copies(Context& context) {
   if (tier == nullptr || !tier->auto_remove) return;
   const std::string& root = context.root_of(*tier);
   context.update_records("clear old copies from memory", [&] {
-    if (context.tier_of(root) != tier || is_unused_ram(context, *tier)) return;
+    if (context.tier_of(root) != tier || is_absent_from_node(context, *tier)) return;
     HoldIndex holds(context);
     for (const ItemRecord& record : Records(context, root).items()) {
       if (record.kind == ItemKind::kPull)

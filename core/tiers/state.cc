@@ -58,13 +58,14 @@ bool is_lasting(Context& context, const std::string& path) {
          std::ranges::none_of(split_path(relative_to(path, context.root_of(*tier))), is_own_name);
 }
 
-bool is_unused_ram(Context& context, const Tier& tier) {
-  return tier.is_ram() && !context.disk.status_of(context.root_of(tier));
+bool is_absent_from_node(Context& context, const Tier& tier) {
+  return tier.is_per_node() && !context.disk.status_of(context.root_of(tier));
 }
 
-void make_ram_tier_for(Context& context, const std::string& path) {
+void prepare_node_tier_for(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
-  if (tier == nullptr || !tier->is_ram()) return;
+  if (tier == nullptr || !tier->is_per_node()) return;
+  if (!tier->is_ram()) return void(status_of_root(context, *tier));
   if (!context.dry_run && !context.disk.status_of(tier->path))
     context.disk.make_folder(tier->path, 0700);
   const std::optional<FileStatus> status = context.disk.status_of(tier->path);
@@ -78,13 +79,16 @@ FileStatus status_of_root(Context& context, const Tier& tier) {
   if (!status || status->type != FileType::kFolder) {
     throw Error(Failure::kNotFound,
                 "the folder of the tier " + tier.name + " is missing: " + tier.path,
-                "check that it is mounted, and that `stage config` shows the right path");
+                tier.is_per_node()
+                    ? "some sites make it only in a job that asks for a local disk; `stage config` "
+                      "shows its path"
+                    : "check that it is mounted, and that `stage config` shows the right path");
   }
   return *status;
 }
 
 std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
-  if (tier.is_ram() && !tier.shared) return std::nullopt;  // Its folder need not exist yet.
+  if (tier.is_per_node() && !tier.shared) return std::nullopt;  // This node may lack its folder.
   const FileStatus root = status_of_root(context, tier);
   if (!tier.shared) return std::nullopt;
   const User& user = context.caller.user;
@@ -210,7 +214,7 @@ Folder TierState::make(StateSection section) const {
   } catch (const Error& error) {
     if (error.failure() != Failure::kDenied) throw;
   }
-  make_ram_tier_for(context_, root_);
+  prepare_node_tier_for(context_, root_);
   Folder folder = context_.disk.open_folder(root_);
   if (!folder.status_of(folder_name_)) check_fit(context_, folder, root_);
   for (const Level& level : levels) {

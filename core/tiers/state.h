@@ -18,12 +18,14 @@ bool is_ending(const Context& context, const Tier* tier);
 // trash or drafts.
 bool is_lasting(Context& context, const std::string& path);
 
-// Whether this is the tier ram, and no pull has made its folder on this node.
-bool is_unused_ram(Context& context, const Tier& tier);
+// Whether each node has its own `tier`, and this node has no folder for it. That is usual for the
+// tier ram before the first pull, and on some sites for the tier local outside a job.
+bool is_absent_from_node(Context& context, const Tier& tier);
 
 // Makes the folder of the tier ram, private to the user, if the resolved `path` is in that tier.
+// The folder of the tier local is the site's to make, so this throws if that one is missing.
 // Throws Failure::kDenied if another user has taken the folder's name.
-void make_ram_tier_for(Context& context, const std::string& path);
+void prepare_node_tier_for(Context& context, const std::string& path);
 
 // Returns the status of the tier's root. Throws Failure::kNotFound unless that is a folder.
 FileStatus status_of_root(Context& context, const Tier& tier);

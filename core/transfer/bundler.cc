@@ -244,7 +244,8 @@ void Bundler::check_taken_shards() const {
   throw Error(
       Failure::kDamaged,
       join(plain_.spec().path, changed.front()) + " has changed since stage wrote it",
-      "use another copy, or run: stage verify --repair " + shell_quote(plain_.spec().location()));
+      "use another copy, or run: stage verify --repair " + shell_quote(plain_.spec().location()))
+      .about(plain_.spec().location());
 }
 
 }  // namespace stage

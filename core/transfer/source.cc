@@ -480,7 +480,8 @@ void Source::check_against_manifest() {
   throw Error(Failure::kDamaged,
               spec_.path + " has changed since stage wrote it (" + differences.describe() + ")",
               "restore it with: stage verify --repair " + shell_quote(spec_.location()) +
-                  "; or add --force to copy it as it is now");
+                  "; or add --force to copy it as it is now")
+      .about(spec_.location());
 }
 
 ManifestHeader Source::header_for(ItemKind kind, ItemForm form) const {

@@ -166,9 +166,9 @@ std::string submit(Context& context, const ViaRequest& request, const std::strin
             request.nodes > 1 ? slurm.why_cannot_start(resource_options(context, request))
                               : std::nullopt) {
       throw Error(
-          Failure::kUsage,
-          fmt::format("Slurm would not start a job of {} nodes: {}", request.nodes, *reason),
-          "ask for fewer nodes, or set slurm.partition to a partition that allows that many");
+          Failure::kUsage, *reason,
+          "ask for fewer nodes, or set slurm.partition to a partition that allows that many")
+          .as_cause_of(fmt::format("Slurm would not start a job of {} nodes", request.nodes));
     }
     return slurm.submit(SlurmClient::submit_command(options));
   } catch (const Error&) {

@@ -96,9 +96,13 @@ class CronTable {
     if (lines == lines_) return;  // At each write, scrontab submits every entry anew.
     const ChildResult result = lines.empty() ? run("-r") : run("-", join_list(lines, "\n") + "\n");
     if (result.succeeded() && read() == lines) return;
-    throw error(
-        "did not store the new table: it " + describe_in_full(result),
-        "check the table with `" + program_ + " -l`, or choose another scheduler with --with");
+    // The last line that scrontab prints has the cause.
+    const std::vector<std::string> said = split(result.err.empty() ? result.out : result.err, "\n");
+    throw Error(
+        Failure::kIo, said.empty() ? "it " + result.describe_failure() : said.back(),
+        "check the table with `" + program_ + " -l`, or choose another scheduler with --with")
+        .as_cause_of("on " + shell_.name() + ", " + program_ + " did not store the new table")
+        .with_detail("it " + describe_in_full(result));
   }
 
   HostShell& shell_;

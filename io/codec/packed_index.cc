@@ -38,7 +38,9 @@ Digest take_digest(Cursor& cursor) {
 }
 
 Error damaged_index(const File& file, const std::string& why) {
-  return {Failure::kDamaged, file.path() + " is damaged: the index before piece 0 " + why, kRemedy};
+  return Error(Failure::kDamaged, file.path() + " is damaged: the index before piece 0 " + why,
+               kRemedy)
+      .about(file.path());
 }
 
 struct StoredHead {
@@ -93,8 +95,9 @@ void refuse_later_version(const File& file, const StoredHead& stored) {
 }  // namespace
 
 Error damaged_piece(const std::string& path, std::uint64_t index, const std::string& why) {
-  return {Failure::kDamaged, path + " is damaged: piece " + std::to_string(index) + " " + why,
-          kRemedy};
+  return Error(Failure::kDamaged, path + " is damaged: piece " + std::to_string(index) + " " + why,
+               kRemedy)
+      .about(path);
 }
 
 PackedIndex::PackedIndex(Head head) : head_(head), end_(index_bytes(head.original_size)) {}

@@ -71,7 +71,7 @@ ChildResult collect_result(Scheduler& scheduler, ChildProcess& child,
 
 std::string ChildResult::describe_failure() const {
   if (!failure.empty()) return failure;
-  const std::string line = err.substr(0, std::min(err.find('\n'), kQuotedMaxBytes));
+  const std::string line = err.substr(0, std::min(err.find_first_of("\r\n"), kQuotedMaxBytes));
   return fmt::format("exited with {}{}{}", exit_code, line.empty() ? "" : ": ", line);
 }
 

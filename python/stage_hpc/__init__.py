@@ -1,25 +1,25 @@
 """Calls the program `stage` from Python.
 
 Each keyword argument is one of the command's flags: `to="local"` is `--to=local`, `as_="x"` is
-`--as=x` and `weights_only=True` is `--weights-only`. A list repeats its flag, and None or False
-leaves it out. The program's messages go to this process's standard error.
+`--as=x` and `weights_only=True` is `--weights-only`. A list or a set repeats its flag, and None
+or False leaves it out. The program's messages go to this process's standard error.
 """
 
 from __future__ import annotations
 
 import json
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from importlib import metadata
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any, Literal, Union, overload
 
-if TYPE_CHECKING:
-    # A string is any location, such as "work:models/a" or a name. A path object is always a path.
-    Location = str | os.PathLike[str]
-    Flag = Location | float | bool | Sequence[Location] | None
+# A string is any location, such as "work:models/a" or a name. A path object is always a path.
+Location = Union[str, "os.PathLike[str]"]  # Python 3.9 has no `|` for types.
+Flag = Union[Location, float, bool, Collection[Location], None]  # noqa: UP007
 
 
 class StageError(Exception):
@@ -81,9 +81,13 @@ def pull(source: Location, **flags: Flag) -> Path:
     return Path(_finish("pull", source, flags)["path"])
 
 
-def latest(run: Location, **flags: Flag) -> Path | None:
+@overload
+def latest(run: Location, *, allow_none: Literal[False] = False, **flags: Flag) -> Path: ...
+@overload
+def latest(run: Location, *, allow_none: bool, **flags: Flag) -> Path | None: ...
+def latest(run: Location, *, allow_none: bool = False, **flags: Flag) -> Path | None:
     """Returns the checkpoint to resume from. Only with `allow_none=True` can that be None."""
-    path = _finish("latest", run, flags)["path"]
+    path = _finish("latest", run, {**flags, "allow_none": allow_none})["path"]
     return None if path is None else Path(path)
 
 
@@ -110,8 +114,12 @@ def program() -> str:
     folder = str(Path(__file__).parents[1])
     for installed in metadata.distributions(name="stage-hpc", path=[folder]):
         for file in installed.files or ():
-            if file.parts[-2:] == ("bin", "stage") and os.path.isfile(str(file.locate())):
-                return os.path.realpath(str(file.locate()))
+            if file.parts[-2:] != ("bin", "stage"):
+                continue
+            # `pip install --target` puts it into the folder, and records another place.
+            for path in (os.path.join(folder, "bin", "stage"), str(file.locate())):
+                if os.path.isfile(path):
+                    return os.path.realpath(path)
     found = shutil.which("stage")
     if found is None:
         raise FileNotFoundError("the program `stage` is neither beside stage_hpc nor on the PATH")
@@ -141,7 +149,8 @@ def _finish(command: str, location: Location | None, flags: dict[str, Flag]) -> 
 def _flag_words(flags: dict[str, Flag]) -> Iterator[str]:
     for name, given in flags.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
-        for value in given if isinstance(given, (list, tuple)) else [given]:
+        one_or_many = given if isinstance(given, Collection) else [given]
+        for value in [given] if isinstance(given, str) else one_or_many:
             if value is True:
                 yield flag
             elif value is not None and value is not False:
@@ -149,5 +158,9 @@ def _flag_words(flags: dict[str, Flag]) -> Iterator[str]:
 
 
 def _text(value: object) -> str:
-    # Path("./model") prints as "model", which `stage` would look up as a name.
-    return str(Path(value).absolute()) if isinstance(value, os.PathLike) else str(value)
+    if not isinstance(value, os.PathLike):
+        return str(value)
+    # Path("./model") prints as "model", which `stage` would look up as a name. What begins with
+    # "~/" or "$VARIABLE/" is left to the program, which expands the first and refuses the second.
+    path = Path(value)
+    return str(path if re.match(r"~(/|$)|\$.*/", str(path)) else path.absolute())

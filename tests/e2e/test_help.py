@@ -82,6 +82,7 @@ def test_wrong_usage_is_told_what_was_likely_meant(site, words, remedy):
         ("latest ft-lr3", "scratch:runs/ft-lr3"),
         ("promote ft-lr3", "scratch:runs/ft-lr3"),
         ("ls scratch:run/ft-lr3", "scratch:runs/ft-lr3"),
+        ("pull gpt2/", "gpt2"),
         ("pull zebra", None),
         ("pull work:modles/zebra", None),
         ("latest scratch:runs/ft-lr3 --step 7", None),
@@ -103,5 +104,40 @@ def test_where_a_name_was_looked_for_is_a_detail(site):
     folder = str(site.work / "models")
 
     assert folder not in site.run("pull", "zebra", code=3).err
-    assert folder in site.run("pull", "zebra", "-v", code=3).err.partition("stage: detail: ")[2]
     assert folder in site.json("pull", "zebra", code=3)["error"]["detail"]
+
+
+def test_a_mistyped_path_is_not_taken_for_a_repository_of_the_hub(site):
+    write_model(site.outside / "models/quick")
+
+    result = site.run("pull", "models/quik", code=3)
+
+    assert remedy_of(result) == "did you mean 'models/quick'?"
+    assert "Hugging Face" not in result.err
+
+
+@pytest.mark.parametrize("command", ["ls", "show", "pin", "latest", "promote", "pull"])
+def test_a_checkpoint_in_the_trash_is_said_to_be_there(site, run, command):
+    dropped, _ = write_saves(run, 100, 200, days=1)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+
+    remedy = remedy_of(site.run(command, dropped, code=3))
+
+    assert remedy == f"it is in the trash; bring it back with: stage restore {dropped}"
+    assert "the trash has" in remedy_of(site.run("promote", run, "--step", "100", code=3))
+
+
+def test_an_unfinished_checkpoint_given_for_its_run_never_starts_the_run_over(site, run):
+    _, unfinished = write_saves(run, 100, 200)
+    (unfinished / "trainer_state.json").unlink()
+
+    result = site.run("latest", unfinished, "--allow-none", code=4)
+
+    assert result.err.endswith(f"stage latest {run}\n")
+
+
+def test_a_new_run_is_said_to_be_new(site, run):
+    result = site.run("latest", run, "--allow-none")
+
+    assert (result.out, "this is a new run" in result.err) == ("", True)

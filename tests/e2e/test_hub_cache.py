@@ -25,7 +25,7 @@ def upstream(spare):
 
 def download_command(result):
     """The variables and the words of the command that a miss prints."""
-    assignment, *words = shlex.split(result.err.rpartition("run: ")[2])
+    assignment, *words = shlex.split(result.err.rpartition("internet: ")[2])
     return dict([assignment.split("=", 1)]), words
 
 

@@ -65,10 +65,10 @@ def test_an_items_name_may_hold_any_byte(site):
 
 
 def test_a_miss_says_where_it_looked(site):
-    result = site.run("pull", "nothing", code=3)
+    result = site.run("pull", "nothing", "--verbose", code=3)
 
     assert result.out == ""
-    for place in ("nothing", "names:", site.outside, site.work / "models", site.pulled):
+    for place in ("nothing", "'names'", site.outside, site.work / "models", site.pulled):
         assert str(place) in result.err
 
 
@@ -179,4 +179,4 @@ def test_a_teammate_does_not_take_over_a_promoted_name(team):
         source = user.own(write_model(user.scratch / "out", seed=seed))
         user.promote(source, "--as", "chat", "--to", "work:models")
 
-    assert "unrelated" in team.ann.run("pull", "chat", code=2).err
+    assert "could mean any of" in team.ann.run("pull", "chat", code=2).err

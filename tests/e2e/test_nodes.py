@@ -232,7 +232,7 @@ IN_A_JOB = {"SLURM_JOB_ID": "7", "SLURM_JOB_NUM_NODES": "2"}
     [
         (("pull", "large", "--nodes", "2"), {}, "add --via slurm"),
         (("pull", "large", "--nodes", "2"), {"PBS_JOBID": "7.pbs"}, "needs a Slurm job"),
-        (("pull", "large", "--nodes", "3"), IN_A_JOB, "this job has 2 nodes"),
+        (("pull", "large", "--nodes", "3"), IN_A_JOB, "this job has only 2 nodes"),
         (("pull", "large", "--nodes", "0"), IN_A_JOB, "--nodes cannot be"),
         (("pull", "large", "--nodes", "1-2"), IN_A_JOB, "--nodes cannot be"),
         (("pull", "large", "--nodes", "2", "--to", "local"), IN_A_JOB, "every node"),

@@ -1,6 +1,7 @@
 """The module `stage_hpc`, as the wheel in $STAGE_WHEEL installs it, or else from the source."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -105,6 +106,34 @@ def test_a_name_stays_a_name(site, value_of, name):
 
 def test_a_path_object_is_never_a_name(site, value_of, model):
     assert value_of("pull(Path('tiny'))")[:2] == ["NotFoundError", 3]
+
+
+def test_a_path_object_may_begin_in_the_home_folder(site, value_of):
+    save = write_checkpoint(site.home / "run", 100)
+
+    assert value_of("latest(Path('~/run'), allow_none=True)") == {"Path": str(save)}
+
+
+@pytest.mark.parametrize("run", ["'$SCRATCH/runs/ft'", "Path('${SCRATCH}/runs/ft')"])
+def test_a_variable_that_nothing_expanded_is_no_new_run(value_of, run):
+    assert value_of(f"latest({run}, allow_none=True)")[0] == "UsageError"
+
+
+def test_a_set_repeats_its_flag(value_of, model):
+    copy = value_of("pull('tiny', exclude={'*.json', '*.txt'})")["Path"]
+
+    assert [path.name for path in Path(copy).glob("[!.]*")] == ["model.safetensors"]
+
+
+def test_a_module_that_pip_put_into_a_target_folder_finds_its_program(site):
+    target = site.outside / "packages"
+    shutil.copytree(ROOT / "python/stage_hpc", target / "stage_hpc")
+    write(target / "stage_hpc-1.dist-info/METADATA", "Name: stage-hpc\n")
+    write(target / "stage_hpc-1.dist-info/RECORD", "../../bin/stage,,\n")
+    program = write(target / "bin/stage", "")
+    script = "import stage_hpc; print(stage_hpc.program())"
+
+    assert site.spawn(sys.executable, "-B", "-c", script, cwd=target).wait().path == program
 
 
 def test_a_failure_raises_the_class_of_its_exit_code(site, value_of, model):

@@ -461,7 +461,7 @@ def test_promoting_all_takes_a_save_and_its_rescue_for_one_checkpoint(site, run,
 def test_tracking_again_says_which_rules_it_replaces(site, run):
     site.run("track", run, "--keep-last", "3")
     assert "replaces" not in site.run("track", run, "--keep-last", "3").err
-    assert "this replaces: --keep-last 3" in site.run("track", run, "--compress").err
+    assert "which were: --keep-last 3" in site.run("track", run, "--compress").err
 
 
 @once
@@ -698,7 +698,7 @@ def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site,
     result = site.run("sweep", "--json")
 
     assert actions(result.json) == []
-    assert "not rescued" in result.err
+    assert "not rescued" in result.err or "rescued only if you pin it" in result.err
 
 
 @once

@@ -182,7 +182,7 @@ def test_one_run_shows_the_course_of_its_metric(site, best):
 
     highest, lowest, middle = (line.count("#") for line in lines)
     assert lowest < middle < highest
-    assert ["] best" in line for line in lines] == [False, True, False]
+    assert [" best " in line for line in lines] == [False, True, False]
     assert site.json("ls", best.parent)["best"] == str(best)
 
 

@@ -7,7 +7,7 @@ from support.matrix import once
 
 pytestmark = once
 
-ADVICE = "; set tiers.scratch.purge_after in ~/.config/stage/config.yaml to your site's limit"
+ADVICE = "or never, as tiers.scratch.purge_after in ~/.config/stage/config.yaml"
 
 
 @pytest.mark.parametrize("words", ["ls scratch:runs/ft", "ls scratch:runs", "status", "doctor"])
@@ -53,3 +53,25 @@ def test_on_lumi_a_job_is_charged_to_the_project_by_default(site, model, variabl
     site.run("pull", model, "--via", "slurm", env={"PATH": sbatch.parent} | variables)
 
     assert f"--account={account}" in words.read_text().split()
+
+
+def test_status_says_that_it_cannot_see_scratch(site):
+    assert "cannot tell" not in site.run("status").err
+    assert "cannot tell what the purge may take" in site.run("status", env={"SCRATCH": None}).err
+
+
+def test_a_run_below_a_variable_that_is_not_its_tier_is_no_new_run(site, run, spare):
+    write_saves(run, 100)
+    site.configure(tiers={"scratch": {"path": spare}})
+
+    assert str(run) in site.run("latest", "scratch:runs/ft", "--allow-none", code=2).err
+    assert site.run("latest", "scratch:runs/new", "--allow-none").out == ""
+
+
+def test_a_local_disk_that_only_jobs_have_is_missed_only_when_it_is_asked_for(site, model):
+    site.configure(tiers={"local": {"path": site.outside / "nvme"}})
+
+    for words in (["pull", "tiny"], ["ls"], ["status"], ["restore"], ["sweep"]):
+        assert "warning" not in site.run(*words).err
+    assert "only in a job" in site.run("pull", "tiny", "--to", "local", code=3).err
+    assert not (site.outside / "nvme").exists()

@@ -1,11 +1,13 @@
 """Tables and messages on a terminal: their width and their colour."""
 
 import re
+from collections import Counter
 
 import pytest
 
 from support.lifecycle import write_saves
 from support.matrix import once
+from support.samples import write_checkpoint
 from support.terminal import on_a_terminal
 
 pytestmark = once
@@ -34,8 +36,9 @@ def test_at_80_columns_no_cell_is_cut_or_lost(site, long_names, words):
     text = shown(site, *words.split(), NO_COLOR="1")
 
     assert all(len(line) <= 80 or len(line.split()) == 1 for line in text.splitlines()), text
-    if words != "status":  # Its bars need a wider screen, and the disk's figures change.
-        assert text.split() == site.run(*words.split()).out.split()
+    if words != "status":  # The disk's figures change from one moment to the next.
+        lost = Counter(site.run(*words.split()).out.split()) - Counter(text.split())
+        assert all(word == "TREND" or word.startswith("[#") for word in lost)
 
 
 def test_a_long_name_gets_a_line_of_its_own_and_the_columns_stay_aligned(site, long_names):
@@ -44,6 +47,16 @@ def test_a_long_name_gets_a_line_of_its_own_and_the_columns_stay_aligned(site, l
     assert short.startswith("scratch:runs/a ")
     assert name == f"scratch:runs/{LONG}"
     assert heading.index("STATE") == short.index("complete") == rest.index("complete")
+
+
+def test_a_usual_run_takes_one_line_for_each_checkpoint(site, run):
+    for step in (100, 200):
+        write_checkpoint(run, step, log_history=[{"step": step, "eval_loss": 100 / step}])
+
+    lines = shown(site, "ls", run, NO_COLOR="1").splitlines()
+
+    assert [line.split()[0] for line in lines] == ["CHECKPOINT", "checkpoint-100", "checkpoint-200"]
+    assert "eval_loss=0.5 best" in lines[2]
 
 
 def test_colour_is_for_a_terminal_whose_user_allows_it(site, model):

@@ -34,7 +34,7 @@ def shown_on_a_terminal(site: Site, *words: Word) -> tuple[str, str]:
     """Standard output, which is a terminal, and standard error."""
     screen, terminal = pty.openpty()
     tty.setraw(terminal)
-    process = site.start(*words, stdout=terminal, env={"TERM": "xterm"})
+    process = site.start(*words, stdout=terminal, env={"TERM": "xterm", "NO_COLOR": "1"})
     os.close(terminal)
     shown = b""
     with suppress(OSError), open(screen, "rb", buffering=0) as stream:

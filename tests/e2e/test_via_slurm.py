@@ -139,7 +139,9 @@ def test_a_job_that_never_ran_ends_the_wait(queue):
 
 
 def test_a_flag_before_a_command_that_does_not_take_it_is_refused(site):
-    assert "schedule takes no --wait" in site.run("--wait", "schedule", engine="", code=2).err
+    assert (
+        "schedule has no option '--wait'" in site.run("--wait", "schedule", engine="", code=2).err
+    )
 
 
 def test_a_dry_run_plans_here_and_submits_nothing(site, queue, model):

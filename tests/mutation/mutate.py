@@ -62,7 +62,7 @@ TICK_WAIT = ("core/items/tree_state.cc", "context.scheduler.sleep_for(")
 REMOVE = "core/removal/remove.cc"
 LAST_COPY_CHECKS = [
     Check(PROOF, "if (!is_lasting_copy(context, join(now_at"),
-    Check(PROOF, "has_all_of(ours, theirs)", switch=PASS),
+    Check(PROOF, "has_all_of(ours, theirs, reading)", switch=PASS),
     Check(PROOF, "if (other->stamp ==", BUDGETS + "d1_a_hard_link_is_no_copy"),
     Check(
         PROOF,

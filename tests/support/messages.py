@@ -1,4 +1,4 @@
-"""The check that an error is short. Every command that an end-to-end test runs goes through it."""
+"""The check that an error is short. Each exit code that a test expects goes through it."""
 
 import re
 

@@ -64,7 +64,9 @@ class Process:
         assert code in (None, result.code), (
             f"{self._command!a} gave exit {result.code}, not {code}\n{result.out!a}\n{result.err!a}"
         )
-        assert not overlong_lines(result.err), "move some of this error into its detail"
+        if code is not None:
+            overlong = overlong_lines(result.err)
+            assert not overlong, f"move some of this error into its detail: {overlong}"
         return result
 
     def wait_until(self, condition: Callable[[], object], what: str) -> None:

@@ -617,8 +617,10 @@ TEST_F(SiteTest, TheProjectIsTheJobsAccountOrTheOnlyGroupWithAFolder) {
   EXPECT_EQ(shown("project"), "guest from $PBS_ACCOUNT");
   environment()["SLURM_JOB_ACCOUNT"] = "../eagle/guest";
   EXPECT_EQ(shown("project"), "guest from $PBS_ACCOUNT");
-  environment()["SLURM_JOB_ACCOUNT"] = "prj_b";
-  EXPECT_EQ(shown("project"), "Prj_B from $SLURM_JOB_ACCOUNT");
+  for (const char* account : {"prj_b_g", "prj_b"}) {
+    environment()["SLURM_JOB_ACCOUNT"] = account;
+    EXPECT_EQ(shown("project"), "Prj_B from $SLURM_JOB_ACCOUNT");
+  }
   EXPECT_THAT(areas(load()), ElementsAre("work /eagle/Prj_B shared lasting"));
   environment()["STAGE_PROJECT"] = "x";
   EXPECT_EQ(shown("project"), "x from $STAGE_PROJECT");
