@@ -99,7 +99,9 @@ void run_du(const Invocation& invocation) {
              (one.command == "stage sweep" ? context.describe(one.path) + ": " : "") + one.reason});
   }
   usage.freeable.empty()
-      ? invocation.out.write("\nstage knows of nothing that could safely be freed.\n")
+      ? invocation.out.write(
+            "\nstage knows of nothing that could safely be freed. A copy stays while it is pinned "
+            "or\ntagged, and for some time after each pull. `stage show PATH` gives the reason.\n")
       : print_list(invocation, freeable);
 }
 

@@ -224,6 +224,11 @@ void run_ls(const Invocation& invocation) {
     if (&table != &tables.front()) invocation.out.write("\n");
     print_table(invocation.out, table, "TREND");
   }
+  if (!listing.run &&
+      std::ranges::count(listing.items, ItemState::kUnverified, &ListedItem::state) > 0)
+    context.reporter.note(
+        "an unverified copy was touched, as by chgrp, and is probably intact; check it with `stage "
+        "verify PATH`");
   if (const Tier* tier = tier_with_assumed_purge(listing, context))
     context.reporter.note(describe_assumed_purge(*tier));
 }

@@ -211,6 +211,11 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   } catch (const CLI::ParseError& error) {
     const Command* command = chosen_command();
     if (command == nullptr) throw Error(Failure::kUsage, error.what(), kListRemedy);
+    if (!app.remaining().empty()) {
+      throw Error(Failure::kUsage,
+                  "did not expect " + quote(app.remaining().front()) + " before the command",
+                  "put it after " + quote(command->name));
+    }
     throw refusal_of(*command, *app.get_subcommands()[0], error, options);
   }
   if (!line.help.empty()) return line;

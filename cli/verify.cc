@@ -29,7 +29,11 @@ std::string to_text(const Verification& result, bool dry_run) {
 std::optional<Error> failure_of(const Verification& result, bool has_tried_repair) {
   const Differences& left = result.state.remaining;
   if (left.agree()) return std::nullopt;
-  std::string remedy = "repair it with: stage verify --repair " + shell_quote(result.item);
+  std::string remedy =
+      left.changed.empty()
+          ? "repair it with: "
+          : "save any edits that you want to keep, then overwrite the changed files with: ";
+  remedy += "stage verify --repair " + shell_quote(result.item);
   if (has_tried_repair) remedy += " --from ANOTHER_COPY";
   if (left.has_all()) {
     remedy = "move the extra files out of the folder, since stage never deletes your own files";
@@ -82,7 +86,8 @@ Command verify_command() {
           with_reading_options({
               {"LOCATION", Option::kRequired, "",
                "The path, TIER:path or name of a copy that stage made"},
-              {"--repair", Option::kSwitch, "", "Fetch missing and changed files again"},
+              {"--repair", Option::kSwitch, "",
+               "Fetch missing and changed files again. This overwrites edits"},
               {"--from", Option::kValue, "LOCATION", "Another copy to repair from"},
               dry_run_option(),
           }),

@@ -139,7 +139,7 @@ Error StoredJson::damaged(const std::string& why) const { return damaged_file(fi
 
 Error StoredJson::from_later_release(const std::string& what) const {
   return {Failure::kUsage, file_path_ + " has " + what + ", which this release cannot read",
-          "upgrade stage to the release that wrote it"};
+          "upgrade stage, since a later release wrote this"};
 }
 
 const json& StoredJson::field(const char* key, bool (json::*is_right)() const) const {

@@ -10,7 +10,6 @@
 #include <map>
 #include <numeric>
 #include <optional>
-#include <set>
 #include <utility>
 
 namespace stage {
@@ -42,6 +41,7 @@ std::optional<std::size_t> remoteness(const std::string& word, const std::string
   const std::size_t length = std::max(word.size(), choice.size());
   const std::size_t slips = edit_distance(word, choice, false);
   if (slips <= std::max(length / 3, std::min<std::size_t>(length / 2, 2))) return slips;
+  if (choice.size() > kShortestPart && word.find(choice) != word.npos) return 2 * kQuotedMaxBytes;
   if (word.size() < kShortestPart && !choice.starts_with(word)) return std::nullopt;
   const std::size_t slips_in_part = edit_distance(word, choice, true);
   if (slips_in_part > word.size() / 5) return std::nullopt;
@@ -94,15 +94,15 @@ std::string quote(std::string_view text) {
 
 std::vector<std::string> nearest(std::string_view word, const std::vector<std::string>& choices) {
   const std::string lower = lower_case(word.substr(0, kQuotedMaxBytes));
-  std::map<std::size_t, std::set<std::string>> by_remoteness;
+  std::map<std::size_t, std::vector<std::string>> by_remoteness;
   for (const std::string& choice : choices) {
-    if (const auto far = remoteness(lower, lower_case(choice))) by_remoteness[*far].insert(choice);
+    const std::optional<std::size_t> far = remoteness(lower, lower_case(choice));
+    if (!far) continue;
+    std::vector<std::string>& equals = by_remoteness[*far];
+    if (equals.size() < kMaxSuggestions && std::ranges::count(equals, choice) == 0)
+      equals.push_back(choice);
   }
-  if (by_remoteness.empty()) return {};
-  const std::set<std::string>& best = by_remoteness.begin()->second;
-  std::vector<std::string> names(best.begin(), best.end());
-  names.resize(std::min(names.size(), kMaxSuggestions));
-  return names;
+  return by_remoteness.empty() ? std::vector<std::string>() : by_remoteness.begin()->second;
 }
 
 std::string did_you_mean(const std::vector<std::string>& names) {

@@ -36,7 +36,7 @@ std::string join_list(const std::vector<std::string>& parts, std::string_view se
 std::string quote(std::string_view text);
 
 // Returns up to three of the `choices` that the user may have meant by `word`, the likeliest first.
-// These differ from it by a few slips or in case, or else contain it.
+// These differ from it by a few slips or in case, or else one contains the other.
 std::vector<std::string> nearest(std::string_view word, const std::vector<std::string>& choices);
 
 // Returns a question such as "did you mean 'a' or 'b'?", or the empty string for no `names`.

@@ -357,7 +357,8 @@ class Pull {
     if (!state.agree()) {
       throw Error(Failure::kDamaged,
                   spec.path + " has changed since it was copied (" + state.describe() + ")",
-                  "pull its source again, or run: stage verify --repair " + shell_quote(spec.path));
+                  "pull its source again, or discard the changes with: stage verify --repair " +
+                      shell_quote(spec.path));
     }
     return outcome_of(*item, spec.path, kItemIsUnchanged);
   }

@@ -177,7 +177,9 @@ Steps restore(Context& context, const std::string& location) {
                      .carry_out = [&context, entry] { put_back(context, entry); }});
   }
   if (found.empty())
-    throw Error(Failure::kNotFound, "the trash has nothing from " + location,
+    throw Error(Failure::kNotFound,
+                "the trash has nothing from " + location +
+                    (locate_name_or_path(context, location).status ? ", and that path exists" : ""),
                 "list the trash with `stage restore`, or see what happened with: stage log " +
                     shell_quote(location));
   if (!taken.empty())

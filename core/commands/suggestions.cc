@@ -103,8 +103,10 @@ std::vector<std::string> with_name_near(const std::string& name,
   std::ranges::transform(locations, names.begin(), [](const std::string& location) {
     return location.substr(location.find_last_of("/:") + 1);
   });
+  std::vector<std::string> sorted = names;
+  std::ranges::sort(sorted);
   std::vector<std::string> near;
-  for (const std::string& one : nearest(name, names))
+  for (const std::string& one : nearest(name, sorted))
     near.push_back(locations[std::ranges::find(names, one) - names.begin()]);
   return near;
 }

@@ -17,10 +17,11 @@ TagMove put_tag_on(Context& context, Item item, const std::string& tag) {
     throw failure->about(path);
   if (const Differences state = item.inspect(Reading::kAsNeeded);
       !state.identical() || !item.header().damage.empty()) {
-    throw Error(Failure::kDamaged,
-                path + " is damaged or edited: " +
-                    (state.identical() ? item.header().damage : state.describe()),
-                "tag another copy, or run: stage verify --repair " + shell_quote(path))
+    throw Error(
+        Failure::kDamaged,
+        path + " is damaged or edited: " +
+            (state.identical() ? item.header().damage : state.describe()),
+        "tag another copy, or discard the changes with: stage verify --repair " + shell_quote(path))
         .about(path);
   }
   const TagMove move = move_tag(context, tag, path, item.header().id);

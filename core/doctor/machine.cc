@@ -79,8 +79,9 @@ bool examine_tool(DoctorReport& report, const std::vector<std::string>& words,
       run_child(context.scheduler, words, context.caller.environment, kToolPatience);
   if (result.failure == kNotInstalled) return false;
   if (!result.succeeded()) {
-    report.fault(words[0] + " " + result.describe_failure(),
-                 "see why this fails: " + join_list(words, " "));
+    report.fault(
+        words[0] + " " + result.describe_failure(),
+        "if you need that program on this machine, see why it fails: " + join_list(words, " "));
     return true;
   }
   std::vector<std::string> said = split(result.out + result.err, "\n");

@@ -23,7 +23,7 @@ std::string remedy_for_absence(const std::string& tier, const std::string& varia
 
 std::string describe_assumed_purge(const Tier& tier) {
   return fmt::format(
-      "{0} is assumed to be purged after {1}; set the real term, or never, as "
+      "{0} is assumed to be purged after {1}; set your site's limit, or never, as "
       "tiers.{0}.purge_after in ~/.config/stage/config.yaml",
       tier.name, format_duration(tier.purge_after.value_or(std::chrono::seconds(0))));
 }

@@ -382,7 +382,8 @@ Error SpacePlanner::no_room(Amount need) {
   if (largest.size() > kConsumersListed)
     detail += fmt::format(" and {} more", largest.size() - kConsumersListed);
   return Error(Failure::kNoRoom, message,
-               "see what can be freed with `stage du`, or choose another destination")
+               "add --verbose to see what fills the tier and why it stays; `stage du` shows what "
+               "can be freed")
       .about(folder_)
       .with_detail(detail);
 }

@@ -94,10 +94,10 @@ std::optional<std::uint32_t> sharing_group(Context& context, const Tier& tier) {
   const User& user = context.caller.user;
   if (!tier.group) {
     if (user.may_use_group(root.group)) return root.group;
-    context.reporter.warn("nothing is shared on " + tier.name + ": you are not in its group " +
-                          group_name(root.group) +
-                          "; name one of your groups in the setting 'tiers." + tier.name +
-                          ".group'");
+    context.reporter.warn("you cannot share or see tags on " + tier.name +
+                          ", since you are not in its group " + group_name(root.group) +
+                          "; ask its owner to change that, or set 'tiers." + tier.name +
+                          ".group' to a group of yours");
     return std::nullopt;
   }
   const std::string remedy = "correct the setting 'tiers." + tier.name + ".group'";

@@ -122,7 +122,7 @@ class TreeCopy final : public Target {
     if (!state.identical()) {
       if (reading == Reading::kNone) return std::nullopt;
       throw Error(Failure::kDamaged, location() + " is damaged (" + state.describe() + ")",
-                  "run: stage verify --repair " + shell_quote(location()));
+                  "to discard the changes, run: stage verify --repair " + shell_quote(location()));
     }
     copy.reuse(source, goal());
     return Plan{.item = location(), .reason = kCopyIsIdentical};

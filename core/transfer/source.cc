@@ -479,8 +479,8 @@ void Source::check_against_manifest() {
   }
   throw Error(Failure::kDamaged,
               spec_.path + " has changed since stage wrote it (" + differences.describe() + ")",
-              "restore it with: stage verify --repair " + shell_quote(spec_.location()) +
-                  "; or add --force to copy it as it is now")
+              "to discard the changes, run: stage verify --repair " +
+                  shell_quote(spec_.location()) + "; or add --force to copy it as it is now")
       .about(spec_.location());
 }
 

@@ -73,18 +73,18 @@ std::vector<const SeriesEntry*> most_urgent(std::vector<const SeriesEntry*> save
   return saves;
 }
 
-Error not_whole(const SeriesEntry& entry) {
+Error not_whole(const Series& series, const SeriesEntry& entry) {
   return {
       Failure::kDamaged,
       entry.checkpoint->path + " is incomplete or damaged: " + entry.checkpoint->inspection->why(),
-      "`stage latest RUN` prints the newest complete checkpoint, from which you can resume"};
+      "find the checkpoint to resume from with: stage latest " + shell_quote(series.run().path)};
 }
 
 // For a series that has no save to promote: offers its existing copies as the result.
 void offer_copies(const Series& series, LastPromote& last) {
   for (const SeriesEntry& entry : series.entries) {
     if (!is_complete(entry)) {
-      last.unfinished = not_whole(entry);
+      last.unfinished = not_whole(series, entry);
     } else if (!entry.checkpoint->save && entry.verdict.keep) {
       last.offer(entry.checkpoint->path, entry.checkpoint->position.saved);
     }
@@ -231,7 +231,7 @@ void RunPromoter::finish(Context& context, RunPass& pass, const Series& series,
                           "a new run, use: stage forget " +
                           shell_quote(series.run().path));
   } else if (trainer_has_ended && !is_unknown && newest.usage.last_change >= since_) {
-    last.failures.push_back(not_whole(newest));
+    last.failures.push_back(not_whole(series, newest));
   } else {
     warn_of_passing_over(context, *newest.checkpoint, fault_of(inspection));
   }

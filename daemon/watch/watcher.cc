@@ -88,6 +88,8 @@ std::string Watcher::finish(Context& context, History& history, bool trainer_has
   }
   for (const Error& error : last.failures | std::views::drop(1))
     context.reporter.warn(error.what());
+  if (!last.failures.empty() && !last.path.empty())
+    context.reporter.warn("the newest checkpoint that was saved is " + last.path);
   if (!last.failures.empty()) throw Error(last.failures.front());
   if (last.path.empty()) {
     throw last.unfinished.value_or(Error(Failure::kNotFound,

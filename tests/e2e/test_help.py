@@ -44,6 +44,10 @@ def test_the_short_flags_are_the_long_ones(site, model):
     assert len(site.run("pull", model, "-v").err) > len(site.run("pull", model).err) > 0
 
 
+def test_a_commands_flag_before_the_command_is_told_where_it_goes(site):
+    assert remedy_of(site.run("-n", "sweep", engine="", code=2)) == "put it after 'sweep'"
+
+
 def test_a_short_flag_is_never_taken_for_a_lost_value(site, model):
     assert "--as has no value" in site.run("pull", model, "--as", "-n", code=2).err
     assert names(site.pulled) == []
@@ -60,6 +64,10 @@ def test_the_words_of_a_watched_command_stay_as_they_are(site, run):
     [
         (["pull", "a", "--dryrun"], "did you mean '--dry-run'?"),
         (["track", "a", "--keep-lats=3"], "did you mean '--keep-last'?"),
+        (
+            ["track", "a", "--keep"],
+            "did you mean '--keep-last' or '--keep-best' or '--keep-every'?",
+        ),
         (["ls", "-n"], "see its options with: stage help ls"),
         (["copy", "a"], "write it like: stage copy work:datasets/c4 scratch:c4"),
         (["pull", "wrok:a"], "did you mean 'work'? For a path, write ./wrok:a"),

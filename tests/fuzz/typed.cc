@@ -264,7 +264,7 @@ std::vector<Target> typed_targets() {
       {"command_line",
        command_line,
        {"pull\nwork:a\n--to\nfast\n--exclude=*.bin", "watch\nrun\n--\npython\n-u", "--help",
-        "help\nls", "-nv\nsweep"}}};
+        "help\nls", "sweep\n-nv"}}};
 }
 
 }  // namespace stage::fuzz

@@ -816,7 +816,8 @@ TEST_F(ProjectFileTest, CannotPointAtHostsOrPrivateFiles) {
 TEST_F(ProjectFileTest, IsReportedAndSkippedWhenBrokenOrUnreadable) {
   files_[kProject] = "names: {a: work:a}\ntiers: {fast: {budget: lots}}";
   EXPECT_THAT(load().names, IsEmpty());
-  EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("ignored: /work/stage.yaml:2: tiers.fast")));
+  EXPECT_THAT(load().warnings,
+              ElementsAre(HasSubstr("settings file: /work/stage.yaml:2: tiers.fast")));
   unreadable_ = kProject;
   EXPECT_THAT(load().warnings, ElementsAre(HasSubstr("/work/stage.yaml: Permission denied")));
 }
@@ -870,7 +871,8 @@ TEST_F(SettingsTest, AWrongLayoutIsRefusedWithItsLine) {
       {start + "pattern: s{rank}", "has an unknown field"},
       {start + "pattern: s{step}-{step}", "has {step} twice"},
       {start + "pattern: '*{step}*'", "would match almost any name"},
-      {start + "pattern: s*\n    marker: done{step}", ":4: layouts.mine.marker: it has {step}"},
+      {start + "pattern: s*\n    marker: done{step}",
+       ":4: layouts.mine.marker: the value uses {step}"},
       {start + "pattern: s*\n    step: 'meta.json:'", "has no key after the colon"},
       {named + "step: STEP", ":4: layouts.mine.step: the pattern gives the step already"},
       {named + "marker: '*.done'", "has a wildcard"},

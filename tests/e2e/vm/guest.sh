@@ -12,7 +12,7 @@ prepare_machine() {
   mount -t devtmpfs dev /dev
   exec </dev/null &>/dev/ttyS1
   stty -F /dev/ttyS1 -opost
-  trap 'echo o >/proc/sysrq-trigger; sleep 60' EXIT
+  trap 'echo o >/proc/sysrq-trigger; sleep 60 2>/dev/null' EXIT
   mkdir /dev/shm
   mount -t tmpfs shm /dev/shm
   chmod 1777 /tmp
