@@ -22,7 +22,7 @@ def failure(site, command, *words, code):
     assert set(error) == {"exit_code", "kind", "message", "remedy", "path", "detail"}
     assert (error["exit_code"], error["kind"]) == (code, KINDS[code])
     assert error["message"]
-    assert error["message"] in result.err
+    assert error["message"] in result.err.replace("\nstage: cause", "")
     return result.json
 
 
