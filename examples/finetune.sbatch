@@ -13,6 +13,7 @@ MODEL=$(stage pull "$1" --warm)
 RESUME=$(stage latest "$RUN" --allow-none)
 
 # Each checkpoint is copied to $WORK as soon as it is complete, and the team can read the copies.
+# The --keep flags also let your nightly sweep drop the run's other checkpoints from scratch.
 stage watch "$RUN" --keep-last 3 --keep-best 1 -- \
   srun python train.py --model "$MODEL" --out "$RUN" ${RESUME:+--resume "$RESUME"} "${@:3}"
 

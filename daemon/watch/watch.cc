@@ -39,9 +39,10 @@ void store_rules(Context& context, const WatchRequest& request, const std::strin
                   .best = request.best,
                   .share = holder != nullptr && holder->share,
                   .packing = holder != nullptr ? holder->packing : std::nullopt});
-  context.reporter.note("tracking " + run +
-                        " with these rules; `stage sweep` also applies them to the checkpoints in "
-                        "the run's own folder");
+  context.reporter.note(
+      "tracking " + run +
+      " with your --keep rules; `stage sweep` also applies them to the checkpoints "
+      "in the run's own folder");
 }
 
 // Finds every mistake that can be found before the command starts, while the job has cost nothing.
