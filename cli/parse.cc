@@ -59,6 +59,24 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
   }
 }
 
+// Collects the options that stand before the name of `command`, and those after it.
+void collect_all(const CLI::App& app, const Command& command, Arguments& arguments) {
+  const CLI::App& chosen = *app.get_subcommands().front();
+  const std::vector<Option> via = via_options(command);
+  for (const Option& option : via_options({})) {
+    if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0) {
+      throw Error(Failure::kUsage,
+                  "stage " + chosen.get_name() + " has no option " + quote(option.name),
+                  "leave it out");
+    }
+  }
+  collect(app, via, arguments);
+  collect(app, common_options(), arguments);
+  collect(chosen, common_options(), arguments);
+  collect(chosen, via, arguments);
+  collect(chosen, command.options, arguments);
+}
+
 std::vector<Option> options_for_any_command() {
   std::vector<Option> options = common_options();
   std::ranges::move(via_options({}), std::back_inserter(options));
@@ -222,21 +240,8 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   if (chosen_command() == nullptr)
     throw Error(Failure::kUsage, "no command was given", kListRemedy);
 
-  const CLI::App& chosen = *app.get_subcommands().front();
   line.command = *chosen_command();
-  const std::vector<Option> via = via_options(*line.command);
-  for (const Option& option : via_options({})) {
-    if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0) {
-      throw Error(Failure::kUsage,
-                  "stage " + chosen.get_name() + " has no option " + quote(option.name),
-                  "leave it out");
-    }
-  }
-  collect(app, via, line.arguments);
-  collect(app, common_options(), line.arguments);
-  collect(chosen, common_options(), line.arguments);
-  collect(chosen, via, line.arguments);
-  collect(chosen, line.command->options, line.arguments);
+  collect_all(app, *line.command, line.arguments);
   return line;
 }
 

@@ -112,7 +112,7 @@ std::string did_you_mean(const std::vector<std::string>& names) {
 }
 
 std::string suggest(std::string_view word, const std::vector<std::string>& choices) {
-  const std::string question = did_you_mean(nearest(word, choices));
+  std::string question = did_you_mean(nearest(word, choices));
   std::vector<std::string> listed;
   for (const std::string& choice : choices) {
     if (join_list(listed).size() < kChoicesMaxBytes) listed.push_back(choice);
