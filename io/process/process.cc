@@ -1,6 +1,7 @@
 #include "io/process/process.h"
 
 #include <fcntl.h>
+#include <malloc.h>
 #include <sched.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -102,6 +103,10 @@ std::uint32_t prepare_process() {
     files.rlim_cur = files.rlim_max;
     ::setrlimit(RLIMIT_NOFILE, &files);
   }
+  // glibc would reserve 64 MiB of addresses for each worker thread, which soon passes the limit
+  // that a login node sets with `ulimit -v`. The workers allocate little, so they can share.
+  constexpr int kMaxMallocArenas = 4;
+  ::mallopt(M_ARENA_MAX, kMaxMallocArenas);
   note_ignored_signals();
   catch_stop_signals();
   inherited.umask = ::umask(0);

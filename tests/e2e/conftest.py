@@ -29,10 +29,14 @@ GIVEN_FOLDER = os.environ.get("STAGE_TEST_FOLDER")
 
 
 def pytest_collection_modifyitems(config, items):
-    """With a given folder, only the tests run whose tiers would lie in it."""
+    """With a given folder, only the tests run whose tiers would lie in it.
+
+    Those of an installed `prefix` are left out too, since they need the build's folder.
+    """
 
     def is_on_disk(item):
-        return "site" in item.fixturenames and item.callspec.params.get("storage") == "disk"
+        is_of_tiers = "site" in item.fixturenames and "prefix" not in item.fixturenames
+        return is_of_tiers and item.callspec.params.get("storage") == "disk"
 
     if GIVEN_FOLDER:
         config.hook.pytest_deselected(items=[item for item in items if not is_on_disk(item)])

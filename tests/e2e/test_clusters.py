@@ -150,7 +150,10 @@ def copy_tree(source, target):
 @pytest.mark.parametrize("how", ["renamed", "copied", "linked"])
 def test_rescues_follow_a_moved_work(site, spare, run, how):
     site.run("track", run)
-    old, site.work = site.work, spare / "moved"
+    old = site.work
+    # A rename cannot leave the file system, and only --on puts the tiers on another than `spare`.
+    is_elsewhere = spare.stat().st_dev != old.stat().st_dev
+    site.work = (site.root if is_elsewhere else spare) / "moved"
     if how == "renamed":
         old.rename(site.work)
     else:

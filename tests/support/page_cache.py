@@ -5,11 +5,15 @@ import mmap
 import os
 from pathlib import Path
 
+import pytest
+
 
 def drop_from_cache(path: Path) -> None:
     with path.open("rb") as file:
         os.fsync(file.fileno())
         os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+    if cached_bytes(path) == path.stat().st_size > 0:
+        pytest.skip("this file system keeps its files in memory")
 
 
 def cached_bytes(path: Path) -> int:

@@ -475,11 +475,15 @@ void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromise
 
 }  // namespace
 
+// The lists are built once, since each start of the test program asks for them many times.
 std::vector<Scenario> all_scenarios() {
-  std::vector<Scenario> all;
-  for (std::vector<Scenario> some : {copies(), bundles(), exports(), deletions(), sweeps()})
-    std::ranges::move(some, std::back_inserter(all));
-  return all;
+  static const std::vector<Scenario> kScenarios = [] {
+    std::vector<Scenario> all;
+    for (std::vector<Scenario> some : {copies(), bundles(), exports(), deletions(), sweeps()})
+      std::ranges::move(some, std::back_inserter(all));
+    return all;
+  }();
+  return kScenarios;
 }
 
 std::vector<Scenario> team_scenarios() {
@@ -489,21 +493,24 @@ std::vector<Scenario> team_scenarios() {
 }
 
 std::vector<Scenario> remote_scenarios() {
-  std::vector<Scenario> all;
-  for (const FakeRemote::Kind kind : {FakeRemote::kFileSystem, FakeRemote::kObjectStore}) {
-    for (const std::vector<Scenario>& some : {pushes(), fetches()}) {
-      for (Scenario scenario : some) {
-        scenario.name += kind == FakeRemote::kFileSystem ? "_ssh" : "_rclone";
-        scenario.thinning = 5;  // Most of their local requests are those of the other scenarios.
-        scenario.set_up = [kind, set_up = scenario.set_up](Sandbox& site) {
-          site.add_remote(kind);
-          set_up(site);
-        };
-        all.push_back(std::move(scenario));
+  static const std::vector<Scenario> kScenarios = [] {
+    std::vector<Scenario> all;
+    for (const FakeRemote::Kind kind : {FakeRemote::kFileSystem, FakeRemote::kObjectStore}) {
+      for (const std::vector<Scenario>& some : {pushes(), fetches()}) {
+        for (Scenario scenario : some) {
+          scenario.name += kind == FakeRemote::kFileSystem ? "_ssh" : "_rclone";
+          scenario.thinning = 5;  // Most of their local requests are those of the other scenarios.
+          scenario.set_up = [kind, set_up = scenario.set_up](Sandbox& site) {
+            site.add_remote(kind);
+            set_up(site);
+          };
+          all.push_back(std::move(scenario));
+        }
       }
     }
-  }
-  return all;
+    return all;
+  }();
+  return kScenarios;
 }
 
 Scenario scenario_named(const std::string& name) {
