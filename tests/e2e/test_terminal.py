@@ -26,7 +26,7 @@ def long_names(site, model):
     site.pull(model)
     site.pull(model, "--as", LONG)
     for name in ("a", LONG):
-        write_saves(site.scratch / "runs" / name, 100, 200)
+        write_saves(site.scratch / "runs" / name, 100, 200, days=0.5)
     site.promote(site.scratch / "runs" / LONG)
     site.run("track", site.scratch / "runs" / LONG, "--keep-last", "3", "--keep-best", "1")
 
