@@ -73,7 +73,7 @@ class RiskFinder {
       return false;
     const Checkpoint& checkpoint = *entry.checkpoint;
     const std::string& path = checkpoint.item ? checkpoint.item->path() : checkpoint.path;
-    if (checkpoint.item && copies_.lasting_copy_of(path, path)) return false;
+    if (checkpoint.item && has_lasting_copy(path)) return false;
     const Files all = files_at(entry.paths, Time::max());
     // A copy names one member of the save as its source, and that may be any of them.
     std::vector<CopyIndex::Made> copies = made_from_run(copies_, series.run(), path);
@@ -112,7 +112,7 @@ class RiskFinder {
     std::vector<std::string> paths;
     for (const std::string& name : data.names) paths.push_back(join(data.path, name));
     if (paths.empty() && Item::find_usable(context_, data.path) &&
-        copies_.lasting_copy_of(data.path, data.path, counts))
+        has_lasting_copy(data.path, counts))
       return {};
     Files left = files_at(paths.empty() ? std::vector{data.path} : paths, cutoff_);
     std::set<std::string> stems;
@@ -172,6 +172,15 @@ class RiskFinder {
   }
 
  private:
+  // The copy may be that of a rescue which was killed before it synced the copy's name.
+  bool has_lasting_copy(const std::string& item, const CopyIndex::Counts& counts = {}) {
+    const std::optional<CopyProof> proof = copies_.lasting_copy_of(item, item, counts);
+    if (!proof) return false;
+    if (const std::optional<Item> copy = Item::find_usable(context_, proof->copy()))
+      copy->sync_name();
+    return true;
+  }
+
   // The copies of `data`, each with its provenance changed to the paths that the source has now.
   std::vector<std::pair<CopyIndex::Made, Provenance>> copies_of(const OtherData& data) const {
     std::vector<std::pair<CopyIndex::Made, Provenance>> copies;

@@ -113,7 +113,7 @@ Words paths_that_a_cut_changes(ScenarioRunner& runner) {
 bool is_harmless_to_lose(const std::string& path) {
   const bool is_record_of_a_copy = path.starts_with("home/.stage/items/");
   return path == "a lease" || is_record_of_a_copy || has(path, "/stamps") || has(path, "/trash/") ||
-         has(path, "/stage/history/") || has(path, "/stage/runs/") ||
+         has(path, "stage/history/") || has(path, "/stage/runs/") ||
          has(path, "/storage/mark.json") || has(path, "/stage/updates/") ||
          has(path, "/stage/clusters/");
 }
@@ -168,9 +168,12 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
   runner.run(killer);
   const bool tries_all =
       is_long_form() || GetParam().command.front() == "tag";  // It has few steps.
+  // The last steps of this rescue publish a copy that the rerun finds by its content alone.
+  const bool is_from_end = GetParam().name == "rescue_from_end_to_fast";
+  const int always_from = is_from_end ? steps - 12 : steps;
   int kills = 0;
   for (int left = steps; left-- > 0 && !HasFailure();) {
-    if (!tries_all && random() % kQuickShare != 0) continue;
+    if (!tries_all && left < always_from && random() % kQuickShare != 0) continue;
     ++kills;
     steps = 0;
     last_step = left;
@@ -179,8 +182,8 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
     if (runner.site.run(GetParam().command).exit_code != 0) continue;
     Words changed = paths_that_a_cut_changes(runner);
     std::erase_if(changed, is_harmless_to_lose);
-    // An anchor that comes back only marks a file that is no longer pinned.
-    if (GetParam().name == "unpin")
+    // An anchor that comes back only marks a file that is no longer pinned, or a run that is gone.
+    if (GetParam().name == "unpin" || is_from_end)
       std::erase_if(changed, [](const std::string& path) { return has(path, "/stage/anchors/"); });
     EXPECT_THAT(changed, IsEmpty()) << "killed after step " << left;
     EXPECT_THAT(runner.check_end(), IsEmpty()) << "killed after step " << left;
