@@ -160,7 +160,7 @@ class RemoteDraft final : public StoreDraft {
 
   bool was_taken() override {
     bool was = has_lost_name_;
-    if (is_open_ && (site_ == Site::kMarked || store_.has_renames())) {
+    if (!was && is_open_ && (site_ == Site::kMarked || store_.has_renames())) {
       go_on_after(
           [&] {
             was = site_ == Site::kMarked ? !is_ours(RemoteFolder::find(context_, place_))
@@ -437,8 +437,11 @@ class RemoteDraft final : public StoreDraft {
     // In object storage, a draft that mends only links and folders holds nothing.
     if (!store_.has_renames() && site_ == Site::kDraft && stored_paths().empty()) return {};
     listed_ = RemoteFolder::find(context_, place_);
-    if (!listed_ || (site_ != Site::kDirect && !is_ours(listed_)))
+    if (!listed_ || (site_ != Site::kDirect && !is_ours(listed_))) {
+      // A rival that gives way takes its mark back, so a second listing might not show it.
+      has_lost_name_ = site_ == Site::kMarked;
       throw bad_copy(item_.location(), "the copy has disappeared");
+    }
     Differences differences = listed_->compare_sizes(upload_.contents());
     if (site_ == Site::kDirect) differences.extra.clear();
     return differences;
@@ -500,8 +503,8 @@ class RemoteDraft final : public StoreDraft {
   Contents present_;      // What earlier drafts have left in `place_`.
   bool is_open_ = false;  // `place_` is ours, and is to be removed unless it is kept.
   bool has_sent_manifest_ = false;
-  bool has_a_rival_ = false;  // An earlier writer may still write to `place_`.
-  bool has_lost_name_ = false;
+  bool has_a_rival_ = false;            // An earlier writer may still write to `place_`.
+  bool has_lost_name_ = false;          // A listing has shown another writer's work in `place_`.
   std::optional<RemoteFolder> listed_;  // `place_`, after the files were sent.
   std::optional<TreeState> before_read_back_;
 };

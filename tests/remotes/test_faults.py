@@ -249,6 +249,25 @@ def test_a_writer_that_wakes_late_leaves_what_another_has_published(site, far):
     far.run("verify", far.at(item))
 
 
+@pytest.mark.parametrize("kind", ["s3"])
+def test_an_upload_outlasts_a_rival_that_puts_its_mark_and_gives_way(site, far, model):
+    marks, sent = far.pulled / "tiny/.stage", site.outside / "sent"
+    # The rival's mark is there only for the listing that checks the files which were sent.
+    script = f"""case "$*" in
+      copy*--ignore-existing*) test -e {sent}.once || touch {sent} {sent}.once;;
+      lsjson*--recursive*tiny) if rm {sent} 2>/dev/null; then
+        touch {marks}/rival; sleep 0.3; /usr/bin/rclone "$@"; rm {marks}/rival; exec sleep 0.3
+      fi;;
+    esac; exec /usr/bin/rclone "$@"
+    """
+
+    result = far.run("pull", model, "--to", "far:fast", env=with_fake(site, far, "rclone", script))
+
+    assert "another process has taken over" in result.err
+    assert contents(far.path_of(result.lines[0])) == contents(model)
+    assert not far.leftovers()
+
+
 @one_kind
 def test_d3_a_move_is_undone_if_the_far_copy_changes_after_it_was_read(site, far):
     save = write_checkpoint(site.scratch / "runs/ft", 100)
