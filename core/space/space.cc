@@ -73,7 +73,7 @@ std::vector<LedgerEntry> read_usage_table(Context& context, const std::string& f
 
 SpacePlanner::SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies,
                            const std::string& folder, const std::string& own_slot,
-                           std::optional<Amount> need)
+                           std::optional<Amount> need, Margin margin)
     : context_(context),
       holds_(holds),
       copies_(copies),
@@ -95,7 +95,7 @@ SpacePlanner::SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies
   }
   if (tier_ == nullptr || !tier_->has_budget()) return;
   Quota budget{kBudget, need ? staged_at_most() : Amount(), tier_->budget_bytes, tier_->max_files};
-  if (!need || shortfall(budget, *need) != Amount()) budget.used = staged();
+  if (!need || shortfall({&budget, 1}, *need, margin) != Amount()) budget.used = staged();
   quotas_.push_back(budget);
 }
 

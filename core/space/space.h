@@ -19,10 +19,11 @@ namespace stage {
 class SpacePlanner {
  public:
   // `folder` must be resolved, but need not exist. Drafts for `own_slot` are not counted, because
-  // they are the copy that room is sought for. If the budget is sure to have room for `need`, its
-  // use in quotas() is only an upper bound, which takes no look at each item.
+  // they are the copy that room is sought for. If the budget is sure to have room for `need` and
+  // `margin`, its use in quotas() is only an upper bound, which takes no look at each item.
   SpacePlanner(Context& context, HoldIndex& holds, CopyIndex& copies, const std::string& folder,
-               const std::string& own_slot = {}, std::optional<Amount> need = {});
+               const std::string& own_slot = {}, std::optional<Amount> need = {},
+               Margin margin = Margin::kNone);
 
   // The limits of the disk, of the site's quota tools and of the tier's budget. What running copies
   // have yet to write counts as used.

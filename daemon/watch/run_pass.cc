@@ -144,14 +144,7 @@ std::string RunPass::folder_for(const Series& series, Reserve reserve) {
 Outcome RunPass::promote(const Series& series, const SeriesEntry& entry, bool may_fill) {
   const std::string folder = folder_for(series, Reserve::kYes);
   const Checkpoint& checkpoint = *entry.checkpoint;
-  const auto is_its_copy = [&](const CopyIndex::Made& made) {
-    const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
-    return facts && facts->position.saved == checkpoint.position.saved &&
-           parent_of(made.item.path()) == folder;
-  };
-  if (!may_fill &&
-      std::ranges::none_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
-    keep_a_tenth_free(series, entry, folder);
+  if (!may_fill) keep_a_tenth_free(series, entry, folder);
   const TransferOptions options{
       .verify = options_.verify,
       .keeps_access = (options_.keeps_access || !options_.is_typed) && !scan_.tracked().share,
@@ -196,7 +189,17 @@ void RunPass::record(const Checkpoint& checkpoint, const Outcome& outcome) {
 // the best save may use all the room.
 void RunPass::keep_a_tenth_free(const Series& series, const SeriesEntry& entry,
                                 const std::string& folder) {
-  SpacePlanner space(context_, holds_, copies_, folder);
+  SpacePlanner space(context_, holds_, copies_, folder, {}, entry.usage.size, Margin::kTenth);
+  if (shortfall(space.quotas(), entry.usage.size, Margin::kTenth) == Amount()) return;
+  // A copy that is there already needs no room. Asking opens every item, so it waits until now.
+  const Checkpoint& checkpoint = *entry.checkpoint;
+  const auto is_its_copy = [&](const CopyIndex::Made& made) {
+    const std::optional<CheckpointFacts>& facts = made.item.header().checkpoint;
+    return facts && facts->position.saved == checkpoint.position.saved &&
+           parent_of(made.item.path()) == folder;
+  };
+  if (std::ranges::any_of(made_from_run(copies_, series.run(), checkpoint.path), is_its_copy))
+    return;
   if (const std::optional<Steps> steps = space.plan_room(entry.usage.size, Margin::kTenth))
     return perform(*steps);
   const bool has_rules = scan_.tracked().rules.may_drop();

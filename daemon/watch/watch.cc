@@ -190,6 +190,7 @@ class Watch {
       if (is_ending()) return;
       if (watcher_.has_work()) {
         watcher_.work(context_, history_);
+        if (!watcher_.has_work()) context_.reporter.detail("waiting for the next checkpoint");
       } else {
         ending_.wait(next_poll);
       }

@@ -40,20 +40,39 @@ def in_job(number: int) -> dict[str, str]:
     return {"SLURM_JOB_ID": str(number), "SLURM_CLUSTER_NAME": "cluster"}
 
 
+def _start(
+    site: Site, words: Sequence[Word], env: Mapping[str, Word] | None, wrapper: Sequence[Word]
+) -> subprocess.Popen[str]:
+    """The only programs on the PATH are those in the home's `bin`, so no real Slurm is asked."""
+    return subprocess.Popen(
+        [*wrapper, site.program, words[0], "--engine", site.engine, *words[1:]],
+        env={**site.environment(), "PATH": site.home / "bin", **(env or {})},
+        cwd=site.outside,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        umask=0o022,
+    )
+
+
 def run(
     site: Site, *words: Word, env: Mapping[str, Word] | None = None, wrapper: Sequence[Word] = ()
 ) -> None:
     """Unlike Site.run(), this has no time limit and keeps no descriptor open afterwards.
 
-    The only programs on the PATH are those in the home's `bin`, so no real Slurm is ever asked.
+    The command's input ends once a watch says that it is idle. A trainer that ended sooner would
+    race with the watch, and the number of passes over the run would vary.
     """
-    command = [*wrapper, site.program, words[0], "--engine", site.engine, *words[1:]]
-    variables = {**site.environment(), "PATH": site.home / "bin", **(env or {})}
-    result = subprocess.run(
-        command, env=variables, cwd=site.outside, capture_output=True, text=True, umask=0o022
-    )
-    if result.returncode != 0:
-        raise RuntimeError(f"{command} gave exit {result.returncode}:\n{result.stderr}")
+    with _start(site, words, env, wrapper) as process:
+        assert process.stdin and process.stderr
+        messages = ""
+        for line in process.stderr:
+            messages += line
+            if "waiting for the next checkpoint" in line:
+                process.stdin.close()
+    if process.returncode != 0:
+        raise RuntimeError(f"{words} gave exit {process.returncode}:\n{messages}")
 
 
 def count_calls(site: Site, *words: Word, env: Mapping[str, Word] | None = None) -> int:
@@ -153,12 +172,14 @@ def work_on_one_thing(site: Site, name: str) -> dict[str, int]:
         item = site.pulled / model(suffix)
         training = site.scratch / "runs" / item.name
         write_saves(training, 1, days=1)
+        watch_options = ["--keep-last", "2", "--interval", "1h", "--verbose"]
+        trainer = [_installed("timeout"), "300", _installed("cat")]
         return {
             "pull": ["pull", item.name],
             "second pull": ["pull", item.name],
             "ls": ["ls", item],
             "rm": ["rm", item],
-            "watch": ["watch", training, "--keep-last", "2", "--", _installed("true")],
+            "watch": ["watch", training, *watch_options, "--", *trainer],
         }
 
     site.configure(tiers={})
@@ -167,9 +188,12 @@ def work_on_one_thing(site: Site, name: str) -> dict[str, int]:
     calls = {command: count_calls(site, *words) for command, words in commands("-b").items()}
     if (site.pulled / f"{name}-b").exists() or steps_in(site.promoted / f"{name}-b") != [1]:
         raise RuntimeError("rm or watch has not done its work")
-    site.configure(tiers={"fast": _AMPLE_BUDGET})
-    run(site, "pull", model("-c"))
-    return calls | {"pull with a budget": count_calls(site, "pull", model("-d"))}
+    site.configure(tiers={"fast": _AMPLE_BUDGET, "work": _AMPLE_BUDGET})
+    first, second = commands("-c"), commands("-d")
+    for command in ("pull", "watch"):
+        run(site, *first[command])
+        calls[f"{command} with a budget"] = count_calls(site, *second[command])
+    return calls
 
 
 def promote_all(site: Site, checkpoints: int, *, has_budget: bool) -> int:
