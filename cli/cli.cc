@@ -126,9 +126,8 @@ int run_command(std::span<const std::string> words, CommandLine& line, ProgramIn
   try {
     if (inputs.is_remote_command || !run_elsewhere(*command, invocation)) command->run(invocation);
   } catch (const Error& error) {
-    // `restore` is for what is gone, so nothing that exists can have been meant.
     if (error.failure() != Failure::kNotFound || arguments.subject().empty() ||
-        command->name == "restore")
+        !command->suggests_locations)
       throw;
     throw with_suggestions(context, error, arguments.subject());
   }

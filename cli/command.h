@@ -119,6 +119,7 @@ struct Command {
   std::vector<Option> options;
   void (*run)(const Invocation&) = nullptr;
   Via via = Via::kSends;
+  bool suggests_locations = true;  // Whether a location that is not found gets the nearest ones.
 };
 
 inline constexpr const char* kSummary =

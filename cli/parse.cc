@@ -59,16 +59,18 @@ void collect(const CLI::App& app, const std::vector<Option>& options, Arguments&
   }
 }
 
+Error no_such_option(const std::string& command, const std::string& flag,
+                     const std::string& remedy) {
+  return {Failure::kUsage, "stage " + command + " has no option " + quote(flag), remedy};
+}
+
 // Collects the options that stand before the name of `command`, and those after it.
 void collect_all(const CLI::App& app, const Command& command, Arguments& arguments) {
   const CLI::App& chosen = *app.get_subcommands().front();
   const std::vector<Option> via = via_options(command);
   for (const Option& option : via_options({})) {
-    if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0) {
-      throw Error(Failure::kUsage,
-                  "stage " + chosen.get_name() + " has no option " + quote(option.name),
-                  "leave it out");
-    }
+    if (app.count(option.name) > 0 && std::ranges::count(via, option.name, &Option::name) == 0)
+      throw no_such_option(chosen.get_name(), option.name, "leave it out");
   }
   collect(app, via, arguments);
   collect(app, common_options(), arguments);
@@ -106,8 +108,7 @@ Error refusal_of(const Command& command, const CLI::App& parsed, const CLI::Pars
     const std::string name = flag->substr(0, flag->find('='));
     std::vector<std::string> near = nearest(replace_all(name, "--", ""), flags);
     for (std::string& one : near) one.insert(0, "--");
-    return {Failure::kUsage, "stage " + command.name + " has no option " + quote(name),
-            near.empty() ? see : did_you_mean(near)};
+    return no_such_option(command.name, name, near.empty() ? see : did_you_mean(near));
   }
   const std::string usage = "write it like: " + command.example;
   if (!extras.empty()) return {Failure::kUsage, "did not expect " + quote(extras.back()), usage};

@@ -43,7 +43,9 @@ Command restore_command() {
           with_reading_options(
               {{"LOCATION", Option::kValue, "", "The path that it had, or a folder above that"},
                dry_run_option()}),
-          run_restore};
+          run_restore,
+          Command::Via::kSends,
+          false};  // It is for what is gone, so nothing that exists can have been meant.
 }
 
 }  // namespace stage

@@ -164,14 +164,6 @@ void run_status(const Invocation& invocation) {
     if (tier.tier.is_purge_assumed)
       invocation.context.reporter.note(describe_assumed_purge(tier.tier));
   }
-  const Context& context = invocation.context;
-  if (context.settings.absent_tiers.contains("scratch")) {
-    go_on_after([&] { context.settings.tier("scratch"); },
-                [&](const Error& absence) {
-                  context.reporter.warn("cannot tell what the purge may take, since " +
-                                        with_remedy(absence));
-                });
-  }
   if (invocation.wants_json())
     return print_json(invocation.out, to_json(result, invocation.context));
   print(invocation, result);

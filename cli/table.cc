@@ -26,16 +26,26 @@ std::size_t total_of(const Widths& widths) {
   return std::accumulate(widths.begin(), widths.end(), kGap * (widths.size() - 1));
 }
 
+// Returns the width of each column's widest cell.
+Widths full_widths(const Rows& rows) {
+  Widths widths(rows.front().size());
+  for (const auto& row : rows) {
+    for (std::size_t i = 0; i < widths.size(); ++i)
+      widths[i] = std::max(widths[i], width_of(printable(row[i])));
+  }
+  return widths;
+}
+
 // Returns the width of each column. While the table is wider than `screen`, a column is narrowed so
 // as to gain the most for each cell that then sticks out. None gets narrower than its first cell.
 Widths column_widths(const Rows& rows, std::size_t screen) {
-  std::vector<Widths> cells(rows.front().size());  // Those that fit each column, the longest last.
-  Widths widths;
+  Widths widths = full_widths(rows);
+  if (total_of(widths) <= screen) return widths;
+  std::vector<Widths> cells(widths.size());  // Those that fit each column, the longest last.
   for (std::size_t i = 0; i < cells.size(); ++i) {
     const std::size_t least = width_of(printable(rows.front()[i]));
     for (const auto& row : rows) cells[i].push_back(std::max(least, width_of(printable(row[i]))));
     std::ranges::sort(cells[i]);
-    widths.push_back(cells[i].back());
   }
   while (total_of(widths) > screen) {
     const std::size_t excess = total_of(widths) - screen;
@@ -94,7 +104,7 @@ Rows without_column(Rows rows, const std::string& heading) {
 
 void print_table(Output& out, const Rows& rows, const std::string& dispensable) {
   const std::size_t screen = out.terminal_columns().value_or(SIZE_MAX);
-  if (!dispensable.empty() && total_of(column_widths(rows, SIZE_MAX)) > screen)
+  if (!dispensable.empty() && out.terminal_columns() && total_of(full_widths(rows)) > screen)
     return print_table(out, without_column(rows, dispensable));
   print_rows(out, rows, screen, [&](std::size_t row, std::size_t column) {
     if (row == 0) return Style::kHeading;

@@ -165,6 +165,13 @@ Status status(Context& context) {
                     [](const TeammateAtRisk& one) { return std::string_view(one.item.path); });
   go_on_after([&] { result.last_sweep = read_last_sweep(context); }, warn);
   warn_of_last_sweep(context);
+  if (context.settings.absent_tiers.contains("scratch")) {
+    go_on_after([&] { context.settings.tier("scratch"); },
+                [&](const Error& absence) {
+                  context.reporter.warn("cannot tell what the purge may take, since " +
+                                        with_remedy(absence));
+                });
+  }
   return result;
 }
 

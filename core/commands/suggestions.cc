@@ -9,6 +9,7 @@
 #include "core/items/tags.h"
 #include "core/locations/hub_cache.h"
 #include "core/locations/lookup.h"
+#include "core/removal/trash.h"
 #include "core/runs/run_record.h"
 #include "core/runs/tracked.h"
 #include "io/base/path.h"
@@ -54,7 +55,7 @@ class Completions {
     });
   }
 
-  // Adds the runs that a command has seen, the tracked paths, and the folders in those.
+  // Adds the runs that a command has seen, and the folders in the other tracked paths.
   void add_runs() {
     context_.best_effort([&] {
       for (const RunRecord& record : read_run_records(context_, context_.log_errors())) {
@@ -145,11 +146,17 @@ std::vector<std::string> locations_near(Context& context, const std::string& typ
 
 // Returns the empty string unless the trash has what was at or below `typed`.
 std::string advice_on_trash(Context& context, const std::string& typed) {
-  const std::vector<Trashed> trashed = find_trashed(context, typed);
-  if (trashed.empty()) return {};
-  if (locate_name_or_path(context, typed).status)
-    return "the trash has some of what was in that folder; list it with: stage restore";
-  return "it is in the trash; bring it back with: stage restore " + shell_quote(typed);
+  const ResolvedLocation place = locate_name_or_path(context, typed);
+  if (!place.status) {
+    if (find_trashed(context, typed).empty()) return {};
+    return "it is in the trash; bring it back with: stage restore " + shell_quote(typed);
+  }
+  // Every first job asks for a run that has no checkpoint yet, so other tiers are left alone here.
+  const auto was_in_there = [&](const Trashed& entry) {
+    return entry.can_be_restored() && is_within(entry.origin, place.path);
+  };
+  if (std::ranges::none_of(Trash(context, place.path).entries(), was_in_there)) return {};
+  return "the trash has some of what was in that folder; list it with: stage restore";
 }
 
 }  // namespace

@@ -105,19 +105,21 @@ std::optional<Assignment> guess_project(const std::vector<std::string>& paths,
     }
   }
 
-  for (const std::string variable : {"SLURM_JOB_ACCOUNT", "PBS_ACCOUNT"}) {
-    std::string account = find_variable(environment, variable).value_or("");
-    // On Perlmutter, the account of a GPU job is its project with "_g" at the end.
-    if (account.ends_with("_g") && !groups.contains(account) &&
-        !(is_valid_project(account) && has_folder(account)))
-      account.resize(account.size() - 2);
+  const auto project_of = [&](const std::string& account) -> std::optional<std::string> {
     // Slurm turns accounts into lower case, while folders are spelt like groups.
     const auto group = groups.contains(account)
                            ? groups.find(account)
                            : std::ranges::find(groups, lower_case(account), lower_case);
-    if (group != groups.end()) return choice("project", *group, "$" + variable);
-    if (is_valid_project(account) && has_folder(account))
-      return choice("project", account, "$" + variable);
+    if (group != groups.end()) return *group;
+    return is_valid_project(account) && has_folder(account) ? std::optional(account) : std::nullopt;
+  };
+  for (const std::string variable : {"SLURM_JOB_ACCOUNT", "PBS_ACCOUNT"}) {
+    const std::string account = find_variable(environment, variable).value_or("");
+    std::optional<std::string> project = project_of(account);
+    // On Perlmutter, the account of a GPU job is its project with "_g" at the end.
+    if (!project && account.ends_with("_g"))
+      project = project_of(account.substr(0, account.size() - 2));
+    if (project) return choice("project", *project, "$" + variable);
   }
   std::erase_if(groups, [&](const std::string& group) { return !has_folder(group); });
   if (groups.size() != 1) return std::nullopt;

@@ -687,8 +687,13 @@ def test_a_tracked_path_that_vanishes_is_reported(site, run):
 
 
 @once
-@pytest.mark.parametrize("left", ["optimizer.pt", "notes.dat"])
-def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site, run, left):
+@pytest.mark.parametrize(
+    ("left", "warning"),
+    [("optimizer.pt", "rescued only if you pin it"), ("notes.dat", "are not rescued")],
+)
+def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(
+    site, run, left, warning
+):
     (save,) = write_saves(run, 1, days=DUE_DAYS)
     site.run("track", run)
     site.run("sweep")
@@ -698,7 +703,7 @@ def test_what_the_purge_has_left_of_a_runs_saves_is_not_rescued_as_results(site,
     result = site.run("sweep", "--json")
 
     assert actions(result.json) == []
-    assert "not rescued" in result.err or "rescued only if you pin it" in result.err
+    assert warning in result.err
 
 
 @once
