@@ -215,11 +215,13 @@ def main() -> int:
     mutants = [one for one in copy_with_mutants() if only.search(f"{one.file}:{one.line}")]
     subprocess.run([COPY / "scripts/build", "--tests", "--strict"], check=True)
     survivors = 0
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        all_tests = sorted({tests for mutant in mutants for tests in mutant.tests})
-        failures = pool.map(first_failure, [Mutant(0, "", "", all_tests), *mutants])
-        if failure := next(failures):
+    all_tests = sorted({tests for mutant in mutants for tests in mutant.tests})
+    unchanged = [Mutant(0, "", "", [tests]) for tests in all_tests]
+    # The tests mostly wait for the file system's clock to tick.
+    with ThreadPoolExecutor(4 * len(os.sched_getaffinity(0))) as pool:
+        if failure := next(filter(None, pool.map(first_failure, unchanged)), None):
             sys.exit(f"{failure} fails with nothing taken out")
+        failures = pool.map(first_failure, mutants)
         for mutant, failure in zip(mutants, failures, strict=True):
             print(f"{mutant.file}:{mutant.line}\n    {failure or 'NO TEST FAILS'}", flush=True)
             survivors += failure is None
