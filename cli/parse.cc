@@ -195,6 +195,8 @@ CommandLine parse_command_line(std::span<const std::string> words) {
   declare(app, via_options({}));
   declare(app, common_options());
   for (const Command& command : commands) {
+    // Declaring every command would take longer than some commands run.
+    if (std::ranges::count(words, command.name) == 0) continue;
     CLI::App* subcommand = app.add_subcommand(command.name);
     declare(*subcommand, command.options);
     declare(*subcommand, via_options(command));

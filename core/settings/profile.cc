@@ -1,6 +1,7 @@
 #include "core/settings/profile.h"
 
 #include <algorithm>
+#include <map>
 #include <string_view>
 
 #include "core/settings/document.h"
@@ -19,19 +20,9 @@ constexpr ProfileText kProfiles[] = {
 #include "site_profiles.inc"
 };
 
-}  // namespace
-
-std::vector<std::string> profile_names() {
-  std::vector<std::string> names;
-  for (const ProfileText& profile : kProfiles) names.emplace_back(profile.name);
-  return names;
-}
-
-Profile built_in_profile(const std::string& name) {
-  const ProfileText* text = std::ranges::find(kProfiles, name, &ProfileText::name);
-  STAGE_CHECK(text != std::end(kProfiles));
-  const std::string origin = "site " + name;
-  YamlNode root = parse_document(text->yaml, origin);
+Profile parse_profile(const ProfileText& text) {
+  const std::string origin = "site " + std::string(text.name);
+  YamlNode root = parse_document(text.yaml, origin);
   const auto about = std::ranges::find(root.children, "profile", &YamlNode::key);
   STAGE_CHECK(about != root.children.end());
 
@@ -54,6 +45,24 @@ Profile built_in_profile(const std::string& name) {
   profile.layer = assignments_in(root, origin);
   for (Assignment& assignment : profile.layer) assignment.origin = origin;
   return profile;
+}
+
+}  // namespace
+
+std::vector<std::string> profile_names() {
+  std::vector<std::string> names;
+  for (const ProfileText& profile : kProfiles) names.emplace_back(profile.name);
+  return names;
+}
+
+const Profile& built_in_profile(const std::string& name) {
+  // A sweep reads the settings once for each project, and a daemon again and again.
+  static const std::map<std::string_view, Profile> kParsed = [] {
+    std::map<std::string_view, Profile> parsed;
+    for (const ProfileText& text : kProfiles) parsed[text.name] = parse_profile(text);
+    return parsed;
+  }();
+  return kParsed.at(name);
 }
 
 }  // namespace stage

@@ -23,6 +23,6 @@ struct Profile {
 std::vector<std::string> profile_names();
 
 // Requires: `name` is one of profile_names().
-Profile built_in_profile(const std::string& name);
+const Profile& built_in_profile(const std::string& name);
 
 }  // namespace stage

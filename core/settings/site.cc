@@ -45,7 +45,7 @@ Assignment detect_site(const SettingsSources& sources) {
   // Variables can be carried over from another cluster, so a folder is the better evidence.
   std::optional<Assignment> by_variables;
   for (const std::string& name : profile_names()) {
-    const Profile profile = built_in_profile(name);
+    const Profile& profile = built_in_profile(name);
     if (!profile.folder.empty() && is_folder(profile.folder, sources))
       return choice("site", name, "the folder " + profile.folder);
     if (!profile.variables.empty() && std::ranges::all_of(profile.variables, is_set))

@@ -29,6 +29,7 @@ struct stat status_at(int fd, const std::string& name) {
 
 // What this process wrote its name on now seems to be from an earlier boot.
 std::string rebooted(const std::string& text) {
+  if (text.find(process_token()) == std::string::npos) return text;  // This search is much faster.
   std::string earlier = process_token();
   char& digit = earlier[earlier.find('-') + 1];
   digit = digit == '1' ? '2' : '1';
