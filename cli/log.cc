@@ -37,7 +37,8 @@ std::string line_of(Context& context, const Event& event) {
 
 void run_log(const Invocation& invocation) {
   Context& context = invocation.context;
-  const LogResult log = read_log(context, invocation.arguments.value("LOCATION"));
+  const std::optional<std::string> location = invocation.arguments.value("LOCATION");
+  const LogResult log = read_log(context, location);
   if (invocation.wants_json()) {
     Json events = Json::array();
     for (const Event& event : log.events) events.push_back(to_json(event));
@@ -54,7 +55,8 @@ void run_log(const Invocation& invocation) {
   for (const Event& event : log.events | std::views::drop(left_out))
     text += line_of(context, event);
   if (!log.whereabouts.empty()) text += printable(log.whereabouts) + "\n";
-  if (text.empty()) context.reporter.note("nothing is in the log");
+  if (text.empty())
+    context.reporter.note("nothing is in the log" + (location ? " about " + *location : ""));
   invocation.out.write(text);
 }
 

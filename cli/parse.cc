@@ -111,7 +111,13 @@ Error refusal_of(const Command& command, const CLI::App& parsed, const CLI::Pars
     return no_such_option(command.name, name, near.empty() ? see : did_you_mean(near));
   }
   const std::string usage = "write it like: " + command.example;
-  if (!extras.empty()) return {Failure::kUsage, "did not expect " + quote(extras.back()), usage};
+  if (!extras.empty()) {
+    const bool has_path = std::ranges::any_of(command.options, &Option::takes_location);
+    return {Failure::kUsage,
+            "did not expect " + quote(extras.back()) +
+                (has_path ? " (a path with a space needs quotes)" : ""),
+            usage};
+  }
   for (const Option& option : command.options) {
     if (option.is_required() && parsed.count(option.name) == 0 &&
         error.get_name() == "RequiredError")

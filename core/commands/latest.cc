@@ -333,7 +333,9 @@ class ResumeChooser {
     if (never)
       return context_.reporter.warn(
           none + ": its trainer saves only weights, so training starts from zero");
-    context_.reporter.note(none + " yet, so this is a new run");
+    const bool is_there = context_.disk.status_of(index_.path()).has_value();
+    context_.reporter.note((is_there ? none : index_.path() + " does not exist") +
+                           " yet, so this is a new run");
   }
 
   std::optional<std::string> find_evidence(const Checkpoints& candidates) const {

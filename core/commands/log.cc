@@ -1,10 +1,10 @@
 #include "core/commands/log.h"
 
 #include <algorithm>
-#include <set>
-
 #include <array>
 #include <map>
+#include <set>
+
 #include "core/base/escape.h"
 #include "core/commands/restore.h"
 #include "core/items/remote_rescues.h"
@@ -185,6 +185,10 @@ LogResult read_log(Context& context, const std::optional<std::string>& location)
     });
     if (!goes_by_name && !place.status && !place.why_absent)
       result.whereabouts = whereabouts_of(context, place.path, events);
+    if (events.empty() && !place.status && find_trashed(context, place.path).empty()) {
+      const std::string question = ask_about_trash(context, goes_by_name ? *location : place.path);
+      if (!question.empty()) context.reporter.note(question);
+    }
   }
   for (PlacedEvent& one : events) result.events.push_back(std::move(one.event));
   return result;

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "core/base/escape.h"
@@ -157,6 +158,21 @@ std::vector<Trashed> find_trashed(Context& context, const std::string& location)
   return with_companions([&](const Trashed& entry) { return origins.contains(entry.origin); });
 }
 
+std::string ask_about_trash(Context& context, const std::string& location) {
+  const ResolvedLocation place = locate_name_or_path(context, location);
+  if (place.status) return {};
+  std::map<std::string, std::string> origins;  // The newest of each name.
+  for (const Trashed& entry : all_trashed(context)) {
+    if (is_bare_name(location) || parent_of(entry.origin) == parent_of(place.path))
+      origins[name_of(entry.origin)] = entry.origin;
+  }
+  const auto names = std::views::keys(origins);
+  const std::vector<std::string> near = nearest(name_of(place.path), {names.begin(), names.end()});
+  if (near.empty()) return {};
+  return "did you mean '" + context.describe(origins.at(near.front())) +
+         "', which is in the trash?";
+}
+
 Steps restore(Context& context, const std::string& location) {
   context.update_records("look for renames", [&] {
     follow_renames_around(context, locate_name_or_path(context, location).path);
@@ -176,12 +192,16 @@ Steps restore(Context& context, const std::string& location) {
                      .concerns_group = Item::find_usable(context, entry.path).has_value(),
                      .carry_out = [&context, entry] { put_back(context, entry); }});
   }
-  if (found.empty())
+  if (found.empty()) {
+    const std::string question = ask_about_trash(context, location);
     throw Error(Failure::kNotFound,
                 "the trash has nothing from " + location +
                     (locate_name_or_path(context, location).status ? ", and that path exists" : ""),
-                "list the trash with `stage restore`, or see what happened with: stage log " +
-                    shell_quote(location));
+                !question.empty()
+                    ? question
+                    : "list the trash with `stage restore`, or see what happened with: stage log " +
+                          shell_quote(location));
+  }
   if (!taken.empty())
     throw Error(Failure::kUsage, "cannot restore " + some_of(taken) + ": the path exists already",
                 "rename what is at that path, then run the command again");

@@ -22,6 +22,10 @@ std::vector<ListedTrash> list_trash(Context& context);
 // such entries came from several places.
 std::vector<Trashed> find_trashed(Context& context, const std::string& location);
 
+// Returns a question that names what in the trash may have been meant by the mistyped `location`,
+// or the empty string.
+std::string ask_about_trash(Context& context, const std::string& location);
+
 // Brings back the last thing that was removed from each path at or below `location`. Warns if the
 // purge has taken some of it.
 Steps restore(Context& context, const std::string& location);

@@ -177,7 +177,12 @@ Error with_suggestions(Context& context, const Error& error, const std::string& 
   context.best_effort([&] { remedy = advice_on_trash(context, typed); });
   context.best_effort([&] {
     if (!remedy.empty()) return;
-    remedy = did_you_mean(locations_near(context, typed));
+    const std::vector<std::string> near = locations_near(context, typed);
+    if (!near.empty() && near.front() + "/" == typed) {
+      remedy = "a slash makes it a path; for the name, leave the slash out: " + near.front();
+      return;
+    }
+    remedy = did_you_mean(near);
     if (!remedy.empty() && !error.remedy().empty() && error.code() == 0)
       remedy += " If not, " + error.remedy();
   });

@@ -315,7 +315,7 @@ class NameSearch {
         folders.push_back(join(tier.path, folder));
     }
     return Error(Failure::kNotFound, "cannot find '" + name_ + "'",
-                 "give its full path, or list the staged copies with: stage ls")
+                 "give its full path, or a name from $WORK/models or `stage ls`")
         .with_detail("looked in the setting 'names', among the staged copies, and in " +
                      join_list(folders));
   }

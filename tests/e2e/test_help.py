@@ -90,7 +90,6 @@ def test_wrong_usage_is_told_what_was_likely_meant(site, words, remedy):
         ("latest ft-lr3", "scratch:runs/ft-lr3"),
         ("promote ft-lr3", "scratch:runs/ft-lr3"),
         ("ls scratch:run/ft-lr3", "scratch:runs/ft-lr3"),
-        ("pull gpt2/", "gpt2"),
         ("pull zebra", None),
         ("pull work:modles/zebra", None),
         ("latest scratch:runs/ft-lr3 --step 7", None),
@@ -145,7 +144,32 @@ def test_an_unfinished_checkpoint_given_for_its_run_never_starts_the_run_over(si
     assert result.err.endswith(f"stage latest {run}\n")
 
 
-def test_a_new_run_is_said_to_be_new(site, run):
-    result = site.run("latest", run, "--allow-none")
+def test_a_new_run_is_said_to_be_new(site):
+    run = site.scratch / "runs/new"
+    absent = site.run("latest", run, "--allow-none")
+    run.mkdir(parents=True)
+    empty = site.run("latest", run, "--allow-none")
 
-    assert (result.out, "this is a new run" in result.err) == ("", True)
+    assert absent.out == empty.out == ""
+    assert f"{run} does not exist yet, so this is a new run" in absent.err
+    assert f"{run} has no resumable checkpoint yet, so this is a new run" in empty.err
+
+
+@pytest.mark.parametrize(("command", "code"), [("restore", 3), ("log", 0)])
+@pytest.mark.parametrize("typed", ["chekpoint-100", "scratch:runs/ft/chekpoint-100/"])
+def test_a_mistyped_checkpoint_is_found_in_the_trash(site, run, command, code, typed):
+    write_saves(run, 100, 200, days=1)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+
+    result = site.run(command, typed, code=code)
+
+    assert "did you mean 'scratch:runs/ft/checkpoint-100', which is in the trash?" in result.err
+    assert "did you mean" not in site.run(command, run / "zebra", code=code).err
+
+
+def test_a_slash_after_a_name_and_an_unquoted_space_are_named_as_the_cause(site):
+    write_model(site.work / "models/gpt2")
+
+    assert remedy_of(site.run("pull", "gpt2/", code=3)).endswith("leave the slash out: gpt2")
+    assert "a space needs quotes" in site.run("latest", "runs/my", "ft", code=2).err
