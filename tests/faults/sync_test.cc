@@ -185,6 +185,10 @@ TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
     // An anchor that comes back only marks a file that is no longer pinned, or a run that is gone.
     if (GetParam().name == "unpin" || is_from_end)
       std::erase_if(changed, [](const std::string& path) { return has(path, "/stage/anchors/"); });
+    // The rerun finds the first item gone. A record of it that comes back only keeps its name
+    // taken.
+    if (GetParam().name == "rm_several")
+      std::erase_if(changed, [](const std::string& path) { return has(path, "/.stage/items/"); });
     EXPECT_THAT(changed, IsEmpty()) << "killed after step " << left;
     EXPECT_THAT(runner.check_end(), IsEmpty()) << "killed after step " << left;
   }
