@@ -20,6 +20,15 @@ LONGEST_DELAY_SECONDS = 10
 CAN_OUTLIVE_A_CALL = SANITIZER is None  # A sanitized build makes all its calls on threads.
 
 
+@pytest.fixture(autouse=True)
+def without_search_for_leaks(site, monkeypatch):
+    """LeakSanitizer stops every thread at the exit, and would wait for ever for one that hangs."""
+    variables = site.environment
+    monkeypatch.setattr(
+        site, "environment", lambda: variables() | {"LSAN_OPTIONS": "detect_leaks=0"}
+    )
+
+
 @contextmanager
 def little_delay():
     start = time.monotonic()

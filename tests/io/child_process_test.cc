@@ -9,6 +9,7 @@
 #include <csignal>
 
 #include "io/base/error.h"
+#include "io/base/sanitizers.h"
 
 namespace stage {
 namespace {
@@ -100,8 +101,10 @@ TEST_F(ChildProcessTest, AProgramThatIsAbsentEndsAtOnceWithTheReason) {
   EXPECT_EQ(tool.failure(), kNotInstalled);
   EXPECT_EQ(tool.exit_status(), kCannotRun);
 
+#ifndef STAGE_THREAD_SANITIZER  // It turns vfork() into fork(), so the child's errno is lost.
   const ChildProcess command(scheduler_, {"./no-such-command"}, {}, kForwarded);
   EXPECT_THAT([&] { command.check_started(); }, Throws<Error>(Property(&Error::code, ENOENT)));
+#endif
 }
 
 }  // namespace
