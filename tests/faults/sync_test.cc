@@ -3,20 +3,23 @@
 
 #include <fcntl.h>
 #include <gmock/gmock.h>
+#include <linux/magic.h>
+#include <sys/stat.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <random>
+#include <set>
 
-#include <linux/magic.h>
-#include <sys/statfs.h>
 #include "io/base/path.h"
 #include "support/scenarios.h"
 
 namespace stage {
 namespace {
 
+using ::testing::Contains;
 using ::testing::IsEmpty;
 using Words = std::vector<std::string>;
 
@@ -71,6 +74,7 @@ std::vector<Scenario> scenarios_with_syncs() {
       durability_scenario("mend_links", {pull}, pull, {}, {item + "/one/link", item + "/two/link"}),
       durability_scenario("mend_files", {{"pull", "work:plain"}}, {"pull", "work:plain"}, plain,
                           {"fast/pretrained_models/plain/sub/a.dat"}),
+      durability_scenario("mend_a_manifest", {pull}, pull, {}, {item + "/.stage/manifest.jsonl"}),
       // With the tiers' state in place, no other sync covers for a missing one.
       durability_scenario("copy_into_a_new_folder", {copy}, {"copy", "work:data", "home:new/copy"}),
       durability_scenario("track_after_a_sweep", {{"sweep"}}, {"track", "work:data"}),
@@ -155,6 +159,19 @@ TEST_P(Syncs, FollowARenameInTheTrashAtOnceAndTheNewNameFirst) {
   EXPECT_THAT(owed, IsEmpty());
 }
 
+// A command that was killed may have made the trash, and left its name in the cache.
+TEST_P(Syncs, FollowTheTrashToItsNameBeforeAnythingIsKeptThere) {
+  ScenarioRunner runner(GetParam(), true);
+  std::set<std::string> synced;
+  runner.run({.after = [&](const Request& request) {
+    if (request.op == Op::kSync) synced.insert(path_behind(request.fd));
+    if (request.op != Op::kRename || has(request.other_name, "1.deleted.")) return;
+    const std::string to = path_behind(request.other_fd);
+    if (name_of(to) != "trash" || path_behind(request.fd) == to) return;
+    EXPECT_THAT(synced, Contains(parent_of(to)));
+  }});
+}
+
 TEST_P(Syncs, ThatAKilledCommandLeftOutAreMadeByTheRerun) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   ScenarioRunner runner(GetParam(), true);
@@ -210,6 +227,95 @@ TEST(OtherSyncs, MakeACopyDurableThatAnotherProgramLeftInTheCache) {
     ASSERT_EQ(runner.site.run(scenario.command).exit_code, 0);
     EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty()) << scenario.name;
   }
+}
+
+TEST(OtherSyncs, MakeARecordDurableThatIsFoundAsWanted) {
+  const std::pair<Scenario, const char*> unsynced_folders[] = {
+      {durability_scenario("track", {}, {"track", "work:data"}), "/stage/clusters"},
+      {scenario_named("tag_first"), "/work/.stage"}};
+  for (const auto& [scenario, folder] : unsynced_folders) {
+    ScenarioRunner runner(scenario, true);
+    runner.disk->ignores_sync = [end = folder](const std::string& path) {
+      return path.ends_with(end);
+    };
+    ASSERT_EQ(runner.run().exit_code, 0);
+    runner.disk->ignores_sync = nullptr;
+    ASSERT_EQ(runner.site.run(scenario.command).exit_code, 0);
+    EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty()) << scenario.name;
+  }
+}
+
+TEST(OtherSyncs, KeepTheWayToTheTrashOfAFolderWithItsOwnProject) {
+  const Scenario removal = scenario_named("rm");
+  ScenarioRunner runner(removal, true);
+  const std::string top = runner.site / "fast/pretrained_models";
+  const Spy projects{.before = [&](const Request& request) -> Spy::Answer {
+    if (request.op != Op::kGetProject) return {};
+    return is_within(path_behind(request.fd), top) ? 7 : 0;
+  }};
+  ASSERT_EQ(runner.run(projects).exit_code, 0);
+  ASSERT_TRUE(path_exists(top + "/.stage-user-" + std::to_string(::geteuid())));
+  runner.disk->cut_power(runner.disk->now(), [] { return false; });
+  EXPECT_EQ(runner.site.run({"restore", top + "/data"}).exit_code, 0);
+}
+
+// Whether `command` makes a change that `is_meant` accepts, and syncs that folder before it changes
+// any further name.
+bool syncs_at_once(Sandbox& site, const Words& command,
+                   const std::function<bool(const Request&)>& is_meant) {
+  std::optional<std::string> owed;
+  std::optional<bool> is_in_time;
+  site.spy.after = [&](const Request& request) {
+    if (is_in_time || request.result < 0) return;
+    if (!owed) {
+      if (is_meant(request)) owed = path_behind(request.fd);
+    } else if (request.op == Op::kSync && path_behind(request.fd) == *owed) {
+      is_in_time = true;
+    } else if (changes_names(request)) {
+      is_in_time = false;
+    }
+  };
+  EXPECT_EQ(site.run(command).exit_code, 0);
+  site.spy = {};
+  return is_in_time.value_or(false);
+}
+
+TEST(OtherSyncs, SaveAnEditedResultBeforeARepairTakesItsName) {
+  Sandbox site;
+  const std::string item = site / "fast/pretrained_models/data";
+  put_tree(site / "work/data", {{"a.dat", "first"}, {"results.txt", "old"}});
+  ASSERT_EQ(site.run({"pull", "work:data"}).exit_code, 0);
+  erase_tree(item + "/results.txt");
+  put_file(item + "/results.txt", "written again");
+  EXPECT_TRUE(syncs_at_once(site, {"verify", "--repair", item}, [](const Request& request) {
+    return request.op == Op::kRename && has(request.other_name, ".edited");
+  }));
+}
+
+TEST(OtherSyncs, CloseAManifestBeforeItListsAPrivateFile) {
+  Sandbox site;
+  const Words update{"copy", "work:data", "home:copy", "--update"};
+  put_file(site / "work/data/open.dat", "first");
+  ASSERT_EQ(::chmod(site.path().c_str(), 0755), 0);
+  ASSERT_EQ(site.run(update).exit_code, 0);
+  put_file(site / "work/data/private/closed.dat", "second");
+  ASSERT_EQ(::chmod((site / "work/data/private").c_str(), 0700), 0);
+  EXPECT_TRUE(syncs_at_once(site, update, [&](const Request& request) {
+    return request.op == Op::kSetMode && path_behind(request.fd) == site / "home/copy/.stage";
+  }));
+}
+
+// The command that published the item may have been killed before it synced the name.
+TEST(OtherSyncs, MakeAnItemDurableThatGetsItsManifestBack) {
+  const Scenario pull = scenario_named("pull");
+  ScenarioRunner runner(pull, true);
+  const std::string folder = runner.site / "fast/pretrained_models";
+  runner.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
+  ASSERT_EQ(runner.run().exit_code, 0);
+  runner.disk->ignores_sync = nullptr;
+  erase_tree(folder + "/data/.stage/manifest.jsonl");
+  EXPECT_EQ(runner.site.run(pull.command).out, folder + "/data\n");
+  EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty());
 }
 
 TEST(OtherSyncs, MakeTheItemDurableThatWonARaceAndWasKilled) {

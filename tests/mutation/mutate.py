@@ -114,7 +114,7 @@ LAST_COPY_CHECKS = [
 # The quickest first. Those of pytest are tried only for the files whose work they cover.
 GOOGLE_TESTS = [
     "OtherWrites*:OtherSyncs*:*GoesOnlyOnce*:*Syncs.Leave*:*Syncs.Follow*",
-    "*WriteOrder*:JournalOrder*:AKill*:ManyFiles*",
+    "*WriteOrder*:JournalOrder*:AKill*:ManyFiles*:*TrashedMembers.*PowerCut*",
     "*Syncs.That*-*/pull_large:*/resume",
 ]
 TASKS_TEST = "tests/e2e/test_nodes.py::test_the_names_that_lead_to_a_tasks_journal_are_synced"

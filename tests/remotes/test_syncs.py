@@ -67,6 +67,25 @@ def test_it_syncs_what_a_killed_run_may_have_published(far, model, sync_log):
     assert synced_there(far, sync_log, *copy) == [far.root / "work/copy", far.root / "work"]
     assert synced_there(far, sync_log, *promote, "--move") == [item, item.parent]
 
+    lone = ("copy", write(model.parent / "lone.json", "{}"), "far:work/lone.json")
+    far.run(*lone)
+    assert synced_there(far, sync_log, *lone) == [far.root / "work/lone.json", far.root / "work"]
+
+
+@pytest.mark.parametrize("kind", ["login"])
+def test_it_syncs_an_item_that_was_repaired(far, model, sync_log):
+    item = far.send("pull", model, "--to", "far:fast")
+    (item / "config.json").unlink()
+
+    assert synced_there(far, sync_log, "verify", far.at(item), "--repair") == ["the draft", item]
+
+
+@pytest.mark.parametrize("kind", ["mover"])
+def test_what_is_packed_for_sending_is_synced_since_a_later_run_would_trust_it(site, far, model):
+    log = synced_here(site, far, "copy", model, "far:work/copy", "--compress")
+
+    assert "/model.safetensors" in log
+
 
 @pytest.mark.parametrize("kind", ["mover"])
 def test_what_a_mover_has_written_here_is_synced_before_it_joins_the_draft(site, far, model):
