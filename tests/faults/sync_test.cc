@@ -53,6 +53,17 @@ Scenario removal_with_no_trash_yet() {
   return scenario;
 }
 
+Scenario second_removal_to_the_common_trash() {
+  Scenario scenario = scenario_named("rm_to_the_common_trash");
+  scenario.name = "rm_to_the_common_trash_again";
+  scenario.set_up = [set_up = scenario.set_up, remove = scenario.command](Sandbox& site) {
+    set_up(site);
+    ASSERT_EQ(site.run(remove).exit_code, 0);
+    ASSERT_EQ(site.run({"restore", remove.back()}).exit_code, 0);
+  };
+  return scenario;
+}
+
 std::vector<Scenario> scenarios_with_syncs() {
   const std::string item = "fast/pretrained_models/data";
   const std::string long_name(200, 'n');
@@ -78,7 +89,7 @@ std::vector<Scenario> scenarios_with_syncs() {
       // With the tiers' state in place, no other sync covers for a missing one.
       durability_scenario("copy_into_a_new_folder", {copy}, {"copy", "work:data", "home:new/copy"}),
       durability_scenario("track_after_a_sweep", {{"sweep"}}, {"track", "work:data"}),
-      removal_with_no_trash_yet(),
+      removal_with_no_trash_yet(), second_removal_to_the_common_trash(),
       durability_scenario("rm_now", {pull}, {"rm", "--now", "./" + item}),
       durability_scenario("rm_a_long_name", {{"pull", "work:data", "--as", long_name}},
                           {"rm", "fast:pretrained_models/" + long_name})};

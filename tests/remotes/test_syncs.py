@@ -82,9 +82,12 @@ def test_it_syncs_an_item_that_was_repaired(far, model, sync_log):
 
 @pytest.mark.parametrize("kind", ["mover"])
 def test_what_is_packed_for_sending_is_synced_since_a_later_run_would_trust_it(site, far, model):
+    write(model / "notes/first.txt", "text")
+
     log = synced_here(site, far, "copy", model, "far:work/copy", "--compress")
 
     assert "/model.safetensors" in log
+    assert "/notes>" in log
 
 
 @pytest.mark.parametrize("kind", ["mover"])
