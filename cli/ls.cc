@@ -124,6 +124,7 @@ Rows to_rows(const std::vector<ListedItem>& items, Context& context) {
   for (const ListedItem& item : items) {
     rows.push_back({std::string(to_string(item.state)) + (is_packed(item) ? ", packed" : "") +
                         (item.header.form.is_bundled ? ", bundled" : "") +
+                        (item.header.provenance.is_weights_only() ? ", weights only" : "") +
                         (item.is_recorded ? "" : ", no record"),
                     format_size(item.header.stored_bytes), owner_of(item),
                     std::to_string(item.copies.size()), cell(whole_days(item.time_left), "d"),

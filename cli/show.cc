@@ -132,7 +132,8 @@ void run_show(const Invocation& invocation) {
     facts.add("Kind", fmt::format("a copy ({}) made by {} at {}", shown.kind,
                                   user_name(shown.owner), time_text(header.provenance.time)));
     facts.add("ID", header.id.hex());
-    facts.add("Source", context.describe(header.provenance.source));
+    facts.add("Source", context.describe(header.provenance.source) +
+                            (header.provenance.is_weights_only() ? " (weights only)" : ""));
   } else {
     facts.add(
         "Kind",

@@ -19,16 +19,20 @@ constexpr std::size_t kQuotedMaxBytes = 120;
 constexpr std::size_t kChoicesMaxBytes = 70;
 constexpr std::size_t kMaxSuggestions = 3;
 
-// The Levenshtein distance: how many characters must be added, removed or replaced to turn `a` into
+// How many characters must be added, removed, replaced or swapped with a neighbour to turn `a` into
 // `b`. With `may_be_part`, it is the least distance to any part of `b`.
 std::size_t edit_distance(std::string_view a, std::string_view b, bool may_be_part) {
   std::vector<std::size_t> row(b.size() + 1);
   if (!may_be_part) std::iota(row.begin(), row.end(), 0);
-  for (const char c : a) {
-    std::size_t diagonal = row[0]++;
-    for (std::size_t i = 1; i < row.size(); ++i) {
-      const std::size_t replaced = diagonal + (c == b[i - 1] ? 0 : 1);
-      diagonal = std::exchange(row[i], std::min({replaced, row[i] + 1, row[i - 1] + 1}));
+  std::vector<std::size_t> above;
+  for (std::size_t i = 0; i < a.size(); ++i) {
+    const std::vector<std::size_t> two_above = std::exchange(above, row);
+    ++row[0];
+    for (std::size_t j = 0; j < b.size(); ++j) {
+      const std::size_t replaced = above[j] + (a[i] == b[j] ? 0 : 1);
+      row[j + 1] = std::min({replaced, above[j + 1] + 1, row[j] + 1});
+      if (i > 0 && j > 0 && a[i] == b[j - 1] && a[i - 1] == b[j])
+        row[j + 1] = std::min(row[j + 1], two_above[j - 1] + 1);
     }
   }
   return may_be_part ? std::ranges::min(row) : row.back();

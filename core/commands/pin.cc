@@ -20,6 +20,7 @@ namespace {
 // instead.
 ResolvedLocation place_to_pin(Context& context, const std::string& location) {
   ResolvedLocation place = look_up(context, location, Prefer::kItem).place;
+  refuse_name_in_current_folder(context, location, place.path);
   if (place.status || place.why_absent) return place;
   const StorageView view(context);
   const std::optional<FoundCheckpoint> save = Layouts(view, context.settings).find_save(place.path);

@@ -44,10 +44,7 @@ std::optional<std::string> link_at(Context& context, std::string location) {
 
 // Other commands take a bare name for its newest version. That is too much of a guess for deleting,
 // so here a name with several versions is an error.
-std::string path_to_remove(Context& context, const std::string& location) {
-  if (find_tag(context, location)) refuse_project_name(context, location, "remove");
-  if (std::optional<std::string> link = link_at(context, location)) return *link;
-  if (!is_bare_name(location)) return locate_path(context, location).path;
+std::string path_of_name(Context& context, const std::string& location) {
   std::vector<std::string> present;
   std::vector<std::string> absent;
   for (const ItemRecord& record : recorded_items(context, name_without_version(location))) {
@@ -71,6 +68,15 @@ std::string path_to_remove(Context& context, const std::string& location) {
     if (trashed.empty()) throw;
     return trashed.front().origin;
   }
+}
+
+std::string path_to_remove(Context& context, const std::string& location) {
+  if (find_tag(context, location)) refuse_project_name(context, location, "remove");
+  if (std::optional<std::string> link = link_at(context, location)) return *link;
+  if (!is_bare_name(location)) return locate_path(context, location).path;
+  std::string path = path_of_name(context, location);
+  refuse_name_in_current_folder(context, location, path);
+  return path;
 }
 
 // Returns the items in `folder`, if that is where a run's copies are put. The folders of a tier's

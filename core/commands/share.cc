@@ -127,6 +127,7 @@ std::optional<Error> ShareResult::failure() const {
 ShareResult share(Context& context, const ShareRequest& request) {
   const ResolvedLocation place = look_up_existing(context, request.location, Prefer::kItem);
   if (!request.check) refuse_project_name(context, request.location, "share");
+  refuse_name_in_current_folder(context, request.location, place.path);
   const std::string path = resolve_trusted(context, place.path).path;
   context.tune_for({path});
   ShareResult result{.path = path, .group = choose_group(context, path, request.group)};

@@ -4,6 +4,7 @@
 
 #include "core/base/escape.h"
 #include "core/base/text.h"
+#include "core/commands/list_run.h"
 #include "core/commands/restore.h"
 #include "core/items/item_records.h"
 #include "core/items/tags.h"
@@ -159,6 +160,20 @@ std::string advice_on_trash(Context& context, const std::string& typed) {
   return "the trash has some of what was in that folder; list it with: stage restore";
 }
 
+// `ls` lists a run's final model by a name, although its files lie loose in the run's folder.
+// Returns the empty string unless `typed` is such a name, written as a path.
+std::string advice_on_final_model(Context& context, const std::string& typed) {
+  const ResolvedLocation place = locate_name_or_path(context, typed);
+  if (place.status || !place.name.starts_with("final")) return {};
+  const std::optional<ListedRun> run = list_runs(context, parent_of(place.path), {}).itself;
+  const auto is_meant = [&](const ListedCheckpoint& one) {
+    return one.is_final && !one.is_copy && one.name == place.name;
+  };
+  if (!run || std::ranges::none_of(run->checkpoints, is_meant)) return {};
+  return "the final model has no folder of its own; to save it, run: stage promote " +
+         shell_quote(context.describe(run->path));
+}
+
 }  // namespace
 
 std::vector<std::string> locations_like(Context& context, const std::string& start) {
@@ -175,6 +190,7 @@ std::vector<std::string> locations_like(Context& context, const std::string& sta
 Error with_suggestions(Context& context, const Error& error, const std::string& typed) {
   std::string remedy;
   context.best_effort([&] { remedy = advice_on_trash(context, typed); });
+  if (remedy.empty()) context.best_effort([&] { remedy = advice_on_final_model(context, typed); });
   context.best_effort([&] {
     if (!remedy.empty()) return;
     const std::vector<std::string> near = locations_near(context, typed);

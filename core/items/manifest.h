@@ -46,6 +46,7 @@ struct Provenance {
   std::optional<Time> promoted;      // If that source was a promoted item, when it was promoted.
 
   bool is_export() const { return selection.starts_with(kExportSelection); }
+  bool is_weights_only() const { return selection.ends_with("--weights-only"); }
   // For a copy of a save: the folder in which the save lay.
   std::string source_folder() const { return root.empty() ? parent_of(source) : root; }
 };

@@ -368,4 +368,15 @@ ResolvedLocation look_up_existing(Context& context, const std::string& location,
   return place;
 }
 
+void refuse_name_in_current_folder(Context& context, const std::string& location,
+                                   const std::string& path) {
+  if (!is_bare_name(location) || context.caller.working_folder.empty()) return;
+  ResolvedLocation here;
+  context.best_effort([&] { here = locate_path(context, location); });
+  if (!here.status || here.path == path) return;
+  throw Error(
+      Failure::kUsage, quote(location) + " is in the current folder, and is also the copy " + path,
+      "write " + shell_quote("./" + location) + " for the one here, or give the copy's path");
+}
+
 }  // namespace stage

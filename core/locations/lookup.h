@@ -26,4 +26,10 @@ LookupResult look_up(Context& context, const std::string& location, Prefer prefe
 // As look_up(), but also throws if the result does not exist.
 ResolvedLocation look_up_existing(Context& context, const std::string& location, Prefer prefer);
 
+// Throws Failure::kUsage if the bare name `location` was found to mean `path`, but is also the name
+// of something else in the current folder. For commands that change what they are given, where a
+// wrong guess would remove, open or leave unprotected what the user did not mean.
+void refuse_name_in_current_folder(Context& context, const std::string& location,
+                                   const std::string& path);
+
 }  // namespace stage

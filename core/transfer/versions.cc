@@ -1,5 +1,7 @@
 #include "core/transfer/versions.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <iterator>
 #include <utility>
@@ -89,10 +91,23 @@ std::optional<Plan> Versions::plan(Source& source, Reading reading) {
   }
   if (reading == Reading::kNone) return std::nullopt;
   if (mending) return mending;
-  const bool has_versions = !versions.empty();
+  std::string why = why_none_fits(versions, source);
   check_not_purged(context_, source, std::move(versions));
   source.examine();
-  return plan_new_version(source, has_versions);
+  return plan_new_version(source, std::move(why));
+}
+
+// Returns the empty string if there are no `versions`.
+std::string Versions::why_none_fits(const StoredFolders& versions, const Source& source) const {
+  if (versions.empty()) return {};
+  const auto has_same_selection = [&](const std::shared_ptr<StoredFolder>& version) {
+    return version->header().provenance.selection == source.spec().selection();
+  };
+  if (std::ranges::none_of(versions, has_same_selection))
+    return "a new copy; the earlier one has a different selection of files, and stays";
+  return fmt::format("the source differs from every undamaged {}copy of this name{}",
+                     takes_only_promoted() ? "promoted " : "",
+                     form().is_plain() ? "" : " that is stored in this form");
 }
 
 // Whether only a promoted version may be reused. A promote can reuse any local version, because it
@@ -173,16 +188,13 @@ std::optional<Plan> Versions::plan_to_use(StoredFolder& version, Source& source,
   return plan;
 }
 
-Plan Versions::plan_new_version(Source& source, bool has_versions) {
+Plan Versions::plan_new_version(Source& source, std::string why_no_version_fits) {
   const bool is_taken = store().type_of(name()).has_value();
   const bool is_reserved = !is_taken && store().published_as(name());
   Plan plan{Action::kPublish, location(), "a new copy", DraftSpec{.name = name(), .rule = rule()}};
   plan.take_all(source, form());
-  if (has_versions) {
-    plan.reason = takes_only_promoted()
-                      ? "the source differs from every undamaged promoted copy of this name"
-                      : "the source differs from every undamaged copy of this name";
-    if (!form().is_plain()) plan.reason += " that is stored in this form";
+  if (!why_no_version_fits.empty()) {
+    plan.reason = std::move(why_no_version_fits);
   } else if (is_taken && store().is_local() && has_lost_manifest(context_, plan.item)) {
     plan.reason =
         "the earlier copy has lost stage's list of its files; its path is reused if the content is "

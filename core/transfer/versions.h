@@ -35,7 +35,8 @@ class Versions final : public Target {
   std::optional<Plan> plan_for(StoredFolder& version, Source& source, Reading reading);
   std::optional<Plan> plan_to_use(StoredFolder& version, Source& source, const Differences& state,
                                   Reading reading);
-  Plan plan_new_version(Source& source, bool has_versions);
+  Plan plan_new_version(Source& source, std::string why_no_version_fits);
+  std::string why_none_fits(const StoredFolders& versions, const Source& source) const;
   std::string publish_new_version(Source& source, StoreDraft& draft);
   std::string choose_name(const Digest& id,
                           const std::function<bool(const std::string&, NameUse)>& take) const;

@@ -65,7 +65,8 @@ def run(
     race with the watch, and the number of passes over the run would vary.
     """
     with _start(site, words, env, wrapper) as process:
-        assert process.stdin and process.stderr
+        assert process.stdin
+        assert process.stderr
         messages = ""
         for line in process.stderr:
             messages += line

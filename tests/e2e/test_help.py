@@ -168,6 +168,38 @@ def test_a_mistyped_checkpoint_is_found_in_the_trash(site, run, command, code, t
     assert "did you mean" not in site.run(command, run / "zebra", code=code).err
 
 
+def test_two_swapped_characters_are_one_slip(site, run):
+    write_saves(run, 20, 40, 80, 100, days=1)
+    site.run("track", run, "--keep-last", "1")
+    site.run("sweep")
+
+    assert "ft/checkpoint-40'" in remedy_of(site.run("restore", "checkpoint-04", code=3))
+
+
+def test_the_final_model_that_ls_lists_is_explained_when_given_as_a_folder(site, run):
+    write_saves(run, 100, days=1)
+    assert "final model" not in site.run("promote", run / "final", code=3).err
+    write_model(run, seed=7)
+
+    remedy = remedy_of(site.run("promote", run / "final", code=3))
+
+    assert remedy.endswith("no folder of its own; to save it, run: stage promote scratch:runs/ft")
+    assert site.promote("scratch:runs/ft").name == "final"
+
+
+def test_a_copy_of_the_weights_is_told_apart_from_the_whole_copy(site, run):
+    (save,) = write_saves(run, 100)
+    whole = site.promote(save)
+
+    weights = site.run("promote", save, "--weights-only")
+
+    assert "the earlier one has a different selection of files" in weights.err
+    (marked,) = [row for row in site.run("ls").out.splitlines() if "weights only" in row]
+    assert marked.endswith(weights.path.name)
+    assert "(weights only)" in site.run("show", weights.path).out
+    assert "weights only" not in site.run("show", whole).out
+
+
 def test_a_slash_after_a_name_and_an_unquoted_space_are_named_as_the_cause(site):
     write_model(site.work / "models/gpt2")
 

@@ -180,3 +180,30 @@ def test_a_teammate_does_not_take_over_a_promoted_name(team):
         user.promote(source, "--as", "chat", "--to", "work:models")
 
     assert "could mean any of" in team.ann.run("pull", "chat", code=2).err
+
+
+@pytest.mark.parametrize("command", ["pin", "unpin", "rm", "share"])
+@pytest.mark.parametrize("copying", ["promote", "pull"])
+def test_a_change_does_not_go_to_the_copy_of_what_is_in_the_current_folder(site, command, copying):
+    run = site.scratch / "runs/ft"
+    save = write_checkpoint(run, 100)
+    copy = site.run(copying, save).path
+
+    refusal = site.run(command, save.name, cwd=run, code=2).err
+
+    assert str(copy) in refusal
+    assert "write ./checkpoint-100 for the one here" in refusal
+    assert contents(copy) == contents(save)
+
+
+def test_a_name_may_be_pinned_where_the_current_folder_leaves_no_doubt(site):
+    run = site.scratch / "runs/ft"
+    save = write_checkpoint(run, 100)
+    assert site.json("pin", save.name, cwd=run)["path"] == str(save)
+
+    copy = site.promote(save)
+    (site.outside / save.name).symlink_to(copy)
+
+    assert site.json("pin", "./checkpoint-100", cwd=run)["path"] == str(save)
+    for folder in (site.home, copy.parent, site.outside):
+        assert site.json("pin", save.name, cwd=folder)["path"] == str(copy)
