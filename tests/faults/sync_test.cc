@@ -316,14 +316,19 @@ TEST(OtherSyncs, CloseAManifestBeforeItListsAPrivateFile) {
   }));
 }
 
-// The command that published the item may have been killed before it synced the name.
+// Acts like a pull that was killed just after it had published. Returns the item's folder.
+std::string pull_without_syncing_the_name(ScenarioRunner& runner) {
+  std::string folder = runner.site / "fast/pretrained_models";
+  runner.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
+  EXPECT_EQ(runner.run().exit_code, 0);
+  runner.disk->ignores_sync = nullptr;
+  return folder;
+}
+
 TEST(OtherSyncs, MakeAnItemDurableThatGetsItsManifestBack) {
   const Scenario pull = scenario_named("pull");
   ScenarioRunner runner(pull, true);
-  const std::string folder = runner.site / "fast/pretrained_models";
-  runner.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
-  ASSERT_EQ(runner.run().exit_code, 0);
-  runner.disk->ignores_sync = nullptr;
+  const std::string folder = pull_without_syncing_the_name(runner);
   erase_tree(folder + "/data/.stage/manifest.jsonl");
   EXPECT_EQ(runner.site.run(pull.command).out, folder + "/data\n");
   EXPECT_THAT(paths_that_a_cut_changes(runner), IsEmpty());
@@ -332,10 +337,7 @@ TEST(OtherSyncs, MakeAnItemDurableThatGetsItsManifestBack) {
 TEST(OtherSyncs, MakeTheItemDurableThatWonARaceAndWasKilled) {
   const Scenario pull = scenario_named("pull");
   ScenarioRunner runner(pull, true);
-  const std::string folder = runner.site / "fast/pretrained_models";
-  runner.disk->ignores_sync = [&](const std::string& path) { return path == folder; };
-  ASSERT_EQ(runner.run().exit_code, 0);
-  runner.disk->ignores_sync = nullptr;
+  const std::string folder = pull_without_syncing_the_name(runner);
   // The loser does not see it until it has filled a draft of its own.
   const Spy follow = runner.site.spy;
   runner.site.spy.after = [&](Request& request) {
