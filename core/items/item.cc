@@ -197,9 +197,15 @@ void Item::recall(Contents& found) {
 Differences Item::inspect(Reading reading) {
   // Without the whole list, nobody could take a file out of the shards.
   if (is_bundled() && reading == Reading::kEverything && !unbundled_) read_unbundled();
-  if (!is_packed()) return inspect_against(contents(), reading);
-  Listing listing(*context_, path_);
-  return inspect(reading, listing);
+  try {
+    if (!is_packed()) return inspect_against(contents(), reading);
+    Listing listing(*context_, path_);
+    return inspect(reading, listing);
+  } catch (const Error& error) {
+    if (error.code() != ENOENT || context_->disk.status_of(path_)) throw;
+    // Another process has just removed the item, so all its files are missing.
+    return compare(contents(), Contents());
+  }
 }
 
 Differences Item::inspect_against(const Contents& source, Reading reading) {

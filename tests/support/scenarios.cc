@@ -522,6 +522,23 @@ Scenario scenario_named(const std::string& name) {
 
 Scenario rescue_to_a_remote() { return rescue_from_end("far", std::string("far:/") + kPromoted); }
 
+Scenario rescue_beside_an_older_copy() {
+  const char* newest = "scratch/runs/ft/checkpoint-2";
+  const auto set_up = [=](Sandbox& site) {
+    scenario_named("rescue").set_up(site);
+    must_run(site, {"sweep"});
+    erase_tree(site / kSave);
+    put_tree(site / newest, checkpoint(2));
+    age(site / newest, std::chrono::days(34));
+    must_run(site, {"track", "scratch:runs", "--keep-last", "1"});
+  };
+  return {"rescue_beside_an_older_copy",
+          set_up,
+          {"sweep"},
+          {{newest, checkpoint(2)},
+           {"work/checkpoints/ft/checkpoint-2", checkpoint(2), ExpectedTree::kAppears}}};
+}
+
 Scenario pull_of_many_files() {
   Sample files;
   for (int i = 0; i < 260; ++i) files[fmt::format("{}.dat", i)] = noise(10, i + 1);

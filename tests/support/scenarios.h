@@ -68,6 +68,8 @@ std::vector<Scenario> remote_scenarios();
 Scenario scenario_named(const std::string& name);
 // A sweep sends the item of a tier that ends to a remote.
 Scenario rescue_to_a_remote();
+// A sweep has to rescue the second save of a run, and to drop its copy of the first.
+Scenario rescue_beside_an_older_copy();
 
 // This pull has so many files that a local disk is synced as a whole. Not every case can be tried.
 Scenario pull_of_many_files();
