@@ -15,6 +15,10 @@ target_link_libraries(stage_tests PRIVATE stage_support GTest::gtest_main)
 # The tests take longer to optimise than to run. Their rigs do see much data.
 target_compile_options(stage_tests PRIVATE -O0)
 target_compile_options(stage_support PRIVATE -O1)
+# The linker keeps the first copy of each inline function, so the optimised copies must come first.
+target_link_options(stage_tests PRIVATE LINKER:--whole-archive $<TARGET_FILE:stage_core>
+                    $<TARGET_FILE:stage_io> $<TARGET_FILE:stage_cli> $<TARGET_FILE:stage_support>
+                    LINKER:--no-whole-archive)
 if(NOT STAGE_SANITIZE)
   # This halves the time to compile a test. In optimised code it makes GCC 12 warn falsely.
   target_precompile_headers(stage_tests PRIVATE <gmock/gmock.h> <fmt/format.h> <nlohmann/json.hpp>
