@@ -12,7 +12,16 @@ from support.matrix import once, once_on_disk, twice
 from support.samples import MIB, write_random
 from support.site import ANN, BOB
 from support.teamwork import allow_project, keep_private, release
-from support.trees import contents, describe, flip_byte, names, stamps, total_bytes, walk
+from support.trees import (
+    contents,
+    describe,
+    flip_byte,
+    names,
+    stamps,
+    total_bytes,
+    wait_for_a_later_time,
+    walk,
+)
 
 
 def payload_files(top):
@@ -110,6 +119,7 @@ def test_a_closed_folder_is_named_and_everyones_trash_is_counted(team):
 @once
 def test_an_item_that_lost_files_counts_with_what_is_left(site, model):
     item = site.pull(model)
+    wait_for_a_later_time(item)
     (item / "model.safetensors").unlink()
 
     assert site.json("du", "fast")["tiers"][0]["bytes"] == total_bytes(item)

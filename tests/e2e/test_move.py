@@ -9,6 +9,7 @@ import signal
 
 import pytest
 
+from support.lifecycle import killed_at_rename, paused_once_gone
 from support.matrix import once, once_on_disk, twice
 from support.runs import write_deepspeed, write_evaluated, write_lightning
 from support.samples import PIECE, write, write_checkpoint, write_files
@@ -337,24 +338,32 @@ def test_a_killed_move_leaves_the_source_and_a_rerun_completes(site, run):
 
 @once
 def test_a_kill_between_the_last_steps_loses_nothing_and_a_rerun_completes(site):
-    was_killed_with_the_source_gone = False
     for count in itertools.count(1):
         run = site.scratch / f"run{count}"
         expected = contents(write_checkpoint(run, 100))
-        renames = "renameat,renameat2"
-        kill = ["strace", "-f", "-o", "/dev/null", "-e", f"trace={renames}", "-e"]
-        kill.append(f"inject={renames}:signal=KILL:when={count}")
         words = ["promote", run, "--move", "--jobs", "1"]
 
-        code = site.run(*words, engine="threads", wrapper=kill, code=None).code
+        code = site.run(*words, engine="threads", wrapper=killed_at_rename(count), code=None).code
 
         assert code in (0, -signal.SIGKILL)
-        was_killed_with_the_source_gone |= code != 0 and names(run) == []
         assert contents(site.promote(run, "--move")) == expected
         assert weights_below(site.scratch) == []
         if code == 0:
             break
-    assert was_killed_with_the_source_gone
+    assert count > 1
+
+
+@once
+def test_a_rerun_completes_a_move_that_was_killed_with_the_source_gone(site, run):
+    save = write_checkpoint(run, 100)
+    expected = contents(save)
+    words = run, "--move", "--as", "copy"  # So only the source's rename has the save's name.
+    with paused_once_gone(site, save, "promote", *words) as process:
+        process.send(signal.SIGKILL)
+
+    assert (process.wait(None).code, names(run)) == (-signal.SIGKILL, [])
+    assert contents(site.promote(*words)) == expected
+    assert weights_below(site.scratch) == []
 
 
 @twice

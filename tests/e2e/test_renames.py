@@ -213,7 +213,8 @@ def test_the_copies_stay_the_runs(site, run, move):
     assert site.run("latest", run, "--allow-none").out == ""
 
 
-@once
+# With no save left, only a birth time or a real Lustre's inodes show that it is the same folder.
+@once_on_disk
 def test_latest_finds_the_copy_after_a_rename_that_no_sweep_has_seen(site, run):
     write_saves(run, 100, days=45)
     copy = site.promote(run)

@@ -382,7 +382,7 @@ def test_a_run_whose_save_was_moved_is_not_new_even_if_the_copy_is_not_found(sit
         write_checkpoint(run, 100)
     item = site.promote(source, "--move")
     if moved == "run":
-        item.parent.rename(site.outside / "elsewhere")
+        shutil.move(item.parent, site.outside / "elsewhere")
 
     site.run("latest", run, "--allow-none", code=4)
     site.run("forget", run)

@@ -18,7 +18,7 @@ from support.runs import write_adapter, write_evaluated
 from support.samples import write_checkpoint, write_json, write_model
 from support.site import ANN
 from support.teamwork import fast_budget, release, rewrite_record, write_course
-from support.trees import stamps, total_bytes, walk
+from support.trees import stamps, total_bytes, wait_for_a_later_time, walk
 
 pytestmark = once
 
@@ -236,6 +236,8 @@ def test_a_resumed_run_keeps_the_inputs_of_its_first_job(site, model, run):
     site.run("latest", run, "--allow-none", env=JOB)
     first = write_checkpoint(run, 1)
     site.latest(run, env={"SLURM_JOB_ID": "8"})
+    run.touch()
+    wait_for_a_later_time(run)
     write_checkpoint(run, 2)
 
     shown = site.json("show", site.promote(run))

@@ -72,14 +72,20 @@ def names(folder: Path) -> list[str]:
     return sorted(os.listdir(folder)) if folder.exists() else []
 
 
+def wait_for_a_later_time(path: Path) -> None:
+    """Where times are whole seconds, waits until a change would get a later time than `path`."""
+    status = path.stat()
+    if status.st_ctime_ns % 10**9 == 0:
+        time.sleep(min(max(status.st_ctime + 1.05 - time.time(), 0), 1.05))
+
+
 def flip_byte(path: Path, offset: int = -1) -> None:
     """Edits in place, even a read-only file, and keeps the size, mode, atime and mtime.
 
     Only the ctime then shows the edit, so where that is in whole seconds, this waits for the next.
     """
     before = path.stat()
-    if before.st_ctime_ns % 10**9 == 0:
-        time.sleep(min(max(before.st_ctime + 1.05 - time.time(), 0), 1.05))
+    wait_for_a_later_time(path)
     path.chmod(before.st_mode | stat.S_IWUSR)
     with path.open("r+b") as file:
         file.seek(offset % before.st_size)
