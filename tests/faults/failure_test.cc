@@ -192,7 +192,10 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   ScenarioRunner runner(scenario, fault.aim == Fault::kAnyOnLustre);
   const int chances = count_chances(runner);
-  ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
+  // A push may rename nothing on this side.
+  const bool is_push = scenario.name.starts_with("push");
+  ASSERT_TRUE(chances > 0 || scenario.exit_code != 0 ||
+              (is_push && fault.kind == Fault::kMisreported));
   const bool tries_all = is_long_form() || chances <= kFewChances;
   const unsigned share =
       std::max(kQuickShare * scenario.thinning, static_cast<unsigned>(chances) / kMostQuickTurns);

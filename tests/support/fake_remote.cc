@@ -291,7 +291,7 @@ class FakeRemote::FakeTransport final : public Transport {
     };
     write(start, middle);
     reach("send", path, Point::kHalfWay);
-    write(middle, status.stamp.size);
+    if (middle < status.stamp.size) write(middle, status.stamp.size);
     node->is_executable = (status.mode & 0100) != 0;
     if (existing == Existing::kReplaced) parent->children[name] = node;
     return status.stamp.size - start;
