@@ -22,7 +22,7 @@ HOSTS = {"workstation": "ann", "mover.example.org": "mover"}
 _EXAMPLES = Path(__file__).parents[2] / "examples"
 _END = "\x1e"
 
-# $1 is the temporary folder, and $2 the program.
+# $1 is the temporary folder, and $2 the program. Unlike some machines, the node has a sendmail.
 _LAY_OUT = f"""\
 cd "$1"
 mkdir -p home srv mnt/venv/bin mnt/venv/share/doc/stage
@@ -34,6 +34,9 @@ mkdir mnt/scratch
 for user in ann bob; do install -d -m 700 -o $user -g $user home/$user mnt/scratch/$user; done
 for folder in home mnt srv; do mount --bind $folder /$folder; done
 mount -t tmpfs none /dev/shm
+cp -a /usr/sbin sbin
+ln -sf /bin/true sbin/sendmail
+mount --bind sbin /usr/sbin
 """
 
 
