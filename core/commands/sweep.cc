@@ -51,7 +51,12 @@ class Sweep {
       // A tier that is past its end is expected to be gone, and one that is near it must be seen.
       const bool has_ended = tier.ends && *tier.ends <= context_.caller.now();
       const bool is_needed = !has_ended && (!scope.tracked.empty() || is_ending(context_, &tier));
-      if (trouble && (is_needed || trouble->code() == ETIME)) problem_(*trouble);
+      if (trouble && (is_needed || trouble->code() == ETIME)) {
+        problem_(*trouble);
+      } else if (trouble && has_ended) {
+        context_.reporter.note("skipping the tier " + tier.name +
+                               ", which has ended: " + trouble->what());
+      }
       // Of several tiers with the same root, only the one that tier_of() names is swept.
       const bool owns_its_root = context_.tier_of(context_.root_of(tier)) == &tier;
       if (owns_its_root && swept_roots.insert(context_.root_of(tier)).second && !trouble)

@@ -216,7 +216,7 @@ def test_a_tier_that_is_gone_fails_the_sweep_only_before_its_end(site, vault):
     end_work(site, vault, fast={"ends": date_in(2)})
     site.run("sweep", code=1)
     end_work(site, vault, fast={"ends": date_in(-2)})
-    site.run("sweep")
+    assert "skipping the tier fast, which has ended" in site.run("sweep").err
 
 
 def test_each_member_rescues_their_own_items_and_adds_no_readers(team, vault):
