@@ -1,6 +1,7 @@
 #include "core/items/purged_items.h"
 
 #include <algorithm>
+#include <cerrno>
 
 #include "core/base/escape.h"
 #include "core/items/stamps.h"
@@ -18,6 +19,15 @@ std::string publication_file(const std::string& path) {
 bool is_on_purged_tier(Context& context, const std::string& path) {
   const Tier* tier = context.tier_of(path);
   return tier != nullptr && tier->purge_after;
+}
+
+// A record that cannot be read counts as absent, unless the storage has failed. It may then well
+// be there, and its path must not be given up or given to other content.
+Problem unless_storage_failed(Context& context) {
+  return [&context](const Error& error) {
+    if (error.code() == EIO || error.code() == ESTALE) throw Error(error);
+    context.reporter.detail(error.what());
+  };
 }
 
 }  // namespace
@@ -40,22 +50,24 @@ std::optional<Publication> Publications::at(const std::string& path) const {
   std::optional<Publication> found;
   if (!is_on_purged_tier(context_, path)) return found;
   go_on_after([&] { found = store_.find(publication_file(path)); },
-              [&](const Error& error) { context_.reporter.detail(error.what()); });
+              unless_storage_failed(context_));
   return found;
 }
 
 std::vector<Publication> Publications::named(const std::string& name) const {
   std::vector<Publication> found;
-  const auto pass_over = [&](const Error& error) { context_.reporter.detail(error.what()); };
+  const Problem pass_over = unless_storage_failed(context_);
   go_on_after([&] { found = store_.all(pass_over, short_hash(name)); }, pass_over);
   std::ranges::sort(found, {}, &Publication::path);
   return found;
 }
 
 void Publications::remember(const Publication& publication) const {
-  if (!is_on_purged_tier(context_, publication.path) || at(publication.path) == publication) return;
-  context_.update_records("remember " + publication.path,
-                          [&] { store_.put(publication_file(publication.path), publication); });
+  if (!is_on_purged_tier(context_, publication.path)) return;
+  context_.update_records("remember " + publication.path, [&] {
+    if (at(publication.path) != publication)
+      store_.put(publication_file(publication.path), publication);
+  });
 }
 
 void Publications::forget(const std::string& path) const {

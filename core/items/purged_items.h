@@ -26,7 +26,7 @@ struct Publication {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// Reads and writes the user's Publication records. A record that cannot be read counts as absent.
+// Reads and writes the user's Publication records. A damaged record counts as absent.
 class Publications {
  public:
   explicit Publications(Context& context) : context_(context), store_(context, "published") {}

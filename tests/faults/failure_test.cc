@@ -172,6 +172,12 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
         EXPECT_EQ(result.out, "");
       }
     }
+    // A pull that cannot read what the purge has left says so, and makes a new version instead.
+    if (scenario.name == "restore_manifest" && result.out.find('@') != std::string::npos) {
+      EXPECT_THAT(result.err, HasSubstr(cause));
+      EXPECT_EQ(get_tree(result.out.substr(0, result.out.find('\n'))), *scenario.trees.back().tree);
+      return;
+    }
     // What a command reports as done must outlast a power cut, unless it has warned of the fault.
     const bool is_done = result.exit_code == 0 && (scenario.command.front() != "sweep" ||
                                                    result.err.find(cause) == std::string::npos);
