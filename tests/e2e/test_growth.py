@@ -13,6 +13,9 @@ from support.trees import names
 
 OTHERS = 30
 FURTHER_CALLS_MAX = 20  # This is less than one call for each of the others.
+# With any network or FUSE mount on the machine, such as another test's, a command also finds out
+# where the user's state lies.
+CALLS_BESIDE_A_MOUNT = 2
 
 
 @pytest.fixture
@@ -30,7 +33,7 @@ def new_site(program, cleanup):
     ],
 )
 def test_a_pull_of_six_unchanged_files_makes_few_calls(new_site, spare, variables, limit):
-    assert calls.idle_pull(new_site(spare.parent), variables) <= limit
+    assert calls.idle_pull(new_site(spare.parent), variables) <= limit + CALLS_BESIDE_A_MOUNT
 
 
 @pytest.fixture(scope="module")
