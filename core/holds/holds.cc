@@ -82,7 +82,7 @@ void HoldIndex::read_hold(HoldFolder& held, const std::string& name) {
     if (std::optional<HoldRecord> hold = held.store->find_in(held.folder, name))
       held.by_name[name] = std::move(hold);
   } catch (const Error& error) {
-    if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
+    if (!is_bad_or_closed_record(error)) throw;
     context_.reporter.warn(error.what());
     held.by_name[name] = std::nullopt;
   }

@@ -197,21 +197,30 @@ void Item::recall(Contents& found) {
 Differences Item::inspect(Reading reading) {
   // Without the whole list, nobody could take a file out of the shards.
   if (is_bundled() && reading == Reading::kEverything && !unbundled_) read_unbundled();
-  try {
-    if (!is_packed()) return inspect_against(contents(), reading);
+  if (!is_packed()) return inspect_against(contents(), reading);
+  return unless_removed(contents(), [&] {
     Listing listing(*context_, path_);
     return inspect(reading, listing);
-  } catch (const Error& error) {
-    if (error.code() != ENOENT || context_->disk.status_of(path_)) throw;
-    // Another process has just removed the item, so all its files are missing.
-    return compare(contents(), Contents());
-  }
+  });
 }
 
 Differences Item::inspect_against(const Contents& source, Reading reading) {
-  ItemCheck check(source, stamps(), reading, only_owner());
-  check.add_all(*context_, context_->disk.open_folder(path_));
-  return conclude(check, source);
+  return unless_removed(source, [&] {
+    ItemCheck check(source, stamps(), reading, only_owner());
+    check.add_all(*context_, context_->disk.open_folder(path_));
+    return conclude(check, source);
+  });
+}
+
+// If another process removes the item during `inspection`, all the `expected` files are missing.
+Differences Item::unless_removed(const Contents& expected,
+                                 const std::function<Differences()>& inspection) {
+  try {
+    return inspection();
+  } catch (const Error& error) {
+    if (error.code() != ENOENT || context_->disk.status_of(path_)) throw;
+    return compare(expected, Contents());
+  }
 }
 
 Differences Item::inspect(Reading reading, Listing& listing) {

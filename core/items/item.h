@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <vector>
@@ -93,6 +94,8 @@ class Item {
   std::optional<std::uint32_t> only_owner() const;
   StoredFile open_manifest() const;
   std::vector<std::string> edits_of_members(Reading reading);
+  Differences unless_removed(const Contents& expected,
+                             const std::function<Differences()>& inspection);
   Differences conclude(ItemCheck& check, const Contents& manifest);
   void save_stored(std::vector<Sighting> sightings, const Contents& folders);
   void save_stamps();

@@ -21,11 +21,11 @@ bool is_on_purged_tier(Context& context, const std::string& path) {
   return tier != nullptr && tier->purge_after;
 }
 
-// A record that cannot be read counts as absent, unless the storage has failed. It may then well
-// be there, and its path must not be given up or given to other content.
+// After a failure of the storage the record may well be there, and its path must not be given up
+// or given to other content. A home that hangs is the exception, since jobs must start without it.
 Problem unless_storage_failed(Context& context) {
   return [&context](const Error& error) {
-    if (error.code() == EIO || error.code() == ESTALE) throw Error(error);
+    if (!is_bad_or_closed_record(error) && error.code() != ETIME) throw Error(error);
     context.reporter.detail(error.what());
   };
 }

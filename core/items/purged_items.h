@@ -26,7 +26,8 @@ struct Publication {
   void encode(nlohmann::ordered_json& json, const std::string& root) const;
 };
 
-// Reads and writes the user's Publication records. A damaged record counts as absent.
+// Reads and writes the user's Publication records. A record counts as absent if it is damaged or
+// closed to the user, or if its file system hangs.
 class Publications {
  public:
   explicit Publications(Context& context) : context_(context), store_(context, "published") {}

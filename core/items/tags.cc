@@ -147,7 +147,7 @@ class TierTags {
       const std::optional<StoredMove> stored = store_.find_in(folder_, name);
       return stored ? std::optional(stored->move) : std::nullopt;
     } catch (const Error& error) {
-      if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
+      if (!is_bad_or_closed_record(error)) throw;
       context_.reporter.warn(error.what());
       return std::nullopt;
     }

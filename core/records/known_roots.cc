@@ -91,7 +91,7 @@ std::string mark_in(Context& context, const std::string& root) {
       if (const auto file = context.disk.find_file(join(join(folder, "storage"), kMarkFile)))
         return StoredJson(read_whole(*file, kMaxMarkBytes), file->path()).text("mark");
     } catch (const Error& error) {
-      if (!is_bad_record(error) && error.failure() != Failure::kDenied) throw;
+      if (!is_bad_or_closed_record(error)) throw;
     }
   }
   return {};

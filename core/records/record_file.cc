@@ -16,6 +16,10 @@ bool is_bad_record(const Error& error) {
   return error.failure() == Failure::kDamaged || error.failure() == Failure::kUsage;
 }
 
+bool is_bad_or_closed_record(const Error& error) {
+  return is_bad_record(error) || error.failure() == Failure::kDenied;
+}
+
 std::string record_name_for(std::string_view path) { return hash(path).hex() + ".json"; }
 
 std::string short_hash(std::string_view text) { return hash(text).hex().substr(0, 16); }

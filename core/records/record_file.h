@@ -15,6 +15,8 @@ namespace stage {
 // Whether `error` says that one record is damaged or from a later release, as opposed to a failure
 // of the storage.
 bool is_bad_record(const Error& error);
+// The same, or the user may not read the record.
+bool is_bad_or_closed_record(const Error& error);
 
 // Returns the file name for a record whose key is `path`.
 std::string record_name_for(std::string_view path);
