@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <random>
+#include <span>
 #include <system_error>
 #include <tuple>
 
@@ -172,11 +173,9 @@ class AFailure : public ::testing::TestWithParam<std::tuple<Scenario, Fault>> {
         EXPECT_EQ(result.out, "");
       }
     }
-    // A pull that cannot read what the purge has left says so, and makes a new version instead.
-    if (scenario.name == "restore_manifest" && result.out.find('@') != std::string::npos) {
+    for (const Scenario::ExpectedTree& tree : scenario.trees) {
+      if (!runner.got_a_version(tree)) continue;
       EXPECT_THAT(result.err, HasSubstr(cause));
-      EXPECT_EQ(get_tree(result.out.substr(0, result.out.find('\n'))), *scenario.trees.back().tree);
-      return;
     }
     // What a command reports as done must outlast a power cut, unless it has warned of the fault.
     const bool is_done = result.exit_code == 0 && (scenario.command.front() != "sweep" ||
@@ -198,10 +197,7 @@ TEST_P(AFailure, AtAnyRequestKeepsThePromisesAndARerunFinishes) {
   std::mt19937 random(GTEST_FLAG_GET(random_seed));
   ScenarioRunner runner(scenario, fault.aim == Fault::kAnyOnLustre);
   const int chances = count_chances(runner);
-  // A push may rename nothing on this side.
-  const bool is_push = scenario.name.starts_with("push");
-  ASSERT_TRUE(chances > 0 || scenario.exit_code != 0 ||
-              (is_push && fault.kind == Fault::kMisreported));
+  ASSERT_TRUE(chances > 0 || scenario.exit_code != 0);
   const bool tries_all = is_long_form() || chances <= kFewChances;
   const unsigned share =
       std::max(kQuickShare * scenario.thinning, static_cast<unsigned>(chances) / kMostQuickTurns);
@@ -228,14 +224,23 @@ std::vector<Scenario> scenarios_for_renames() {
   return all;
 }
 
+std::vector<AFailure::ParamType> cases_with_remotes() {
+  const auto faults = is_long_form() ? std::span<const Fault>(kFaults) : kCommonFaults;
+  std::vector<AFailure::ParamType> cases;
+  for (const Scenario& scenario : remote_scenarios()) {
+    for (const Fault& fault : faults) {
+      if (scenario.renames_locally || fault.kind != Fault::kMisreported)
+        cases.emplace_back(scenario, fault);
+    }
+  }
+  return cases;
+}
+
 INSTANTIATE_TEST_SUITE_P(Scenarios, AFailure,
                          Combine(ValuesIn(all_scenarios()),
                                  is_long_form() ? ValuesIn(kFaults) : ValuesIn(kQuickFaults)),
                          name_of_case);
-INSTANTIATE_TEST_SUITE_P(Remotes, AFailure,
-                         Combine(ValuesIn(remote_scenarios()),
-                                 is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),
-                         name_of_case);
+INSTANTIATE_TEST_SUITE_P(Remotes, AFailure, ValuesIn(cases_with_remotes()), name_of_case);
 INSTANTIATE_TEST_SUITE_P(RemoteRescues, AFailure,
                          Combine(::testing::Values(rescue_to_a_remote()),
                                  is_long_form() ? ValuesIn(kFaults) : ValuesIn(kCommonFaults)),

@@ -136,7 +136,11 @@ std::vector<Scenario> copies() {
                erase_tree(site / kOnScratch + path);
            },
            {"pull", "work:data", "--to", "scratch"},
-           {{kData, data()}, {kOnScratch, data(), ExpectedTree::kIsMended}}},
+           {{kData, data()},
+            {.path = kOnScratch,
+             .tree = data(),
+             .fate = ExpectedTree::kIsMended,
+             .may_get_a_version = true}}},
           {"update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -401,10 +405,11 @@ std::vector<Scenario> pushes() {
            put_data,
            {"copy", "work:data", kFarData},
            {{kData, data()}, {kFarData, data(), ExpectedTree::kAppears}}},
-          {"push_file",
-           [=](Sandbox& site) { put_file(site / "work/a.dat", file.at("")); },
-           {"copy", "work:a.dat", "far:/work/a.dat"},
-           {{"work/a.dat", file}, {"far:/work/a.dat", file, ExpectedTree::kAppears}}},
+          {.name = "push_file",
+           .set_up = [=](Sandbox& site) { put_file(site / "work/a.dat", file.at("")); },
+           .command = {"copy", "work:a.dat", "far:/work/a.dat"},
+           .trees = {{"work/a.dat", file}, {"far:/work/a.dat", file, ExpectedTree::kAppears}},
+           .renames_locally = false},
           {"push_update",
            [](Sandbox& site) {
              put_tree(site / kData, data(2));
@@ -467,6 +472,8 @@ std::vector<fs::path> entries_of_trashes(const Sandbox& site) {
   }
   return entries;
 }
+
+std::string first_line(const std::string& text) { return text.substr(0, text.find('\n')); }
 
 void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromises& more,
          const std::string& when) {
@@ -576,6 +583,7 @@ CommandResult ScenarioRunner::run(
   site.clock_offset = 0h;
   faults_ = faults;
   CommandResult result = site.run(scenario_.command);
+  printed_ = first_line(result.out);
   faults_ = {};
   if (site.remote) site.remote->at_each_point = {};
   site.stop_reason.reset();
@@ -610,6 +618,10 @@ bool ScenarioRunner::is_whole(const ExpectedTree& expected) {
          get_tree(site / "local/unpacked") == *expected.tree;
 }
 
+bool ScenarioRunner::got_a_version(const ExpectedTree& expected) const {
+  return expected.may_get_a_version && printed_.starts_with(site / expected.path + "@");
+}
+
 ScenarioRunner::BrokenPromises ScenarioRunner::check(bool is_done) {
   BrokenPromises broken = scenario_.check ? scenario_.check(site, is_done) : BrokenPromises();
   std::map<Sample, bool> survives;
@@ -640,7 +652,8 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check(bool is_done) {
 
 ScenarioRunner::BrokenPromises ScenarioRunner::check_end() {
   BrokenPromises broken = check(true);
-  for (const ExpectedTree& expected : scenario_.trees) {
+  for (ExpectedTree expected : scenario_.trees) {
+    if (got_a_version(expected)) expected.path += printed_.substr(printed_.rfind('@'));
     const std::string path = expected.is_remote() ? expected.path : site / expected.path;
     if (expected.fate == ExpectedTree::kGoes || expected.fate == ExpectedTree::kNeverAppears) {
       if (is_there(expected)) broken.push_back(expected.path + " is there");
@@ -656,6 +669,7 @@ ScenarioRunner::BrokenPromises ScenarioRunner::check_end() {
 
 ScenarioRunner::BrokenPromises ScenarioRunner::check_rerun() {
   const CommandResult rerun = site.run(scenario_.command);
+  printed_ = first_line(rerun.out);
   BrokenPromises broken;
   // What is no longer there cannot be moved, removed or restored again.
   if (rerun.exit_code != scenario_.exit_code && rerun.exit_code != 3)

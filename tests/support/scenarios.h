@@ -44,6 +44,8 @@ struct Scenario {
     Fate fate = kStays;
     bool is_packed = false;   // Or bundled.
     bool is_derived = false;  // The command computes it, so no copy of it need survive.
+    // A pull that cannot read it may leave it alone, and print a new version beside it instead.
+    bool may_get_a_version = false;
   };
 
   std::string name;
@@ -55,6 +57,7 @@ struct Scenario {
   // Optional. Returns those of its further promises that are broken. With `is_done`, they include
   // those of a command that has succeeded.
   std::function<std::vector<std::string>(Sandbox&, bool is_done)> check;
+  bool renames_locally = true;  // Without a rename or a link, no answer to one can be lost.
 };
 
 inline void PrintTo(const Scenario& scenario, std::ostream* out) { *out << scenario.name; }
@@ -91,6 +94,9 @@ class ScenarioRunner {
 
   bool is_whole(const Scenario::ExpectedTree& expected);
 
+  // Whether the last run printed a new version in place of the path of `expected`.
+  bool got_a_version(const Scenario::ExpectedTree& expected) const;
+
   BrokenPromises check_any_moment() { return check(false); }
   BrokenPromises check_end();
   // Runs the command again, cuts the power unless that has been done, and sweeps.
@@ -105,6 +111,7 @@ class ScenarioRunner {
 
   const Scenario& scenario_;
   Spy faults_;
+  std::string printed_;  // The first line that the command's last run printed.
 };
 
 }  // namespace stage
