@@ -384,21 +384,34 @@ Steps plan_to_supersede(Context& context, HoldIndex& holds, CopyIndex& copies, c
   return steps;
 }
 
+// `key` names the setting that lists the targets of `risk`. It is not blamed for a failing tier.
+Error why_no_target(const Scope& scope, const Risk& risk, const std::string& key) {
+  const Tier& from = *scope.context.tier_of(risk.path);
+  if (risk.threat != Threat::kTierEnd || from.has_own_rescue_to) {
+    for (const std::string& name : from.rescue_to) {
+      const Tier* tier = scope.context.settings.find_tier(name);
+      if (const auto trouble = tier != nullptr ? scope.trouble_with(*tier) : std::nullopt) {
+        return Error(Failure::kIo, trouble->what(),
+                     "check that the tier " + name + " is mounted and works, then run: stage sweep")
+            .with_detail(trouble->detail());
+      }
+    }
+  }
+  if (risk.threat == Threat::kTierEnd) {
+    return Error(Failure::kIo, "your own setting '" + key + "' names no safe place",
+                 "in your own settings, set it to a tier or remote that does not end")
+        .with_detail("if its path needs a variable, run stage track again with that variable set");
+  }
+  return {Failure::kIo, "no tier in the setting '" + key + "' can be reached",
+          "check that those tiers are mounted, and check their paths with: stage config"};
+}
+
 Steps plan_rescue(const Scope& scope, SpacePlanners& spaces, const Risk& risk,
                   std::uint64_t files_ahead) {
   Context& context = scope.context;
   std::vector<RescueTarget*> targets = scope.rescue_targets(risk.path, risk.threat);
   const std::string key = "tiers." + context.tier_of(risk.path)->name + ".rescue_to";
-  if (targets.empty() && risk.threat == Threat::kTierEnd) {
-    throw Error(Failure::kIo, "your own setting '" + key + "' names no safe place",
-                "in your own settings, set it to a tier or remote that does not end")
-        .with_detail(
-            "the place must be reachable; if its path needs a variable, run stage track again with "
-            "that variable set");
-  }
-  if (targets.empty())
-    throw Error(Failure::kIo, "no tier in the setting '" + key + "' can be reached",
-                "check that those tiers are mounted, and check their paths with: stage config");
+  if (targets.empty()) throw why_no_target(scope, risk, key);
   std::vector<std::string> reasons;
   for (; !targets.empty(); targets.erase(targets.begin())) {
     const RescueTarget& target = *targets.front();

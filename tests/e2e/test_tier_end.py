@@ -130,6 +130,17 @@ def test_a_tier_that_ends_too_is_no_target_and_a_full_one_fails_the_sweep(site, 
     assert not (site.fast / "checkpoints").exists()
 
 
+def test_a_target_that_cannot_be_reached_is_named_and_the_setting_is_not_blamed(site, run, vault):
+    site.promote(write_checkpoint(run, 1))
+    end_work(site, vault)
+    vault.rmdir()
+
+    err = site.run("sweep", code=1).err
+
+    assert f"it was not rescued: cannot reach the tier vault: {vault} does not exist" in err
+    assert "rescue_to" not in err
+
+
 def test_a_copy_on_an_ending_tier_justifies_no_deletion(site, run, model, vault):
     pulled = site.pull(model)
     age_leases(site.fast, 2)
