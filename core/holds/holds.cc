@@ -240,6 +240,8 @@ bool HoldIndex::is_pinned(const std::string& path) {
 // Returns the names of the holds on `path`, above it and below it, and perhaps of a few others.
 std::vector<std::string> HoldIndex::holds_near(const HoldFolder& held, const std::string& path,
                                                bool only_pins) const {
+  // A sweep asks about every checkpoint, and hashing the paths above each one is costly.
+  if (held.by_name.empty() && held.leases_by_key.empty()) return {};
   std::vector<std::string> names;
   for (std::string above = path;; above = parent_of(above)) {
     const std::string prefix = hold_prefix(above, held.root);
