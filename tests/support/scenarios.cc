@@ -95,15 +95,6 @@ std::vector<Scenario> copies() {
     site.run({"pull", "work:data", "--jobs", "1"});
     site.stop_reason.reset();
   };
-  const auto thin_out = [](Sandbox& site) {
-    pull_and_let_go(site);
-    for (const char* path : {"/a.dat", "/sub"}) erase_tree(site / kPulled + path);
-  };
-  const auto damage = [](Sandbox& site) {
-    pull_and_let_go(site);
-    put_file(site / kPulled + "/a.dat", noise(3000, 9));
-    erase_tree(site / kPulled + "/sub");
-  };
   return {{"pull",
            put_data,
            {"pull", "work:data"},
@@ -120,7 +111,33 @@ std::vector<Scenario> copies() {
            put_data,
            {"copy", "work:data", "home:packed", "--compress"},
            {{kData, data()}, {"home/packed", data(), ExpectedTree::kAppears, true}}},
-          {"repair",
+          {"update",
+           [](Sandbox& site) {
+             put_tree(site / kData, data(2));
+             must_run(site, {"copy", "work:data", "home:copy"});
+             erase_tree(site / kData);
+             put_tree(site / kData, data());
+           },
+           {"copy", "work:data", "home:copy", "--update"},
+           {{kData, data()}, {"home/copy", data(), ExpectedTree::kIsMended}}},
+          {"move",
+           [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
+           {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
+           {{kSave, checkpoint(1), ExpectedTree::kGoes},
+            {kPromoted, checkpoint(1), ExpectedTree::kAppears}}}};
+}
+
+std::vector<Scenario> repairs() {
+  const auto thin_out = [](Sandbox& site) {
+    pull_and_let_go(site);
+    for (const char* path : {"/a.dat", "/sub"}) erase_tree(site / kPulled + path);
+  };
+  const auto damage = [](Sandbox& site) {
+    pull_and_let_go(site);
+    put_file(site / kPulled + "/a.dat", noise(3000, 9));
+    erase_tree(site / kPulled + "/sub");
+  };
+  return {{"repair",
            damage,
            {"verify", "--repair", "fast:pretrained_models/data"},
            {{kData, data()}, {kPulled, data(), ExpectedTree::kIsMended}}},
@@ -140,21 +157,7 @@ std::vector<Scenario> copies() {
             {.path = kOnScratch,
              .tree = data(),
              .fate = ExpectedTree::kIsMended,
-             .may_get_a_version = true}}},
-          {"update",
-           [](Sandbox& site) {
-             put_tree(site / kData, data(2));
-             must_run(site, {"copy", "work:data", "home:copy"});
-             erase_tree(site / kData);
-             put_tree(site / kData, data());
-           },
-           {"copy", "work:data", "home:copy", "--update"},
-           {{kData, data()}, {"home/copy", data(), ExpectedTree::kIsMended}}},
-          {"move",
-           [](Sandbox& site) { put_tree(site / kSave, checkpoint(1)); },
-           {"promote", "scratch:runs/ft/checkpoint-1", "--move"},
-           {{kSave, checkpoint(1), ExpectedTree::kGoes},
-            {kPromoted, checkpoint(1), ExpectedTree::kAppears}}}};
+             .may_get_a_version = true}}}};
 }
 
 std::vector<Scenario> bundles() {
@@ -486,7 +489,8 @@ void add(ScenarioRunner::BrokenPromises& to, const ScenarioRunner::BrokenPromise
 std::vector<Scenario> all_scenarios() {
   static const std::vector<Scenario> kScenarios = [] {
     std::vector<Scenario> all;
-    for (std::vector<Scenario> some : {copies(), bundles(), exports(), deletions(), sweeps()})
+    for (std::vector<Scenario> some :
+         {copies(), repairs(), bundles(), exports(), deletions(), sweeps()})
       std::ranges::move(some, std::back_inserter(all));
     return all;
   }();
